@@ -1,0 +1,69 @@
+//! Maps gRPC method names to [`Rpc`]'s methods.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use hyper::body::Incoming;
+use prost::Message;
+use tokio_util::sync::CancellationToken;
+use tonic::Status;
+use tonic_prost::ProstCodec;
+
+use crate::rpc::Rpc;
+use crate::wire;
+
+/// What the CLIs allow. A request holds a resource three times over, so less would let a large
+/// one be created and then never planned or destroyed.
+const MAX_MESSAGE: usize = 256 << 20;
+
+type Response = http::Response<tonic::body::Body>;
+
+pub async fn route(
+    rpc: Arc<Rpc>,
+    shutdown: CancellationToken,
+    request: http::Request<Incoming>,
+) -> Result<Response, Infallible> {
+    let path = request.uri().path().to_owned();
+    let rpc = &*rpc;
+    Ok(match path.strip_prefix("/tfplugin6.Provider/").unwrap_or(&path) {
+        "GetProviderSchema" => unary(request, |()| async { rpc.schema() }).await,
+        "GetFunctions" => unary(request, |()| async { rpc.functions() }).await,
+        "ValidateProviderConfig" => unary(request, |it| rpc.validate_provider(it)).await,
+        "ValidateResourceConfig" => unary(request, |it| rpc.validate_resource(it)).await,
+        "ValidateDataResourceConfig" => unary(request, |it| rpc.validate_data(it)).await,
+        "ConfigureProvider" => unary(request, |it| rpc.configure(it)).await,
+        "UpgradeResourceState" => unary(request, |it| rpc.upgrade(it)).await,
+        "ReadResource" => unary(request, |it| rpc.read(it)).await,
+        "PlanResourceChange" => unary(request, |it| rpc.plan(it)).await,
+        "ApplyResourceChange" => unary(request, |it| rpc.apply(it)).await,
+        "ImportResourceState" => unary(request, |it| rpc.import(it)).await,
+        "ReadDataSource" => unary(request, |it| rpc.read_data(it)).await,
+        "CallFunction" => unary(request, |it| async move { rpc.call(&it) }).await,
+        "StopProvider" => unary(request, |()| async { rpc.stop() }).await,
+        "/plugin.GRPCController/Shutdown" => unary(request, |()| async { shutdown.cancel() }).await,
+        "/grpc.health.v1.Health/Check" => {
+            unary(request, |()| async { wire::HealthReply { status: wire::SERVING } }).await
+        }
+        _ => Status::unimplemented(path).into_http(),
+    })
+}
+
+async fn unary<Request, Reply, Answer>(
+    request: http::Request<Incoming>,
+    handler: impl Fn(Request) -> Answer,
+) -> Response
+where
+    Request: Message + Default + 'static,
+    Reply: Message + 'static,
+    Answer: Future<Output = Reply>,
+{
+    let service = tower::service_fn(|request: tonic::Request<Request>| {
+        let answer = handler(request.into_inner());
+        async { Ok::<_, Status>(tonic::Response::new(answer.await)) }
+    });
+    tonic::server::Grpc::new(ProstCodec::default())
+        .max_decoding_message_size(MAX_MESSAGE)
+        .max_encoding_message_size(MAX_MESSAGE)
+        .unary(service, request)
+        .await
+}

@@ -1,0 +1,92 @@
+//! The protocol's messages, and the way from this crate's types to them.
+
+mod messages;
+
+pub use messages::*;
+
+use crate::diagnostic::{self, Severity, Step};
+use crate::schema::{self, Nesting, Presence};
+use crate::value::Type;
+
+impl From<diagnostic::Diagnostic> for Diagnostic {
+    fn from(it: diagnostic::Diagnostic) -> Self {
+        Self {
+            severity: match it.severity {
+                Severity::Error => SEVERITY_ERROR,
+                Severity::Warning => SEVERITY_WARNING,
+            },
+            summary: it.summary,
+            detail: it.detail,
+            attribute: (!it.path.is_empty()).then(|| it.path.into_iter().collect()),
+        }
+    }
+}
+
+impl FromIterator<Step> for AttributePath {
+    fn from_iter<I: IntoIterator<Item = Step>>(steps: I) -> Self {
+        let step = |step| match step {
+            Step::Attribute(name) => PathStep { attribute: Some(name), ..PathStep::default() },
+            Step::Key(key) => PathStep { key: Some(key), ..PathStep::default() },
+            Step::Index(index) => PathStep { index: index.try_into().ok(), ..PathStep::default() },
+        };
+        Self { steps: steps.into_iter().map(step).collect() }
+    }
+}
+
+impl Schema {
+    pub fn new(version: i64, block: schema::Block) -> Self {
+        Self { version, block: Some(block.into()) }
+    }
+}
+
+impl From<schema::Block> for Block {
+    fn from(block: schema::Block) -> Self {
+        let attribute = |it: schema::Attribute| Attribute {
+            name: it.name,
+            ty: type_bytes(&it.ty),
+            description: it.description,
+            required: it.presence == Presence::Required,
+            optional: it.presence == Presence::Optional,
+            computed: it.presence == Presence::Computed,
+            sensitive: it.sensitive,
+            description_kind: MARKDOWN,
+        };
+        let nested = |it: schema::NestedBlock| NestedBlock {
+            name: it.name,
+            block: Some(it.block.into()),
+            nesting: match it.nesting {
+                Nesting::Single => NESTING_SINGLE,
+                Nesting::List => NESTING_LIST,
+            },
+        };
+        Self {
+            attributes: block.attributes.into_iter().map(attribute).collect(),
+            blocks: block.blocks.into_iter().map(nested).collect(),
+            description: block.description,
+            description_kind: MARKDOWN,
+        }
+    }
+}
+
+impl From<schema::Signature> for Function {
+    fn from(signature: schema::Signature) -> Self {
+        let parameter = |it: schema::Parameter| Parameter {
+            name: it.name,
+            ty: type_bytes(&it.ty),
+            description: it.description,
+            description_kind: MARKDOWN,
+        };
+        Self {
+            parameters: signature.parameters.into_iter().map(parameter).collect(),
+            variadic: signature.variadic.map(parameter),
+            returns: Some(Return { ty: type_bytes(&signature.returns) }),
+            summary: signature.summary,
+            description: signature.description,
+            description_kind: MARKDOWN,
+        }
+    }
+}
+
+fn type_bytes(ty: &Type) -> Vec<u8> {
+    ty.to_json().to_string().into_bytes()
+}
