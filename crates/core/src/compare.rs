@@ -1,0 +1,165 @@
+//! How a live object differs from the one that the provider rendered.
+//!
+//! Everything outside `metadata` and `status` is compared whole, because a field that someone has
+//! added can undo ours: one `ingress: [{}]` opens a namespace. Labels and annotations are compared
+//! key by key, since other tools keep theirs beside ours.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use serde_json::Value;
+
+use crate::keys;
+use crate::object::{Kind, Object, entries};
+use crate::quantity::Quantity;
+
+/// One field that is not as it should be.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Difference {
+    pub field: String,
+    pub live: String,
+    pub desired: String,
+}
+
+impl Difference {
+    pub fn new(field: &str, live: Option<&Value>, desired: Option<&Value>) -> Self {
+        Self { field: field.to_owned(), live: show(live), desired: show(desired) }
+    }
+}
+
+impl fmt::Display for Difference {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}, want {}", self.field, self.live, self.desired)
+    }
+}
+
+/// Every difference between two objects of one of the provider's own kinds.
+pub fn differences(desired: &Object, live: &Object) -> Vec<Difference> {
+    let mut found = Vec::new();
+    for (section, key) in own_metadata(desired, live) {
+        let [desired, live] = [desired, live].map(|it| it.body()["metadata"][section].get(key));
+        if live != desired {
+            found.push(Difference::new(&format!("metadata.{section}.{key}"), live, desired));
+        }
+    }
+    let amounts = [Kind::RESOURCE_QUOTA, Kind::LIMIT_RANGE].contains(&desired.id.kind);
+    for key in content_keys(desired, live) {
+        compare(key, desired.body().get(key), live.body().get(key), amounts, &mut found);
+    }
+    found
+}
+
+/// `live`, with every difference from `desired` undone and all else kept.
+pub fn mended(desired: &Object, live: &Object) -> Object {
+    let metadata =
+        own_metadata(desired, live).into_iter().map(|(it, key)| vec!["metadata", it, key]);
+    let mut mended = live.clone();
+    for path in metadata.chain(content_keys(desired, live).into_iter().map(|key| vec![key])) {
+        match path.iter().try_fold(desired.body(), |parent, key| parent.get(key)) {
+            Some(value) => mended.set(&path, value.clone()),
+            None => drop(mended.remove(&path)),
+        }
+    }
+    mended
+}
+
+/// The labels and annotations that are ours: those that we want, and those that we put there.
+fn own_metadata<'a>(desired: &'a Object, live: &'a Object) -> BTreeSet<(&'static str, &'a str)> {
+    // Such a label would hand one of our ClusterRoles to everyone who has `view` or `edit`.
+    const AGGREGATES: &str = "rbac.authorization.k8s.io/aggregate-to-";
+    let mut own = BTreeSet::new();
+    for (section, list) in [("labels", keys::OWN_LABELS), ("annotations", keys::OWN_ANNOTATIONS)] {
+        let keys =
+            |it: &'a Object| entries(&it.body()["metadata"][section]).map(|it| it.0.as_str());
+        let listed: Vec<_> = live.annotation(list).unwrap_or_default().split(',').collect();
+        let put = keys(live).filter(|key| {
+            key.starts_with(keys::PREFIX) || key.starts_with(AGGREGATES) || listed.contains(key)
+        });
+        own.extend(keys(desired).chain(put).map(|key| (section, key)));
+    }
+    own
+}
+
+fn content_keys<'a>(desired: &'a Object, live: &'a Object) -> BTreeSet<&'a str> {
+    // A namespace's spec holds only the finalizer that Kubernetes puts there.
+    if desired.id.kind == Kind::NAMESPACE {
+        return BTreeSet::new();
+    }
+    (entries(desired.body()).chain(entries(live.body())).map(|(key, _)| key.as_str()))
+        .filter(|key| !["apiVersion", "kind", "metadata", "status"].contains(key))
+        .collect()
+}
+
+/// Compares two values. With `amounts`, the spelling of a quantity does not count.
+fn compare(
+    field: &str,
+    desired: Option<&Value>,
+    live: Option<&Value>,
+    amounts: bool,
+    found: &mut Vec<Difference>,
+) {
+    match (desired, live) {
+        _ if desired == live => {}
+        (Some(Value::Object(desired)), Some(Value::Object(live))) => {
+            for key in desired.keys().chain(live.keys()).collect::<BTreeSet<_>>() {
+                compare(&format!("{field}.{key}"), desired.get(key), live.get(key), amounts, found);
+            }
+        }
+        (Some(Value::Array(desired)), Some(Value::Array(live))) => {
+            compare_lists(field, desired, live, amounts, found);
+        }
+        (Some(Value::String(desired)), Some(Value::String(live)))
+            if amounts && desired.parse::<Quantity>().is_ok_and(|it| live.parse() == Ok(it)) => {}
+        _ => found.push(Difference::new(field, live, desired)),
+    }
+}
+
+/// Order means nothing in the lists of our kinds, so equal elements cancel wherever they stand.
+fn compare_lists(
+    field: &str,
+    desired: &[Value],
+    live: &[Value],
+    amounts: bool,
+    found: &mut Vec<Difference>,
+) {
+    let same = |desired, live| {
+        let mut found = Vec::new();
+        compare("", Some(desired), Some(live), amounts, &mut found);
+        found.is_empty()
+    };
+    let mut extra: Vec<_> = live.iter().enumerate().collect();
+    let mut lacking = Vec::new();
+    for wanted in desired {
+        match extra.iter().position(|(_, it)| same(wanted, it)) {
+            Some(position) => drop(extra.remove(position)),
+            None => lacking.push(wanted),
+        }
+    }
+    if extra.len() == lacking.len() {
+        for ((index, live), desired) in extra.into_iter().zip(lacking) {
+            compare(&format!("{field}[{index}]"), Some(desired), Some(live), amounts, found);
+        }
+    } else {
+        let at = |index| format!("{field}[{index}]");
+        found.extend(extra.iter().map(|(index, it)| Difference::new(&at(index), Some(it), None)));
+        found.extend(
+            lacking.iter().map(|it| Difference::new(&format!("{field}[]"), None, Some(it))),
+        );
+    }
+}
+
+/// A value on one short line.
+fn show(value: Option<&Value>) -> String {
+    const MAX: usize = 200;
+    let text = match value {
+        None => return "absent".to_owned(),
+        Some(Value::String(it)) if !it.is_empty() && !it.contains(char::is_whitespace) => {
+            it.clone()
+        }
+        Some(it) => match (it["kind"].as_str(), it["name"].as_str()) {
+            (Some(kind), Some(name)) => format!("{kind} {}", name.escape_debug()),
+            _ => it.to_string(),
+        },
+    };
+    if text.len() > MAX { format!("{}…", &text[..text.floor_char_boundary(MAX)]) } else { text }
+}

@@ -1,0 +1,37 @@
+//! What all tenants of a cluster share: the CRDs, two ClusterRoles and `tenancy-system`.
+//!
+//! Many states and provider versions use one install, so it carries a revision, and an older
+//! provider leaves a newer install alone.
+
+mod crd;
+pub mod roles;
+
+use serde_json::json;
+
+use crate::keys;
+use crate::model::{IntegrationConfig, Quota, Tenant};
+use crate::object::{Kind, Object};
+
+/// Goes up with each release that changes the install or what a record can hold.
+pub const REVISION: u32 = 1;
+
+/// The revision of the provider that wrote a record or a part of the install.
+pub fn revision_of(object: &Object) -> Option<u32> {
+    object.annotation(keys::REVISION)?.parse().ok()
+}
+
+/// Every object of the install, in the order in which it is made.
+pub fn objects() -> Vec<Object> {
+    let parts = [
+        crd::of::<Tenant>(&[("Quota", ".spec.quota"), ("Description", ".spec.desc")]),
+        crd::of::<Quota>(&[("Scope", ".spec.scope")]),
+        crd::of::<IntegrationConfig>(&[]),
+        Object::new(Kind::NAMESPACE.named(keys::SYSTEM_NAMESPACE), json!({})),
+        roles::plan(),
+        roles::apply(),
+    ];
+    let revision = REVISION.to_string();
+    let shared =
+        |it: Object| it.with_label(keys::SHARED, "true").with_annotation(keys::REVISION, &revision);
+    parts.into_iter().map(shared).collect()
+}

@@ -1,0 +1,61 @@
+//! The two ClusterRoles that ship unbound, for the identities that run the CLI.
+
+use k8s_openapi::api::rbac::v1::{ClusterRole, PolicyRule};
+
+use crate::keys;
+use crate::object::{Kind, Object};
+
+pub const READ: &[&str] = &["get", "list", "watch"];
+pub const WRITE: &[&str] = &["create", "update", "patch", "delete"];
+
+/// Everything that the provider makes, by API group.
+const MANAGED: &[(&str, &[&str])] = &[
+    ("", &["namespaces", "resourcequotas", "limitranges"]),
+    ("networking.k8s.io", &["networkpolicies"]),
+    ("rbac.authorization.k8s.io", &["rolebindings", "clusterroles", "clusterrolebindings"]),
+    ("apiextensions.k8s.io", &["customresourcedefinitions"]),
+    (keys::GROUP, &["*"]),
+];
+
+/// What a plan looks into, to warn of what a purge would delete.
+const INSPECTED: &[(&str, &[&str])] = &[
+    ("", &["pods", "persistentvolumeclaims", "services", "replicationcontrollers"]),
+    ("apps", &["deployments", "statefulsets", "daemonsets", "replicasets"]),
+    ("batch", &["jobs", "cronjobs"]),
+    ("networking.k8s.io", &["ingresses"]),
+];
+
+/// Enough for refresh and plan. It cannot write, and cannot read Secrets.
+pub(super) fn plan() -> Object {
+    cluster_role("tenancy-plan", reads().collect())
+}
+
+/// Enough for apply and destroy. Whoever can bind any role can become anything, so treat it as
+/// `cluster-admin`.
+pub(super) fn apply() -> Object {
+    let writes = MANAGED.iter().map(|(group, resources)| rule(group, resources, WRITE));
+    let more = [
+        rule("rbac.authorization.k8s.io", &["clusterroles"], &["bind", "escalate"]),
+        rule("coordination.k8s.io", &["leases"], &["get", "create", "update", "delete"]),
+    ];
+    cluster_role("tenancy-apply", reads().chain(writes).chain(more).collect())
+}
+
+fn reads() -> impl Iterator<Item = PolicyRule> {
+    MANAGED.iter().chain(INSPECTED).map(|(group, resources)| rule(group, resources, READ))
+}
+
+pub fn rule(group: &str, resources: &[&str], verbs: &[&str]) -> PolicyRule {
+    let owned = |words: &[&str]| words.iter().map(|&it| it.to_owned()).collect();
+    PolicyRule {
+        api_groups: Some(owned(&[group])),
+        resources: Some(owned(resources)),
+        verbs: owned(verbs),
+        ..PolicyRule::default()
+    }
+}
+
+pub fn cluster_role(name: &str, rules: Vec<PolicyRule>) -> Object {
+    let body = ClusterRole { rules: Some(rules), ..ClusterRole::default() };
+    Object::new(Kind::CLUSTER_ROLE.named(name), body)
+}

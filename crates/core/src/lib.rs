@@ -1,0 +1,22 @@
+//! The tenancy model, with no I/O and no clock.
+//!
+//! ```text
+//! document -> model -> render -> desired objects -> compare with live -> differences
+//! ```
+//!
+//! A *document* is JSON with the argument names of the Terraform resource. [`shape`] declares each
+//! argument once, and derives from that the decoder, the schemas and the stored [`record`].
+
+pub mod compare;
+pub mod install;
+pub mod keys;
+pub mod layout;
+pub mod model;
+pub mod names;
+pub mod object;
+pub mod problem;
+pub mod quantity;
+pub mod record;
+pub mod render;
+pub mod shape;
+pub mod words;

@@ -1,0 +1,103 @@
+//! A tenant's members and their roles.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::names::{ServiceAccountName, SubjectName};
+use crate::shape::{block, choice};
+
+block! {
+    /// Who belongs to a tenant.
+    pub struct AccessControl {
+        /// Run the tenant. By default they get the ClusterRole `admin` in its namespaces.
+        owners: Members,
+        /// Change its workloads. By default they get the ClusterRole `edit`.
+        editors: Members,
+        /// Only read. By default they get the ClusterRole `view`.
+        viewers: Members,
+    }
+
+    /// Users, groups and service accounts.
+    pub struct Members {
+        /// User names, exactly as the cluster's authenticator gives them.
+        users: BTreeSet<SubjectName>,
+        /// Group names, exactly as the cluster's authenticator gives them.
+        groups: BTreeSet<SubjectName>,
+        /// Service accounts, each as `namespace/name`.
+        service_accounts: BTreeSet<ServiceAccountName>,
+    }
+}
+
+choice! {
+    /// What a member is to a tenant, from most to least.
+    pub enum Role {
+        Owner = "owner",
+        Editor = "editor",
+        Viewer = "viewer",
+    }
+}
+
+/// Someone whom RBAC can name.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(tag = "kind", content = "name")]
+pub enum Subject {
+    User(SubjectName),
+    Group(SubjectName),
+    ServiceAccount(ServiceAccountName),
+}
+
+impl Subject {
+    /// Whether both are the same one. A service account can also be named as a user.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::ServiceAccount(account), Self::User(user))
+            | (Self::User(user), Self::ServiceAccount(account)) => account.user_name() == **user,
+            _ => self == other,
+        }
+    }
+}
+
+impl fmt::Display for Subject {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::User(name) => write!(f, "User {name}"),
+            Self::Group(name) => write!(f, "Group {name}"),
+            Self::ServiceAccount(name) => write!(f, "ServiceAccount {name}"),
+        }
+    }
+}
+
+/// A subject in a role.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Member {
+    pub role: Role,
+    #[serde(flatten)]
+    pub subject: Subject,
+}
+
+impl AccessControl {
+    pub fn in_role(&self, role: Role) -> &Members {
+        match role {
+            Role::Owner => &self.owners,
+            Role::Editor => &self.editors,
+            Role::Viewer => &self.viewers,
+        }
+    }
+
+    /// Everyone who is listed, once for each role.
+    pub fn members(&self) -> impl Iterator<Item = Member> {
+        (Role::ALL.iter()).flat_map(|&role| {
+            self.in_role(role).subjects().map(move |subject| Member { role, subject })
+        })
+    }
+}
+
+impl Members {
+    pub fn subjects(&self) -> impl Iterator<Item = Subject> {
+        (self.users.iter().cloned().map(Subject::User))
+            .chain(self.groups.iter().cloned().map(Subject::Group))
+            .chain(self.service_accounts.iter().cloned().map(Subject::ServiceAccount))
+    }
+}

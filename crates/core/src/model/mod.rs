@@ -1,0 +1,64 @@
+//! What users declare. Each doc comment here is also the reference text of its argument.
+
+mod access;
+mod config;
+mod limit;
+mod metadata;
+mod namespaces;
+mod network;
+mod quota;
+mod resource;
+mod selector;
+mod tenant;
+
+use serde_json::Value;
+
+pub use self::access::{AccessControl, Member, Members, Role, Subject};
+pub use self::config::{IntegrationConfig, PodSecurity, PodSecurityLevel};
+pub use self::limit::{Limit, LimitType};
+pub use self::metadata::{NamespaceMetadata, SpecificMetadata, Stamp};
+pub use self::namespaces::{Namespaces, Sandboxes};
+pub use self::network::Network;
+pub use self::quota::{Quota, QuotaScope};
+pub use self::resource::{Amounts, ResourceName};
+pub use self::selector::Selector;
+pub use self::tenant::Tenant;
+use crate::object::{Kind, ObjectId};
+use crate::problem::Problems;
+use crate::shape::{Declared, Decoder};
+
+/// A resource that is stored in the cluster as a record.
+pub trait Spec: Declared + Clone + Send + Sync + 'static {
+    /// The kind of its record.
+    const KIND: Kind;
+
+    /// The arguments that the record's name is made of. To change one makes another record.
+    const IDENTITY: &[&str] = &["name"];
+
+    /// The name of its record.
+    fn record_name(&self) -> String;
+
+    /// The name of the record of `document`, even if its other arguments are invalid.
+    fn name_of(document: &Value) -> Option<String> {
+        document["name"].as_str().map(str::to_owned)
+    }
+
+    /// The address of its record.
+    fn record_id(&self) -> ObjectId {
+        Self::KIND.named(&self.record_name())
+    }
+
+    /// Reads as much of `document` as is valid and known, and tells `decoder` of the rest.
+    fn check(document: &Value, decoder: &mut Decoder) -> Option<Self> {
+        Self::decode(document, decoder)
+    }
+
+    /// Reads all of `document`, or gives all of its errors.
+    fn read(document: &Value) -> Result<Self, Problems> {
+        let mut decoder = Decoder::default();
+        let spec = Self::check(document, &mut decoder);
+        decoder.finish(spec)
+    }
+}
+
+const API_VERSION: &str = "tenancy.tf/v1";

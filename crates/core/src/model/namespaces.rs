@@ -1,0 +1,46 @@
+//! The namespaces that a tenant asks for.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::NamespaceMetadata;
+use crate::names::{NamespaceName, SubjectName};
+use crate::shape::{Distinct, block};
+
+block! {
+    /// A tenant's namespaces.
+    pub struct Namespaces {
+        /// Namespaces named `<tenant>-<name>`.
+        with_tenant_prefix: Distinct<NamespaceName>,
+        /// Namespaces named exactly as listed.
+        without_tenant_prefix: Distinct<NamespaceName>,
+        /// Those of the tenant's namespaces that it may take over if they exist already, by full or
+        /// listed name. One that belongs to another tenant is never taken.
+        adopt: BTreeSet<NamespaceName>,
+        /// Each namespace's weight when the quota's `scope` is `tenant`, by full or listed name;
+        /// `sandbox` stands for every sandbox. The default is 1.
+        quota_weights: BTreeMap<NamespaceName, u32>,
+        /// Delete the namespaces, with all that they hold, when the tenant is destroyed. By default
+        /// they are released: access is revoked and everything else stays.
+        on_delete_purge_namespaces: bool,
+        /// Delete a namespace or sandbox when it leaves the configuration. By default it is released.
+        purge_removed: bool,
+        /// A personal namespace for each owner and editor.
+        sandboxes: Sandboxes,
+        /// Labels and annotations of the namespaces. `specific` wins over `sandbox`, that over
+        /// `common`, and that over the integration config.
+        metadata: NamespaceMetadata,
+    }
+
+    /// Personal namespaces.
+    pub struct Sandboxes {
+        /// Give each owner and editor the namespace `<tenant>-<user>-sandbox`.
+        enabled: bool,
+        /// Keep the other members out. By default they may view it.
+        private: bool,
+        /// The users in each group. Kubernetes cannot list them, so a group's members get
+        /// sandboxes only if they are named here.
+        group_members: BTreeMap<SubjectName, BTreeSet<SubjectName>>,
+        /// For a user name, what to put in place of `<user>`. It settles a clash between two users.
+        names: BTreeMap<SubjectName, NamespaceName>,
+    }
+}

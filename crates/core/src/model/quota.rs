@@ -1,0 +1,181 @@
+//! A quota: the budget and the limits that any number of tenants can name.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use super::resource::{Amounts, ResourceName, check_each};
+use super::selector::Operator;
+use super::{API_VERSION, Limit, LimitType, Spec};
+use crate::names::ObjectName;
+use crate::object::{Kind, entries};
+use crate::problem::invalid;
+use crate::quantity::Quantity;
+use crate::shape::{Decode, Decoder, block, choice};
+use crate::words;
+
+block! {
+    /// A budget and a set of limits that tenants name. A change reaches all of them in one apply.
+    pub struct Quota checked by Quota::check_together {
+        /// The quota's name. Changing it replaces the quota.
+        name: ObjectName,
+        /// With `namespace`, the default, each namespace gets the whole of `hard`. With `tenant`,
+        /// `hard` is split among a tenant's namespaces by their `quota_weights`, rounding down.
+        scope: QuotaScope,
+        /// The most of each resource, as in a ResourceQuota.
+        hard as "resourcequota.hard": Amounts,
+        /// Count only what is in all of these scopes, such as `NotTerminating`.
+        scopes as "resourcequota.scopes": BTreeSet<Scope>,
+        /// Count only what meets all of these expressions.
+        scope_selector as "resourcequota.scopeSelector": ScopeSelector,
+        /// Bounds and defaults, as in a LimitRange. One block for each type.
+        limit as "limitrange.limits": Vec<Limit>,
+    }
+
+    /// Narrows what a quota counts.
+    pub struct ScopeSelector {
+        /// One condition.
+        match_expression as "matchExpressions": Vec<ScopeExpression>,
+    }
+
+    /// A condition on a scope.
+    pub struct ScopeExpression checked by ScopeExpression::check {
+        /// The scope, such as `PriorityClass`.
+        scope_name: Scope,
+        /// `In`, `NotIn`, `Exists` or `DoesNotExist`.
+        operator: Operator,
+        /// The values, for `In` and `NotIn`.
+        values: BTreeSet<String>,
+    }
+}
+
+choice! {
+    /// What `hard` is the budget of.
+    pub enum QuotaScope or Namespace {
+        Namespace = "namespace",
+        Tenant = "tenant",
+    }
+
+    /// A class of objects that a ResourceQuota can be confined to.
+    pub enum Scope {
+        Terminating = "Terminating",
+        NotTerminating = "NotTerminating",
+        BestEffort = "BestEffort",
+        NotBestEffort = "NotBestEffort",
+        PriorityClass = "PriorityClass",
+        CrossNamespacePodAffinity = "CrossNamespacePodAffinity",
+        VolumeAttributesClass = "VolumeAttributesClass",
+    }
+}
+
+impl Spec for Quota {
+    const KIND: Kind = Kind::new(API_VERSION, "Quota", "quotas");
+
+    fn record_name(&self) -> String {
+        self.name.to_string()
+    }
+
+    fn check(document: &Value, decoder: &mut Decoder) -> Option<Self> {
+        let quota = Self::decode(document, decoder);
+        // Every key, even one whose amount is bad, so that all errors come at once.
+        let entry = |(name, amount): (&String, &Value)| {
+            let amount = Decoder::read(amount).unwrap_or_else(|_| Quantity::from_milli(0));
+            Some((name.parse().ok()?, amount))
+        };
+        let hard = entries(&document["hard"]).filter_map(entry).collect();
+        check_each("hard", &hard, decoder, ResourceName::check_in_quota);
+        quota
+    }
+}
+
+impl Quota {
+    /// The part of `hard` that goes to a namespace of `weight`, when all of its tenant's weigh
+    /// `total`. It rounds down, so the parts never add up to more than the whole.
+    pub fn share(&self, weight: u32, total: u64) -> Amounts {
+        let part = |(name, whole): (&ResourceName, &Quantity)| {
+            let milli = (whole.milli() * u128::from(weight)).checked_div(total.into()).unwrap_or(0);
+            (name.clone(), Quantity::from_milli(milli - milli % name.grain()))
+        };
+        match self.scope {
+            QuotaScope::Namespace => self.hard.clone(),
+            QuotaScope::Tenant => self.hard.iter().map(part).collect(),
+        }
+    }
+
+    fn check_together(&self, decoder: &mut Decoder) {
+        let mut types = BTreeSet::new();
+        for repeat in self.limit.iter().filter(|limit| !types.insert(limit.r#type)) {
+            decoder.error_at("limit", format!("two blocks are for {}; merge them", repeat.r#type));
+        }
+
+        let selected = self.scope_selector.match_expression.iter().map(|it| it.scope_name);
+        let scopes: BTreeSet<_> = self.scopes.iter().copied().chain(selected).collect();
+        for (one, other) in
+            [(Scope::Terminating, Scope::NotTerminating), (Scope::BestEffort, Scope::NotBestEffort)]
+        {
+            if scopes.contains(&one) && scopes.contains(&other) {
+                decoder.error_at("scopes", format!("nothing is both {one} and {other}; keep one"));
+            }
+        }
+        check_each("hard", &self.hard, decoder, |name, _| {
+            match scopes.iter().find(|scope| !scope.can_count(name)) {
+                Some(scope) => {
+                    invalid!("the scope {scope} cannot count {name}; remove one of them")
+                }
+                None => Ok(()),
+            }
+        });
+
+        let undefaulted = words::list(self.hard.keys().filter(|name| self.lacks_default(name)));
+        if !undefaulted.is_empty() {
+            decoder.warn_at(
+                "hard",
+                format!(
+                    "{undefaulted} is capped with no default, so Kubernetes will refuse every pod \
+                     that does not set it; add a `limit` block of type \"Container\" with \
+                     `default` and `default_request`"
+                ),
+            );
+        }
+    }
+
+    /// Whether a cap on `name` makes pods state it, with nothing to fill it in for them.
+    fn lacks_default(&self, name: &ResourceName) -> bool {
+        let defaults = |limit: &Limit| {
+            let limit = limit.completed();
+            let given =
+                if name.starts_with("limits.") { limit.default } else { limit.default_request };
+            limit.r#type == LimitType::Container && given.contains_key(name.base())
+        };
+        ["cpu", "memory"].contains(&name.base()) && !self.limit.iter().any(defaults)
+    }
+}
+
+impl Scope {
+    fn can_count(self, name: &ResourceName) -> bool {
+        name.contains('/')
+            || match self {
+                Self::BestEffort => name.as_str() == "pods",
+                Self::VolumeAttributesClass => {
+                    ["persistentvolumeclaims", "requests.storage"].contains(&name.as_str())
+                }
+                Self::Terminating
+                | Self::NotTerminating
+                | Self::NotBestEffort
+                | Self::PriorityClass
+                | Self::CrossNamespacePodAffinity => {
+                    ["pods", "cpu", "memory"].contains(&name.base())
+                }
+            }
+    }
+}
+
+impl ScopeExpression {
+    fn check(&self, decoder: &mut Decoder) {
+        let has_values = [Scope::PriorityClass, Scope::VolumeAttributesClass];
+        if self.operator != Operator::Exists && !has_values.contains(&self.scope_name) {
+            decoder.error_at("operator", format!("{} takes only \"Exists\"", self.scope_name));
+        }
+        self.operator.check_values(self.values.len(), decoder);
+    }
+}

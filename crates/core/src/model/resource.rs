@@ -1,0 +1,96 @@
+//! The names of what quotas and limits count.
+
+use std::collections::BTreeMap;
+
+use crate::names::qualified_name;
+use crate::problem::{Invalid, Step, invalid};
+use crate::quantity::{Quantity, UNIT};
+use crate::shape::{Decoder, text};
+use crate::words;
+
+/// What a container can request.
+pub(super) const COMPUTE: [&str; 3] = ["cpu", "memory", "ephemeral-storage"];
+
+/// What a quota can cap without a domain, but for huge pages.
+const STANDARD: [&str; 19] = [
+    "configmaps",
+    "cpu",
+    "ephemeral-storage",
+    "limits.cpu",
+    "limits.ephemeral-storage",
+    "limits.memory",
+    "memory",
+    "persistentvolumeclaims",
+    "pods",
+    "replicationcontrollers",
+    "requests.cpu",
+    "requests.ephemeral-storage",
+    "requests.memory",
+    "requests.storage",
+    "resourcequotas",
+    "secrets",
+    "services",
+    "services.loadbalancers",
+    "services.nodeports",
+];
+
+text! {
+    /// A resource, such as `requests.cpu`, `count/jobs.batch` or `nvidia.com/gpu`.
+    pub struct ResourceName checked by qualified_name;
+}
+
+/// An amount for each resource.
+pub type Amounts = BTreeMap<ResourceName, Quantity>;
+
+impl ResourceName {
+    /// The name without `requests.` or `limits.`.
+    pub fn base(&self) -> &str {
+        self.strip_prefix("requests.").or_else(|| self.strip_prefix("limits.")).unwrap_or(self)
+    }
+
+    /// The least amount by which it can be shared out, in thousandths.
+    pub fn grain(&self) -> u128 {
+        if self.base() == "cpu" { 1 } else { UNIT }
+    }
+
+    /// Whether Kubernetes takes only whole numbers of it.
+    fn is_counted(&self) -> bool {
+        let measured = COMPUTE.contains(&self.base())
+            || self.base().starts_with("hugepages-")
+            || self.ends_with("storage");
+        !measured
+    }
+
+    /// Checks that a quota can cap this resource at `amount`.
+    pub(super) fn check_in_quota(&self, amount: &Quantity) -> Result<(), Invalid> {
+        let huge_pages = self.trim_start_matches("requests.").starts_with("hugepages-");
+        if !self.contains('/') && !huge_pages && !STANDARD.contains(&self.as_str()) {
+            let hint = match words::closest(self, STANDARD) {
+                Some(it) => format!("did you mean {it:?}?"),
+                None if self.as_str() == "storage" => "did you mean \"requests.storage\"?".into(),
+                None => "objects of other kinds are counted as \"count/<resource>.<group>\"".into(),
+            };
+            invalid!("{:?} is not a resource that a quota can cap; {hint}", self.as_str());
+        }
+        if self.is_counted() && !amount.is_whole() {
+            invalid!("{self} is counted, so \"{amount}\" must be a whole number");
+        }
+        Ok(())
+    }
+}
+
+/// Reports, at its own key of the map `field`, each entry that `check` refuses.
+pub(super) fn check_each(
+    field: &str,
+    amounts: &Amounts,
+    decoder: &mut Decoder,
+    check: impl Fn(&ResourceName, &Quantity) -> Result<(), Invalid>,
+) {
+    decoder.within(Step::Field(field.to_owned()), |decoder| {
+        for (name, amount) in amounts {
+            let key = Step::Key(name.to_string());
+            decoder.within(key, |decoder| check(name, amount).map_err(|it| decoder.error(it)).ok());
+        }
+        Some(())
+    });
+}

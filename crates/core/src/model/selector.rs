@@ -1,0 +1,75 @@
+//! Label selectors.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::names::{LabelValue, QualifiedName};
+use crate::shape::{Decoder, block, choice};
+
+block! {
+    /// Picks namespaces by the labels that the provider gives them. Labels from anywhere else do
+    /// not count, so nobody can label their way into a role or a template.
+    pub struct Selector {
+        /// Labels that must all be there.
+        match_labels: BTreeMap<QualifiedName, LabelValue>,
+        /// Conditions that must all hold.
+        match_expressions: Vec<Requirement>,
+    }
+
+    /// A condition on one label.
+    pub struct Requirement checked by Requirement::check {
+        /// The label's key.
+        key: QualifiedName,
+        /// `In`, `NotIn`, `Exists` or `DoesNotExist`.
+        operator: Operator,
+        /// The values, for `In` and `NotIn`.
+        values: BTreeSet<LabelValue>,
+    }
+}
+
+choice! {
+    /// How a condition treats its values.
+    pub enum Operator {
+        In = "In",
+        NotIn = "NotIn",
+        Exists = "Exists",
+        DoesNotExist = "DoesNotExist",
+    }
+}
+
+impl Selector {
+    /// Whether it picks an object with these labels. An empty selector picks everything.
+    pub fn matches(&self, labels: &BTreeMap<String, String>) -> bool {
+        let label = |key: &QualifiedName| labels.get(key.as_str()).map(String::as_str);
+        let holds = |it: &Requirement| {
+            let listed = label(&it.key).is_some_and(|value| it.values.contains(value));
+            match it.operator {
+                Operator::In => listed,
+                Operator::NotIn => !listed,
+                Operator::Exists => label(&it.key).is_some(),
+                Operator::DoesNotExist => label(&it.key).is_none(),
+            }
+        };
+        self.match_labels.iter().all(|(key, value)| label(key) == Some(value))
+            && self.match_expressions.iter().all(holds)
+    }
+}
+
+impl Requirement {
+    fn check(&self, decoder: &mut Decoder) {
+        self.operator.check_values(self.values.len(), decoder);
+    }
+}
+
+impl Operator {
+    pub(super) fn check_values(self, count: usize, decoder: &mut Decoder) {
+        match (self, count) {
+            (Self::In | Self::NotIn, 0) => {
+                decoder.error_at("values", format!("{self} needs a value"));
+            }
+            (Self::Exists | Self::DoesNotExist, 1..) => {
+                decoder.error_at("values", format!("{self} takes no values; remove them"));
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,43 @@
+//! A tenant: who the team is, where it runs, and what it may use.
+
+use serde_json::Value;
+
+use super::{API_VERSION, AccessControl, Namespaces, Network, Spec};
+use crate::layout::Layout;
+use crate::names::{ObjectName, TenantName};
+use crate::object::Kind;
+use crate::shape::{Decode, Decoder, block};
+
+block! {
+    /// One team's share of a cluster: its namespaces, who may use them, and within what limits.
+    pub struct Tenant {
+        /// The tenant's name, a DNS label. Changing it replaces the tenant.
+        name: TenantName,
+        /// The name of the `tenancy_quota` that caps the tenant.
+        quota: ObjectName,
+        /// What the tenant is for. `kubectl get tenants` shows it.
+        description as "desc": Option<String>,
+        /// Who belongs to the tenant.
+        access_control: AccessControl,
+        /// The tenant's namespaces, and what becomes of them when they leave.
+        namespaces: Namespaces,
+        /// The tenant's network isolation. Its switches override the platform's, and its lists
+        /// add to the platform's.
+        network: Network,
+    }
+}
+
+impl Spec for Tenant {
+    const KIND: Kind = Kind::new(API_VERSION, "Tenant", "tenants");
+
+    fn record_name(&self) -> String {
+        self.name.to_string()
+    }
+
+    fn check(document: &Value, decoder: &mut Decoder) -> Option<Self> {
+        let tenant = Self::decode(document, decoder);
+        // On its own, so that a bad or unknown argument elsewhere does not hide its errors.
+        Layout::of_document(document, decoder);
+        tenant
+    }
+}

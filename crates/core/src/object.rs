@@ -1,0 +1,177 @@
+//! Kubernetes objects of any kind, and how to address them.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+/// A kind of object, with what is needed to find it in the API.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Kind {
+    #[serde(rename = "kind")]
+    pub name: Cow<'static, str>,
+    pub api_version: Cow<'static, str>,
+    #[serde(rename = "resource")]
+    pub plural: Cow<'static, str>,
+}
+
+const RBAC: &str = "rbac.authorization.k8s.io/v1";
+
+impl Kind {
+    pub const NAMESPACE: Self = Self::new("v1", "Namespace", "namespaces");
+    pub const RESOURCE_QUOTA: Self = Self::new("v1", "ResourceQuota", "resourcequotas");
+    pub const LIMIT_RANGE: Self = Self::new("v1", "LimitRange", "limitranges");
+    pub const NETWORK_POLICY: Self =
+        Self::new("networking.k8s.io/v1", "NetworkPolicy", "networkpolicies");
+    pub const ROLE_BINDING: Self = Self::new(RBAC, "RoleBinding", "rolebindings");
+    pub const CLUSTER_ROLE: Self = Self::new(RBAC, "ClusterRole", "clusterroles");
+    pub const CLUSTER_ROLE_BINDING: Self =
+        Self::new(RBAC, "ClusterRoleBinding", "clusterrolebindings");
+    pub const LEASE: Self = Self::new("coordination.k8s.io/v1", "Lease", "leases");
+    pub const CRD: Self = Self::new(
+        "apiextensions.k8s.io/v1",
+        "CustomResourceDefinition",
+        "customresourcedefinitions",
+    );
+
+    pub const fn new(api_version: &'static str, name: &'static str, plural: &'static str) -> Self {
+        Self {
+            name: Cow::Borrowed(name),
+            api_version: Cow::Borrowed(api_version),
+            plural: Cow::Borrowed(plural),
+        }
+    }
+
+    /// The API group; empty for the core one.
+    pub fn group(&self) -> &str {
+        group_of(&self.api_version)
+    }
+
+    /// The cluster-scoped object `name` of this kind.
+    pub fn named(&self, name: &str) -> ObjectId {
+        ObjectId { kind: self.clone(), namespace: None, name: name.to_owned() }
+    }
+
+    /// The object `name` of this kind in `namespace`.
+    pub fn within(&self, namespace: &str, name: &str) -> ObjectId {
+        ObjectId { namespace: Some(namespace.to_owned()), ..self.named(name) }
+    }
+}
+
+/// The group of an `apiVersion`; empty for the core one.
+pub fn group_of(api_version: &str) -> &str {
+    api_version.split_once('/').map_or("", |(group, _)| group)
+}
+
+/// The address of one object. It prints as `Kind/namespace/name`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct ObjectId {
+    #[serde(flatten)]
+    pub kind: Kind,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<String>,
+    pub name: String,
+}
+
+impl fmt::Display for ObjectId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.namespace {
+            Some(namespace) => write!(f, "{}/{namespace}/{}", self.kind.name, self.name),
+            None => write!(f, "{}/{}", self.kind.name, self.name),
+        }
+    }
+}
+
+/// An object, desired or live.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Object {
+    pub id: ObjectId,
+    /// Always a JSON object.
+    body: Value,
+}
+
+impl Object {
+    /// The object `id` with the fields of `body`, which `id` overrides.
+    pub fn new(id: ObjectId, body: impl Serialize) -> Self {
+        Self::from_json(id, json!(body))
+    }
+
+    /// As [`Self::new`], without a copy.
+    pub fn from_json(id: ObjectId, body: Value) -> Self {
+        let mut object = Self { id, body: if body.is_object() { body } else { json!({}) } };
+        let ObjectId { kind, namespace, name } = object.id.clone();
+        object.set(&["apiVersion"], kind.api_version);
+        object.set(&["kind"], kind.name);
+        object.set(&["metadata", "name"], name);
+        if let Some(namespace) = namespace {
+            object.set(&["metadata", "namespace"], namespace);
+        }
+        object
+    }
+
+    pub fn body(&self) -> &Value {
+        &self.body
+    }
+
+    /// Sets the field at `path`, making the mappings on the way.
+    pub fn set(&mut self, path: &[&str], value: impl Into<Value>) {
+        let field = path.iter().fold(&mut self.body, |parent, key| {
+            if !parent.is_object() {
+                *parent = json!({});
+            }
+            &mut parent[key]
+        });
+        *field = value.into();
+    }
+
+    /// Takes out the field at `path`.
+    pub fn remove(&mut self, path: &[&str]) -> Option<Value> {
+        let (last, parents) = path.split_last()?;
+        let parent = parents.iter().try_fold(&mut self.body, |parent, key| parent.get_mut(key))?;
+        parent.as_object_mut()?.remove(*last)
+    }
+
+    pub fn with_label(mut self, key: &str, value: &str) -> Self {
+        self.set(&["metadata", "labels", key], value);
+        self
+    }
+
+    pub fn with_annotation(mut self, key: &str, value: &str) -> Self {
+        self.set(&["metadata", "annotations", key], value);
+        self
+    }
+
+    pub fn label(&self, key: &str) -> Option<&str> {
+        self.body["metadata"]["labels"][key].as_str()
+    }
+
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        self.body["metadata"]["annotations"][key].as_str()
+    }
+
+    /// Empty for an object that is only desired.
+    pub fn uid(&self) -> &str {
+        self.body["metadata"]["uid"].as_str().unwrap_or_default()
+    }
+
+    /// Empty for an object that is only desired.
+    pub fn resource_version(&self) -> &str {
+        self.body["metadata"]["resourceVersion"].as_str().unwrap_or_default()
+    }
+
+    pub fn is_terminating(&self) -> bool {
+        !self.body["metadata"]["deletionTimestamp"].is_null()
+    }
+}
+
+/// The elements of a JSON list; none if it is anything else.
+pub fn elements(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// The entries of a JSON mapping; none if it is anything else.
+pub fn entries(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    value.as_object().into_iter().flatten()
+}

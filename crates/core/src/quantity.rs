@@ -1,0 +1,166 @@
+//! Kubernetes quantities, such as `500m` and `1.5Gi`.
+
+use std::cmp::Ordering;
+use std::fmt;
+use std::str::FromStr;
+
+use crate::problem::{Invalid, invalid};
+
+/// Thousandths in one unit.
+pub const UNIT: u128 = 1000;
+const MAX: u128 = i64::MAX.unsigned_abs() as u128 * UNIT;
+const BINARY: [&str; 6] = ["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
+const DECIMAL: [&str; 10] = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"];
+
+/// An amount that is not negative, with the spelling that it came in.
+///
+/// It counts in thousandths and rounds up, as the API server does for quotas and limits. Two
+/// spellings of one amount are equal.
+#[derive(Clone, Debug)]
+pub struct Quantity {
+    milli: u128,
+    spelling: String,
+}
+
+impl Quantity {
+    /// The amount of `milli` thousandths, in its shortest spelling.
+    pub fn from_milli(milli: u128) -> Self {
+        let binary =
+            BINARY.into_iter().zip(1..).map(|(it, power)| (it, UNIT * 1024_u128.pow(power)));
+        let decimal = DECIMAL[2..].iter().zip(0..).map(|(it, power)| (*it, UNIT.pow(power)));
+        let exact = binary.chain(decimal).filter(|(_, size)| milli.is_multiple_of(*size));
+        let spelling = exact.map(|(suffix, size)| format!("{}{suffix}", milli / size));
+        Self { milli, spelling: spelling.min_by_key(String::len).unwrap_or_default() }
+    }
+
+    pub fn milli(&self) -> u128 {
+        self.milli
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.milli.is_multiple_of(UNIT)
+    }
+}
+
+impl FromStr for Quantity {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        match parse(text) {
+            Ok(milli) => Ok(Self { milli, spelling: text.to_owned() }),
+            Err(Fault::TooLarge) => {
+                invalid!("{text:?} is more than the largest quantity, 2^63 - 1")
+            }
+            Err(Fault::Syntax) if text.strip_prefix('-').is_some_and(|it| parse(it).is_ok()) => {
+                invalid!("{text:?} is negative; use 0 or more, or leave it out for no limit")
+            }
+            Err(Fault::Syntax) => {
+                invalid!("{text:?} is not a Kubernetes quantity; {}", likely_fix(text))
+            }
+        }
+    }
+}
+
+crate::decode_by_parsing!(Quantity);
+
+enum Fault {
+    Syntax,
+    TooLarge,
+}
+
+fn parse(text: &str) -> Result<u128, Fault> {
+    let (number, suffix) = split(text.strip_prefix('+').unwrap_or(text));
+    let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
+    if whole.len() + fraction.len() == 0 || fraction.contains('.') || text.len() > 256 {
+        return Err(Fault::Syntax);
+    }
+    let place =
+        |suffixes: &[&str]| (0..).zip(suffixes).find(|(_, it)| **it == suffix).map(|it| it.0);
+    let (kibis, tens): (i32, i32) = if let Some(place) = place(&BINARY) {
+        (place + 1, 0)
+    } else if let Some(place) = place(&DECIMAL) {
+        (0, 3 * (place - 3))
+    } else {
+        let exponent = suffix.strip_prefix(['e', 'E']).and_then(|it| it.parse::<i8>().ok());
+        (0, exponent.ok_or(Fault::Syntax)?.into())
+    };
+
+    // Long multiplication keeps every digit: HCL's 1/3 arrives with more than 150 of them.
+    let digits = whole.bytes().chain(fraction.bytes()).rev();
+    let mut digits: Vec<u32> = digits.map(|it| u32::from(it - b'0')).collect();
+    for _ in 0..kibis {
+        digits.extend([0; 4]);
+        let mut carry = 0;
+        for digit in &mut digits {
+            carry += *digit * 1024;
+            (*digit, carry) = (carry % 10, carry / 10);
+        }
+    }
+    let lowest = tens + 3 - i32::try_from(fraction.len()).map_err(|_| Fault::Syntax)?;
+    let (mut milli, mut inexact) = (0_u128, false);
+    for (power, digit) in (lowest..).zip(digits).filter(|(_, digit)| *digit != 0) {
+        match u32::try_from(power) {
+            Ok(power) if power > MAX.ilog10() => return Err(Fault::TooLarge),
+            Ok(power) => milli += u128::from(digit) * 10_u128.pow(power),
+            Err(_) => inexact = true,
+        }
+    }
+    Some(milli + u128::from(inexact)).filter(|it| *it <= MAX).ok_or(Fault::TooLarge)
+}
+
+/// The leading digits and points, and the rest.
+fn split(text: &str) -> (&str, &str) {
+    text.split_at(text.find(|it: char| !it.is_ascii_digit() && it != '.').unwrap_or(text.len()))
+}
+
+fn likely_fix(text: &str) -> String {
+    let compact = text.replace([' ', '_'], "");
+    let mut numbers = vec![compact.replace(',', ".")];
+    if compact.split_once(',').is_some_and(|(_, rest)| split(rest).0.len() == 3) {
+        numbers.insert(0, compact.replace(',', ""));
+    }
+    let mut fixes = Vec::new();
+    for (number, unit) in numbers.iter().map(|it| split(it)) {
+        let scale = unit.to_uppercase();
+        let scale = scale.trim_end_matches('B').trim_end_matches('I');
+        let units = match unit {
+            _ if DECIMAL.contains(&unit) || BINARY.contains(&unit) => vec![unit.to_owned()],
+            _ if scale.is_empty() => vec![String::new()],
+            _ if unit.contains(['i', 'I']) => vec![format!("{scale}i")],
+            _ => vec![format!("{scale}i"), scale.replace('K', "k")],
+        };
+        fixes.extend(units.iter().map(|unit| format!("{number}{unit}")));
+    }
+    fixes.retain(|it| parse(it).is_ok());
+    if fixes.is_empty() {
+        "write a number with an optional suffix, such as \"2\", \"500m\" or \"16Gi\"".into()
+    } else {
+        format!("did you mean \"{}\"?", fixes.join("\" or \""))
+    }
+}
+
+impl fmt::Display for Quantity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.spelling)
+    }
+}
+
+impl PartialEq for Quantity {
+    fn eq(&self, other: &Self) -> bool {
+        self.milli == other.milli
+    }
+}
+
+impl Eq for Quantity {}
+
+impl PartialOrd for Quantity {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Ord for Quantity {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.milli.cmp(&other.milli)
+    }
+}

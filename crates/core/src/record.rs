@@ -1,0 +1,176 @@
+//! Records: each resource as the cluster stores it, in `tenancy.tf/v1`.
+//!
+//! The spec is the user's document under other names. The status is the provider's own ledger.
+//! Both change in one write, so there is no status subresource.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use crate::install::{self, REVISION};
+use crate::keys;
+use crate::model::{Member, Spec};
+use crate::names::NamespaceName;
+use crate::object::{Object, ObjectId};
+use crate::problem::Problems;
+
+/// A record of any kind.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Record {
+    object: Object,
+    pub status: Status,
+}
+
+/// Why a record cannot be used.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Unusable {
+    #[error("{id} has a status that cannot be read ({cause}); restore it, or delete the record")]
+    Status { id: ObjectId, cause: String },
+    #[error("{id} is not valid ({problems}); apply the configuration that declares it")]
+    Spec { id: ObjectId, problems: Problems },
+    #[error(
+        "{id} was written by a newer provider (revision {revision}; this one is {REVISION}); \
+         upgrade the provider"
+    )]
+    Newer { id: ObjectId, revision: u32 },
+}
+
+/// How far a record's last write got, and what it has made.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Status {
+    pub phase: Phase,
+    /// The namespaces that a tenant holds. This, and not a label, proves that they are its own.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub namespaces: BTreeMap<NamespaceName, Holding>,
+    /// Everyone who may have been given access, so that it can be taken away again.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub members: BTreeSet<Member>,
+    /// What a newer provider keeps here.
+    #[serde(flatten)]
+    unknown: Map<String, Value>,
+}
+
+/// Where a record is in its life.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Phase {
+    /// Its create has not finished. It pins nothing, and the next create resumes it.
+    #[default]
+    Creating,
+    /// An update has not finished.
+    Updating,
+    Ready,
+    /// A tenant's destroy has not finished.
+    Deleting,
+    /// Deleted while in use. It serves its users, takes no new ones, and goes with the last.
+    Retired,
+}
+
+impl Phase {
+    /// Whether some state owns the record and wants it to exist.
+    pub fn is_live(self) -> bool {
+        matches!(self, Self::Ready | Self::Updating)
+    }
+}
+
+/// A tenant's hold on a namespace.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Holding {
+    /// None from just before the namespace is created until the write that created it is done.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub uid: Option<String>,
+    /// It existed before any tenant had it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub adopted: bool,
+}
+
+impl TryFrom<Object> for Record {
+    type Error = Unusable;
+
+    fn try_from(object: Object) -> Result<Self, Unusable> {
+        match Option::<Status>::deserialize(&object.body()["status"]) {
+            Ok(status) => Ok(Self { object, status: status.unwrap_or_default() }),
+            Err(error) => Err(Unusable::Status { id: object.id, cause: error.to_string() }),
+        }
+    }
+}
+
+impl Record {
+    /// A record that is not stored yet.
+    pub fn new(id: ObjectId) -> Self {
+        Self { object: Object::from_json(id, json!({ "spec": {} })), status: Status::default() }
+    }
+
+    pub fn id(&self) -> &ObjectId {
+        &self.object.id
+    }
+
+    pub fn name(&self) -> &str {
+        &self.object.id.name
+    }
+
+    /// The record as it was read.
+    pub fn stored(&self) -> &Object {
+        &self.object
+    }
+
+    /// The record as it is to be written.
+    pub fn to_object(&self) -> Object {
+        let mut object = self.object.clone();
+        object.set(&["status"], json!(self.status));
+        object.remove(&["metadata", "labels", keys::RETIRED]);
+        match self.status.phase {
+            Phase::Retired => object.with_label(keys::RETIRED, "true"),
+            _ => object,
+        }
+    }
+
+    /// The user's document, without its sensitive arguments.
+    pub fn document<S: Spec>(&self) -> Value {
+        let mut document = S::block().to_document(&self.object.body()["spec"]);
+        if let Some(arguments) = document.as_object_mut()
+            && S::block().field("name").is_some()
+        {
+            arguments.insert("name".into(), self.name().into());
+        }
+        document
+    }
+
+    /// Replaces the spec with `document`. Fields that this release does not know stay.
+    pub fn set_document<S: Spec>(&mut self, document: &Value) {
+        let old = &self.object.body()["spec"];
+        let mut spec = S::block().to_spec(document);
+        for pointer in S::block().unknown_in(old) {
+            if let Some((parent, key)) = pointer.rsplit_once('/')
+                && let Some(Value::Object(parent)) = spec.pointer_mut(parent)
+                && let Some(value) = old.pointer(&pointer)
+            {
+                parent.insert(key.replace("~1", "/").replace("~0", "~"), value.clone());
+            }
+        }
+        self.object.set(&["spec"], spec);
+        self.object.remove(&["spec", "name"]);
+        self.object.set(&["metadata", "annotations", keys::REVISION], REVISION.to_string());
+    }
+
+    /// Fails if a newer provider wrote the record.
+    pub fn ensure_not_newer(&self) -> Result<(), Unusable> {
+        match install::revision_of(&self.object) {
+            Some(revision) if revision > REVISION => {
+                Err(Unusable::Newer { id: self.id().clone(), revision })
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The spec. That of a newer provider will do, as long as it uses nothing new.
+    pub fn spec<S: Spec>(&self) -> Result<S, Unusable> {
+        let spec = S::read(&self.document::<S>());
+        if spec.is_err() || !S::block().unknown_in(&self.object.body()["spec"]).is_empty() {
+            self.ensure_not_newer()?;
+        }
+        spec.map_err(|problems| Unusable::Spec { id: self.id().clone(), problems })
+    }
+}

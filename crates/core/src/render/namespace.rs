@@ -1,0 +1,74 @@
+//! A namespace, with its labels and annotations in order of precedence.
+
+use k8s_openapi::api::core::v1::Namespace;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+
+use super::{Inputs, Site};
+use crate::layout::Origin;
+use crate::model::{PodSecurity, SpecificMetadata, Stamp};
+use crate::object::{Kind, Object};
+use crate::{keys, words};
+
+pub fn stamp(inputs: Inputs<'_>, site: &Site<'_>) -> Stamp {
+    let Inputs { tenant, config, holdings, .. } = inputs;
+    let adopted = holdings.get(site.name).is_some_and(|it| it.adopted);
+    let user = match site.origin {
+        Origin::Sandbox { user, .. } => Some(user),
+        Origin::Listed(_) => None,
+    };
+    let metadata = &tenant.namespaces.metadata;
+    let specific = (metadata.specific.iter()).filter(|it| {
+        it.namespaces.iter().any(|reference| site.layout.refers(reference, site.name))
+    });
+
+    let mut stamp = pod_security(&config.pod_security, adopted);
+    let layers = [
+        Some(config.metadata.namespaces.stamp()),
+        user.map(|user| config.metadata.sandboxes.stamp(user)),
+        Some(metadata.common.stamp()),
+        user.map(|user| metadata.sandbox.stamp(user)),
+    ];
+    for layer in layers.into_iter().flatten().chain(specific.map(SpecificMetadata::stamp)) {
+        stamp.overlay(layer);
+    }
+
+    // Says which keys are ours, so that one that leaves the configuration leaves the namespace.
+    let own = [(keys::OWN_LABELS, &stamp.labels), (keys::OWN_ANNOTATIONS, &stamp.annotations)];
+    let own = own.map(|(key, map)| (key.to_owned(), words::join(map.keys(), ",")));
+    stamp.annotations.extend(own.into_iter().filter(|(_, keys)| !keys.is_empty()));
+    if adopted {
+        stamp.annotations.insert(keys::ADOPTED.into(), "true".into());
+    }
+    stamp.labels.insert(keys::TENANT.into(), tenant.name.to_string());
+    stamp.labels.insert(keys::KIND.into(), site.origin.kind().into());
+    stamp.labels.insert(keys::NAMESPACE_NAME.into(), site.name.to_string());
+    stamp
+}
+
+pub fn object(site: &Site<'_>, stamp: Stamp) -> Object {
+    let metadata = ObjectMeta {
+        labels: Some(stamp.labels),
+        annotations: Some(stamp.annotations),
+        ..ObjectMeta::default()
+    };
+    Object::new(Kind::NAMESPACE.named(site.name), Namespace { metadata, ..Namespace::default() })
+}
+
+/// Enforcing a level on an adopted namespace would stop its pods from being replaced, so it warns.
+fn pod_security(levels: &PodSecurity, adopted: bool) -> Stamp {
+    let (enforce, warn) = if adopted {
+        (None, levels.warn.max(Some(levels.enforce)))
+    } else {
+        (Some(levels.enforce), levels.warn)
+    };
+    let mut stamp = Stamp::default();
+    for (mode, level) in [("enforce", enforce), ("warn", warn), ("audit", levels.audit)] {
+        let Some(level) = level else { continue };
+        let key = format!("{}{mode}", keys::POD_SECURITY);
+        if let Some(version) = &levels.version {
+            stamp.labels.insert(format!("{key}-version"), version.to_string());
+        }
+        stamp.labels.insert(key, level.to_string());
+    }
+    stamp
+}

@@ -1,0 +1,100 @@
+//! A namespace's NetworkPolicy.
+
+use std::collections::BTreeSet;
+
+use k8s_openapi::api::networking::v1::{
+    IPBlock, NetworkPolicy, NetworkPolicyEgressRule, NetworkPolicyIngressRule, NetworkPolicyPeer,
+    NetworkPolicyPort, NetworkPolicySpec,
+};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement};
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+
+use super::Site;
+use crate::keys;
+use crate::model::Network;
+use crate::names::{Cidr, NamespaceName, TenantName};
+use crate::object::{Kind, Object};
+
+const NAME: &str = "tenancy-isolation";
+
+pub fn policy(tenant: &TenantName, network: &Network, site: &Site<'_>) -> Option<Object> {
+    let peers = |tenants: &BTreeSet<TenantName>, cidrs: &BTreeSet<Cidr>| {
+        let tenants = [tenant].into_iter().chain(tenants.iter().filter(|it| *it != tenant));
+        let peers = tenants.map(of_tenant).chain(platform(network)).chain(cidrs.iter().map(block));
+        Some(peers.collect())
+    };
+    let ingress = network.isolates().then(|| {
+        let from = peers(&network.allow_tenants, &network.allow_cidrs);
+        vec![NetworkPolicyIngressRule { from, ports: None }]
+    });
+    let egress = network.restricts_egress().then(|| {
+        let to = peers(&network.egress_tenants, &network.egress_cidrs);
+        vec![NetworkPolicyEgressRule { to, ports: None }, dns()]
+    });
+    let types = [ingress.as_ref().map(|_| "Ingress"), egress.as_ref().map(|_| "Egress")];
+    let types: Vec<_> = types.into_iter().flatten().map(String::from).collect();
+    if types.is_empty() {
+        return None;
+    }
+    let spec = NetworkPolicySpec {
+        pod_selector: LabelSelector::default().into(),
+        policy_types: Some(types),
+        ingress,
+        egress,
+    };
+    let body = NetworkPolicy { spec: Some(spec), ..NetworkPolicy::default() };
+    Some(Object::new(Kind::NETWORK_POLICY.within(site.name, NAME), body))
+}
+
+fn of_tenant(tenant: &TenantName) -> NetworkPolicyPeer {
+    let match_labels = Some([(keys::TENANT.to_owned(), tenant.to_string())].into());
+    namespaces(LabelSelector { match_labels, match_expressions: None })
+}
+
+/// The namespaces of no tenant, or the listed ones among them.
+fn platform(network: &Network) -> Option<NetworkPolicyPeer> {
+    let mut conditions = vec![LabelSelectorRequirement {
+        key: keys::TENANT.into(),
+        operator: "DoesNotExist".into(),
+        values: None,
+    }];
+    match &network.platform_namespaces {
+        Some(listed) if listed.is_empty() => return None,
+        Some(listed) => conditions.push(named(listed.iter().map(NamespaceName::as_str))),
+        None => {}
+    }
+    Some(namespaces(LabelSelector { match_labels: None, match_expressions: Some(conditions) }))
+}
+
+/// The cluster's DNS pods, which listen on 5353 on OpenShift.
+fn dns() -> NetworkPolicyEgressRule {
+    let match_expressions = Some(vec![named(["kube-system", "openshift-dns"])]);
+    let ports = [(53, "UDP"), (53, "TCP"), (5353, "UDP"), (5353, "TCP")].map(|(port, protocol)| {
+        NetworkPolicyPort {
+            port: Some(IntOrString::Int(port)),
+            protocol: Some(protocol.into()),
+            end_port: None,
+        }
+    });
+    NetworkPolicyEgressRule {
+        to: Some(vec![namespaces(LabelSelector { match_labels: None, match_expressions })]),
+        ports: Some(ports.into()),
+    }
+}
+
+fn named<'a>(names: impl IntoIterator<Item = &'a str>) -> LabelSelectorRequirement {
+    LabelSelectorRequirement {
+        key: keys::NAMESPACE_NAME.into(),
+        operator: "In".into(),
+        values: Some(names.into_iter().map(String::from).collect()),
+    }
+}
+
+fn namespaces(selector: LabelSelector) -> NetworkPolicyPeer {
+    NetworkPolicyPeer { namespace_selector: Some(selector), ..NetworkPolicyPeer::default() }
+}
+
+fn block(cidr: &Cidr) -> NetworkPolicyPeer {
+    let ip_block = Some(IPBlock { cidr: cidr.to_string(), except: None });
+    NetworkPolicyPeer { ip_block, ..NetworkPolicyPeer::default() }
+}

@@ -1,0 +1,333 @@
+//! Reads a document into the model, and goes on after an error so as to report all of them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::{self, Display};
+use std::ops::Deref;
+
+use serde_json::Value;
+
+use super::{Block, Shape};
+use crate::problem::{Path, Problem, Problems, Severity, Step};
+use crate::words::did_you_mean;
+
+/// A type that can be read from a document.
+pub trait Decode: Sized {
+    /// Whether the value must stay out of plans, logs and records.
+    const SENSITIVE: bool = false;
+
+    fn shape() -> Shape;
+
+    /// What an omitted argument means, or `None` if it is required.
+    fn absent() -> Option<Self> {
+        None
+    }
+
+    /// Reads as much of `value` as is valid and known, and tells `decoder` of the rest.
+    fn decode(value: &Value, decoder: &mut Decoder) -> Option<Self>;
+}
+
+/// Keeps the place in a document, and the problems found so far.
+#[derive(Debug, Default)]
+pub struct Decoder {
+    path: Path,
+    unknown: BTreeSet<Path>,
+    problems: Vec<Problem>,
+    gaps: usize,
+}
+
+impl Decoder {
+    /// Reads all of `document`, or gives all of its errors.
+    pub fn read<T: Decode>(document: &Value) -> Result<T, Problems> {
+        let mut decoder = Self::default();
+        let value = T::decode(document, &mut decoder);
+        decoder.finish(value)
+    }
+
+    /// A decoder that passes over the places whose values are not known yet.
+    pub fn skipping(unknown: BTreeSet<Path>) -> Self {
+        Self { unknown, ..Self::default() }
+    }
+
+    /// A decoder for a second look at the same document.
+    pub fn fresh(&self) -> Self {
+        Self::skipping(self.unknown.clone())
+    }
+
+    /// `value`, if nothing was invalid or unknown.
+    pub fn finish<T>(self, value: Option<T>) -> Result<T, Problems> {
+        (value.filter(|_| self.gaps == 0))
+            .ok_or_else(|| Problems(self.problems.into_iter().filter(Problem::is_error).collect()))
+    }
+
+    /// Whether all of the value at dotted `fields` below the present place is known.
+    pub fn is_known(&self, fields: &str) -> bool {
+        let Path(place) = self.path.fields(fields);
+        !self.unknown.iter().any(|Path(hole)| hole.starts_with(&place) || place.starts_with(hole))
+    }
+
+    pub fn into_problems(self) -> Vec<Problem> {
+        self.problems
+    }
+
+    /// How many values were invalid or unknown so far.
+    pub fn gaps(&self) -> usize {
+        self.gaps
+    }
+
+    /// Reports an error at the present place.
+    pub fn error(&mut self, message: impl Display) {
+        self.gaps += 1;
+        self.report(Severity::Error, self.path.clone(), message);
+    }
+
+    /// Reports an error at dotted `fields` below the present place.
+    pub fn error_at(&mut self, fields: &str, message: impl Display) {
+        self.gaps += 1;
+        self.report(Severity::Error, self.path.fields(fields), message);
+    }
+
+    /// Reports a warning at dotted `fields` below the present place.
+    pub fn warn_at(&mut self, fields: &str, message: impl Display) {
+        self.report(Severity::Warning, self.path.fields(fields), message);
+    }
+
+    fn report(&mut self, severity: Severity, path: Path, message: impl Display) {
+        self.problems.push(Problem { severity, path, message: message.to_string() });
+    }
+
+    /// Runs `read` one step further in, unless the value there is unknown.
+    pub fn within<T>(
+        &mut self,
+        step: Step,
+        read: impl FnOnce(&mut Self) -> Option<T>,
+    ) -> Option<T> {
+        self.path.0.push(step);
+        let value = if self.unknown.contains(&self.path) {
+            self.gaps += 1;
+            None
+        } else {
+            read(self)
+        };
+        self.path.0.pop();
+        value
+    }
+
+    /// Reads the argument `name` of `block`. An invalid optional one counts as omitted.
+    pub fn field<T: Decode>(&mut self, block: &Value, name: &str) -> Option<T> {
+        let read = |decoder: &mut Self| match &block[name] {
+            Value::Null if T::absent().is_none() => {
+                decoder.error("this argument is required");
+                None
+            }
+            Value::Null => None,
+            value => T::decode(value, decoder),
+        };
+        self.within(Step::Field(name.to_owned()), read).or_else(T::absent)
+    }
+
+    /// Checks that `value` is a mapping with none but the arguments of `block`.
+    pub fn expect_block(&mut self, value: &Value, block: &Block) -> Option<()> {
+        let entries = self.expect(value, value.as_object(), "a block of arguments")?;
+        for key in entries.keys().filter(|key| block.field(key).is_none()) {
+            let hint = did_you_mean(key, block.fields.iter().map(|field| field.name));
+            let place = self.path.join(Step::Field(key.clone()));
+            self.gaps += 1;
+            self.report(Severity::Error, place, format!("there is no such argument{hint}"));
+        }
+        Some(())
+    }
+
+    fn expect<T>(&mut self, value: &Value, found: Option<T>, wanted: &str) -> Option<T> {
+        if found.is_none() {
+            let actual = match value {
+                Value::Null => "null",
+                Value::Bool(_) => "a boolean",
+                Value::Number(_) => "a number",
+                Value::String(_) => "a string",
+                Value::Array(_) => "a list",
+                Value::Object(_) => "a mapping",
+            };
+            self.error(format!("expected {wanted}, found {actual}"));
+        }
+        found
+    }
+
+    /// Reads each element of a list with `read`, and keeps those that are valid.
+    fn elements<T>(
+        &mut self,
+        value: &Value,
+        mut read: impl FnMut(&Value, &mut Self) -> Option<T>,
+    ) -> Option<Vec<T>> {
+        let elements = self.expect(value, value.as_array(), "a list")?.iter().enumerate();
+        let read = |(index, it)| self.within(Step::Index(index), |decoder| read(it, decoder));
+        Some(elements.filter_map(read).collect())
+    }
+}
+
+impl Decode for String {
+    fn shape() -> Shape {
+        Shape::Text
+    }
+
+    fn decode(value: &Value, decoder: &mut Decoder) -> Option<Self> {
+        match value {
+            // As Terraform converts them.
+            Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
+            _ => decoder.expect(value, value.as_str(), "a string").map(str::to_owned),
+        }
+    }
+}
+
+impl Decode for bool {
+    fn shape() -> Shape {
+        Shape::Bool
+    }
+
+    fn absent() -> Option<Self> {
+        Some(false)
+    }
+
+    fn decode(value: &Value, decoder: &mut Decoder) -> Option<Self> {
+        decoder.expect(value, value.as_bool(), "true or false")
+    }
+}
+
+impl Decode for u32 {
+    fn shape() -> Shape {
+        Shape::Integer
+    }
+
+    fn decode(value: &Value, decoder: &mut Decoder) -> Option<Self> {
+        decoder.expect(value, value.as_number(), "a number")?;
+        let number = value.as_u64().and_then(|it| it.try_into().ok());
+        if number.is_none() {
+            decoder.error(format!("{value} is not a whole number from 0 to {}", Self::MAX));
+        }
+        number
+    }
+}
+
+impl<T: Decode> Decode for Option<T> {
+    const SENSITIVE: bool = T::SENSITIVE;
+
+    fn shape() -> Shape {
+        T::shape()
+    }
+
+    fn absent() -> Option<Self> {
+        Some(None)
+    }
+
+    fn decode(value: &Value, decoder: &mut Decoder) -> Option<Self> {
+        T::decode(value, decoder).map(Some)
+    }
+}
+
+impl<T: Decode> Decode for Vec<T> {
+    fn shape() -> Shape {
+        Shape::List(Box::new(T::shape()))
+    }
+
+    fn absent() -> Option<Self> {
+        Some(Self::new())
+    }
+
+    fn decode(value: &Value, decoder: &mut Decoder) -> Option<Self> {
+        decoder.elements(value, T::decode)
+    }
+}
+
+impl<T: Decode + Ord> Decode for BTreeSet<T> {
+    fn shape() -> Shape {
+        Shape::Set(Box::new(T::shape()))
+    }
+
+    fn absent() -> Option<Self> {
+        Some(Self::new())
+    }
+
+    fn decode(value: &Value, decoder: &mut Decoder) -> Option<Self> {
+        decoder.elements(value, T::decode).map(Self::from_iter)
+    }
+}
+
+impl<K: Decode + Ord, V: Decode> Decode for BTreeMap<K, V> {
+    fn shape() -> Shape {
+        Shape::Map(Box::new(V::shape()))
+    }
+
+    fn absent() -> Option<Self> {
+        Some(Self::new())
+    }
+
+    fn decode(value: &Value, decoder: &mut Decoder) -> Option<Self> {
+        let entries = decoder.expect(value, value.as_object(), "a mapping")?;
+        let entry = |(key, value): (&String, &Value)| {
+            decoder.within(Step::Key(key.clone()), |decoder| {
+                let key = K::decode(&key.as_str().into(), decoder);
+                // Null is how a module leaves an entry out.
+                let value = if value.is_null() { None } else { V::decode(value, decoder) };
+                key.zip(value)
+            })
+        };
+        Some(entries.iter().filter_map(entry).collect())
+    }
+}
+
+/// A list in which a repeat is an error. In a set, Terraform would drop it without a word.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Distinct<T>(BTreeSet<T>);
+
+impl<T> Deref for Distinct<T> {
+    type Target = BTreeSet<T>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
+
+impl<T: Decode + Ord + Display> Decode for Distinct<T> {
+    fn shape() -> Shape {
+        Vec::<T>::shape()
+    }
+
+    fn absent() -> Option<Self> {
+        Some(Self(BTreeSet::new()))
+    }
+
+    fn decode(value: &Value, decoder: &mut Decoder) -> Option<Self> {
+        let mut seen = BTreeSet::new();
+        decoder.elements(value, |element, decoder| {
+            let repeat = seen.replace(T::decode(element, decoder)?)?;
+            decoder.error(format!("\"{repeat}\" is listed twice; list each name once"));
+            Some(())
+        })?;
+        Some(Self(seen))
+    }
+}
+
+/// A value that stays out of plans, logs and records. `T`'s errors must not quote it.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Sensitive<T>(pub T);
+
+impl<T> fmt::Debug for Sensitive<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("(sensitive)")
+    }
+}
+
+impl<T: Decode> Decode for Sensitive<T> {
+    const SENSITIVE: bool = true;
+
+    fn shape() -> Shape {
+        T::shape()
+    }
+
+    fn absent() -> Option<Self> {
+        T::absent().map(Self)
+    }
+
+    fn decode(value: &Value, decoder: &mut Decoder) -> Option<Self> {
+        T::decode(value, decoder).map(Self)
+    }
+}

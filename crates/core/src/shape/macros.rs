@@ -1,0 +1,198 @@
+//! The three ways to declare a type of the model.
+
+/// Declares a block of arguments. Doc comments become the user's reference.
+///
+/// `field as "a.b"` places the field in the record. A field is required if its type has no
+/// [`absent`](crate::shape::Decode::absent) value. `checked by` names a function that judges the
+/// fields together; it runs only when all of them are valid and known.
+#[macro_export]
+macro_rules! block {
+    ($(
+        $(#[doc = $doc:literal])*
+        $vis:vis struct $name:ident $(checked by $check:path)? {
+            $(
+                $(#[doc = $field_doc:literal])*
+                $field:ident $(as $key:literal)?: $ty:ty,
+            )*
+        }
+    )+) => {$(
+        $(#[doc = $doc])*
+        #[derive(Clone, Debug, PartialEq, Eq)]
+        $vis struct $name {
+            $($(#[doc = $field_doc])* pub $field: $ty,)*
+        }
+
+        impl $crate::shape::Declared for $name {
+            fn block() -> &'static $crate::shape::Block {
+                static BLOCK: std::sync::LazyLock<$crate::shape::Block> =
+                    std::sync::LazyLock::new(|| $crate::shape::Block {
+                        doc: $crate::shape::paragraph(&[$($doc),*]),
+                        fields: vec![$($crate::shape::Field::of::<$ty>(
+                            stringify!($field).trim_start_matches("r#"),
+                            None$(.or(Some($key)))?,
+                            &[$($field_doc),*],
+                        )),*],
+                    });
+                &BLOCK
+            }
+        }
+
+        impl $crate::shape::Decode for $name {
+            fn shape() -> $crate::shape::Shape {
+                $crate::shape::Shape::Block(<Self as $crate::shape::Declared>::block().clone())
+            }
+
+            fn absent() -> Option<Self> {
+                Some(Self { $($field: $crate::shape::Decode::absent()?),* })
+            }
+
+            fn decode(
+                value: &serde_json::Value,
+                decoder: &mut $crate::shape::Decoder,
+            ) -> Option<Self> {
+                let gaps = decoder.gaps();
+                decoder.expect_block(value, <Self as $crate::shape::Declared>::block())?;
+                $(let $field = decoder.field(value, stringify!($field).trim_start_matches("r#"));)*
+                let block = Self { $($field: $field?),* };
+                if decoder.gaps() == gaps {
+                    $($check(&block, decoder);)?
+                }
+                Some(block)
+            }
+        }
+    )+};
+}
+
+/// Declares a string that has passed `check: fn(&str) -> Result<(), Invalid>`.
+macro_rules! text {
+    ($($(#[$meta:meta])* $vis:vis struct $name:ident checked by $check:expr;)+) => {$(
+        $(#[$meta])*
+        #[derive(
+            Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize,
+        )]
+        #[serde(try_from = "String")]
+        $vis struct $name(String);
+
+        impl $name {
+            pub fn as_str(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl TryFrom<String> for $name {
+            type Error = $crate::problem::Invalid;
+
+            fn try_from(text: String) -> Result<Self, Self::Error> {
+                let check: fn(&str) -> Result<(), Self::Error> = $check;
+                check(&text).map(|()| Self(text))
+            }
+        }
+
+        impl std::str::FromStr for $name {
+            type Err = $crate::problem::Invalid;
+
+            fn from_str(text: &str) -> Result<Self, Self::Err> {
+                text.to_owned().try_into()
+            }
+        }
+
+        impl std::ops::Deref for $name {
+            type Target = str;
+
+            fn deref(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl std::borrow::Borrow<str> for $name {
+            fn borrow(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.pad(&self.0)
+            }
+        }
+
+        $crate::decode_by_parsing!($name);
+    )+};
+}
+pub(crate) use text;
+
+/// Declares an enum that is spelt as one of a few words. `or Variant` makes it optional.
+macro_rules! choice {
+    ($(
+        $(#[$meta:meta])*
+        $vis:vis enum $name:ident $(or $default:ident)? {
+            $($(#[$variant_meta:meta])* $variant:ident = $word:literal,)+
+        }
+    )+) => {$(
+        $(#[$meta])*
+        #[derive(
+            Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize,
+        )]
+        $vis enum $name {
+            $($(#[$variant_meta])* #[serde(rename = $word)] $variant,)+
+        }
+
+        impl $name {
+            pub const ALL: &[Self] = &[$(Self::$variant),+];
+
+            pub fn as_str(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $word,)+
+                }
+            }
+        }
+
+        impl std::str::FromStr for $name {
+            type Err = $crate::problem::Invalid;
+
+            fn from_str(text: &str) -> Result<Self, Self::Err> {
+                match text {
+                    $($word => Ok(Self::$variant),)+
+                    _ => $crate::problem::invalid!(
+                        "{text:?} is not one of {}{}",
+                        $crate::words::list([$(stringify!($word)),+]),
+                        $crate::words::did_you_mean(text, [$($word),+]),
+                    ),
+                }
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.pad(self.as_str())
+            }
+        }
+
+        $crate::decode_by_parsing!($name $(, Self::$default)?);
+    )+};
+}
+pub(crate) use choice;
+
+/// Implements [`Decode`](crate::shape::Decode) through `FromStr`, with an optional default.
+#[macro_export]
+macro_rules! decode_by_parsing {
+    ($name:ty $(, $default:expr)?) => {
+        impl $crate::shape::Decode for $name {
+            fn shape() -> $crate::shape::Shape {
+                $crate::shape::Shape::Text
+            }
+
+            $(fn absent() -> Option<Self> {
+                Some($default)
+            })?
+
+            fn decode(
+                value: &serde_json::Value,
+                decoder: &mut $crate::shape::Decoder,
+            ) -> Option<Self> {
+                let text = <String as $crate::shape::Decode>::decode(value, decoder)?;
+                text.parse().map_err(|error| decoder.error(error)).ok()
+            }
+        }
+    };
+}

@@ -1,0 +1,86 @@
+//! Declares each argument once.
+//!
+//! A struct written inside [`block!`] has a [`Shape`], and can be decoded from a document with all
+//! of its errors reported at once. The Terraform schema, its reference pages, the CRD and the
+//! spelling of the stored record are all derived from that shape.
+
+mod decode;
+mod macros;
+mod stored;
+
+pub use decode::{Decode, Decoder, Distinct, Sensitive};
+pub(crate) use macros::{choice, text};
+
+pub use crate::block;
+
+/// The type of an argument.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Shape {
+    Bool,
+    Integer,
+    Text,
+    List(Box<Shape>),
+    Set(Box<Shape>),
+    Map(Box<Shape>),
+    Block(Block),
+}
+
+/// A group of named arguments.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Block {
+    pub doc: String,
+    pub fields: Vec<Field>,
+}
+
+impl Block {
+    pub fn field(&self, name: &str) -> Option<&Field> {
+        self.fields.iter().find(|field| field.name == name)
+    }
+}
+
+/// One argument of a [`Block`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Field {
+    /// Its name in a document.
+    pub name: &'static str,
+    /// Its dotted place in a record's spec.
+    pub key: String,
+    pub doc: String,
+    pub shape: Shape,
+    pub required: bool,
+    pub sensitive: bool,
+}
+
+impl Field {
+    /// Describes a field of type `T`. Without a `key`, a record spells the name in camel case.
+    pub fn of<T: Decode>(name: &'static str, key: Option<&str>, doc: &[&str]) -> Self {
+        Self {
+            name,
+            key: key.map_or_else(|| camel_case(name), str::to_owned),
+            doc: paragraph(doc),
+            shape: T::shape(),
+            required: T::absent().is_none(),
+            sensitive: T::SENSITIVE,
+        }
+    }
+}
+
+/// A type whose shape is a [`Block`].
+pub trait Declared: Decode {
+    fn block() -> &'static Block;
+}
+
+/// Joins the lines of a doc comment.
+pub fn paragraph(lines: &[&str]) -> String {
+    crate::words::join(lines.iter().map(|line| line.trim()), " ")
+}
+
+fn camel_case(name: &str) -> String {
+    let mut words = name.split('_');
+    let mut camel = words.next().unwrap_or_default().to_owned();
+    for mut letters in words.map(str::chars) {
+        camel.extend(letters.next().map(|first| first.to_ascii_uppercase()));
+        camel.extend(letters);
+    }
+    camel
+}

@@ -1,0 +1,129 @@
+//! The way between a document and a record's spec, which differ in their names alone.
+//!
+//! Values cross as they were written, so an import gives back the user's own spelling.
+
+use serde_json::{Map, Value, json};
+
+use super::{Block, Field, Shape};
+
+impl Block {
+    /// The spec that stores `document`, without its sensitive arguments.
+    pub fn to_spec(&self, document: &Value) -> Value {
+        let mut spec = json!({});
+        for field in self.fields.iter().filter(|field| !field.sensitive) {
+            let value = match (&field.shape, &document[field.name]) {
+                (_, Value::Null) => continue,
+                // Terraform sends an empty list for a repeatable block that is not there.
+                (Shape::List(it), Value::Array(none)) if none.is_empty() && it.is_block() => {
+                    continue;
+                }
+                (Shape::Map(_), Value::Object(entries)) => {
+                    let set = entries.iter().filter(|(_, value)| !value.is_null());
+                    set.map(|(key, value)| (key, value.clone())).collect()
+                }
+                (shape, value) => shape.map_blocks(value, &mut Self::to_spec),
+            };
+            *field.key.split('.').fold(&mut spec, |parent, key| &mut parent[key]) = value;
+        }
+        spec
+    }
+
+    /// The document that `spec` stores. What this release does not know is left out.
+    pub fn to_document(&self, spec: &Value) -> Value {
+        if !spec.is_object() {
+            // The decoder says what is wrong with it.
+            return spec.clone();
+        }
+        let argument = |field: &Field| {
+            let value = field.stored_in(spec)?;
+            Some((field.name, field.shape.map_blocks(value, &mut Self::to_document)))
+        };
+        self.fields.iter().filter_map(argument).collect()
+    }
+
+    /// The JSON pointers of the parts of `spec` that this release does not know.
+    pub fn unknown_in(&self, spec: &Value) -> Vec<String> {
+        fn lost(before: &Value, after: &Value, at: &str, found: &mut Vec<String>) {
+            let mut visit = |step: &str, before: &Value, after: Option<&Value>| {
+                let at = format!("{at}/{}", step.replace('~', "~0").replace('/', "~1"));
+                match after {
+                    Some(after) => lost(before, after, &at, found),
+                    None if is_blank(before) => {}
+                    None => found.push(at),
+                }
+            };
+            match before {
+                Value::Object(entries) => {
+                    entries.iter().for_each(|(key, it)| visit(key, it, after.get(key)));
+                }
+                Value::Array(elements) => (elements.iter().enumerate())
+                    .for_each(|(index, it)| visit(&index.to_string(), it, after.get(index))),
+                _ => {}
+            }
+        }
+        let mut found = Vec::new();
+        lost(spec, &self.to_spec(&self.to_document(spec)), "", &mut found);
+        found
+    }
+
+    /// The `OpenAPI` schema of the spec. It keeps unknown fields, which may be a newer release's.
+    pub fn openapi(&self) -> Value {
+        let open = || json!({ "type": "object", "x-kubernetes-preserve-unknown-fields": true });
+        let mut schema = open();
+        for field in self.fields.iter().filter(|field| !field.sensitive) {
+            let property = field.key.split('.').fold(&mut schema, |parent, key| {
+                let property = &mut parent["properties"][key];
+                if property.is_null() {
+                    *property = open();
+                }
+                property
+            });
+            *property = field.shape.openapi();
+        }
+        schema
+    }
+}
+
+impl Field {
+    fn stored_in<'a>(&self, spec: &'a Value) -> Option<&'a Value> {
+        self.key.split('.').try_fold(spec, |parent, key| parent.get(key)).filter(|it| !it.is_null())
+    }
+}
+
+impl Shape {
+    pub fn is_block(&self) -> bool {
+        matches!(self, Self::Block(_))
+    }
+
+    /// `value`, with each block in it put through `convert`.
+    fn map_blocks(
+        &self,
+        value: &Value,
+        convert: &mut impl FnMut(&Block, &Value) -> Value,
+    ) -> Value {
+        match (self, value) {
+            (Self::Block(block), _) => convert(block, value),
+            (Self::List(element), Value::Array(elements)) => {
+                elements.iter().map(|it| element.map_blocks(it, convert)).collect()
+            }
+            _ => value.clone(),
+        }
+    }
+
+    fn openapi(&self) -> Value {
+        match self {
+            Self::Bool => json!({ "type": "boolean" }),
+            Self::Integer => json!({ "type": "integer" }),
+            Self::Text => json!({ "type": "string" }),
+            Self::List(it) | Self::Set(it) => json!({ "type": "array", "items": it.openapi() }),
+            Self::Map(it) => json!({ "type": "object", "additionalProperties": it.openapi() }),
+            Self::Block(block) => block.openapi(),
+        }
+    }
+}
+
+fn is_blank(value: &Value) -> bool {
+    value.is_null()
+        || value.as_array().is_some_and(Vec::is_empty)
+        || value.as_object().is_some_and(Map::is_empty)
+}
