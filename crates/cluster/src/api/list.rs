@@ -1,0 +1,131 @@
+//! Paged LISTs.
+
+use http::Method;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use tenancy_core::object::{Kind, Object, ObjectId};
+
+use super::transport::Request;
+use super::{collection_path, escape, parse};
+use crate::cluster::Cluster;
+use crate::error::Result;
+
+const PAGE: usize = 1000;
+const METADATA_ONLY: &str =
+    "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+
+/// Which objects to list.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Query {
+    pub kind: Kind,
+    /// None for all of them.
+    pub namespace: Option<String>,
+    /// A label selector. It is built from validated names only.
+    pub labels: Option<String>,
+    pub metadata_only: bool,
+}
+
+impl Query {
+    pub fn all(kind: &Kind) -> Self {
+        Self { kind: kind.clone(), namespace: None, labels: None, metadata_only: false }
+    }
+
+    pub fn within(self, namespace: &str) -> Self {
+        Self { namespace: Some(namespace.to_owned()), ..self }
+    }
+
+    pub fn labelled(self, selector: &str) -> Self {
+        Self { labels: Some(selector.to_owned()), ..self }
+    }
+
+    pub fn metadata_only(self) -> Self {
+        Self { metadata_only: true, ..self }
+    }
+
+    fn request(&self, limit: usize, token: &str) -> Request {
+        let path = collection_path(&self.kind, self.namespace.as_deref());
+        let mut path = format!("{path}?limit={limit}");
+        for (name, value) in
+            [("labelSelector", self.labels.as_deref().unwrap_or("")), ("continue", token)]
+        {
+            if !value.is_empty() {
+                path.extend(["&", name, "=", &escape(value)]);
+            }
+        }
+        let place = self.namespace.as_ref().map(|it| format!(" in {it}")).unwrap_or_default();
+        let request = Request::new(Method::GET, path, format!("list {}{place}", self.kind.plural));
+        if self.metadata_only { Request { accept: METADATA_ONLY, ..request } } else { request }
+    }
+}
+
+/// An object that is kept as text until someone needs it, which takes a tenth of the memory.
+#[derive(Debug)]
+pub(crate) struct Item {
+    pub namespace: Option<String>,
+    pub name: String,
+    text: Box<RawValue>,
+}
+
+impl Item {
+    pub fn object(&self, kind: &Kind) -> Object {
+        let id = ObjectId { namespace: self.namespace.clone(), ..kind.named(&self.name) };
+        Object::from_json(id, serde_json::from_str(self.text.get()).unwrap_or_default())
+    }
+}
+
+#[derive(Deserialize)]
+struct Page {
+    metadata: PageMetadata,
+    /// Null in an empty list of metadata, but never left out: that would not be a list.
+    #[serde(deserialize_with = "Option::deserialize")]
+    items: Option<Vec<Box<RawValue>>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct PageMetadata {
+    r#continue: String,
+    remaining_item_count: usize,
+}
+
+#[derive(Deserialize)]
+struct Named {
+    metadata: Name,
+}
+
+#[derive(Deserialize)]
+struct Name {
+    name: String,
+    namespace: Option<String>,
+}
+
+impl Cluster {
+    pub async fn list(&self, query: &Query) -> Result<Vec<Object>> {
+        Ok(self.list_items(query).await?.iter().map(|it| it.object(&query.kind)).collect())
+    }
+
+    /// Every page, or an error: a part of a list must never pass for the whole.
+    pub(crate) async fn list_items(&self, query: &Query) -> Result<Vec<Item>> {
+        let (mut items, mut token) = (Vec::new(), String::new());
+        loop {
+            let request = query.request(PAGE, &token);
+            let page: Page = parse(&request, &self.send(&request).await?)?;
+            for text in page.items.unwrap_or_default() {
+                let Named { metadata: Name { name, namespace } } =
+                    parse(&request, text.get().as_bytes())?;
+                items.push(Item { namespace, name, text });
+            }
+            token = page.metadata.r#continue;
+            if token.is_empty() {
+                return Ok(items);
+            }
+        }
+    }
+
+    /// About how many objects of `kind` there are, at the cost of one.
+    pub(crate) async fn estimate(&self, kind: &Kind) -> Result<usize> {
+        let request = Query::all(kind).metadata_only().request(1, "");
+        let page: Page = parse(&request, &self.send(&request).await?)?;
+        Ok(page.items.map_or(0, |it| it.len()) + page.metadata.remaining_item_count)
+    }
+}

@@ -1,0 +1,122 @@
+//! The Kubernetes API, for objects of any kind.
+//!
+//! "Could not read" never means "gone": `None` comes only from Kubernetes' own `NotFound`.
+
+mod list;
+mod transport;
+
+use http::Method;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use tenancy_core::object::{Kind, Object, ObjectId};
+use tenancy_core::{compare, keys};
+
+pub(crate) use self::list::Item;
+pub use self::list::Query;
+pub(crate) use self::transport::Transport;
+use self::transport::{JSON, Request};
+use crate::cluster::Cluster;
+use crate::error::{Failure, Result};
+
+impl Cluster {
+    pub async fn get(&self, id: &ObjectId) -> Result<Option<Object>> {
+        let request = Request::new(Method::GET, object_path(id), format!("read {id}"));
+        match self.send_for_object(id, &request).await {
+            Err(error) if error.code() == Some(404) => Ok(None),
+            result => result.map(Some),
+        }
+    }
+
+    /// Creates `object`, and fails with a conflict if it exists.
+    pub(crate) async fn create(&self, object: &Object) -> Result<Object> {
+        let id = &object.id;
+        let path = managed(&collection_path(&id.kind, id.namespace.as_deref()));
+        let request = Request::new(Method::POST, path, format!("create {id}"));
+        self.send_for_object(id, &request.with_body(JSON, object.body())).await
+    }
+
+    /// Replaces the version of `object` that was read, and fails with a conflict on any other.
+    pub(crate) async fn replace(&self, object: &Object) -> Result<Object> {
+        let id = &object.id;
+        let request = Request::new(Method::PUT, managed(&object_path(id)), format!("update {id}"));
+        self.send_for_object(id, &request.with_body(JSON, object.body())).await
+    }
+
+    /// Deletes the very object that was read, and never a namesake. Gone already is fine.
+    pub(crate) async fn delete(&self, object: &Object) -> Result<()> {
+        self.delete_if(object, json!({ "uid": object.uid() })).await
+    }
+
+    /// As [`Self::delete`], but fails with a conflict if it has changed since it was read.
+    pub(crate) async fn delete_unchanged(&self, object: &Object) -> Result<()> {
+        let same = json!({ "uid": object.uid(), "resourceVersion": object.resource_version() });
+        self.delete_if(object, same).await
+    }
+
+    async fn delete_if(&self, object: &Object, preconditions: Value) -> Result<()> {
+        let id = &object.id;
+        let options = json!({ "preconditions": preconditions, "propagationPolicy": "Background" });
+        let request = Request::new(Method::DELETE, object_path(id), format!("delete {id}"));
+        match self.send(&request.with_body(JSON, &options)).await {
+            Err(error) if error.code() != Some(404) => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    /// Makes an object of one of our own kinds as `desired`, given how it was last seen.
+    pub(crate) async fn put(&self, desired: &Object, live: Option<&Object>) -> Result<Object> {
+        match live {
+            None => self.create(desired).await,
+            Some(live) if compare::differences(desired, live).is_empty() => Ok(live.clone()),
+            Some(live) => self.replace(&compare::mended(desired, live)).await,
+        }
+    }
+
+    /// As [`Self::put`], but looks again when someone else, such as a controller, wrote first.
+    pub(crate) async fn ensure(&self, desired: &Object, live: Option<&Object>) -> Result<Object> {
+        match self.put(desired, live).await {
+            Err(error) if error.is_conflict() || error.code() == Some(404) => {
+                self.put(desired, self.get(&desired.id).await?.as_ref()).await
+            }
+            result => result,
+        }
+    }
+
+    async fn send_for_object(&self, id: &ObjectId, request: &Request) -> Result<Object> {
+        let body: Value = parse(request, &self.send(request).await?)?;
+        if body["metadata"]["name"] != *id.name {
+            return Err(request.failed(Failure::Foreign(200)));
+        }
+        Ok(Object::from_json(id.clone(), body))
+    }
+}
+
+fn parse<T: DeserializeOwned>(request: &Request, body: &[u8]) -> Result<T> {
+    serde_json::from_slice(body).map_err(|_| request.failed(Failure::Foreign(200)))
+}
+
+fn version_path(api_version: &str) -> String {
+    match api_version.split_once('/') {
+        Some((group, version)) => format!("/apis/{}/{}", escape(group), escape(version)),
+        None => format!("/api/{}", escape(api_version)),
+    }
+}
+
+fn collection_path(kind: &Kind, namespace: Option<&str>) -> String {
+    let namespace = namespace.map(|it| format!("/namespaces/{}", escape(it))).unwrap_or_default();
+    format!("{}{namespace}/{}", version_path(&kind.api_version), escape(&kind.plural))
+}
+
+fn object_path(id: &ObjectId) -> String {
+    format!("{}/{}", collection_path(&id.kind, id.namespace.as_deref()), escape(&id.name))
+}
+
+fn managed(path: &str) -> String {
+    format!("{path}?fieldManager={}", keys::MANAGER)
+}
+
+fn escape(text: &str) -> String {
+    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
+    utf8_percent_encode(text, RESERVED).to_string()
+}

@@ -1,0 +1,184 @@
+//! One request: bounded in flight, retried a few times, and never past its deadline.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures::future::BoxFuture;
+use http::{Method, StatusCode, header};
+use serde_json::Value;
+use tokio::sync::{Mutex, Semaphore};
+use tokio::time::{Instant, timeout_at};
+
+use crate::cluster::Cluster;
+use crate::connect::{ConnectError, Connection, explain};
+use crate::error::{Error, Failure, Result};
+
+/// API servers are shared, and more than this gains nothing.
+const MAX_IN_FLIGHT: usize = 24;
+const MAX_ATTEMPTS: u32 = 6;
+/// Being throttled is the server working as meant, so it gets more.
+const MAX_THROTTLED_ATTEMPTS: u32 = 30;
+/// A little more than the API server's own limit, so that its answer comes first.
+const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(65);
+
+pub const JSON: &str = "application/json";
+
+pub struct Request {
+    pub method: Method,
+    pub path: String,
+    pub accept: &'static str,
+    /// The content type and the content.
+    pub body: Option<(&'static str, Bytes)>,
+    /// What it does, to follow "could not".
+    pub action: String,
+}
+
+impl Request {
+    pub fn new(method: Method, path: String, action: String) -> Self {
+        Self { method, path, accept: JSON, body: None, action }
+    }
+
+    pub fn with_body(self, content_type: &'static str, body: &Value) -> Self {
+        Self { body: Some((content_type, body.to_string().into())), ..self }
+    }
+
+    pub fn failed(&self, failure: Failure) -> Error {
+        Error::Request { action: self.action.clone(), failure }
+    }
+}
+
+pub struct Transport {
+    connection: Connection,
+    client: Mutex<Option<Arc<kube::Client>>>,
+    in_flight: Semaphore,
+}
+
+/// A failed attempt, and how long the server asked us to stay away.
+struct Setback {
+    error: Error,
+    retry_after: Option<Duration>,
+}
+
+impl From<Error> for Setback {
+    fn from(error: Error) -> Self {
+        Self { error, retry_after: None }
+    }
+}
+
+impl Transport {
+    pub fn new(connection: Connection) -> Self {
+        Self { connection, client: Mutex::default(), in_flight: Semaphore::new(MAX_IN_FLIGHT) }
+    }
+
+    /// The client, built anew once a credential plugin's certificate is about to expire.
+    pub async fn client(&self) -> Result<Arc<kube::Client>> {
+        let mut slot = self.client.lock().await;
+        let soon = jiff::Timestamp::now() + Duration::from_secs(1);
+        if let Some(client) =
+            slot.as_ref().filter(|it| it.valid_until().is_none_or(|end| end > soon))
+        {
+            return Ok(client.clone());
+        }
+        let connection = self.connection.clone();
+        let built = tokio::task::spawn_blocking(move || connection.client()).await;
+        let client = built.map_err(|error| ConnectError::Unusable(error.to_string()))??;
+        Ok(slot.insert(Arc::new(client)).clone())
+    }
+
+    async fn attempt(&self, request: &Request) -> Result<Bytes, Setback> {
+        let broken = |error: kube::Error| match explain(&error) {
+            it if it.lasting => ConnectError::Unusable(it.text).into(),
+            it => request.failed(Failure::Network(it.text)),
+        };
+        let client = self.client().await?;
+        let mut builder = http::Request::builder()
+            .method(&request.method)
+            .uri(&request.path)
+            .header(header::ACCEPT, request.accept);
+        let mut body = kube::client::Body::empty();
+        if let Some((content_type, content)) = &request.body {
+            builder = builder.header(header::CONTENT_TYPE, *content_type);
+            body = content.clone().into();
+        }
+        let message = builder.body(body).map_err(kube::Error::HttpError).map_err(broken)?;
+        let (head, body) = client.send(message).await.map_err(broken)?.into_parts();
+        let body = body.collect_bytes().await.map_err(broken)?;
+        tracing::trace!("{} {}: {}", request.method, request.path, head.status.as_u16());
+        if head.status.is_success() {
+            return Ok(body);
+        }
+        if head.status == StatusCode::UNAUTHORIZED {
+            // The next attempt reads the kubeconfig, and runs its plugin, afresh.
+            self.client.lock().await.take_if(|it| Arc::ptr_eq(it, &client));
+        }
+        let seconds =
+            head.headers.get(header::RETRY_AFTER).and_then(|it| it.to_str().ok()?.parse().ok());
+        Err(Setback {
+            error: request.failed(classify(head.status, &body)),
+            retry_after: seconds.map(|it: u16| Duration::from_secs(it.into())),
+        })
+    }
+}
+
+impl Cluster {
+    /// Sends `request` and gives the body of its answer.
+    ///
+    /// Writes are retried too. Each is safe to repeat: it names a UID or a resource version, or
+    /// is a create, whose caller takes "already exists" as a reason to look again.
+    pub(crate) fn send<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, Result<Bytes>> {
+        // Boxed, or every future that makes requests would hold several copies of this large one.
+        Box::pin(self.send_with_retries(request))
+    }
+
+    async fn send_with_retries(&self, request: &Request) -> Result<Bytes> {
+        let transport = &self.link.transport;
+        let attempt = async || {
+            let _permit = transport.in_flight.acquire().await;
+            tokio::time::timeout(ATTEMPT_TIMEOUT, transport.attempt(request)).await.ok()
+        };
+        let mut attempts = 0;
+        loop {
+            attempts += 1;
+            let outcome = self.stop.run_until_cancelled(timeout_at(self.deadline, attempt())).await;
+            let setback = match outcome.ok_or(Error::Interrupted)? {
+                Ok(Some(Ok(body))) => return Ok(body),
+                Ok(Some(Err(setback))) => setback,
+                Ok(None) | Err(_) => request.failed(Failure::Silent).into(),
+            };
+            let backoff = Duration::from_millis(rand::random_range(25..50) << attempts.min(6));
+            let pause = setback.retry_after.unwrap_or_default().max(backoff);
+            if attempts >= attempts_for(&setback.error) || Instant::now() + pause >= self.deadline {
+                return Err(setback.error);
+            }
+            tracing::debug!("trying again in {pause:?}: {}", setback.error);
+            self.sleep(pause).await?;
+        }
+    }
+}
+
+fn attempts_for(error: &Error) -> u32 {
+    let Error::Request { failure, .. } = error else { return 1 };
+    match failure {
+        Failure::Status { code, .. } | Failure::Foreign(code) => match code {
+            401 => 2,
+            429 => MAX_THROTTLED_ATTEMPTS,
+            500 | 502..=504 => MAX_ATTEMPTS,
+            _ => 1,
+        },
+        Failure::Network(_) | Failure::Silent => MAX_ATTEMPTS,
+        Failure::NotServed => 1,
+    }
+}
+
+/// Only a 404 in which Kubernetes names the object says that the object is gone.
+fn classify(code: StatusCode, body: &[u8]) -> Failure {
+    let status: Value = serde_json::from_slice(body).unwrap_or_default();
+    let text = |key: &str| status[key].as_str().unwrap_or_default().to_owned();
+    let names_object = status["reason"] == "NotFound" && status["details"]["name"].is_string();
+    match (status["kind"] == "Status", code.as_u16()) {
+        (is_status, 404) if !(is_status && names_object) => Failure::NotServed,
+        (true, code) => Failure::Status { code, reason: text("reason"), message: text("message") },
+        (false, code) => Failure::Foreign(code),
+    }
+}

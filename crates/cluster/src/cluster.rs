@@ -1,0 +1,196 @@
+//! The handle through which one operation reaches the cluster, with its deadline.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use futures::future::join_all;
+use tenancy_core::object::Kind;
+use tokio::sync::OnceCell;
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+use crate::api::Transport;
+use crate::connect::Connection;
+use crate::error::{Error, Failure, Result};
+use crate::refusal::Patience;
+use crate::view::Snapshot;
+
+/// How long to wait for another resource of the same apply, when nothing orders the two.
+const BRIEF: Duration = Duration::from_secs(5);
+const PROGRESS_INTERVAL: Duration = Duration::from_secs(5);
+
+/// What all operations of a process share. Nothing connects until the first request.
+pub struct Link {
+    pub(crate) transport: Transport,
+    pub(crate) snapshot: Snapshot,
+    pub(crate) installed: OnceCell<()>,
+    id: OnceCell<String>,
+    writing: AtomicBool,
+}
+
+impl Link {
+    pub fn new(connection: Connection) -> Arc<Self> {
+        Arc::new(Self {
+            transport: Transport::new(connection),
+            snapshot: Snapshot::default(),
+            installed: OnceCell::new(),
+            id: OnceCell::new(),
+            writing: AtomicBool::new(false),
+        })
+    }
+
+    /// Starts an operation. Each of its requests and waits ends at `timeout`, or on `stop`.
+    pub fn operation(self: &Arc<Self>, timeout: Duration, stop: CancellationToken) -> Cluster {
+        const YEAR: Duration = Duration::from_hours(365 * 24);
+        let deadline = Instant::now() + timeout.min(YEAR);
+        Cluster { link: self.clone(), deadline, stop, notices: Arc::default() }
+    }
+}
+
+/// Something that the user should know, though the operation goes on.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Notice {
+    /// It names its subject, because the CLIs fold equal titles into one.
+    pub title: String,
+    pub detail: String,
+}
+
+/// The cluster, as one operation sees it.
+#[derive(Clone)]
+pub struct Cluster {
+    pub(crate) link: Arc<Link>,
+    pub(crate) deadline: Instant,
+    pub(crate) stop: CancellationToken,
+    notices: Arc<Mutex<Vec<Notice>>>,
+}
+
+impl Cluster {
+    /// The UID of `kube-system`, which tells one cluster from another.
+    pub async fn id(&self) -> Result<&str> {
+        let id = Kind::NAMESPACE.named("kube-system");
+        let read = async || match self.get(&id).await? {
+            Some(namespace) => Ok(namespace.uid().to_owned()),
+            None => {
+                Err(Error::Request { action: format!("read {id}"), failure: Failure::NotServed })
+            }
+        };
+        self.link.id.get_or_try_init(read).await.map(String::as_str)
+    }
+
+    pub fn notice(&self, title: impl Into<String>, detail: impl Into<String>) {
+        let notice = Notice { title: title.into(), detail: detail.into() };
+        let mut notices = self.notices.lock().unwrap_or_else(PoisonError::into_inner);
+        if !notices.contains(&notice) {
+            notices.push(notice);
+        }
+    }
+
+    pub fn take_notices(&self) -> Vec<Notice> {
+        std::mem::take(&mut self.notices.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    /// Whether this process has begun to write, which outdates its snapshot.
+    pub fn is_writing(&self) -> bool {
+        self.link.writing.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn begin_writing(&self) {
+        self.link.writing.store(true, Ordering::Relaxed);
+    }
+
+    /// A handle for tidying up, which works even after a timeout or an interrupt.
+    pub(crate) fn for_cleanup(&self) -> Self {
+        self.link.operation(Duration::from_secs(3), CancellationToken::new())
+    }
+
+    /// Runs `attempt` until it succeeds. It goes again after a conflict, and after refusals that
+    /// are worth waiting out.
+    pub(crate) async fn persist<T, F>(&self, attempt: impl Fn() -> F) -> Result<T>
+    where
+        F: Future<Output = Result<T>>,
+    {
+        const MAX_CONFLICTS: u32 = 10;
+        let mut wait = self.wait();
+        let (mut conflicts, mut first_refused) = (0, None);
+        loop {
+            let error = match attempt().await {
+                Ok(value) => return Ok(value),
+                Err(error) => wait.explain(error),
+            };
+            let again = match &error {
+                Error::Refused(all) => match all.iter().map(crate::Refusal::patience).min() {
+                    Some(Patience::UntilDeadline) => true,
+                    Some(Patience::Brief) => {
+                        first_refused.get_or_insert_with(Instant::now).elapsed() < BRIEF
+                    }
+                    Some(Patience::None) | None => false,
+                },
+                _ if error.is_conflict() => {
+                    conflicts += 1;
+                    conflicts < MAX_CONFLICTS
+                }
+                _ => false,
+            };
+            if !again {
+                return Err(error);
+            }
+            wait.pause(error.to_string()).await?;
+        }
+    }
+
+    pub(crate) fn wait(&self) -> Wait<'_> {
+        let pause = Duration::from_millis(20);
+        Wait { cluster: self, pause, logged: Instant::now(), last_seen: None }
+    }
+
+    pub(crate) async fn sleep(&self, duration: Duration) -> Result<()> {
+        let sleep = tokio::time::sleep(duration);
+        self.stop.run_until_cancelled(sleep).await.ok_or(Error::Interrupted)
+    }
+}
+
+/// Paces the looks of one wait, logs its progress, and ends it at the deadline.
+pub(crate) struct Wait<'a> {
+    cluster: &'a Cluster,
+    pause: Duration,
+    logged: Instant,
+    last_seen: Option<String>,
+}
+
+impl Wait<'_> {
+    /// Sleeps until the next look. A timeout reports what was `seen` at this one.
+    pub async fn pause(&mut self, seen: String) -> Result<()> {
+        const LONGEST: Duration = Duration::from_millis(500);
+        if Instant::now() + self.pause >= self.cluster.deadline {
+            return Err(Error::Timeout { last_seen: seen });
+        }
+        if self.logged.elapsed() >= PROGRESS_INTERVAL {
+            tracing::info!("still waiting: {seen}");
+            self.logged = Instant::now();
+        }
+        self.last_seen = Some(seen);
+        self.cluster.sleep(self.pause).await?;
+        self.pause = (self.pause * 3 / 2).min(LONGEST);
+        Ok(())
+    }
+
+    /// If the deadline cut a look short, the one before it says more than `error` does.
+    pub fn explain(&self, error: Error) -> Error {
+        match &self.last_seen {
+            Some(seen) if Instant::now() >= self.cluster.deadline => {
+                Error::Timeout { last_seen: seen.clone() }
+            }
+            _ => error,
+        }
+    }
+}
+
+/// Runs `tasks` side by side. All of them finish before an error is returned, so that none is
+/// still writing when a lock is given up.
+pub(crate) async fn all<T, F>(tasks: impl IntoIterator<Item = F>) -> Result<Vec<T>>
+where
+    F: Future<Output = Result<T>>,
+{
+    join_all(tasks).await.into_iter().collect()
+}

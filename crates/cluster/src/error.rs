@@ -1,0 +1,93 @@
+//! What can go wrong between here and the cluster.
+
+use tenancy_core::record::Unusable;
+use tenancy_core::words;
+
+use crate::connect::ConnectError;
+use crate::refusal::Refusal;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why an operation did not finish.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Connect(#[from] ConnectError),
+    #[error("could not {action}: {failure}")]
+    Request { action: String, failure: Failure },
+    #[error("{}", words::join(.0, "\n"))]
+    Refused(Vec<Refusal>),
+    #[error("timed out: {last_seen}")]
+    Timeout { last_seen: String },
+    #[error("interrupted; the next apply goes on from here")]
+    Interrupted,
+    #[error("lost the lock on {0}, because it could not be renewed in time; apply again")]
+    LockLost(String),
+}
+
+/// Why a request failed.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Failure {
+    /// Kubernetes' own answer.
+    #[error("{message} ({code} {reason}){}", hint(*.code, .message))]
+    Status { code: u16, reason: String, message: String },
+    /// A 404 that names no object: the kind is not served, or something else has answered.
+    #[error("the answer was a 404, but not Kubernetes' own for that object; check `host`")]
+    NotServed,
+    #[error("the answer (HTTP {0}) did not come from Kubernetes; check `host` and any proxy")]
+    Foreign(u16),
+    #[error("{0}")]
+    Network(String),
+    #[error("no answer in time")]
+    Silent,
+}
+
+fn hint(code: u16, message: &str) -> &'static str {
+    match code {
+        401 => "; the credentials are missing, wrong or expired",
+        403 if message.contains(" cannot ") => {
+            "; plan needs the ClusterRole tenancy-plan, and apply needs tenancy-apply"
+        }
+        _ => "",
+    }
+}
+
+impl Error {
+    /// The HTTP code, if Kubernetes itself refused a request.
+    pub fn code(&self) -> Option<u16> {
+        match self {
+            Self::Request { failure: Failure::Status { code, .. }, .. } => Some(*code),
+            _ => None,
+        }
+    }
+
+    /// Whether someone else wrote first, so that another look may succeed.
+    pub fn is_conflict(&self) -> bool {
+        self.code() == Some(409)
+    }
+
+    pub fn is_not_served(&self) -> bool {
+        matches!(self, Self::Request { failure: Failure::NotServed, .. })
+    }
+
+    /// Whether the cluster may simply not exist yet.
+    pub fn is_unreachable(&self) -> bool {
+        matches!(
+            self,
+            Self::Connect(ConnectError::NoFile(_))
+                | Self::Request { failure: Failure::Network(_), .. }
+        )
+    }
+}
+
+impl From<Refusal> for Error {
+    fn from(refusal: Refusal) -> Self {
+        Self::Refused(vec![refusal])
+    }
+}
+
+impl From<Unusable> for Error {
+    fn from(unusable: Unusable) -> Self {
+        Refusal::Record(unusable).into()
+    }
+}

@@ -1,0 +1,26 @@
+//! Keeps a cluster in step with its records.
+//!
+//! Every write is the same two steps: store my record, then converge each tenant that it affects.
+//! A tenant converges under its own lock, from records read inside that lock. Refresh and plan only
+//! read, through a [`View`](view::View) whose answers all resources of a run share.
+//!
+//! [`tenant`] has the life of a tenant, and [`standard`] that of the records that tenants use.
+
+pub mod api;
+mod cluster;
+pub mod connect;
+mod drift;
+mod error;
+mod install;
+mod lock;
+mod refusal;
+mod sources;
+pub mod standard;
+mod store;
+pub mod tenant;
+pub mod view;
+
+pub use cluster::{Cluster, Link, Notice};
+pub use drift::{Drift, Reading};
+pub use error::{Error, Failure, Result};
+pub use refusal::Refusal;

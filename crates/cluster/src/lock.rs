@@ -1,0 +1,142 @@
+//! A record's lock: a Lease in `tenancy-system` that expires if its holder dies.
+
+use std::time::Duration;
+
+use serde_json::json;
+use tenancy_core::object::{Kind, Object, ObjectId};
+use tenancy_core::{keys, names};
+use tokio::time::Instant;
+
+use crate::cluster::Cluster;
+use crate::error::{Error, Result};
+
+const DURATION: Duration = Duration::from_secs(15);
+const RENEWAL: Duration = Duration::from_secs(3);
+/// A holder that could not renew for this long stops writing, well before anyone takes over.
+const GIVE_UP: Duration = Duration::from_secs(12);
+/// A lease that was last renewed this long ago has expired, however wrong the clocks are.
+const ANCIENT: Duration = Duration::from_mins(10);
+
+impl Cluster {
+    /// Runs `work` while no other process or resource works on `record`.
+    pub(crate) async fn locked<T, F>(
+        &self,
+        record: &ObjectId,
+        work: impl FnOnce() -> F,
+    ) -> Result<T>
+    where
+        F: Future<Output = Result<T>>,
+    {
+        let mut lease = self.acquire(record).await?;
+        let result = tokio::select! {
+            result = Box::pin(work()) => result,
+            () = self.renew(&mut lease) => return Err(Error::LockLost(record.to_string())),
+        };
+        if let Err(error) = self.for_cleanup().release(&lease).await {
+            tracing::warn!("the lock on {record} will expire by itself: {error}");
+        }
+        result
+    }
+
+    /// Whether someone is at work on `record`, or died at it a moment ago.
+    pub(crate) async fn is_locked(&self, record: &ObjectId) -> Result<bool> {
+        let lease = self.get(&lease_id(record)).await?;
+        Ok(lease.is_some_and(|it| age(&it).is_none_or(|age| age < 4 * duration(&it))))
+    }
+
+    async fn acquire(&self, record: &ObjectId) -> Result<Object> {
+        let me = format!("process {} ({:016x})", std::process::id(), rand::random::<u64>());
+        let spec = json!({ "holderIdentity": me, "leaseDurationSeconds": DURATION.as_secs() });
+        let fresh = Object::from_json(lease_id(record), json!({ "spec": spec }));
+        let mut wait = self.wait();
+        let mut attempt = self.create(&renewed(&fresh)).await;
+        // Expiry is the time for which we see a lease unchanged, so clocks need not agree.
+        let mut watched = (String::new(), Instant::now());
+        loop {
+            match attempt {
+                Err(error) if error.is_conflict() || error.code() == Some(404) => {
+                    wait.pause(format!("the lock on {record} is busy ({error})")).await?;
+                }
+                result => return result,
+            }
+            attempt = loop {
+                let Some(held) = self.get(&fresh.id).await.map_err(|it| wait.explain(it))? else {
+                    break self.create(&renewed(&fresh)).await;
+                };
+                if holder(&held) == me {
+                    return Ok(held);
+                }
+                if held.resource_version() != watched.0 {
+                    watched = (held.resource_version().to_owned(), Instant::now());
+                }
+                if watched.1.elapsed() > duration(&held)
+                    || age(&held).is_some_and(|it| it > ANCIENT)
+                {
+                    let mut taken = held;
+                    taken.set(&["spec"], spec.clone());
+                    break self.replace(&renewed(&taken)).await;
+                }
+                wait.pause(format!("{record} is locked by {}", holder(&held))).await?;
+            };
+        }
+    }
+
+    /// Keeps `lease` alive, and returns only once it can no longer be trusted.
+    async fn renew(&self, lease: &mut Object) {
+        let mut safe_until = Instant::now() + GIVE_UP;
+        while Instant::now() < safe_until {
+            tokio::time::sleep_until((Instant::now() + RENEWAL).min(safe_until)).await;
+            let started = Instant::now();
+            // Its own deadline: the work must keep its lock while it winds down.
+            let cluster = self.for_cleanup();
+            let renewal = async {
+                match cluster.get(&lease.id).await? {
+                    Some(it) if holder(&it) == holder(lease) => {
+                        cluster.replace(&renewed(&it)).await.map(Some)
+                    }
+                    _ => Ok(None),
+                }
+            };
+            match tokio::time::timeout_at(safe_until, renewal).await {
+                Ok(Ok(Some(next))) => (*lease, safe_until) = (next, started + GIVE_UP),
+                Ok(Ok(None)) | Err(_) => return,
+                Ok(Err(error)) => tracing::warn!("{error}"),
+            }
+        }
+    }
+
+    async fn release(&self, lease: &Object) -> Result<()> {
+        match self.delete_unchanged(lease).await {
+            // A renewal was in flight when the work ended.
+            Err(error) if error.is_conflict() => match self.get(&lease.id).await? {
+                Some(it) if holder(&it) == holder(lease) => self.delete_unchanged(&it).await,
+                _ => Ok(()),
+            },
+            result => result,
+        }
+    }
+}
+
+fn lease_id(record: &ObjectId) -> ObjectId {
+    let name = format!("{}-{}", record.kind.name.to_lowercase(), record.name);
+    Kind::LEASE.within(keys::SYSTEM_NAMESPACE, &names::fit(&name, "", 253))
+}
+
+fn renewed(lease: &Object) -> Object {
+    let mut lease = lease.clone();
+    lease.set(&["spec", "renewTime"], format!("{:.6}", jiff::Timestamp::now()));
+    lease
+}
+
+fn holder(lease: &Object) -> &str {
+    lease.body()["spec"]["holderIdentity"].as_str().unwrap_or_default()
+}
+
+fn duration(lease: &Object) -> Duration {
+    lease.body()["spec"]["leaseDurationSeconds"].as_u64().map_or(DURATION, Duration::from_secs)
+}
+
+fn age(lease: &Object) -> Option<Duration> {
+    let renewed = lease.body()["spec"]["renewTime"].as_str()?.parse().ok()?;
+    jiff::Timestamp::now().duration_since(renewed).try_into().ok()
+}

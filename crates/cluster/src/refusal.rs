@@ -1,0 +1,90 @@
+//! The things that the provider will not do, each with the way out.
+
+use tenancy_core::names::{NamespaceName, TenantName};
+use tenancy_core::object::ObjectId;
+use tenancy_core::record::{Record, Unusable};
+use tenancy_core::words;
+
+use crate::error::Error;
+use crate::view::View;
+
+/// A reason not to write.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Refusal {
+    #[error(transparent)]
+    Record(Unusable),
+    #[error("{0} exists already, and another configuration may manage it")]
+    AlreadyExists(ObjectId),
+    #[error("{id} does not exist; apply the configuration that declares it first{hint}")]
+    Missing { id: ObjectId, hint: String },
+    #[error("{0} was deleted, and is kept only for those that already use it; name another")]
+    Retired(ObjectId),
+    #[error("{0} is still being destroyed; if that destroy has stopped, run it again")]
+    BeingDestroyed(ObjectId),
+    #[error(
+        "tenant {tenant} cannot have namespace {namespace}, which belongs to tenant {owner}; \
+         remove it there, then list it in `adopt`"
+    )]
+    OwnedElsewhere { namespace: NamespaceName, tenant: TenantName, owner: String, adopting: bool },
+    #[error(
+        "namespace {namespace} exists already, and tenant {tenant} did not make it; list it in \
+         `adopt` to take it over, or choose another name"
+    )]
+    NotAdopted { namespace: NamespaceName, tenant: TenantName },
+    #[error("namespace {namespace} is still being deleted{holdup}")]
+    Terminating { namespace: NamespaceName, holdup: String },
+}
+
+/// How long a refusal is worth waiting out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Patience {
+    None,
+    /// Another resource of the same apply may be about to lift it.
+    Brief,
+    /// It should lift by itself.
+    UntilDeadline,
+}
+
+impl Refusal {
+    /// The error for a record that does not exist, with the name that was probably meant.
+    pub(crate) async fn missing(view: View<'_>, id: &ObjectId) -> Error {
+        match view.records(&id.kind).await {
+            Ok(others) => {
+                let hint = words::did_you_mean(&id.name, others.iter().map(Record::name));
+                Self::Missing { id: id.clone(), hint }.into()
+            }
+            Err(error) => error,
+        }
+    }
+
+    pub(crate) fn patience(&self) -> Patience {
+        match self {
+            Self::Record(_)
+            | Self::NotAdopted { .. }
+            | Self::OwnedElsewhere { adopting: false, .. } => Patience::None,
+            Self::AlreadyExists(_)
+            | Self::Missing { .. }
+            | Self::Retired(_)
+            | Self::OwnedElsewhere { adopting: true, .. } => Patience::Brief,
+            Self::BeingDestroyed(_) | Self::Terminating { .. } => Patience::UntilDeadline,
+        }
+    }
+
+    /// What it is about, as `Kind/name`.
+    pub fn subject(&self) -> String {
+        match self {
+            Self::Record(
+                Unusable::Status { id, .. }
+                | Unusable::Spec { id, .. }
+                | Unusable::Newer { id, .. },
+            )
+            | Self::AlreadyExists(id)
+            | Self::Missing { id, .. }
+            | Self::Retired(id)
+            | Self::BeingDestroyed(id) => id.to_string(),
+            Self::OwnedElsewhere { namespace, .. }
+            | Self::NotAdopted { namespace, .. }
+            | Self::Terminating { namespace, .. } => format!("Namespace/{namespace}"),
+        }
+    }
+}

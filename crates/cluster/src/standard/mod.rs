@@ -1,0 +1,130 @@
+//! The life of the records that tenants use, such as quotas.
+//!
+//! A write stores the record and then converges every tenant that it reaches, whichever state
+//! that tenant is in. A delete of one that is in use retires it.
+
+mod census;
+mod retire;
+
+use futures::StreamExt;
+use serde_json::Value;
+use tenancy_core::object::ObjectId;
+use tenancy_core::record::{Phase, Record};
+use tenancy_core::words;
+
+pub use self::census::{Census, Standard};
+pub(crate) use self::retire::collect_retired;
+pub use self::retire::delete;
+use crate::cluster::Cluster;
+use crate::drift::Reading;
+use crate::error::{Error, Result};
+use crate::refusal::Refusal;
+use crate::tenant;
+
+/// How many tenants follow a change at once. Each holds a lock that must be kept alive.
+const FOLLOWERS: usize = 10;
+
+/// The record of the document in a `state` as the cluster has it, or `None` if it is deleted.
+pub async fn read<S: Standard>(cluster: &Cluster, state: &Value) -> Result<Option<Reading>> {
+    let (view, id) = (cluster.snapshot(), S::KIND.named(&S::name_of(state).unwrap_or_default()));
+    let (record, mut drift) = tokio::try_join!(view.record(&id), view.install_drift())?;
+    let Some(record) = record.filter(|it| it.status.phase != Phase::Retired) else {
+        return Ok(None);
+    };
+    record.ensure_not_newer()?;
+    drift.note_phase(&record);
+    let valid = record.spec::<S>().map_err(|unusable| drift.add(&id, unusable)).is_ok();
+    Ok(Some(Reading { document: valid.then(|| record.document::<S>()), drift }))
+}
+
+/// The document of the record `name`.
+pub async fn import<S: Standard>(cluster: &Cluster, name: &str) -> Result<Value> {
+    let id = S::KIND.named(name);
+    match cluster.fresh().record(&id).await? {
+        None => Err(Refusal::missing(cluster.fresh(), &id).await),
+        Some(record) if record.status.phase == Phase::Retired => Err(Refusal::Retired(id).into()),
+        Some(record) => Ok(record.spec::<S>().map(|_| record.document::<S>())?),
+    }
+}
+
+/// Says how far a write of the record `name` would reach, and what it would do there. Without a
+/// `document`, some of its values are not known yet.
+pub async fn preview_write<S: Standard>(
+    cluster: &Cluster,
+    name: &str,
+    document: Option<&Value>,
+) -> Result<()> {
+    let id = S::KIND.named(name);
+    let planned = document.map(|document| {
+        let mut record = Record::new(id.clone());
+        record.set_document::<S>(document);
+        record
+    });
+    cluster.announce(id.clone(), planned);
+
+    let census = Census::take(cluster.snapshot()).await?;
+    let reached: Vec<_> =
+        census.reached_by::<S>(&id).filter(|it| it.status.phase.is_live()).collect();
+    if reached.is_empty() {
+        return Ok(());
+    }
+    let namespaces = reached.iter().map(|it| it.status.namespaces.len()).sum();
+    let (tenants, namespaces) =
+        (words::count(reached.len(), "tenant"), words::count(namespaces, "namespace"));
+    cluster.notice(
+        format!("{id} reaches {tenants} and {namespaces}"),
+        format!(
+            "This apply converges them all: {}.",
+            words::list(reached.iter().map(|it| it.name()))
+        ),
+    );
+    let previews = reached.into_iter().map(async |record| {
+        match tenant::preview_effects(cluster, record).await {
+            // The tenant's own change may be in this plan, and if not, the apply says so.
+            Err(Error::Refused(_)) => Ok(()),
+            result => result,
+        }
+    });
+    a_few_at_a_time(previews.collect()).await
+}
+
+/// Creates or updates the record of `spec`, and converges every tenant that it reaches.
+pub async fn write<S: Standard>(
+    cluster: &Cluster,
+    spec: &S,
+    document: &Value,
+    creating: bool,
+) -> Result<()> {
+    cluster.ensure_installed().await?;
+    let id = spec.record_id();
+    let attempt = async || {
+        let stored = cluster.fresh().record(&id).await?;
+        let mut record = stored.clone().unwrap_or_else(|| Record::new(id.clone()));
+        record.ensure_not_newer()?;
+        if creating && record.status.phase.is_live() {
+            return Err(Refusal::AlreadyExists(id.clone()).into());
+        }
+        record.set_document::<S>(document);
+        record.status.phase = if creating { Phase::Creating } else { Phase::Updating };
+        let stored = cluster.store(record, stored.as_ref()).await?;
+
+        fan_out::<S>(cluster, &id).await?;
+        let mut record = stored.clone();
+        record.status.phase = Phase::Ready;
+        cluster.store(record, Some(&stored)).await.map(drop)
+    };
+    cluster.persist(|| cluster.locked(&id, attempt)).await
+}
+
+async fn fan_out<S: Standard>(cluster: &Cluster, id: &ObjectId) -> Result<()> {
+    let census = Census::take(cluster.fresh()).await?;
+    // One that is being created counts, for its create may have read the old record.
+    let reached = census.reached_by::<S>(id).filter(|it| it.status.phase != Phase::Deleting);
+    a_few_at_a_time(reached.map(|it| tenant::follow(cluster, it.id())).collect()).await
+}
+
+/// Runs all of `tasks`, even after one has failed.
+async fn a_few_at_a_time(tasks: Vec<impl Future<Output = Result<()>>>) -> Result<()> {
+    let results: Vec<_> = futures::stream::iter(tasks).buffer_unordered(FOLLOWERS).collect().await;
+    results.into_iter().collect()
+}

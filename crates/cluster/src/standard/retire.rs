@@ -1,0 +1,58 @@
+//! Deletes a record, or retires it while it is in use.
+//!
+//! To refuse would deadlock: both CLIs destroy an old quota before they update the tenant that has
+//! left it.
+
+use tenancy_core::model::{IntegrationConfig, Quota, Spec};
+use tenancy_core::record::Phase;
+use tenancy_core::{keys, words};
+
+use super::{Census, Standard};
+use crate::api::Query;
+use crate::cluster::{Cluster, all};
+use crate::error::Result;
+
+/// Deletes the record `name`, or leaves it to go with its last user.
+pub async fn delete<S: Standard>(cluster: &Cluster, name: &str) -> Result<()> {
+    cluster.ensure_installed().await?;
+    let id = S::KIND.named(name);
+    let attempt = async || {
+        let Some(stored) = cluster.fresh().record(&id).await? else { return Ok(()) };
+        stored.ensure_not_newer()?;
+        // The mark comes before the count, so that no new user slips in between.
+        let mut record = stored.clone();
+        record.status.phase = Phase::Retired;
+        let record = cluster.store(record, Some(&stored)).await?;
+        let census = Census::take(cluster.fresh()).await?;
+        let users = words::list(census.users_of(&id));
+        if users.is_empty() {
+            return cluster.delete(record.stored()).await;
+        }
+        let detail = format!(
+            "It is in use by {users}. It goes on serving them, takes no new users, and is deleted \
+             with the last of them. To create it again brings it back."
+        );
+        cluster.notice(format!("{id} is retired, not deleted"), detail);
+        Ok(())
+    };
+    cluster.persist(|| cluster.locked(&id, attempt)).await
+}
+
+/// Deletes the retired records that have lost their last user.
+pub(crate) async fn collect_retired(cluster: &Cluster) -> Result<()> {
+    let queries =
+        [Quota::KIND, IntegrationConfig::KIND].map(|it| Query::all(&it).labelled(keys::RETIRED));
+    let retired = all(queries.iter().map(|query| cluster.fresh().list(query))).await?.concat();
+    if retired.is_empty() {
+        return Ok(());
+    }
+    let census = Census::take(cluster.fresh()).await?;
+    for record in retired.iter().filter(|it| census.users_of(&it.id).is_empty()) {
+        match cluster.delete_unchanged(record).await {
+            // Someone has just brought it back.
+            Err(error) if error.is_conflict() => {}
+            result => result?,
+        }
+    }
+    Ok(())
+}

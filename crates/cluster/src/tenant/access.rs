@@ -1,0 +1,93 @@
+//! Takes access away. Every removal starts with this.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::Value;
+use tenancy_core::model::{Member, Subject};
+use tenancy_core::object::{Kind, Object, elements};
+use tenancy_core::render::parse_subject;
+
+use super::live::{Live, is_rendered};
+use crate::api::Query;
+use crate::cluster::{Cluster, all};
+use crate::error::Result;
+
+/// Those who have left, or now have a lower role. Whatever they granted themselves must go too.
+pub fn departed(before: &BTreeSet<Member>, now: &BTreeSet<Member>) -> BTreeSet<Subject> {
+    // In reverse, so that each subject ends up with its highest role.
+    let highest: BTreeMap<_, _> = now.iter().rev().map(|it| (&it.subject, it.role)).collect();
+    let lost = |it: &&Member| highest.get(&it.subject).is_none_or(|role| *role > it.role);
+    before.iter().filter(lost).map(|it| it.subject.clone()).collect()
+}
+
+/// Cuts the bindings in `live` down to what is `wanted`, and takes `departed` out of others'.
+pub async fn revoke(
+    cluster: &Cluster,
+    live: &mut Live,
+    wanted: &[Object],
+    departed: &BTreeSet<Subject>,
+) -> Result<()> {
+    let wanted: BTreeMap<_, _> = wanted.iter().map(|it| (&it.id, it.body())).collect();
+    let bindings = live.of_kind(Kind::ROLE_BINDING).chain(live.of_kind(Kind::CLUSTER_ROLE_BINDING));
+    let cuts = bindings.map(async |binding| {
+        let cut = match wanted.get(&binding.id) {
+            // A binding's role cannot be changed in place.
+            Some(wanted) if wanted["roleRef"] == binding.body()["roleRef"] => {
+                keep(cluster, binding, |it| elements(&wanted["subjects"]).contains(it)).await
+            }
+            None if !is_rendered(binding) => {
+                keep(cluster, binding, |it| !names_any(binding, it, departed)).await
+            }
+            _ => cluster.delete(binding).await.map(|()| None),
+        };
+        Ok((binding.id.clone(), cut?))
+    });
+    for (id, binding) in all(cuts.collect::<Vec<_>>()).await? {
+        match binding {
+            Some(binding) => live.insert(binding),
+            None => live.remove(&id),
+        }
+    }
+    Ok(())
+}
+
+/// Takes all access to `namespace` away from `members`.
+pub async fn revoke_all(
+    cluster: &Cluster,
+    namespace: &Object,
+    members: &BTreeSet<Member>,
+) -> Result<()> {
+    let name = namespace.id.name.as_str();
+    let mut live = Live::default();
+    live.read_lists(cluster.fresh(), &[Query::all(&Kind::ROLE_BINDING)], &[name]).await?;
+    // What runs there keeps the roles that it was given there.
+    let is_local = |it: &Subject| matches!(it, Subject::ServiceAccount(it) if it.parts().0 == name);
+    let everyone = members.iter().map(|it| it.subject.clone()).filter(|it| !is_local(it));
+    revoke(cluster, &mut live, &[], &everyone.collect()).await
+}
+
+/// Leaves in `binding` the subjects that `stays` picks.
+async fn keep(
+    cluster: &Cluster,
+    binding: &Object,
+    stays: impl Fn(&Value) -> bool,
+) -> Result<Option<Object>> {
+    let subjects = elements(&binding.body()["subjects"]);
+    let mut binding = binding.clone();
+    if subjects.iter().all(&stays) {
+        return Ok(Some(binding));
+    }
+    binding.set(&["subjects"], subjects.iter().filter(|it| stays(it)).cloned().collect::<Value>());
+    match cluster.replace(&binding).await {
+        Err(error) if error.code() == Some(404) => Ok(None),
+        result => result.map(Some),
+    }
+}
+
+fn names_any(binding: &Object, entry: &Value, subjects: &BTreeSet<Subject>) -> bool {
+    let Some(named) = parse_subject(entry, binding.id.namespace.as_deref().unwrap_or_default())
+    else {
+        return false;
+    };
+    subjects.iter().any(|it| it.is_same_as(&named))
+}

@@ -1,0 +1,112 @@
+//! Whose a namespace is, and whether a tenant may have it.
+//!
+//! The UID in a tenant's record is the proof. Labels count in two cases only: for a namespace that
+//! the record said it was about to take, and for one that a tenant has released.
+
+use tenancy_core::keys;
+use tenancy_core::model::{Spec, Tenant};
+use tenancy_core::names::NamespaceName;
+use tenancy_core::object::Object;
+use tenancy_core::record::{Holding, Phase, Record};
+
+use super::remove::holdup;
+use crate::error::Result;
+use crate::refusal::Refusal;
+use crate::view::View;
+
+/// Whether the `holding` of `tenant` is of this very `namespace`.
+pub async fn holds(
+    view: View<'_>,
+    tenant: &str,
+    holding: Option<&Holding>,
+    namespace: &Object,
+) -> Result<bool> {
+    if !proves(tenant, holding, namespace) {
+        return Ok(false);
+    }
+    // A holding that came from an old state may be of a namespace that has moved on since.
+    let Some(other) = namespace.label(keys::TENANT).filter(|it| *it != tenant) else {
+        return Ok(true);
+    };
+    let other = view.record(&Tenant::KIND.named(other)).await?;
+    Ok(!other.is_some_and(|it| lists(&it, namespace)))
+}
+
+fn proves(tenant: &str, holding: Option<&Holding>, namespace: &Object) -> bool {
+    holding.is_some_and(|holding| match &holding.uid {
+        Some(uid) => uid == namespace.uid(),
+        None => namespace.label(keys::TENANT) == Some(tenant),
+    })
+}
+
+fn lists(record: &Record, namespace: &Object) -> bool {
+    proves(record.name(), record.status.namespaces.get(namespace.id.name.as_str()), namespace)
+}
+
+/// One namespace that a tenant wants.
+pub struct Claim<'a> {
+    pub tenant: &'a Tenant,
+    pub name: &'a NamespaceName,
+    /// Whether `adopt` lists it.
+    pub adopting: bool,
+    pub holding: Option<&'a Holding>,
+}
+
+impl Claim<'_> {
+    /// The holding that the tenant has, or will have once it has made or taken the namespace.
+    pub async fn judge(
+        &self,
+        view: View<'_>,
+        live: Option<&Object>,
+    ) -> Result<Result<Holding, Refusal>> {
+        let (tenant, namespace) = (self.tenant.name.clone(), self.name.clone());
+        let Some(live) = live else { return Ok(Ok(Holding::default())) };
+        if live.is_terminating() {
+            return Ok(Err(Refusal::Terminating { namespace, holdup: holdup(live) }));
+        }
+        let marked_adopted = live.annotation(keys::ADOPTED).is_some();
+        if let Some(holding) = self.holding
+            && holds(view, &tenant, Some(holding), live).await?
+        {
+            // A holding that was restored from the state has lost this mark.
+            let unenforced = live.label(&format!("{}enforce", keys::POD_SECURITY)).is_none();
+            let adopted = holding.adopted || (marked_adopted && unenforced);
+            return Ok(Ok(Holding { uid: Some(live.uid().to_owned()), adopted }));
+        }
+
+        let labelled = live.label(keys::TENANT);
+        let released = live.label(keys::RELEASED).is_some();
+        let coming_back = released && labelled == Some(&tenant);
+        let owner = if self.adopting || coming_back {
+            self.other_holder(view, live).await?
+        } else {
+            labelled.filter(|it| !released && *it != tenant.as_str()).map(str::to_owned)
+        };
+        Ok(match owner {
+            Some(owner) => {
+                Err(Refusal::OwnedElsewhere { namespace, tenant, owner, adopting: self.adopting })
+            }
+            None if self.adopting || coming_back => {
+                let made_by_us = live.label(keys::KIND).is_some();
+                Ok(Holding { uid: None, adopted: marked_adopted || !made_by_us })
+            }
+            None => Err(Refusal::NotAdopted { namespace, tenant }),
+        })
+    }
+
+    /// Asks every record, because the namespace's label may be off.
+    async fn other_holder(&self, view: View<'_>, namespace: &Object) -> Result<Option<String>> {
+        for record in view.records(&Tenant::KIND).await? {
+            if record.name() == self.tenant.name.as_str() || !lists(&record, namespace) {
+                continue;
+            }
+            // An unfinished record pins nothing, unless its create is running right now.
+            let abandoned = record.status.phase == Phase::Creating
+                && !(view.cluster.is_writing() && view.cluster.is_locked(record.id()).await?);
+            if !abandoned {
+                return Ok(Some(record.name().to_owned()));
+            }
+        }
+        Ok(None)
+    }
+}

@@ -1,0 +1,164 @@
+//! Stores a tenant's record, and brings the cluster in line with it.
+
+use serde_json::Value;
+use tenancy_core::model::{Spec, Tenant};
+use tenancy_core::object::ObjectId;
+use tenancy_core::record::{Phase, Record};
+
+use super::deed::Deed;
+use super::furnish::furnish;
+use super::survey::{Claims, Survey};
+use super::{access, remove};
+use crate::cluster::{Cluster, all};
+use crate::error::{Error, Result};
+use crate::refusal::Refusal;
+use crate::sources::{self, Sources};
+use crate::standard;
+
+/// Creates the tenant that `document` declares, or with a `deed` updates it.
+pub async fn write(
+    cluster: &Cluster,
+    tenant: &Tenant,
+    document: &Value,
+    deed: Option<&Deed>,
+) -> Result<Deed> {
+    cluster.ensure_installed().await?;
+    let id = tenant.record_id();
+    let attempt = async || {
+        let stored = cluster.fresh().record(&id).await?;
+        let mut record = stored.clone().unwrap_or_else(|| Record::new(id.clone()));
+        record.ensure_not_newer()?;
+        match (deed, record.status.phase) {
+            (None, Phase::Creating) => {}
+            (None, Phase::Deleting) => return Err(Refusal::BeingDestroyed(id.clone()).into()),
+            (None, _) => return Err(Refusal::AlreadyExists(id.clone()).into()),
+            (Some(deed), _) => {
+                deed.restore(&mut record.status);
+                record.status.phase = Phase::Updating;
+            }
+        }
+        let before = stored.as_ref().map(sources::references).unwrap_or_default();
+        record.set_document::<Tenant>(document);
+
+        let mut run = Run { cluster, tenant, stored, record, role: Role::Owner(deed) };
+        run.converge().await?;
+        if !before.is_subset(&sources::references(&run.record)) {
+            standard::collect_retired(cluster).await?;
+        }
+        run.record.status.phase = Phase::Ready;
+        run.store().await?;
+        Ok(Deed::new(tenant, &run.record.status))
+    };
+    cluster.persist(|| cluster.locked(&id, attempt)).await
+}
+
+/// Converges the tenant `id` after a record that it uses has changed. This never lets go of a
+/// namespace, and leaves alone a tenant that is being created or destroyed.
+pub(crate) async fn follow(cluster: &Cluster, id: &ObjectId) -> Result<()> {
+    let attempt = async || {
+        let stored = cluster.fresh().record(id).await?;
+        let Some(record) = stored.clone().filter(|it| it.status.phase.is_live()) else {
+            return Ok(());
+        };
+        record.ensure_not_newer()?;
+        let tenant = &record.spec()?;
+        let mut run = Run { cluster, tenant, stored, record, role: Role::Follower };
+        run.converge().await?;
+        run.store().await
+    };
+    let skipping = async || match cluster.locked(id, attempt).await {
+        Err(error @ Error::Refused(_)) => {
+            let detail = format!(
+                "{error}\n\nIt keeps the objects that it has. Its own apply, which may come next \
+                 in this run, brings it up to date."
+            );
+            cluster.notice(format!("Tenant {} was skipped", id.name), detail);
+            Ok(())
+        }
+        result => result,
+    };
+    cluster.persist(skipping).await
+}
+
+/// On whose behalf a tenant converges.
+#[derive(Clone, Copy)]
+enum Role<'a> {
+    /// Its own resource, with the deed from its state unless this is a create.
+    Owner(Option<&'a Deed>),
+    Follower,
+}
+
+/// One go at a tenant, inside its lock.
+struct Run<'a> {
+    cluster: &'a Cluster,
+    tenant: &'a Tenant,
+    stored: Option<Record>,
+    record: Record,
+    role: Role<'a>,
+}
+
+impl Run<'_> {
+    async fn converge(&mut self) -> Result<()> {
+        let view = self.cluster.fresh();
+        let finished = self.stored.as_ref().filter(|it| it.status.phase != Phase::Creating);
+        let mut sources = Sources::read(view, self.tenant, finished).await?;
+        loop {
+            self.pass(&sources).await?;
+            if matches!(self.role, Role::Follower) {
+                return Ok(());
+            }
+            // Whoever changed a source before our record named it could not know to converge us.
+            let latest = Sources::read(view, self.tenant, Some(&self.record)).await?;
+            if latest == sources {
+                return Ok(());
+            }
+            sources = latest;
+        }
+    }
+
+    async fn pass(&mut self, sources: &Sources) -> Result<()> {
+        let (cluster, view) = (self.cluster, self.cluster.fresh());
+        let claims = Claims::read(view, self.tenant, &self.record.status).await?;
+        if !claims.refusals.is_empty() {
+            return Err(Error::Refused(claims.refusals));
+        }
+        let mut survey = Survey::take(view, self.tenant, sources, claims).await?;
+
+        // The record says what is about to be made, so that a run that dies leaves no orphan.
+        let members = self.tenant.members();
+        let status = &mut self.record.status;
+        status.namespaces = survey.claims.holdings.clone();
+        status.namespaces.extend(survey.claims.leaving.clone());
+        status.members.extend(members.clone());
+        let everyone = status.members.clone();
+        self.store().await?;
+
+        let leaving: Vec<_> = survey.claims.namespaces(&survey.claims.leaving).cloned().collect();
+        if let Role::Owner(_) = self.role {
+            all(leaving.iter().map(|it| access::revoke_all(cluster, it, &everyone))).await?;
+        }
+        furnish(cluster, &mut survey, &access::departed(&everyone, &members)).await?;
+        self.record.status.namespaces.extend(survey.claims.holdings);
+
+        if let Role::Owner(deed) = self.role {
+            let goes = |it: &&_| {
+                self.tenant.namespaces.purge_removed && deed.is_some_and(|deed| deed.lists(it))
+            };
+            let (purged, released): (Vec<_>, Vec<_>) = leaving.iter().partition(goes);
+            all(released.into_iter().map(|it| remove::release(cluster, it))).await?;
+            remove::purge(cluster, &purged).await?;
+            self.record
+                .status
+                .namespaces
+                .retain(|name, _| !survey.claims.leaving.contains_key(name));
+            self.record.status.members = members;
+        }
+        Ok(())
+    }
+
+    async fn store(&mut self) -> Result<()> {
+        self.record = self.cluster.store(self.record.clone(), self.stored.as_ref()).await?;
+        self.stored = Some(self.record.clone());
+        Ok(())
+    }
+}

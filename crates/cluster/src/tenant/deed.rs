@@ -1,0 +1,65 @@
+//! What a state holds of its tenant, out of reach of anyone who edits the record.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use tenancy_core::keys;
+use tenancy_core::model::{Spec, Tenant};
+use tenancy_core::names::{NamespaceName, TenantName};
+use tenancy_core::object::{Object, ObjectId};
+use tenancy_core::record::{Holding, Status};
+
+/// The namespaces that the last apply or import found, and what it said a destroy may do.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Deed {
+    pub tenant: TenantName,
+    /// The UID of each namespace. No other is ever purged.
+    #[serde(default)]
+    pub namespaces: BTreeMap<NamespaceName, String>,
+    #[serde(default)]
+    pub purge_on_delete: bool,
+}
+
+impl Deed {
+    /// A deed that lists nothing, and so allows no purge.
+    pub fn blank(tenant: TenantName) -> Self {
+        Self { tenant, namespaces: BTreeMap::new(), purge_on_delete: false }
+    }
+
+    pub(super) fn new(tenant: &Tenant, status: &Status) -> Self {
+        let uid = |(name, it): (&NamespaceName, &Holding)| Some((name.clone(), it.uid.clone()?));
+        Self {
+            tenant: tenant.name.clone(),
+            namespaces: status.namespaces.iter().filter_map(uid).collect(),
+            purge_on_delete: tenant.namespaces.on_delete_purge_namespaces,
+        }
+    }
+
+    /// The more careful of this deed and `tenant`, the arguments in the state. They differ after
+    /// an edit of the record, and after an apply that stored the record but never returned.
+    pub fn tempered_by(mut self, tenant: &Tenant) -> Self {
+        self.purge_on_delete &= tenant.namespaces.on_delete_purge_namespaces;
+        self
+    }
+
+    pub(super) fn record_id(&self) -> ObjectId {
+        Tenant::KIND.named(&self.tenant)
+    }
+
+    /// Whether `namespace` is the very one that the deed lists, and has not been released since.
+    pub(super) fn lists(&self, namespace: &Object) -> bool {
+        namespace.label(keys::RELEASED).is_none()
+            && self
+                .namespaces
+                .get(namespace.id.name.as_str())
+                .is_some_and(|uid| uid == namespace.uid())
+    }
+
+    /// Puts back into a record's `status` the namespaces that it has lost.
+    pub(super) fn restore(&self, status: &mut Status) {
+        for (name, uid) in &self.namespaces {
+            let holding = || Holding { uid: Some(uid.clone()), ..Holding::default() };
+            status.namespaces.entry(name.clone()).or_insert_with(holding);
+        }
+    }
+}

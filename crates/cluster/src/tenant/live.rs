@@ -1,0 +1,79 @@
+//! What a tenant's namespaces hold of the kinds that the provider renders.
+
+use std::collections::BTreeMap;
+
+use tenancy_core::keys;
+use tenancy_core::object::{Kind, Object, ObjectId};
+
+use crate::api::Query;
+use crate::cluster::all;
+use crate::error::Result;
+use crate::view::View;
+
+/// Live objects, by address.
+#[derive(Clone, Debug, Default)]
+pub struct Live(BTreeMap<ObjectId, Object>);
+
+impl Live {
+    pub fn get(&self, id: &ObjectId) -> Option<&Object> {
+        self.0.get(id)
+    }
+
+    pub fn objects(&self) -> impl Iterator<Item = &Object> {
+        self.0.values()
+    }
+
+    pub fn of_kind(&self, kind: Kind) -> impl Iterator<Item = &Object> {
+        self.objects().filter(move |it| it.id.kind == kind)
+    }
+
+    pub fn insert(&mut self, object: Object) {
+        self.0.insert(object.id.clone(), object);
+    }
+
+    pub fn remove(&mut self, id: &ObjectId) {
+        self.0.remove(id);
+    }
+
+    /// Reads all RoleBindings and NetworkPolicies in `namespaces`, since others' can undo ours,
+    /// and the quotas and limits that have our label.
+    pub async fn read_namespaces(&mut self, view: View<'_>, namespaces: &[&str]) -> Result<()> {
+        let kinds = [
+            Query::all(&Kind::ROLE_BINDING),
+            Query::all(&Kind::NETWORK_POLICY),
+            Query::all(&Kind::RESOURCE_QUOTA).labelled(keys::TENANT),
+            Query::all(&Kind::LIMIT_RANGE).labelled(keys::TENANT),
+        ];
+        self.read_lists(view, &kinds, namespaces).await
+    }
+
+    pub async fn read_lists(
+        &mut self,
+        view: View<'_>,
+        kinds: &[Query],
+        namespaces: &[&str],
+    ) -> Result<()> {
+        let queries =
+            namespaces.iter().flat_map(|it| kinds.iter().map(|kind| kind.clone().within(it)));
+        let queries: Vec<_> = queries.collect();
+        let lists = all(queries.iter().map(|query| view.list(query))).await?;
+        lists.into_iter().flatten().for_each(|it| self.insert(it));
+        Ok(())
+    }
+
+    /// Reads those of `ids` that are not here yet.
+    pub async fn read_missing(&mut self, view: View<'_>, ids: &[ObjectId]) -> Result<()> {
+        let missing: Vec<_> = ids.iter().filter(|id| !self.0.contains_key(id)).collect();
+        let found = all(missing.into_iter().map(|id| view.get(id))).await?;
+        found.into_iter().flatten().for_each(|it| self.insert(it));
+        Ok(())
+    }
+}
+
+/// Whether the provider rendered `object` for some tenant, and so may remove it.
+pub fn is_rendered(object: &Object) -> bool {
+    let name = &object.id.name;
+    object.id.namespace.is_some()
+        && object.label(keys::TENANT).is_some()
+        && (name == "tenancy" || name.starts_with("tenancy-"))
+}

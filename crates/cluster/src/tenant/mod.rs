@@ -1,0 +1,25 @@
+//! The life of a tenant, one file for each verb.
+//!
+//! All of them start from a [`Survey`](survey::Survey) of what the tenant should have and has. Only
+//! [`write`] and [`destroy`] let go of a namespace, and they purge only what the [`Deed`] lists.
+
+mod access;
+mod claim;
+mod contents;
+mod converge;
+mod deed;
+mod destroy;
+mod furnish;
+mod live;
+mod preview;
+mod read;
+mod remove;
+mod survey;
+
+pub(crate) use self::converge::follow;
+pub use self::converge::write;
+pub use self::deed::Deed;
+pub use self::destroy::destroy;
+pub(crate) use self::preview::preview_effects;
+pub use self::preview::{preview_destroy, preview_removal, preview_write, would_purge};
+pub use self::read::{import, read};

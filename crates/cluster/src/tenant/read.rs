@@ -1,0 +1,101 @@
+//! Refresh and import. They only read, so `tenancy-plan` is enough.
+
+use serde_json::Value;
+use tenancy_core::keys;
+use tenancy_core::model::{Spec, Tenant};
+use tenancy_core::record::{Record, Status};
+
+use super::deed::Deed;
+use super::destroy::held;
+use super::survey::{Claims, Survey};
+use crate::cluster::Cluster;
+use crate::drift::{Drift, Reading};
+use crate::error::{Error, Result};
+use crate::refusal::Refusal;
+use crate::sources::Sources;
+use crate::view::View;
+
+/// The tenant of `deed` as the cluster has it, or `None` if nothing is left of it.
+///
+/// This never adds to the deed. A namespace that the record has gained, or that was made again,
+/// is drift until an apply has seen it.
+pub async fn read(cluster: &Cluster, deed: &Deed) -> Result<Option<Reading>> {
+    let view = cluster.snapshot_of(&deed.tenant).await?;
+    let id = deed.record_id();
+    let (record, mut drift) = tokio::try_join!(view.record(&id), view.install_drift())?;
+    let Some(mut record) = record else {
+        let mut status = Status::default();
+        deed.restore(&mut status);
+        let remaining = held(view, &deed.tenant, &status).await?;
+        drift.add(&id, "missing");
+        let remains = remaining.iter().any(|it| it.label(keys::RELEASED).is_none());
+        return Ok(remains.then_some(Reading { document: None, drift }));
+    };
+    record.ensure_not_newer()?;
+    drift.note_phase(&record);
+    let tenant: Tenant = match record.spec() {
+        Ok(tenant) => tenant,
+        Err(unusable) => {
+            drift.add(&id, unusable);
+            return Ok(Some(Reading { document: None, drift }));
+        }
+    };
+
+    let current = Deed::new(&tenant, &record.status);
+    if current != *deed {
+        drift.add(&id, "its namespaces or purge settings are not those of this state's last apply");
+    }
+    deed.restore(&mut record.status);
+    add_drift(view, &tenant, &record, &mut drift).await?;
+    Ok(Some(Reading { document: Some(record.document::<Tenant>()), drift }))
+}
+
+/// Adds how the objects of `tenant` differ from what its `record` makes of them.
+pub(crate) async fn add_drift(
+    view: View<'_>,
+    tenant: &Tenant,
+    record: &Record,
+    drift: &mut Drift,
+) -> Result<()> {
+    let surveyed = async {
+        let sources = Sources::read(view, tenant, Some(record));
+        let (sources, claims) =
+            tokio::try_join!(sources, Claims::read(view, tenant, &record.status))?;
+        Survey::take(view, tenant, &sources, claims).await
+    };
+    let survey = match Box::pin(surveyed).await {
+        Err(Error::Refused(refusals)) => {
+            drift.note_refusals(&refusals);
+            return Ok(());
+        }
+        result => result?,
+    };
+
+    let Survey { claims, desired, live } = &survey;
+    drift.note_refusals(&claims.refusals);
+    for namespace in
+        desired.namespaces.iter().filter(|it| claims.holdings.contains_key(it.id.name.as_str()))
+    {
+        drift.compare(namespace, claims.live.get(&namespace.id));
+    }
+    for namespace in claims.namespaces(&claims.leaving) {
+        drift.add(&namespace.id, "held by the tenant, whose record no longer lists it");
+    }
+    // A namespace that is missing stands for all that should be in it.
+    for object in desired.limits.iter().chain(&desired.access).filter(|it| survey.can_exist(&it.id))
+    {
+        drift.compare(object, live.get(&object.id));
+    }
+    survey.stale().iter().for_each(|it| drift.add(&it.id, "no longer wanted"));
+    Ok(())
+}
+
+/// The document of the tenant `name`, and a deed to all that it holds.
+pub async fn import(cluster: &Cluster, name: &str) -> Result<(Value, Deed)> {
+    let id = Tenant::KIND.named(name);
+    let Some(record) = cluster.fresh().record(&id).await? else {
+        return Err(Refusal::missing(cluster.fresh(), &id).await);
+    };
+    record.ensure_not_newer()?;
+    Ok((record.document::<Tenant>(), Deed::new(&record.spec()?, &record.status)))
+}

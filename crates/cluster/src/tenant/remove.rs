@@ -1,0 +1,39 @@
+//! The two ways in which a namespace leaves its tenant, once access is revoked.
+
+use tenancy_core::object::{Object, elements};
+use tenancy_core::{keys, words};
+
+use crate::cluster::{Cluster, all};
+use crate::error::Result;
+
+/// Marks `namespace` as released. All else stays, so nothing that runs there breaks or opens.
+pub async fn release(cluster: &Cluster, namespace: &Object) -> Result<()> {
+    if namespace.label(keys::RELEASED).is_none() && !namespace.is_terminating() {
+        cluster.replace(&namespace.clone().with_label(keys::RELEASED, "true")).await?;
+    }
+    Ok(())
+}
+
+/// Deletes `namespaces`, and waits until they are gone. It never strips a finalizer.
+pub async fn purge(cluster: &Cluster, namespaces: &[&Object]) -> Result<()> {
+    let standing: Vec<_> = namespaces.iter().filter(|it| !it.is_terminating()).collect();
+    all(standing.into_iter().map(|it| cluster.delete(it))).await?;
+    for namespace in namespaces {
+        let mut wait = cluster.wait();
+        while let Some(seen) = cluster.get(&namespace.id).await.map_err(|it| wait.explain(it))?
+            && seen.uid() == namespace.uid()
+        {
+            wait.pause(format!("{} is still being deleted{}", seen.id, holdup(&seen))).await?;
+        }
+    }
+    Ok(())
+}
+
+/// What Kubernetes says is holding up the deletion of `namespace`, in brackets, or nothing.
+pub fn holdup(namespace: &Object) -> String {
+    let conditions = elements(&namespace.body()["status"]["conditions"]).iter();
+    let messages =
+        conditions.filter(|it| it["status"] == "True").filter_map(|it| it["message"].as_str());
+    let text = words::join(messages, "; ");
+    if text.is_empty() { text } else { format!(" ({text})") }
+}

@@ -1,0 +1,113 @@
+//! What a tenant should have, and what it has. Refresh, plan and apply all start here.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use tenancy_core::model::Tenant;
+use tenancy_core::names::NamespaceName;
+use tenancy_core::object::{Kind, Object, ObjectId};
+use tenancy_core::record::{Holding, Status};
+use tenancy_core::render::{self, Desired, Inputs};
+
+use super::claim::{self, Claim};
+use super::live::{Live, is_rendered};
+use crate::error::Result;
+use crate::refusal::Refusal;
+use crate::sources::Sources;
+use crate::view::View;
+
+/// The namespaces that a tenant wants or holds.
+pub struct Claims {
+    /// The namespaces that it lists and may have. Those without a UID are yet to be made or taken.
+    pub holdings: BTreeMap<NamespaceName, Holding>,
+    /// The namespaces that it still holds, and no longer lists.
+    pub leaving: BTreeMap<NamespaceName, Holding>,
+    /// Why it cannot have the others that it lists.
+    pub refusals: Vec<Refusal>,
+    /// The namespaces themselves.
+    pub live: Live,
+}
+
+impl Claims {
+    pub async fn read(view: View<'_>, tenant: &Tenant, status: &Status) -> Result<Self> {
+        let layout = tenant.layout();
+        let names: BTreeSet<_> = layout.0.keys().chain(status.namespaces.keys()).collect();
+        let ids: Vec<_> = names.iter().map(|name| Kind::NAMESPACE.named(name)).collect();
+        let mut live = Live::default();
+        live.read_missing(view, &ids).await?;
+
+        let (mut holdings, mut leaving, mut refusals) =
+            (BTreeMap::new(), BTreeMap::new(), Vec::new());
+        for (name, id) in names.into_iter().zip(&ids) {
+            let (holding, namespace) = (status.namespaces.get(name), live.get(id));
+            if layout.0.contains_key(name) {
+                let adopting = tenant.namespaces.adopt.iter().any(|it| layout.refers(it, name));
+                match (Claim { tenant, name, adopting, holding }).judge(view, namespace).await? {
+                    Ok(holding) => drop(holdings.insert(name.clone(), holding)),
+                    Err(refusal) => refusals.push(refusal),
+                }
+            } else if let (Some(holding), Some(namespace)) = (holding, namespace)
+                && claim::holds(view, &tenant.name, Some(holding), namespace).await?
+            {
+                leaving.insert(name.clone(), holding.clone());
+            }
+        }
+        Ok(Self { holdings, leaving, refusals, live })
+    }
+
+    /// The live namespaces among `holdings`.
+    pub fn namespaces<'a>(
+        &'a self,
+        holdings: &'a BTreeMap<NamespaceName, Holding>,
+    ) -> impl Iterator<Item = &'a Object> {
+        holdings.keys().filter_map(|name| self.live.get(&Kind::NAMESPACE.named(name)))
+    }
+}
+
+/// A tenant's desired and live objects.
+pub struct Survey {
+    pub claims: Claims,
+    pub desired: Desired,
+    /// What is in the namespaces that it may have.
+    pub live: Live,
+}
+
+impl Survey {
+    pub async fn take(
+        view: View<'_>,
+        tenant: &Tenant,
+        sources: &Sources,
+        claims: Claims,
+    ) -> Result<Self> {
+        let Sources { quota, config } = sources;
+        let desired = render::render(Inputs { tenant, quota, config, holdings: &claims.holdings });
+
+        let mut survey = Self { claims, desired, live: Live::default() };
+        let existing: Vec<_> = survey
+            .claims
+            .namespaces(&survey.claims.holdings)
+            .map(|it| it.id.name.as_str())
+            .collect();
+        // The LISTs for these go by our label, which may be off.
+        let by_label =
+            |id: &&ObjectId| [Kind::RESOURCE_QUOTA, Kind::LIMIT_RANGE].contains(&id.kind);
+        let unsure = survey.desired.limits.iter().map(|it| &it.id).filter(by_label);
+        let unsure: Vec<_> = unsure.filter(|id| survey.can_exist(id)).cloned().collect();
+        survey.live.read_namespaces(view, &existing).await?;
+        survey.live.read_missing(view, &unsure).await?;
+        Ok(survey)
+    }
+
+    /// Whether `id` is in a namespace that exists and that the tenant may have, or in none.
+    pub fn can_exist(&self, id: &ObjectId) -> bool {
+        id.namespace.as_deref().is_none_or(|name| {
+            self.claims.holdings.contains_key(name)
+                && self.claims.live.get(&Kind::NAMESPACE.named(name)).is_some()
+        })
+    }
+
+    /// What the provider rendered earlier, and renders no more.
+    pub fn stale(&self) -> Vec<&Object> {
+        let wanted: BTreeSet<_> = self.desired.objects().map(|it| &it.id).collect();
+        self.live.objects().filter(|it| is_rendered(it) && !wanted.contains(&it.id)).collect()
+    }
+}

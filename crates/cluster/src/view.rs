@@ -1,0 +1,209 @@
+//! The ways to read: afresh for a write, or through a snapshot for refresh and plan.
+//!
+//! A provider is not told how many tenants its state has. So the snapshot reads the first few one
+//! by one, and turns to cluster-wide LISTs once those would be the cheaper way.
+
+use std::collections::{HashMap, HashSet};
+use std::hash::Hash;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use tenancy_core::keys;
+use tenancy_core::model::{Spec, Tenant};
+use tenancy_core::object::{Kind, Object, ObjectId};
+use tenancy_core::record::Record;
+use tokio::sync::OnceCell;
+
+use crate::api::{Item, Query};
+use crate::cluster::Cluster;
+use crate::drift::Drift;
+use crate::error::Result;
+
+/// So many tenants are always read one by one.
+const ALWAYS_NARROW: usize = 2;
+/// Reading one tenant by itself costs about as much as listing this many with all others.
+const NARROW_COST: usize = 50;
+
+/// What refresh and plan have read so far. Writes never use it.
+#[derive(Default)]
+pub(crate) struct Snapshot {
+    tenants_seen: Mutex<HashSet<String>>,
+    tenant_count: OnceCell<usize>,
+    objects: Memo<ObjectId, Option<Object>>,
+    lists: Memo<Query, Index>,
+    install_drift: OnceCell<Drift>,
+    /// What other resources of this plan will make of their records; `None` if not known yet.
+    planned: Mutex<HashMap<ObjectId, Option<Record>>>,
+}
+
+/// The items of a LIST by namespace, each in the order of their names.
+type Index = HashMap<Option<String>, Vec<Item>>;
+
+/// Remembers the first successful answer for each key. Callers that ask at once share one read.
+struct Memo<K, V>(Mutex<HashMap<K, Arc<OnceCell<Arc<V>>>>>);
+
+impl<K, V> Default for Memo<K, V> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
+
+impl<K: Clone + Eq + Hash, V> Memo<K, V> {
+    async fn get(&self, key: &K, read: impl Future<Output = Result<V>>) -> Result<Arc<V>> {
+        let cell = lock(&self.0).entry(key.clone()).or_default().clone();
+        cell.get_or_try_init(|| async { read.await.map(Arc::new) }).await.cloned()
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// A way to read the cluster.
+#[derive(Clone, Copy)]
+pub struct View<'a> {
+    pub cluster: &'a Cluster,
+    source: Source,
+    /// Whether records are as this plan will leave them.
+    planned: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Source {
+    Fresh,
+    Narrow,
+    Wide,
+}
+
+impl Cluster {
+    /// Asks the API server every time.
+    pub fn fresh(&self) -> View<'_> {
+        View { cluster: self, source: Source::Fresh, planned: false }
+    }
+
+    /// The snapshot, for something that concerns few objects.
+    pub fn snapshot(&self) -> View<'_> {
+        View { source: Source::Narrow, ..self.fresh() }
+    }
+
+    /// The snapshot, for a look at all of `tenant`.
+    pub async fn snapshot_of(&self, tenant: &str) -> Result<View<'_>> {
+        let snapshot = &self.link.snapshot;
+        let seen = {
+            let mut seen = lock(&snapshot.tenants_seen);
+            seen.insert(tenant.to_owned());
+            seen.len()
+        };
+        let kind = Tenant::KIND;
+        let count = || self.if_installed(&kind, || self.estimate(&kind));
+        let wide = seen > ALWAYS_NARROW
+            && seen * NARROW_COST > *snapshot.tenant_count.get_or_try_init(count).await?;
+        Ok(View { source: if wide { Source::Wide } else { Source::Narrow }, ..self.fresh() })
+    }
+
+    /// Tells the resources that plan later what the record `id` will be.
+    pub(crate) fn announce(&self, id: ObjectId, record: Option<Record>) {
+        lock(&self.link.snapshot.planned).insert(id, record);
+    }
+}
+
+impl<'a> View<'a> {
+    /// This view, with records as the resources that have planned so far will leave them.
+    pub(crate) fn as_planned(self) -> Self {
+        Self { planned: true, ..self }
+    }
+
+    /// Whether another resource of this plan will write `id`, with values that are not known yet.
+    pub(crate) fn is_undecided(self, id: &ObjectId) -> bool {
+        self.planned && lock(&self.shared().planned).get(id).is_some_and(Option::is_none)
+    }
+
+    pub(crate) async fn get(self, id: &ObjectId) -> Result<Option<Object>> {
+        if self.source == Source::Wide {
+            // Other kinds can be many, and large, so only ours are listed.
+            let whole = is_record(&id.kind) || id.kind == Kind::NAMESPACE;
+            let query = Query::all(&id.kind);
+            let index =
+                self.index(&if whole { query } else { query.labelled(keys::TENANT) }).await?;
+            let items = index.get(&id.namespace).map_or(&[][..], Vec::as_slice);
+            match items.binary_search_by(|it| it.name.cmp(&id.name)) {
+                Ok(position) => return Ok(Some(items[position].object(&id.kind))),
+                Err(_) if whole => return Ok(None),
+                // Its label may be off.
+                Err(_) => {}
+            }
+        }
+        let read = self.served(&id.kind, || self.cluster.get(id));
+        match self.source {
+            Source::Fresh => read.await,
+            _ => self.shared().objects.get(id, read).await.map(Arc::unwrap_or_clone),
+        }
+    }
+
+    pub(crate) async fn list(self, query: &Query) -> Result<Vec<Object>> {
+        let index = match self.source {
+            Source::Fresh => return self.served(&query.kind, || self.cluster.list(query)).await,
+            Source::Narrow => self.index(query).await?,
+            Source::Wide => self.index(&Query { namespace: None, ..query.clone() }).await?,
+        };
+        let object = |item: &Item| item.object(&query.kind);
+        Ok(match query.namespace {
+            Some(_) => index.get(&query.namespace).into_iter().flatten().map(object).collect(),
+            None => index.values().flatten().map(object).collect(),
+        })
+    }
+
+    pub async fn record(self, id: &ObjectId) -> Result<Option<Record>> {
+        if self.planned
+            && let Some(Some(record)) = lock(&self.shared().planned).get(id)
+        {
+            return Ok(Some(record.clone()));
+        }
+        Ok(self.get(id).await?.map(Record::try_from).transpose()?)
+    }
+
+    pub async fn records(self, kind: &Kind) -> Result<Vec<Record>> {
+        let objects = self.list(&Query::all(kind)).await?;
+        let mut records =
+            objects.into_iter().map(Record::try_from).collect::<Result<Vec<_>, _>>()?;
+        if self.planned {
+            let planned = lock(&self.shared().planned);
+            records.retain(|it| !planned.contains_key(it.id()));
+            records.extend(planned.values().flatten().filter(|it| it.id().kind == *kind).cloned());
+            records.sort_by(|one, other| one.name().cmp(other.name()));
+        }
+        Ok(records)
+    }
+
+    pub(crate) async fn install_drift(self) -> Result<Drift> {
+        self.shared().install_drift.get_or_try_init(|| self.cluster.install_drift()).await.cloned()
+    }
+
+    fn shared(self) -> &'a Snapshot {
+        &self.cluster.link.snapshot
+    }
+
+    async fn index(self, query: &Query) -> Result<Arc<Index>> {
+        let read = async {
+            let mut index = Index::new();
+            for item in self.served(&query.kind, || self.cluster.list_items(query)).await? {
+                index.entry(item.namespace.clone()).or_default().push(item);
+            }
+            for items in index.values_mut() {
+                items.sort_by(|one, other| one.name.cmp(&other.name));
+            }
+            Ok(index)
+        };
+        self.shared().lists.get(query, read).await
+    }
+
+    async fn served<T: Default, F>(self, kind: &Kind, read: impl Fn() -> F) -> Result<T>
+    where
+        F: Future<Output = Result<T>>,
+    {
+        if is_record(kind) { self.cluster.if_installed(kind, read).await } else { read().await }
+    }
+}
+
+fn is_record(kind: &Kind) -> bool {
+    kind.group() == keys::GROUP
+}
