@@ -1,0 +1,67 @@
+//! The provider block, and the list of all that the provider offers.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use tenancy_cluster::connect::Connection;
+use tenancy_core::model::Quota;
+use tenancy_core::shape::{Declared, Decode, Decoder, block};
+use tenancy_plugin::{
+    Block, DataSource, Diagnostic, Diagnostics, Function, Provider, Resource, Value,
+};
+
+use crate::document::Draft;
+use crate::resource::{self, Standards, Tenants};
+use crate::session::Session;
+use crate::{diagnostics, schema};
+
+block! {
+    /// The arguments of the provider block that are not about the connection.
+    struct Safeguards {
+        /// Go on although this is another cluster than the state was applied to. Set it for one
+        /// apply after a cluster is rebuilt: what the new one lacks is then created.
+        allow_cluster_change: bool,
+    }
+}
+
+#[derive(Default)]
+pub struct Tenancy {
+    session: Arc<Session>,
+}
+
+impl Provider for Tenancy {
+    fn schema(&self) -> Block {
+        let mut block = schema::block(Connection::block());
+        block.attributes.extend(schema::block(Safeguards::block()).attributes);
+        block
+    }
+
+    fn validate(&self, config: &Value) -> Vec<Diagnostic> {
+        let problems = Draft::of::<Connection>(config).problems(Connection::decode);
+        diagnostics::of_problems::<Connection>("The provider", problems)
+    }
+
+    fn configure(&self, config: &Value) -> Result<(), Diagnostics> {
+        if config.is_known() {
+            let connection = Draft::of::<Connection>(config).read(Decoder::read::<Connection>)?;
+            let safeguards = Draft::of::<Safeguards>(config).read(Decoder::read::<Safeguards>)?;
+            self.session.configure(connection.or_environment(), safeguards.allow_cluster_change);
+        }
+        Ok(())
+    }
+
+    fn resources(&self) -> BTreeMap<&'static str, Box<dyn Resource>> {
+        BTreeMap::from([
+            resource::entry::<Tenants>("tenancy_tenant", &self.session),
+            resource::entry::<Standards<Quota>>("tenancy_quota", &self.session),
+        ])
+    }
+
+    fn data_sources(&self) -> BTreeMap<&'static str, Box<dyn DataSource>> {
+        BTreeMap::new()
+    }
+
+    fn functions(&self) -> BTreeMap<&'static str, Box<dyn Function>> {
+        BTreeMap::new()
+    }
+}

@@ -1,0 +1,161 @@
+//! `tenancy_tenant`. Its private state is the [`Deed`].
+
+use async_trait::async_trait;
+use serde_json::Value as Json;
+use tenancy_cluster::tenant::{self, Deed};
+use tenancy_cluster::{Cluster, Reading};
+use tenancy_core::layout::Layout;
+use tenancy_core::model::{Spec, Tenant};
+use tenancy_core::words;
+use tenancy_plugin::{Attribute, Change, Diagnostic, Diagnostics, State, Value};
+
+use super::timeouts::Verb;
+use super::{Lifecycle, verb};
+use crate::diagnostics::{Fault, import_block};
+use crate::document::{Draft, strings};
+use crate::schema::{computed, set_of_strings};
+
+pub struct Tenants;
+
+#[async_trait]
+impl Lifecycle for Tenants {
+    type Spec = Tenant;
+
+    fn computed() -> Vec<Attribute> {
+        vec![
+            computed(
+                "namespace_names",
+                set_of_strings(),
+                "The full names of the listed namespaces. Known at plan.",
+            ),
+            computed(
+                "sandbox_names",
+                set_of_strings(),
+                "The full names of the sandboxes. Known at plan.",
+            ),
+        ]
+    }
+
+    fn compute(value: &mut Value) {
+        let draft = Draft::of::<Tenant>(value);
+        for (attribute, sandboxes) in [("namespace_names", false), ("sandbox_names", true)] {
+            let names = Layout::known_names(&draft.document, &draft.decoder(), sandboxes);
+            value.set(attribute, names.map_or(Value::Unknown, strings));
+        }
+    }
+
+    /// A replacement is planned as a create that brings the old deed along, and its destroy is not
+    /// planned at all. So this is the one chance to stop it.
+    fn guard(change: &Change) -> Result<(), Diagnostics> {
+        let Some(old) = replaced(change)?.filter(|it| it.purge_on_delete) else { return Ok(()) };
+        let listed = |name: &str| {
+            ["namespace_names", "sandbox_names"].iter().any(|it| match change.next.get(it) {
+                Value::List(names) => names.contains(&name.into()),
+                _ => true,
+            })
+        };
+        let same = change.next.get("name").as_str().is_none_or(|name| name == old.tenant.as_str());
+        let lost: Vec<_> = old.namespaces.keys().filter(|name| same || listed(name)).collect();
+        if lost.is_empty() { Ok(()) } else { Err(would_lose(&old, &words::list(lost)).into()) }
+    }
+
+    async fn read(cluster: &Cluster, state: &State) -> Result<Option<Reading>, Fault> {
+        Ok(tenant::read(cluster, &stored(state)?.1).await?)
+    }
+
+    async fn preview(cluster: &Cluster, change: &Change) -> Result<(), Fault> {
+        let deed = match verb(change) {
+            Verb::Delete => {
+                let (tenant, deed) = stored(&change.prior)?;
+                return Ok(tenant::preview_destroy(cluster, &deed.tempered_by(&tenant)).await?);
+            }
+            Verb::Create => {
+                if let Some(old) = replaced(change)? {
+                    tenant::preview_destroy(cluster, &old).await?;
+                }
+                if let Some(name) = change.next.get("name").as_str()
+                    && let Some(live) = tenant::would_purge(cluster, name).await?
+                {
+                    return Err(would_lose(&live, &words::list(live.namespaces.keys())).into());
+                }
+                None
+            }
+            _ => Some(stored(&change.prior)?.1),
+        };
+        let draft = Draft::of::<Tenant>(&change.next);
+        if draft.is_known() {
+            tenant::preview_write(cluster, &draft.read(Tenant::read)?, deed.as_ref()).await?;
+        } else if let Some(deed) = deed {
+            let mut decoder = draft.decoder();
+            let layout = Layout::of_document(&draft.document, &mut decoder);
+            let purges = change.next.get("namespaces").get("purge_removed");
+            if !matches!(purges, Value::Null | Value::Bool(false)) {
+                tenant::preview_removal(cluster, &deed, layout.as_ref()).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn apply(cluster: &Cluster, change: &Change) -> Result<Vec<u8>, Fault> {
+        let deed = match verb(change) {
+            Verb::Create => None,
+            Verb::Delete => {
+                let (tenant, deed) = stored(&change.prior)?;
+                tenant::destroy(cluster, &tenant, &deed.tempered_by(&tenant)).await?;
+                return Ok(Vec::new());
+            }
+            _ => Some(stored(&change.prior)?.1),
+        };
+        let draft = Draft::of::<Tenant>(&change.next);
+        let tenant = draft.read(Tenant::read)?;
+        Ok(to_private(&tenant::write(cluster, &tenant, &draft.document, deed.as_ref()).await?))
+    }
+
+    async fn import(cluster: &Cluster, id: &str) -> Result<(Json, Vec<u8>), Fault> {
+        let (document, deed) = tenant::import(cluster, id).await?;
+        Ok((document, to_private(&deed)))
+    }
+}
+
+/// The tenant in `state`, and its deed. The CLI drops the deed of a tainted one, which then purges
+/// nothing.
+fn stored(state: &State) -> Result<(Tenant, Deed), Diagnostics> {
+    let tenant = Draft::of::<Tenant>(&state.value).read(Tenant::read)?;
+    let deed = from_private(&state.private)?.filter(|it| it.tenant == tenant.name);
+    let deed = deed.unwrap_or_else(|| Deed::blank(tenant.name.clone()));
+    Ok((tenant, deed))
+}
+
+/// The deed of the tenant that this create replaces, if it does.
+fn replaced(change: &Change) -> Result<Option<Deed>, Diagnostics> {
+    if verb(change) == Verb::Create { from_private(&change.prior.private) } else { Ok(None) }
+}
+
+fn to_private(deed: &Deed) -> Vec<u8> {
+    serde_json::json!(deed).to_string().into_bytes()
+}
+
+fn from_private(private: &[u8]) -> Result<Option<Deed>, Diagnostics> {
+    if private.is_empty() {
+        return Ok(None);
+    }
+    serde_json::from_slice(private).map_err(|error| {
+        let detail = format!("Its private part is damaged ({error}). Remove the tenant from the state, and import it.");
+        Diagnostic::error("The tenant's state cannot be read", detail).into()
+    })
+}
+
+fn would_lose(deed: &Deed, namespaces: &str) -> Diagnostic {
+    let detail = format!(
+        "Tenant {tenant} exists with `on_delete_purge_namespaces = true`. To destroy it and create \
+         this one would delete these namespaces with everything in them: {namespaces}.\n\n\
+         If its address or `for_each` key changed, add a `moved` block. To replace or rename it, \
+         first apply `on_delete_purge_namespaces = false`. If it is not in this state, import it:\n\n{}",
+        import_block("tenancy_tenant", &deed.tenant),
+        tenant = deed.tenant,
+    );
+    Diagnostic::error(
+        format!("This plan would lose the namespaces of tenant {}", deed.tenant),
+        detail,
+    )
+}

@@ -1,0 +1,84 @@
+//! The `timeouts` block that every resource has.
+
+use std::str::FromStr;
+use std::time::Duration;
+
+use tenancy_core::problem::Invalid;
+use tenancy_core::shape::{Decode, block};
+use tenancy_plugin::Value;
+
+use crate::document::Draft;
+
+/// For an import or a data source, which have no `timeouts` block.
+pub const DEFAULT_READ: Duration = Duration::from_mins(5);
+const DEFAULT_WRITE: Duration = Duration::from_mins(20);
+
+block! {
+    /// The arguments that are about a run, and so stay out of the record.
+    pub struct Timing {
+        /// How long each operation may take, such as `90s` or `1h30m`.
+        timeouts: Timeouts,
+    }
+
+    /// How long each operation may take.
+    pub struct Timeouts {
+        /// The default is `20m`.
+        create: Option<Timeout>,
+        /// For refresh and plan. The default is `5m`.
+        read: Option<Timeout>,
+        /// The default is `20m`.
+        update: Option<Timeout>,
+        /// The default is `20m`.
+        delete: Option<Timeout>,
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Timeout(Duration);
+
+impl FromStr for Timeout {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        let duration = humantime::parse_duration(text).ok().filter(|it| !it.is_zero());
+        let invalid = || {
+            Invalid(format!("{text:?} is not a duration above zero, such as \"90s\" or \"1h30m\""))
+        };
+        duration.map(Self).ok_or_else(invalid)
+    }
+}
+
+tenancy_core::decode_by_parsing!(Timeout);
+
+/// What a call does to a resource.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verb {
+    Create,
+    Read,
+    Update,
+    Delete,
+}
+
+impl Verb {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Create => "create",
+            Self::Read => "read",
+            Self::Update => "update",
+            Self::Delete => "destroy",
+        }
+    }
+
+    /// How long the resource with the arguments `value` allows for it.
+    pub fn timeout(self, value: &Value) -> Duration {
+        let draft = Draft::of::<Timing>(value);
+        let given =
+            Timing::decode(&draft.document, &mut draft.decoder()).and_then(|it| match self {
+                Self::Create => it.timeouts.create,
+                Self::Read => it.timeouts.read,
+                Self::Update => it.timeouts.update,
+                Self::Delete => it.timeouts.delete,
+            });
+        given.map_or(if self == Self::Read { DEFAULT_READ } else { DEFAULT_WRITE }, |it| it.0)
+    }
+}
