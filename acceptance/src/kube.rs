@@ -1,0 +1,222 @@
+//! Looks at the cluster, and changes it by hand. Objects go by `Kind/namespace/name`.
+
+use serde_json::{Value, json};
+use xtask::api::{Api, Reply};
+
+use crate::alias::Alias;
+use crate::eventually;
+
+/// The API version of each kind that the tests use.
+const KINDS: &[(&str, &str)] = &[
+    ("v1", "Namespace ResourceQuota LimitRange ConfigMap Secret Service ServiceAccount Pod Event"),
+    ("v1", "PersistentVolume PersistentVolumeClaim ReplicationController"),
+    ("apps/v1", "Deployment StatefulSet DaemonSet ReplicaSet"),
+    ("batch/v1", "Job CronJob"),
+    ("networking.k8s.io/v1", "NetworkPolicy Ingress IngressClass"),
+    ("rbac.authorization.k8s.io/v1", "Role RoleBinding ClusterRole ClusterRoleBinding"),
+    ("storage.k8s.io/v1", "StorageClass"),
+    ("scheduling.k8s.io/v1", "PriorityClass"),
+    ("coordination.k8s.io/v1", "Lease"),
+    ("apiextensions.k8s.io/v1", "CustomResourceDefinition"),
+    (
+        "admissionregistration.k8s.io/v1",
+        "ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding",
+    ),
+    ("tenancy.tf/v1", "Tenant Quota IntegrationConfig Template TemplateInstance"),
+    ("route.openshift.io/v1", "Route"),
+    ("user.openshift.io/v1", "Group"),
+    ("gateway.networking.k8s.io/v1", "HTTPRoute GRPCRoute TLSRoute"),
+    ("example.org/v1", "Widget Gadget"),
+];
+
+/// A client with one identity.
+#[derive(Clone)]
+pub struct Kube {
+    pub(crate) api: Api,
+    pub(crate) alias: Alias,
+}
+
+fn api_version(kind: &str) -> &'static str {
+    let found = KINDS.iter().find(|(_, kinds)| kinds.split(' ').any(|it| it == kind));
+    found.unwrap_or_else(|| panic!("the harness does not know the kind {kind}")).0
+}
+
+fn plural(kind: &str) -> String {
+    let kind = kind.to_lowercase();
+    match kind.strip_suffix('y') {
+        Some(stem) => format!("{stem}ies"),
+        None if kind.ends_with('s') => format!("{kind}es"),
+        None => format!("{kind}s"),
+    }
+}
+
+/// The kind, the namespace and the name. An empty name means all of them.
+fn parts(id: &str) -> (&str, Option<&str>, &str) {
+    match id.splitn(3, '/').collect::<Vec<_>>()[..] {
+        [kind, namespace, name] => (kind, Some(namespace), name),
+        [kind, name] => (kind, None, name),
+        _ => (id, None, ""),
+    }
+}
+
+fn path(id: &str) -> String {
+    let (kind, namespace, name) = parts(id);
+    let version = api_version(kind);
+    let root = if version == "v1" { "api" } else { "apis" };
+    let namespace = namespace.map(|it| format!("/namespaces/{it}")).unwrap_or_default();
+    format!("/{root}/{version}{namespace}/{}/{name}", plural(kind)).trim_end_matches('/').to_owned()
+}
+
+impl Kube {
+    /// `body` as the whole object `id`.
+    pub fn object(id: &str, mut body: Value) -> Value {
+        let (kind, namespace, name) = parts(id);
+        body["apiVersion"] = api_version(kind).into();
+        body["kind"] = kind.into();
+        body["metadata"]["name"] = name.into();
+        if let Some(namespace) = namespace {
+            body["metadata"]["namespace"] = namespace.into();
+        }
+        body
+    }
+
+    /// The same client, impersonating `user` in `groups`.
+    pub fn as_user(&self, user: &str, groups: &[&str]) -> Self {
+        let api = self.api.clone().with_header("impersonate-user", &self.alias.real(user));
+        let api = groups
+            .iter()
+            .fold(api, |api, it| api.with_header("impersonate-group", &self.alias.real(it)));
+        Self { api, alias: self.alias.clone() }
+    }
+
+    /// Any request. `suffix` follows the path of `id`.
+    pub fn send(&self, method: &str, id: &str, suffix: &str, body: &Value) -> Reply {
+        self.request(method, &(path(id) + suffix), body)
+    }
+
+    fn request(&self, method: &str, path: &str, body: &Value) -> Reply {
+        let reply = self.api.send(method, &self.alias.real(path), &self.alias.real_json(body));
+        let reply = reply.expect("the API server answers");
+        let warnings = reply.warnings.iter().map(|it| self.alias.shown(it)).collect();
+        Reply { code: reply.code, body: self.alias.shown_json(&reply.body), warnings }
+    }
+
+    pub fn find(&self, id: &str) -> Option<Value> {
+        let reply = self.send("GET", id, "", &Value::Null);
+        (reply.code != 404).then(|| succeeded(reply))
+    }
+
+    #[track_caller]
+    pub fn get(&self, id: &str) -> Value {
+        succeeded(self.send("GET", id, "", &Value::Null))
+    }
+
+    /// The objects in `collection`, such as `Pod/TEAM-dev/` or `Namespace`, that `labels` picks.
+    pub fn list(&self, collection: &str, labels: &str) -> Vec<Value> {
+        let query = format!("?labelSelector={}", labels.replace('=', "%3D"));
+        let list = succeeded(self.send("GET", collection, &query, &Value::Null));
+        list["items"].as_array().cloned().unwrap_or_default()
+    }
+
+    pub fn names(&self, collection: &str, labels: &str) -> Vec<String> {
+        let name = |it: &Value| it["metadata"]["name"].as_str().unwrap_or_default().to_owned();
+        let mut names: Vec<_> = self.list(collection, labels).iter().map(name).collect();
+        names.sort();
+        names
+    }
+
+    #[track_caller]
+    pub fn uid(&self, id: &str) -> Value {
+        self.get(id)["metadata"]["uid"].take()
+    }
+
+    #[track_caller]
+    pub fn labels(&self, id: &str) -> Value {
+        self.get(id)["metadata"]["labels"].take()
+    }
+
+    /// Creates `id`. `query` is empty, or such as `?dryRun=All`.
+    pub fn post(&self, id: &str, query: &str, body: Value) -> Reply {
+        let collection = id.rsplit_once('/').map_or(id, |(collection, _)| collection);
+        self.send("POST", &format!("{collection}/"), query, &Self::object(id, body))
+    }
+
+    /// Creates `id`, once the controllers have made a new namespace or kind ready for it.
+    #[track_caller]
+    #[expect(clippy::needless_pass_by_value, reason = "tests write the body in place")]
+    pub fn create(&self, id: &str, body: Value) -> Value {
+        succeeded(self.post_when_ready(id, "", &body))
+    }
+
+    /// What the API server would say to the creation of `id`.
+    pub fn dry_run(&self, id: &str, body: &Value) -> Reply {
+        self.post_when_ready(id, "?dryRun=All", body)
+    }
+
+    fn post_when_ready(&self, id: &str, query: &str, body: &Value) -> Reply {
+        let early = ["status unknown for quota", "error looking up service account"];
+        let mut reply = self.post(id, query, body.clone());
+        eventually("the namespace was ready", || {
+            let is_early =
+                reply.body.is_string() || early.iter().any(|it| reply.message().contains(it));
+            if is_early {
+                reply = self.post(id, query, body.clone());
+            }
+            !is_early
+        });
+        reply
+    }
+
+    /// A merge patch, or a JSON patch if `patch` is a list.
+    #[track_caller]
+    #[expect(clippy::needless_pass_by_value, reason = "tests write the patch in place")]
+    pub fn patch(&self, id: &str, patch: Value) {
+        succeeded(self.send("PATCH", id, "?fieldManager=by-hand", &patch));
+    }
+
+    /// Deletes `id`, and waits until it is gone.
+    #[track_caller]
+    pub fn delete(&self, id: &str) {
+        succeeded(self.send("DELETE", id, "", &Value::Null));
+        eventually("the object was gone", || self.find(id).is_none());
+    }
+
+    /// Installs a CRD for `kind` that takes any content.
+    pub fn define(&self, kind: &str, scope: &str) {
+        let (group, version) =
+            api_version(kind).split_once('/').expect("a custom kind has a group");
+        let schema = json!({ "openAPIV3Schema": { "type": "object", "x-kubernetes-preserve-unknown-fields": true } });
+        let crd = json!({
+            "metadata": { "annotations": { "api-approved.kubernetes.io": "unapproved, for tests" } },
+            "spec": {
+                "group": group,
+                "scope": scope,
+                "names": { "kind": kind, "plural": plural(kind) },
+                "versions": [{ "name": version, "served": true, "storage": true, "schema": schema }],
+            },
+        });
+        let reply =
+            self.post(&format!("CustomResourceDefinition/{}.{group}", plural(kind)), "", crd);
+        assert!(reply.is_ok() || reply.code == 409, "{}", reply.message());
+        eventually("the kind was served", || self.send("GET", kind, "", &Value::Null).is_ok());
+    }
+
+    /// Asks the API server's own authorizer whether this identity may `verb` the object `id`.
+    pub fn can(&self, verb: &str, id: &str) -> bool {
+        let (kind, namespace, name) = parts(id);
+        let group = api_version(kind).split_once('/').map_or("", |(group, _)| group);
+        let attributes = json!({
+            "verb": verb, "group": group, "resource": plural(kind), "namespace": namespace, "name": name,
+        });
+        let review = json!({ "spec": { "resourceAttributes": attributes } });
+        let reply =
+            self.request("POST", "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", &review);
+        succeeded(reply)["status"]["allowed"] == true
+    }
+}
+
+#[track_caller]
+fn succeeded(reply: Reply) -> Value {
+    assert!(reply.is_ok(), "the API server answered {}: {}", reply.code, reply.body);
+    reply.body
+}

@@ -1,0 +1,71 @@
+//! The harness of the acceptance tests: real CLIs, the built provider, and a real control plane.
+//!
+//! Invariants live here, so that a test reads as its story. Every apply runs with nothing but
+//! `tenancy-apply`, every plan with nothing but `tenancy-plan`, and an apply is followed by two
+//! plans that must be empty. A missing program fails the run.
+//!
+//! Tests share one control plane. In all that a test writes or reads, the word `TEAM` stands for a
+//! name that is its alone.
+
+mod alias;
+mod kube;
+mod output;
+mod root;
+mod scene;
+
+pub use xtask::control_plane::User;
+pub use xtask::programs::Program;
+
+pub use self::kube::Kube;
+pub use self::output::Output;
+pub use self::root::Root;
+pub use self::scene::Scene;
+
+/// Makes each `fn(&Scene)` a test on each CLI. After `alone:`, each gets its own control plane.
+#[macro_export]
+macro_rules! on_both_clis {
+    ($($shared:ident),* $(,)? $(; alone: $($alone:ident),+ $(,)?)?) => {
+        mod tofu {
+            $crate::on_cli!(Tofu: $($shared),* $(; alone: $($alone),+)?);
+        }
+        mod terraform {
+            $crate::on_cli!(Terraform: $($shared),* $(; alone: $($alone),+)?);
+        }
+    };
+}
+
+/// As [`on_both_clis`], for tests of what happens behind the CLI, where one of them is enough.
+#[macro_export]
+macro_rules! on_one_cli {
+    ($($shared:ident),* $(,)? $(; alone: $($alone:ident),+ $(,)?)?) => {
+        mod one {
+            $crate::on_cli!(Tofu: $($shared),* $(; alone: $($alone),+)?);
+        }
+    };
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! on_cli {
+    ($cli:ident: $($shared:ident),* $(; alone: $($alone:ident),+)?) => {
+        const CLI: $crate::Program = $crate::Program::$cli;
+        $(#[test]
+        fn $shared() {
+            super::$shared(&$crate::Scene::shared(CLI));
+        })*
+        $($(#[test]
+        fn $alone() {
+            super::$alone(&$crate::Scene::alone(CLI));
+        })+)?
+    };
+}
+
+/// Waits until `holds`, for what a controller or a cache does in its own time.
+#[track_caller]
+pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
+    let deadline = std::time::Instant::now() + std::time::Duration::from_mins(1);
+    while !holds() {
+        assert!(std::time::Instant::now() < deadline, "it never happened that {what}");
+        std::thread::sleep(std::time::Duration::from_millis(50));
+    }
+}

@@ -1,0 +1,158 @@
+//! A Terraform root module with its own state.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::Mutex;
+
+use serde_json::Value;
+use xtask::cli;
+use xtask::control_plane::User;
+
+use crate::output::Output;
+use crate::scene::{Scene, built};
+
+pub struct Root<'a> {
+    scene: &'a Scene,
+    folder: tempfile::TempDir,
+    /// Who plans and who applies.
+    users: (User, User),
+    variables: Mutex<Vec<(String, String)>>,
+}
+
+impl<'a> Root<'a> {
+    pub(crate) fn new(scene: &'a Scene) -> Self {
+        let folder = tempfile::tempdir_in(scene.plane().folder()).expect("a folder for the root");
+        cli::use_providers(folder.path(), &[(cli::SOURCE, &built())]).expect("a CLI configuration");
+        let root = Self {
+            scene,
+            folder,
+            users: (User::Planner, User::Applier),
+            variables: Mutex::default(),
+        };
+        let requirement = format!("tenancy = {{ source = {:?} }}", cli::SOURCE);
+        root.file(
+            "versions.tf",
+            &format!("terraform {{\n required_providers {{\n {requirement}\n }}\n}}\n"),
+        );
+        root
+    }
+
+    /// This root, run by the administrator.
+    pub fn by_admin(self) -> Self {
+        Self { users: (User::Admin, User::Admin), ..self }
+    }
+
+    pub fn path(&self) -> &Path {
+        self.folder.path()
+    }
+
+    pub fn file(&self, name: &str, content: &str) -> PathBuf {
+        let path = self.path().join(name);
+        fs::create_dir_all(path.parent().unwrap_or(self.path())).expect("a folder for the file");
+        fs::write(&path, self.scene.real(content)).expect("the file is written");
+        path
+    }
+
+    /// Replaces the configuration.
+    pub fn write(&self, hcl: &str) -> &Self {
+        self.file("main.tf", hcl);
+        self
+    }
+
+    /// Replaces `old` by `new` in the configuration.
+    #[track_caller]
+    pub fn edit(&self, old: &str, new: &str) -> &Self {
+        let (hcl, old) = (
+            fs::read_to_string(self.path().join("main.tf")).unwrap_or_default(),
+            self.scene.real(old),
+        );
+        assert!(hcl.contains(&old), "no {old:?} in:\n{hcl}");
+        self.write(&hcl.replace(&old, new))
+    }
+
+    /// Sets the arguments of the provider block.
+    pub fn provider(&self, arguments: &str) -> &Self {
+        self.file("provider.tf", &format!("provider \"tenancy\" {{\n{arguments}\n}}\n"));
+        self
+    }
+
+    /// Sets an environment variable for every later command.
+    pub fn env(&self, name: &str, value: &str) -> &Self {
+        self.variables.lock().expect("no panic holds it").push((name.to_owned(), value.to_owned()));
+        self
+    }
+
+    /// The CLI with `arguments`, run by whoever runs that subcommand.
+    pub fn command(&self, arguments: &str) -> Command {
+        let writes = arguments.starts_with("apply") || arguments.starts_with("destroy");
+        let user = if writes { self.users.1 } else { self.users.0 };
+        let mut command = cli::command(self.scene.cli, self.path()).expect("the CLI is installed");
+        command.env("KUBE_CONFIG_PATH", self.scene.plane().kubeconfig(user));
+        command.env("TF_CLI_ARGS", "-no-color").env("TMPDIR", std::env::temp_dir());
+        command.envs(self.variables.lock().expect("no panic holds it").clone());
+        command
+            .args(self.scene.real(arguments).split(' '))
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        command
+    }
+
+    pub fn run(&self, arguments: &str) -> Output {
+        self.scene.output(&self.command(arguments).output().expect("the CLI starts"))
+    }
+
+    pub fn plan(&self) -> Output {
+        self.run("plan -detailed-exitcode")
+    }
+
+    pub fn try_apply(&self) -> Output {
+        self.run("apply -auto-approve")
+    }
+
+    /// Applies, and demands that nothing is left to do.
+    #[track_caller]
+    pub fn apply(&self) -> Output {
+        let output = self.try_apply();
+        output.exits(0);
+        self.plans_nothing();
+        output
+    }
+
+    /// Demands an empty plan, with and without refresh.
+    #[track_caller]
+    pub fn plans_nothing(&self) {
+        self.plan().exits(0);
+        self.run("plan -detailed-exitcode -refresh=false").exits(0);
+    }
+
+    pub fn try_destroy(&self) -> Output {
+        self.run("destroy -auto-approve")
+    }
+
+    #[track_caller]
+    pub fn destroy(&self) -> Output {
+        self.try_destroy().exits(0).clone()
+    }
+
+    /// The state file, or nothing if there is none.
+    pub fn state_text(&self) -> String {
+        self.scene
+            .shown(&fs::read_to_string(self.path().join("terraform.tfstate")).unwrap_or_default())
+    }
+
+    /// The attributes of the one instance of the resource `type.name`; null if there is none.
+    pub fn state(&self, address: &str) -> Value {
+        let state: Value = self.state_text().parse().unwrap_or_default();
+        let is_it = |it: &&Value| {
+            address.split_once('.').is_some_and(|(ty, name)| it["type"] == ty && it["name"] == name)
+        };
+        let resource = state["resources"].as_array().into_iter().flatten().find(is_it);
+        resource.map(|it| it["instances"][0]["attributes"].clone()).unwrap_or_default()
+    }
+
+    /// The value of the output `name`.
+    pub fn output(&self, name: &str) -> Value {
+        self.state_text().parse::<Value>().unwrap_or_default()["outputs"][name]["value"].take()
+    }
+}

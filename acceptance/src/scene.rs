@@ -1,0 +1,125 @@
+//! What one test has: a CLI, a control plane, and a name of its own.
+
+use std::path::PathBuf;
+use std::sync::{Arc, LazyLock};
+
+use serde_json::json;
+use xtask::control_plane::{ControlPlane, User};
+use xtask::programs::Program;
+use xtask::proxy::Proxy;
+
+use crate::alias::Alias;
+use crate::kube::Kube;
+use crate::output::Output;
+use crate::root::Root;
+
+pub struct Scene {
+    pub cli: Program,
+    /// The cluster, as its administrator.
+    pub kube: Kube,
+    plane: Arc<ControlPlane>,
+}
+
+impl Scene {
+    /// On the control plane that tests share.
+    pub fn shared(cli: Program) -> Self {
+        static SHARED: LazyLock<Arc<ControlPlane>> =
+            LazyLock::new(|| Scene::alone(Program::Tofu).plane);
+        Self::on(cli, SHARED.clone())
+    }
+
+    /// On a control plane of its own, for a test that changes what all tenants share.
+    pub fn alone(cli: Program) -> Self {
+        let scene = Self::bare(cli);
+        let first = scene.root().by_admin();
+        first
+            .write("resource \"tenancy_quota\" \"first\" { name = \"first\" }")
+            .try_apply()
+            .exits(0);
+        first.destroy();
+        drop(first);
+        scene
+    }
+
+    /// On a control plane of its own that the provider has never seen.
+    pub fn bare(cli: Program) -> Self {
+        let scene =
+            Self::on(cli, Arc::new(ControlPlane::start().expect("the control plane starts")));
+        scene.bind(User::Planner, "tenancy-plan");
+        scene.bind(User::Applier, "tenancy-apply");
+        scene
+    }
+
+    fn on(cli: Program, plane: Arc<ControlPlane>) -> Self {
+        let api = plane.api(User::Admin).expect("a client");
+        Self { cli, kube: Kube { api, alias: Alias::new() }, plane }
+    }
+
+    /// A second cluster, in which `TEAM` means the same.
+    pub fn second_cluster(&self) -> Self {
+        let mut other = Self::alone(self.cli);
+        other.kube.alias = self.kube.alias.clone();
+        other
+    }
+
+    /// The same cluster, with another meaning of `TEAM`.
+    pub fn neighbour(&self) -> Self {
+        Self::on(self.cli, self.plane.clone())
+    }
+
+    pub fn plane(&self) -> &ControlPlane {
+        &self.plane
+    }
+
+    /// A new root module, with an empty state.
+    pub fn root(&self) -> Root<'_> {
+        Root::new(self)
+    }
+
+    /// A new root module in which `hcl` is applied.
+    #[track_caller]
+    pub fn applied(&self, hcl: &str) -> Root<'_> {
+        let root = self.root();
+        root.write(hcl).apply();
+        root
+    }
+
+    /// A proxy that all of the requests of `root` go through from now on.
+    pub fn proxy_for(&self, root: &Root<'_>) -> Proxy {
+        let proxy =
+            Proxy::start(self.plane.anonymous().expect("a client")).expect("the proxy starts");
+        root.env("KUBE_HOST", &proxy.url());
+        proxy
+    }
+
+    /// Gives `user` a ClusterRole everywhere.
+    pub fn bind(&self, user: User, cluster_role: &str) {
+        let binding = json!({
+            "roleRef": { "kind": "ClusterRole", "name": cluster_role },
+            "subjects": [{ "kind": "User", "name": user.name() }],
+        });
+        self.kube.create(&format!("ClusterRoleBinding/{}-{cluster_role}", user.name()), binding);
+    }
+
+    /// `text` with the test's own name in place of `TEAM`.
+    pub fn real(&self, text: &str) -> String {
+        self.kube.alias.real(text)
+    }
+
+    pub(crate) fn shown(&self, text: &str) -> String {
+        self.kube.alias.shown(text)
+    }
+
+    pub fn output(&self, output: &std::process::Output) -> Output {
+        Output::new(output, &self.kube.alias)
+    }
+}
+
+/// The folder of the executables that were built with this test.
+pub(crate) fn built() -> PathBuf {
+    let test = std::env::current_exe().expect("the test knows its path");
+    let folder = test.ancestors().nth(2).expect("a test lies in target/*/deps").to_owned();
+    let is_built = folder.join("terraform-provider-tenancy").exists();
+    assert!(is_built, "the provider is not built; run the tests with `cargo xtask test`");
+    folder
+}

@@ -1,0 +1,71 @@
+//! A namespace that exists is taken only when that was asked for, and never from a live tenant.
+
+use acceptance::{Scene, on_both_clis, on_one_cli};
+use serde_json::json;
+
+use crate::fixtures::{DEV, assert_data_intact, other_tenant, owner, put_data, team, tenant};
+
+const ADOPT_DEV: &str = "without_tenant_prefix = [\"TEAM-dev\"]\nadopt = [\"TEAM-dev\"]";
+
+fn an_existing_namespace_needs_adopt(scene: &Scene) {
+    // The label alone proves nothing.
+    let labels = json!({ "theirs": "kept", "tenancy.tf/tenant": "TEAM" });
+    scene.kube.create("Namespace/TEAM-dev", json!({ "metadata": { "labels": labels } }));
+    put_data(scene, "TEAM-dev");
+    let root = scene.root();
+    root.write(&team())
+        .plan()
+        .fails_with(&["namespace TEAM-dev exists already", "list it in `adopt`"]);
+
+    root.edit(DEV, &format!("{DEV}\nadopt = [\"dev\"]")).apply();
+    assert_data_intact(scene, "TEAM-dev");
+    assert!(owner(scene).can("get", "ConfigMap/TEAM-dev/ledger"));
+    let labels = scene.kube.labels("Namespace/TEAM-dev");
+    let found = ["theirs", "pod-security.kubernetes.io/warn", "pod-security.kubernetes.io/enforce"];
+    assert_eq!(found.map(|it| labels[it].as_str()), [Some("kept"), Some("baseline"), None]);
+}
+
+fn a_live_tenants_namespace_is_never_taken(scene: &Scene) {
+    let _first = scene.applied(&team());
+    let refusal = "tenant TEAM-b cannot have namespace TEAM-dev, which belongs to tenant TEAM";
+    let root = scene.root();
+    root.write(&other_tenant("TEAM-b", "without_tenant_prefix = [\"TEAM-dev\"]"))
+        .plan()
+        .fails_with(&[refusal]);
+
+    scene.kube.patch(
+        "Namespace/TEAM-dev",
+        json!({ "metadata": { "labels": { "tenancy.tf/tenant": null } } }),
+    );
+    root.write(&other_tenant("TEAM-b", ADOPT_DEV)).try_apply().fails_with(&[refusal]);
+    assert_eq!(scene.kube.find("Tenant/TEAM-b"), None);
+}
+
+fn a_namespace_moves_between_tenants_in_one_apply(scene: &Scene) {
+    let root = scene.applied(&team());
+    put_data(scene, "TEAM-dev");
+    root.write(&(tenant("", "") + &other_tenant("TEAM-b", ADOPT_DEV))).apply();
+
+    assert_data_intact(scene, "TEAM-dev");
+    assert!(!owner(scene).can("get", "ConfigMap/TEAM-dev/ledger"));
+    let labels = scene.kube.labels("Namespace/TEAM-dev");
+    let found = ["tenancy.tf/tenant", "tenancy.tf/released", "pod-security.kubernetes.io/enforce"];
+    assert_eq!(found.map(|it| labels[it].as_str()), [Some("TEAM-b"), None, Some("baseline")]);
+}
+
+fn a_namesake_is_not_the_tenants_namespace(scene: &Scene) {
+    let root = scene.applied(&tenant(&format!("{DEV}\n{}", crate::fixtures::PURGE), ""));
+    let labels = scene.kube.labels("Namespace/TEAM-dev");
+    scene.kube.delete("Namespace/TEAM-dev");
+    scene.kube.create("Namespace/TEAM-dev", json!({ "metadata": { "labels": labels } }));
+    put_data(scene, "TEAM-dev");
+
+    let refusal = "namespace TEAM-dev exists already, and tenant TEAM did not make it";
+    root.plan().shows_drift("Namespace/TEAM-dev", refusal);
+    root.try_apply().fails_with(&[refusal]);
+    root.destroy();
+    assert_data_intact(scene, "TEAM-dev");
+}
+
+on_both_clis!(an_existing_namespace_needs_adopt, a_namespace_moves_between_tenants_in_one_apply);
+on_one_cli!(a_live_tenants_namespace_is_never_taken, a_namesake_is_not_the_tenants_namespace);

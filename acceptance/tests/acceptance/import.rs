@@ -1,0 +1,56 @@
+//! Import by name: by command, by `import` block, and with generated configuration.
+
+use acceptance::{Scene, on_both_clis};
+
+use crate::fixtures::{DEV_AND_PROD, PURGE, team, tenant};
+
+pub fn import_block(address: &str, id: &str) -> String {
+    format!("import {{\n to = {address}\n id = \"{id}\"\n}}\n")
+}
+
+fn blocks() -> String {
+    import_block("tenancy_tenant.team", "TEAM") + &import_block("tenancy_quota.small", "TEAM")
+}
+
+fn an_imported_tenant_plans_nothing(scene: &Scene) {
+    let hcl = tenant(&format!("{DEV_AND_PROD}\npurge_removed = false\nadopt = []"), "");
+    let _first = scene.applied(&hcl);
+    let root = scene.root();
+    root.write(&hcl)
+        .run("import tenancy_tenant.team TEAMs")
+        .fails_with(&[r#"did you mean "TEAM"?"#]);
+    root.run("import tenancy_quota.small TEAM").exits(0);
+    root.run("import tenancy_tenant.team TEAM").exits(0);
+    root.plans_nothing();
+}
+
+fn generated_configuration_is_whole_and_may_purge(scene: &Scene) {
+    let metadata =
+        "metadata {\n specific {\n namespaces = [\"dev\"]\n labels = { a = \"b\" }\n }\n}";
+    let _first = scene.applied(&tenant(&format!("{DEV_AND_PROD}\n{PURGE}\n{metadata}"), ""));
+    let root = scene.root();
+    root.write(&blocks()).run("plan -generate-config-out=generated.tf").exits(0);
+    root.apply().says("2 imported, 0 added, 0 changed, 0 destroyed");
+
+    root.destroy();
+    assert_eq!(scene.kube.names("Namespace", "tenancy.tf/tenant=TEAM"), [""; 0]);
+    assert_eq!(scene.kube.find("Quota/TEAM"), None);
+}
+
+fn creating_what_exists_shows_the_import_block(scene: &Scene) {
+    let _first = scene.applied(&team());
+    let root = scene.root();
+    root.write(&team()).edit("tenancy_quota.small.name", "\"TEAM\"");
+    root.try_apply()
+        .fails_with(&["Quota/TEAM exists already", "to = tenancy_quota.", r#"id = "TEAM""#])
+        .fails_with(&["Tenant/TEAM exists already", "to = tenancy_tenant."]);
+
+    root.file("imports.tf", &blocks());
+    root.apply().says("2 imported, 0 added, 0 changed");
+}
+
+on_both_clis!(
+    an_imported_tenant_plans_nothing,
+    generated_configuration_is_whole_and_may_purge,
+    creating_what_exists_shows_the_import_block,
+);

@@ -1,0 +1,16 @@
+//! The acceptance tests. They are one program, so that they can share a control plane.
+
+#![expect(clippy::unwrap_used, reason = "clippy does not know that these functions are tests")]
+
+mod adoption;
+mod bad_input;
+mod connection;
+mod drift;
+mod fixtures;
+mod import;
+mod install;
+mod network;
+mod quota;
+mod removal;
+mod spelling;
+mod tenant;

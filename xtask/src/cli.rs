@@ -1,0 +1,40 @@
+//! Runs `tofu` or `terraform` with a built provider, and with nothing of the user's own.
+
+use std::fs;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use anyhow::Result;
+
+use crate::programs::Program;
+
+/// The provider's source address.
+pub const SOURCE: &str = "terraform.local/tenancy/tenancy";
+
+/// Writes a CLI configuration into `folder`, which takes each provider from the folder of its
+/// executable. No `init` is needed then.
+pub fn use_providers(folder: &Path, providers: &[(&str, &Path)]) -> Result<()> {
+    let line =
+        |(source, path): &(&str, &Path)| format!("    {source:?} = {:?}\n", path.to_string_lossy());
+    let overrides: String = providers.iter().map(line).collect();
+    let config = format!("provider_installation {{\n  dev_overrides {{\n{overrides}  }}\n}}\n");
+    Ok(fs::write(folder.join("cli.tfrc"), config)?)
+}
+
+/// The CLI `program` in `folder`, which is also its home.
+pub fn command(program: Program, folder: &Path) -> Result<Command> {
+    let mut command = isolated(&program.path()?, folder);
+    command.env("CHECKPOINT_DISABLE", "1").env("TF_IN_AUTOMATION", "1").env("TF_INPUT", "0");
+    if folder.join("cli.tfrc").exists() {
+        command.env("TF_CLI_CONFIG_FILE", folder.join("cli.tfrc"));
+    }
+    Ok(command)
+}
+
+/// The executable `path` in `folder`, which is also its home, with no variable of the user's but PATH.
+pub fn isolated(path: &Path, folder: &Path) -> Command {
+    let mut command = Command::new(path);
+    command.current_dir(folder).stdin(Stdio::null()).env_clear().env("HOME", folder);
+    command.envs(std::env::var_os("PATH").map(|it| ("PATH", it)));
+    command
+}

@@ -1,0 +1,135 @@
+//! A tenant's life on a local control plane, step by step.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+use xtask::control_plane::{ControlPlane, User};
+use xtask::programs::Program;
+use xtask::{cli, progress, workspace};
+
+const OWNER: &str = "--as=owner@example.org";
+
+pub fn run(keep: bool) -> Result<()> {
+    Program::Tofu.path()?;
+    Program::Kubectl.path()?;
+    heading("Build the provider");
+    workspace::run(workspace::cargo().args([
+        "build",
+        "--locked",
+        "--workspace",
+        "--exclude",
+        "xtask",
+        "--bins",
+    ]))?;
+    heading("Start a control plane");
+    for program in [Program::Etcd, Program::ApiServer, Program::ControllerManager] {
+        program.path()?;
+    }
+    let plane =
+        progress::step("Starting etcd, the API server and the controllers", ControlPlane::start)?;
+    let demo = Demo::new(plane)?;
+
+    heading("Apply examples/quickstart");
+    demo.tofu("apply -auto-approve", 0)?;
+    demo.kubectl("get tenants", 0)?;
+    demo.kubectl("get namespaces -l tenancy.tf/tenant -L tenancy.tf/kind", 0)?;
+
+    heading("What the owner may do, and may not");
+    demo.kubectl(&format!("{OWNER} auth can-i create deployments -n payments-dev"), 0)?;
+    demo.kubectl(&format!("{OWNER} auth can-i create deployments -n default"), 1)?;
+    demo.kubectl(&format!("{OWNER} auth can-i update resourcequotas -n payments-dev"), 1)?;
+
+    heading("Someone raises a quota by hand");
+    demo.kubectl(
+        r#"patch resourcequota tenancy -n payments-dev -p {"spec":{"hard":{"pods":"5000"}}}"#,
+        0,
+    )?;
+    heading("The plan names the field, and exits with 2");
+    demo.tofu("plan -detailed-exitcode", 2)?;
+    heading("One apply repairs it");
+    demo.tofu("apply -auto-approve", 0)?;
+    demo.kubectl(
+        "get resourcequota tenancy -n payments-dev -o custom-columns=PODS:.spec.hard.pods",
+        0,
+    )?;
+
+    if keep {
+        return demo.keep();
+    }
+    heading("Destroy, which purges the namespaces because the example asks for that");
+    demo.tofu("destroy -auto-approve", 0)?;
+    demo.kubectl("get namespaces", 0)?;
+    drop(demo);
+    heading("Done. All that the demo started has stopped");
+    Ok(())
+}
+
+fn heading(text: &str) {
+    println!("\n== {text}");
+}
+
+struct Demo {
+    plane: ControlPlane,
+    folder: PathBuf,
+}
+
+impl Demo {
+    fn new(plane: ControlPlane) -> Result<Self> {
+        let folder = plane.folder().join("quickstart");
+        fs::create_dir(&folder)?;
+        fs::copy(workspace::root().join("examples/quickstart/main.tf"), folder.join("main.tf"))?;
+        cli::use_providers(&folder, &[(cli::SOURCE, &workspace::target().join("debug"))])?;
+        Ok(Self { plane, folder })
+    }
+
+    fn tofu(&self, arguments: &str, expected: i32) -> Result<()> {
+        let mut tofu = cli::command(Program::Tofu, &self.folder)?;
+        tofu.env("KUBE_CONFIG_PATH", self.plane.kubeconfig(User::Admin));
+        show("tofu", tofu.env("TF_CLI_ARGS", "-no-color -compact-warnings"), arguments, expected)
+    }
+
+    fn kubectl(&self, arguments: &str, expected: i32) -> Result<()> {
+        let mut kubectl = cli::isolated(&Program::Kubectl.path()?, &self.folder);
+        show(
+            "kubectl",
+            kubectl.env("KUBECONFIG", self.plane.kubeconfig(User::Admin)),
+            arguments,
+            expected,
+        )
+    }
+
+    fn keep(self) -> Result<()> {
+        let folder_of = |program: Program| {
+            Ok::<_, anyhow::Error>(program.path()?.parent().map(PathBuf::from).unwrap_or_default())
+        };
+        let kubeconfig = self.plane.kubeconfig(User::Admin);
+        heading("The control plane is still up. To use it, in a new shell:");
+        println!("  cd '{}'", self.folder.display());
+        println!("  export KUBECONFIG='{0}' KUBE_CONFIG_PATH='{0}'", kubeconfig.display());
+        println!("  export TF_CLI_CONFIG_FILE=\"$PWD/cli.tfrc\"");
+        let (tofu, kubectl) = (folder_of(Program::Tofu)?, folder_of(Program::Kubectl)?);
+        let built = workspace::target().join("debug");
+        println!(
+            "  export PATH='{}:{}:{}':\"$PATH\"",
+            tofu.display(),
+            kubectl.display(),
+            built.display()
+        );
+        println!("  kubectl get tenants\n  tofu plan\n\nTo stop it: cargo xtask stop");
+        self.plane.keep()
+    }
+}
+
+/// Shows a command, runs it, and checks that it ends as the demo says it does.
+fn show(name: &str, command: &mut Command, arguments: &str, expected: i32) -> Result<()> {
+    let quoted = |it: &str| if it.contains('"') { format!("'{it}'") } else { it.to_owned() };
+    println!("\n$ {name} {}", arguments.split(' ').map(quoted).collect::<Vec<_>>().join(" "));
+    let status = command.args(arguments.split(' ')).status()?;
+    ensure!(
+        status.code() == Some(expected),
+        "{name} ended with {status}, where {expected} was expected"
+    );
+    Ok(())
+}

@@ -1,0 +1,126 @@
+//! The outside programs, at pinned versions: from PATH, else from conda-forge, else from their
+//! makers' releases.
+
+mod conda;
+mod release;
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+
+use crate::{progress, workspace};
+
+/// A program that the tasks or the tests run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Program {
+    Etcd,
+    ApiServer,
+    ControllerManager,
+    Kubectl,
+    Tofu,
+    Terraform,
+    Helm,
+}
+
+impl Program {
+    /// What `cargo xtask test` needs.
+    pub const FOR_TESTS: &[Self] = &[
+        Self::Etcd,
+        Self::ApiServer,
+        Self::ControllerManager,
+        Self::Kubectl,
+        Self::Tofu,
+        Self::Terraform,
+        Self::Helm,
+    ];
+
+    /// Its executable, its conda-forge package, and the arguments that make it print its version.
+    fn facts(self) -> (&'static str, &'static str, &'static [&'static str]) {
+        match self {
+            Self::Etcd => ("etcd", "etcd", &["--version"]),
+            Self::ApiServer => ("kube-apiserver", "kubernetes-server", &["--version"]),
+            Self::ControllerManager => {
+                ("kube-controller-manager", "kubernetes-server", &["--version"])
+            }
+            Self::Kubectl => ("kubectl", "kubernetes-client", &["version", "--client"]),
+            Self::Tofu => ("tofu", "opentofu", &["version"]),
+            Self::Terraform => ("terraform", "terraform", &["version"]),
+            Self::Helm => ("helm", "kubernetes-helm", &["version", "--short"]),
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        self.facts().0
+    }
+
+    /// The pinned version, unless a variable such as `TENANCY_TEST_KUBERNETES` names another.
+    pub fn version(self) -> String {
+        let (family, pinned) = match self {
+            Self::Etcd => ("ETCD", "3.4.16"),
+            Self::ApiServer | Self::ControllerManager | Self::Kubectl => ("KUBERNETES", "1.34.3"),
+            Self::Tofu => ("TOFU", "1.11.5"),
+            Self::Terraform => ("TERRAFORM", "1.15.5"),
+            Self::Helm => ("HELM", "4.2.0"),
+        };
+        std::env::var(format!("TENANCY_TEST_{family}")).unwrap_or_else(|_| pinned.to_owned())
+    }
+
+    /// The program's path. It is installed under `target/programs` if it has to be.
+    pub fn path(self) -> Result<PathBuf> {
+        let (name, package, _) = self.facts();
+        let version = self.version();
+        let store = workspace::target().join("programs");
+        let path = store.join(format!("{name}-{version}")).join(name);
+        if path.exists() {
+            return Ok(path);
+        }
+        if let Some(found) = on_path(name).find(|it| self.has_version(it, &version)) {
+            return Ok(found);
+        }
+
+        fs::create_dir_all(&store)?;
+        let lock = File::create(store.join("lock"))?;
+        lock.lock()?;
+        if !path.exists() {
+            // Only a whole program ever stands at `path`.
+            let scratch = tempfile::tempdir_in(&store)?;
+            let from_conda = conda::installer().map(|installer| {
+                let what = format!("Getting {name} {version} from conda-forge");
+                progress::step(&what, || installer.install(package, &version, name, scratch.path()))
+            });
+            let fetched = match from_conda {
+                Some(Ok(fetched)) => fetched,
+                other => {
+                    other.and_then(Result::err).inspect(|error| eprintln!("{error:#}"));
+                    let what = format!("Getting {name} {version} from its makers");
+                    progress::step(&what, || release::of(self, &version)?.fetch(scratch.path()))
+                        .with_context(|| {
+                            format!("put {name} {version} on PATH, or install micromamba")
+                        })?
+                }
+            };
+            fs::create_dir_all(store.join(format!("{name}-{version}")))?;
+            fs::rename(fetched, &path)?;
+        }
+        Ok(path)
+    }
+
+    fn has_version(self, path: &Path, version: &str) -> bool {
+        let mut command = Command::new(path);
+        // Some builds of kubectl ask the current cluster which version to be.
+        command.args(self.facts().2).env("KUBECONFIG", "/dev/null").env("CHECKPOINT_DISABLE", "1");
+        workspace::capture(&mut command).is_ok_and(|printed| {
+            let first = printed.lines().next().unwrap_or_default();
+            first.split(|it: char| !it.is_ascii_digit() && it != '.').any(|it| it == version)
+        })
+    }
+}
+
+/// Every file on PATH that is called `name`.
+fn on_path(name: &str) -> impl Iterator<Item = PathBuf> {
+    let folders: Vec<_> =
+        std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect();
+    folders.into_iter().map(move |folder| folder.join(name)).filter(|it| it.is_file())
+}
