@@ -15,6 +15,8 @@ pub const TENANT: &str = "tenancy.tf/tenant";
 pub const KIND: &str = "tenancy.tf/kind";
 /// Label: the tenant has let go of this namespace without deleting it.
 pub const RELEASED: &str = "tenancy.tf/released";
+/// Label: what becomes of objects in this namespace that break a guardrail.
+pub const ENFORCEMENT: &str = "tenancy.tf/enforcement";
 /// Label: part of the install that all tenants share.
 pub const SHARED: &str = "tenancy.tf/shared";
 /// Label: a deleted record that is kept for those that still use it.
@@ -28,6 +30,21 @@ pub const ADOPTED: &str = "tenancy.tf/adopted";
 pub const OWN_LABELS: &str = "tenancy.tf/labels";
 /// Annotation: the keys of the annotations that the configuration put on a namespace.
 pub const OWN_ANNOTATIONS: &str = "tenancy.tf/annotations";
+/// Annotation: the expression for allowed hosts. Each guardrail's list has an annotation too.
+pub const HOST_PATTERN: &str = "tenancy.tf/host-pattern";
+/// Annotation: the tenant's members, one to a line, such as `User jo`.
+pub const MEMBERS: &str = "tenancy.tf/members";
+/// Annotation: the tenant's listed namespaces.
+pub const NAMESPACES: &str = "tenancy.tf/namespaces";
+/// Annotation: what the protection policy lets members do here.
+pub const ALLOWANCES: &str = "tenancy.tf/allowances";
+/// Annotations: who passes the protection policy, one name or expression to a line.
+pub const PRIVILEGED_USERS: &str = "tenancy.tf/privileged-users";
+pub const PRIVILEGED_GROUPS: &str = "tenancy.tf/privileged-groups";
+pub const PRIVILEGED_NAMESPACES: &str = "tenancy.tf/privileged-namespaces";
+/// Annotations: who never passes it, one name or expression to a line.
+pub const DENIED_USERS: &str = "tenancy.tf/denied-users";
+pub const DENIED_GROUPS: &str = "tenancy.tf/denied-groups";
 
 /// The label that Kubernetes gives every namespace.
 pub const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";

@@ -174,7 +174,7 @@ impl Layout {
         Some(layout.unwrap_or_default().names(sandboxes).cloned().collect())
     }
 
-    fn names(&self, sandboxes: bool) -> impl Iterator<Item = &NamespaceName> {
+    pub fn names(&self, sandboxes: bool) -> impl Iterator<Item = &NamespaceName> {
         let wanted = move |origin: &Origin| matches!(origin, Origin::Sandbox { .. }) == sandboxes;
         self.0.iter().filter(move |(_, origin)| wanted(origin)).map(|(name, _)| name)
     }

@@ -7,16 +7,20 @@
 //! A *document* is JSON with the argument names of the Terraform resource. [`shape`] declares each
 //! argument once, and derives from that the decoder, the schemas and the stored [`record`].
 
+pub mod boundary;
 pub mod compare;
+pub mod guardrail;
 pub mod install;
 pub mod keys;
 pub mod layout;
 pub mod model;
 pub mod names;
 pub mod object;
+pub mod pattern;
 pub mod problem;
 pub mod quantity;
 pub mod record;
 pub mod render;
 pub mod shape;
 pub mod words;
+pub mod yaml;

@@ -1,6 +1,7 @@
 //! Kubernetes objects of any kind, and how to address them.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -17,6 +18,7 @@ pub struct Kind {
     pub plural: Cow<'static, str>,
 }
 
+const ADMISSION: &str = "admissionregistration.k8s.io/v1";
 const RBAC: &str = "rbac.authorization.k8s.io/v1";
 
 impl Kind {
@@ -29,6 +31,13 @@ impl Kind {
     pub const CLUSTER_ROLE: Self = Self::new(RBAC, "ClusterRole", "clusterroles");
     pub const CLUSTER_ROLE_BINDING: Self =
         Self::new(RBAC, "ClusterRoleBinding", "clusterrolebindings");
+    pub const POLICY: Self =
+        Self::new(ADMISSION, "ValidatingAdmissionPolicy", "validatingadmissionpolicies");
+    pub const POLICY_BINDING: Self = Self::new(
+        ADMISSION,
+        "ValidatingAdmissionPolicyBinding",
+        "validatingadmissionpolicybindings",
+    );
     pub const LEASE: Self = Self::new("coordination.k8s.io/v1", "Lease", "leases");
     pub const CRD: Self = Self::new(
         "apiextensions.k8s.io/v1",
@@ -149,6 +158,12 @@ impl Object {
 
     pub fn annotation(&self, key: &str) -> Option<&str> {
         self.body["metadata"]["annotations"][key].as_str()
+    }
+
+    pub fn labels(&self) -> BTreeMap<String, String> {
+        let label =
+            |(key, value): (&String, &Value)| Some((key.clone(), value.as_str()?.to_owned()));
+        entries(&self.body["metadata"]["labels"]).filter_map(label).collect()
     }
 
     /// Empty for an object that is only desired.

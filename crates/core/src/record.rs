@@ -47,6 +47,10 @@ pub struct Status {
     /// Everyone who may have been given access, so that it can be taken away again.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub members: BTreeSet<Member>,
+    /// The objects that a tenant has beyond those that every namespace has. Only these are pruned,
+    /// for controllers copy our labels to objects of their own.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub inventory: BTreeSet<ObjectId>,
     /// What a newer provider keeps here.
     #[serde(flatten)]
     unknown: Map<String, Value>,

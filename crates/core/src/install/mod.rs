@@ -1,9 +1,13 @@
-//! What all tenants of a cluster share: the CRDs, two ClusterRoles and `tenancy-system`.
+//! What all tenants of a cluster share: the CRDs, the policies, two ClusterRoles and `tenancy-system`.
 //!
 //! Many states and provider versions use one install, so it carries a revision, and an older
 //! provider leaves a newer install alone.
 
 mod crd;
+mod guardrails;
+mod policy;
+pub mod probe;
+mod protection;
 pub mod roles;
 
 use serde_json::json;
@@ -20,8 +24,8 @@ pub fn revision_of(object: &Object) -> Option<u32> {
     object.annotation(keys::REVISION)?.parse().ok()
 }
 
-/// Every object of the install, in the order in which it is made.
-pub fn objects() -> Vec<Object> {
+/// Every object of the install, with the [`probe`] at `epoch`.
+pub fn objects(epoch: u32) -> Vec<Object> {
     let parts = [
         crd::of::<Tenant>(&[("Quota", ".spec.quota"), ("Description", ".spec.desc")]),
         crd::of::<Quota>(&[("Scope", ".spec.scope")]),
@@ -33,5 +37,6 @@ pub fn objects() -> Vec<Object> {
     let revision = REVISION.to_string();
     let shared =
         |it: Object| it.with_label(keys::SHARED, "true").with_annotation(keys::REVISION, &revision);
-    parts.into_iter().map(shared).collect()
+    let policies = [guardrails::objects(), protection::objects(), probe::objects(epoch).into()];
+    parts.into_iter().chain(policies.into_iter().flatten()).map(shared).collect()
 }

@@ -14,15 +14,32 @@ const MANAGED: &[(&str, &[&str])] = &[
     ("networking.k8s.io", &["networkpolicies"]),
     ("rbac.authorization.k8s.io", &["rolebindings", "clusterroles", "clusterrolebindings"]),
     ("apiextensions.k8s.io", &["customresourcedefinitions"]),
+    (
+        "admissionregistration.k8s.io",
+        &["validatingadmissionpolicies", "validatingadmissionpolicybindings"],
+    ),
     (keys::GROUP, &["*"]),
 ];
 
-/// What a plan looks into, to warn of what a purge would delete.
+/// What a plan looks into, to warn of what a purge would delete or a rule would strand.
 const INSPECTED: &[(&str, &[&str])] = &[
-    ("", &["pods", "persistentvolumeclaims", "services", "replicationcontrollers"]),
+    (
+        "",
+        &[
+            "pods",
+            "persistentvolumeclaims",
+            "persistentvolumes",
+            "services",
+            "replicationcontrollers",
+        ],
+    ),
     ("apps", &["deployments", "statefulsets", "daemonsets", "replicasets"]),
     ("batch", &["jobs", "cronjobs"]),
-    ("networking.k8s.io", &["ingresses"]),
+    ("networking.k8s.io", &["ingresses", "ingressclasses"]),
+    ("storage.k8s.io", &["storageclasses"]),
+    ("scheduling.k8s.io", &["priorityclasses"]),
+    ("route.openshift.io", &["routes"]),
+    ("gateway.networking.k8s.io", &["httproutes", "grpcroutes", "tlsroutes"]),
 ];
 
 /// Enough for refresh and plan. It cannot write, and cannot read Secrets.

@@ -49,6 +49,17 @@ pub enum Subject {
 }
 
 impl Subject {
+    /// The namespace of the service accounts that it stands for, in any of their spellings.
+    pub fn home(&self) -> Option<&str> {
+        match self {
+            Self::ServiceAccount(account) => Some(account.parts().0),
+            Self::User(name) => {
+                Some(name.strip_prefix("system:serviceaccount:")?.split_once(':')?.0)
+            }
+            Self::Group(name) => name.strip_prefix("system:serviceaccounts:"),
+        }
+    }
+
     /// Whether both are the same one. A service account can also be named as a user.
     pub fn is_same_as(&self, other: &Self) -> bool {
         match (self, other) {

@@ -5,11 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use super::metadata::{Metadata, SandboxMetadata};
-use super::{API_VERSION, Network, Role, Selector, Spec};
+use super::privilege::{NamespaceAccessPolicy, Privileged, Protection};
+use super::{API_VERSION, Enforcement, Network, Quota, ResourceName, Role, Selector, Spec};
 use crate::names::ClusterRoleName;
 use crate::object::Kind;
+use crate::pattern::Pattern;
 use crate::problem::{Invalid, invalid};
-use crate::shape::{Decode, block, choice, text};
+use crate::quantity::Quantity;
+use crate::shape::{Decode, Decoder, block, choice, text};
 
 block! {
     /// The platform's rules for all tenants. A cluster has at most one, and a change reaches every
@@ -23,6 +26,31 @@ block! {
         pod_security: PodSecurity,
         /// Network isolation for every tenant.
         network: Network,
+        /// RE2 expressions for namespaces that no tenant can have. `default`, `kube-*`, `openshift*`
+        /// and `tenancy-system` are always reserved.
+        reserved_namespaces: Vec<Pattern>,
+        /// Who passes the protection policy, besides those who may update Tenant records. It grants
+        /// no rights, and guardrails still apply. A name that starts with `^` is an RE2 expression.
+        privileged: Privileged,
+        /// Limits on those who are privileged.
+        namespace_access_policy: NamespaceAccessPolicy,
+        /// What the protection policy lets members do.
+        protection: Protection,
+        /// The range that every amount in a quota's `hard` must lie in.
+        quota_valid_range: QuotaRange,
+        /// `deny`, `warn` or `audit`, for tenants that set no `enforcement`. The default is `deny`.
+        enforcement: Enforcement,
+        /// What to do about a RoleBinding for an outsider, or a NetworkPolicy that admits another
+        /// tenant, that the provider did not make: `warn`, which is the default, `remove` or `ignore`.
+        foreign_objects: ForeignObjects,
+    }
+
+    /// Bounds on amounts.
+    pub struct QuotaRange checked by QuotaRange::check {
+        /// The least.
+        start: Option<Quantity>,
+        /// The most.
+        end: Option<Quantity>,
     }
 
     /// The ClusterRoles behind each role.
@@ -79,6 +107,13 @@ block! {
 }
 
 choice! {
+    /// What becomes of others' objects that open a tenant.
+    pub enum ForeignObjects or Warn {
+        Warn = "warn",
+        Remove = "remove",
+        Ignore = "ignore",
+    }
+
     /// One of the Pod Security Standards, from loosest to strictest.
     pub enum PodSecurityLevel or Baseline {
         Privileged = "privileged",
@@ -103,6 +138,38 @@ fn pod_security_version(text: &str) -> Result<(), Invalid> {
 impl IntegrationConfig {
     /// The name of the one record.
     pub const NAME: &str = "cluster";
+
+    /// The expression that keeps every tenant from having `namespace`, if one does.
+    pub fn reservation(&self, namespace: &str) -> Option<&Pattern> {
+        self.reserved_namespaces
+            .iter()
+            .chain(&self.privileged.namespaces)
+            .find(|it| it.matches(namespace))
+    }
+}
+
+impl QuotaRange {
+    /// What of `quota` lies outside, in words.
+    pub fn excesses(&self, quota: &Quota) -> Vec<String> {
+        let excess = |(name, amount): (&ResourceName, &Quantity)| match (&self.start, &self.end) {
+            (Some(start), _) if amount < start => {
+                Some(format!("{name} is {amount}, and the least is {start}"))
+            }
+            (_, Some(end)) if amount > end => {
+                Some(format!("{name} is {amount}, and the most is {end}"))
+            }
+            _ => None,
+        };
+        quota.hard.iter().filter_map(excess).collect()
+    }
+
+    fn check(&self, decoder: &mut Decoder) {
+        if let (Some(start), Some(end)) = (&self.start, &self.end)
+            && start > end
+        {
+            decoder.error_at("start", format!("{start} is more than the end, {end}; swap them"));
+        }
+    }
 }
 
 impl Spec for IntegrationConfig {

@@ -2,10 +2,12 @@
 
 mod access;
 mod config;
+mod guardrails;
 mod limit;
 mod metadata;
 mod namespaces;
 mod network;
+mod privilege;
 mod quota;
 mod resource;
 mod selector;
@@ -14,7 +16,10 @@ mod tenant;
 use serde_json::Value;
 
 pub use self::access::{AccessControl, Member, Members, Role, Subject};
-pub use self::config::{IntegrationConfig, PodSecurity, PodSecurityLevel};
+pub use self::config::{ForeignObjects, IntegrationConfig, PodSecurity, PodSecurityLevel};
+pub use self::guardrails::{
+    ClassPolicy, Classes, Enforcement, HostValidation, ImageRegistries, ServiceAccounts,
+};
 pub use self::limit::{Limit, LimitType};
 pub use self::metadata::{NamespaceMetadata, SpecificMetadata, Stamp};
 pub use self::namespaces::{Namespaces, Sandboxes};

@@ -25,6 +25,12 @@ block! {
         egress_tenants: BTreeSet<TenantName>,
         /// Address blocks that pods may connect to while egress is restricted.
         egress_cidrs: BTreeSet<Cidr>,
+        /// Refuse Services of type `NodePort`, whatever `enforcement` is. A tenant cannot undo the
+        /// platform's.
+        deny_node_ports: bool,
+        /// Refuse `hostPort` and `hostNetwork`, whatever `enforcement` is. A tenant cannot undo the
+        /// platform's.
+        deny_host_ports: bool,
     }
 }
 
@@ -42,6 +48,8 @@ impl Network {
             restrict_egress: self.restrict_egress.or(platform.restrict_egress),
             egress_tenants: &self.egress_tenants | &platform.egress_tenants,
             egress_cidrs: &self.egress_cidrs | &platform.egress_cidrs,
+            deny_node_ports: self.deny_node_ports || platform.deny_node_ports,
+            deny_host_ports: self.deny_host_ports || platform.deny_host_ports,
         }
     }
 

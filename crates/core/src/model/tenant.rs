@@ -2,7 +2,10 @@
 
 use serde_json::Value;
 
-use super::{API_VERSION, AccessControl, Namespaces, Network, Spec};
+use super::{
+    API_VERSION, AccessControl, Classes, Enforcement, HostValidation, ImageRegistries, Namespaces,
+    Network, ServiceAccounts, Spec,
+};
 use crate::layout::Layout;
 use crate::names::{ObjectName, TenantName};
 use crate::object::Kind;
@@ -21,6 +24,21 @@ block! {
         access_control: AccessControl,
         /// The tenant's namespaces, and what becomes of them when they leave.
         namespaces: Namespaces,
+        /// The StorageClasses that claims may have. Without this block there is no rule and no RBAC.
+        storage_classes: Option<Classes>,
+        /// The IngressClasses that Ingresses may have. Without this block there is no rule and no RBAC.
+        ingress_classes: Option<Classes>,
+        /// The PriorityClasses that pods may have. Without this block there is no rule and no RBAC.
+        pod_priority_classes: Option<Classes>,
+        /// The registries that images may come from, in containers of every sort and image volumes.
+        image_registries: Option<ImageRegistries>,
+        /// The service accounts that pods may not run as.
+        service_accounts: ServiceAccounts,
+        /// The host names that Ingresses, OpenShift Routes and Gateway API routes may have.
+        host_validation_config: Option<HostValidation>,
+        /// What becomes of an object that breaks a guardrail: `deny`, `warn` or `audit`. The
+        /// default is the integration config's, or else `deny`.
+        enforcement: Option<Enforcement>,
         /// The tenant's network isolation. Its switches override the platform's, and its lists
         /// add to the platform's.
         network: Network,

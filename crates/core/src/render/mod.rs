@@ -1,6 +1,7 @@
 //! From a tenant and the records that it names to the objects that should exist.
 
 mod access;
+mod classes;
 mod limits;
 mod namespace;
 mod network;
@@ -8,7 +9,10 @@ mod network;
 use std::collections::BTreeMap;
 
 pub use self::access::parse_subject;
+pub use self::classes::access as class_access;
 pub use self::limits::LIMITS_NAME;
+use crate::boundary::Boundary;
+use crate::guardrail::Rules;
 use crate::keys;
 use crate::layout::{Layout, Origin};
 use crate::model::{IntegrationConfig, Quota, Tenant};
@@ -58,9 +62,14 @@ pub fn render(inputs: Inputs<'_>) -> Desired {
     let network = inputs.tenant.network.over(&inputs.config.network);
     let owned = |object: Object| object.with_label(keys::TENANT, &inputs.tenant.name);
 
+    let mut shared = Rules::of(inputs.tenant, inputs.config).stamp();
+    shared.annotations.extend(Boundary::new(inputs.tenant, inputs.config).annotations());
+
     let mut desired = Desired::default();
+    desired.access.extend(classes::access(inputs.tenant).into_iter().map(owned));
     for site in &sites {
-        let stamp = namespace::stamp(inputs, site);
+        let mut stamp = namespace::stamp(inputs, site);
+        stamp.overlay(shared.clone());
         let limits = [
             limits::resource_quota(inputs, site, total_weight),
             limits::limit_range(inputs.quota, site),

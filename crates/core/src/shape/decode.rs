@@ -139,15 +139,7 @@ impl Decoder {
 
     fn expect<T>(&mut self, value: &Value, found: Option<T>, wanted: &str) -> Option<T> {
         if found.is_none() {
-            let actual = match value {
-                Value::Null => "null",
-                Value::Bool(_) => "a boolean",
-                Value::Number(_) => "a number",
-                Value::String(_) => "a string",
-                Value::Array(_) => "a list",
-                Value::Object(_) => "a mapping",
-            };
-            self.error(format!("expected {wanted}, found {actual}"));
+            self.error(format!("expected {wanted}, found {}", type_of(value)));
         }
         found
     }
@@ -161,6 +153,18 @@ impl Decoder {
         let elements = self.expect(value, value.as_array(), "a list")?.iter().enumerate();
         let read = |(index, it)| self.within(Step::Index(index), |decoder| read(it, decoder));
         Some(elements.filter_map(read).collect())
+    }
+}
+
+/// Such as `a list`, for a message that must not quote the value.
+pub fn type_of(value: &Value) -> &'static str {
+    match value {
+        Value::Null => "null",
+        Value::Bool(_) => "a boolean",
+        Value::Number(_) => "a number",
+        Value::String(_) => "a string",
+        Value::Array(_) => "a list",
+        Value::Object(_) => "a mapping",
     }
 }
 

@@ -18,6 +18,7 @@ macro_rules! block {
     )+) => {$(
         $(#[doc = $doc])*
         #[derive(Clone, Debug, PartialEq, Eq)]
+        #[allow(clippy::struct_field_names, clippy::struct_excessive_bools, reason = "users write these")]
         $vis struct $name {
             $($(#[doc = $field_doc])* pub $field: $ty,)*
         }

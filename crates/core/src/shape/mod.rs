@@ -8,7 +8,7 @@ mod decode;
 mod macros;
 mod stored;
 
-pub use decode::{Decode, Decoder, Distinct, Sensitive};
+pub use decode::{Decode, Decoder, Distinct, Sensitive, type_of};
 pub(crate) use macros::{choice, text};
 
 pub use crate::block;

@@ -5,6 +5,7 @@
 use serde_json::{Map, Value, json};
 
 use super::{Block, Field, Shape};
+use crate::problem::{Path, Step};
 
 impl Block {
     /// The spec that stores `document`, without its sensitive arguments.
@@ -66,6 +67,30 @@ impl Block {
         found
     }
 
+    /// Where in the spec the argument at `path` is stored.
+    pub fn path_in_spec(&self, path: &Path) -> Path {
+        let (mut block, mut stored) = (Some(self), Path::default());
+        for step in &path.0 {
+            let field = block
+                .and_then(|it| if let Step::Field(name) = step { it.field(name) } else { None });
+            stored = field.map_or_else(|| stored.join(step.clone()), |it| stored.fields(&it.key));
+            block = field.map_or(block, |it| it.shape.block());
+        }
+        stored
+    }
+
+    /// A `document` whose scalars were all read as text, with those that are not text converted.
+    pub fn typed(&self, document: &Value) -> Value {
+        let Value::Object(arguments) = document else { return document.clone() };
+        let typed = |(name, value): (&String, &Value)| {
+            (
+                name.clone(),
+                self.field(name).map_or_else(|| value.clone(), |it| it.shape.typed(value)),
+            )
+        };
+        arguments.iter().map(typed).collect()
+    }
+
     /// The `OpenAPI` schema of the spec. It keeps unknown fields, which may be a newer release's.
     pub fn openapi(&self) -> Value {
         let open = || json!({ "type": "object", "x-kubernetes-preserve-unknown-fields": true });
@@ -93,6 +118,31 @@ impl Field {
 impl Shape {
     pub fn is_block(&self) -> bool {
         matches!(self, Self::Block(_))
+    }
+
+    /// The block that it is, or is a list of.
+    pub fn block(&self) -> Option<&Block> {
+        match self {
+            Self::Block(block) => Some(block),
+            Self::List(element) => element.block(),
+            _ => None,
+        }
+    }
+
+    fn typed(&self, value: &Value) -> Value {
+        let converted = match (self, value) {
+            (Self::Bool, Value::String(text)) => crate::yaml::boolean(text).map(Value::from),
+            (Self::Integer, Value::String(text)) => text.parse::<i64>().ok().map(Value::from),
+            (Self::Block(block), _) => Some(block.typed(value)),
+            (Self::List(it) | Self::Set(it), Value::Array(all)) => {
+                Some(all.iter().map(|one| it.typed(one)).collect())
+            }
+            (Self::Map(it), Value::Object(all)) => {
+                Some(all.iter().map(|(key, one)| (key, it.typed(one))).collect())
+            }
+            _ => None,
+        };
+        converted.unwrap_or_else(|| value.clone())
     }
 
     /// `value`, with each block in it put through `convert`.

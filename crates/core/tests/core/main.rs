@@ -3,9 +3,11 @@
 #![cfg(test)]
 
 mod names;
+mod patterns;
 mod quantities;
 mod quota;
 mod records;
+mod yaml;
 
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::Value;

@@ -1,0 +1,140 @@
+//! The kinds of object that guardrails apply to.
+
+use serde_json::Value;
+
+use super::cursor::{Cursor, Unreadable};
+use super::rule::Rule;
+use crate::object::{Kind, group_of};
+use crate::problem::{Path, Step};
+
+/// What an object is to the guardrails.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Target {
+    Pod,
+    /// Makes pods from `spec.template`.
+    Controller,
+    CronJob,
+    Claim,
+    Service,
+    Ingress,
+    OpenShiftRoute,
+    GatewayRoute,
+}
+
+const GATEWAY: &str = "gateway.networking.k8s.io/v1";
+
+impl Target {
+    /// Every kind that is judged.
+    pub const KINDS: &[(Kind, Self)] = &[
+        (Kind::new("v1", "Pod", "pods"), Self::Pod),
+        (Kind::new("v1", "ReplicationController", "replicationcontrollers"), Self::Controller),
+        (Kind::new("apps/v1", "Deployment", "deployments"), Self::Controller),
+        (Kind::new("apps/v1", "StatefulSet", "statefulsets"), Self::Controller),
+        (Kind::new("apps/v1", "DaemonSet", "daemonsets"), Self::Controller),
+        (Kind::new("apps/v1", "ReplicaSet", "replicasets"), Self::Controller),
+        (Kind::new("batch/v1", "Job", "jobs"), Self::Controller),
+        (Kind::new("batch/v1", "CronJob", "cronjobs"), Self::CronJob),
+        (Kind::new("v1", "PersistentVolumeClaim", "persistentvolumeclaims"), Self::Claim),
+        (Kind::new("v1", "Service", "services"), Self::Service),
+        (Kind::new("networking.k8s.io/v1", "Ingress", "ingresses"), Self::Ingress),
+        (Kind::new("route.openshift.io/v1", "Route", "routes"), Self::OpenShiftRoute),
+        (Kind::new(GATEWAY, "HTTPRoute", "httproutes"), Self::GatewayRoute),
+        (Kind::new(GATEWAY, "GRPCRoute", "grpcroutes"), Self::GatewayRoute),
+        (Kind::new(GATEWAY, "TLSRoute", "tlsroutes"), Self::GatewayRoute),
+    ];
+
+    /// What `object` is, or `None` if no rule applies to its kind.
+    pub fn of(object: &Value) -> Result<Option<Self>, Unreadable> {
+        let object = Cursor::new(object);
+        let required = |field| {
+            let place = object.get(field)?;
+            let cause = format!("it has no {field}, so it is not a Kubernetes object");
+            place
+                .text()?
+                .filter(|it| !it.is_empty())
+                .ok_or(Unreadable { field: Path::default(), cause })
+        };
+        let (name, group) = (required("kind")?, group_of(required("apiVersion")?));
+        // A group without a dot is Kubernetes' own, past or present, and never a custom kind's.
+        let is_it = |(kind, _): &&(Kind, Self)| {
+            kind.name.eq_ignore_ascii_case(name.trim())
+                && (kind.group() == group || !group.contains('.'))
+        };
+        match Self::KINDS.iter().find(is_it) {
+            Some((kind, _)) if kind.name != name => {
+                let cause = format!("there is no kind {name:?}; did you mean {:?}?", kind.name);
+                Err(Unreadable { field: object.get("kind")?.path, cause })
+            }
+            found => Ok(found.map(|(_, target)| *target)),
+        }
+    }
+
+    /// The rules that apply, in the order in which the API server tries them.
+    pub fn rules(self) -> &'static [Rule] {
+        match self {
+            Self::Pod | Self::Controller | Self::CronJob => &[
+                Rule::ImageRegistry,
+                Rule::ServiceAccount,
+                Rule::PriorityClass,
+                Rule::StorageClass,
+                Rule::HostPort,
+            ],
+            Self::Claim => &[Rule::StorageClass],
+            Self::Service => &[Rule::NodePort],
+            Self::Ingress => &[Rule::IngressClass, Rule::WildcardHost, Rule::Host],
+            Self::OpenShiftRoute | Self::GatewayRoute => &[Rule::WildcardHost, Rule::Host],
+        }
+    }
+
+    /// The dotted place of its pod spec, if it makes pods.
+    pub fn pod_spec(self) -> Option<&'static str> {
+        match self {
+            Self::Pod => Some("spec"),
+            Self::Controller => Some("spec.template.spec"),
+            Self::CronJob => Some("spec.jobTemplate.spec.template.spec"),
+            Self::Claim
+            | Self::Service
+            | Self::Ingress
+            | Self::OpenShiftRoute
+            | Self::GatewayRoute => None,
+        }
+    }
+}
+
+/// The objects in `document`, each with its place: itself, or what a list holds at any depth.
+pub fn flatten(document: &Value) -> Vec<(Path, std::borrow::Cow<'_, Value>)> {
+    let kind = document["kind"].as_str().unwrap_or_default();
+    // As in kubectl, whatever has items is a list.
+    let (place, items) = match (document, document.get("items")) {
+        (Value::Array(items), _) => (Path::default(), items.as_slice()),
+        (_, Some(Value::Array(items))) => (Path::default().fields("items"), items.as_slice()),
+        (_, Some(Value::Null)) if kind.ends_with("List") => return Vec::new(),
+        _ => return vec![(Path::default(), std::borrow::Cow::Borrowed(document))],
+    };
+    let mut objects = Vec::new();
+    for (index, item) in items.iter().enumerate() {
+        for (Path(inner), mut object) in flatten(item) {
+            // The API server leaves these out of the items of a list such as a PodList.
+            if let Some(item_kind) = kind.strip_suffix("List").filter(|it| !it.is_empty())
+                && object.is_object()
+                && object["kind"].is_null()
+            {
+                object.to_mut()["kind"] = item_kind.into();
+                object.to_mut()["apiVersion"] = document["apiVersion"].clone();
+            }
+            let Path(outer) = place.join(Step::Index(index));
+            objects.push((Path([outer, inner].concat()), object));
+        }
+    }
+    objects
+}
+
+/// `Kind/namespace/name`, as far as `object` has them.
+pub fn describe(object: &Value) -> String {
+    let metadata = &object["metadata"];
+    let name = metadata["name"].as_str().or_else(|| metadata["generateName"].as_str());
+    crate::words::join(
+        [object["kind"].as_str(), metadata["namespace"].as_str(), name].into_iter().flatten(),
+        "/",
+    )
+}

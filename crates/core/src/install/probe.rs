@@ -1,0 +1,55 @@
+//! A policy that tells what the API server's admission has caught up with.
+//!
+//! A new policy takes some 0.6 s to bite, and a changed namespace up to 0.1 s. This one refuses a
+//! dry run with its own *epoch* and the version of the namespace that it sees. It is written last
+//! and with a new epoch, so once that epoch comes back, the other policies are in force too.
+
+use serde_json::json;
+
+use super::policy::{Scope, denying, rule};
+use crate::guardrail::cel::Program;
+use crate::object::{Kind, Object, ObjectId};
+
+const NAME: &str = "tenancy-probe";
+
+pub fn id() -> ObjectId {
+    Kind::POLICY.named(NAME)
+}
+
+/// The policy and its binding.
+pub(super) fn objects(epoch: u32) -> [Object; 2] {
+    let mut request = rule("", &["limitranges"], &["CREATE"]);
+    request["resourceNames"] = json!([NAME]);
+    let message = format!(
+        "'{NAME} ' + string(variables.epoch) + ' ' + namespaceObject.metadata.resourceVersion"
+    );
+    let program = Program {
+        variables: vec![("epoch".into(), epoch.to_string())],
+        validations: vec![("false".into(), message)],
+    };
+    denying(
+        NAME,
+        &Scope { rules: vec![request], namespaces: json!({}), objects: json!({}) },
+        &program,
+    )
+}
+
+/// The epoch of the live `policy`.
+pub fn epoch_of(policy: &Object) -> u32 {
+    let expression = policy.body()["spec"]["variables"][0]["expression"].as_str();
+    expression.and_then(|it| it.parse().ok()).unwrap_or_default()
+}
+
+/// What to create, as a dry run, in `namespace`.
+pub fn bait(namespace: &str) -> Object {
+    Object::from_json(
+        Kind::LIMIT_RANGE.within(namespace, NAME),
+        json!({ "spec": { "limits": [] } }),
+    )
+}
+
+/// The epoch and the namespace's resource version in the `message` of a refusal.
+pub fn answer(message: &str) -> Option<(u32, &str)> {
+    let (epoch, version) = message.rsplit_once(&format!(": {NAME} "))?.1.split_once(' ')?;
+    Some((epoch.parse().ok()?, version))
+}

@@ -1,0 +1,214 @@
+//! The policies that keep members from undoing what the provider made. The `admin` role alone
+//! would let them: it may delete NetworkPolicies and RoleBindings.
+//!
+//! They let through whoever may update Tenant records, the privileged, and Kubernetes' own
+//! controllers. What differs by tenant they read from the namespace; see [`crate::boundary`].
+
+use serde_json::json;
+
+use super::policy::{Scope, denying, having, rule};
+use crate::boundary::Allowance;
+use crate::guardrail::cel::{Program, literal};
+use crate::keys;
+use crate::object::Object;
+
+const WRITES: &[&str] = &["CREATE", "UPDATE", "DELETE"];
+
+pub fn objects() -> Vec<Object> {
+    [rendered(), namespaces()].concat()
+}
+
+/// The variables that tell who is asking, from the annotations of `namespace`.
+fn caller(namespace: &str) -> Program {
+    let lines = |key: &str| {
+        format!(r"variables.marks[?'{key}'].orValue('').split('\n').filter(m, m != '')")
+    };
+    let is_among = |users: &str, groups: &str| {
+        let matches = |name: &str| format!("(m.startsWith('^') ? {name}.matches(m) : {name} == m)");
+        format!(
+            "{}.exists(m, {}) || {}.exists(m, request.userInfo.?groups.orValue([]).exists(g, {}))",
+            lines(users),
+            matches("variables.user"),
+            lines(groups),
+            matches("g")
+        )
+    };
+    let variables = [
+        ("marks", format!("{namespace}.metadata.?annotations.orValue({{}})")),
+        ("tenant", format!("string({namespace}.metadata.?labels[?'{}'].orValue(''))", keys::TENANT)),
+        ("user", "request.userInfo.username".into()),
+        ("home", "variables.user.startsWith('system:serviceaccount:') ? variables.user.split(':')[2] : ''".into()),
+        (
+            "controller",
+            "variables.user in ['system:kube-controller-manager', 'system:apiserver'] || \
+             variables.home in ['kube-system', 'openshift-infra']"
+                .into(),
+        ),
+        ("barred", format!("!variables.controller && ({})", is_among(keys::DENIED_USERS, keys::DENIED_GROUPS))),
+        (
+            "privileged",
+            format!(
+                "{} || (variables.home != '' && {}.exists(m, variables.home.matches(m)))",
+                is_among(keys::PRIVILEGED_USERS, keys::PRIVILEGED_GROUPS),
+                lines(keys::PRIVILEGED_NAMESPACES)
+            ),
+        ),
+        (
+            "exempt",
+            format!(
+                "variables.controller || (!variables.barred && (variables.privileged || \
+                 authorizer.group('{}').resource('tenants').check('update').allowed()))",
+                keys::GROUP
+            ),
+        ),
+    ];
+    Program {
+        variables: variables.map(|(name, it)| (name.to_owned(), it)).into(),
+        validations: Vec::new(),
+    }
+}
+
+impl Program {
+    fn define(&mut self, name: &str, expression: impl Into<String>) {
+        self.variables.push((name.to_owned(), expression.into()));
+    }
+
+    /// Refuses, with `message`, a request that `breaks` the rule, unless its caller is exempt.
+    fn forbid(&mut self, breaks: &str, message: &str) {
+        let message = format!("'tenant ' + variables.tenant + ': ' + {message}");
+        self.validations.push((format!("variables.exempt || !({breaks})"), message));
+    }
+}
+
+/// Objects in a tenant's namespaces, of the kinds that the provider renders.
+fn rendered() -> [Object; 2] {
+    let mut program = caller("namespaceObject");
+    let list = |key: &str, separator: &str| {
+        format!("variables.marks[?'{key}'].orValue('').split('{separator}')")
+    };
+    let may = |allowance: Allowance| format!("'{allowance}' in {}", list(keys::ALLOWANCES, ","));
+    // A deletecollection has no request.name.
+    program.define("name", "(object == null ? oldObject : object).metadata.name");
+    program.define("own", format!("{} + [string(request.namespace)]", list(keys::NAMESPACES, ",")));
+    program.forbid(
+        // Or a purge could hang.
+        "(variables.name == 'tenancy' || variables.name.startsWith('tenancy-')) && \
+         !(object == null && has(namespaceObject.metadata.deletionTimestamp))",
+        &format!(
+            "request.kind.kind + ' ' + variables.name + {}",
+            literal(" is the platform's, as are all that are named tenancy or tenancy-*; ask for a change to the tenant")
+        ),
+    );
+
+    program.define("members", list(keys::MEMBERS, r"\n"));
+    program.define(
+        "outsiders",
+        "object.?subjects.orValue([]).filter(s, !(oldObject != null && s in oldObject.?subjects.orValue([])) && \
+         !(s.kind == 'ServiceAccount' ? \
+           s.?namespace.orValue(request.namespace) in variables.own || \
+             'ServiceAccount ' + s.namespace + '/' + s.name in variables.members : \
+           s.kind + ' ' + s.name in variables.members || variables.own.exists(n, n != '' && \
+             (s.kind == 'Group' ? s.name == 'system:serviceaccounts:' + n : \
+              s.name.startsWith('system:serviceaccount:' + n + ':')))))",
+    );
+    program.forbid(
+        &format!(
+            "request.resource.resource == 'rolebindings' && object != null && !({}) && size(variables.outsiders) > 0",
+            may(Allowance::Outsiders)
+        ),
+        &format!(
+            "string(variables.outsiders[0].kind) + ' ' + string(variables.outsiders[0].name) + {}",
+            literal(" is outside the tenant; roles can be bound to its listed members, and to service accounts of its namespaces")
+        ),
+    );
+
+    let selected = |key: &str| format!("p.namespaceSelector.?matchLabels[?'{key}'].orValue('-')");
+    let is_inside = format!(
+        "!has(p.ipBlock) && (!has(p.namespaceSelector) || {} == variables.tenant || {} in variables.own || \
+         ({} && p.namespaceSelector.?matchExpressions.orValue([]).exists(e, e.key == '{}' && e.operator == 'DoesNotExist')))",
+        selected(keys::TENANT),
+        selected(keys::NAMESPACE_NAME),
+        may(Allowance::PlatformPeers),
+        keys::TENANT
+    );
+    for (rules, peers, allowance) in
+        [("ingress", "from", Allowance::AnyIngress), ("egress", "to", Allowance::AnyEgress)]
+    {
+        program.forbid(
+            &format!(
+                "request.resource.resource == 'networkpolicies' && object != null && !({}) && \
+                 (oldObject == null || object.spec != oldObject.spec) && object.spec.?{rules}.orValue([])\
+                 .exists(r, size(r.?{peers}.orValue([])) == 0 || !r.{peers}.all(p, {is_inside}))",
+                may(allowance)
+            ),
+            &literal(&format!(
+                "this NetworkPolicy opens {rules} beyond the tenant; give each rule a `{peers}` of pod selectors, \
+                 or of namespace selectors that require the label {} with the tenant's name",
+                keys::TENANT
+            )),
+        );
+    }
+
+    let scope = Scope::in_tenants(vec![
+        rule("", &["resourcequotas", "limitranges"], WRITES),
+        rule("networking.k8s.io", &["networkpolicies"], WRITES),
+        rule("rbac.authorization.k8s.io", &["rolebindings"], WRITES),
+    ]);
+    denying("tenancy-protection", &scope, &program)
+}
+
+/// The namespaces themselves, for members whose custom roles can edit them.
+fn namespaces() -> [Object; 2] {
+    // Anyone may have written the annotations of a namespace that is not a tenant's yet.
+    let mut program = caller(&format!(
+        "(oldObject != null && oldObject.metadata.?labels[?'{}'].hasValue() ? oldObject : dyn({{'metadata': {{}}}}))",
+        keys::TENANT
+    ));
+    let barred = literal(
+        "the platform's namespace_access_policy does not let you change a tenant's namespace",
+    );
+    program.validations.push(("!variables.barred".into(), barred));
+    program.validations.push((
+        "variables.exempt || variables.tenant != ''".into(),
+        literal(&format!("only the platform can give a namespace the label {}", keys::TENANT)),
+    ));
+    program.forbid("object == null", &literal("only the platform can delete a tenant's namespace"));
+
+    let changed = |section: &str, list: &str| {
+        let of = |object: &str| format!("{object}.metadata.?{section}.orValue({{}})");
+        let (new, old) = (of("object"), of("oldObject"));
+        format!(
+            "({new}.map(k, string(k)) + {old}.map(k, string(k))).filter(k, {new}[?k] != {old}[?k] && \
+             (k.startsWith('{}') || k.startsWith('{}') || k in variables.marks[?'{list}'].orValue('').split(',')))",
+            keys::PREFIX,
+            keys::POD_SECURITY
+        )
+    };
+    let both = [changed("labels", keys::OWN_LABELS), changed("annotations", keys::OWN_ANNOTATIONS)];
+    program.define(
+        "changed",
+        format!("object == null || oldObject == null ? [] : {}", both.join(" + ")),
+    );
+    program.forbid(
+        "size(variables.changed) > 0",
+        &format!(
+            "variables.changed[0] + {}",
+            literal(" on this namespace is the platform's; ask for a change to the tenant")
+        ),
+    );
+    // The garbage collector would delete it with its owner.
+    program.forbid(
+        "object != null && oldObject != null && \
+         object.metadata.?ownerReferences.orValue([]) != oldObject.metadata.?ownerReferences.orValue([])",
+        &literal("only the platform can give a tenant's namespace an owner"),
+    );
+
+    // The subresources can write metadata too. An object selector sees the old labels and the new.
+    let resources = ["namespaces", "namespaces/status", "namespaces/finalize"];
+    let scope = Scope {
+        rules: vec![rule("", &resources, WRITES)],
+        namespaces: json!({}),
+        objects: having(keys::TENANT),
+    };
+    denying("tenancy-namespaces", &scope, &program)
+}

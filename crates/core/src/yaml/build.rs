@@ -1,0 +1,196 @@
+//! Builds documents from the parser's events, within the limits on depth and expansion.
+
+use std::collections::{BTreeMap, HashMap};
+
+use granit_parser::{Event, Options, Parser, ScalarStyle, Tag};
+use serde_json::Value;
+
+use super::{Document, Error, Lines, MAX_DEPTH, Scalars};
+
+/// About what an empty value takes in memory.
+const NODE_SIZE: usize = 64;
+
+#[derive(Clone)]
+struct Node {
+    value: Value,
+    lines: Lines,
+    /// About how many bytes a copy takes.
+    size: usize,
+    depth: usize,
+}
+
+/// A list or a mapping whose end has not come yet.
+struct Open {
+    anchor: usize,
+    line: usize,
+    is_mapping: bool,
+    /// A mapping's keys and values take turns.
+    children: Vec<Node>,
+}
+
+pub struct Builder {
+    scalars: Scalars,
+    /// How many more bytes may be copied.
+    budget: usize,
+    open: Vec<Open>,
+    anchors: HashMap<usize, Node>,
+}
+
+impl Builder {
+    pub fn new(scalars: Scalars, budget: usize) -> Self {
+        Self { scalars, budget, open: Vec::new(), anchors: HashMap::new() }
+    }
+
+    pub fn read(
+        &mut self,
+        text: &str,
+        lines_before: usize,
+        each: &mut impl FnMut(Document),
+    ) -> Result<(), Error> {
+        let mut options = Options::default();
+        options.set_emit_comments(false);
+        for event in Parser::new_from_str_with_options(text, options) {
+            let (event, span) = event.map_err(|error| Error {
+                line: lines_before + error.marker().line(),
+                cause: format!("this is not YAML or JSON: {}", error.info()),
+            })?;
+            let line = lines_before + span.start.line();
+            let Some((anchor, node)) = self.take(event, line)? else { continue };
+            if node.depth + self.open.len() > MAX_DEPTH {
+                return Err(too_deep(line));
+            }
+            if anchor != 0 {
+                self.spend(node.size, line)?;
+                self.anchors.insert(anchor, node.clone());
+            }
+            if let Some(parent) = self.open.last_mut() {
+                parent.children.push(node);
+            } else {
+                self.anchors.clear();
+                if !node.value.is_null() {
+                    each(Document { value: node.value, lines: node.lines });
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The node that `event` completes, with the number of its anchor or 0.
+    fn take(&mut self, event: Event<'_>, line: usize) -> Result<Option<(usize, Node)>, Error> {
+        let fail = |cause: &str| Error { line, cause: cause.to_owned() };
+        if event.tag().is_some_and(Tag::is_custom) {
+            return Err(fail(
+                "Kubernetes knows no custom tags; put a value that starts with \"!\" in quotes",
+            ));
+        }
+        Ok(match event {
+            Event::Scalar(text, style, anchor, tag) => {
+                let is_key =
+                    self.open.last().is_some_and(|it| it.is_mapping && it.children.len() % 2 == 0);
+                let is_typed = tag.as_deref().map_or(style == ScalarStyle::Plain, |it| {
+                    matches!(it.core_suffix(), Some("int" | "float" | "bool" | "null"))
+                });
+                let size = NODE_SIZE + text.len();
+                let value = if is_typed && !is_key {
+                    self.scalars.resolve(&text)
+                } else {
+                    text.into_owned().into()
+                };
+                Some((
+                    anchor,
+                    Node { value, lines: Lines { line, children: Vec::new() }, size, depth: 0 },
+                ))
+            }
+            Event::Alias(anchor) => {
+                let size = self
+                    .anchors
+                    .get(&anchor)
+                    .ok_or_else(|| fail("an alias is inside its own anchor"))?
+                    .size;
+                self.spend(size, line)?;
+                self.anchors.get(&anchor).map(|it| (0, it.clone()))
+            }
+            Event::SequenceStart(_, anchor, _) | Event::MappingStart(_, anchor, _) => {
+                if self.open.len() >= MAX_DEPTH {
+                    return Err(too_deep(line));
+                }
+                let is_mapping = matches!(event, Event::MappingStart(..));
+                self.open.push(Open { anchor, line, is_mapping, children: Vec::new() });
+                None
+            }
+            Event::SequenceEnd | Event::MappingEnd => {
+                self.open.pop().map(Open::close).transpose()?
+            }
+            _ => None,
+        })
+    }
+
+    fn spend(&mut self, size: usize, line: usize) -> Result<(), Error> {
+        let cause = || "its anchors and aliases expand too far; write the values out".to_owned();
+        self.budget =
+            self.budget.checked_sub(size).ok_or_else(|| Error { line, cause: cause() })?;
+        Ok(())
+    }
+}
+
+fn too_deep(line: usize) -> Error {
+    Error { line, cause: format!("it is nested more than {MAX_DEPTH} deep") }
+}
+
+impl Open {
+    fn close(self) -> Result<(usize, Node), Error> {
+        let size = NODE_SIZE + self.children.iter().map(|it| it.size).sum::<usize>();
+        let depth = 1 + self.children.iter().map(|it| it.depth).max().unwrap_or(0);
+        let (value, children) = if self.is_mapping {
+            let entries = mapping(self.children)?
+                .into_iter()
+                .map(|(key, (value, lines))| ((key, value), lines));
+            let (entries, children) = entries.unzip();
+            (Value::Object(entries), children)
+        } else {
+            let (elements, children) =
+                self.children.into_iter().map(|it| (it.value, it.lines)).unzip();
+            (Value::Array(elements), children)
+        };
+        Ok((self.anchor, Node { value, lines: Lines { line: self.line, children }, size, depth }))
+    }
+}
+
+fn mapping(children: Vec<Node>) -> Result<BTreeMap<String, (Value, Lines)>, Error> {
+    let (mut entries, mut merged) = (BTreeMap::new(), Vec::new());
+    let mut children = children.into_iter();
+    while let (Some(key), Some(Node { value, mut lines, .. })) = (children.next(), children.next())
+    {
+        let line = key.lines.line;
+        let fail = |cause: String| Err(Error { line, cause });
+        let Value::String(key) = key.value else {
+            return fail("a key is not text; if this is a template, render it first".into());
+        };
+        match (key.as_str(), value) {
+            ("<<", Value::Array(sources)) => merged.extend(sources.into_iter().zip(lines.children)),
+            ("<<", source) => merged.push((source, lines)),
+            // Charts often repeat a label with the same value, which is harmless.
+            (_, value) if entries.get(&key).is_some_and(|(other, _)| *other != value) => {
+                return fail(format!(
+                    "the key {key:?} has two values; keep one, or put --- between two objects"
+                ));
+            }
+            (_, value) => {
+                lines.line = line;
+                entries.insert(key, (value, lines));
+            }
+        }
+    }
+    for (source, lines) in merged {
+        let Value::Object(source) = source else {
+            return Err(Error {
+                line: lines.line,
+                cause: "only mappings can be merged with <<".into(),
+            });
+        };
+        for ((key, value), lines) in source.into_iter().zip(lines.children) {
+            entries.entry(key).or_insert((value, lines));
+        }
+    }
+    Ok(entries)
+}
