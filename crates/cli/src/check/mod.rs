@@ -1,0 +1,225 @@
+//! `tenancy check`: the API server's verdict, before anything is deployed.
+
+mod files;
+mod report;
+mod rulebook;
+mod sarif;
+
+use std::io::IsTerminal;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Result, bail, ensure};
+use serde_json::Value;
+use tenancy_cluster::Cluster;
+use tenancy_core::guardrail::{Surroundings, Target, describe, evaluate, flatten};
+use tenancy_core::problem::Path;
+use tenancy_core::yaml::Scalars;
+
+use self::report::{Finding, Format, Report};
+use self::rulebook::Rulebook;
+use crate::connect::Connect;
+use crate::input::{Input, Unusable};
+
+const EXAMPLES: &str = "\
+Exit status: 0 if all is clean, 1 for violations, 2 for input that cannot be used.
+
+Examples:
+  tenancy check --tenant tenant.yaml deploy/
+  helm template app ./chart | tenancy check --cluster --namespace payments-prod
+  tofu show -json plan.bin > plan.json && tenancy check --plan plan.json --live";
+
+/// Check manifests against a tenant's guardrails
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES, group = clap::ArgGroup::new("rules").required(true))]
+pub struct Check {
+    /// YAML or JSON files, and folders of them; - or none for standard input
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Take the rules from Tenant records as kubectl prints them, or from MTO Tenants
+    #[arg(long, value_name = "FILE", group = "rules")]
+    tenant: Option<PathBuf>,
+    /// Take the rules from the output of `show -json`, of a plan or a state
+    #[arg(long, value_name = "FILE", group = "rules")]
+    plan: Option<PathBuf>,
+    /// Take the rules and the default classes from the cluster
+    #[arg(long, group = "rules")]
+    cluster: bool,
+    /// Check what runs in the tenants' namespaces
+    #[arg(long)]
+    live: bool,
+    /// Judge every object by this tenant's rules, whatever its namespace
+    #[arg(long, value_name = "TENANT")]
+    name: Option<String>,
+    /// The namespace of objects that name none
+    #[arg(long, short)]
+    namespace: Option<String>,
+    /// The class that the cluster gives to a claim without one
+    #[arg(long, value_name = "CLASS")]
+    default_storage_class: Option<String>,
+    /// The class that the cluster gives to an Ingress without one
+    #[arg(long, value_name = "CLASS")]
+    default_ingress_class: Option<String>,
+    /// The class that the cluster gives to a pod without one
+    #[arg(long, value_name = "CLASS")]
+    default_priority_class: Option<String>,
+    /// How to print the findings
+    #[arg(long, short, value_enum, default_value = "text")]
+    output: Format,
+    #[command(flatten)]
+    connect: Connect,
+}
+
+impl Check {
+    pub async fn run(self) -> Result<ExitCode> {
+        let reads_files = !self.live || !self.paths.is_empty();
+        if reads_files && self.paths.is_empty() && std::io::stdin().is_terminal() {
+            bail!("nothing to check; name files or folders, pipe manifests in, or pass --live");
+        }
+        let session = self.connect.open()?;
+        let (mut rulebook, mut surroundings) = match (&self.tenant, &self.plan) {
+            (Some(file), _) => (files::of_records(&Input::new(file))?, Surroundings::default()),
+            (_, Some(file)) => (files::of_plan(&Input::new(file))?, Surroundings::default()),
+            _ => (self.cluster_rules(&session).await?, session.surroundings().await?),
+        };
+        if let Some(name) = &self.name {
+            rulebook.choose(name)?;
+        }
+        for (default, given) in [
+            (&mut surroundings.storage_class, &self.default_storage_class),
+            (&mut surroundings.ingress_class, &self.default_ingress_class),
+            (&mut surroundings.priority_class, &self.default_priority_class),
+        ] {
+            *default = given.clone().or(default.take());
+        }
+
+        let mut judge = Judge {
+            rulebook,
+            surroundings,
+            namespace: self.namespace.clone(),
+            report: Report::default(),
+        };
+        if reads_files {
+            judge.files(&self.paths);
+        }
+        if self.live {
+            judge.live(&session).await?;
+        }
+        judge.report.print(self.output)
+    }
+
+    /// A member cannot list namespaces, but can read their own, and those carry the rules.
+    async fn cluster_rules(&self, cluster: &Cluster) -> Result<Rulebook> {
+        match (Rulebook::of_cluster(cluster).await, &self.namespace) {
+            (Err(error), Some(namespace)) if error.code() == Some(403) => {
+                Rulebook::of_namespace(cluster, namespace).await
+            }
+            (Err(error), None) if error.code() == Some(403) => {
+                bail!(
+                    "you may not list the tenants' namespaces; name one of yours with --namespace"
+                )
+            }
+            (rulebook, _) => Ok(rulebook?),
+        }
+    }
+}
+
+struct Judge {
+    rulebook: Rulebook,
+    surroundings: Surroundings,
+    namespace: Option<String>,
+    report: Report,
+}
+
+impl Judge {
+    fn files(&mut self, paths: &[PathBuf]) {
+        // A claim's volume can come after it, so those that name one wait until all is read.
+        let mut waiting = Vec::new();
+        for input in Input::expand(paths) {
+            let read = input.and_then(|input| {
+                let file = input.name();
+                input.read(Scalars::Kubernetes, |document| {
+                    let objects = flatten(&document.value);
+                    for (_, object) in &objects {
+                        self.surroundings.note_volume(object);
+                    }
+                    if objects.iter().any(|(_, it)| it["spec"]["volumeName"].is_string()) {
+                        waiting.push((file.clone(), document));
+                    } else {
+                        self.document(&file, &document);
+                    }
+                })
+            });
+            self.report.unusable.extend(read.err());
+        }
+        for (file, document) in waiting {
+            self.document(&file, &document);
+        }
+        if self.report.objects == 0 && self.report.unusable.is_empty() {
+            let cause = "no Kubernetes object in it; did the command that makes them fail?".into();
+            self.report.unusable.push(Unusable { file: "the input".into(), line: None, cause });
+        }
+    }
+
+    fn document(&mut self, file: &str, document: &tenancy_core::yaml::Document) {
+        for (Path(place), object) in flatten(&document.value) {
+            let line =
+                |Path(field): &Path| Some(document.line(&Path([&place[..], field].concat())));
+            self.object(file, &object, line);
+        }
+    }
+
+    async fn live(&mut self, cluster: &Cluster) -> Result<()> {
+        let namespaces = self.rulebook.namespaces(self.namespace.as_deref());
+        ensure!(
+            !namespaces.is_empty(),
+            "--live finds no tenant's namespace to look into; pass --namespace"
+        );
+        // What runs has been given its defaults already.
+        self.surroundings = Surroundings {
+            volumes: std::mem::take(&mut self.surroundings.volumes),
+            ..Surroundings::default()
+        };
+        for namespace in namespaces {
+            for object in cluster.running(&namespace, |_| true).await? {
+                self.object("cluster", object.body(), |_| None);
+            }
+        }
+        Ok(())
+    }
+
+    fn object(&mut self, file: &str, object: &Value, line: impl Fn(&Path) -> Option<usize>) {
+        self.report.objects += 1;
+        let unusable = |field: &Path, cause: &dyn std::fmt::Display| {
+            let name = describe(object);
+            let cause =
+                if name.is_empty() { cause.to_string() } else { format!("{name}: {cause}") };
+            Unusable { file: file.to_owned(), line: line(field), cause }
+        };
+        let namespace = object["metadata"]["namespace"]
+            .as_str()
+            .filter(|it| !it.is_empty())
+            .or(self.namespace.as_deref());
+        let rules = match (Target::of(object), self.rulebook.rules_for(namespace)) {
+            (Ok(None), _) => return,
+            (Err(error), _) => return self.report.unusable.push(unusable(&error.field, &error)),
+            (_, Err(cause)) => {
+                return self.report.unusable.push(unusable(&Path::default(), &cause));
+            }
+            (_, Ok(None)) => return self.report.skip(namespace.unwrap_or_default()),
+            (_, Ok(Some(rules))) => rules,
+        };
+        match evaluate(rules, object, None, &self.surroundings) {
+            Ok(violations) => {
+                self.report.findings.extend(violations.into_iter().map(|violation| Finding {
+                    file: file.to_owned(),
+                    line: line(&violation.field),
+                    object: describe(object),
+                    tenant: rules.tenant.clone(),
+                    violation,
+                }));
+            }
+            Err(error) => self.report.unusable.push(unusable(&error.field, &error)),
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! What a check found, and how it is printed.
+
+use std::collections::BTreeMap;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use serde_json::{Value, json};
+use tenancy_core::guardrail::Violation;
+use tenancy_core::model::Enforcement;
+use tenancy_core::words;
+
+use crate::input::Unusable;
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+    Sarif,
+}
+
+pub struct Finding {
+    pub file: String,
+    /// None for an object in the cluster.
+    pub line: Option<usize>,
+    pub object: String,
+    pub tenant: String,
+    pub violation: Violation,
+}
+
+#[derive(Default)]
+pub struct Report {
+    pub objects: usize,
+    pub findings: Vec<Finding>,
+    pub unusable: Vec<Unusable>,
+    /// How many objects were in each namespace of no tenant.
+    skipped: BTreeMap<String, usize>,
+}
+
+impl Report {
+    pub fn skip(&mut self, namespace: &str) {
+        *self.skipped.entry(namespace.to_owned()).or_default() += 1;
+    }
+
+    pub fn print(mut self, format: Format) -> Result<ExitCode> {
+        self.findings.sort_by(|one, other| (&one.file, one.line).cmp(&(&other.file, other.line)));
+        crate::print(&match format {
+            Format::Text => self.text(),
+            Format::Json => format!("{:#}\n", self.json()),
+            Format::Sarif => format!("{:#}\n", super::sarif::log(&self)),
+        })?;
+        for unusable in &self.unusable {
+            eprintln!("error: {unusable}");
+        }
+        if !self.skipped.is_empty() {
+            eprintln!(
+                "note: no rule applies in {}, which no tenant has; to judge {} there anyway, pass --name",
+                words::list(self.skipped.keys()),
+                words::count(self.skipped.values().sum(), "object"),
+            );
+        }
+        Ok(match (self.unusable.is_empty(), self.findings.is_empty()) {
+            (false, _) => ExitCode::from(crate::UNUSABLE),
+            (true, false) => ExitCode::FAILURE,
+            (true, true) => ExitCode::SUCCESS,
+        })
+    }
+
+    fn text(&self) -> String {
+        let entry = |Finding { file, line, object, violation, .. }: &Finding| {
+            let Violation { field, message, remedy, enforcement, .. } = violation;
+            let line = line.map(|it| format!(":{it}")).unwrap_or_default();
+            let mode = if *enforcement == Enforcement::Deny {
+                String::new()
+            } else {
+                format!(" [{enforcement}]")
+            };
+            format!("{file}{line}: {object}: {field}{mode}\n  {message}\n  fix: {remedy}\n")
+        };
+        let unread = match self.unusable.len() {
+            0 => String::new(),
+            count => format!("; {} could not be checked", words::count(count, "input")),
+        };
+        let (violations, objects) =
+            (words::count(self.findings.len(), "violation"), words::count(self.objects, "object"));
+        format!(
+            "{}{violations} in {objects}{unread}\n",
+            words::join(self.findings.iter().map(entry), "")
+        )
+    }
+
+    fn json(&self) -> Value {
+        let finding = |Finding { file, line, object, tenant, violation }: &Finding| {
+            json!({
+                "file": file,
+                "line": line,
+                "object": object,
+                "tenant": tenant,
+                "rule": violation.rule,
+                "enforcement": violation.enforcement,
+                "field": violation.field.to_string(),
+                "value": violation.value,
+                "message": violation.message,
+                "remedy": violation.remedy,
+            })
+        };
+        let error = |Unusable { file, line, cause }: &Unusable| json!({ "file": file, "line": line, "message": cause });
+        json!({
+            "objects": self.objects,
+            "skipped": self.skipped,
+            "violations": self.findings.iter().map(finding).collect::<Value>(),
+            "errors": self.unusable.iter().map(error).collect::<Value>(),
+        })
+    }
+}

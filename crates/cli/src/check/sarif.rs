@@ -1,0 +1,61 @@
+//! A report as SARIF 2.1.0, which code scanning services take.
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::{Value, json};
+use tenancy_core::guardrail::Rule;
+use tenancy_core::model::Enforcement;
+
+use super::report::{Finding, Report};
+use crate::input::Unusable;
+
+pub fn log(report: &Report) -> Value {
+    let rule = |rule: &Rule| json!({ "id": rule, "help": { "text": rule.remedy() } });
+    let result = |Finding { file, line, object, violation, .. }: &Finding| {
+        let mut location = line.map_or_else(|| json!({}), |line| location(file, Some(line)));
+        location["logicalLocations"] =
+            json!([{ "fullyQualifiedName": object, "kind": "resource" }]);
+        let text = format!(
+            "{object}: {}: {}. Fix: {}.",
+            violation.field, violation.message, violation.remedy
+        );
+        json!({
+            "ruleId": violation.rule,
+            "level": match violation.enforcement {
+                Enforcement::Deny => "error",
+                Enforcement::Warn => "warning",
+                Enforcement::Audit => "note",
+            },
+            "message": { "text": text },
+            "locations": [location],
+        })
+    };
+    let failure = |Unusable { file, line, cause }: &Unusable| json!({ "level": "error", "message": { "text": cause }, "locations": [location(file, *line)] });
+    json!({
+        "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
+        "version": "2.1.0",
+        "runs": [{
+            "tool": { "driver": {
+                "name": "tenancy",
+                "version": env!("CARGO_PKG_VERSION"),
+                "rules": Rule::ALL.iter().map(rule).collect::<Value>(),
+            } },
+            "invocations": [{
+                "executionSuccessful": report.unusable.is_empty(),
+                "toolExecutionNotifications": report.unusable.iter().map(failure).collect::<Value>(),
+            }],
+            "results": report.findings.iter().map(result).collect::<Value>(),
+        }],
+    })
+}
+
+fn location(file: &str, line: Option<usize>) -> Value {
+    const RESERVED: &AsciiSet =
+        &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'/');
+    let path = file.replace(std::path::MAIN_SEPARATOR, "/");
+    let uri = utf8_percent_encode(path.trim_start_matches("./"), RESERVED).to_string();
+    let mut location = json!({ "physicalLocation": { "artifactLocation": { "uri": uri } } });
+    if let Some(line) = line {
+        location["physicalLocation"]["region"] = json!({ "startLine": line });
+    }
+    location
+}

@@ -1,0 +1,71 @@
+//! The flags that name a cluster. They work as kubectl's do.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use serde_json::json;
+use tenancy_cluster::connect::{Connection, split_paths};
+use tenancy_cluster::{Cluster, Link};
+use tenancy_core::shape::Decoder;
+use tokio_util::sync::CancellationToken;
+
+#[derive(clap::Args, Clone)]
+#[command(next_help_heading = "Cluster")]
+pub struct Connect {
+    /// The kubeconfig [default: $KUBECONFIG, else the provider's KUBE_* variables, else ~/.kube/config]
+    #[arg(long, value_name = "FILE", global = true)]
+    kubeconfig: Option<String>,
+    /// The kubeconfig's context, in place of its current one
+    #[arg(long, value_name = "NAME", global = true)]
+    context: Option<String>,
+    /// Use the service account of the pod that this runs in
+    #[arg(long, conflicts_with_all = ["kubeconfig", "context"], global = true)]
+    in_cluster: bool,
+    /// Give up after this long
+    #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = humantime::parse_duration, global = true)]
+    pub timeout: Duration,
+}
+
+impl Connect {
+    pub fn link(&self) -> Result<Arc<Link>> {
+        let variable = || split_paths(&std::env::var("KUBECONFIG").unwrap_or_default());
+        let paths = match &self.kubeconfig {
+            _ if self.in_cluster => Vec::new(),
+            Some(path) => vec![path.clone()],
+            None => variable(),
+        };
+        let document = json!({ "config_paths": paths, "config_context": self.context, "in_cluster": self.in_cluster });
+        let mut connection: Connection = Decoder::read(&document)?;
+        if paths.is_empty() {
+            connection = connection.or_environment();
+        }
+        if !connection.names_a_cluster() {
+            connection.config_path = Some("~/.kube/config".into());
+        }
+        Ok(Link::new(connection))
+    }
+
+    pub fn open(&self) -> Result<Session> {
+        Ok(Session(self.link()?.operation(self.timeout, CancellationToken::new())))
+    }
+}
+
+/// A cluster whose notices are printed when the work is done.
+pub struct Session(Cluster);
+
+impl std::ops::Deref for Session {
+    type Target = Cluster;
+
+    fn deref(&self) -> &Cluster {
+        &self.0
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        for notice in self.take_notices() {
+            eprintln!("warning: {}: {}", notice.title, notice.detail);
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! Files, folders and standard input.
+
+use std::fmt;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use tenancy_core::yaml::{self, Document, Scalars};
+use walkdir::{DirEntry, WalkDir};
+
+/// One file, or standard input.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Input(PathBuf);
+
+/// Something in an input that cannot be used.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Unusable {
+    pub file: String,
+    pub line: Option<usize>,
+    pub cause: String,
+}
+
+impl fmt::Display for Unusable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.line {
+            Some(line) => write!(f, "{}:{line}: {}", self.file, self.cause),
+            None => write!(f, "{}: {}", self.file, self.cause),
+        }
+    }
+}
+
+impl std::error::Error for Unusable {}
+
+impl Input {
+    pub fn new(path: &Path) -> Self {
+        Self(path.to_owned())
+    }
+
+    /// Each of `paths`, with the YAML and JSON files of a folder in its place. None means `-`.
+    pub fn expand(paths: &[PathBuf]) -> Vec<Result<Self, Unusable>> {
+        if paths.is_empty() {
+            return vec![Ok(Self("-".into()))];
+        }
+        let is_hidden =
+            |it: &DirEntry| it.depth() > 0 && it.file_name().as_encoded_bytes().starts_with(b".");
+        let in_folder = |folder: &PathBuf| {
+            let entries = WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter();
+            let input = |entry: walkdir::Result<DirEntry>| match entry {
+                Ok(entry) => is_manifest(&entry).then(|| Ok(Self(entry.into_path()))),
+                Err(error) => {
+                    Some(Err(Self::new(error.path().unwrap_or(folder)).unusable(None, &error)))
+                }
+            };
+            entries.filter_entry(|it| !is_hidden(it)).filter_map(input).collect()
+        };
+        paths
+            .iter()
+            .flat_map(|it| if it.is_dir() { in_folder(it) } else { vec![Ok(Self::new(it))] })
+            .collect()
+    }
+
+    pub fn is_standard(&self) -> bool {
+        self.0.as_os_str() == "-"
+    }
+
+    pub fn name(&self) -> String {
+        if self.is_standard() { "<stdin>".into() } else { self.0.display().to_string() }
+    }
+
+    pub fn unusable(&self, line: Option<usize>, cause: impl fmt::Display) -> Unusable {
+        Unusable { file: self.name(), line, cause: cause.to_string() }
+    }
+
+    /// Gives each of its documents to `each`.
+    pub fn read(&self, scalars: Scalars, each: impl FnMut(Document)) -> Result<(), Unusable> {
+        let mut bytes = Vec::new();
+        // One byte more than is allowed, so that the decoder can tell.
+        let mut fill =
+            |from: &mut dyn Read| from.take(yaml::MAX_SIZE as u64 + 1).read_to_end(&mut bytes);
+        let filled = if self.is_standard() {
+            fill(&mut std::io::stdin())
+        } else {
+            std::fs::File::open(&self.0).and_then(|mut file| fill(&mut file))
+        };
+        filled.map_err(|error| self.unusable(None, error))?;
+        let read = yaml::decode(&bytes).and_then(|text| yaml::for_each(&text, scalars, each));
+        read.map_err(|error| self.unusable(Some(error.line), error.cause))
+    }
+
+    pub fn documents(&self, scalars: Scalars) -> Result<Vec<Document>, Unusable> {
+        let mut documents = Vec::new();
+        self.read(scalars, |it| documents.push(it)).map(|()| documents)
+    }
+}
+
+fn is_manifest(entry: &DirEntry) -> bool {
+    let name = entry.file_name().to_string_lossy().to_lowercase();
+    // A kustomization lies among manifests, and need not say what it is.
+    entry.file_type().is_file()
+        && name.rsplit_once('.').is_some_and(|(stem, ending)| {
+            ["yaml", "yml", "json"].contains(&ending) && stem != "kustomization"
+        })
+}

@@ -1,0 +1,39 @@
+//! `tenancy`, the command line beside the provider.
+
+mod check;
+mod connect;
+mod input;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// The exit status of whatever could not be done, as for a usage error.
+const UNUSABLE: u8 = 2;
+
+/// Checks manifests against a tenant's guardrails, and looks after a cluster's tenants.
+#[derive(Parser)]
+#[command(name = "tenancy", version)]
+enum Command {
+    Check(check::Check),
+}
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    let outcome = match Command::parse() {
+        Command::Check(check) => check.run().await,
+    };
+    outcome.unwrap_or_else(|error| {
+        eprintln!("error: {error:#}");
+        ExitCode::from(UNUSABLE)
+    })
+}
+
+/// Prints `text`. A reader that has gone, such as `head`, is no error.
+fn print(text: &str) -> anyhow::Result<()> {
+    use std::io::{ErrorKind, Write};
+    match std::io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
+}
