@@ -1,7 +1,9 @@
 //! The Terraform and OpenTofu provider: schemas, and the way from HCL to the model and back.
 
+mod data;
 mod diagnostics;
 mod document;
+mod function;
 mod provider;
 mod resource;
 mod schema;

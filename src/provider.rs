@@ -4,13 +4,15 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use tenancy_cluster::connect::Connection;
-use tenancy_core::model::Quota;
+use tenancy_core::model::{IntegrationConfig, Quota};
 use tenancy_core::shape::{Declared, Decode, Decoder, block};
 use tenancy_plugin::{
     Block, DataSource, Diagnostic, Diagnostics, Function, Provider, Resource, Value,
 };
 
+use crate::data::{self, AllTenants, OneQuota, OneTenant};
 use crate::document::Draft;
+use crate::function::Evaluate;
 use crate::resource::{self, Standards, Tenants};
 use crate::session::Session;
 use crate::{diagnostics, schema};
@@ -54,14 +56,22 @@ impl Provider for Tenancy {
         BTreeMap::from([
             resource::entry::<Tenants>("tenancy_tenant", &self.session),
             resource::entry::<Standards<Quota>>("tenancy_quota", &self.session),
+            resource::entry::<Standards<IntegrationConfig>>(
+                "tenancy_integration_config",
+                &self.session,
+            ),
         ])
     }
 
     fn data_sources(&self) -> BTreeMap<&'static str, Box<dyn DataSource>> {
-        BTreeMap::new()
+        BTreeMap::from([
+            data::entry::<OneTenant>("tenancy_tenant", &self.session),
+            data::entry::<AllTenants>("tenancy_tenants", &self.session),
+            data::entry::<OneQuota>("tenancy_quota", &self.session),
+        ])
     }
 
     fn functions(&self) -> BTreeMap<&'static str, Box<dyn Function>> {
-        BTreeMap::new()
+        BTreeMap::from([("evaluate", Box::new(Evaluate) as _)])
     }
 }

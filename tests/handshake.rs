@@ -52,6 +52,7 @@ impl Running {
     fn connect(&self, presenting: Option<(&Identity, &Identity)>) -> Result<(), String> {
         let mut roots = rustls::RootCertStore::empty();
         roots.add(self.certificate.clone().into()).unwrap();
+        #[expect(deprecated, reason = "ring is the only provider in the build")]
         let builder = rustls::ClientConfig::builder().with_root_certificates(roots);
         let config = match presenting {
             None => builder.with_no_client_auth(),

@@ -69,3 +69,10 @@ pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
         std::thread::sleep(std::time::Duration::from_millis(50));
     }
 }
+
+/// The number in the variable `TENANCY_TEST_<name>`, which scales a test up, or else `default`.
+pub fn setting(name: &str, default: u64) -> u64 {
+    let name = format!("TENANCY_TEST_{name}");
+    std::env::var(&name)
+        .map_or(default, |it| it.parse().unwrap_or_else(|_| panic!("{name} is not a number")))
+}

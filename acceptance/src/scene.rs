@@ -1,6 +1,7 @@
 //! What one test has: a CLI, a control plane, and a name of its own.
 
 use std::path::PathBuf;
+use std::process::Command;
 use std::sync::{Arc, LazyLock};
 
 use serde_json::json;
@@ -30,7 +31,7 @@ impl Scene {
 
     /// On a control plane of its own, for a test that changes what all tenants share.
     pub fn alone(cli: Program) -> Self {
-        let scene = Self::bare(cli);
+        let scene = Self::bare(cli, &[]);
         let first = scene.root().by_admin();
         first
             .write("resource \"tenancy_quota\" \"first\" { name = \"first\" }")
@@ -41,10 +42,13 @@ impl Scene {
         scene
     }
 
-    /// On a control plane of its own that the provider has never seen.
-    pub fn bare(cli: Program) -> Self {
-        let scene =
-            Self::on(cli, Arc::new(ControlPlane::start().expect("the control plane starts")));
+    /// On a control plane of its own that the provider has never seen, with more `flags` for the
+    /// API server.
+    pub fn bare(cli: Program, flags: &[&str]) -> Self {
+        let scene = Self::on(
+            cli,
+            Arc::new(ControlPlane::start_with(flags).expect("the control plane starts")),
+        );
         scene.bind(User::Planner, "tenancy-plan");
         scene.bind(User::Applier, "tenancy-apply");
         scene
@@ -65,6 +69,11 @@ impl Scene {
     /// The same cluster, with another meaning of `TEAM`.
     pub fn neighbour(&self) -> Self {
         Self::on(self.cli, self.plane.clone())
+    }
+
+    /// Whether the CLI is newer than Terraform 1.7, the last without provider functions.
+    pub fn cli_has_functions(&self) -> bool {
+        !["1.5.", "1.6.", "1.7."].iter().any(|it| self.cli.version().starts_with(it))
     }
 
     pub fn plane(&self) -> &ControlPlane {
@@ -90,6 +99,19 @@ impl Scene {
             Proxy::start(self.plane.anonymous().expect("a client")).expect("the proxy starts");
         root.env("KUBE_HOST", &proxy.url());
         proxy
+    }
+
+    /// The `tenancy` command with `arguments`, in the folder of `root`, run by `user`.
+    pub fn tenancy_command(&self, root: &Root<'_>, user: User, arguments: &str) -> Command {
+        let mut command = xtask::cli::isolated(&built().join("tenancy"), root.path());
+        command
+            .env("KUBECONFIG", self.plane.kubeconfig(user))
+            .args(self.real(arguments).split(' '));
+        command
+    }
+
+    pub fn tenancy(&self, root: &Root<'_>, user: User, arguments: &str) -> Output {
+        self.output(&self.tenancy_command(root, user, arguments).output().expect("tenancy starts"))
     }
 
     /// Gives `user` a ClusterRole everywhere.

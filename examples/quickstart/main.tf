@@ -31,4 +31,6 @@ resource "tenancy_tenant" "payments" {
     with_tenant_prefix         = ["dev", "prod"]
     on_delete_purge_namespaces = true
   }
+
+  image_registries { allowed = ["ghcr.io"] }
 }

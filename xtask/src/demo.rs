@@ -41,6 +41,15 @@ pub fn run(keep: bool) -> Result<()> {
     demo.kubectl(&format!("{OWNER} auth can-i create deployments -n default"), 1)?;
     demo.kubectl(&format!("{OWNER} auth can-i update resourcequotas -n payments-dev"), 1)?;
 
+    heading("A guardrail: the API server denies an image from another registry");
+    let deploy = |name: &str, image: &str| {
+        format!("{OWNER} create deployment {name} --image={image} -n payments-dev")
+    };
+    demo.kubectl(&deploy("good", "ghcr.io/example/app:1"), 0)?;
+    demo.kubectl(&deploy("bad", "docker.io/library/nginx"), 1)?;
+    heading("The protection policy: an owner cannot remove the isolation");
+    demo.kubectl(&format!("{OWNER} delete networkpolicy tenancy-isolation -n payments-dev"), 1)?;
+
     heading("Someone raises a quota by hand");
     demo.kubectl(
         r#"patch resourcequota tenancy -n payments-dev -p {"spec":{"hard":{"pods":"5000"}}}"#,

@@ -3,7 +3,8 @@
 use acceptance::{Scene, on_one_cli};
 use serde_json::json;
 
-use crate::fixtures::{DEV, DEV_AND_PROD, hard, other_tenant, team};
+use crate::fixtures::{DEV, DEV_AND_PROD, hard, other_tenant, owner, team};
+use crate::protection::assert_denied;
 
 fn tampering_with_the_install_is_drift(scene: &Scene) {
     let root = scene.applied(&team());
@@ -14,14 +15,20 @@ fn tampering_with_the_install_is_drift(scene: &Scene) {
     );
     let aggregate = json!({ "rbac.authorization.k8s.io/aggregate-to-nothing": "true" });
     scene.kube.patch("ClusterRole/tenancy-apply", json!({ "metadata": { "labels": aggregate } }));
+    scene.kube.delete("ValidatingAdmissionPolicyBinding/tenancy-protection-deny");
     scene.kube.delete("CustomResourceDefinition/tenants.tenancy.tf");
 
     root.plan()
         .shows_drift("ClusterRole/tenancy-plan", "secrets")
         .shows_drift("ClusterRole/tenancy-apply", "aggregate-to-nothing: true, want absent")
         .shows_drift("CustomResourceDefinition/tenants.tenancy.tf", "missing")
+        .shows_drift("ValidatingAdmissionPolicyBinding/tenancy-protection-deny", "missing")
         .shows_drift("Tenant/TEAM", "missing");
-    root.apply();
+    root.try_apply().exits(0);
+    let removal =
+        owner(scene).send("DELETE", "NetworkPolicy/TEAM-dev/tenancy-isolation", "", &json!(null));
+    assert_denied(&removal, "is the platform's");
+    root.plans_nothing();
     assert_eq!(scene.kube.get("Tenant/TEAM")["status"]["phase"], "Ready");
 }
 

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use futures::future::join_all;
-use tenancy_core::object::Kind;
+use tenancy_core::object::{Kind, ObjectId};
 use tokio::sync::OnceCell;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
@@ -137,6 +137,25 @@ impl Cluster {
             }
             wait.pause(error.to_string()).await?;
         }
+    }
+
+    /// Takes `outcome` as a plan's guess at the apply of `record`. A refusal that another resource
+    /// of the same apply could lift is only a warning.
+    pub(crate) fn foresee(&self, record: &ObjectId, outcome: Result<()>) -> Result<()> {
+        let Err(Error::Refused(refusals)) = outcome else { return outcome };
+        let (certain, possible): (Vec<_>, Vec<_>) =
+            refusals.into_iter().partition(|it| it.patience() == Patience::None);
+        if !possible.is_empty() {
+            let title = format!("{} {} may be refused", record.kind.name, record.name);
+            self.notice(
+                title,
+                format!(
+                    "Unless this has changed by then, the apply fails: {}",
+                    Error::Refused(possible)
+                ),
+            );
+        }
+        Error::refuse(certain)
     }
 
     pub(crate) fn wait(&self) -> Wait<'_> {

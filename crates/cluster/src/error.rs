@@ -53,10 +53,23 @@ fn hint(code: u16, message: &str) -> &'static str {
 }
 
 impl Error {
+    /// Fails if there are any `refusals`.
+    pub(crate) fn refuse(refusals: Vec<Refusal>) -> Result<()> {
+        if refusals.is_empty() { Ok(()) } else { Err(Self::Refused(refusals)) }
+    }
+
     /// The HTTP code, if Kubernetes itself refused a request.
     pub fn code(&self) -> Option<u16> {
         match self {
             Self::Request { failure: Failure::Status { code, .. }, .. } => Some(*code),
+            _ => None,
+        }
+    }
+
+    /// Kubernetes' own words, if it refused a request.
+    pub fn message(&self) -> Option<&str> {
+        match self {
+            Self::Request { failure: Failure::Status { message, .. }, .. } => Some(message),
             _ => None,
         }
     }

@@ -2,19 +2,23 @@
 
 use std::cmp::Ordering;
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
-use tenancy_core::install::{self, REVISION};
-use tenancy_core::keys;
+use tenancy_core::install::{self, REVISION, probe};
 use tenancy_core::object::{Kind, Object, ObjectId, elements};
+use tenancy_core::{compare, keys};
+use tokio::time::Instant;
 
 use crate::api::Query;
 use crate::cluster::{Cluster, all};
 use crate::drift::Drift;
-use crate::error::Result;
+use crate::error::{Error, Result};
+use crate::refusal::Refusal;
 
 /// The install as this release makes it, and what the cluster has of it.
 struct Install {
     desired: Vec<Object>,
+    epoch: u32,
     live: BTreeMap<ObjectId, Object>,
 }
 
@@ -27,16 +31,32 @@ impl Install {
 
 impl Cluster {
     async fn read_install(&self) -> Result<Install> {
-        let desired = install::objects();
+        let desired = install::objects(0);
         let kinds: BTreeSet<_> = desired.iter().map(|it| &it.id.kind).collect();
         let queries: Vec<_> =
             kinds.iter().map(|it| Query::all(it).labelled(keys::SHARED)).collect();
-        let listed = all(queries.iter().map(|query| self.list(query))).await?.into_iter().flatten();
+        let listed =
+            all(queries.iter().map(|query| self.list_part(query))).await?.into_iter().flatten();
         let mut live: BTreeMap<_, _> = listed.map(|it| (it.id.clone(), it)).collect();
         let missed = desired.iter().filter(|it| !live.contains_key(&it.id));
         let found = all(missed.map(|it| self.get(&it.id)).collect::<Vec<_>>()).await?;
         live.extend(found.into_iter().flatten().map(|it| (it.id.clone(), it)));
-        Ok(Install { desired, live })
+        let epoch = live.get(&probe::id()).map_or(0, probe::epoch_of);
+        Ok(Install { desired: install::objects(epoch), epoch, live })
+    }
+
+    async fn list_part(&self, query: &Query) -> Result<Vec<Object>> {
+        match self.list(query).await {
+            Err(error) if error.is_not_served() && query.kind.group() == Kind::POLICY.group() => {
+                // It is Kubernetes that lacks them, and not some proxy, if it answers for this.
+                self.id().await?;
+                Err(Refusal::NoAdmissionPolicies(
+                    "it does not serve them in admissionregistration.k8s.io/v1",
+                )
+                .into())
+            }
+            result => result,
+        }
     }
 
     /// How the install has been tampered with. Only one of our own revision can be judged.
@@ -68,18 +88,60 @@ impl Cluster {
 
     async fn install(&self) -> Result<()> {
         let install = self.read_install().await?;
-        if install.revision() > REVISION {
-            return Ok(());
+        let (live, mut epoch) = (&install.live, install.epoch);
+        let is_amiss = |it: &Object| {
+            live.get(&it.id).is_none_or(|live| !compare::differences(it, live).is_empty())
+        };
+        if install.revision() <= REVISION && install.desired.iter().any(is_amiss) {
+            epoch = epoch.wrapping_add(1);
+            let (last, first): (Vec<_>, Vec<_>) =
+                install::objects(epoch).into_iter().partition(|it| it.id == probe::id());
+            // A conflict starts over, because the other writer may have been a newer provider.
+            let stored = all(first.iter().map(|it| self.put(it, live.get(&it.id)))).await?;
+            all(stored
+                .iter()
+                .filter(|it| it.id.kind == Kind::CRD)
+                .map(|it| self.until_established(it)))
+            .await?;
+            all(last.iter().map(|it| self.put(it, live.get(&it.id)))).await?;
         }
-        // A conflict starts over, because the other writer may have been a newer provider.
-        let stored =
-            all(install.desired.iter().map(|it| self.put(it, install.live.get(&it.id)))).await?;
-        all(stored
-            .iter()
-            .filter(|it| it.id.kind == Kind::CRD)
-            .map(|it| self.until_established(it)))
-        .await?;
-        Ok(())
+        self.until_admission(keys::SYSTEM_NAMESPACE, |seen, _| seen >= epoch).await
+    }
+
+    /// Waits until admission judges by `namespace` as it was just written.
+    pub(crate) async fn until_guarded(&self, namespace: &Object) -> Result<()> {
+        let written = namespace.resource_version();
+        // Resource versions are decimal numbers that only grow.
+        self.until_admission(&namespace.id.name, |_, seen| {
+            (seen.len(), seen) >= (written.len(), written)
+        })
+        .await
+    }
+
+    /// Probes in `namespace` until the epoch and the version that admission sees are `recent`.
+    async fn until_admission(
+        &self,
+        namespace: &str,
+        recent: impl Fn(u32, &str) -> bool,
+    ) -> Result<()> {
+        // Far more than a policy takes to bite.
+        const PATIENCE: Duration = Duration::from_secs(20);
+        let (mut wait, started) = (self.wait(), Instant::now());
+        loop {
+            let refusal = self.dry_run(&probe::bait(namespace)).await.err();
+            match (refusal.as_ref().and_then(Error::message).and_then(probe::answer), &refusal) {
+                (Some((epoch, version)), _) if recent(epoch, version) => return Ok(()),
+                (None, Some(error)) => return Err(error.clone()),
+                (None, None) if started.elapsed() > PATIENCE => {
+                    let cause =
+                        "it stores them, but its ValidatingAdmissionPolicy admission plugin is off";
+                    return Err(Refusal::NoAdmissionPolicies(cause).into());
+                }
+                _ => {
+                    wait.pause(format!("the policies are not yet in force in {namespace}")).await?;
+                }
+            }
+        }
     }
 
     async fn until_established(&self, crd: &Object) -> Result<()> {

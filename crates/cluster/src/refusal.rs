@@ -2,11 +2,7 @@
 
 use tenancy_core::names::{NamespaceName, TenantName};
 use tenancy_core::object::ObjectId;
-use tenancy_core::record::{Record, Unusable};
-use tenancy_core::words;
-
-use crate::error::Error;
-use crate::view::View;
+use tenancy_core::record::Unusable;
 
 /// A reason not to write.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -33,6 +29,23 @@ pub enum Refusal {
     NotAdopted { namespace: NamespaceName, tenant: TenantName },
     #[error("namespace {namespace} is still being deleted{holdup}")]
     Terminating { namespace: NamespaceName, holdup: String },
+    #[error(
+        "tenant {tenant} cannot have namespace {namespace}, which the integration config keeps for \
+         the platform by {pattern:?}; choose another name, or narrow the expression"
+    )]
+    Reserved { namespace: NamespaceName, tenant: String, pattern: String },
+    #[error("{id} is outside the integration config's `quota_valid_range`: {excesses}")]
+    OutOfRange { id: ObjectId, excesses: String },
+    #[error(
+        "`namespace_access_policy` would deny {0}, who is running this, and then no apply could \
+         change a tenant; narrow it"
+    )]
+    LockOut(String),
+    #[error(
+        "this cluster cannot enforce ValidatingAdmissionPolicies: {0}. Tenants would have no \
+         guardrails or protection, so none is made; use Kubernetes 1.30 or later with that plugin on"
+    )]
+    NoAdmissionPolicies(&'static str),
 }
 
 /// How long a refusal is worth waiting out.
@@ -46,25 +59,18 @@ pub(crate) enum Patience {
 }
 
 impl Refusal {
-    /// The error for a record that does not exist, with the name that was probably meant.
-    pub(crate) async fn missing(view: View<'_>, id: &ObjectId) -> Error {
-        match view.records(&id.kind).await {
-            Ok(others) => {
-                let hint = words::did_you_mean(&id.name, others.iter().map(Record::name));
-                Self::Missing { id: id.clone(), hint }.into()
-            }
-            Err(error) => error,
-        }
-    }
-
     pub(crate) fn patience(&self) -> Patience {
         match self {
             Self::Record(_)
             | Self::NotAdopted { .. }
+            | Self::LockOut(_)
+            | Self::NoAdmissionPolicies(_)
             | Self::OwnedElsewhere { adopting: false, .. } => Patience::None,
             Self::AlreadyExists(_)
             | Self::Missing { .. }
             | Self::Retired(_)
+            | Self::Reserved { .. }
+            | Self::OutOfRange { .. }
             | Self::OwnedElsewhere { adopting: true, .. } => Patience::Brief,
             Self::BeingDestroyed(_) | Self::Terminating { .. } => Patience::UntilDeadline,
         }
@@ -81,9 +87,13 @@ impl Refusal {
             | Self::AlreadyExists(id)
             | Self::Missing { id, .. }
             | Self::Retired(id)
+            | Self::OutOfRange { id, .. }
             | Self::BeingDestroyed(id) => id.to_string(),
+            Self::LockOut(_) => "IntegrationConfig/cluster".into(),
+            Self::NoAdmissionPolicies(_) => "ValidatingAdmissionPolicy".into(),
             Self::OwnedElsewhere { namespace, .. }
             | Self::NotAdopted { namespace, .. }
+            | Self::Reserved { namespace, .. }
             | Self::Terminating { namespace, .. } => format!("Namespace/{namespace}"),
         }
     }

@@ -45,13 +45,9 @@ pub(crate) fn references(tenant: &Record) -> BTreeSet<ObjectId> {
 }
 
 async fn named(view: View<'_>, id: &ObjectId, used: Option<&BTreeSet<ObjectId>>) -> Result<Record> {
-    match view.record(id).await? {
-        Some(it)
-            if it.status.phase == Phase::Retired && !used.is_some_and(|used| used.contains(id)) =>
-        {
-            Err(Refusal::Retired(id.clone()).into())
-        }
-        Some(record) => Ok(record),
-        None => Err(Refusal::missing(view, id).await),
+    let record = view.existing(id).await?;
+    if record.status.phase == Phase::Retired && !used.is_some_and(|used| used.contains(id)) {
+        return Err(Refusal::Retired(id.clone()).into());
     }
+    Ok(record)
 }

@@ -3,20 +3,21 @@
 //! A provider is not told how many tenants its state has. So the snapshot reads the first few one
 //! by one, and turns to cluster-wide LISTs once those would be the cheaper way.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::hash::Hash;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use tenancy_core::keys;
 use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::object::{Kind, Object, ObjectId};
 use tenancy_core::record::Record;
+use tenancy_core::{keys, words};
 use tokio::sync::OnceCell;
 
 use crate::api::{Item, Query};
 use crate::cluster::Cluster;
 use crate::drift::Drift;
 use crate::error::Result;
+use crate::refusal::Refusal;
 
 /// So many tenants are always read one by one.
 const ALWAYS_NARROW: usize = 2;
@@ -31,9 +32,13 @@ pub(crate) struct Snapshot {
     objects: Memo<ObjectId, Option<Object>>,
     lists: Memo<Query, Index>,
     install_drift: OnceCell<Drift>,
+    hosts: OnceCell<tokio::sync::Mutex<Hosts>>,
     /// What other resources of this plan will make of their records; `None` if not known yet.
     planned: Mutex<HashMap<ObjectId, Option<Record>>>,
 }
+
+/// The hosts that each tenant lists, or will once this plan is applied.
+type Hosts = BTreeMap<String, BTreeSet<String>>;
 
 /// The items of a LIST by namespace, each in the order of their names.
 type Index = HashMap<Option<String>, Vec<Item>>;
@@ -132,7 +137,7 @@ impl<'a> View<'a> {
                 Err(_) => {}
             }
         }
-        let read = self.served(&id.kind, || self.cluster.get(id));
+        let read = Box::pin(self.served(&id.kind, || self.cluster.get(id)));
         match self.source {
             Source::Fresh => read.await,
             _ => self.shared().objects.get(id, read).await.map(Arc::unwrap_or_clone),
@@ -161,6 +166,16 @@ impl<'a> View<'a> {
         Ok(self.get(id).await?.map(Record::try_from).transpose()?)
     }
 
+    /// The record `id`. If there is none, the error has the name that was probably meant.
+    pub async fn existing(self, id: &ObjectId) -> Result<Record> {
+        if let Some(record) = self.record(id).await? {
+            return Ok(record);
+        }
+        let hint =
+            words::did_you_mean(&id.name, self.records(&id.kind).await?.iter().map(Record::name));
+        Err(Refusal::Missing { id: id.clone(), hint }.into())
+    }
+
     pub async fn records(self, kind: &Kind) -> Result<Vec<Record>> {
         let objects = self.list(&Query::all(kind)).await?;
         let mut records =
@@ -178,6 +193,13 @@ impl<'a> View<'a> {
         self.shared().install_drift.get_or_try_init(|| self.cluster.install_drift()).await.cloned()
     }
 
+    pub(crate) async fn hosts(
+        self,
+        read: impl Future<Output = Result<Hosts>>,
+    ) -> Result<&'a tokio::sync::Mutex<Hosts>> {
+        self.shared().hosts.get_or_try_init(|| async { read.await.map(Into::into) }).await
+    }
+
     fn shared(self) -> &'a Snapshot {
         &self.cluster.link.snapshot
     }
@@ -193,7 +215,7 @@ impl<'a> View<'a> {
             }
             Ok(index)
         };
-        self.shared().lists.get(query, read).await
+        self.shared().lists.get(query, Box::pin(read)).await
     }
 
     async fn served<T: Default, F>(self, kind: &Kind, read: impl Fn() -> F) -> Result<T>

@@ -76,11 +76,13 @@ pub struct Signature {
     pub returns: Type,
 }
 
-/// A function's parameter. The CLI passes neither null nor unknown values for it.
+/// A function's parameter. The CLI never passes null for it.
 #[derive(Clone, Debug)]
 pub struct Parameter {
     pub name: String,
     /// Markdown.
     pub description: String,
     pub ty: Type,
+    /// Without this, the CLI skips the call while any part of the argument is unknown.
+    pub takes_unknown: bool,
 }

@@ -49,11 +49,16 @@ pub struct ControlPlane {
 
 impl ControlPlane {
     pub fn start() -> Result<Self> {
-        // Someone else can take a port between our finding it free and the program's binding it.
-        Self::try_start().or_else(|_| Self::try_start())
+        Self::start_with(&[])
     }
 
-    fn try_start() -> Result<Self> {
+    /// With more `flags` for the API server.
+    pub fn start_with(flags: &[&str]) -> Result<Self> {
+        // Someone else can take a port between our finding it free and the program's binding it.
+        Self::try_start(flags).or_else(|_| Self::try_start(flags))
+    }
+
+    fn try_start(flags: &[&str]) -> Result<Self> {
         let path = |program: Program| Ok::<_, anyhow::Error>(program.path()?.display().to_string());
         let listeners = [(); 3].map(|()| TcpListener::bind("127.0.0.1:0"));
         let ports = listeners.into_iter().map(|it| Ok(it?.local_addr()?.port()));
@@ -72,6 +77,10 @@ impl ControlPlane {
              --tls-private-key-file=server.key --service-account-issuer=https://localhost \
              --service-account-key-file=server.pem --service-account-signing-key-file=server.key"
         );
+        // The guardrails cover image volumes, which came in 1.31 and are off by default.
+        let gate = Some("--feature-gates=ImageVolume=true")
+            .filter(|_| !Program::ApiServer.version().starts_with("1.30."));
+        let api_server = [&[api_server.as_str()], flags, gate.as_slice()].concat().join(" ");
         // Without it, `admin` has no rules and no namespace finishes deleting.
         let controllers = "--kubeconfig=admin.kubeconfig --secure-port=0 --leader-elect=false \
              --use-service-account-credentials --service-account-private-key-file=server.key \

@@ -2,6 +2,7 @@
 //!
 //! "Could not read" never means "gone": `None` comes only from Kubernetes' own `NotFound`.
 
+mod discovery;
 mod list;
 mod transport;
 
@@ -34,6 +35,29 @@ impl Cluster {
         let path = managed(&collection_path(&id.kind, id.namespace.as_deref()));
         let request = Request::new(Method::POST, path, format!("create {id}"));
         self.send_for_object(id, &request.with_body(JSON, object.body())).await
+    }
+
+    /// Asks whether `object` could be created.
+    pub(crate) async fn dry_run(&self, object: &Object) -> Result<()> {
+        let id = &object.id;
+        let path = collection_path(&id.kind, id.namespace.as_deref()) + "?dryRun=All";
+        let request = Request::new(Method::POST, path, format!("try {id}"));
+        self.send(&request.with_body(JSON, object.body())).await.map(drop)
+    }
+
+    /// Posts a review, which stores nothing and needs no rights, and gives its status.
+    pub(crate) async fn review(&self, kind: &Kind, spec: Option<Value>) -> Result<Value> {
+        let mut body = json!({ "apiVersion": kind.api_version, "kind": kind.name });
+        if let Some(spec) = spec {
+            body["spec"] = spec;
+        }
+        let request = Request::new(
+            Method::POST,
+            collection_path(kind, None),
+            format!("ask for a {}", kind.name),
+        );
+        let request = request.with_body(JSON, &body);
+        Ok(parse::<Value>(&request, &self.send(&request).await?)?["status"].clone())
     }
 
     /// Replaces the version of `object` that was read, and fails with a conflict on any other.

@@ -97,11 +97,17 @@ impl Connection {
         if self.config_path.is_some() && !self.config_paths.is_empty() {
             decoder.error_at("config_paths", "set this or `config_path`, not both");
         }
-        let named =
-            self.host.is_some() || self.config_path.is_some() || !self.config_paths.is_empty();
-        if self.in_cluster && named {
+        if self.in_cluster && self.names_a_server() {
             decoder.error_at("in_cluster", "`host` or a kubeconfig names a cluster too; keep one");
         }
+    }
+
+    fn names_a_server(&self) -> bool {
+        self.host.is_some() || self.config_path.is_some() || !self.config_paths.is_empty()
+    }
+
+    pub fn names_a_cluster(&self) -> bool {
+        self.in_cluster || self.names_a_server()
     }
 
     /// Fills what is not set from the `KUBE_*` variables, unless `in_cluster` says it all.

@@ -1,30 +1,13 @@
 //! Who uses a record.
 
-use tenancy_core::model::{IntegrationConfig, Quota, Spec, Tenant};
+use tenancy_core::model::{IntegrationConfig, Spec, Tenant};
 use tenancy_core::object::ObjectId;
 use tenancy_core::record::{Phase, Record};
 
+use super::Standard;
 use crate::error::Result;
 use crate::sources::references;
 use crate::view::View;
-
-/// A kind of record that tenants use.
-pub trait Standard: Spec {
-    /// Whether a change of the record `id` can change the objects of `tenant`.
-    fn reaches(id: &ObjectId, tenant: &Record, census: &Census) -> bool;
-}
-
-impl Standard for Quota {
-    fn reaches(id: &ObjectId, tenant: &Record, _: &Census) -> bool {
-        references(tenant).contains(id)
-    }
-}
-
-impl Standard for IntegrationConfig {
-    fn reaches(_: &ObjectId, _: &Record, _: &Census) -> bool {
-        true
-    }
-}
 
 /// All records that can use another.
 pub struct Census {

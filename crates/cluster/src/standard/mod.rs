@@ -4,6 +4,7 @@
 //! that tenant is in. A delete of one that is in use retires it.
 
 mod census;
+mod kinds;
 mod retire;
 
 use futures::StreamExt;
@@ -12,7 +13,8 @@ use tenancy_core::object::ObjectId;
 use tenancy_core::record::{Phase, Record};
 use tenancy_core::words;
 
-pub use self::census::{Census, Standard};
+pub use self::census::Census;
+pub use self::kinds::Standard;
 pub(crate) use self::retire::collect_retired;
 pub use self::retire::delete;
 use crate::cluster::Cluster;
@@ -40,11 +42,12 @@ pub async fn read<S: Standard>(cluster: &Cluster, state: &Value) -> Result<Optio
 /// The document of the record `name`.
 pub async fn import<S: Standard>(cluster: &Cluster, name: &str) -> Result<Value> {
     let id = S::KIND.named(name);
-    match cluster.fresh().record(&id).await? {
-        None => Err(Refusal::missing(cluster.fresh(), &id).await),
-        Some(record) if record.status.phase == Phase::Retired => Err(Refusal::Retired(id).into()),
-        Some(record) => Ok(record.spec::<S>().map(|_| record.document::<S>())?),
+    let record = cluster.fresh().existing(&id).await?;
+    if record.status.phase == Phase::Retired {
+        return Err(Refusal::Retired(id).into());
     }
+    record.spec::<S>()?;
+    Ok(record.document::<S>())
 }
 
 /// Says how far a write of the record `name` would reach, and what it would do there. Without a
@@ -60,7 +63,11 @@ pub async fn preview_write<S: Standard>(
         record.set_document::<S>(document);
         record
     });
+    let spec = planned.as_ref().map(Record::spec::<S>).transpose()?;
     cluster.announce(id.clone(), planned);
+    if let Some(spec) = spec {
+        cluster.foresee(&id, spec.vet(cluster.snapshot().as_planned()).await)?;
+    }
 
     let census = Census::take(cluster.snapshot()).await?;
     let reached: Vec<_> =
@@ -104,6 +111,7 @@ pub async fn write<S: Standard>(
         if creating && record.status.phase.is_live() {
             return Err(Refusal::AlreadyExists(id.clone()).into());
         }
+        spec.vet(cluster.fresh()).await?;
         record.set_document::<S>(document);
         record.status.phase = if creating { Phase::Creating } else { Phase::Updating };
         let stored = cluster.store(record, stored.as_ref()).await?;

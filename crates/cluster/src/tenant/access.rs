@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 use tenancy_core::model::{Member, Subject};
-use tenancy_core::object::{Kind, Object, elements};
+use tenancy_core::object::{Kind, Object, ObjectId, elements};
 use tenancy_core::render::parse_subject;
 
 use super::live::{Live, is_rendered};
@@ -38,7 +38,7 @@ pub async fn revoke(
             None if !is_rendered(binding) => {
                 keep(cluster, binding, |it| !names_any(binding, it, departed)).await
             }
-            _ => cluster.delete(binding).await.map(|()| None),
+            _ => discard(cluster, binding).await.map(|()| None),
         };
         Ok((binding.id.clone(), cut?))
     });
@@ -61,9 +61,30 @@ pub async fn revoke_all(
     let mut live = Live::default();
     live.read_lists(cluster.fresh(), &[Query::all(&Kind::ROLE_BINDING)], &[name]).await?;
     // What runs there keeps the roles that it was given there.
-    let is_local = |it: &Subject| matches!(it, Subject::ServiceAccount(it) if it.parts().0 == name);
-    let everyone = members.iter().map(|it| it.subject.clone()).filter(|it| !is_local(it));
+
+    let everyone = members.iter().map(|it| it.subject.clone()).filter(|it| it.home() != Some(name));
     revoke(cluster, &mut live, &[], &everyone.collect()).await
+}
+
+/// Deletes a binding or a policy. One that a finalizer keeps would go on working, so it is
+/// emptied first.
+pub async fn discard(cluster: &Cluster, object: &Object) -> Result<()> {
+    if !elements(&object.body()["metadata"]["finalizers"]).is_empty() {
+        let mut emptied = object.clone();
+        emptied.remove(&["subjects"]);
+        emptied.remove(&["spec", "ingress"]);
+        cluster.replace(&emptied).await?;
+    }
+    cluster.delete(object).await
+}
+
+/// Takes away what a tenant was granted outside its namespaces.
+pub async fn revoke_cluster_wide(cluster: &Cluster, inventory: &BTreeSet<ObjectId>) -> Result<()> {
+    let ids: Vec<_> = inventory.iter().filter(|id| id.namespace.is_none()).cloned().collect();
+    let mut live = Live::default();
+    live.read_missing(cluster.fresh(), &ids).await?;
+    let ours: Vec<_> = live.objects().filter(|it| is_rendered(it)).collect();
+    all(ours.into_iter().map(|it| discard(cluster, it))).await.map(drop)
 }
 
 /// Leaves in `binding` the subjects that `stays` picks.

@@ -119,9 +119,7 @@ impl Run<'_> {
     async fn pass(&mut self, sources: &Sources) -> Result<()> {
         let (cluster, view) = (self.cluster, self.cluster.fresh());
         let claims = Claims::read(view, self.tenant, &self.record.status).await?;
-        if !claims.refusals.is_empty() {
-            return Err(Error::Refused(claims.refusals));
-        }
+        Error::refuse(claims.refusals.clone())?;
         let mut survey = Survey::take(view, self.tenant, sources, claims).await?;
 
         // The record says what is about to be made, so that a run that dies leaves no orphan.
@@ -130,6 +128,7 @@ impl Run<'_> {
         status.namespaces = survey.claims.holdings.clone();
         status.namespaces.extend(survey.claims.leaving.clone());
         status.members.extend(members.clone());
+        status.inventory.extend(survey.inventory());
         let everyone = status.members.clone();
         self.store().await?;
 
@@ -138,6 +137,7 @@ impl Run<'_> {
             all(leaving.iter().map(|it| access::revoke_all(cluster, it, &everyone))).await?;
         }
         furnish(cluster, &mut survey, &access::departed(&everyone, &members)).await?;
+        self.record.status.inventory = survey.inventory();
         self.record.status.namespaces.extend(survey.claims.holdings);
 
         if let Role::Owner(deed) = self.role {

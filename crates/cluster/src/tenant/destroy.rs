@@ -3,6 +3,7 @@
 use tenancy_core::model::Tenant;
 use tenancy_core::object::{Kind, Object};
 use tenancy_core::record::{Phase, Record, Status};
+use tenancy_core::render;
 
 use super::deed::Deed;
 use super::{access, claim, remove};
@@ -23,6 +24,7 @@ pub async fn destroy(cluster: &Cluster, tenant: &Tenant, deed: &Deed) -> Result<
         record.ensure_not_newer()?;
         deed.restore(&mut record.status);
         record.status.members.extend(tenant.members());
+        record.status.inventory.extend(render::class_access(tenant).into_iter().map(|it| it.id));
         let held = held(cluster.fresh(), &tenant.name, &record.status).await?;
         let (purged, released): (Vec<_>, Vec<_>) =
             held.iter().partition(|it| deed.purge_on_delete && deed.lists(it));
@@ -33,6 +35,7 @@ pub async fn destroy(cluster: &Cluster, tenant: &Tenant, deed: &Deed) -> Result<
         let standing: Vec<_> = held.iter().filter(|it| !it.is_terminating()).collect();
         all(standing.into_iter().map(|it| access::revoke_all(cluster, it, &record.status.members)))
             .await?;
+        access::revoke_cluster_wide(cluster, &record.status.inventory).await?;
         all(released.into_iter().map(|it| remove::release(cluster, it))).await?;
         remove::purge(cluster, &purged).await?;
         cluster.delete(record.stored()).await

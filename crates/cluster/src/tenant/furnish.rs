@@ -20,11 +20,17 @@ pub async fn furnish(
     departed: &BTreeSet<Subject>,
 ) -> Result<()> {
     access::revoke(cluster, &mut survey.live, &survey.desired.access, departed).await?;
+    all(survey.foreign.iter().map(|(it, _)| access::discard(cluster, it))).await?;
 
     // One at a time and in order, so that of two tenants that want the same ones, one gets all.
     // A conflict is not mended here: it means that the claim must be judged again.
     for desired in &survey.desired.namespaces {
-        let namespace = cluster.put(desired, survey.claims.live.get(&desired.id)).await?;
+        let live = survey.claims.live.get(&desired.id);
+        let namespace = cluster.put(desired, live).await?;
+        // A new namespace is guarded at once, but admission may remember a changed one as it was.
+        if live.is_some_and(|it| it.resource_version() != namespace.resource_version()) {
+            cluster.until_guarded(&namespace).await?;
+        }
         if let Some(holding) = survey.claims.holdings.get_mut(desired.id.name.as_str()) {
             holding.uid = Some(namespace.uid().to_owned());
         }

@@ -9,6 +9,8 @@ mod contents;
 mod converge;
 mod deed;
 mod destroy;
+mod effects;
+mod foreign;
 mod furnish;
 mod live;
 mod preview;

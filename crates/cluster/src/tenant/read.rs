@@ -11,7 +11,6 @@ use super::survey::{Claims, Survey};
 use crate::cluster::Cluster;
 use crate::drift::{Drift, Reading};
 use crate::error::{Error, Result};
-use crate::refusal::Refusal;
 use crate::sources::Sources;
 use crate::view::View;
 
@@ -71,7 +70,7 @@ pub(crate) async fn add_drift(
         result => result?,
     };
 
-    let Survey { claims, desired, live } = &survey;
+    let Survey { claims, desired, live, foreign } = &survey;
     drift.note_refusals(&claims.refusals);
     for namespace in
         desired.namespaces.iter().filter(|it| claims.holdings.contains_key(it.id.name.as_str()))
@@ -87,15 +86,15 @@ pub(crate) async fn add_drift(
         drift.compare(object, live.get(&object.id));
     }
     survey.stale().iter().for_each(|it| drift.add(&it.id, "no longer wanted"));
+    for (object, effect) in foreign {
+        drift.add(&object.id, format!("not the provider's, and {effect}"));
+    }
     Ok(())
 }
 
 /// The document of the tenant `name`, and a deed to all that it holds.
 pub async fn import(cluster: &Cluster, name: &str) -> Result<(Value, Deed)> {
-    let id = Tenant::KIND.named(name);
-    let Some(record) = cluster.fresh().record(&id).await? else {
-        return Err(Refusal::missing(cluster.fresh(), &id).await);
-    };
+    let record = cluster.fresh().existing(&Tenant::KIND.named(name)).await?;
     record.ensure_not_newer()?;
     Ok((record.document::<Tenant>(), Deed::new(&record.spec()?, &record.status)))
 }

@@ -9,7 +9,10 @@ use crate::error::Result;
 /// Marks `namespace` as released. All else stays, so nothing that runs there breaks or opens.
 pub async fn release(cluster: &Cluster, namespace: &Object) -> Result<()> {
     if namespace.label(keys::RELEASED).is_none() && !namespace.is_terminating() {
-        cluster.replace(&namespace.clone().with_label(keys::RELEASED, "true")).await?;
+        let mut released = namespace.clone().with_label(keys::RELEASED, "true");
+        // Or a service account there could bind roles to them again.
+        released.remove(&["metadata", "annotations", keys::MEMBERS]);
+        cluster.replace(&released).await?;
     }
     Ok(())
 }

@@ -9,8 +9,9 @@ use tenancy_core::record::{Holding, Status};
 use tenancy_core::render::{self, Desired, Inputs};
 
 use super::claim::{self, Claim};
+use super::foreign;
 use super::live::{Live, is_rendered};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::refusal::Refusal;
 use crate::sources::Sources;
 use crate::view::View;
@@ -25,6 +26,8 @@ pub struct Claims {
     pub refusals: Vec<Refusal>,
     /// The namespaces themselves.
     pub live: Live,
+    /// The other objects that its record says it has.
+    pub inventory: BTreeSet<ObjectId>,
 }
 
 impl Claims {
@@ -51,7 +54,7 @@ impl Claims {
                 leaving.insert(name.clone(), holding.clone());
             }
         }
-        Ok(Self { holdings, leaving, refusals, live })
+        Ok(Self { holdings, leaving, refusals, live, inventory: status.inventory.clone() })
     }
 
     /// The live namespaces among `holdings`.
@@ -69,6 +72,8 @@ pub struct Survey {
     pub desired: Desired,
     /// What is in the namespaces that it may have.
     pub live: Live,
+    /// Others' objects that open the tenant and are to be removed, each with what it does.
+    pub foreign: Vec<(Object, String)>,
 }
 
 impl Survey {
@@ -79,9 +84,14 @@ impl Survey {
         claims: Claims,
     ) -> Result<Self> {
         let Sources { quota, config } = sources;
+        let reserved = claims.holdings.keys().filter_map(|name| {
+            let (namespace, pattern) = (name.clone(), config.reservation(name)?.to_string());
+            Some(Refusal::Reserved { namespace, tenant: tenant.name.to_string(), pattern })
+        });
+        Error::refuse(reserved.collect())?;
         let desired = render::render(Inputs { tenant, quota, config, holdings: &claims.holdings });
 
-        let mut survey = Self { claims, desired, live: Live::default() };
+        let mut survey = Self { claims, desired, live: Live::default(), foreign: Vec::new() };
         let existing: Vec<_> = survey
             .claims
             .namespaces(&survey.claims.holdings)
@@ -91,10 +101,23 @@ impl Survey {
         let by_label =
             |id: &&ObjectId| [Kind::RESOURCE_QUOTA, Kind::LIMIT_RANGE].contains(&id.kind);
         let unsure = survey.desired.limits.iter().map(|it| &it.id).filter(by_label);
-        let unsure: Vec<_> = unsure.filter(|id| survey.can_exist(id)).cloned().collect();
+        let inventory = &survey.inventory() | &survey.claims.inventory;
+        let unsure: Vec<_> =
+            unsure.chain(&inventory).filter(|id| survey.can_exist(id)).cloned().collect();
         survey.live.read_namespaces(view, &existing).await?;
         survey.live.read_missing(view, &unsure).await?;
+        survey.foreign = foreign::find(view, tenant, config, &survey.live).await?;
         Ok(survey)
+    }
+
+    /// The desired objects that the record must list, because no LIST would find them again.
+    pub fn inventory(&self) -> BTreeSet<ObjectId> {
+        self.desired
+            .access
+            .iter()
+            .map(|it| it.id.clone())
+            .filter(|id| id.namespace.is_none())
+            .collect()
     }
 
     /// Whether `id` is in a namespace that exists and that the tenant may have, or in none.

@@ -119,6 +119,8 @@ pub struct Parameter {
     pub name: String,
     #[prost(bytes = "vec", tag = "2")]
     pub ty: Vec<u8>,
+    #[prost(bool, tag = "4")]
+    pub takes_unknown: bool,
     #[prost(string, tag = "5")]
     pub description: String,
     #[prost(int32, tag = "6")]

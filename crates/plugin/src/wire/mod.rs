@@ -73,6 +73,7 @@ impl From<schema::Signature> for Function {
         let parameter = |it: schema::Parameter| Parameter {
             name: it.name,
             ty: type_bytes(&it.ty),
+            takes_unknown: it.takes_unknown,
             description: it.description,
             description_kind: MARKDOWN,
         };

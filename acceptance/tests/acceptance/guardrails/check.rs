@@ -1,0 +1,88 @@
+//! `tenancy check` with rules from a real record, a real plan and the cluster.
+
+use acceptance::{Kube, Program, Scene, User, on_both_clis, on_one_cli};
+use serde_json::json;
+
+use super::{claim, workload};
+use crate::fixtures::{DEV, pod, team, tenant};
+
+const GHCR: &str = r#"image_registries { allowed = ["ghcr.io"] }"#;
+
+fn the_rules_can_come_from_a_record_or_the_cluster(scene: &Scene) {
+    let root =
+        scene.applied(&tenant(DEV, &format!("{GHCR}\nstorage_classes {{ allowed = [\"fast\"] }}")));
+    let mut kubectl = xtask::cli::isolated(&Program::Kubectl.path().unwrap(), root.path());
+    kubectl.env("KUBECONFIG", scene.plane().kubeconfig(User::Planner)).args([
+        "get",
+        "tenant",
+        &scene.real("TEAM"),
+        "-o",
+        "yaml",
+    ]);
+    root.file("tenant.yaml", &xtask::workspace::capture(&mut kubectl).unwrap());
+    root.file("app/bad.json", &Kube::object("Pod/TEAM-dev/bad", pod("nginx")).to_string());
+    root.file("app/elsewhere.json", &Kube::object("Pod/default/fine", pod("nginx")).to_string());
+    for rules in ["--tenant tenant.yaml", "--cluster"] {
+        let output = scene.tenancy(&root, User::Planner, &format!("check {rules} app"));
+        output.exits(1).says("app/bad.json:1: Pod/TEAM-dev/bad: spec.containers[0].image");
+        output.says("1 violation in 2 objects").says("no rule applies in default");
+    }
+
+    let mut volume = json!({ "spec": { "capacity": { "storage": "1Gi" }, "hostPath": { "path": "/x" }, "storageClassName": "fast" } });
+    volume["spec"]["accessModes"] = json!(["ReadWriteOnce"]);
+    scene.kube.create("PersistentVolume/TEAM", volume);
+    root.file(
+        "claim.json",
+        &Kube::object("PersistentVolumeClaim/TEAM-dev/c", claim(json!({ "volumeName": "TEAM" })))
+            .to_string(),
+    );
+    let output = scene.tenancy(&root, User::Planner, "check --cluster claim.json");
+    output.exits(1).says(r#"the volume TEAM has the allowed class "fast"; write that into"#);
+
+    // A member can read their namespace, and little else.
+    let admin = std::fs::read_to_string(scene.plane().kubeconfig(User::Admin)).unwrap();
+    let ca = scene.plane().folder().join("ca.pem");
+    root.file(
+        "member",
+        &admin
+            .replace("ca.pem", ca.to_str().unwrap())
+            .replace("\"token\"", "\"as\":\"owner@example.org\",\"token\""),
+    );
+    let as_member = |more: &str| {
+        scene.tenancy(
+            &root,
+            User::Admin,
+            &format!("check --cluster --kubeconfig member app/bad.json{more}"),
+        )
+    };
+    as_member("").exits(2).says("name one of yours with --namespace");
+    as_member(" -n TEAM-dev").exits(1).says("tenant TEAM does not allow the image");
+}
+
+fn a_plan_is_checked_against_what_runs(scene: &Scene) {
+    let root = scene.applied(&team());
+    let mut deployment = workload("Deployment", pod("nginx")["spec"].take());
+    deployment["spec"]["replicas"] = 1.into();
+    scene.kube.create("Deployment/TEAM-dev/web", deployment);
+    acceptance::eventually("it had a pod", || !scene.kube.names("Pod/TEAM-dev/", "").is_empty());
+    scene
+        .tenancy(&root, User::Planner, "check --cluster --live --name TEAM")
+        .exits(0)
+        .says("0 violations in 1 object");
+
+    let check = |hcl: &str| {
+        root.write(hcl).run("plan -out=plan.bin").exits(0);
+        root.file("plan.json", &root.run("show -json plan.bin").exits(0).stdout);
+        scene.tenancy(&root, User::Planner, "check --plan plan.json --live")
+    };
+    check(&tenant(DEV, GHCR))
+        .exits(1)
+        .says("cluster: Deployment/TEAM-dev/web: spec.template.spec.containers[0].image");
+    let later = tenant(DEV, "image_registries { allowed = [terraform_data.later.output] }");
+    check(&(later + "resource \"terraform_data\" \"later\" { input = \"a.org\" }"))
+        .exits(2)
+        .says("`image_registries` of tenancy_tenant.team is not known until apply");
+}
+
+on_both_clis!(a_plan_is_checked_against_what_runs);
+on_one_cli!(the_rules_can_come_from_a_record_or_the_cluster);

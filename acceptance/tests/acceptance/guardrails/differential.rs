@@ -1,0 +1,316 @@
+//! Sends generated rules and objects through the evaluator and the API server, which must agree on
+//! the verdict and on every letter of the message.
+//!
+//! `TENANCY_TEST_PAIRS` sets how many, and `TENANCY_TEST_SEED` which.
+
+use std::collections::BTreeMap;
+
+use acceptance::{Kube, Scene, eventually, on_one_cli, setting};
+use rand::rngs::StdRng;
+use rand::seq::IndexedRandom;
+use rand::{RngExt, SeedableRng};
+use serde_json::{Value, json};
+use tenancy_core::guardrail::{Rules, Surroundings, evaluate};
+use tenancy_core::model::{IntegrationConfig, Spec, Tenant};
+
+use super::{WORKLOADS, agrees, annotated, backend, claim, define_routes, workload};
+
+const OBJECTS_PER_TENANT: u64 = 25;
+const REGISTRIES: &[&str] = &["", "ghcr.io", "docker.io", "localhost", "localhost:5000", "a.b:443"];
+const IMAGES: &[&str] = &[
+    "nginx",
+    "nginx:1.27",
+    "org/a",
+    "ghcr.io/a",
+    "ghcr.io/a/b:1",
+    "ghcr.io",
+    "ghcr.io:5000/a",
+    "GHCR.io/a",
+    "docker.io/library/a",
+    "localhost/a",
+    "localhost:5000/a",
+    "localhostx/a",
+    "a.b:443/c",
+    "/a",
+    "a:1/",
+    "a/b.c/d",
+    "é.org/'\"\\",
+    "a\nb.c/d",
+];
+const CLASSES: &[&str] = &["", "a", "b", "a.b"];
+const ACCOUNTS: &[&str] = &["", "default", "app"];
+const HOSTS: &[&str] =
+    &["", "a.org", "b.a.org", "c.b.a.org", "*.a.org", "*.b.a.org", "a.org.net", "x1.org"];
+const PATTERN_PARTS: &[&str] = &[
+    "a",
+    r"\.",
+    "org",
+    "[a-c]",
+    "[^.]+",
+    r"\w*",
+    r"\d",
+    "(b|c)",
+    "(?:a.){1,2}",
+    ".*",
+    "(?i:A)",
+    r"\*",
+    "[[:alpha:]]+",
+    r"\b",
+    "x?",
+    "|",
+    "^",
+    "$",
+];
+
+struct Dice(StdRng);
+
+impl Dice {
+    fn pick(&mut self, from: &[&'static str]) -> &'static str {
+        from.choose(&mut self.0).unwrap()
+    }
+
+    fn some(&mut self, from: &[&'static str], most: usize) -> Vec<&'static str> {
+        (0..self.0.random_range(1..=most)).map(|_| self.pick(from)).collect()
+    }
+
+    fn maybe(&mut self, chance: f64, make: impl FnOnce(&mut Self) -> Value) -> Value {
+        if self.0.random_bool(chance) { make(self) } else { Value::Null }
+    }
+
+    fn maybe_one(&mut self, from: &[&'static str]) -> Value {
+        self.maybe(0.6, |it| it.pick(from).into())
+    }
+
+    fn tenant(&mut self) -> Value {
+        let mut allowed =
+            |chance, from, most| self.maybe(chance, |it| json!({ "allowed": it.some(from, most) }));
+        let (registries, priority) = (allowed(0.5, REGISTRIES, 9), allowed(0.3, CLASSES, 6));
+        json!({
+            "name": "alpha",
+            "quota": "any",
+            "image_registries": registries,
+            "pod_priority_classes": priority,
+            "storage_classes": allowed(0.6, CLASSES, 4),
+            "ingress_classes": allowed(0.5, CLASSES, 4),
+            "service_accounts": self.maybe(0.25, |it| json!({ "denied": [it.pick(&ACCOUNTS[1..])] })),
+            "host_validation_config": self.maybe(0.8, |it| json!({
+                "allowed": it.maybe(0.6, |it| it.some(HOSTS, 9).into()),
+                "allowed_regex": it.maybe(0.5, |it| it.some(PATTERN_PARTS, 4).concat().into()),
+                "deny_wildcards": it.0.random_bool(0.3),
+            })),
+            "network": { "deny_node_ports": self.0.random_bool(0.5), "deny_host_ports": self.0.random_bool(0.3) },
+        })
+    }
+
+    fn claim(&mut self) -> Value {
+        let volume = self.maybe(0.3, |_| "volume".into());
+        let claim =
+            claim(json!({ "storageClassName": self.maybe_one(CLASSES), "volumeName": volume }));
+        if self.0.random_bool(0.3) {
+            annotated(claim, "volume.beta.kubernetes.io/storage-class", self.pick(CLASSES))
+        } else {
+            claim
+        }
+    }
+
+    fn containers(&mut self, name: &str, port: u16) -> Value {
+        let images = self.some(IMAGES, 2).into_iter().zip(port..);
+        let container = |(image, port)| {
+            let ports = self.maybe(
+                0.1,
+                |_| json!([{ "containerPort": 1 }, { "containerPort": port, "hostPort": port }]),
+            );
+            json!({ "name": format!("{name}{port}"), "image": image, "ports": ports })
+        };
+        images.map(container).collect()
+    }
+
+    fn object(&mut self, kind: &str) -> Value {
+        match kind {
+            "PersistentVolumeClaim" => self.claim(),
+            "Service" => {
+                json!({ "spec": { "type": self.pick(&["ClusterIP", "NodePort"]), "ports": [{ "port": 80 }] } })
+            }
+            "Route" => {
+                json!({ "spec": { "host": self.maybe_one(HOSTS), "wildcardPolicy": self.maybe_one(&["None", "Subdomain"]) } })
+            }
+            "HTTPRoute" | "GRPCRoute" | "TLSRoute" => {
+                json!({ "spec": { "hostnames": self.maybe(0.8, |it| it.some(HOSTS, 2).into()) } })
+            }
+            "Ingress" => {
+                let rules = self.maybe(0.85, |it| {
+                    it.some(HOSTS, 2).iter().map(|host| json!({ "host": host })).collect()
+                });
+                let tls = self.maybe(0.3, |it| json!([{ "hosts": it.some(&HOSTS[1..], 2) }, {}]));
+                let mut ingress =
+                    json!({ "spec": { "defaultBackend": backend(), "rules": rules, "tls": tls } });
+                if self.0.random_bool(0.3) {
+                    return annotated(ingress, "kubernetes.io/ingress.class", self.pick(CLASSES));
+                }
+                ingress["spec"]["ingressClassName"] = self.maybe_one(&CLASSES[1..]);
+                ingress
+            }
+            _ => {
+                let mut spec = json!({
+                    "containers": self.containers("c", 80),
+                    "initContainers": self.maybe(0.2, |it| it.containers("i", 90)),
+                    "priorityClassName": self.maybe_one(CLASSES),
+                    "volumes": self.maybe(0.25, |it| json!([{ "name": "v", "ephemeral": { "volumeClaimTemplate": it.claim() } }])),
+                    "hostNetwork": self.maybe(0.05, |_| true.into()),
+                });
+                spec[self.pick(&["serviceAccountName", "serviceAccount"])] =
+                    self.maybe_one(ACCOUNTS);
+                let mut object = workload(kind, spec);
+                if kind == "StatefulSet" && self.0.random_bool(0.5) {
+                    let mut claim = self.claim();
+                    claim["metadata"]["name"] = "data".into();
+                    object["spec"]["volumeClaimTemplates"] = json!([claim]);
+                }
+                object
+            }
+        }
+    }
+
+    /// What a stored `old` is updated to, within what Kubernetes lets change.
+    fn update(&mut self, kind: &str, old: &Value) -> Value {
+        let mut new = old.clone();
+        new["metadata"]["resourceVersion"].take();
+        new["metadata"]["labels"]["touched"] = "yes".into();
+        match kind {
+            _ if self.0.random_bool(0.15) => {}
+            "Pod" => new["spec"]["containers"][0]["image"] = self.pick(IMAGES).into(),
+            "Job" | "PersistentVolumeClaim" => {}
+            "StatefulSet" => new["spec"]["template"] = self.object(kind)["spec"]["template"].take(),
+            _ => {
+                let mut other = self.object(kind);
+                new["spec"] = other["spec"].take();
+                new["metadata"]["annotations"] = other["metadata"]["annotations"].take();
+            }
+        }
+        new
+    }
+}
+
+/// As a client would send it: a null is no field at all.
+fn without_nulls(value: &Value) -> Value {
+    match value {
+        Value::Object(entries) => entries
+            .iter()
+            .filter(|(_, it)| !it.is_null())
+            .map(|(key, it)| (key, without_nulls(it)))
+            .collect(),
+        Value::Array(elements) => elements.iter().map(without_nulls).collect(),
+        _ => value.clone(),
+    }
+}
+
+/// Puts `rules` on the namespace, and waits until admission has seen them.
+fn impose(kube: &Kube, namespace: &str, rules: Option<&Rules>) {
+    let stamp = rules.map(Rules::stamp).unwrap_or_default();
+    let id = format!("Namespace/{namespace}");
+    let annotations =
+        json!([{ "op": "add", "path": "/metadata/annotations", "value": stamp.annotations }]);
+    let version =
+        kube.send("PATCH", &id, "", &annotations).body["metadata"]["resourceVersion"].take();
+    eventually("admission saw the rules", || {
+        let bait = json!({ "spec": { "limits": [] } });
+        let reply =
+            kube.post(&format!("LimitRange/{namespace}/tenancy-probe"), "?dryRun=All", bait);
+        reply.message().ends_with(version.as_str().unwrap())
+    });
+}
+
+/// Tries one tenant's rules, and counts the verdicts by operation.
+fn try_tenant(kube: &Kube, namespace: &str, seed: u64, tally: &mut BTreeMap<(&str, bool), u64>) {
+    let mut dice = Dice(StdRng::seed_from_u64(seed));
+    let rules = Rules::of(&Tenant::read(&dice.tenant()).unwrap(), &IntegrationConfig::default());
+    let others = [
+        "PersistentVolumeClaim",
+        "Service",
+        "Ingress",
+        "Ingress",
+        "Route",
+        "HTTPRoute",
+        "GRPCRoute",
+        "TLSRoute",
+    ];
+    let kinds = [WORKLOADS, others].concat();
+
+    impose(kube, namespace, None);
+    let mut requests = Vec::new();
+    for number in 0..OBJECTS_PER_TENANT {
+        let kind = dice.pick(&kinds);
+        let id = format!("{kind}/{namespace}/s{seed}-{number}");
+        let object = Kube::object(&id, without_nulls(&dice.object(kind)));
+        let old = dice.0.random_bool(0.35).then(|| kube.create(&id, object.clone()));
+        let new = old.as_ref().map_or(object, |old| without_nulls(&dice.update(kind, old)));
+        requests.push((id, new, old));
+    }
+
+    impose(kube, namespace, Some(&rules));
+    for (id, mut new, old) in requests {
+        let reply = if old.is_some() {
+            // A controller may have written since, and custom kinds take no blind update.
+            let mut reply = None;
+            eventually("no controller wrote in between", || {
+                new["metadata"]["resourceVersion"] =
+                    kube.get(&id)["metadata"]["resourceVersion"].take();
+                reply.insert(kube.send("PUT", &id, "?dryRun=All", &new)).code != 409
+            });
+            kube.send(
+                "DELETE",
+                &id,
+                "?gracePeriodSeconds=0&propagationPolicy=Background",
+                &Value::Null,
+            );
+            reply.unwrap()
+        } else {
+            kube.dry_run(&id, &new)
+        };
+        let predicted = evaluate(&rules, &new, old.as_ref(), &Surroundings::default()).unwrap();
+        assert!(
+            agrees(&reply, &predicted),
+            "seed {seed}\n{rules:?}\nnew: {new}\nold: {old:?}\nserver: {}\nevaluator: {predicted:?}",
+            reply.body
+        );
+        *tally
+            .entry((if old.is_some() { "update" } else { "create" }, reply.is_ok()))
+            .or_default() += 1;
+    }
+}
+
+fn the_evaluator_and_the_api_server_agree(scene: &Scene) {
+    const THREADS: u64 = 3;
+    let (pairs, seed, kube) = (setting("PAIRS", 2000), setting("SEED", 1), &scene.kube);
+    define_routes(kube);
+    for class in &CLASSES[1..] {
+        kube.create(&format!("PriorityClass/{class}"), json!({ "value": 1 }));
+    }
+    let share = |thread: u64| {
+        let (namespace, mut tally) = (format!("alpha-{thread}"), BTreeMap::new());
+        kube.create(
+            &format!("Namespace/{namespace}"),
+            json!({ "metadata": { "labels": { "tenancy.tf/tenant": "alpha" } } }),
+        );
+        kube.create(&format!("ServiceAccount/{namespace}/app"), json!({}));
+        for tenant in (0..pairs.div_ceil(OBJECTS_PER_TENANT)).filter(|it| it % THREADS == thread) {
+            try_tenant(kube, &namespace, (seed << 32) + tenant, &mut tally);
+        }
+        tally
+    };
+    let mut tally = BTreeMap::new();
+    std::thread::scope(|threads| {
+        let running: Vec<_> =
+            (0..THREADS).map(|thread| threads.spawn(move || share(thread))).collect();
+        for (key, count) in running.into_iter().flat_map(|it| it.join().unwrap()) {
+            *tally.entry(key).or_insert(0) += count;
+        }
+    });
+    println!("(operation, admitted): {tally:?}");
+    assert!(
+        tally.len() == 4 && tally.values().all(|count| count * 14 > pairs),
+        "an unfair share: {tally:?}"
+    );
+}
+
+on_one_cli!(; alone: the_evaluator_and_the_api_server_agree);

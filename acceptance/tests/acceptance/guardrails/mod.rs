@@ -1,0 +1,90 @@
+//! Guardrails: what the API server enforces, and what the evaluator predicts of it.
+
+mod cases;
+mod check;
+mod differential;
+mod in_terraform;
+mod scale;
+
+use acceptance::Kube;
+use serde_json::{Value, json};
+use tenancy_core::guardrail::{Rules, Surroundings, Violation, evaluate};
+use tenancy_core::object::{Kind, Object};
+use xtask::api::Reply;
+
+const WORKLOADS: [&str; 8] = [
+    "Pod",
+    "ReplicationController",
+    "Deployment",
+    "StatefulSet",
+    "DaemonSet",
+    "ReplicaSet",
+    "Job",
+    "CronJob",
+];
+
+/// A valid object of `kind` whose pods have `spec`.
+fn workload(kind: &str, mut spec: Value) -> Value {
+    if spec["containers"].is_null() {
+        spec["containers"] = json!([{ "name": "app", "image": "ghcr.io/app" }]);
+    }
+    if kind.ends_with("Job") {
+        spec["restartPolicy"] = "Never".into();
+    }
+    let labels = json!({ "app": "x" });
+    let template = json!({ "metadata": { "labels": labels }, "spec": spec });
+    json!({ "spec": match kind {
+        "Pod" => spec,
+        "Job" => json!({ "template": template, "suspend": true }),
+        "CronJob" => json!({ "schedule": "@yearly", "jobTemplate": { "spec": { "template": template } } }),
+        "ReplicationController" => json!({ "replicas": 0, "selector": labels, "template": template }),
+        "DaemonSet" => json!({ "selector": { "matchLabels": labels }, "template": template }),
+        _ => json!({ "replicas": 0, "selector": { "matchLabels": labels }, "template": template }),
+    } })
+}
+
+/// A valid claim with `more` in its spec.
+fn claim(mut more: Value) -> Value {
+    more["accessModes"] = json!(["ReadWriteOnce"]);
+    more["resources"] = json!({ "requests": { "storage": "1Gi" } });
+    json!({ "spec": more })
+}
+
+fn backend() -> Value {
+    json!({ "service": { "name": "app", "port": { "number": 80 } } })
+}
+
+fn annotated(mut object: Value, key: &str, value: &str) -> Value {
+    object["metadata"]["annotations"][key] = value.into();
+    object
+}
+
+fn define_routes(kube: &Kube) {
+    for kind in ["Route", "HTTPRoute", "GRPCRoute", "TLSRoute"] {
+        kube.define(kind, "Namespaced");
+    }
+}
+
+/// The evaluator's verdict on `object` in `namespace`, by the rules that this carries.
+fn predict(
+    namespace: &Value,
+    object: &Value,
+    old: Option<&Value>,
+    surroundings: &Surroundings,
+) -> Vec<Violation> {
+    let rules = Rules::of_namespace(&Object::new(Kind::NAMESPACE.named("any"), namespace)).unwrap();
+    rules.map(|rules| evaluate(&rules, object, old, surroundings).unwrap()).unwrap_or_default()
+}
+
+/// Whether the API server's `reply` is what the evaluator `predicted`, to the letter.
+fn agrees(reply: &Reply, predicted: &[Violation]) -> bool {
+    // Each policy reports its first violation, and the API server one of the policies.
+    let first = |follows| predicted.iter().find(|it| it.rule.follows_enforcement() == follows);
+    let is_said =
+        |it: &Violation| reply.message().ends_with(&format!("denied request: {}", it.message));
+    if predicted.is_empty() {
+        reply.is_ok()
+    } else {
+        [true, false].into_iter().filter_map(first).any(is_said)
+    }
+}

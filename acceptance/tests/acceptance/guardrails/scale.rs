@@ -1,0 +1,71 @@
+//! The policies: fixed in number, good for long lists, and never silently absent.
+
+use acceptance::{Program, Scene, on_one_cli};
+use serde_json::json;
+
+use super::workload;
+use crate::fixtures::{DEV, QUOTA, team, tenant};
+
+fn a_thousand_tenants_have_the_policies_of_one(scene: &Scene) {
+    let hcl = r#"
+resource "tenancy_tenant" "many" {
+  count = 1
+  name  = "t${count.index}"
+  quota = tenancy_quota.small.name
+  image_registries { allowed = ["r${count.index}.example.org"] }
+}"#;
+    let root = scene.applied(&format!("{QUOTA}{hcl}"));
+    let policies = || {
+        ["ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"]
+            .map(|it| scene.kube.names(it, ""))
+    };
+    let of_one = policies();
+    root.edit("count = 1", "count = 1000").try_apply().exits(0);
+    assert_eq!(scene.kube.names("Tenant", "").len(), 1000);
+    assert_eq!(policies(), of_one);
+}
+
+fn the_longest_list_holds_against_the_largest_pod(scene: &Scene) {
+    let _root = scene.applied(&tenant(
+        DEV,
+        r#"image_registries { allowed = formatlist("r%d.example.org", range(1000)) }"#,
+    ));
+    let container = |number| json!({ "name": format!("c{number}"), "image": "r999.example.org/a" });
+    let mut containers: Vec<_> = (0..500).map(container).collect();
+    let ask = |containers: &[_]| {
+        scene.kube.dry_run(
+            "Deployment/TEAM-dev/x",
+            &workload("Deployment", json!({ "containers": containers })),
+        )
+    };
+    assert!(ask(&containers).is_ok(), "{}", ask(&containers).message());
+    containers[499]["image"] = "nginx".into();
+    assert!(
+        ask(&containers)
+            .message()
+            .contains(r#"the image "nginx"; allowed registries: "r0.example.org", "#)
+    );
+}
+
+#[test]
+fn a_cluster_that_cannot_enforce_them_gets_no_tenant() {
+    for (flag, cause) in [
+        ("--disable-admission-plugins=ValidatingAdmissionPolicy", "admission plugin is off"),
+        (
+            "--runtime-config=admissionregistration.k8s.io/v1/validatingadmissionpolicies=false",
+            "it does not serve them",
+        ),
+    ] {
+        let scene = Scene::bare(
+            Program::Tofu,
+            &[flag, "--disable-admission-plugins=ValidatingAdmissionPolicy"],
+        );
+        let root = scene.root().by_admin();
+        root.write(&team())
+            .try_apply()
+            .fails_with(&["cannot enforce ValidatingAdmissionPolicies", cause]);
+        assert_eq!(scene.kube.find("Namespace/TEAM-dev"), None);
+    }
+}
+
+on_one_cli!(the_longest_list_holds_against_the_largest_pod; alone: a_thousand_tenants_have_the_policies_of_one);

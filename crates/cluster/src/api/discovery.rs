@@ -1,0 +1,98 @@
+//! Which kinds the API server serves.
+
+use http::Method;
+use serde::Deserialize;
+use tenancy_core::object::Kind;
+
+use super::transport::Request;
+use super::{parse, version_path};
+use crate::cluster::Cluster;
+use crate::error::Result;
+
+/// A kind that is served.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Served {
+    pub kind: Kind,
+    pub namespaced: bool,
+    pub verbs: Vec<String>,
+}
+
+#[derive(Deserialize)]
+struct Groups {
+    groups: Vec<Group>,
+}
+
+#[derive(Deserialize)]
+struct Group {
+    /// The preferred one first.
+    versions: Vec<Version>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Version {
+    group_version: String,
+}
+
+#[derive(Deserialize)]
+struct Resources {
+    resources: Vec<Resource>,
+}
+
+#[derive(Deserialize)]
+struct Resource {
+    name: String,
+    kind: String,
+    namespaced: bool,
+    #[serde(default)]
+    verbs: Vec<String>,
+}
+
+impl Cluster {
+    /// Every `apiVersion`, the preferred one of each group first.
+    pub(crate) async fn api_versions(&self) -> Result<Vec<String>> {
+        let request = Request::new(Method::GET, "/apis".into(), "list the API groups".into());
+        let Groups { groups } = parse(&request, &self.send(&request).await?)?;
+        let versions = groups.into_iter().flat_map(|it| it.versions).map(|it| it.group_version);
+        Ok(["v1".to_owned()].into_iter().chain(versions).collect())
+    }
+
+    /// The kinds of `api_version`. There are none only if Kubernetes' own list of groups says so.
+    pub(crate) async fn kinds_of(&self, api_version: &str) -> Result<Vec<Served>> {
+        let action = format!("list the kinds of {api_version}");
+        let request = Request::new(Method::GET, version_path(api_version), action);
+        let Resources { resources } = match self.send(&request).await {
+            Err(error)
+                if error.is_not_served()
+                    && !self.api_versions().await?.iter().any(|it| it == api_version) =>
+            {
+                return Ok(Vec::new());
+            }
+            result => parse(&request, &result?)?,
+        };
+        let served = |it: Resource| Served {
+            kind: Kind {
+                api_version: api_version.to_owned().into(),
+                name: it.kind.into(),
+                plural: it.name.into(),
+            },
+            namespaced: it.namespaced,
+            verbs: it.verbs,
+        };
+        Ok(resources.into_iter().filter(|it| !it.name.contains('/')).map(served).collect())
+    }
+
+    /// `kind`, in whichever version of its group is served, or `None` if it is in none.
+    pub(crate) async fn served_kind(&self, kind: &Kind) -> Result<Option<Kind>> {
+        let mut versions = self.api_versions().await?;
+        versions.retain(|it| tenancy_core::object::group_of(it) == kind.group());
+        for version in versions {
+            if let Some(served) =
+                self.kinds_of(&version).await?.into_iter().find(|it| it.kind.name == kind.name)
+            {
+                return Ok(Some(served.kind));
+            }
+        }
+        Ok(None)
+    }
+}

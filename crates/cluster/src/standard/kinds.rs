@@ -1,0 +1,93 @@
+//! What sets each kind of record apart.
+
+use serde_json::{Value, json};
+use tenancy_core::model::{IntegrationConfig, Quota, Spec};
+use tenancy_core::object::{Kind, ObjectId, elements};
+use tenancy_core::record::{Phase, Record};
+use tenancy_core::{keys, words};
+
+use super::Census;
+use crate::cluster::Cluster;
+use crate::error::{Error, Result};
+use crate::refusal::Refusal;
+use crate::sources::{self, references};
+use crate::view::View;
+
+/// A kind of record that tenants use.
+pub trait Standard: Spec {
+    /// Whether a change of the record `id` can change the objects of `tenant`.
+    fn reaches(id: &ObjectId, tenant: &Record, census: &Census) -> bool;
+
+    /// Refuses what does not go with the other records.
+    fn vet(&self, view: View<'_>) -> impl Future<Output = Result<()>> + Send;
+}
+
+impl Standard for Quota {
+    fn reaches(id: &ObjectId, tenant: &Record, _: &Census) -> bool {
+        references(tenant).contains(id)
+    }
+
+    async fn vet(&self, view: View<'_>) -> Result<()> {
+        Error::refuse(out_of_range(self, &sources::config(view).await?).into_iter().collect())
+    }
+}
+
+fn out_of_range(quota: &Quota, config: &IntegrationConfig) -> Option<Refusal> {
+    let excesses = words::join(config.quota_valid_range.excesses(quota), "; ");
+    (!excesses.is_empty()).then(|| Refusal::OutOfRange { id: quota.record_id(), excesses })
+}
+
+impl Standard for IntegrationConfig {
+    fn reaches(_: &ObjectId, _: &Record, _: &Census) -> bool {
+        true
+    }
+
+    async fn vet(&self, view: View<'_>) -> Result<()> {
+        let mut refusals = Vec::from_iter(lock_out(view.cluster, self).await?);
+        // A tenant in a privileged namespace would pass the protection policy in all the others.
+        for tenant in view.records(&tenancy_core::model::Tenant::KIND).await? {
+            let held =
+                tenant.status.namespaces.keys().filter(|_| tenant.status.phase != Phase::Creating);
+            refusals.extend(held.filter_map(|name| {
+                let pattern = self.reservation(name)?.to_string();
+                Some(Refusal::Reserved {
+                    namespace: name.clone(),
+                    tenant: tenant.name().to_owned(),
+                    pattern,
+                })
+            }));
+        }
+        for record in view.records(&Quota::KIND).await? {
+            if let Some(excess) = record.spec().ok().and_then(|quota| out_of_range(&quota, self)) {
+                let detail = format!(
+                    "{excess}. It stays as it is, but its next change must bring it within the range."
+                );
+                view.cluster.notice(format!("{} is out of range", record.id()), detail);
+            }
+        }
+        Error::refuse(refusals)
+    }
+}
+
+/// A refusal if `config` denies the caller, and the caller is one who applies.
+async fn lock_out(cluster: &Cluster, config: &IntegrationConfig) -> Result<Option<Refusal>> {
+    const WHO: Kind =
+        Kind::new("authentication.k8s.io/v1", "SelfSubjectReview", "selfsubjectreviews");
+    const MAY: Kind =
+        Kind::new("authorization.k8s.io/v1", "SelfSubjectAccessReview", "selfsubjectaccessreviews");
+    let denied = &config.namespace_access_policy.deny;
+    if denied.is_empty() {
+        return Ok(None);
+    }
+    let update = json!({ "group": keys::GROUP, "resource": IntegrationConfig::KIND.plural, "verb": "update" });
+    let (who, may) = (WHO, MAY);
+    let (who, may) = tokio::try_join!(
+        cluster.review(&who, None),
+        cluster.review(&may, Some(json!({ "resourceAttributes": update })))
+    )?;
+    let user = who["userInfo"]["username"].as_str().unwrap_or_default();
+    let groups: Vec<_> =
+        elements(&who["userInfo"]["groups"]).iter().filter_map(Value::as_str).collect();
+    Ok((may["allowed"] == true && denied.include(user, &groups))
+        .then(|| Refusal::LockOut(user.to_owned())))
+}

@@ -1,0 +1,20 @@
+//! The provider's functions. They are pure, and need no cluster.
+
+mod evaluate;
+
+pub use evaluate::Evaluate;
+use tenancy_plugin::{FunctionError, Parameter, Type};
+
+fn parameter(name: &str, ty: Type, description: &str) -> Parameter {
+    Parameter {
+        name: name.to_owned(),
+        description: description.to_owned(),
+        ty,
+        takes_unknown: false,
+    }
+}
+
+/// An error in the argument at `position`.
+fn fault(position: usize, message: &dyn std::fmt::Display) -> FunctionError {
+    FunctionError { message: message.to_string(), argument: Some(position) }
+}
