@@ -59,6 +59,11 @@ fn of_refusal(summary: &str, type_name: &str, refusal: &Refusal) -> Diagnostic {
         {
             diagnostic.at("quota")
         }
+        Refusal::Template { maker, .. }
+            if type_name == "tenancy_tenant" && !maker.contains(' ') =>
+        {
+            diagnostic.at("template")
+        }
         Refusal::OwnedElsewhere { .. } | Refusal::NotAdopted { .. } => diagnostic.at("namespaces"),
         _ => diagnostic,
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use tenancy_cluster::connect::Connection;
-use tenancy_core::model::{IntegrationConfig, Quota};
+use tenancy_core::model::{IntegrationConfig, Quota, Template, TemplateInstance};
 use tenancy_core::shape::{Declared, Decode, Decoder, block};
 use tenancy_plugin::{
     Block, DataSource, Diagnostic, Diagnostics, Function, Provider, Resource, Value,
@@ -55,6 +55,11 @@ impl Provider for Tenancy {
     fn resources(&self) -> BTreeMap<&'static str, Box<dyn Resource>> {
         BTreeMap::from([
             resource::entry::<Tenants>("tenancy_tenant", &self.session),
+            resource::entry::<Standards<Template>>("tenancy_template", &self.session),
+            resource::entry::<Standards<TemplateInstance>>(
+                "tenancy_template_instance",
+                &self.session,
+            ),
             resource::entry::<Standards<Quota>>("tenancy_quota", &self.session),
             resource::entry::<Standards<IntegrationConfig>>(
                 "tenancy_integration_config",

@@ -90,6 +90,8 @@ impl<'a> Root<'a> {
         let mut command = cli::command(self.scene.cli, self.path()).expect("the CLI is installed");
         command.env("KUBE_CONFIG_PATH", self.scene.plane().kubeconfig(user));
         command.env("TF_CLI_ARGS", "-no-color").env("TMPDIR", std::env::temp_dir());
+        command
+            .env("TENANCY_HELM", xtask::programs::Program::Helm.path().expect("helm is installed"));
         command.envs(self.variables.lock().expect("no panic holds it").clone());
         command
             .args(self.scene.real(arguments).split(' '))

@@ -93,6 +93,26 @@ impl Scene {
         root
     }
 
+    /// As [`Self::applied`], by the administrator: templates need rights beyond the two roles.
+    #[track_caller]
+    pub fn applied_by_admin(&self, hcl: &str) -> Root<'_> {
+        let root = self.root().by_admin();
+        root.write(hcl).apply();
+        root
+    }
+
+    /// Runs kubectl as the administrator, in the folder of `root`.
+    pub fn kubectl(&self, root: &Root<'_>, arguments: &str) -> Output {
+        let mut command = xtask::cli::isolated(
+            &Program::Kubectl.path().expect("kubectl is installed"),
+            root.path(),
+        );
+        command
+            .env("KUBECONFIG", self.plane.kubeconfig(User::Admin))
+            .args(self.real(arguments).split(' '));
+        self.output(&command.output().expect("kubectl starts"))
+    }
+
     /// A proxy that all of the requests of `root` go through from now on.
     pub fn proxy_for(&self, root: &Root<'_>) -> Proxy {
         let proxy =

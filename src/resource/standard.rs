@@ -30,6 +30,11 @@ impl<S: Standard> Lifecycle for Standards<S> {
             return Ok(());
         };
         let draft = Draft::of::<S>(&change.next);
+        if !draft.is_known() && draft.document["replace_on_immutable_change"] == true {
+            let detail = "Its content is not known until apply. Any of its objects in which an immutable field \
+                          changes is then deleted and made again.";
+            cluster.notice(format!("Template {name}: objects may be replaced"), detail);
+        }
         let document = draft.is_known().then_some(&draft.document);
         Ok(standard::preview_write::<S>(cluster, &name, document).await?)
     }

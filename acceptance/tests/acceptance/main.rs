@@ -4,6 +4,7 @@
 
 mod adoption;
 mod bad_input;
+mod config;
 mod connection;
 mod drift;
 mod fixtures;
@@ -15,4 +16,5 @@ mod protection;
 mod quota;
 mod removal;
 mod spelling;
+mod templates;
 mod tenant;

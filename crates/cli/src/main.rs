@@ -3,6 +3,8 @@
 mod check;
 mod connect;
 mod input;
+mod output;
+mod rbac;
 
 use std::process::ExitCode;
 
@@ -16,24 +18,17 @@ const UNUSABLE: u8 = 2;
 #[command(name = "tenancy", version)]
 enum Command {
     Check(check::Check),
+    Rbac(rbac::Rbac),
 }
 
 #[tokio::main]
 async fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Check(check) => check.run().await,
+        Command::Rbac(rbac) => rbac.run().await,
     };
     outcome.unwrap_or_else(|error| {
         eprintln!("error: {error:#}");
         ExitCode::from(UNUSABLE)
     })
-}
-
-/// Prints `text`. A reader that has gone, such as `head`, is no error.
-fn print(text: &str) -> anyhow::Result<()> {
-    use std::io::{ErrorKind, Write};
-    match std::io::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(()),
-    }
 }

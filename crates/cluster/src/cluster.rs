@@ -1,7 +1,7 @@
 //! The handle through which one operation reaches the cluster, with its deadline.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures::future::join_all;
@@ -13,7 +13,9 @@ use tokio_util::sync::CancellationToken;
 use crate::api::Transport;
 use crate::connect::Connection;
 use crate::error::{Error, Failure, Result};
-use crate::refusal::Patience;
+use crate::memo::lock;
+use crate::refusal::{Patience, Refusal};
+use crate::templates::Charts;
 use crate::view::Snapshot;
 
 /// How long to wait for another resource of the same apply, when nothing orders the two.
@@ -25,7 +27,9 @@ pub struct Link {
     pub(crate) transport: Transport,
     pub(crate) snapshot: Snapshot,
     pub(crate) installed: OnceCell<()>,
+    pub(crate) charts: Charts,
     id: OnceCell<String>,
+    pub(crate) version: OnceCell<String>,
     writing: AtomicBool,
 }
 
@@ -35,7 +39,9 @@ impl Link {
             transport: Transport::new(connection),
             snapshot: Snapshot::default(),
             installed: OnceCell::new(),
+            charts: Charts::default(),
             id: OnceCell::new(),
+            version: OnceCell::new(),
             writing: AtomicBool::new(false),
         })
     }
@@ -80,14 +86,14 @@ impl Cluster {
 
     pub fn notice(&self, title: impl Into<String>, detail: impl Into<String>) {
         let notice = Notice { title: title.into(), detail: detail.into() };
-        let mut notices = self.notices.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut notices = lock(&self.notices);
         if !notices.contains(&notice) {
             notices.push(notice);
         }
     }
 
     pub fn take_notices(&self) -> Vec<Notice> {
-        std::mem::take(&mut self.notices.lock().unwrap_or_else(PoisonError::into_inner))
+        std::mem::take(&mut lock(&self.notices))
     }
 
     /// Whether this process has begun to write, which outdates its snapshot.
@@ -119,7 +125,7 @@ impl Cluster {
                 Err(error) => wait.explain(error),
             };
             let again = match &error {
-                Error::Refused(all) => match all.iter().map(crate::Refusal::patience).min() {
+                Error::Refused(all) => match all.iter().map(Refusal::patience).min() {
                     Some(Patience::UntilDeadline) => true,
                     Some(Patience::Brief) => {
                         first_refused.get_or_insert_with(Instant::now).elapsed() < BRIEF
@@ -161,6 +167,19 @@ impl Cluster {
     pub(crate) fn wait(&self) -> Wait<'_> {
         let pause = Duration::from_millis(20);
         Wait { cluster: self, pause, logged: Instant::now(), last_seen: None }
+    }
+
+    /// Runs `work` until the deadline, at which the error says what was `last_seen`.
+    pub(crate) async fn bounded<T>(
+        &self,
+        last_seen: &str,
+        work: impl Future<Output = T>,
+    ) -> Result<T> {
+        let outcome =
+            self.stop.run_until_cancelled(tokio::time::timeout_at(self.deadline, work)).await;
+        outcome
+            .ok_or(Error::Interrupted)?
+            .map_err(|_| Error::Timeout { last_seen: last_seen.to_owned() })
     }
 
     pub(crate) async fn sleep(&self, duration: Duration) -> Result<()> {
@@ -206,10 +225,24 @@ impl Wait<'_> {
 }
 
 /// Runs `tasks` side by side. All of them finish before an error is returned, so that none is
-/// still writing when a lock is given up.
+/// still writing when a lock is given up, and all of their refusals are reported at once.
 pub(crate) async fn all<T, F>(tasks: impl IntoIterator<Item = F>) -> Result<Vec<T>>
 where
     F: Future<Output = Result<T>>,
 {
-    join_all(tasks).await.into_iter().collect()
+    let (mut values, mut refusals) = (Vec::new(), Vec::<Refusal>::new());
+    for result in join_all(tasks).await {
+        match result {
+            Ok(value) => values.push(value),
+            Err(Error::Refused(more)) => {
+                let new: Vec<_> = more
+                    .into_iter()
+                    .filter(|it| !refusals.iter().any(|seen| seen.to_string() == it.to_string()))
+                    .collect();
+                refusals.extend(new);
+            }
+            Err(error) => return Err(error),
+        }
+    }
+    Error::refuse(refusals).map(|()| values)
 }

@@ -5,10 +5,13 @@ use std::fmt::Display;
 
 use serde_json::Value;
 use tenancy_core::compare;
+use tenancy_core::model::Spec;
 use tenancy_core::object::Object;
 use tenancy_core::record::{Phase, Record};
 
+use crate::error::{Error, Result};
 use crate::refusal::Refusal;
+use crate::view::View;
 
 /// For each object that is not as declared, by `Kind/namespace/name`, how it differs.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -49,11 +52,32 @@ impl Drift {
     }
 
     /// Adds that the last write of `record` stopped half-way, if it did.
-    pub(crate) fn note_phase(&mut self, record: &Record) {
+    fn note_phase(&mut self, record: &Record) {
         match record.status.phase {
             Phase::Ready | Phase::Retired => {}
             Phase::Creating | Phase::Updating => self.add(record.id(), "an apply has not finished"),
             Phase::Deleting => self.add(record.id(), "a destroy has not finished"),
+        }
+    }
+}
+
+impl View<'_> {
+    /// A resource's own `record` with its secrets, and its spec. If it cannot be used, that is
+    /// added to `drift`, since an apply mends it.
+    pub(crate) async fn open<S: Spec>(
+        self,
+        record: Record,
+        drift: &mut Drift,
+    ) -> Result<Option<(Record, S)>> {
+        record.ensure_not_newer()?;
+        drift.note_phase(&record);
+        match self.unlock(record).await.and_then(|it| Ok((it.spec()?, it))) {
+            Ok((spec, record)) => Ok(Some((record, spec))),
+            Err(Error::Refused(refusals)) => {
+                drift.note_refusals(&refusals);
+                Ok(None)
+            }
+            Err(error) => Err(error),
         }
     }
 }

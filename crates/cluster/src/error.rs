@@ -19,6 +19,8 @@ pub enum Error {
     Refused(Vec<Refusal>),
     #[error("timed out: {last_seen}")]
     Timeout { last_seen: String },
+    #[error("{0}")]
+    Helm(String),
     #[error("interrupted; the next apply goes on from here")]
     Interrupted,
     #[error("lost the lock on {0}, because it could not be renewed in time; apply again")]
@@ -46,7 +48,8 @@ fn hint(code: u16, message: &str) -> &'static str {
     match code {
         401 => "; the credentials are missing, wrong or expired",
         403 if message.contains(" cannot ") => {
-            "; plan needs the ClusterRole tenancy-plan, and apply needs tenancy-apply"
+            "; plan needs the ClusterRole tenancy-plan, apply needs tenancy-apply, and `tenancy rbac` \
+             prints what templates need besides"
         }
         _ => "",
     }

@@ -14,10 +14,13 @@ mod error;
 mod inspect;
 mod install;
 mod lock;
+mod memo;
 mod refusal;
+mod secrets;
 mod sources;
 pub mod standard;
 mod store;
+mod templates;
 pub mod tenant;
 pub mod view;
 
@@ -26,3 +29,4 @@ pub use drift::{Drift, Reading};
 pub use error::{Error, Failure, Result};
 pub use inspect::Usage;
 pub use refusal::Refusal;
+pub use templates::Needs;

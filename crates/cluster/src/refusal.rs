@@ -46,6 +46,14 @@ pub enum Refusal {
          guardrails or protection, so none is made; use Kubernetes 1.30 or later with that plugin on"
     )]
     NoAdmissionPolicies(&'static str),
+    #[error("{maker} cannot be applied to tenant {tenant}: {cause}")]
+    Template { maker: String, tenant: TenantName, cause: String, for_now: bool },
+    #[error("{id} cannot be stored: {cause}")]
+    Unfit { id: ObjectId, cause: String },
+    #[error(
+        "the Secret with the sensitive arguments of {0} is gone; apply the configuration that declares it"
+    )]
+    SecretLost(ObjectId),
 }
 
 /// How long a refusal is worth waiting out.
@@ -63,12 +71,16 @@ impl Refusal {
         match self {
             Self::Record(_)
             | Self::NotAdopted { .. }
+            | Self::Template { for_now: false, .. }
+            | Self::Unfit { .. }
             | Self::LockOut(_)
             | Self::NoAdmissionPolicies(_)
             | Self::OwnedElsewhere { adopting: false, .. } => Patience::None,
             Self::AlreadyExists(_)
             | Self::Missing { .. }
             | Self::Retired(_)
+            | Self::Template { for_now: true, .. }
+            | Self::SecretLost(_)
             | Self::Reserved { .. }
             | Self::OutOfRange { .. }
             | Self::OwnedElsewhere { adopting: true, .. } => Patience::Brief,
@@ -88,7 +100,10 @@ impl Refusal {
             | Self::Missing { id, .. }
             | Self::Retired(id)
             | Self::OutOfRange { id, .. }
+            | Self::SecretLost(id)
+            | Self::Unfit { id, .. }
             | Self::BeingDestroyed(id) => id.to_string(),
+            Self::Template { maker, .. } => maker.split(' ').next().unwrap_or_default().to_owned(),
             Self::LockOut(_) => "IntegrationConfig/cluster".into(),
             Self::NoAdmissionPolicies(_) => "ValidatingAdmissionPolicy".into(),
             Self::OwnedElsewhere { namespace, .. }

@@ -1,12 +1,17 @@
 //! The records that a tenant is rendered from, besides its own.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use tenancy_core::model::{IntegrationConfig, Quota, Spec, Tenant};
-use tenancy_core::object::ObjectId;
+use tenancy_core::model::{
+    IntegrationConfig, Quota, Spec, Template, TemplateBlock, TemplateInstance, Tenant,
+};
+use tenancy_core::object::{ObjectId, elements};
 use tenancy_core::record::{Phase, Record};
+use tenancy_core::render;
+use tenancy_core::template::Use;
 
-use crate::error::Result;
+use crate::cluster::all;
+use crate::error::{Error, Result};
 use crate::refusal::Refusal;
 use crate::view::View;
 
@@ -15,15 +20,92 @@ use crate::view::View;
 pub(crate) struct Sources {
     pub quota: Quota,
     pub config: IntegrationConfig,
+    /// Those that apply to any of its namespaces.
+    pub instances: BTreeMap<ObjectId, TemplateInstance>,
+    /// Each with the files of its local chart.
+    templates: BTreeMap<ObjectId, (Template, BTreeMap<String, String>)>,
 }
 
 impl Sources {
     /// Reads what `tenant` uses. A retired record serves it only if its `stored` record names it.
     pub async fn read(view: View<'_>, tenant: &Tenant, stored: Option<&Record>) -> Result<Self> {
-        let used = stored.map(references);
-        let quota = Quota::KIND.named(&tenant.quota);
-        let (quota, config) = tokio::try_join!(named(view, &quota, used.as_ref()), config(view))?;
-        Ok(Self { quota: quota.spec()?, config })
+        Box::pin(Self::read_all(view, tenant, stored)).await
+    }
+
+    async fn read_all(view: View<'_>, tenant: &Tenant, stored: Option<&Record>) -> Result<Self> {
+        let used = stored
+            .filter(|it| it.status.phase != Phase::Creating)
+            .map(references)
+            .unwrap_or_default();
+        let named = async |id: &ObjectId| {
+            let record = view.existing(id).await?;
+            if record.status.phase == Phase::Retired && !used.contains(id) {
+                return Err(Refusal::Retired(id.clone()).into());
+            }
+            view.unlock(record).await
+        };
+        let (quota, kind) = (Quota::KIND.named(&tenant.quota), TemplateInstance::KIND);
+        let (quota, config, all_instances) =
+            tokio::try_join!(named(&quota), config(view), view.records(&kind))?;
+        let own: BTreeSet<_> = tenant.template.iter().map(TemplateBlock::template_id).collect();
+        let mut templates = all(own.iter().map(named).collect::<Vec<_>>()).await?;
+
+        let holdings = stored.map(|it| it.status.namespaces.clone()).unwrap_or_default();
+        let mut instances = BTreeMap::new();
+        for record in all_instances.into_iter().filter(|it| it.status.phase != Phase::Deleting) {
+            let instance: TemplateInstance = record.spec()?;
+            if !render::labels(tenant, &config, &holdings).any(|it| instance.picks(&it)) {
+                continue;
+            }
+            match view.existing(&instance.template_id()).await {
+                // An unfinished instance does not pin its template.
+                Err(Error::Refused(_)) if record.status.phase == Phase::Creating => continue,
+                template => templates.push(view.unlock(template?).await?),
+            }
+            instances.insert(record.id().clone(), view.unlock(record).await?.spec()?);
+        }
+        let template = |it: Record| Ok((it.id().clone(), (it.spec()?, it.status.chart)));
+        let templates = templates.into_iter().map(template).collect::<Result<_>>()?;
+        Ok(Self { quota: quota.spec()?, config, instances, templates })
+    }
+
+    /// The templates that apply to the namespace of `tenant` that has these labels.
+    pub fn uses<'a>(
+        &'a self,
+        tenant: &'a Tenant,
+        labels: &BTreeMap<String, String>,
+    ) -> Vec<Use<'a>> {
+        let own = tenant.template.iter().filter(|it| it.selector.matches(labels));
+        let own = own.map(|it| {
+            (it.template_id(), None, &it.parameters, &it.sensitive_parameters.0, it.sync)
+        });
+        let others = self.instances.iter().filter(|(_, it)| it.picks(labels));
+        let others = others.map(|(id, it)| {
+            (it.template_id(), Some(id), &it.parameters, &it.sensitive_parameters.0, it.sync)
+        });
+        let usage = |(template, instance, arguments, sensitive_arguments, sync): (
+            _,
+            _,
+            _,
+            _,
+            Option<bool>,
+        )| {
+            let (template, _) = self.templates.get(&template)?;
+            Some(Use {
+                template,
+                instance,
+                arguments,
+                sensitive_arguments,
+                sync: sync.unwrap_or(true),
+            })
+        };
+        own.chain(others).filter_map(usage).collect()
+    }
+
+    /// The files of the local chart of `template`.
+    pub fn chart_of(&self, template: &Template) -> &BTreeMap<String, String> {
+        static NONE: BTreeMap<String, String> = BTreeMap::new();
+        self.templates.get(&template.record_id()).map_or(&NONE, |(_, files)| files)
     }
 }
 
@@ -33,21 +115,25 @@ pub(crate) async fn config(view: View<'_>) -> Result<IntegrationConfig> {
     Ok(record.map(|it| it.spec()).transpose()?.unwrap_or_default())
 }
 
-/// The records that `tenant` is rendered from.
+/// The records that `tenant` is rendered from, but for instances and their templates.
 pub(crate) fn named_by(tenant: &Tenant) -> Vec<ObjectId> {
-    vec![Quota::KIND.named(&tenant.quota), IntegrationConfig::KIND.named(IntegrationConfig::NAME)]
+    let shared =
+        [Quota::KIND.named(&tenant.quota), IntegrationConfig::KIND.named(IntegrationConfig::NAME)];
+    shared.into_iter().chain(tenant.template.iter().map(TemplateBlock::template_id)).collect()
 }
 
-/// The records that a tenant's record names, as far as that can be made out.
-pub(crate) fn references(tenant: &Record) -> BTreeSet<ObjectId> {
-    let document = tenant.document::<Tenant>();
-    document["quota"].as_str().map(|name| Quota::KIND.named(name)).into_iter().collect()
-}
-
-async fn named(view: View<'_>, id: &ObjectId, used: Option<&BTreeSet<ObjectId>>) -> Result<Record> {
-    let record = view.existing(id).await?;
-    if record.status.phase == Phase::Retired && !used.is_some_and(|used| used.contains(id)) {
-        return Err(Refusal::Retired(id.clone()).into());
+/// The records that the record of a tenant or an instance names, as far as that can be made out.
+pub(crate) fn references(record: &Record) -> BTreeSet<ObjectId> {
+    let template = |it: &serde_json::Value, key: &str| {
+        Some(Template::id(it[key].as_str()?, it["version"].as_str()))
+    };
+    if record.id().kind == TemplateInstance::KIND {
+        return template(&record.document::<TemplateInstance>(), "template").into_iter().collect();
     }
-    Ok(record)
+    if record.id().kind != Tenant::KIND {
+        return BTreeSet::new();
+    }
+    let document = record.document::<Tenant>();
+    let templates = elements(&document["template"]).iter().filter_map(|it| template(it, "name"));
+    templates.chain(document["quota"].as_str().map(|name| Quota::KIND.named(name))).collect()
 }

@@ -9,9 +9,27 @@ use crate::error::Result;
 impl Cluster {
     /// Writes `record`, unless it is as `before`, and gives it back as stored.
     pub(crate) async fn store(&self, record: Record, before: Option<&Record>) -> Result<Record> {
-        if before == Some(&record) {
+        if before.is_some_and(|it| it.stored() == record.stored() && it.status == record.status) {
             return Ok(record);
         }
+        let mut stored = self.write_record(&record, before).await?;
+        if before.is_some_and(|it| it.status.secret != record.status.secret) {
+            self.drop_secrets(record.id(), record.status.secret.as_deref()).await?;
+        }
+        stored.secrets = record.secrets;
+        Ok(stored)
+    }
+
+    /// Deletes `record`, unless it has changed since it was read, and then its Secrets.
+    pub(crate) async fn delete_record(&self, record: &Record) -> Result<()> {
+        self.delete_unchanged(record.stored()).await?;
+        if record.status.secret.is_some() {
+            self.drop_secrets(record.id(), None).await?;
+        }
+        Ok(())
+    }
+
+    async fn write_record(&self, record: &Record, before: Option<&Record>) -> Result<Record> {
         let object = record.to_object();
         let written = match before {
             Some(_) => self.replace(&object).await,

@@ -4,8 +4,7 @@
 //! by one, and turns to cluster-wide LISTs once those would be the cheaper way.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
-use std::hash::Hash;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::object::{Kind, Object, ObjectId};
@@ -13,10 +12,11 @@ use tenancy_core::record::Record;
 use tenancy_core::{keys, words};
 use tokio::sync::OnceCell;
 
-use crate::api::{Item, Query};
+use crate::api::{Item, Query, Served};
 use crate::cluster::Cluster;
 use crate::drift::Drift;
 use crate::error::Result;
+use crate::memo::{Memo, lock};
 use crate::refusal::Refusal;
 
 /// So many tenants are always read one by one.
@@ -31,6 +31,8 @@ pub(crate) struct Snapshot {
     tenant_count: OnceCell<usize>,
     objects: Memo<ObjectId, Option<Object>>,
     lists: Memo<Query, Index>,
+    /// The kinds of each `apiVersion`. Writes use this too, and forget it when a kind is missing.
+    kinds: Memo<String, Vec<Served>>,
     install_drift: OnceCell<Drift>,
     hosts: OnceCell<tokio::sync::Mutex<Hosts>>,
     /// What other resources of this plan will make of their records; `None` if not known yet.
@@ -42,26 +44,6 @@ type Hosts = BTreeMap<String, BTreeSet<String>>;
 
 /// The items of a LIST by namespace, each in the order of their names.
 type Index = HashMap<Option<String>, Vec<Item>>;
-
-/// Remembers the first successful answer for each key. Callers that ask at once share one read.
-struct Memo<K, V>(Mutex<HashMap<K, Arc<OnceCell<Arc<V>>>>>);
-
-impl<K, V> Default for Memo<K, V> {
-    fn default() -> Self {
-        Self(Mutex::default())
-    }
-}
-
-impl<K: Clone + Eq + Hash, V> Memo<K, V> {
-    async fn get(&self, key: &K, read: impl Future<Output = Result<V>>) -> Result<Arc<V>> {
-        let cell = lock(&self.0).entry(key.clone()).or_default().clone();
-        cell.get_or_try_init(|| async { read.await.map(Arc::new) }).await.cloned()
-    }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 /// A way to read the cluster.
 #[derive(Clone, Copy)]
@@ -117,6 +99,11 @@ impl<'a> View<'a> {
         Self { planned: true, ..self }
     }
 
+    /// This view, with records as they are now.
+    pub(crate) fn as_stored(self) -> Self {
+        Self { planned: false, ..self }
+    }
+
     /// Whether another resource of this plan will write `id`, with values that are not known yet.
     pub(crate) fn is_undecided(self, id: &ObjectId) -> bool {
         self.planned && lock(&self.shared().planned).get(id).is_some_and(Option::is_none)
@@ -137,16 +124,43 @@ impl<'a> View<'a> {
                 Err(_) => {}
             }
         }
-        let read = Box::pin(self.served(&id.kind, || self.cluster.get(id)));
+        let read = self.installed(&id.kind, || self.cluster.get(id));
         match self.source {
             Source::Fresh => read.await,
             _ => self.shared().objects.get(id, read).await.map(Arc::unwrap_or_clone),
         }
     }
 
+    /// As [`Self::get`], for a kind that the cluster may have ceased to serve in that version.
+    pub(crate) async fn get_any(self, id: &ObjectId) -> Result<Option<Object>> {
+        // Secrets are never listed, so that a role can name the few that it may read.
+        let narrow = self.source == Source::Wide && id.kind == Kind::SECRET;
+        let view = if narrow { Self { source: Source::Narrow, ..self } } else { self };
+        match Box::pin(view.get(id)).await {
+            Err(error) if error.is_not_served() => {
+                match self.cluster.served_kind(&id.kind).await? {
+                    Some(kind) => self.cluster.get(&ObjectId { kind, ..id.clone() }).await,
+                    None => Ok(None),
+                }
+            }
+            result => result,
+        }
+    }
+
+    /// The kind `name` of `api_version`, if it is served.
+    pub(crate) async fn served(self, api_version: &str, name: &str) -> Result<Option<Served>> {
+        let key = api_version.to_owned();
+        let kinds = self.shared().kinds.get(&key, self.cluster.kinds_of(api_version)).await?;
+        let served = kinds.iter().find(|it| it.kind.name == name).cloned();
+        if served.is_none() && self.source == Source::Fresh {
+            self.shared().kinds.forget(&key);
+        }
+        Ok(served)
+    }
+
     pub(crate) async fn list(self, query: &Query) -> Result<Vec<Object>> {
         let index = match self.source {
-            Source::Fresh => return self.served(&query.kind, || self.cluster.list(query)).await,
+            Source::Fresh => return self.installed(&query.kind, || self.cluster.list(query)).await,
             Source::Narrow => self.index(query).await?,
             Source::Wide => self.index(&Query { namespace: None, ..query.clone() }).await?,
         };
@@ -207,7 +221,7 @@ impl<'a> View<'a> {
     async fn index(self, query: &Query) -> Result<Arc<Index>> {
         let read = async {
             let mut index = Index::new();
-            for item in self.served(&query.kind, || self.cluster.list_items(query)).await? {
+            for item in self.installed(&query.kind, || self.cluster.list_items(query)).await? {
                 index.entry(item.namespace.clone()).or_default().push(item);
             }
             for items in index.values_mut() {
@@ -215,14 +229,18 @@ impl<'a> View<'a> {
             }
             Ok(index)
         };
-        self.shared().lists.get(query, Box::pin(read)).await
+        self.shared().lists.get(query, read).await
     }
 
-    async fn served<T: Default, F>(self, kind: &Kind, read: impl Fn() -> F) -> Result<T>
+    async fn installed<T: Default, F>(self, kind: &Kind, read: impl Fn() -> F) -> Result<T>
     where
         F: Future<Output = Result<T>>,
     {
-        if is_record(kind) { self.cluster.if_installed(kind, read).await } else { read().await }
+        if is_record(kind) {
+            Box::pin(self.cluster.if_installed(kind, read)).await
+        } else {
+            Box::pin(read()).await
+        }
     }
 }
 

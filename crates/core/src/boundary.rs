@@ -103,6 +103,9 @@ impl<'a> Boundary<'a> {
 
     /// The subjects of a RoleBinding that are neither inside the tenant nor privileged.
     pub fn outsiders(&self, binding: &Object) -> Vec<Subject> {
+        if binding.id.name == keys::PLAN_TEMPLATES && binding.body()["roleRef"]["name"] == keys::PLAN_TEMPLATES {
+            return Vec::new();
+        }
         let namespace = binding.id.namespace.as_deref().unwrap_or_default();
         let is_inside = |subject: &Subject| {
             self.members.iter().any(|it| it.is_same_as(subject))
@@ -136,6 +139,31 @@ impl<'a> Boundary<'a> {
             peers => peers.iter().filter_map(opening).collect(),
         };
         rules.flat_map(of_rule).collect()
+    }
+
+    /// The peers of a NetworkPolicy that the protection policy would refuse a member. A rule with
+    /// none is given whole.
+    pub fn open_peers<'p>(&self, policy: &'p Object) -> Vec<&'p Value> {
+        let is_inside = |peer: &&Value| {
+            let selector = &peer["namespaceSelector"];
+            let name = selector["matchLabels"][keys::NAMESPACE_NAME].as_str();
+            peer["ipBlock"].is_null()
+                && (selector.is_null()
+                    || selector["matchLabels"][keys::TENANT] == *self.tenant.name
+                    || name.is_some_and(|it| self.namespaces.contains(it)))
+        };
+        let mut open = Vec::new();
+        for (rules, peers, allowance) in
+            [("ingress", "from", Allowance::AnyIngress), ("egress", "to", Allowance::AnyEgress)]
+        {
+            for rule in
+                elements(&policy.body()["spec"][rules]).iter().filter(|_| !self.allows(allowance))
+            {
+                open.extend(elements(&rule[peers]).is_empty().then_some(rule));
+                open.extend(elements(&rule[peers]).iter().filter(|it| !is_inside(it)));
+            }
+        }
+        open
     }
 
     /// Whether isolation is meant to keep the pods of `tenant` out.

@@ -8,6 +8,9 @@ pub const PREFIX: &str = "tenancy.tf/";
 pub const MANAGER: &str = "tenancy";
 /// Holds the locks, and the secret parts of records.
 pub const SYSTEM_NAMESPACE: &str = "tenancy-system";
+/// The roles that `tenancy rbac` prints for plans. It is not `tenancy-*`, which in a tenant's
+/// namespace would be the provider's to prune.
+pub const PLAN_TEMPLATES: &str = "tenancy:plan-templates";
 
 /// Label: the tenant that an object belongs to.
 pub const TENANT: &str = "tenancy.tf/tenant";
@@ -17,6 +20,10 @@ pub const KIND: &str = "tenancy.tf/kind";
 pub const RELEASED: &str = "tenancy.tf/released";
 /// Label: what becomes of objects in this namespace that break a guardrail.
 pub const ENFORCEMENT: &str = "tenancy.tf/enforcement";
+/// Label: the template that made an object.
+pub const TEMPLATE: &str = "tenancy.tf/template";
+/// Label: a digest of the address of the record whose sensitive arguments a Secret holds.
+pub const RECORD: &str = "tenancy.tf/record";
 /// Label: part of the install that all tenants share.
 pub const SHARED: &str = "tenancy.tf/shared";
 /// Label: a deleted record that is kept for those that still use it.
@@ -45,8 +52,19 @@ pub const PRIVILEGED_NAMESPACES: &str = "tenancy.tf/privileged-namespaces";
 /// Annotations: who never passes it, one name or expression to a line.
 pub const DENIED_USERS: &str = "tenancy.tf/denied-users";
 pub const DENIED_GROUPS: &str = "tenancy.tf/denied-groups";
+/// Annotation: a digest of what a templated object was made from.
+pub const DIGEST: &str = "tenancy.tf/digest";
+/// Annotation: `Kind/name` of this templated object, which members can neither change nor delete.
+pub const PROTECTED: &str = "tenancy.tf/protected";
+/// Annotation: as [`PROTECTED`], for an object with `ignore_fields`, which others may change.
+pub const SHARED_WITH_OTHERS: &str = "tenancy.tf/undeletable";
 
 /// The label that Kubernetes gives every namespace.
 pub const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
 /// What Pod Security admission's labels start with.
 pub const POD_SECURITY: &str = "pod-security.kubernetes.io/";
+
+/// Whether an object of one of the kinds that the provider renders has a name that is kept for it.
+pub fn is_own_name(name: &str) -> bool {
+    name == "tenancy" || name.starts_with("tenancy-")
+}

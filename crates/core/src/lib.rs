@@ -22,5 +22,6 @@ pub mod quantity;
 pub mod record;
 pub mod render;
 pub mod shape;
+pub mod template;
 pub mod words;
 pub mod yaml;

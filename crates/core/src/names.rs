@@ -100,7 +100,7 @@ fn try_instead(fix: &str) -> String {
     if fix.is_empty() { String::new() } else { format!("; try {fix:?}") }
 }
 
-fn dns_label(text: &str) -> Result<(), Invalid> {
+pub(crate) fn dns_label(text: &str) -> Result<(), Invalid> {
     if !is_dns_word(text) {
         invalid!(
             "{text:?} is not a DNS label (RFC 1123): only lower-case letters, digits and \"-\", \

@@ -23,10 +23,12 @@ const RBAC: &str = "rbac.authorization.k8s.io/v1";
 
 impl Kind {
     pub const NAMESPACE: Self = Self::new("v1", "Namespace", "namespaces");
+    pub const SECRET: Self = Self::new("v1", "Secret", "secrets");
     pub const RESOURCE_QUOTA: Self = Self::new("v1", "ResourceQuota", "resourcequotas");
     pub const LIMIT_RANGE: Self = Self::new("v1", "LimitRange", "limitranges");
     pub const NETWORK_POLICY: Self =
         Self::new("networking.k8s.io/v1", "NetworkPolicy", "networkpolicies");
+    pub const ROLE: Self = Self::new(RBAC, "Role", "roles");
     pub const ROLE_BINDING: Self = Self::new(RBAC, "RoleBinding", "rolebindings");
     pub const CLUSTER_ROLE: Self = Self::new(RBAC, "ClusterRole", "clusterroles");
     pub const CLUSTER_ROLE_BINDING: Self =
@@ -56,6 +58,11 @@ impl Kind {
     /// The API group; empty for the core one.
     pub fn group(&self) -> &str {
         group_of(&self.api_version)
+    }
+
+    /// Whether both are the same kind, in whatever version.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        self.name == other.name && self.group() == other.group()
     }
 
     /// The cluster-scoped object `name` of this kind.

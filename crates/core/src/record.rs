@@ -14,13 +14,20 @@ use crate::model::{Member, Spec};
 use crate::names::NamespaceName;
 use crate::object::{Object, ObjectId};
 use crate::problem::Problems;
+use crate::shape::Sensitive;
 
 /// A record of any kind.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Record {
     object: Object,
     pub status: Status,
+    /// Empty as it is read, until they are fetched from the Secret that its status names.
+    pub secrets: Secrets,
 }
+
+/// The sensitive parts of a spec, by their JSON pointers.
+pub type Secrets = Sensitive<BTreeMap<String, Value>>;
+pub type Holdings = BTreeMap<NamespaceName, Holding>;
 
 /// Why a record cannot be used.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -43,7 +50,7 @@ pub struct Status {
     pub phase: Phase,
     /// The namespaces that a tenant holds. This, and not a label, proves that they are its own.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub namespaces: BTreeMap<NamespaceName, Holding>,
+    pub namespaces: Holdings,
     /// Everyone who may have been given access, so that it can be taken away again.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub members: BTreeSet<Member>,
@@ -51,6 +58,21 @@ pub struct Status {
     /// for controllers copy our labels to objects of their own.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub inventory: BTreeSet<ObjectId>,
+    /// The objects that templates with `sync = false` have created for a tenant.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub seeded: BTreeSet<ObjectId>,
+    /// What a tenant's templates copy from, so that `tenancy rbac` can tell.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub copied: BTreeSet<ObjectId>,
+    /// The template instances that have been applied to a tenant.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub instances: BTreeSet<String>,
+    /// The files of a template's local chart, in base64.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub chart: BTreeMap<String, String>,
+    /// The Secret in `tenancy-system` that has the sensitive arguments.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub secret: Option<String>,
     /// What a newer provider keeps here.
     #[serde(flatten)]
     unknown: Map<String, Value>,
@@ -65,7 +87,7 @@ pub enum Phase {
     /// An update has not finished.
     Updating,
     Ready,
-    /// A tenant's destroy has not finished.
+    /// The destroy of a tenant or an instance has not finished.
     Deleting,
     /// Deleted while in use. It serves its users, takes no new ones, and goes with the last.
     Retired,
@@ -95,7 +117,9 @@ impl TryFrom<Object> for Record {
 
     fn try_from(object: Object) -> Result<Self, Unusable> {
         match Option::<Status>::deserialize(&object.body()["status"]) {
-            Ok(status) => Ok(Self { object, status: status.unwrap_or_default() }),
+            Ok(status) => {
+                Ok(Self { object, status: status.unwrap_or_default(), secrets: Secrets::default() })
+            }
             Err(error) => Err(Unusable::Status { id: object.id, cause: error.to_string() }),
         }
     }
@@ -104,7 +128,11 @@ impl TryFrom<Object> for Record {
 impl Record {
     /// A record that is not stored yet.
     pub fn new(id: ObjectId) -> Self {
-        Self { object: Object::from_json(id, json!({ "spec": {} })), status: Status::default() }
+        Self {
+            object: Object::from_json(id, json!({ "spec": {} })),
+            status: Status::default(),
+            secrets: Secrets::default(),
+        }
     }
 
     pub fn id(&self) -> &ObjectId {
@@ -131,13 +159,17 @@ impl Record {
         }
     }
 
-    /// The user's document, without its sensitive arguments.
+    /// The user's document, with as many of its sensitive arguments as have been fetched.
     pub fn document<S: Spec>(&self) -> Value {
-        let mut document = S::block().to_document(&self.object.body()["spec"]);
-        if let Some(arguments) = document.as_object_mut()
-            && S::block().field("name").is_some()
-        {
-            arguments.insert("name".into(), self.name().into());
+        let mut spec = self.object.body()["spec"].clone();
+        for (pointer, value) in &self.secrets.0 {
+            insert(&mut spec, pointer, value);
+        }
+        let mut document = S::block().to_document(&spec);
+        if let Some(arguments) = document.as_object_mut() {
+            // The record's name has them, with a dot between any two.
+            let parts = self.name().splitn(S::IDENTITY.len(), '.').map(Value::from);
+            arguments.extend(S::IDENTITY.iter().map(ToString::to_string).zip(parts));
         }
         document
     }
@@ -147,13 +179,9 @@ impl Record {
         let old = &self.object.body()["spec"];
         let mut spec = S::block().to_spec(document);
         for pointer in S::block().unknown_in(old) {
-            if let Some((parent, key)) = pointer.rsplit_once('/')
-                && let Some(Value::Object(parent)) = spec.pointer_mut(parent)
-                && let Some(value) = old.pointer(&pointer)
-            {
-                parent.insert(key.replace("~1", "/").replace("~0", "~"), value.clone());
-            }
+            insert(&mut spec, &pointer, old.pointer(&pointer).unwrap_or_default());
         }
+        self.secrets = Sensitive(S::block().take_secrets(&mut spec));
         self.object.set(&["spec"], spec);
         self.object.remove(&["spec", "name"]);
         self.object.set(&["metadata", "annotations", keys::REVISION], REVISION.to_string());
@@ -176,5 +204,14 @@ impl Record {
             self.ensure_not_newer()?;
         }
         spec.map_err(|problems| Unusable::Spec { id: self.id().clone(), problems })
+    }
+}
+
+/// Sets the field at the JSON `pointer`, if the mapping that it belongs in is there.
+fn insert(spec: &mut Value, pointer: &str, value: &Value) {
+    if let Some((parent, key)) = pointer.rsplit_once('/')
+        && let Some(Value::Object(parent)) = spec.pointer_mut(parent)
+    {
+        parent.insert(key.replace("~1", "/").replace("~0", "~"), value.clone());
     }
 }

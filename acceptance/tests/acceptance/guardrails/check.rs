@@ -1,6 +1,6 @@
 //! `tenancy check` with rules from a real record, a real plan and the cluster.
 
-use acceptance::{Kube, Program, Scene, User, on_both_clis, on_one_cli};
+use acceptance::{Kube, Scene, User, on_both_clis, on_one_cli};
 use serde_json::json;
 
 use super::{claim, workload};
@@ -11,15 +11,7 @@ const GHCR: &str = r#"image_registries { allowed = ["ghcr.io"] }"#;
 fn the_rules_can_come_from_a_record_or_the_cluster(scene: &Scene) {
     let root =
         scene.applied(&tenant(DEV, &format!("{GHCR}\nstorage_classes {{ allowed = [\"fast\"] }}")));
-    let mut kubectl = xtask::cli::isolated(&Program::Kubectl.path().unwrap(), root.path());
-    kubectl.env("KUBECONFIG", scene.plane().kubeconfig(User::Planner)).args([
-        "get",
-        "tenant",
-        &scene.real("TEAM"),
-        "-o",
-        "yaml",
-    ]);
-    root.file("tenant.yaml", &xtask::workspace::capture(&mut kubectl).unwrap());
+    root.file("tenant.yaml", &scene.kubectl(&root, "get tenant TEAM -o yaml").exits(0).stdout);
     root.file("app/bad.json", &Kube::object("Pod/TEAM-dev/bad", pod("nginx")).to_string());
     root.file("app/elsewhere.json", &Kube::object("Pod/default/fine", pod("nginx")).to_string());
     for rules in ["--tenant tenant.yaml", "--cluster"] {

@@ -43,7 +43,7 @@ impl Report {
 
     pub fn print(mut self, format: Format) -> Result<ExitCode> {
         self.findings.sort_by(|one, other| (&one.file, one.line).cmp(&(&other.file, other.line)));
-        crate::print(&match format {
+        crate::output::print(&match format {
             Format::Text => self.text(),
             Format::Json => format!("{:#}\n", self.json()),
             Format::Sarif => format!("{:#}\n", super::sarif::log(&self)),

@@ -48,7 +48,22 @@ struct Resource {
     verbs: Vec<String>,
 }
 
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Build {
+    git_version: String,
+}
+
 impl Cluster {
+    /// The API server's version, such as `v1.34.3`.
+    pub(crate) async fn version(&self) -> Result<&str> {
+        let read = async || {
+            let request = Request::new(Method::GET, "/version".into(), "read the version".into());
+            parse::<Build>(&request, &self.send(&request).await?).map(|it| it.git_version)
+        };
+        self.link.version.get_or_try_init(read).await.map(String::as_str)
+    }
+
     /// Every `apiVersion`, the preferred one of each group first.
     pub(crate) async fn api_versions(&self) -> Result<Vec<String>> {
         let request = Request::new(Method::GET, "/apis".into(), "list the API groups".into());

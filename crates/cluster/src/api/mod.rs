@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 use tenancy_core::object::{Kind, Object, ObjectId};
 use tenancy_core::{compare, keys};
 
+pub(crate) use self::discovery::Served;
 pub(crate) use self::list::Item;
 pub use self::list::Query;
 pub(crate) use self::transport::Transport;
@@ -65,6 +66,38 @@ impl Cluster {
         let id = &object.id;
         let request = Request::new(Method::PUT, managed(&object_path(id)), format!("update {id}"));
         self.send_for_object(id, &request.with_body(JSON, object.body())).await
+    }
+
+    /// Applies `object` on the server's side. With `force`, it takes fields back from others.
+    pub(crate) async fn apply(&self, object: &Object, force: bool) -> Result<()> {
+        // A kind whose CRD has just been made is served within a moment.
+        const LOOKS: usize = 12;
+        let id = &object.id;
+        let request = Request::new(
+            Method::PATCH,
+            format!("{}&force={force}", managed(&object_path(id))),
+            format!("apply {id}"),
+        );
+        let request = request.with_body("application/apply-patch+yaml", object.body());
+        let mut wait = self.wait();
+        for _ in 1..LOOKS {
+            match self.send(&request).await {
+                Err(error) if error.is_not_served() => wait.pause(error.to_string()).await?,
+                result => return result.map(drop),
+            }
+        }
+        self.send(&request).await.map(drop)
+    }
+
+    /// Deletes `object`, and waits until its name is free.
+    pub(crate) async fn delete_and_wait(&self, object: &Object) -> Result<()> {
+        self.delete(object).await?;
+        let mut wait = self.wait();
+        while let Some(seen) = self.get(&object.id).await?.filter(|it| it.uid() == object.uid()) {
+            wait.pause(format!("{} is held by {}", seen.id, seen.body()["metadata"]["finalizers"]))
+                .await?;
+        }
+        Ok(())
     }
 
     /// Deletes the very object that was read, and never a namesake. Gone already is fine.

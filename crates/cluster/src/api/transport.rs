@@ -159,7 +159,14 @@ impl Cluster {
 
 fn attempts_for(error: &Error) -> u32 {
     let Error::Request { failure, .. } = error else { return 1 };
+    // Both pass once a controller has got to a new namespace.
+    let early = ["status unknown for quota", "error looking up service account"];
     match failure {
+        Failure::Status { code: 403, message, .. }
+            if early.iter().any(|it| message.contains(it)) =>
+        {
+            MAX_THROTTLED_ATTEMPTS
+        }
         Failure::Status { code, .. } | Failure::Foreign(code) => match code {
             401 => 2,
             429 => MAX_THROTTLED_ATTEMPTS,

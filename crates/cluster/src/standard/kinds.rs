@@ -1,9 +1,12 @@
 //! What sets each kind of record apart.
 
+use std::collections::BTreeMap;
+
 use serde_json::{Value, json};
-use tenancy_core::model::{IntegrationConfig, Quota, Spec};
+use tenancy_core::model::{IntegrationConfig, Quota, Spec, Template, TemplateInstance, Tenant};
 use tenancy_core::object::{Kind, ObjectId, elements};
 use tenancy_core::record::{Phase, Record};
+use tenancy_core::template::Use;
 use tenancy_core::{keys, words};
 
 use super::Census;
@@ -19,7 +22,14 @@ pub trait Standard: Spec {
     fn reaches(id: &ObjectId, tenant: &Record, census: &Census) -> bool;
 
     /// Refuses what does not go with the other records.
-    fn vet(&self, view: View<'_>) -> impl Future<Output = Result<()>> + Send;
+    fn vet(&self, _view: View<'_>) -> impl Future<Output = Result<()>> + Send {
+        async { Ok(()) }
+    }
+
+    /// The files on this machine that its record holds.
+    fn files(&self) -> Result<BTreeMap<String, String>, Refusal> {
+        Ok(BTreeMap::new())
+    }
 }
 
 impl Standard for Quota {
@@ -45,7 +55,7 @@ impl Standard for IntegrationConfig {
     async fn vet(&self, view: View<'_>) -> Result<()> {
         let mut refusals = Vec::from_iter(lock_out(view.cluster, self).await?);
         // A tenant in a privileged namespace would pass the protection policy in all the others.
-        for tenant in view.records(&tenancy_core::model::Tenant::KIND).await? {
+        for tenant in view.records(&Tenant::KIND).await? {
             let held =
                 tenant.status.namespaces.keys().filter(|_| tenant.status.phase != Phase::Creating);
             refusals.extend(held.filter_map(|name| {
@@ -90,4 +100,68 @@ async fn lock_out(cluster: &Cluster, config: &IntegrationConfig) -> Result<Optio
         elements(&who["userInfo"]["groups"]).iter().filter_map(Value::as_str).collect();
     Ok((may["allowed"] == true && denied.include(user, &groups))
         .then(|| Refusal::LockOut(user.to_owned())))
+}
+
+impl Standard for Template {
+    fn reaches(id: &ObjectId, tenant: &Record, census: &Census) -> bool {
+        let mut instances = census.instances.iter().filter(|it| references(it).contains(id));
+        references(tenant).contains(id) || instances.any(|it| census.applies(it, tenant))
+    }
+
+    fn files(&self) -> Result<BTreeMap<String, String>, Refusal> {
+        let Some(helm) = self.helm.as_ref().filter(|it| it.is_local()) else {
+            return Ok(BTreeMap::new());
+        };
+        crate::templates::pack(&helm.chart).map_err(|error| Refusal::Unfit {
+            id: self.record_id(),
+            cause: format!(
+                "the chart {:?} cannot be read ({error}); give its path, or set `repository`",
+                helm.chart
+            ),
+        })
+    }
+}
+
+impl Standard for TemplateInstance {
+    fn reaches(id: &ObjectId, tenant: &Record, census: &Census) -> bool {
+        census.instances.iter().any(|it| it.id() == id && census.applies(it, tenant))
+    }
+
+    async fn vet(&self, view: View<'_>) -> Result<()> {
+        let (id, template) = (self.record_id(), self.template_id());
+        if view.is_undecided(&template) {
+            return Ok(());
+        }
+        let (record, stored) =
+            (view.existing(&template).await?, view.as_stored().record(&id).await?);
+        let uses_already = stored
+            .is_some_and(|it| it.status.phase.is_live() && references(&it).contains(&template));
+        if record.status.phase == Phase::Retired && !uses_already {
+            return Err(Refusal::Retired(template).into());
+        }
+        let (arguments, sensitive_arguments) = (&self.parameters, &self.sensitive_parameters.0);
+        let usage = Use {
+            template: &record.spec()?,
+            instance: Some(&id),
+            arguments,
+            sensitive_arguments,
+            sync: true,
+        };
+        if let Err(error) = usage.parameters("any", "any") {
+            return Err(Refusal::Unfit { id, cause: format!("for {template}, {error}") }.into());
+        }
+        if let Some(name) = &self.namespace
+            && view
+                .get(&Kind::NAMESPACE.named(name))
+                .await?
+                .is_none_or(|it| it.label(keys::TENANT).is_none())
+            && view.cluster.is_writing()
+        {
+            let detail = format!(
+                "No tenant has the namespace {name}. The template is applied once one does."
+            );
+            view.cluster.notice(format!("{id} applies nowhere yet"), detail);
+        }
+        Ok(())
+    }
 }

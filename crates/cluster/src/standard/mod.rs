@@ -21,6 +21,7 @@ use crate::cluster::Cluster;
 use crate::drift::Reading;
 use crate::error::{Error, Result};
 use crate::refusal::Refusal;
+use crate::sources::references;
 use crate::tenant;
 
 /// How many tenants follow a change at once. Each holds a lock that must be kept alive.
@@ -33,10 +34,15 @@ pub async fn read<S: Standard>(cluster: &Cluster, state: &Value) -> Result<Optio
     let Some(record) = record.filter(|it| it.status.phase != Phase::Retired) else {
         return Ok(None);
     };
-    record.ensure_not_newer()?;
-    drift.note_phase(&record);
-    let valid = record.spec::<S>().map_err(|unusable| drift.add(&id, unusable)).is_ok();
-    Ok(Some(Reading { document: valid.then(|| record.document::<S>()), drift }))
+    let Some((record, spec)) = view.open::<S>(record, &mut drift).await? else {
+        return Ok(Some(Reading { document: None, drift }));
+    };
+    match spec.files() {
+        Ok(files) if files == record.status.chart => {}
+        Ok(_) => drift.add(&id, "the files of its chart have changed"),
+        Err(refusal) => drift.note_refusals(&[refusal]),
+    }
+    Ok(Some(Reading { document: Some(record.document::<S>()), drift }))
 }
 
 /// The document of the record `name`.
@@ -46,6 +52,7 @@ pub async fn import<S: Standard>(cluster: &Cluster, name: &str) -> Result<Value>
     if record.status.phase == Phase::Retired {
         return Err(Refusal::Retired(id).into());
     }
+    let record = cluster.fresh().unlock(record).await?;
     record.spec::<S>()?;
     Ok(record.document::<S>())
 }
@@ -58,18 +65,22 @@ pub async fn preview_write<S: Standard>(
     document: Option<&Value>,
 ) -> Result<()> {
     let id = S::KIND.named(name);
-    let planned = document.map(|document| {
+    let mut planned = document.map(|document| {
         let mut record = Record::new(id.clone());
         record.set_document::<S>(document);
         record
     });
     let spec = planned.as_ref().map(Record::spec::<S>).transpose()?;
+    if let (Some(record), Some(spec)) = (&mut planned, &spec) {
+        record.status.chart = spec.files()?;
+        record.status.phase = Phase::Ready;
+    }
     cluster.announce(id.clone(), planned);
     if let Some(spec) = spec {
         cluster.foresee(&id, spec.vet(cluster.snapshot().as_planned()).await)?;
     }
 
-    let census = Census::take(cluster.snapshot()).await?;
+    let census = Census::take(cluster.snapshot().as_planned()).await?;
     let reached: Vec<_> =
         census.reached_by::<S>(&id).filter(|it| it.status.phase.is_live()).collect();
     if reached.is_empty() {
@@ -86,9 +97,14 @@ pub async fn preview_write<S: Standard>(
         ),
     );
     let previews = reached.into_iter().map(async |record| {
-        match tenant::preview_effects(cluster, record).await {
-            // The tenant's own change may be in this plan, and if not, the apply says so.
-            Err(Error::Refused(_)) => Ok(()),
+        match Box::pin(tenant::preview_effects(cluster, record)).await {
+            Err(error @ Error::Refused(_)) => {
+                let detail = format!(
+                    "Unless its own change is in this plan too, it stays as it is: {error}"
+                );
+                cluster.notice(format!("Tenant {} may be skipped", record.name()), detail);
+                Ok(())
+            }
             result => result,
         }
     });
@@ -112,11 +128,17 @@ pub async fn write<S: Standard>(
             return Err(Refusal::AlreadyExists(id.clone()).into());
         }
         spec.vet(cluster.fresh()).await?;
+        let before = references(&record);
         record.set_document::<S>(document);
+        record.status.chart = spec.files()?;
+        cluster.deposit(&mut record).await?;
         record.status.phase = if creating { Phase::Creating } else { Phase::Updating };
         let stored = cluster.store(record, stored.as_ref()).await?;
 
         fan_out::<S>(cluster, &id).await?;
+        if !before.is_subset(&references(&stored)) {
+            collect_retired(cluster).await?;
+        }
         let mut record = stored.clone();
         record.status.phase = Phase::Ready;
         cluster.store(record, Some(&stored)).await.map(drop)

@@ -3,8 +3,8 @@
 //! To refuse would deadlock: both CLIs destroy an old quota before they update the tenant that has
 //! left it.
 
-use tenancy_core::model::{IntegrationConfig, Quota, Spec};
-use tenancy_core::record::Phase;
+use tenancy_core::model::{IntegrationConfig, Quota, Spec, Template, TemplateInstance};
+use tenancy_core::record::{Phase, Record};
 use tenancy_core::{keys, words};
 
 use super::{Census, Standard};
@@ -20,13 +20,20 @@ pub async fn delete<S: Standard>(cluster: &Cluster, name: &str) -> Result<()> {
         let Some(stored) = cluster.fresh().record(&id).await? else { return Ok(()) };
         stored.ensure_not_newer()?;
         // The mark comes before the count, so that no new user slips in between.
+        let is_instance = S::KIND == TemplateInstance::KIND;
         let mut record = stored.clone();
-        record.status.phase = Phase::Retired;
+        record.status.phase = if is_instance { Phase::Deleting } else { Phase::Retired };
         let record = cluster.store(record, Some(&stored)).await?;
+        if is_instance {
+            // Nothing names an instance. Its tenants prune what it gave them.
+            super::fan_out::<S>(cluster, &id).await?;
+            cluster.delete_record(&record).await?;
+            return collect_retired(cluster).await;
+        }
         let census = Census::take(cluster.fresh()).await?;
         let users = words::list(census.users_of(&id));
         if users.is_empty() {
-            return cluster.delete(record.stored()).await;
+            return cluster.delete_record(&record).await;
         }
         let detail = format!(
             "It is in use by {users}. It goes on serving them, takes no new users, and is deleted \
@@ -40,15 +47,15 @@ pub async fn delete<S: Standard>(cluster: &Cluster, name: &str) -> Result<()> {
 
 /// Deletes the retired records that have lost their last user.
 pub(crate) async fn collect_retired(cluster: &Cluster) -> Result<()> {
-    let queries =
-        [Quota::KIND, IntegrationConfig::KIND].map(|it| Query::all(&it).labelled(keys::RETIRED));
+    let queries = [Quota::KIND, IntegrationConfig::KIND, Template::KIND]
+        .map(|it| Query::all(&it).labelled(keys::RETIRED));
     let retired = all(queries.iter().map(|query| cluster.fresh().list(query))).await?.concat();
     if retired.is_empty() {
         return Ok(());
     }
     let census = Census::take(cluster.fresh()).await?;
-    for record in retired.iter().filter(|it| census.users_of(&it.id).is_empty()) {
-        match cluster.delete_unchanged(record).await {
+    for object in retired.into_iter().filter(|it| census.users_of(&it.id).is_empty()) {
+        match cluster.delete_record(&Record::try_from(object)?).await {
             // Someone has just brought it back.
             Err(error) if error.is_conflict() => {}
             result => result?,

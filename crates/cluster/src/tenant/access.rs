@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
+use tenancy_core::keys;
 use tenancy_core::model::{Member, Subject};
 use tenancy_core::object::{Kind, Object, ObjectId, elements};
 use tenancy_core::render::parse_subject;
@@ -80,7 +81,11 @@ pub async fn discard(cluster: &Cluster, object: &Object) -> Result<()> {
 
 /// Takes away what a tenant was granted outside its namespaces.
 pub async fn revoke_cluster_wide(cluster: &Cluster, inventory: &BTreeSet<ObjectId>) -> Result<()> {
-    let ids: Vec<_> = inventory.iter().filter(|id| id.namespace.is_none()).cloned().collect();
+    let ids: Vec<_> = inventory
+        .iter()
+        .filter(|id| id.namespace.is_none() && keys::is_own_name(&id.name))
+        .cloned()
+        .collect();
     let mut live = Live::default();
     live.read_missing(cluster.fresh(), &ids).await?;
     let ours: Vec<_> = live.objects().filter(|it| is_rendered(it)).collect();

@@ -1,5 +1,7 @@
 //! Stores a tenant's record, and brings the cluster in line with it.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::object::ObjectId;
@@ -61,6 +63,7 @@ pub(crate) async fn follow(cluster: &Cluster, id: &ObjectId) -> Result<()> {
             return Ok(());
         };
         record.ensure_not_newer()?;
+        let record = cluster.fresh().unlock(record).await?;
         let tenant = &record.spec()?;
         let mut run = Run { cluster, tenant, stored, record, role: Role::Follower };
         run.converge().await?;
@@ -100,15 +103,16 @@ struct Run<'a> {
 impl Run<'_> {
     async fn converge(&mut self) -> Result<()> {
         let view = self.cluster.fresh();
-        let finished = self.stored.as_ref().filter(|it| it.status.phase != Phase::Creating);
-        let mut sources = Sources::read(view, self.tenant, finished).await?;
+        let mut sources = Sources::read(view, self.tenant, self.stored.as_ref()).await?;
         loop {
             self.pass(&sources).await?;
             if matches!(self.role, Role::Follower) {
                 return Ok(());
             }
             // Whoever changed a source before our record named it could not know to converge us.
-            let latest = Sources::read(view, self.tenant, Some(&self.record)).await?;
+            let mut named = self.record.clone();
+            named.status.phase = Phase::Updating;
+            let latest = Sources::read(view, self.tenant, Some(&named)).await?;
             if latest == sources {
                 return Ok(());
             }
@@ -129,15 +133,32 @@ impl Run<'_> {
         status.namespaces.extend(survey.claims.leaving.clone());
         status.members.extend(members.clone());
         status.inventory.extend(survey.inventory());
+        let instances: BTreeSet<_> = sources.instances.keys().map(|it| it.name.clone()).collect();
+        status.instances.extend(instances.clone());
         let everyone = status.members.clone();
+        if let Role::Owner(_) = self.role {
+            cluster.deposit(&mut self.record).await?;
+        }
         self.store().await?;
 
         let leaving: Vec<_> = survey.claims.namespaces(&survey.claims.leaving).cloned().collect();
         if let Role::Owner(_) = self.role {
             all(leaving.iter().map(|it| access::revoke_all(cluster, it, &everyone))).await?;
         }
-        furnish(cluster, &mut survey, &access::departed(&everyone, &members)).await?;
-        self.record.status.inventory = survey.inventory();
+        let (departed, is_owner) =
+            (access::departed(&everyone, &members), matches!(self.role, Role::Owner(_)));
+        Box::pin(furnish(cluster, self.tenant, &mut survey, &departed, is_owner)).await?;
+        let status = &mut self.record.status;
+        for (list, now) in [
+            (&mut status.inventory, survey.inventory()),
+            (&mut status.seeded, survey.templated.seeded.clone()),
+        ] {
+            // A namespace that is leaving is as it was, until the tenant's own apply lets go of it.
+            list.retain(|id| !is_owner && survey.claims.is_leaving(id));
+            list.extend(now);
+        }
+        status.instances = instances;
+        status.copied = std::mem::take(&mut survey.templated.copied);
         self.record.status.namespaces.extend(survey.claims.holdings);
 
         if let Role::Owner(deed) = self.role {

@@ -9,8 +9,8 @@ use super::deed::Deed;
 use super::{access, claim, remove};
 use crate::cluster::{Cluster, all};
 use crate::error::Result;
-use crate::standard;
 use crate::view::View;
+use crate::{standard, templates};
 
 /// Releases the tenant's namespaces, or purges those that `deed` lists and says to.
 ///
@@ -36,9 +36,11 @@ pub async fn destroy(cluster: &Cluster, tenant: &Tenant, deed: &Deed) -> Result<
         all(standing.into_iter().map(|it| access::revoke_all(cluster, it, &record.status.members)))
             .await?;
         access::revoke_cluster_wide(cluster, &record.status.inventory).await?;
+        templates::prune_outside(cluster, &tenant.name, &record.status, deed.purge_on_delete)
+            .await?;
         all(released.into_iter().map(|it| remove::release(cluster, it))).await?;
         remove::purge(cluster, &purged).await?;
-        cluster.delete(record.stored()).await
+        cluster.delete_record(&record).await
     };
     cluster.persist(|| cluster.locked(&id, attempt)).await?;
     standard::collect_retired(cluster).await

@@ -7,7 +7,7 @@ use tenancy_core::guardrail::{Rules, Surroundings, evaluate};
 use tenancy_core::model::{Enforcement, Spec, Tenant};
 use tenancy_core::object::{Kind, Object, elements, entries};
 use tenancy_core::quantity::Quantity;
-use tenancy_core::record::{Phase, Record};
+use tenancy_core::record::Record;
 use tenancy_core::words;
 
 use super::survey::{Claims, Survey};
@@ -26,9 +26,9 @@ pub async fn warn(
     if sources::named_by(tenant).iter().any(|id| view.is_undecided(id)) {
         return Ok(());
     }
-    let stored = stored.filter(|it| it.status.phase != Phase::Creating);
     let sources = Sources::read(view, tenant, stored).await?;
     let survey = Survey::take(view, tenant, &sources, claims).await?;
+    survey.templated.warn(view.cluster, tenant);
     warn_of_tight_shares(view.cluster, tenant, &sources, &survey);
     warn_of_stranded(view.cluster, tenant, &sources, &survey).await
 }

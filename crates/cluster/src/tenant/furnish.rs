@@ -1,10 +1,11 @@
-//! Writes a tenant's objects in the one safe order: revoke, namespaces, limits, and access last.
+//! Writes a tenant's objects in the one safe order: revoke, namespaces, limits, templates, and
+//! access last.
 //!
 //! Wherever it is cut short, nobody has access to a namespace that lacks its limits.
 
 use std::collections::BTreeSet;
 
-use tenancy_core::model::Subject;
+use tenancy_core::model::{Subject, Tenant};
 use tenancy_core::object::{Kind, Object, ObjectId, entries};
 use tenancy_core::quantity::Quantity;
 
@@ -14,10 +15,13 @@ use crate::cluster::{Cluster, all};
 use crate::error::Result;
 
 /// Makes all that `survey` found missing or changed, and notes the namespaces' UIDs in it.
+/// `on_own_behalf` is for the tenant's own apply.
 pub async fn furnish(
     cluster: &Cluster,
+    tenant: &Tenant,
     survey: &mut Survey,
     departed: &BTreeSet<Subject>,
+    on_own_behalf: bool,
 ) -> Result<()> {
     access::revoke(cluster, &mut survey.live, &survey.desired.access, departed).await?;
     all(survey.foreign.iter().map(|(it, _)| access::discard(cluster, it))).await?;
@@ -47,6 +51,9 @@ pub async fn furnish(
     }
     all(survey.stale().into_iter().map(|it| cluster.delete(it))).await?;
 
+    survey.templated.apply(cluster, tenant, on_own_behalf).await?;
+
+    let Survey { desired, live, .. } = &*survey;
     all(desired.access.iter().map(|it| cluster.ensure(it, live.get(&it.id)))).await?;
     Ok(())
 }

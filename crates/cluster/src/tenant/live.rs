@@ -72,6 +72,5 @@ impl Live {
 
 /// Whether the provider rendered `object` for some tenant, and so may remove it.
 pub fn is_rendered(object: &Object) -> bool {
-    let name = &object.id.name;
-    object.label(keys::TENANT).is_some() && (name == "tenancy" || name.starts_with("tenancy-"))
+    object.label(keys::TENANT).is_some() && keys::is_own_name(&object.id.name)
 }

@@ -25,3 +25,4 @@ pub use self::destroy::destroy;
 pub(crate) use self::preview::preview_effects;
 pub use self::preview::{preview_destroy, preview_removal, preview_write, would_purge};
 pub use self::read::{import, read};
+pub(crate) use self::survey::Claims;

@@ -33,7 +33,7 @@ pub async fn preview_write(cluster: &Cluster, tenant: &Tenant, deed: Option<&Dee
 /// Warns of what a planned change to a record that it uses would do to the tenant of `record`.
 pub(crate) async fn preview_effects(cluster: &Cluster, record: &Record) -> Result<()> {
     let view = cluster.snapshot_of(record.name()).await?.as_planned();
-    let tenant = record.spec()?;
+    let tenant = view.unlock(record.clone()).await?.spec()?;
     let claims = Claims::read(view, &tenant, &record.status).await?;
     effects::warn(view, &tenant, Some(record), claims).await
 }

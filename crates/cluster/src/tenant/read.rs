@@ -22,7 +22,7 @@ pub async fn read(cluster: &Cluster, deed: &Deed) -> Result<Option<Reading>> {
     let view = cluster.snapshot_of(&deed.tenant).await?;
     let id = deed.record_id();
     let (record, mut drift) = tokio::try_join!(view.record(&id), view.install_drift())?;
-    let Some(mut record) = record else {
+    let Some(record) = record else {
         let mut status = Status::default();
         deed.restore(&mut status);
         let remaining = held(view, &deed.tenant, &status).await?;
@@ -30,14 +30,8 @@ pub async fn read(cluster: &Cluster, deed: &Deed) -> Result<Option<Reading>> {
         let remains = remaining.iter().any(|it| it.label(keys::RELEASED).is_none());
         return Ok(remains.then_some(Reading { document: None, drift }));
     };
-    record.ensure_not_newer()?;
-    drift.note_phase(&record);
-    let tenant: Tenant = match record.spec() {
-        Ok(tenant) => tenant,
-        Err(unusable) => {
-            drift.add(&id, unusable);
-            return Ok(Some(Reading { document: None, drift }));
-        }
+    let Some((mut record, tenant)) = view.open::<Tenant>(record, &mut drift).await? else {
+        return Ok(Some(Reading { document: None, drift }));
     };
 
     let current = Deed::new(&tenant, &record.status);
@@ -70,7 +64,8 @@ pub(crate) async fn add_drift(
         result => result?,
     };
 
-    let Survey { claims, desired, live, foreign } = &survey;
+    let Survey { claims, desired, live, templated, foreign } = &survey;
+    templated.add_drift(tenant, |id| claims.is_to_be_made(id), drift);
     drift.note_refusals(&claims.refusals);
     for namespace in
         desired.namespaces.iter().filter(|it| claims.holdings.contains_key(it.id.name.as_str()))
@@ -96,5 +91,6 @@ pub(crate) async fn add_drift(
 pub async fn import(cluster: &Cluster, name: &str) -> Result<(Value, Deed)> {
     let record = cluster.fresh().existing(&Tenant::KIND.named(name)).await?;
     record.ensure_not_newer()?;
+    let record = cluster.fresh().unlock(record).await?;
     Ok((record.document::<Tenant>(), Deed::new(&record.spec()?, &record.status)))
 }

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use tenancy_core::keys;
 use tenancy_core::model::Tenant;
 use tenancy_core::names::NamespaceName;
 use tenancy_core::object::{Kind, Object, ObjectId};
@@ -14,6 +15,7 @@ use super::live::{Live, is_rendered};
 use crate::error::{Error, Result};
 use crate::refusal::Refusal;
 use crate::sources::Sources;
+use crate::templates::Templated;
 use crate::view::View;
 
 /// The namespaces that a tenant wants or holds.
@@ -28,6 +30,7 @@ pub struct Claims {
     pub live: Live,
     /// The other objects that its record says it has.
     pub inventory: BTreeSet<ObjectId>,
+    pub seeded: BTreeSet<ObjectId>,
 }
 
 impl Claims {
@@ -54,7 +57,24 @@ impl Claims {
                 leaving.insert(name.clone(), holding.clone());
             }
         }
-        Ok(Self { holdings, leaving, refusals, live, inventory: status.inventory.clone() })
+        Ok(Self {
+            holdings,
+            leaving,
+            refusals,
+            live,
+            inventory: status.inventory.clone(),
+            seeded: status.seeded.clone(),
+        })
+    }
+
+    /// Whether `id` is in one of the tenant's namespaces that does not exist yet.
+    pub fn is_to_be_made(&self, id: &ObjectId) -> bool {
+        let namespace = id.namespace.as_deref().filter(|it| self.holdings.contains_key(*it));
+        namespace.is_some_and(|it| self.live.get(&Kind::NAMESPACE.named(it)).is_none())
+    }
+
+    pub fn is_leaving(&self, id: &ObjectId) -> bool {
+        id.namespace.as_deref().is_some_and(|it| self.leaving.contains_key(it))
     }
 
     /// The live namespaces among `holdings`.
@@ -72,6 +92,7 @@ pub struct Survey {
     pub desired: Desired,
     /// What is in the namespaces that it may have.
     pub live: Live,
+    pub templated: Templated,
     /// Others' objects that open the tenant and are to be removed, each with what it does.
     pub foreign: Vec<(Object, String)>,
 }
@@ -83,7 +104,7 @@ impl Survey {
         sources: &Sources,
         claims: Claims,
     ) -> Result<Self> {
-        let Sources { quota, config } = sources;
+        let Sources { quota, config, .. } = sources;
         let reserved = claims.holdings.keys().filter_map(|name| {
             let (namespace, pattern) = (name.clone(), config.reservation(name)?.to_string());
             Some(Refusal::Reserved { namespace, tenant: tenant.name.to_string(), pattern })
@@ -91,7 +112,16 @@ impl Survey {
         Error::refuse(reserved.collect())?;
         let desired = render::render(Inputs { tenant, quota, config, holdings: &claims.holdings });
 
-        let mut survey = Self { claims, desired, live: Live::default(), foreign: Vec::new() };
+        let held: Vec<_> = desired
+            .namespaces
+            .iter()
+            .filter(|it| claims.holdings.contains_key(it.id.name.as_str()))
+            .cloned()
+            .collect();
+        let templated = Box::pin(Templated::survey(view, tenant, sources, &claims, &held)).await?;
+
+        let mut survey =
+            Self { claims, desired, live: Live::default(), templated, foreign: Vec::new() };
         let existing: Vec<_> = survey
             .claims
             .namespaces(&survey.claims.holdings)
@@ -101,23 +131,27 @@ impl Survey {
         let by_label =
             |id: &&ObjectId| [Kind::RESOURCE_QUOTA, Kind::LIMIT_RANGE].contains(&id.kind);
         let unsure = survey.desired.limits.iter().map(|it| &it.id).filter(by_label);
-        let inventory = &survey.inventory() | &survey.claims.inventory;
+        let mut inventory = &survey.inventory() | &survey.claims.inventory;
+        inventory.retain(|it| it.namespace.is_none() && keys::is_own_name(&it.name));
         let unsure: Vec<_> =
             unsure.chain(&inventory).filter(|id| survey.can_exist(id)).cloned().collect();
         survey.live.read_namespaces(view, &existing).await?;
         survey.live.read_missing(view, &unsure).await?;
+        // From here on `live` is what is ours to render, and what is others'.
+        survey.claims.inventory.iter().for_each(|id| {
+            if !keys::is_own_name(&id.name) {
+                survey.live.remove(id);
+            }
+        });
         survey.foreign = foreign::find(view, tenant, config, &survey.live).await?;
         Ok(survey)
     }
 
     /// The desired objects that the record must list, because no LIST would find them again.
     pub fn inventory(&self) -> BTreeSet<ObjectId> {
-        self.desired
-            .access
-            .iter()
-            .map(|it| it.id.clone())
-            .filter(|id| id.namespace.is_none())
-            .collect()
+        let cluster_scoped =
+            self.desired.access.iter().map(|it| &it.id).filter(|id| id.namespace.is_none());
+        cluster_scoped.chain(&self.templated.inventory).cloned().collect()
     }
 
     /// Whether `id` is in a namespace that exists and that the tenant may have, or in none.

@@ -13,7 +13,7 @@ pub mod roles;
 use serde_json::json;
 
 use crate::keys;
-use crate::model::{IntegrationConfig, Quota, Tenant};
+use crate::model::{IntegrationConfig, Quota, Template, TemplateInstance, Tenant};
 use crate::object::{Kind, Object};
 
 /// Goes up with each release that changes the install or what a record can hold.
@@ -30,6 +30,11 @@ pub fn objects(epoch: u32) -> Vec<Object> {
         crd::of::<Tenant>(&[("Quota", ".spec.quota"), ("Description", ".spec.desc")]),
         crd::of::<Quota>(&[("Scope", ".spec.scope")]),
         crd::of::<IntegrationConfig>(&[]),
+        crd::of::<Template>(&[]),
+        crd::of::<TemplateInstance>(&[
+            ("Template", ".spec.template"),
+            ("Version", ".spec.version"),
+        ]),
         Object::new(Kind::NAMESPACE.named(keys::SYSTEM_NAMESPACE), json!({})),
         roles::plan(),
         roles::apply(),

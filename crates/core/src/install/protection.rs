@@ -15,7 +15,7 @@ use crate::object::Object;
 const WRITES: &[&str] = &["CREATE", "UPDATE", "DELETE"];
 
 pub fn objects() -> Vec<Object> {
-    [rendered(), namespaces()].concat()
+    [rendered(), templated(), namespaces()].concat()
 }
 
 /// The variables that tell who is asking, from the annotations of `namespace`.
@@ -92,7 +92,7 @@ fn rendered() -> [Object; 2] {
     program.define("own", format!("{} + [string(request.namespace)]", list(keys::NAMESPACES, ",")));
     program.forbid(
         // Or a purge could hang.
-        "(variables.name == 'tenancy' || variables.name.startsWith('tenancy-')) && \
+        "(variables.name == 'tenancy' || variables.name.matches('^tenancy[-:]')) && \
          !(object == null && has(namespaceObject.metadata.deletionTimestamp))",
         &format!(
             "request.kind.kind + ' ' + variables.name + {}",
@@ -155,6 +155,46 @@ fn rendered() -> [Object; 2] {
         rule("rbac.authorization.k8s.io", &["rolebindings"], WRITES),
     ]);
     denying("tenancy-protection", &scope, &program)
+}
+
+/// What templates keep in step. Operators may still add their finalizers and annotations.
+fn templated() -> [Object; 2] {
+    let mut program = caller("namespaceObject");
+    program.define("name", "request.kind.kind + '/' + oldObject.metadata.name");
+    let is_marked = |key: &str| {
+        format!("oldObject.metadata.?annotations[?'{key}'].orValue('') == variables.name")
+    };
+    let same_marks = |section: &str| {
+        format!(
+            "oldObject.metadata.?{section}.orValue({{}}).all(k, !k.startsWith('{}') || \
+             object.metadata.?{section}[?k] == oldObject.metadata.?{section}[?k])",
+            keys::PREFIX
+        )
+    };
+    let same_content = "[object, oldObject].all(o, o.all(k, k in ['metadata', 'status'] || object[?k] == oldObject[?k]))";
+    // The garbage collector would delete it with a new owner.
+    let same_owners = "object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences";
+    let [protected, shared] = [keys::PROTECTED, keys::SHARED_WITH_OTHERS].map(is_marked);
+    program.forbid(
+        &format!(
+            "({protected} || {shared}) && !has(namespaceObject.metadata.deletionTimestamp) && \
+             !(object != null && {} && {} && {same_owners} && ({shared} || {same_content}))",
+            same_marks("labels"),
+            same_marks("annotations")
+        ),
+        &format!(
+            "variables.name + ' comes from the template ' + string(oldObject.metadata.?labels[?'{}'].orValue('')) + {}",
+            keys::TEMPLATE,
+            literal(", which the platform keeps in step; ask for a change to it")
+        ),
+    );
+    let mut everything = rule("*", &["*"], &["UPDATE", "DELETE"]);
+    everything["scope"] = "Namespaced".into();
+    denying(
+        "tenancy-templates",
+        &Scope { objects: having(keys::TEMPLATE), ..Scope::in_tenants(vec![everything]) },
+        &program,
+    )
 }
 
 /// The namespaces themselves, for members whose custom roles can edit them.

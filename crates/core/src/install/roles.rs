@@ -53,6 +53,7 @@ pub(super) fn apply() -> Object {
     let writes = MANAGED.iter().map(|(group, resources)| rule(group, resources, WRITE));
     let more = [
         rule("rbac.authorization.k8s.io", &["clusterroles"], &["bind", "escalate"]),
+        rule("", &["secrets"], &[READ, WRITE].concat()),
         rule("coordination.k8s.io", &["leases"], &["get", "create", "update", "delete"]),
     ];
     cluster_role("tenancy-apply", reads().chain(writes).chain(more).collect())

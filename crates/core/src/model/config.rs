@@ -6,7 +6,9 @@ use serde_json::Value;
 
 use super::metadata::{Metadata, SandboxMetadata};
 use super::privilege::{NamespaceAccessPolicy, Privileged, Protection};
-use super::{API_VERSION, Enforcement, Network, Quota, ResourceName, Role, Selector, Spec};
+use super::{
+    API_VERSION, Enforcement, Network, Quota, ResourceName, Role, Selector, Spec, TemplatePowers,
+};
 use crate::names::ClusterRoleName;
 use crate::object::Kind;
 use crate::pattern::Pattern;
@@ -43,6 +45,9 @@ block! {
         /// What to do about a RoleBinding for an outsider, or a NetworkPolicy that admits another
         /// tenant, that the provider did not make: `warn`, which is the default, `remove` or `ignore`.
         foreign_objects: ForeignObjects,
+        /// What templates may do beyond the namespace that they are applied to. Each list is empty
+        /// until it is set.
+        templates: TemplatePowers,
     }
 
     /// Bounds on amounts.

@@ -3,6 +3,7 @@
 mod access;
 mod config;
 mod guardrails;
+mod instance;
 mod limit;
 mod metadata;
 mod namespaces;
@@ -11,6 +12,7 @@ mod privilege;
 mod quota;
 mod resource;
 mod selector;
+mod template;
 mod tenant;
 
 use serde_json::Value;
@@ -20,6 +22,7 @@ pub use self::config::{ForeignObjects, IntegrationConfig, PodSecurity, PodSecuri
 pub use self::guardrails::{
     ClassPolicy, Classes, Enforcement, HostValidation, ImageRegistries, ServiceAccounts,
 };
+pub use self::instance::{Arguments, TemplateBlock, TemplateInstance};
 pub use self::limit::{Limit, LimitType};
 pub use self::metadata::{NamespaceMetadata, SpecificMetadata, Stamp};
 pub use self::namespaces::{Namespaces, Sandboxes};
@@ -27,6 +30,7 @@ pub use self::network::Network;
 pub use self::quota::{Quota, QuotaScope};
 pub use self::resource::{Amounts, ResourceName};
 pub use self::selector::Selector;
+pub use self::template::{Copy, Helm, Template, TemplatePowers};
 pub use self::tenant::Tenant;
 use crate::object::{Kind, ObjectId};
 use crate::problem::Problems;

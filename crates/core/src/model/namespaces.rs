@@ -24,6 +24,9 @@ block! {
         on_delete_purge_namespaces: bool,
         /// Delete a namespace or sandbox when it leaves the configuration. By default it is released.
         purge_removed: bool,
+        /// Delete a PersistentVolumeClaim when no template wants it any more. By default it is left
+        /// to the tenant. The same goes for volumes and CRDs.
+        prune_claims: bool,
         /// A personal namespace for each owner and editor.
         sandboxes: Sandboxes,
         /// Labels and annotations of the namespaces. `specific` wins over `sandbox`, that over

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{
     API_VERSION, AccessControl, Classes, Enforcement, HostValidation, ImageRegistries, Namespaces,
-    Network, ServiceAccounts, Spec,
+    Network, ServiceAccounts, Spec, TemplateBlock,
 };
 use crate::layout::Layout;
 use crate::names::{ObjectName, TenantName};
@@ -42,6 +42,8 @@ block! {
         /// The tenant's network isolation. Its switches override the platform's, and its lists
         /// add to the platform's.
         network: Network,
+        /// Applies a `tenancy_template` to the tenant's namespaces.
+        template as "templateInstances": Vec<TemplateBlock>,
     }
 }
 

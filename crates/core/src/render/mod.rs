@@ -8,7 +8,7 @@ mod network;
 
 use std::collections::BTreeMap;
 
-pub use self::access::parse_subject;
+pub use self::access::{binding, parse_subject};
 pub use self::classes::access as class_access;
 pub use self::limits::LIMITS_NAME;
 use crate::boundary::Boundary;
@@ -18,7 +18,7 @@ use crate::layout::{Layout, Origin};
 use crate::model::{IntegrationConfig, Quota, Tenant};
 use crate::names::NamespaceName;
 use crate::object::Object;
-use crate::record::Holding;
+use crate::record::Holdings;
 
 /// All that a tenant's objects follow from.
 #[derive(Clone, Copy, Debug)]
@@ -27,7 +27,7 @@ pub struct Inputs<'a> {
     pub quota: &'a Quota,
     pub config: &'a IntegrationConfig,
     /// What the tenant's record says of the namespaces that it holds.
-    pub holdings: &'a BTreeMap<NamespaceName, Holding>,
+    pub holdings: &'a Holdings,
 }
 
 /// What a tenant should have.
@@ -53,6 +53,22 @@ struct Site<'a> {
     layout: &'a Layout,
 }
 
+/// The labels of each of a tenant's namespaces, which is what selectors pick them by.
+pub fn labels(
+    tenant: &Tenant,
+    config: &IntegrationConfig,
+    holdings: &Holdings,
+) -> impl Iterator<Item = BTreeMap<String, String>> + use<> {
+    let (layout, shared) = (tenant.layout(), Rules::of(tenant, config).stamp().labels);
+    let labels = |(name, origin)| {
+        let own =
+            namespace::stamp(tenant, config, holdings, &Site { name, origin, layout: &layout })
+                .labels;
+        own.into_iter().chain(shared.clone()).collect()
+    };
+    layout.0.iter().map(labels).collect::<Vec<_>>().into_iter()
+}
+
 /// Renders a tenant.
 pub fn render(inputs: Inputs<'_>) -> Desired {
     let layout = inputs.tenant.layout();
@@ -68,7 +84,7 @@ pub fn render(inputs: Inputs<'_>) -> Desired {
     let mut desired = Desired::default();
     desired.access.extend(classes::access(inputs.tenant).into_iter().map(owned));
     for site in &sites {
-        let mut stamp = namespace::stamp(inputs, site);
+        let mut stamp = namespace::stamp(inputs.tenant, inputs.config, inputs.holdings, site);
         stamp.overlay(shared.clone());
         let limits = [
             limits::resource_quota(inputs, site, total_weight),

@@ -3,14 +3,19 @@
 use k8s_openapi::api::core::v1::Namespace;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 
-use super::{Inputs, Site};
+use super::Site;
 use crate::layout::Origin;
-use crate::model::{PodSecurity, SpecificMetadata, Stamp};
+use crate::model::{IntegrationConfig, PodSecurity, SpecificMetadata, Stamp, Tenant};
 use crate::object::{Kind, Object};
+use crate::record::Holdings;
 use crate::{keys, words};
 
-pub fn stamp(inputs: Inputs<'_>, site: &Site<'_>) -> Stamp {
-    let Inputs { tenant, config, holdings, .. } = inputs;
+pub fn stamp(
+    tenant: &Tenant,
+    config: &IntegrationConfig,
+    holdings: &Holdings,
+    site: &Site<'_>,
+) -> Stamp {
     let adopted = holdings.get(site.name).is_some_and(|it| it.adopted);
     let user = match site.origin {
         Origin::Sandbox { user, .. } => Some(user),

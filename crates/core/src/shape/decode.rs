@@ -311,7 +311,7 @@ impl<T: Decode + Ord + Display> Decode for Distinct<T> {
 }
 
 /// A value that stays out of plans, logs and records. `T`'s errors must not quote it.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, Default, PartialEq, Eq)]
 pub struct Sensitive<T>(pub T);
 
 impl<T> fmt::Debug for Sensitive<T> {

@@ -2,16 +2,18 @@
 //!
 //! Values cross as they were written, so an import gives back the user's own spelling.
 
+use std::collections::BTreeMap;
+
 use serde_json::{Map, Value, json};
 
 use super::{Block, Field, Shape};
 use crate::problem::{Path, Step};
 
 impl Block {
-    /// The spec that stores `document`, without its sensitive arguments.
+    /// The spec that stores `document`.
     pub fn to_spec(&self, document: &Value) -> Value {
         let mut spec = json!({});
-        for field in self.fields.iter().filter(|field| !field.sensitive) {
+        for field in &self.fields {
             let value = match (&field.shape, &document[field.name]) {
                 (_, Value::Null) => continue,
                 // Terraform sends an empty list for a repeatable block that is not there.
@@ -27,6 +29,38 @@ impl Block {
             *field.key.split('.').fold(&mut spec, |parent, key| &mut parent[key]) = value;
         }
         spec
+    }
+
+    /// Takes the sensitive arguments that are not empty out of `spec`, each by its JSON pointer.
+    pub fn take_secrets(&self, spec: &mut Value) -> BTreeMap<String, Value> {
+        let mut secrets = BTreeMap::new();
+        for field in &self.fields {
+            let pointer = format!("/{}", field.key.replace('.', "/"));
+            let Some((parent, key)) = pointer.rsplit_once('/') else { continue };
+            let Some(Value::Object(parent)) = spec.pointer_mut(parent) else { continue };
+            let blocks: Vec<_> = match (parent.get_mut(key), field.shape.block()) {
+                (Some(value), _) if field.sensitive && !is_blank(value) => {
+                    secrets.extend(parent.remove(key).map(|it| (pointer, it)));
+                    continue;
+                }
+                (Some(Value::Array(all)), Some(_)) => {
+                    (0..).zip(all).map(|(index, it)| (format!("{pointer}/{index}"), it)).collect()
+                }
+                (Some(one), Some(_)) => vec![(pointer, one)],
+                _ => continue,
+            };
+            for ((outer, value), block) in
+                blocks.into_iter().zip(field.shape.block().into_iter().cycle())
+            {
+                secrets.extend(
+                    block
+                        .take_secrets(value)
+                        .into_iter()
+                        .map(|(inner, it)| (format!("{outer}{inner}"), it)),
+                );
+            }
+        }
+        secrets
     }
 
     /// The document that `spec` stores. What this release does not know is left out.
@@ -95,7 +129,7 @@ impl Block {
     pub fn openapi(&self) -> Value {
         let open = || json!({ "type": "object", "x-kubernetes-preserve-unknown-fields": true });
         let mut schema = open();
-        for field in self.fields.iter().filter(|field| !field.sensitive) {
+        for field in &self.fields {
             let property = field.key.split('.').fold(&mut schema, |parent, key| {
                 let property = &mut parent["properties"][key];
                 if property.is_null() {

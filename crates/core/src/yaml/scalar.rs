@@ -13,7 +13,7 @@ pub enum Scalars {
 }
 
 impl Scalars {
-    pub(super) fn resolve(self, text: &str) -> Value {
+    pub(crate) fn resolve(self, text: &str) -> Value {
         match (self, text) {
             (_, "" | "~" | "null" | "Null" | "NULL") => Value::Null,
             (Self::Text, _) => text.into(),

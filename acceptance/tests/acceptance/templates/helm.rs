@@ -1,0 +1,136 @@
+//! Charts and Go templates, through the real `helm`.
+
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
+
+use acceptance::{Program, Root, Scene, on_one_cli};
+use serde_json::json;
+
+use super::{data, team_with};
+use crate::fixtures::{DEV, other_tenant};
+
+const TEMPLATES: &str = r"
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: {{ .Release.Name }}}
+data:
+  greeting: {{ .Values.greeting | quote }}
+  place: {{ .Release.Namespace }}
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  name: password
+  annotations: {made: {{ now | unixEpoch | quote }}}
+stringData: {password: {{ randAlphaNum 20 | quote }}}
+";
+
+pub fn write_chart(root: &Root<'_>, templates: &str) {
+    root.file("chart/Chart.yaml", "apiVersion: v2\nname: app\nversion: 1.2.3\n");
+    root.file("chart/templates/all.yaml", templates);
+}
+
+fn with_chart(source: &str) -> String {
+    let helm = format!(
+        "parameter {{ name = \"WHO\" }}\nhelm {{\n {source}\n release_name = \"app\"\n values = \"greeting: hello $${{WHO}}\"\n}}"
+    );
+    team_with("", &helm, r#"parameters = { WHO = "you: all" }"#)
+}
+
+fn a_chart_with_random_values_does_not_drift(scene: &Scene) {
+    let root = scene.root().by_admin();
+    write_chart(&root, TEMPLATES);
+    root.write(&with_chart("chart = \"./chart\"")).apply();
+    assert_eq!(
+        data(scene, "ConfigMap/TEAM-dev/app"),
+        json!({ "greeting": "hello you: all", "place": "TEAM-dev" })
+    );
+    let password = data(scene, "Secret/TEAM-dev/password");
+    std::thread::sleep(std::time::Duration::from_secs(1));
+    root.plans_nothing();
+
+    write_chart(&root, &TEMPLATES.replace("place:", "where:"));
+    root.plan().shows_drift("Template/TEAM", "the files of its chart have changed");
+    root.apply();
+    assert_eq!(data(scene, "ConfigMap/TEAM-dev/app")["where"], "TEAM-dev");
+    assert_eq!(
+        data(scene, "Secret/TEAM-dev/password"),
+        password,
+        "a change elsewhere keeps the password"
+    );
+
+    // The record has the chart, so a state without its files can use it.
+    let _other = scene.applied_by_admin(
+        &other_tenant("TEAM-b", DEV)
+            .replace("namespaces {", "template { name = \"TEAM\" }\nnamespaces {"),
+    );
+    assert_ne!(data(scene, "Secret/TEAM-b-dev/password"), password);
+
+    write_chart(&root, "{{ required \"give a size\" .Values.size }}");
+    root.plan().warns(&["helm failed", "give a size"]);
+    root.env("TENANCY_HELM", "no-such-helm")
+        .plan()
+        .fails_with(&["cannot run helm", "put it on PATH"]);
+}
+
+fn a_chart_can_come_from_a_repository(scene: &Scene) {
+    let root = scene.root().by_admin();
+    write_chart(&root, TEMPLATES);
+    for arguments in ["package chart --destination repository", "repo index repository"] {
+        let mut helm = xtask::cli::isolated(&Program::Helm.path().unwrap(), root.path());
+        xtask::workspace::capture(helm.args(arguments.split(' '))).unwrap();
+    }
+    let (listener, folder) =
+        (TcpListener::bind("127.0.0.1:0").unwrap(), root.path().join("repository"));
+    let source =
+        format!("chart = \"app\"\nrepository = \"http://{}\"\n", listener.local_addr().unwrap());
+    std::thread::spawn(move || {
+        for mut stream in listener.incoming().take(100).flatten() {
+            let head: Vec<_> = BufReader::new(&stream)
+                .lines()
+                .map_while(Result::ok)
+                .take_while(|it| !it.is_empty())
+                .collect();
+            let body =
+                std::fs::read(folder.join(&head[0].split(' ').nth(1).unwrap()[1..])).unwrap();
+            write!(
+                stream,
+                "HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: {}\r\n\r\n",
+                body.len()
+            )
+            .unwrap();
+            stream.write_all(&body).unwrap();
+        }
+    });
+    root.write(&with_chart(&format!("{source}version = \"^1\"")))
+        .plan()
+        .fails_with(&["give an exact one"]);
+    root.edit("^1", "1.2.3").apply();
+    assert_eq!(data(scene, "ConfigMap/TEAM-dev/app")["place"], "TEAM-dev");
+}
+
+fn a_go_template_has_the_parameters_and_helms_functions(scene: &Scene) {
+    let go = r#"parameter { name = "SIZES" }
+  go_template = <<GO
+{{- range splitList "," .SIZES }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: size-{{ . }}}
+data: {owner: {{ $.Values.TENANT | quote }}, loud: {{ upper . | quote }}}
+{{- end }}
+GO"#;
+    let root = scene.applied_by_admin(&team_with("", go, r#"parameters = { SIZES = "s,m" }"#));
+    assert_eq!(data(scene, "ConfigMap/TEAM-dev/size-m"), json!({ "owner": "TEAM", "loud": "M" }));
+    root.edit("s,m", "s,l").apply();
+    assert_eq!(
+        scene.kube.names("ConfigMap/TEAM-dev/", "tenancy.tf/template"),
+        ["size-l", "size-s"]
+    );
+}
+
+on_one_cli!(
+    a_chart_with_random_values_does_not_drift,
+    a_chart_can_come_from_a_repository,
+    a_go_template_has_the_parameters_and_helms_functions,
+);

@@ -1,0 +1,89 @@
+//! `tenancy rbac`: the least extra role for the templates in use.
+
+use std::collections::BTreeSet;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use serde_json::json;
+use tenancy_cluster::Needs;
+use tenancy_core::install::roles::{cluster_role, rule};
+use tenancy_core::keys;
+use tenancy_core::model::Subject;
+use tenancy_core::names::{ServiceAccountName, SubjectName};
+use tenancy_core::object::{Kind, Object};
+use tenancy_core::render::binding;
+
+use crate::connect::Connect;
+
+const EXAMPLES: &str = "\
+Run it again when templates gain a kind, or Secrets in another namespace.
+
+Examples:
+  tenancy rbac --group drift-checkers | kubectl apply -f -
+  tenancy rbac --for apply --service-account ci/terraform | kubectl apply -f -";
+
+/// Print the roles that templates need beyond tenancy-plan or tenancy-apply
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Rbac {
+    /// The role to add to
+    #[arg(long = "for", value_enum, default_value = "plan")]
+    purpose: Purpose,
+    /// Bind the roles to this user
+    #[arg(long, value_name = "NAME")]
+    user: Vec<SubjectName>,
+    /// Bind the roles to this group
+    #[arg(long, value_name = "NAME")]
+    group: Vec<SubjectName>,
+    /// Bind the roles to this service account
+    #[arg(long, value_name = "NAMESPACE/NAME")]
+    service_account: Vec<ServiceAccountName>,
+    #[command(flatten)]
+    connect: Connect,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Purpose {
+    Plan,
+    Apply,
+}
+
+impl Rbac {
+    pub async fn run(self) -> Result<ExitCode> {
+        let mut needs = Needs::of(&*self.connect.open()?).await?;
+        let (name, verbs): (_, &[&str]) = match self.purpose {
+            Purpose::Plan => (keys::PLAN_TEMPLATES, &["get", "list"]),
+            Purpose::Apply => {
+                // tenancy-apply has those already.
+                needs.secrets.clear();
+                ("tenancy:apply-templates", &["get", "list", "create", "update", "patch", "delete"])
+            }
+        };
+        let subjects: BTreeSet<_> = (self.user.into_iter().map(Subject::User))
+            .chain(self.group.into_iter().map(Subject::Group))
+            .chain(self.service_account.into_iter().map(Subject::ServiceAccount))
+            .collect();
+
+        let rules = needs.resources.iter().map(|(group, resources)| {
+            rule(group, &resources.iter().map(String::as_str).collect::<Vec<_>>(), verbs)
+        });
+        let mut objects = vec![
+            cluster_role(name, rules.collect()),
+            binding(Kind::CLUSTER_ROLE_BINDING.named(name), name, &subjects),
+        ];
+        for (namespace, names) in needs.secrets {
+            let mut secrets = rule("", &["secrets"], &["get"]);
+            secrets.resource_names = (!names.is_empty()).then(|| names.into_iter().collect());
+            objects.push(Object::new(
+                Kind::ROLE.within(&namespace, name),
+                json!({ "rules": [secrets] }),
+            ));
+            let mut bound = binding(Kind::ROLE_BINDING.within(&namespace, name), name, &subjects);
+            bound.set(&["roleRef", "kind"], "Role");
+            objects.push(bound);
+        }
+        objects.retain(|it| !subjects.is_empty() || !it.id.kind.name.ends_with("Binding"));
+        crate::output::print_objects(&objects)?;
+        Ok(ExitCode::SUCCESS)
+    }
+}

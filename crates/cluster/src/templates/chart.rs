@@ -1,0 +1,81 @@
+//! A local chart as a template's record holds it, so that any state can render it.
+
+use std::collections::BTreeMap;
+use std::path::{Component, Path, PathBuf};
+use std::{fs, io};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+
+/// A record can take about 1.5 MB, and base64 adds a third.
+const MAX_SIZE: u64 = 700 << 10;
+/// The name under which a packaged chart is stored.
+const ARCHIVE: &str = "chart.tgz";
+
+/// The files of the chart at `path`, in base64. Hidden ones are left out.
+pub fn pack(path: &str) -> io::Result<BTreeMap<String, String>> {
+    let root = Path::new(path);
+    if root.is_dir() && !root.join("Chart.yaml").is_file() {
+        return Err(io::Error::other("it has no Chart.yaml"));
+    }
+    let is_hidden = |it: &walkdir::DirEntry| {
+        it.depth() > 0 && it.file_name().as_encoded_bytes().starts_with(b".")
+    };
+    let (mut files, mut size) = (BTreeMap::new(), 0);
+    for entry in
+        walkdir::WalkDir::new(root).follow_links(true).into_iter().filter_entry(|it| !is_hidden(it))
+    {
+        let entry = entry?;
+        if !entry.file_type().is_file() {
+            continue;
+        }
+        size += entry.metadata()?.len();
+        if size > MAX_SIZE {
+            let most = MAX_SIZE >> 10;
+            return Err(io::Error::other(format!(
+                "it is larger than {most} KiB; package it, or put it in a repository"
+            )));
+        }
+        let inner = entry
+            .path()
+            .strip_prefix(root)
+            .unwrap_or(entry.path())
+            .iter()
+            .map(|it| it.to_string_lossy());
+        let name = if entry.depth() == 0 {
+            ARCHIVE.to_owned()
+        } else {
+            inner.collect::<Vec<_>>().join("/")
+        };
+        files.insert(name, BASE64_STANDARD.encode(fs::read(entry.path())?));
+    }
+    Ok(files)
+}
+
+/// Writes `files` into `folder`, and gives the path of the chart.
+pub fn unpack(files: &BTreeMap<String, String>, folder: &Path) -> io::Result<PathBuf> {
+    for (name, content) in files {
+        // A record can be edited by hand, and must not write outside the folder.
+        if !Path::new(name).components().all(|it| matches!(it, Component::Normal(_))) {
+            return Err(io::Error::other(format!("the stored chart has a file named {name:?}")));
+        }
+        let path = folder.join(name);
+        fs::create_dir_all(path.parent().unwrap_or(folder))?;
+        fs::write(path, BASE64_STANDARD.decode(content).map_err(io::Error::other)?)?;
+    }
+    Ok(if files.len() == 1 && files.contains_key(ARCHIVE) {
+        folder.join(ARCHIVE)
+    } else {
+        folder.to_owned()
+    })
+}
+
+/// A chart that renders the Go template `body`, with its values at the top as well.
+pub fn of_go_template(body: &str) -> BTreeMap<String, String> {
+    let main = r#"{{ tpl (.Files.Get "body") (merge (dict "Values" .Values "Release" .Release "Template" .Template "Capabilities" .Capabilities) .Values) }}"#;
+    let files = [
+        ("Chart.yaml", "apiVersion: v2\nname: go-template\nversion: 1.0.0\n"),
+        ("templates/main.yaml", main),
+        ("body", body),
+    ];
+    files.map(|(name, content)| (name.to_owned(), BASE64_STANDARD.encode(content))).into()
+}

@@ -1,0 +1,137 @@
+//! Runs the real `helm`. It never talks to the cluster, and values reach it on standard input.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::process::Stdio;
+
+use serde_json::{Value, json};
+use tenancy_core::model::Helm;
+use tenancy_core::template::Manifest;
+use tenancy_core::words;
+use tokio::io::AsyncWriteExt;
+use tokio::process::Command;
+use tokio::sync::Semaphore;
+
+use super::chart;
+use crate::cluster::Cluster;
+use crate::error::{Error, Result};
+use crate::memo::Memo;
+
+/// The charts that this process has fetched or unpacked, by their digest.
+pub(crate) struct Charts {
+    ready: Memo<String, (tempfile::TempDir, PathBuf)>,
+    running: Semaphore,
+}
+
+impl Default for Charts {
+    fn default() -> Self {
+        let cores = std::thread::available_parallelism().map_or(2, Into::into);
+        Self { ready: Memo::default(), running: Semaphore::new(cores) }
+    }
+}
+
+/// Where a chart comes from.
+pub enum Chart<'a> {
+    Remote(&'a Helm),
+    Files(std::borrow::Cow<'a, BTreeMap<String, String>>),
+}
+
+/// One call of `helm template`.
+pub struct Release<'a> {
+    pub chart: Chart<'a>,
+    pub name: &'a str,
+    pub namespace: &'a str,
+    pub values: Value,
+}
+
+impl Chart<'_> {
+    fn digest(&self) -> String {
+        words::digest(match self {
+            Self::Remote(helm) => json!([helm.chart, helm.repository, helm.version]).to_string(),
+            Self::Files(files) => json!(files).to_string(),
+        })
+    }
+}
+
+impl Release<'_> {
+    /// All that its output follows from, but for chance and the clock.
+    pub fn inputs(&self) -> String {
+        json!([self.chart.digest(), self.name, self.namespace, self.values]).to_string()
+    }
+
+    /// The objects, or what Helm found wrong with the chart or its values.
+    pub async fn render(&self, cluster: &Cluster) -> Result<Result<Vec<Value>, String>> {
+        let prepared =
+            cluster.link.charts.ready.get(&self.chart.digest(), self.prepare(cluster)).await?;
+        let mut command = helm();
+        command.args(["template", "--no-hooks", "--skip-tests", "--values=-"]);
+        command.arg(format!("--kube-version={}", cluster.version().await?));
+        command
+            .arg(format!("--namespace={}", self.namespace))
+            .args(["--", self.name])
+            .arg(&prepared.1);
+        let printed = run(cluster, command, &self.values.to_string()).await?;
+        Ok(printed.and_then(|text| match text.parse::<Manifest>() {
+            Ok(manifest) => Ok(manifest.objects().to_vec()),
+            Err(error) => Err(format!("in what it renders, {error}")),
+        }))
+    }
+
+    async fn prepare(&self, cluster: &Cluster) -> Result<(tempfile::TempDir, PathBuf)> {
+        let broken = |error: std::io::Error| Error::Helm(format!("cannot unpack a chart: {error}"));
+        let folder = tempfile::tempdir().map_err(broken)?;
+        let path = match &self.chart {
+            Chart::Files(files) => chart::unpack(files, folder.path()).map_err(broken)?,
+            Chart::Remote(remote) => {
+                let mut command = helm();
+                command.arg("pull").arg("--destination").arg(folder.path());
+                command.args(remote.repository.iter().map(|it| format!("--repo={it}")));
+                command
+                    .args(remote.version.iter().map(|it| format!("--version={it}")))
+                    .args(["--", &remote.chart]);
+                let unfetched = |cause| {
+                    Error::Helm(format!("cannot fetch the chart {}: {cause}", remote.chart))
+                };
+                run(cluster, command, "").await?.map_err(unfetched)?;
+                let archive = folder.path().read_dir().map_err(broken)?.flatten().next();
+                archive.ok_or_else(|| unfetched("helm left no file".into()))?.path()
+            }
+        };
+        Ok((folder, path))
+    }
+}
+
+fn helm() -> Command {
+    let mut command =
+        Command::new(std::env::var_os("TENANCY_HELM").unwrap_or_else(|| "helm".into()));
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
+    command
+}
+
+/// What `command` printed, or what it said when it failed.
+async fn run(
+    cluster: &Cluster,
+    mut command: Command,
+    input: &str,
+) -> Result<Result<String, String>> {
+    let finished = async {
+        let _permit = cluster.link.charts.running.acquire().await;
+        let mut child = command.spawn()?;
+        let stdin = child.stdin.take();
+        // If helm has stopped reading, its own error says why.
+        let feed = async { stdin?.write_all(input.as_bytes()).await.ok() };
+        tokio::join!(feed, child.wait_with_output()).1
+    };
+    let output =
+        cluster.bounded("helm has not finished", Box::pin(finished)).await?.map_err(|error| {
+            Error::Helm(format!(
+                "cannot run helm ({error}); put it on PATH, or name it in TENANCY_HELM"
+            ))
+        })?;
+    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+    Ok(if output.status.success() {
+        Ok(text(&output.stdout))
+    } else {
+        Err(text(&output.stderr).trim().to_owned())
+    })
+}

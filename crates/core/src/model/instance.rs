@@ -1,0 +1,86 @@
+//! The two ways to apply a template: a tenant's own block, and an instance across tenants.
+
+use std::collections::BTreeMap;
+
+use super::template::{ParameterName, TemplateName, TemplateVersion};
+use super::{API_VERSION, Selector, Spec, Template};
+use crate::keys;
+use crate::names::{NamespaceName, ObjectName};
+use crate::object::{Kind, ObjectId};
+use crate::shape::{Decoder, Sensitive, block};
+
+/// Values for a template's parameters.
+pub type Arguments = BTreeMap<ParameterName, String>;
+
+block! {
+    /// A template for a tenant's namespaces.
+    pub struct TemplateBlock {
+        /// The template's name.
+        name as "template": TemplateName,
+        /// The template's version, if it has one.
+        version: Option<TemplateVersion>,
+        /// The namespaces to apply it to. The default is all of the tenant's, sandboxes too.
+        selector: Selector,
+        /// Values for the template's parameters.
+        parameters: Arguments,
+        /// As `parameters`, but plans do not show them, and the cluster keeps them in a Secret.
+        sensitive_parameters: Sensitive<Arguments>,
+        /// With `false`, each object is created once and then left to the tenant. The default is `true`.
+        sync: Option<bool>,
+    }
+
+    /// Applies a template to namespaces of any tenant, whichever state that is in.
+    pub struct TemplateInstance checked by TemplateInstance::check_together {
+        /// The instance's name. Changing it replaces the instance.
+        name: ObjectName,
+        /// The template's name.
+        template: TemplateName,
+        /// The template's version, if it has one.
+        version: Option<TemplateVersion>,
+        /// The tenants' namespaces to apply it to. An empty block picks them all.
+        selector: Option<Selector>,
+        /// The one namespace of a tenant to apply it to, in place of `selector`.
+        namespace: Option<NamespaceName>,
+        /// Values for the template's parameters.
+        parameters: Arguments,
+        /// As `parameters`, but plans do not show them, and the cluster keeps them in a Secret.
+        sensitive_parameters: Sensitive<Arguments>,
+        /// With `false`, each object is created once and then left to the tenant. The default is `true`.
+        sync: Option<bool>,
+    }
+}
+
+impl Spec for TemplateInstance {
+    const KIND: Kind = Kind::new(API_VERSION, "TemplateInstance", "templateinstances");
+
+    fn record_name(&self) -> String {
+        self.name.to_string()
+    }
+}
+
+impl TemplateBlock {
+    pub fn template_id(&self) -> ObjectId {
+        Template::id(&self.name, self.version.as_deref())
+    }
+}
+
+impl TemplateInstance {
+    pub fn template_id(&self) -> ObjectId {
+        Template::id(&self.template, self.version.as_deref())
+    }
+
+    /// Whether it applies to a tenant's namespace with these labels.
+    pub fn picks(&self, labels: &BTreeMap<String, String>) -> bool {
+        self.selector.as_ref().is_some_and(|it| it.matches(labels))
+            || self
+                .namespace
+                .as_deref()
+                .is_some_and(|it| labels.get(keys::NAMESPACE_NAME).is_some_and(|name| name == it))
+    }
+
+    fn check_together(&self, decoder: &mut Decoder) {
+        if self.selector.is_some() == self.namespace.is_some() {
+            decoder.error("give either a `selector` block or a `namespace`; an empty `selector {}` picks every tenant's namespaces");
+        }
+    }
+}

@@ -1,0 +1,20 @@
+//! From a template and its parameters to objects, and from those and the live ones to drift.
+//!
+//! Whatever makes an object (a manifest, Helm, a copy), it is judged by [`place`] after rendering,
+//! so no parameter or list can slip one past the integration config.
+
+mod drift;
+mod fields;
+mod immutable;
+mod manifest;
+mod parameters;
+mod place;
+mod powers;
+
+pub use self::drift::{Change, changes, mended};
+pub use self::fields::{FieldPattern, differing, take_over};
+pub use self::immutable::{holds_data, immutable_change};
+pub use self::manifest::{Manifest, Values};
+pub use self::parameters::{BUILT_IN, Parameters, Use};
+pub use self::place::{Made, place};
+pub use self::powers::borrowed;

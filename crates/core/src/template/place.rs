@@ -1,0 +1,190 @@
+//! Gives a rendered object its namespace and its marks, unless it reaches further than it may.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::Value;
+
+use super::parameters::{Parameters, Use};
+use super::{FieldPattern, take_over};
+use crate::model::TemplatePowers;
+use crate::object::{Kind, Object, ObjectId, entries};
+use crate::problem::{Invalid, invalid};
+use crate::{keys, words};
+
+/// What the API server sets, and an exported manifest still has.
+const SERVER_SET: [&str; 7] = [
+    "uid",
+    "resourceVersion",
+    "generation",
+    "creationTimestamp",
+    "deletionTimestamp",
+    "managedFields",
+    "selfLink",
+];
+
+/// An object that a template wants. It has no `Debug`, because it may be secret.
+#[derive(Clone)]
+pub struct Made {
+    pub object: Object,
+    /// The template and the instance, for messages.
+    pub maker: String,
+    /// Whether it is kept as the template has it, or only created.
+    pub sync: bool,
+    pub replaceable: bool,
+    /// Whether its values must not be shown.
+    pub sensitive: bool,
+    ignored: Vec<FieldPattern>,
+    secrets: Vec<String>,
+}
+
+/// Places `body`, an object of `kind` that `usage` has rendered with `parameters`.
+pub fn place(
+    body: &Value,
+    (kind, namespaced): (Kind, bool),
+    usage: Use<'_>,
+    parameters: &Parameters,
+    powers: &TemplatePowers,
+) -> Result<Made, Invalid> {
+    let [namespace, tenant] = super::BUILT_IN.map(|it| parameters.values()[it].as_str());
+    let name = body["metadata"]["name"].as_str().unwrap_or_default();
+    let target =
+        body["metadata"]["namespace"].as_str().filter(|it| !it.is_empty()).unwrap_or(namespace);
+    let id = if namespaced { kind.within(target, name) } else { kind.named(name) };
+    check_reach(&id, namespace, powers)?;
+
+    let mut object = Object::from_json(id, without_nulls(body));
+    object.remove(&["status"]);
+    for field in SERVER_SET.into_iter().chain((!namespaced).then_some("namespace")) {
+        object.remove(&["metadata", field]);
+    }
+    for section in ["labels", "annotations"] {
+        if let Some((key, _)) = entries(&object.body()["metadata"][section])
+            .find(|(key, _)| key.starts_with(keys::PREFIX))
+        {
+            invalid!(
+                "{} has the key {key}, and those under {} are the provider's",
+                object.id,
+                keys::PREFIX
+            );
+        }
+    }
+    if kind == Kind::SECRET {
+        // The API server does this too, and `stringData` could never be compared with what it stores.
+        for (key, value) in entries(&object.remove(&["stringData"]).unwrap_or_default()) {
+            let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+            object.set(&["data", key], BASE64_STANDARD.encode(text));
+        }
+    }
+
+    let mut object =
+        object.with_label(keys::TENANT, tenant).with_label(keys::TEMPLATE, &usage.template.name);
+    if usage.sync {
+        // It names the object, because controllers copy annotations to objects of their own.
+        let own = format!("{}/{name}", kind.name);
+        let key = if usage.template.ignore_fields.is_empty() {
+            keys::PROTECTED
+        } else {
+            keys::SHARED_WITH_OTHERS
+        };
+        object = object.with_annotation(key, &own);
+    }
+    let secrets: Vec<_> = parameters.secrets().map(String::from).collect();
+    let made = Made {
+        maker: usage.to_string(),
+        sync: usage.sync,
+        replaceable: usage.template.replace_on_immutable_change,
+        sensitive: kind == Kind::SECRET || !secrets.is_empty(),
+        ignored: usage.template.ignore_fields.clone(),
+        secrets,
+        object,
+    };
+    let content = made.object.body().to_string();
+    Ok(made.made_from(&content))
+}
+
+fn check_reach(id: &ObjectId, namespace: &str, powers: &TemplatePowers) -> Result<(), Invalid> {
+    let ObjectId { kind, name, .. } = id;
+    if name.is_empty() || name.contains(['/', '%']) || [".", ".."].contains(&name.as_str()) {
+        invalid!("a {} has the name {name:?}, which no object can have", kind.name);
+    }
+    let rendered =
+        [Kind::RESOURCE_QUOTA, Kind::LIMIT_RANGE, Kind::NETWORK_POLICY, Kind::ROLE_BINDING];
+    let is_ours = keys::is_own_name(name)
+        && (id.namespace.is_none() || rendered.iter().any(|it| it.is_same_as(kind)));
+    if is_ours
+        || kind.is_same_as(&Kind::NAMESPACE)
+        || kind.group() == keys::GROUP
+        || name.ends_with(".tenancy.tf")
+    {
+        invalid!(
+            "{id} is the provider's to make, as are all namespaces and what is named tenancy or tenancy-*"
+        );
+    }
+    let qualified = format!("{}.{}", kind.name, kind.group());
+    match id.namespace.as_deref() {
+        None if !powers
+            .cluster_scoped_kinds
+            .iter()
+            .any(|it| **it == *kind.name || **it == *qualified) =>
+        {
+            invalid!(
+                "{id} is cluster-scoped; to allow that, list {:?} in the integration config's `templates.cluster_scoped_kinds`",
+                kind.name
+            )
+        }
+        Some(keys::SYSTEM_NAMESPACE) => invalid!("{id} is in the provider's own namespace"),
+        Some(other) if other != namespace && !powers.target_namespaces.contains(other) => invalid!(
+            "{id} is outside {namespace}, which the template is applied to; to allow that, list {other:?} in the \
+             integration config's `templates.target_namespaces`"
+        ),
+        _ => Ok(()),
+    }
+}
+
+fn without_nulls(value: &Value) -> Value {
+    match value {
+        Value::Object(entries) => entries
+            .iter()
+            .filter(|(_, it)| !it.is_null())
+            .map(|(key, it)| (key, without_nulls(it)))
+            .collect(),
+        Value::Array(elements) => elements.iter().map(without_nulls).collect(),
+        _ => value.clone(),
+    }
+}
+
+impl Made {
+    /// Marks it with a digest of `inputs`. While that is the same, a field that differs but is still
+    /// ours was respelt or mutated on its way in, and is no drift.
+    pub fn made_from(mut self, inputs: &str) -> Self {
+        self.object = self.object.with_annotation(keys::DIGEST, &words::digest(inputs)[..32]);
+        self
+    }
+
+    /// The paths of `ignore_fields` in it and in `live`.
+    pub(super) fn ignored_paths(&self, live: &Object) -> Vec<crate::problem::Path> {
+        self.ignored.iter().flat_map(|it| it.paths([self.object.body(), live.body()])).collect()
+    }
+
+    /// Takes from `live` the fields of `ignore_fields`, and those at the `volatile` paths.
+    pub fn defer_to(&mut self, live: &Object, volatile: &[crate::problem::Path]) {
+        let mut body = self.object.body().clone();
+        let present = volatile.iter().filter(|it| super::fields::at(live.body(), &it.0).is_some());
+        take_over(&mut body, live.body(), &present.cloned().collect::<Vec<_>>());
+        take_over(&mut body, live.body(), &self.ignored_paths(live));
+        let mut object = Object::from_json(self.object.id.clone(), body);
+        // Whatever is ignored, the marks stay ours.
+        for section in ["labels", "annotations"] {
+            let marks = entries(&self.object.body()["metadata"][section])
+                .filter(|(key, _)| key.starts_with(keys::PREFIX));
+            marks.for_each(|(key, value)| object.set(&["metadata", section, key], value.clone()));
+        }
+        self.object = object;
+    }
+
+    /// `text` without the values of sensitive parameters.
+    pub fn redact(&self, text: &str) -> String {
+        // A very short one would be found in words that it has nothing to do with.
+        let telling = self.secrets.iter().filter(|it| it.len() > 3);
+        telling.fold(text.to_owned(), |text, secret| text.replace(secret, "(sensitive)"))
+    }
+}
