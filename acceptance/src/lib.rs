@@ -19,7 +19,7 @@ pub use xtask::programs::Program;
 pub use self::kube::Kube;
 pub use self::output::Output;
 pub use self::root::Root;
-pub use self::scene::Scene;
+pub use self::scene::{Scene, built};
 
 /// Makes each `fn(&Scene)` a test on each CLI. After `alone:`, each gets its own control plane.
 #[macro_export]

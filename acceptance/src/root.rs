@@ -24,18 +24,8 @@ impl<'a> Root<'a> {
     pub(crate) fn new(scene: &'a Scene) -> Self {
         let folder = tempfile::tempdir_in(scene.plane().folder()).expect("a folder for the root");
         cli::use_providers(folder.path(), &[(cli::SOURCE, &built())]).expect("a CLI configuration");
-        let root = Self {
-            scene,
-            folder,
-            users: (User::Planner, User::Applier),
-            variables: Mutex::default(),
-        };
-        let requirement = format!("tenancy = {{ source = {:?} }}", cli::SOURCE);
-        root.file(
-            "versions.tf",
-            &format!("terraform {{\n required_providers {{\n {requirement}\n }}\n}}\n"),
-        );
-        root
+        cli::require_provider(folder.path()).expect("a versions.tf");
+        Self { scene, folder, users: (User::Planner, User::Applier), variables: Mutex::default() }
     }
 
     /// This root, run by the administrator.

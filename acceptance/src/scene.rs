@@ -158,7 +158,7 @@ impl Scene {
 }
 
 /// The folder of the executables that were built with this test.
-pub(crate) fn built() -> PathBuf {
+pub fn built() -> PathBuf {
     let test = std::env::current_exe().expect("the test knows its path");
     let folder = test.ancestors().nth(2).expect("a test lies in target/*/deps").to_owned();
     let is_built = folder.join("terraform-provider-tenancy").exists();

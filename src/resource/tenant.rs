@@ -47,7 +47,18 @@ impl Lifecycle for Tenants {
     /// A replacement is planned as a create that brings the old deed along, and its destroy is not
     /// planned at all. So this is the one chance to stop it.
     fn guard(change: &Change) -> Result<(), Diagnostics> {
-        let Some(old) = replaced(change)?.filter(|it| it.purge_on_delete) else { return Ok(()) };
+        let old = match verb(change) {
+            Verb::Delete => {
+                stored(&change.prior).map(|(tenant, deed)| Some(deed.tempered_by(&tenant)))?
+            }
+            _ => replaced(change)?,
+        };
+        let Some(old) = old else { return Ok(()) };
+        let summary = format!("Cannot destroy Tenant {}", old.tenant);
+        old.ensure_unprotected().map_err(|error| Fault::from(error).worded(&summary, ""))?;
+        if verb(change) == Verb::Delete || !old.purge_on_delete {
+            return Ok(());
+        }
         let listed = |name: &str| {
             ["namespace_names", "sandbox_names"].iter().any(|it| match change.next.get(it) {
                 Value::List(names) => names.contains(&name.into()),
@@ -101,7 +112,8 @@ impl Lifecycle for Tenants {
             Verb::Create => None,
             Verb::Delete => {
                 let (tenant, deed) = stored(&change.prior)?;
-                tenant::destroy(cluster, &tenant, &deed.tempered_by(&tenant)).await?;
+                let document = Draft::of::<Tenant>(&change.prior.value).document;
+                tenant::destroy(cluster, &tenant, &document, &deed.tempered_by(&tenant)).await?;
                 return Ok(Vec::new());
             }
             _ => Some(stored(&change.prior)?.1),

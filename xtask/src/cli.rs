@@ -21,6 +21,14 @@ pub fn use_providers(folder: &Path, providers: &[(&str, &Path)]) -> Result<()> {
     Ok(fs::write(folder.join("cli.tfrc"), config)?)
 }
 
+/// Writes the `versions.tf` by which a root module in `folder` finds the provider.
+pub fn require_provider(folder: &Path) -> Result<()> {
+    let hcl = format!(
+        "terraform {{\n  required_providers {{\n    tenancy = {{ source = {SOURCE:?} }}\n  }}\n}}\n"
+    );
+    Ok(fs::write(folder.join("versions.tf"), hcl)?)
+}
+
 /// The CLI `program` in `folder`, which is also its home.
 pub fn command(program: Program, folder: &Path) -> Result<Command> {
     let mut command = isolated(&program.path()?, folder);

@@ -15,14 +15,7 @@ pub fn run(keep: bool) -> Result<()> {
     Program::Tofu.path()?;
     Program::Kubectl.path()?;
     heading("Build the provider");
-    workspace::run(workspace::cargo().args([
-        "build",
-        "--locked",
-        "--workspace",
-        "--exclude",
-        "xtask",
-        "--bins",
-    ]))?;
+    workspace::build()?;
     heading("Start a control plane");
     for program in [Program::Etcd, Program::ApiServer, Program::ControllerManager] {
         program.path()?;

@@ -9,4 +9,5 @@ pub mod control_plane;
 pub mod programs;
 pub mod progress;
 pub mod proxy;
+pub mod reference;
 pub mod workspace;

@@ -32,6 +32,13 @@ pub fn cargo() -> Command {
     cargo
 }
 
+/// Builds the executables, and gives their folder. Every task builds the whole workspace, so that
+/// all of them share one set of features and so one build of the dependencies.
+pub fn build() -> Result<PathBuf> {
+    run(cargo().args(["build", "--locked", "--workspace", "--all-targets"]))?;
+    Ok(target().join("debug"))
+}
+
 /// Runs `command` in the foreground, and fails unless it succeeds.
 pub fn run(command: &mut Command) -> Result<()> {
     let program = command.get_program().display().to_string();

@@ -1,14 +1,19 @@
 //! `tenancy`, the command line beside the provider.
 
 mod check;
+mod clear;
 mod connect;
+mod deletions;
 mod input;
 mod output;
 mod rbac;
+mod status;
 
 use std::process::ExitCode;
 
 use clap::Parser;
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::prelude::*;
 
 /// The exit status of whatever could not be done, as for a usage error.
 const UNUSABLE: u8 = 2;
@@ -18,14 +23,32 @@ const UNUSABLE: u8 = 2;
 #[command(name = "tenancy", version)]
 enum Command {
     Check(check::Check),
+    Status(status::Status),
+    Deletions(deletions::Deletions),
+    Clear(clear::Clear),
     Rbac(rbac::Rbac),
+    Uninstall(clear::Uninstall),
 }
 
 #[tokio::main]
 async fn main() -> ExitCode {
+    // Long waits say what they are waiting for.
+    let progress = tracing_subscriber::fmt::layer()
+        .without_time()
+        .with_target(false)
+        .with_writer(std::io::stderr);
+    tracing_subscriber::registry()
+        .with(progress)
+        .with(Targets::new().with_target("tenancy", LevelFilter::INFO))
+        .init();
+
     let outcome = match Command::parse() {
         Command::Check(check) => check.run().await,
         Command::Rbac(rbac) => rbac.run().await,
+        Command::Status(status) => status.run().await,
+        Command::Deletions(deletions) => deletions.run().await,
+        Command::Clear(clear) => clear.run().await,
+        Command::Uninstall(uninstall) => uninstall.run().await,
     };
     outcome.unwrap_or_else(|error| {
         eprintln!("error: {error:#}");

@@ -19,3 +19,26 @@ pub fn print_objects(objects: &[Object]) -> Result<()> {
         .iter()
         .try_for_each(|it| print(&format!("---\n{}", serde_saphyr::to_string(it.body())?)))
 }
+
+/// How a report is printed.
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+}
+
+/// `rows` below their `titles`, in columns.
+pub fn table<const N: usize>(
+    titles: [&str; N],
+    rows: impl IntoIterator<Item = [String; N]>,
+) -> String {
+    let rows: Vec<_> = [titles.map(String::from)].into_iter().chain(rows).collect();
+    let width =
+        |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+    let widths: [usize; N] = std::array::from_fn(width);
+    let line = |row: &[String; N]| {
+        let cells = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}"));
+        tenancy_core::words::join(cells, "   ").trim_end().to_owned() + "\n"
+    };
+    rows.iter().map(line).collect()
+}

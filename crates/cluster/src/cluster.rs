@@ -107,7 +107,7 @@ impl Cluster {
 
     /// A handle for tidying up, which works even after a timeout or an interrupt.
     pub(crate) fn for_cleanup(&self) -> Self {
-        self.link.operation(Duration::from_secs(3), CancellationToken::new())
+        self.link.operation(Duration::from_secs(5), CancellationToken::new())
     }
 
     /// Runs `attempt` until it succeeds. It goes again after a conflict, and after refusals that

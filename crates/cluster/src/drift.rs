@@ -54,7 +54,7 @@ impl Drift {
     /// Adds that the last write of `record` stopped half-way, if it did.
     fn note_phase(&mut self, record: &Record) {
         match record.status.phase {
-            Phase::Ready | Phase::Retired => {}
+            Phase::Ready | Phase::Queued | Phase::Retired => {}
             Phase::Creating | Phase::Updating => self.add(record.id(), "an apply has not finished"),
             Phase::Deleting => self.add(record.id(), "a destroy has not finished"),
         }

@@ -1,11 +1,13 @@
-//! Checks and makes the shared install.
+//! Checks, makes and removes the shared install.
 
 use std::cmp::Ordering;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use tenancy_core::install::{self, REVISION, probe};
+use tenancy_core::model;
 use tenancy_core::object::{Kind, Object, ObjectId, elements};
+use tenancy_core::record::Unusable;
 use tenancy_core::{compare, keys};
 use tokio::time::Instant;
 
@@ -60,7 +62,7 @@ impl Cluster {
     }
 
     /// How the install has been tampered with. Only one of our own revision can be judged.
-    pub(crate) async fn install_drift(&self) -> Result<Drift> {
+    pub async fn install_drift(&self) -> Result<Drift> {
         let install = self.read_install().await?;
         let mut drift = Drift::default();
         match install.revision().cmp(&REVISION) {
@@ -88,6 +90,8 @@ impl Cluster {
 
     async fn install(&self) -> Result<()> {
         let install = self.read_install().await?;
+        let going = install.live.values().filter(|it| it.is_terminating());
+        Error::refuse(going.map(|it| Refusal::BeingDestroyed(it.id.clone())).collect())?;
         let (live, mut epoch) = (&install.live, install.epoch);
         let is_amiss = |it: &Object| {
             live.get(&it.id).is_none_or(|live| !compare::differences(it, live).is_empty())
@@ -106,6 +110,32 @@ impl Cluster {
             all(last.iter().map(|it| self.put(it, live.get(&it.id)))).await?;
         }
         self.until_admission(keys::SYSTEM_NAMESPACE, |seen, _| seen >= epoch).await
+    }
+
+    /// Removes the install, unless any record is left.
+    pub async fn uninstall(&self) -> Result<()> {
+        let install = self.read_install().await?;
+        let mut refusals = Vec::new();
+        for kind in model::KINDS {
+            let cause = "is still there; destroy it, or see `tenancy status`";
+            let left = self.fresh().records(&kind).await?.into_iter();
+            refusals.extend(
+                left.map(|it| Refusal::Inapplicable { id: it.id().clone(), cause: cause.into() }),
+            );
+        }
+        if install.revision() > REVISION {
+            let id = Kind::NAMESPACE.named(keys::SYSTEM_NAMESPACE);
+            refusals.push(Unusable::Newer { id, revision: install.revision() }.into());
+        }
+        Error::refuse(refusals)?;
+        // The roles go last, and tenancy-apply last of all, for the caller may be using it.
+        let (roles, others): (Vec<_>, Vec<_>) =
+            install.live.values().partition(|it| it.id.kind == Kind::CLUSTER_ROLE);
+        all(others.into_iter().map(|it| self.delete_and_wait(it))).await?;
+        for role in roles.into_iter().rev() {
+            self.delete(role).await?;
+        }
+        Ok(())
     }
 
     /// Waits until admission judges by `namespace` as it was just written.

@@ -7,6 +7,7 @@
 //! [`tenant`] has the life of a tenant, and [`standard`] that of the records that tenants use.
 
 pub mod api;
+mod audit;
 mod cluster;
 pub mod connect;
 mod drift;

@@ -8,14 +8,16 @@ use tenancy_core::record::Unusable;
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Refusal {
     #[error(transparent)]
-    Record(Unusable),
+    Record(#[from] Unusable),
     #[error("{0} exists already, and another configuration may manage it")]
     AlreadyExists(ObjectId),
     #[error("{id} does not exist; apply the configuration that declares it first{hint}")]
     Missing { id: ObjectId, hint: String },
     #[error("{0} was deleted, and is kept only for those that already use it; name another")]
     Retired(ObjectId),
-    #[error("{0} is still being destroyed; if that destroy has stopped, run it again")]
+    #[error(
+        "{0} is still being destroyed; if that destroy has stopped, run it again or use `tenancy clear`"
+    )]
     BeingDestroyed(ObjectId),
     #[error(
         "tenant {tenant} cannot have namespace {namespace}, which belongs to tenant {owner}; \
@@ -54,6 +56,27 @@ pub enum Refusal {
         "the Secret with the sensitive arguments of {0} is gone; apply the configuration that declares it"
     )]
     SecretLost(ObjectId),
+    #[error(
+        "{0} has `deletion_protection`; to destroy or replace it, first apply `deletion_protection = false`"
+    )]
+    Protected(ObjectId),
+    #[error(
+        "namespace {namespace} may be purged only when it is empty, so nothing was deleted. Remove \
+         what it still holds, and try again: {contents}"
+    )]
+    NotEmpty { namespace: String, contents: String },
+    #[error(
+        "{0} was destroyed, and its purge waits for approval; run `tenancy deletions approve` or `reject` first"
+    )]
+    Queued(ObjectId),
+    #[error(
+        "tenant {tenant} cannot have namespace {namespace}, which tenant {owner} has had, for the \
+         integration config sets `forbid_reuse`; choose another name"
+    )]
+    Reused { namespace: String, tenant: TenantName, owner: String },
+    /// A request from the command line that does not fit the state of `id`.
+    #[error("{id} {cause}")]
+    Inapplicable { id: ObjectId, cause: String },
 }
 
 /// How long a refusal is worth waiting out.
@@ -73,6 +96,11 @@ impl Refusal {
             | Self::NotAdopted { .. }
             | Self::Template { for_now: false, .. }
             | Self::Unfit { .. }
+            | Self::Protected(_)
+            | Self::NotEmpty { .. }
+            | Self::Queued(_)
+            | Self::Reused { .. }
+            | Self::Inapplicable { .. }
             | Self::LockOut(_)
             | Self::NoAdmissionPolicies(_)
             | Self::OwnedElsewhere { adopting: false, .. } => Patience::None,
@@ -100,9 +128,15 @@ impl Refusal {
             | Self::Missing { id, .. }
             | Self::Retired(id)
             | Self::OutOfRange { id, .. }
+            | Self::Protected(id)
+            | Self::Queued(id)
+            | Self::Inapplicable { id, .. }
             | Self::SecretLost(id)
             | Self::Unfit { id, .. }
             | Self::BeingDestroyed(id) => id.to_string(),
+            Self::NotEmpty { namespace, .. } | Self::Reused { namespace, .. } => {
+                format!("Namespace/{namespace}")
+            }
             Self::Template { maker, .. } => maker.split(' ').next().unwrap_or_default().to_owned(),
             Self::LockOut(_) => "IntegrationConfig/cluster".into(),
             Self::NoAdmissionPolicies(_) => "ValidatingAdmissionPolicy".into(),

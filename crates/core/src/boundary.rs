@@ -103,7 +103,9 @@ impl<'a> Boundary<'a> {
 
     /// The subjects of a RoleBinding that are neither inside the tenant nor privileged.
     pub fn outsiders(&self, binding: &Object) -> Vec<Subject> {
-        if binding.id.name == keys::PLAN_TEMPLATES && binding.body()["roleRef"]["name"] == keys::PLAN_TEMPLATES {
+        if binding.id.name == keys::PLAN_TEMPLATES
+            && binding.body()["roleRef"]["name"] == keys::PLAN_TEMPLATES
+        {
             return Vec::new();
         }
         let namespace = binding.id.namespace.as_deref().unwrap_or_default();

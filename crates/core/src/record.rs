@@ -89,8 +89,25 @@ pub enum Phase {
     Ready,
     /// The destroy of a tenant or an instance has not finished.
     Deleting,
+    /// A destroyed tenant, whose purge waits for approval.
+    Queued,
     /// Deleted while in use. It serves its users, takes no new ones, and goes with the last.
     Retired,
+}
+
+impl Status {
+    /// Lets go of `namespace`, and of all that is in it.
+    pub fn forget(&mut self, namespace: &str) {
+        self.namespaces.remove(namespace);
+        for list in [&mut self.inventory, &mut self.seeded] {
+            list.retain(|id| id.namespace.as_deref() != Some(namespace));
+        }
+    }
+
+    /// The namespaces whose purge waits for approval.
+    pub fn queued(&self) -> impl Iterator<Item = (&NamespaceName, Purge)> {
+        self.namespaces.iter().filter_map(|(name, holding)| Some((name, holding.queued?)))
+    }
 }
 
 impl Phase {
@@ -110,6 +127,16 @@ pub struct Holding {
     /// It existed before any tenant had it.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub adopted: bool,
+    /// Nobody has access to it, and its purge waits for approval.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub queued: Option<Purge>,
+}
+
+/// The condition on which a namespace is deleted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Purge {
+    Always,
+    OnlyIfEmpty,
 }
 
 impl TryFrom<Object> for Record {

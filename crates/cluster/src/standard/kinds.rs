@@ -2,14 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::{Value, json};
+use serde_json::json;
 use tenancy_core::model::{IntegrationConfig, Quota, Spec, Template, TemplateInstance, Tenant};
-use tenancy_core::object::{Kind, ObjectId, elements};
+use tenancy_core::object::{Kind, ObjectId};
 use tenancy_core::record::{Phase, Record};
 use tenancy_core::template::Use;
 use tenancy_core::{keys, words};
 
 use super::Census;
+use crate::audit::Caller;
 use crate::cluster::Cluster;
 use crate::error::{Error, Result};
 use crate::refusal::Refusal;
@@ -81,8 +82,6 @@ impl Standard for IntegrationConfig {
 
 /// A refusal if `config` denies the caller, and the caller is one who applies.
 async fn lock_out(cluster: &Cluster, config: &IntegrationConfig) -> Result<Option<Refusal>> {
-    const WHO: Kind =
-        Kind::new("authentication.k8s.io/v1", "SelfSubjectReview", "selfsubjectreviews");
     const MAY: Kind =
         Kind::new("authorization.k8s.io/v1", "SelfSubjectAccessReview", "selfsubjectaccessreviews");
     let denied = &config.namespace_access_policy.deny;
@@ -90,16 +89,10 @@ async fn lock_out(cluster: &Cluster, config: &IntegrationConfig) -> Result<Optio
         return Ok(None);
     }
     let update = json!({ "group": keys::GROUP, "resource": IntegrationConfig::KIND.plural, "verb": "update" });
-    let (who, may) = (WHO, MAY);
-    let (who, may) = tokio::try_join!(
-        cluster.review(&who, None),
-        cluster.review(&may, Some(json!({ "resourceAttributes": update })))
-    )?;
-    let user = who["userInfo"]["username"].as_str().unwrap_or_default();
-    let groups: Vec<_> =
-        elements(&who["userInfo"]["groups"]).iter().filter_map(Value::as_str).collect();
-    Ok((may["allowed"] == true && denied.include(user, &groups))
-        .then(|| Refusal::LockOut(user.to_owned())))
+    let may = cluster.review(&MAY, Some(json!({ "resourceAttributes": update }))).await?;
+    let Caller { user, groups } = cluster.caller().await?;
+    let groups: Vec<_> = groups.iter().map(String::as_str).collect();
+    Ok((may["allowed"] == true && denied.include(&user, &groups)).then_some(Refusal::LockOut(user)))
 }
 
 impl Standard for Template {

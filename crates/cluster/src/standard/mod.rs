@@ -16,7 +16,7 @@ use tenancy_core::words;
 pub use self::census::Census;
 pub use self::kinds::Standard;
 pub(crate) use self::retire::collect_retired;
-pub use self::retire::delete;
+pub use self::retire::{clear_record, delete};
 use crate::cluster::Cluster;
 use crate::drift::Reading;
 use crate::error::{Error, Result};
@@ -149,7 +149,9 @@ pub async fn write<S: Standard>(
 async fn fan_out<S: Standard>(cluster: &Cluster, id: &ObjectId) -> Result<()> {
     let census = Census::take(cluster.fresh()).await?;
     // One that is being created counts, for its create may have read the old record.
-    let reached = census.reached_by::<S>(id).filter(|it| it.status.phase != Phase::Deleting);
+    let reached = census
+        .reached_by::<S>(id)
+        .filter(|it| ![Phase::Deleting, Phase::Queued].contains(&it.status.phase));
     a_few_at_a_time(reached.map(|it| tenant::follow(cluster, it.id())).collect()).await
 }
 

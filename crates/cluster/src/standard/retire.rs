@@ -11,6 +11,7 @@ use super::{Census, Standard};
 use crate::api::Query;
 use crate::cluster::{Cluster, all};
 use crate::error::Result;
+use crate::refusal::Refusal;
 
 /// Deletes the record `name`, or leaves it to go with its last user.
 pub async fn delete<S: Standard>(cluster: &Cluster, name: &str) -> Result<()> {
@@ -62,4 +63,18 @@ pub(crate) async fn collect_retired(cluster: &Cluster) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Removes the record `name` if its create or destroy never finished.
+pub async fn clear_record<S: Standard>(cluster: &Cluster, name: &str) -> Result<()> {
+    let record = cluster.fresh().existing(&S::KIND.named(name)).await?;
+    if ![Phase::Creating, Phase::Deleting].contains(&record.status.phase)
+        || cluster.is_locked(record.id()).await?
+    {
+        let cause = "is finished or being worked on, or a state has it; apply or destroy it there"
+            .to_owned();
+        return Err(Refusal::Inapplicable { id: record.id().clone(), cause }.into());
+    }
+    cluster.record_event(record.stored(), "Cleared", "cleared this unfinished record").await?;
+    delete::<S>(cluster, name).await
 }

@@ -71,7 +71,7 @@ impl Claim<'_> {
             // A holding that was restored from the state has lost this mark.
             let unenforced = live.label(&format!("{}enforce", keys::POD_SECURITY)).is_none();
             let adopted = holding.adopted || (marked_adopted && unenforced);
-            return Ok(Ok(Holding { uid: Some(live.uid().to_owned()), adopted }));
+            return Ok(Ok(Holding { uid: Some(live.uid().to_owned()), adopted, queued: None }));
         }
 
         let labelled = live.label(keys::TENANT);
@@ -88,7 +88,7 @@ impl Claim<'_> {
             }
             None if self.adopting || coming_back => {
                 let made_by_us = live.label(keys::KIND).is_some();
-                Ok(Holding { uid: None, adopted: marked_adopted || !made_by_us })
+                Ok(Holding { adopted: marked_adopted || !made_by_us, ..Holding::default() })
             }
             None => Err(Refusal::NotAdopted { namespace, tenant }),
         })

@@ -7,11 +7,12 @@ use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::object::ObjectId;
 use tenancy_core::record::{Phase, Record};
 
+use super::access;
 use super::deed::Deed;
+use super::departure::Departure;
 use super::furnish::furnish;
 use super::survey::{Claims, Survey};
-use super::{access, remove};
-use crate::cluster::{Cluster, all};
+use crate::cluster::Cluster;
 use crate::error::{Error, Result};
 use crate::refusal::Refusal;
 use crate::sources::{self, Sources};
@@ -31,6 +32,7 @@ pub async fn write(
         let mut record = stored.clone().unwrap_or_else(|| Record::new(id.clone()));
         record.ensure_not_newer()?;
         match (deed, record.status.phase) {
+            (_, Phase::Queued) => return Err(Refusal::Queued(id.clone()).into()),
             (None, Phase::Creating) => {}
             (None, Phase::Deleting) => return Err(Refusal::BeingDestroyed(id.clone()).into()),
             (None, _) => return Err(Refusal::AlreadyExists(id.clone()).into()),
@@ -83,6 +85,17 @@ pub(crate) async fn follow(cluster: &Cluster, id: &ObjectId) -> Result<()> {
     cluster.persist(skipping).await
 }
 
+/// Gives a tenant whose purge was rejected its namespaces and access back. Its lock is held.
+pub(super) async fn reinstate(cluster: &Cluster, stored: Record) -> Result<()> {
+    let mut record = cluster.fresh().unlock(stored.clone()).await?;
+    let tenant = &record.spec()?;
+    record.status.phase = Phase::Updating;
+    let mut run = Run { cluster, tenant, stored: Some(stored), record, role: Role::Follower };
+    run.converge().await?;
+    run.record.status.phase = Phase::Ready;
+    run.store().await
+}
+
 /// On whose behalf a tenant converges.
 #[derive(Clone, Copy)]
 enum Role<'a> {
@@ -126,6 +139,23 @@ impl Run<'_> {
         Error::refuse(claims.refusals.clone())?;
         let mut survey = Survey::take(view, self.tenant, sources, claims).await?;
 
+        let leaving = survey.claims.namespaces(&survey.claims.leaving).cloned().collect();
+        let departure = match self.role {
+            Role::Owner(deed) => {
+                let asked = &self.tenant.namespaces;
+                let purging = deed.filter(|_| asked.purge_removed);
+                Departure::decide(
+                    leaving,
+                    &self.record.status,
+                    purging,
+                    asked.purge_only_if_empty,
+                    &sources.config.deletion,
+                )
+            }
+            Role::Follower => Departure::default(),
+        };
+        departure.ensure_empty(cluster, &self.record.status).await?;
+
         // The record says what is about to be made, so that a run that dies leaves no orphan.
         let members = self.tenant.members();
         let status = &mut self.record.status;
@@ -141,10 +171,7 @@ impl Run<'_> {
         }
         self.store().await?;
 
-        let leaving: Vec<_> = survey.claims.namespaces(&survey.claims.leaving).cloned().collect();
-        if let Role::Owner(_) = self.role {
-            all(leaving.iter().map(|it| access::revoke_all(cluster, it, &everyone))).await?;
-        }
+        departure.revoke(cluster, &self.record.status).await?;
         let (departed, is_owner) =
             (access::departed(&everyone, &members), matches!(self.role, Role::Owner(_)));
         Box::pin(furnish(cluster, self.tenant, &mut survey, &departed, is_owner)).await?;
@@ -153,25 +180,16 @@ impl Run<'_> {
             (&mut status.inventory, survey.inventory()),
             (&mut status.seeded, survey.templated.seeded.clone()),
         ] {
-            // A namespace that is leaving is as it was, until the tenant's own apply lets go of it.
-            list.retain(|id| !is_owner && survey.claims.is_leaving(id));
+            // A namespace that is leaving is as it was, until the tenant lets go of it.
+            list.retain(|id| survey.claims.is_leaving(id));
             list.extend(now);
         }
         status.instances = instances;
         status.copied = std::mem::take(&mut survey.templated.copied);
         self.record.status.namespaces.extend(survey.claims.holdings);
 
-        if let Role::Owner(deed) = self.role {
-            let goes = |it: &&_| {
-                self.tenant.namespaces.purge_removed && deed.is_some_and(|deed| deed.lists(it))
-            };
-            let (purged, released): (Vec<_>, Vec<_>) = leaving.iter().partition(goes);
-            all(released.into_iter().map(|it| remove::release(cluster, it))).await?;
-            remove::purge(cluster, &purged).await?;
-            self.record
-                .status
-                .namespaces
-                .retain(|name, _| !survey.claims.leaving.contains_key(name));
+        if is_owner {
+            departure.finish(cluster, &self.tenant.name, &mut self.record.status).await?;
             self.record.status.members = members;
         }
         Ok(())

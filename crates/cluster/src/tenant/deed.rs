@@ -9,6 +9,9 @@ use tenancy_core::names::{NamespaceName, TenantName};
 use tenancy_core::object::{Object, ObjectId};
 use tenancy_core::record::{Holding, Status};
 
+use crate::error::{Error, Result};
+use crate::refusal::Refusal;
+
 /// The namespaces that the last apply or import found, and what it said a destroy may do.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Deed {
@@ -18,20 +21,37 @@ pub struct Deed {
     pub namespaces: BTreeMap<NamespaceName, String>,
     #[serde(default)]
     pub purge_on_delete: bool,
+    #[serde(default)]
+    pub only_if_empty: bool,
+    #[serde(default)]
+    pub protected: bool,
 }
 
 impl Deed {
     /// A deed that lists nothing, and so allows no purge.
     pub fn blank(tenant: TenantName) -> Self {
-        Self { tenant, namespaces: BTreeMap::new(), purge_on_delete: false }
+        Self {
+            tenant,
+            namespaces: BTreeMap::new(),
+            purge_on_delete: false,
+            only_if_empty: false,
+            protected: false,
+        }
     }
 
     pub(super) fn new(tenant: &Tenant, status: &Status) -> Self {
         let uid = |(name, it): (&NamespaceName, &Holding)| Some((name.clone(), it.uid.clone()?));
         Self {
             tenant: tenant.name.clone(),
-            namespaces: status.namespaces.iter().filter_map(uid).collect(),
+            namespaces: status
+                .namespaces
+                .iter()
+                .filter(|(_, it)| it.queued.is_none())
+                .filter_map(uid)
+                .collect(),
             purge_on_delete: tenant.namespaces.on_delete_purge_namespaces,
+            only_if_empty: tenant.namespaces.purge_only_if_empty,
+            protected: tenant.deletion_protection,
         }
     }
 
@@ -39,7 +59,16 @@ impl Deed {
     /// an edit of the record, and after an apply that stored the record but never returned.
     pub fn tempered_by(mut self, tenant: &Tenant) -> Self {
         self.purge_on_delete &= tenant.namespaces.on_delete_purge_namespaces;
+        self.only_if_empty |= tenant.namespaces.purge_only_if_empty;
+        self.protected |= tenant.deletion_protection;
         self
+    }
+
+    /// Fails if the tenant must not be destroyed.
+    pub fn ensure_unprotected(&self) -> Result<()> {
+        Error::refuse(
+            self.protected.then(|| Refusal::Protected(self.record_id())).into_iter().collect(),
+        )
     }
 
     pub(super) fn record_id(&self) -> ObjectId {

@@ -1,49 +1,83 @@
 //! Ends a tenant: access first, then its namespaces, and its record last.
 
+use serde_json::Value;
 use tenancy_core::model::Tenant;
 use tenancy_core::object::{Kind, Object};
 use tenancy_core::record::{Phase, Record, Status};
 use tenancy_core::render;
 
 use super::deed::Deed;
-use super::{access, claim, remove};
+use super::departure::Departure;
+use super::{access, claim};
 use crate::cluster::{Cluster, all};
 use crate::error::Result;
 use crate::view::View;
-use crate::{standard, templates};
+use crate::{sources, standard, templates};
 
 /// Releases the tenant's namespaces, or purges those that `deed` lists and says to.
 ///
-/// `tenant` is what the state says of it, for the case that its record is missing.
-pub async fn destroy(cluster: &Cluster, tenant: &Tenant, deed: &Deed) -> Result<()> {
+/// `tenant` and its `document` are what the state says of it, for the case that its record is missing.
+pub async fn destroy(
+    cluster: &Cluster,
+    tenant: &Tenant,
+    document: &Value,
+    deed: &Deed,
+) -> Result<()> {
+    deed.ensure_unprotected()?;
     cluster.ensure_installed().await?;
     let id = deed.record_id();
     let attempt = async || {
         let stored = cluster.fresh().record(&id).await?;
         let mut record = stored.clone().unwrap_or_else(|| Record::new(id.clone()));
-        record.ensure_not_newer()?;
+        if stored.is_none() {
+            record.set_document::<Tenant>(document);
+        }
         deed.restore(&mut record.status);
         record.status.members.extend(tenant.members());
         record.status.inventory.extend(render::class_access(tenant).into_iter().map(|it| it.id));
-        let held = held(cluster.fresh(), &tenant.name, &record.status).await?;
-        let (purged, released): (Vec<_>, Vec<_>) =
-            held.iter().partition(|it| deed.purge_on_delete && deed.lists(it));
-
-        // From here on, a change of a quota or a template passes this tenant by.
-        record.status.phase = Phase::Deleting;
-        let record = cluster.store(record, stored.as_ref()).await?;
-        let standing: Vec<_> = held.iter().filter(|it| !it.is_terminating()).collect();
-        all(standing.into_iter().map(|it| access::revoke_all(cluster, it, &record.status.members)))
-            .await?;
-        access::revoke_cluster_wide(cluster, &record.status.inventory).await?;
-        templates::prune_outside(cluster, &tenant.name, &record.status, deed.purge_on_delete)
-            .await?;
-        all(released.into_iter().map(|it| remove::release(cluster, it))).await?;
-        remove::purge(cluster, &purged).await?;
-        cluster.delete_record(&record).await
+        end(cluster, record, stored.as_ref(), deed).await
     };
     cluster.persist(|| cluster.locked(&id, attempt)).await?;
     standard::collect_retired(cluster).await
+}
+
+/// The work of a destroy, inside the tenant's lock.
+pub(super) async fn end(
+    cluster: &Cluster,
+    mut record: Record,
+    stored: Option<&Record>,
+    deed: &Deed,
+) -> Result<()> {
+    record.ensure_not_newer()?;
+    if record.status.phase == Phase::Queued {
+        return Ok(());
+    }
+    let view = cluster.fresh();
+    let (held, config) =
+        tokio::try_join!(held(view, &deed.tenant, &record.status), sources::config(view))?;
+    record.status.namespaces.retain(|name, _| held.iter().any(|it| it.id.name == **name));
+    let purging = deed.purge_on_delete.then_some(deed);
+    let departure =
+        Departure::decide(held, &record.status, purging, deed.only_if_empty, &config.deletion);
+    departure.ensure_empty(cluster, &record.status).await?;
+
+    // From here on, a change of a quota or a template passes this tenant by.
+    record.status.phase = Phase::Deleting;
+    let stored = cluster.store(record, stored).await?;
+    departure.revoke(cluster, &stored.status).await?;
+    access::revoke_cluster_wide(cluster, &stored.status.inventory).await?;
+    templates::prune_outside(cluster, &deed.tenant, &stored.status, false).await?;
+
+    let mut record = stored.clone();
+    departure.finish(cluster, &deed.tenant, &mut record.status).await?;
+    if record.status.queued().next().is_some() {
+        record.status.phase = Phase::Queued;
+        return cluster.store(record, Some(&stored)).await.map(drop);
+    }
+    if deed.purge_on_delete {
+        templates::prune_outside(cluster, &deed.tenant, &stored.status, true).await?;
+    }
+    cluster.delete_record(&stored).await
 }
 
 /// The live namespaces that `status` proves to be those of `tenant`.

@@ -12,6 +12,7 @@ use super::survey::Claims;
 use super::{contents, effects};
 use crate::cluster::{Cluster, all};
 use crate::error::{Error, Result};
+use crate::sources;
 
 /// Fails on what the create or update of `tenant` is sure to be refused for, and warns of the rest.
 pub async fn preview_write(cluster: &Cluster, tenant: &Tenant, deed: Option<&Deed>) -> Result<()> {
@@ -76,7 +77,20 @@ pub async fn preview_removal(
             deed.tenant,
             words::count(lines.len(), "namespace")
         );
-        cluster.notice(title, format!("{lead}\n{}", lines.join("\n")));
+        let platform = sources::config(view.as_planned()).await?.deletion;
+        let conditions = [
+            (
+                platform.require_approval,
+                "\nAccess is revoked at once, and the deletion waits for `tenancy deletions approve`.",
+            ),
+            (
+                platform.only_if_empty || deed.only_if_empty,
+                "\nIt is refused unless they are empty by then.",
+            ),
+        ];
+        let conditions =
+            words::join(conditions.iter().filter(|(holds, _)| *holds).map(|(_, text)| text), "");
+        cluster.notice(title, format!("{lead}\n{}{conditions}", lines.join("\n")));
     }
     Ok(())
 }

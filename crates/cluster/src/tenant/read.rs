@@ -3,7 +3,8 @@
 use serde_json::Value;
 use tenancy_core::keys;
 use tenancy_core::model::{Spec, Tenant};
-use tenancy_core::record::{Record, Status};
+use tenancy_core::object::Object;
+use tenancy_core::record::{Phase, Record, Status};
 
 use super::deed::Deed;
 use super::destroy::held;
@@ -11,6 +12,7 @@ use super::survey::{Claims, Survey};
 use crate::cluster::Cluster;
 use crate::drift::{Drift, Reading};
 use crate::error::{Error, Result};
+use crate::refusal::Refusal;
 use crate::sources::Sources;
 use crate::view::View;
 
@@ -22,6 +24,9 @@ pub async fn read(cluster: &Cluster, deed: &Deed) -> Result<Option<Reading>> {
     let view = cluster.snapshot_of(&deed.tenant).await?;
     let id = deed.record_id();
     let (record, mut drift) = tokio::try_join!(view.record(&id), view.install_drift())?;
+    if record.as_ref().is_some_and(|it| it.status.phase == Phase::Queued) {
+        return Ok(None);
+    }
     let Some(record) = record else {
         let mut status = Status::default();
         deed.restore(&mut status);
@@ -43,8 +48,17 @@ pub async fn read(cluster: &Cluster, deed: &Deed) -> Result<Option<Reading>> {
     Ok(Some(Reading { document: Some(record.document::<Tenant>()), drift }))
 }
 
+/// How the tenant of `record` differs from that record, whichever state it is in.
+pub async fn drift_of(cluster: &Cluster, record: &Record) -> Result<Drift> {
+    let (view, mut drift) = (cluster.snapshot_of(record.name()).await?, Drift::default());
+    if let Some((record, tenant)) = view.open(record.clone(), &mut drift).await? {
+        add_drift(view, &tenant, &record, &mut drift).await?;
+    }
+    Ok(drift)
+}
+
 /// Adds how the objects of `tenant` differ from what its `record` makes of them.
-pub(crate) async fn add_drift(
+async fn add_drift(
     view: View<'_>,
     tenant: &Tenant,
     record: &Record,
@@ -72,7 +86,9 @@ pub(crate) async fn add_drift(
     {
         drift.compare(namespace, claims.live.get(&namespace.id));
     }
-    for namespace in claims.namespaces(&claims.leaving) {
+    let is_queued =
+        |it: &Object| claims.leaving.get(it.id.name.as_str()).is_some_and(|it| it.queued.is_some());
+    for namespace in claims.namespaces(&claims.leaving).filter(|it| !is_queued(it)) {
         drift.add(&namespace.id, "held by the tenant, whose record no longer lists it");
     }
     // A namespace that is missing stands for all that should be in it.
@@ -91,6 +107,9 @@ pub(crate) async fn add_drift(
 pub async fn import(cluster: &Cluster, name: &str) -> Result<(Value, Deed)> {
     let record = cluster.fresh().existing(&Tenant::KIND.named(name)).await?;
     record.ensure_not_newer()?;
+    if record.status.phase == Phase::Queued {
+        return Err(Refusal::Queued(record.id().clone()).into());
+    }
     let record = cluster.fresh().unlock(record).await?;
     Ok((record.document::<Tenant>(), Deed::new(&record.spec()?, &record.status)))
 }

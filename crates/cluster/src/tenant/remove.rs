@@ -3,8 +3,9 @@
 use tenancy_core::object::{Object, elements};
 use tenancy_core::{keys, words};
 
+use super::contents;
 use crate::cluster::{Cluster, all};
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 /// Marks `namespace` as released. All else stays, so nothing that runs there breaks or opens.
 pub async fn release(cluster: &Cluster, namespace: &Object) -> Result<()> {
@@ -18,16 +19,32 @@ pub async fn release(cluster: &Cluster, namespace: &Object) -> Result<()> {
 }
 
 /// Deletes `namespaces`, and waits until they are gone. It never strips a finalizer.
-pub async fn purge(cluster: &Cluster, namespaces: &[&Object]) -> Result<()> {
+pub async fn purge(cluster: &Cluster, namespaces: &[Object]) -> Result<()> {
     let standing: Vec<_> = namespaces.iter().filter(|it| !it.is_terminating()).collect();
     all(standing.into_iter().map(|it| cluster.delete(it))).await?;
     for namespace in namespaces {
-        let mut wait = cluster.wait();
-        while let Some(seen) = cluster.get(&namespace.id).await.map_err(|it| wait.explain(it))?
-            && seen.uid() == namespace.uid()
-        {
-            wait.pause(format!("{} is still being deleted{}", seen.id, holdup(&seen))).await?;
+        match until_gone(cluster, namespace).await {
+            Err(Error::Timeout { last_seen }) => {
+                let held = contents::finalizers(&cluster.for_cleanup(), &namespace.id.name).await;
+                let held = held
+                    .unwrap_or_else(|error| format!("what is left could not be listed ({error})"));
+                let last_seen = format!(
+                    "{last_seen}. Of its objects, {held}. Run this again once they are gone"
+                );
+                return Err(Error::Timeout { last_seen });
+            }
+            result => result?,
         }
+    }
+    Ok(())
+}
+
+pub async fn until_gone(cluster: &Cluster, namespace: &Object) -> Result<()> {
+    let mut wait = cluster.wait();
+    while let Some(seen) = cluster.get(&namespace.id).await.map_err(|it| wait.explain(it))?
+        && seen.uid() == namespace.uid()
+    {
+        wait.pause(format!("{} is still being deleted{}", seen.id, holdup(&seen))).await?;
     }
     Ok(())
 }

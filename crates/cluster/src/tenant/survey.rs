@@ -109,7 +109,21 @@ impl Survey {
             let (namespace, pattern) = (name.clone(), config.reservation(name)?.to_string());
             Some(Refusal::Reserved { namespace, tenant: tenant.name.to_string(), pattern })
         });
-        Error::refuse(reserved.collect())?;
+        let reused = claims
+            .namespaces(&claims.holdings)
+            .filter(|_| config.deletion.forbid_reuse)
+            .filter_map(|it| {
+                let is_taking = claims.holdings.get(it.id.name.as_str())?.uid.is_none();
+                let owner = it
+                    .label(keys::TENANT)
+                    .filter(|owner| is_taking && *owner != tenant.name.as_str())?;
+                Some(Refusal::Reused {
+                    namespace: it.id.name.clone(),
+                    tenant: tenant.name.clone(),
+                    owner: owner.to_owned(),
+                })
+            });
+        Error::refuse(reserved.chain(reused).collect())?;
         let desired = render::render(Inputs { tenant, quota, config, holdings: &claims.holdings });
 
         let held: Vec<_> = desired

@@ -54,6 +54,9 @@ pub(super) fn apply() -> Object {
     let more = [
         rule("rbac.authorization.k8s.io", &["clusterroles"], &["bind", "escalate"]),
         rule("", &["secrets"], &[READ, WRITE].concat()),
+        // To tell whether a namespace is empty, and what holds up its deletion.
+        rule("*", &["*"], &["list"]),
+        rule("", &["events"], &["create"]),
         rule("coordination.k8s.io", &["leases"], &["get", "create", "update", "delete"]),
     ];
     cluster_role("tenancy-apply", reads().chain(writes).chain(more).collect())

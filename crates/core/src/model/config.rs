@@ -48,6 +48,19 @@ block! {
         /// What templates may do beyond the namespace that they are applied to. Each list is empty
         /// until it is set.
         templates: TemplatePowers,
+        /// Rules for removing namespaces, which no tenant can loosen. They hold for as long as any
+        /// tenant exists, even after this resource is destroyed.
+        deletion: Deletion,
+    }
+
+    /// The platform's rules for removing namespaces.
+    pub struct Deletion {
+        /// A purge revokes access and then waits in a queue for `tenancy deletions approve`.
+        require_approval: bool,
+        /// As if every tenant had set `purge_only_if_empty`.
+        only_if_empty: bool,
+        /// A namespace that one tenant has released can never go to another.
+        forbid_reuse: bool,
     }
 
     /// Bounds on amounts.

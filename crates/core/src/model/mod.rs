@@ -18,7 +18,9 @@ mod tenant;
 use serde_json::Value;
 
 pub use self::access::{AccessControl, Member, Members, Role, Subject};
-pub use self::config::{ForeignObjects, IntegrationConfig, PodSecurity, PodSecurityLevel};
+pub use self::config::{
+    Deletion, ForeignObjects, IntegrationConfig, PodSecurity, PodSecurityLevel,
+};
 pub use self::guardrails::{
     ClassPolicy, Classes, Enforcement, HostValidation, ImageRegistries, ServiceAccounts,
 };
@@ -69,5 +71,9 @@ pub trait Spec: Declared + Clone + Send + Sync + 'static {
         decoder.finish(spec)
     }
 }
+
+/// Every kind of record.
+pub const KINDS: [Kind; 5] =
+    [Tenant::KIND, Quota::KIND, IntegrationConfig::KIND, Template::KIND, TemplateInstance::KIND];
 
 const API_VERSION: &str = "tenancy.tf/v1";

@@ -24,6 +24,9 @@ block! {
         on_delete_purge_namespaces: bool,
         /// Delete a namespace or sandbox when it leaves the configuration. By default it is released.
         purge_removed: bool,
+        /// Refuse a purge, and list what is there, while a namespace holds anything but what
+        /// Kubernetes or the provider put there. A claim always counts.
+        purge_only_if_empty: bool,
         /// Delete a PersistentVolumeClaim when no template wants it any more. By default it is left
         /// to the tenant. The same goes for volumes and CRDs.
         prune_claims: bool,

@@ -42,6 +42,8 @@ block! {
         /// The tenant's network isolation. Its switches override the platform's, and its lists
         /// add to the platform's.
         network: Network,
+        /// Refuse to destroy or replace the tenant. To lift it, apply `false` first.
+        deletion_protection: bool,
         /// Applies a `tenancy_template` to the tenant's namespaces.
         template as "templateInstances": Vec<TemplateBlock>,
     }

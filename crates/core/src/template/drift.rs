@@ -219,7 +219,9 @@ impl Walk<'_> {
             (None, _) => self.note(path, Some(live), None),
             (Some(desired), Value::Object(entries)) => {
                 // The one default that is common inside such values.
-                for (key, value) in entries.iter().filter(|(key, it)| *key != "protocol" || *it != "TCP") {
+                for (key, value) in
+                    entries.iter().filter(|(key, it)| *key != "protocol" || *it != "TCP")
+                {
                     self.surplus(desired.get(key), value, &path.join(Step::Field(key.clone())));
                 }
             }

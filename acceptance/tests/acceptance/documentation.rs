@@ -1,0 +1,63 @@
+//! The reference is that of this build, and its examples work.
+
+use std::fs;
+
+use acceptance::{Scene, on_one_cli};
+use xtask::{reference, workspace};
+
+#[test]
+fn the_reference_is_current() {
+    let pages = reference::pages(&acceptance::built()).unwrap();
+    for (path, page) in &pages {
+        assert!(
+            fs::read_to_string(path).is_ok_and(|it| it == *page),
+            "{} is stale; run `cargo xtask docs`",
+            path.display()
+        );
+    }
+    for folder in reference::FOLDERS {
+        for page in workspace::root().join("docs").join(folder).read_dir().unwrap().flatten() {
+            assert!(
+                pages.contains_key(&page.path()),
+                "{} is left over; delete it",
+                page.path().display()
+            );
+        }
+    }
+}
+
+/// They refer to each other, and so make one configuration.
+fn the_examples_of_the_reference_apply(scene: &Scene) {
+    let (root, examples) = (scene.root().by_admin(), workspace::root().join("examples"));
+    let add = |folder: &str, file: &str| {
+        for example in examples.join(folder).read_dir().unwrap().flatten() {
+            let name = format!("{folder}-{}.tf", example.file_name().display());
+            root.file(&name, &fs::read_to_string(example.path().join(file)).unwrap());
+        }
+    };
+    scene.kube.create("Namespace/platform", serde_json::json!({}));
+    scene.kube.create("Secret/platform/pull-secret", serde_json::json!({}));
+    add("resources", "resource.tf");
+    root.apply();
+    scene.kube.get("Secret/payments-prod/pull-secret");
+
+    add("data-sources", "data-source.tf");
+    if scene.cli_has_functions() {
+        add("functions", "function.tf");
+    }
+    root.apply().never_says("Check block assertion failed");
+    fs::copy(examples.join("provider/provider.tf"), root.path().join("versions.tf")).unwrap();
+    root.run("validate").exits(0);
+}
+
+fn the_quickstart_applies(scene: &Scene) {
+    let root = scene.root();
+    let hcl = fs::read_to_string(workspace::root().join("examples/quickstart/main.tf")).unwrap();
+    root.file(
+        "versions.tf",
+        &hcl.replace("payments", "TEAM").replace("name = \"small\"", "name = \"TEAM\""),
+    );
+    root.apply().says("2 added");
+}
+
+on_one_cli!(the_quickstart_applies; alone: the_examples_of_the_reference_apply);

@@ -1,0 +1,7 @@
+//! What happens when requests fail, replies are lost, processes die, and runs overlap.
+
+mod concurrency;
+mod requests;
+mod sweep;
+
+pub use requests::when;

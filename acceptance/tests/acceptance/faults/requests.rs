@@ -1,0 +1,157 @@
+//! Single faults, through a proxy in front of the real API server.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use acceptance::{Scene, on_both_clis, on_one_cli};
+use serde_json::json;
+use xtask::proxy::{Seen, Treatment};
+
+use crate::fixtures::{
+    DEV, DEV_AND_PROD, PURGE, assert_data_intact, owner, put_data, team, tenant,
+};
+
+/// Gives `treatment` to the requests that `picks`, and passes the others on.
+pub fn when(picks: impl Fn(&Seen) -> bool, treatment: Treatment) -> impl Fn(&Seen) -> Treatment {
+    move |request| if picks(request) { treatment.clone() } else { Treatment::Pass }
+}
+
+fn a_refresh_that_cannot_read_changes_nothing(scene: &Scene) {
+    let root = scene.applied(&tenant(&format!("{DEV}\n{PURGE}"), "timeouts { read = \"3s\" }"));
+    let (proxy, state) = (scene.proxy_for(&root), root.state_text());
+    let html = Treatment::Answer(404, "content-type: text/html\r\n", "<h1>Not Found</h1>".into());
+    for (path, treatment, cause) in [
+        ("/tenants/", Treatment::Delay(Duration::from_secs(5)), "no answer in time"),
+        ("/tenants/", Treatment::status(401, "Unauthorized"), "401 Unauthorized"),
+        ("/rolebindings", Treatment::status(403, "Forbidden"), "403 Forbidden"),
+        ("/tenants/", html.clone(), "not Kubernetes' own"),
+        ("-dev", html.clone(), "not Kubernetes' own"),
+        ("/", html, "not Kubernetes' own"),
+        (
+            "/tenants/",
+            Treatment::Answer(200, "", "<h1>Please log in</h1>".into()),
+            "did not come from Kubernetes",
+        ),
+        ("/rolebindings", Treatment::Answer(200, "", "{}".into()), "did not come from Kubernetes"),
+    ] {
+        proxy.treat(when(move |it| it.path.contains(path), treatment));
+        root.try_apply().fails_with(&["Cannot read", cause]);
+        assert_eq!(
+            root.state("tenancy_tenant.team"),
+            json!(
+                state.parse::<serde_json::Value>().unwrap()["resources"][1]["instances"][0]["attributes"]
+            )
+        );
+    }
+
+    let first_page = json!({ "metadata": { "continue": "more" }, "items": [] }).to_string();
+    proxy.treat(move |it| {
+        match (it.path.contains("/rolebindings"), it.path.contains("continue=more")) {
+            (false, _) => Treatment::Pass,
+            (true, false) => Treatment::Answer(200, "", first_page.clone()),
+            (true, true) => Treatment::status(410, "Expired"),
+        }
+    });
+    root.try_apply().fails_with(&["could not list rolebindings", "410 Expired"]);
+    assert!(!proxy.take_seen().iter().any(Seen::is_write));
+}
+
+fn passing_faults_are_retried_and_lasting_ones_are_not_for_ever(scene: &Scene) {
+    let root = scene.root();
+    let (proxy, count) = (scene.proxy_for(&root), AtomicUsize::new(0));
+    proxy.treat(move |it| match count.fetch_add(1, Ordering::Relaxed) % 16 {
+        1 => Treatment::status(429, "TooManyRequests"),
+        5 => Treatment::status(500, "InternalError"),
+        9 => Treatment::Reset,
+        13.. if it.is_write() => Treatment::LoseReply,
+        _ => Treatment::Pass,
+    });
+    root.write(&tenant(DEV_AND_PROD, "")).apply();
+
+    proxy.treat(when(|it| it.path.contains("/tenants/"), Treatment::status(500, "InternalError")));
+    proxy.take_seen();
+    root.plan().fails_with(&["500 InternalError"]);
+    assert_eq!(proxy.take_seen().iter().filter(|it| it.path.contains("/tenants/")).count(), 6);
+
+    // It stays away for as long as it is told to, even if that is past its deadline.
+    proxy.treat(when(
+        |it| it.path.contains("/tenants/"),
+        Treatment::Answer(429, "retry-after: 3600\r\n", String::new()),
+    ));
+    root.plan().fails_with(&["HTTP 429"]);
+    assert_eq!(proxy.take_seen().iter().filter(|it| it.path.contains("/tenants/")).count(), 1);
+}
+
+fn a_create_that_fails_at_its_last_object_is_resumed(scene: &Scene) {
+    let uid = scene.kube.create("Namespace/TEAM-dev", json!({}))["metadata"]["uid"].take();
+    put_data(scene, "TEAM-dev");
+    let root = scene.root();
+    let proxy = scene.proxy_for(&root);
+    proxy.treat(when(
+        |it| it.is_write() && it.path.contains("rolebindings"),
+        Treatment::status(403, "Forbidden"),
+    ));
+    root.write(&tenant(&format!("{DEV}\nadopt = [\"dev\"]\n{PURGE}"), ""))
+        .try_apply()
+        .fails_with(&["RoleBinding/TEAM-dev/"]);
+    assert_eq!(root.state("tenancy_tenant.team"), json!(null), "a tainted tenant would be purged");
+
+    proxy.pass_all();
+    root.apply().says("1 added, 0 changed, 0 destroyed");
+    assert_eq!(scene.kube.uid("Namespace/TEAM-dev"), uid);
+    assert_data_intact(scene, "TEAM-dev");
+}
+
+fn a_finalizer_that_holds_a_purge_is_named(scene: &Scene) {
+    let root = scene.applied(&tenant(&format!("{DEV}\n{PURGE}"), "timeouts { delete = \"8s\" }"));
+    let held = "ConfigMap/TEAM-dev/held";
+    scene.kube.create(held, json!({ "metadata": { "finalizers": ["example.org/hold"] } }));
+    root.env("TF_LOG_PROVIDER", "info")
+        .try_destroy()
+        .fails_with(&[
+            "timed out",
+            "Namespace/TEAM-dev is still being deleted",
+            "ConfigMap/TEAM-dev/held is held by example.org/hold",
+        ])
+        .says("still waiting: Namespace/TEAM-dev");
+    assert_eq!(root.state("tenancy_tenant.team")["name"], "TEAM");
+    assert_eq!(scene.kube.get(held)["metadata"]["finalizers"], json!(["example.org/hold"]));
+
+    scene.kube.patch(held, json!({ "metadata": { "finalizers": null } }));
+    acceptance::eventually("the namespace was gone", || {
+        scene.kube.find("Namespace/TEAM-dev").is_none()
+    });
+    root.destroy();
+    assert_eq!(scene.kube.find("Tenant/TEAM"), None);
+}
+
+fn a_terminating_namesake_is_waited_out(scene: &Scene) {
+    let root = scene.applied(&team());
+    let uid = scene.kube.uid("Namespace/TEAM-dev");
+    root.destroy();
+    scene.kube.send("DELETE", "Namespace/TEAM-dev", "", &json!(null));
+    root.apply();
+    assert_ne!(scene.kube.uid("Namespace/TEAM-dev"), uid);
+    assert!(owner(scene).can("list", "Pod/TEAM-dev/"));
+}
+
+fn the_lock_of_a_dead_process_expires(scene: &Scene) {
+    let root = scene.applied(&tenant(DEV, "timeouts { update = \"2s\" }"));
+    let lease = json!({ "spec": { "holderIdentity": "someone", "leaseDurationSeconds": 4 } });
+    scene.kube.create("Lease/tenancy-system/tenant-TEAM", lease);
+    root.edit(DEV, DEV_AND_PROD)
+        .try_apply()
+        .fails_with(&["timed out", "Tenant/TEAM is locked by someone"]);
+    root.edit("2s", "1m").apply();
+}
+
+on_both_clis!(
+    a_create_that_fails_at_its_last_object_is_resumed,
+    a_finalizer_that_holds_a_purge_is_named
+);
+on_one_cli!(
+    a_refresh_that_cannot_read_changes_nothing,
+    passing_faults_are_retried_and_lasting_ones_are_not_for_ever,
+    a_terminating_namesake_is_waited_out,
+    the_lock_of_a_dead_process_expires,
+);

@@ -1,0 +1,104 @@
+//! `tenancy clear` and `tenancy uninstall`: removing what no state looks after.
+
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+use tenancy_cluster::{standard, tenant};
+use tenancy_core::model::{IntegrationConfig, Quota, Template, TemplateInstance};
+use tenancy_core::names::NamespaceName;
+use tenancy_core::words;
+
+use crate::connect::Connect;
+use crate::output::print;
+
+const EXAMPLES: &str = "\
+`tenancy status` lists what can be cleared.
+
+Examples:
+  tenancy clear namespace payments-qa --purge
+  tenancy clear record Tenant/payments";
+
+/// Clear a released namespace or an unfinished record
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Clear {
+    #[command(subcommand)]
+    what: Leftover,
+    #[command(flatten)]
+    connect: Connect,
+}
+
+#[derive(clap::Subcommand)]
+enum Leftover {
+    /// Take the quota, isolation and guardrails off a released namespace. Tenants then treat it as
+    /// one of the platform's
+    Namespace {
+        name: NamespaceName,
+        /// Delete it instead, with all that it holds
+        #[arg(long)]
+        purge: bool,
+    },
+    /// Remove a record whose create or destroy never finished. A tenant's namespaces are released
+    Record {
+        #[arg(value_name = "KIND/NAME")]
+        id: String,
+    },
+}
+
+impl Clear {
+    pub async fn run(self) -> Result<ExitCode> {
+        let cluster = &self.connect.open()?;
+        match &self.what {
+            Leftover::Namespace { name, purge: true } => {
+                tenant::purge_released(cluster, name).await?;
+            }
+            Leftover::Namespace { name, purge: false } => {
+                tenant::clear_released(cluster, name).await?;
+            }
+            Leftover::Record { id } => match id.to_lowercase().split_once('/') {
+                Some(("tenant", name)) => tenant::clear_record(cluster, name).await?,
+                Some(("quota", name)) => standard::clear_record::<Quota>(cluster, name).await?,
+                Some(("integrationconfig", name)) => {
+                    standard::clear_record::<IntegrationConfig>(cluster, name).await?;
+                }
+                Some(("template", name)) => {
+                    standard::clear_record::<Template>(cluster, name).await?;
+                }
+                Some(("templateinstance", name)) => {
+                    standard::clear_record::<TemplateInstance>(cluster, name).await?;
+                }
+                _ => bail!(
+                    "{id:?} is not a record; name it as `tenancy status` does, such as Tenant/payments"
+                ),
+            },
+        }
+        print("Cleared.\n")?;
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+/// Remove the CRDs, policies, roles and tenancy-system, once no record is left
+#[derive(clap::Args)]
+#[command(
+    after_help = "The next apply installs them again.\n\nExample:\n  tenancy uninstall --context staging"
+)]
+pub struct Uninstall {
+    #[command(flatten)]
+    connect: Connect,
+}
+
+impl Uninstall {
+    pub async fn run(self) -> Result<ExitCode> {
+        let cluster = self.connect.open()?;
+        let released = words::list(tenant::released(&cluster).await?.iter().map(|it| &it.id.name));
+        cluster.uninstall().await?;
+        if !released.is_empty() {
+            cluster.notice(
+                "Released namespaces stay",
+                format!("{released} keep their quota and isolation, but no guardrails."),
+            );
+        }
+        print("Uninstalled.\n")?;
+        Ok(ExitCode::SUCCESS)
+    }
+}

@@ -1,0 +1,54 @@
+//! Who is asking, and the trace that their decisions leave.
+
+use serde_json::{Value, json};
+use tenancy_core::object::{Kind, Object, elements};
+use tenancy_core::{keys, names};
+
+use crate::cluster::Cluster;
+use crate::error::Result;
+
+/// An identity, as the API server sees it.
+pub(crate) struct Caller {
+    pub user: String,
+    pub groups: Vec<String>,
+}
+
+impl Cluster {
+    pub(crate) async fn caller(&self) -> Result<Caller> {
+        let kind = Kind::new("authentication.k8s.io/v1", "SelfSubjectReview", "selfsubjectreviews");
+        let identity = &self.review(&kind, None).await?["userInfo"];
+        Ok(Caller {
+            user: identity["username"].as_str().unwrap_or_default().to_owned(),
+            groups: elements(&identity["groups"])
+                .iter()
+                .filter_map(Value::as_str)
+                .map(String::from)
+                .collect(),
+        })
+    }
+
+    /// Leaves an Event that the caller `did` something to `object`. It comes before the deed
+    /// itself, so that none goes without a trace.
+    pub(crate) async fn record_event(
+        &self,
+        object: &Object,
+        reason: &str,
+        did: &str,
+    ) -> Result<()> {
+        let (id, now) = (&object.id, format!("{:.0}", jiff::Timestamp::now()));
+        let name = names::fit(&id.name, &format!(".{:016x}", rand::random::<u64>()), 253);
+        let event = json!({
+            "involvedObject": { "apiVersion": id.kind.api_version, "kind": id.kind.name, "name": id.name, "uid": object.uid() },
+            "type": "Normal",
+            "reason": reason,
+            "message": format!("{} {did}", self.caller().await?.user),
+            "source": { "component": keys::MANAGER },
+            "firstTimestamp": now,
+            "lastTimestamp": now,
+            "count": 1,
+        });
+        // Kubernetes keeps the Events of cluster-scoped objects there.
+        let id = Kind::new("v1", "Event", "events").within("default", &name);
+        self.create(&Object::from_json(id, event)).await.map(drop)
+    }
+}

@@ -1,0 +1,2 @@
+# The id is always "cluster".
+terraform import tenancy_integration_config.this cluster

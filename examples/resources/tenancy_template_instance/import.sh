@@ -1,0 +1,1 @@
+terraform import tenancy_template_instance.prod prod-pull-secret

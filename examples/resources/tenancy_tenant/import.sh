@@ -1,0 +1,1 @@
+terraform import tenancy_tenant.payments payments

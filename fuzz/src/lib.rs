@@ -1,0 +1,120 @@
+//! What must hold of each parser that we wrote, whatever the bytes. A target panics if it does not.
+//!
+//! `kept/<target>` has the inputs that fuzzing starts from, and every one that ever failed. The
+//! test here replays them.
+
+use serde_json::json;
+use tenancy_core::guardrail::{Rules, Surroundings, evaluate, flatten, registry_of};
+use tenancy_core::model::{Arguments, IntegrationConfig, Spec, Template};
+use tenancy_core::pattern::Pattern;
+use tenancy_core::quantity::Quantity;
+use tenancy_core::template::{FieldPattern, Use};
+use tenancy_core::yaml::{self, Scalars};
+use tenancy_plugin::Type;
+use tenancy_plugin::codec::msgpack;
+
+pub type Target = fn(&[u8]);
+
+pub const TARGETS: [(&str, Target); 5] = [
+    ("wire", wire),
+    ("quantity", quantity),
+    ("image", image),
+    ("parameters", parameters),
+    ("yaml", manifests),
+];
+
+/// Whatever decodes can be sent back, and then stays the same.
+fn wire(bytes: &[u8]) {
+    let Ok(value) = msgpack::decode(bytes, &Type::Dynamic) else { return };
+    let sent = msgpack::encode(&value, &Type::Dynamic).expect("what was decoded encodes");
+    let again = msgpack::decode(&sent, &Type::Dynamic).expect("what was encoded decodes");
+    assert_eq!(msgpack::encode(&again, &Type::Dynamic), Ok(sent));
+}
+
+/// A quantity's shortest spelling is the same amount.
+fn quantity(bytes: &[u8]) {
+    if let Ok(quantity) = String::from_utf8_lossy(bytes).parse::<Quantity>() {
+        assert_eq!(Quantity::from_milli(quantity.milli()).to_string().parse(), Ok(quantity));
+    }
+}
+
+fn rules() -> Rules {
+    let tenant = json!({
+        "name": "alpha",
+        "image_registries": { "allowed": ["ghcr.io"] },
+        "storage_classes": { "allowed": ["fast"] },
+        "host_validation_config": { "allowed_regex": "^a$", "deny_wildcards": true },
+        "network": { "deny_host_ports": true },
+    });
+    Rules::of_document(&tenant, &IntegrationConfig::default()).expect("constant rules")
+}
+
+/// Only what starts with the registry and a slash gets past, and a denial is one short line.
+fn image(bytes: &[u8]) {
+    static RULES: std::sync::LazyLock<Rules> = std::sync::LazyLock::new(rules);
+    let image = String::from_utf8_lossy(bytes);
+    assert!(image.starts_with(registry_of(&image)));
+    let pod = json!({ "apiVersion": "v1", "kind": "Pod", "spec": { "containers": [{ "image": image }] } });
+    let violations =
+        evaluate(&RULES, &pod, None, &Surroundings::default()).expect("a readable pod");
+    assert_eq!(violations.is_empty(), image.starts_with("ghcr.io/"));
+    assert!(violations.iter().all(|it| it.message.len() < 5 << 10 && !it.message.contains('\n')));
+}
+
+/// The first line is a text and the rest a value, which goes in as it is, and only once.
+fn parameters(bytes: &[u8]) {
+    let input = String::from_utf8_lossy(bytes);
+    let (text, value) = input.split_once('\n').unwrap_or((&input, ""));
+    let template = Template::read(&json!({ "name": "t", "parameter": [{ "name": "X" }] }))
+        .expect("a constant template");
+    let arguments = Arguments::from([("X".parse().expect("a constant name"), value.to_owned())]);
+    let usage = Use {
+        template: &template,
+        instance: None,
+        arguments: &arguments,
+        sensitive_arguments: &Arguments::new(),
+        sync: true,
+    };
+    let parameters = usage.parameters("alpha", "alpha-dev").expect("no value is invalid");
+    assert_eq!(
+        parameters.fill(&json!({ "key": "<${X}>" })),
+        json!({ "key": format!("<{value}>") })
+    );
+    assert!(text.contains("${") || parameters.fill_text(text) == text);
+    let filled = parameters.fill(&json!([text, "${{X}}"]));
+    if let Ok(pattern) = text.parse::<FieldPattern>() {
+        pattern.paths([&filled[1], &filled[1]]);
+    }
+    if let Ok(pattern) = text.parse::<Pattern>() {
+        pattern.matches(value);
+    }
+}
+
+/// Any file is read and judged, or refused, and every finding has a line in it.
+fn manifests(bytes: &[u8]) {
+    static RULES: std::sync::LazyLock<Rules> = std::sync::LazyLock::new(rules);
+    let Ok(text) = yaml::decode(bytes) else { return };
+    for document in yaml::parse(&text, Scalars::Kubernetes).unwrap_or_default() {
+        for (_, object) in flatten(&document.value) {
+            for violation in
+                evaluate(&RULES, &object, None, &Surroundings::default()).unwrap_or_default()
+            {
+                assert!((1..=text.len()).contains(&document.line(&violation.field)));
+            }
+        }
+    }
+}
+
+#[test]
+fn every_kept_input_passes() {
+    for (name, target) in TARGETS {
+        let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("kept").join(name);
+        let inputs: Vec<_> = folder
+            .read_dir()
+            .unwrap()
+            .map(|it| std::fs::read(it.unwrap().path()).unwrap())
+            .collect();
+        assert!(!inputs.is_empty(), "{name} has no inputs");
+        inputs.iter().map(Vec::as_slice).for_each(target);
+    }
+}

@@ -1,0 +1,126 @@
+//! The reference pages, in the registries' layout. They are made from the schema that the built
+//! provider gives the CLI, and from the examples.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+
+use crate::programs::Program;
+use crate::{cli, workspace};
+
+/// The folders of `docs` in which every page is generated.
+pub const FOLDERS: [&str; 3] = ["resources", "data-sources", "functions"];
+
+/// Each page by its path, for the provider in the folder `built`.
+pub fn pages(built: &Path) -> Result<BTreeMap<PathBuf, String>> {
+    let folder = tempfile::tempdir()?;
+    cli::use_providers(folder.path(), &[(cli::SOURCE, built)])?;
+    cli::require_provider(folder.path())?;
+    let printed = workspace::capture(cli::command(Program::Tofu, folder.path())?.args([
+        "providers",
+        "schema",
+        "-json",
+    ]))?;
+    let schema = printed.parse::<Value>()?["provider_schemas"][cli::SOURCE].take();
+
+    let docs = workspace::root().join("docs");
+    let index = page("tenancy Provider", "provider/provider.tf", &schema["provider"]["block"])?;
+    let mut pages = BTreeMap::from([(docs.join("index.md"), index)]);
+    for (key, folder, title, example) in [
+        ("resource_schemas", FOLDERS[0], "Resource", "resource.tf"),
+        ("data_source_schemas", FOLDERS[1], "Data Source", "data-source.tf"),
+        ("functions", FOLDERS[2], "Function", "function.tf"),
+    ] {
+        for (name, entry) in entries(&schema[key]) {
+            let subject = entry.get("block").unwrap_or(entry);
+            let text =
+                page(&format!("{name} ({title})"), &format!("{folder}/{name}/{example}"), subject)?;
+            pages.insert(
+                docs.join(folder).join(format!("{}.md", name.trim_start_matches("tenancy_"))),
+                text,
+            );
+        }
+    }
+    Ok(pages)
+}
+
+fn page(title: &str, example: &str, subject: &Value) -> Result<String> {
+    let path = workspace::root().join("examples").join(example);
+    let example =
+        fs::read_to_string(&path).with_context(|| format!("{title} needs {}", path.display()))?;
+    let mut page = format!(
+        "---\n# Made by `cargo xtask docs`, from the schema and examples/.\npage_title: {title:?}\n---\n\n\
+         # {title}\n\n{}\n\n## Example\n\n```terraform\n{example}```\n\n## Schema\n",
+        text(&subject["description"])
+    );
+    if let Some(parameters) = subject["parameters"].as_array() {
+        page.push_str("\n| Argument | Description |\n|---|---|\n");
+        let optional = subject.get("variadic_parameter").map(|it| (it, " (optional)"));
+        for (parameter, note) in parameters.iter().map(|it| (it, "")).chain(optional) {
+            writeln!(
+                page,
+                "| `{}`{note} | {} |",
+                text(&parameter["name"]),
+                text(&parameter["description"])
+            )?;
+        }
+    } else {
+        block(&mut page, "", subject)?;
+    }
+    if let Ok(import) = fs::read_to_string(path.with_file_name("import.sh")) {
+        write!(page, "\n## Import\n\n```shell\n{import}```\n")?;
+    }
+    Ok(page)
+}
+
+fn block(page: &mut String, prefix: &str, block: &Value) -> Result<()> {
+    let mut attributes: Vec<_> = entries(&block["attributes"]).collect();
+    attributes.sort_by_key(|(_, it)| (it["required"] != true, it["computed"] == true));
+    if !attributes.is_empty() {
+        page.push_str("\n| Attribute | Type | Description |\n|---|---|---|\n");
+    }
+    for (name, attribute) in attributes {
+        let marks = [
+            ("required", "**Required.** "),
+            ("computed", "**Computed.** "),
+            ("sensitive", "**Sensitive.** "),
+        ];
+        let marks: String =
+            marks.iter().filter(|(key, _)| attribute[key] == true).map(|(_, mark)| *mark).collect();
+        writeln!(
+            page,
+            "| `{name}` | {} | {marks}{} |",
+            type_name(&attribute["type"]),
+            text(&attribute["description"])
+        )?;
+    }
+    for (name, nested) in entries(&block["block_types"]) {
+        let repeats = if nested["nesting_mode"] == "list" { " (repeatable)" } else { "" };
+        writeln!(
+            page,
+            "\n### `{prefix}{name}` block{repeats}\n\n{}",
+            text(&nested["block"]["description"])
+        )?;
+        self::block(page, &format!("{prefix}{name}."), &nested["block"])?;
+    }
+    Ok(())
+}
+
+fn type_name(ty: &Value) -> String {
+    match (ty.as_str(), ty[0].as_str()) {
+        (Some(name), _) | (_, Some(name @ "object")) => name.to_owned(),
+        (_, collection) => format!("{}({})", collection.unwrap_or_default(), type_name(&ty[1])),
+    }
+}
+
+fn entries(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    value.as_object().into_iter().flatten()
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
