@@ -10,9 +10,9 @@ use tenancy_plugin::{
     Block, DataSource, Diagnostic, Diagnostics, Function, Provider, Resource, Value,
 };
 
-use crate::data::{self, AllTenants, OneQuota, OneTenant};
+use crate::data::{self, AllTenants, OneQuota, OneTenant, OpenShiftGroups};
 use crate::document::Draft;
-use crate::function::Evaluate;
+use crate::function::{DecodeTenant, Evaluate};
 use crate::resource::{self, Standards, Tenants};
 use crate::session::Session;
 use crate::{diagnostics, schema};
@@ -73,10 +73,14 @@ impl Provider for Tenancy {
             data::entry::<OneTenant>("tenancy_tenant", &self.session),
             data::entry::<AllTenants>("tenancy_tenants", &self.session),
             data::entry::<OneQuota>("tenancy_quota", &self.session),
+            data::entry::<OpenShiftGroups>("tenancy_openshift_groups", &self.session),
         ])
     }
 
     fn functions(&self) -> BTreeMap<&'static str, Box<dyn Function>> {
-        BTreeMap::from([("evaluate", Box::new(Evaluate) as _)])
+        BTreeMap::from([
+            ("decode_tenant", Box::new(DecodeTenant) as _),
+            ("evaluate", Box::new(Evaluate) as _),
+        ])
     }
 }

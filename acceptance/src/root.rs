@@ -6,8 +6,8 @@ use std::process::{Command, Stdio};
 use std::sync::Mutex;
 
 use serde_json::Value;
-use xtask::cli;
 use xtask::control_plane::User;
+use xtask::{cli, workspace};
 
 use crate::output::Output;
 use crate::scene::{Scene, built};
@@ -44,6 +44,25 @@ impl<'a> Root<'a> {
         path
     }
 
+    /// Makes a copy of `examples/<name>` the configuration, with each of `names` as the test's own.
+    pub fn example(&self, name: &str, names: &[&str]) -> &Self {
+        self.file("versions.tf", "");
+        let folder = workspace::root().join("examples").join(name);
+        for entry in walkdir::WalkDir::new(&folder)
+            .into_iter()
+            .flatten()
+            .filter(|it| it.file_type().is_file())
+        {
+            let text = fs::read_to_string(entry.path()).expect("an example is text");
+            let path = entry.path().strip_prefix(&folder).expect("it lies in its folder");
+            self.file(
+                &path.to_string_lossy(),
+                &names.iter().fold(text, |text, it| text.replace(it, &format!("TEAM-{it}"))),
+            );
+        }
+        self
+    }
+
     /// Replaces the configuration.
     pub fn write(&self, hcl: &str) -> &Self {
         self.file("main.tf", hcl);
@@ -53,12 +72,16 @@ impl<'a> Root<'a> {
     /// Replaces `old` by `new` in the configuration.
     #[track_caller]
     pub fn edit(&self, old: &str, new: &str) -> &Self {
-        let (hcl, old) = (
-            fs::read_to_string(self.path().join("main.tf")).unwrap_or_default(),
-            self.scene.real(old),
-        );
-        assert!(hcl.contains(&old), "no {old:?} in:\n{hcl}");
-        self.write(&hcl.replace(&old, new))
+        self.edit_file("main.tf", old, new)
+    }
+
+    #[track_caller]
+    pub fn edit_file(&self, name: &str, old: &str, new: &str) -> &Self {
+        let (text, old) =
+            (fs::read_to_string(self.path().join(name)).unwrap_or_default(), self.scene.real(old));
+        assert!(text.contains(&old), "no {old:?} in:\n{text}");
+        self.file(name, &text.replace(&old, new));
+        self
     }
 
     /// Sets the arguments of the provider block.

@@ -1,5 +1,6 @@
-//! The data sources. They read records, whichever state manages them.
+//! The data sources. They read the cluster, whichever state manages what is in it.
 
+mod groups;
 mod quota;
 mod tenant;
 
@@ -12,6 +13,7 @@ use tenancy_core::names::ObjectName;
 use tenancy_core::shape::{Declared, Decode, block};
 use tenancy_plugin::{Block, Call, DataSource, Diagnostic, Diagnostics, Value};
 
+pub use self::groups::OpenShiftGroups;
 pub use self::quota::OneQuota;
 pub use self::tenant::{AllTenants, OneTenant};
 use crate::diagnostics::{self, Fault};

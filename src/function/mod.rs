@@ -1,7 +1,9 @@
 //! The provider's functions. They are pure, and need no cluster.
 
+mod decode_tenant;
 mod evaluate;
 
+pub use decode_tenant::DecodeTenant;
 pub use evaluate::Evaluate;
 use tenancy_plugin::{FunctionError, Parameter, Type};
 

@@ -12,8 +12,8 @@ use tenancy_plugin::{Attribute, Change, Diagnostic, Diagnostics, State, Value};
 use super::timeouts::Verb;
 use super::{Lifecycle, verb};
 use crate::diagnostics::{Fault, import_block};
-use crate::document::{Draft, strings};
-use crate::schema::{computed, set_of_strings};
+use crate::document::{Draft, string_map, strings};
+use crate::schema::{computed, map_of_strings, set_of_strings};
 
 pub struct Tenants;
 
@@ -33,6 +33,11 @@ impl Lifecycle for Tenants {
                 set_of_strings(),
                 "The full names of the sandboxes. Known at plan.",
             ),
+            computed(
+                "watch_namespaces",
+                map_of_strings(),
+                "For each `operator`, the namespaces that it serves with commas between them, for its `WATCH_NAMESPACE`. Known at plan.",
+            ),
         ]
     }
 
@@ -42,6 +47,8 @@ impl Lifecycle for Tenants {
             let names = Layout::known_names(&draft.document, &draft.decoder(), sandboxes);
             value.set(attribute, names.map_or(Value::Unknown, strings));
         }
+        let lists = Layout::known_watch_lists(&draft.document, &draft.decoder());
+        value.set("watch_namespaces", lists.map_or(Value::Unknown, string_map));
     }
 
     /// A replacement is planned as a create that brings the old deed along, and its destroy is not

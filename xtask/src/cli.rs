@@ -21,6 +21,15 @@ pub fn use_providers(folder: &Path, providers: &[(&str, &Path)]) -> Result<()> {
     Ok(fs::write(folder.join("cli.tfrc"), config)?)
 }
 
+/// As [`use_providers`], with ours from the folder `built` and hashicorp/kubernetes beside it.
+pub fn use_both_providers(folder: &Path, built: &Path) -> Result<()> {
+    let mut peer = Program::KubernetesProvider.path()?;
+    peer.pop();
+    let [terraform, tofu] =
+        ["terraform.io", "opentofu.org"].map(|it| format!("registry.{it}/hashicorp/kubernetes"));
+    use_providers(folder, &[(SOURCE, built), (&terraform, &peer), (&tofu, &peer)])
+}
+
 /// Writes the `versions.tf` by which a root module in `folder` finds the provider.
 pub fn require_provider(folder: &Path) -> Result<()> {
     let hcl = format!(

@@ -31,12 +31,12 @@ pub fn run(seconds: u32) -> Result<()> {
     ]);
     workspace::run(build.env("RUSTFLAGS", INSTRUMENTATION))?;
 
-    let built = workspace::target().join(host).join("fuzz");
+    let folder = workspace::target().join(host).join("fuzz");
     for kept in workspace::root().join("fuzz/kept").read_dir()? {
         let (name, kept) = kept.map(|it| (it.file_name(), it.path()))?;
-        let corpus = built.join("corpus").join(&name);
+        let corpus = folder.join("corpus").join(&name);
         fs::create_dir_all(&corpus)?;
-        let mut fuzzer = Command::new(built.join("libfuzzer"));
+        let mut fuzzer = Command::new(folder.join("libfuzzer"));
         fuzzer.env("FUZZ_TARGET", &name).arg(corpus).arg(&kept);
         fuzzer.args([
             format!("-max_total_time={seconds}"),

@@ -41,6 +41,8 @@ fn the_examples_of_the_reference_apply(scene: &Scene) {
     root.apply();
     scene.kube.get("Secret/payments-prod/pull-secret");
 
+    scene.kube.define("Group", "Cluster");
+    scene.kube.create("Group/payments-dev", serde_json::json!({ "users": ["dev@example.org"] }));
     add("data-sources", "data-source.tf");
     if scene.cli_has_functions() {
         add("functions", "function.tf");
@@ -51,13 +53,7 @@ fn the_examples_of_the_reference_apply(scene: &Scene) {
 }
 
 fn the_quickstart_applies(scene: &Scene) {
-    let root = scene.root();
-    let hcl = fs::read_to_string(workspace::root().join("examples/quickstart/main.tf")).unwrap();
-    root.file(
-        "versions.tf",
-        &hcl.replace("payments", "TEAM").replace("name = \"small\"", "name = \"TEAM\""),
-    );
-    root.apply().says("2 added");
+    scene.root().example("quickstart", &["payments", "small"]).apply().says("2 added");
 }
 
 on_one_cli!(the_quickstart_applies; alone: the_examples_of_the_reference_apply);

@@ -14,6 +14,7 @@ fn selects(selector: &Value, labels: &Value) -> bool {
         let label = &labels[it["key"].as_str().unwrap()];
         match it["operator"].as_str().unwrap() {
             "In" => items(&it["values"]).any(|value| value == label),
+            "NotIn" => !items(&it["values"]).any(|value| value == label),
             "DoesNotExist" => label.is_null(),
             other => panic!("the test does not know the operator {other}"),
         }

@@ -1,7 +1,7 @@
 //! Files, folders and standard input.
 
 use std::fmt;
-use std::io::Read;
+use std::io::{IsTerminal, Read};
 use std::path::{Path, PathBuf};
 
 use tenancy_core::yaml::{self, Document, Scalars};
@@ -58,7 +58,16 @@ impl Input {
             .collect()
     }
 
-    pub fn is_standard(&self) -> bool {
+    /// Fails if there are no `paths` and nothing is piped in, where a read would wait for ever.
+    pub fn ensure_any(paths: &[PathBuf]) -> anyhow::Result<()> {
+        anyhow::ensure!(
+            !paths.is_empty() || !std::io::stdin().is_terminal(),
+            "nothing to read; name files or folders, or pipe something in"
+        );
+        Ok(())
+    }
+
+    fn is_standard(&self) -> bool {
         self.0.as_os_str() == "-"
     }
 
@@ -72,6 +81,21 @@ impl Input {
 
     /// Gives each of its documents to `each`.
     pub fn read(&self, scalars: Scalars, each: impl FnMut(Document)) -> Result<(), Unusable> {
+        self.parse(&self.bytes()?, scalars, each)
+    }
+
+    /// As [`Self::read`], from its `bytes`, for standard input can be read only once.
+    pub fn parse(
+        &self,
+        bytes: &[u8],
+        scalars: Scalars,
+        each: impl FnMut(Document),
+    ) -> Result<(), Unusable> {
+        let read = yaml::decode(bytes).and_then(|text| yaml::for_each(&text, scalars, each));
+        read.map_err(|error| self.unusable(Some(error.line), error.cause))
+    }
+
+    pub fn bytes(&self) -> Result<Vec<u8>, Unusable> {
         let mut bytes = Vec::new();
         // One byte more than is allowed, so that the decoder can tell.
         let mut fill =
@@ -81,9 +105,7 @@ impl Input {
         } else {
             std::fs::File::open(&self.0).and_then(|mut file| fill(&mut file))
         };
-        filled.map_err(|error| self.unusable(None, error))?;
-        let read = yaml::decode(&bytes).and_then(|text| yaml::for_each(&text, scalars, each));
-        read.map_err(|error| self.unusable(Some(error.line), error.cause))
+        filled.map(|_| bytes).map_err(|error| self.unusable(None, error))
     }
 
     pub fn documents(&self, scalars: Scalars) -> Result<Vec<Document>, Unusable> {

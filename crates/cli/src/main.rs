@@ -3,15 +3,19 @@
 mod check;
 mod clear;
 mod connect;
+mod convert;
 mod deletions;
 mod input;
 mod output;
 mod rbac;
+mod reconcile;
+mod render;
+mod shown;
 mod status;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
@@ -23,11 +27,21 @@ const UNUSABLE: u8 = 2;
 #[command(name = "tenancy", version)]
 enum Command {
     Check(check::Check),
+    Render(render::Render),
+    Convert(convert::Convert),
     Status(status::Status),
+    Reconcile(reconcile::Reconcile),
     Deletions(deletions::Deletions),
     Clear(clear::Clear),
     Rbac(rbac::Rbac),
     Uninstall(clear::Uninstall),
+    /// Print completions for a shell
+    #[command(
+        after_help = "Examples:\n  source <(tenancy completions bash)\n  tenancy completions fish > ~/.config/fish/completions/tenancy.fish"
+    )]
+    Completions {
+        shell: clap_complete::Shell,
+    },
 }
 
 #[tokio::main]
@@ -44,6 +58,10 @@ async fn main() -> ExitCode {
 
     let outcome = match Command::parse() {
         Command::Check(check) => check.run().await,
+        Command::Render(render) => render.run(),
+        Command::Convert(convert) => convert.run(),
+        Command::Reconcile(reconcile) => reconcile.run().await,
+        Command::Completions { shell } => completions(shell),
         Command::Rbac(rbac) => rbac.run().await,
         Command::Status(status) => status.run().await,
         Command::Deletions(deletions) => deletions.run().await,
@@ -54,4 +72,10 @@ async fn main() -> ExitCode {
         eprintln!("error: {error:#}");
         ExitCode::from(UNUSABLE)
     })
+}
+
+fn completions(shell: clap_complete::Shell) -> anyhow::Result<ExitCode> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Command::command(), "tenancy", &mut script);
+    output::print(&String::from_utf8_lossy(&script)).map(|()| ExitCode::SUCCESS)
 }

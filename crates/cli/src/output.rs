@@ -3,7 +3,9 @@
 use std::io::{ErrorKind, Write};
 
 use anyhow::Result;
+use serde_json::Value;
 use tenancy_core::object::Object;
+use tenancy_core::yaml::{self, Scalars};
 
 /// Prints `text`. A reader that has gone, such as `head`, is no error.
 pub fn print(text: &str) -> Result<()> {
@@ -15,9 +17,13 @@ pub fn print(text: &str) -> Result<()> {
 
 /// Prints `objects` as YAML documents.
 pub fn print_objects(objects: &[Object]) -> Result<()> {
-    objects
-        .iter()
-        .try_for_each(|it| print(&format!("---\n{}", serde_saphyr::to_string(it.body())?)))
+    objects.iter().try_for_each(|it| print(&format!("---\n{}", to_yaml(it.body()))))
+}
+
+/// `value` as text that Kubernetes reads back as the same. That is JSON, if YAML will not do.
+pub fn to_yaml(value: &Value) -> String {
+    let is_same = |text: &String| matches!(yaml::parse(text, Scalars::Kubernetes).as_deref(), Ok([it]) if it.value == *value);
+    serde_saphyr::to_string(value).ok().filter(is_same).unwrap_or_else(|| format!("{value:#}\n"))
 }
 
 /// How a report is printed.

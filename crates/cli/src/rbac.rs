@@ -15,6 +15,8 @@ use tenancy_core::render::binding;
 
 use crate::connect::Connect;
 
+const RBAC: &str = "rbac.authorization.k8s.io";
+
 const EXAMPLES: &str = "\
 Run it again when templates gain a kind, or Secrets in another namespace.
 
@@ -22,7 +24,7 @@ Examples:
   tenancy rbac --group drift-checkers | kubectl apply -f -
   tenancy rbac --for apply --service-account ci/terraform | kubectl apply -f -";
 
-/// Print the roles that templates need beyond tenancy-plan or tenancy-apply
+/// Print the roles that templates need beyond those of plan, apply or reconcile
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Rbac {
@@ -42,10 +44,11 @@ pub struct Rbac {
     connect: Connect,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 enum Purpose {
     Plan,
     Apply,
+    Reconcile,
 }
 
 impl Rbac {
@@ -58,6 +61,17 @@ impl Rbac {
                 needs.secrets.clear();
                 ("tenancy:apply-templates", &["get", "list", "create", "update", "patch", "delete"])
             }
+            Purpose::Reconcile => {
+                // A Role would go with a deleted namespace, just when it is needed.
+                if std::mem::take(&mut needs.secrets).keys().any(|it| it != keys::SYSTEM_NAMESPACE)
+                {
+                    needs.resources.entry(String::new()).or_default().insert("secrets".into());
+                }
+                (
+                    "tenancy:reconcile-templates",
+                    &["get", "list", "watch", "create", "update", "patch", "delete"],
+                )
+            }
         };
         let subjects: BTreeSet<_> = (self.user.into_iter().map(Subject::User))
             .chain(self.group.into_iter().map(Subject::Group))
@@ -67,8 +81,20 @@ impl Rbac {
         let rules = needs.resources.iter().map(|(group, resources)| {
             rule(group, &resources.iter().map(String::as_str).collect::<Vec<_>>(), verbs)
         });
+        let mut rules: Vec<_> = rules.collect();
+        let of_rbac =
+            needs.resources.get(RBAC).into_iter().flatten().filter(|it| it.ends_with("roles"));
+        if self.purpose != Purpose::Plan {
+            // Kubernetes lets nobody grant what they lack, but with these.
+            rules.extend(of_rbac.map(|it| rule(RBAC, &[it], &["bind", "escalate"])));
+        }
+        if self.purpose == Purpose::Reconcile && !needs.cluster_roles.is_empty() {
+            let mut bind = rule(RBAC, &["clusterroles"], &["bind"]);
+            bind.resource_names = Some(needs.cluster_roles.into_iter().collect());
+            rules.push(bind);
+        }
         let mut objects = vec![
-            cluster_role(name, rules.collect()),
+            cluster_role(name, rules),
             binding(Kind::CLUSTER_ROLE_BINDING.named(name), name, &subjects),
         ];
         for (namespace, names) in needs.secrets {

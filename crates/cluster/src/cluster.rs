@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use futures::StreamExt;
 use futures::future::join_all;
 use tenancy_core::object::{Kind, ObjectId};
 use tokio::sync::OnceCell;
@@ -20,12 +21,14 @@ use crate::view::Snapshot;
 
 /// How long to wait for another resource of the same apply, when nothing orders the two.
 const BRIEF: Duration = Duration::from_secs(5);
+/// Each holds a lock that must be kept alive.
+pub(crate) const TENANTS_AT_ONCE: usize = 10;
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(5);
 
 /// What all operations of a process share. Nothing connects until the first request.
 pub struct Link {
     pub(crate) transport: Transport,
-    pub(crate) snapshot: Snapshot,
+    snapshot: Arc<Snapshot>,
     pub(crate) installed: OnceCell<()>,
     pub(crate) charts: Charts,
     id: OnceCell<String>,
@@ -37,7 +40,7 @@ impl Link {
     pub fn new(connection: Connection) -> Arc<Self> {
         Arc::new(Self {
             transport: Transport::new(connection),
-            snapshot: Snapshot::default(),
+            snapshot: Arc::default(),
             installed: OnceCell::new(),
             charts: Charts::default(),
             id: OnceCell::new(),
@@ -50,7 +53,13 @@ impl Link {
     pub fn operation(self: &Arc<Self>, timeout: Duration, stop: CancellationToken) -> Cluster {
         const YEAR: Duration = Duration::from_hours(365 * 24);
         let deadline = Instant::now() + timeout.min(YEAR);
-        Cluster { link: self.clone(), deadline, stop, notices: Arc::default() }
+        Cluster {
+            link: self.clone(),
+            seen: self.snapshot.clone(),
+            deadline,
+            stop,
+            notices: Arc::default(),
+        }
     }
 }
 
@@ -66,6 +75,7 @@ pub struct Notice {
 #[derive(Clone)]
 pub struct Cluster {
     pub(crate) link: Arc<Link>,
+    pub(crate) seen: Arc<Snapshot>,
     pub(crate) deadline: Instant,
     pub(crate) stop: CancellationToken,
     notices: Arc<Mutex<Vec<Notice>>>,
@@ -103,6 +113,11 @@ impl Cluster {
 
     pub(crate) fn begin_writing(&self) {
         self.link.writing.store(true, Ordering::Relaxed);
+    }
+
+    /// This handle with an empty snapshot, for a process that outlives its first look.
+    pub(crate) fn afresh(&self) -> Self {
+        Self { seen: Arc::default(), ..self.clone() }
     }
 
     /// A handle for tidying up, which works even after a timeout or an interrupt.
@@ -166,7 +181,13 @@ impl Cluster {
 
     pub(crate) fn wait(&self) -> Wait<'_> {
         let pause = Duration::from_millis(20);
-        Wait { cluster: self, pause, logged: Instant::now(), last_seen: None }
+        Wait {
+            cluster: self,
+            pause,
+            started: Instant::now(),
+            next_log: PROGRESS_INTERVAL,
+            last_seen: None,
+        }
     }
 
     /// Runs `work` until the deadline, at which the error says what was `last_seen`.
@@ -192,7 +213,9 @@ impl Cluster {
 pub(crate) struct Wait<'a> {
     cluster: &'a Cluster,
     pause: Duration,
-    logged: Instant,
+    started: Instant,
+    /// How far into the wait its progress is next logged.
+    next_log: Duration,
     last_seen: Option<String>,
 }
 
@@ -203,9 +226,9 @@ impl Wait<'_> {
         if Instant::now() + self.pause >= self.cluster.deadline {
             return Err(Error::Timeout { last_seen: seen });
         }
-        if self.logged.elapsed() >= PROGRESS_INTERVAL {
+        if self.started.elapsed() >= self.next_log {
             tracing::info!("still waiting: {seen}");
-            self.logged = Instant::now();
+            self.next_log += PROGRESS_INTERVAL.max(self.next_log / 2);
         }
         self.last_seen = Some(seen);
         self.cluster.sleep(self.pause).await?;
@@ -245,4 +268,9 @@ where
         }
     }
     Error::refuse(refusals).map(|()| values)
+}
+
+/// Runs a task for each of many tenants, and gives the outcomes as they came.
+pub(crate) async fn a_few_at_a_time<T>(tasks: Vec<impl Future<Output = T>>) -> Vec<T> {
+    futures::stream::iter(tasks).buffer_unordered(TENANTS_AT_ONCE).collect().await
 }

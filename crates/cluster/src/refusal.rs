@@ -74,7 +74,11 @@ pub enum Refusal {
          integration config sets `forbid_reuse`; choose another name"
     )]
     Reused { namespace: String, tenant: TenantName, owner: String },
-    /// A request from the command line that does not fit the state of `id`.
+    #[error(
+        "this cluster does not serve OpenShift's Groups; name each group's users in `group_members` yourself"
+    )]
+    NoGroups,
+    /// A request that does not fit the state of `id`.
     #[error("{id} {cause}")]
     Inapplicable { id: ObjectId, cause: String },
 }
@@ -102,6 +106,7 @@ impl Refusal {
             | Self::Reused { .. }
             | Self::Inapplicable { .. }
             | Self::LockOut(_)
+            | Self::NoGroups
             | Self::NoAdmissionPolicies(_)
             | Self::OwnedElsewhere { adopting: false, .. } => Patience::None,
             Self::AlreadyExists(_)
@@ -138,6 +143,7 @@ impl Refusal {
                 format!("Namespace/{namespace}")
             }
             Self::Template { maker, .. } => maker.split(' ').next().unwrap_or_default().to_owned(),
+            Self::NoGroups => "Group".into(),
             Self::LockOut(_) => "IntegrationConfig/cluster".into(),
             Self::NoAdmissionPolicies(_) => "ValidatingAdmissionPolicy".into(),
             Self::OwnedElsewhere { namespace, .. }

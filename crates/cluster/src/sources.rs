@@ -1,4 +1,4 @@
-//! The records that a tenant is rendered from, besides its own.
+//! Reads the records that a tenant is rendered from, besides its own.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,105 +8,55 @@ use tenancy_core::model::{
 use tenancy_core::object::{ObjectId, elements};
 use tenancy_core::record::{Phase, Record};
 use tenancy_core::render;
-use tenancy_core::template::Use;
+use tenancy_core::sources::Sources;
 
 use crate::cluster::all;
 use crate::error::{Error, Result};
 use crate::refusal::Refusal;
 use crate::view::View;
 
-/// What a tenant uses, as read at one moment.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Sources {
-    pub quota: Quota,
-    pub config: IntegrationConfig,
-    /// Those that apply to any of its namespaces.
-    pub instances: BTreeMap<ObjectId, TemplateInstance>,
-    /// Each with the files of its local chart.
-    templates: BTreeMap<ObjectId, (Template, BTreeMap<String, String>)>,
+/// Reads what `tenant` uses. A retired record serves it only if its `stored` record names it.
+pub(crate) async fn read(
+    view: View<'_>,
+    tenant: &Tenant,
+    stored: Option<&Record>,
+) -> Result<Sources> {
+    Box::pin(read_all(view, tenant, stored)).await
 }
 
-impl Sources {
-    /// Reads what `tenant` uses. A retired record serves it only if its `stored` record names it.
-    pub async fn read(view: View<'_>, tenant: &Tenant, stored: Option<&Record>) -> Result<Self> {
-        Box::pin(Self::read_all(view, tenant, stored)).await
-    }
-
-    async fn read_all(view: View<'_>, tenant: &Tenant, stored: Option<&Record>) -> Result<Self> {
-        let used = stored
-            .filter(|it| it.status.phase != Phase::Creating)
-            .map(references)
-            .unwrap_or_default();
-        let named = async |id: &ObjectId| {
-            let record = view.existing(id).await?;
-            if record.status.phase == Phase::Retired && !used.contains(id) {
-                return Err(Refusal::Retired(id.clone()).into());
-            }
-            view.unlock(record).await
-        };
-        let (quota, kind) = (Quota::KIND.named(&tenant.quota), TemplateInstance::KIND);
-        let (quota, config, all_instances) =
-            tokio::try_join!(named(&quota), config(view), view.records(&kind))?;
-        let own: BTreeSet<_> = tenant.template.iter().map(TemplateBlock::template_id).collect();
-        let mut templates = all(own.iter().map(named).collect::<Vec<_>>()).await?;
-
-        let holdings = stored.map(|it| it.status.namespaces.clone()).unwrap_or_default();
-        let mut instances = BTreeMap::new();
-        for record in all_instances.into_iter().filter(|it| it.status.phase != Phase::Deleting) {
-            let instance: TemplateInstance = record.spec()?;
-            if !render::labels(tenant, &config, &holdings).any(|it| instance.picks(&it)) {
-                continue;
-            }
-            match view.existing(&instance.template_id()).await {
-                // An unfinished instance does not pin its template.
-                Err(Error::Refused(_)) if record.status.phase == Phase::Creating => continue,
-                template => templates.push(view.unlock(template?).await?),
-            }
-            instances.insert(record.id().clone(), view.unlock(record).await?.spec()?);
+async fn read_all(view: View<'_>, tenant: &Tenant, stored: Option<&Record>) -> Result<Sources> {
+    let used =
+        stored.filter(|it| it.status.phase != Phase::Creating).map(references).unwrap_or_default();
+    let named = async |id: &ObjectId| {
+        let record = view.existing(id).await?;
+        if record.status.phase == Phase::Retired && !used.contains(id) {
+            return Err(Refusal::Retired(id.clone()).into());
         }
-        let template = |it: Record| Ok((it.id().clone(), (it.spec()?, it.status.chart)));
-        let templates = templates.into_iter().map(template).collect::<Result<_>>()?;
-        Ok(Self { quota: quota.spec()?, config, instances, templates })
-    }
+        view.unlock(record).await
+    };
+    let (quota, kind) = (Quota::KIND.named(&tenant.quota), TemplateInstance::KIND);
+    let (quota, config, all_instances) =
+        tokio::try_join!(named(&quota), config(view), view.records(&kind))?;
+    let own: BTreeSet<_> = tenant.template.iter().map(TemplateBlock::template_id).collect();
+    let mut templates = all(own.iter().map(named).collect::<Vec<_>>()).await?;
 
-    /// The templates that apply to the namespace of `tenant` that has these labels.
-    pub fn uses<'a>(
-        &'a self,
-        tenant: &'a Tenant,
-        labels: &BTreeMap<String, String>,
-    ) -> Vec<Use<'a>> {
-        let own = tenant.template.iter().filter(|it| it.selector.matches(labels));
-        let own = own.map(|it| {
-            (it.template_id(), None, &it.parameters, &it.sensitive_parameters.0, it.sync)
-        });
-        let others = self.instances.iter().filter(|(_, it)| it.picks(labels));
-        let others = others.map(|(id, it)| {
-            (it.template_id(), Some(id), &it.parameters, &it.sensitive_parameters.0, it.sync)
-        });
-        let usage = |(template, instance, arguments, sensitive_arguments, sync): (
-            _,
-            _,
-            _,
-            _,
-            Option<bool>,
-        )| {
-            let (template, _) = self.templates.get(&template)?;
-            Some(Use {
-                template,
-                instance,
-                arguments,
-                sensitive_arguments,
-                sync: sync.unwrap_or(true),
-            })
-        };
-        own.chain(others).filter_map(usage).collect()
+    let holdings = stored.map(|it| it.status.namespaces.clone()).unwrap_or_default();
+    let mut instances = BTreeMap::new();
+    for record in all_instances.into_iter().filter(|it| it.status.phase != Phase::Deleting) {
+        let instance: TemplateInstance = record.spec()?;
+        if !render::labels(tenant, &config, &holdings).any(|it| instance.picks(&it)) {
+            continue;
+        }
+        match view.existing(&instance.template_id()).await {
+            // An unfinished instance does not pin its template.
+            Err(Error::Refused(_)) if record.status.phase == Phase::Creating => continue,
+            template => templates.push(view.unlock(template?).await?),
+        }
+        instances.insert(record.id().clone(), view.unlock(record).await?.spec()?);
     }
-
-    /// The files of the local chart of `template`.
-    pub fn chart_of(&self, template: &Template) -> &BTreeMap<String, String> {
-        static NONE: BTreeMap<String, String> = BTreeMap::new();
-        self.templates.get(&template.record_id()).map_or(&NONE, |(_, files)| files)
-    }
+    let template = |it: Record| Ok((it.id().clone(), (it.spec()?, it.status.chart)));
+    let templates = templates.into_iter().map(template).collect::<Result<_>>()?;
+    Ok(Sources { quota: quota.spec()?, config, instances, templates })
 }
 
 /// The integration config, or the defaults if there is none.

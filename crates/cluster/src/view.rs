@@ -74,7 +74,7 @@ impl Cluster {
 
     /// The snapshot, for a look at all of `tenant`.
     pub async fn snapshot_of(&self, tenant: &str) -> Result<View<'_>> {
-        let snapshot = &self.link.snapshot;
+        let snapshot = &self.seen;
         let seen = {
             let mut seen = lock(&snapshot.tenants_seen);
             seen.insert(tenant.to_owned());
@@ -89,7 +89,7 @@ impl Cluster {
 
     /// Tells the resources that plan later what the record `id` will be.
     pub(crate) fn announce(&self, id: ObjectId, record: Option<Record>) {
-        lock(&self.link.snapshot.planned).insert(id, record);
+        lock(&self.seen.planned).insert(id, record);
     }
 }
 
@@ -215,7 +215,7 @@ impl<'a> View<'a> {
     }
 
     fn shared(self) -> &'a Snapshot {
-        &self.cluster.link.snapshot
+        &self.cluster.seen
     }
 
     async fn index(self, query: &Query) -> Result<Arc<Index>> {

@@ -10,6 +10,7 @@ use serde_json::Value;
 use crate::model::{IntegrationConfig, Network, Selector, Subject, Tenant};
 use crate::names::NamespaceName;
 use crate::object::{Object, elements, entries};
+use crate::record::Holdings;
 use crate::render::parse_subject;
 use crate::shape::{Declared, Decoder, choice};
 use crate::{keys, words};
@@ -36,6 +37,7 @@ pub struct Boundary<'a> {
     members: BTreeSet<Subject>,
     /// Without the sandboxes, which can be many and are each one person's.
     namespaces: BTreeSet<NamespaceName>,
+    data: BTreeSet<NamespaceName>,
 }
 
 /// Whom the ingress rules of a NetworkPolicy admit beyond the tenant.
@@ -47,32 +49,40 @@ pub enum Opening {
 }
 
 impl<'a> Boundary<'a> {
-    pub fn new(tenant: &'a Tenant, config: &'a IntegrationConfig) -> Self {
+    pub fn new(tenant: &'a Tenant, config: &'a IntegrationConfig, holdings: &Holdings) -> Self {
+        let layout = tenant.layout_with(holdings);
         Self {
             tenant,
             config,
             network: tenant.network.over(&config.network),
             members: tenant.members().into_iter().map(|it| it.subject).collect(),
-            namespaces: tenant.layout().names(false).cloned().collect(),
+            namespaces: layout.names(false).cloned().collect(),
+            data: layout
+                .0
+                .keys()
+                .filter(|it| layout.is_among(&tenant.namespaces.data, it))
+                .cloned()
+                .collect(),
         }
     }
 
-    fn allows(&self, allowance: Allowance) -> bool {
-        let protection = &self.config.protection;
+    fn allows(&self, allowance: Allowance, namespace: &str) -> bool {
+        let (protection, is_data) = (&self.config.protection, self.data.contains(namespace));
         match allowance {
             Allowance::Outsiders => protection.allow_outsider_bindings,
             Allowance::AnyIngress => {
                 protection.allow_open_network_policies || !self.network.isolates()
             }
             Allowance::AnyEgress => {
-                protection.allow_open_network_policies || !self.network.restricts_egress()
+                protection.allow_open_network_policies
+                    || !(self.network.restricts_egress() || is_data)
             }
-            Allowance::PlatformPeers => self.network.platform_namespaces.is_none(),
+            Allowance::PlatformPeers => self.network.platform_namespaces.is_none() && !is_data,
         }
     }
 
-    /// What the protection policy needs to know, for each of the tenant's namespaces.
-    pub(crate) fn annotations(&self) -> impl Iterator<Item = (String, String)> {
+    /// What the protection policy needs to know in `namespace`.
+    pub(crate) fn annotations(&self, namespace: &str) -> impl Iterator<Item = (String, String)> {
         let (privileged, denied) =
             (&self.config.privileged, &self.config.namespace_access_policy.deny);
         let mut size = 0;
@@ -87,7 +97,7 @@ impl<'a> Boundary<'a> {
             (keys::NAMESPACES, words::join(&self.namespaces, ",")),
             (
                 keys::ALLOWANCES,
-                words::join(Allowance::ALL.iter().filter(|&&it| self.allows(it)), ","),
+                words::join(Allowance::ALL.iter().filter(|&&it| self.allows(it, namespace)), ","),
             ),
             (keys::PRIVILEGED_USERS, words::join(privileged.identities().user_matchers(), "\n")),
             (keys::PRIVILEGED_GROUPS, words::join(&privileged.groups, "\n")),
@@ -108,7 +118,7 @@ impl<'a> Boundary<'a> {
         {
             return Vec::new();
         }
-        let namespace = binding.id.namespace.as_deref().unwrap_or_default();
+        let namespace = home(binding);
         let is_inside = |subject: &Subject| {
             self.members.iter().any(|it| it.is_same_as(subject))
                 || subject.home().is_some_and(|it| it == namespace || self.namespaces.contains(it))
@@ -117,7 +127,9 @@ impl<'a> Boundary<'a> {
         let subjects = elements(&binding.body()["subjects"])
             .iter()
             .filter_map(|it| parse_subject(it, namespace));
-        subjects.filter(|it| !self.allows(Allowance::Outsiders) && !is_inside(it)).collect()
+        subjects
+            .filter(|it| !self.allows(Allowance::Outsiders, namespace) && !is_inside(it))
+            .collect()
     }
 
     /// What a NetworkPolicy admits that could be another tenant.
@@ -135,7 +147,7 @@ impl<'a> Boundary<'a> {
         };
         let rules = elements(&policy.body()["spec"]["ingress"])
             .iter()
-            .filter(|_| !self.allows(Allowance::AnyIngress));
+            .filter(|_| !self.allows(Allowance::AnyIngress, home(policy)));
         let of_rule = |rule: &Value| match elements(&rule["from"]) {
             [] => vec![Opening::Everyone],
             peers => peers.iter().filter_map(opening).collect(),
@@ -158,8 +170,9 @@ impl<'a> Boundary<'a> {
         for (rules, peers, allowance) in
             [("ingress", "from", Allowance::AnyIngress), ("egress", "to", Allowance::AnyEgress)]
         {
-            for rule in
-                elements(&policy.body()["spec"][rules]).iter().filter(|_| !self.allows(allowance))
+            for rule in elements(&policy.body()["spec"][rules])
+                .iter()
+                .filter(|_| !self.allows(allowance, home(policy)))
             {
                 open.extend(elements(&rule[peers]).is_empty().then_some(rule));
                 open.extend(elements(&rule[peers]).iter().filter(|it| !is_inside(it)));
@@ -168,8 +181,23 @@ impl<'a> Boundary<'a> {
         open
     }
 
+    /// Whether `policy` lets pods of a data namespace connect to addresses, or to anything at all.
+    pub fn lets_data_out(&self, policy: &Object) -> bool {
+        let is_open = |rule: &Value| {
+            let peers = elements(&rule["to"]);
+            peers.is_empty() || peers.iter().any(|it| !it["ipBlock"].is_null())
+        };
+        self.data.contains(home(policy))
+            && !self.allows(Allowance::AnyEgress, home(policy))
+            && elements(&policy.body()["spec"]["egress"]).iter().any(is_open)
+    }
+
     /// Whether isolation is meant to keep the pods of `tenant` out.
     pub fn keeps_out(&self, tenant: &str) -> bool {
         tenant != self.tenant.name.as_str() && !self.network.allow_tenants.contains(tenant)
     }
+}
+
+fn home(object: &Object) -> &str {
+    object.id.namespace.as_deref().unwrap_or_default()
 }

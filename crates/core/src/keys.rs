@@ -14,12 +14,14 @@ pub const PLAN_TEMPLATES: &str = "tenancy:plan-templates";
 
 /// Label: the tenant that an object belongs to.
 pub const TENANT: &str = "tenancy.tf/tenant";
-/// Label: a namespace's name as its tenant lists it, or `sandbox`.
+/// Label: a namespace's name as its tenant lists it, or `sandbox`, or `self-service`.
 pub const KIND: &str = "tenancy.tf/kind";
 /// Label: the tenant has let go of this namespace without deleting it.
 pub const RELEASED: &str = "tenancy.tf/released";
 /// Label: what becomes of objects in this namespace that break a guardrail.
 pub const ENFORCEMENT: &str = "tenancy.tf/enforcement";
+/// Label: the operator that a RoleBinding is for.
+pub const OPERATOR: &str = "tenancy.tf/operator";
 /// Label: the template that made an object.
 pub const TEMPLATE: &str = "tenancy.tf/template";
 /// Label: a digest of the address of the record whose sensitive arguments a Secret holds.

@@ -22,6 +22,8 @@ pub mod quantity;
 pub mod record;
 pub mod render;
 pub mod shape;
+pub mod sources;
+pub mod team_file;
 pub mod template;
 pub mod words;
 pub mod yaml;

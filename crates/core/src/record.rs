@@ -127,6 +127,9 @@ pub struct Holding {
     /// It existed before any tenant had it.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub adopted: bool,
+    /// An owner made it, and the tenant does not list it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub self_served: bool,
     /// Nobody has access to it, and its purge waits for approval.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub queued: Option<Purge>,

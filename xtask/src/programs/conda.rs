@@ -20,8 +20,6 @@ pub fn installer() -> Option<Installer> {
 
 impl Installer {
     /// Installs `package` below `folder`, and gives the path of its executable `program`.
-    ///
-    /// All of these programs are single Go executables, so that file is all that is kept.
     pub fn install(
         &self,
         package: &str,

@@ -22,6 +22,11 @@ pub enum Program {
     Tofu,
     Terraform,
     Helm,
+    /// hashicorp/kubernetes, to migrate from and to measure against.
+    KubernetesProvider,
+    Jq,
+    Actionlint,
+    CargoDeny,
 }
 
 impl Program {
@@ -34,6 +39,9 @@ impl Program {
         Self::Tofu,
         Self::Terraform,
         Self::Helm,
+        Self::KubernetesProvider,
+        Self::Jq,
+        Self::Actionlint,
     ];
 
     /// Its executable, its conda-forge package, and the arguments that make it print its version.
@@ -48,6 +56,12 @@ impl Program {
             Self::Tofu => ("tofu", "opentofu", &["version"]),
             Self::Terraform => ("terraform", "terraform", &["version"]),
             Self::Helm => ("helm", "kubernetes-helm", &["version", "--short"]),
+            Self::KubernetesProvider => {
+                ("terraform-provider-kubernetes", "terraform-provider-kubernetes", &[])
+            }
+            Self::Jq => ("jq", "jq", &["--version"]),
+            Self::Actionlint => ("actionlint", "actionlint", &["-version"]),
+            Self::CargoDeny => ("cargo-deny", "cargo-deny", &["--version"]),
         }
     }
 
@@ -63,6 +77,10 @@ impl Program {
             Self::Tofu => ("TOFU", "1.11.5"),
             Self::Terraform => ("TERRAFORM", "1.15.5"),
             Self::Helm => ("HELM", "4.2.0"),
+            Self::KubernetesProvider => ("KUBERNETES_PROVIDER", "3.1.0"),
+            Self::Jq => ("JQ", "1.8.2"),
+            Self::Actionlint => ("ACTIONLINT", "1.7.12"),
+            Self::CargoDeny => ("CARGO_DENY", "0.19.0"),
         };
         std::env::var(format!("TENANCY_TEST_{family}")).unwrap_or_else(|_| pinned.to_owned())
     }
@@ -102,6 +120,20 @@ impl Program {
                 }
             };
             fs::create_dir_all(store.join(format!("{name}-{version}")))?;
+            // conda-forge's jq needs the libraries beside it.
+            #[cfg(unix)]
+            if self == Self::Jq {
+                let inner = fetched
+                    .canonicalize()?
+                    .strip_prefix(scratch.path().canonicalize()?)?
+                    .to_owned();
+                let kept = scratch.keep();
+                std::os::unix::fs::symlink(
+                    Path::new("..").join(kept.strip_prefix(&store)?).join(inner),
+                    &path,
+                )?;
+                return Ok(path);
+            }
             fs::rename(fetched, &path)?;
         }
         Ok(path)

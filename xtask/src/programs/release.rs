@@ -48,7 +48,27 @@ pub fn of(program: Program, version: &str) -> Result<Release> {
             )
         }
         Program::Tofu => zipped(github("opentofu/opentofu")),
-        Program::Terraform => zipped(format!("https://releases.hashicorp.com/{name}/{version}")),
+        Program::Terraform | Program::KubernetesProvider => {
+            zipped(format!("https://releases.hashicorp.com/{name}/{version}"))
+        }
+        Program::Jq => {
+            let base = format!("https://github.com/jqlang/jq/releases/download/jq-{version}");
+            (base, format!("jq-{}-{arch}", os.replace("darwin", "macos")), "sha256sum.txt".into())
+        }
+        Program::Actionlint => (
+            github("rhysd/actionlint"),
+            format!("{name}_{version}_{os}_{arch}.tar.gz"),
+            format!("{name}_{version}_checksums.txt"),
+        ),
+        Program::CargoDeny => {
+            let system = if os == "linux" { "unknown-linux-musl" } else { "apple-darwin" };
+            let file = format!("{name}-{version}-{}-{system}.tar.gz", std::env::consts::ARCH);
+            (
+                format!("https://github.com/EmbarkStudios/{name}/releases/download/{version}"),
+                file.clone(),
+                file + ".sha256",
+            )
+        }
         Program::Helm => {
             let file = format!("helm-v{version}-{os}-{arch}.tar.gz");
             ("https://get.helm.sh".into(), file.clone(), file + ".sha256sum")

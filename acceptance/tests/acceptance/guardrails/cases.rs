@@ -422,8 +422,9 @@ on_one_cli!(
     a_pod_without_an_account_runs_as_default,
     hosts_are_compared_as_written,
     warn_and_audit_admit_but_the_port_switches_always_deny,
-    classes_have_three_states_of_rbac,
+
     bad_rules_fail_the_plan_even_on_update;
-    alone: a_storage_class_counts_however_it_is_asked_for,
+    alone: classes_have_three_states_of_rbac,
+    a_storage_class_counts_however_it_is_asked_for,
     default_classes_reach_pods_and_ingresses_but_not_templates,
 );

@@ -12,9 +12,9 @@ use tenancy_core::yaml::Scalars;
 use tenancy_core::{keys, words};
 
 use super::rulebook::Rulebook;
+use crate::convert::MTO;
 use crate::input::Input;
-
-const MTO: &str = "tenantoperator.stakater.com";
+use crate::shown::Shown;
 
 /// The Tenants in `input`, under the IntegrationConfig record if it has one too.
 pub fn of_records(input: &Input) -> Result<Rulebook> {
@@ -104,59 +104,30 @@ fn namespaces(document: &Value) -> Option<Vec<String>> {
 /// The tenants as they will be once the plan in `input` is applied, or as a state has them.
 pub fn of_plan(input: &Input) -> Result<Rulebook> {
     let documents = input.documents(Scalars::Kubernetes)?;
-    let Some(shown) =
-        documents.iter().map(|it| &it.value).find(|it| it["format_version"].is_string())
-    else {
+    let Some(resources) = documents.iter().find_map(|it| Shown::all(&it.value)) else {
         bail!(input.unusable(None, "this is not the output of `show -json`"));
     };
-    let mut resources = Vec::new();
-    for change in
-        elements(&shown["resource_changes"]).iter().filter(|it| it["change"]["after"].is_object())
-    {
-        resources.push((change, &change["change"]["after"], &change["change"]["after_unknown"]));
-    }
-    let mut modules = vec![&shown["values"]["root_module"]];
-    while let Some(module) = modules.pop() {
-        resources.extend(
-            elements(&module["resources"]).iter().map(|it| (it, &it["values"], &Value::Null)),
-        );
-        modules.extend(elements(&module["child_modules"]));
-    }
+    let of_type = |name: &'static str| resources.iter().filter(move |it| it.type_name == name);
 
-    let of_type = |name: &'static str| resources.iter().filter(move |(it, ..)| it["type"] == name);
-    let settled = |resource: &Value, unknown: &Value, arguments: &[&str]| {
-        let address = resource["address"].as_str().unwrap_or_default();
-        let open = arguments.iter().find(|it| has_unknown(&unknown[it]));
-        open.map_or(Ok(()), |it| Err(format!("`{it}` of {address} is not known until apply")))
-    };
-    let config = of_type("tenancy_integration_config").next().map(|(resource, values, unknown)| {
-        settled(resource, unknown, &["enforcement", "network"]).and_then(|()| read_config(values))
-    });
+    let config = of_type("tenancy_integration_config").next();
+    let config = config
+        .map(|it| it.settled(&["enforcement", "network"]).and_then(|()| read_config(it.values)));
     let config =
         config.transpose().map_err(|cause| input.unusable(None, cause))?.unwrap_or_default();
-
     let mut rulebook = Rulebook::default();
-    for (resource, values, unknown) in of_type("tenancy_tenant") {
-        let rules = settled(resource, unknown, Rules::ARGUMENTS)
-            .and_then(|()| Rules::of_document(values, &config).map_err(|it| it.to_string()));
+    for tenant in of_type("tenancy_tenant") {
+        let rules = tenant
+            .settled(Rules::ARGUMENTS)
+            .and_then(|()| Rules::of_document(tenant.values, &config).map_err(|it| it.to_string()));
         let names = ["namespace_names", "sandbox_names"];
         let listed = names
             .iter()
-            .flat_map(|it| elements(&values[it]))
+            .flat_map(|it| elements(&tenant.values[it]))
             .filter_map(Value::as_str)
             .map(String::from);
-        let name = values["name"].as_str().or(resource["address"].as_str()).unwrap_or_default();
-        rulebook.add(
-            name,
-            &rules,
-            settled(resource, unknown, &names).is_ok().then(|| listed.collect()),
-        );
+        let name = tenant.values["name"].as_str().unwrap_or(tenant.address);
+        rulebook.add(name, &rules, tenant.settled(&names).is_ok().then(|| listed.collect()));
     }
     ensure!(!rulebook.is_empty(), input.unusable(None, "it has no tenancy_tenant"));
     Ok(rulebook)
-}
-
-fn has_unknown(marks: &Value) -> bool {
-    *marks == true
-        || elements(marks).iter().chain(entries(marks).map(|(_, it)| it)).any(has_unknown)
 }

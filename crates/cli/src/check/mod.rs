@@ -5,7 +5,6 @@ mod report;
 mod rulebook;
 mod sarif;
 
-use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -73,8 +72,8 @@ pub struct Check {
 impl Check {
     pub async fn run(self) -> Result<ExitCode> {
         let reads_files = !self.live || !self.paths.is_empty();
-        if reads_files && self.paths.is_empty() && std::io::stdin().is_terminal() {
-            bail!("nothing to check; name files or folders, pipe manifests in, or pass --live");
+        if reads_files {
+            Input::ensure_any(&self.paths)?;
         }
         let session = self.connect.open()?;
         let (mut rulebook, mut surroundings) = match (&self.tenant, &self.plan) {

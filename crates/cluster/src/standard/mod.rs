@@ -7,7 +7,6 @@ mod census;
 mod kinds;
 mod retire;
 
-use futures::StreamExt;
 use serde_json::Value;
 use tenancy_core::object::ObjectId;
 use tenancy_core::record::{Phase, Record};
@@ -17,15 +16,12 @@ pub use self::census::Census;
 pub use self::kinds::Standard;
 pub(crate) use self::retire::collect_retired;
 pub use self::retire::{clear_record, delete};
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, a_few_at_a_time};
 use crate::drift::Reading;
 use crate::error::{Error, Result};
 use crate::refusal::Refusal;
 use crate::sources::references;
 use crate::tenant;
-
-/// How many tenants follow a change at once. Each holds a lock that must be kept alive.
-const FOLLOWERS: usize = 10;
 
 /// The record of the document in a `state` as the cluster has it, or `None` if it is deleted.
 pub async fn read<S: Standard>(cluster: &Cluster, state: &Value) -> Result<Option<Reading>> {
@@ -108,7 +104,7 @@ pub async fn preview_write<S: Standard>(
             result => result,
         }
     });
-    a_few_at_a_time(previews.collect()).await
+    a_few_at_a_time(previews.collect()).await.into_iter().collect()
 }
 
 /// Creates or updates the record of `spec`, and converges every tenant that it reaches.
@@ -152,11 +148,8 @@ async fn fan_out<S: Standard>(cluster: &Cluster, id: &ObjectId) -> Result<()> {
     let reached = census
         .reached_by::<S>(id)
         .filter(|it| ![Phase::Deleting, Phase::Queued].contains(&it.status.phase));
-    a_few_at_a_time(reached.map(|it| tenant::follow(cluster, it.id())).collect()).await
-}
-
-/// Runs all of `tasks`, even after one has failed.
-async fn a_few_at_a_time(tasks: Vec<impl Future<Output = Result<()>>>) -> Result<()> {
-    let results: Vec<_> = futures::stream::iter(tasks).buffer_unordered(FOLLOWERS).collect().await;
-    results.into_iter().collect()
+    a_few_at_a_time(reached.map(|it| tenant::follow(cluster, it.id())).collect())
+        .await
+        .into_iter()
+        .collect()
 }

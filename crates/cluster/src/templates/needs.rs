@@ -10,6 +10,7 @@ use tenancy_core::template::Manifest;
 
 use crate::cluster::Cluster;
 use crate::error::Result;
+use crate::sources;
 
 /// It follows from the records alone, so `tenancy-plan` is enough to work it out.
 #[derive(Debug, Default)]
@@ -18,6 +19,8 @@ pub struct Needs {
     pub resources: BTreeMap<String, BTreeSet<String>>,
     /// The Secrets that are read, by namespace. No names means all, for those of records change.
     pub secrets: BTreeMap<String, BTreeSet<String>>,
+    /// The ClusterRoles that members and operators are bound to.
+    pub cluster_roles: BTreeSet<String>,
 }
 
 impl Needs {
@@ -40,6 +43,14 @@ impl Needs {
             if status.secret.is_some() {
                 needs.secrets.entry(keys::SYSTEM_NAMESPACE.to_owned()).or_default();
             }
+        }
+        let roles = sources::config(view).await?.tenant_roles;
+        needs.cluster_roles.extend(roles.named().map(ToString::to_string));
+        for record in records.iter().filter(|it| it.id().kind == Tenant::KIND) {
+            let operators = record.spec::<Tenant>().map(|it| it.operator).unwrap_or_default();
+            needs
+                .cluster_roles
+                .extend(operators.iter().flat_map(|it| &it.cluster_roles).map(ToString::to_string));
         }
         // So that the role can be granted before the template is first applied.
         for record in records.iter().filter(|it| it.id().kind == Template::KIND) {

@@ -6,6 +6,8 @@ use serde_json::{Value, json};
 use tenancy_core::boundary::Boundary;
 use tenancy_core::model::Tenant;
 use tenancy_core::object::{Kind, ObjectId, group_of};
+use tenancy_core::record::Holdings;
+use tenancy_core::sources::Sources;
 use tenancy_core::template::{self, Made, Manifest, Parameters, Use};
 
 use super::chart;
@@ -13,7 +15,6 @@ use super::copy::{self, Copied};
 use super::helm::{Chart, Release};
 use crate::error::{Error, Result};
 use crate::refusal::Refusal;
-use crate::sources::Sources;
 use crate::view::View;
 
 /// One use of a template in one namespace.
@@ -171,7 +172,7 @@ impl Job<'_> {
             || parameters.values().iter().filter(|(name, value)| plain.values()[*name] != **value);
         let any_kind = rendered.iter().any(|it| it.inputs.is_some())
             && unchecked().any(|(_, it)| it.contains(['\n', '\r']));
-        let boundary = Boundary::new(self.tenant, &self.sources.config);
+        let boundary = Boundary::new(self.tenant, &self.sources.config, &Holdings::new());
         let bodies =
             |rendered: &[Rendered]| rendered.iter().map(|it| it.body.clone()).collect::<Vec<_>>();
         let borrowed = |without: &[Rendered]| {

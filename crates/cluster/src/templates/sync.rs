@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use tenancy_core::guardrail::{Rules, Surroundings, Violation, evaluate};
 use tenancy_core::model::{Enforcement, Tenant};
 use tenancy_core::object::{Kind, Object, ObjectId, elements};
+use tenancy_core::sources::Sources;
 use tenancy_core::template::{self, Change, Made};
 use tenancy_core::{keys, words};
 
@@ -12,7 +13,6 @@ use super::render::{Job, Output};
 use crate::cluster::{Cluster, all};
 use crate::drift::Drift;
 use crate::error::{Error, Failure, Result};
-use crate::sources::Sources;
 use crate::tenant::Claims;
 use crate::view::View;
 

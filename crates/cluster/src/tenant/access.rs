@@ -74,6 +74,7 @@ pub async fn discard(cluster: &Cluster, object: &Object) -> Result<()> {
         let mut emptied = object.clone();
         emptied.remove(&["subjects"]);
         emptied.remove(&["spec", "ingress"]);
+        emptied.remove(&["spec", "egress"]);
         cluster.replace(&emptied).await?;
     }
     cluster.delete(object).await

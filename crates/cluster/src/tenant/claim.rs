@@ -1,7 +1,7 @@
 //! Whose a namespace is, and whether a tenant may have it.
 //!
-//! The UID in a tenant's record is the proof. Labels count in two cases only: for a namespace that
-//! the record said it was about to take, and for one that a tenant has released.
+//! The UID in a tenant's record is the proof. Labels count in three cases only: for a namespace that
+//! the record said it was about to take, one that a tenant has released, and one that an owner made.
 
 use tenancy_core::keys;
 use tenancy_core::model::{Spec, Tenant};
@@ -10,6 +10,7 @@ use tenancy_core::object::Object;
 use tenancy_core::record::{Holding, Phase, Record};
 
 use super::remove::holdup;
+use super::requests::is_request;
 use crate::error::Result;
 use crate::refusal::Refusal;
 use crate::view::View;
@@ -71,14 +72,19 @@ impl Claim<'_> {
             // A holding that was restored from the state has lost this mark.
             let unenforced = live.label(&format!("{}enforce", keys::POD_SECURITY)).is_none();
             let adopted = holding.adopted || (marked_adopted && unenforced);
-            return Ok(Ok(Holding { uid: Some(live.uid().to_owned()), adopted, queued: None }));
+            return Ok(Ok(Holding {
+                uid: Some(live.uid().to_owned()),
+                adopted,
+                ..Holding::default()
+            }));
         }
 
         let labelled = live.label(keys::TENANT);
         let released = live.label(keys::RELEASED).is_some();
-        let coming_back = released && labelled == Some(&tenant);
+        let requested = is_request(self.tenant, live);
+        let coming_back = requested || (released && labelled == Some(&tenant));
         let owner = if self.adopting || coming_back {
-            self.other_holder(view, live).await?
+            other_holder(view, &tenant, live).await?
         } else {
             labelled.filter(|it| !released && *it != tenant.as_str()).map(str::to_owned)
         };
@@ -87,26 +93,30 @@ impl Claim<'_> {
                 Err(Refusal::OwnedElsewhere { namespace, tenant, owner, adopting: self.adopting })
             }
             None if self.adopting || coming_back => {
-                let made_by_us = live.label(keys::KIND).is_some();
+                let made_by_us = requested || live.label(keys::KIND).is_some();
                 Ok(Holding { adopted: marked_adopted || !made_by_us, ..Holding::default() })
             }
             None => Err(Refusal::NotAdopted { namespace, tenant }),
         })
     }
+}
 
-    /// Asks every record, because the namespace's label may be off.
-    async fn other_holder(&self, view: View<'_>, namespace: &Object) -> Result<Option<String>> {
-        for record in view.records(&Tenant::KIND).await? {
-            if record.name() == self.tenant.name.as_str() || !lists(&record, namespace) {
-                continue;
-            }
-            // An unfinished record pins nothing, unless its create is running right now.
-            let abandoned = record.status.phase == Phase::Creating
-                && !(view.cluster.is_writing() && view.cluster.is_locked(record.id()).await?);
-            if !abandoned {
-                return Ok(Some(record.name().to_owned()));
-            }
+/// The tenant other than `tenant` that has `namespace`. It asks every record, for the label may be off.
+pub async fn other_holder(
+    view: View<'_>,
+    tenant: &str,
+    namespace: &Object,
+) -> Result<Option<String>> {
+    for record in view.records(&Tenant::KIND).await? {
+        if record.name() == tenant || !lists(&record, namespace) {
+            continue;
         }
-        Ok(None)
+        // An unfinished record pins nothing, unless its create is running right now.
+        let abandoned = record.status.phase == Phase::Creating
+            && !(view.cluster.is_writing() && view.cluster.is_locked(record.id()).await?);
+        if !abandoned {
+            return Ok(Some(record.name().to_owned()));
+        }
     }
+    Ok(None)
 }

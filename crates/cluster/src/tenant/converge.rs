@@ -6,6 +6,7 @@ use serde_json::Value;
 use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::object::ObjectId;
 use tenancy_core::record::{Phase, Record};
+use tenancy_core::sources::Sources;
 
 use super::access;
 use super::deed::Deed;
@@ -15,7 +16,7 @@ use super::survey::{Claims, Survey};
 use crate::cluster::Cluster;
 use crate::error::{Error, Result};
 use crate::refusal::Refusal;
-use crate::sources::{self, Sources};
+use crate::sources;
 use crate::standard;
 
 /// Creates the tenant that `document` declares, or with a `deed` updates it.
@@ -116,7 +117,7 @@ struct Run<'a> {
 impl Run<'_> {
     async fn converge(&mut self) -> Result<()> {
         let view = self.cluster.fresh();
-        let mut sources = Sources::read(view, self.tenant, self.stored.as_ref()).await?;
+        let mut sources = sources::read(view, self.tenant, self.stored.as_ref()).await?;
         loop {
             self.pass(&sources).await?;
             if matches!(self.role, Role::Follower) {
@@ -125,7 +126,7 @@ impl Run<'_> {
             // Whoever changed a source before our record named it could not know to converge us.
             let mut named = self.record.clone();
             named.status.phase = Phase::Updating;
-            let latest = Sources::read(view, self.tenant, Some(&named)).await?;
+            let latest = sources::read(view, self.tenant, Some(&named)).await?;
             if latest == sources {
                 return Ok(());
             }

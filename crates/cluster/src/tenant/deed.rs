@@ -1,6 +1,6 @@
 //! What a state holds of its tenant, out of reach of anyone who edits the record.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use tenancy_core::keys;
@@ -19,6 +19,9 @@ pub struct Deed {
     /// The UID of each namespace. No other is ever purged.
     #[serde(default)]
     pub namespaces: BTreeMap<NamespaceName, String>,
+    /// Those among them that an owner made.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub self_served: BTreeSet<NamespaceName>,
     #[serde(default)]
     pub purge_on_delete: bool,
     #[serde(default)]
@@ -33,6 +36,7 @@ impl Deed {
         Self {
             tenant,
             namespaces: BTreeMap::new(),
+            self_served: BTreeSet::new(),
             purge_on_delete: false,
             only_if_empty: false,
             protected: false,
@@ -48,6 +52,12 @@ impl Deed {
                 .iter()
                 .filter(|(_, it)| it.queued.is_none())
                 .filter_map(uid)
+                .collect(),
+            self_served: status
+                .namespaces
+                .iter()
+                .filter(|(_, it)| it.self_served)
+                .map(|(name, _)| name.clone())
                 .collect(),
             purge_on_delete: tenant.namespaces.on_delete_purge_namespaces,
             only_if_empty: tenant.namespaces.purge_only_if_empty,
@@ -87,7 +97,8 @@ impl Deed {
     /// Puts back into a record's `status` the namespaces that it has lost.
     pub(super) fn restore(&self, status: &mut Status) {
         for (name, uid) in &self.namespaces {
-            let holding = || Holding { uid: Some(uid.clone()), ..Holding::default() };
+            let self_served = self.self_served.contains(name);
+            let holding = || Holding { uid: Some(uid.clone()), self_served, ..Holding::default() };
             status.namespaces.entry(name.clone()).or_insert_with(holding);
         }
     }

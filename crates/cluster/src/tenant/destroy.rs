@@ -34,7 +34,8 @@ pub async fn destroy(
         }
         deed.restore(&mut record.status);
         record.status.members.extend(tenant.members());
-        record.status.inventory.extend(render::class_access(tenant).into_iter().map(|it| it.id));
+        let access = render::cluster_wide_access(tenant, &record.status.namespaces);
+        record.status.inventory.extend(access.into_iter().map(|it| it.id));
         end(cluster, record, stored.as_ref(), deed).await
     };
     cluster.persist(|| cluster.locked(&id, attempt)).await?;

@@ -8,12 +8,13 @@ use tenancy_core::model::{Enforcement, Spec, Tenant};
 use tenancy_core::object::{Kind, Object, elements, entries};
 use tenancy_core::quantity::Quantity;
 use tenancy_core::record::Record;
+use tenancy_core::sources::Sources;
 use tenancy_core::words;
 
 use super::survey::{Claims, Survey};
 use crate::cluster::Cluster;
 use crate::error::Result;
-use crate::sources::{self, Sources};
+use crate::sources;
 use crate::view::View;
 
 /// Warns of what the objects that `tenant` would get do to what runs in its namespaces.
@@ -26,7 +27,7 @@ pub async fn warn(
     if sources::named_by(tenant).iter().any(|id| view.is_undecided(id)) {
         return Ok(());
     }
-    let sources = Sources::read(view, tenant, stored).await?;
+    let sources = sources::read(view, tenant, stored).await?;
     let survey = Survey::take(view, tenant, &sources, claims).await?;
     survey.templated.warn(view.cluster, tenant);
     warn_of_tight_shares(view.cluster, tenant, &sources, &survey);

@@ -5,24 +5,26 @@ use tenancy_core::model::{ForeignObjects, IntegrationConfig, Tenant};
 use tenancy_core::object::{Kind, Object};
 use tenancy_core::{keys, words};
 
-use super::live::{Live, is_rendered};
+use super::live::is_rendered;
+use super::survey::Survey;
 use crate::api::Query;
 use crate::error::Result;
 use crate::view::View;
 
-/// Gives those in `live` that are to be removed, each with what it does, or warns of them.
+/// Gives those in `survey` that are to be removed, each with what it does, or warns of them.
 pub async fn find(
     view: View<'_>,
     tenant: &Tenant,
     config: &IntegrationConfig,
-    live: &Live,
+    survey: &Survey,
 ) -> Result<Vec<(Object, String)>> {
     let others: Vec<_> =
-        live.objects().filter(|it| it.id.namespace.is_some() && !is_rendered(it)).collect();
+        survey.live.objects().filter(|it| it.id.namespace.is_some() && !is_rendered(it)).collect();
     if others.is_empty() || config.foreign_objects == ForeignObjects::Ignore {
         return Ok(Vec::new());
     }
-    let (boundary, mut found) = (Boundary::new(tenant, config), Vec::new());
+    let (boundary, mut found) =
+        (Boundary::new(tenant, config, &survey.claims.holdings), Vec::new());
     for object in others {
         let admitted = if object.id.kind == Kind::ROLE_BINDING {
             words::list(boundary.outsiders(object))
@@ -33,6 +35,8 @@ pub async fn find(
         };
         if !admitted.is_empty() {
             found.push((object.clone(), format!("lets in {admitted}")));
+        } else if boundary.lets_data_out(object) {
+            found.push((object.clone(), "lets a data namespace connect beyond the tenant".into()));
         }
     }
     if config.foreign_objects == ForeignObjects::Warn && !found.is_empty() {

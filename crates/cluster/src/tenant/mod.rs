@@ -19,6 +19,7 @@ mod preview;
 pub mod queue;
 mod read;
 mod remove;
+mod requests;
 mod survey;
 
 pub(crate) use self::converge::follow;

@@ -26,7 +26,7 @@ pub async fn preview_write(cluster: &Cluster, tenant: &Tenant, deed: Option<&Dee
     let mut claims = Claims::read(view, tenant, &status).await?;
     cluster.foresee(&tenant.record_id(), Error::refuse(std::mem::take(&mut claims.refusals)))?;
     if let Some(deed) = deed.filter(|_| tenant.namespaces.purge_removed) {
-        preview_removal(cluster, deed, Some(&tenant.layout())).await?;
+        preview_removal(cluster, deed, Some(&tenant.layout_with(&status.namespaces))).await?;
     }
     cluster.foresee(&tenant.record_id(), effects::warn(view, tenant, stored.as_ref(), claims).await)
 }

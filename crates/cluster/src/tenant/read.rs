@@ -3,17 +3,18 @@
 use serde_json::Value;
 use tenancy_core::keys;
 use tenancy_core::model::{Spec, Tenant};
-use tenancy_core::object::Object;
+use tenancy_core::object::{Kind, Object};
 use tenancy_core::record::{Phase, Record, Status};
 
 use super::deed::Deed;
 use super::destroy::held;
+use super::requests::is_request;
 use super::survey::{Claims, Survey};
 use crate::cluster::Cluster;
 use crate::drift::{Drift, Reading};
 use crate::error::{Error, Result};
 use crate::refusal::Refusal;
-use crate::sources::Sources;
+use crate::sources;
 use crate::view::View;
 
 /// The tenant of `deed` as the cluster has it, or `None` if nothing is left of it.
@@ -43,6 +44,9 @@ pub async fn read(cluster: &Cluster, deed: &Deed) -> Result<Option<Reading>> {
     if current != *deed {
         drift.add(&id, "its namespaces or purge settings are not those of this state's last apply");
     }
+    for name in current.self_served.difference(&deed.self_served) {
+        drift.add(Kind::NAMESPACE.named(name), "made by an owner, and not yet in this state");
+    }
     deed.restore(&mut record.status);
     add_drift(view, &tenant, &record, &mut drift).await?;
     Ok(Some(Reading { document: Some(record.document::<Tenant>()), drift }))
@@ -65,7 +69,7 @@ async fn add_drift(
     drift: &mut Drift,
 ) -> Result<()> {
     let surveyed = async {
-        let sources = Sources::read(view, tenant, Some(record));
+        let sources = sources::read(view, tenant, Some(record));
         let (sources, claims) =
             tokio::try_join!(sources, Claims::read(view, tenant, &record.status))?;
         Survey::take(view, tenant, &sources, claims).await
@@ -84,7 +88,12 @@ async fn add_drift(
     for namespace in
         desired.namespaces.iter().filter(|it| claims.holdings.contains_key(it.id.name.as_str()))
     {
-        drift.compare(namespace, claims.live.get(&namespace.id));
+        match claims.live.get(&namespace.id) {
+            Some(live) if is_request(tenant, live) => {
+                drift.add(&live.id, "made by an owner, and not yet furnished");
+            }
+            live => drift.compare(namespace, live),
+        }
     }
     let is_queued =
         |it: &Object| claims.leaving.get(it.id.name.as_str()).is_some_and(|it| it.queued.is_some());

@@ -8,19 +8,19 @@ use tenancy_core::names::NamespaceName;
 use tenancy_core::object::{Kind, Object, ObjectId};
 use tenancy_core::record::{Holding, Status};
 use tenancy_core::render::{self, Desired, Inputs};
+use tenancy_core::sources::Sources;
 
 use super::claim::{self, Claim};
-use super::foreign;
 use super::live::{Live, is_rendered};
+use super::{foreign, requests};
 use crate::error::{Error, Result};
 use crate::refusal::Refusal;
-use crate::sources::Sources;
 use crate::templates::Templated;
 use crate::view::View;
 
 /// The namespaces that a tenant wants or holds.
 pub struct Claims {
-    /// The namespaces that it lists and may have. Those without a UID are yet to be made or taken.
+    /// The namespaces that it wants and may have. Those without a UID are yet to be made or taken.
     pub holdings: BTreeMap<NamespaceName, Holding>,
     /// The namespaces that it still holds, and no longer lists.
     pub leaving: BTreeMap<NamespaceName, Holding>,
@@ -35,7 +35,7 @@ pub struct Claims {
 
 impl Claims {
     pub async fn read(view: View<'_>, tenant: &Tenant, status: &Status) -> Result<Self> {
-        let layout = tenant.layout();
+        let (layout, with_served) = (tenant.layout(), tenant.layout_with(&status.namespaces));
         let names: BTreeSet<_> = layout.0.keys().chain(status.namespaces.keys()).collect();
         let ids: Vec<_> = names.iter().map(|name| Kind::NAMESPACE.named(name)).collect();
         let mut live = Live::default();
@@ -54,9 +54,18 @@ impl Claims {
             } else if let (Some(holding), Some(namespace)) = (holding, namespace)
                 && claim::holds(view, &tenant.name, Some(holding), namespace).await?
             {
-                leaving.insert(name.clone(), holding.clone());
+                // One that an owner made and someone has deleted is not made again.
+                match (with_served.0.contains_key(name), namespace.is_terminating()) {
+                    (true, true) => None,
+                    (true, false) => holdings.insert(name.clone(), Holding { queued: None, ..holding.clone() }),
+                    (false, _) => leaving.insert(name.clone(), holding.clone()),
+                };
             }
         }
+        for namespace in requests::grant(view, tenant, &mut holdings).await? {
+            live.insert(namespace);
+        }
+
         Ok(Self {
             holdings,
             leaving,
@@ -157,7 +166,7 @@ impl Survey {
                 survey.live.remove(id);
             }
         });
-        survey.foreign = foreign::find(view, tenant, config, &survey.live).await?;
+        survey.foreign = foreign::find(view, tenant, config, &survey).await?;
         Ok(survey)
     }
 

@@ -9,6 +9,7 @@ mod policy;
 pub mod probe;
 mod protection;
 pub mod roles;
+pub(crate) mod self_service;
 
 use serde_json::json;
 
@@ -42,6 +43,11 @@ pub fn objects(epoch: u32) -> Vec<Object> {
     let revision = REVISION.to_string();
     let shared =
         |it: Object| it.with_label(keys::SHARED, "true").with_annotation(keys::REVISION, &revision);
-    let policies = [guardrails::objects(), protection::objects(), probe::objects(epoch).into()];
+    let policies = [
+        guardrails::objects(),
+        protection::objects(),
+        self_service::objects().into(),
+        probe::objects(epoch).into(),
+    ];
     parts.into_iter().chain(policies.into_iter().flatten()).map(shared).collect()
 }

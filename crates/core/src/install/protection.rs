@@ -7,6 +7,7 @@
 use serde_json::json;
 
 use super::policy::{Scope, denying, having, rule};
+use super::self_service;
 use crate::boundary::Allowance;
 use crate::guardrail::cel::{Program, literal};
 use crate::keys;
@@ -209,7 +210,11 @@ fn namespaces() -> [Object; 2] {
     );
     program.validations.push(("!variables.barred".into(), barred));
     program.validations.push((
-        "variables.exempt || variables.tenant != ''".into(),
+        // What an owner creates is for the self-service policy to judge.
+        format!(
+            "variables.exempt || variables.tenant != '' || (oldObject == null && {})",
+            self_service::has(self_service::CONFINED, "''")
+        ),
         literal(&format!("only the platform can give a namespace the label {}", keys::TENANT)),
     ));
     program.forbid("object == null", &literal("only the platform can delete a tenant's namespace"));

@@ -39,6 +39,7 @@ const INSPECTED: &[(&str, &[&str])] = &[
     ("storage.k8s.io", &["storageclasses"]),
     ("scheduling.k8s.io", &["priorityclasses"]),
     ("route.openshift.io", &["routes"]),
+    ("user.openshift.io", &["groups"]),
     ("gateway.networking.k8s.io", &["httproutes", "grpcroutes", "tlsroutes"]),
 ];
 

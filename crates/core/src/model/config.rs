@@ -212,6 +212,15 @@ impl Default for IntegrationConfig {
 }
 
 impl TenantRoles {
+    /// Every ClusterRole that it names.
+    pub fn named(&self) -> impl Iterator<Item = &ClusterRoleName> {
+        let custom = self.custom.iter().flat_map(|it| [&it.owner, &it.editor, &it.viewer]);
+        custom
+            .chain([&self.default.owner, &self.default.editor, &self.default.viewer])
+            .flatten()
+            .flatten()
+    }
+
     /// The ClusterRoles that `role` gets in a namespace with these labels.
     pub fn resolve(&self, role: Role, labels: &BTreeMap<String, String>) -> BTreeSet<&str> {
         let (default, built_in) = match role {

@@ -17,7 +17,7 @@ block! {
         /// listed name. One that belongs to another tenant is never taken.
         adopt: BTreeSet<NamespaceName>,
         /// Each namespace's weight when the quota's `scope` is `tenant`, by full or listed name;
-        /// `sandbox` stands for every sandbox. The default is 1.
+        /// `sandbox` and `self-service` stand for every namespace of that sort. The default is 1.
         quota_weights: BTreeMap<NamespaceName, u32>,
         /// Delete the namespaces, with all that they hold, when the tenant is destroyed. By default
         /// they are released: access is revoked and everything else stays.
@@ -32,9 +32,22 @@ block! {
         prune_claims: bool,
         /// A personal namespace for each owner and editor.
         sandboxes: Sandboxes,
+        /// Lets owners create namespaces themselves.
+        self_service: Option<SelfService>,
+        /// Those of the tenant's namespaces that hold data, by full or listed name. Their pods can
+        /// connect only to the tenant, DNS, the platform's namespaces, `egress_tenants` and
+        /// `data_egress_cidrs`, which leaves out the API server.
+        data: BTreeSet<NamespaceName>,
         /// Labels and annotations of the namespaces. `specific` wins over `sandbox`, that over
         /// `common`, and that over the integration config.
         metadata: NamespaceMetadata,
+    }
+
+    /// Namespaces that owners create themselves.
+    pub struct SelfService {
+        /// How many they may have. In a quota of scope `tenant`, the shares of that many are set
+        /// aside from the start, each with the weight of `self-service`.
+        max: u32,
     }
 
     /// Personal namespaces.

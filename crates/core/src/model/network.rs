@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use crate::names::{Cidr, NamespaceName, TenantName};
-use crate::shape::block;
+use crate::shape::{Decoder, block};
 
 block! {
     /// Network isolation.
-    pub struct Network {
+    pub struct Network checked by Network::check {
         /// Admit traffic only from the tenant's own namespaces, the platform's, and what is listed
         /// here. The default is `true`.
         isolation: Option<bool>,
@@ -25,6 +25,9 @@ block! {
         egress_tenants: BTreeSet<TenantName>,
         /// Address blocks that pods may connect to while egress is restricted.
         egress_cidrs: BTreeSet<Cidr>,
+        /// Address blocks that pods in data namespaces may connect to, such as a backup store's.
+        /// `egress_cidrs` do not apply there. List none that has the API server's address.
+        data_egress_cidrs: BTreeSet<Cidr>,
         /// Refuse Services of type `NodePort`, whatever `enforcement` is. A tenant cannot undo the
         /// platform's.
         deny_node_ports: bool,
@@ -48,8 +51,18 @@ impl Network {
             restrict_egress: self.restrict_egress.or(platform.restrict_egress),
             egress_tenants: &self.egress_tenants | &platform.egress_tenants,
             egress_cidrs: &self.egress_cidrs | &platform.egress_cidrs,
+            data_egress_cidrs: &self.data_egress_cidrs | &platform.data_egress_cidrs,
             deny_node_ports: self.deny_node_ports || platform.deny_node_ports,
             deny_host_ports: self.deny_host_ports || platform.deny_host_ports,
+        }
+    }
+
+    fn check(&self, decoder: &mut Decoder) {
+        if let Some(all) = self.data_egress_cidrs.iter().find(|it| it.ends_with("/0")) {
+            decoder.error_at(
+                "data_egress_cidrs",
+                format!("{all} has the API server too; list narrower blocks"),
+            );
         }
     }
 

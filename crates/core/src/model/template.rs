@@ -230,6 +230,13 @@ impl Helm {
     }
 }
 
+impl TemplatePowers {
+    pub fn allows_cluster_scoped(&self, kind: &str, group: &str) -> bool {
+        self.cluster_scoped_kinds.contains(kind)
+            || self.cluster_scoped_kinds.contains(format!("{kind}.{group}").as_str())
+    }
+}
+
 impl CopyKind {
     pub fn kind(self) -> Kind {
         match self {

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{
     API_VERSION, AccessControl, Classes, Enforcement, HostValidation, ImageRegistries, Namespaces,
-    Network, ServiceAccounts, Spec, TemplateBlock,
+    Network, Operator, ServiceAccounts, Spec, TemplateBlock,
 };
 use crate::layout::Layout;
 use crate::names::{ObjectName, TenantName};
@@ -46,6 +46,8 @@ block! {
         deletion_protection: bool,
         /// Applies a `tenancy_template` to the tenant's namespaces.
         template as "templateInstances": Vec<TemplateBlock>,
+        /// Gives an operator its roles in this tenant's namespaces, and in no others.
+        operator as "operators": Vec<Operator>,
     }
 }
 

@@ -7,9 +7,9 @@ use serde_json::Value;
 
 use super::{Inputs, Site};
 use crate::layout::Origin;
-use crate::model::{Role, Subject, Tenant};
-use crate::names;
+use crate::model::{Operator, Role, Subject, Tenant};
 use crate::object::{Kind, Object, ObjectId};
+use crate::{keys, names};
 
 const RBAC_GROUP: &str = "rbac.authorization.k8s.io";
 
@@ -34,6 +34,17 @@ pub fn bindings(
             ));
         }
     }
+    let serves = |it: &&Operator| site.layout.served_by(it).any(|name| name == site.name);
+    for operator in inputs.tenant.operator.iter().filter(serves) {
+        let account = [Subject::ServiceAccount(operator.service_account.clone())].into();
+        for cluster_role in &operator.cluster_roles {
+            let name =
+                names::fit(&format!("tenancy-operator-{}.{cluster_role}", operator.name), "", 253);
+            let binding =
+                binding(Kind::ROLE_BINDING.within(site.name, &name), cluster_role, &account);
+            bindings.push(binding.with_label(keys::OPERATOR, &operator.name));
+        }
+    }
     bindings
 }
 
@@ -41,7 +52,7 @@ pub fn bindings(
 fn holders(tenant: &Tenant, origin: &Origin, role: Role) -> BTreeSet<Subject> {
     let access = &tenant.access_control;
     match origin {
-        Origin::Listed(_) => access.in_role(role).subjects().collect(),
+        Origin::Listed(_) | Origin::SelfServed => access.in_role(role).subjects().collect(),
         Origin::Sandbox { user, role: theirs } if role == *theirs => {
             [Subject::User(user.clone())].into()
         }

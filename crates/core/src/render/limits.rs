@@ -9,6 +9,7 @@ use k8s_openapi::api::core::v1::{
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 
 use super::{Inputs, Site};
+use crate::layout::{Origin, SELF_SERVICE};
 use crate::model::{Amounts, Limit, Quota, Tenant};
 use crate::object::{Kind, Object};
 
@@ -16,10 +17,20 @@ use crate::object::{Kind, Object};
 pub const LIMITS_NAME: &str = "tenancy";
 
 /// The namespace's weight in a quota of scope `tenant`.
-pub fn weight(tenant: &Tenant, site: &Site<'_>) -> u32 {
+fn weight(tenant: &Tenant, site: &Site<'_>) -> u32 {
     let weights = &tenant.namespaces.quota_weights;
     let as_listed = || weights.iter().find(|(it, _)| site.layout.refers(it, site.name));
     weights.get(site.name).or_else(|| Some(as_listed()?.1)).copied().unwrap_or(1)
+}
+
+/// The weight of all `sites`, and of the namespaces that owners may still make. If shares were only
+/// cut when one is made, an owner could fill the old ones first, and so overrun the budget.
+pub fn total_weight(tenant: &Tenant, sites: &[Site<'_>]) -> u64 {
+    let served = sites.iter().filter(|it| *it.origin == Origin::SelfServed).count() as u64;
+    let max = tenant.namespaces.self_service.as_ref().map_or(0, |it| u64::from(it.max));
+    let each = tenant.namespaces.quota_weights.get(SELF_SERVICE).copied().unwrap_or(1);
+    let present: u64 = sites.iter().map(|it| u64::from(weight(tenant, it))).sum();
+    present.saturating_add(max.saturating_sub(served) * u64::from(each))
 }
 
 pub fn resource_quota(inputs: Inputs<'_>, site: &Site<'_>, total_weight: u64) -> Option<Object> {

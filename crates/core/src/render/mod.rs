@@ -5,11 +5,12 @@ mod classes;
 mod limits;
 mod namespace;
 mod network;
+mod self_service;
 
 use std::collections::BTreeMap;
 
 pub use self::access::{binding, parse_subject};
-pub use self::classes::access as class_access;
+
 pub use self::limits::LIMITS_NAME;
 use crate::boundary::Boundary;
 use crate::guardrail::Rules;
@@ -59,7 +60,7 @@ pub fn labels(
     config: &IntegrationConfig,
     holdings: &Holdings,
 ) -> impl Iterator<Item = BTreeMap<String, String>> + use<> {
-    let (layout, shared) = (tenant.layout(), Rules::of(tenant, config).stamp().labels);
+    let (layout, shared) = (tenant.layout_with(holdings), Rules::of(tenant, config).stamp().labels);
     let labels = |(name, origin)| {
         let own =
             namespace::stamp(tenant, config, holdings, &Site { name, origin, layout: &layout })
@@ -69,27 +70,35 @@ pub fn labels(
     layout.0.iter().map(labels).collect::<Vec<_>>().into_iter()
 }
 
+/// The ClusterRoles and their bindings that a tenant has of its own.
+pub fn cluster_wide_access(tenant: &Tenant, holdings: &Holdings) -> Vec<Object> {
+    [classes::access(tenant), self_service::access(tenant, holdings)].concat()
+}
+
 /// Renders a tenant.
 pub fn render(inputs: Inputs<'_>) -> Desired {
-    let layout = inputs.tenant.layout();
+    let layout = inputs.tenant.layout_with(inputs.holdings);
     let sites = layout.0.iter().map(|(name, origin)| Site { name, origin, layout: &layout });
     let sites: Vec<_> = sites.collect();
-    let total_weight = sites.iter().map(|it| u64::from(limits::weight(inputs.tenant, it))).sum();
+    let total_weight = limits::total_weight(inputs.tenant, &sites);
     let network = inputs.tenant.network.over(&inputs.config.network);
     let owned = |object: Object| object.with_label(keys::TENANT, &inputs.tenant.name);
 
-    let mut shared = Rules::of(inputs.tenant, inputs.config).stamp();
-    shared.annotations.extend(Boundary::new(inputs.tenant, inputs.config).annotations());
+    let rules = Rules::of(inputs.tenant, inputs.config).stamp();
+    let boundary = Boundary::new(inputs.tenant, inputs.config, inputs.holdings);
 
     let mut desired = Desired::default();
-    desired.access.extend(classes::access(inputs.tenant).into_iter().map(owned));
+    desired
+        .access
+        .extend(cluster_wide_access(inputs.tenant, inputs.holdings).into_iter().map(owned));
     for site in &sites {
         let mut stamp = namespace::stamp(inputs.tenant, inputs.config, inputs.holdings, site);
-        stamp.overlay(shared.clone());
+        stamp.overlay(rules.clone());
+        stamp.annotations.extend(boundary.annotations(site.name));
         let limits = [
             limits::resource_quota(inputs, site, total_weight),
             limits::limit_range(inputs.quota, site),
-            network::policy(&inputs.tenant.name, &network, site),
+            network::policy(inputs.tenant, &network, site),
         ];
         desired.limits.extend(limits.into_iter().flatten().map(owned));
         desired.access.extend(access::bindings(inputs, site, &stamp.labels).into_iter().map(owned));

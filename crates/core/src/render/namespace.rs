@@ -19,12 +19,11 @@ pub fn stamp(
     let adopted = holdings.get(site.name).is_some_and(|it| it.adopted);
     let user = match site.origin {
         Origin::Sandbox { user, .. } => Some(user),
-        Origin::Listed(_) => None,
+        Origin::Listed(_) | Origin::SelfServed => None,
     };
     let metadata = &tenant.namespaces.metadata;
-    let specific = (metadata.specific.iter()).filter(|it| {
-        it.namespaces.iter().any(|reference| site.layout.refers(reference, site.name))
-    });
+    let specific =
+        (metadata.specific.iter()).filter(|it| site.layout.is_among(&it.namespaces, site.name));
 
     let mut stamp = pod_security(&config.pod_security, adopted);
     let layers = [

@@ -11,26 +11,43 @@ use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
 use super::Site;
 use crate::keys;
-use crate::model::Network;
+use crate::model::{Network, Tenant};
 use crate::names::{Cidr, NamespaceName, TenantName};
 use crate::object::{Kind, Object};
 
 const NAME: &str = "tenancy-isolation";
 
-pub fn policy(tenant: &TenantName, network: &Network, site: &Site<'_>) -> Option<Object> {
-    let peers = |tenants: &BTreeSet<TenantName>, cidrs: &BTreeSet<Cidr>| {
-        let tenants = [tenant].into_iter().chain(tenants.iter().filter(|it| *it != tenant));
-        let peers = tenants.map(of_tenant).chain(platform(network)).chain(cidrs.iter().map(block));
+/// Where the API server runs or is reached. Some network plugins count a pod on the host's network
+/// as one of its namespace.
+const CONTROL_PLANE: [&str; 5] = [
+    "default",
+    "kube-system",
+    "openshift-apiserver",
+    "openshift-host-network",
+    "openshift-kube-apiserver",
+];
+
+pub fn policy(tenant: &Tenant, network: &Network, site: &Site<'_>) -> Option<Object> {
+    let peers = |tenants: &BTreeSet<TenantName>, cidrs: &BTreeSet<Cidr>, except: &[&str]| {
+        let tenants =
+            [&tenant.name].into_iter().chain(tenants.iter().filter(|it| **it != tenant.name));
+        let peers =
+            tenants.map(of_tenant).chain(platform(network, except)).chain(cidrs.iter().map(block));
         Some(peers.collect())
     };
     let ingress = network.isolates().then(|| {
-        let from = peers(&network.allow_tenants, &network.allow_cidrs);
+        let from = peers(&network.allow_tenants, &network.allow_cidrs, &[]);
         vec![NetworkPolicyIngressRule { from, ports: None }]
     });
-    let egress = network.restricts_egress().then(|| {
-        let to = peers(&network.egress_tenants, &network.egress_cidrs);
-        vec![NetworkPolicyEgressRule { to, ports: None }, dns()]
-    });
+    let to = if site.layout.is_among(&tenant.namespaces.data, site.name) {
+        Some(peers(&network.egress_tenants, &network.data_egress_cidrs, &CONTROL_PLANE))
+    } else {
+        network
+            .restricts_egress()
+            .then(|| peers(&network.egress_tenants, &network.egress_cidrs, &[]))
+    };
+    let egress = to.map(|to| vec![NetworkPolicyEgressRule { to, ports: None }, dns()]);
+
     let types = [ingress.as_ref().map(|_| "Ingress"), egress.as_ref().map(|_| "Egress")];
     let types: Vec<_> = types.into_iter().flatten().map(String::from).collect();
     if types.is_empty() {
@@ -51,8 +68,8 @@ fn of_tenant(tenant: &TenantName) -> NetworkPolicyPeer {
     namespaces(LabelSelector { match_labels, match_expressions: None })
 }
 
-/// The namespaces of no tenant, or the listed ones among them.
-fn platform(network: &Network) -> Option<NetworkPolicyPeer> {
+/// The namespaces of no tenant, or the listed ones among them, `except` some.
+fn platform(network: &Network, except: &[&str]) -> Option<NetworkPolicyPeer> {
     let mut conditions = vec![LabelSelectorRequirement {
         key: keys::TENANT.into(),
         operator: "DoesNotExist".into(),
@@ -62,6 +79,12 @@ fn platform(network: &Network) -> Option<NetworkPolicyPeer> {
         Some(listed) if listed.is_empty() => return None,
         Some(listed) => conditions.push(named(listed.iter().map(NamespaceName::as_str))),
         None => {}
+    }
+    if !except.is_empty() {
+        conditions.push(LabelSelectorRequirement {
+            operator: "NotIn".into(),
+            ..named(except.iter().copied())
+        });
     }
     Some(namespaces(LabelSelector { match_labels: None, match_expressions: Some(conditions) }))
 }

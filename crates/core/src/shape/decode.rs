@@ -14,6 +14,8 @@ use crate::words::did_you_mean;
 pub trait Decode: Sized {
     /// Whether the value must stay out of plans, logs and records.
     const SENSITIVE: bool = false;
+    /// Whether leaving the value out means something that no value does.
+    const NULLABLE: bool = false;
 
     fn shape() -> Shape;
 
@@ -213,6 +215,7 @@ impl Decode for u32 {
 
 impl<T: Decode> Decode for Option<T> {
     const SENSITIVE: bool = T::SENSITIVE;
+    const NULLABLE: bool = true;
 
     fn shape() -> Shape {
         T::shape()

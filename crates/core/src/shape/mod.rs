@@ -49,6 +49,8 @@ pub struct Field {
     pub shape: Shape,
     pub required: bool,
     pub sensitive: bool,
+    /// Whether leaving it out differs from giving it empty.
+    pub nullable: bool,
 }
 
 impl Field {
@@ -61,6 +63,7 @@ impl Field {
             shape: T::shape(),
             required: T::absent().is_none(),
             sensitive: T::SENSITIVE,
+            nullable: T::NULLABLE,
         }
     }
 }

@@ -119,13 +119,9 @@ fn check_reach(id: &ObjectId, namespace: &str, powers: &TemplatePowers) -> Resul
             "{id} is the provider's to make, as are all namespaces and what is named tenancy or tenancy-*"
         );
     }
-    let qualified = format!("{}.{}", kind.name, kind.group());
+
     match id.namespace.as_deref() {
-        None if !powers
-            .cluster_scoped_kinds
-            .iter()
-            .any(|it| **it == *kind.name || **it == *qualified) =>
-        {
+        None if !powers.allows_cluster_scoped(&kind.name, kind.group()) => {
             invalid!(
                 "{id} is cluster-scoped; to allow that, list {:?} in the integration config's `templates.cluster_scoped_kinds`",
                 kind.name

@@ -7,6 +7,7 @@ mod patterns;
 mod quantities;
 mod quota;
 mod records;
+mod team_files;
 mod yaml;
 
 use proptest::test_runner::{Config, RngSeed};

@@ -1,12 +1,8 @@
 //! `tenancy check` on files alone.
 
-#![cfg(test)]
-
-use std::fs;
-use std::io::Write;
-use std::process::{Command, Stdio};
-
 use serde_json::{Value, json};
+
+use crate::{assert_ends, tenancy};
 
 const TENANT: &str = "
 apiVersion: tenantoperator.stakater.com/v1beta3
@@ -41,37 +37,12 @@ items:
         - image: nginx
 ";
 
-/// Runs the command in a folder of `files`. Gives its status, and all that it printed.
 fn check(files: &[(&str, &str)], arguments: &str, input: &str) -> (i32, String) {
-    let folder = tempfile::tempdir().unwrap();
-    for (name, content) in [("tenant.yaml", TENANT)].iter().chain(files) {
-        let path = folder.path().join(name);
-        fs::create_dir_all(path.parent().unwrap()).unwrap();
-        fs::write(path, content).unwrap();
-    }
-    let mut command = Command::new(env!("CARGO_BIN_EXE_tenancy"));
-    command
-        .args(["check", "--tenant", "tenant.yaml"])
-        .args(arguments.split_whitespace())
-        .current_dir(&folder);
-    let mut child = command
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn()
-        .unwrap();
-    // It may have ended without reading.
-    let _ = child.stdin.take().unwrap().write_all(input.as_bytes());
-    let output = child.wait_with_output().unwrap();
-    (
-        output.status.code().unwrap(),
-        String::from_utf8([output.stdout, output.stderr].concat()).unwrap(),
+    tenancy(
+        &[&[("tenant.yaml", TENANT)], files].concat(),
+        &format!("check --tenant tenant.yaml {arguments}"),
+        input,
     )
-}
-
-#[track_caller]
-fn assert_ends(outcome: &(i32, String), status: i32, phrase: &str) {
-    assert!(outcome.0 == status && outcome.1.contains(phrase), "{outcome:?}");
 }
 
 #[test]

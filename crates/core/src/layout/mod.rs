@@ -1,17 +1,28 @@
-//! Which namespaces a tenant has. It follows from the tenant alone, so it is known at plan.
+//! Which namespaces a tenant has. But for those that its owners make, it follows from the tenant
+//! alone, and so is known at plan.
+
+mod references;
+mod sandbox;
 
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use crate::model::{AccessControl, Member, Namespaces, Role, Sandboxes, Subject, Tenant};
-use crate::names::{self, MAX_LABEL, NamespaceName, SubjectName, TenantName};
-use crate::shape::Decoder;
+use self::sandbox::{check_groups, members, sandbox_name};
+use crate::model::{
+    AccessControl, Member, Namespaces, Operator, OperatorName, Role, Subject, Tenant,
+};
+use crate::names::{NamespaceName, SubjectName, TenantName};
+use crate::record::Holdings;
+use crate::shape::{Decode, Decoder};
 use crate::words;
 
 /// The `tenancy.tf/kind` of every sandbox.
 pub const SANDBOX: &str = "sandbox";
+/// The `tenancy.tf/kind` of every namespace that an owner made. It is not the name that they
+/// chose, or they could name their way into what a selector picks.
+pub const SELF_SERVICE: &str = "self-service";
 
 /// A tenant's namespaces, by full name.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -26,6 +37,8 @@ pub enum Origin {
         user: SubjectName,
         role: Role,
     },
+    /// An owner made it.
+    SelfServed,
 }
 
 impl Origin {
@@ -34,6 +47,7 @@ impl Origin {
         match self {
             Self::Listed(name) => name,
             Self::Sandbox { .. } => SANDBOX,
+            Self::SelfServed => SELF_SERVICE,
         }
     }
 }
@@ -42,6 +56,16 @@ impl Tenant {
     pub fn layout(&self) -> Layout {
         // A tenant that was read has passed these checks.
         Layout::new(&self.name, &self.access_control, &self.namespaces, &mut Decoder::default())
+    }
+
+    /// Its layout, with those of its `holdings` that its owners made, for as long as it lets them.
+    pub fn layout_with(&self, holdings: &Holdings) -> Layout {
+        let mut layout = self.layout();
+        let served = holdings.iter().filter(|(_, it)| it.self_served);
+        for (name, _) in served.filter(|_| self.namespaces.self_service.is_some()) {
+            layout.0.entry(name.clone()).or_insert(Origin::SelfServed);
+        }
+        layout
     }
 
     /// Everyone who is listed, and the known users of the listed groups.
@@ -65,7 +89,12 @@ impl Layout {
         if quiet.gaps() > 0 || decoder.gaps() > gaps {
             return None;
         }
-        layout.check_references(&namespaces, decoder);
+        references::check(&layout, &namespaces, decoder);
+        references::check_operators(
+            &layout,
+            &quiet.field::<Vec<_>>(document, "operator").unwrap_or_default(),
+            decoder,
+        );
         check_groups(&access, &namespaces.sandboxes, decoder);
         Some(layout)
     }
@@ -88,6 +117,13 @@ impl Layout {
                 "namespaces.without_tenant_prefix",
                 decoder,
             );
+        }
+        let could_be_reserved =
+            format!("{tenant}-x").parse().is_ok_and(|it: NamespaceName| it.is_always_reserved());
+        if namespaces.self_service.is_some() && could_be_reserved {
+            let message =
+                format!("all namespaces named {tenant}-* are reserved; rename the tenant");
+            decoder.error_at("namespaces.self_service", message);
         }
         if namespaces.sandboxes.enabled {
             let mut seen = BTreeSet::new();
@@ -174,64 +210,41 @@ impl Layout {
         Some(layout.unwrap_or_default().names(sandboxes).cloned().collect())
     }
 
+    /// The `WATCH_NAMESPACE` of each operator in a tenant's `document`, if all that it is made of is
+    /// known.
+    pub fn known_watch_lists(
+        document: &Value,
+        decoder: &Decoder,
+    ) -> Option<BTreeMap<OperatorName, String>> {
+        let mut quiet = decoder.fresh();
+        let operators: Vec<Operator> = quiet.field(document, "operator")?;
+        decoder.is_known("operator").then_some(())?;
+        if operators.is_empty() {
+            return Some(BTreeMap::new());
+        }
+        Self::known_names(document, decoder, false)?;
+        let (name, access) = (quiet.field(document, "name")?, AccessControl::absent()?);
+        let layout = Self::new(&name, &access, &quiet.field(document, "namespaces")?, &mut quiet);
+        let list = |it: Operator| (it.name.clone(), words::join(layout.served_by(&it), ","));
+        Some(operators.into_iter().map(list).collect())
+    }
+
+    /// The namespaces in which `operator` has its roles.
+    pub fn served_by(&self, operator: &Operator) -> impl Iterator<Item = &NamespaceName> {
+        let listed = self.0.iter().filter(|(_, origin)| matches!(origin, Origin::Listed(_)));
+        listed.map(|(name, _)| name).filter(|name| {
+            operator.namespaces.is_empty() || self.is_among(&operator.namespaces, name)
+        })
+    }
+
+    /// Whether any of `references` means the namespace `name`.
+    pub fn is_among(&self, references: &BTreeSet<NamespaceName>, name: &NamespaceName) -> bool {
+        references.iter().any(|it| self.refers(it, name))
+    }
+
+    /// The names of the sandboxes, or of all the other namespaces.
     pub fn names(&self, sandboxes: bool) -> impl Iterator<Item = &NamespaceName> {
         let wanted = move |origin: &Origin| matches!(origin, Origin::Sandbox { .. }) == sandboxes;
         self.0.iter().filter(move |(_, origin)| wanted(origin)).map(|(name, _)| name)
     }
-
-    fn check_references(&self, namespaces: &Namespaces, decoder: &mut Decoder) {
-        let specific = namespaces.metadata.specific.iter().flat_map(|it| &it.namespaces);
-        let references = (namespaces.adopt.iter().map(|it| ("namespaces.adopt", it)))
-            .chain(namespaces.quota_weights.keys().map(|it| ("namespaces.quota_weights", it)))
-            .chain(specific.map(|it| ("namespaces.metadata.specific", it)));
-        for (field, reference) in references {
-            let any_sandbox = reference.as_str() == SANDBOX && namespaces.sandboxes.enabled;
-            if !any_sandbox && !self.0.keys().any(|name| self.refers(reference, name)) {
-                let known = self.0.iter().flat_map(|(name, origin)| [name.as_str(), origin.kind()]);
-                let hint = words::closest(reference, known).map_or_else(
-                    || "list it in `with_tenant_prefix` or `without_tenant_prefix` too".to_owned(),
-                    |it| format!("did you mean {it:?}?"),
-                );
-                let message = format!("\"{reference}\" is none of the tenant's namespaces; {hint}");
-                decoder.error_at(field, message);
-            }
-        }
-    }
-}
-
-fn members(access: &AccessControl, sandboxes: &Sandboxes) -> BTreeSet<Member> {
-    let mut members: BTreeSet<_> = access.members().collect();
-    for &role in Role::ALL {
-        let groups = access.in_role(role).groups.iter();
-        let users = groups.filter_map(|group| sandboxes.group_members.get(group)).flatten();
-        members.extend(users.map(|user| Member { role, subject: Subject::User(user.clone()) }));
-    }
-    members
-}
-
-fn check_groups(access: &AccessControl, sandboxes: &Sandboxes, decoder: &mut Decoder) {
-    let groups = access.owners.groups.union(&access.editors.groups);
-    let unlisted = words::list(groups.filter(|it| !sandboxes.group_members.contains_key(*it)));
-    if sandboxes.enabled && !unlisted.is_empty() {
-        decoder.warn_at(
-            "namespaces.sandboxes",
-            format!(
-                "nobody in {unlisted} gets a sandbox, because Kubernetes cannot list a group's \
-                 users; name them in `group_members`"
-            ),
-        );
-    }
-}
-
-/// `<tenant>-<user>-sandbox`, where an address loses the last label of its domain.
-fn sandbox_name(tenant: &TenantName, user: &SubjectName, chosen: Option<&NamespaceName>) -> String {
-    let short = match user.rsplit_once('.') {
-        Some((rest, last)) if rest.contains('@') && !last.contains('@') => rest,
-        _ => user,
-    };
-    let mut short = chosen.map_or_else(|| names::slug(short), ToString::to_string);
-    if short.is_empty() {
-        short.push_str(&words::digest(user.as_str())[..8]);
-    }
-    names::fit(&format!("{tenant}-{short}"), "-sandbox", MAX_LABEL)
 }

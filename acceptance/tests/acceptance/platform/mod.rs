@@ -1,0 +1,10 @@
+//! Running a real platform. Every example is applied here, so that none can rot.
+
+mod clusters;
+mod convert;
+mod migration;
+mod operators;
+mod reconcile;
+mod self_service;
+mod team_files;
+mod week;

@@ -1,0 +1,203 @@
+//! `tenancy reconcile`, with nothing but the rights that its manifests give it; and `tenancy render`.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::process::{Child, Command, Stdio};
+
+use acceptance::{Root, Scene, User, eventually, on_one_cli};
+use serde_json::{Value, json};
+use xtask::workspace;
+
+use super::self_service::{request, with_self_service};
+use crate::fixtures::{assert_data_intact, hard, put_data};
+use crate::templates::{SETTINGS, data, team_with, template, using};
+
+/// A running `reconcile --watch`, which ends with the test.
+struct Watcher {
+    process: Child,
+    health: String,
+}
+
+impl Watcher {
+    fn start(scene: &Scene, root: &Root<'_>) -> Self {
+        let arguments = "reconcile --watch --kubeconfig reconcile.kubeconfig --health 127.0.0.1:0";
+        let mut process = scene
+            .tenancy_command(root, User::Planner, arguments)
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let mut log = BufReader::new(process.stderr.take().unwrap()).lines().map_while(Result::ok);
+        let health = log.next().unwrap().rsplit(' ').next().unwrap().to_owned();
+        std::thread::spawn(move || log.for_each(|it| eprintln!("{it}")));
+        Self { process, health }
+    }
+
+    fn is(&self, standing: &str) -> bool {
+        let (mut stream, mut answer) =
+            (std::net::TcpStream::connect(&self.health).unwrap(), String::new());
+        stream.write_all(b"GET /readyz HTTP/1.1\r\nhost: x\r\n\r\n").unwrap();
+        stream.read_to_string(&mut answer).unwrap();
+        answer.starts_with("HTTP/1.1 200") == (standing != "unready")
+            && answer.trim().ends_with(standing)
+    }
+}
+
+impl Drop for Watcher {
+    fn drop(&mut self) {
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+    }
+}
+
+/// Applies the manifests and the extra role, and writes a kubeconfig for their service account.
+fn deploy(scene: &Scene, root: &Root<'_>) {
+    std::fs::copy(
+        workspace::root().join("deploy/reconcile.yaml"),
+        root.path().join("reconcile.yaml"),
+    )
+    .unwrap();
+    let extra = scene.tenancy(
+        root,
+        User::Planner,
+        "rbac --for reconcile --service-account tenancy-system/reconcile",
+    );
+    root.file("extra.yaml", &extra.exits(0).stdout);
+    scene.kubectl(root, "apply --validate=strict -f reconcile.yaml -f extra.yaml").exits(0);
+    let token =
+        scene.kubectl(root, "create token reconcile -n tenancy-system").exits(0).stdout.clone();
+    let mut kubeconfig: Value =
+        std::fs::read_to_string(scene.plane().kubeconfig(User::Admin)).unwrap().parse().unwrap();
+    kubeconfig["users"][0]["user"]["token"] = token.trim().into();
+    kubeconfig["clusters"][0]["cluster"]["certificate-authority"] = "../ca.pem".into();
+    root.file("reconcile.kubeconfig", &kubeconfig.to_string());
+}
+
+fn it_repairs_as_things_change_and_never_purges(scene: &Scene) {
+    let ((root, owner), kube) = (
+        with_self_service(scene, "purge_removed = true\nwithout_tenant_prefix = [\"TEAM-data\"]"),
+        &scene.kube,
+    );
+    let root = root.by_admin();
+    root.file("template.tf", &template(SETTINGS, ""));
+    root.edit(
+        "  access_control {",
+        &format!("storage_classes {{}}\n{}\n  access_control {{", using("")),
+    )
+    .apply();
+    put_data(scene, "TEAM-data");
+    deploy(scene, &root);
+    let account = kube.as_user("system:serviceaccount:tenancy-system:reconcile", &[]);
+    let forbidden = [
+        ("delete", "Namespace/TEAM-data"),
+        ("get", "Secret/TEAM-dev/x"),
+        ("bind", "ClusterRole/cluster-admin"),
+    ];
+    assert_eq!(forbidden.map(|(verb, id)| account.can(verb, id)), [false; 3]);
+
+    let raise = || {
+        kube.patch(
+            "ResourceQuota/TEAM-dev/tenancy",
+            json!({ "spec": { "hard": { "pods": "999" } } }),
+        );
+    };
+    let once =
+        || scene.tenancy(&root, User::Planner, "reconcile --kubeconfig reconcile.kubeconfig");
+    raise();
+    once()
+        .exits(0)
+        .says("tenant TEAM: repaired ResourceQuota/TEAM-dev/tenancy: spec.hard.pods: 999, want 15");
+    once().exits(0).says("Every tenant is in step.");
+
+    let mut first = Watcher::start(scene, &root);
+    eventually("the first led", || first.is("leader"));
+    let second = Watcher::start(scene, &root);
+    eventually("the second stood by", || second.is("standby"));
+    let is_repaired = || hard(scene, "TEAM-dev")["pods"] == "15";
+    raise();
+    eventually("the quota was repaired", is_repaired);
+    kube.patch("ConfigMap/TEAM-dev/settings", json!({ "data": { "size": "1" } }));
+    eventually("the templated object was repaired", || {
+        data(scene, "ConfigMap/TEAM-dev/settings")["size"] == "1000"
+    });
+    kube.send("DELETE", "ClusterRole/tenancy-classes-TEAM", "", &Value::Null);
+    eventually("the role was back", || kube.find("ClusterRole/tenancy-classes-TEAM").is_some());
+    owner.create("Namespace/TEAM-qa", request());
+    eventually("the owner's namespace was furnished", || owner.can("create", "Pod/TEAM-qa/"));
+
+    Command::new("kill").arg(first.process.id().to_string()).status().unwrap();
+    assert!(first.process.wait().unwrap().success());
+    eventually("the second led", || second.is("leader"));
+    let uid = kube.uid("Namespace/TEAM-dev");
+    kube.send("DELETE", "Namespace/TEAM-dev", "", &Value::Null);
+    eventually("the namespace was back, and furnished", || {
+        kube.find("Namespace/TEAM-dev").is_some_and(|it| it["metadata"]["uid"] != uid)
+            && owner.can("create", "Pod/TEAM-dev/")
+    });
+    assert!(is_repaired());
+
+    // The record now says that a namespace has left, and that such a one is purged.
+    kube.patch("Tenant/TEAM", json!({ "spec": { "namespaces": { "withoutTenantPrefix": null } } }));
+    eventually("the budget was split anew", || hard(scene, "TEAM-dev")["pods"] == "20");
+    drop(second);
+    kube.send("DELETE", "Lease/tenancy-system/tenant-TEAM", "", &Value::Null);
+    once().exits(1).says("not repaired Namespace/TEAM-data: held by the tenant");
+    root.plan().shows_drift("Namespace/TEAM-qa", "made by an owner, and not yet in this state");
+    root.apply();
+    assert_data_intact(scene, "TEAM-data");
+}
+
+fn it_is_unready_without_its_rights(scene: &Scene) {
+    let root = scene.root();
+    root.file(
+        "reconcile.kubeconfig",
+        &std::fs::read_to_string(scene.plane().kubeconfig(User::Planner))
+            .unwrap()
+            .replace("ca.pem", "../ca.pem"),
+    );
+    let refused = scene
+        .tenancy_command(&root, User::Planner, "reconcile --watch --resync 0s")
+        .output()
+        .unwrap();
+    scene.output(&refused).exits(2).says("--resync must be at least 1s");
+    assert!(Watcher::start(scene, &root).is("unready"));
+}
+
+fn render_prints_what_the_apply_makes(scene: &Scene) {
+    let root = scene.root().by_admin();
+    root.write(&team_with(SETTINGS, "go_template = \"\"", "")).run("plan -out=plan.bin").exits(0);
+    root.file("plan.json", &root.run("show -json plan.bin").exits(0).stdout);
+    let from_plan = scene.tenancy(&root, User::Planner, "render plan.json");
+    from_plan.exits(0).says("of Template/TEAM, this leaves out: go_template");
+    assert_eq!(from_plan.stdout.matches("---\n").count(), 6);
+
+    root.apply();
+    root.file(
+        "records.yaml",
+        &scene
+            .kubectl(&root, "get tenant/TEAM quota.tenancy.tf/TEAM template/TEAM -o yaml")
+            .exits(0)
+            .stdout,
+    );
+    assert_eq!(
+        scene.tenancy(&root, User::Planner, "render records.yaml --name TEAM").exits(0).stdout,
+        from_plan.stdout
+    );
+    let mut objects =
+        tenancy_core::yaml::parse(&from_plan.stdout, tenancy_core::yaml::Scalars::Kubernetes)
+            .unwrap();
+    for object in objects.iter_mut().map(|it| &mut it.value).filter(|it| it["kind"] != "Namespace")
+    {
+        let live = scene.kube.get(&tenancy_core::guardrail::describe(object));
+        assert!(
+            ["spec", "data", "subjects", "roleRef"].iter().all(|it| live[it] == object[it]),
+            "{object} is not {live}"
+        );
+    }
+
+    root.file("records.yaml", &scene.kubectl(&root, "get tenant/TEAM -o yaml").stdout);
+    scene
+        .tenancy(&root, User::Planner, "render records.yaml")
+        .exits(2)
+        .says("it uses Quota/TEAM, which the input lacks");
+}
+
+on_one_cli!(it_is_unready_without_its_rights, render_prints_what_the_apply_makes; alone: it_repairs_as_things_change_and_never_purges);

@@ -1,0 +1,142 @@
+//! A platform team's week, with the landing zone and the drift workflow of the examples.
+
+use std::fs;
+
+use acceptance::{Output, Program, Root, Scene, User, on_one_cli};
+use serde_json::json;
+use tenancy_core::yaml::{self, Scalars};
+use xtask::workspace;
+
+use crate::fixtures::{assert_data_intact, hard, put_data};
+
+/// Runs the step `id` of the drift workflow as GitHub would, as the planner.
+fn workflow_step(scene: &Scene, root: &Root<'_>, id: &str) -> Output {
+    let folder = workspace::root().join("examples/drift-detection");
+    let workflow =
+        yaml::parse(&fs::read_to_string(folder.join("drift.yml")).unwrap(), Scalars::Text).unwrap();
+    let steps = workflow[0].value["jobs"]["plan"]["steps"].as_array().unwrap();
+    let script = steps.iter().find(|it| it["id"] == id).unwrap()["run"].as_str().unwrap();
+    fs::copy(folder.join("report.jq"), root.path().join("report.jq")).unwrap();
+
+    let mut bash = xtask::cli::isolated("bash".as_ref(), root.path());
+    bash.args([
+        "-e",
+        "-c",
+        &format!("tofu() {{ \"$CLI\" \"$@\"; }}; jq() {{ \"$JQ\" \"$@\"; }}\n{script}"),
+    ]);
+    bash.envs([("CLI", scene.cli.path().unwrap()), ("JQ", Program::Jq.path().unwrap())]);
+    bash.envs([
+        ("TF_CLI_CONFIG_FILE", "cli.tfrc"),
+        ("CHECKPOINT_DISABLE", "1"),
+        ("GITHUB_OUTPUT", "outputs"),
+        ("GITHUB_STEP_SUMMARY", "summary"),
+    ]);
+    let plane = scene.plane();
+    bash.env("KUBE_HOST", plane.url()).env("KUBE_TOKEN", plane.token(User::Planner));
+    scene.output(&bash.env("KUBE_CLUSTER_CA_CERT_DATA", plane.authority().pem()).output().unwrap())
+}
+
+fn a_platform_teams_week(scene: &Scene) {
+    let (root, kube) = (scene.root().by_admin(), &scene.kube);
+    root.example("landing-zone", &[]).run("get").exits(0);
+    let team = |number| format!("teams/retail/team{number}.yaml");
+
+    // Monday: ten teams. One file has a slip in it.
+    for number in 1..=8 {
+        let file = format!(
+            "access_control:\n  editors: {{ users: [dev{number}@example.org] }}\nnamespaces:\n  with_tenant_prefix: [dev]\n"
+        );
+        root.file(&team(number), &file);
+    }
+    root.edit_file(&team(8), "editors", "editor");
+    root.plan().fails_with(&["retail/team8.yaml, line 2", r#"did you mean "editors"?"#]);
+    root.edit_file(&team(8), "editor", "editors").apply().says("14 added");
+    let tags = |namespace: &str| {
+        let labels = kube.labels(&format!("Namespace/{namespace}"));
+        json!(["managed-by", "business-unit", "cost-center", "team"].map(|it| &labels[it]))
+    };
+    assert_eq!(tags("payments-prod"), json!(["platform", "retail", "2040", "payments"]));
+    assert_eq!(tags("team1-dev"), json!(["platform", "retail", "2000", "team1"]));
+    assert_eq!(tags("search-dev"), json!(["platform", "data", "1000", "search"]));
+    assert_eq!(
+        kube.get("ConfigMap/search-dev/landing-zone")["data"],
+        json!({ "team": "search", "workspace": "data" })
+    );
+    assert_eq!([&hard(scene, "team1-dev")["pods"], &hard(scene, "ledger")["pods"]], ["30", "30"]);
+
+    // Tuesday: the small profile grows, and a member changes teams.
+    root.edit_file("module/variables.tf", "pods = 30", "pods = 40");
+    root.edit_file(&team(1), "[dev1@example.org]", "[]").edit_file(
+        &team(2),
+        "[dev2@",
+        "[dev1@example.org, dev2@",
+    );
+    root.apply().warns(&["Quota/small reaches 9 tenants"]).says("3 changed");
+    assert!((1..=8).all(|it| hard(scene, &format!("team{it}-dev"))["pods"] == "40"));
+    let mover = kube.as_user("dev1@example.org", &[]);
+    assert_eq!(
+        ["team1", "team2"].map(|it| mover.can("create", &format!("Pod/{it}-dev/"))),
+        [false, true]
+    );
+
+    // Wednesday: the scheduled plan, which can only read, catches an edit by hand.
+    root.file(
+        "roles.yaml",
+        &scene.tenancy(&root, User::Planner, "rbac --user planner").exits(0).stdout,
+    );
+    scene.kubectl(&root, "apply -f roles.yaml").exits(0);
+    workflow_step(scene, &root, "plan").exits(0);
+    kube.patch("ResourceQuota/team3-dev/tenancy", json!({ "spec": { "hard": { "pods": "400" } } }));
+    kube.patch("ConfigMap/team4-dev/landing-zone", json!({ "data": { "team": "<b>|" } }));
+    workflow_step(scene, &root, "plan").exits(0);
+    assert_eq!(fs::read_to_string(root.path().join("outputs")).unwrap(), "status=0\nstatus=2\n");
+    workflow_step(scene, &root, "report")
+        .exits(1)
+        .says(
+            r#"team\["team3"\] | ResourceQuota/team3-dev/tenancy | spec.hard.pods: 400, want 40 |"#,
+        )
+        .says(r"data.team: \<b\>\|, want team4 |");
+    root.apply().says("2 changed");
+
+    // Thursday: a namespace moves to another team, with all that it holds.
+    put_data(scene, "ledger");
+    let uid = kube.uid("Namespace/ledger");
+    root.edit_file("teams/retail/payments.yaml", "  without_tenant_prefix: [ledger]\n", "");
+    root.edit_file(&team(2), "[dev]\n", "[dev]\n  without_tenant_prefix: [ledger]\n");
+    root.edit("handovers = {}", r#"handovers = { ledger = "team2" }"#).apply();
+    assert_eq!(kube.uid("Namespace/ledger"), uid);
+    assert_data_intact(scene, "ledger");
+    assert_eq!(tags("ledger"), json!(["platform", "retail", "2000", "team2"]));
+    let former = kube.as_user("owner@example.org", &[]);
+    assert_eq!([&former, &mover].map(|it| it.can("get", "ConfigMap/ledger/ledger")), [false, true]);
+
+    // Friday: a team leaves. Its access goes and its data stays.
+    put_data(scene, "team5-dev");
+    fs::remove_file(root.path().join(team(5))).unwrap();
+    root.apply().says("1 destroyed");
+    assert!(!kube.as_user("dev5@example.org", &[]).can("get", "ConfigMap/team5-dev/ledger"));
+    assert_data_intact(scene, "team5-dev");
+    scene.tenancy(&root, User::Planner, "status").exits(0).says("team5-dev, of tenant team5");
+}
+
+fn a_teams_file_cannot_loosen_the_platforms_rules(scene: &Scene) {
+    let root = scene.root();
+    root.example("landing-zone", &[]).run("get").exits(0);
+    for (file, error) in [
+        ("enforcement: audit", "line 1: enforcement: this is not for a team's file to set"),
+        (
+            "namespaces:\n  without_tenant_prefix: [vault]\n  adopt: [vault]",
+            "line 3: namespaces.adopt: this is not for",
+        ),
+        ("quota: huge", "quota must be one of: large, medium, small"),
+        (
+            "namespaces: {metadata: {common: {labels: {pod-security.kubernetes.io/enforce: privileged}}}}",
+            "plain tags",
+        ),
+    ] {
+        root.file("teams/data/search.yaml", file);
+        root.plan().fails_with(&["data/search.yaml", error]);
+    }
+}
+
+on_one_cli!(a_teams_file_cannot_loosen_the_platforms_rules; alone: a_platform_teams_week);

@@ -1,0 +1,118 @@
+//! The IntegrationConfig, in all three of its forms.
+
+use serde_json::Value;
+use tenancy_core::model::IntegrationConfig;
+use tenancy_core::object::elements;
+use tenancy_core::problem::Path;
+use tenancy_core::shape::Declared;
+
+use super::source::{Source, path};
+
+/// Each field below `spec`, and its argument.
+const FIELDS: &[(&str, &str)] = &[
+    ("accessControl.rbac.tenantRoles", "tenant_roles"),
+    ("tenantRoles", "tenant_roles"),
+    ("metadata.namespaces", "metadata.namespaces"),
+    ("metadata.sandboxes", "metadata.sandboxes"),
+    ("openshift.project", "metadata.namespaces"),
+    ("openshift.sandbox", "metadata.sandboxes"),
+    ("tenantPolicies.network.disableIntraTenantNetworking", "network.isolation"),
+    ("tenantPolicies.network.disableNodePortServices", "network.deny_node_ports"),
+    ("tenantPolicies.network.disableHostPorts", "network.deny_host_ports"),
+    ("quota.validRange.startRange", "quota_valid_range.start"),
+    ("quota.validRange.endRange", "quota_valid_range.end"),
+];
+
+/// What the entries of a list are to MTO.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Entries {
+    /// Names, or expressions that mean the same to us.
+    Plain,
+    /// Expressions that can match anywhere in a user's name.
+    Users,
+    Accounts,
+}
+
+/// Each list below `spec`, and the argument that it adds to.
+const LISTS: &[(&str, &str, Entries)] = &[
+    ("accessControl.privileged.namespaces", "privileged.namespaces", Entries::Plain),
+    ("openshift.privilegedNamespaces", "privileged.namespaces", Entries::Plain),
+    (
+        "namespaceAccessPolicy.deny.privilegedNamespaces.namespaces",
+        "reserved_namespaces",
+        Entries::Plain,
+    ),
+    ("accessControl.privileged.users", "privileged.users", Entries::Users),
+    ("accessControl.privileged.groups", "privileged.groups", Entries::Plain),
+    ("openshift.clusterAdminGroups", "privileged.groups", Entries::Plain),
+    ("accessControl.privileged.serviceAccounts", "privileged.service_accounts", Entries::Accounts),
+    ("openshift.privilegedServiceAccounts", "privileged.service_accounts", Entries::Accounts),
+];
+
+pub fn config(source: &mut Source<'_>) {
+    source.take(&path("metadata.name"));
+    for (from, to) in FIELDS {
+        source.carry(IntegrationConfig::block(), &format!("spec.{from}"), to);
+    }
+    for (from, to, entries) in LISTS {
+        list(source, &path("spec").fields(from), to, *entries);
+    }
+    for parent in ["spec.accessControl", "spec.openshift", "spec"] {
+        for name in ["users", "groups"] {
+            let from =
+                path(parent).fields("namespaceAccessPolicy.deny.privilegedNamespaces").fields(name);
+            list(source, &from, &format!("namespace_access_policy.deny.{name}"), Entries::Plain);
+            if !elements(source.get(&from)).is_empty() {
+                source.note(
+                    &from,
+                    "whoever applies must not be among these, or the apply is refused",
+                );
+            }
+        }
+    }
+    if !source.arguments["privileged"]["namespaces"].is_null() {
+        let text = "the service accounts of privileged namespaces also pass the protection policy; to only keep \
+                    tenants out of those names, move them to `reserved_namespaces`";
+        source.note(&source.origin(&path("privileged.namespaces")), text);
+    }
+}
+
+fn list(source: &mut Source<'_>, from: &Path, to: &str, entries: Entries) {
+    let mut all =
+        elements(to.split('.').fold(&source.arguments, |value, key| &value[key])).to_vec();
+    let before = all.len();
+    for at in source.each(from) {
+        // MTO's own samples have an empty entry for none. As an expression it would match everyone.
+        match source.take(&at) {
+            Value::Null => {}
+            Value::String(text) if text.is_empty() => {}
+            Value::String(text) if entries != Entries::Plain && !text.starts_with('^') => {
+                all.push(narrowed(source, &at, &text, entries).into());
+            }
+            other => all.push(other),
+        }
+    }
+    if all.len() > before {
+        source.set(to, all, from);
+    }
+}
+
+/// An expression without an anchor as what it was meant for: one name, or all that start so.
+fn narrowed(source: &mut Source<'_>, at: &Path, text: &str, entries: Entries) -> String {
+    let is_name = !text.contains(['*', '+', '?', '(', '[', '{', '|', '\\', '$']);
+    let account = text
+        .strip_prefix("system:serviceaccount:")
+        .and_then(|it| it.split_once(':'))
+        .filter(|(_, name)| !name.is_empty());
+    let ours = match (entries, account) {
+        (Entries::Accounts, Some((namespace, name))) if is_name => format!("{namespace}/{name}"),
+        (Entries::Users, _) if is_name => text.to_owned(),
+        _ if text.contains('|') => format!("^({text})"),
+        _ => format!("^{text}"),
+    };
+    source.note(
+        at,
+        &format!("MTO lets this match anywhere in a name; it becomes {ours:?}, which is narrower"),
+    );
+    ours
+}

@@ -1,0 +1,136 @@
+//! `tenancy reconcile`: repairs between applies.
+
+use std::convert::Infallible;
+use std::net::SocketAddr;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use hyper::{Request, Response, StatusCode};
+use hyper_util::rt::TokioIo;
+use tenancy_cluster::reconcile::{self, Standing, Watch};
+use tokio::net::TcpListener;
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+
+use crate::connect::Connect;
+use crate::output::print;
+
+const EXAMPLES: &str = "\
+It works from the records in the cluster, and never deletes or releases a namespace.
+Exit status: 0 if all is in step now, 1 if some drift is left, 2 if a repair failed.
+
+Examples:
+  tenancy reconcile
+  tenancy reconcile --watch --in-cluster --health 0.0.0.0:8080";
+
+/// Undo edits by hand, and furnish self-service namespaces
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Reconcile {
+    /// Keep running, and repair each change as it happens. Of several, one leads
+    #[arg(long)]
+    watch: bool,
+    /// How often to look at every tenant, for what no watch shows
+    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = humantime::parse_duration, requires = "watch")]
+    resync: Duration,
+    /// Serve /healthz and /readyz here
+    #[arg(long, value_name = "ADDRESS:PORT", requires = "watch")]
+    health: Option<SocketAddr>,
+    #[command(flatten)]
+    connect: Connect,
+}
+
+impl Reconcile {
+    pub async fn run(self) -> Result<ExitCode> {
+        if self.watch { self.keep_watching().await } else { self.once().await }
+    }
+
+    async fn once(self) -> Result<ExitCode> {
+        let cluster = self.connect.open()?;
+        let (repairs, mut status) = (reconcile::once(&cluster).await?, 0);
+        if repairs.is_empty() {
+            print("Every tenant is in step.\n")?;
+        }
+        for (tenant, repair) in repairs {
+            match repair {
+                Ok(repair) => {
+                    repair.lines().try_for_each(|it| print(&format!("tenant {tenant}: {it}\n")))?;
+                    status = status.max(u8::from(!repair.left.0.is_empty()));
+                }
+                Err(error) => {
+                    eprintln!("error: tenant {tenant}: {error}");
+                    status = crate::UNUSABLE;
+                }
+            }
+        }
+        Ok(status.into())
+    }
+
+    async fn keep_watching(self) -> Result<ExitCode> {
+        ensure!(self.resync >= Duration::from_secs(1), "--resync must be at least 1s");
+        let (standing, shown) = watch::channel(Standing::Unready);
+        if let Some(address) = self.health {
+            let listener = TcpListener::bind(address)
+                .await
+                .with_context(|| format!("cannot listen on {address}"))?;
+            eprintln!("Serving /healthz and /readyz on {}", listener.local_addr()?);
+            tokio::spawn(serve_health(listener, shown));
+        }
+        let stop = CancellationToken::new();
+        let watch = Watch {
+            link: self.connect.link()?,
+            timeout: self.connect.timeout,
+            resync: self.resync,
+            standing,
+            stop: stop.clone(),
+        };
+        // To stop in order gives the lead away at once.
+        let stopping = async {
+            let _guard = stop.drop_guard();
+            told_to_stop().await
+        };
+        tokio::join!(stopping, watch.run()).0?;
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+async fn told_to_stop() -> std::io::Result<()> {
+    #[cfg(unix)]
+    {
+        use tokio::signal::unix::{SignalKind, signal};
+        let mut terminate = signal(SignalKind::terminate())?;
+        tokio::select! {
+            _ = terminate.recv() => Ok(()),
+            interrupt = tokio::signal::ctrl_c() => interrupt,
+        }
+    }
+    #[cfg(not(unix))]
+    tokio::signal::ctrl_c().await
+}
+
+async fn serve_health(listener: TcpListener, standing: watch::Receiver<Standing>) {
+    loop {
+        let Ok((stream, _)) = listener.accept().await else {
+            tokio::time::sleep(Duration::from_millis(100)).await;
+            continue;
+        };
+        let now = *standing.borrow();
+        let service = hyper::service::service_fn(move |request: Request<_>| {
+            let (status, text) = match (request.uri().path(), now) {
+                ("/healthz", _) => (StatusCode::OK, "ok"),
+                ("/readyz", Standing::Leader) => (StatusCode::OK, "leader"),
+                ("/readyz", Standing::Standby) => (StatusCode::OK, "standby"),
+                ("/readyz", Standing::Unready) => (StatusCode::SERVICE_UNAVAILABLE, "unready"),
+                _ => (StatusCode::NOT_FOUND, "not found"),
+            };
+            let mut response = Response::new(format!("{text}\n"));
+            *response.status_mut() = status;
+            std::future::ready(Ok::<_, Infallible>(response))
+        });
+        let served = hyper::server::conn::http1::Builder::new()
+            .keep_alive(false)
+            .serve_connection(TokioIo::new(stream), service);
+        tokio::spawn(tokio::time::timeout(Duration::from_secs(5), served));
+    }
+}

@@ -1,0 +1,56 @@
+//! The resources in what `show -json` prints, of a plan or of a state.
+
+use serde_json::Value;
+use tenancy_core::object::{elements, entries};
+
+/// One resource instance, as it is or as it will be.
+#[derive(Clone, Copy)]
+pub struct Shown<'a> {
+    pub type_name: &'a str,
+    pub address: &'a str,
+    pub values: &'a Value,
+    /// Whether it is no data source.
+    pub is_managed: bool,
+    unknown: &'a Value,
+}
+
+impl<'a> Shown<'a> {
+    /// All that `document` has, or `None` if it is not the output of `show -json`.
+    pub fn all(document: &'a Value) -> Option<Vec<Self>> {
+        document["format_version"].as_str()?;
+        let shown = |resource: &'a Value, values, unknown| {
+            let [type_name, address] =
+                ["type", "address"].map(|it| resource[it].as_str().unwrap_or_default());
+            Self { type_name, address, values, is_managed: resource["mode"] != "data", unknown }
+        };
+        let staying = elements(&document["resource_changes"])
+            .iter()
+            .filter(|it| it["change"]["after"].is_object());
+        let mut all: Vec<_> = staying
+            .map(|it| shown(it, &it["change"]["after"], &it["change"]["after_unknown"]))
+            .collect();
+        let mut modules = vec![&document["values"]["root_module"]];
+        while let Some(module) = modules.pop() {
+            all.extend(
+                elements(&module["resources"])
+                    .iter()
+                    .map(|it| shown(it, &it["values"], &Value::Null)),
+            );
+            modules.extend(elements(&module["child_modules"]));
+        }
+        Some(all)
+    }
+
+    /// Fails unless all of `arguments` are known.
+    pub fn settled(&self, arguments: &[&str]) -> Result<(), String> {
+        let open = arguments.iter().find(|it| has_unknown(&self.unknown[it]));
+        open.map_or(Ok(()), |it| {
+            Err(format!("`{it}` of {} is not known until apply", self.address))
+        })
+    }
+}
+
+fn has_unknown(marks: &Value) -> bool {
+    *marks == true
+        || elements(marks).iter().chain(entries(marks).map(|(_, it)| it)).any(has_unknown)
+}

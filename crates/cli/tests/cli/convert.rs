@@ -1,0 +1,189 @@
+//! `tenancy convert`. The acceptance tests apply what it prints.
+
+use crate::{assert_ends, tenancy};
+
+/// An object of MTO named `a`, whose `rest` starts on line 4.
+fn object(kind: &str, rest: &str) -> String {
+    format!(
+        "apiVersion: tenantoperator.stakater.com/v1\nkind: {kind}\nmetadata: {{name: a}}\n{rest}\n"
+    )
+}
+
+/// Demands `status` and all of `phrases`, whatever the spaces in them.
+#[track_caller]
+fn converts(input: &str, status: i32, phrases: &[&str]) -> String {
+    let (code, text) = tenancy(&[], "convert", input);
+    let outcome = (code, text.split_whitespace().collect::<Vec<_>>().join(" "));
+    for phrase in phrases {
+        assert_ends(&outcome, status, phrase);
+    }
+    outcome.1
+}
+
+#[test]
+fn the_three_versions_of_a_tenant_give_the_same() {
+    let common = "quota: q\n  desc: 007";
+    let specs = [
+        "accessControl: {owners: {users: [jo]}}\n  namespaces: {withTenantPrefix: [dev], onDeletePurgeNamespaces: true, sandboxes: {enabled: true}, metadata: {common: {labels: {a: no}}}}",
+        "owners: {users: [jo]}\n  namespaces: {withTenantPrefix: [dev]}\n  onDelete: {cleanNamespaces: yes}\n  sandboxConfig: {enabled: true}\n  commonMetadata: {labels: {a: 'no'}}",
+        "owners: {users: [jo]}\n  namespaces: [dev]\n  onDelete: {cleanNamespaces: True}\n  sandbox: true\n  commonMetadata: {labels: {a: no}}",
+    ];
+    let expected = r#"resource "tenancy_tenant" "a" { name = "a" quota = "q" description = "007" access_control { owners { users = ["jo"] } } namespaces { with_tenant_prefix = ["dev"] on_delete_purge_namespaces = true sandboxes { enabled = true } metadata { common { labels = { a = "no" } } } } }"#;
+    for spec in specs {
+        let text = converts(
+            &object("Tenant", &format!("spec:\n  {common}\n  {spec}")),
+            0,
+            &[expected, "tenancy_quota q is not in the input"],
+        );
+        assert!(!text.contains("no counterpart"), "{text}");
+    }
+}
+
+#[test]
+fn nothing_is_dropped_in_silence() {
+    let spec = "spec:
+  quota: q
+  argocd: {sourceRepos: [x]}
+  accessControl: {owners: {users: [new], robots: [r]}}
+  owners: {users: [old]}
+  templateInstances:
+  - spec: {template: t, parameters: [{name: A, valueFrom: {fieldRef: x}}]}
+    selector: {matchLabels: {by-hand: x}}
+  specificMetadata: [{namespaces: [dev], labels: {stakater.com/kind: prod}, colour: red}]
+  namespaces: [dev]
+status: {phase: x}";
+    let text = converts(
+        &[
+            object("Tenant", spec),
+            object("ResourceSupervisor", ""),
+            "apiVersion: v1\nkind: ConfigMap".into(),
+        ]
+        .join("---\n"),
+        0,
+        &[
+            "<stdin>:6: Tenant/a: spec.argocd: this has no counterpart",
+            "<stdin>:7: Tenant/a: spec.accessControl.owners.robots: this has no",
+            "<stdin>:8: Tenant/a: spec.owners: this has no",
+            "spec.templateInstances[0].spec.parameters[0].valueFrom: this has no",
+            "spec.specificMetadata[0].colour: this has no",
+            "it selects by by-hand, which nothing here gives to a namespace",
+            "it sets stakater.com/kind itself",
+            "sync = false",
+            r#"the kind "ResourceSupervisor" of"#,
+            "passed over 1 object",
+            "Network isolation between tenants is on by default",
+            "Pod Security `baseline` is enforced by default",
+        ],
+    );
+    assert_eq!(text.matches("this has no counterpart").count(), 5, "{text}");
+}
+
+#[test]
+fn the_older_forms_of_the_config() {
+    let openshift = "spec:
+  tenantRoles: {default: {viewer: {clusterRoles: []}}}
+  openshift:
+    project: {labels: {a: b}}
+    sandbox: {labels: {stakater.com/kind: sandbox}}
+    privilegedNamespaces: [^kube-]
+    privilegedServiceAccounts: ['system:serviceaccount:ci:deploy', 'system:serviceaccount:argo']
+    clusterAdminGroups: [admins]";
+    converts(
+        &object("IntegrationConfig", openshift),
+        0,
+        &[
+            "default { viewer = [] }",
+            r#"namespaces { labels = { a = "b" } } sandboxes { labels = { "stakater.com/kind" = "sandbox" } }"#,
+            r#"privileged { namespaces = ["^kube-"] groups = ["admins"] service_accounts = ["ci/deploy", "^system:serviceaccount:argo"] }"#,
+            "which is narrower",
+        ],
+    );
+    let overview = "spec:
+  quota: {validRange: {startRange: 0, endRange: 10Gi}}
+  namespaceAccessPolicy: {deny: {privilegedNamespaces: {groups: ['system:masters'], namespaces: [^mto-]}}}";
+    converts(
+        &object("IntegrationConfig", overview),
+        0,
+        &[
+            r#"reserved_namespaces = ["^mto-"] namespace_access_policy { deny { groups = ["system:masters"] } } quota_valid_range { start = "0" end = "10Gi" }"#,
+            "whoever applies must not be among these",
+        ],
+    );
+}
+
+#[test]
+fn every_source_of_a_template() {
+    let template = "resources:
+  gotemplate: 'a: {{ .A }} stakater.com/tenant'
+  manifests: [{apiVersion: v1, kind: Secret, metadata: {name: s}}]
+  resourceMappings: {configMaps: [{name: ca, namespace: certs}]}
+  helm:
+    releaseName: cache
+    chart: {repository: {name: redis, repoUrl: 'oci://example.org/charts/', version: 1.10.0, password: {key: hunter2}}}
+    values: 'a: {b: 1}'
+    setValues: [{name: a.c, value: '2'}, {name: d, value: 'true', forceString: true}, {name: 'e[0]', value: x}]";
+    let text = converts(
+        &object("Template", template),
+        0,
+        &[
+            "sensitive_manifests = [<<-EOT apiVersion: v1 kind: Secret",
+            r#"helm { chart = "oci://example.org/charts/redis" version = "1.10.0" release_name = "cache" values = <<-EOT a: b: 1 c: 2 d: "true" EOT }"#,
+            r#"copy { kind = "ConfigMap" namespace = "certs" name = "ca" }"#,
+            "to copy from certs, list that in `templates.copy_from`",
+            "resources.gotemplate: it has stakater.com/tenant",
+            "resources.helm.chart.repository.password: this has no counterpart",
+            "resources.helm.setValues[2]: this has no counterpart",
+        ],
+    );
+    assert!(!text.contains("hunter2"), "{text}");
+    let instance = object(
+        "TemplateGroupInstance",
+        "spec: {template: a, selector: {matchLabels: {stakater.com/kind: dev}, matchExpressions: {}}}",
+    );
+    converts(
+        &[object("Template", ""), instance].join("---\n"),
+        0,
+        &[
+            r#"template = tenancy_template.a.name sync = false selector { match_labels = { "tenancy.tf/kind" = "dev" } }"#,
+        ],
+    );
+}
+
+#[test]
+fn what_needs_mending_is_printed_and_exits_with_1() {
+    let quota = object(
+        "Quota",
+        "spec:\n  resourcequota:\n    hard:\n      pods: 5\n      limits.memory: 16GB",
+    );
+    converts(
+        &quota,
+        1,
+        &[r#"scope = "tenant""#, r#"error: <stdin>:8: Quota/a: hard["limits.memory"]"#],
+    );
+    converts(
+        &object("Tenant", "spec:\n  quota: q\n  owners: jo"),
+        1,
+        &["<stdin>:6: Tenant/a: access_control.owners: expected a block"],
+    );
+    converts(
+        &object("Tenant", "spec: [1]"),
+        1,
+        &["quota: this argument is required", "spec: this has no counterpart"],
+    );
+}
+
+#[test]
+fn input_that_cannot_be_used_prints_no_hcl() {
+    let [one, other] = ["q", "r"].map(|it| object("Tenant", &format!("spec: {{quota: {it}}}")));
+    for (second, error) in [
+        (&*other, "b.yaml:1: Tenant/a differs from its namesake at ./a.yaml:1"),
+        ("a: [", "b.yaml:1: this is not YAML"),
+    ] {
+        let outcome = tenancy(&[("a.yaml", &one), ("b.yaml", second)], "convert .", "");
+        assert_ends(&outcome, 2, error);
+        assert!(!outcome.1.contains("resource \""), "{outcome:?}");
+    }
+    let twice = tenancy(&[("a.yaml", &one), ("b.yaml", &one)], "convert .", "");
+    assert_eq!((twice.0, twice.1.matches("resource \"").count()), (0, 1));
+    converts("", 2, &["the input has nothing of"]);
+}

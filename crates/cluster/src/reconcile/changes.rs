@@ -1,0 +1,114 @@
+//! Watches one kind, and tells of the changes that could be drift.
+
+use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::TryStreamExt;
+use kube::api::{Api, ApiResource, DynamicObject, GroupVersionKind};
+use kube::runtime::watcher::{Config, Event, watcher};
+use tenancy_core::keys;
+use tenancy_core::object::{Kind, Object, ObjectId, entries};
+use tokio::sync::mpsc::Sender;
+
+use crate::cluster::Link;
+use crate::connect::explain;
+
+pub enum Change {
+    /// It has been made, changed or deleted.
+    Of(Object),
+    /// It was there when the watch began.
+    Present(Object),
+    /// A watch has begun, or begun again, and anything may have happened before it.
+    Missed,
+}
+
+/// Sends the changes of `kind` until it is dropped. A watch that fails is begun again.
+pub async fn follow(link: Arc<Link>, kind: Kind, changes: Sender<Change>) {
+    const LONGEST_PAUSE: Duration = Duration::from_mins(2);
+    let mut pause = Duration::ZERO;
+    loop {
+        let mut has_begun = false;
+        if let Err(cause) = watch(&link, &kind, &changes, &mut has_begun).await {
+            tracing::warn!(
+                "cannot watch {} ({cause}); for now only a resync sees them change",
+                kind.plural
+            );
+        }
+        pause = if has_begun { Duration::ZERO } else { pause * 2 }
+            .clamp(Duration::from_millis(500), LONGEST_PAUSE);
+        tokio::time::sleep(pause).await;
+    }
+}
+
+async fn watch(
+    link: &Link,
+    kind: &Kind,
+    changes: &Sender<Change>,
+    has_begun: &mut bool,
+) -> Result<(), String> {
+    let client = link.transport.client().await.map_err(|it| it.to_string())?;
+    let version = kind.api_version.rsplit('/').next().unwrap_or_default();
+    let resource = ApiResource::from_gvk_with_plural(
+        &GroupVersionKind::gvk(kind.group(), version, &kind.name),
+        &kind.plural,
+    );
+    // Others' bindings and policies can undo ours, and records have no label.
+    let is_whole =
+        [Kind::ROLE_BINDING, Kind::NETWORK_POLICY].contains(kind) || kind.group() == keys::GROUP;
+    let config = if is_whole { Config::default() } else { Config::default().labels(keys::TENANT) };
+    let mut events = pin!(watcher(Api::all_with(Arc::unwrap_or_clone(client), &resource), config));
+
+    let object = |it: DynamicObject| {
+        let name = it.metadata.name.as_deref().unwrap_or_default();
+        Object::new(ObjectId { namespace: it.metadata.namespace.clone(), ..kind.named(name) }, it)
+    };
+    let mut seen = HashMap::new();
+    while let Some(event) = events.try_next().await.map_err(|it| explain(&it).text)? {
+        let change = match event {
+            Event::Init => continue,
+            Event::InitApply(it) => {
+                let it = object(it);
+                seen.insert(it.uid().to_owned(), fingerprint(&it));
+                Change::Present(it)
+            }
+            Event::InitDone => {
+                *has_begun = true;
+                Change::Missed
+            }
+            Event::Apply(it) => {
+                let it = object(it);
+                let now = fingerprint(&it);
+                if seen.insert(it.uid().to_owned(), now) == Some(now) {
+                    continue;
+                }
+                Change::Of(it)
+            }
+            Event::Delete(it) => {
+                let it = object(it);
+                seen.remove(it.uid());
+                Change::Of(it)
+            }
+        };
+        changes.send(change).await.map_err(|it| it.to_string())?;
+    }
+    Ok(())
+}
+
+/// All that drift can be in. A quota's status changes with every pod, and that is none.
+fn fingerprint(object: &Object) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    let is_record = object.id.kind.group() == keys::GROUP;
+    for (key, value) in entries(object.body()) {
+        match key.as_str() {
+            "status" if !is_record => {}
+            "metadata" => ["labels", "annotations", "deletionTimestamp"]
+                .map(|it| &value[it])
+                .hash(&mut hasher),
+            _ => (key, value).hash(&mut hasher),
+        }
+    }
+    hasher.finish()
+}

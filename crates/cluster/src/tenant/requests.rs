@@ -1,0 +1,73 @@
+//! The namespaces that a tenant's owners have made, and that wait to be furnished.
+//!
+//! Their marks are the proof: the policies let nobody but an owner or the platform give a namespace
+//! a tenant's label.
+
+use tenancy_core::keys;
+use tenancy_core::model::Tenant;
+use tenancy_core::names::NamespaceName;
+use tenancy_core::object::{Kind, Object};
+use tenancy_core::record::{Holding, Holdings};
+
+use super::claim;
+use crate::api::Query;
+use crate::error::Result;
+use crate::sources;
+use crate::view::View;
+
+/// Whether `namespace` has the marks of one that an owner of `tenant` has just made.
+pub fn is_request(tenant: &Tenant, namespace: &Object) -> bool {
+    tenant.namespaces.self_service.is_some()
+        && namespace.label(keys::TENANT) == Some(&tenant.name)
+        && [keys::KIND, keys::RELEASED].iter().all(|it| namespace.label(it).is_none())
+        && namespace
+            .id
+            .name
+            .strip_prefix(tenant.name.as_str())
+            .is_some_and(|it| it.starts_with('-'))
+}
+
+/// Adds the oldest requests to `holdings`, as far as the cap allows, and gives their namespaces. One
+/// that cannot be granted is only a warning, or an owner could hold up the tenant's applies.
+pub async fn grant(
+    view: View<'_>,
+    tenant: &Tenant,
+    holdings: &mut Holdings,
+) -> Result<Vec<Object>> {
+    if tenant.namespaces.self_service.is_none() {
+        return Ok(Vec::new());
+    }
+    // The same LIST for every tenant, so that a plan makes it once.
+    let unfurnished = format!("{},!{}", keys::TENANT, keys::KIND);
+    let mut requests = view.list(&Query::all(&Kind::NAMESPACE).labelled(&unfurnished)).await?;
+    let listed = tenant.layout();
+    requests.retain(|it| {
+        let name = it.id.name.as_str();
+        is_request(tenant, it)
+            && !it.is_terminating()
+            && !listed.0.contains_key(name)
+            && !holdings.contains_key(name)
+    });
+    requests.sort_by_key(|it| it.body()["metadata"]["creationTimestamp"].to_string());
+
+    let mut granted = Vec::new();
+    for namespace in requests {
+        let Ok(name) = namespace.id.name.parse::<NamespaceName>() else { continue };
+        let cause = if tenant.room(holdings) == 0 {
+            "The tenant has as many self-service namespaces as it may".to_owned()
+        } else if let Some(pattern) = sources::config(view).await?.reservation(&name) {
+            format!("The integration config keeps its name for the platform, by {pattern}")
+        } else if let Some(other) = claim::other_holder(view, &tenant.name, &namespace).await? {
+            format!("It belongs to tenant {other}")
+        } else {
+            let uid = Some(namespace.uid().to_owned());
+            holdings.insert(name, Holding { uid, self_served: true, ..Holding::default() });
+            granted.push(namespace);
+            continue;
+        };
+        let detail = format!("{cause}. Nobody gets access to it. Delete it, or make room for it.");
+        view.cluster
+            .notice(format!("Tenant {}: {} is not furnished", tenant.name, namespace.id), detail);
+    }
+    Ok(granted)
+}

@@ -1,0 +1,73 @@
+//! The policy that confines what owners create to their tenant's label and prefix.
+//!
+//! A policy can neither count namespaces nor read a record, but it can ask the authorizer. So a
+//! tenant's ClusterRole gives its owners some verbs that mean nothing to Kubernetes, and the policy
+//! asks for those.
+
+use serde_json::json;
+
+use super::policy::{Scope, denying, rule};
+use crate::guardrail::cel::{Program, literal};
+use crate::keys;
+use crate::object::Object;
+
+/// What the verbs are for, in the group of the records.
+pub const RESOURCE: &str = "tenants/namespaces";
+/// The caller's right to create namespaces comes from some tenant.
+pub const CONFINED: &str = "confined";
+/// The caller is an owner of the tenant that the rule names.
+pub const OWNER: &str = "own";
+/// That tenant is below its cap.
+pub const ROOM: &str = "request";
+
+/// The CEL for whether the caller has `verb`, for the tenant that `name` gives.
+pub(super) fn has(verb: &str, name: &str) -> String {
+    let (resource, part) = RESOURCE.split_once('/').unwrap_or_default();
+    format!(
+        "authorizer.group('{}').resource('{resource}').subresource('{part}').name({name}).check('{verb}').allowed()",
+        keys::GROUP
+    )
+}
+
+pub(super) fn objects() -> [Object; 2] {
+    let (tenant, name) = (keys::TENANT, keys::NAMESPACE_NAME);
+    let is_platform = format!(
+        "authorizer.group('{}').resource('tenants').check('update').allowed()",
+        keys::GROUP
+    );
+    // Pod Security's labels, or a node selector, would outlast the furnishing.
+    let extra = format!(
+        "object.metadata.?labels.orValue({{}}).map(k, string(k)).filter(k, !(k in ['{tenant}', '{name}'])) + \
+         object.metadata.?annotations.orValue({{}}).map(k, string(k)).filter(k, k != 'kubectl.kubernetes.io/last-applied-configuration') + \
+         (has(object.metadata.ownerReferences) ? ['an owner reference'] : []) + \
+         (has(object.metadata.finalizers) || object.spec.?finalizers.orValue([]).exists(f, f != 'kubernetes') ? ['a finalizer'] : [])"
+    );
+    let variables = [
+        ("free", format!("!{} || {is_platform}", has(CONFINED, "''"))),
+        ("tenant", format!("string(object.metadata.?labels[?'{tenant}'].orValue(''))")),
+        ("extra", extra),
+    ];
+    let of_tenant = |message: &str| format!("'tenant ' + variables.tenant + ': ' + {message}");
+    let validations = [
+("variables.tenant != ''".to_owned(), literal(&format!("an owner's namespace needs the label {tenant}, with the name of their tenant"))),
+(has(OWNER, "variables.tenant"), of_tenant("'you are not its owner, or it has no self-service'")),
+(
+"object.metadata.name.startsWith(variables.tenant + '-') && !object.metadata.name.endsWith('-sandbox')".to_owned(),
+of_tenant("'the name must start with ' + variables.tenant + '-, and must not end in -sandbox'"),
+),
+("size(variables.extra) == 0".to_owned(), of_tenant("'only the platform can give a new namespace ' + variables.extra[0] + '; leave it out'")),
+(has(ROOM, "variables.tenant"), of_tenant("'it has as many self-service namespaces as it may; ask the platform to remove one, or to raise the cap'")),
+];
+    let program = Program {
+        variables: variables.map(|(name, it)| (name.to_owned(), it)).into(),
+        validations: validations
+            .map(|(holds, message)| (format!("variables.free || ({holds})"), message))
+            .into(),
+    };
+    let scope = Scope {
+        rules: vec![rule("", &["namespaces"], &["CREATE"])],
+        namespaces: json!({}),
+        objects: json!({}),
+    };
+    denying("tenancy-self-service", &scope, &program)
+}

@@ -1,0 +1,35 @@
+//! Operators that serve one tenant, and see nothing of any other.
+
+use std::collections::BTreeSet;
+
+use crate::names::{ClusterRoleName, NamespaceName, ServiceAccountName, dns_label};
+use crate::shape::{Decoder, block, text};
+
+block! {
+    /// An operator that belongs to one tenant.
+    pub struct Operator checked by Operator::check {
+        /// A DNS label. Its RoleBindings have it in the label `tenancy.tf/operator`, and it is the
+        /// operator's key in `watch_namespaces`.
+        name: OperatorName,
+        /// The account that it runs as, as `namespace/name`. Whoever can run pods in that control
+        /// namespace can act as the operator.
+        service_account: ServiceAccountName,
+        /// The ClusterRoles that it needs. They are bound in each namespace, and never cluster-wide.
+        cluster_roles: BTreeSet<ClusterRoleName>,
+        /// The namespaces that it serves, by full or listed name. The default is all listed ones.
+        namespaces: BTreeSet<NamespaceName>,
+    }
+}
+
+text! {
+    /// The name of an operator. It has no dot, for one sets off the role in a binding's name.
+    pub struct OperatorName checked by dns_label;
+}
+
+impl Operator {
+    fn check(&self, decoder: &mut Decoder) {
+        if self.cluster_roles.is_empty() {
+            decoder.error_at("cluster_roles", "the operator could do nothing; list a ClusterRole");
+        }
+    }
+}

@@ -1,0 +1,44 @@
+//! The RBAC by which owners create namespaces, and by which the policy knows them.
+
+use std::collections::BTreeSet;
+
+use k8s_openapi::api::rbac::v1::PolicyRule;
+
+use super::access::binding;
+use crate::install::roles::{cluster_role, rule};
+use crate::install::self_service::{CONFINED, OWNER, RESOURCE, ROOM};
+use crate::keys;
+use crate::model::Tenant;
+use crate::object::{Kind, Object};
+use crate::record::Holdings;
+
+impl Tenant {
+    /// How many more namespaces its owners may make.
+    pub fn room(&self, holdings: &Holdings) -> usize {
+        let max = self.namespaces.self_service.as_ref().map_or(0, |it| it.max);
+        let served = self.layout_with(holdings).0.len() - self.layout().0.len();
+        usize::try_from(max).unwrap_or(usize::MAX).saturating_sub(served)
+    }
+}
+
+/// A ClusterRole and its binding, or nothing if the tenant has no self-service or no owner.
+pub fn access(tenant: &Tenant, holdings: &Holdings) -> Vec<Object> {
+    let owners: BTreeSet<_> = tenant.access_control.owners.subjects().collect();
+    if tenant.namespaces.self_service.is_none() || owners.is_empty() {
+        return Vec::new();
+    }
+    let verbs: &[&str] = if tenant.room(holdings) > 0 { &[OWNER, ROOM] } else { &[OWNER] };
+    let rules = vec![
+        rule("", &["namespaces"], &["create"]),
+        rule(keys::GROUP, &[RESOURCE], &[CONFINED]),
+        PolicyRule {
+            resource_names: Some(vec![tenant.name.to_string()]),
+            ..rule(keys::GROUP, &[RESOURCE], verbs)
+        },
+    ];
+    let name = format!("tenancy-self-service-{}", tenant.name);
+    vec![
+        cluster_role(&name, rules),
+        binding(Kind::CLUSTER_ROLE_BINDING.named(&name), &name, &owners),
+    ]
+}

@@ -1,0 +1,13 @@
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: landing-zone
+data:
+  team: ${TENANT}
+  workspace: ${WORKSPACE}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: app
+automountServiceAccountToken: false
