@@ -1,5 +1,6 @@
 //! Development tasks. Each does its own set-up.
 
+mod bench;
 mod demo;
 mod fuzz;
 
@@ -36,6 +37,8 @@ enum Task {
     },
     /// Break every request of a create, an update and a destroy, in each of four ways.
     Sweep,
+    /// Measure a release build against hashicorp/kubernetes.
+    Bench(bench::Bench),
     /// Make the reference pages in docs/ from the schema.
     Docs,
     /// Fuzz the parsers.
@@ -58,6 +61,7 @@ fn main() -> Result<()> {
             test(&["differential", "--nocapture"], &[("PAIRS", pairs), ("SEED", seed)])
         }
         Task::Sweep => test(&["sweep", "--nocapture"], &[("FAULTS", 0)]),
+        Task::Bench(bench) => bench.run(),
         Task::Docs => docs(),
         Task::Fuzz { seconds } => fuzz::run(seconds),
     }

@@ -1,8 +1,9 @@
 //! Namespaces that owners create themselves.
 
-use acceptance::{Kube, Root, Scene, eventually, on_one_cli};
+use acceptance::{Kube, Root, Scene, User, eventually, on_one_cli};
 use serde_json::{Value, json};
 
+use crate::config::config;
 use crate::fixtures::{DEV, PURGE, assert_data_intact, hard, other_tenant, put_data, tenant};
 use crate::protection::assert_denied;
 
@@ -125,8 +126,20 @@ fn they_stay_through_other_changes_and_are_released_with_the_block(scene: &Scene
     assert_data_intact(scene, "TEAM-qa");
 }
 
-on_one_cli!(
-    the_policy_refuses_all_but_the_label_and_the_prefix,
+fn they_come_back_with_a_tenant_whose_purge_is_rejected(scene: &Scene) {
+    let _platform = scene.applied(&config("deletion { require_approval = true }"));
+    let (root, owner) = with_self_service(scene, PURGE);
+    owner.create("Namespace/TEAM-qa", request());
+    root.apply();
+    root.destroy();
+    scene
+        .tenancy(&root, User::Applier, "deletions reject TEAM")
+        .exits(0)
+        .says("Kept TEAM-dev, TEAM-qa");
+    assert!(owner.can("create", "Pod/TEAM-qa/"));
+    scene.tenancy(&root, User::Applier, "deletions list").says("No purge waits");
+}
+
+on_one_cli!(the_policy_refuses_all_but_the_label_and_the_prefix,
     it_is_unusable_until_furnished_and_the_cap_and_the_budget_hold,
-    they_stay_through_other_changes_and_are_released_with_the_block
-);
+    they_stay_through_other_changes_and_are_released_with_the_block; alone: they_come_back_with_a_tenant_whose_purge_is_rejected);

@@ -31,6 +31,16 @@ pub const MTO: &str = "tenantoperator.stakater.com";
 /// That of its templates, since they have an operator of their own.
 const MTO_TEMPLATES: &str = "templates.stakater.com";
 
+const KINDS: [&str; 7] = [
+    "Tenant",
+    "Quota",
+    "IntegrationConfig",
+    "Template",
+    "TemplateInstance",
+    "TemplateGroupInstance",
+    "ClusterTemplateInstance",
+];
+
 const EXAMPLES: &str = "\
 Each field without a counterpart, and each default that differs, is reported on standard error.
 Exit status: 0 if the HCL is valid, 1 if it needs the mending that is reported, 2 if the input
@@ -81,17 +91,18 @@ impl Convert {
         platform.allow_copies(&mut notes);
         platform.check_selectors(&mut notes);
         crate::output::print(&platform.hcl(&mut notes))?;
-        report(&mut notes);
         if others > 0 {
             eprintln!("note: passed over {} of other API groups", words::count(others, "object"));
         }
         platform.differences(self.adopt).iter().for_each(|it| eprintln!("note: {it}"));
+        report(&mut notes);
         Ok(u8::from(notes.iter().any(|it| it.is_error)).into())
     }
 }
 
 fn report(notes: &mut Vec<Note>) {
-    notes.sort();
+    // Errors last, where they are seen.
+    notes.sort_by_key(|it| (it.is_error, it.clone()));
     notes.dedup();
     for Note { file, line, text, is_error } in notes {
         eprintln!("{}: {file}:{line}: {text}", if *is_error { "error" } else { "warning" });
@@ -121,6 +132,7 @@ impl Conversion {
         let [api_version, kind] =
             ["apiVersion", "kind"].map(|it| typed[it].as_str().unwrap_or_default().trim());
         let is_mto = [MTO, MTO_TEMPLATES].contains(&group_of(api_version));
+        let hint = words::did_you_mean(kind, KINDS);
         self.resources.push(match kind {
             "Tenant" if is_mto => {
                 finish::<Tenant>(Sort::Tenant, source, |it| tenant::tenant(it, adopt))
@@ -136,6 +148,11 @@ impl Conversion {
                 finish::<TemplateInstance>(Sort::Instance, source, |it| {
                     template::instance(it, kind == "TemplateInstance");
                 })
+            }
+            _ if is_mto && (!kind.is_ascii() || !hint.is_empty()) => {
+                let note =
+                    source.note_at(&Path::default(), &format!("there is no kind {kind:?}{hint}"));
+                return source.notes.push(Note { is_error: true, ..note });
             }
             _ if api_version.to_lowercase().contains("stakater")
                 || (api_version.is_empty() && !kind.is_empty()) =>

@@ -156,3 +156,25 @@ fn a_claim_takes_the_default_class_or_is_told_its_volumes() {
         "the volume v has the class \"slow\", which is forbidden",
     );
 }
+
+#[test]
+fn a_misspelt_kind_is_not_one_without_rules() {
+    for kind in ["DEPLOYMENT", "Deploymnet", "Deployment.", "Ｄｅｐｌｏｙｍｅｎｔ"] {
+        assert_ends(
+            &check(&[], "", &APP.replace("Deployment", kind)),
+            2,
+            &format!("there is no kind {kind:?}"),
+        );
+    }
+    for (version, kind) in [
+        ("v1", "Node"),
+        ("gateway.networking.k8s.io/v1", "TCPRoute"),
+        ("example.org/v1", "Deployer"),
+    ] {
+        assert_ends(
+            &check(&[], "", &format!("apiVersion: {version}\nkind: {kind}")),
+            0,
+            "0 violations",
+        );
+    }
+}

@@ -166,6 +166,11 @@ fn what_needs_mending_is_printed_and_exits_with_1() {
         &["<stdin>:6: Tenant/a: access_control.owners: expected a block"],
     );
     converts(
+        &[object("Quota", ""), object("TENANT", "")].join("---\n"),
+        1,
+        &[r#"no kind "TENANT"; did you mean "Tenant"?"#],
+    );
+    converts(
         &object("Tenant", "spec: [1]"),
         1,
         &["quota: this argument is required", "spec: this has no counterpart"],

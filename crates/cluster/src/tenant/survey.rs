@@ -57,7 +57,9 @@ impl Claims {
                 // One that an owner made and someone has deleted is not made again.
                 match (with_served.0.contains_key(name), namespace.is_terminating()) {
                     (true, true) => None,
-                    (true, false) => holdings.insert(name.clone(), Holding { queued: None, ..holding.clone() }),
+                    (true, false) => {
+                        holdings.insert(name.clone(), Holding { queued: None, ..holding.clone() })
+                    }
                     (false, _) => leaving.insert(name.clone(), holding.clone()),
                 };
             }

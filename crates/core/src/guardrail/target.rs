@@ -65,8 +65,23 @@ impl Target {
                 let cause = format!("there is no kind {name:?}; did you mean {:?}?", kind.name);
                 Err(Unreadable { field: object.get("kind")?.path, cause })
             }
-            found => Ok(found.map(|(_, target)| *target)),
+            Some((_, target)) => Ok(Some(*target)),
+            None => match Self::misspelling(name, group) {
+                Some(cause) => Err(Unreadable { field: object.get("kind")?.path, cause }),
+                None => Ok(None),
+            },
         }
+    }
+
+    /// Why `name` can be no kind at all. To pass over such an object would count it as clean.
+    fn misspelling(name: &str, group: &str) -> Option<String> {
+        // The Gateway API has kinds that are as close to each other as a slip is.
+        let near = Self::KINDS
+            .iter()
+            .filter(|(kind, target)| kind.group() == group && *target != Self::GatewayRoute);
+        let hint = crate::words::did_you_mean(name, near.map(|(kind, _)| &*kind.name));
+        let is_name = name.bytes().all(|it| it.is_ascii_alphanumeric() || it == b'-');
+        (!is_name || !hint.is_empty()).then(|| format!("there is no kind {name:?}{hint}"))
     }
 
     /// The rules that apply, in the order in which the API server tries them.

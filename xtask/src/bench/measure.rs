@@ -1,0 +1,84 @@
+//! What one command costs, and the median of several.
+
+use std::fmt;
+use std::fs;
+use std::process::{Command, Stdio};
+use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Cost {
+    pub time: Duration,
+    pub requests: u64,
+    /// The most that any child of the command has held, in KiB. Only Linux tells.
+    pub memory: u64,
+}
+
+impl Cost {
+    /// Runs `command`, which must succeed.
+    pub fn of(command: &mut Command) -> Result<Self> {
+        let started = Instant::now();
+        let child = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn()?;
+        let (id, (running, ended)) = (child.id(), channel::<()>());
+        let sampler = std::thread::spawn(move || {
+            let mut most = 0;
+            while ended.recv_timeout(Duration::from_millis(50)) == Err(RecvTimeoutError::Timeout) {
+                most = most.max(peak_of_children(id));
+            }
+            most
+        });
+        let output = child.wait_with_output()?;
+        let time = started.elapsed();
+        drop(running);
+        ensure!(
+            output.status.success(),
+            "{command:?} failed ({}):\n{}",
+            output.status,
+            String::from_utf8_lossy(&output.stderr)
+        );
+        Ok(Self { time, requests: 0, memory: sampler.join().unwrap_or_default() })
+    }
+
+    /// The median time and number of requests, and the most memory.
+    pub fn of_all(runs: &[Self]) -> Self {
+        let memory = runs.iter().map(|it| it.memory).max().unwrap_or_default();
+        Self {
+            time: median(runs.iter().map(|it| it.time)),
+            requests: median(runs.iter().map(|it| it.requests)),
+            memory,
+        }
+    }
+
+    /// How many times as long as `other` this took.
+    pub fn times(&self, other: &Self) -> f64 {
+        self.time.div_duration_f64(other.time)
+    }
+}
+
+impl fmt::Display for Cost {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:.2} s, {} requests", self.time.as_secs_f64(), self.requests)?;
+        if self.memory > 0 { write!(f, ", {} MB", self.memory * 1024 / 1_000_000) } else { Ok(()) }
+    }
+}
+
+pub fn median<T: Ord + Copy + Default>(values: impl IntoIterator<Item = T>) -> T {
+    let mut values: Vec<_> = values.into_iter().collect();
+    values.sort();
+    values.get(values.len() / 2).copied().unwrap_or_default()
+}
+
+fn peak_of_children(parent: u32) -> u64 {
+    let threads = fs::read_dir(format!("/proc/{parent}/task")).into_iter().flatten().flatten();
+    let children: String =
+        threads.filter_map(|it| fs::read_to_string(it.path().join("children")).ok()).collect();
+    let peak = |child| {
+        let status = fs::read_to_string(format!("/proc/{child}/status")).ok()?;
+        // Until it has started its own program, a child has its parent's memory.
+        status.starts_with("Name:\tterraform-prov").then_some(())?;
+        status.split_once("VmHWM:")?.1.split_whitespace().next()?.parse().ok()
+    };
+    children.split_whitespace().filter_map(peak).max().unwrap_or_default()
+}

@@ -1,0 +1,127 @@
+//! A fresh control plane, and root modules on it.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use serde_json::json;
+use xtask::api::Api;
+use xtask::control_plane::{ControlPlane, User};
+use xtask::programs::Program;
+use xtask::proxy::Proxy;
+use xtask::{cli, workspace};
+
+use super::measure::Cost;
+
+pub const OURS: &str = include_str!("ours.tf");
+pub const PEER: &str = include_str!("peer.tf");
+
+pub fn built() -> PathBuf {
+    workspace::target().join("release")
+}
+
+pub struct Site {
+    pub plane: ControlPlane,
+    pub admin: Api,
+}
+
+impl Site {
+    /// All that is measured runs as a user with `cluster-admin`. Unlike `system:masters`, such a one
+    /// goes through RBAC and through the API server's queues, as on a real cluster.
+    pub fn new() -> Result<Self> {
+        let plane = ControlPlane::start()?;
+        let admin = plane.api(User::Admin)?;
+        let binding = json!({
+            "metadata": { "name": "bench" },
+            "roleRef": { "kind": "ClusterRole", "name": "cluster-admin" },
+            "subjects": [{ "kind": "User", "name": User::Applier.name() }],
+        });
+        let reply = admin.send(
+            "POST",
+            "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings",
+            &binding,
+        )?;
+        ensure!(reply.is_ok(), "{}", reply.message());
+        settle();
+        Ok(Self { plane, admin })
+    }
+
+    /// A root module of `tenants` tenants, whose names start with `prefix`.
+    pub fn root(&self, hcl: &str, prefix: &str, tenants: usize) -> Result<Root<'_>> {
+        let folder = self.plane.folder().join(prefix);
+        fs::create_dir_all(&folder)?;
+        fs::write(folder.join("main.tf"), hcl)?;
+        fs::write(
+            folder.join("terraform.tfvars.json"),
+            json!({ "prefix": prefix, "tenants": tenants }).to_string(),
+        )?;
+        cli::use_both_providers(&folder, &built())?;
+        Ok(Root { site: self, folder })
+    }
+
+    pub fn proxy(&self) -> Result<Proxy> {
+        Proxy::start(self.plane.anonymous()?)
+    }
+
+    /// Runs `work`, and notes in its cost how many requests the API server has counted. Only our
+    /// user's fall under that flow schema, so no proxy has to stand in the way.
+    pub fn counting(&self, work: impl FnOnce() -> Result<Cost>) -> Result<Cost> {
+        let count = || {
+            let metrics = self.admin.get("/metrics")?.body;
+            let name =
+                r#"apiserver_flowcontrol_dispatched_requests_total{flow_schema="global-default""#;
+            let line = metrics.as_str().unwrap_or_default().lines().find(|it| it.starts_with(name));
+            Ok::<_, anyhow::Error>(
+                line.and_then(|it| it.rsplit(' ').next()?.parse().ok()).unwrap_or(0_u64),
+            )
+        };
+        let before = count()?;
+        let cost = work()?;
+        Ok(Cost { requests: count()? - before, ..cost })
+    }
+}
+
+/// Lets the controllers finish with what has just been made.
+pub fn settle() {
+    std::thread::sleep(Duration::from_secs(3));
+}
+
+pub struct Root<'a> {
+    site: &'a Site,
+    folder: PathBuf,
+}
+
+impl Root<'_> {
+    pub fn command(&self, arguments: &str) -> Result<Command> {
+        let mut tofu = cli::command(Program::Tofu, &self.folder)?;
+        tofu.env("KUBE_CONFIG_PATH", self.site.plane.kubeconfig(User::Applier))
+            .args(arguments.split(' '))
+            .arg("-no-color");
+        Ok(tofu)
+    }
+
+    fn run(&self, arguments: &str) -> Result<Cost> {
+        self.site.counting(|| Cost::of(&mut self.command(arguments)?))
+    }
+
+    pub fn apply(&self) -> Result<Cost> {
+        self.run("apply -auto-approve").inspect(|_| settle())
+    }
+
+    /// The median of some plans, which must all be empty.
+    pub fn plan(&self, runs: usize) -> Result<Cost> {
+        let costs = (0..runs).map(|_| self.run("plan -detailed-exitcode"));
+        Ok(Cost::of_all(&costs.collect::<Result<Vec<_>>>()?))
+    }
+
+    /// One such plan, through `proxy`.
+    pub fn plan_through(&self, proxy: &Proxy) -> Result<Cost> {
+        Cost::of(self.command("plan -detailed-exitcode")?.env("KUBE_HOST", proxy.url()))
+    }
+
+    pub fn destroy(&self) -> Result<Cost> {
+        self.run("destroy -auto-approve")
+    }
+}
