@@ -64,7 +64,9 @@ fn of_refusal(summary: &str, type_name: &str, refusal: &Refusal) -> Diagnostic {
         {
             diagnostic.at("template")
         }
-        Refusal::OwnedElsewhere { .. } | Refusal::NotAdopted { .. } => diagnostic.at("namespaces"),
+        Refusal::OwnedElsewhere { .. }
+        | Refusal::NotAdopted { .. }
+        | Refusal::OthersSandbox { .. } => diagnostic.at("namespaces"),
         _ => diagnostic,
     }
 }

@@ -17,7 +17,7 @@ module "landing_zone" {
     data   = { tags = { business-unit = "data" } }
   }
 
-  handovers = {}
+  unprefixed = { ledger = "payments" }
 }
 
 output "namespaces" {

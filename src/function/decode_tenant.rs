@@ -27,7 +27,7 @@ pub struct DecodeTenant;
 
 impl Function for DecodeTenant {
     fn signature(&self) -> Signature {
-        let options = "An object with any of `file`, a name for errors; `defaults`, an object of top-level \
+        let options = "An object with any of `file`, a name for errors; `defaults`, an object of \
                        arguments for a file that leaves them out; and `only`, the arguments that the file \
                        may set, such as `namespaces.with_tenant_prefix`.";
         Signature {

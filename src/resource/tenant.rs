@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use serde_json::Value as Json;
 use tenancy_cluster::tenant::{self, Deed};
 use tenancy_cluster::{Cluster, Reading};
-use tenancy_core::layout::Layout;
+use tenancy_core::layout::{Layout, Origin};
 use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::words;
 use tenancy_plugin::{Attribute, Change, Diagnostic, Diagnostics, State, Value};
@@ -105,7 +105,12 @@ impl Lifecycle for Tenants {
             tenant::preview_write(cluster, &draft.read(Tenant::read)?, deed.as_ref()).await?;
         } else if let Some(deed) = deed {
             let mut decoder = draft.decoder();
-            let layout = Layout::of_document(&draft.document, &mut decoder);
+            let mut layout = Layout::of_document(&draft.document, &mut decoder);
+            if let Some(layout) =
+                layout.as_mut().filter(|_| !draft.document["namespaces"]["self_service"].is_null())
+            {
+                layout.0.extend(deed.self_served.iter().map(|it| (it.clone(), Origin::SelfServed)));
+            }
             let purges = change.next.get("namespaces").get("purge_removed");
             if !matches!(purges, Value::Null | Value::Bool(false)) {
                 tenant::preview_removal(cluster, &deed, layout.as_ref()).await?;

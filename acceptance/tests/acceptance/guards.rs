@@ -12,6 +12,7 @@ use crate::fixtures::{
 use crate::import::import_block;
 use crate::removal::assert_released;
 use crate::templates::{DEPLOYMENT, template, using};
+use crate::templates::{SETTINGS, team_with};
 
 fn purging(more: &str) -> String {
     tenant(&format!("{DEV_AND_PROD}\n{PURGE}\npurge_removed = true\n{more}"), "")
@@ -61,6 +62,16 @@ fn a_purge_only_if_empty_lists_what_is_there_and_deletes_nothing(scene: &Scene) 
     scene.kube.delete("Widget/TEAM-prod/one");
     root.destroy();
     assert_eq!(scene.kube.names("Namespace", "tenancy.tf/tenant=TEAM"), [""; 0]);
+}
+
+fn what_was_created_once_counts_when_the_tenant_has_written_to_it(scene: &Scene) {
+    let hcl = team_with(SETTINGS, "", "sync = false")
+        .replace(DEV, &format!("{DEV_AND_PROD}\n{PURGE}\npurge_only_if_empty = true"));
+    let root = scene.applied_by_admin(&hcl);
+    owner(scene).patch("ConfigMap/TEAM-prod/settings", json!({ "data": { "mine": "x" } }));
+    root.try_destroy()
+        .fails_with(&["namespace TEAM-prod may be purged only", "ConfigMap/settings"])
+        .never_says("namespace TEAM-dev may be");
 }
 
 fn the_platforms_rules_outlast_their_own_destroy(scene: &Scene) {
@@ -193,6 +204,8 @@ fn status_shows_what_is_left_over_and_it_can_be_cleared(scene: &Scene) {
 
 on_both_clis!(a_protected_tenant_cannot_be_destroyed_or_replaced);
 on_one_cli!(
+    what_was_created_once_counts_when_the_tenant_has_written_to_it,
+
     a_purge_only_if_empty_lists_what_is_there_and_deletes_nothing;
     alone: the_platforms_rules_outlast_their_own_destroy,
     a_purge_waits_for_approval,

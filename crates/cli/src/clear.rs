@@ -51,6 +51,7 @@ impl Clear {
         match &self.what {
             Leftover::Namespace { name, purge: true } => {
                 tenant::purge_released(cluster, name).await?;
+                return print(&format!("Deleted {name}.\n")).map(|()| ExitCode::SUCCESS);
             }
             Leftover::Namespace { name, purge: false } => {
                 tenant::clear_released(cluster, name).await?;

@@ -51,7 +51,7 @@ impl Deletions {
                 format!("Deleted {}.\n", words::list(queue::approve(&cluster, &tenant).await?))
             }
             Action::Reject { tenant } => format!(
-                "Kept {}. If tenant {tenant} was destroyed, it is back but in no state: import it by its name.\n",
+                "Kept {}. If a destroy of tenant {tenant} queued them, it is back but in no state: import it by its name.\n",
                 words::list(queue::reject(&cluster, &tenant).await?)
             ),
         })?;

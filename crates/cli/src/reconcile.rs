@@ -17,14 +17,14 @@ use crate::connect::Connect;
 use crate::output::print;
 
 const EXAMPLES: &str = "\
-It works from the records in the cluster, and never deletes or releases a namespace.
+It never deletes or releases a namespace. An edit of a record is followed, and only an apply undoes it.
 Exit status: 0 if all is in step now, 1 if some drift is left, 2 if a repair failed.
 
 Examples:
   tenancy reconcile
   tenancy reconcile --watch --in-cluster --health 0.0.0.0:8080";
 
-/// Undo edits by hand, and furnish self-service namespaces
+/// Restore tenants' objects to what their records say, and furnish self-service namespaces
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Reconcile {

@@ -51,6 +51,8 @@ impl<'a> Shown<'a> {
 }
 
 fn has_unknown(marks: &Value) -> bool {
+    // It is text if all scalars were read so.
     *marks == true
+        || *marks == "true"
         || elements(marks).iter().chain(entries(marks).map(|(_, it)| it)).any(has_unknown)
 }

@@ -29,7 +29,8 @@ const PROGRESS_INTERVAL: Duration = Duration::from_secs(5);
 pub struct Link {
     pub(crate) transport: Transport,
     snapshot: Arc<Snapshot>,
-    pub(crate) installed: OnceCell<()>,
+    /// When this process made or mended the install, if it had to.
+    pub(crate) installed: OnceCell<Option<Instant>>,
     pub(crate) charts: Charts,
     id: OnceCell<String>,
     pub(crate) version: OnceCell<String>,
@@ -186,6 +187,7 @@ impl Cluster {
             pause,
             started: Instant::now(),
             next_log: PROGRESS_INTERVAL,
+            expected: Instant::now(),
             last_seen: None,
         }
     }
@@ -216,6 +218,8 @@ pub(crate) struct Wait<'a> {
     started: Instant,
     /// How far into the wait its progress is next logged.
     next_log: Duration,
+    /// Until then it looks seldom.
+    pub expected: Instant,
     last_seen: Option<String>,
 }
 
@@ -231,6 +235,13 @@ impl Wait<'_> {
             self.next_log += PROGRESS_INTERVAL.max(self.next_log / 2);
         }
         self.last_seen = Some(seen);
+        let early = self
+            .expected
+            .min(self.cluster.deadline - self.pause)
+            .saturating_duration_since(Instant::now());
+        if early > self.pause {
+            return self.cluster.sleep(early.min(2 * LONGEST)).await;
+        }
         self.cluster.sleep(self.pause).await?;
         self.pause = (self.pause * 3 / 2).min(LONGEST);
         Ok(())

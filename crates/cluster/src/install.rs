@@ -85,14 +85,25 @@ impl Cluster {
     pub(crate) async fn ensure_installed(&self) -> Result<()> {
         self.begin_writing();
         let install = || self.persist(|| self.install());
-        self.link.installed.get_or_try_init(install).await.copied()
+        self.link.installed.get_or_try_init(install).await.map(drop)
     }
 
-    async fn install(&self) -> Result<()> {
+    /// Whether the API server may still count the CRDs as new.
+    pub(crate) fn has_just_installed(&self) -> bool {
+        self.link
+            .installed
+            .get()
+            .copied()
+            .flatten()
+            .is_some_and(|it| it.elapsed() < Duration::from_secs(5))
+    }
+
+    /// Gives the time of its last write, if it made any.
+    async fn install(&self) -> Result<Option<Instant>> {
         let install = self.read_install().await?;
         let going = install.live.values().filter(|it| it.is_terminating());
         Error::refuse(going.map(|it| Refusal::BeingDestroyed(it.id.clone())).collect())?;
-        let (live, mut epoch) = (&install.live, install.epoch);
+        let (live, mut epoch, mut written) = (&install.live, install.epoch, None);
         let is_amiss = |it: &Object| {
             live.get(&it.id).is_none_or(|live| !compare::differences(it, live).is_empty())
         };
@@ -108,8 +119,11 @@ impl Cluster {
                 .map(|it| self.until_established(it)))
             .await?;
             all(last.iter().map(|it| self.put(it, live.get(&it.id)))).await?;
+            written = Some(Instant::now());
         }
-        self.until_admission(keys::SYSTEM_NAMESPACE, |seen, _| seen >= epoch).await
+        self.until_admission(keys::SYSTEM_NAMESPACE, |seen, _| seen >= epoch)
+            .await
+            .map(|()| written)
     }
 
     /// Removes the install, unless any record is left.

@@ -1,6 +1,6 @@
 //! The things that the provider will not do, each with the way out.
 
-use tenancy_core::names::{NamespaceName, TenantName};
+use tenancy_core::names::{NamespaceName, SubjectName, TenantName};
 use tenancy_core::object::ObjectId;
 use tenancy_core::record::Unusable;
 
@@ -29,6 +29,11 @@ pub enum Refusal {
          `adopt` to take it over, or choose another name"
     )]
     NotAdopted { namespace: NamespaceName, tenant: TenantName },
+    #[error(
+        "{user} would get {namespace}, which is the sandbox of {former}; give them another in \
+         `sandboxes.names`, or list its full name in `adopt` if they are the same person"
+    )]
+    OthersSandbox { namespace: NamespaceName, user: SubjectName, former: String },
     #[error("namespace {namespace} is still being deleted{holdup}")]
     Terminating { namespace: NamespaceName, holdup: String },
     #[error(
@@ -98,6 +103,7 @@ impl Refusal {
         match self {
             Self::Record(_)
             | Self::NotAdopted { .. }
+            | Self::OthersSandbox { .. }
             | Self::Template { for_now: false, .. }
             | Self::Unfit { .. }
             | Self::Protected(_)
@@ -148,6 +154,7 @@ impl Refusal {
             Self::NoAdmissionPolicies(_) => "ValidatingAdmissionPolicy".into(),
             Self::OwnedElsewhere { namespace, .. }
             | Self::NotAdopted { namespace, .. }
+            | Self::OthersSandbox { namespace, .. }
             | Self::Reserved { namespace, .. }
             | Self::Terminating { namespace, .. } => format!("Namespace/{namespace}"),
         }

@@ -33,6 +33,7 @@ impl Cluster {
         let object = record.to_object();
         let written = match before {
             Some(_) => self.replace(&object).await,
+            None if self.has_just_installed() => self.create_early(&object).await,
             None => self.create(&object).await,
         };
         match written {

@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::object::{Kind, Object, ObjectId};
@@ -23,6 +24,9 @@ use crate::refusal::Refusal;
 const ALWAYS_NARROW: usize = 2;
 /// Reading one tenant by itself costs about as much as listing this many with all others.
 const NARROW_COST: usize = 50;
+
+/// The CLI asks for ten resources at about the same time, and the first waits so long for the others.
+const GATHER: Duration = Duration::from_millis(15);
 
 /// What refresh and plan have read so far. Writes never use it.
 #[derive(Default)]
@@ -75,11 +79,11 @@ impl Cluster {
     /// The snapshot, for a look at all of `tenant`.
     pub async fn snapshot_of(&self, tenant: &str) -> Result<View<'_>> {
         let snapshot = &self.seen;
-        let seen = {
-            let mut seen = lock(&snapshot.tenants_seen);
-            seen.insert(tenant.to_owned());
-            seen.len()
-        };
+        let is_first_look = lock(&snapshot.tenants_seen).insert(tenant.to_owned());
+        if is_first_look && lock(&snapshot.tenants_seen).len() <= ALWAYS_NARROW {
+            tokio::time::sleep(GATHER).await;
+        }
+        let seen = lock(&snapshot.tenants_seen).len();
         let kind = Tenant::KIND;
         let count = || self.if_installed(&kind, || self.estimate(&kind));
         let wide = seen > ALWAYS_NARROW
@@ -102,6 +106,11 @@ impl<'a> View<'a> {
     /// This view, with records as they are now.
     pub(crate) fn as_stored(self) -> Self {
         Self { planned: false, ..self }
+    }
+
+    /// Whether what it finds is reported as drift, and not just the start of a write or its preview.
+    pub(crate) fn is_refresh(self) -> bool {
+        self.source != Source::Fresh && !self.planned
     }
 
     /// Whether another resource of this plan will write `id`, with values that are not known yet.

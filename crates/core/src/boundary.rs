@@ -11,7 +11,7 @@ use crate::model::{IntegrationConfig, Network, Selector, Subject, Tenant};
 use crate::names::NamespaceName;
 use crate::object::{Object, elements, entries};
 use crate::record::Holdings;
-use crate::render::parse_subject;
+use crate::render::{CONTROL_PLANE, parse_subject};
 use crate::shape::{Declared, Decoder, choice};
 use crate::{keys, words};
 
@@ -181,11 +181,26 @@ impl<'a> Boundary<'a> {
         open
     }
 
-    /// Whether `policy` lets pods of a data namespace connect to addresses, or to anything at all.
+    /// Whether `policy` lets pods of a data namespace connect to addresses or to the control plane.
     pub fn lets_data_out(&self, policy: &Object) -> bool {
+        let picks_control_plane = |selector: &Value| {
+            let selector = Decoder::read::<Selector>(&Selector::block().to_document(selector));
+            let labels = |name: &str| [(keys::NAMESPACE_NAME.to_owned(), name.to_owned())].into();
+            selector.map_or(true, |selector| {
+                CONTROL_PLANE.iter().any(|it| selector.matches(&labels(it)))
+            })
+        };
+        let is_way_out = |peer: &Value| {
+            !peer["ipBlock"].is_null()
+                || peer.get("namespaceSelector").is_some_and(picks_control_plane)
+        };
         let is_open = |rule: &Value| {
-            let peers = elements(&rule["to"]);
-            peers.is_empty() || peers.iter().any(|it| !it["ipBlock"].is_null())
+            let (peers, ports) = (elements(&rule["to"]), elements(&rule["ports"]));
+            let is_dns = !ports.is_empty()
+                && ports
+                    .iter()
+                    .all(|it| (it["port"] == 53 || it["port"] == 5353) && it["endPort"].is_null());
+            !is_dns && (peers.is_empty() || peers.iter().any(is_way_out))
         };
         self.data.contains(home(policy))
             && !self.allows(Allowance::AnyEgress, home(policy))

@@ -33,6 +33,8 @@ pub const RETIRED: &str = "tenancy.tf/retired";
 
 /// Annotation: the revision of the provider that wrote a record or a part of the install.
 pub const REVISION: &str = "tenancy.tf/revision";
+/// Annotation: the user whose sandbox a namespace is.
+pub const USER: &str = "tenancy.tf/user";
 /// Annotation: the namespace existed before any tenant had it.
 pub const ADOPTED: &str = "tenancy.tf/adopted";
 /// Annotation: the keys of the labels that the configuration put on a namespace.

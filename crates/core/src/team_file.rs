@@ -78,11 +78,7 @@ impl Reader {
         let mut document = Tenant::block().typed(&file.value);
         let mut decoder = Decoder::default();
         self.check_set(Tenant::block(), &document, "", &mut decoder);
-        for (name, default) in entries(&self.defaults) {
-            if document[name].is_null() {
-                document[name] = default.clone();
-            }
-        }
+        fill_in(&mut document, &self.defaults);
         Tenant::check(&document, &mut decoder);
         let errors = decoder.into_problems().into_iter().filter(Problem::is_error);
         let mut errors: Vec<_> =
@@ -134,6 +130,16 @@ impl Reader {
                 });
             }
         }
+    }
+}
+
+/// Key by key, or a file could erase a default that it may not set by writing the block around it.
+fn fill_in(value: &mut Value, default: &Value) {
+    match value {
+        Value::Null => *value = default.clone(),
+        Value::Object(given) => entries(default)
+            .for_each(|(key, it)| fill_in(given.entry(key).or_insert(Value::Null), it)),
+        _ => {}
     }
 }
 

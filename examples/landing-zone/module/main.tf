@@ -59,7 +59,7 @@ resource "tenancy_tenant" "team" {
     with_tenant_prefix    = each.value.namespaces.with_tenant_prefix
     without_tenant_prefix = each.value.namespaces.without_tenant_prefix
     quota_weights         = each.value.namespaces.quota_weights
-    adopt                 = [for namespace, team in var.handovers : namespace if team == each.key]
+    adopt                 = each.value.namespaces.without_tenant_prefix
 
     metadata {
       common {
@@ -87,10 +87,14 @@ resource "tenancy_tenant" "team" {
       condition     = contains(keys(var.profiles), each.value.quota)
       error_message = "${local.files[each.key]}: quota must be one of: ${join(", ", keys(var.profiles))}."
     }
-    # Labels with a domain steer Kubernetes: one of them turns Pod Security off.
+    # Or a team could take a name such as cert-manager before the platform needs it.
     precondition {
-      condition     = !anytrue([for key in keys(each.value.namespaces.metadata.common.labels) : strcontains(key, "/")])
-      error_message = "${local.files[each.key]}: a team's labels are plain tags, without a domain."
+      condition     = alltrue([for it in each.value.namespaces.without_tenant_prefix : lookup(var.unprefixed, it, "") == each.key])
+      error_message = "${local.files[each.key]}: the platform grants a namespace without the team's prefix, in `unprefixed`."
+    }
+    precondition {
+      condition     = length(setsubtract(keys(each.value.namespaces.metadata.common.labels), var.team_tags)) == 0
+      error_message = "${local.files[each.key]}: a team's labels can be: ${join(", ", var.team_tags)}."
     }
   }
 }

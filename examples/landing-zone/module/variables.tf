@@ -1,6 +1,11 @@
 variable "teams_folder" {
   description = "Has one file for each team, as <workspace>/<team>.yaml."
   type        = string
+
+  validation {
+    condition     = length(fileset(var.teams_folder, "**/*.{yaml,yml}")) > 0
+    error_message = "It has no team's file. A wrong path would offboard every team."
+  }
 }
 
 variable "workspaces" {
@@ -12,6 +17,12 @@ variable "tags" {
   description = "Labels of every namespace. A workspace's win over these, and a team's over both."
   type        = map(string)
   default     = {}
+}
+
+variable "team_tags" {
+  description = "The labels that a team may set. Others can pick roles and templates, or turn Pod Security off."
+  type        = set(string)
+  default     = ["cost-center", "product"]
 }
 
 variable "profiles" {
@@ -30,8 +41,8 @@ variable "default_profile" {
   default     = "small"
 }
 
-variable "handovers" {
-  description = "For a namespace that exists already, the team that may take it over."
+variable "unprefixed" {
+  description = "For each namespace without a team's prefix, the team that may have it, even if it exists already."
   type        = map(string)
   default     = {}
 }

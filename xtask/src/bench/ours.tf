@@ -8,6 +8,10 @@ terraform {
 variable "tenants" { type = number }
 variable "prefix" { type = string }
 
+locals {
+  teams = { for number in range(var.tenants) : "${var.prefix}${number}" => number }
+}
+
 resource "tenancy_quota" "standard" {
   name = var.prefix
   hard = { "requests.cpu" = 8, "requests.memory" = "16Gi", pods = 50 }
@@ -20,7 +24,7 @@ resource "tenancy_quota" "standard" {
 }
 
 resource "tenancy_tenant" "team" {
-  for_each = toset([for number in range(var.tenants) : "${var.prefix}${number}"])
+  for_each = local.teams
 
   name  = each.key
   quota = tenancy_quota.standard.name

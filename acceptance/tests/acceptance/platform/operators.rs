@@ -62,7 +62,7 @@ fn a_data_namespace_cannot_reach_the_api_server(scene: &Scene) {
         ([true; 6], [true, true, true, false, false, false])
     );
     let platform = json!({ "namespaceSelector": { "matchExpressions": [{ "key": "tenancy.tf/tenant", "operator": "DoesNotExist" }] } });
-    let way_out = |peer| json!({ "spec": { "podSelector": {}, "egress": [{ "to": [peer] }] } });
+    let way_out = |peer: &serde_json::Value| json!({ "spec": { "podSelector": {}, "egress": [{ "to": [peer] }] } });
     let (owner, address) =
         (crate::fixtures::owner(scene), json!({ "ipBlock": { "cidr": "10.0.0.1/32" } }));
     for peer in [&address, &platform] {
@@ -73,8 +73,14 @@ fn a_data_namespace_cannot_reach_the_api_server(scene: &Scene) {
         assert!(owner.dry_run("NetworkPolicy/TEAM-app/out", &way_out(peer)).is_ok());
     }
     scene.kube.create("NetworkPolicy/TEAM-db/out", way_out(&address));
+    scene.kube.create("NetworkPolicy/TEAM-db/wide", way_out(&json!({ "namespaceSelector": {} })));
+    scene.kube.create("NetworkPolicy/TEAM-db/own", way_out(&json!({ "podSelector": {} })));
     root.plan()
-        .warns(&["NetworkPolicy/TEAM-db/out lets a data namespace connect beyond the tenant"]);
+        .warns(&[
+            "TEAM-db/out lets a data namespace connect beyond the tenant",
+            "TEAM-db/wide lets",
+        ])
+        .never_says("TEAM-db/own");
 }
 
 fn a_bad_operator_fails_at_validate(scene: &Scene) {

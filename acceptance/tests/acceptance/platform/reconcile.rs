@@ -198,6 +198,16 @@ fn render_prints_what_the_apply_makes(scene: &Scene) {
         .tenancy(&root, User::Planner, "render records.yaml")
         .exits(2)
         .says("it uses Quota/TEAM, which the input lacks");
+
+    root.file("later.tf", r#"resource "terraform_data" "later" {}"#);
+    root.edit("\"owner@example.org\"", "terraform_data.later.id")
+        .run("plan -out=plan.bin")
+        .exits(0);
+    root.file("plan.json", &root.run("show -json plan.bin").stdout);
+    scene
+        .tenancy(&root, User::Planner, "render plan.json")
+        .exits(2)
+        .says("`access_control` of tenancy_tenant.team is not known until apply");
 }
 
 on_one_cli!(it_is_unready_without_its_rights, render_prints_what_the_apply_makes; alone: it_repairs_as_things_change_and_never_purges);

@@ -116,6 +116,8 @@ fn they_stay_through_other_changes_and_are_released_with_the_block(scene: &Scene
     put_data(scene, "TEAM-qa");
 
     scene.kube.patch("Tenant/TEAM", json!({ "status": { "namespaces": { "TEAM-qa": null } } }));
+    root.file("later.tf", r#"resource "terraform_data" "later" {}"#);
+    root.edit("  access_control {", "description = terraform_data.later.id\n  access_control {");
     root.edit("max = 2", "max = 0").apply().never_says("will be deleted");
     assert!(owner.can("create", "Pod/TEAM-qa/"));
     root.edit("self_service { max = 0 }", "")
@@ -124,6 +126,28 @@ fn they_stay_through_other_changes_and_are_released_with_the_block(scene: &Scene
     root.edit("purge_removed = true", "").apply();
     assert!(!owner.can("create", "Pod/TEAM-qa/"));
     assert_data_intact(scene, "TEAM-qa");
+    root.edit(DEV, &format!("{DEV}\nself_service {{ max = 1 }}")).apply();
+    assert!(owner.can("create", "Pod/TEAM-qa/"));
+}
+
+fn its_name_cannot_capture_a_reference(scene: &Scene) {
+    let specific = "metadata {\n specific {\n namespaces = [\"TEAM-gpu\"]\n labels = { tier = \"prod\" }\n }\n}";
+    let (root, owner) = with_self_service(scene, "");
+    root.edit(
+        DEV,
+        &format!(
+            "with_tenant_prefix = [\"TEAM-gpu\"]\nquota_weights = {{ TEAM-gpu = 4 }}\n{specific}"
+        ),
+    );
+    owner.create("Namespace/TEAM-gpu", request());
+    root.apply();
+    let got = |name: &str| {
+        json!([scene.kube.labels(&format!("Namespace/{name}"))["tier"], hard(scene, name)["pods"]])
+    };
+    assert_eq!(
+        [got("TEAM-TEAM-gpu"), got("TEAM-gpu")],
+        [json!(["prod", "40"]), json!([null, "10"])]
+    );
 }
 
 fn they_come_back_with_a_tenant_whose_purge_is_rejected(scene: &Scene) {
@@ -140,6 +164,8 @@ fn they_come_back_with_a_tenant_whose_purge_is_rejected(scene: &Scene) {
     scene.tenancy(&root, User::Applier, "deletions list").says("No purge waits");
 }
 
-on_one_cli!(the_policy_refuses_all_but_the_label_and_the_prefix,
+on_one_cli!(
+    its_name_cannot_capture_a_reference,
+    the_policy_refuses_all_but_the_label_and_the_prefix,
     it_is_unusable_until_furnished_and_the_cap_and_the_budget_hold,
     they_stay_through_other_changes_and_are_released_with_the_block; alone: they_come_back_with_a_tenant_whose_purge_is_rejected);

@@ -103,7 +103,7 @@ fn a_platform_teams_week(scene: &Scene) {
     let uid = kube.uid("Namespace/ledger");
     root.edit_file("teams/retail/payments.yaml", "  without_tenant_prefix: [ledger]\n", "");
     root.edit_file(&team(2), "[dev]\n", "[dev]\n  without_tenant_prefix: [ledger]\n");
-    root.edit("handovers = {}", r#"handovers = { ledger = "team2" }"#).apply();
+    root.edit(r#"ledger = "payments""#, r#"ledger = "team2""#).apply();
     assert_eq!(kube.uid("Namespace/ledger"), uid);
     assert_data_intact(scene, "ledger");
     assert_eq!(tags("ledger"), json!(["platform", "retail", "2000", "team2"]));
@@ -131,12 +131,17 @@ fn a_teams_file_cannot_loosen_the_platforms_rules(scene: &Scene) {
         ("quota: huge", "quota must be one of: large, medium, small"),
         (
             "namespaces: {metadata: {common: {labels: {pod-security.kubernetes.io/enforce: privileged}}}}",
-            "plain tags",
+            "a team's labels can be: cost-center, product",
+        ),
+        (
+            "namespaces: {without_tenant_prefix: [cert-manager]}",
+            "the platform grants a namespace without",
         ),
     ] {
         root.file("teams/data/search.yaml", file);
         root.plan().fails_with(&["data/search.yaml", error]);
     }
+    root.edit("/teams", "/team").plan().fails_with(&["would offboard every team"]);
 }
 
 on_one_cli!(a_teams_file_cannot_loosen_the_platforms_rules; alone: a_platform_teams_week);

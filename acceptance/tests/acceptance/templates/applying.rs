@@ -133,7 +133,7 @@ fn what_leaves_is_pruned_but_a_claim_only_on_request(scene: &Scene) {
         .warns(&["PersistentVolumeClaim/TEAM-dev/kept was kept"]);
     assert_eq!(scene.kube.names("ConfigMap/TEAM-dev/", "tenancy.tf/template"), ["lookalike"]);
 
-    root.edit(DEV, &format!("{DEV}\nprune_claims = true")).apply();
+    root.edit(DEV, &format!("{DEV}\nprune_data = true")).apply();
     root.edit(&claim("gone"), "# nothing").try_apply().exits(0);
     assert_eq!(
         scene.kube.names("PersistentVolumeClaim/TEAM-dev/", ""),

@@ -110,16 +110,22 @@ impl Platform {
         let sources: BTreeSet<_> = self
             .all(Sort::Template)
             .flat_map(|it| template::copy_sources(&it.arguments))
+            .filter(|it| !it.contains('$'))
             .map(String::from)
             .collect();
+        let has_config = self.all(Sort::Config).next().is_some();
+        for template in self.all(Sort::Template) {
+            for from in template::copy_sources(&template.arguments) {
+                let outcome = if has_config && sources.contains(from) {
+                    "is now in"
+                } else {
+                    "has to be listed, unless it is the tenant's own, in"
+                };
+                notes.push(template.note(&format!("it copies from {from}, which {outcome} `templates.copy_from` of the integration config")));
+            }
+        }
         if let Some((_, config)) = self.0.iter_mut().find(|(_, it)| it.sort == Sort::Config) {
             config.arguments["templates"]["copy_from"] = Value::from_iter(sources);
-            return;
-        }
-        for template in self.all(Sort::Template) {
-            let from =
-                words::list(template::copy_sources(&template.arguments).collect::<BTreeSet<_>>());
-            notes.extend((!from.is_empty()).then(|| template.note(&format!("to copy from {from}, list that in `templates.copy_from` of the integration config"))));
         }
     }
 

@@ -142,10 +142,7 @@ pub fn instance(source: &mut Source<'_>, is_namespaced: bool) {
     source.set("namespace", namespace.clone(), &path("metadata.namespace"));
 }
 
-/// The namespaces that the template of `arguments` copies from, but for those with parameters.
+/// The namespaces that the template of `arguments` copies from.
 pub fn copy_sources(arguments: &Value) -> impl Iterator<Item = &str> {
-    elements(&arguments["copy"])
-        .iter()
-        .filter_map(|it| it["namespace"].as_str())
-        .filter(|it| !it.contains('$'))
+    elements(&arguments["copy"]).iter().filter_map(|it| it["namespace"].as_str())
 }

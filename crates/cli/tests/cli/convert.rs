@@ -129,7 +129,7 @@ fn every_source_of_a_template() {
             "sensitive_manifests = [<<-EOT apiVersion: v1 kind: Secret",
             r#"helm { chart = "oci://example.org/charts/redis" version = "1.10.0" release_name = "cache" values = <<-EOT a: b: 1 c: 2 d: "true" EOT }"#,
             r#"copy { kind = "ConfigMap" namespace = "certs" name = "ca" }"#,
-            "to copy from certs, list that in `templates.copy_from`",
+            "it copies from certs, which has to be listed",
             "resources.gotemplate: it has stakater.com/tenant",
             "resources.helm.chart.repository.password: this has no counterpart",
             "resources.helm.setValues[2]: this has no counterpart",

@@ -38,6 +38,17 @@ impl Cluster {
         self.send_for_object(id, &request.with_body(JSON, object.body())).await
     }
 
+    /// As [`Self::create`], for a kind whose CRD is only seconds old. The API server would hold a POST
+    /// for 2 s then. With a resource version that nothing has, an apply can only create too.
+    pub(crate) async fn create_early(&self, object: &Object) -> Result<Object> {
+        let mut unique = object.clone();
+        unique.set(&["metadata", "resourceVersion"], "1");
+        match self.send_for_object(&object.id, &apply_request(&unique, false)).await {
+            Err(error) if !error.is_conflict() => self.create(object).await,
+            result => result,
+        }
+    }
+
     /// Asks whether `object` could be created.
     pub(crate) async fn dry_run(&self, object: &Object) -> Result<()> {
         let id = &object.id;
@@ -72,13 +83,7 @@ impl Cluster {
     pub(crate) async fn apply(&self, object: &Object, force: bool) -> Result<()> {
         // A kind whose CRD has just been made is served within a moment.
         const LOOKS: usize = 12;
-        let id = &object.id;
-        let request = Request::new(
-            Method::PATCH,
-            format!("{}&force={force}", managed(&object_path(id))),
-            format!("apply {id}"),
-        );
-        let request = request.with_body("application/apply-patch+yaml", object.body());
+        let request = apply_request(object, force);
         let mut wait = self.wait();
         for _ in 1..LOOKS {
             match self.send(&request).await {
@@ -147,6 +152,12 @@ impl Cluster {
         }
         Ok(Object::from_json(id.clone(), body))
     }
+}
+
+fn apply_request(object: &Object, force: bool) -> Request {
+    let path = format!("{}&force={force}", managed(&object_path(&object.id)));
+    Request::new(Method::PATCH, path, format!("apply {}", object.id))
+        .with_body("application/apply-patch+yaml", object.body())
 }
 
 fn parse<T: DeserializeOwned>(request: &Request, body: &[u8]) -> Result<T> {

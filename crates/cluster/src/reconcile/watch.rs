@@ -49,8 +49,8 @@ impl Watch {
     pub async fn run(&self) {
         // The lock that an apply takes on a record is an election too.
         let office = Kind::new(keys::GROUP, "Reconcile", "").named("leader");
-        let cluster = self.link.operation(Duration::MAX, self.stop.clone());
         while !self.stop.is_cancelled() {
+            let cluster = self.link.operation(Duration::MAX, self.stop.clone());
             let term = async {
                 cluster.is_locked(&office).await?;
                 self.standing.send_replace(Standing::Standby);

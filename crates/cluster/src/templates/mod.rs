@@ -2,11 +2,13 @@
 //! them in step.
 
 mod chart;
+mod check;
 mod copy;
 mod helm;
 mod needs;
 mod render;
 mod sync;
+mod work;
 
 pub(crate) use self::chart::pack;
 pub(crate) use self::helm::Charts;

@@ -2,17 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tenancy_core::guardrail::{Rules, Surroundings, Violation, evaluate};
-use tenancy_core::model::{Enforcement, Tenant};
-use tenancy_core::object::{Kind, Object, ObjectId, elements};
+use tenancy_core::model::Tenant;
+use tenancy_core::object::{Kind, Object, ObjectId};
 use tenancy_core::sources::Sources;
-use tenancy_core::template::{self, Change, Made};
+use tenancy_core::template::{self, Made};
 use tenancy_core::{keys, words};
 
+use super::check::check;
 use super::render::{Job, Output};
+use super::work::{Work, leave_behind};
 use crate::cluster::{Cluster, all};
 use crate::drift::Drift;
-use crate::error::{Error, Failure, Result};
+use crate::error::Result;
 use crate::tenant::Claims;
 use crate::view::View;
 
@@ -30,21 +31,12 @@ pub struct Templated {
     stale: Vec<Object>,
 }
 
-/// One object that is missing or changed.
-struct Work {
-    made: Made,
-    live: Option<Object>,
-    changes: Vec<Change>,
-    /// The immutable field for whose sake it is deleted first.
-    replace_for: Option<String>,
-}
-
 /// An object's identity, which does not depend on the version in which it is written.
-fn identity(id: &ObjectId) -> (&str, &str, Option<&str>, &str) {
+pub(super) fn identity(id: &ObjectId) -> (&str, &str, Option<&str>, &str) {
     (id.kind.group(), &id.kind.name, id.namespace.as_deref(), &id.name)
 }
 
-fn is_templated_for(object: &Object, tenant: &str) -> bool {
+pub(super) fn is_templated_for(object: &Object, tenant: &str) -> bool {
     object.label(keys::TEMPLATE).is_some() && object.label(keys::TENANT) == Some(tenant)
 }
 
@@ -131,7 +123,7 @@ impl Templated {
             }
         }
         for object in &self.stale {
-            if !template::holds_data(&object.id.kind) || tenant.namespaces.prune_claims {
+            if !template::holds_data(&object.id.kind) || tenant.namespaces.prune_data {
                 drift.add(&object.id, "no longer wanted");
             }
         }
@@ -146,7 +138,7 @@ impl Templated {
         let pruned = self
             .stale
             .iter()
-            .filter(|it| template::holds_data(&it.id.kind) && tenant.namespaces.prune_claims);
+            .filter(|it| template::holds_data(&it.id.kind) && tenant.namespaces.prune_data);
         for (what, why, objects) in [
             (
                 "objects will be replaced",
@@ -155,7 +147,7 @@ impl Templated {
             ),
             (
                 "claims will be deleted",
-                "No template wants them, and `prune_claims` is set",
+                "No template wants them, and `prune_data` is set",
                 words::join(pruned.map(|it| &it.id), ", "),
             ),
         ] {
@@ -193,7 +185,7 @@ impl Templated {
             .await?;
         }
         for object in &self.stale {
-            match (template::holds_data(&object.id.kind), tenant.namespaces.prune_claims) {
+            match (template::holds_data(&object.id.kind), tenant.namespaces.prune_data) {
                 (true, true) if !on_own_behalf => drop(self.inventory.insert(object.id.clone())),
                 (true, false) => leave_behind(cluster, object).await?,
                 _ => cluster.delete(object).await?,
@@ -201,178 +193,6 @@ impl Templated {
         }
         Ok(())
     }
-}
-
-/// What there is to do for `made`, if anything.
-async fn check(
-    job: Job<'_>,
-    claims: &Claims,
-    mut made: Made,
-    from_helm: bool,
-) -> Result<Option<Work>> {
-    let id = made.object.id.clone();
-    let is_new = claims.is_to_be_made(&id);
-    let is_listed =
-        |list: &BTreeSet<ObjectId>| !is_new && list.iter().any(|it| identity(it) == identity(&id));
-    if !made.sync && is_listed(&claims.seeded) {
-        return Ok(None);
-    }
-    let live = if is_new { None } else { job.view.get_any(&id).await? };
-    let mut changes = Vec::new();
-    if let Some(live) = &live {
-        // In a namespace that has come back or moved, templates' objects come with it.
-        let came_along = live.label(keys::TEMPLATE).is_some()
-            && id.namespace.as_deref().is_some_and(|it| claims.holdings.contains_key(it));
-        if !made.sync {
-            return Ok(live
-                .annotation(keys::DIGEST)
-                .filter(|_| is_listed(&claims.inventory))
-                .map(|_| Work { made, live: Some(live.clone()), changes, replace_for: None }));
-        }
-        let is_ours = is_listed(&claims.inventory)
-            && (live.label(keys::TEMPLATE).is_none() || live.label(keys::TENANT).is_none());
-        if !is_ours && !came_along && !is_templated_for(live, &job.tenant.name) {
-            let owner = live
-                .label(keys::TENANT)
-                .map_or_else(|| "someone else's".into(), |it| format!("tenant {it}'s"));
-            return Err(job.refuse(&format!(
-                "{id} exists, and is {owner}; delete it, or rename the template's"
-            )));
-        }
-        made.defer_to(live, &[]);
-        changes = template::changes(&made, live);
-        if changes.is_empty() {
-            return Ok(None);
-        }
-    }
-    if from_helm {
-        // What differs between two renderings is random, and keeps the value that it was first given.
-        let again = Box::pin(job.run()).await?.made.into_iter().find(|(it, _)| it.object.id == id);
-        let (mut again, _) = again.ok_or_else(|| {
-            job.refuse(&format!("the name of {id} is random, so it could never be found again"))
-        })?;
-        if let Some(live) = &live {
-            again.defer_to(live, &[]);
-            made.defer_to(live, &template::differing(made.object.body(), again.object.body()));
-            changes = template::changes(&made, live);
-            if changes.is_empty() {
-                return Ok(None);
-            }
-        }
-    }
-
-    check_guardrails(job, claims, &made, live.as_ref()).await?;
-    let replace_for = live.as_ref().and_then(|live| template::immutable_change(&made.object, live));
-    match &replace_for {
-        Some(field) if template::holds_data(&id.kind) => {
-            Err(job.refuse(&format!("{field} of {id} is immutable, and a claim is never replaced; give the new one another name")))
-        }
-        Some(field) if !made.replaceable => Err(job.refuse(&format!(
-            "{field} of {id} is immutable; to delete it and make it again, set `replace_on_immutable_change` on the template"
-        ))),
-        _ => Ok(Some(Work { made, live, changes, replace_for })),
-    }
-}
-
-/// The provider refuses what the policies would, so that it does so at plan, and with them off.
-async fn check_guardrails(
-    job: Job<'_>,
-    claims: &Claims,
-    made: &Made,
-    live: Option<&Object>,
-) -> Result<()> {
-    let (id, rules) = (&made.object.id, Rules::of(job.tenant, &job.sources.config));
-    if !id.namespace.as_deref().is_some_and(|it| claims.holdings.contains_key(it)) {
-        return Ok(());
-    }
-    let judge = |surroundings: &Surroundings| {
-        let verdict = evaluate(&rules, made.object.body(), live.map(Object::body), surroundings);
-        verdict.map_err(|error| job.refuse(&format!("{id}: {error}")))
-    };
-    let mut violations = judge(&Surroundings::default())?;
-    if violations.iter().any(|it| it.value.is_empty()) {
-        // The cluster may have a default for the class that is missing.
-        violations = judge(&job.view.cluster.surroundings().await?)?;
-    }
-    for Violation { rule, enforcement, field, message, .. } in violations {
-        let message =
-            if made.sensitive { format!("its value breaks the guardrail {rule}") } else { message };
-        if enforcement == Enforcement::Deny {
-            return Err(job.refuse(&format!("{id}: {field}: {message}")));
-        }
-        job.view.cluster.notice(
-            format!("Tenant {}: {id} breaks a guardrail", job.tenant.name),
-            format!("{field}: {message}"),
-        );
-    }
-    Ok(())
-}
-
-impl Work {
-    async fn run(&self, cluster: &Cluster) -> Result<()> {
-        let Self { made, live, changes, replace_for } = self;
-        let written = async {
-            match live {
-                // It was kept in step until now, and from here on is the tenant's.
-                Some(live) if !made.sync => return unmark(cluster, live).await,
-                Some(live) if replace_for.is_some() => cluster.delete_and_wait(live).await?,
-                Some(live) => {
-                    let mended = template::mended(made, live, changes);
-                    let stored = if let Some(mended) = mended {
-                        cluster.replace(&mended).await?
-                    } else {
-                        live.clone()
-                    };
-                    forget_own_update(cluster, &stored).await?;
-                }
-                None => {}
-            }
-            cluster.apply(&made.object, live.is_some()).await
-        };
-        written.await.map_err(|error| match error {
-            // The API server quotes the values that it refuses.
-            Error::Request { action, failure: Failure::Status { code, reason, message } }
-                if made.sensitive && !message.contains(" cannot ") =>
-            {
-                let message = "the reason is withheld, for it can quote a sensitive value".into();
-                Error::Request { action, failure: Failure::Status { code, reason, message } }
-            }
-            error => error,
-        })
-    }
-}
-
-/// A plain update of ours would go on owning its fields, so that no apply could remove them.
-async fn forget_own_update(cluster: &Cluster, object: &Object) -> Result<()> {
-    let managers = elements(&object.body()["metadata"]["managedFields"]);
-    let mut others: Vec<_> = managers
-        .iter()
-        .filter(|it| it["manager"] != keys::MANAGER || it["operation"] != "Update")
-        .cloned()
-        .collect();
-    if others.len() < managers.len() {
-        // An empty list would mean "as they are".
-        others.extend(others.is_empty().then(|| serde_json::json!({})));
-        let mut object = object.clone();
-        object.set(&["metadata", "managedFields"], others);
-        cluster.replace(&object).await?;
-    }
-    Ok(())
-}
-
-async fn unmark(cluster: &Cluster, object: &Object) -> Result<()> {
-    let mut unmarked = object.clone();
-    for key in [keys::PROTECTED, keys::SHARED_WITH_OTHERS, keys::DIGEST] {
-        unmarked.remove(&["metadata", "annotations", key]);
-    }
-    cluster.replace(&unmarked).await.map(drop)
-}
-
-async fn leave_behind(cluster: &Cluster, object: &Object) -> Result<()> {
-    let detail = "No template wants it any more, but it may hold data. Delete it by hand, or set \
-                  `prune_claims` on the tenant before the next one leaves.";
-    cluster.notice(format!("{} was kept", object.id), detail);
-    unmark(cluster, object).await
 }
 
 /// At the end of `tenant`, prunes what its templates made outside its `namespaces`: all that holds

@@ -6,6 +6,7 @@ use serde_json::Value;
 use tenancy_core::keys;
 use tenancy_core::model::{Member, Subject};
 use tenancy_core::object::{Kind, Object, ObjectId, elements};
+use tenancy_core::record::Holdings;
 use tenancy_core::render::parse_subject;
 
 use super::live::{Live, is_rendered};
@@ -21,50 +22,90 @@ pub fn departed(before: &BTreeSet<Member>, now: &BTreeSet<Member>) -> BTreeSet<S
     before.iter().filter(lost).map(|it| it.subject.clone()).collect()
 }
 
-/// Cuts the bindings in `live` down to what is `wanted`, and takes `departed` out of others'.
+/// Cuts the bindings in `live` down to what is `wanted`, and takes those who `must_go` from a
+/// namespace out of others' bindings there.
 pub async fn revoke(
     cluster: &Cluster,
     live: &mut Live,
     wanted: &[Object],
-    departed: &BTreeSet<Subject>,
+    must_go: impl Fn(&str, &Subject) -> bool,
 ) -> Result<()> {
     let wanted: BTreeMap<_, _> = wanted.iter().map(|it| (&it.id, it.body())).collect();
     let bindings = live.of_kind(Kind::ROLE_BINDING).chain(live.of_kind(Kind::CLUSTER_ROLE_BINDING));
-    let cuts = bindings.map(async |binding| {
+    // Ours last: they are what tells the next run whose role was lowered, should this one die.
+    let (ours, others): (Vec<_>, Vec<_>) =
+        bindings.cloned().partition(|it| is_rendered(it) || wanted.contains_key(&it.id));
+    let cut = async |binding: &Object| {
+        let namespace = binding.id.namespace.as_deref().unwrap_or_default();
         let cut = match wanted.get(&binding.id) {
             // A binding's role cannot be changed in place.
             Some(wanted) if wanted["roleRef"] == binding.body()["roleRef"] => {
                 keep(cluster, binding, |it| elements(&wanted["subjects"]).contains(it)).await
             }
             None if !is_rendered(binding) => {
-                keep(cluster, binding, |it| !names_any(binding, it, departed)).await
+                keep(cluster, binding, |it| {
+                    parse_subject(it, namespace).is_none_or(|it| !must_go(namespace, &it))
+                })
+                .await
             }
             _ => discard(cluster, binding).await.map(|()| None),
         };
         Ok((binding.id.clone(), cut?))
-    });
-    for (id, binding) in all(cuts.collect::<Vec<_>>()).await? {
-        match binding {
-            Some(binding) => live.insert(binding),
-            None => live.remove(&id),
+    };
+    for bindings in [others, ours] {
+        for (id, binding) in all(bindings.iter().map(&cut).collect::<Vec<_>>()).await? {
+            match binding {
+                Some(binding) => live.insert(binding),
+                None => live.remove(&id),
+            }
         }
     }
     Ok(())
 }
 
-/// Takes all access to `namespace` away from `members`.
+/// The `members` whose role loses a ClusterRole with the `stale` bindings, each with the namespace.
+/// They may have bound that one to themselves.
+pub fn lowered(stale: &[&Object], members: &BTreeSet<Member>) -> Vec<(String, Subject)> {
+    let mut lowered = Vec::new();
+    for binding in stale.iter().filter(|it| it.id.kind == Kind::ROLE_BINDING) {
+        let namespace = binding.id.namespace.clone().unwrap_or_default();
+        let had_it = |it: &&Member| {
+            binding.id.name.starts_with(&format!("tenancy-{}-", it.role))
+                && it.subject.home() != Some(&namespace)
+        };
+        let named: Vec<_> = elements(&binding.body()["subjects"])
+            .iter()
+            .filter_map(|it| parse_subject(it, &namespace))
+            .collect();
+        lowered.extend(
+            members
+                .iter()
+                .filter(had_it)
+                .filter(|it| named.contains(&it.subject))
+                .map(|it| (namespace.clone(), it.subject.clone())),
+        );
+    }
+    lowered
+}
+
+/// Takes all access to `namespace` away from `members`, and from the service accounts of the
+/// namespaces in which they stay, whose tokens they could use.
 pub async fn revoke_all(
     cluster: &Cluster,
     namespace: &Object,
     members: &BTreeSet<Member>,
+    staying: &Holdings,
 ) -> Result<()> {
-    let name = namespace.id.name.as_str();
     let mut live = Live::default();
-    live.read_lists(cluster.fresh(), &[Query::all(&Kind::ROLE_BINDING)], &[name]).await?;
-    // What runs there keeps the roles that it was given there.
-
-    let everyone = members.iter().map(|it| it.subject.clone()).filter(|it| it.home() != Some(name));
-    revoke(cluster, &mut live, &[], &everyone.collect()).await
+    live.read_lists(cluster.fresh(), &[Query::all(&Kind::ROLE_BINDING)], &[&namespace.id.name])
+        .await?;
+    let must_go = |namespace: &str, subject: &Subject| match subject.home() {
+        // What runs there keeps the roles that it was given there.
+        Some(home) if home == namespace => false,
+        Some(home) if staying.contains_key(home) => true,
+        _ => members.iter().any(|it| it.subject.is_same_as(subject)),
+    };
+    revoke(cluster, &mut live, &[], must_go).await
 }
 
 /// Deletes a binding or a policy. One that a finalizer keeps would go on working, so it is
@@ -109,12 +150,4 @@ async fn keep(
         Err(error) if error.code() == Some(404) => Ok(None),
         result => result.map(Some),
     }
-}
-
-fn names_any(binding: &Object, entry: &Value, subjects: &BTreeSet<Subject>) -> bool {
-    let Some(named) = parse_subject(entry, binding.id.namespace.as_deref().unwrap_or_default())
-    else {
-        return false;
-    };
-    subjects.iter().any(|it| it.is_same_as(&named))
 }

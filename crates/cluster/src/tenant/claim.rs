@@ -4,6 +4,7 @@
 //! the record said it was about to take, one that a tenant has released, and one that an owner made.
 
 use tenancy_core::keys;
+use tenancy_core::layout::Origin;
 use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::names::NamespaceName;
 use tenancy_core::object::Object;
@@ -51,6 +52,7 @@ pub struct Claim<'a> {
     /// Whether `adopt` lists it.
     pub adopting: bool,
     pub holding: Option<&'a Holding>,
+    pub origin: &'a Origin,
 }
 
 impl Claim<'_> {
@@ -64,6 +66,18 @@ impl Claim<'_> {
         let Some(live) = live else { return Ok(Ok(Holding::default())) };
         if live.is_terminating() {
             return Ok(Err(Refusal::Terminating { namespace, holdup: holdup(live) }));
+        }
+        // Two user names can give one sandbox, at different times too.
+        if let (Origin::Sandbox { user, .. }, Some(former)) =
+            (self.origin, live.annotation(keys::USER))
+            && former != user.as_str()
+            && !self.tenant.namespaces.adopt.contains(self.name)
+        {
+            return Ok(Err(Refusal::OthersSandbox {
+                namespace,
+                user: user.clone(),
+                former: former.to_owned(),
+            }));
         }
         let marked_adopted = live.annotation(keys::ADOPTED).is_some();
         if let Some(holding) = self.holding

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use tenancy_core::object::{Kind, Object, elements};
+use tenancy_core::object::{Kind, Object, ObjectId, elements};
 use tenancy_core::record::Status;
-use tenancy_core::{template, words};
+use tenancy_core::{keys, template, words};
 
 use super::live::is_rendered;
 use crate::api::Query;
@@ -49,7 +49,7 @@ const FURNITURE: [(&str, &[&str]); 3] = [
             "system:image-pullers",
             "system:image-builders",
             "system:deployers",
-            tenancy_core::keys::PLAN_TEMPLATES,
+            keys::PLAN_TEMPLATES,
         ],
     ),
 ];
@@ -82,16 +82,28 @@ pub async fn ensure_empty(cluster: &Cluster, namespaces: &[Object], status: &Sta
             let (kind, name) = (&object.id.kind, object.id.name.as_str());
             // A Service's Endpoints have its name, and no owner.
             let made_as = if kind.name == "Endpoints" { "Service" } else { &kind.name };
-            let is_templated = (status.inventory.iter().chain(&status.seeded)).any(|it| {
+            let is_it = |it: &ObjectId| {
                 it.kind.name == made_as && it.namespace == object.id.namespace && it.name == name
-            });
+            };
+            // What was created once is the tenant's as soon as they have written to it.
+            let writers = elements(&object.body()["metadata"]["managedFields"])
+                .iter()
+                .filter(|it| it["subresource"].is_null());
+            let is_untouched =
+                made_as != kind.name || writers.map(|it| &it["manager"]).eq([keys::MANAGER]);
+            // A released namespace is in no record, so there the mark has to do.
+            let is_marked =
+                object.annotation(keys::PROTECTED) == Some(&format!("{}/{name}", kind.name));
+            let is_templated = is_marked
+                || status.inventory.iter().any(is_it)
+                || (status.seeded.iter().any(is_it) && is_untouched);
             // What has an owner here stands or falls with that owner.
             let owners = elements(&object.body()["metadata"]["ownerReferences"]);
             let has_owner =
                 owners.iter().any(|owner| objects.iter().any(|it| owner["uid"] == it.uid()));
             let is_furniture =
                 FURNITURE.iter().any(|(of, names)| kind.name == *of && names.contains(&name))
-                    || (kind.name == "Role" && name == tenancy_core::keys::PLAN_TEMPLATES);
+                    || (kind.name == "Role" && name == keys::PLAN_TEMPLATES);
             template::holds_data(kind)
                 || !(is_rendered(object) || is_templated || has_owner || is_furniture)
         };

@@ -137,7 +137,12 @@ impl Run<'_> {
     async fn pass(&mut self, sources: &Sources) -> Result<()> {
         let (cluster, view) = (self.cluster, self.cluster.fresh());
         let claims = Claims::read(view, self.tenant, &self.record.status).await?;
-        Error::refuse(claims.refusals.clone())?;
+        // A namespace can be stuck in deletion for days, and must not keep the others from a revocation.
+        let (refusals, is_create) =
+            (claims.refusals.clone(), matches!(self.role, Role::Owner(None)));
+        if is_create || !refusals.iter().all(|it| matches!(it, Refusal::Terminating { .. })) {
+            Error::refuse(refusals.clone())?;
+        }
         let mut survey = Survey::take(view, self.tenant, sources, claims).await?;
 
         let leaving = survey.claims.namespaces(&survey.claims.leaving).cloned().collect();
@@ -172,7 +177,7 @@ impl Run<'_> {
         }
         self.store().await?;
 
-        departure.revoke(cluster, &self.record.status).await?;
+        departure.revoke(cluster, &self.record.status, &survey.claims.holdings).await?;
         let (departed, is_owner) =
             (access::departed(&everyone, &members), matches!(self.role, Role::Owner(_)));
         Box::pin(furnish(cluster, self.tenant, &mut survey, &departed, is_owner)).await?;
@@ -193,7 +198,10 @@ impl Run<'_> {
             departure.finish(cluster, &self.tenant.name, &mut self.record.status).await?;
             self.record.status.members = members;
         }
-        Ok(())
+        if !refusals.is_empty() {
+            self.store().await?;
+        }
+        Error::refuse(refusals)
     }
 
     async fn store(&mut self) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use tenancy_core::model::Deletion;
 use tenancy_core::object::Object;
-use tenancy_core::record::{Purge, Status};
+use tenancy_core::record::{Holdings, Purge, Status};
 use tenancy_core::words;
 
 use super::deed::Deed;
@@ -49,12 +49,20 @@ impl Departure {
         Ok(())
     }
 
-    pub async fn revoke(&self, cluster: &Cluster, status: &Status) -> Result<()> {
+    /// Takes access away, also from what runs in the namespaces that are `staying`.
+    pub async fn revoke(
+        &self,
+        cluster: &Cluster,
+        status: &Status,
+        staying: &Holdings,
+    ) -> Result<()> {
         let standing: Vec<_> =
             self.released.iter().chain(&self.purged).filter(|it| !it.is_terminating()).collect();
-        all(standing.into_iter().map(|it| access::revoke_all(cluster, it, &status.members)))
-            .await
-            .map(drop)
+        all(standing
+            .into_iter()
+            .map(|it| access::revoke_all(cluster, it, &status.members, staying)))
+        .await
+        .map(drop)
     }
 
     /// Releases, purges or queues them, and notes that in `status`.

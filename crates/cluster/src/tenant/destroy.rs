@@ -3,7 +3,7 @@
 use serde_json::Value;
 use tenancy_core::model::Tenant;
 use tenancy_core::object::{Kind, Object};
-use tenancy_core::record::{Phase, Record, Status};
+use tenancy_core::record::{Holdings, Phase, Record, Status};
 use tenancy_core::render;
 
 use super::deed::Deed;
@@ -65,7 +65,7 @@ pub(super) async fn end(
     // From here on, a change of a quota or a template passes this tenant by.
     record.status.phase = Phase::Deleting;
     let stored = cluster.store(record, stored).await?;
-    departure.revoke(cluster, &stored.status).await?;
+    departure.revoke(cluster, &stored.status, &Holdings::new()).await?;
     access::revoke_cluster_wide(cluster, &stored.status.inventory).await?;
     templates::prune_outside(cluster, &deed.tenant, &stored.status, false).await?;
 

@@ -23,7 +23,12 @@ pub async fn furnish(
     departed: &BTreeSet<Subject>,
     on_own_behalf: bool,
 ) -> Result<()> {
-    access::revoke(cluster, &mut survey.live, &survey.desired.access, departed).await?;
+    let lowered = access::lowered(&survey.stale(), &tenant.members());
+    let must_go = |namespace: &str, subject: &Subject| {
+        let here = lowered.iter().filter(|(it, _)| it == namespace).map(|(_, it)| it);
+        departed.iter().chain(here).any(|it| it.is_same_as(subject))
+    };
+    access::revoke(cluster, &mut survey.live, &survey.desired.access, must_go).await?;
     all(survey.foreign.iter().map(|(it, _)| access::discard(cluster, it))).await?;
 
     // One at a time and in order, so that of two tenants that want the same ones, one gets all.

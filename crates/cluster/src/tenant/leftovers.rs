@@ -90,7 +90,7 @@ pub async fn purge_released(cluster: &Cluster, name: &str) -> Result<()> {
         cluster.record_event(&namespace, "Purged", "purged this released namespace").await?;
         // Another tenant may be adopting it, so it must be as it was just seen.
         cluster.delete_unchanged(&namespace).await?;
-        remove::until_gone(cluster, &namespace).await
+        remove::until_gone(cluster, &namespace, tokio::time::Instant::now() + remove::GRACE).await
     };
     with_released(cluster, name, purge).await
 }

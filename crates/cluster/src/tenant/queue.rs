@@ -1,6 +1,9 @@
 //! The deletion queue: purges that wait for the platform's word.
 
+use std::collections::BTreeSet;
+
 use tenancy_core::model::{Spec, Tenant};
+use tenancy_core::names::NamespaceName;
 use tenancy_core::object::Object;
 use tenancy_core::record::{Phase, Purge, Record};
 use tenancy_core::words;
@@ -51,26 +54,54 @@ pub async fn approve(cluster: &Cluster, tenant: &str) -> Result<Vec<String>> {
         if stored.status.phase != Phase::Queued {
             return dequeue(cluster, &stored).await;
         }
-        templates::prune_outside(cluster, tenant, &stored.status, true).await?;
+        templates::prune_outside(
+            cluster,
+            tenant,
+            &stored.status,
+            !purged_by_destroy(&stored).is_empty(),
+        )
+        .await?;
         cluster.delete_record(&stored).await
     });
     let names = names.await?;
     standard::collect_retired(cluster).await.map(|()| names)
 }
 
-/// Keeps the queued namespaces of `tenant`, and gives their names. A destroyed tenant comes back
-/// with all its access, and namespaces that were removed from a tenant are released.
+/// Keeps the queued namespaces of `tenant`, and gives their names. A tenant whose destroy queued
+/// them comes back with all its access, and namespaces that were removed from a tenant are released.
 pub async fn reject(cluster: &Cluster, tenant: &str) -> Result<Vec<String>> {
     let names = decide(cluster, tenant, async |stored, namespaces| {
         let did = format!("rejected the purge of {}", list_of(&stored));
         cluster.record_event(stored.stored(), "DeletionRejected", &did).await?;
-        if stored.status.phase == Phase::Queued {
-            return converge::reinstate(cluster, stored).await;
+        let (returning, mut record) = (purged_by_destroy(&stored), stored.clone());
+        let removed = || namespaces.iter().filter(|it| !returning.contains(it.id.name.as_str()));
+        all(removed().map(|it| remove::release(cluster, it)).collect::<Vec<_>>()).await?;
+        if stored.status.phase != Phase::Queued {
+            return dequeue(cluster, &stored).await;
         }
-        all(namespaces.iter().map(|it| remove::release(cluster, it))).await?;
-        dequeue(cluster, &stored).await
+        if returning.is_empty() {
+            return cluster.delete_record(&stored).await;
+        }
+        removed().for_each(|it| record.status.forget(&it.id.name));
+        converge::reinstate(cluster, cluster.store(record, Some(&stored)).await?).await
     });
-    names.await
+    let names = names.await?;
+    standard::collect_retired(cluster).await.map(|()| names)
+}
+
+/// The namespaces that the tenant's destroy has queued, and not an earlier removal. If there are
+/// none, that destroy has asked for no purge, and there is nothing about it to decide.
+fn purged_by_destroy(record: &Record) -> BTreeSet<NamespaceName> {
+    let layout = record.spec::<Tenant>().map(|it| it.layout_with(&record.status.namespaces)).ok();
+    let queued = record
+        .status
+        .queued()
+        .map(|(name, _)| name)
+        .filter(|_| record.status.phase == Phase::Queued);
+    queued
+        .filter(|name| layout.as_ref().is_none_or(|it| it.0.contains_key(*name)))
+        .cloned()
+        .collect()
 }
 
 /// Gives the record of `tenant` and its queued namespaces to `verdict`, inside its lock.

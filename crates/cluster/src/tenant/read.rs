@@ -85,9 +85,7 @@ async fn add_drift(
     let Survey { claims, desired, live, templated, foreign } = &survey;
     templated.add_drift(tenant, |id| claims.is_to_be_made(id), drift);
     drift.note_refusals(&claims.refusals);
-    for namespace in
-        desired.namespaces.iter().filter(|it| claims.holdings.contains_key(it.id.name.as_str()))
-    {
+    for namespace in &desired.namespaces {
         match claims.live.get(&namespace.id) {
             Some(live) if is_request(tenant, live) => {
                 drift.add(&live.id, "made by an owner, and not yet furnished");

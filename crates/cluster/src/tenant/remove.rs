@@ -1,11 +1,17 @@
 //! The two ways in which a namespace leaves its tenant, once access is revoked.
 
+use std::time::Duration;
+
 use tenancy_core::object::{Object, elements};
 use tenancy_core::{keys, words};
+use tokio::time::Instant;
 
 use super::contents;
 use crate::cluster::{Cluster, all};
 use crate::error::{Error, Result};
+
+/// Kubernetes' controller waits so long before it starts on a deleted namespace.
+pub const GRACE: Duration = Duration::from_secs(5);
 
 /// Marks `namespace` as released. All else stays, so nothing that runs there breaks or opens.
 pub async fn release(cluster: &Cluster, namespace: &Object) -> Result<()> {
@@ -22,8 +28,9 @@ pub async fn release(cluster: &Cluster, namespace: &Object) -> Result<()> {
 pub async fn purge(cluster: &Cluster, namespaces: &[Object]) -> Result<()> {
     let standing: Vec<_> = namespaces.iter().filter(|it| !it.is_terminating()).collect();
     all(standing.into_iter().map(|it| cluster.delete(it))).await?;
+    let expected = Instant::now() + GRACE;
     for namespace in namespaces {
-        match until_gone(cluster, namespace).await {
+        match until_gone(cluster, namespace, expected).await {
             Err(Error::Timeout { last_seen }) => {
                 let held = contents::finalizers(&cluster.for_cleanup(), &namespace.id.name).await;
                 let held = held
@@ -39,8 +46,9 @@ pub async fn purge(cluster: &Cluster, namespaces: &[Object]) -> Result<()> {
     Ok(())
 }
 
-pub async fn until_gone(cluster: &Cluster, namespace: &Object) -> Result<()> {
+pub async fn until_gone(cluster: &Cluster, namespace: &Object, expected: Instant) -> Result<()> {
     let mut wait = cluster.wait();
+    wait.expected = expected;
     while let Some(seen) = cluster.get(&namespace.id).await.map_err(|it| wait.explain(it))?
         && seen.uid() == namespace.uid()
     {

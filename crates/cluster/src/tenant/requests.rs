@@ -4,6 +4,7 @@
 //! a tenant's label.
 
 use tenancy_core::keys;
+use tenancy_core::layout::SELF_SERVICE;
 use tenancy_core::model::Tenant;
 use tenancy_core::names::NamespaceName;
 use tenancy_core::object::{Kind, Object};
@@ -37,16 +38,22 @@ pub async fn grant(
     if tenant.namespaces.self_service.is_none() {
         return Ok(Vec::new());
     }
-    // The same LIST for every tenant, so that a plan makes it once.
-    let unfurnished = format!("{},!{}", keys::TENANT, keys::KIND);
-    let mut requests = view.list(&Query::all(&Kind::NAMESPACE).labelled(&unfurnished)).await?;
+    // The same LISTs for every tenant, so that a plan makes them once.
+    let [unfurnished, released] = [
+        format!("{},!{}", keys::TENANT, keys::KIND),
+        format!("{},{}={SELF_SERVICE}", keys::RELEASED, keys::KIND),
+    ]
+    .map(|it| Query::all(&Kind::NAMESPACE).labelled(&it));
+    let (mut requests, mut released) =
+        tokio::try_join!(view.list(&unfurnished), view.list(&released))?;
+    requests.retain(|it| is_request(tenant, it));
+    // As with listed ones, the same tenant takes back what it has released.
+    released.retain(|it| it.label(keys::TENANT) == Some(&tenant.name));
+    requests.append(&mut released);
     let listed = tenant.layout();
     requests.retain(|it| {
         let name = it.id.name.as_str();
-        is_request(tenant, it)
-            && !it.is_terminating()
-            && !listed.0.contains_key(name)
-            && !holdings.contains_key(name)
+        !it.is_terminating() && !listed.0.contains_key(name) && !holdings.contains_key(name)
     });
     requests.sort_by_key(|it| it.body()["metadata"]["creationTimestamp"].to_string());
 

@@ -45,9 +45,12 @@ impl Claims {
             (BTreeMap::new(), BTreeMap::new(), Vec::new());
         for (name, id) in names.into_iter().zip(&ids) {
             let (holding, namespace) = (status.namespaces.get(name), live.get(id));
-            if layout.0.contains_key(name) {
+            if let Some(origin) = layout.0.get(name) {
                 let adopting = tenant.namespaces.adopt.iter().any(|it| layout.refers(it, name));
-                match (Claim { tenant, name, adopting, holding }).judge(view, namespace).await? {
+                match (Claim { tenant, name, adopting, holding, origin })
+                    .judge(view, namespace)
+                    .await?
+                {
                     Ok(holding) => drop(holdings.insert(name.clone(), holding)),
                     Err(refusal) => refusals.push(refusal),
                 }
@@ -135,15 +138,12 @@ impl Survey {
                 })
             });
         Error::refuse(reserved.chain(reused).collect())?;
-        let desired = render::render(Inputs { tenant, quota, config, holdings: &claims.holdings });
-
-        let held: Vec<_> = desired
-            .namespaces
-            .iter()
-            .filter(|it| claims.holdings.contains_key(it.id.name.as_str()))
-            .cloned()
-            .collect();
-        let templated = Box::pin(Templated::survey(view, tenant, sources, &claims, &held)).await?;
+        let mut desired =
+            render::render(Inputs { tenant, quota, config, holdings: &claims.holdings });
+        desired.confine_to(&claims.holdings);
+        let templated =
+            Box::pin(Templated::survey(view, tenant, sources, &claims, &desired.namespaces))
+                .await?;
 
         let mut survey =
             Self { claims, desired, live: Live::default(), templated, foreign: Vec::new() };
@@ -156,7 +156,11 @@ impl Survey {
         let by_label =
             |id: &&ObjectId| [Kind::RESOURCE_QUOTA, Kind::LIMIT_RANGE].contains(&id.kind);
         let unsure = survey.desired.limits.iter().map(|it| &it.id).filter(by_label);
-        let mut inventory = &survey.inventory() | &survey.claims.inventory;
+        // A new tenant has none of these. If one is there all the same, its creation finds that out.
+        let is_new =
+            existing.is_empty() && survey.claims.inventory.is_empty() && !view.is_refresh();
+        let mut inventory =
+            if is_new { BTreeSet::new() } else { &survey.inventory() | &survey.claims.inventory };
         inventory.retain(|it| it.namespace.is_none() && keys::is_own_name(&it.name));
         let unsure: Vec<_> =
             unsure.chain(&inventory).filter(|id| survey.can_exist(id)).cloned().collect();

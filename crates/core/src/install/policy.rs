@@ -14,13 +14,26 @@ pub struct Scope {
     pub rules: Vec<Value>,
     pub namespaces: Value,
     pub objects: Value,
+    /// CEL for requests that the policy would let through in any case. The API server works out
+    /// every variable of every message even for a request that passes, and this spares it that.
+    pub except: Option<String>,
 }
 
 impl Scope {
+    /// These requests, in any namespace or none.
+    pub fn anywhere(rules: Vec<Value>) -> Self {
+        Self { rules, namespaces: json!({}), objects: json!({}), except: None }
+    }
+
     /// These requests, in any tenant's namespace.
     pub fn in_tenants(rules: Vec<Value>) -> Self {
-        Self { rules, namespaces: having(keys::TENANT), objects: json!({}) }
+        Self { namespaces: having(keys::TENANT), ..Self::anywhere(rules) }
     }
+}
+
+/// CEL for whether the caller is the platform: one who may update Tenant records.
+pub fn is_platform() -> String {
+    format!("authorizer.group('{}').resource('tenants').check('update').allowed()", keys::GROUP)
 }
 
 /// Selects what has the label `key`.
@@ -44,7 +57,7 @@ pub fn policy(name: &str, scope: &Scope, program: &Program) -> Object {
     let validations = program.validations.iter().map(|(holds, message)| {
         json!({ "expression": holds, "messageExpression": message, "reason": "Forbidden" })
     });
-    let spec = json!({
+    let mut spec = json!({
         "failurePolicy": "Fail",
         "matchConstraints": {
             "matchPolicy": "Equivalent",
@@ -55,6 +68,10 @@ pub fn policy(name: &str, scope: &Scope, program: &Program) -> Object {
         "variables": variables.collect::<Value>(),
         "validations": validations.collect::<Value>(),
     });
+    if let Some(except) = &scope.except {
+        spec["matchConditions"] =
+            json!([{ "name": "concerned", "expression": format!("!({except})") }]);
+    }
     Object::from_json(Kind::POLICY.named(name), json!({ "spec": spec }))
 }
 

@@ -27,11 +27,7 @@ pub(super) fn objects(epoch: u32) -> [Object; 2] {
         variables: vec![("epoch".into(), epoch.to_string())],
         validations: vec![("false".into(), message)],
     };
-    denying(
-        NAME,
-        &Scope { rules: vec![request], namespaces: json!({}), objects: json!({}) },
-        &program,
-    )
+    denying(NAME, &Scope::anywhere(vec![request]), &program)
 }
 
 /// The epoch of the live `policy`.

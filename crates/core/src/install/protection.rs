@@ -4,9 +4,7 @@
 //! They let through whoever may update Tenant records, the privileged, and Kubernetes' own
 //! controllers. What differs by tenant they read from the namespace; see [`crate::boundary`].
 
-use serde_json::json;
-
-use super::policy::{Scope, denying, having, rule};
+use super::policy::{Scope, denying, having, is_platform, rule};
 use super::self_service;
 use crate::boundary::Allowance;
 use crate::guardrail::cel::{Program, literal};
@@ -14,6 +12,17 @@ use crate::keys;
 use crate::object::Object;
 
 const WRITES: &[&str] = &["CREATE", "UPDATE", "DELETE"];
+
+/// CEL for whether the caller is one of Kubernetes' own controllers.
+const IS_CONTROLLER: &str = "request.userInfo.username in ['system:kube-controller-manager', 'system:apiserver'] || \
+                             request.userInfo.username.startsWith('system:serviceaccount:kube-system:') || \
+                             request.userInfo.username.startsWith('system:serviceaccount:openshift-infra:')";
+
+/// CEL for a controller's request, or for the platform's creation of something of which `holds` is
+/// true. That is nearly all of an apply, and adds only what is missing.
+fn routine(holds: &str) -> String {
+    format!("(request.operation == 'CREATE' && {holds} && {}) || {IS_CONTROLLER}", is_platform())
+}
 
 pub fn objects() -> Vec<Object> {
     [rendered(), templated(), namespaces()].concat()
@@ -39,13 +48,7 @@ fn caller(namespace: &str) -> Program {
         ("tenant", format!("string({namespace}.metadata.?labels[?'{}'].orValue(''))", keys::TENANT)),
         ("user", "request.userInfo.username".into()),
         ("home", "variables.user.startsWith('system:serviceaccount:') ? variables.user.split(':')[2] : ''".into()),
-        (
-            "controller",
-            "variables.user in ['system:kube-controller-manager', 'system:apiserver'] || \
-             variables.home in ['kube-system', 'openshift-infra']"
-                .into(),
-        ),
-        ("barred", format!("!variables.controller && ({})", is_among(keys::DENIED_USERS, keys::DENIED_GROUPS))),
+                ("barred", is_among(keys::DENIED_USERS, keys::DENIED_GROUPS)),
         (
             "privileged",
             format!(
@@ -56,11 +59,7 @@ fn caller(namespace: &str) -> Program {
         ),
         (
             "exempt",
-            format!(
-                "variables.controller || (!variables.barred && (variables.privileged || \
-                 authorizer.group('{}').resource('tenants').check('update').allowed()))",
-                keys::GROUP
-            ),
+            format!("!variables.barred && (variables.privileged || {})", is_platform()),
         ),
     ];
     Program {
@@ -155,7 +154,10 @@ fn rendered() -> [Object; 2] {
         rule("networking.k8s.io", &["networkpolicies"], WRITES),
         rule("rbac.authorization.k8s.io", &["rolebindings"], WRITES),
     ]);
-    denying("tenancy-protection", &scope, &program)
+    let except = Some(routine(
+        "(object.metadata.name == 'tenancy' || object.metadata.name.startsWith('tenancy-'))",
+    ));
+    denying("tenancy-protection", &Scope { except, ..scope }, &program)
 }
 
 /// What templates keep in step. Operators may still add their finalizers and annotations.
@@ -193,7 +195,11 @@ fn templated() -> [Object; 2] {
     everything["scope"] = "Namespaced".into();
     denying(
         "tenancy-templates",
-        &Scope { objects: having(keys::TEMPLATE), ..Scope::in_tenants(vec![everything]) },
+        &Scope {
+            objects: having(keys::TEMPLATE),
+            except: Some(IS_CONTROLLER.into()),
+            ..Scope::in_tenants(vec![everything])
+        },
         &program,
     )
 }
@@ -251,9 +257,9 @@ fn namespaces() -> [Object; 2] {
     // The subresources can write metadata too. An object selector sees the old labels and the new.
     let resources = ["namespaces", "namespaces/status", "namespaces/finalize"];
     let scope = Scope {
-        rules: vec![rule("", &resources, WRITES)],
-        namespaces: json!({}),
         objects: having(keys::TENANT),
+        except: Some(routine("true")),
+        ..Scope::anywhere(vec![rule("", &resources, WRITES)])
     };
     denying("tenancy-namespaces", &scope, &program)
 }

@@ -4,9 +4,7 @@
 //! tenant's ClusterRole gives its owners some verbs that mean nothing to Kubernetes, and the policy
 //! asks for those.
 
-use serde_json::json;
-
-use super::policy::{Scope, denying, rule};
+use super::policy::{Scope, denying, is_platform, rule};
 use crate::guardrail::cel::{Program, literal};
 use crate::keys;
 use crate::object::Object;
@@ -31,10 +29,6 @@ pub(super) fn has(verb: &str, name: &str) -> String {
 
 pub(super) fn objects() -> [Object; 2] {
     let (tenant, name) = (keys::TENANT, keys::NAMESPACE_NAME);
-    let is_platform = format!(
-        "authorizer.group('{}').resource('tenants').check('update').allowed()",
-        keys::GROUP
-    );
     // Pod Security's labels, or a node selector, would outlast the furnishing.
     let extra = format!(
         "object.metadata.?labels.orValue({{}}).map(k, string(k)).filter(k, !(k in ['{tenant}', '{name}'])) + \
@@ -43,7 +37,6 @@ pub(super) fn objects() -> [Object; 2] {
          (has(object.metadata.finalizers) || object.spec.?finalizers.orValue([]).exists(f, f != 'kubernetes') ? ['a finalizer'] : [])"
     );
     let variables = [
-        ("free", format!("!{} || {is_platform}", has(CONFINED, "''"))),
         ("tenant", format!("string(object.metadata.?labels[?'{tenant}'].orValue(''))")),
         ("extra", extra),
     ];
@@ -60,14 +53,9 @@ of_tenant("'the name must start with ' + variables.tenant + '-, and must not end
 ];
     let program = Program {
         variables: variables.map(|(name, it)| (name.to_owned(), it)).into(),
-        validations: validations
-            .map(|(holds, message)| (format!("variables.free || ({holds})"), message))
-            .into(),
+        validations: validations.into(),
     };
-    let scope = Scope {
-        rules: vec![rule("", &["namespaces"], &["CREATE"])],
-        namespaces: json!({}),
-        objects: json!({}),
-    };
+    let except = Some(format!("{} || !{}", is_platform(), has(CONFINED, "''")));
+    let scope = Scope { except, ..Scope::anywhere(vec![rule("", &["namespaces"], &["CREATE"])]) };
     denying("tenancy-self-service", &scope, &program)
 }

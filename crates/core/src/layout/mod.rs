@@ -178,7 +178,8 @@ impl Layout {
 
     /// Whether `reference` means the namespace `name`: as its full name, or else as listed.
     pub fn refers(&self, reference: &NamespaceName, name: &NamespaceName) -> bool {
-        if self.0.contains_key(reference) {
+        // An owner chooses the name of a self-served one, and could choose one that is referred to.
+        if self.0.get(reference).is_some_and(|it| *it != Origin::SelfServed) {
             reference == name
         } else {
             self.0.get(name).is_some_and(|origin| origin.kind() == reference.as_str())

@@ -22,8 +22,8 @@ block! {
 
     /// The registries that a tenant may pull from.
     pub struct ImageRegistries checked by ImageRegistries::check {
-        /// Host names, with the port if images have one. `""` stands for images that name no
-        /// registry, such as `nginx`; `docker.io` does not cover those.
+        /// At least one host name, with the port if images have one. `""` stands for images that name
+        /// no registry, such as `nginx`; `docker.io` does not cover those.
         allowed: BTreeSet<Registry>,
     }
 

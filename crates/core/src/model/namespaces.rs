@@ -27,12 +27,14 @@ block! {
         /// Refuse a purge, and list what is there, while a namespace holds anything but what
         /// Kubernetes or the provider put there. A claim always counts.
         purge_only_if_empty: bool,
-        /// Delete a PersistentVolumeClaim when no template wants it any more. By default it is left
-        /// to the tenant. The same goes for volumes and CRDs.
-        prune_claims: bool,
+        /// Delete a PersistentVolumeClaim, a PersistentVolume or a CRD when no template wants it any
+        /// more. By default it stays.
+        prune_data: bool,
         /// A personal namespace for each owner and editor.
         sandboxes: Sandboxes,
-        /// Lets owners create namespaces themselves.
+        /// Lets owners create namespaces named `<tenant>-*`, with the label `tenancy.tf/tenant` and no
+        /// other. Nobody can use one until an apply or `tenancy reconcile` furnishes it, and only the
+        /// platform can delete one. Without this block they leave the tenant, as `purge_removed` says.
         self_service: Option<SelfService>,
         /// Those of the tenant's namespaces that hold data, by full or listed name. Their pods can
         /// connect only to the tenant, DNS, the platform's namespaces, `egress_tenants` and
@@ -45,8 +47,8 @@ block! {
 
     /// Namespaces that owners create themselves.
     pub struct SelfService {
-        /// How many they may have. In a quota of scope `tenant`, the shares of that many are set
-        /// aside from the start, each with the weight of `self-service`.
+        /// How many are furnished. Once there are so many, no more can be created. In a quota of scope
+        /// `tenant`, the shares of that many are set aside from the start.
         max: u32,
     }
 

@@ -14,7 +14,8 @@ block! {
         /// The account that it runs as, as `namespace/name`. Whoever can run pods in that control
         /// namespace can act as the operator.
         service_account: ServiceAccountName,
-        /// The ClusterRoles that it needs. They are bound in each namespace, and never cluster-wide.
+        /// The ClusterRoles that it needs, at least one. They are bound in each namespace that it
+        /// serves, and never cluster-wide.
         cluster_roles: BTreeSet<ClusterRoleName>,
         /// The namespaces that it serves, by full or listed name. The default is all listed ones.
         namespaces: BTreeSet<NamespaceName>,

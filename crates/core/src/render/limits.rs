@@ -20,7 +20,12 @@ pub const LIMITS_NAME: &str = "tenancy";
 fn weight(tenant: &Tenant, site: &Site<'_>) -> u32 {
     let weights = &tenant.namespaces.quota_weights;
     let as_listed = || weights.iter().find(|(it, _)| site.layout.refers(it, site.name));
-    weights.get(site.name).or_else(|| Some(as_listed()?.1)).copied().unwrap_or(1)
+    weights
+        .get(site.name)
+        .filter(|_| *site.origin != Origin::SelfServed)
+        .or_else(|| Some(as_listed()?.1))
+        .copied()
+        .unwrap_or(1)
 }
 
 /// The weight of all `sites`, and of the namespaces that owners may still make. If shares were only

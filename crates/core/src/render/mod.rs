@@ -12,6 +12,7 @@ use std::collections::BTreeMap;
 pub use self::access::{binding, parse_subject};
 
 pub use self::limits::LIMITS_NAME;
+pub(crate) use self::network::CONTROL_PLANE;
 use crate::boundary::Boundary;
 use crate::guardrail::Rules;
 use crate::keys;
@@ -41,6 +42,15 @@ pub struct Desired {
 }
 
 impl Desired {
+    /// Leaves out the namespaces that are not among `holdings`, and what is in them.
+    pub fn confine_to(&mut self, holdings: &Holdings) {
+        self.namespaces.retain(|it| holdings.contains_key(it.id.name.as_str()));
+        for objects in [&mut self.limits, &mut self.access] {
+            objects
+                .retain(|it| it.id.namespace.as_deref().is_none_or(|it| holdings.contains_key(it)));
+        }
+    }
+
     /// Every object, in the order in which it is made.
     pub fn objects(&self) -> impl Iterator<Item = &Object> {
         self.namespaces.iter().chain(&self.limits).chain(&self.access)

@@ -43,6 +43,7 @@ pub fn stamp(
     if adopted {
         stamp.annotations.insert(keys::ADOPTED.into(), "true".into());
     }
+    stamp.annotations.extend(user.map(|it| (keys::USER.into(), it.to_string())));
     stamp.labels.insert(keys::TENANT.into(), tenant.name.to_string());
     stamp.labels.insert(keys::KIND.into(), site.origin.kind().into());
     stamp.labels.insert(keys::NAMESPACE_NAME.into(), site.name.to_string());

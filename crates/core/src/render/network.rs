@@ -19,7 +19,7 @@ const NAME: &str = "tenancy-isolation";
 
 /// Where the API server runs or is reached. Some network plugins count a pod on the host's network
 /// as one of its namespace.
-const CONTROL_PLANE: [&str; 5] = [
+pub const CONTROL_PLANE: [&str; 5] = [
     "default",
     "kube-system",
     "openshift-apiserver",

@@ -56,3 +56,15 @@ fn only_what_is_allowed_can_be_set() {
         "a tenant has no argument \"namespaces.adapt\"; did you mean \"adopt\"?"
     );
 }
+
+#[test]
+fn a_file_cannot_erase_a_default_by_writing_the_block_around_it() {
+    let defaults =
+        json!({ "name": "alpha", "quota": "small", "network": { "restrict_egress": true } });
+    let reader = Reader::new(defaults, Some(["network.allow_tenants".to_owned()].into())).unwrap();
+    let network = &reader.read("network: {allow_tenants: [beta]}").unwrap()["network"];
+    assert_eq!(
+        json!([network["restrict_egress"], network["allow_tenants"]]),
+        json!([true, ["beta"]])
+    );
+}

@@ -1,0 +1,52 @@
+//! How many requests each step takes. Unlike times, these are stable.
+
+use acceptance::{Root, Scene, on_one_cli};
+use xtask::proxy::{Proxy, Seen};
+
+/// The benchmark's tenants, each of three namespaces and with all six guardrails.
+fn tenants<'a>(scene: &'a Scene, prefix: &str, count: usize) -> (Root<'a>, Proxy) {
+    let root = scene.root();
+    root.file("versions.tf", include_str!("../../../xtask/src/bench/ours.tf"));
+    root.env("TF_VAR_prefix", &scene.real(prefix)).env("TF_VAR_tenants", &count.to_string());
+    let proxy = scene.proxy_for(&root);
+    (root, proxy)
+}
+
+fn plan(root: &Root<'_>, proxy: &Proxy) -> Vec<Seen> {
+    proxy.take_seen();
+    root.plan().exits(0);
+    proxy.take_seen()
+}
+
+fn they_grow_only_with_what_a_state_writes(scene: &Scene) {
+    let (one, proxy) = tenants(scene, "TEAM-a", 1);
+    one.try_apply().exits(0);
+    let alone = plan(&one, &proxy);
+
+    let (many, counter) = tenants(scene, "TEAM-b", 30);
+    many.try_apply().exits(0);
+    let seen = counter.take_seen();
+    let writes = seen.iter().filter(|it| it.is_write()).count();
+    // For each tenant 23 objects, its record twice, and its lock twice. The rest is the quota's, and
+    // the renewal of locks on a slow machine.
+    let renewals =
+        seen.iter().filter(|it| it.method == "PUT" && it.path.contains("/leases/")).count();
+    assert_eq!(writes - renewals, 30 * 27 + 4);
+    assert!(seen.len() - writes - renewals <= 30 * 10 + 60, "{} requests", seen.len());
+
+    let shared = plan(&many, &counter);
+    assert!(shared.len() <= 60 && !shared.iter().any(Seen::is_write), "{shared:#?}");
+
+    let among = plan(&one, &proxy);
+    let bytes = |all: &[Seen]| all.iter().map(|it| it.bytes).sum::<usize>();
+    assert_eq!(among.len(), alone.len());
+    // Resource versions have grown longer, and controllers have written their statuses.
+    assert!(
+        bytes(&among) < bytes(&alone) * 11 / 10,
+        "{} bytes against {}",
+        bytes(&among),
+        bytes(&alone)
+    );
+}
+
+on_one_cli!(they_grow_only_with_what_a_state_writes);
