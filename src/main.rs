@@ -4,25 +4,56 @@ mod data;
 mod diagnostics;
 mod document;
 mod function;
+mod install;
 mod provider;
 mod resource;
 mod schema;
 mod session;
 
+use std::io::Write;
 use std::process::ExitCode;
 
+const ABOUT: &str = "\
+terraform-provider-tenancy is a provider for Kubernetes multi-tenancy. Terraform or OpenTofu starts
+it by itself.
+
+  terraform-provider-tenancy install [FOLDER]
+      Put it where both CLIs look: ~/.terraform.d/plugins, or FOLDER for `init -plugin-dir`.
+  terraform-provider-tenancy --version
+";
+
 fn main() -> ExitCode {
-    if !tenancy_plugin::launched_by_cli() {
-        eprintln!("This is a provider, which Terraform or OpenTofu starts by itself.");
-        return ExitCode::FAILURE;
-    }
-    match serve() {
-        Ok(()) => ExitCode::SUCCESS,
+    let arguments: Vec<_> = std::env::args_os().skip(1).collect();
+    let outcome =
+        match (arguments.first().map(|it| it.to_str().unwrap_or_default()), arguments.get(1..)) {
+            (None, _) if tenancy_plugin::launched_by_cli() => {
+                serve().map(|()| String::new()).map_err(|it| it.to_string())
+            }
+            (None | Some("--help" | "-h" | "help"), _) => Ok(ABOUT.to_owned()),
+            (Some("--version" | "-V"), _) => Ok(format!(
+                "{} {}
+",
+                env!("CARGO_PKG_NAME"),
+                env!("CARGO_PKG_VERSION")
+            )),
+            (Some("install"), Some([])) => install::run(None),
+            (Some("install"), Some([folder])) if !folder.as_encoded_bytes().starts_with(b"-") => {
+                install::run(Some(folder.as_ref()))
+            }
+            _ => Err(format!(
+                "these are not its arguments
+
+{ABOUT}"
+            )),
+        };
+    // Whoever was reading may have gone.
+    let (_, status) = match outcome {
+        Ok(text) => (write!(std::io::stdout(), "{text}"), ExitCode::SUCCESS),
         Err(error) => {
-            eprintln!("error: {error}");
-            ExitCode::FAILURE
+            (writeln!(std::io::stderr(), "error: {}", error.trim_end()), ExitCode::FAILURE)
         }
-    }
+    };
+    status
 }
 
 fn serve() -> Result<(), tenancy_plugin::ServeError> {

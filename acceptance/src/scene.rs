@@ -125,6 +125,7 @@ impl Scene {
     pub fn tenancy_command(&self, root: &Root<'_>, user: User, arguments: &str) -> Command {
         let mut command = xtask::cli::isolated(&built().join("tenancy"), root.path());
         command
+            .env("TENANCY_HELM", Program::Helm.path().expect("helm is installed"))
             .env("KUBECONFIG", self.plane.kubeconfig(user))
             .args(self.real(arguments).split(' '));
         command

@@ -3,8 +3,8 @@
 use std::fs;
 use std::process::Command;
 
-use anyhow::{Context, Result};
-use xtask::workspace::{self, capture, cargo};
+use anyhow::Result;
+use xtask::workspace::{self, cargo};
 
 const INSTRUMENTATION: &str = "-Cpasses=sancov-module -Cllvm-args=-sanitizer-coverage-level=4 \
     -Cllvm-args=-sanitizer-coverage-inline-8bit-counters -Cllvm-args=-sanitizer-coverage-pc-table \
@@ -13,9 +13,7 @@ const INSTRUMENTATION: &str = "-Cpasses=sancov-module -Cllvm-args=-sanitizer-cov
 /// Runs each target for `seconds`. An input that fails is left in `fuzz/kept`, and so is a test.
 pub fn run(seconds: u32) -> Result<()> {
     // With a target named, the flags do not reach build scripts.
-    let version = capture(Command::new("rustc").arg("-vV"))?;
-    let host =
-        version.lines().find_map(|it| it.strip_prefix("host: ")).context("rustc names no host")?;
+    let host = &workspace::host()?;
     let mut build = cargo();
     build.args([
         "build",

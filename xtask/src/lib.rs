@@ -6,6 +6,8 @@
 pub mod api;
 pub mod cli;
 pub mod control_plane;
+pub mod files;
+pub mod package;
 pub mod programs;
 pub mod progress;
 pub mod proxy;

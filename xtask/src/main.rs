@@ -2,13 +2,17 @@
 
 mod bench;
 mod demo;
+mod dist;
 mod fuzz;
+mod test;
+
+use std::process::{Command, ExitCode};
 
 use anyhow::Result;
 use clap::Parser;
 use xtask::control_plane::ControlPlane;
 use xtask::programs::Program;
-use xtask::workspace::{self, cargo, run};
+use xtask::workspace;
 
 /// Development tasks for terraform-provider-tenancy.
 #[derive(Parser)]
@@ -28,6 +32,12 @@ enum Task {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         arguments: Vec<String>,
     },
+    /// Run the tests on the oldest and the newest Kubernetes and CLIs that are supported.
+    Matrix {
+        /// Arguments for the test programs, such as a part of a test's name.
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<String>,
+    },
     /// Send many generated rules and objects through the evaluator and the API server.
     Differential {
         #[arg(long, default_value_t = 100_000)]
@@ -41,6 +51,12 @@ enum Task {
     Bench(bench::Bench),
     /// Make the reference pages in docs/ from the schema.
     Docs,
+    /// Check the dependencies' licences, sources and duplicates.
+    Deny,
+    /// Keep this version's state, records, schema and flags, for every later build to be tested on.
+    Freeze,
+    /// Make the files of a release.
+    Dist(dist::Dist),
     /// Fuzz the parsers.
     Fuzz {
         /// For each of them.
@@ -49,37 +65,37 @@ enum Task {
     },
 }
 
-fn main() -> Result<()> {
-    match Task::parse() {
-        Task::Demo { keep } => demo::run(keep),
-        Task::Stop => {
-            println!("Control planes stopped: {}", ControlPlane::stop_kept()?);
-            Ok(())
-        }
-        Task::Test { arguments } => test(&arguments, &[]),
-        Task::Differential { pairs, seed } => {
-            test(&["differential", "--nocapture"], &[("PAIRS", pairs), ("SEED", seed)])
-        }
-        Task::Sweep => test(&["sweep", "--nocapture"], &[("FAULTS", 0)]),
-        Task::Bench(bench) => bench.run(),
-        Task::Docs => docs(),
-        Task::Fuzz { seconds } => fuzz::run(seconds),
-    }
+fn main() -> ExitCode {
+    run(Task::parse()).map_or_else(
+        |error| {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
 }
 
-/// Runs the tests with `arguments`, and with each of `settings` as `TENANCY_TEST_<name>`.
-fn test(arguments: &[impl AsRef<std::ffi::OsStr>], settings: &[(&str, u64)]) -> Result<()> {
-    for program in Program::FOR_TESTS {
-        program.path()?;
+fn run(task: Task) -> Result<()> {
+    match task {
+        Task::Demo { keep } => demo::run(keep),
+        Task::Stop => ControlPlane::stop_kept().map(|it| println!("Control planes stopped: {it}")),
+        Task::Test { arguments } => test::run(&arguments, &[]),
+        Task::Matrix { arguments } => test::matrix(&arguments),
+        Task::Differential { pairs, seed } => test::run(
+            &["differential", "--nocapture"],
+            &[("PAIRS", &pairs.to_string()), ("SEED", &seed.to_string())],
+        ),
+        Task::Sweep => test::run(&["sweep", "--nocapture"], &[("FAULTS", "0")]),
+        Task::Fuzz { seconds } => fuzz::run(seconds),
+        Task::Bench(bench) => bench.run(),
+        Task::Docs => docs(),
+        Task::Deny => deny(),
+        Task::Freeze => test::run(&["every_release"], &[("FREEZE", "1")]),
+        Task::Dist(dist) => {
+            dist.run()?;
+            if dist.test { test::run(&["from_the_package"], &[("DIST", "1")]) } else { Ok(()) }
+        }
     }
-    // The acceptance tests run the executables, which they cannot name as dependencies.
-    workspace::build()?;
-    let settings =
-        settings.iter().map(|(name, value)| (format!("TENANCY_TEST_{name}"), value.to_string()));
-    run(cargo()
-        .args(["test", "--locked", "--workspace", "--no-fail-fast", "--"])
-        .args(arguments)
-        .envs(settings))
 }
 
 fn docs() -> Result<()> {
@@ -88,4 +104,16 @@ fn docs() -> Result<()> {
         std::fs::write(path, page)?;
     }
     Ok(())
+}
+
+fn deny() -> Result<()> {
+    let mut deny = Command::new(Program::CargoDeny.path()?);
+    workspace::run(deny.current_dir(workspace::root()).args([
+        "--locked",
+        "--workspace",
+        "check",
+        "licenses",
+        "bans",
+        "sources",
+    ]))
 }

@@ -56,15 +56,25 @@ pub fn capture(command: &mut Command) -> Result<String> {
     Ok(stdout.into_owned())
 }
 
-/// This machine's operating system and architecture, by Go's names.
-pub fn go_platform() -> (&'static str, &'static str) {
-    let os = if cfg!(target_os = "macos") { "darwin" } else { std::env::consts::OS };
-    let arch = match std::env::consts::ARCH {
+/// This machine's Rust target.
+pub fn host() -> Result<String> {
+    Ok(capture(Command::new("rustc").arg("--print=host-tuple"))?.trim().to_owned())
+}
+
+/// The operating system and the architecture of a Rust `target`, by Go's names.
+pub fn go_names(target: &str) -> (&'static str, &str) {
+    let arch = match target.split('-').next().unwrap_or_default() {
         "x86_64" => "amd64",
         "aarch64" => "arm64",
         other => other,
     };
-    (os, arch)
+    (
+        ["darwin", "windows", "freebsd"]
+            .into_iter()
+            .find(|it| target.contains(it))
+            .unwrap_or("linux"),
+        arch,
+    )
 }
 
 pub fn make_executable(path: &Path) -> Result<()> {

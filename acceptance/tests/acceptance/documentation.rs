@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use acceptance::{Scene, on_one_cli};
+use acceptance::{Program, Scene, on_one_cli};
 use xtask::{reference, workspace};
 
 #[test]
@@ -54,6 +54,40 @@ fn the_examples_of_the_reference_apply(scene: &Scene) {
 
 fn the_quickstart_applies(scene: &Scene) {
     scene.root().example("quickstart", &["payments", "small"]).apply().says("2 added");
+}
+
+#[test]
+fn the_workflows_are_valid() {
+    let mut actionlint =
+        xtask::cli::isolated(&Program::Actionlint.path().unwrap(), workspace::root());
+    actionlint.args([
+        ".github/workflows/ci.yml",
+        ".github/workflows/release.yml",
+        "examples/drift-detection/drift.yml",
+    ]);
+    assert_eq!(workspace::capture(&mut actionlint).unwrap(), "");
+}
+
+#[test]
+fn every_link_between_pages_leads_somewhere() {
+    let pages = walkdir::WalkDir::new(workspace::root().join("docs"))
+        .into_iter()
+        .flatten()
+        .map(walkdir::DirEntry::into_path);
+    for page in pages
+        .filter(|it| it.is_file())
+        .chain(["README.md", "CONTRIBUTING.md"].map(|it| workspace::root().join(it)))
+    {
+        let text = fs::read_to_string(&page).unwrap();
+        let targets = text
+            .split("](")
+            .skip(1)
+            .filter_map(|it| it.split([')', '#']).next())
+            .filter(|it| !it.contains("://"));
+        for target in targets {
+            assert!(page.with_file_name(target).exists(), "{} links to {target}", page.display());
+        }
+    }
 }
 
 on_one_cli!(the_quickstart_applies; alone: the_examples_of_the_reference_apply);

@@ -27,6 +27,7 @@ pub enum Program {
     Jq,
     Actionlint,
     CargoDeny,
+    Gpg,
 }
 
 impl Program {
@@ -42,6 +43,7 @@ impl Program {
         Self::KubernetesProvider,
         Self::Jq,
         Self::Actionlint,
+        Self::Gpg,
     ];
 
     /// Its executable, its conda-forge package, and the arguments that make it print its version.
@@ -59,6 +61,7 @@ impl Program {
             Self::KubernetesProvider => {
                 ("terraform-provider-kubernetes", "terraform-provider-kubernetes", &[])
             }
+            Self::Gpg => ("gpg", "gnupg", &["--version"]),
             Self::Jq => ("jq", "jq", &["--version"]),
             Self::Actionlint => ("actionlint", "actionlint", &["-version"]),
             Self::CargoDeny => ("cargo-deny", "cargo-deny", &["--version"]),
@@ -78,6 +81,7 @@ impl Program {
             Self::Terraform => ("TERRAFORM", "1.15.5"),
             Self::Helm => ("HELM", "4.2.0"),
             Self::KubernetesProvider => ("KUBERNETES_PROVIDER", "3.1.0"),
+            Self::Gpg => ("GPG", "2.5.18"),
             Self::Jq => ("JQ", "1.8.2"),
             Self::Actionlint => ("ACTIONLINT", "1.7.12"),
             Self::CargoDeny => ("CARGO_DENY", "0.19.0"),
@@ -94,7 +98,10 @@ impl Program {
         if path.exists() {
             return Ok(path);
         }
-        if let Some(found) = on_path(name).find(|it| self.has_version(it, &version)) {
+        // The user's own gpg is the one that has their keys, whatever its version.
+        if let Some(found) =
+            on_path(name).find(|it| self == Self::Gpg || self.has_version(it, &version))
+        {
             return Ok(found);
         }
 
@@ -120,9 +127,9 @@ impl Program {
                 }
             };
             fs::create_dir_all(store.join(format!("{name}-{version}")))?;
-            // conda-forge's jq needs the libraries beside it.
+            // conda-forge's builds of these need the libraries beside them.
             #[cfg(unix)]
-            if self == Self::Jq {
+            if matches!(self, Self::Jq | Self::Gpg) {
                 let inner = fetched
                     .canonicalize()?
                     .strip_prefix(scratch.path().canonicalize()?)?

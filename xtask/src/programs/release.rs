@@ -24,7 +24,8 @@ pub struct Release {
 }
 
 pub fn of(program: Program, version: &str) -> Result<Release> {
-    let (os, arch) = workspace::go_platform();
+    let host = workspace::host()?;
+    let (os, arch) = workspace::go_names(&host);
     let name = program.name();
     let github =
         |repository| format!("https://github.com/{repository}/releases/download/v{version}");
@@ -39,6 +40,7 @@ pub fn of(program: Program, version: &str) -> Result<Release> {
             let base = format!("https://dl.k8s.io/release/v{version}/bin/{os}/{arch}");
             (base, name.to_owned(), format!("{name}.sha256"))
         }
+        Program::Gpg => bail!("GnuPG publishes only its source"),
         Program::Etcd => {
             let format = if os == "linux" { "tar.gz" } else { "zip" };
             (
@@ -160,8 +162,7 @@ impl Release {
 #[cfg(test)]
 mod tests {
     use std::collections::HashMap;
-    use std::io::{BufRead, BufReader, Write};
-    use std::net::TcpListener;
+    use std::io::Write;
     use std::process::Command;
 
     use super::*;
@@ -172,22 +173,7 @@ mod tests {
     fn fetch(file: &str, content: &[u8], sums: &str) -> Result<String> {
         let files =
             HashMap::from([(format!("/{file}"), content.to_vec()), ("/sums".into(), sums.into())]);
-        let listener = TcpListener::bind("127.0.0.1:0")?;
-        let base = format!("http://{}", listener.local_addr()?);
-        std::thread::spawn(move || {
-            for mut stream in listener.incoming().take(2).flatten() {
-                let lines = BufReader::new(&stream).lines().map_while(Result::ok);
-                let head: Vec<_> = lines.take_while(|it| !it.is_empty()).collect();
-                let body = &files[head[0].split(' ').nth(1).unwrap()];
-                write!(
-                    stream,
-                    "HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: {}\r\n\r\n",
-                    body.len()
-                )
-                .unwrap();
-                stream.write_all(body).unwrap();
-            }
-        });
+        let base = crate::files::serve(|_| files)?;
         let release =
             Release { base, file: file.into(), sums: "sums".into(), program: "tool".into() };
         let folder = tempfile::tempdir()?;

@@ -1,0 +1,58 @@
+name: Release
+
+on:
+  push:
+    tags: ["v*"]
+
+permissions:
+  contents: read
+
+jobs:
+  build:
+    strategy:
+      matrix:
+        include:
+          - { os: ubuntu-latest, target: x86_64-unknown-linux-musl }
+          - { os: ubuntu-24.04-arm, target: aarch64-unknown-linux-musl }
+          - { os: macos-latest, target: aarch64-apple-darwin }
+          - { os: macos-latest, target: x86_64-apple-darwin }
+          - { os: windows-latest, target: x86_64-pc-windows-msvc }
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 40
+    steps:
+      - uses: actions/checkout@v4
+      - uses: dtolnay/rust-toolchain@master
+        with: { toolchain: "1.95", targets: "${{ matrix.target }}" }
+      - if: runner.os == 'Linux'
+        run: sudo apt-get update && sudo apt-get install --yes musl-tools
+      - run: cargo xtask dist --only-zip --target ${{ matrix.target }}
+      - uses: actions/upload-artifact@v4
+        with: { name: "${{ matrix.target }}", path: target/dist/*.zip, if-no-files-found: error }
+
+  publish:
+    needs: build
+    runs-on: ubuntu-latest
+    timeout-minutes: 40
+    permissions:
+      contents: write
+    steps:
+      - uses: actions/checkout@v4
+      - uses: dtolnay/rust-toolchain@master
+        with: { toolchain: "1.95" }
+      - uses: actions/download-artifact@v4
+        with: { path: target/dist, merge-multiple: true }
+      - name: Check that the tag is this version's, and that it is frozen
+        run: |
+          test -f "target/dist/terraform-provider-tenancy_${GITHUB_REF_NAME#v}_linux_amd64.zip"
+          test -d "acceptance/tests/data/releases/${GITHUB_REF_NAME#v}"
+      - id: key
+        uses: crazy-max/ghaction-import-gpg@v6
+        with:
+          gpg_private_key: ${{ secrets.GPG_PRIVATE_KEY }}
+          passphrase: ${{ secrets.GPG_PASSPHRASE }}
+      - run: cargo xtask dist --only-sign --test
+        env:
+          GPG_FINGERPRINT: ${{ steps.key.outputs.fingerprint }}
+      - run: gh release create "$GITHUB_REF_NAME" --generate-notes target/dist/terraform-provider-tenancy_*
+        env:
+          GH_TOKEN: ${{ github.token }}

@@ -1,0 +1,196 @@
+//! What one release left behind: a state, the cluster that goes with it, and its public names.
+//!
+//! `cargo xtask freeze` writes it to `tests/data/releases/<version>`, and it never changes again.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use acceptance::{Root, Scene, User};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::{Value, json};
+use tenancy_core::guardrail::describe;
+use tenancy_core::object::{elements, entries};
+use xtask::{cli, package, workspace};
+
+/// The kinds that the provider writes, in an order in which they can be made again.
+const LABELLED: [&str; 12] = [
+    "Namespace",
+    "CustomResourceDefinition",
+    "ClusterRole",
+    "ClusterRoleBinding",
+    "ValidatingAdmissionPolicy",
+    "ValidatingAdmissionPolicyBinding",
+    "Secret",
+    "ConfigMap",
+    "LimitRange",
+    "NetworkPolicy",
+    "RoleBinding",
+    "ResourceQuota",
+];
+const RECORDS: [&str; 5] = ["IntegrationConfig", "Quota", "Template", "TemplateInstance", "Tenant"];
+
+fn data() -> PathBuf {
+    workspace::root().join("acceptance/tests/data")
+}
+
+pub fn releases() -> Vec<PathBuf> {
+    data().join("releases").read_dir().unwrap().map(|it| it.unwrap().path()).collect()
+}
+
+/// Applies `everything.tf`, and keeps the outcome as this version's.
+pub fn freeze(scene: &Scene) {
+    let folder = data().join("releases").join(package::VERSION);
+    assert!(!folder.exists(), "{} is frozen already; raise the version", package::VERSION);
+    let (root, hcl) =
+        (scene.root().by_admin(), fs::read_to_string(data().join("everything.tf")).unwrap());
+    scene.kube.create("Namespace/ledger", json!({}));
+    root.write(&hcl.replace(r#"["dev", "db"]"#, r#"["dev", "db", "released"]"#)).apply();
+    scene.kube.create(
+        "Namespace/alpha-own",
+        json!({ "metadata": { "labels": { "tenancy.tf/tenant": "alpha" } } }),
+    );
+    root.write(&hcl).apply();
+
+    let is_ours = |it: &Value| {
+        entries(&it["metadata"]["labels"]).any(|(key, _)| key.starts_with("tenancy.tf/"))
+    };
+    let labelled = LABELLED.iter().flat_map(|kind| whole(scene, kind)).filter(is_ours);
+    let objects = labelled.chain(RECORDS.iter().flat_map(|kind| whole(scene, kind)));
+    let lines: Vec<_> = objects.map(|it| it.to_string() + "\n").collect();
+    let names: Vec<_> = public_names(scene, &root).into_iter().map(|it| it + "\n").collect();
+    fs::create_dir_all(&folder).unwrap();
+    for (name, content) in [
+        ("main.tf", hcl),
+        ("state.json", root.state_text()),
+        ("objects.jsonl", lines.concat()),
+        ("names.txt", names.concat()),
+    ] {
+        fs::write(folder.join(name), content).unwrap();
+    }
+}
+
+/// Each object of `kind`, as it could be created again.
+fn whole(scene: &Scene, kind: &str) -> Vec<Value> {
+    let portable = |mut object: Value| {
+        object["kind"] = kind.into();
+        // A template's drift goes by who owns a field.
+        let is_templated = object["metadata"]["labels"]["tenancy.tf/template"].is_string();
+        let metadata = object["metadata"].as_object_mut().unwrap();
+        metadata
+            .retain(|key, _| key != "resourceVersion" && (is_templated || key != "managedFields"));
+        acceptance::Kube::object(&describe(&object), object)
+    };
+    scene.kube.list(kind, "").into_iter().map(portable).collect()
+}
+
+/// Puts the release in `folder` back. The API server gives out new UIDs, and nothing else changes.
+pub fn thaw<'a>(scene: &'a Scene, folder: &Path) -> Root<'a> {
+    let read = |name| fs::read_to_string(folder.join(name)).unwrap();
+    let mut state: Value = read("state.json").parse().unwrap();
+    let old_cluster = state["resources"][0]["instances"][0]["attributes"]["cluster_id"].clone();
+    let mut uids = vec![(old_cluster, scene.kube.uid("Namespace/kube-system"))];
+    let renewed = |text: &str, uids: &[(Value, Value)]| {
+        uids.iter().fold(text.to_owned(), |text, (old, new)| {
+            text.replace(&old.to_string(), &new.to_string())
+        })
+    };
+    for line in read("objects.jsonl").lines() {
+        let mut object: Value = renewed(line, &uids).parse().unwrap();
+        let (id, old) = (describe(&object), object["metadata"]["uid"].take());
+        let owners = object["metadata"]["managedFields"].clone();
+        uids.push((old, scene.kube.create(&id, object)["metadata"]["uid"].take()));
+        if !owners.is_null() {
+            scene.kube.patch(&id, json!({ "metadata": { "managedFields": owners } }));
+        }
+    }
+    let instances = state["resources"]
+        .as_array_mut()
+        .unwrap()
+        .iter_mut()
+        .flat_map(|it| it["instances"].as_array_mut().unwrap());
+    for private in instances.filter_map(|it| it.get_mut("private")) {
+        let text =
+            String::from_utf8(BASE64_STANDARD.decode(private.as_str().unwrap()).unwrap()).unwrap();
+        *private = BASE64_STANDARD.encode(renewed(&text, &uids)).into();
+    }
+    let root = scene.root().by_admin();
+    root.write(&read("main.tf")).file("terraform.tfstate", &renewed(&state.to_string(), &uids));
+    root
+}
+
+/// One line for each thing that a configuration or a script can rely on.
+pub fn public_names(scene: &Scene, root: &Root<'_>) -> BTreeSet<String> {
+    let printed: Value = root.run("providers schema -json").exits(0).stdout.parse().unwrap();
+    let (schema, mut names) = (&printed["provider_schemas"][cli::SOURCE], BTreeSet::new());
+    add_block("provider", &schema["provider"]["block"], &mut names);
+    for (key, word) in [("resource_schemas", "resource"), ("data_source_schemas", "data")] {
+        entries(&schema[key])
+            .for_each(|(name, it)| add_block(&format!("{word} {name}"), &it["block"], &mut names));
+    }
+    for (name, function) in entries(&schema["functions"]) {
+        let types: Value =
+            elements(&function["parameters"]).iter().map(|it| it["type"].clone()).collect();
+        names.insert(format!(
+            "function {name}({types}, {}...)",
+            function["variadic_parameter"]["type"]
+        ));
+        add_type(&format!("function {name}()"), &function["return_type"], &mut names);
+    }
+    add_command(scene, root, "", &mut names);
+    names
+}
+
+fn add_block(path: &str, block: &Value, names: &mut BTreeSet<String>) {
+    for (name, attribute) in entries(&block["attributes"]) {
+        let path = format!("{path}.{name}");
+        add_type(&path, &attribute["type"], names);
+        let marks = [("required", "must be set"), ("optional", "can be left out")];
+        names.extend(
+            marks
+                .iter()
+                .filter(|(key, _)| attribute[key] == true)
+                .map(|(_, mark)| format!("{path} {mark}")),
+        );
+    }
+    for (name, nested) in entries(&block["block_types"]) {
+        names.insert(format!("{path}.{name}: {} block", nested["nesting_mode"].as_str().unwrap()));
+        add_block(&format!("{path}.{name}"), &nested["block"], names);
+    }
+}
+
+/// An object goes in field by field, so that it can gain one.
+fn add_type(path: &str, ty: &Value, names: &mut BTreeSet<String>) {
+    match (ty.as_str(), ty[0].as_str()) {
+        (Some(name), _) => drop(names.insert(format!("{path}: {name}"))),
+        (_, Some("object")) => {
+            entries(&ty[1]).for_each(|(name, it)| add_type(&format!("{path}.{name}"), it, names));
+        }
+        (_, collection) => add_type(&format!("{path}[{}]", collection.unwrap()), &ty[1], names),
+    }
+}
+
+fn add_command(scene: &Scene, root: &Root<'_>, command: &str, names: &mut BTreeSet<String>) {
+    let help = scene.tenancy(root, User::Planner, &format!("{command}-h")).exits(0).stdout.clone();
+    for line in help.lines().map(str::trim_start).filter(|it| it.starts_with('-')) {
+        let flags: Vec<_> = line
+            .split([',', ' '])
+            .filter(|it| !it.is_empty())
+            .take_while(|it| it.starts_with('-'))
+            .collect();
+        let values = line
+            .split_once("[possible values: ")
+            .into_iter()
+            .flat_map(|(_, it)| it.trim_end_matches(']').split(", "));
+        names.extend(values.map(|it| format!("tenancy {command}{}={it}", flags[flags.len() - 1])));
+        names.extend(flags.iter().map(|it| format!("tenancy {command}{it}")));
+    }
+    let below = help
+        .lines()
+        .skip_while(|it| *it != "Commands:")
+        .skip(1)
+        .map_while(|it| it.split_whitespace().next());
+    for name in below.filter(|it| *it != "help") {
+        add_command(scene, root, &format!("{command}{name} "), names);
+    }
+}
