@@ -4,8 +4,6 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use futures::StreamExt;
-use futures::future::join_all;
 use tenancy_core::object::{Kind, ObjectId};
 use tokio::sync::OnceCell;
 use tokio::time::Instant;
@@ -21,9 +19,6 @@ use crate::view::Snapshot;
 
 /// How long to wait for another resource of the same apply, when nothing orders the two.
 const BRIEF: Duration = Duration::from_secs(5);
-/// Each holds a lock that must be kept alive.
-pub(crate) const TENANTS_AT_ONCE: usize = 10;
-const PROGRESS_INTERVAL: Duration = Duration::from_secs(5);
 
 /// What all operations of a process share. Nothing connects until the first request.
 pub struct Link {
@@ -180,18 +175,6 @@ impl Cluster {
         Error::refuse(certain)
     }
 
-    pub(crate) fn wait(&self) -> Wait<'_> {
-        let pause = Duration::from_millis(20);
-        Wait {
-            cluster: self,
-            pause,
-            started: Instant::now(),
-            next_log: PROGRESS_INTERVAL,
-            expected: Instant::now(),
-            last_seen: None,
-        }
-    }
-
     /// Runs `work` until the deadline, at which the error says what was `last_seen`.
     pub(crate) async fn bounded<T>(
         &self,
@@ -209,79 +192,4 @@ impl Cluster {
         let sleep = tokio::time::sleep(duration);
         self.stop.run_until_cancelled(sleep).await.ok_or(Error::Interrupted)
     }
-}
-
-/// Paces the looks of one wait, logs its progress, and ends it at the deadline.
-pub(crate) struct Wait<'a> {
-    cluster: &'a Cluster,
-    pause: Duration,
-    started: Instant,
-    /// How far into the wait its progress is next logged.
-    next_log: Duration,
-    /// Until then it looks seldom.
-    pub expected: Instant,
-    last_seen: Option<String>,
-}
-
-impl Wait<'_> {
-    /// Sleeps until the next look. A timeout reports what was `seen` at this one.
-    pub async fn pause(&mut self, seen: String) -> Result<()> {
-        const LONGEST: Duration = Duration::from_millis(500);
-        if Instant::now() + self.pause >= self.cluster.deadline {
-            return Err(Error::Timeout { last_seen: seen });
-        }
-        if self.started.elapsed() >= self.next_log {
-            tracing::info!("still waiting: {seen}");
-            self.next_log += PROGRESS_INTERVAL.max(self.next_log / 2);
-        }
-        self.last_seen = Some(seen);
-        let early = self
-            .expected
-            .min(self.cluster.deadline - self.pause)
-            .saturating_duration_since(Instant::now());
-        if early > self.pause {
-            return self.cluster.sleep(early.min(2 * LONGEST)).await;
-        }
-        self.cluster.sleep(self.pause).await?;
-        self.pause = (self.pause * 3 / 2).min(LONGEST);
-        Ok(())
-    }
-
-    /// If the deadline cut a look short, the one before it says more than `error` does.
-    pub fn explain(&self, error: Error) -> Error {
-        match &self.last_seen {
-            Some(seen) if Instant::now() >= self.cluster.deadline => {
-                Error::Timeout { last_seen: seen.clone() }
-            }
-            _ => error,
-        }
-    }
-}
-
-/// Runs `tasks` side by side. All of them finish before an error is returned, so that none is
-/// still writing when a lock is given up, and all of their refusals are reported at once.
-pub(crate) async fn all<T, F>(tasks: impl IntoIterator<Item = F>) -> Result<Vec<T>>
-where
-    F: Future<Output = Result<T>>,
-{
-    let (mut values, mut refusals) = (Vec::new(), Vec::<Refusal>::new());
-    for result in join_all(tasks).await {
-        match result {
-            Ok(value) => values.push(value),
-            Err(Error::Refused(more)) => {
-                let new: Vec<_> = more
-                    .into_iter()
-                    .filter(|it| !refusals.iter().any(|seen| seen.to_string() == it.to_string()))
-                    .collect();
-                refusals.extend(new);
-            }
-            Err(error) => return Err(error),
-        }
-    }
-    Error::refuse(refusals).map(|()| values)
-}
-
-/// Runs a task for each of many tenants, and gives the outcomes as they came.
-pub(crate) async fn a_few_at_a_time<T>(tasks: Vec<impl Future<Output = T>>) -> Vec<T> {
-    futures::stream::iter(tasks).buffer_unordered(TENANTS_AT_ONCE).collect().await
 }

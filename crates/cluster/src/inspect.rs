@@ -10,8 +10,9 @@ use tenancy_core::record::Record;
 use tenancy_core::render::LIMITS_NAME;
 
 use crate::api::Query;
-use crate::cluster::{Cluster, all};
+use crate::cluster::Cluster;
 use crate::error::Result;
+use crate::tasks::all;
 use crate::view::View;
 
 /// How much of each resource is used, and how much may be.

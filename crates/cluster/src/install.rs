@@ -12,10 +12,11 @@ use tenancy_core::{compare, keys};
 use tokio::time::Instant;
 
 use crate::api::Query;
-use crate::cluster::{Cluster, all};
+use crate::cluster::Cluster;
 use crate::drift::Drift;
 use crate::error::{Error, Result};
 use crate::refusal::Refusal;
+use crate::tasks::all;
 
 /// The install as this release makes it, and what the cluster has of it.
 struct Install {

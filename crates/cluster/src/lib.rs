@@ -23,9 +23,11 @@ mod secrets;
 mod sources;
 pub mod standard;
 mod store;
+mod tasks;
 mod templates;
 pub mod tenant;
 pub mod view;
+mod wait;
 
 pub use cluster::{Cluster, Link, Notice};
 pub use drift::{Drift, Reading};

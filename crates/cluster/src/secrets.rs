@@ -10,9 +10,10 @@ use tenancy_core::record::{Record, Secrets};
 use tenancy_core::{keys, names, words};
 
 use crate::api::Query;
-use crate::cluster::{Cluster, all};
+use crate::cluster::Cluster;
 use crate::error::Result;
 use crate::refusal::Refusal;
+use crate::tasks::all;
 use crate::view::View;
 
 impl View<'_> {

@@ -10,9 +10,9 @@ use tenancy_core::record::{Phase, Record};
 use tenancy_core::render;
 use tenancy_core::sources::Sources;
 
-use crate::cluster::all;
 use crate::error::{Error, Result};
 use crate::refusal::Refusal;
+use crate::tasks::all;
 use crate::view::View;
 
 /// Reads what `tenant` uses. A retired record serves it only if its `stored` record names it.

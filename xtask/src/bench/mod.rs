@@ -128,8 +128,11 @@ impl Bench {
                 seen.iter().map(|it| it.bytes).sum::<usize>()
             );
         }
-        let [one, many] = probes::admission([&empty, &crowded])?;
-        println!("pod admission: {one:.2?} with 1 tenant, {many:.2?} with {MANY}");
+        // system:masters is not put through RBAC, which looks at every ClusterRoleBinding.
+        for (group, what) in [("system:masters", "admission alone"), ("t0-edit", "with RBAC")] {
+            let [one, many] = probes::admission([&empty, &crowded], group)?;
+            println!("a pod, {what}: {one:.2?} with 1 tenant, {many:.2?} with {MANY}");
+        }
         Ok(())
     }
 

@@ -12,15 +12,15 @@ use xtask::control_plane::User;
 use super::measure::{Cost, median};
 use super::site::{Site, built};
 
-/// The median time that each of `sites` takes to admit a pod of an editor of the tenant `t0`. They
-/// take turns, so that whatever else the machine does slows all alike.
-pub fn admission(sites: [&Site; 2]) -> Result<[Duration; 2]> {
+/// The median time that each of `sites` takes to admit a pod of the tenant `t0`, from a user in
+/// `group`. They take turns, so that whatever else the machine does slows all alike.
+pub fn admission(sites: [&Site; 2], group: &str) -> Result<[Duration; 2]> {
     let pod = json!({ "metadata": { "name": "app" }, "spec": { "containers": [{ "name": "app", "image": "ghcr.io/app" }] } });
     let editors = sites.map(|it| {
         it.admin
             .clone()
             .with_header("impersonate-user", "dev")
-            .with_header("impersonate-group", "t0-edit")
+            .with_header("impersonate-group", group)
     });
     let mut times = [Vec::new(), Vec::new()];
     for _ in 0..1000 {

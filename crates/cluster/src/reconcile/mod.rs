@@ -12,9 +12,10 @@ use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::record::Record;
 
 pub use self::watch::{Standing, Watch};
-use crate::cluster::{Cluster, a_few_at_a_time};
+use crate::cluster::Cluster;
 use crate::drift::Drift;
 use crate::error::Result;
+use crate::tasks::a_few_at_a_time;
 use crate::tenant;
 
 /// What a repair of one tenant found.

@@ -16,8 +16,9 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use super::changes::{self, Change};
-use crate::cluster::{Cluster, Link, TENANTS_AT_ONCE};
+use crate::cluster::{Cluster, Link};
 use crate::error::{Error, Result};
+use crate::tasks::TENANTS_AT_ONCE;
 
 /// How long to stay away after a failure.
 const RETRY: Duration = Duration::from_secs(5);

@@ -16,11 +16,12 @@ pub use self::census::Census;
 pub use self::kinds::Standard;
 pub(crate) use self::retire::collect_retired;
 pub use self::retire::{clear_record, delete};
-use crate::cluster::{Cluster, a_few_at_a_time};
+use crate::cluster::Cluster;
 use crate::drift::Reading;
 use crate::error::{Error, Result};
 use crate::refusal::Refusal;
 use crate::sources::references;
+use crate::tasks::a_few_at_a_time;
 use crate::tenant;
 
 /// The record of the document in a `state` as the cluster has it, or `None` if it is deleted.

@@ -9,9 +9,10 @@ use tenancy_core::{keys, words};
 
 use super::{Census, Standard};
 use crate::api::Query;
-use crate::cluster::{Cluster, all};
+use crate::cluster::Cluster;
 use crate::error::Result;
 use crate::refusal::Refusal;
+use crate::tasks::all;
 
 /// Deletes the record `name`, or leaves it to go with its last user.
 pub async fn delete<S: Standard>(cluster: &Cluster, name: &str) -> Result<()> {

@@ -11,9 +11,10 @@ use tenancy_core::{keys, words};
 use super::check::check;
 use super::render::{Job, Output};
 use super::work::{Work, leave_behind};
-use crate::cluster::{Cluster, all};
+use crate::cluster::Cluster;
 use crate::drift::Drift;
 use crate::error::Result;
+use crate::tasks::all;
 use crate::tenant::Claims;
 use crate::view::View;
 

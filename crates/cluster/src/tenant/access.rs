@@ -11,8 +11,9 @@ use tenancy_core::render::parse_subject;
 
 use super::live::{Live, is_rendered};
 use crate::api::Query;
-use crate::cluster::{Cluster, all};
+use crate::cluster::Cluster;
 use crate::error::Result;
+use crate::tasks::all;
 
 /// Those who have left, or now have a lower role. Whatever they granted themselves must go too.
 pub fn departed(before: &BTreeSet<Member>, now: &BTreeSet<Member>) -> BTreeSet<Subject> {

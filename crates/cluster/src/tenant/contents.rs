@@ -8,9 +8,10 @@ use tenancy_core::{keys, template, words};
 
 use super::live::is_rendered;
 use crate::api::Query;
-use crate::cluster::{Cluster, all};
+use crate::cluster::Cluster;
 use crate::error::{Error, Result};
 use crate::refusal::Refusal;
+use crate::tasks::all;
 use crate::view::View;
 
 /// What a user would miss most.

@@ -7,8 +7,9 @@ use tenancy_core::words;
 
 use super::deed::Deed;
 use super::{access, contents, remove};
-use crate::cluster::{Cluster, all};
+use crate::cluster::Cluster;
 use crate::error::Result;
+use crate::tasks::all;
 
 /// Each leaving namespace, by its fate.
 #[derive(Default)]

@@ -9,8 +9,9 @@ use tenancy_core::render;
 use super::deed::Deed;
 use super::departure::Departure;
 use super::{access, claim};
-use crate::cluster::{Cluster, all};
+use crate::cluster::Cluster;
 use crate::error::Result;
+use crate::tasks::all;
 use crate::view::View;
 use crate::{sources, standard, templates};
 

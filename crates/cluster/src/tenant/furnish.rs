@@ -11,8 +11,9 @@ use tenancy_core::quantity::Quantity;
 
 use super::access;
 use super::survey::Survey;
-use crate::cluster::{Cluster, all};
+use crate::cluster::Cluster;
 use crate::error::Result;
+use crate::tasks::all;
 
 /// Makes all that `survey` found missing or changed, and notes the namespaces' UIDs in it.
 /// `on_own_behalf` is for the tenant's own apply.

@@ -9,9 +9,10 @@ use super::deed::Deed;
 use super::live::{Live, is_rendered};
 use super::{contents, destroy, remove};
 use crate::api::Query;
-use crate::cluster::{Cluster, all};
+use crate::cluster::Cluster;
 use crate::error::{Error, Result};
 use crate::refusal::Refusal;
+use crate::tasks::all;
 use crate::{sources, standard};
 
 fn inapplicable(id: &ObjectId, cause: &str) -> Error {

@@ -6,8 +6,8 @@ use tenancy_core::keys;
 use tenancy_core::object::{Kind, Object, ObjectId};
 
 use crate::api::Query;
-use crate::cluster::all;
 use crate::error::Result;
+use crate::tasks::all;
 use crate::view::View;
 
 /// Live objects, by address.

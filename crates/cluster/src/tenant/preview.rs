@@ -10,9 +10,10 @@ use super::deed::Deed;
 use super::destroy::held;
 use super::survey::Claims;
 use super::{contents, effects};
-use crate::cluster::{Cluster, all};
+use crate::cluster::Cluster;
 use crate::error::{Error, Result};
 use crate::sources;
+use crate::tasks::all;
 
 /// Fails on what the create or update of `tenant` is sure to be refused for, and warns of the rest.
 pub async fn preview_write(cluster: &Cluster, tenant: &Tenant, deed: Option<&Deed>) -> Result<()> {

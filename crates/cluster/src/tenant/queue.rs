@@ -10,9 +10,10 @@ use tenancy_core::words;
 
 use super::destroy::held;
 use super::{contents, converge, remove};
-use crate::cluster::{Cluster, all};
+use crate::cluster::Cluster;
 use crate::error::Result;
 use crate::refusal::Refusal;
+use crate::tasks::all;
 use crate::{sources, standard, templates};
 
 /// One namespace in the queue.

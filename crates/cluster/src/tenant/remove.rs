@@ -7,8 +7,9 @@ use tenancy_core::{keys, words};
 use tokio::time::Instant;
 
 use super::contents;
-use crate::cluster::{Cluster, all};
+use crate::cluster::Cluster;
 use crate::error::{Error, Result};
+use crate::tasks::all;
 
 /// Kubernetes' controller waits so long before it starts on a deleted namespace.
 pub const GRACE: Duration = Duration::from_secs(5);
