@@ -44,7 +44,9 @@ fn a_refresh_that_cannot_read_changes_nothing(scene: &Scene) {
         );
     }
 
-    let first_page = json!({ "metadata": { "continue": "more" }, "items": [] }).to_string();
+    let first_page =
+        json!({ "kind": "RoleBindingList", "metadata": { "continue": "more" }, "items": [] })
+            .to_string();
     proxy.treat(move |it| {
         match (it.path.contains("/rolebindings"), it.path.contains("continue=more")) {
             (false, _) => Treatment::Pass,

@@ -8,7 +8,7 @@ use tenancy_core::object::{Kind, Object, ObjectId};
 use super::transport::Request;
 use super::{collection_path, escape, parse};
 use crate::cluster::Cluster;
-use crate::error::Result;
+use crate::error::{Failure, Result};
 
 const PAGE: usize = 1000;
 const METADATA_ONLY: &str =
@@ -76,8 +76,8 @@ impl Item {
 #[derive(Deserialize)]
 struct Page {
     metadata: PageMetadata,
-    /// Null in an empty list of metadata, but never left out: that would not be a list.
-    #[serde(deserialize_with = "Option::deserialize")]
+    kind: String,
+    /// For an empty list it can be null, and Kubernetes 1.30 leaves it out for some kinds.
     items: Option<Vec<Box<RawValue>>>,
 }
 
@@ -109,7 +109,7 @@ impl Cluster {
         let (mut items, mut token) = (Vec::new(), String::new());
         loop {
             let request = query.request(PAGE, &token);
-            let page: Page = parse(&request, &self.send(&request).await?)?;
+            let page = self.page(&request).await?;
             for text in page.items.unwrap_or_default() {
                 let Named { metadata: Name { name, namespace } } =
                     parse(&request, text.get().as_bytes())?;
@@ -122,10 +122,20 @@ impl Cluster {
         }
     }
 
+    /// Any other answer than a list must not pass for an empty one.
+    async fn page(&self, request: &Request) -> Result<Page> {
+        let page: Page = parse(request, &self.send(request).await?)?;
+        if page.kind.ends_with("List") {
+            Ok(page)
+        } else {
+            Err(request.failed(Failure::Foreign(200)))
+        }
+    }
+
     /// About how many objects of `kind` there are, at the cost of one.
     pub(crate) async fn estimate(&self, kind: &Kind) -> Result<usize> {
         let request = Query::all(kind).metadata_only().request(1, "");
-        let page: Page = parse(&request, &self.send(&request).await?)?;
+        let page = self.page(&request).await?;
         Ok(page.items.map_or(0, |it| it.len()) + page.metadata.remaining_item_count)
     }
 }
