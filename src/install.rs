@@ -14,11 +14,12 @@ pub fn run(plugins: Option<&Path>) -> Result<String, String> {
     let path = plugins.join(SOURCE).join(VERSION).join(platform()).join(name);
     let replaces = path.exists();
     copy_self(&path).map_err(|error| format!("cannot write {}: {error}", path.display()))?;
-    let relock = "\nIt has replaced another copy of this version. If `init` then finds a wrong checksum, take the\n\
-                  provider out of .terraform.lock.hcl.\n";
+    let relock = "\nIt has replaced another copy of this version. If `init` then finds a wrong \
+                  checksum,\ntake the provider out of .terraform.lock.hcl.\n";
     Ok(format!(
         "Installed {}\n\nAdd this to a configuration, and run `tofu init` or `terraform init`:\n\n\
-         terraform {{\n  required_providers {{\n    tenancy = {{ source = \"{SOURCE}\" }}\n  }}\n}}\n{}",
+         terraform {{\n  required_providers {{\n    tenancy = {{ source = \"{SOURCE}\" }}\n  }}\n\
+         }}\n{}",
         path.display(),
         if replaces { relock } else { "" }
     ))

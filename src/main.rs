@@ -24,28 +24,21 @@ it by itself.
 
 fn main() -> ExitCode {
     let arguments: Vec<_> = std::env::args_os().skip(1).collect();
-    let outcome =
-        match (arguments.first().map(|it| it.to_str().unwrap_or_default()), arguments.get(1..)) {
-            (None, _) if tenancy_plugin::launched_by_cli() => {
-                serve().map(|()| String::new()).map_err(|it| it.to_string())
-            }
-            (None | Some("--help" | "-h" | "help"), _) => Ok(ABOUT.to_owned()),
-            (Some("--version" | "-V"), _) => Ok(format!(
-                "{} {}
-",
-                env!("CARGO_PKG_NAME"),
-                env!("CARGO_PKG_VERSION")
-            )),
-            (Some("install"), Some([])) => install::run(None),
-            (Some("install"), Some([folder])) if !folder.as_encoded_bytes().starts_with(b"-") => {
-                install::run(Some(folder.as_ref()))
-            }
-            _ => Err(format!(
-                "these are not its arguments
-
-{ABOUT}"
-            )),
-        };
+    let first = arguments.first().map(|it| it.to_str().unwrap_or_default());
+    let outcome = match (first, arguments.get(1..)) {
+        (None, _) if tenancy_plugin::launched_by_cli() => {
+            serve().map(|()| String::new()).map_err(|it| it.to_string())
+        }
+        (None | Some("--help" | "-h" | "help"), _) => Ok(ABOUT.to_owned()),
+        (Some("--version" | "-V"), _) => {
+            Ok(format!("{} {}\n", env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION")))
+        }
+        (Some("install"), Some([])) => install::run(None),
+        (Some("install"), Some([folder])) if !folder.as_encoded_bytes().starts_with(b"-") => {
+            install::run(Some(folder.as_ref()))
+        }
+        _ => Err(format!("these are not its arguments\n\n{ABOUT}")),
+    };
     // Whoever was reading may have gone.
     let (_, status) = match outcome {
         Ok(text) => (write!(std::io::stdout(), "{text}"), ExitCode::SUCCESS),

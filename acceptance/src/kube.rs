@@ -185,14 +185,23 @@ impl Kube {
     pub fn define(&self, kind: &str, scope: &str) {
         let (group, version) =
             api_version(kind).split_once('/').expect("a custom kind has a group");
-        let schema = json!({ "openAPIV3Schema": { "type": "object", "x-kubernetes-preserve-unknown-fields": true } });
+        let schema = json!({
+            "openAPIV3Schema": { "type": "object", "x-kubernetes-preserve-unknown-fields": true },
+        });
         let crd = json!({
-            "metadata": { "annotations": { "api-approved.kubernetes.io": "unapproved, for tests" } },
+            "metadata": {
+                "annotations": { "api-approved.kubernetes.io": "unapproved, for tests" },
+            },
             "spec": {
                 "group": group,
                 "scope": scope,
                 "names": { "kind": kind, "plural": plural(kind) },
-                "versions": [{ "name": version, "served": true, "storage": true, "schema": schema }],
+                "versions": [{
+                    "name": version,
+                    "served": true,
+                    "storage": true,
+                    "schema": schema,
+                }],
             },
         });
         let reply =
@@ -206,7 +215,11 @@ impl Kube {
         let (kind, namespace, name) = parts(id);
         let group = api_version(kind).split_once('/').map_or("", |(group, _)| group);
         let attributes = json!({
-            "verb": verb, "group": group, "resource": plural(kind), "namespace": namespace, "name": name,
+            "verb": verb,
+            "group": group,
+            "resource": plural(kind),
+            "namespace": namespace,
+            "name": name,
         });
         let review = json!({ "spec": { "resourceAttributes": attributes } });
         let reply =

@@ -54,7 +54,8 @@ fn image(bytes: &[u8]) {
     static RULES: std::sync::LazyLock<Rules> = std::sync::LazyLock::new(rules);
     let image = String::from_utf8_lossy(bytes);
     assert!(image.starts_with(registry_of(&image)));
-    let pod = json!({ "apiVersion": "v1", "kind": "Pod", "spec": { "containers": [{ "image": image }] } });
+    let spec = json!({ "containers": [{ "image": image }] });
+    let pod = json!({ "apiVersion": "v1", "kind": "Pod", "spec": spec });
     let violations =
         evaluate(&RULES, &pod, None, &Surroundings::default()).expect("a readable pod");
     assert_eq!(violations.is_empty(), image.starts_with("ghcr.io/"));

@@ -32,7 +32,9 @@ impl Lookup for OneTenant {
     type Query = ByName;
 
     fn computed() -> Block {
-        let description = "A tenant, whichever state manages it. It can be passed to `provider::tenancy::evaluate`.".into();
+        let description = "A tenant, whichever state manages it. It can be passed to \
+                           `provider::tenancy::evaluate`."
+            .into();
         Block { description, attributes: attributes(), blocks: Vec::new() }
     }
 
@@ -63,10 +65,16 @@ impl Lookup for AllTenants {
             .chain([("name".to_owned(), Type::String)]);
         let tenants = Type::Map(Type::Object(fields.collect()).into());
         Block {
-            description: "All tenants of the cluster, but for those whose create or destroy has not finished.".into(),
+            description: "All tenants of the cluster, but for those whose create or destroy has \
+                          not finished."
+                .into(),
             attributes: vec![
                 computed("names", set_of_strings(), "Their names."),
-                computed("tenants", tenants, "Each by its name, with the attributes of the `tenancy_tenant` data source."),
+                computed(
+                    "tenants",
+                    tenants,
+                    "Each by its name, with the attributes of the `tenancy_tenant` data source.",
+                ),
             ],
             blocks: Vec::new(),
         }

@@ -28,18 +28,23 @@ pub struct DecodeTenant;
 impl Function for DecodeTenant {
     fn signature(&self) -> Signature {
         let options = "An object with any of `file`, a name for errors; `defaults`, an object of \
-                       arguments for a file that leaves them out; and `only`, the arguments that the file \
-                       may set, such as `namespaces.with_tenant_prefix`.";
+                       arguments for a file that leaves them out; and `only`, the arguments that \
+                       the file may set, such as `namespaces.with_tenant_prefix`.";
         Signature {
-summary: "Reads a tenant's arguments from YAML, strictly".into(),
-description: "Gives an object with every argument of `tenancy_tenant`. Unlike `yamldecode`, it \
-                          refuses a misspelt key or an invalid value, with its line, and it keeps `no` and \
-                          `007` as they are written. An argument that is left out is empty, or null where \
-                          empty would mean something else.".into(),
-parameters: vec![parameter("yaml", Type::String, "One YAML or JSON document, with the arguments of `tenancy_tenant` for keys.")],
-variadic: Some(parameter("options", Type::Dynamic, options)),
-returns: schema::block(Tenant::block()).value_type(),
-}
+            summary: "Reads a tenant's arguments from YAML, strictly".into(),
+            description: "Gives an object with every argument of `tenancy_tenant`. Unlike \
+                          `yamldecode`, it refuses a misspelt key or an invalid value, with its \
+                          line, and it keeps `no` and `007` as they are written. An argument that \
+                          is left out is empty, or null where empty would mean something else."
+                .into(),
+            parameters: vec![parameter(
+                "yaml",
+                Type::String,
+                "One YAML or JSON document, with the arguments of `tenancy_tenant` for keys.",
+            )],
+            variadic: Some(parameter("options", Type::Dynamic, options)),
+            returns: schema::block(Tenant::block()).value_type(),
+        }
     }
 
     fn call(&self, arguments: &[Value]) -> Result<Value, FunctionError> {

@@ -174,7 +174,8 @@ impl<L: Lifecycle> Resource for Managed<L> {
             schema::computed(
                 "cluster_id",
                 Type::String,
-                "The UID of `kube-system`. The provider refuses to use this state with any other cluster.",
+                "The UID of `kube-system`. The provider refuses to use this state with any other \
+                 cluster.",
             ),
         ]);
         block

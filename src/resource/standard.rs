@@ -31,8 +31,8 @@ impl<S: Standard> Lifecycle for Standards<S> {
         };
         let draft = Draft::of::<S>(&change.next);
         if !draft.is_known() && draft.document["replace_on_immutable_change"] == true {
-            let detail = "Its content is not known until apply. Any of its objects in which an immutable field \
-                          changes is then deleted and made again.";
+            let detail = "Its content is not known until apply. Any of its objects in which an \
+                          immutable field changes is then deleted and made again.";
             cluster.notice(format!("Template {name}: objects may be replaced"), detail);
         }
         let document = draft.is_known().then_some(&draft.document);

@@ -36,7 +36,8 @@ impl Lifecycle for Tenants {
             computed(
                 "watch_namespaces",
                 map_of_strings(),
-                "For each `operator`, the namespaces that it serves with commas between them, for its `WATCH_NAMESPACE`. Known at plan.",
+                "For each `operator`, the namespaces that it serves with commas between them, for \
+                 its `WATCH_NAMESPACE`. Known at plan.",
             ),
         ]
     }
@@ -164,17 +165,21 @@ fn from_private(private: &[u8]) -> Result<Option<Deed>, Diagnostics> {
         return Ok(None);
     }
     serde_json::from_slice(private).map_err(|error| {
-        let detail = format!("Its private part is damaged ({error}). Remove the tenant from the state, and import it.");
+        let detail = format!(
+            "Its private part is damaged ({error}). Remove the tenant from the state, and import \
+             it."
+        );
         Diagnostic::error("The tenant's state cannot be read", detail).into()
     })
 }
 
 fn would_lose(deed: &Deed, namespaces: &str) -> Diagnostic {
     let detail = format!(
-        "Tenant {tenant} exists with `on_delete_purge_namespaces = true`. To destroy it and create \
-         this one would delete these namespaces with everything in them: {namespaces}.\n\n\
+        "Tenant {tenant} exists with `on_delete_purge_namespaces = true`. To destroy it and \
+         create this one would delete these namespaces with everything in them: {namespaces}.\n\n\
          If its address or `for_each` key changed, add a `moved` block. To replace or rename it, \
-         first apply `on_delete_purge_namespaces = false`. If it is not in this state, import it:\n\n{}",
+         first apply `on_delete_purge_namespaces = false`. If it is not in this state, import \
+         it:\n\n{}",
         import_block("tenancy_tenant", &deed.tenant),
         tenant = deed.tenant,
     );

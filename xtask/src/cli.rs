@@ -48,7 +48,8 @@ pub fn command(program: Program, folder: &Path) -> Result<Command> {
     Ok(command)
 }
 
-/// The executable `path` in `folder`, which is also its home, with no variable of the user's but PATH.
+/// The executable `path` in `folder`, which is also its home, with no variable of the user's but
+/// PATH.
 pub fn isolated(path: &Path, folder: &Path) -> Command {
     let mut command = Command::new(path);
     command.current_dir(folder).stdin(Stdio::null()).env_clear().env("HOME", folder);

@@ -15,7 +15,8 @@ use crate::workspace::{self, capture};
 
 pub const NAME: &str = "terraform-provider-tenancy";
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
-/// The public half of the key that signed. It is for the registry's settings, and is no part of a release.
+/// The public half of the key that signed. It is for the registry's settings, and is no part of a
+/// release.
 pub const PUBLIC_KEY: &str = "signing-key.asc";
 
 /// The name of a release's file that ends in `suffix`.

@@ -42,7 +42,12 @@ pub enum Treatment {
 impl Treatment {
     /// A failure as Kubernetes would word it.
     pub fn status(code: u16, reason: &str) -> Self {
-        let status = serde_json::json!({ "kind": "Status", "code": code, "reason": reason, "message": "injected" });
+        let status = serde_json::json!({
+            "kind": "Status",
+            "code": code,
+            "reason": reason,
+            "message": "injected",
+        });
         Self::Answer(code, "", status.to_string())
     }
 }

@@ -53,7 +53,8 @@ fn page(title: &str, example: &str, subject: &Value) -> Result<String> {
     let example =
         fs::read_to_string(&path).with_context(|| format!("{title} needs {}", path.display()))?;
     let mut page = format!(
-        "---\n# Made by `cargo xtask docs`, from the schema and examples/.\npage_title: {title:?}\n---\n\n\
+        "---\n# Made by `cargo xtask docs`, from the schema and examples/.\n\
+         page_title: {title:?}\n---\n\n\
          # {title}\n\n{}\n\n## Example\n\n```terraform\n{example}```\n\n## Schema\n",
         text(&subject["description"])
     );

@@ -22,8 +22,8 @@ pub fn run(arguments: &[impl AsRef<OsStr>], settings: &[(&str, &str)]) -> Result
     )
 }
 
-/// Runs all tests on the oldest of everything and on the newest. A CLI and Kubernetes never meet but
-/// through the provider, so for the two mixed rows a tenant's life is enough.
+/// Runs all tests on the oldest of everything and on the newest. A CLI and Kubernetes never meet
+/// but through the provider, so for the two mixed rows a tenant's life is enough.
 pub fn matrix(arguments: &[String]) -> Result<()> {
     let (kubernetes, clis) =
         ([("KUBERNETES", "1.30.3")], [("TOFU", "1.9.1"), ("TERRAFORM", "1.5.7")]);

@@ -21,7 +21,10 @@ fn host(scene: &Scene) -> String {
 
 fn kubeconfig(scene: &Scene, ca: &str, user: &Value) -> String {
     json!({
-        "clusters": [{ "name": "c", "cluster": { "server": scene.plane().url(), "certificate-authority": ca } }],
+        "clusters": [{
+            "name": "c",
+            "cluster": { "server": scene.plane().url(), "certificate-authority": ca },
+        }],
         "users": [{ "name": "u", "user": user }],
         "contexts": [{ "name": "prod", "context": { "cluster": "c", "user": "u" } }],
         "current-context": "prod",
@@ -97,7 +100,8 @@ echo "{\"kind\":\"ExecCredential\",\"status\":{\"token\":\"$TOKEN\",\"expiration
 "#;
     make_executable(&root.file("plugin.sh", script)).unwrap();
     let token = scene.plane().token(User::Applier);
-    let exec = "exec {\n api_version = \"client.authentication.k8s.io/v1\"\n command = \"./plugin.sh\"\n env = { TOKEN = var.token }\n}";
+    let exec = "exec {\n api_version = \"client.authentication.k8s.io/v1\"\n \
+                command = \"./plugin.sh\"\n env = { TOKEN = var.token }\n}";
     root.env("TF_VAR_token", &token).file("token.tf", "variable \"token\" {}");
     root.provider(&format!("{}{exec}", host(scene)))
         .write(&tenant(&format!("{DEV}\n{PURGE}"), ""))
@@ -158,7 +162,8 @@ fn a_cluster_and_its_tenants_can_come_from_one_apply(scene: &Scene) {
         scene.plane().url()
     );
     root.write(&(team() + &cluster)).provider(&format!(
-        "host = terraform_data.cluster.output.url\ncluster_ca_certificate = file(\"ca.pem\")\ntoken = {:?}",
+        "host = terraform_data.cluster.output.url\ncluster_ca_certificate = file(\"ca.pem\")\n\
+         token = {:?}",
         scene.plane().token(User::Applier)
     ));
     root.apply();
@@ -174,7 +179,8 @@ fn a_kubeconfig_can_come_from_the_same_apply(scene: &Scene) {
         "later",
         &kubeconfig(scene, "ca.pem", &json!({ "token": scene.plane().token(User::Applier) })),
     );
-    let writer = "resource \"terraform_data\" \"cluster\" {\n provisioner \"local-exec\" { command = \"cp later config\" }\n}";
+    let writer = "resource \"terraform_data\" \"cluster\" {\n \
+                  provisioner \"local-exec\" { command = \"cp later config\" }\n}";
     root.write(&format!("{QUOTA}{writer}"))
         .edit("hard =", "depends_on = [terraform_data.cluster]\nhard =");
     root.provider("config_path = \"config\"").apply().warns(&["Planned without the cluster"]);

@@ -39,7 +39,8 @@ fn hand_edits_are_named_and_mended(scene: &Scene) {
 }
 
 fn only_our_own_metadata_counts(scene: &Scene) {
-    let metadata = "metadata {\n common {\n labels = { a = \"1\", b = \"2\" }\n annotations = { c = \"3\" }\n }\n}";
+    let metadata = "metadata {\n common {\n labels = { a = \"1\", b = \"2\" }\n \
+                    annotations = { c = \"3\" }\n }\n}";
     let (root, kube) = (scene.applied(&tenant(&format!("{DEV}\n{metadata}"), "")), &scene.kube);
     kube.patch(
         "Namespace/TEAM-dev",

@@ -39,7 +39,8 @@ fn a_protected_tenant_cannot_be_destroyed_or_replaced(scene: &Scene) {
 
 fn a_purge_only_if_empty_lists_what_is_there_and_deletes_nothing(scene: &Scene) {
     scene.kube.define("Widget", "Namespaced");
-    let service = "\n---\napiVersion: v1\nkind: Service\nmetadata: {name: web}\nspec: {selector: {app: web}, ports: [{port: 80}]}";
+    let service = "\n---\napiVersion: v1\nkind: Service\nmetadata: {name: web}\n\
+                   spec: {selector: {app: web}, ports: [{port: 80}]}";
     let furnished = template(&(DEPLOYMENT.replace("replicas: 0", "replicas: 1") + service), "");
     let namespaces =
         format!("{DEV_AND_PROD}\n{PURGE}\npurge_removed = true\npurge_only_if_empty = true");

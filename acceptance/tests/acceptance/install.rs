@@ -56,4 +56,7 @@ fn an_older_provider_leaves_a_newer_ones_work_alone(scene: &Scene) {
     newer.plan().fails_with(&["written by a newer provider", "upgrade the provider"]);
 }
 
-on_one_cli!(; alone: tampering_with_the_install_is_drift, an_older_provider_leaves_a_newer_ones_work_alone);
+on_one_cli!(; alone:
+    tampering_with_the_install_is_drift,
+    an_older_provider_leaves_a_newer_ones_work_alone
+);

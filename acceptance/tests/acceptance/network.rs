@@ -72,7 +72,8 @@ fn isolation_admits_the_tenant_and_the_platform(scene: &Scene) {
     ));
     assert_eq!(dns["ports"][0], json!({ "port": 53, "protocol": "UDP" }));
 
-    let more = "allow_tenants = [\"TEAM-b\"]\negress_tenants = [\"TEAM-b\"]\negress_cidrs = [\"10.0.0.0/8\"]\nallow_cidrs";
+    let more = "allow_tenants = [\"TEAM-b\"]\negress_tenants = [\"TEAM-b\"]\n\
+                egress_cidrs = [\"10.0.0.0/8\"]\nallow_cidrs";
     root.edit("allow_cidrs", more).apply();
     assert_eq!([admitted("Ingress"), admitted("Egress")], [[true, true, true, false, true]; 2]);
 

@@ -85,7 +85,11 @@ fn our_namespace_metadata_is_out_of_reach(scene: &Scene) {
     let mut whole = scene.kube.get(id);
     whole["metadata"]["labels"]["tier"] = "prod".into();
     assert_denied(&member.send("PUT", id, "/finalize", &whole), "tier on this namespace");
-    let owned = json!({ "metadata": { "ownerReferences": [{ "apiVersion": "v1", "kind": "Node", "name": "x", "uid": "x" }] } });
+    let owned = json!({
+        "metadata": {
+            "ownerReferences": [{ "apiVersion": "v1", "kind": "Node", "name": "x", "uid": "x" }],
+        },
+    });
     assert_denied(&member.send("PATCH", id, "", &owned), "give a tenant's namespace an owner");
     assert_denied(&member.send("DELETE", id, "", &Value::Null), "only the platform can delete");
 
@@ -153,7 +157,11 @@ fn network_policies_cannot_open_the_tenant(scene: &Scene) {
     let make = |body: &Value| owner(scene).dry_run("NetworkPolicy/TEAM-dev/x", body);
     let labelled =
         |key: &str, value: &str| json!({ "namespaceSelector": { "matchLabels": { key: value } } });
-    let platform = json!({ "namespaceSelector": { "matchExpressions": [{ "key": "tenancy.tf/tenant", "operator": "DoesNotExist" }] } });
+    let platform = json!({
+        "namespaceSelector": {
+            "matchExpressions": [{ "key": "tenancy.tf/tenant", "operator": "DoesNotExist" }],
+        },
+    });
     let inside = [
         json!({ "podSelector": {} }),
         labelled("tenancy.tf/tenant", "TEAM"),
@@ -187,9 +195,9 @@ fn network_policies_cannot_open_the_tenant(scene: &Scene) {
 fn what_others_opened_is_a_warning(scene: &Scene) {
     let root = scene.applied(&(team() + &other_tenant("TEAM-b", DEV)));
     let from = |name: &str| {
-        ingress_from(
-            &json!({ "namespaceSelector": { "matchLabels": { "kubernetes.io/metadata.name": name } } }),
-        )
+        ingress_from(&json!({
+            "namespaceSelector": { "matchLabels": { "kubernetes.io/metadata.name": name } },
+        }))
     };
     scene.kube.create("NetworkPolicy/TEAM-dev/platform", from("kube-system"));
     root.plan().exits(0).never_says("open to outsiders");

@@ -27,8 +27,8 @@ fn they_grow_only_with_what_a_state_writes(scene: &Scene) {
     many.try_apply().exits(0);
     let seen = counter.take_seen();
     let writes = seen.iter().filter(|it| it.is_write()).count();
-    // For each tenant 23 objects, its record twice, and its lock twice. The rest is the quota's, and
-    // the renewal of locks on a slow machine.
+    // For each tenant 23 objects, its record twice, and its lock twice. The rest is the quota's,
+    // and the renewal of locks on a slow machine.
     let renewals =
         seen.iter().filter(|it| it.method == "PUT" && it.path.contains("/leases/")).count();
     assert_eq!(writes - renewals, 30 * 27 + 4);

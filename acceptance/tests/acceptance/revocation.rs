@@ -33,7 +33,9 @@ fn a_lowered_role_takes_what_its_members_bound_to_themselves(scene: &Scene) {
             admin_binding("User", "owner@example.org"),
         );
     }
-    let roles = "tenant_roles {\n custom {\n selector { match_labels = { \"tenancy.tf/kind\" = \"prod\" } }\n owner = [\"view\"]\n }\n}";
+    let roles = "tenant_roles {\n custom {\n \
+                 selector { match_labels = { \"tenancy.tf/kind\" = \"prod\" } }\n \
+                 owner = [\"view\"]\n }\n}";
     let _platform = scene.applied(&config(roles));
     assert!(!owner(scene).can("create", "Pod/TEAM-prod/"));
     assert_eq!(

@@ -79,7 +79,8 @@ resource "tenancy_tenant" "{name}" {{
 }}"#
         )
     };
-    let omitted = "\nresource \"tenancy_tenant\" \"bare\" {\n name = \"TEAM-bare\"\n quota = tenancy_quota.null.name\n}";
+    let omitted = "\nresource \"tenancy_tenant\" \"bare\" {\n name = \"TEAM-bare\"\n \
+                   quota = tenancy_quota.null.name\n}";
     let root = scene
         .applied(&[&spelt("null", "null", "null"), &spelt("empty", "[]", "{}"), omitted].concat());
     root.run("plan -refresh-only -detailed-exitcode").exits(0);

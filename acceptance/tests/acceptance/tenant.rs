@@ -151,7 +151,9 @@ fn pod_security_is_enforced_unless_the_tenant_says_otherwise(scene: &Scene) {
     let reply = owner(scene).dry_run("Pod/TEAM-dev/escape", &escape);
     assert!(reply.message().contains(r#"violates PodSecurity "baseline:latest""#), "{reply:?}");
 
-    let level = "metadata {\n common { labels = { \"pod-security.kubernetes.io/enforce\" = \"privileged\" } }\n}";
+    let level = "metadata {\n \
+                 common { labels = { \"pod-security.kubernetes.io/enforce\" = \"privileged\" } }\n\
+                 }";
     root.write(&tenant(&format!("{DEV}\n{level}"), "")).apply();
     acceptance::eventually("the pod was admitted", || {
         owner(scene).dry_run("Pod/TEAM-dev/escape", &escape).is_ok()

@@ -69,7 +69,8 @@ impl Clear {
                     standard::clear_record::<TemplateInstance>(cluster, name).await?;
                 }
                 _ => bail!(
-                    "{id:?} is not a record; name it as `tenancy status` does, such as Tenant/payments"
+                    "{id:?} is not a record; name it as `tenancy status` does, such as \
+                     Tenant/payments"
                 ),
             },
         }
@@ -80,9 +81,10 @@ impl Clear {
 
 /// Remove the CRDs, policies, roles and tenancy-system, once no record is left
 #[derive(clap::Args)]
-#[command(
-    after_help = "The next apply installs them again.\n\nExample:\n  tenancy uninstall --context staging"
-)]
+#[command(after_help = "The next apply installs them again.
+
+Example:
+  tenancy uninstall --context staging")]
 pub struct Uninstall {
     #[command(flatten)]
     connect: Connect,

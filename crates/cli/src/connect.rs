@@ -13,7 +13,8 @@ use tokio_util::sync::CancellationToken;
 #[derive(clap::Args, Clone)]
 #[command(next_help_heading = "Cluster")]
 pub struct Connect {
-    /// The kubeconfig [default: $KUBECONFIG, else the provider's KUBE_* variables, else ~/.kube/config]
+    /// The kubeconfig [default: $KUBECONFIG, else the provider's KUBE_* variables, else
+    /// ~/.kube/config]
     #[arg(long, value_name = "FILE", global = true)]
     kubeconfig: Option<String>,
     /// The kubeconfig's context, in place of its current one
@@ -23,7 +24,8 @@ pub struct Connect {
     #[arg(long, conflicts_with_all = ["kubeconfig", "context"], global = true)]
     in_cluster: bool,
     /// Give up after this long
-    #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = humantime::parse_duration, global = true)]
+    #[arg(long, value_name = "DURATION", default_value = "10m", global = true)]
+    #[arg(value_parser = humantime::parse_duration)]
     pub timeout: Duration,
 }
 
@@ -35,7 +37,11 @@ impl Connect {
             Some(path) => vec![path.clone()],
             None => variable(),
         };
-        let document = json!({ "config_paths": paths, "config_context": self.context, "in_cluster": self.in_cluster });
+        let document = json!({
+            "config_paths": paths,
+            "config_context": self.context,
+            "in_cluster": self.in_cluster,
+        });
         let mut connection: Connection = Decoder::read(&document)?;
         if paths.is_empty() {
             connection = connection.or_environment();

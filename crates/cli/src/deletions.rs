@@ -51,7 +51,8 @@ impl Deletions {
                 format!("Deleted {}.\n", words::list(queue::approve(&cluster, &tenant).await?))
             }
             Action::Reject { tenant } => format!(
-                "Kept {}. If a destroy of tenant {tenant} queued them, it is back but in no state: import it by its name.\n",
+                "Kept {}. If a destroy of tenant {tenant} queued them, it is back but in no \
+                 state: import it by its name.\n",
                 words::list(queue::reject(&cluster, &tenant).await?)
             ),
         })?;
@@ -64,7 +65,14 @@ fn show(entries: &[Entry], format: Format) -> String {
     let row = |it: &Entry| {
         [it.tenant.clone(), it.namespace.clone(), cause(it).to_owned(), it.contents.clone()]
     };
-    let object = |it: &Entry| json!({ "tenant": it.tenant, "namespace": it.namespace, "destroyed": it.destroyed, "holds": it.contents });
+    let object = |it: &Entry| {
+        json!({
+            "tenant": it.tenant,
+            "namespace": it.namespace,
+            "destroyed": it.destroyed,
+            "holds": it.contents,
+        })
+    };
     match format {
         Format::Json => format!("{:#}\n", entries.iter().map(object).collect::<Value>()),
         Format::Text if entries.is_empty() => "No purge waits for approval.\n".to_owned(),

@@ -36,9 +36,9 @@ enum Command {
     Rbac(rbac::Rbac),
     Uninstall(clear::Uninstall),
     /// Print completions for a shell
-    #[command(
-        after_help = "Examples:\n  source <(tenancy completions bash)\n  tenancy completions fish > ~/.config/fish/completions/tenancy.fish"
-    )]
+    #[command(after_help = "Examples:
+  source <(tenancy completions bash)
+  tenancy completions fish > ~/.config/fish/completions/tenancy.fish")]
     Completions {
         shell: clap_complete::Shell,
     },

@@ -22,7 +22,10 @@ pub fn print_objects(objects: &[Object]) -> Result<()> {
 
 /// `value` as text that Kubernetes reads back as the same. That is JSON, if YAML will not do.
 pub fn to_yaml(value: &Value) -> String {
-    let is_same = |text: &String| matches!(yaml::parse(text, Scalars::Kubernetes).as_deref(), Ok([it]) if it.value == *value);
+    let is_same = |text: &String| {
+        let read = yaml::parse(text, Scalars::Kubernetes);
+        matches!(read.as_deref(), Ok([it]) if it.value == *value)
+    };
     serde_saphyr::to_string(value).ok().filter(is_same).unwrap_or_else(|| format!("{value:#}\n"))
 }
 

@@ -17,7 +17,8 @@ use crate::connect::Connect;
 use crate::output::print;
 
 const EXAMPLES: &str = "\
-It never deletes or releases a namespace. An edit of a record is followed, and only an apply undoes it.
+It never deletes or releases a namespace.
+An edit of a record is followed, and only an apply undoes it.
 Exit status: 0 if all is in step now, 1 if some drift is left, 2 if a repair failed.
 
 Examples:
@@ -32,7 +33,8 @@ pub struct Reconcile {
     #[arg(long)]
     watch: bool,
     /// How often to look at every tenant, for what no watch shows
-    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = humantime::parse_duration, requires = "watch")]
+    #[arg(long, value_name = "DURATION", default_value = "5m", requires = "watch")]
+    #[arg(value_parser = humantime::parse_duration)]
     resync: Duration,
     /// Serve /healthz and /readyz here
     #[arg(long, value_name = "ADDRESS:PORT", requires = "watch")]

@@ -156,7 +156,9 @@ impl Overview {
             "tenants": self.tenants.iter().map(tenant).collect::<Value>(),
             "install_drift": self.install.0,
             "released": self.released,
-            "records": self.records.iter().map(|it| (it.id().to_string(), json!(it.status.phase))).collect::<Value>(),
+            "records": self.records.iter()
+                .map(|it| (it.id().to_string(), json!(it.status.phase)))
+                .collect::<Value>(),
         })
     }
 }

@@ -38,7 +38,12 @@ impl Cluster {
         let (id, now) = (&object.id, format!("{:.0}", jiff::Timestamp::now()));
         let name = names::fit(&id.name, &format!(".{:016x}", rand::random::<u64>()), 253);
         let event = json!({
-            "involvedObject": { "apiVersion": id.kind.api_version, "kind": id.kind.name, "name": id.name, "uid": object.uid() },
+            "involvedObject": {
+                "apiVersion": id.kind.api_version,
+                "kind": id.kind.name,
+                "name": id.name,
+                "uid": object.uid(),
+            },
             "type": "Normal",
             "reason": reason,
             "message": format!("{} {did}", self.caller().await?.user),

@@ -48,8 +48,8 @@ fn hint(code: u16, message: &str) -> &'static str {
     match code {
         401 => "; the credentials are missing, wrong or expired",
         403 if message.contains(" cannot ") => {
-            "; plan needs the ClusterRole tenancy-plan, apply needs tenancy-apply, and `tenancy rbac` \
-             prints what templates need besides"
+            "; plan needs the ClusterRole tenancy-plan, apply needs tenancy-apply, and `tenancy \
+             rbac` prints what templates need besides"
         }
         _ => "",
     }

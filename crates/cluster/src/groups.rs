@@ -15,8 +15,8 @@ use crate::refusal::Refusal;
 const GROUP: Kind = Kind::new("user.openshift.io/v1", "Group", "groups");
 
 impl Cluster {
-    /// The users in each of the groups `names`, or of all. A group that cannot be found is an error,
-    /// and never an empty one: that would take its members' sandboxes away.
+    /// The users in each of the groups `names`, or of all. A group that cannot be found is an
+    /// error, and never an empty one: that would take its members' sandboxes away.
     pub async fn openshift_groups(
         &self,
         names: Option<&BTreeSet<SubjectName>>,

@@ -89,7 +89,8 @@ impl Cluster {
         Ok(objects.iter().filter(counts).cloned().collect())
     }
 
-    /// The default classes and the volumes. What the caller may not read is left out, with a notice.
+    /// The default classes and the volumes. What the caller may not read is left out, with a
+    /// notice.
     pub async fn surroundings(&self) -> Result<Surroundings> {
         let list = async |kind: Kind| match self.list(&Query::all(&kind)).await {
             Err(error) if error.code() == Some(403) => {

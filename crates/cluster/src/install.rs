@@ -72,7 +72,8 @@ impl Cluster {
             }
             Ordering::Less => self.notice(
                 "The shared install is from an older provider",
-                "The next apply that changes anything upgrades it. Until then it is not checked for drift.",
+                "The next apply that changes anything upgrades it. Until then it is not checked \
+                 for drift.",
             ),
             Ordering::Greater => self.notice(
                 "The shared install is from a newer provider",

@@ -16,7 +16,8 @@ pub enum Refusal {
     #[error("{0} was deleted, and is kept only for those that already use it; name another")]
     Retired(ObjectId),
     #[error(
-        "{0} is still being destroyed; if that destroy has stopped, run it again or use `tenancy clear`"
+        "{0} is still being destroyed; if that destroy has stopped, run it again or use `tenancy \
+         clear`"
     )]
     BeingDestroyed(ObjectId),
     #[error(
@@ -37,8 +38,8 @@ pub enum Refusal {
     #[error("namespace {namespace} is still being deleted{holdup}")]
     Terminating { namespace: NamespaceName, holdup: String },
     #[error(
-        "tenant {tenant} cannot have namespace {namespace}, which the integration config keeps for \
-         the platform by {pattern:?}; choose another name, or narrow the expression"
+        "tenant {tenant} cannot have namespace {namespace}, which the integration config keeps \
+         for the platform by {pattern:?}; choose another name, or narrow the expression"
     )]
     Reserved { namespace: NamespaceName, tenant: String, pattern: String },
     #[error("{id} is outside the integration config's `quota_valid_range`: {excesses}")]
@@ -50,7 +51,8 @@ pub enum Refusal {
     LockOut(String),
     #[error(
         "this cluster cannot enforce ValidatingAdmissionPolicies: {0}. Tenants would have no \
-         guardrails or protection, so none is made; use Kubernetes 1.30 or later with that plugin on"
+         guardrails or protection, so none is made; use Kubernetes 1.30 or later with that plugin \
+         on"
     )]
     NoAdmissionPolicies(&'static str),
     #[error("{maker} cannot be applied to tenant {tenant}: {cause}")]
@@ -58,20 +60,23 @@ pub enum Refusal {
     #[error("{id} cannot be stored: {cause}")]
     Unfit { id: ObjectId, cause: String },
     #[error(
-        "the Secret with the sensitive arguments of {0} is gone; apply the configuration that declares it"
+        "the Secret with the sensitive arguments of {0} is gone; apply the configuration that \
+         declares it"
     )]
     SecretLost(ObjectId),
     #[error(
-        "{0} has `deletion_protection`; to destroy or replace it, first apply `deletion_protection = false`"
+        "{0} has `deletion_protection`; to destroy or replace it, first apply \
+         `deletion_protection = false`"
     )]
     Protected(ObjectId),
     #[error(
-        "namespace {namespace} may be purged only when it is empty, so nothing was deleted. Remove \
-         what it still holds, and try again: {contents}"
+        "namespace {namespace} may be purged only when it is empty, so nothing was deleted. \
+         Remove what it still holds, and try again: {contents}"
     )]
     NotEmpty { namespace: String, contents: String },
     #[error(
-        "{0} was destroyed, and its purge waits for approval; run `tenancy deletions approve` or `reject` first"
+        "{0} was destroyed, and its purge waits for approval; run `tenancy deletions approve` or \
+         `reject` first"
     )]
     Queued(ObjectId),
     #[error(
@@ -80,7 +85,8 @@ pub enum Refusal {
     )]
     Reused { namespace: String, tenant: TenantName, owner: String },
     #[error(
-        "this cluster does not serve OpenShift's Groups; name each group's users in `group_members` yourself"
+        "this cluster does not serve OpenShift's Groups; name each group's users in \
+         `group_members` yourself"
     )]
     NoGroups,
     /// A request that does not fit the state of `id`.

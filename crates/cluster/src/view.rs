@@ -25,7 +25,8 @@ const ALWAYS_NARROW: usize = 2;
 /// Reading one tenant by itself costs about as much as listing this many with all others.
 const NARROW_COST: usize = 50;
 
-/// The CLI asks for ten resources at about the same time, and the first waits so long for the others.
+/// The CLI asks for ten resources at about the same time, and the first waits so long for the
+/// others.
 const GATHER: Duration = Duration::from_millis(15);
 
 /// What refresh and plan have read so far. Writes never use it.
@@ -108,7 +109,8 @@ impl<'a> View<'a> {
         Self { planned: false, ..self }
     }
 
-    /// Whether what it finds is reported as drift, and not just the start of a write or its preview.
+    /// Whether what it finds is reported as drift, and not just the start of a write or its
+    /// preview.
     pub(crate) fn is_refresh(self) -> bool {
         self.source != Source::Fresh && !self.planned
     }

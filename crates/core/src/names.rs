@@ -159,8 +159,8 @@ pub(crate) fn qualified_name(text: &str) -> Result<(), Invalid> {
     };
     if !has_plain_ends(name) || !name.chars().all(is_label_character) {
         invalid!(
-            "{text:?} is not a valid key: after an optional \"domain/\" come only letters, digits, \
-             \"-\", \"_\" and \".\", with a letter or digit at each end{}",
+            "{text:?} is not a valid key: after an optional \"domain/\" come only letters, \
+             digits, \"-\", \"_\" and \".\", with a letter or digit at each end{}",
             try_instead(&as_label_value(name))
         );
     }

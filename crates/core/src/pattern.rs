@@ -49,7 +49,8 @@ impl FromStr for Pattern {
             || !text.bytes().all(|it| it.is_ascii_graphic())
         {
             invalid!(
-                "a pattern has 1 to {MAX_LENGTH} printable ASCII characters; write a space as \\x20"
+                "a pattern has 1 to {MAX_LENGTH} printable ASCII characters; write a space as \
+                 \\x20"
             );
         }
         let ast = match regex_syntax::ast::parse::Parser::new().parse(text) {

@@ -71,7 +71,8 @@ impl Reader {
         if file.value.get("apiVersion").is_some() {
             return fail(
                 first,
-                "this is a Kubernetes object, and not a tenant's arguments; `tenancy convert` reads those of MTO",
+                "this is a Kubernetes object, and not a tenant's arguments; `tenancy convert` \
+                 reads those of MTO",
             );
         }
 

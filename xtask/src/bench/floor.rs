@@ -26,25 +26,23 @@ pub fn apply(site: &Site, tenants: usize) -> Result<Cost> {
         let within =
             |group: &str, resource: &str| format!("/{group}/v1/namespaces/{namespace}/{resource}");
         create("/api/v1/namespaces", &namespace, json!({}))?;
-        create(
-            &within("api", "resourcequotas"),
-            "budget",
-            json!({ "spec": { "hard": { "requests.cpu": "8", "requests.memory": "16Gi", "pods": "50" } } }),
-        )?;
-        create(
-            &within("api", "limitranges"),
-            "defaults",
-            json!({ "spec": { "limits": [{ "type": "Container", "default": { "cpu": "500m", "memory": "512Mi" } }] } }),
-        )?;
+        let hard = json!({ "requests.cpu": "8", "requests.memory": "16Gi", "pods": "50" });
+        create(&within("api", "resourcequotas"), "budget", json!({ "spec": { "hard": hard } }))?;
+        let limits =
+            json!([{ "type": "Container", "default": { "cpu": "500m", "memory": "512Mi" } }]);
+        create(&within("api", "limitranges"), "defaults", json!({ "spec": { "limits": limits } }))?;
         create(
             &within("apis/networking.k8s.io", "networkpolicies"),
             "own-team",
             json!({ "spec": { "podSelector": {} } }),
         )?;
         ["admin", "edit", "view"].into_iter().try_for_each(|role| {
-let binding = json!({ "roleRef": { "kind": "ClusterRole", "name": role }, "subjects": [{ "kind": "Group", "name": role }] });
-create(&within("apis/rbac.authorization.k8s.io", "rolebindings"), role, binding)
-})
+            let binding = json!({
+                "roleRef": { "kind": "ClusterRole", "name": role },
+                "subjects": [{ "kind": "Group", "name": role }],
+            });
+            create(&within("apis/rbac.authorization.k8s.io", "rolebindings"), role, binding)
+        })
     })
 }
 

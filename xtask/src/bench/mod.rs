@@ -97,12 +97,14 @@ impl Bench {
             let [near, far] =
                 [0, 50].map(|it| self.plan_at(&site, &root, Duration::from_millis(it)));
             println!(
-                "plan, {TENANTS} tenants, through a proxy: {:.2?}; with 50 ms on each request: {:.2?}",
+                "plan, {TENANTS} tenants, through a proxy: {:.2?}; with 50 ms on each request: \
+                 {:.2?}",
                 near?, far?
             );
             let [edit, namespace] = probes::repair(&site)?;
             println!(
-                "reconcile: an edit undone in {edit:.2?}, a deleted namespace back in {namespace:.2?}"
+                "reconcile: an edit undone in {edit:.2?}, a deleted namespace back in \
+                 {namespace:.2?}"
             );
             costs
         };

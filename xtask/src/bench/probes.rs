@@ -15,7 +15,10 @@ use super::site::{Site, built};
 /// The median time that each of `sites` takes to admit a pod of the tenant `t0`, from a user in
 /// `group`. They take turns, so that whatever else the machine does slows all alike.
 pub fn admission(sites: [&Site; 2], group: &str) -> Result<[Duration; 2]> {
-    let pod = json!({ "metadata": { "name": "app" }, "spec": { "containers": [{ "name": "app", "image": "ghcr.io/app" }] } });
+    let pod = json!({
+        "metadata": { "name": "app" },
+        "spec": { "containers": [{ "name": "app", "image": "ghcr.io/app" }] },
+    });
     let editors = sites.map(|it| {
         it.admin
             .clone()
@@ -60,7 +63,8 @@ pub fn repair(site: &Site) -> Result<[Duration; 2]> {
             site.admin.send("DELETE", &namespace, &Value::Null)?.body["metadata"]["uid"].take();
         until(&namespace, &|it| it["metadata"]["uid"] != uid)?;
         let access = format!(
-            "/apis/rbac.authorization.k8s.io/v1/namespaces/t{number}-prod/rolebindings/tenancy-owner-admin"
+            "/apis/rbac.authorization.k8s.io/v1/namespaces/t{number}-prod/rolebindings/\
+             tenancy-owner-admin"
         );
         Ok([edit, until(&access, &|it| it["kind"] == "RoleBinding")?])
     };
@@ -72,8 +76,15 @@ pub fn repair(site: &Site) -> Result<[Duration; 2]> {
 
 /// How many Deployments a second `tenancy check` judges in one file of `count`.
 pub fn check(count: u32) -> Result<f64> {
-    const TENANT: &str = "{apiVersion: tenancy.tf/v1, kind: Tenant, metadata: {name: t}, spec: {imageRegistries: {allowed: [ghcr.io]}, \
-                          serviceAccounts: {denied: [builder]}, podPriorityClasses: {allowed: ['', high]}, storageClasses: {allowed: [fast]}}}";
+    const TENANT: &str = "
+        apiVersion: tenancy.tf/v1
+        kind: Tenant
+        metadata: {name: t}
+        spec:
+          imageRegistries: {allowed: [ghcr.io]}
+          serviceAccounts: {denied: [builder]}
+          podPriorityClasses: {allowed: ['', high]}
+          storageClasses: {allowed: [fast]}";
     let folder = tempfile::tempdir()?;
     let deployments: Vec<_> = (0..count)
         .map(|it| include_str!("deployment.yaml").replace("NAME", &format!("app{it}")))

@@ -28,8 +28,8 @@ pub struct Site {
 }
 
 impl Site {
-    /// All that is measured runs as a user with `cluster-admin`. Unlike `system:masters`, such a one
-    /// goes through RBAC and through the API server's queues, as on a real cluster.
+    /// All that is measured runs as a user with `cluster-admin`. Unlike `system:masters`, such a
+    /// one goes through RBAC and through the API server's queues, as on a real cluster.
     pub fn new() -> Result<Self> {
         let plane = ControlPlane::start()?;
         let admin = plane.api(User::Admin)?;

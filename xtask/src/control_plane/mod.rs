@@ -67,7 +67,8 @@ impl ControlPlane {
         };
         let etcd = format!(
             "--data-dir=etcd --unsafe-no-fsync --listen-client-urls=http://127.0.0.1:{client} \
-             --advertise-client-urls=http://127.0.0.1:{client} --listen-peer-urls=http://127.0.0.1:{peer}"
+             --advertise-client-urls=http://127.0.0.1:{client} \
+             --listen-peer-urls=http://127.0.0.1:{peer}"
         );
         let api_server = format!(
             "--etcd-servers=http://127.0.0.1:{client} --bind-address=127.0.0.1 \
@@ -83,8 +84,9 @@ impl ControlPlane {
         let api_server = [&[api_server.as_str()], flags, gate.as_slice()].concat().join(" ");
         // Without it, `admin` has no rules and no namespace finishes deleting.
         let controllers = "--kubeconfig=admin.kubeconfig --secure-port=0 --leader-elect=false \
-             --use-service-account-credentials --service-account-private-key-file=server.key \
-             --flex-volume-plugin-dir=flex --kube-api-qps=500 --kube-api-burst=1000";
+                           --use-service-account-credentials \
+                           --service-account-private-key-file=server.key \
+                           --flex-volume-plugin-dir=flex --kube-api-qps=500 --kube-api-burst=1000";
         let mut programs = Vec::new();
         for (program, flags) in [
             (Program::Etcd, etcd.as_str()),
@@ -107,7 +109,8 @@ impl ControlPlane {
         plane.wait_for(Program::ApiServer, || admin.get("/readyz").is_ok_and(|it| it.is_ok()))?;
         plane.supervisor.proceed()?;
         plane.wait_for(Program::ControllerManager, || {
-            // `admin` gathers its rules from `edit`, and that from `view`, which alone has this one.
+            // `admin` gathers its rules from `edit`, and that from `view`, which alone has this
+            // one.
             let role = admin.get("/apis/rbac.authorization.k8s.io/v1/clusterroles/admin");
             role.is_ok_and(|it| it.body["rules"].to_string().contains("\"pods/log\""))
                 && admin
@@ -215,7 +218,10 @@ fn write_credentials(folder: &Path, url: &str, authority: &Authority, secret: u1
         let config = json!({
             "apiVersion": "v1",
             "kind": "Config",
-            "clusters": [{ "name": "local", "cluster": { "server": url, "certificate-authority": "ca.pem" } }],
+            "clusters": [{
+                "name": "local",
+                "cluster": { "server": url, "certificate-authority": "ca.pem" },
+            }],
             "users": [{ "name": name, "user": { "token": token } }],
             "contexts": [{ "name": "local", "context": { "cluster": "local", "user": name } }],
             "current-context": "local",

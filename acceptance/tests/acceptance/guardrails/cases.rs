@@ -192,7 +192,9 @@ fn a_storage_class_counts_however_it_is_asked_for(scene: &Scene) {
     stateful["spec"]["volumeClaimTemplates"] =
         json!([{ "metadata": { "name": "data" }, "spec": of_class("slow")["spec"] }]);
     bench.denies("StatefulSet", &stateful, slow);
-    let ephemeral = json!({ "volumes": [{ "name": "v", "ephemeral": { "volumeClaimTemplate": of_class("slow") } }] });
+    let ephemeral = json!({
+        "volumes": [{ "name": "v", "ephemeral": { "volumeClaimTemplate": of_class("slow") } }],
+    });
     bench.denies("Pod", &workload("Pod", ephemeral), slow);
 
     let waiting = "PersistentVolumeClaim/TEAM-dev/waiting";
@@ -349,7 +351,11 @@ fn warn_and_audit_admit_but_the_port_switches_always_deny(scene: &Scene) {
     let service = |kind: &str| json!({ "spec": { "type": kind, "ports": [{ "port": 80 }] } });
     bench.admits("Service", &service("ClusterIP"));
     bench.denies("Service", &service("NodePort"), r#"the service type "NodePort""#);
-    let ports = json!([{ "name": "a", "image": "ghcr.io/a", "ports": [{ "containerPort": 80, "hostPort": 8080 }] }]);
+    let ports = json!([{
+        "name": "a",
+        "image": "ghcr.io/a",
+        "ports": [{ "containerPort": 80, "hostPort": 8080 }],
+    }]);
     bench.denies(
         "Deployment",
         &workload("Deployment", json!({ "containers": ports })),

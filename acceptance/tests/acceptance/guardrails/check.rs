@@ -20,7 +20,13 @@ fn the_rules_can_come_from_a_record_or_the_cluster(scene: &Scene) {
         output.says("1 violation in 2 objects").says("no rule applies in default");
     }
 
-    let mut volume = json!({ "spec": { "capacity": { "storage": "1Gi" }, "hostPath": { "path": "/x" }, "storageClassName": "fast" } });
+    let mut volume = json!({
+        "spec": {
+            "capacity": { "storage": "1Gi" },
+            "hostPath": { "path": "/x" },
+            "storageClassName": "fast",
+        },
+    });
     volume["spec"]["accessModes"] = json!(["ReadWriteOnce"]);
     scene.kube.create("PersistentVolume/TEAM", volume);
     root.file(

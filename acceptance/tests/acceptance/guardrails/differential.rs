@@ -92,13 +92,18 @@ impl Dice {
             "pod_priority_classes": priority,
             "storage_classes": allowed(0.6, CLASSES, 4),
             "ingress_classes": allowed(0.5, CLASSES, 4),
-            "service_accounts": self.maybe(0.25, |it| json!({ "denied": [it.pick(&ACCOUNTS[1..])] })),
+            "service_accounts": self.maybe(0.25, |it| json!({
+                "denied": [it.pick(&ACCOUNTS[1..])],
+            })),
             "host_validation_config": self.maybe(0.8, |it| json!({
                 "allowed": it.maybe(0.6, |it| it.some(HOSTS, 9).into()),
                 "allowed_regex": it.maybe(0.5, |it| it.some(PATTERN_PARTS, 4).concat().into()),
                 "deny_wildcards": it.0.random_bool(0.3),
             })),
-            "network": { "deny_node_ports": self.0.random_bool(0.5), "deny_host_ports": self.0.random_bool(0.3) },
+            "network": {
+                "deny_node_ports": self.0.random_bool(0.5),
+                "deny_host_ports": self.0.random_bool(0.3),
+            },
         })
     }
 
@@ -129,10 +134,20 @@ impl Dice {
         match kind {
             "PersistentVolumeClaim" => self.claim(),
             "Service" => {
-                json!({ "spec": { "type": self.pick(&["ClusterIP", "NodePort"]), "ports": [{ "port": 80 }] } })
+                json!({
+                    "spec": {
+                        "type": self.pick(&["ClusterIP", "NodePort"]),
+                        "ports": [{ "port": 80 }],
+                    },
+                })
             }
             "Route" => {
-                json!({ "spec": { "host": self.maybe_one(HOSTS), "wildcardPolicy": self.maybe_one(&["None", "Subdomain"]) } })
+                json!({
+                    "spec": {
+                        "host": self.maybe_one(HOSTS),
+                        "wildcardPolicy": self.maybe_one(&["None", "Subdomain"]),
+                    },
+                })
             }
             "HTTPRoute" | "GRPCRoute" | "TLSRoute" => {
                 json!({ "spec": { "hostnames": self.maybe(0.8, |it| it.some(HOSTS, 2).into()) } })
@@ -155,7 +170,10 @@ impl Dice {
                     "containers": self.containers("c", 80),
                     "initContainers": self.maybe(0.2, |it| it.containers("i", 90)),
                     "priorityClassName": self.maybe_one(CLASSES),
-                    "volumes": self.maybe(0.25, |it| json!([{ "name": "v", "ephemeral": { "volumeClaimTemplate": it.claim() } }])),
+                    "volumes": self.maybe(0.25, |it| json!([{
+                        "name": "v",
+                        "ephemeral": { "volumeClaimTemplate": it.claim() },
+                    }])),
                     "hostNetwork": self.maybe(0.05, |_| true.into()),
                 });
                 spec[self.pick(&["serviceAccountName", "serviceAccount"])] =
@@ -270,7 +288,8 @@ fn try_tenant(kube: &Kube, namespace: &str, seed: u64, tally: &mut BTreeMap<(&st
         let predicted = evaluate(&rules, &new, old.as_ref(), &Surroundings::default()).unwrap();
         assert!(
             agrees(&reply, &predicted),
-            "seed {seed}\n{rules:?}\nnew: {new}\nold: {old:?}\nserver: {}\nevaluator: {predicted:?}",
+            "seed {seed}\n{rules:?}\nnew: {new}\nold: {old:?}\nserver: {}\n\
+             evaluator: {predicted:?}",
             reply.body
         );
         *tally

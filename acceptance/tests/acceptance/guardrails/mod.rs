@@ -36,8 +36,15 @@ fn workload(kind: &str, mut spec: Value) -> Value {
     json!({ "spec": match kind {
         "Pod" => spec,
         "Job" => json!({ "template": template, "suspend": true }),
-        "CronJob" => json!({ "schedule": "@yearly", "jobTemplate": { "spec": { "template": template } } }),
-        "ReplicationController" => json!({ "replicas": 0, "selector": labels, "template": template }),
+        "CronJob" => json!({
+            "schedule": "@yearly",
+            "jobTemplate": { "spec": { "template": template } },
+        }),
+        "ReplicationController" => json!({
+            "replicas": 0,
+            "selector": labels,
+            "template": template,
+        }),
         "DaemonSet" => json!({ "selector": { "matchLabels": labels }, "template": template }),
         _ => json!({ "replicas": 0, "selector": { "matchLabels": labels }, "template": template }),
     } })

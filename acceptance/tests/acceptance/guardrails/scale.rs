@@ -68,4 +68,7 @@ fn a_cluster_that_cannot_enforce_them_gets_no_tenant() {
     }
 }
 
-on_one_cli!(the_longest_list_holds_against_the_largest_pod; alone: a_thousand_tenants_have_the_policies_of_one);
+on_one_cli!(
+    the_longest_list_holds_against_the_largest_pod;
+    alone: a_thousand_tenants_have_the_policies_of_one
+);

@@ -32,7 +32,8 @@ fn one_root_serves_two_clusters(east: &Scene) {
 }
 
 fn the_users_of_openshift_groups_get_sandboxes(scene: &Scene) {
-    let sandboxes = "sandboxes {\n enabled = true\n group_members = data.tenancy_openshift_groups.all.group_members\n}";
+    let sandboxes = "sandboxes {\n enabled = true\n \
+                     group_members = data.tenancy_openshift_groups.all.group_members\n}";
     let root = scene.root();
     root.write(
         &(tenant(sandboxes, "")

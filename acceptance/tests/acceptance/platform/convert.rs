@@ -92,7 +92,11 @@ fn any_text_stays_text_in_the_hcl(scene: &Scene) {
             "apiVersion": "tenantoperator.stakater.com/v1beta3",
             "kind": "Tenant",
             "metadata": { "name": format!("TEAM-{index}") },
-            "spec": { "quota": "TEAM", "desc": text, "commonMetadata": { "annotations": annotations } },
+            "spec": {
+                "quota": "TEAM",
+                "desc": text,
+                "commonMetadata": { "annotations": annotations },
+            },
         })
     };
     let root = scene.root();
@@ -113,4 +117,7 @@ fn any_text_stays_text_in_the_hcl(scene: &Scene) {
     }
 }
 
-on_one_cli!(any_text_stays_text_in_the_hcl; alone: a_platform_on_mto_converts_applies_and_plans_empty);
+on_one_cli!(
+    any_text_stays_text_in_the_hcl;
+    alone: a_platform_on_mto_converts_applies_and_plans_empty
+);

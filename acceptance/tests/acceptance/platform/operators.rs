@@ -9,7 +9,11 @@ use crate::protection::assert_denied;
 
 fn two_tenants_run_one_operator_and_see_nothing_of_each_other(scene: &Scene) {
     let (root, kube) = (scene.root(), &scene.kube);
-    let rules = json!([{ "apiGroups": ["", "apps"], "resources": ["secrets", "statefulsets"], "verbs": ["*"] }]);
+    let rules = json!([{
+        "apiGroups": ["", "apps"],
+        "resources": ["secrets", "statefulsets"],
+        "verbs": ["*"],
+    }]);
     kube.create("ClusterRole/TEAM-postgres-operator", json!({ "rules": rules }));
     root.example("operator", &["payments", "search", "databases", "postgres"]);
     root.plan().exits(2).says(r#"TEAM-search = "TEAM-search-control,TEAM-search-db""#);
@@ -61,8 +65,16 @@ fn a_data_namespace_cannot_reach_the_api_server(scene: &Scene) {
         (reach("TEAM-app"), reach("TEAM-db")),
         ([true; 6], [true, true, true, false, false, false])
     );
-    let platform = json!({ "namespaceSelector": { "matchExpressions": [{ "key": "tenancy.tf/tenant", "operator": "DoesNotExist" }] } });
-    let way_out = |peer: &serde_json::Value| json!({ "spec": { "podSelector": {}, "egress": [{ "to": [peer] }] } });
+    let platform = json!({
+        "namespaceSelector": {
+            "matchExpressions": [{ "key": "tenancy.tf/tenant", "operator": "DoesNotExist" }],
+        },
+    });
+    let way_out = |peer: &serde_json::Value| {
+        json!({
+            "spec": { "podSelector": {}, "egress": [{ "to": [peer] }] },
+        })
+    };
     let (owner, address) =
         (crate::fixtures::owner(scene), json!({ "ipBlock": { "cidr": "10.0.0.1/32" } }));
     for peer in [&address, &platform] {

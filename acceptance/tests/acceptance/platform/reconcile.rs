@@ -1,4 +1,5 @@
-//! `tenancy reconcile`, with nothing but the rights that its manifests give it; and `tenancy render`.
+//! `tenancy reconcile`, with nothing but the rights that its manifests give it; and
+//! `tenancy render`.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::process::{Child, Command, Stdio};
@@ -210,4 +211,8 @@ fn render_prints_what_the_apply_makes(scene: &Scene) {
         .says("`access_control` of tenancy_tenant.team is not known until apply");
 }
 
-on_one_cli!(it_is_unready_without_its_rights, render_prints_what_the_apply_makes; alone: it_repairs_as_things_change_and_never_purges);
+on_one_cli!(
+    it_is_unready_without_its_rights,
+    render_prints_what_the_apply_makes;
+    alone: it_repairs_as_things_change_and_never_purges
+);

@@ -131,7 +131,8 @@ fn they_stay_through_other_changes_and_are_released_with_the_block(scene: &Scene
 }
 
 fn its_name_cannot_capture_a_reference(scene: &Scene) {
-    let specific = "metadata {\n specific {\n namespaces = [\"TEAM-gpu\"]\n labels = { tier = \"prod\" }\n }\n}";
+    let specific = "metadata {\n specific {\n namespaces = [\"TEAM-gpu\"]\n \
+                    labels = { tier = \"prod\" }\n }\n}";
     let (root, owner) = with_self_service(scene, "");
     root.edit(
         DEV,
@@ -168,4 +169,6 @@ on_one_cli!(
     its_name_cannot_capture_a_reference,
     the_policy_refuses_all_but_the_label_and_the_prefix,
     it_is_unusable_until_furnished_and_the_cap_and_the_budget_hold,
-    they_stay_through_other_changes_and_are_released_with_the_block; alone: they_come_back_with_a_tenant_whose_purge_is_rejected);
+    they_stay_through_other_changes_and_are_released_with_the_block;
+    alone: they_come_back_with_a_tenant_whose_purge_is_rejected
+);

@@ -44,7 +44,8 @@ fn a_platform_teams_week(scene: &Scene) {
     // Monday: ten teams. One file has a slip in it.
     for number in 1..=8 {
         let file = format!(
-            "access_control:\n  editors: {{ users: [dev{number}@example.org] }}\nnamespaces:\n  with_tenant_prefix: [dev]\n"
+            "access_control:\n  editors: {{ users: [dev{number}@example.org] }}\nnamespaces:\n  \
+             with_tenant_prefix: [dev]\n"
         );
         root.file(&team(number), &file);
     }

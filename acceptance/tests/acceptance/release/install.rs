@@ -62,11 +62,23 @@ fn use_registry(root: &Root<'_>, tampered: &str) {
     assert_eq!(protocols, json!(["6.0"]));
 
     let url = xtask::files::serve(|url| {
-        let versions = json!({ "versions": [{ "version": VERSION, "protocols": protocols, "platforms": [{ "os": os, "arch": arch }] }] });
+        let versions = json!({
+            "versions": [{
+                "version": VERSION,
+                "protocols": protocols,
+                "platforms": [{ "os": os, "arch": arch }],
+            }],
+        });
         let download = json!({
             "protocols": protocols, "os": os, "arch": arch, "filename": zip, "shasum": sum_of(&zip),
-            "download_url": format!("{url}/zip"), "shasums_url": format!("{url}/sums"), "shasums_signature_url": format!("{url}/signature"),
-            "signing_keys": { "gpg_public_keys": [{ "ascii_armor": String::from_utf8(read(package::PUBLIC_KEY)).unwrap() }] },
+            "download_url": format!("{url}/zip"),
+            "shasums_url": format!("{url}/sums"),
+            "shasums_signature_url": format!("{url}/signature"),
+            "signing_keys": {
+                "gpg_public_keys": [{
+                    "ascii_armor": String::from_utf8(read(package::PUBLIC_KEY)).unwrap(),
+                }],
+            },
         });
         HashMap::from([
             ("/tenancy/tenancy/versions".into(), versions.to_string().into()),

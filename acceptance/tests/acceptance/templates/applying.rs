@@ -22,7 +22,8 @@ fn has_settings(scene: &Scene, namespaces: &[&str]) -> Vec<bool> {
 fn an_instance_follows_its_selector_across_tenants(scene: &Scene) {
     let marked = |listed: &str| {
         format!(
-            "{DEV_AND_PROD}\nmetadata {{\n specific {{\n namespaces = [{listed:?}]\n labels = {{ TEAM = \"yes\" }}\n }}\n}}"
+            "{DEV_AND_PROD}\nmetadata {{\n specific {{\n namespaces = [{listed:?}]\n \
+             labels = {{ TEAM = \"yes\" }}\n }}\n}}"
         )
     };
     let tenants = scene
@@ -66,7 +67,8 @@ fn versions_stand_side_by_side_and_go_with_their_last_user(scene: &Scene) {
     };
     let block = |resource: &str, kind: &str| {
         format!(
-            "template {{\n name = \"TEAM\"\n version = tenancy_template.{resource}.version\n selector {{ match_labels = {{ \"tenancy.tf/kind\" = {kind:?} }} }}\n}}\n"
+            "template {{\n name = \"TEAM\"\n version = tenancy_template.{resource}.version\n \
+             selector {{ match_labels = {{ \"tenancy.tf/kind\" = {kind:?} }} }}\n}}\n"
         )
     };
     let hcl = |blocks: &[String], versions: &[&str]| {
@@ -116,7 +118,8 @@ fn without_sync_an_object_is_created_once(scene: &Scene) {
 fn what_leaves_is_pruned_but_a_claim_only_on_request(scene: &Scene) {
     let claim = |name: &str| {
         format!(
-            "\n---\napiVersion: v1\nkind: PersistentVolumeClaim\nmetadata: {{name: {name}}}\nspec: {{accessModes: [ReadWriteOnce], resources: {{requests: {{storage: 1Gi}}}}}}"
+            "\n---\napiVersion: v1\nkind: PersistentVolumeClaim\nmetadata: {{name: {name}}}\n\
+             spec: {{accessModes: [ReadWriteOnce], resources: {{requests: {{storage: 1Gi}}}}}}"
         )
     };
     let root = scene.applied_by_admin(&team_with(
@@ -175,9 +178,18 @@ fn a_quota_on_the_templates_own_kind_is_waited_out(scene: &Scene) {
     // The controller is usually quicker than the provider, so the proxy answers as it would have.
     let (proxy, refused) = (scene.proxy_for(&root), std::sync::atomic::AtomicU32::new(0));
     proxy.treat(move |request| {
-        let status = json!({ "kind": "Status", "reason": "Forbidden", "message": "status unknown for quota: tenancy" });
-        let is_early = request.method == "PATCH" && refused.fetch_add(1, std::sync::atomic::Ordering::Relaxed) < 3;
-        if is_early { xtask::proxy::Treatment::Answer(403, "", status.to_string()) } else { xtask::proxy::Treatment::Pass }
+        let status = json!({
+            "kind": "Status",
+            "reason": "Forbidden",
+            "message": "status unknown for quota: tenancy",
+        });
+        let is_early = request.method == "PATCH"
+            && refused.fetch_add(1, std::sync::atomic::Ordering::Relaxed) < 3;
+        if is_early {
+            xtask::proxy::Treatment::Answer(403, "", status.to_string())
+        } else {
+            xtask::proxy::Treatment::Pass
+        }
     });
     root.apply();
     assert_eq!(has_settings(scene, &["TEAM-dev"]), [true]);
@@ -199,7 +211,9 @@ spec:
     root.file("crd.yaml", crd);
     let kubectl = acceptance::Program::Kubectl.path().unwrap();
     let installer = format!(
-        "resource \"terraform_data\" \"crd\" {{\n provisioner \"local-exec\" {{ command = \"KUBECONFIG=$KUBE_CONFIG_PATH '{}' apply -f crd.yaml\" }}\n}}",
+        "resource \"terraform_data\" \"crd\" {{\n \
+         provisioner \"local-exec\" {{ command = \"KUBECONFIG=$KUBE_CONFIG_PATH '{}' apply -f crd.yaml\" }}\n\
+         }}",
         kubectl.display()
     );
     root.write(&(team_with(gadget, "depends_on = [terraform_data.crd]", "") + &installer));

@@ -141,7 +141,14 @@ fn members_cannot_undo_a_template_but_ignored_fields_are_theirs(scene: &Scene) {
     ))
     .apply();
     owner.patch(id, scale);
-    owner.patch(id, json!([{ "op": "add", "path": "/spec/template/spec/containers/0/env", "value": [{ "name": "A" }] }]));
+    owner.patch(
+        id,
+        json!([{
+            "op": "add",
+            "path": "/spec/template/spec/containers/0/env",
+            "value": [{ "name": "A" }],
+        }]),
+    );
     assert_denied(&owner.send("DELETE", id, "", &Value::Null), reason);
     root.plans_nothing();
     root.edit("web:1", "web:2").apply();

@@ -32,7 +32,8 @@ pub fn write_chart(root: &Root<'_>, templates: &str) {
 
 fn with_chart(source: &str) -> String {
     let helm = format!(
-        "parameter {{ name = \"WHO\" }}\nhelm {{\n {source}\n release_name = \"app\"\n values = \"greeting: hello $${{WHO}}\"\n}}"
+        "parameter {{ name = \"WHO\" }}\nhelm {{\n {source}\n release_name = \"app\"\n \
+         values = \"greeting: hello $${{WHO}}\"\n}}"
     );
     team_with("", &helm, r#"parameters = { WHO = "you: all" }"#)
 }

@@ -16,7 +16,8 @@ use crate::fixtures::{DEV, tenant};
 pub fn template(yaml: &str, more: &str) -> String {
     let yaml = yaml.replace("${", "$${");
     format!(
-        "resource \"tenancy_template\" \"t\" {{\n  name = \"TEAM\"\n  manifests = [<<YAML\n{yaml}\nYAML\n  ]\n  {more}\n}}\n"
+        "resource \"tenancy_template\" \"t\" {{\n  name = \"TEAM\"\n  manifests = [<<YAML\n\
+         {yaml}\nYAML\n  ]\n  {more}\n}}\n"
     )
 }
 

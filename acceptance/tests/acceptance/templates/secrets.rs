@@ -11,7 +11,9 @@ const CANARY: &str = "canary-0123456789";
 const ENCODED: &str = "Y2FuYXJ5LTAxMjM0NTY3";
 
 fn hcl() -> String {
-    let yaml = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: settings, labels: {note: '${LABEL}'}}\ndata: {url: 'db://${PASSWORD}'}";
+    let yaml = "apiVersion: v1\nkind: ConfigMap\n\
+                metadata: {name: settings, labels: {note: '${LABEL}'}}\n\
+                data: {url: 'db://${PASSWORD}'}";
     let template = r#"
   sensitive_manifests = ["{apiVersion: v1, kind: Secret, metadata: {name: key}, stringData: {token: ${var.secret}}}"]
   parameter { name = "PASSWORD" }

@@ -46,7 +46,8 @@ fn nothing_leaves_the_namespace_unless_the_platform_allows_it(scene: &Scene) {
     root.try_apply().fails_with(&[elsewhere]);
     assert_eq!(scene.kube.find("Namespace/TEAM-dev"), None);
 
-    let powers = "templates {\n cluster_scoped_kinds = [\"ClusterRole\", \"Namespace\"]\n target_namespaces = [\"shared\"]\n}";
+    let powers = "templates {\n cluster_scoped_kinds = [\"ClusterRole\", \"Namespace\"]\n \
+                  target_namespaces = [\"shared\"]\n}";
     let _platform = scene.applied(&config(powers));
     let both = format!("{ROLE}\n---\n{}", moved("shared"));
     root.write(&(tenant(&format!("{DEV_AND_PROD}\n{PURGE}"), &using("")) + &template(&both, "")))
@@ -99,7 +100,9 @@ fn a_tenants_value_brings_no_power_unless_it_is_validated(scene: &Scene) {
     let root = scene.root().by_admin();
     let binding = |role: &str, user: &str| {
         format!(
-            "apiVersion: rbac.authorization.k8s.io/v1\nkind: RoleBinding\nmetadata: {{name: extra}}\nroleRef: {{kind: ClusterRole, name: '{role}'}}\nsubjects: [{{kind: User, name: '{user}'}}]"
+            "apiVersion: rbac.authorization.k8s.io/v1\nkind: RoleBinding\n\
+             metadata: {{name: extra}}\nroleRef: {{kind: ClusterRole, name: '{role}'}}\n\
+             subjects: [{{kind: User, name: '{user}'}}]"
         )
     };
     let plan = |yaml: &str, declared: &str, value: &str| {
@@ -113,7 +116,8 @@ fn a_tenants_value_brings_no_power_unless_it_is_validated(scene: &Scene) {
     plan(&binding("${X}", "owner@example.org"), "", "cluster-admin")
         .fails_with(&["value for X decides the role of a RoleBinding", "`validation`"]);
     plan(&binding("view", "${X}"), "", "eve").fails_with(&["decides the outside subjects"]);
-    let policy = "apiVersion: networking.k8s.io/v1\nkind: NetworkPolicy\nmetadata: {name: extra}\nspec:\n  podSelector: {}\n  ingress: ${{X}}";
+    let policy = "apiVersion: networking.k8s.io/v1\nkind: NetworkPolicy\nmetadata: {name: extra}\n\
+                  spec:\n  podSelector: {}\n  ingress: ${{X}}";
     plan(policy, "value = \"[]\"", "[{}]")
         .fails_with(&["decides the outside peers of a NetworkPolicy"]);
     let go = format!(

@@ -53,7 +53,8 @@ impl Report {
         }
         if !self.skipped.is_empty() {
             eprintln!(
-                "note: no rule applies in {}, which no tenant has; to judge {} there anyway, pass --name",
+                "note: no rule applies in {}, which no tenant has; to judge {} there anyway, pass \
+                 --name",
                 words::list(self.skipped.keys()),
                 words::count(self.skipped.values().sum(), "object"),
             );
@@ -103,7 +104,8 @@ impl Report {
                 "remedy": violation.remedy,
             })
         };
-        let error = |Unusable { file, line, cause }: &Unusable| json!({ "file": file, "line": line, "message": cause });
+        let error =
+            |it: &Unusable| json!({ "file": it.file, "line": it.line, "message": it.cause });
         json!({
             "objects": self.objects,
             "skipped": self.skipped,

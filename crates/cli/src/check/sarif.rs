@@ -29,7 +29,11 @@ pub fn log(report: &Report) -> Value {
             "locations": [location],
         })
     };
-    let failure = |Unusable { file, line, cause }: &Unusable| json!({ "level": "error", "message": { "text": cause }, "locations": [location(file, *line)] });
+    let failure = |Unusable { file, line, cause }: &Unusable| {
+        let locations = [location(file, *line)];
+        json!({ "level": "error", "message": { "text": cause }, "locations": locations })
+    };
+    let failures: Value = report.unusable.iter().map(failure).collect();
     json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",
@@ -41,7 +45,7 @@ pub fn log(report: &Report) -> Value {
             } },
             "invocations": [{
                 "executionSuccessful": report.unusable.is_empty(),
-                "toolExecutionNotifications": report.unusable.iter().map(failure).collect::<Value>(),
+                "toolExecutionNotifications": failures,
             }],
             "results": report.findings.iter().map(result).collect::<Value>(),
         }],

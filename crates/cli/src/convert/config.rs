@@ -71,8 +71,9 @@ pub fn config(source: &mut Source<'_>) {
         }
     }
     if !source.arguments["privileged"]["namespaces"].is_null() {
-        let text = "the service accounts of privileged namespaces also pass the protection policy; to only keep \
-                    tenants out of those names, move them to `reserved_namespaces`";
+        let text = "the service accounts of privileged namespaces also pass the protection \
+                    policy; to only keep tenants out of those names, move them to \
+                    `reserved_namespaces`";
         source.note(&source.origin(&path("privileged.namespaces")), text);
     }
 }

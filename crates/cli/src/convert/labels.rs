@@ -7,8 +7,9 @@ use tenancy_core::object::{elements, entries};
 const SAME: [(&str, &str); 2] =
     [("stakater.com/tenant", keys::TENANT), ("stakater.com/kind", keys::KIND)];
 
-pub const BY_HAND: &str = "it has stakater.com/tenant or stakater.com/kind outside any namespace selector that could be \
-                           rewritten; where it means a namespace's label, change it to tenancy.tf/tenant or tenancy.tf/kind";
+pub const BY_HAND: &str = "it has stakater.com/tenant or stakater.com/kind outside any namespace \
+                           selector that could be rewritten; where it means a namespace's label, \
+                           change it to tenancy.tf/tenant or tenancy.tf/kind";
 
 /// Our label for MTO's `key`.
 pub fn ours(key: &str) -> Option<&'static str> {

@@ -111,7 +111,8 @@ fn report(notes: &mut Vec<Note>) {
 
 impl Conversion {
     fn read(&mut self, input: &Input, adopt: bool) -> Result<(), Unusable> {
-        // Arguments are text unless their shape says otherwise, but manifests are Kubernetes' to read.
+        // Arguments are text unless their shape says otherwise, but manifests are Kubernetes' to
+        // read.
         let (file, bytes) = (input.name(), input.bytes()?);
         let (mut texts, mut typed) = (Vec::new(), Vec::new());
         input.parse(&bytes, Scalars::Text, |it| texts.push(it))?;

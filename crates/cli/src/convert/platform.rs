@@ -77,7 +77,8 @@ impl Platform {
                 let (one, two) = (&resource.origin, &other.origin);
                 anyhow::ensure!(
                     other.arguments == resource.arguments,
-                    "{}:{}: {} differs from its namesake at {}:{}; convert one cluster's files at a time",
+                    "{}:{}: {} differs from its namesake at {}:{}; convert one cluster's files at \
+                     a time",
                     one.file,
                     one.line,
                     one.text,
@@ -121,7 +122,10 @@ impl Platform {
                 } else {
                     "has to be listed, unless it is the tenant's own, in"
                 };
-                notes.push(template.note(&format!("it copies from {from}, which {outcome} `templates.copy_from` of the integration config")));
+                notes.push(template.note(&format!(
+                    "it copies from {from}, which {outcome} `templates.copy_from` of the \
+                     integration config"
+                )));
             }
         }
         if let Some((_, config)) = self.0.iter_mut().find(|(_, it)| it.sort == Sort::Config) {
@@ -144,14 +148,21 @@ impl Platform {
                     || given.contains(key.as_str())
             };
             notes.extend(resource.selects.iter().filter(|it| !is_known(it)).map(|key| {
-resource.note(&format!("it selects by {key}, which nothing here gives to a namespace; a label from anywhere else does not count"))
-}));
+                resource.note(&format!(
+                    "it selects by {key}, which nothing here gives to a namespace; a label from \
+                     anywhere else does not count"
+                ))
+            }));
             let own = labels::given(&resource.arguments)
                 .into_iter()
                 .filter(|(_, value)| **value != SANDBOX);
             notes.extend(own.filter_map(|(key, _)| {
-Some(resource.note(&format!("it sets {key} itself, but selectors on that now look at {}; select those namespaces by another label", labels::ours(key)?)))
-}));
+                Some(resource.note(&format!(
+                    "it sets {key} itself, but selectors on that now look at {}; select those \
+                     namespaces by another label",
+                    labels::ours(key)?
+                )))
+            }));
         }
     }
 
@@ -198,15 +209,20 @@ Some(resource.note(&format!("it sets {key} itself, but selectors on that now loo
         let differences = [
             (
                 has(Sort::Tenant) && !decides_isolation,
-                "Network isolation between tenants is on by default, and in MTO it is off. To keep it off, set `network { isolation = false }` in the integration config.",
+                "Network isolation between tenants is on by default, and in MTO it is off. To \
+                 keep it off, set `network { isolation = false }` in the integration config.",
             ),
             (
                 has(Sort::Tenant),
-                "Pod Security `baseline` is enforced by default, and MTO enforces none. Adopted namespaces only warn. To change that, set `pod_security` in the integration config.",
+                "Pod Security `baseline` is enforced by default, and MTO enforces none. Adopted \
+                 namespaces only warn. To change that, set `pod_security` in the integration \
+                 config.",
             ),
             (
                 has(Sort::Tenant),
-                "Owners can create namespaces only with `namespaces { self_service { max = N } }`. List the namespaces that they have made in `without_tenant_prefix` and `adopt`.",
+                "Owners can create namespaces only with `namespaces { self_service { max = N } \
+                 }`. List the namespaces that they have made in `without_tenant_prefix` and \
+                 `adopt`.",
             ),
             (
                 has(Sort::Tenant) && !adopt,
@@ -214,11 +230,14 @@ Some(resource.note(&format!("it sets {key} itself, but selectors on that now loo
             ),
             (
                 has(Sort::Quota),
-                "A quota of scope `tenant` is split among the namespaces by `quota_weights`, where MTO pools it. The plan warns of a share that is below present use.",
+                "A quota of scope `tenant` is split among the namespaces by `quota_weights`, \
+                 where MTO pools it. The plan warns of a share that is below present use.",
             ),
             (
                 has(Sort::Template),
-                "A template makes objects only in the namespace that it is applied to, unless `templates` in the integration config allows more. Delete the objects that MTO made from it, for they are never taken over.",
+                "A template makes objects only in the namespace that it is applied to, unless \
+                 `templates` in the integration config allows more. Delete the objects that MTO \
+                 made from it, for they are never taken over.",
             ),
             (
                 has(Sort::Instance),

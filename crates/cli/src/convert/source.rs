@@ -116,7 +116,8 @@ impl<'a> Source<'a> {
         }
     }
 
-    /// Carries the field `from` over to the argument `to` of `block`, unless that has a value already.
+    /// Carries the field `from` over to the argument `to` of `block`, unless that has a value
+    /// already.
     pub fn carry(&mut self, block: &Block, from: &str, to: &str) {
         if to.split('.').fold(&self.arguments, |value, key| &value[key]).is_null() {
             let value = self.take_as(&path(from), shape_at(block, to));

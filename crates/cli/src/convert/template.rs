@@ -50,7 +50,11 @@ fn manifests(source: &mut Source<'_>, typed: &Value) {
     }
     let (secret, plain): (Vec<_>, Vec<_>) = objects.iter().partition(|it| it["kind"] == "Secret");
     if !secret.is_empty() {
-        source.note(&from, "its Secrets are in `sensitive_manifests`, and so in the HCL; take them from a variable instead");
+        source.note(
+            &from,
+            "its Secrets are in `sensitive_manifests`, and so in the HCL; take them from a \
+             variable instead",
+        );
     }
     for (to, objects) in [("manifests", plain), ("sensitive_manifests", secret)] {
         let text = tenancy_core::words::join(objects.into_iter().map(to_yaml), "---\n");

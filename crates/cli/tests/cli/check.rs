@@ -148,7 +148,8 @@ fn a_claim_takes_the_default_class_or_is_told_its_volumes() {
         1,
         "the storage class \"slow\"",
     );
-    let volume = "---\napiVersion: v1\nkind: PersistentVolume\nmetadata: {name: v}\nspec: {storageClassName: slow}";
+    let volume = "---\napiVersion: v1\nkind: PersistentVolume\nmetadata: {name: v}\n\
+                  spec: {storageClassName: slow}";
     let bound = claim.replace("{}", "{volumeName: v}") + volume;
     assert_ends(
         &check(&[], "", &bound),

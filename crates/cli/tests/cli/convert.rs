@@ -24,9 +24,13 @@ fn converts(input: &str, status: i32, phrases: &[&str]) -> String {
 fn the_three_versions_of_a_tenant_give_the_same() {
     let common = "quota: q\n  desc: 007";
     let specs = [
-        "accessControl: {owners: {users: [jo]}}\n  namespaces: {withTenantPrefix: [dev], onDeletePurgeNamespaces: true, sandboxes: {enabled: true}, metadata: {common: {labels: {a: no}}}}",
-        "owners: {users: [jo]}\n  namespaces: {withTenantPrefix: [dev]}\n  onDelete: {cleanNamespaces: yes}\n  sandboxConfig: {enabled: true}\n  commonMetadata: {labels: {a: 'no'}}",
-        "owners: {users: [jo]}\n  namespaces: [dev]\n  onDelete: {cleanNamespaces: True}\n  sandbox: true\n  commonMetadata: {labels: {a: no}}",
+        "accessControl: {owners: {users: [jo]}}\n  \
+         namespaces: {withTenantPrefix: [dev], onDeletePurgeNamespaces: true, sandboxes: {enabled: true}, metadata: {common: {labels: {a: no}}}}",
+        "owners: {users: [jo]}\n  namespaces: {withTenantPrefix: [dev]}\n  \
+         onDelete: {cleanNamespaces: yes}\n  sandboxConfig: {enabled: true}\n  \
+         commonMetadata: {labels: {a: 'no'}}",
+        "owners: {users: [jo]}\n  namespaces: [dev]\n  onDelete: {cleanNamespaces: True}\n  \
+         sandbox: true\n  commonMetadata: {labels: {a: no}}",
     ];
     let expected = r#"resource "tenancy_tenant" "a" { name = "a" quota = "q" description = "007" access_control { owners { users = ["jo"] } } namespaces { with_tenant_prefix = ["dev"] on_delete_purge_namespaces = true sandboxes { enabled = true } metadata { common { labels = { a = "no" } } } } }"#;
     for spec in specs {

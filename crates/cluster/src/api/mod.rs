@@ -38,8 +38,8 @@ impl Cluster {
         self.send_for_object(id, &request.with_body(JSON, object.body())).await
     }
 
-    /// As [`Self::create`], for a kind whose CRD is only seconds old. The API server would hold a POST
-    /// for 2 s then. With a resource version that nothing has, an apply can only create too.
+    /// As [`Self::create`], for a kind whose CRD is only seconds old. The API server would hold a
+    /// POST for 2 s then. With a resource version that nothing has, an apply can only create too.
     pub(crate) async fn create_early(&self, object: &Object) -> Result<Object> {
         let mut unique = object.clone();
         unique.set(&["metadata", "resourceVersion"], "1");

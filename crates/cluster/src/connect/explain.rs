@@ -20,8 +20,8 @@ const TLS_CAUSES: [(&str, &str); 6] = [
     ),
     (
         "UnknownIssuer",
-        "the API server's certificate is not signed by the configured certificate authority; \
-         that must be the CA's certificate, and not the server's own",
+        "the API server's certificate is not signed by the configured certificate authority; that \
+         must be the CA's certificate, and not the server's own",
     ),
     (
         "not valid for name",

@@ -1,7 +1,7 @@
 //! Repairs tenants between applies, from their records.
 //!
-//! A repair converges a tenant just as a change of its quota would. So it never purges or releases a
-//! namespace, never prunes a claim, and leaves the shared install alone.
+//! A repair converges a tenant just as a change of its quota would. So it never purges or releases
+//! a namespace, never prunes a claim, and leaves the shared install alone.
 
 mod changes;
 mod watch;

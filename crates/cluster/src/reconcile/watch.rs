@@ -104,7 +104,10 @@ impl Watch {
                     Change::Missed => is_sweep_due = true,
                 },
                 _ = resync.tick() => is_sweep_due = true,
-                found = &mut sweep => if let Some(found) = found { waiting.extend(found) } else { is_sweep_due = true },
+                found = &mut sweep => match found {
+                    Some(found) => waiting.extend(found),
+                    None => is_sweep_due = true,
+                },
                 Some((tenant, again)) = repairs.next() => {
                     busy.remove::<String>(&tenant);
                     waiting.extend(again);

@@ -71,7 +71,8 @@ impl Standard for IntegrationConfig {
         for record in view.records(&Quota::KIND).await? {
             if let Some(excess) = record.spec().ok().and_then(|quota| out_of_range(&quota, self)) {
                 let detail = format!(
-                    "{excess}. It stays as it is, but its next change must bring it within the range."
+                    "{excess}. It stays as it is, but its next change must bring it within the \
+                     range."
                 );
                 view.cluster.notice(format!("{} is out of range", record.id()), detail);
             }
@@ -88,7 +89,8 @@ async fn lock_out(cluster: &Cluster, config: &IntegrationConfig) -> Result<Optio
     if denied.is_empty() {
         return Ok(None);
     }
-    let update = json!({ "group": keys::GROUP, "resource": IntegrationConfig::KIND.plural, "verb": "update" });
+    let resource = IntegrationConfig::KIND.plural;
+    let update = json!({ "group": keys::GROUP, "resource": resource, "verb": "update" });
     let may = cluster.review(&MAY, Some(json!({ "resourceAttributes": update }))).await?;
     let Caller { user, groups } = cluster.caller().await?;
     let groups: Vec<_> = groups.iter().map(String::as_str).collect();

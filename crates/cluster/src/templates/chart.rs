@@ -71,7 +71,10 @@ pub fn unpack(files: &BTreeMap<String, String>, folder: &Path) -> io::Result<Pat
 
 /// A chart that renders the Go template `body`, with its values at the top as well.
 pub fn of_go_template(body: &str) -> BTreeMap<String, String> {
-    let main = r#"{{ tpl (.Files.Get "body") (merge (dict "Values" .Values "Release" .Release "Template" .Template "Capabilities" .Capabilities) .Values) }}"#;
+    let main = concat!(
+        r#"{{ tpl (.Files.Get "body") (merge (dict "Values" .Values "Release" .Release "#,
+        r#""Template" .Template "Capabilities" .Capabilities) .Values) }}"#,
+    );
     let files = [
         ("Chart.yaml", "apiVersion: v2\nname: go-template\nversion: 1.0.0\n"),
         ("templates/main.yaml", main),

@@ -57,7 +57,8 @@ pub async fn check(
         }
     }
     if from_helm {
-        // What differs between two renderings is random, and keeps the value that it was first given.
+        // What differs between two renderings is random, and keeps the value that it was first
+        // given.
         let again = Box::pin(job.run()).await?.made.into_iter().find(|(it, _)| it.object.id == id);
         let (mut again, _) = again.ok_or_else(|| {
             job.refuse(&format!("the name of {id} is random, so it could never be found again"))
@@ -75,11 +76,13 @@ pub async fn check(
     check_guardrails(job, claims, &made, live.as_ref()).await?;
     let replace_for = live.as_ref().and_then(|live| template::immutable_change(&made.object, live));
     match &replace_for {
-        Some(field) if template::holds_data(&id.kind) => {
-            Err(job.refuse(&format!("{field} of {id} is immutable, and a claim is never replaced; give the new one another name")))
-        }
+        Some(field) if template::holds_data(&id.kind) => Err(job.refuse(&format!(
+            "{field} of {id} is immutable, and a claim is never replaced; give the new one \
+             another name"
+        ))),
         Some(field) if !made.replaceable => Err(job.refuse(&format!(
-            "{field} of {id} is immutable; to delete it and make it again, set `replace_on_immutable_change` on the template"
+            "{field} of {id} is immutable; to delete it and make it again, set \
+             `replace_on_immutable_change` on the template"
         ))),
         _ => Ok(Some(Work { made, live, changes, replace_for })),
     }

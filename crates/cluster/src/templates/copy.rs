@@ -56,8 +56,8 @@ pub async fn read(
     let is_own = tenant.layout().names(false).any(|it| *it == from);
     if from.as_str() == keys::SYSTEM_NAMESPACE || !(is_own || powers.copy_from.contains(&from)) {
         return Ok(Copied::Refused(format!(
-            "it copies {source}, which is not the tenant's; to allow that, list \"{from}\" in the integration \
-             config's `templates.copy_from`"
+            "it copies {source}, which is not the tenant's; to allow that, list \"{from}\" in the \
+             integration config's `templates.copy_from`"
         )));
     }
     if source == target {

@@ -127,10 +127,14 @@ impl Job<'_> {
             release(chart, helm.release_name.as_deref().unwrap_or(&template.name), values)
         });
         for release in go.into_iter().chain(helm) {
-            let bodies = release.render(self.view.cluster).await?.map_err(|said| match parameters.secrets().next() {
-                Some(_) => self.refuse(&"helm failed; what it said is withheld, for it can quote a sensitive parameter"),
-                None => self.refuse(&format!("helm failed: {said}")),
-            })?;
+            let failed = |said| {
+                let withheld = "what it said is withheld, for it can quote a sensitive parameter";
+                self.refuse(&match parameters.secrets().next() {
+                    Some(_) => format!("helm failed; {withheld}"),
+                    None => format!("helm failed: {said}"),
+                })
+            };
+            let bodies = release.render(self.view.cluster).await?.map_err(failed)?;
             let inputs = Some(release.inputs());
             rendered.extend(bodies.into_iter().map(|body| Rendered {
                 body,
@@ -194,8 +198,8 @@ impl Job<'_> {
         borrowed(&without).map_or(Ok(()), |power| {
             let names = tenancy_core::words::list(unchecked().map(|(name, _)| name));
             Err(self.refuse(&format!(
-                "the tenant's value for {names} decides {power}, which the provider would apply with its own \
-                 rights; to allow that, give the parameter a `validation`"
+                "the tenant's value for {names} decides {power}, which the provider would apply \
+                 with its own rights; to allow that, give the parameter a `validation`"
             )))
         })
     }
@@ -223,7 +227,10 @@ impl Job<'_> {
             Some((kind, spec["scope"] == "Namespaced"))
         });
         defined.ok_or_else(|| {
-            self.refuse_for_now(&format!("the cluster serves no {name} in {api_version}; check both, or install its CRD first"))
+            self.refuse_for_now(&format!(
+                "the cluster serves no {name} in {api_version}; check both, or install its CRD \
+                 first"
+            ))
         })
     }
 

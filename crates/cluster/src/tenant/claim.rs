@@ -1,7 +1,8 @@
 //! Whose a namespace is, and whether a tenant may have it.
 //!
-//! The UID in a tenant's record is the proof. Labels count in three cases only: for a namespace that
-//! the record said it was about to take, one that a tenant has released, and one that an owner made.
+//! The UID in a tenant's record is the proof. Labels count in three cases only: for a namespace
+//! that the record said it was about to take, one that a tenant has released, and one that an owner
+//! made.
 
 use tenancy_core::keys;
 use tenancy_core::layout::Origin;
@@ -115,7 +116,8 @@ impl Claim<'_> {
     }
 }
 
-/// The tenant other than `tenant` that has `namespace`. It asks every record, for the label may be off.
+/// The tenant other than `tenant` that has `namespace`. It asks every record, for the label may be
+/// off.
 pub async fn other_holder(
     view: View<'_>,
     tenant: &str,

@@ -137,7 +137,8 @@ impl Run<'_> {
     async fn pass(&mut self, sources: &Sources) -> Result<()> {
         let (cluster, view) = (self.cluster, self.cluster.fresh());
         let claims = Claims::read(view, self.tenant, &self.record.status).await?;
-        // A namespace can be stuck in deletion for days, and must not keep the others from a revocation.
+        // A namespace can be stuck in deletion for days, and must not keep the others from a
+        // revocation.
         let (refusals, is_create) =
             (claims.refusals.clone(), matches!(self.role, Role::Owner(None)));
         if is_create || !refusals.iter().all(|it| matches!(it, Refusal::Terminating { .. })) {

@@ -85,8 +85,9 @@ impl Departure {
                     Some(if self.only_if_empty { Purge::OnlyIfEmpty } else { Purge::Always });
             }
             let detail = format!(
-                "Nobody has access to {} any more, and nothing is deleted yet. The platform decides with \
-                 `tenancy deletions approve {tenant}` or `tenancy deletions reject {tenant}`.",
+                "Nobody has access to {} any more, and nothing is deleted yet. The platform \
+                 decides with `tenancy deletions approve {tenant}` or `tenancy deletions reject \
+                 {tenant}`.",
                 words::list(self.purged.iter().map(|it| &it.id.name))
             );
             cluster.notice(format!("Tenant {tenant}: the purge waits for approval"), detail);

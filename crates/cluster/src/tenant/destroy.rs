@@ -17,7 +17,8 @@ use crate::{sources, standard, templates};
 
 /// Releases the tenant's namespaces, or purges those that `deed` lists and says to.
 ///
-/// `tenant` and its `document` are what the state says of it, for the case that its record is missing.
+/// `tenant` and its `document` are what the state says of it, for the case that its record is
+/// missing.
 pub async fn destroy(
     cluster: &Cluster,
     tenant: &Tenant,

@@ -82,7 +82,8 @@ pub async fn preview_removal(
         let conditions = [
             (
                 platform.require_approval,
-                "\nAccess is revoked at once, and the deletion waits for `tenancy deletions approve`.",
+                "\nAccess is revoked at once, and the deletion waits for `tenancy deletions \
+                 approve`.",
             ),
             (
                 platform.only_if_empty || deed.only_if_empty,

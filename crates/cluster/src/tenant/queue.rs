@@ -69,7 +69,8 @@ pub async fn approve(cluster: &Cluster, tenant: &str) -> Result<Vec<String>> {
 }
 
 /// Keeps the queued namespaces of `tenant`, and gives their names. A tenant whose destroy queued
-/// them comes back with all its access, and namespaces that were removed from a tenant are released.
+/// them comes back with all its access, and namespaces that were removed from a tenant are
+/// released.
 pub async fn reject(cluster: &Cluster, tenant: &str) -> Result<Vec<String>> {
     let names = decide(cluster, tenant, async |stored, namespaces| {
         let did = format!("rejected the purge of {}", list_of(&stored));

@@ -28,8 +28,8 @@ pub fn is_request(tenant: &Tenant, namespace: &Object) -> bool {
             .is_some_and(|it| it.starts_with('-'))
 }
 
-/// Adds the oldest requests to `holdings`, as far as the cap allows, and gives their namespaces. One
-/// that cannot be granted is only a warning, or an owner could hold up the tenant's applies.
+/// Adds the oldest requests to `holdings`, as far as the cap allows, and gives their namespaces.
+/// One that cannot be granted is only a warning, or an owner could hold up the tenant's applies.
 pub async fn grant(
     view: View<'_>,
     tenant: &Tenant,

@@ -156,7 +156,8 @@ impl Survey {
         let by_label =
             |id: &&ObjectId| [Kind::RESOURCE_QUOTA, Kind::LIMIT_RANGE].contains(&id.kind);
         let unsure = survey.desired.limits.iter().map(|it| &it.id).filter(by_label);
-        // A new tenant has none of these. If one is there all the same, its creation finds that out.
+        // A new tenant has none of these. If one is there all the same, its creation finds that
+        // out.
         let is_new =
             existing.is_empty() && survey.claims.inventory.is_empty() && !view.is_refresh();
         let mut inventory =

@@ -17,7 +17,8 @@ pub struct Program {
     pub validations: Vec<(String, String)>,
 }
 
-const CONTAINERS: &str = "($spec.containers + $spec.?initContainers.orValue([]) + $spec.?ephemeralContainers.orValue([]))";
+const CONTAINERS: &str = "($spec.containers + $spec.?initContainers.orValue([]) + \
+                          $spec.?ephemeralContainers.orValue([]))";
 
 /// Holds `targets`, which have their `rules` in common, to those rules.
 pub fn program(targets: &[Target], rules: &[Rule]) -> Program {
@@ -61,7 +62,8 @@ fn spec(targets: &[Target]) -> String {
     }
     let of = |target: Target| format!("$object.{}", target.pod_spec().unwrap_or_default());
     format!(
-        "request.resource.resource == 'pods' ? {} : request.resource.resource == 'cronjobs' ? {} : {}",
+        "request.resource.resource == 'pods' ? {} : \
+         request.resource.resource == 'cronjobs' ? {} : {}",
         of(Target::Pod),
         of(Target::CronJob),
         of(Target::Controller)
@@ -72,11 +74,12 @@ fn values(rule: Rule, target: Target) -> String {
     match rule {
         Rule::ImageRegistry => format!(
             "{CONTAINERS}.map(c, c.?image.orValue('')) + \
-             $spec.?volumes.orValue([]).filter(m, has(m.image)).map(m, m.image.?reference.orValue(''))"
+             $spec.?volumes.orValue([]).filter(m, has(m.image))\
+             .map(m, m.image.?reference.orValue(''))"
         ),
         Rule::ServiceAccount => {
             "[[$spec.?serviceAccountName.orValue(''), $spec.?serviceAccount.orValue(''), \
-                                 dyn('default')].filter(a, a != '')[0]]"
+             dyn('default')].filter(a, a != '')[0]]"
                 .into()
         }
         Rule::PriorityClass => "[$spec.?priorityClassName.orValue('')]".into(),
@@ -85,7 +88,8 @@ fn values(rule: Rule, target: Target) -> String {
                 "[$object]"
             } else {
                 "($object.spec.?volumeClaimTemplates.orValue([]) + $spec.?volumes.orValue([])\
-                 .filter(m, m.?ephemeral.?volumeClaimTemplate.hasValue()).map(m, m.ephemeral.volumeClaimTemplate))"
+                 .filter(m, m.?ephemeral.?volumeClaimTemplate.hasValue())\
+                 .map(m, m.ephemeral.volumeClaimTemplate))"
             };
             let annotation = format!("c.?metadata.?annotations[?'{STORAGE_CLASS_ANNOTATION}']");
             let field = "c.?spec.?storageClassName";
@@ -98,14 +102,16 @@ fn values(rule: Rule, target: Target) -> String {
         }
         Rule::IngressClass => {
             let set = format!(
-                "[?$object.metadata.?annotations[?'{INGRESS_CLASS_ANNOTATION}'], ?$spec.?ingressClassName]"
+                "[?$object.metadata.?annotations[?'{INGRESS_CLASS_ANNOTATION}'], \
+                 ?$spec.?ingressClassName]"
             );
             format!("size({set}) == 0 ? [dyn('')] : {set}")
         }
         Rule::WildcardHost | Rule::Host => hosts(target),
         // CEL 1.30 cannot flatten, so each container's values are joined, and then split again.
         Rule::HostPort => format!(
-            "$spec.?hostNetwork.orValue(false) ? ['hostNetwork'] : {CONTAINERS}.map(c, c.?ports.orValue([])\
+            "$spec.?hostNetwork.orValue(false) ? ['hostNetwork'] : \
+             {CONTAINERS}.map(c, c.?ports.orValue([])\
              .filter(p, p.?hostPort.orValue(0) != 0).map(p, string(p.hostPort)).join(','))\
              .join(',').split(',').filter(p, p != '')"
         ),
@@ -116,11 +122,14 @@ fn values(rule: Rule, target: Target) -> String {
 fn hosts(target: Target) -> String {
     match target {
         // The API server has checked these hosts, so none has a comma.
-        Target::Ingress => "(size($spec.?rules.orValue([])) == 0 ? [''] : $spec.rules.map(r, string(r.?host.orValue('')))) + \
-             $spec.?tls.orValue([]).map(t, t.?hosts.orValue([]).map(h, string(h) + ',').join(''))\
+        Target::Ingress => "(size($spec.?rules.orValue([])) == 0 ? [''] : \
+             $spec.rules.map(r, string(r.?host.orValue('')))) + \
+             $spec.?tls.orValue([])\
+             .map(t, t.?hosts.orValue([]).map(h, string(h) + ',').join(''))\
              .join('').findAll('[^,]*,').map(h, h.replace(',', ''))"
             .into(),
-        Target::OpenShiftRoute => "[string($spec.?host.orValue(''))].map(h, $spec.?wildcardPolicy.orValue('') != 'Subdomain' ? h : \
+        Target::OpenShiftRoute => "[string($spec.?host.orValue(''))]\
+             .map(h, $spec.?wildcardPolicy.orValue('') != 'Subdomain' ? h : \
              h.contains('.') ? '*' + h.substring(h.indexOf('.')) : '*')"
             .into(),
         _ => "size($spec.?hostnames.orValue([])) == 0 ? [dyn('')] : $spec.hostnames".into(),
@@ -146,7 +155,8 @@ fn admits(rule: Rule) -> String {
         Rule::PriorityClass | Rule::StorageClass | Rule::IngressClass => format!("v in {list}"),
         Rule::WildcardHost => "v != '' && !v.contains('*')".into(),
         Rule::Host => format!(
-            "v in {list} || ('{key}' in variables.rules && v.matches('^[!-~]*$') && v.matches(variables.rules['{key}']))",
+            "v in {list} || ('{key}' in variables.rules && \
+             v.matches('^[!-~]*$') && v.matches(variables.rules['{key}']))",
             key = keys::HOST_PATTERN
         ),
         Rule::HostPort | Rule::NodePort => "false".into(),
@@ -173,7 +183,8 @@ fn phrase(rule: Rule, phrase: Phrase) -> String {
         Phrase::List => list,
         Phrase::Hosts => format!(
             "(('{hosts}' in variables.rules ? [{list}] : []) + \
-             ('{key}' in variables.rules ? ['what matches ' + variables.rules['{key}']] : [])).join(' or ')",
+             ('{key}' in variables.rules ? ['what matches ' + variables.rules['{key}']] : []))\
+             .join(' or ')",
             hosts = rule.annotation(),
             key = keys::HOST_PATTERN
         ),

@@ -1,4 +1,5 @@
-//! A place in an object that may have any shape. A wrong one is an error, and never "nothing there".
+//! A place in an object that may have any shape. A wrong one is an error, and never "nothing
+//! there".
 
 use serde_json::Value;
 

@@ -83,12 +83,14 @@ fn remedy(rules: &Rules, rule: Rule, found: &Found, surroundings: &Surroundings)
     match found.volume.as_ref().and_then(|it| surroundings.volumes.get_key_value(it)) {
         Some((volume, class)) if rules.admits(rule, class) => {
             format!(
-                "the volume {volume} has the allowed class {class:?}; write that into the claim's storageClassName"
+                "the volume {volume} has the allowed class {class:?}; write that into the claim's \
+                 storageClassName"
             )
         }
         Some((volume, class)) => {
             format!(
-                "the volume {volume} has the class {class:?}, which is forbidden; use another volume"
+                "the volume {volume} has the class {class:?}, which is forbidden; use another \
+                 volume"
             )
         }
         None => rule.remedy().to_owned(),

@@ -1,4 +1,5 @@
-//! What all tenants of a cluster share: the CRDs, the policies, two ClusterRoles and `tenancy-system`.
+//! What all tenants of a cluster share: the CRDs, the policies, two ClusterRoles and
+//! `tenancy-system`.
 //!
 //! Many states and provider versions use one install, so it carries a revision, and an older
 //! provider leaves a newer install alone.

@@ -80,7 +80,11 @@ pub fn binding(policy: &str, action: &str, selector: &Value) -> Object {
     let spec = json!({
         "policyName": policy,
         "validationActions": [action],
-        "matchResources": { "matchPolicy": "Equivalent", "namespaceSelector": selector, "objectSelector": {} },
+        "matchResources": {
+            "matchPolicy": "Equivalent",
+            "namespaceSelector": selector,
+            "objectSelector": {},
+        },
     });
     let name = format!("{policy}-{}", action.to_lowercase());
     Object::from_json(Kind::POLICY_BINDING.named(&name), json!({ "spec": spec }))

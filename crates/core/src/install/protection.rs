@@ -14,9 +14,10 @@ use crate::object::Object;
 const WRITES: &[&str] = &["CREATE", "UPDATE", "DELETE"];
 
 /// CEL for whether the caller is one of Kubernetes' own controllers.
-const IS_CONTROLLER: &str = "request.userInfo.username in ['system:kube-controller-manager', 'system:apiserver'] || \
-                             request.userInfo.username.startsWith('system:serviceaccount:kube-system:') || \
-                             request.userInfo.username.startsWith('system:serviceaccount:openshift-infra:')";
+const IS_CONTROLLER: &str = "\
+    request.userInfo.username in ['system:kube-controller-manager', 'system:apiserver'] || \
+    request.userInfo.username.startsWith('system:serviceaccount:kube-system:') || \
+    request.userInfo.username.startsWith('system:serviceaccount:openshift-infra:')";
 
 /// CEL for a controller's request, or for the platform's creation of something of which `holds` is
 /// true. That is nearly all of an apply, and adds only what is missing.
@@ -45,10 +46,18 @@ fn caller(namespace: &str) -> Program {
     };
     let variables = [
         ("marks", format!("{namespace}.metadata.?annotations.orValue({{}})")),
-        ("tenant", format!("string({namespace}.metadata.?labels[?'{}'].orValue(''))", keys::TENANT)),
+        (
+            "tenant",
+            format!("string({namespace}.metadata.?labels[?'{}'].orValue(''))", keys::TENANT),
+        ),
         ("user", "request.userInfo.username".into()),
-        ("home", "variables.user.startsWith('system:serviceaccount:') ? variables.user.split(':')[2] : ''".into()),
-                ("barred", is_among(keys::DENIED_USERS, keys::DENIED_GROUPS)),
+        (
+            "home",
+            "variables.user.startsWith('system:serviceaccount:') ? \
+             variables.user.split(':')[2] : ''"
+                .into(),
+        ),
+        ("barred", is_among(keys::DENIED_USERS, keys::DENIED_GROUPS)),
         (
             "privileged",
             format!(
@@ -57,10 +66,7 @@ fn caller(namespace: &str) -> Program {
                 lines(keys::PRIVILEGED_NAMESPACES)
             ),
         ),
-        (
-            "exempt",
-            format!("!variables.barred && (variables.privileged || {})", is_platform()),
-        ),
+        ("exempt", format!("!variables.barred && (variables.privileged || {})", is_platform())),
     ];
     Program {
         variables: variables.map(|(name, it)| (name.to_owned(), it)).into(),
@@ -96,14 +102,18 @@ fn rendered() -> [Object; 2] {
          !(object == null && has(namespaceObject.metadata.deletionTimestamp))",
         &format!(
             "request.kind.kind + ' ' + variables.name + {}",
-            literal(" is the platform's, as are all that are named tenancy or tenancy-*; ask for a change to the tenant")
+            literal(
+                " is the platform's, as are all that are named tenancy or tenancy-*; \
+                 ask for a change to the tenant"
+            )
         ),
     );
 
     program.define("members", list(keys::MEMBERS, r"\n"));
     program.define(
         "outsiders",
-        "object.?subjects.orValue([]).filter(s, !(oldObject != null && s in oldObject.?subjects.orValue([])) && \
+        "object.?subjects.orValue([]).filter(s, \
+         !(oldObject != null && s in oldObject.?subjects.orValue([])) && \
          !(s.kind == 'ServiceAccount' ? \
            s.?namespace.orValue(request.namespace) in variables.own || \
              'ServiceAccount ' + s.namespace + '/' + s.name in variables.members : \
@@ -113,19 +123,25 @@ fn rendered() -> [Object; 2] {
     );
     program.forbid(
         &format!(
-            "request.resource.resource == 'rolebindings' && object != null && !({}) && size(variables.outsiders) > 0",
+            "request.resource.resource == 'rolebindings' && object != null && !({}) && \
+             size(variables.outsiders) > 0",
             may(Allowance::Outsiders)
         ),
         &format!(
             "string(variables.outsiders[0].kind) + ' ' + string(variables.outsiders[0].name) + {}",
-            literal(" is outside the tenant; roles can be bound to its listed members, and to service accounts of its namespaces")
+            literal(
+                " is outside the tenant; roles can be bound to its listed members, \
+                 and to service accounts of its namespaces"
+            )
         ),
     );
 
     let selected = |key: &str| format!("p.namespaceSelector.?matchLabels[?'{key}'].orValue('-')");
     let is_inside = format!(
-        "!has(p.ipBlock) && (!has(p.namespaceSelector) || {} == variables.tenant || {} in variables.own || \
-         ({} && p.namespaceSelector.?matchExpressions.orValue([]).exists(e, e.key == '{}' && e.operator == 'DoesNotExist')))",
+        "!has(p.ipBlock) && (!has(p.namespaceSelector) || \
+         {} == variables.tenant || {} in variables.own || \
+         ({} && p.namespaceSelector.?matchExpressions.orValue([])\
+         .exists(e, e.key == '{}' && e.operator == 'DoesNotExist')))",
         selected(keys::TENANT),
         selected(keys::NAMESPACE_NAME),
         may(Allowance::PlatformPeers),
@@ -137,13 +153,15 @@ fn rendered() -> [Object; 2] {
         program.forbid(
             &format!(
                 "request.resource.resource == 'networkpolicies' && object != null && !({}) && \
-                 (oldObject == null || object.spec != oldObject.spec) && object.spec.?{rules}.orValue([])\
+                 (oldObject == null || object.spec != oldObject.spec) && \
+                 object.spec.?{rules}.orValue([])\
                  .exists(r, size(r.?{peers}.orValue([])) == 0 || !r.{peers}.all(p, {is_inside}))",
                 may(allowance)
             ),
             &literal(&format!(
-                "this NetworkPolicy opens {rules} beyond the tenant; give each rule a `{peers}` of pod selectors, \
-                 or of namespace selectors that require the label {} with the tenant's name",
+                "this NetworkPolicy opens {rules} beyond the tenant; give each rule a `{peers}` of \
+                 pod selectors, or of namespace selectors that require the label {} with the \
+                 tenant's name",
                 keys::TENANT
             )),
         );
@@ -174,7 +192,8 @@ fn templated() -> [Object; 2] {
             keys::PREFIX
         )
     };
-    let same_content = "[object, oldObject].all(o, o.all(k, k in ['metadata', 'status'] || object[?k] == oldObject[?k]))";
+    let same_content = "[object, oldObject].all(o, \
+                        o.all(k, k in ['metadata', 'status'] || object[?k] == oldObject[?k]))";
     // The garbage collector would delete it with a new owner.
     let same_owners = "object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences";
     let [protected, shared] = [keys::PROTECTED, keys::SHARED_WITH_OTHERS].map(is_marked);
@@ -186,7 +205,8 @@ fn templated() -> [Object; 2] {
             same_marks("annotations")
         ),
         &format!(
-            "variables.name + ' comes from the template ' + string(oldObject.metadata.?labels[?'{}'].orValue('')) + {}",
+            "variables.name + ' comes from the template ' + \
+             string(oldObject.metadata.?labels[?'{}'].orValue('')) + {}",
             keys::TEMPLATE,
             literal(", which the platform keeps in step; ask for a change to it")
         ),
@@ -208,7 +228,8 @@ fn templated() -> [Object; 2] {
 fn namespaces() -> [Object; 2] {
     // Anyone may have written the annotations of a namespace that is not a tenant's yet.
     let mut program = caller(&format!(
-        "(oldObject != null && oldObject.metadata.?labels[?'{}'].hasValue() ? oldObject : dyn({{'metadata': {{}}}}))",
+        "(oldObject != null && oldObject.metadata.?labels[?'{}'].hasValue() ? \
+         oldObject : dyn({{'metadata': {{}}}}))",
         keys::TENANT
     ));
     let barred = literal(
@@ -229,8 +250,10 @@ fn namespaces() -> [Object; 2] {
         let of = |object: &str| format!("{object}.metadata.?{section}.orValue({{}})");
         let (new, old) = (of("object"), of("oldObject"));
         format!(
-            "({new}.map(k, string(k)) + {old}.map(k, string(k))).filter(k, {new}[?k] != {old}[?k] && \
-             (k.startsWith('{}') || k.startsWith('{}') || k in variables.marks[?'{list}'].orValue('').split(',')))",
+            "({new}.map(k, string(k)) + {old}.map(k, string(k)))\
+             .filter(k, {new}[?k] != {old}[?k] && \
+             (k.startsWith('{}') || k.startsWith('{}') || \
+             k in variables.marks[?'{list}'].orValue('').split(',')))",
             keys::PREFIX,
             keys::POD_SECURITY
         )
@@ -250,7 +273,8 @@ fn namespaces() -> [Object; 2] {
     // The garbage collector would delete it with its owner.
     program.forbid(
         "object != null && oldObject != null && \
-         object.metadata.?ownerReferences.orValue([]) != oldObject.metadata.?ownerReferences.orValue([])",
+         object.metadata.?ownerReferences.orValue([]) != \
+         oldObject.metadata.?ownerReferences.orValue([])",
         &literal("only the platform can give a tenant's namespace an owner"),
     );
 

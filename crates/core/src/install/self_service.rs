@@ -22,7 +22,8 @@ pub const ROOM: &str = "request";
 pub(super) fn has(verb: &str, name: &str) -> String {
     let (resource, part) = RESOURCE.split_once('/').unwrap_or_default();
     format!(
-        "authorizer.group('{}').resource('{resource}').subresource('{part}').name({name}).check('{verb}').allowed()",
+        "authorizer.group('{}').resource('{resource}').subresource('{part}')\
+         .name({name}).check('{verb}').allowed()",
         keys::GROUP
     )
 }
@@ -31,10 +32,13 @@ pub(super) fn objects() -> [Object; 2] {
     let (tenant, name) = (keys::TENANT, keys::NAMESPACE_NAME);
     // Pod Security's labels, or a node selector, would outlast the furnishing.
     let extra = format!(
-        "object.metadata.?labels.orValue({{}}).map(k, string(k)).filter(k, !(k in ['{tenant}', '{name}'])) + \
-         object.metadata.?annotations.orValue({{}}).map(k, string(k)).filter(k, k != 'kubectl.kubernetes.io/last-applied-configuration') + \
+        "object.metadata.?labels.orValue({{}}).map(k, string(k))\
+           .filter(k, !(k in ['{tenant}', '{name}'])) + \
+         object.metadata.?annotations.orValue({{}}).map(k, string(k))\
+           .filter(k, k != 'kubectl.kubernetes.io/last-applied-configuration') + \
          (has(object.metadata.ownerReferences) ? ['an owner reference'] : []) + \
-         (has(object.metadata.finalizers) || object.spec.?finalizers.orValue([]).exists(f, f != 'kubernetes') ? ['a finalizer'] : [])"
+         (has(object.metadata.finalizers) || \
+           object.spec.?finalizers.orValue([]).exists(f, f != 'kubernetes') ? ['a finalizer'] : [])"
     );
     let variables = [
         ("tenant", format!("string(object.metadata.?labels[?'{tenant}'].orValue(''))")),
@@ -42,15 +46,41 @@ pub(super) fn objects() -> [Object; 2] {
     ];
     let of_tenant = |message: &str| format!("'tenant ' + variables.tenant + ': ' + {message}");
     let validations = [
-("variables.tenant != ''".to_owned(), literal(&format!("an owner's namespace needs the label {tenant}, with the name of their tenant"))),
-(has(OWNER, "variables.tenant"), of_tenant("'you are not its owner, or it has no self-service'")),
-(
-"object.metadata.name.startsWith(variables.tenant + '-') && !object.metadata.name.endsWith('-sandbox')".to_owned(),
-of_tenant("'the name must start with ' + variables.tenant + '-, and must not end in -sandbox'"),
-),
-("size(variables.extra) == 0".to_owned(), of_tenant("'only the platform can give a new namespace ' + variables.extra[0] + '; leave it out'")),
-(has(ROOM, "variables.tenant"), of_tenant("'it has as many self-service namespaces as it may; ask the platform to remove one, or to raise the cap'")),
-];
+        (
+            "variables.tenant != ''".to_owned(),
+            literal(&format!(
+                "an owner's namespace needs the label {tenant}, \
+                 with the name of their tenant"
+            )),
+        ),
+        (
+            has(OWNER, "variables.tenant"),
+            of_tenant("'you are not its owner, or it has no self-service'"),
+        ),
+        (
+            "object.metadata.name.startsWith(variables.tenant + '-') && \
+             !object.metadata.name.endsWith('-sandbox')"
+                .to_owned(),
+            of_tenant(
+                "'the name must start with ' + variables.tenant + \
+                 '-, and must not end in -sandbox'",
+            ),
+        ),
+        (
+            "size(variables.extra) == 0".to_owned(),
+            of_tenant(
+                "'only the platform can give a new namespace ' + \
+                 variables.extra[0] + '; leave it out'",
+            ),
+        ),
+        (
+            has(ROOM, "variables.tenant"),
+            of_tenant(
+                "'it has as many self-service namespaces as it may; \
+                 ask the platform to remove one, or to raise the cap'",
+            ),
+        ),
+    ];
     let program = Program {
         variables: variables.map(|(name, it)| (name.to_owned(), it)).into(),
         validations: validations.into(),

@@ -211,8 +211,8 @@ impl Layout {
         Some(layout.unwrap_or_default().names(sandboxes).cloned().collect())
     }
 
-    /// The `WATCH_NAMESPACE` of each operator in a tenant's `document`, if all that it is made of is
-    /// known.
+    /// The `WATCH_NAMESPACE` of each operator in a tenant's `document`, if all that it is made of
+    /// is known.
     pub fn known_watch_lists(
         document: &Value,
         decoder: &Decoder,

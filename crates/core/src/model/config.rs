@@ -28,8 +28,8 @@ block! {
         pod_security: PodSecurity,
         /// Network isolation for every tenant.
         network: Network,
-        /// RE2 expressions for namespaces that no tenant can have. `default`, `kube-*`, `openshift*`
-        /// and `tenancy-system` are always reserved.
+        /// RE2 expressions for namespaces that no tenant can have. `default`, `kube-*`,
+        /// `openshift*` and `tenancy-system` are always reserved.
         reserved_namespaces: Vec<Pattern>,
         /// Who passes the protection policy, besides those who may update Tenant records. It grants
         /// no rights, and guardrails still apply. A name that starts with `^` is an RE2 expression.
@@ -43,7 +43,8 @@ block! {
         /// `deny`, `warn` or `audit`, for tenants that set no `enforcement`. The default is `deny`.
         enforcement: Enforcement,
         /// What to do about a RoleBinding for an outsider, or a NetworkPolicy that admits another
-        /// tenant, that the provider did not make: `warn`, which is the default, `remove` or `ignore`.
+        /// tenant, that the provider did not make: `warn`, which is the default, `remove` or
+        /// `ignore`.
         foreign_objects: ForeignObjects,
         /// What templates may do beyond the namespace that they are applied to. Each list is empty
         /// until it is set.

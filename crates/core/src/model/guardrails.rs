@@ -22,8 +22,8 @@ block! {
 
     /// The registries that a tenant may pull from.
     pub struct ImageRegistries checked by ImageRegistries::check {
-        /// At least one host name, with the port if images have one. `""` stands for images that name
-        /// no registry, such as `nginx`; `docker.io` does not cover those.
+        /// At least one host name, with the port if images have one. `""` stands for images that
+        /// name no registry, such as `nginx`; `docker.io` does not cover those.
         allowed: BTreeSet<Registry>,
     }
 
@@ -98,8 +98,8 @@ fn registry(text: &str) -> Result<(), Invalid> {
     dns_subdomain(name)?;
     if crate::guardrail::registry_of(&format!("{text}/app")).is_empty() {
         invalid!(
-            "in an image, {text:?} would be a path on the default registry; list a host with a dot \
-             or a port, or \"\" for images that name none"
+            "in an image, {text:?} would be a path on the default registry; list a host with a \
+             dot or a port, or \"\" for images that name none"
         );
     }
     Ok(())
@@ -157,10 +157,16 @@ impl HostValidation {
         match &self.allowed_regex {
             Some(pattern) if !pattern.is_anchored() => decoder.warn_at(
                 "allowed_regex",
-                format!("it is not anchored, so any host that has a match in it passes; write ^({pattern})$"),
+                format!(
+                    "it is not anchored, so any host that has a match in it passes; write \
+                     ^({pattern})$"
+                ),
             ),
             None if self.allowed.is_empty() && !self.deny_wildcards => {
-                decoder.warn_at("allowed", "with no list, expression or `deny_wildcards`, every host is allowed");
+                decoder.warn_at(
+                    "allowed",
+                    "with no list, expression or `deny_wildcards`, every host is allowed",
+                );
             }
             _ => {}
         }

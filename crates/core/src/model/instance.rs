@@ -25,7 +25,8 @@ block! {
         parameters: Arguments,
         /// As `parameters`, but plans do not show them, and the cluster keeps them in a Secret.
         sensitive_parameters: Sensitive<Arguments>,
-        /// With `false`, each object is created once and then left to the tenant. The default is `true`.
+        /// With `false`, each object is created once and then left to the tenant. The default is
+        /// `true`.
         sync: Option<bool>,
     }
 
@@ -45,7 +46,8 @@ block! {
         parameters: Arguments,
         /// As `parameters`, but plans do not show them, and the cluster keeps them in a Secret.
         sensitive_parameters: Sensitive<Arguments>,
-        /// With `false`, each object is created once and then left to the tenant. The default is `true`.
+        /// With `false`, each object is created once and then left to the tenant. The default is
+        /// `true`.
         sync: Option<bool>,
     }
 }
@@ -80,7 +82,10 @@ impl TemplateInstance {
 
     fn check_together(&self, decoder: &mut Decoder) {
         if self.selector.is_some() == self.namespace.is_some() {
-            decoder.error("give either a `selector` block or a `namespace`; an empty `selector {}` picks every tenant's namespaces");
+            decoder.error(
+                "give either a `selector` block or a `namespace`; an empty `selector {}` picks \
+                 every tenant's namespaces",
+            );
         }
     }
 }

@@ -58,7 +58,8 @@ block! {
 
 text! {
     /// A label value once the user name is filled in.
-    pub struct SandboxLabelValue checked by |it| names::label_value(&USER_NAME.replace_all(it, "user"));
+    pub struct SandboxLabelValue
+        checked by |it| names::label_value(&USER_NAME.replace_all(it, "user"));
 }
 
 /// Labels and annotations, ready to go on a namespace.

@@ -22,19 +22,21 @@ block! {
         /// Delete the namespaces, with all that they hold, when the tenant is destroyed. By default
         /// they are released: access is revoked and everything else stays.
         on_delete_purge_namespaces: bool,
-        /// Delete a namespace or sandbox when it leaves the configuration. By default it is released.
+        /// Delete a namespace or sandbox when it leaves the configuration. By default it is
+        /// released.
         purge_removed: bool,
         /// Refuse a purge, and list what is there, while a namespace holds anything but what
         /// Kubernetes or the provider put there. A claim always counts.
         purge_only_if_empty: bool,
-        /// Delete a PersistentVolumeClaim, a PersistentVolume or a CRD when no template wants it any
-        /// more. By default it stays.
+        /// Delete a PersistentVolumeClaim, a PersistentVolume or a CRD when no template wants it
+        /// any more. By default it stays.
         prune_data: bool,
         /// A personal namespace for each owner and editor.
         sandboxes: Sandboxes,
-        /// Lets owners create namespaces named `<tenant>-*`, with the label `tenancy.tf/tenant` and no
-        /// other. Nobody can use one until an apply or `tenancy reconcile` furnishes it, and only the
-        /// platform can delete one. Without this block they leave the tenant, as `purge_removed` says.
+        /// Lets owners create namespaces named `<tenant>-*`, with the label `tenancy.tf/tenant` and
+        /// no other. Nobody can use one until an apply or `tenancy reconcile` furnishes it, and
+        /// only the platform can delete one. Without this block they leave the tenant, as
+        /// `purge_removed` says.
         self_service: Option<SelfService>,
         /// Those of the tenant's namespaces that hold data, by full or listed name. Their pods can
         /// connect only to the tenant, DNS, the platform's namespaces, `egress_tenants` and
@@ -47,8 +49,8 @@ block! {
 
     /// Namespaces that owners create themselves.
     pub struct SelfService {
-        /// How many are furnished. Once there are so many, no more can be created. In a quota of scope
-        /// `tenant`, the shares of that many are set aside from the start.
+        /// How many are furnished. Once there are so many, no more can be created. In a quota of
+        /// scope `tenant`, the shares of that many are set aside from the start.
         max: u32,
     }
 

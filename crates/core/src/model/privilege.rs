@@ -25,8 +25,8 @@ block! {
 
     /// Limits on those who are privileged.
     pub struct NamespaceAccessPolicy {
-        /// Who may not change or delete tenants' namespaces, or what the provider put there, whatever
-        /// their rights. An apply by one of them is refused.
+        /// Who may not change or delete tenants' namespaces, or what the provider put there,
+        /// whatever their rights. An apply by one of them is refused.
         deny: Identities,
     }
 

@@ -110,7 +110,8 @@ text! {
     /// The name of a template. It has no dot, for one sets off the version in its record's name.
     pub struct TemplateName checked by dns_label;
     /// The version of a template.
-    pub struct TemplateVersion checked by |it| dns_subdomain(it).and_then(|()| crate::names::label_value(it));
+    pub struct TemplateVersion
+        checked by |it| dns_subdomain(it).and_then(|()| crate::names::label_value(it));
     /// The name of a parameter.
     pub struct ParameterName checked by parameter_name;
     /// A kind, with or without its group.
@@ -167,9 +168,17 @@ impl Template {
         }
         decoder.within(Step::Field("manifests".into()), |decoder| {
             for (index, manifest) in self.manifests.iter().enumerate() {
-                if manifest.objects().iter().any(|it| it["kind"] == "Secret" && it["apiVersion"] == "v1") {
-                    let message = "it has a Secret, which plans and the record would show; move it to `sensitive_manifests`";
-                    decoder.within(Step::Index(index), |decoder| { decoder.error(message); Some(()) });
+                if manifest
+                    .objects()
+                    .iter()
+                    .any(|it| it["kind"] == "Secret" && it["apiVersion"] == "v1")
+                {
+                    let message = "it has a Secret, which plans and the record would show; move \
+                                   it to `sensitive_manifests`";
+                    decoder.within(Step::Index(index), |decoder| {
+                        decoder.error(message);
+                        Some(())
+                    });
                 }
             }
             Some(())
@@ -181,11 +190,17 @@ impl Parameter {
     fn check(&self, decoder: &mut Decoder) {
         match (&self.validation, &self.value) {
             (Some(pattern), Some(value)) if !pattern.matches(value) => {
-                decoder.error_at("value", format!("{value:?} does not match its own validation, {pattern}"));
+                decoder.error_at(
+                    "value",
+                    format!("{value:?} does not match its own validation, {pattern}"),
+                );
             }
             (Some(pattern), _) if !pattern.is_anchored() => decoder.warn_at(
                 "validation",
-                format!("it is not anchored, so any value that has a match in it passes; write ^({pattern})$"),
+                format!(
+                    "it is not anchored, so any value that has a match in it passes; write \
+                     ^({pattern})$"
+                ),
             ),
             _ => {}
         }
@@ -208,7 +223,11 @@ impl Helm {
         let has_versions = self.repository.is_some() || self.chart.starts_with("oci://");
         match (has_versions, &self.version) {
             (true, version) if !version.as_ref().is_some_and(is_exact) => {
-                decoder.error_at("version", "give an exact one, such as \"1.2.3\", so that every run renders the same chart");
+                decoder.error_at(
+                    "version",
+                    "give an exact one, such as \"1.2.3\", so that every run renders the same \
+                     chart",
+                );
             }
             (false, Some(_)) => decoder.error_at(
                 "version",

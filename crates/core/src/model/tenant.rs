@@ -24,9 +24,11 @@ block! {
         access_control: AccessControl,
         /// The tenant's namespaces, and what becomes of them when they leave.
         namespaces: Namespaces,
-        /// The StorageClasses that claims may have. Without this block there is no rule and no RBAC.
+        /// The StorageClasses that claims may have. Without this block there is no rule and no
+        /// RBAC.
         storage_classes: Option<Classes>,
-        /// The IngressClasses that Ingresses may have. Without this block there is no rule and no RBAC.
+        /// The IngressClasses that Ingresses may have. Without this block there is no rule and no
+        /// RBAC.
         ingress_classes: Option<Classes>,
         /// The PriorityClasses that pods may have. Without this block there is no rule and no RBAC.
         pod_priority_classes: Option<Classes>,

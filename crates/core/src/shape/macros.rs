@@ -18,7 +18,11 @@ macro_rules! block {
     )+) => {$(
         $(#[doc = $doc])*
         #[derive(Clone, Debug, PartialEq, Eq)]
-        #[allow(clippy::struct_field_names, clippy::struct_excessive_bools, reason = "users write these")]
+        #[allow(
+            clippy::struct_field_names,
+            clippy::struct_excessive_bools,
+            reason = "users write these"
+        )]
         $vis struct $name {
             $($(#[doc = $field_doc])* pub $field: $ty,)*
         }
@@ -69,7 +73,8 @@ macro_rules! text {
     ($($(#[$meta:meta])* $vis:vis struct $name:ident checked by $check:expr;)+) => {$(
         $(#[$meta])*
         #[derive(
-            Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize,
+            Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash,
+            serde::Serialize, serde::Deserialize,
         )]
         #[serde(try_from = "String")]
         $vis struct $name(String);
@@ -132,7 +137,8 @@ macro_rules! choice {
     )+) => {$(
         $(#[$meta])*
         #[derive(
-            Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize,
+            Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord,
+            serde::Serialize, serde::Deserialize,
         )]
         $vis enum $name {
             $($(#[$variant_meta])* #[serde(rename = $word)] $variant,)+

@@ -42,7 +42,8 @@ impl FromStr for FieldPattern {
         }
         if !rest.is_empty() {
             invalid!(
-                "{text:?} is not a path such as spec.replicas, Deployment:spec.ports[*].name or data[\"ca.crt\"]"
+                "{text:?} is not a path such as spec.replicas, Deployment:spec.ports[*].name or \
+                 data[\"ca.crt\"]"
             );
         }
         Ok(Self { kind, steps })

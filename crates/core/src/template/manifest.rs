@@ -41,7 +41,8 @@ impl FromStr for Manifest {
                 {
                     let (line, field) = (document.line(&place), lacking[1..].replace('/', "."));
                     invalid!(
-                        "line {line}: this is not a Kubernetes object, for it has no text for {field}"
+                        "line {line}: this is not a Kubernetes object, for it has no text for \
+                         {field}"
                     );
                 }
                 objects.push(object.into_owned());

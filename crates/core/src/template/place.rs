@@ -68,7 +68,8 @@ pub fn place(
         }
     }
     if kind == Kind::SECRET {
-        // The API server does this too, and `stringData` could never be compared with what it stores.
+        // The API server does this too, and `stringData` could never be compared with what it
+        // stores.
         for (key, value) in entries(&object.remove(&["stringData"]).unwrap_or_default()) {
             let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
             object.set(&["data", key], BASE64_STANDARD.encode(text));
@@ -116,21 +117,23 @@ fn check_reach(id: &ObjectId, namespace: &str, powers: &TemplatePowers) -> Resul
         || name.ends_with(".tenancy.tf")
     {
         invalid!(
-            "{id} is the provider's to make, as are all namespaces and what is named tenancy or tenancy-*"
+            "{id} is the provider's to make, as are all namespaces and what is named tenancy or \
+             tenancy-*"
         );
     }
 
     match id.namespace.as_deref() {
         None if !powers.allows_cluster_scoped(&kind.name, kind.group()) => {
             invalid!(
-                "{id} is cluster-scoped; to allow that, list {:?} in the integration config's `templates.cluster_scoped_kinds`",
+                "{id} is cluster-scoped; to allow that, list {:?} in the integration config's \
+                 `templates.cluster_scoped_kinds`",
                 kind.name
             )
         }
         Some(keys::SYSTEM_NAMESPACE) => invalid!("{id} is in the provider's own namespace"),
         Some(other) if other != namespace && !powers.target_namespaces.contains(other) => invalid!(
-            "{id} is outside {namespace}, which the template is applied to; to allow that, list {other:?} in the \
-             integration config's `templates.target_namespaces`"
+            "{id} is outside {namespace}, which the template is applied to; to allow that, list \
+             {other:?} in the integration config's `templates.target_namespaces`"
         ),
         _ => Ok(()),
     }
@@ -149,8 +152,8 @@ fn without_nulls(value: &Value) -> Value {
 }
 
 impl Made {
-    /// Marks it with a digest of `inputs`. While that is the same, a field that differs but is still
-    /// ours was respelt or mutated on its way in, and is no drift.
+    /// Marks it with a digest of `inputs`. While that is the same, a field that differs but is
+    /// still ours was respelt or mutated on its way in, and is no drift.
     pub fn made_from(mut self, inputs: &str) -> Self {
         self.object = self.object.with_annotation(keys::DIGEST, &words::digest(inputs)[..32]);
         self

@@ -14,7 +14,11 @@ proptest! {
         weights in prop::collection::vec(prop_oneof![0..5_u32, any::<u32>()], 1..12),
     ) {
         let amount = amount >> shift;
-        let hard = json!({ "requests.cpu": format!("{amount}m"), "memory": format!("{amount}m"), "pods": amount });
+        let hard = json!({
+            "requests.cpu": format!("{amount}m"),
+            "memory": format!("{amount}m"),
+            "pods": amount,
+        });
         let quota = Quota::read(&json!({ "name": "q", "scope": "tenant", "hard": hard }))?;
         let total = weights.iter().copied().map(u64::from).sum();
         for (name, whole) in &quota.hard {
@@ -38,15 +42,19 @@ fn what_the_api_server_would_refuse_is_refused_first() {
         ),
         (limit(json!({ "type": "PersistentVolumeClaim" })), "needs \"storage\" in min or max"),
         (
-            limit(
-                json!({ "type": "Container", "default": { "cpu": 1 }, "default_request": { "cpu": 2 } }),
-            ),
+            limit(json!({
+                "type": "Container",
+                "default": { "cpu": 1 },
+                "default_request": { "cpu": 2 },
+            })),
             "limit[0].default_request[\"cpu\"]: 2 is more than the default of 1",
         ),
         (
-            limit(
-                json!({ "type": "Container", "max": { "a.io/gpu": 2 }, "default_request": { "a.io/gpu": 1 } }),
-            ),
+            limit(json!({
+                "type": "Container",
+                "max": { "a.io/gpu": 2 },
+                "default_request": { "a.io/gpu": 1 },
+            })),
             "cannot be overcommitted",
         ),
         (
@@ -58,7 +66,11 @@ fn what_the_api_server_would_refuse_is_refused_first() {
         (json!({ "hard": { "cpu": 1 }, "scopes": ["BestEffort"] }), "BestEffort cannot count cpu"),
         (json!({ "scopes": ["Terminating", "NotTerminating"] }), "nothing is both"),
         (
-            json!({ "scope_selector": { "match_expression": [{ "scope_name": "PriorityClass", "operator": "In" }] } }),
+            json!({
+                "scope_selector": {
+                    "match_expression": [{ "scope_name": "PriorityClass", "operator": "In" }],
+                },
+            }),
             "In needs a value",
         ),
     ] {

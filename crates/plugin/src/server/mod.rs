@@ -26,8 +26,8 @@ pub enum ServeError {
     #[error("the CLI does not offer plugin protocol 6; use Terraform 1.5+ or OpenTofu 1.9+")]
     Protocol,
     #[error(
-        "PLUGIN_CLIENT_CERT holds no certificate, and the provider serves nobody else; \
-         unset TF_DISABLE_PLUGIN_TLS"
+        "PLUGIN_CLIENT_CERT holds no certificate, and the provider serves nobody else; unset \
+         TF_DISABLE_PLUGIN_TLS"
     )]
     NoClientCertificate,
     #[error("cannot set up TLS: {0}")]
@@ -50,7 +50,8 @@ pub async fn serve(provider: impl Provider) -> Result<(), ServeError> {
         return Err(ServeError::Protocol);
     }
     log::init();
-    // Ctrl-C reaches the whole process group. The CLI decides what it means, and calls StopProvider.
+    // Ctrl-C reaches the whole process group. The CLI decides what it means, and calls
+    // StopProvider.
     tokio::spawn(async { while tokio::signal::ctrl_c().await.is_ok() {} });
 
     let client = std::env::var("PLUGIN_CLIENT_CERT").unwrap_or_default();
