@@ -11,8 +11,7 @@ use crate::fixtures::{
 };
 use crate::import::import_block;
 use crate::removal::assert_released;
-use crate::templates::{DEPLOYMENT, template, using};
-use crate::templates::{SETTINGS, team_with};
+use crate::templates::{DEPLOYMENT, SETTINGS, data, team_with, template, using};
 
 fn purging(more: &str) -> String {
     tenant(&format!("{DEV_AND_PROD}\n{PURGE}\npurge_removed = true\n{more}"), "")
@@ -100,6 +99,15 @@ fn the_platforms_rules_outlast_their_own_destroy(scene: &Scene) {
         .says("ConfigMap/ledger");
     root.edit(DEV, DEV_AND_PROD).apply();
     assert_data_intact(scene, "TEAM-prod");
+}
+
+fn what_a_template_left_in_a_released_namespace_does_not_count(scene: &Scene) {
+    let _platform = scene.applied(&config("deletion { only_if_empty = true }"));
+    let root = scene.applied_by_admin(&team_with(SETTINGS, "", ""));
+    root.destroy();
+    assert_eq!(data(scene, "ConfigMap/TEAM-dev/settings")["size"], "1000");
+    scene.tenancy(&root, User::Applier, "clear namespace TEAM-dev --purge").exits(0);
+    assert_eq!(scene.kube.find("Namespace/TEAM-dev"), None);
 }
 
 fn a_purge_waits_for_approval(scene: &Scene) {
@@ -206,9 +214,9 @@ fn status_shows_what_is_left_over_and_it_can_be_cleared(scene: &Scene) {
 on_both_clis!(a_protected_tenant_cannot_be_destroyed_or_replaced);
 on_one_cli!(
     what_was_created_once_counts_when_the_tenant_has_written_to_it,
-
     a_purge_only_if_empty_lists_what_is_there_and_deletes_nothing;
     alone: the_platforms_rules_outlast_their_own_destroy,
+    what_a_template_left_in_a_released_namespace_does_not_count,
     a_purge_waits_for_approval,
     status_shows_what_is_left_over_and_it_can_be_cleared,
 );

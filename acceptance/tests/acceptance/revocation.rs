@@ -25,6 +25,18 @@ fn a_namespace_that_leaves_shuts_out_the_accounts_of_those_that_stay(scene: &Sce
     assert_eq!(["dev", "prod"].map(can), [false, true]);
 }
 
+fn a_binding_to_an_account_of_a_namespace_that_has_left_is_named(scene: &Scene) {
+    let root = scene.applied(&tenant(DEV_AND_PROD, ""));
+    let mut binding = admin_binding("ServiceAccount", "ci");
+    binding["subjects"][0]["namespace"] = "TEAM-prod".into();
+    owner(scene).create("RoleBinding/TEAM-dev/ci", binding);
+    root.plan().exits(0).never_says("open to outsiders");
+    let warning = "RoleBinding/TEAM-dev/ci lets in";
+    root.edit(DEV_AND_PROD, DEV).plan().exits(2).says(warning);
+    root.apply();
+    root.plan().exits(0).says(warning);
+}
+
 fn a_lowered_role_takes_what_its_members_bound_to_themselves(scene: &Scene) {
     let _root = scene.applied(&tenant(DEV_AND_PROD, ""));
     for namespace in ["dev", "prod"] {
@@ -96,6 +108,7 @@ fn a_rejection_brings_back_only_what_a_destroy_queued(scene: &Scene) {
 
 on_one_cli!(
     a_namespace_that_leaves_shuts_out_the_accounts_of_those_that_stay,
+    a_binding_to_an_account_of_a_namespace_that_has_left_is_named,
     a_namespace_that_is_stuck_in_deletion_holds_up_no_revocation,
     a_sandbox_does_not_pass_to_another_user_of_the_same_short_name;
     alone: a_lowered_role_takes_what_its_members_bound_to_themselves,
