@@ -56,9 +56,10 @@ impl Function for Evaluate {
         Signature {
             summary: "Judges manifests by a tenant's guardrails".into(),
             description: format!(
-                "Gives the verdict that the API server would give if the manifests were created \
-                 in one of the tenant's namespaces. `allowed` is false if any would be denied. \
-                 Each of `violations` has `{}`. A manifest that cannot be read is an error.",
+                "Gives the verdict of the tenant's guardrails, as if the manifests were created \
+                 in one of its namespaces. `allowed` is false if they would deny any; Pod \
+                 Security, the quota and the protection policy are not asked. Each of \
+                 `violations` has `{}`. A manifest that cannot be read is an error.",
                 FIELDS.join("`, `")
             ),
             parameters: parameters.map(taking_unknown).into(),

@@ -45,7 +45,15 @@ impl Input {
         let in_folder = |folder: &PathBuf| {
             let entries = WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter();
             let input = |entry: walkdir::Result<DirEntry>| match entry {
-                Ok(entry) => is_manifest(&entry).then(|| Ok(Self(entry.into_path()))),
+                // It lies among manifests, and need not say what it is.
+                Ok(entry) if stem_of_manifest(&entry).is_some_and(|it| it == "kustomization") => {
+                    let name = entry.path().display();
+                    eprintln!("note: {name} is not applied; for that, pipe in `kustomize build`");
+                    None
+                }
+                Ok(entry) => {
+                    stem_of_manifest(&entry).is_some().then(|| Ok(Self(entry.into_path())))
+                }
                 Err(error) => {
                     Some(Err(Self::new(error.path().unwrap_or(folder)).unusable(None, &error)))
                 }
@@ -114,11 +122,9 @@ impl Input {
     }
 }
 
-fn is_manifest(entry: &DirEntry) -> bool {
+/// The name of a YAML or JSON file without its ending, in lower case.
+fn stem_of_manifest(entry: &DirEntry) -> Option<String> {
     let name = entry.file_name().to_string_lossy().to_lowercase();
-    // A kustomization lies among manifests, and need not say what it is.
-    entry.file_type().is_file()
-        && name.rsplit_once('.').is_some_and(|(stem, ending)| {
-            ["yaml", "yml", "json"].contains(&ending) && stem != "kustomization"
-        })
+    let (stem, ending) = name.rsplit_once('.')?;
+    (entry.file_type().is_file() && ["yaml", "yml", "json"].contains(&ending)).then(|| stem.into())
 }

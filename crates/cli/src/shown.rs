@@ -14,9 +14,32 @@ pub struct Shown<'a> {
     unknown: &'a Value,
 }
 
+/// The part of a root module that counts, for one with several clusters.
+#[derive(clap::Args)]
+pub struct Targets {
+    /// Of `show -json`, only this module or resource, such as module.east; repeatable
+    #[arg(long = "target", value_name = "ADDRESS")]
+    addresses: Vec<String>,
+}
+
+impl Targets {
+    pub const ADVICE: &str = "keep to one cluster's with --target";
+
+    /// Those in `document`, or `None` if it is not the output of `show -json`.
+    pub fn resources<'a>(&self, document: &'a Value) -> Option<Result<Vec<Shown<'a>>, String>> {
+        let mut all = Shown::all(document)?;
+        if let Some(idle) = self.addresses.iter().find(|it| !all.iter().any(|one| one.is_in(it))) {
+            return Some(Err(format!("it has nothing at --target {idle}")));
+        }
+        all.retain(|one| {
+            self.addresses.is_empty() || self.addresses.iter().any(|it| one.is_in(it))
+        });
+        Some(Ok(all))
+    }
+}
+
 impl<'a> Shown<'a> {
-    /// All that `document` has, or `None` if it is not the output of `show -json`.
-    pub fn all(document: &'a Value) -> Option<Vec<Self>> {
+    fn all(document: &'a Value) -> Option<Vec<Self>> {
         document["format_version"].as_str()?;
         let shown = |resource: &'a Value, values, unknown| {
             let [type_name, address] =
@@ -39,6 +62,17 @@ impl<'a> Shown<'a> {
             modules.extend(elements(&module["child_modules"]));
         }
         Some(all)
+    }
+
+    /// Its `name`, or its address while that is not known.
+    pub fn name(&self) -> &'a str {
+        self.values["name"].as_str().unwrap_or(self.address)
+    }
+
+    fn is_in(&self, address: &str) -> bool {
+        self.address
+            .strip_prefix(address)
+            .is_some_and(|it| it.is_empty() || it.starts_with(['.', '[']))
     }
 
     /// Fails unless all of `arguments` are known.

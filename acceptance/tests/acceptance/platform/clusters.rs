@@ -27,6 +27,11 @@ fn one_root_serves_two_clusters(east: &Scene) {
         .says("1 to change");
     root.apply();
 
+    root.file("state.json", &root.run("show -json").exits(0).stdout);
+    let render = |more| east.tenancy(&root, User::Planner, &format!("render state.json{more}"));
+    render("").exits(2).says("differs from an earlier Quota/TEAM-standard").says("--target");
+    render(" --target module.west").exits(0).says(r#"pods: "20""#).never_says("TEAM-search");
+
     kubeconfigs([&west, east]);
     root.plan().fails_with(&["This is another cluster"]);
 }

@@ -1,6 +1,7 @@
 //! `tenancy check`: the API server's verdict, before anything is deployed.
 
-mod files;
+mod plan;
+mod records;
 mod report;
 mod rulebook;
 mod sarif;
@@ -12,13 +13,15 @@ use anyhow::{Result, bail, ensure};
 use serde_json::Value;
 use tenancy_cluster::Cluster;
 use tenancy_core::guardrail::{Surroundings, Target, describe, evaluate, flatten};
+use tenancy_core::object::{elements, entries};
 use tenancy_core::problem::Path;
 use tenancy_core::yaml::Scalars;
 
-use self::report::{Finding, Format, Report};
+use self::report::{FailOn, Finding, Format, Report};
 use self::rulebook::Rulebook;
 use crate::connect::Connect;
 use crate::input::{Input, Unusable};
+use crate::shown::Targets;
 
 const EXAMPLES: &str = "\
 Exit status: 0 if all is clean, 1 for violations, 2 for input that cannot be used.
@@ -31,16 +34,19 @@ Examples:
 /// Check manifests against a tenant's guardrails
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, group = clap::ArgGroup::new("rules").required(true))]
+#[command(mut_arg("addresses", |it| it.conflicts_with_all(["tenant", "cluster"])))]
 pub struct Check {
     /// YAML or JSON files, and folders of them; - or none for standard input
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
-    /// Take the rules from Tenant records as kubectl prints them, or from MTO Tenants
-    #[arg(long, value_name = "FILE", group = "rules")]
-    tenant: Option<PathBuf>,
+    /// Take the rules from Tenant records as kubectl prints them, or from MTO Tenants; repeatable
+    #[arg(long, value_name = "PATH", group = "rules")]
+    tenant: Vec<PathBuf>,
     /// Take the rules from the output of `show -json`, of a plan or a state
     #[arg(long, value_name = "FILE", group = "rules")]
     plan: Option<PathBuf>,
+    #[command(flatten)]
+    targets: Targets,
     /// Take the rules and the default classes from the cluster
     #[arg(long, group = "rules")]
     cluster: bool,
@@ -65,6 +71,9 @@ pub struct Check {
     /// How to print the findings
     #[arg(long, short, value_enum, default_value = "text")]
     output: Format,
+    /// Which violations make it exit with 1
+    #[arg(long, value_enum, default_value = "any")]
+    fail_on: FailOn,
     #[command(flatten)]
     connect: Connect,
 }
@@ -76,13 +85,18 @@ impl Check {
             Input::ensure_any(&self.paths)?;
         }
         let session = self.connect.open()?;
-        let (mut rulebook, mut surroundings) = match (&self.tenant, &self.plan) {
-            (Some(file), _) => (files::of_records(&Input::new(file))?, Surroundings::default()),
-            (_, Some(file)) => (files::of_plan(&Input::new(file))?, Surroundings::default()),
-            _ => (self.cluster_rules(&session).await?, session.surroundings().await?),
+        let (mut rulebook, mut surroundings) = match &self.plan {
+            Some(file) => (plan::read(&Input::new(file), &self.targets)?, Surroundings::default()),
+            None if self.cluster => {
+                (self.cluster_rules(&session).await?, session.surroundings().await?)
+            }
+            None => (records::read(&self.tenant)?, Surroundings::default()),
         };
         if let Some(name) = &self.name {
             rulebook.choose(name)?;
+        }
+        if let Some(namespace) = &self.namespace {
+            rulebook.ensure_covers(namespace)?;
         }
         for (default, given) in [
             (&mut surroundings.storage_class, &self.default_storage_class),
@@ -104,7 +118,7 @@ impl Check {
         if self.live {
             judge.live(&session).await?;
         }
-        judge.report.print(self.output)
+        judge.report.print(self.output, self.fail_on)
     }
 
     /// A member cannot list namespaces, but can read their own, and those carry the rules.
@@ -200,6 +214,7 @@ impl Judge {
             .filter(|it| !it.is_empty())
             .or(self.namespace.as_deref());
         let rules = match (Target::of(object), self.rulebook.rules_for(namespace)) {
+            (Ok(None), _) if holds_pods(object) => return self.report.pass_over(object),
             (Ok(None), _) => return,
             (Err(error), _) => return self.report.unusable.push(unusable(&error.field, &error)),
             (_, Err(cause)) => {
@@ -208,6 +223,9 @@ impl Judge {
             (_, Ok(None)) => return self.report.skip(namespace.unwrap_or_default()),
             (_, Ok(Some(rules))) => rules,
         };
+        if rules.is_empty() {
+            self.report.unguarded.insert(rules.tenant.clone());
+        }
         match evaluate(rules, object, None, &self.surroundings) {
             Ok(violations) => {
                 self.report.findings.extend(violations.into_iter().map(|violation| Finding {
@@ -221,4 +239,10 @@ impl Judge {
             Err(error) => self.report.unusable.push(unusable(&error.field, &error)),
         }
     }
+}
+
+/// Whether there is a pod's spec in `value`, as in the workloads of Argo, Knative and OpenShift.
+fn holds_pods(value: &Value) -> bool {
+    value["containers"].is_array()
+        || elements(value).iter().chain(entries(value).map(|(_, it)| it)).any(holds_pods)
 }

@@ -1,6 +1,6 @@
 //! What a check found, and how it is printed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -16,6 +16,14 @@ pub enum Format {
     Text,
     Json,
     Sarif,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum FailOn {
+    /// Also those of a tenant whose enforcement is warn or audit
+    Any,
+    /// Only those that the API server would refuse
+    Deny,
 }
 
 pub struct Finding {
@@ -34,6 +42,10 @@ pub struct Report {
     pub unusable: Vec<Unusable>,
     /// How many objects were in each namespace of no tenant.
     skipped: BTreeMap<String, usize>,
+    /// How many there were of each kind that makes pods, but that no policy judges.
+    unjudged: BTreeMap<String, usize>,
+    /// The tenants without any rule whose objects were among the input.
+    pub unguarded: BTreeSet<String>,
 }
 
 impl Report {
@@ -41,7 +53,27 @@ impl Report {
         *self.skipped.entry(namespace.to_owned()).or_default() += 1;
     }
 
-    pub fn print(mut self, format: Format) -> Result<ExitCode> {
+    pub fn pass_over(&mut self, object: &Value) {
+        *self.unjudged.entry(object["kind"].as_str().unwrap_or_default().into()).or_default() += 1;
+    }
+
+    /// Why some objects have no finding, though they may deserve one.
+    pub fn notes(&self) -> Vec<String> {
+        let skipped = format!(
+            "no rule applies in {}, which no tenant has; to judge {} there anyway, pass --name",
+            words::list(self.skipped.keys()),
+            words::count(self.skipped.values().sum(), "object"),
+        );
+        let unjudged = format!(
+            "no rule applies to {}, but the pods that it makes will be judged",
+            words::list(self.unjudged.keys())
+        );
+        let unguarded = self.unguarded.iter().map(|it| format!("tenant {it} has no guardrails"));
+        let notes = [(&self.skipped, skipped), (&self.unjudged, unjudged)].into_iter();
+        notes.filter(|(all, _)| !all.is_empty()).map(|(_, it)| it).chain(unguarded).collect()
+    }
+
+    pub fn print(mut self, format: Format, fail_on: FailOn) -> Result<ExitCode> {
         self.findings.sort_by(|one, other| (&one.file, one.line).cmp(&(&other.file, other.line)));
         crate::output::print(&match format {
             Format::Text => self.text(),
@@ -51,18 +83,13 @@ impl Report {
         for unusable in &self.unusable {
             eprintln!("error: {unusable}");
         }
-        if !self.skipped.is_empty() {
-            eprintln!(
-                "note: no rule applies in {}, which no tenant has; to judge {} there anyway, pass \
-                 --name",
-                words::list(self.skipped.keys()),
-                words::count(self.skipped.values().sum(), "object"),
-            );
-        }
-        Ok(match (self.unusable.is_empty(), self.findings.is_empty()) {
+        self.notes().iter().for_each(|it| eprintln!("note: {it}"));
+        let fails =
+            |it: &Finding| fail_on == FailOn::Any || it.violation.enforcement == Enforcement::Deny;
+        Ok(match (self.unusable.is_empty(), self.findings.iter().any(fails)) {
             (false, _) => ExitCode::from(crate::UNUSABLE),
-            (true, false) => ExitCode::FAILURE,
-            (true, true) => ExitCode::SUCCESS,
+            (true, true) => ExitCode::FAILURE,
+            (true, false) => ExitCode::SUCCESS,
         })
     }
 
@@ -81,10 +108,14 @@ impl Report {
             0 => String::new(),
             count => format!("; {} could not be checked", words::count(count, "input")),
         };
+        let passed = match self.skipped.values().chain(self.unjudged.values()).sum::<usize>() {
+            0 => String::new(),
+            count => format!(", {count} of them not judged"),
+        };
         let (violations, objects) =
             (words::count(self.findings.len(), "violation"), words::count(self.objects, "object"));
         format!(
-            "{}{violations} in {objects}{unread}\n",
+            "{}{violations} in {objects}{passed}{unread}\n",
             words::join(self.findings.iter().map(entry), "")
         )
     }
@@ -109,6 +140,7 @@ impl Report {
         json!({
             "objects": self.objects,
             "skipped": self.skipped,
+        "unjudged": self.unjudged,
             "violations": self.findings.iter().map(finding).collect::<Value>(),
             "errors": self.unusable.iter().map(error).collect::<Value>(),
         })

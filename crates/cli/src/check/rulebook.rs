@@ -2,21 +2,62 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use serde_json::Value;
 use tenancy_cluster::Cluster;
 use tenancy_cluster::api::Query;
 use tenancy_core::guardrail::Rules;
+use tenancy_core::model::{IntegrationConfig, Spec};
 use tenancy_core::object::{Kind, Object};
 use tenancy_core::{keys, words};
 
-/// The rules of some tenants. An entry that is an error could not be read, and fails what needs it.
+/// The arguments of the integration config that rules follow from.
+pub const CONFIG_ARGUMENTS: [&str; 2] = ["enforcement", "network"];
+
+/// The rules of some tenants.
 #[derive(Default)]
 pub struct Rulebook {
-    by_tenant: BTreeMap<String, Result<Rules, String>>,
-    by_namespace: BTreeMap<String, Result<Rules, String>>,
+    by_tenant: BTreeMap<String, Entry>,
+    by_namespace: BTreeMap<String, Entry>,
     /// Why a namespace that is not listed here may still be a tenant's.
     gap: Option<String>,
     chosen: Option<String>,
+}
+
+#[derive(Clone)]
+struct Entry {
+    origin: String,
+    /// If they could not be read, that fails whatever needs them.
+    rules: Result<Rules, String>,
+}
+
+impl Entry {
+    /// Of two that differ, either could be the one that is meant, so neither is used.
+    fn enter(&self, all: &mut BTreeMap<String, Self>, what: &str, name: &str) {
+        let first = all.entry(name.to_owned()).or_insert_with(|| self.clone());
+        if first.rules.is_ok() && first.rules != self.rules {
+            first.rules = Err(format!(
+                "{} and {} have different rules for the {what} {name}; keep to one cluster's, with \
+                 --target or by the files that you name",
+                first.origin, self.origin
+            ));
+        }
+    }
+}
+
+/// What the `documents` of integration configs, each after its origin, agree on for guardrails.
+pub fn one_config(
+    documents: impl Iterator<Item = (String, Value)>,
+    advice: &str,
+) -> Result<IntegrationConfig> {
+    let mut first = None;
+    for (origin, document) in documents {
+        let relevant = CONFIG_ARGUMENTS.iter().map(|&it| (it, document[it].clone())).collect();
+        let config = IntegrationConfig::read(&relevant).map_err(|it| anyhow!("{origin}: {it}"))?;
+        let (other, agreed) = first.get_or_insert_with(|| (origin.clone(), config.clone()));
+        ensure!(*agreed == config, "the integration configs {other} and {origin} differ; {advice}");
+    }
+    Ok(first.map(|(_, it)| it).unwrap_or_default())
 }
 
 impl Rulebook {
@@ -24,7 +65,8 @@ impl Rulebook {
     pub fn add(
         &mut self,
         tenant: &str,
-        rules: &Result<Rules, String>,
+        origin: &str,
+        rules: Result<Rules, String>,
         namespaces: Option<Vec<String>>,
     ) {
         if namespaces.is_none() {
@@ -32,8 +74,11 @@ impl Rulebook {
                 "the namespaces of tenant {tenant} are not known; choose the tenant with --name"
             ));
         }
-        self.by_namespace.extend(namespaces.into_iter().flatten().map(|it| (it, rules.clone())));
-        self.by_tenant.insert(tenant.to_owned(), rules.clone());
+        let entry = Entry { origin: origin.to_owned(), rules };
+        entry.enter(&mut self.by_tenant, "tenant", tenant);
+        for namespace in namespaces.into_iter().flatten() {
+            entry.enter(&mut self.by_namespace, "namespace", &namespace);
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -66,7 +111,9 @@ impl Rulebook {
                 .map_err(|error| format!("{}: {error}", namespace.id));
             if let (Some(tenant), Some(rules)) = (namespace.label(keys::TENANT), rules.transpose())
             {
-                rulebook.add(tenant, &rules, Some(vec![namespace.id.name.clone()]));
+                let entry = Entry { origin: namespace.id.to_string(), rules };
+                rulebook.by_namespace.insert(namespace.id.name.clone(), entry.clone());
+                rulebook.by_tenant.insert(tenant.to_owned(), entry);
             }
         }
         rulebook
@@ -75,13 +122,27 @@ impl Rulebook {
     /// Makes the rules of `tenant` apply to everything.
     pub fn choose(&mut self, tenant: &str) -> Result<()> {
         let hint = || words::did_you_mean(tenant, self.by_tenant.keys().map(String::as_str));
-        anyhow::ensure!(
+        ensure!(
             self.by_tenant.contains_key(tenant),
             "there is no tenant {tenant:?} in the rules{}",
             hint()
         );
         self.chosen = Some(tenant.to_owned());
         Ok(())
+    }
+
+    /// Fails if no rule applies in `namespace`, for a slip in that flag would pass everything.
+    pub fn ensure_covers(&self, namespace: &str) -> Result<()> {
+        if self.rules_for(Some(namespace)) != Ok(None) {
+            return Ok(());
+        }
+        let names = || self.by_namespace.keys().map(String::as_str);
+        let prefixed = names().find(|it| it.ends_with(&format!("-{namespace}")));
+        let hint = words::did_you_mean(prefixed.unwrap_or(namespace), names());
+        bail!(
+            "no tenant has the namespace {namespace:?}, so name one with --name, or correct \
+             --namespace{hint}"
+        )
     }
 
     /// The rules for an object in `namespace`, or `None` if that is no tenant's.
@@ -102,7 +163,7 @@ impl Rulebook {
                 )
             })?),
         };
-        entry.map(|it| it.as_ref().map_err(Clone::clone)).transpose()
+        entry.map(|it| it.rules.as_ref().map_err(Clone::clone)).transpose()
     }
 
     /// The namespaces to look into: the one that is `given`, or all that have rules.
@@ -114,7 +175,7 @@ impl Rulebook {
         let all = self
             .by_namespace
             .iter()
-            .filter(|(_, rules)| is_chosen(rules))
+            .filter(|(_, it)| is_chosen(&it.rules))
             .map(|(name, _)| name.clone());
         given.map_or_else(|| all.collect(), |it| vec![it.to_owned()])
     }

@@ -33,7 +33,9 @@ pub fn log(report: &Report) -> Value {
         let locations = [location(file, *line)];
         json!({ "level": "error", "message": { "text": cause }, "locations": locations })
     };
-    let failures: Value = report.unusable.iter().map(failure).collect();
+    let note = |text| json!({ "level": "warning", "message": { "text": text } });
+    let notifications: Value =
+        report.unusable.iter().map(failure).chain(report.notes().into_iter().map(note)).collect();
     json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",
@@ -45,7 +47,7 @@ pub fn log(report: &Report) -> Value {
             } },
             "invocations": [{
                 "executionSuccessful": report.unusable.is_empty(),
-                "toolExecutionNotifications": failures,
+                "toolExecutionNotifications": notifications,
             }],
             "results": report.findings.iter().map(result).collect::<Value>(),
         }],

@@ -26,8 +26,9 @@ const FIELDS: &[(&str, &str)] = &[
 /// What the entries of a list are to MTO.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Entries {
-    /// Names, or expressions that mean the same to us.
+    /// Expressions that mean the same to us.
     Plain,
+    Names,
     /// Expressions that can match anywhere in a user's name.
     Users,
     Accounts,
@@ -43,8 +44,8 @@ const LISTS: &[(&str, &str, Entries)] = &[
         Entries::Plain,
     ),
     ("accessControl.privileged.users", "privileged.users", Entries::Users),
-    ("accessControl.privileged.groups", "privileged.groups", Entries::Plain),
-    ("openshift.clusterAdminGroups", "privileged.groups", Entries::Plain),
+    ("accessControl.privileged.groups", "privileged.groups", Entries::Names),
+    ("openshift.clusterAdminGroups", "privileged.groups", Entries::Names),
     ("accessControl.privileged.serviceAccounts", "privileged.service_accounts", Entries::Accounts),
     ("openshift.privilegedServiceAccounts", "privileged.service_accounts", Entries::Accounts),
 ];
@@ -61,7 +62,7 @@ pub fn config(source: &mut Source<'_>) {
         for name in ["users", "groups"] {
             let from =
                 path(parent).fields("namespaceAccessPolicy.deny.privilegedNamespaces").fields(name);
-            list(source, &from, &format!("namespace_access_policy.deny.{name}"), Entries::Plain);
+            list(source, &from, &format!("namespace_access_policy.deny.{name}"), Entries::Names);
             if !elements(source.get(&from)).is_empty() {
                 source.note(
                     &from,
@@ -88,7 +89,7 @@ fn list(source: &mut Source<'_>, from: &Path, to: &str, entries: Entries) {
             Value::Null => {}
             Value::String(text) if text.is_empty() => {}
             Value::String(text) if entries != Entries::Plain && !text.starts_with('^') => {
-                all.push(narrowed(source, &at, &text, entries).into());
+                all.push(unanchored(source, &at, &text, entries).into());
             }
             other => all.push(other),
         }
@@ -98,11 +99,18 @@ fn list(source: &mut Source<'_>, from: &Path, to: &str, entries: Entries) {
     }
 }
 
-/// An expression without an anchor as what it was meant for: one name, or all that start so.
-fn narrowed(source: &mut Source<'_>, at: &Path, text: &str, entries: Entries) -> String {
+/// An entry without an anchor as what it was meant for: one name, or all that start so.
+fn unanchored(source: &mut Source<'_>, at: &Path, text: &str, entries: Entries) -> String {
+    const ACCOUNT: &str = "system:serviceaccount:";
     let is_name = !text.contains(['*', '+', '?', '(', '[', '{', '|', '\\', '$']);
+    if entries == Entries::Names {
+        if !is_name {
+            source.note(at, "this stays a plain name; if it is an expression, start it with ^");
+        }
+        return text.to_owned();
+    }
     let account = text
-        .strip_prefix("system:serviceaccount:")
+        .strip_prefix(ACCOUNT)
         .and_then(|it| it.split_once(':'))
         .filter(|(_, name)| !name.is_empty());
     let ours = match (entries, account) {
@@ -111,9 +119,12 @@ fn narrowed(source: &mut Source<'_>, at: &Path, text: &str, entries: Entries) ->
         _ if text.contains('|') => format!("^({text})"),
         _ => format!("^{text}"),
     };
-    source.note(
-        at,
-        &format!("MTO lets this match anywhere in a name; it becomes {ours:?}, which is narrower"),
-    );
+    let said = format!("MTO lets this match anywhere in a name; it becomes {ours:?}, which");
+    let starts_otherwise = text.starts_with(char::is_alphanumeric) && !text.starts_with("system");
+    if entries == Entries::Accounts && starts_otherwise {
+        source.error(at, &format!("{said} no {ACCOUNT}… matches; write it as namespace/name"));
+    } else {
+        source.note(at, &format!("{said} is narrower"));
+    }
     ours
 }

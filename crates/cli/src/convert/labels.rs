@@ -4,8 +4,8 @@ use serde_json::Value;
 use tenancy_core::keys;
 use tenancy_core::object::{elements, entries};
 
-const SAME: [(&str, &str); 2] =
-    [("stakater.com/tenant", keys::TENANT), ("stakater.com/kind", keys::KIND)];
+pub const TENANT: &str = "stakater.com/tenant";
+const SAME: [(&str, &str); 2] = [(TENANT, keys::TENANT), ("stakater.com/kind", keys::KIND)];
 
 pub const BY_HAND: &str = "it has stakater.com/tenant or stakater.com/kind outside any namespace \
                            selector that could be rewritten; where it means a namespace's label, \

@@ -18,18 +18,19 @@ use tenancy_core::guardrail::flatten;
 use tenancy_core::model::{IntegrationConfig, Quota, Spec, Template, TemplateInstance, Tenant};
 use tenancy_core::object::group_of;
 use tenancy_core::problem::Path;
-use tenancy_core::shape::Decoder;
+use tenancy_core::shape::{Declared, Decoder};
 use tenancy_core::words;
-use tenancy_core::yaml::Scalars;
+use tenancy_core::yaml::{Document, Scalars};
 
 use self::platform::{Platform, Resource, Sort};
-use self::source::{Note, Source};
+use self::source::{Note, Source, path};
 use crate::input::{Input, Unusable};
 
 /// MTO's API group.
 pub const MTO: &str = "tenantoperator.stakater.com";
 /// That of its templates, since they have an operator of their own.
 const MTO_TEMPLATES: &str = "templates.stakater.com";
+const GROUPS: [&str; 2] = [MTO, MTO_TEMPLATES];
 
 const KINDS: [&str; 7] = [
     "Tenant",
@@ -90,6 +91,7 @@ impl Convert {
         let mut platform = Platform::new(resources)?;
         platform.allow_copies(&mut notes);
         platform.check_selectors(&mut notes);
+        platform.check_namespaces(&mut notes);
         crate::output::print(&platform.hcl(&mut notes))?;
         if others > 0 {
             eprintln!("note: passed over {} of other API groups", words::count(others, "object"));
@@ -98,6 +100,13 @@ impl Convert {
         report(&mut notes);
         Ok(u8::from(notes.iter().any(|it| it.is_error)).into())
     }
+}
+
+/// The arguments that MTO's IntegrationConfig at `place` in `document` converts to.
+pub fn config_arguments(document: &Document, place: &Path, object: &Value) -> Value {
+    let mut source = Source::new("", document, place, object);
+    config::config(&mut source);
+    IntegrationConfig::block().typed(&source.arguments)
 }
 
 fn report(notes: &mut Vec<Note>) {
@@ -132,9 +141,8 @@ impl Conversion {
     fn object(&mut self, source: &mut Source<'_>, typed: &Value, adopt: bool) {
         let [api_version, kind] =
             ["apiVersion", "kind"].map(|it| typed[it].as_str().unwrap_or_default().trim());
-        let is_mto = [MTO, MTO_TEMPLATES].contains(&group_of(api_version));
-        let hint = words::did_you_mean(kind, KINDS);
-        self.resources.push(match kind {
+        let is_mto = GROUPS.contains(&group_of(api_version));
+        let resource = match kind {
             "Tenant" if is_mto => {
                 finish::<Tenant>(Sort::Tenant, source, |it| tenant::tenant(it, adopt))
             }
@@ -150,23 +158,40 @@ impl Conversion {
                     template::instance(it, kind == "TemplateInstance");
                 })
             }
-            _ if is_mto && (!kind.is_ascii() || !hint.is_empty()) => {
-                let note =
-                    source.note_at(&Path::default(), &format!("there is no kind {kind:?}{hint}"));
-                return source.notes.push(Note { is_error: true, ..note });
+            _ => return self.other(source, api_version, kind),
+        };
+        self.resources.push(resource);
+    }
+
+    /// Accounts for an object that is not converted.
+    fn other(&mut self, source: &mut Source<'_>, api_version: &str, kind: &str) {
+        let (group, whole) = (group_of(api_version), &Path::default());
+        let hint = words::did_you_mean(kind, KINDS);
+        let tenant = source.get(&path("metadata.labels"))[labels::TENANT].as_str();
+        match (words::closest(group, GROUPS), tenant) {
+            (Some(_), _) if GROUPS.contains(&group) && (!kind.is_ascii() || !hint.is_empty()) => {
+                source.error(whole, &format!("there is no kind {kind:?}{hint}"));
+            }
+            (Some(meant), _) if KINDS.contains(&kind) => {
+                source
+                    .error(whole, &format!("there is no group {group:?}; did you mean {meant:?}?"));
+            }
+            _ if api_version.is_empty() && KINDS.contains(&kind) => {
+                source.error(whole, "it has no apiVersion, and is left out");
+            }
+            (_, Some(tenant)) if kind == "Namespace" => {
+                let advice =
+                    "if that does not list it, add it to `without_tenant_prefix` and `adopt`";
+                source.note(whole, &format!("its label gives it to tenant {tenant}; {advice}"));
             }
             _ if api_version.to_lowercase().contains("stakater")
                 || (api_version.is_empty() && !kind.is_empty()) =>
             {
-                return source.note(
-                    &Path::default(),
-                    &format!(
-                        "the kind {kind:?} of {api_version:?} has no counterpart, and is left out"
-                    ),
-                );
+                let text = format!("the kind {kind:?} of {api_version:?} has no counterpart");
+                source.note(whole, &format!("{text}, and is left out"));
             }
-            _ => return self.others += 1,
-        });
+            _ => self.others += 1,
+        }
     }
 }
 

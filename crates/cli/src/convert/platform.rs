@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use serde_json::Value;
-use tenancy_core::layout::SANDBOX;
+use tenancy_core::layout::{self, SANDBOX};
+use tenancy_core::model::{IntegrationConfig, Spec, Tenant};
 use tenancy_core::object::elements;
 use tenancy_core::problem::Step;
 use tenancy_core::shape::Block;
@@ -163,6 +164,27 @@ impl Platform {
                     labels::ours(key)?
                 )))
             }));
+        }
+    }
+
+    /// Reports the namespaces that an apply would refuse, while MTO still runs.
+    pub fn check_namespaces(&self, notes: &mut Vec<Note>) {
+        let config =
+            self.all(Sort::Config).find_map(|it| IntegrationConfig::read(&it.arguments).ok());
+        let tenants: Vec<_> = self
+            .all(Sort::Tenant)
+            .filter_map(|it| Some((it, Tenant::read(&it.arguments).ok()?)))
+            .collect();
+        let clashes = layout::clashes(tenants.iter().map(|(_, it)| it));
+        for (resource, tenant) in &tenants {
+            let reserved = tenant.layout().0.into_keys().filter_map(|name| {
+                let pattern = config.as_ref()?.reservation(&name)?;
+                Some(format!("the config's {pattern} reserves its namespace {name}; narrow that"))
+            });
+            let own = clashes.iter().filter(|it| it.second == tenant.name).map(ToString::to_string);
+            notes.extend(
+                own.chain(reserved).map(|it| Note { is_error: true, ..resource.note(&it) }),
+            );
         }
     }
 

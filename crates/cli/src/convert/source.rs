@@ -3,11 +3,13 @@
 //! What is carried is taken out of it. So whatever is left at the end has no counterpart and is
 //! reported, and nothing can be dropped in silence.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Map, Value, json};
 use tenancy_core::guardrail::describe;
-use tenancy_core::object::entries;
 use tenancy_core::problem::{Path, Problem, Step};
 use tenancy_core::shape::{Block, Shape};
+use tenancy_core::words;
 use tenancy_core::yaml::Document;
 
 /// Something that the user should know of one place in the input.
@@ -28,6 +30,8 @@ pub struct Source<'a> {
     /// With every scalar as text.
     whole: &'a Value,
     rest: Value,
+    /// Each place that was looked for, and so is a field of MTO's.
+    known: BTreeSet<Path>,
     /// The resource's arguments so far.
     pub arguments: Value,
     /// The place that each argument came from.
@@ -47,6 +51,7 @@ impl<'a> Source<'a> {
             place,
             whole,
             rest: whole.clone(),
+            known: BTreeSet::new(),
             arguments: json!({}),
             origins: Vec::new(),
             notes: Vec::new(),
@@ -83,13 +88,19 @@ impl<'a> Source<'a> {
     }
 
     /// The place of each element of the list at `from`.
-    pub fn each(&self, from: &Path) -> Vec<Path> {
+    pub fn each(&mut self, from: &Path) -> Vec<Path> {
+        self.know(from);
         (0..self.get(from).as_array().map_or(0, Vec::len))
             .map(|it| from.join(Step::Index(it)))
             .collect()
     }
 
+    fn know(&mut self, Path(steps): &Path) {
+        self.known.extend((1..=steps.len()).map(|it| Path(steps[..it].to_vec())));
+    }
+
     pub fn take(&mut self, from: &Path) -> Value {
+        self.know(from);
         let found = from.0.iter().try_fold(&mut self.rest, |value, step| match step {
             Step::Index(index) => value.get_mut(index),
             Step::Field(key) | Step::Key(key) => value.get_mut(key),
@@ -119,6 +130,7 @@ impl<'a> Source<'a> {
     /// Carries the field `from` over to the argument `to` of `block`, unless that has a value
     /// already.
     pub fn carry(&mut self, block: &Block, from: &str, to: &str) {
+        self.know(&path(from));
         if to.split('.').fold(&self.arguments, |value, key| &value[key]).is_null() {
             let value = self.take_as(&path(from), shape_at(block, to));
             self.set(to, value, &path(from));
@@ -153,7 +165,7 @@ impl<'a> Source<'a> {
 
     pub fn note_at(&self, at: &Path, text: &str) -> Note {
         let parts = [describe(self.whole), at.to_string(), text.to_owned()];
-        let text = tenancy_core::words::join(parts.iter().filter(|it| !it.is_empty()), ": ");
+        let text = words::join(parts.iter().filter(|it| !it.is_empty()), ": ");
         Note { file: self.file.to_owned(), line: self.line(at), text, is_error: false }
     }
 
@@ -183,13 +195,56 @@ impl<'a> Source<'a> {
         });
     }
 
-    /// Reports all that has not been taken.
+    pub fn error(&mut self, at: &Path, text: &str) {
+        self.notes.push(Note { is_error: true, ..self.note_at(at, text) });
+    }
+
+    /// Reports all that has not been taken. A misspelt field is an error, for to leave out a rule
+    /// or a selector widens what it was meant to narrow.
     pub fn report_rest(&mut self) {
         let mut places = Vec::new();
-        untouched(self.whole, &self.rest, &Path::default(), &mut places);
+        self.untouched(&self.rest, &Path::default(), &mut places);
         for place in places {
-            self.note(&place, "this has no counterpart, and is left out");
+            match self.meant(&place) {
+                Some(it) => self.error(&place, &format!("no such field; did you mean {it:?}?")),
+                None => self.note(&place, "this has no counterpart, and is left out"),
+            }
         }
+    }
+
+    /// The outermost places that still say something, and in which nothing was looked for.
+    fn untouched(&self, rest: &Value, at: &Path, found: &mut Vec<Path>) {
+        let was_entered = self.known_in(at).next().is_some();
+        match rest {
+            _ if is_blank(rest) => {}
+            Value::Object(all) if was_entered => {
+                for (key, it) in all {
+                    self.untouched(it, &at.join(Step::Field(key.clone())), found);
+                }
+            }
+            Value::Array(all) if self.get(at) != rest => {
+                for (index, it) in all.iter().enumerate() {
+                    self.untouched(it, &at.join(Step::Index(index)), found);
+                }
+            }
+            _ => found.push(at.clone()),
+        }
+    }
+
+    /// The known field that the one at `place` is a misspelling of.
+    fn meant(&self, place: &Path) -> Option<String> {
+        let (Step::Field(key), parent) = place.0.split_last()? else { return None };
+        let parent = Path(parent.to_vec());
+        words::closest(key, self.known_in(&parent)).filter(|it| it != key).map(String::from)
+    }
+
+    /// The names of the known fields directly in `parent`.
+    fn known_in<'s>(&'s self, parent: &'s Path) -> impl Iterator<Item = &'s str> {
+        let below = self.known.range(parent..).map_while(|it| it.0.strip_prefix(&parent.0[..]));
+        below.filter_map(|it| match it {
+            [Step::Field(name) | Step::Key(name)] => Some(name.as_str()),
+            _ => None,
+        })
     }
 }
 
@@ -205,24 +260,6 @@ pub fn shape_at<'b>(block: &'b Block, dotted: &str) -> &'b Shape {
     let (first, rest) = dotted.split_once('.').unwrap_or((dotted, ""));
     let shape = &block.field(first).expect("the tables name real arguments").shape;
     shape.block().filter(|_| !rest.is_empty()).map_or(shape, |inner| shape_at(inner, rest))
-}
-
-/// The outermost places at which `rest` is still as it was in `whole`, and says something.
-fn untouched(whole: &Value, rest: &Value, at: &Path, found: &mut Vec<Path>) {
-    match rest {
-        _ if is_blank(rest) => {}
-        Value::Object(_) if whole != rest || at.0.is_empty() || *at == path("spec") => {
-            entries(rest).for_each(|(key, it)| {
-                untouched(&whole[key], it, &at.join(Step::Field(key.clone())), found);
-            });
-        }
-        Value::Array(all) if whole != rest => {
-            all.iter().enumerate().for_each(|(index, it)| {
-                untouched(&whole[index], it, &at.join(Step::Index(index)), found);
-            });
-        }
-        _ => found.push(at.clone()),
-    }
 }
 
 pub fn is_blank(value: &Value) -> bool {

@@ -6,13 +6,16 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use serde_json::Value;
 use tenancy_core::guardrail::flatten;
-use tenancy_core::model::{IntegrationConfig, Quota, Spec, Template, TemplateInstance, Tenant};
-use tenancy_core::object::{Object, ObjectId};
+use tenancy_core::model::{
+    IntegrationConfig, KINDS, Quota, Spec, Template, TemplateInstance, Tenant,
+};
+use tenancy_core::object::{Kind, Object, ObjectId, group_of};
 use tenancy_core::record::{Record, Status};
 use tenancy_core::yaml::{Document, Scalars};
+use tenancy_core::{keys, words};
 
 use crate::input::Input;
-use crate::shown::Shown;
+use crate::shown::{Shown, Targets};
 
 /// Each resource of one kind, with the status of its record if it came as one.
 pub type All<S> = BTreeMap<ObjectId, (S, Status)>;
@@ -27,40 +30,59 @@ pub struct Declared {
 }
 
 impl Declared {
-    pub fn read(paths: &[PathBuf]) -> Result<Self> {
+    pub fn read(paths: &[PathBuf], targets: &Targets) -> Result<Self> {
         let mut declared = Self::default();
         for input in Input::expand(paths) {
             let input = input?;
             for document in &input.documents(Scalars::Text)? {
-                add(&mut declared.tenants, "tenancy_tenant", &input, document)?;
-                add(&mut declared.quotas, "tenancy_quota", &input, document)?;
-                add(&mut declared.configs, "tenancy_integration_config", &input, document)?;
-                add(&mut declared.templates, "tenancy_template", &input, document)?;
-                add(&mut declared.instances, "tenancy_template_instance", &input, document)?;
+                ensure_known(&input, document)?;
+                let shown = targets.resources(&document.value).transpose();
+                let shown = shown.map_err(|it| input.unusable(None, it))?.unwrap_or_default();
+                let from = (&input, document, &shown[..]);
+                add(&mut declared.tenants, "tenancy_tenant", from)?;
+                add(&mut declared.quotas, "tenancy_quota", from)?;
+                add(&mut declared.configs, "tenancy_integration_config", from)?;
+                add(&mut declared.templates, "tenancy_template", from)?;
+                add(&mut declared.instances, "tenancy_template_instance", from)?;
             }
         }
         Ok(declared)
     }
 }
 
-fn add<S: Spec>(
+/// Fails on what is of our API group but no record, for it was meant to be one.
+fn ensure_known(input: &Input, document: &Document) -> Result<()> {
+    for (place, object) in flatten(&document.value) {
+        let [version, kind] =
+            ["apiVersion", "kind"].map(|it| object[it].as_str().unwrap_or_default());
+        let is_it = |it: &Kind| it.api_version == version && it.name == kind;
+        if group_of(version) == keys::GROUP && !KINDS.iter().any(is_it) {
+            let (ours, kinds) = (Tenant::KIND.api_version, words::list(KINDS.map(|it| it.name)));
+            let cause = format!("there is no {kind:?} of {version}; {ours} has {kinds}");
+            bail!(input.unusable(Some(document.line(&place)), cause));
+        }
+    }
+    Ok(())
+}
+
+fn add<S: Spec + PartialEq>(
     all: &mut All<S>,
     type_name: &str,
-    input: &Input,
-    document: &Document,
+    (input, document, shown): (&Input, &Document, &[Shown<'_>]),
 ) -> Result<()> {
     let mut insert = |arguments: &Value, status, line, name: &str| {
         let spec = S::read(&S::block().typed(arguments));
         let spec = spec.map_err(|it| input.unusable(line, format!("{name}: {it}")))?;
-        all.insert(spec.record_id(), (spec, status));
-        Ok::<_, anyhow::Error>(())
+        let id = spec.record_id();
+        if all.get(&id).is_some_and(|(first, _)| *first != spec) {
+            let advice = if line.is_some() { "keep one" } else { Targets::ADVICE };
+            bail!(input.unusable(line, format!("{name} differs from an earlier {id}; {advice}")));
+        }
+        all.insert(id, (spec, status));
+        Ok(())
     };
     let names: Vec<_> = S::block().fields.iter().map(|it| it.name).collect();
-    for resource in Shown::all(&document.value)
-        .iter()
-        .flatten()
-        .filter(|it| it.type_name == type_name && it.is_managed)
-    {
+    for resource in shown.iter().filter(|it| it.type_name == type_name && it.is_managed) {
         resource.settled(&names).map_err(|it| input.unusable(None, it))?;
         let arguments = names.iter().map(|&it| (it, resource.values[it].clone())).collect();
         insert(&arguments, Status::default(), None, resource.address)?;

@@ -5,7 +5,7 @@ mod declared;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::Value;
 use tenancy_core::model::{Quota, Spec, TemplateBlock, TemplateInstance, Tenant};
 use tenancy_core::object::{Kind, Object, group_of};
@@ -13,10 +13,11 @@ use tenancy_core::record::Status;
 use tenancy_core::render::{self, Inputs};
 use tenancy_core::sources::Sources;
 use tenancy_core::template::{self, Manifest, Use};
-use tenancy_core::words;
+use tenancy_core::{layout, words};
 
 use self::declared::Declared;
 use crate::input::Input;
+use crate::shown::Targets;
 
 const EXAMPLES: &str = "\
 Of templates it prints the plain manifests, and names on standard error what it leaves out: what is
@@ -36,14 +37,23 @@ pub struct Render {
     /// Only this tenant
     #[arg(long, value_name = "TENANT")]
     name: Option<String>,
+    #[command(flatten)]
+    targets: Targets,
 }
 
 impl Render {
     pub fn run(self) -> Result<ExitCode> {
         Input::ensure_any(&self.paths)?;
-        let declared = Declared::read(&self.paths)?;
+        let declared = Declared::read(&self.paths, &self.targets)?;
         let mut tenants: Vec<_> = declared.tenants.values().collect();
-        ensure!(!tenants.is_empty(), "the input has no Tenant record and no tenancy_tenant");
+        ensure!(
+            !tenants.is_empty(),
+            "the input has no Tenant record and no tenancy_tenant; for HCL, team files or what \
+             `tenancy convert` makes of MTO's objects, pass the `show -json` of a plan"
+        );
+        if let Some(clash) = layout::clashes(tenants.iter().map(|(it, _)| it)).first() {
+            bail!("{clash}");
+        }
         if let Some(name) = &self.name {
             let hint = words::did_you_mean(name, tenants.iter().map(|(it, _)| it.name.as_str()));
             tenants.retain(|(it, _)| *it.name == **name);

@@ -56,6 +56,7 @@ fn a_finding_has_file_line_object_field_and_remedy() {
   tenant alpha does not allow the image "nginx"; allowed registries: "ghcr.io" (to allow images that name no registry, list "")
   fix: pull it from an allowed registry, or have its registry added to image_registries
 1 violation in 2 objects
+note: deploy/kustomization.yaml is not applied; for that, pipe in `kustomize build`
 "#;
     assert_eq!(check(&files, "deploy", ""), (1, expected.to_owned()));
     assert_eq!(
@@ -120,6 +121,9 @@ fn a_misspelt_rule_is_not_a_missing_one() {
         ),
         ("imageRegistries", "imageRegistry", "did you mean \"imageRegistries\"?"),
         ("[ghcr.io]", "ghcr.io", "tenant.yaml:9: image_registries.allowed: expected a list"),
+        ("{allowed: [fast]}", "[fast]", "storage_classes: expected a block"),
+        ("  storageClasses", "storageClasses", "tenant.yaml:10: storageClasses is not a field"),
+        ("yes}", "yes, ingressClasses: {allowed: [a]}}", "it belongs at spec.ingressClasses"),
         ("kind: Tenant", "kind: Quota", "it has no Tenant"),
     ] {
         assert_ends(&check(&[("tenant.yaml", &TENANT.replace(from, to))], "", APP), 2, cause);
@@ -129,7 +133,10 @@ fn a_misspelt_rule_is_not_a_missing_one() {
 #[test]
 fn an_object_is_judged_by_the_tenant_of_its_namespace() {
     assert_ends(&check(&[], "-n alpha-dev", APP), 1, "tenant alpha");
-    assert_ends(&check(&[], "-n other", APP), 0, "no rule applies in other");
+    assert_ends(&check(&[], "-n dev", APP), 2, r#"did you mean "alpha-dev"?"#);
+    let elsewhere = APP.replace("name: web", "name: web, namespace: other");
+    assert_ends(&check(&[], "", &elsewhere), 0, "0 violations in 2 objects, 1 of them not judged");
+    assert_ends(&check(&[], "-o sarif", &elsewhere), 0, r#""text": "no rule applies in other"#);
     assert_ends(&check(&[], "-n other --name alpha", APP), 1, "tenant alpha");
 
     let two =
@@ -137,6 +144,63 @@ fn an_object_is_judged_by_the_tenant_of_its_namespace() {
     let two = [("tenant.yaml", two.as_str())];
     assert_ends(&check(&two, "-n beta-dev", APP), 0, "0 violations");
     assert_ends(&check(&two, "", APP), 2, "pass --namespace or --name");
+}
+
+#[test]
+fn the_rules_can_be_in_many_files_but_must_agree() {
+    let beta = TENANT.replace("alpha", "beta");
+    assert_ends(&check(&[("more/b.yaml", &beta)], "--tenant more -n beta-dev", APP), 1, "beta");
+    let lax = TENANT.replace("ghcr.io", "ghcr.io, ''");
+    assert_ends(
+        &check(&[("lax.yaml", &lax)], "--tenant lax.yaml -n alpha-dev", APP),
+        2,
+        "tenant.yaml:2 and lax.yaml:2 have different rules for the namespace alpha-dev",
+    );
+    assert_ends(
+        &check(&[], "--tenant alpha", APP),
+        2,
+        "to choose a tenant by its name, pass --name",
+    );
+}
+
+#[test]
+fn a_plan_of_two_clusters_needs_a_target() {
+    let tenant = |module: &str, registries: Value| {
+        let values = json!({ "name": "a", "image_registries": registries });
+        let address = format!("module.{module}.tenancy_tenant.a");
+        json!({ "address": address, "type": "tenancy_tenant", "change": { "after": values } })
+    };
+    let both = [tenant("east", json!({ "allowed": ["ghcr.io"] })), tenant("east2", Value::Null)];
+    let plan = json!({ "format_version": "1.2", "resource_changes": both }).to_string();
+    let check = |more| tenancy(&[("plan", &plan)], &format!("check --plan plan {more}"), APP);
+    assert_ends(&check(""), 2, "have different rules for the tenant a");
+    assert_ends(&check("--target module.east"), 1, "1 violation");
+    assert_ends(&check("--target module.east2"), 0, "note: tenant a has no guardrails");
+    assert_ends(&check("--target module.west"), 2, "it has nothing at --target module.west");
+}
+
+#[test]
+fn the_switches_of_mtos_config_count() {
+    let config = "apiVersion: tenantoperator.stakater.com/v1beta1\nkind: IntegrationConfig\n\
+                  spec: {tenantPolicies: {network: {disableNodePortServices: true}}}";
+    let service = "apiVersion: v1\nkind: Service\nspec: {type: NodePort}";
+    assert_ends(&check(&[], "", service), 0, "0 violations");
+    assert_ends(&check(&[("c.yaml", config)], "--tenant c.yaml", service), 1, "\"NodePort\"");
+}
+
+#[test]
+fn a_warning_fails_unless_only_denials_are_to() {
+    let warning = format!("{TENANT}  enforcement: warn\n");
+    let warning = [("tenant.yaml", warning.as_str())];
+    assert_ends(&check(&warning, "", APP), 1, "[warn]");
+    assert_ends(&check(&warning, "--fail-on deny", APP), 0, "[warn]");
+    assert_ends(&check(&[], "--fail-on deny", APP), 1, "1 violation");
+}
+
+#[test]
+fn a_workload_that_no_policy_judges_is_named() {
+    let rollout = APP.replace("apps/v1", "argoproj.io/v1alpha1").replace("Deployment", "Rollout");
+    assert_ends(&check(&[], "", &rollout), 0, "no rule applies to Rollout, but the pods that it");
 }
 
 #[test]
@@ -160,14 +224,22 @@ fn a_claim_takes_the_default_class_or_is_told_its_volumes() {
 
 #[test]
 fn a_misspelt_kind_is_not_one_without_rules() {
-    for kind in ["DEPLOYMENT", "Deploymnet", "Deployment.", "Ｄｅｐｌｏｙｍｅｎｔ"] {
+    for kind in ["DEPLOYMENT", "deployments", "Deploymnet", "Deployment.", "Ｄｅｐｌｏｙｍｅｎｔ"]
+    {
         assert_ends(
             &check(&[], "", &APP.replace("Deployment", kind)),
             2,
             &format!("there is no kind {kind:?}"),
         );
     }
+    for (object, meant) in [
+        ("apiVersion: network.k8s.io/v1\nkind: Ingress", "networking.k8s.io"),
+        ("apiVersion: gateway.networking.k8s.io/v1\nkind: HTTPRoutes", "HTTPRoute"),
+    ] {
+        assert_ends(&check(&[], "", object), 2, &format!("did you mean {meant:?}?"));
+    }
     for (version, kind) in [
+        ("serving.knative.dev/v1", "Service"),
         ("v1", "Node"),
         ("gateway.networking.k8s.io/v1", "TCPRoute"),
         ("example.org/v1", "Deployer"),

@@ -182,6 +182,49 @@ fn what_needs_mending_is_printed_and_exits_with_1() {
 }
 
 #[test]
+fn a_slip_that_would_widen_a_rule_or_lose_an_object_is_an_error() {
+    let tenant = |more: &str| object("Tenant", &format!("spec: {{quota: q, {more}}}"));
+    let config = |privileged: &str| {
+        object(
+            "IntegrationConfig",
+            &format!("spec: {{accessControl: {{privileged: {privileged}}}}}"),
+        )
+    };
+    let listing = tenant("namespaces: [b-c]");
+    for (input, error) in [
+        (
+            tenant("storageClasses: {alowed: [a]}"),
+            r#"alowed: no such field; did you mean "allowed""#,
+        ),
+        (tenant("serviceAcounts: {denied: [a]}"), r#"did you mean "serviceAccounts"?"#),
+        (object("Quota", "spec: {resourceQuota: {hard: {pods: 1}}}"), r#"mean "resourcequota"?"#),
+        (
+            object("TemplateGroupInstance", "spec: {template: t, selector: {matchLabel: {a: b}}}"),
+            r#"did you mean "matchLabels"?"#,
+        ),
+        (listing.replace("stakater", "stackater"), "there is no group"),
+        ("kind: Tenant\n".into(), "it has no apiVersion"),
+        (config("{serviceAccounts: [argocd]}"), "write it as namespace/name"),
+        (
+            format!("{listing}---\n{}", config("{namespaces: [b-c]}")),
+            "reserves its namespace a-b-c",
+        ),
+        (
+            format!("{listing}---\n{}", tenant("namespaces: [c]").replace("name: a", "name: a-b")),
+            "the tenants a and a-b both have the namespace a-b-c",
+        ),
+    ] {
+        converts(&format!("{input}---\n{}", object("Template", "")), 1, &[error]);
+    }
+    let namespace = "apiVersion: v1\nkind: Namespace\nmetadata: {labels: {stakater.com/tenant: a}}";
+    converts(
+        &format!("{}---\n{namespace}", config("{groups: ['ops.*']}")),
+        0,
+        &["this stays a plain name", "its label gives it to tenant a"],
+    );
+}
+
+#[test]
 fn input_that_cannot_be_used_prints_no_hcl() {
     let [one, other] = ["q", "r"].map(|it| object("Tenant", &format!("spec: {{quota: {it}}}")));
     for (second, error) in [

@@ -4,6 +4,7 @@
 
 mod check;
 mod convert;
+mod render;
 
 use std::fs;
 use std::io::Write;

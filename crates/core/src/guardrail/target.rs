@@ -6,6 +6,7 @@ use super::cursor::{Cursor, Unreadable};
 use super::rule::Rule;
 use crate::object::{Kind, group_of};
 use crate::problem::{Path, Step};
+use crate::words;
 
 /// What an object is to the guardrails.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,13 +58,18 @@ impl Target {
         let (name, group) = (required("kind")?, group_of(required("apiVersion")?));
         // A group without a dot is Kubernetes' own, past or present, and never a custom kind's.
         let is_it = |(kind, _): &&(Kind, Self)| {
-            kind.name.eq_ignore_ascii_case(name.trim())
-                && (kind.group() == group || !group.contains('.'))
+            [&kind.name, &kind.plural].iter().any(|it| it.eq_ignore_ascii_case(name.trim()))
+                && (!group.contains('.') || words::closest(group, [kind.group()]).is_some())
         };
         match Self::KINDS.iter().find(is_it) {
             Some((kind, _)) if kind.name != name => {
                 let cause = format!("there is no kind {name:?}; did you mean {:?}?", kind.name);
                 Err(Unreadable { field: object.get("kind")?.path, cause })
+            }
+            Some((kind, _)) if group.contains('.') && kind.group() != group => {
+                let cause =
+                    format!("there is no group {group:?}; did you mean {:?}?", kind.group());
+                Err(Unreadable { field: object.get("apiVersion")?.path, cause })
             }
             Some((_, target)) => Ok(Some(*target)),
             None => match Self::misspelling(name, group) {
@@ -79,7 +85,7 @@ impl Target {
         let near = Self::KINDS
             .iter()
             .filter(|(kind, target)| kind.group() == group && *target != Self::GatewayRoute);
-        let hint = crate::words::did_you_mean(name, near.map(|(kind, _)| &*kind.name));
+        let hint = words::did_you_mean(name, near.map(|(kind, _)| &*kind.name));
         let is_name = name.bytes().all(|it| it.is_ascii_alphanumeric() || it == b'-');
         (!is_name || !hint.is_empty()).then(|| format!("there is no kind {name:?}{hint}"))
     }
@@ -148,7 +154,7 @@ pub fn flatten(document: &Value) -> Vec<(Path, std::borrow::Cow<'_, Value>)> {
 pub fn describe(object: &Value) -> String {
     let metadata = &object["metadata"];
     let name = metadata["name"].as_str().or_else(|| metadata["generateName"].as_str());
-    crate::words::join(
+    words::join(
         [object["kind"].as_str(), metadata["namespace"].as_str(), name].into_iter().flatten(),
         "/",
     )

@@ -1,6 +1,7 @@
 //! Which namespaces a tenant has. But for those that its owners make, it follows from the tenant
 //! alone, and so is known at plan.
 
+mod clash;
 mod references;
 mod sandbox;
 
@@ -9,6 +10,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
+pub use self::clash::{Clash, clashes};
 use self::sandbox::{check_groups, members, sandbox_name};
 use crate::model::{
     AccessControl, Member, Namespaces, Operator, OperatorName, Role, Subject, Tenant,

@@ -164,7 +164,10 @@ fn mapping(children: Vec<Node>) -> Result<BTreeMap<String, (Value, Lines)>, Erro
         let line = key.lines.line;
         let fail = |cause: String| Err(Error { line, cause });
         let Value::String(key) = key.value else {
-            return fail("a key is not text; if this is a template, render it first".into());
+            return fail(
+                "a key is not text; quote the value, or if this is a template, render it first"
+                    .into(),
+            );
         };
         match (key.as_str(), value) {
             ("<<", Value::Array(sources)) => merged.extend(sources.into_iter().zip(lines.children)),

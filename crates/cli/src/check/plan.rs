@@ -1,0 +1,49 @@
+//! Rules from the JSON of a plan or a state.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Result, bail, ensure};
+use serde_json::Value;
+use tenancy_core::guardrail::Rules;
+use tenancy_core::object::elements;
+use tenancy_core::yaml::Scalars;
+
+use super::rulebook::{CONFIG_ARGUMENTS, Rulebook, one_config};
+use crate::input::Input;
+use crate::shown::{Shown, Targets};
+
+/// The tenants as they will be once the plan in `input` is applied, or as a state has them.
+pub fn read(input: &Input, targets: &Targets) -> Result<Rulebook> {
+    let documents = input.documents(Scalars::Kubernetes)?;
+    let Some(resources) = documents.iter().find_map(|it| targets.resources(&it.value)) else {
+        bail!(input.unusable(None, "this is not the output of `show -json`"));
+    };
+    let resources = resources.map_err(|cause| input.unusable(None, cause))?;
+    let of_type = |name: &'static str| resources.iter().filter(move |it| it.type_name == name);
+
+    let configs = || of_type("tenancy_integration_config");
+    configs()
+        .try_for_each(|it| it.settled(&CONFIG_ARGUMENTS))
+        .map_err(|cause| input.unusable(None, cause))?;
+    let configs = configs().map(|it| (it.address.to_owned(), it.values.clone()));
+    let config = one_config(configs, Targets::ADVICE)?;
+
+    let tenants = || of_type("tenancy_tenant");
+    let managed: BTreeSet<_> = tenants().filter(|it| it.is_managed).map(Shown::name).collect();
+    let mut rulebook = Rulebook::default();
+    for tenant in tenants().filter(|it| it.is_managed || !managed.contains(it.name())) {
+        let rules = tenant
+            .settled(Rules::ARGUMENTS)
+            .and_then(|()| Rules::of_document(tenant.values, &config).map_err(|it| it.to_string()));
+        let names = ["namespace_names", "sandbox_names"];
+        let listed = names
+            .iter()
+            .flat_map(|it| elements(&tenant.values[it]))
+            .filter_map(Value::as_str)
+            .map(String::from);
+        let namespaces = tenant.settled(&names).is_ok().then(|| listed.collect());
+        rulebook.add(tenant.name(), tenant.address, rules, namespaces);
+    }
+    ensure!(!rulebook.is_empty(), input.unusable(None, "it has no tenancy_tenant"));
+    Ok(rulebook)
+}
