@@ -24,11 +24,10 @@ impl<S: Standard> Lifecycle for Standards<S> {
     }
 
     async fn preview(cluster: &Cluster, change: &Change) -> Result<(), Fault> {
-        // Whether a delete retires the record depends on what else this apply removes first.
-        let Some(name) = record_name::<S>(&change.next).filter(|_| verb(change) != Verb::Delete)
-        else {
-            return Ok(());
-        };
+        let Some(name) = record_name::<S>(arguments(change)) else { return Ok(()) };
+        if verb(change) == Verb::Delete {
+            return Ok(standard::preview_delete::<S>(cluster, &name).await?);
+        }
         let draft = Draft::of::<S>(&change.next);
         if !draft.is_known() && draft.document["replace_on_immutable_change"] == true {
             let detail = "Its content is not known until apply. Any of its objects in which an \

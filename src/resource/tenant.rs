@@ -101,6 +101,13 @@ impl Lifecycle for Tenants {
             }
             _ => Some(stored(&change.prior)?.1),
         };
+        if let Some(name) = change.next.get("name").as_str() {
+            let listed = match change.next.get("namespace_names") {
+                Value::List(names) => &names[..],
+                _ => &[],
+            };
+            tenant::will_have(cluster, name, listed.iter().filter_map(Value::as_str))?;
+        }
         let draft = Draft::of::<Tenant>(&change.next);
         if draft.is_known() {
             tenant::preview_write(cluster, &draft.read(Tenant::read)?, deed.as_ref()).await?;

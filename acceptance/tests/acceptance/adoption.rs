@@ -3,7 +3,9 @@
 use acceptance::{Scene, on_both_clis, on_one_cli};
 use serde_json::json;
 
-use crate::fixtures::{DEV, assert_data_intact, other_tenant, owner, put_data, team, tenant};
+use crate::fixtures::{
+    DEV, PURGE, QUOTA, assert_data_intact, other_tenant, owner, put_data, team, tenant,
+};
 
 const ADOPT_DEV: &str = "without_tenant_prefix = [\"TEAM-dev\"]\nadopt = [\"TEAM-dev\"]";
 
@@ -53,8 +55,23 @@ fn a_namespace_moves_between_tenants_in_one_apply(scene: &Scene) {
     assert_eq!(found.map(|it| labels[it].as_str()), [Some("TEAM-b"), None, Some("baseline")]);
 }
 
+fn a_move_that_would_purge_the_namespace_is_refused_at_plan(scene: &Scene) {
+    let root = scene.applied(&tenant(&format!("{DEV}\n{PURGE}"), ""));
+    put_data(scene, "TEAM-dev");
+    let next = other_tenant("TEAM-b", ADOPT_DEV);
+    for rest in [QUOTA.to_owned(), tenant("purge_removed = true", "")] {
+        root.write(&(rest + &next)).plan().fails_with(&[
+            "tenant TEAM would delete namespace TEAM-dev with everything in it",
+            "first apply TEAM with its purge off",
+        ]);
+    }
+    // The purge on destroy alone does not touch a namespace that is dropped.
+    root.write(&(tenant(PURGE, "") + &next)).apply();
+    assert_data_intact(scene, "TEAM-dev");
+}
+
 fn a_namesake_is_not_the_tenants_namespace(scene: &Scene) {
-    let root = scene.applied(&tenant(&format!("{DEV}\n{}", crate::fixtures::PURGE), ""));
+    let root = scene.applied(&tenant(&format!("{DEV}\n{PURGE}"), ""));
     let labels = scene.kube.labels("Namespace/TEAM-dev");
     scene.kube.delete("Namespace/TEAM-dev");
     scene.kube.create("Namespace/TEAM-dev", json!({ "metadata": { "labels": labels } }));
@@ -67,5 +84,9 @@ fn a_namesake_is_not_the_tenants_namespace(scene: &Scene) {
     assert_data_intact(scene, "TEAM-dev");
 }
 
-on_both_clis!(an_existing_namespace_needs_adopt, a_namespace_moves_between_tenants_in_one_apply);
+on_both_clis!(
+    an_existing_namespace_needs_adopt,
+    a_namespace_moves_between_tenants_in_one_apply,
+    a_move_that_would_purge_the_namespace_is_refused_at_plan
+);
 on_one_cli!(a_live_tenants_namespace_is_never_taken, a_namesake_is_not_the_tenants_namespace);

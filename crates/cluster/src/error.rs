@@ -44,10 +44,14 @@ pub enum Failure {
     Silent,
 }
 
+fn is_of_rbac(message: &str) -> bool {
+    message.split_once(" is forbidden: ").is_some_and(|(_, why)| why.starts_with("User \""))
+}
+
 fn hint(code: u16, message: &str) -> &'static str {
     match code {
         401 => "; the credentials are missing, wrong or expired",
-        403 if message.contains(" cannot ") => {
+        403 if is_of_rbac(message) => {
             "; plan needs the ClusterRole tenancy-plan, apply needs tenancy-apply, and `tenancy \
              rbac` prints what templates need besides"
         }
@@ -80,6 +84,11 @@ impl Error {
     /// Whether someone else wrote first, so that another look may succeed.
     pub fn is_conflict(&self) -> bool {
         self.code() == Some(409)
+    }
+
+    /// Whether the caller lacks a right, as against a 403 of admission.
+    pub fn is_forbidden(&self) -> bool {
+        self.code() == Some(403) && self.message().is_some_and(is_of_rbac)
     }
 
     pub fn is_not_served(&self) -> bool {

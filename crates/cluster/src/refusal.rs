@@ -22,9 +22,15 @@ pub enum Refusal {
     BeingDestroyed(ObjectId),
     #[error(
         "tenant {tenant} cannot have namespace {namespace}, which belongs to tenant {owner}; \
-         remove it there, then list it in `adopt`"
+         remove it there, then list it in `adopt`. If that tenant purges, turn that off first"
     )]
     OwnedElsewhere { namespace: NamespaceName, tenant: TenantName, owner: String, adopting: bool },
+    #[error(
+        "tenant {from} would delete namespace {namespace} with everything in it, and tenant {to} \
+         would get an empty one. To move it, first apply {from} with its purge off; to start \
+         afresh, add it to {to} in a later apply"
+    )]
+    LostInMove { namespace: String, from: String, to: String },
     #[error(
         "namespace {namespace} exists already, and tenant {tenant} did not make it; list it in \
          `adopt` to take it over, or choose another name"
@@ -116,6 +122,7 @@ impl Refusal {
             | Self::NotEmpty { .. }
             | Self::Queued(_)
             | Self::Reused { .. }
+            | Self::LostInMove { .. }
             | Self::Inapplicable { .. }
             | Self::LockOut(_)
             | Self::NoGroups
@@ -151,7 +158,9 @@ impl Refusal {
             | Self::SecretLost(id)
             | Self::Unfit { id, .. }
             | Self::BeingDestroyed(id) => id.to_string(),
-            Self::NotEmpty { namespace, .. } | Self::Reused { namespace, .. } => {
+            Self::NotEmpty { namespace, .. }
+            | Self::Reused { namespace, .. }
+            | Self::LostInMove { namespace, .. } => {
                 format!("Namespace/{namespace}")
             }
             Self::Template { maker, .. } => maker.split(' ').next().unwrap_or_default().to_owned(),

@@ -19,6 +19,7 @@ use crate::drift::Drift;
 use crate::error::Result;
 use crate::memo::{Memo, lock};
 use crate::refusal::Refusal;
+use crate::tenant::Moves;
 
 /// So many tenants are always read one by one.
 const ALWAYS_NARROW: usize = 2;
@@ -42,6 +43,7 @@ pub(crate) struct Snapshot {
     hosts: OnceCell<tokio::sync::Mutex<Hosts>>,
     /// What other resources of this plan will make of their records; `None` if not known yet.
     planned: Mutex<HashMap<ObjectId, Option<Record>>>,
+    pub moves: Moves,
 }
 
 /// The hosts that each tenant lists, or will once this plan is applied.

@@ -56,6 +56,8 @@ pub const PRIVILEGED_NAMESPACES: &str = "tenancy.tf/privileged-namespaces";
 /// Annotations: who never passes it, one name or expression to a line.
 pub const DENIED_USERS: &str = "tenancy.tf/denied-users";
 pub const DENIED_GROUPS: &str = "tenancy.tf/denied-groups";
+/// Annotation: what templates had made in a namespace when it was released, as in a record.
+pub const INVENTORY: &str = "tenancy.tf/inventory";
 /// Annotation: a digest of what a templated object was made from.
 pub const DIGEST: &str = "tenancy.tf/digest";
 /// Annotation: `Kind/name` of this templated object, which members can neither change nor delete.

@@ -8,7 +8,7 @@ use crate::config::config;
 use crate::fixtures::{DEV, DEV_AND_PROD, QUOTA, hard, other_tenant, owner, team, tenant};
 use crate::import::import_block;
 
-fn instance(body: &str) -> String {
+pub fn instance(body: &str) -> String {
     format!("resource \"tenancy_template_instance\" \"i\" {{\n name = \"TEAM\"\n{body}\n}}\n")
 }
 

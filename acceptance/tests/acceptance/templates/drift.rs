@@ -186,9 +186,23 @@ fn an_immutable_field_is_replaced_only_if_the_plan_said_so(scene: &Scene) {
     assert_data_intact(scene, "TEAM-dev");
 }
 
+fn an_amount_in_an_immutable_field_is_a_change_and_its_spelling_is_not(scene: &Scene) {
+    let job = "apiVersion: batch/v1\nkind: Job\nmetadata: {name: once}\nspec:\n  suspend: true\n  \
+               backoffLimit: 1\n  template:\n    spec:\n      restartPolicy: Never\n      \
+               containers: [{name: a, image: a, resources: {limits: {cpu: 0.5, memory: 1024Mi}}}]";
+    let root = scene.applied_by_admin(&team_with(job, "replace_on_immutable_change = true", ""));
+    let (id, replaced) = ("Job/TEAM-dev/once", "objects will be replaced");
+    let uid = scene.kube.uid(id);
+    root.edit("backoffLimit: 1", "backoffLimit: 2").apply().never_says(replaced);
+    assert_eq!(scene.kube.uid(id), uid);
+    root.edit("1024Mi", "2Gi").apply().warns(&[replaced, "Job/TEAM-dev/once (spec.template)"]);
+    assert_ne!(scene.kube.uid(id), uid);
+}
+
 on_both_clis!(what_the_server_makes_of_an_object_is_no_drift);
 on_one_cli!(
     members_cannot_undo_a_template_but_ignored_fields_are_theirs,
+    an_amount_in_an_immutable_field_is_a_change_and_its_spelling_is_not,
     an_immutable_field_is_replaced_only_if_the_plan_said_so;
     alone: hand_edits_are_named_with_the_least_rights_and_mended,
 );

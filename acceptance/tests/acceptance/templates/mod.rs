@@ -1,8 +1,10 @@
 //! Templates, and the two ways to apply them.
 
 mod applying;
+mod broken;
 mod drift;
 mod helm;
+mod leaving;
 mod parameters;
 mod secrets;
 mod trust;

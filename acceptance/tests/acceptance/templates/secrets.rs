@@ -53,6 +53,11 @@ fn a_canary_shows_nowhere(scene: &Scene) {
     // The API server quotes a label that it refuses.
     root.edit("PASSWORD = var.secret", "LABEL = \"${var.secret}!\"");
     clean(root.try_apply()).fails_with(&["ConfigMap/TEAM-dev/settings", "422 Invalid", "withheld"]);
+    // And a value of the wrong type, in an answer that is retried.
+    root.write(&hcl()).edit("data: {url: 'db://$${PASSWORD}'}", "data: ['$${PASSWORD}']");
+    clean(root.try_apply()).fails_with(&["ConfigMap/TEAM-dev/settings", "(500", "withheld"]);
+    root.write(&hcl()).edit("token: ${var.secret}", "token: 012345");
+    root.plan().says("stringData.token of Secret/TEAM-dev/key is not text; put it in quotes");
     root.write(&hcl()).edit("name: settings", "name: '$${PASSWORD}'");
     clean(root.plan()).says("a sensitive parameter is part of an object's name");
 

@@ -151,7 +151,9 @@ impl Cluster {
             if attempts >= attempts_for(&setback.error) || Instant::now() + pause >= self.deadline {
                 return Err(setback.error);
             }
-            tracing::debug!("trying again in {pause:?}: {}", setback.error);
+            // Not Kubernetes' own words, which can quote a secret that was sent.
+            let cause = setback.error.code().map_or(setback.error.to_string(), |it| it.to_string());
+            tracing::debug!("{} {} again in {pause:?}: {cause}", request.method, request.path);
             self.sleep(pause).await?;
         }
     }

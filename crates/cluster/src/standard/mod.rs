@@ -15,7 +15,7 @@ use tenancy_core::words;
 pub use self::census::Census;
 pub use self::kinds::Standard;
 pub(crate) use self::retire::collect_retired;
-pub use self::retire::{clear_record, delete};
+pub use self::retire::{clear_record, delete, preview_delete};
 use crate::cluster::Cluster;
 use crate::drift::Reading;
 use crate::error::{Error, Result};

@@ -3,7 +3,7 @@
 //! To refuse would deadlock: both CLIs destroy an old quota before they update the tenant that has
 //! left it.
 
-use tenancy_core::model::{IntegrationConfig, Quota, Spec, Template, TemplateInstance};
+use tenancy_core::model::{IntegrationConfig, Quota, Spec, Template, TemplateInstance, Tenant};
 use tenancy_core::record::{Phase, Record};
 use tenancy_core::{keys, words};
 
@@ -13,6 +13,24 @@ use crate::cluster::Cluster;
 use crate::error::Result;
 use crate::refusal::Refusal;
 use crate::tasks::all;
+
+/// Warns of what the delete of an instance takes with it. Whether another kind of record is
+/// retired depends on what else the apply removes first.
+pub async fn preview_delete<S: Standard>(cluster: &Cluster, name: &str) -> Result<()> {
+    if S::KIND != TemplateInstance::KIND {
+        return Ok(());
+    }
+    let (id, tenants) = (S::KIND.named(name), cluster.snapshot().records(&Tenant::KIND).await?);
+    let reached = tenants.iter().filter(|it| it.status.instances.contains(name));
+    let reached: Vec<_> = reached.map(Record::name).collect();
+    if !reached.is_empty() {
+        cluster.notice(
+            format!("{id}: its objects leave {}", words::count(reached.len(), "tenant")),
+            format!("What it keeps in step is deleted in: {}.", words::list(reached)),
+        );
+    }
+    Ok(())
+}
 
 /// Deletes the record `name`, or leaves it to go with its last user.
 pub async fn delete<S: Standard>(cluster: &Cluster, name: &str) -> Result<()> {

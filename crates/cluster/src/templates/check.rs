@@ -5,11 +5,12 @@ use std::collections::BTreeSet;
 use tenancy_core::guardrail::{Rules, Surroundings, Violation, evaluate};
 use tenancy_core::keys;
 use tenancy_core::model::Enforcement;
-use tenancy_core::object::{Object, ObjectId};
+use tenancy_core::object::{Object, ObjectId, elements};
 use tenancy_core::template::{self, Made};
 
+use super::prune::is_default_account;
 use super::render::Job;
-use super::sync::{identity, is_templated_for};
+use super::sync::{identity, is_own};
 use super::work::Work;
 use crate::error::Result;
 use crate::tenant::Claims;
@@ -31,18 +32,21 @@ pub async fn check(
     let live = if is_new { None } else { job.view.get_any(&id).await? };
     let mut changes = Vec::new();
     if let Some(live) = &live {
-        // In a namespace that has come back or moved, templates' objects come with it.
-        let came_along = live.label(keys::TEMPLATE).is_some()
-            && id.namespace.as_deref().is_some_and(|it| claims.holdings.contains_key(it));
         if !made.sync {
             return Ok(live
                 .annotation(keys::DIGEST)
                 .filter(|_| is_listed(&claims.inventory))
                 .map(|_| Work { made, live: Some(live.clone()), changes, replace_for: None }));
         }
-        let is_ours = is_listed(&claims.inventory)
-            && (live.label(keys::TEMPLATE).is_none() || live.label(keys::TENANT).is_none());
-        if !is_ours && !came_along && !is_templated_for(live, &job.tenant.name) {
+        let managers = elements(&live.body()["metadata"]["managedFields"]);
+        // The inventory also has what was about to be made, so it proves nothing by itself.
+        let lost_its_labels = is_listed(&claims.inventory)
+            && (live.label(keys::TEMPLATE).is_none() || live.label(keys::TENANT).is_none())
+            && managers.iter().any(|it| it["manager"] == keys::MANAGER);
+        let is_nobodys = is_default_account(&id)
+            && claims.is_inside(&id)
+            && managers.iter().all(|it| it["manager"] == keys::MANAGER);
+        if !is_own(live, job.tenant, claims) && !lost_its_labels && !is_nobodys {
             let owner = live
                 .label(keys::TENANT)
                 .map_or_else(|| "someone else's".into(), |it| format!("tenant {it}'s"));
@@ -96,7 +100,7 @@ async fn check_guardrails(
     live: Option<&Object>,
 ) -> Result<()> {
     let (id, rules) = (&made.object.id, Rules::of(job.tenant, &job.sources.config));
-    if !id.namespace.as_deref().is_some_and(|it| claims.holdings.contains_key(it)) {
+    if !claims.is_inside(id) {
         return Ok(());
     }
     let judge = |surroundings: &Surroundings| {

@@ -19,7 +19,7 @@ pub struct Needs {
     pub resources: BTreeMap<String, BTreeSet<String>>,
     /// The Secrets that are read, by namespace. No names means all, for those of records change.
     pub secrets: BTreeMap<String, BTreeSet<String>>,
-    /// The ClusterRoles that members and operators are bound to.
+    /// The ClusterRoles that members and operators are bound to, and that templates bind.
     pub cluster_roles: BTreeSet<String>,
 }
 
@@ -60,6 +60,11 @@ impl Needs {
                 let [api_version, kind] =
                     ["apiVersion", "kind"].map(|it| object[it].as_str().unwrap_or_default());
                 view.served(api_version, kind).await?.inspect(|served| needs.add(&served.kind));
+                let role = &object["roleRef"];
+                let bound = role["name"].as_str().filter(|it| !it.contains('$'));
+                needs
+                    .cluster_roles
+                    .extend(bound.filter(|_| role["kind"] == "ClusterRole").map(String::from));
             }
         }
         Ok(needs)

@@ -243,7 +243,7 @@ impl Job<'_> {
         self.refusal(cause, true).into()
     }
 
-    fn refusal(self, cause: &dyn std::fmt::Display, for_now: bool) -> Refusal {
+    pub fn refusal(self, cause: &dyn std::fmt::Display, for_now: bool) -> Refusal {
         Refusal::Template {
             maker: self.usage.to_string(),
             tenant: self.tenant.name.clone(),

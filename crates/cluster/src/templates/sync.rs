@@ -3,17 +3,18 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use tenancy_core::model::Tenant;
-use tenancy_core::object::{Kind, Object, ObjectId};
+use tenancy_core::object::{Object, ObjectId};
 use tenancy_core::sources::Sources;
 use tenancy_core::template::{self, Made};
 use tenancy_core::{keys, words};
 
 use super::check::check;
+use super::prune::Pruning;
 use super::render::{Job, Output};
-use super::work::{Work, leave_behind};
+use super::work::Work;
 use crate::cluster::Cluster;
 use crate::drift::Drift;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::tasks::all;
 use crate::tenant::Claims;
 use crate::view::View;
@@ -30,6 +31,9 @@ pub struct Templated {
     work: Vec<Work>,
     /// What the templates made and want no more.
     stale: Vec<Object>,
+    /// Why none of them can be written or pruned. That holds up nothing else of the tenant, or a
+    /// broken template would keep a member from being removed.
+    pub stall: Option<Error>,
 }
 
 /// An object's identity, which does not depend on the version in which it is written.
@@ -41,6 +45,12 @@ pub(super) fn is_templated_for(object: &Object, tenant: &str) -> bool {
     object.label(keys::TEMPLATE).is_some() && object.label(keys::TENANT) == Some(tenant)
 }
 
+/// Whether a template made `object` for `tenant`, or for one that had its namespace before.
+pub(super) fn is_own(object: &Object, tenant: &Tenant, claims: &Claims) -> bool {
+    is_templated_for(object, &tenant.name)
+        || (object.label(keys::TEMPLATE).is_some() && claims.is_inside(&object.id))
+}
+
 impl Templated {
     /// Renders the templates for `namespaces`, which are as the tenant wants them.
     pub(crate) async fn survey(
@@ -50,6 +60,28 @@ impl Templated {
         claims: &Claims,
         namespaces: &[Object],
     ) -> Result<Self> {
+        let mut templated = Self::default();
+        let (mut inventory, stall) =
+            match templated.fill(view, tenant, sources, claims, namespaces).await {
+                Err(error @ Error::Refused(_)) => (BTreeSet::new(), error),
+                // The record learns what is wanted, so that `tenancy rbac` can name it.
+                Err(error) if error.is_forbidden() && !view.is_refresh() => {
+                    (templated.inventory, error)
+                }
+                result => return result.map(|()| templated),
+            };
+        inventory.extend(claims.inventory.iter().cloned());
+        Ok(Self { inventory, stall: Some(stall), ..Self::default() })
+    }
+
+    async fn fill(
+        &mut self,
+        view: View<'_>,
+        tenant: &Tenant,
+        sources: &Sources,
+        claims: &Claims,
+        namespaces: &[Object],
+    ) -> Result<()> {
         let jobs = namespaces.iter().flat_map(|namespace| {
             let usages = sources.uses(tenant, &namespace.labels());
             usages.into_iter().map(|usage| Job {
@@ -63,45 +95,41 @@ impl Templated {
         let jobs: Vec<_> = jobs.collect();
         let outputs = all(jobs.iter().map(|job| Box::pin(job.run())).collect::<Vec<_>>()).await?;
 
-        let mut templated = Self::default();
-        let (mut wanted, mut checks) = (BTreeMap::<_, &Made>::new(), Vec::new());
+        let (mut wanted, mut checks) = (BTreeMap::<_, (&Made, &Job<'_>)>::new(), Vec::new());
         for (job, Output { made, awaited, copied }) in jobs.iter().zip(&outputs) {
-            templated.copied.extend(copied.iter().cloned());
-            templated
-                .inventory
+            self.copied.extend(copied.iter().cloned());
+            self.inventory
                 .extend(awaited.iter().filter(|it| claims.inventory.contains(it)).cloned());
             for (made, from_helm) in made {
                 let id = &made.object.id;
-                match wanted.insert(identity(id), made) {
+                match wanted.insert(identity(id), (made, job)) {
                     None => checks.push(Box::pin(check(*job, claims, made.clone(), *from_helm))),
                     // Every namespace of the tenant can want the same one outside them.
-                    Some(other)
+                    Some((other, _))
                         if other.maker == made.maker
                             && other.object == made.object
                             && id.namespace.as_deref() != Some(job.namespace) => {}
-                    Some(other) => {
-                        return Err(job.refuse(&format!(
-                            "it makes {id}, and so does {}; rename one",
-                            other.maker
-                        )));
+                    Some((other, its_job)) => {
+                        let cause =
+                            format!("it makes {id}, and so does {}; rename one", other.maker);
+                        // This very apply may be about to delete an instance.
+                        let for_now = [job, its_job].iter().any(|it| it.usage.instance.is_some());
+                        return Err(job.refusal(&cause, for_now).into());
                     }
                 }
-                if made.sync { &mut templated.inventory } else { &mut templated.seeded }
-                    .insert(id.clone());
+                if made.sync { &mut self.inventory } else { &mut self.seeded }.insert(id.clone());
             }
         }
-        templated.work = all(checks).await?.into_iter().flatten().collect();
+        self.work = all(checks).await?.into_iter().flatten().collect();
 
-        let kept: BTreeSet<_> =
-            templated.inventory.iter().chain(&templated.seeded).map(identity).collect();
+        let kept: BTreeSet<_> = self.inventory.iter().chain(&self.seeded).map(identity).collect();
         let unwanted = claims
             .inventory
             .iter()
             .filter(|id| !kept.contains(&identity(id)) && !claims.is_leaving(id));
         let found = all(unwanted.map(|id| view.get_any(id)).collect::<Vec<_>>()).await?;
-        templated.stale =
-            found.into_iter().flatten().filter(|it| is_templated_for(it, &tenant.name)).collect();
-        Ok(templated)
+        self.stale = found.into_iter().flatten().filter(|it| is_own(it, tenant, claims)).collect();
+        Ok(())
     }
 
     /// Adds what is amiss, but for what would be in a namespace that is `missing` itself.
@@ -111,6 +139,9 @@ impl Templated {
         missing: impl Fn(&ObjectId) -> bool,
         drift: &mut Drift,
     ) {
+        if let Some(Error::Refused(refusals)) = &self.stall {
+            drift.note_refusals(refusals);
+        }
         for Work { made, live, changes, replace_for } in &self.work {
             let id = &made.object.id;
             if live.is_none() && !missing(id) {
@@ -161,14 +192,15 @@ impl Templated {
         }
     }
 
-    /// Applies and prunes. Claims are pruned only on the tenant's own behalf, and stay in the
-    /// inventory until then.
+    /// Applies and prunes. What cannot be pruned yet stays in the inventory.
     pub(crate) async fn apply(
         &mut self,
         cluster: &Cluster,
         tenant: &Tenant,
-        on_own_behalf: bool,
+        claims: &Claims,
+        pruning: Pruning,
     ) -> Result<()> {
+        self.stall.clone().map_or(Ok(()), Err)?;
         // What others need first: their kinds, then their accounts and settings.
         let rank = |it: &&Work| match &*it.made.object.id.kind.name {
             "CustomResourceDefinition" => 0,
@@ -181,44 +213,15 @@ impl Templated {
                 .work
                 .iter()
                 .filter(|it| rank(it) == stage)
-                .map(|it| Box::pin(it.run(cluster)))
+                .map(|it| Box::pin(it.run(cluster, &tenant.name)))
                 .collect::<Vec<_>>())
             .await?;
         }
         for object in &self.stale {
-            match (template::holds_data(&object.id.kind), tenant.namespaces.prune_data) {
-                (true, true) if !on_own_behalf => drop(self.inventory.insert(object.id.clone())),
-                (true, false) => leave_behind(cluster, object).await?,
-                _ => cluster.delete(object).await?,
+            if !pruning.prune(cluster, tenant, claims, object).await? {
+                self.inventory.insert(object.id.clone());
             }
         }
         Ok(())
     }
-}
-
-/// At the end of `tenant`, prunes what its templates made outside its `namespaces`: all that holds
-/// no data if it is `purged`, and else only what grants access.
-pub(crate) async fn prune_outside(
-    cluster: &Cluster,
-    tenant: &str,
-    status: &tenancy_core::record::Status,
-    purged: bool,
-) -> Result<()> {
-    let is_binding = |kind: &Kind| {
-        kind.is_same_as(&Kind::ROLE_BINDING) || kind.is_same_as(&Kind::CLUSTER_ROLE_BINDING)
-    };
-    let outside = status
-        .inventory
-        .iter()
-        .filter(|id| id.namespace.as_deref().is_none_or(|it| !status.namespaces.contains_key(it)));
-    for id in
-        outside.filter(|id| is_binding(&id.kind) || (purged && !template::holds_data(&id.kind)))
-    {
-        if let Some(object) =
-            cluster.fresh().get_any(id).await?.filter(|it| is_templated_for(it, tenant))
-        {
-            cluster.delete(&object).await?;
-        }
-    }
-    Ok(())
 }

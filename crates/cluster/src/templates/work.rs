@@ -1,11 +1,13 @@
 //! Writes one templated object, or lets go of it.
 
 use tenancy_core::keys;
+use tenancy_core::names::TenantName;
 use tenancy_core::object::{Object, elements};
 use tenancy_core::template::{self, Change, Made};
 
 use crate::cluster::Cluster;
 use crate::error::{Error, Failure, Result};
+use crate::refusal::Refusal;
 
 /// One object that is missing or changed.
 pub struct Work {
@@ -17,7 +19,7 @@ pub struct Work {
 }
 
 impl Work {
-    pub async fn run(&self, cluster: &Cluster) -> Result<()> {
+    pub async fn run(&self, cluster: &Cluster, tenant: &TenantName) -> Result<()> {
         let Self { made, live, changes, replace_for } = self;
         let written = async {
             match live {
@@ -37,16 +39,33 @@ impl Work {
             }
             cluster.apply(&made.object, live.is_some()).await
         };
-        written.await.map_err(|error| match error {
+        written.await.map_err(|mut error| {
+            let (is_rejection, is_forbidden) = (is_rejection(&error), error.is_forbidden());
             // The API server quotes the values that it refuses.
-            Error::Request { action, failure: Failure::Status { code, reason, message } }
-                if made.sensitive && !message.contains(" cannot ") =>
+            if let Error::Request { failure: Failure::Status { message, .. }, .. } = &mut error
+                && made.sensitive
+                && !is_forbidden
             {
-                let message = "the reason is withheld, for it can quote a sensitive value".into();
-                Error::Request { action, failure: Failure::Status { code, reason, message } }
+                *message = "the reason is withheld, for it can quote a sensitive value".into();
             }
-            error => error,
+            if !is_rejection {
+                return error;
+            }
+            let (maker, tenant) = (made.maker.clone(), tenant.clone());
+            Refusal::Template { maker, tenant, cause: error.to_string(), for_now: false }.into()
         })
+    }
+}
+
+/// Whether the API server will not have this object, whoever sends it and however often. That is
+/// one tenant's trouble, and must not fail the write of a record that many share.
+fn is_rejection(error: &Error) -> bool {
+    match error.code() {
+        Some(400 | 413 | 422) => true,
+        Some(403) => !error.is_forbidden(),
+        // This is how an apply that does not fit the schema is answered.
+        Some(500) => error.message().is_some_and(|it| it.contains("typed patch object")),
+        _ => false,
     }
 }
 
@@ -68,17 +87,11 @@ async fn forget_own_update(cluster: &Cluster, object: &Object) -> Result<()> {
     Ok(())
 }
 
-async fn unmark(cluster: &Cluster, object: &Object) -> Result<()> {
+/// Makes `object` one that members may change and delete.
+pub async fn unmark(cluster: &Cluster, object: &Object) -> Result<()> {
     let mut unmarked = object.clone();
     for key in [keys::PROTECTED, keys::SHARED_WITH_OTHERS, keys::DIGEST] {
         unmarked.remove(&["metadata", "annotations", key]);
     }
     cluster.replace(&unmarked).await.map(drop)
-}
-
-pub async fn leave_behind(cluster: &Cluster, object: &Object) -> Result<()> {
-    let detail = "No template wants it any more, but it may hold data. Delete it by hand, or set \
-                  `prune_data` on the tenant before the next one leaves.";
-    cluster.notice(format!("{} was kept", object.id), detail);
-    unmark(cluster, object).await
 }

@@ -18,6 +18,7 @@ use crate::error::{Error, Result};
 use crate::refusal::Refusal;
 use crate::sources;
 use crate::standard;
+use crate::templates::Pruning;
 
 /// Creates the tenant that `document` declares, or with a `deed` updates it.
 pub async fn write(
@@ -145,6 +146,9 @@ impl Run<'_> {
             Error::refuse(refusals.clone())?;
         }
         let mut survey = Survey::take(view, self.tenant, sources, claims).await?;
+        if let (true, Some(error @ Error::Refused(_))) = (is_create, &survey.templated.stall) {
+            return Err(error.clone());
+        }
 
         let leaving = survey.claims.namespaces(&survey.claims.leaving).cloned().collect();
         let departure = match self.role {
@@ -169,7 +173,7 @@ impl Run<'_> {
         status.namespaces = survey.claims.holdings.clone();
         status.namespaces.extend(survey.claims.leaving.clone());
         status.members.extend(members.clone());
-        status.inventory.extend(survey.inventory());
+        status.inventory.extend(&survey.inventory() | &survey.claims.inventory);
         let instances: BTreeSet<_> = sources.instances.keys().map(|it| it.name.clone()).collect();
         status.instances.extend(instances.clone());
         let everyone = status.members.clone();
@@ -181,7 +185,12 @@ impl Run<'_> {
         departure.revoke(cluster, &self.record.status, &survey.claims.holdings).await?;
         let (departed, is_owner) =
             (access::departed(&everyone, &members), matches!(self.role, Role::Owner(_)));
-        Box::pin(furnish(cluster, self.tenant, &mut survey, &departed, is_owner)).await?;
+        let releases = match self.role {
+            Role::Owner(_) => departure.keeps_any(),
+            Role::Follower => survey.claims.leaving.values().any(|it| it.queued.is_none()),
+        };
+        let pruning = Pruning { on_own_behalf: is_owner, releases };
+        Box::pin(furnish(cluster, self.tenant, &mut survey, &departed, pruning)).await?;
         let status = &mut self.record.status;
         for (list, now) in [
             (&mut status.inventory, survey.inventory()),

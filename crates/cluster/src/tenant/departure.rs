@@ -42,6 +42,11 @@ impl Departure {
         }
     }
 
+    /// Whether any of them outlasts this run.
+    pub fn keeps_any(&self) -> bool {
+        !self.released.is_empty() || (self.needs_approval && !self.purged.is_empty())
+    }
+
     /// Fails, before anything is changed, if a purge has to find its namespaces empty and does not.
     pub async fn ensure_empty(&self, cluster: &Cluster, status: &Status) -> Result<()> {
         if self.only_if_empty && !self.needs_approval {
@@ -70,7 +75,7 @@ impl Departure {
     pub async fn finish(&self, cluster: &Cluster, tenant: &str, status: &mut Status) -> Result<()> {
         // Again, because members could still write between the first look and the revocation.
         self.ensure_empty(cluster, status).await?;
-        all(self.released.iter().map(|it| remove::release(cluster, it))).await?;
+        all(self.released.iter().map(|it| remove::release(cluster, it, status))).await?;
         self.released.iter().for_each(|it| status.forget(&it.id.name));
         if !self.needs_approval {
             remove::purge(cluster, &self.purged).await?;

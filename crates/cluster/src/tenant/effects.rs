@@ -31,7 +31,18 @@ pub async fn warn(
     let survey = Survey::take(view, tenant, &sources, claims).await?;
     survey.templated.warn(view.cluster, tenant);
     warn_of_tight_shares(view.cluster, tenant, &sources, &survey);
-    warn_of_stranded(view.cluster, tenant, &sources, &survey).await
+    warn_of_stranded(view.cluster, tenant, &sources, &survey).await?;
+    match survey.templated.stall {
+        // Only an apply gets the new kinds into the records, from which `tenancy rbac` reads them.
+        Some(error) if error.is_forbidden() => {
+            let detail =
+                format!("{error}. Run it once this has been applied, or has failed to be.");
+            view.cluster
+                .notice(format!("Tenant {}: its templates are not previewed", tenant.name), detail);
+            Ok(())
+        }
+        stall => stall.map_or(Ok(()), Err),
+    }
 }
 
 fn warn_of_tight_shares(cluster: &Cluster, tenant: &Tenant, sources: &Sources, survey: &Survey) {

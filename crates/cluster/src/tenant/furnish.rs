@@ -10,20 +10,23 @@ use tenancy_core::object::{Kind, Object, ObjectId, entries};
 use tenancy_core::quantity::Quantity;
 
 use super::access;
+use super::live::is_rendered;
 use super::survey::Survey;
 use crate::cluster::Cluster;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::tasks::all;
+use crate::templates::Pruning;
 
 /// Makes all that `survey` found missing or changed, and notes the namespaces' UIDs in it.
-/// `on_own_behalf` is for the tenant's own apply.
 pub async fn furnish(
     cluster: &Cluster,
     tenant: &Tenant,
     survey: &mut Survey,
     departed: &BTreeSet<Subject>,
-    on_own_behalf: bool,
+    pruning: Pruning,
 ) -> Result<()> {
+    let bindings = survey.live.of_kind(Kind::ROLE_BINDING).filter(|it| is_rendered(it));
+    let furnished: BTreeSet<_> = bindings.map(|it| it.id.namespace.clone()).collect();
     let lowered = access::lowered(&survey.stale(), &tenant.members());
     let must_go = |namespace: &str, subject: &Subject| {
         let here = lowered.iter().filter(|(it, _)| it == namespace).map(|(_, it)| it);
@@ -57,11 +60,16 @@ pub async fn furnish(
     }
     all(survey.stale().into_iter().map(|it| cluster.delete(it))).await?;
 
-    survey.templated.apply(cluster, tenant, on_own_behalf).await?;
-
-    let Survey { desired, live, .. } = &*survey;
-    all(desired.access.iter().map(|it| cluster.ensure(it, live.get(&it.id)))).await?;
-    Ok(())
+    let templated = survey.templated.apply(cluster, tenant, &survey.claims, pruning).await;
+    let ready = survey.desired.access.iter().filter(|it| match &templated {
+        Ok(()) => true,
+        // A broken template keeps members out only of namespaces that have never had its objects.
+        Err(Error::Refused(_)) => furnished.contains(&it.id.namespace),
+        Err(_) => false,
+    });
+    let ready: Vec<_> = ready.collect();
+    all(ready.into_iter().map(|it| cluster.ensure(it, survey.live.get(&it.id)))).await?;
+    templated
 }
 
 fn shrinks(desired: &Object, live: &Object) -> bool {

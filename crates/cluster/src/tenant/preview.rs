@@ -9,9 +9,10 @@ use tenancy_core::words;
 use super::deed::Deed;
 use super::destroy::held;
 use super::survey::Claims;
-use super::{contents, effects};
+use super::{access, contents, effects, moves};
 use crate::cluster::Cluster;
 use crate::error::{Error, Result};
+use crate::refusal::Refusal;
 use crate::sources;
 use crate::tasks::all;
 
@@ -29,7 +30,20 @@ pub async fn preview_write(cluster: &Cluster, tenant: &Tenant, deed: Option<&Dee
     if let Some(deed) = deed.filter(|_| tenant.namespaces.purge_removed) {
         preview_removal(cluster, deed, Some(&tenant.layout_with(&status.namespaces))).await?;
     }
-    cluster.foresee(&tenant.record_id(), effects::warn(view, tenant, stored.as_ref(), claims).await)
+    let revokes =
+        deed.is_some() && !access::departed(&status.members, &tenant.members()).is_empty();
+    let outcome = match effects::warn(view, tenant, stored.as_ref(), claims).await {
+        Err(Error::Refused(all))
+            if revokes && all.iter().all(|it| matches!(it, Refusal::Template { .. })) =>
+        {
+            let detail =
+                format!("The apply takes access away, and then fails: {}", Error::Refused(all));
+            cluster.notice(format!("Tenant {} can be updated only in part", tenant.name), detail);
+            Ok(())
+        }
+        outcome => outcome,
+    };
+    cluster.foresee(&tenant.record_id(), outcome)
 }
 
 /// Warns of what a planned change to a record that it uses would do to the tenant of `record`.
@@ -60,6 +74,9 @@ pub async fn preview_removal(
     status.namespaces.retain(|name, _| staying.is_none_or(|it| !it.0.contains_key(name)));
     let mut purged = held(view, &deed.tenant, &status).await?;
     purged.retain(|it| deed.lists(it));
+    if staying.is_some() {
+        moves::will_purge(cluster, &deed.tenant, purged.iter().map(|it| it.id.name.as_str()))?;
+    }
 
     let line = async |it: &Object| {
         Ok(format!("  {}: {}", it.id.name, contents::summary(view, &it.id.name).await?))

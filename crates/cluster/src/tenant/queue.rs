@@ -77,7 +77,8 @@ pub async fn reject(cluster: &Cluster, tenant: &str) -> Result<Vec<String>> {
         cluster.record_event(stored.stored(), "DeletionRejected", &did).await?;
         let (returning, mut record) = (purged_by_destroy(&stored), stored.clone());
         let removed = || namespaces.iter().filter(|it| !returning.contains(it.id.name.as_str()));
-        all(removed().map(|it| remove::release(cluster, it)).collect::<Vec<_>>()).await?;
+        all(removed().map(|it| remove::release(cluster, it, &stored.status)).collect::<Vec<_>>())
+            .await?;
         if stored.status.phase != Phase::Queued {
             return dequeue(cluster, &stored).await;
         }

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use tenancy_core::object::{Object, elements};
+use serde_json::json;
+use tenancy_core::object::{Object, ObjectId, elements};
+use tenancy_core::record::Status;
 use tenancy_core::{keys, words};
 use tokio::time::Instant;
 
@@ -15,14 +17,30 @@ use crate::tasks::all;
 pub const GRACE: Duration = Duration::from_secs(5);
 
 /// Marks `namespace` as released. All else stays, so nothing that runs there breaks or opens.
-pub async fn release(cluster: &Cluster, namespace: &Object) -> Result<()> {
+pub async fn release(cluster: &Cluster, namespace: &Object, status: &Status) -> Result<()> {
     if namespace.label(keys::RELEASED).is_none() && !namespace.is_terminating() {
         let mut released = namespace.clone().with_label(keys::RELEASED, "true");
         // Or a service account there could bind roles to them again.
         released.remove(&["metadata", "annotations", keys::MEMBERS]);
+        let made: Vec<_> = status.inventory.iter().filter(|it| is_in(it, namespace)).collect();
+        if !made.is_empty() {
+            released = released.with_annotation(keys::INVENTORY, &json!(made).to_string());
+        }
         cluster.replace(&released).await?;
     }
     Ok(())
+}
+
+/// What templates had made in `namespace` when it was released, for its next tenant to prune.
+pub fn inventory_of(namespace: &Object) -> Vec<ObjectId> {
+    let noted = namespace.label(keys::RELEASED).and(namespace.annotation(keys::INVENTORY));
+    let mut made: Vec<_> = noted.and_then(|it| serde_json::from_str(it).ok()).unwrap_or_default();
+    made.retain(|it| is_in(it, namespace));
+    made
+}
+
+fn is_in(id: &ObjectId, namespace: &Object) -> bool {
+    id.namespace.as_ref() == Some(&namespace.id.name)
 }
 
 /// Deletes `namespaces`, and waits until they are gone. It never strips a finalizer.

@@ -12,7 +12,7 @@ use tenancy_core::sources::Sources;
 
 use super::claim::{self, Claim};
 use super::live::{Live, is_rendered};
-use super::{foreign, requests};
+use super::{foreign, remove, requests};
 use crate::error::{Error, Result};
 use crate::refusal::Refusal;
 use crate::templates::Templated;
@@ -28,7 +28,7 @@ pub struct Claims {
     pub refusals: Vec<Refusal>,
     /// The namespaces themselves.
     pub live: Live,
-    /// The other objects that its record says it has.
+    /// The other objects that its record says it has, or that come with a released namespace.
     pub inventory: BTreeSet<ObjectId>,
     pub seeded: BTreeSet<ObjectId>,
 }
@@ -71,14 +71,15 @@ impl Claims {
             live.insert(namespace);
         }
 
-        Ok(Self {
-            holdings,
-            leaving,
-            refusals,
-            live,
-            inventory: status.inventory.clone(),
-            seeded: status.seeded.clone(),
-        })
+        let taken = holdings.keys().filter_map(|name| live.get(&Kind::NAMESPACE.named(name)));
+        let inventory =
+            taken.flat_map(remove::inventory_of).chain(status.inventory.clone()).collect();
+        Ok(Self { holdings, leaving, refusals, live, inventory, seeded: status.seeded.clone() })
+    }
+
+    /// Whether `id` is in one of the namespaces that the tenant wants and may have.
+    pub fn is_inside(&self, id: &ObjectId) -> bool {
+        id.namespace.as_deref().is_some_and(|it| self.holdings.contains_key(it))
     }
 
     /// Whether `id` is in one of the tenant's namespaces that does not exist yet.

@@ -1,7 +1,10 @@
 //! The fields that Kubernetes does not let change. A plan makes no dry run, so it has to know them.
 
+use serde_json::Value;
+
 use super::drift::contains;
 use crate::object::{Kind, Object};
+use crate::quantity::Quantity;
 
 /// By group and kind, as JSON pointers.
 const IMMUTABLE: &[(&str, &[&str], &[&str])] = &[
@@ -57,7 +60,8 @@ pub fn immutable_change(desired: &Object, live: &Object) -> Option<String> {
                 desired != live
             }
             (Some(desired), live) => {
-                *desired != "" && !contains(live.unwrap_or_default(), &as_stored(desired))
+                let [live, wanted] = [live.unwrap_or_default(), desired].map(|it| plain(it, false));
+                *desired != "" && !contains(&live, &wanted)
             }
             (None, _) => false,
         };
@@ -68,16 +72,21 @@ pub fn immutable_change(desired: &Object, live: &Object) -> Option<String> {
         .map(|it| it[1..].replace('/', "."))
 }
 
-/// `value` without its amounts, which the API server respells, so that none looks changed.
-fn as_stored(value: &serde_json::Value) -> serde_json::Value {
-    use serde_json::Value;
+/// `value` with its amounts in one spelling, for the API server respells them.
+fn plain(value: &Value, is_amount: bool) -> Value {
+    let is_of_amounts = |key: &str| ["resources", "sizeLimit", "overhead"].contains(&key);
     match value {
         Value::Object(entries) => entries
             .iter()
-            .filter(|(key, _)| !["resources", "status"].contains(&key.as_str()))
-            .map(|(key, it)| (key, as_stored(it)))
+            .filter(|(key, _)| *key != "status")
+            .map(|(key, it)| (key, plain(it, is_amount || is_of_amounts(key))))
             .collect(),
-        Value::Array(elements) => elements.iter().map(as_stored).collect(),
+        Value::Array(elements) => elements.iter().map(|it| plain(it, is_amount)).collect(),
+        _ if is_amount => {
+            let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+            text.parse()
+                .map_or_else(|_| value.clone(), |it: Quantity| it.milli().to_string().into())
+        }
         _ => value.clone(),
     }
 }

@@ -71,7 +71,10 @@ pub fn place(
         // The API server does this too, and `stringData` could never be compared with what it
         // stores.
         for (key, value) in entries(&object.remove(&["stringData"]).unwrap_or_default()) {
-            let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+            // As a number, 012345 has become 5349 by now.
+            let Some(text) = value.as_str() else {
+                invalid!("stringData.{key} of {} is not text; put it in quotes", object.id);
+            };
             object.set(&["data", key], BASE64_STANDARD.encode(text));
         }
     }
