@@ -121,10 +121,10 @@ impl Dice {
     fn containers(&mut self, name: &str, port: u16) -> Value {
         let images = self.some(IMAGES, 2).into_iter().zip(port..);
         let container = |(image, port)| {
-            let ports = self.maybe(
-                0.1,
-                |_| json!([{ "containerPort": 1 }, { "containerPort": port, "hostPort": port }]),
-            );
+            // On the host's network each is a host port, and no two containers may share one.
+            let plain = json!({ "containerPort": port + 100 });
+            let ports =
+                self.maybe(0.1, |_| json!([plain, { "containerPort": port, "hostPort": port }]));
             json!({ "name": format!("{name}{port}"), "image": image, "ports": ports })
         };
         images.map(container).collect()

@@ -42,6 +42,7 @@ pub fn read(paths: &[PathBuf]) -> Result<Rulebook> {
         }
     }
 
+    objects.iter().try_for_each(Found::ensure_spelt)?;
     let configs = objects.iter().filter(|it| it.is("IntegrationConfig"));
     let config = one_config(configs.map(|it| (it.origin(), it.config())), "name only one of them")?;
     let mut rulebook = Rulebook::default();
@@ -74,6 +75,20 @@ impl Found<'_> {
 
     fn is(&self, kind: &str) -> bool {
         self.object["kind"] == kind && [keys::GROUP, MTO].contains(&self.group())
+    }
+
+    /// Fails on what is nearly a Tenant or a config, for its rules would be missed.
+    fn ensure_spelt(&self) -> Result<(), Unusable> {
+        let kind = self.object["kind"].as_str().unwrap_or_default();
+        let meant = words::closest(kind, ["Tenant", "IntegrationConfig"])
+            .zip(words::closest(self.group(), [keys::GROUP, MTO]));
+        match meant {
+            Some((meant, group)) if !self.is(meant) => {
+                let cause = format!("there is no such kind; did you mean {meant} of {group}?");
+                Err(self.unusable(&Path::default(), &cause))
+            }
+            _ => Ok(()),
+        }
     }
 
     fn origin(&self) -> String {

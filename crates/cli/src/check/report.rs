@@ -65,7 +65,7 @@ impl Report {
             words::count(self.skipped.values().sum(), "object"),
         );
         let unjudged = format!(
-            "no rule applies to {}, but the pods that it makes will be judged",
+            "no rule applies to {}, but any pods that come of that will be judged",
             words::list(self.unjudged.keys())
         );
         let unguarded = self.unguarded.iter().map(|it| format!("tenant {it} has no guardrails"));

@@ -124,6 +124,11 @@ fn a_misspelt_rule_is_not_a_missing_one() {
         ("{allowed: [fast]}", "[fast]", "storage_classes: expected a block"),
         ("  storageClasses", "storageClasses", "tenant.yaml:10: storageClasses is not a field"),
         ("yes}", "yes, ingressClasses: {allowed: [a]}}", "it belongs at spec.ingressClasses"),
+        (
+            "kind: Tenant",
+            "kind: tenant",
+            "tenant.yaml:2: there is no such kind; did you mean Tenant",
+        ),
         ("kind: Tenant", "kind: Quota", "it has no Tenant"),
     ] {
         assert_ends(&check(&[("tenant.yaml", &TENANT.replace(from, to))], "", APP), 2, cause);
@@ -200,7 +205,7 @@ fn a_warning_fails_unless_only_denials_are_to() {
 #[test]
 fn a_workload_that_no_policy_judges_is_named() {
     let rollout = APP.replace("apps/v1", "argoproj.io/v1alpha1").replace("Deployment", "Rollout");
-    assert_ends(&check(&[], "", &rollout), 0, "no rule applies to Rollout, but the pods that it");
+    assert_ends(&check(&[], "", &rollout), 0, "no rule applies to Rollout, but any pods");
 }
 
 #[test]
