@@ -33,7 +33,7 @@ pub const SHARED: &str = "tenancy.tf/shared";
 /// Label: a deleted record that is kept for those that still use it.
 pub const RETIRED: &str = "tenancy.tf/retired";
 
-/// Annotation: the revision of the provider that wrote a record or a part of the install.
+/// Annotation: the [revision](crate::revision) of a record or of a part of the install.
 pub const REVISION: &str = "tenancy.tf/revision";
 /// Annotation: the user whose sandbox a namespace is.
 pub const USER: &str = "tenancy.tf/user";

@@ -116,7 +116,8 @@ impl Record {
         self.secrets = Sensitive(S::block().take_secrets(&mut spec));
         self.object.set(&["spec"], spec);
         self.object.remove(&["spec", "name"]);
-        self.object.set(&["metadata", "annotations", keys::REVISION], REVISION.to_string());
+        let revision = S::block().revision_for(document);
+        self.object.set(&["metadata", "annotations", keys::REVISION], revision.to_string());
     }
 
     /// Fails if a newer provider wrote the record.

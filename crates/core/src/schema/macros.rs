@@ -3,7 +3,8 @@
 
 /// Declares a block of arguments. Doc comments become the user's reference.
 ///
-/// `field as "a.b"` places the field in the record. A field is required if its type has no
+/// `field as "a.b"` places the field in the record, and `field since 2` gives the
+/// [revision](crate::revision) that added it. A field is required if its type has no
 /// [`absent`](crate::schema::Decode::absent) value. `checked by` names a function that validates
 /// the fields together; it runs only when all of them are valid and known.
 #[macro_export]
@@ -13,7 +14,7 @@ macro_rules! block {
         $vis:vis struct $name:ident $(checked by $check:path)? {
             $(
                 $(#[doc = $field_doc:literal])*
-                $field:ident $(as $key:literal)?: $ty:ty,
+                $field:ident $(as $key:literal)? $(since $since:literal)?: $ty:ty,
             )*
         }
     )+) => {$(
@@ -37,7 +38,7 @@ macro_rules! block {
                             stringify!($field).trim_start_matches("r#"),
                             None$(.or(Some($key)))?,
                             &[$($field_doc),*],
-                        )),*].concat(),
+                        )$(.into_iter().map(|field| field.since($since)).collect())?),*].concat(),
                     });
                 &BLOCK
             }

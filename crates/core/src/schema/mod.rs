@@ -16,6 +16,7 @@ pub(crate) use macros::{choice, text};
 pub use wrappers::{Distinct, Inline, Sensitive};
 
 pub use crate::block;
+use crate::revision::FIRST_REVISION;
 
 /// The type of an argument.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -55,6 +56,8 @@ pub struct Field {
     pub sensitive: bool,
     /// Whether leaving it out differs from giving it empty.
     pub nullable: bool,
+    /// The revision of the first provider that knew it.
+    pub since: u32,
 }
 
 impl Field {
@@ -68,7 +71,12 @@ impl Field {
             required: T::absent().is_none(),
             sensitive: T::SENSITIVE,
             nullable: T::NULLABLE,
+            since: FIRST_REVISION,
         }
+    }
+
+    pub fn since(self, since: u32) -> Self {
+        Self { since, ..self }
     }
 }
 

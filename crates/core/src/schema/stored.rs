@@ -9,6 +9,7 @@ use serde_json::{Map, Value, json};
 
 use super::{Block, Field, Schema};
 use crate::problem::{Path, Step};
+use crate::revision::FIRST_REVISION;
 
 impl Block {
     /// The spec that stores `document`.
@@ -32,6 +33,19 @@ impl Block {
             *field.key.split('.').fold(&mut spec, |parent, key| &mut parent[key]) = value;
         }
         spec
+    }
+
+    /// The revision of the oldest provider that knows every argument that `document` uses.
+    pub fn revision_for(&self, document: &Value) -> u32 {
+        let needed = |field: &Field| {
+            let value = &document[field.name];
+            // An empty block or list can mean something, but only where it differs from none.
+            let is_used = if field.nullable { !value.is_null() } else { !is_unset(value) };
+            let blocks = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+            let inner = blocks.iter().filter_map(|it| Some(field.schema.block()?.revision_for(it)));
+            inner.chain(is_used.then_some(field.since)).max()
+        };
+        self.fields.iter().filter_map(needed).max().unwrap_or(FIRST_REVISION)
     }
 
     /// Removes the non-empty sensitive arguments from `spec`, and returns them by JSON pointer.
@@ -225,4 +239,8 @@ fn is_blank(value: &Value) -> bool {
     value.is_null()
         || value.as_array().is_some_and(Vec::is_empty)
         || value.as_object().is_some_and(Map::is_empty)
+}
+
+fn is_unset(value: &Value) -> bool {
+    is_blank(value) || *value == false
 }
