@@ -21,6 +21,12 @@ pub fn of<S: Spec>(columns: &[(&str, &str)]) -> Object {
         properties.remove("name");
     }
     let status = json!({ "type": "object", "x-kubernetes-preserve-unknown-fields": true });
+    // kubectl prefers a singular name to a short name, so `quota` would take `kubectl get quota`
+    // away from ResourceQuotas for the whole cluster.
+    let singular = match &*name {
+        "Quota" => "tenancyquota".to_owned(),
+        name => name.to_lowercase(),
+    };
     // Every default is spelt out, so that the CRD equals what the API server stores.
     let body = json!({ "spec": {
         "group": keys::GROUP,
@@ -29,7 +35,7 @@ pub fn of<S: Spec>(columns: &[(&str, &str)]) -> Object {
             "kind": name,
             "listKind": format!("{name}List"),
             "plural": plural,
-            "singular": name.to_lowercase(),
+            "singular": singular,
             "categories": ["tenancy"],
         },
         "conversion": { "strategy": "None" },
