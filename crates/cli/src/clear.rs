@@ -1,13 +1,11 @@
-//! `tenancy clear` and `tenancy uninstall`: removing what no state looks after.
+//! `tenancy clear`: removing what no state looks after.
 
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
-use tenancy_cluster::store::install;
 use tenancy_cluster::{shared, tenant};
 use tenancy_core::model::{IntegrationConfig, Quota, Template, TemplateInstance};
 use tenancy_core::names::NamespaceName;
-use tenancy_core::words;
 
 use crate::connect::Connect;
 use crate::output::print;
@@ -76,34 +74,6 @@ impl Clear {
             },
         }
         print("Cleared.\n")?;
-        Ok(ExitCode::SUCCESS)
-    }
-}
-
-/// Remove the CRDs, policies, roles and tenancy-system, once no record is left
-#[derive(clap::Args)]
-#[command(after_help = "The next apply installs them again.
-
-Example:
-  tenancy uninstall --context staging")]
-pub struct Uninstall {
-    #[command(flatten)]
-    connect: Connect,
-}
-
-impl Uninstall {
-    pub async fn run(self) -> Result<ExitCode> {
-        let cluster = self.connect.open()?;
-        let released = tenant::released(&cluster.store).await?;
-        let released = words::list(released.iter().map(|namespace| &namespace.id.name));
-        install::uninstall(&cluster.store).await??;
-        if !released.is_empty() {
-            cluster.warnings().add(
-                "Released namespaces stay",
-                format!("{released} keep their quota and isolation, but no guardrails."),
-            );
-        }
-        print("Uninstalled.\n")?;
         Ok(ExitCode::SUCCESS)
     }
 }

@@ -6,6 +6,7 @@ mod connect;
 mod convert;
 mod deletions;
 mod input;
+mod install;
 mod output;
 mod rbac;
 mod reconcile;
@@ -34,7 +35,8 @@ enum Command {
     Deletions(deletions::Deletions),
     Clear(clear::Clear),
     Rbac(rbac::Rbac),
-    Uninstall(clear::Uninstall),
+    Install(install::Install),
+    Uninstall(install::Uninstall),
     /// Print completions for a shell
     #[command(after_help = "Examples:
   source <(tenancy completions bash)
@@ -66,6 +68,7 @@ async fn main() -> ExitCode {
         Command::Status(status) => status.run().await,
         Command::Deletions(deletions) => deletions.run().await,
         Command::Clear(clear) => clear.run().await,
+        Command::Install(install) => install.run().await,
         Command::Uninstall(uninstall) => uninstall.run().await,
     };
     outcome.unwrap_or_else(|error| {

@@ -105,8 +105,8 @@ pub async fn drift(store: &Store) -> Result<Outcome<Drift>> {
             }
             Ordering::Less => store.warnings.add(
                 "The shared install is from an older provider",
-                "The next apply that changes anything upgrades it. Until then it is not checked \
-                 for drift.",
+                "Run `tenancy install`, or let the next apply that changes anything upgrade it. \
+                 Until then it lacks this release's protections, and is not checked for drift.",
             ),
             Ordering::Greater => store.warnings.add(
                 "The shared install is from a newer provider",
@@ -116,6 +116,35 @@ pub async fn drift(store: &Store) -> Result<Outcome<Drift>> {
         Ok(Ok(drift))
     };
     store.snapshot.install_drift.get_or_try_init(read).await.cloned()
+}
+
+/// What [`install`] has done.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Installed {
+    New,
+    Upgraded {
+        from: u32,
+    },
+    Repaired,
+    Unchanged,
+    /// A newer provider has written it, so it was left alone.
+    Newer {
+        revision: u32,
+    },
+}
+
+/// Makes, repairs or upgrades the install without writing any record.
+pub async fn install(store: &Store) -> Result<Outcome<Installed>> {
+    let before = or_refuse!(Install::read(&store.client).await?);
+    or_refuse!(ensure(store).await?);
+    let revision = before.revision();
+    Ok(Ok(match revision.cmp(&REVISION) {
+        Ordering::Less => Installed::Upgraded { from: revision },
+        Ordering::Greater => Installed::Newer { revision },
+        Ordering::Equal if before.live.is_empty() => Installed::New,
+        Ordering::Equal if before.differs() => Installed::Repaired,
+        Ordering::Equal => Installed::Unchanged,
+    }))
 }
 
 /// Makes, repairs or upgrades the install, once in the life of this process.
