@@ -85,10 +85,10 @@ impl Lookup for AllTenants {
         let mut tenants = std::collections::BTreeMap::new();
         let records = cluster.store.fresh().records(&Tenant::KIND).await?;
         for record in records.iter().filter(|record| record.status.phase.is_live()) {
-            let tenant = value_of(record)?;
-            if query.quota.as_ref().is_none_or(|quota| tenant.get("quota").as_str() == Some(quota))
-            {
-                tenants.insert(record.name().to_owned(), tenant);
+            // Filter first, so that an invalid record fails only the queries that ask for it.
+            let document = record.document::<Tenant>();
+            if query.quota.as_ref().is_none_or(|quota| document["quota"] == **quota) {
+                tenants.insert(record.name().to_owned(), value_of(record)?);
             }
         }
         value.set("names", strings(tenants.keys()));

@@ -99,7 +99,7 @@ impl Overview {
         let with_phases = |records: Vec<&Record>| {
             records
                 .iter()
-                .map(|record| format!("{} ({:?})", record.id(), record.status.phase))
+                .map(|record| format!("{} ({})", record.id(), record.phase_name()))
                 .collect()
         };
         let sections: [(_, Vec<_>); 5] = [
@@ -119,7 +119,7 @@ impl Overview {
     }
 
     fn json(&self) -> Value {
-        let phase = |record: &Record| (record.id().to_string(), json!(record.status.phase));
+        let phase = |record: &Record| (record.id().to_string(), json!(record.phase_name()));
         json!({
             "tenants": self.tenants.iter().map(TenantStatus::json).collect::<Value>(),
             "install_drift": self.install_drift.0,
@@ -160,7 +160,7 @@ impl TenantStatus {
         let amounts = usage.hard.iter().map(|(name, hard)| format!("{name} {}/{hard}", used(name)));
         [
             record.name().to_owned(),
-            format!("{:?}", record.status.phase),
+            record.phase_name().to_owned(),
             record.status.namespaces.len().to_string(),
             self.quota(),
             drift.0.len().to_string(),
@@ -175,7 +175,7 @@ impl TenantStatus {
         };
         json!({
             "name": record.name(),
-            "phase": record.status.phase,
+            "phase": record.phase_name(),
             "quota": self.quota(),
             "namespaces": record.status.namespaces.keys().collect::<Vec<_>>(),
             "queued": record.status.queued().map(|(name, _)| name).collect::<Vec<_>>(),

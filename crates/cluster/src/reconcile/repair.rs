@@ -55,7 +55,7 @@ pub(super) async fn drifted(cluster: &Cluster) -> Result<Vec<String>> {
 /// It looks first, so that a tenant without drift costs no lock and no write.
 pub(super) async fn repair(cluster: &Cluster, name: &str) -> Result<Repair> {
     let id = Tenant::KIND.named(name);
-    let look = async || match cluster.store.fresh().record(&id).await? {
+    let look = async || match cluster.store.fresh().get(&id).await?.map(Record::salvage) {
         Some(record) if record.status.phase.is_live() => {
             Box::pin(tenant::drift_of(&cluster.with_new_snapshot(), &record)).await
         }

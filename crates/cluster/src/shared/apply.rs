@@ -40,7 +40,7 @@ async fn apply_locked<S: SharedSpec>(
     let store = &cluster.store;
     let id = spec.record_id();
     let mut edit = RecordEdit::open(store, &id).await?;
-    or_refuse!(edit.record.ensure_not_newer());
+    or_refuse!(edit.record.ensure_writable());
     if write == Write::Create && edit.record.status.phase.is_live() {
         return Ok(Err(Refusal::AlreadyExists(id).into()));
     }

@@ -22,7 +22,7 @@ pub async fn delete<S: SharedSpec>(cluster: &Cluster, name: &str) -> Result<Outc
     let id = S::KIND.named(name);
     let attempt = async || {
         let Some(stored) = store.fresh().record(&id).await? else { return Ok(Ok(())) };
-        or_refuse!(stored.ensure_not_newer());
+        or_refuse!(stored.ensure_writable());
         let edit = RecordEdit::of(stored);
         match S::ON_DELETE {
             OnDelete::RetireWhileInUse => retire_or_delete(store, &id, edit).await.map(Ok),

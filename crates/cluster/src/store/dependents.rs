@@ -56,13 +56,12 @@ impl Dependents {
     /// Whether `instance` has been applied to `tenant`, or is to be.
     fn applies(&self, instance: &Record, tenant: &Record) -> bool {
         let selects_a_namespace = || {
-            let instance = instance.spec::<TemplateInstance>().ok()?;
             let labels = namespace_labels(
                 &tenant.spec().ok()?,
                 self.config.as_ref()?,
                 &tenant.status.namespaces,
             );
-            Some(labels.iter().any(|labels| instance.selects(labels)))
+            Some(TemplateInstance::may_select(&instance.document::<TemplateInstance>(), &labels))
         };
         // If a record is invalid, the answer is yes, so that the tenant is at least looked at.
         tenant.status.instances.contains(instance.name())

@@ -152,10 +152,10 @@ impl<'a> Reader<'a> {
         Ok(Err(Refusal::Missing { id: id.clone(), hint }.into()))
     }
 
+    /// All records of `kind`. Of one whose status cannot be read, it gives what can be salvaged.
     pub async fn records(self, kind: &Kind) -> Result<Vec<Record>> {
         let objects = self.list(&Query::all(kind)).await?;
-        let mut records =
-            objects.into_iter().map(Record::try_from).collect::<Result<Vec<_>, _>>()?;
+        let mut records: Vec<_> = objects.into_iter().map(Record::salvage).collect();
         if self.mode == Mode::Plan {
             let planned = lock(&self.store.snapshot.planned);
             records.retain(|record| !planned.contains_key(record.id()));

@@ -35,7 +35,7 @@ pub async fn config(reader: Reader<'_>) -> Result<Outcome<IntegrationConfig>> {
 
 /// For a read of records other than the tenant's own. If one of them cannot be read, the tenant is
 /// refused, as it would be if that record were missing.
-pub fn refusing_unreadable<T>(result: Result<Outcome<T>>) -> Result<Outcome<T>> {
+fn refusing_unreadable<T>(result: Result<Outcome<T>>) -> Result<Outcome<T>> {
     match result {
         Err(Error::Record(unusable)) => Ok(Err(unusable.into())),
         result => result,
@@ -70,6 +70,14 @@ async fn read_all(
     let mut instances = BTreeMap::new();
     for record in all_instances.into_iter().filter(|record| record.status.phase != Phase::Deleting)
     {
+        // An instance that cannot be used concerns only the tenants that it is aimed at.
+        let was_applied = stored.is_some_and(|it| it.status.instances.contains(record.name()));
+        if !was_applied
+            && !TemplateInstance::may_select(&record.document::<TemplateInstance>(), &labels)
+        {
+            continue;
+        }
+        or_refuse!(record.ensure_readable());
         let instance: TemplateInstance = or_refuse!(record.spec());
         if !labels.iter().any(|labels| instance.selects(labels)) {
             continue;

@@ -43,7 +43,14 @@ impl Needs {
             needs.cluster_roles.extend(of_operators.map(ToString::to_string));
         }
         for record in &templates {
-            needs.add_template(reader, &or_refuse!(record.spec())).await?;
+            match record.spec() {
+                Ok(template) => needs.add_template(reader, &template).await?,
+                Err(unusable) => {
+                    store
+                        .warnings
+                        .add(format!("{} is left out", record.id()), unusable.to_string());
+                }
+            }
         }
         Ok(Ok(needs))
     }

@@ -68,7 +68,7 @@ async fn apply_locked(
 
 /// Makes `record` ready for `operation`, unless its phase forbids that.
 fn begin(record: &mut Record, operation: Operation<'_>) -> Outcome {
-    record.ensure_not_newer()?;
+    record.ensure_writable()?;
     let id = record.id().clone();
     match (operation, record.status.phase) {
         (_, Phase::Queued) => Err(Refusal::Queued(id).into()),
@@ -103,7 +103,7 @@ pub(crate) async fn repair(cluster: &Cluster, id: &ObjectId) -> Result<()> {
 }
 
 async fn repair_locked(cluster: &Cluster, id: &ObjectId) -> Result<Outcome> {
-    let stored = cluster.store.fresh().record(id).await?;
+    let stored = cluster.store.fresh().get(id).await?.map(Record::salvage);
     let Some(stored) = stored.filter(|record| record.status.phase.is_live()) else {
         return Ok(Ok(()));
     };
@@ -118,7 +118,7 @@ pub(super) async fn converge_as_recorded(
     edit: &mut RecordEdit,
 ) -> Result<Outcome> {
     let reader = cluster.store.fresh();
-    or_refuse!(edit.record.ensure_not_newer());
+    or_refuse!(edit.record.ensure_writable());
     let (record, tenant) = or_refuse!(reader.load::<Tenant>(edit.record.clone()).await?);
     edit.record = record;
     let shared = or_refuse!(shared_records::read(reader, &tenant, edit.stored()).await?);
@@ -135,7 +135,7 @@ async fn converge(
 ) -> Result<Outcome> {
     let store = &cluster.store;
     let status = &edit.record.status;
-    let ownership = or_refuse!(ownership::observe(store.fresh(), tenant, status).await?);
+    let ownership = ownership::observe(store.fresh(), tenant, status).await?;
     if operation.is_blocked_by(&ownership.refusals) {
         return Ok(Refusals::check(ownership.refusals));
     }

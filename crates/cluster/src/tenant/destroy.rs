@@ -54,7 +54,7 @@ pub(super) async fn destroy_locked(
     mut edit: RecordEdit,
     private_state: &PrivateState,
 ) -> Result<Outcome> {
-    or_refuse!(edit.record.ensure_not_newer());
+    or_refuse!(edit.record.ensure_writable());
     let status = &mut edit.record.status;
     if status.phase == Phase::Queued {
         return Ok(Ok(()));

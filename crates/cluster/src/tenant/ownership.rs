@@ -7,12 +7,10 @@ use tenancy_core::object::{Kind, Object};
 use tenancy_core::ownership::self_service::{self, Request};
 use tenancy_core::ownership::{self, NamespaceOwnership, ObservedNamespace};
 use tenancy_core::record::{Phase, Record, Status};
-use tenancy_core::refusal::Outcome;
 
 use crate::client::Query;
 use crate::error::Result;
-use crate::store::shared_records::{self, refusing_unreadable};
-use crate::store::{Mode, Reader, lock};
+use crate::store::{Mode, Reader, lock, shared_records};
 use crate::tasks::all;
 
 /// Which namespaces `tenant` may have. `status` is that of its record.
@@ -20,24 +18,16 @@ pub async fn observe(
     reader: Reader<'_>,
     tenant: &Tenant,
     status: &Status,
-) -> Result<Outcome<NamespaceOwnership>> {
-    let decide = async {
-        let layout = tenant.layout();
-        let names = ownership::names_to_observe(&layout, status);
-        let reads: Vec<_> =
-            names.iter().map(|name| observe_one(reader, tenant, &layout, status, name)).collect();
-        let observed: Vec<_> = all(reads).await?.into_iter().flatten().collect();
-        let has_slots_left = || {
-            let held =
-                NamespaceOwnership::decide(tenant, status, observed.clone(), Vec::new()).held;
-            tenant.self_service_slots_left(&held) > 0
-        };
-        let requests = requests(reader, tenant, has_slots_left).await?;
-        let ownership = NamespaceOwnership::decide(tenant, status, observed, requests);
-        reader.store.warnings.extend(ownership.warnings.iter().cloned());
-        Ok(Ok(ownership))
-    };
-    refusing_unreadable(Box::pin(decide).await)
+) -> Result<NamespaceOwnership> {
+    let layout = tenant.layout();
+    let names = ownership::names_to_observe(&layout, status);
+    let reads: Vec<_> =
+        names.iter().map(|name| observe_one(reader, tenant, &layout, status, name)).collect();
+    let observed: Vec<_> = all(reads).await?.into_iter().flatten().collect();
+    let requests = Box::pin(requests(reader, tenant)).await?;
+    let ownership = NamespaceOwnership::decide(tenant, status, observed, requests);
+    reader.store.warnings.extend(ownership.warnings.iter().cloned());
+    Ok(ownership)
 }
 
 /// The live namespaces that `status` proves to be those of `tenant`.
@@ -81,7 +71,7 @@ async fn is_held(
     let Some(other) = namespace.label(keys::TENANT).filter(|label| *label != tenant) else {
         return Ok(true);
     };
-    let record = reader.record(&Tenant::KIND.named(other)).await?;
+    let record = reader.get(&Tenant::KIND.named(other)).await?.map(Record::salvage);
     Ok(!record.is_some_and(|record| record.status.proves(other, namespace)))
 }
 
@@ -109,11 +99,7 @@ async fn other_holder(
 }
 
 /// The namespaces that owners of `tenant` have made, and that it does not have yet.
-async fn requests(
-    reader: Reader<'_>,
-    tenant: &Tenant,
-    has_slots_left: impl FnOnce() -> bool,
-) -> Result<Vec<Request>> {
+async fn requests(reader: Reader<'_>, tenant: &Tenant) -> Result<Vec<Request>> {
     if tenant.namespaces.self_service.is_none() {
         return Ok(Vec::new());
     }
@@ -132,9 +118,7 @@ async fn requests(
 
     // If the config cannot be used, the tenant is refused for that when its other records are read.
     let config = shared_records::config(reader).await?.unwrap_or_default();
-    // Without a slot no request is granted, whoever has its namespace. Other tenants' records are
-    // then left unread, so that a damaged one cannot stop this tenant's apply.
-    let records = if has_slots_left() { reader.records(&Tenant::KIND).await? } else { Vec::new() };
+    let records = reader.records(&Tenant::KIND).await?;
     let mut requests = Vec::new();
     for namespace in namespaces {
         requests.push(Request {

@@ -36,7 +36,7 @@ pub async fn plan_apply(
     private_state.inspect(|private_state| private_state.restore(&mut status));
 
     hosts::warn_of_shared(reader, &cluster.plan_notes, tenant, stored.as_ref()).await?;
-    let ownership = or_refuse!(ownership::observe(reader, tenant, &status).await?);
+    let ownership = ownership::observe(reader, tenant, &status).await?;
     or_refuse!(warnings.forecast(&id, Refusals::check(ownership.refusals.clone())));
     // The warning of a purge comes first, because it must not wait for a quota to be known.
     if let Some(private_state) = private_state.filter(|_| tenant.namespaces.purge_removed) {
@@ -65,9 +65,10 @@ pub async fn plan_apply(
 
 /// Warns of what a planned change of a record that it uses would do to the tenant of `record`.
 pub(crate) async fn plan_repair(cluster: &Cluster, record: &Record) -> Result<Outcome> {
+    or_refuse!(record.ensure_writable());
     let reader = cluster.store.reader_for(Mode::Plan, record.name()).await?;
     let (_, tenant) = or_refuse!(reader.load::<Tenant>(record.clone()).await?);
-    let ownership = or_refuse!(ownership::observe(reader, &tenant, &record.status).await?);
+    let ownership = ownership::observe(reader, &tenant, &record.status).await?;
     // The repair puts off what could lose data until the tenant's own apply. The user should hear
     // of that now, so this is planned as that apply.
     let private_state = PrivateState::empty(tenant.name.clone());

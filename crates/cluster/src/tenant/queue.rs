@@ -75,7 +75,7 @@ async fn decide_locked(
 ) -> Result<Outcome<Vec<String>>> {
     let store = &cluster.store;
     let record = or_refuse!(store.fresh().existing(id).await?);
-    or_refuse!(record.ensure_not_newer());
+    or_refuse!(record.ensure_writable());
     let mut queued = record.status.clone();
     queued.namespaces.retain(|_, held| held.queued.is_some());
     if queued.namespaces.is_empty() {

@@ -68,7 +68,11 @@ pub async fn refresh(
 pub async fn drift_of(cluster: &Cluster, record: &Record) -> Result<Drift> {
     let reader = cluster.store.reader_for(Mode::Refresh, record.name()).await?;
     let mut drift = Drift::default();
-    if let Some((record, tenant)) = open::<Tenant>(reader, record.clone(), &mut drift).await? {
+    if let Err(unusable) = record.ensure_writable() {
+        drift.add(record.id(), format!("not checked: {unusable}"));
+    } else if let Some((record, tenant)) =
+        open::<Tenant>(reader, record.clone(), &mut drift).await?
+    {
         let private_state = PrivateState::empty(tenant.name.clone());
         add_drift(cluster, reader, &tenant, &record, &private_state, &mut drift).await?;
     }
@@ -82,7 +86,7 @@ pub(crate) async fn open<S: Spec>(
     record: Record,
     drift: &mut Drift,
 ) -> Result<Option<(Record, S)>> {
-    record.ensure_not_newer()?;
+    record.ensure_writable()?;
     drift.add_unfinished(&record);
     let loaded = reader.load(record).await?;
     Ok(loaded.inspect_err(|refusals| drift.add_refusals(refusals.iter())).ok())
@@ -104,7 +108,6 @@ async fn add_drift(
             ownership::observe(reader, tenant, status)
         )?;
         let shared = &or_refuse!(shared);
-        let ownership = or_refuse!(ownership);
         let input = AssessmentInput {
             tenant,
             shared,
@@ -126,7 +129,7 @@ async fn add_drift(
 pub async fn import(cluster: &Cluster, name: &str) -> Result<Outcome<(Value, PrivateState)>> {
     let reader = cluster.store.fresh();
     let record = or_refuse!(reader.existing(&Tenant::KIND.named(name)).await?);
-    or_refuse!(record.ensure_not_newer());
+    or_refuse!(record.ensure_writable());
     if record.status.phase == Phase::Queued {
         return Ok(Err(Refusal::Queued(record.id().clone()).into()));
     }

@@ -3,6 +3,8 @@
 
 use std::collections::BTreeMap;
 
+use serde_json::{Value, json};
+
 use super::template::{ParameterName, TemplateName, TemplateVersion};
 use super::{API_VERSION, Selector, Spec, Template};
 use crate::keys;
@@ -78,6 +80,19 @@ impl TemplateInstance {
         let name = labels.get(keys::NAMESPACE_NAME);
         let is_named = name.is_some_and(|name| self.namespace.as_deref() == Some(name.as_str()));
         is_selected || is_named
+    }
+
+    /// Whether the instance of `document` could apply to a namespace with any of these `labels`,
+    /// whatever is wrong with its other arguments. If that cannot be told, it could.
+    pub fn may_select(document: &Value, labels: &[BTreeMap<String, String>]) -> bool {
+        let aim = json!({
+            "name": "any",
+            "template": "any",
+            "selector": document["selector"],
+            "namespace": document["namespace"],
+        });
+        let instance = Self::read(&aim).ok();
+        instance.is_none_or(|instance| labels.iter().any(|labels| instance.selects(labels)))
     }
 
     fn check_together(&self, decoder: &mut Decoder) {

@@ -211,6 +211,7 @@ fn decide_listed(
         return Ok(HeldNamespace {
             uid: Some(live.uid().to_owned()),
             adopted: recorded.adopted || (is_marked_adopted && is_unenforced),
+            unknown: recorded.unknown.clone(),
             ..HeldNamespace::default()
         });
     }

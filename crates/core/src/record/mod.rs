@@ -25,6 +25,8 @@ pub struct Record {
     pub status: Status,
     /// Empty as it is read, until they are fetched from the Secret that its status names.
     pub secrets: Secrets,
+    /// Why the stored status cannot be read, in which case `status` has only a part of it.
+    damage: Option<String>,
 }
 
 /// The sensitive parts of a spec, by their JSON pointers.
@@ -48,22 +50,30 @@ impl TryFrom<Object> for Record {
     type Error = Unusable;
 
     fn try_from(object: Object) -> Result<Self, Unusable> {
-        match Option::<Status>::deserialize(&object.body()["status"]) {
-            Ok(status) => {
-                Ok(Self { object, status: status.unwrap_or_default(), secrets: Secrets::default() })
-            }
-            Err(error) => Err(Unusable::Status { id: object.id, cause: error.to_string() }),
-        }
+        let record = Self::salvage(object);
+        record.ensure_readable().map(|()| record)
     }
 }
 
 impl Record {
+    /// As much of a record as can be read. That is enough to tell whom it concerns, so that one
+    /// which is damaged, or from a newer provider, does not stop everyone else.
+    pub fn salvage(object: Object) -> Self {
+        let stored = &object.body()["status"];
+        let (status, damage) = match Option::<Status>::deserialize(stored) {
+            Ok(status) => (status.unwrap_or_default(), None),
+            Err(error) => (Status::salvage(stored), Some(error.to_string())),
+        };
+        Self { object, status, secrets: Secrets::default(), damage }
+    }
+
     /// A record that is not stored yet.
     pub fn new(id: ObjectId) -> Self {
         Self {
             object: Object::from_json(id, json!({ "spec": {} })),
             status: Status::default(),
             secrets: Secrets::default(),
+            damage: None,
         }
     }
 
@@ -120,8 +130,24 @@ impl Record {
         self.object.set(&["metadata", "annotations", keys::REVISION], revision.to_string());
     }
 
-    /// Fails if a newer provider wrote the record.
-    pub fn ensure_not_newer(&self) -> Result<(), Unusable> {
+    /// The phase as it is stored, which may be one that this release does not know.
+    pub fn phase_name(&self) -> &str {
+        self.object.body()["status"]["phase"].as_str().unwrap_or("Creating")
+    }
+
+    /// Fails if only a part of the status could be read.
+    pub fn ensure_readable(&self) -> Result<(), Unusable> {
+        let Some(cause) = self.damage.clone() else { return Ok(()) };
+        self.ensure_not_newer()?;
+        Err(Unusable::Status { id: self.id().clone(), cause })
+    }
+
+    /// Fails if a write by this provider could lose a part of the record.
+    pub fn ensure_writable(&self) -> Result<(), Unusable> {
+        self.ensure_not_newer().and_then(|()| self.ensure_readable())
+    }
+
+    fn ensure_not_newer(&self) -> Result<(), Unusable> {
         match revision_of(&self.object) {
             Some(revision) if revision > REVISION => {
                 Err(Unusable::Newer { id: self.id().clone(), revision })

@@ -9,7 +9,7 @@ use crate::keys;
 use crate::model::layout::{Layout, Origin};
 use crate::model::{Member, Tenant};
 use crate::names::NamespaceName;
-use crate::object::{Object, ObjectId};
+use crate::object::{Object, ObjectId, entries};
 
 pub type HeldNamespaces = BTreeMap<NamespaceName, HeldNamespace>;
 
@@ -67,6 +67,21 @@ pub enum Phase {
 }
 
 impl Status {
+    /// Whatever of the `stored` status says what the record holds. It counts as an unfinished
+    /// update, because a record that cannot be understood may well be in use.
+    pub(super) fn salvage(stored: &Value) -> Self {
+        let holding = |(name, held): (&String, &Value)| {
+            let uid = held["uid"].as_str().map(String::from);
+            Some((name.parse().ok()?, HeldNamespace { uid, ..HeldNamespace::default() }))
+        };
+        Self {
+            phase: Phase::Updating,
+            namespaces: entries(&stored["namespaces"]).filter_map(holding).collect(),
+            instances: Deserialize::deserialize(&stored["instances"]).unwrap_or_default(),
+            ..Self::default()
+        }
+    }
+
     /// Lets go of `namespace`, and of all that is in it.
     pub fn forget(&mut self, namespace: &str) {
         self.namespaces.remove(namespace);
@@ -121,6 +136,9 @@ pub struct HeldNamespace {
     /// Nobody has access to it, and its purge waits for approval.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub queued: Option<Purge>,
+    /// What a newer provider keeps here.
+    #[serde(flatten)]
+    pub unknown: Map<String, Value>,
 }
 
 /// The condition on which a namespace is deleted.
