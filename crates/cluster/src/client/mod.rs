@@ -49,18 +49,26 @@ pub struct Client {
     endpoint: Arc<Endpoint>,
     deadline: Instant,
     stop: CancellationToken,
+    /// Whether its requests wait for their turn among all that the process has to send.
+    queues: bool,
 }
 
 impl Client {
     /// A client whose requests and waits end after `timeout`, or on `stop`.
     pub(crate) fn new(endpoint: Arc<Endpoint>, timeout: Duration, stop: CancellationToken) -> Self {
         const YEAR: Duration = Duration::from_hours(365 * 24);
-        Self { endpoint, deadline: Instant::now() + timeout.min(YEAR), stop }
+        Self { endpoint, deadline: Instant::now() + timeout.min(YEAR), stop, queues: true }
     }
 
     /// A client for tidying up, which works even after a timeout or an interrupt.
     pub(crate) fn for_cleanup(&self) -> Self {
         Self::new(self.endpoint.clone(), Duration::from_secs(5), CancellationToken::new())
+    }
+
+    /// This client, with requests that go ahead of all that are waiting to be sent. It is for
+    /// locks, which would expire behind the thousands of requests of a large tenant.
+    pub(crate) fn urgent(&self) -> Self {
+        Self { queues: false, ..self.clone() }
     }
 
     /// The UID of `kube-system`, which tells one cluster from another.

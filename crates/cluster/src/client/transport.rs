@@ -142,7 +142,7 @@ impl Client {
     async fn send_with_retries(&self, request: &Request) -> Result<Bytes> {
         let transport = &self.endpoint.transport;
         let attempt = async || {
-            let _permit = transport.in_flight.acquire().await;
+            let _permit = if self.queues { transport.in_flight.acquire().await.ok() } else { None };
             tokio::time::timeout(ATTEMPT_TIMEOUT, transport.attempt(request)).await.ok()
         };
         let mut attempts = 0;

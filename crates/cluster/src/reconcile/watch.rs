@@ -56,7 +56,7 @@ impl Watch {
             let client = cluster.client();
             let term = async {
                 // A first request shows that the cluster can be reached, which a standby needs too.
-                lock::is_held(client, &election).await?;
+                client.get(&lock::lease_id(&election)).await?;
                 self.leadership.send_replace(Leadership::Standby);
                 let lead = async || Ok(self.stop.run_until_cancelled(self.lead()).await);
                 lock::hold(client, &election, lead).await

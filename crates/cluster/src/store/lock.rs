@@ -1,10 +1,15 @@
 //! A record's lock: a Lease in `tenancy-system` that expires if its holder dies.
+//!
+//! A Lease has expired only once it has been seen unchanged for its whole duration. The time that
+//! its holder has written into it is never trusted, so the clocks of two machines need not agree.
 
 use std::time::Duration;
 
 use serde_json::json;
 use tenancy_core::object::{Kind, Object, ObjectId};
 use tenancy_core::{keys, names};
+use tokio::sync::watch;
+use tokio::task::JoinSet;
 use tokio::time::Instant;
 
 use crate::client::Client;
@@ -14,29 +19,49 @@ const DURATION: Duration = Duration::from_secs(15);
 const RENEWAL: Duration = Duration::from_secs(3);
 /// A holder that could not renew for this long stops writing, well before anyone takes over.
 const GIVE_UP: Duration = Duration::from_secs(12);
-/// A lease that was last renewed this long ago has expired, however wrong the clocks are.
-const ANCIENT: Duration = Duration::from_mins(10);
 
 /// Runs `work` while no other process or resource works on `record`.
 pub async fn hold<T, F>(client: &Client, record: &ObjectId, work: impl FnOnce() -> F) -> Result<T>
 where
     F: Future<Output = Result<T>>,
 {
-    let mut lease = acquire(client, record).await?;
+    let client = &client.urgent();
+    let lease = acquire(client, record).await?;
+    // Renewal is a task of its own, so that work which computes for long cannot hold it up. It ends
+    // when the set is dropped.
+    let mut renewal = JoinSet::new();
+    let (renewed, latest) = watch::channel(lease);
+    renewal.spawn(renew(client.clone(), renewed));
     let result = tokio::select! {
+        biased;
+        _ = renewal.join_next() => return Err(Error::LockLost(record.to_string())),
         result = Box::pin(work()) => result,
-        () = renew(client, &mut lease) => return Err(Error::LockLost(record.to_string())),
     };
-    if let Err(error) = release(&client.for_cleanup(), &lease).await {
+    renewal.shutdown().await;
+    let lease = latest.borrow().clone();
+    if let Err(error) = release(&client.for_cleanup().urgent(), &lease).await {
         tracing::warn!("the lock on {record} will expire by itself: {error}");
     }
     result
 }
 
-/// Whether someone is at work on `record`, or died at it a moment ago.
+/// Whether someone is at work on `record`. If it has a Lease, this waits until that changes or
+/// expires.
 pub async fn is_held(client: &Client, record: &ObjectId) -> Result<bool> {
-    let lease = client.get(&lease_id(record)).await?;
-    Ok(lease.is_some_and(|lease| age(&lease).is_none_or(|age| age < 4 * duration(&lease))))
+    let Some(first) = client.get(&lease_id(record)).await? else { return Ok(false) };
+    let expiry = Instant::now() + duration(&first);
+    let mut wait = client.wait();
+    loop {
+        let has_expired = Instant::now() > expiry;
+        let latest = client.get(&first.id).await?;
+        if latest.is_none_or(|latest| latest.resource_version() != first.resource_version()) {
+            return Ok(true);
+        }
+        if has_expired {
+            return Ok(false);
+        }
+        wait.pause(format!("{record} is locked by {}", holder(&first))).await?;
+    }
 }
 
 async fn acquire(client: &Client, record: &ObjectId) -> Result<Object> {
@@ -45,8 +70,6 @@ async fn acquire(client: &Client, record: &ObjectId) -> Result<Object> {
     let fresh = Object::from_json(lease_id(record), json!({ "spec": spec }));
     let mut wait = client.wait();
     let mut attempt = client.create(&renewed(&fresh)).await;
-    // A lease has expired once we have seen it unchanged for its whole duration. That way the
-    // clocks of two machines need not agree.
     let mut watched = (String::new(), Instant::now());
     loop {
         match attempt {
@@ -66,8 +89,7 @@ async fn acquire(client: &Client, record: &ObjectId) -> Result<Object> {
             if held.resource_version() != watched.0 {
                 watched = (held.resource_version().to_owned(), Instant::now());
             }
-            if watched.1.elapsed() > duration(&held) || age(&held).is_some_and(|age| age > ANCIENT)
-            {
+            if watched.1.elapsed() > duration(&held) {
                 let mut taken = held;
                 taken.set(&["spec"], spec.clone());
                 break client.replace(&renewed(&taken)).await;
@@ -77,15 +99,16 @@ async fn acquire(client: &Client, record: &ObjectId) -> Result<Object> {
     }
 }
 
-/// Keeps `lease` alive, and returns only once it can no longer be trusted.
-async fn renew(client: &Client, lease: &mut Object) {
+/// Keeps the Lease in `latest` alive, and returns only once it can no longer be trusted.
+async fn renew(client: Client, latest: watch::Sender<Object>) {
+    let lease = &latest.borrow().clone();
     let mut safe_until = Instant::now() + GIVE_UP;
     while Instant::now() < safe_until {
         tokio::time::sleep_until((Instant::now() + RENEWAL).min(safe_until)).await;
         let started = Instant::now();
         // A renewal has a deadline of its own, because work that has timed out or was interrupted
         // must keep its lock while it winds down.
-        let client = client.for_cleanup();
+        let client = client.for_cleanup().urgent();
         let renewal = async {
             match client.get(&lease.id).await? {
                 Some(live) if holder(&live) == holder(lease) => {
@@ -95,7 +118,10 @@ async fn renew(client: &Client, lease: &mut Object) {
             }
         };
         match tokio::time::timeout_at(safe_until, renewal).await {
-            Ok(Ok(Some(next))) => (*lease, safe_until) = (next, started + GIVE_UP),
+            Ok(Ok(Some(next))) => {
+                latest.send_replace(next);
+                safe_until = started + GIVE_UP;
+            }
             Ok(Ok(None)) | Err(_) => return,
             Ok(Err(error)) => tracing::warn!("{error}"),
         }
@@ -113,7 +139,7 @@ async fn release(client: &Client, lease: &Object) -> Result<()> {
     }
 }
 
-fn lease_id(record: &ObjectId) -> ObjectId {
+pub fn lease_id(record: &ObjectId) -> ObjectId {
     let name = format!("{}-{}", record.kind.name.to_lowercase(), record.name);
     Kind::LEASE.within(keys::SYSTEM_NAMESPACE, &names::truncate_with_hash(&name, "", 253))
 }
@@ -129,10 +155,6 @@ fn holder(lease: &Object) -> &str {
 }
 
 fn duration(lease: &Object) -> Duration {
-    lease.body()["spec"]["leaseDurationSeconds"].as_u64().map_or(DURATION, Duration::from_secs)
-}
-
-fn age(lease: &Object) -> Option<Duration> {
-    let renewed = lease.body()["spec"]["renewTime"].as_str()?.parse().ok()?;
-    jiff::Timestamp::now().duration_since(renewed).try_into().ok()
+    let seconds = lease.body()["spec"]["leaseDurationSeconds"].as_u64();
+    seconds.map_or(DURATION, Duration::from_secs)
 }
