@@ -1,6 +1,6 @@
 //! Single faults, through a proxy in front of the real API server.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Duration;
 
 use acceptance::{Scene, on_both_clis, on_one_cli};
@@ -57,6 +57,26 @@ fn a_refresh_that_cannot_read_changes_nothing(scene: &Scene) {
     });
     root.try_apply().fails_with(&["could not list rolebindings", "410 Expired"]);
     assert!(!proxy.take_seen().iter().any(Seen::is_write));
+}
+
+fn a_list_whose_pages_have_expired_starts_again(scene: &Scene) {
+    let root = scene.applied(&team());
+    let proxy = scene.proxy_for(&root);
+    let is_first = AtomicBool::new(true);
+    let page =
+        json!({ "kind": "RoleBindingList", "metadata": { "continue": "more" }, "items": [] });
+    proxy.treat(move |request| {
+        if request.path.contains("continue=more") {
+            Treatment::status(410, "Expired")
+        } else if request.path.contains("/rolebindings") && is_first.swap(false, Ordering::Relaxed)
+        {
+            Treatment::Answer(200, "", page.to_string())
+        } else {
+            Treatment::Pass
+        }
+    });
+    root.plan().exits(0);
+    assert!(proxy.take_seen().iter().any(|request| request.path.contains("continue=more")));
 }
 
 fn transient_faults_are_retried_and_lasting_ones_fail(scene: &Scene) {
@@ -149,9 +169,13 @@ fn a_terminating_namespace_of_the_same_name_is_waited_out(scene: &Scene) {
     assert!(owner(scene).can("list", "Pod/TEAM-dev/"));
 }
 
-fn the_lock_of_a_dead_process_expires(scene: &Scene) {
+fn a_lock_expires_only_when_it_was_seen_not_to_change(scene: &Scene) {
     let root = scene.applied(&tenant(DEV, "timeouts { update = \"2s\" }"));
-    let lease = json!({ "spec": { "holderIdentity": "someone", "leaseDurationSeconds": 4 } });
+    let lease = json!({ "spec": {
+        "holderIdentity": "someone",
+        "leaseDurationSeconds": 4,
+        "renewTime": "2020-01-01T00:00:00.000000Z",
+    } });
     scene.kube.create("Lease/tenancy-system/tenant-TEAM", lease);
     root.edit(DEV, DEV_AND_PROD)
         .try_apply()
@@ -165,7 +189,8 @@ on_both_clis!(
 );
 on_one_cli!(
     a_refresh_that_cannot_read_changes_nothing,
+    a_list_whose_pages_have_expired_starts_again,
     transient_faults_are_retried_and_lasting_ones_fail,
     a_terminating_namespace_of_the_same_name_is_waited_out,
-    the_lock_of_a_dead_process_expires,
+    a_lock_expires_only_when_it_was_seen_not_to_change,
 );

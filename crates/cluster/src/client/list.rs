@@ -11,6 +11,7 @@ use super::transport::Request;
 use crate::error::{Failure, Result};
 
 const PAGE: usize = 1000;
+const UNLIMITED: usize = 0;
 const METADATA_ONLY: &str =
     "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 
@@ -106,10 +107,19 @@ impl Client {
 
     /// Every page, or an error: a part of a list must never pass for the whole.
     pub(crate) async fn list_items(&self, query: &Query) -> Result<Vec<Item>> {
+        match self.list_in_pages(query, PAGE).await {
+            // etcd has compacted the version that the pages were of. In one page, which is how
+            // client-go starts again too, that cannot happen a second time.
+            Err(error) if error.code() == Some(410) => self.list_in_pages(query, UNLIMITED).await,
+            result => result,
+        }
+    }
+
+    async fn list_in_pages(&self, query: &Query, limit: usize) -> Result<Vec<Item>> {
         let mut items = Vec::new();
         let mut token = String::new();
         loop {
-            let request = query.request(PAGE, &token);
+            let request = query.request(limit, &token);
             let page = self.page(&request).await?;
             for text in page.items.unwrap_or_default() {
                 let Named { metadata: Name { name, namespace } } =
