@@ -52,6 +52,9 @@ pub enum Failure {
     NotServed,
     #[error("the answer (HTTP {0}) did not come from Kubernetes; check `host` and any proxy")]
     Foreign(u16),
+    /// The API server could not reach the server that an APIService hands this `apiVersion` to.
+    #[error("the server behind the API {0} is not available; `kubectl get apiservices` says why")]
+    ApiUnavailable(String),
     #[error("{0}")]
     Network(String),
     #[error("no answer in time")]
@@ -105,6 +108,34 @@ impl Error {
         self.code() == Some(403) && self.message().is_some_and(is_of_rbac)
     }
 
+    /// Whether the API server could not reach a webhook that it has to ask.
+    pub fn is_webhook_down(&self) -> bool {
+        let phrases = ["failed calling webhook", "conversion webhook for"];
+        self.message().is_some_and(|message| phrases.iter().any(|it| message.contains(it)))
+    }
+
+    /// Whether the API server will not have this object for now, whoever sends it.
+    pub fn is_rejection(&self) -> bool {
+        // This is how the API server answers an apply that does not fit the schema.
+        let is_misfit = || self.message().is_some_and(|it| it.contains("typed patch object"));
+        match self.code() {
+            Some(400 | 413 | 422) => true,
+            Some(403) => !self.is_forbidden(),
+            Some(500) => is_misfit() || self.is_webhook_down(),
+            _ => false,
+        }
+    }
+
+    /// Whether something beside the API server has failed: Helm, a webhook, or the server behind an
+    /// APIService. All that does not need it still works.
+    pub fn is_of_an_add_on(&self) -> bool {
+        self.is_webhook_down()
+            || matches!(
+                self,
+                Self::Helm(_) | Self::Request { failure: Failure::ApiUnavailable(_), .. }
+            )
+    }
+
     pub fn is_not_served(&self) -> bool {
         matches!(self, Self::Request { failure: Failure::NotServed, .. })
     }
@@ -136,6 +167,16 @@ impl Error {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_object_is_rejected_only_if_no_other_caller_or_attempt_would_help() {
+        assert!(Error::answered(422, "spec.replicas: Invalid value").is_rejection());
+        assert!(Error::answered(403, "pods \"x\" is forbidden: exceeded quota").is_rejection());
+        assert!(Error::answered(500, "failed to create typed patch object").is_rejection());
+        assert!(Error::answered(500, "failed calling webhook \"x\": refused").is_rejection());
+        assert!(!Error::answered(500, "etcdserver: request timed out").is_rejection());
+        assert!(!Error::forbidden().is_rejection());
+    }
 
     #[test]
     fn only_a_refusal_of_rbac_points_to_the_roles() {

@@ -81,6 +81,9 @@ pub enum Refusal {
     Template { origin: Box<TemplateOrigin>, tenant: TenantName, cause: String, outlook: Outlook },
     #[error("{0}")]
     TemplatesUnreadable(String),
+    /// Admission has turned down one of the tenant's objects, or could not be asked.
+    #[error("{cause}")]
+    Rejected { id: ObjectId, cause: String },
     #[error("{id} cannot be stored: {cause}")]
     Unfit { id: ObjectId, cause: String },
     #[error(
@@ -169,6 +172,7 @@ impl Refusal {
             | Self::NotAdopted { .. }
             | Self::OthersSandbox { .. }
             | Self::Unfit { .. }
+            | Self::Rejected { .. }
             | Self::Protected(_)
             | Self::NotEmpty { .. }
             | Self::Queued(_)
@@ -209,6 +213,7 @@ impl Refusal {
             | Self::Inapplicable { id, .. }
             | Self::SecretLost(id)
             | Self::Unfit { id, .. }
+            | Self::Rejected { id, .. }
             | Self::BeingDestroyed(id) => id.to_string(),
             Self::NotEmpty { namespace, .. }
             | Self::Reused { namespace, .. }

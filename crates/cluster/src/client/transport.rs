@@ -123,7 +123,7 @@ impl Transport {
             .get(header::RETRY_AFTER)
             .and_then(|value| value.to_str().ok()?.parse().ok());
         Err(FailedAttempt {
-            error: request.failed(classify(head.status, &body)),
+            error: request.failed(classify(&request.path, head.status, &body)),
             retry_after: seconds.map(|seconds: u16| Duration::from_secs(seconds.into())),
         })
     }
@@ -186,12 +186,16 @@ fn attempts_for(error: &Error) -> u32 {
             _ => 1,
         },
         Failure::Network(_) | Failure::Silent => MAX_ATTEMPTS,
+        Failure::ApiUnavailable(_) => 2,
         Failure::NotServed => 1,
     }
 }
 
 /// Only a 404 in which Kubernetes names the object says that the object is gone.
-fn classify(code: StatusCode, body: &[u8]) -> Failure {
+fn classify(path: &str, code: StatusCode, body: &[u8]) -> Failure {
+    if let Some(api_version) = unavailable_api(path, code, body) {
+        return Failure::ApiUnavailable(api_version);
+    }
     let status: Value = serde_json::from_slice(body).unwrap_or_default();
     let text = |key: &str| status[key].as_str().unwrap_or_default().to_owned();
     let names_object = status["reason"] == "NotFound" && status["details"]["name"].is_string();
@@ -202,6 +206,16 @@ fn classify(code: StatusCode, body: &[u8]) -> Failure {
     }
 }
 
+/// The `apiVersion` in `path`, if the answer is the one that the API server gives for a broken
+/// APIService. That is plain text, as a proxy's answer would be.
+fn unavailable_api(path: &str, code: StatusCode, body: &[u8]) -> Option<String> {
+    let body = String::from_utf8_lossy(body);
+    let is_aggregators = code == StatusCode::SERVICE_UNAVAILABLE
+        && (body.trim() == "service unavailable" || body.contains("error trying to reach service"));
+    let mut parts = path.strip_prefix("/apis/").filter(|_| is_aggregators)?.split(['/', '?']);
+    Some(format!("{}/{}", parts.next()?, parts.next()?))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -209,7 +223,7 @@ mod tests {
     #[test]
     fn an_object_is_gone_only_if_kubernetes_names_it_in_a_404() {
         let is_gone = |body: &str| {
-            let failure = classify(StatusCode::NOT_FOUND, body.as_bytes());
+            let failure = classify("/", StatusCode::NOT_FOUND, body.as_bytes());
             Error::Request { action: String::new(), failure }.is_not_found()
         };
         assert!(is_gone(r#"{"kind": "Status", "reason": "NotFound", "details": {"name": "x"}}"#));
@@ -220,7 +234,19 @@ mod tests {
 
     #[test]
     fn an_answer_that_is_no_status_is_a_proxys() {
-        assert_eq!(classify(StatusCode::CONFLICT, b"conflict"), Failure::Foreign(409));
+        assert_eq!(classify("/", StatusCode::CONFLICT, b"conflict"), Failure::Foreign(409));
+    }
+
+    #[test]
+    fn a_broken_api_service_is_told_from_a_broken_proxy() {
+        let failure = |body: &str| {
+            classify("/apis/example.org/v1?x", StatusCode::SERVICE_UNAVAILABLE, body.as_bytes())
+        };
+        assert_eq!(
+            failure("service unavailable\n"),
+            Failure::ApiUnavailable("example.org/v1".into())
+        );
+        assert_eq!(failure("<h1>Service Unavailable</h1>"), Failure::Foreign(503));
     }
 
     #[test]

@@ -6,7 +6,7 @@ use tenancy_core::diff::{ObservedTemplated, ObservedTemplates, RenderedTemplates
 use tenancy_core::guardrail::ClusterDefaults;
 use tenancy_core::object::ObjectId;
 use tenancy_core::ownership::NamespaceOwnership;
-use tenancy_core::refusal::Outcome;
+use tenancy_core::refusal::{Outcome, Refusal};
 use tenancy_core::resolve::ResolvedTenant;
 use tenancy_core::template::{Rendering, TemplatedObject, Wanted};
 
@@ -33,6 +33,13 @@ pub async fn observe(
         Ok(Err(refusals)) => Ok((ObservedTemplates::Refused(refusals), None)),
         Err(error) if error.is_forbidden() && reader.mode != Mode::Refresh => {
             Ok((ObservedTemplates::Forbidden { wanted, cause: error.to_string() }, Some(error)))
+        }
+        // If this failed the refresh, no plan could take anyone's access away until it is mended.
+        Err(error) if error.is_of_an_add_on() => {
+            let title = format!("Tenant {}: its templates are not checked", tenant.name);
+            reader.store.warnings.add(title, error.to_string());
+            let refusal = Refusal::TemplatesUnreadable(error.to_string());
+            Ok((ObservedTemplates::Refused(refusal.into()), None))
         }
         Err(error) => Err(error),
     }

@@ -24,7 +24,7 @@ pub async fn stop_syncing(client: &Client, write: &TemplatedWrite) -> Result<Out
 /// and must not fail the write of a record that many tenants share.
 fn outcome_of(write: &TemplatedWrite, result: Result<()>) -> Result<Outcome> {
     let Err(error) = result else { return Ok(Ok(())) };
-    let is_rejection = is_rejection(&error);
+    let is_rejection = error.is_rejection();
     let error = if write.desired.sensitive { without_values(error) } else { error };
     if !is_rejection {
         return Err(error);
@@ -74,20 +74,11 @@ async fn disown_update(client: &Client, object: &Object) -> Result<()> {
     client.replace(&object).await.map(drop)
 }
 
-/// Whether the API server will not have this object, whoever sends it and however often.
-fn is_rejection(error: &Error) -> bool {
-    match error.code() {
-        Some(400 | 413 | 422) => true,
-        Some(403) => !error.is_forbidden(),
-        // This is how the API server answers an apply that does not fit the schema.
-        Some(500) => error.message().is_some_and(|message| message.contains("typed patch object")),
-        _ => false,
-    }
-}
-
-/// The API server quotes the values that it refuses. RBAC's refusals quote none.
+/// The API server quotes the values that it refuses. RBAC's refusals quote none, and neither
+/// does the failure to reach a webhook.
 fn without_values(mut error: Error) -> Error {
     if !error.is_forbidden()
+        && !error.is_webhook_down()
         && let Error::Request { failure: Failure::Status { message, .. }, .. } = &mut error
     {
         *message = "the reason is withheld, for it can quote a sensitive value".into();
@@ -98,15 +89,6 @@ fn without_values(mut error: Error) -> Error {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn an_object_is_rejected_only_if_no_other_caller_or_attempt_would_help() {
-        assert!(is_rejection(&Error::answered(422, "spec.replicas: Invalid value")));
-        assert!(is_rejection(&Error::answered(403, "pods \"x\" is forbidden: exceeded quota")));
-        assert!(is_rejection(&Error::answered(500, "failed to create typed patch object")));
-        assert!(!is_rejection(&Error::answered(500, "etcdserver: request timed out")));
-        assert!(!is_rejection(&Error::forbidden()));
-    }
 
     #[test]
     fn the_reason_is_withheld_unless_it_is_a_missing_right() {

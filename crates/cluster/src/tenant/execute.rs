@@ -7,7 +7,7 @@ use tenancy_core::diff::templated::is_templated_for;
 use tenancy_core::diff::{Action, ChangeSet, Extent, Stage, Step, emptiness, without_effect};
 use tenancy_core::object::{Kind, Object, ObjectId, elements};
 use tenancy_core::record::Status;
-use tenancy_core::refusal::{Outcome, Refusals};
+use tenancy_core::refusal::{Outcome, Refusal, Refusals};
 
 use super::purge;
 use crate::client::Client;
@@ -55,8 +55,16 @@ struct Run<'a> {
 
 impl Run<'_> {
     async fn step(&mut self, step: &Step) -> Result<Outcome> {
-        let actions: Vec<_> =
-            step.changes.iter().map(|change| Box::pin(self.act(&change.action))).collect();
+        let act = async |action: &Action| match Box::pin(self.act(action)).await {
+            // This is one tenant's trouble. As an error it would fail the write of a record that
+            // many tenants share, and Terraform would then skip every tenant that depends on that.
+            Err(error) if error.is_rejection() && step.stage != Stage::Revoke => {
+                let id = action.id().clone();
+                Ok(Err(Refusal::Rejected { id, cause: error.to_string() }.into()))
+            }
+            result => result,
+        };
+        let actions: Vec<_> = step.changes.iter().map(|change| act(&change.action)).collect();
         let written = or_refuse!(all_outcomes(actions).await?).into_iter().flatten();
         self.written.extend(written.map(|object| (object.id.clone(), object)));
 
