@@ -9,9 +9,13 @@ use tenancy_core::{keys, template};
 use crate::client::Client;
 use crate::error::{Error, Failure, Result};
 
-/// Applies the object on the server's side.
-pub async fn write(client: &Client, write: &TemplatedWrite) -> Result<Outcome> {
-    outcome_of(write, send(client, write).await)
+/// Applies the object on the server's side. `live` is the latest version of `write.live`.
+pub async fn write(
+    client: &Client,
+    write: &TemplatedWrite,
+    live: Option<&Object>,
+) -> Result<Outcome> {
+    outcome_of(write, send(client, write, live).await)
 }
 
 /// Leaves the live object to the tenant's members.
@@ -41,8 +45,8 @@ pub async fn unprotect(client: &Client, object: &Object) -> Result<()> {
     client.replace(&unprotected).await.map(drop)
 }
 
-async fn send(client: &Client, write: &TemplatedWrite) -> Result<()> {
-    let TemplatedWrite { desired, live, drift, immutable_field, .. } = write;
+async fn send(client: &Client, write: &TemplatedWrite, live: Option<&Object>) -> Result<()> {
+    let TemplatedWrite { desired, drift, immutable_field, .. } = write;
     match live {
         Some(live) if immutable_field.is_some() => client.delete_and_wait(live).await?,
         // A server-side apply leaves the fields that others have added, so an update removes those

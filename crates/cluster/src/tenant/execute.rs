@@ -98,7 +98,8 @@ impl Run<'_> {
                 Some(namespace)
             }
             Action::ApplyTemplated(write) => {
-                return Ok(templates::write(client, write).await?.map(|()| None));
+                let live = write.live.as_ref().map(|live| self.latest(live));
+                return Ok(templates::write(client, write, live).await?.map(|()| None));
             }
             Action::StopSyncing(write) => {
                 return Ok(templates::stop_syncing(client, write).await?.map(|()| None));

@@ -152,6 +152,12 @@ impl ChangeSet {
         self.steps.iter().filter(move |step| step.stage == stage).flat_map(|step| &step.changes)
     }
 
+    /// Only the steps that take access away.
+    pub fn into_revocation(mut self) -> Self {
+        self.steps.retain(|step| step.stage == Stage::Revoke);
+        Self { steps: self.steps, ..Self::default() }
+    }
+
     pub fn refusals(&self) -> impl Iterator<Item = &Refusal> {
         self.template_refusals.iter().chain(&self.namespace_refusals)
     }

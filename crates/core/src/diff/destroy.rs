@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::namespace_deletion::{Fate, Removals};
-use super::{Action, ChangeSet, Contents, Extent, Reason, Stage, Step, revocation};
+use super::{Action, Change, ChangeSet, Contents, Extent, Reason, Stage, Step, revocation};
 use crate::keys;
 use crate::kinds::is_rendered;
 use crate::model::{Deletion, Tenant};
@@ -38,22 +38,17 @@ pub fn destroy(
 ) -> ChangeSet {
     let tenant = private_state.tenant.as_str();
     let mut changes = starting_from(status, removals, &observed.contents);
-    revocation::from_leaving(
-        &observed.bindings,
-        &status.members,
-        &HeldNamespaces::new(),
-        &mut changes,
-    );
-    let cluster_roles = observed.cluster_roles.iter().filter(|object| is_rendered(object));
-    let revocations =
-        cluster_roles.map(|object| Action::Revoke(object.clone()).because(Reason::Unwanted));
-    changes.push(Step::new(Stage::Revoke, revocations));
-    changes.push(delete_outside(Stage::Revoke, tenant, status, |id| id.kind.is_binding()));
+    let inside =
+        revocation::from_leaving(&observed.bindings, &status.members, &HeldNamespaces::new());
+    let cluster_roles = (observed.cluster_roles.iter().filter(|object| is_rendered(object)))
+        .map(|object| Action::Revoke(object.clone()).because(Reason::Unwanted));
+    let outside = delete_outside(tenant, status, |id| id.kind.is_binding());
+    changes.push(Step::new(Stage::Revoke, inside.into_iter().chain(cluster_roles).chain(outside)));
 
     removals.add_to(tenant, &mut changes);
     if private_state.purge_on_delete && changes.status_after.queued().next().is_none() {
         let should_delete = |id: &ObjectId| !id.kind.is_binding() && !holds_data(&id.kind);
-        changes.push(delete_outside(Stage::Removal, tenant, status, should_delete));
+        changes.push(Step::new(Stage::Removal, delete_outside(tenant, status, should_delete)));
     }
     changes
 }
@@ -79,7 +74,8 @@ pub fn approve(record: &Record, removals: &Removals, contents: &Contents) -> Cha
         let is_purged = !queued_by_destroy(record).is_empty();
         let should_delete =
             |id: &ObjectId| id.kind.is_binding() || (is_purged && !holds_data(&id.kind));
-        changes.push(delete_outside(Stage::Removal, record.name(), status, should_delete));
+        changes
+            .push(Step::new(Stage::Removal, delete_outside(record.name(), status, should_delete)));
     }
     changes
 }
@@ -123,13 +119,13 @@ fn starting_from(status: &Status, removals: &Removals, contents: &Contents) -> C
     }
 }
 
-/// Deletes what `should_delete` picks among the objects that templates made outside the tenant's namespaces.
+/// Deletes what `should_delete` picks among the objects that templates made outside the tenant's
+/// namespaces.
 fn delete_outside(
-    stage: Stage,
     tenant: &str,
     status: &Status,
     should_delete: impl Fn(&ObjectId) -> bool,
-) -> Step {
+) -> Vec<Change> {
     let own: BTreeSet<_> = own_cluster_roles(status).collect();
     let is_outside = |id: &ObjectId| {
         id.namespace.as_deref().is_none_or(|name| !status.namespaces.contains_key(name))
@@ -142,5 +138,5 @@ fn delete_outside(
         Action::DeleteTemplated { id: id.clone(), tenant: tenant.to_owned() }
             .because(Reason::Unwanted)
     };
-    Step::new(stage, ids.map(deletion))
+    ids.map(deletion).collect()
 }

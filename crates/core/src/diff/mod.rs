@@ -8,6 +8,7 @@
 //! | File | Decides |
 //! |---|---|
 //! | `revocation` | Who loses access, in the provider's bindings and in other people's |
+//! | `templated_bindings` | Who loses access that a template has granted |
 //! | `foreign` | Which of other people's objects open the tenant |
 //! | `limits` | In what order quotas change, so that a budget is never exceeded |
 //! | `templated`, `pruning` | Which objects of templates are written, and which are deleted |
@@ -25,6 +26,7 @@ mod observation;
 mod pruning;
 mod revocation;
 pub mod templated;
+mod templated_bindings;
 
 use std::collections::BTreeSet;
 
@@ -34,7 +36,7 @@ pub use self::observation::{
     Contents, Objects, Observation, ObservedTemplated, ObservedTemplates, RenderedTemplates,
 };
 use self::pruning::Pruning;
-pub use self::revocation::{departed, without_effect};
+pub use self::revocation::{departed, of_former_members, without_effect};
 use crate::compare::differences;
 use crate::keys;
 use crate::kinds::is_rendered;
@@ -94,25 +96,13 @@ pub fn diff(
     let removals = operation.removals(tenant, ownership);
     let mut live = LiveObjects::new(observed);
     let mut changes = ChangeSet::default();
-    let all_members = &status.members | &tenant.members;
+    let set_up = namespaces_with_access(&live, ownership, operation);
+    let rendered = match &observed.templates {
+        ObservedTemplates::Rendered(rendered) => Some(rendered),
+        ObservedTemplates::Refused(_) | ObservedTemplates::Forbidden { .. } => None,
+    };
 
-    let foreign = foreign::changes(
-        tenant,
-        &observed.objects,
-        ownership,
-        &observed.peer_namespaces,
-        &mut changes.warnings,
-    );
-    let set_up = namespaces_with_access(&live);
-    revocation::from_leaving(
-        &observed.leaving_bindings,
-        &all_members,
-        &ownership.held,
-        &mut changes,
-    );
-    revocation::from_staying(tenant, desired, &all_members, &mut live, &mut changes);
-    changes.push(Step::new(Stage::Revoke, foreign));
-
+    add_revocation(tenant, desired, status, observed, rendered, &mut live, &mut changes);
     add_namespaces(desired, ownership, &mut changes);
     limits::add(desired, ownership, &live, &mut changes);
 
@@ -144,6 +134,46 @@ pub fn diff(
         changes.extent = Extent::Nothing;
     }
     changes
+}
+
+/// The part of [`diff`] that takes access away, as far as it can be told without the templates.
+/// `observed` needs to have only the bindings.
+pub fn revocations(
+    tenant: &ResolvedTenant<'_>,
+    desired: &Desired,
+    status: &Status,
+    observed: &Observation,
+) -> ChangeSet {
+    let mut live = LiveObjects::new(observed);
+    let mut changes = ChangeSet::default();
+    add_revocation(tenant, desired, status, observed, None, &mut live, &mut changes);
+    changes
+}
+
+/// Adds the stage [`Stage::Revoke`].
+fn add_revocation(
+    tenant: &ResolvedTenant<'_>,
+    desired: &Desired,
+    status: &Status,
+    observed: &Observation,
+    rendered: Option<&RenderedTemplates>,
+    live: &mut LiveObjects,
+    changes: &mut ChangeSet,
+) {
+    let Observation { ownership, objects, leaving_bindings, peer_namespaces, .. } = observed;
+    let all_members = &status.members | &tenant.members;
+    let (staying, last) = revocation::from_staying(tenant, desired, &all_members, live);
+    let first = [
+        templated_bindings::changes(tenant, objects, ownership, rendered),
+        foreign::changes(tenant, objects, ownership, peer_namespaces, &mut changes.warnings),
+        revocation::from_leaving(leaving_bindings, &all_members, &ownership.held),
+        staying,
+    ];
+    // A binding that is deleted need not lose its subjects too, and the deletions come first.
+    let mut seen = BTreeSet::new();
+    let first = first.into_iter().flatten().filter(|it| seen.insert(it.action.id().clone()));
+    changes.push(Step::new(Stage::Revoke, first));
+    changes.push(Step::new(Stage::Revoke, last));
 }
 
 /// The addresses of the tenant's own ClusterRoles and their bindings. The record lists them,
@@ -199,10 +229,20 @@ impl LiveObjects {
     }
 }
 
-/// The namespaces in which the provider has granted access before.
-fn namespaces_with_access(live: &LiveObjects) -> BTreeSet<Option<String>> {
+/// The namespaces in which the provider has granted access before. `None` stands for the tenant's
+/// own ClusterRoles, which no template's limits bear on.
+fn namespaces_with_access(
+    live: &LiveObjects,
+    ownership: &NamespaceOwnership,
+    operation: Operation<'_>,
+) -> BTreeSet<Option<String>> {
     let bindings = live.objects.values().filter(|object| object.id.kind == Kind::ROLE_BINDING);
-    bindings.filter(|binding| is_rendered(binding)).map(|it| it.id.namespace.clone()).collect()
+    let with_bindings = bindings.filter(|it| is_rendered(it)).map(|it| it.id.namespace.clone());
+    // Someone may have deleted every binding of a namespace that an earlier apply has finished.
+    let finished = ownership.live_held().filter(|namespace| {
+        matches!(operation, Operation::Update(private_state) if private_state.lists(namespace))
+    });
+    with_bindings.chain(finished.map(|it| Some(it.id.name.clone()))).chain([None]).collect()
 }
 
 /// One step for each namespace, in the order of their names. So if two tenants want the same

@@ -1,4 +1,5 @@
 //! Decides what becomes of an object that a template has made, and that none wants any more.
+//! Bindings are not decided here, because they always go: see `templated_bindings`.
 
 use super::namespace_deletion::Removals;
 use super::{Action, Operation, Reason, Stage, Step};
@@ -44,10 +45,7 @@ impl<'a> Pruning<'a> {
     /// The step that deletes `object` or lets go of it, or `None` if that is put off.
     pub fn step_for(self, object: &Object) -> Option<Step> {
         let id = &object.id;
-        // A binding grants access, and so is deleted whichever namespace it was made for.
-        let may_be_in_use = self.keeps_a_leaving_namespace
-            && !self.ownership.is_inside(id)
-            && !id.kind.is_binding();
+        let may_be_in_use = self.keeps_a_leaving_namespace && !self.ownership.is_inside(id);
         let is_kept_as_data = holds_data(&id.kind) && !self.prune_data;
         let would_lose_data = holds_data(&id.kind) && self.prune_data;
         if self.is_repair && (may_be_in_use || would_lose_data) {

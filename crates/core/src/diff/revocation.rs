@@ -2,6 +2,15 @@
 //!
 //! An owner can bind roles to themselves. So whoever loses a role is also taken out of the
 //! RoleBindings that the provider did not make.
+//!
+//! Nothing may hold a revocation up. So nearly all of it is one step, in which a binding that cannot
+//! be changed keeps no other in place. And an apply does not wait for the whole diff:
+//!
+//! | When | What | Needs |
+//! |---|---|---|
+//! | Before anything else | [`of_former_members`] | The members in Terraform's state |
+//! | Before the templates are rendered | [`revocations`](super::revocations) | The lock and the records |
+//! | With all other changes | The same again, and what the templates no longer grant | Everything |
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -10,12 +19,13 @@ use serde_json::Value;
 use super::{Action, Change, ChangeSet, LiveObjects, Reason, Stage, Step};
 use crate::compare::differences;
 use crate::kinds::is_rendered;
-use crate::model::{Member, Subject};
+use crate::model::{Member, Role, Subject};
 use crate::object::{Kind, Object, elements};
 use crate::rbac::parse_subject;
 use crate::record::HeldNamespaces;
 use crate::render::{Desired, binding_name};
 use crate::resolve::{Grantee, ResolvedTenant};
+use crate::template::is_kept_in_sync;
 
 /// Those who were members `before`, and `now` are none or have a lower role.
 pub fn departed(before: &BTreeSet<Member>, now: &BTreeSet<Member>) -> BTreeSet<Subject> {
@@ -36,6 +46,33 @@ pub fn without_effect(object: &Object) -> Object {
     emptied
 }
 
+/// Takes those who were members `before` out of the `bindings` of the roles that they do not have
+/// `now`, and out of other people's bindings. It leaves those of templates alone.
+pub fn of_former_members(
+    before: &BTreeSet<Member>,
+    now: &BTreeSet<Member>,
+    bindings: &[Object],
+) -> ChangeSet {
+    let departed = departed(before, now);
+    // A member whose role is only lowered keeps what their new role, or any member, gets.
+    let is_still_theirs = |binding: &Object, subject: &Subject| {
+        let is_for =
+            |role: Role| binding.id.name.starts_with(&binding_name(&Grantee::Members(role), ""));
+        let is_above = |role: Role| Role::ALL.iter().any(|&higher| higher < role && is_for(higher));
+        is_rendered(binding) && now.iter().any(|it| it.subject == *subject && !is_above(it.role))
+    };
+    let trimmed = |binding: &Object| {
+        trim(binding, |_, subject| {
+            departed.iter().any(|gone| gone.is_same_as(subject))
+                && !is_still_theirs(binding, subject)
+        })
+    };
+    let bindings = bindings.iter().filter(|binding| !is_kept_in_sync(binding));
+    let mut changes = ChangeSet::default();
+    changes.push(Step::new(Stage::Revoke, bindings.filter_map(trimmed)));
+    changes
+}
+
 /// Takes away all access that `members` have by the `bindings` of namespaces that leave. The
 /// service accounts of the namespaces that are `staying` lose theirs too, because members can still
 /// use those accounts' tokens.
@@ -43,8 +80,7 @@ pub(super) fn from_leaving(
     bindings: &[Object],
     members: &BTreeSet<Member>,
     staying: &HeldNamespaces,
-    changes: &mut ChangeSet,
-) {
+) -> Vec<Change> {
     let must_go = |namespace: &str, subject: &Subject| match subject.service_account_namespace() {
         // What runs in the namespace keeps the roles that it was given there.
         Some(home) if home == namespace => false,
@@ -52,21 +88,20 @@ pub(super) fn from_leaving(
         _ => members.iter().any(|member| member.subject.is_same_as(subject)),
     };
     let (own, others): (Vec<_>, Vec<_>) = bindings.iter().partition(|binding| is_rendered(binding));
-    let trimmed = others.into_iter().filter_map(|binding| trim_foreign(binding, must_go));
+    let trimmed = others.into_iter().filter_map(|binding| trim(binding, must_go));
     let revoked =
         own.into_iter().map(|binding| Action::Revoke(binding.clone()).because(Reason::NotDrift));
-    // This is one step, so that a binding which cannot be changed keeps no other in place.
-    changes.push(Step::new(Stage::Revoke, trimmed.chain(revoked)));
+    trimmed.chain(revoked).collect()
 }
 
-/// Cuts the `live` bindings down to the `desired` ones. `all_members` has all who may have had access.
+/// Cuts the `live` bindings down to the `desired` ones. `all_members` has all who may have had
+/// access. The second list of changes has to wait for the first.
 pub(super) fn from_staying(
     tenant: &ResolvedTenant<'_>,
     desired: &Desired,
     all_members: &BTreeSet<Member>,
     live: &mut LiveObjects,
-    changes: &mut ChangeSet,
-) {
+) -> (Vec<Change>, Vec<Change>) {
     let departed = departed(all_members, &tenant.members);
     let lowered: Vec<_> =
         (live.unwanted(desired).filter(|object| object.id.kind == Kind::ROLE_BINDING))
@@ -87,9 +122,10 @@ pub(super) fn from_staying(
             None if is_rendered(binding) => {
                 of_provider.push(Action::Revoke(binding.clone()).because(Reason::Unwanted));
             }
-            None => of_others.extend(trim_foreign(binding, must_go)),
+            None => of_others.extend(trim(binding, must_go)),
         }
     }
+    let lowered_in: BTreeSet<_> = lowered.iter().map(|(name, _)| (*name).to_owned()).collect();
 
     for Change { action, .. } in &of_provider {
         live.changed.insert(action.id().clone());
@@ -100,10 +136,14 @@ pub(super) fn from_staying(
             _ => live.objects.remove(action.id()),
         };
     }
-    // The provider's own bindings go last. If this run dies, they are what tells the next one
-    // whose role was lowered.
-    changes.push(Step::new(Stage::Revoke, of_others));
-    changes.push(Step::new(Stage::Revoke, of_provider));
+    // Where the platform has lowered a role, the provider's own bindings go last. If this run dies,
+    // they are all that tells the next one who has to leave the other bindings there.
+    let (last, first): (Vec<_>, Vec<_>) = of_provider.into_iter().partition(|change| {
+        let namespace = change.action.id().namespace.as_deref();
+        let is_there = |other: &Change| other.action.id().namespace.as_deref() == namespace;
+        lowered_in.contains(namespace.unwrap_or_default()) && of_others.iter().any(is_there)
+    });
+    ([of_others, first].concat(), last)
 }
 
 /// The `members` whose role loses a ClusterRole when the provider's `binding` is deleted, each with
@@ -136,8 +176,8 @@ fn cut_down(binding: &Object, wanted: &Object) -> Option<Change> {
     Some(action.because(Reason::Differs(differences(wanted, binding))))
 }
 
-/// Takes those who `must_go` from a namespace out of someone else's binding there.
-fn trim_foreign(binding: &Object, must_go: impl Fn(&str, &Subject) -> bool) -> Option<Change> {
+/// Takes those who `must_go` from a namespace out of a binding there.
+pub(super) fn trim(binding: &Object, must_go: impl Fn(&str, &Subject) -> bool) -> Option<Change> {
     let namespace = binding.id.namespace.as_deref().unwrap_or_default();
     let stays = |entry: &Value| {
         parse_subject(entry, namespace).is_none_or(|subject| !must_go(namespace, &subject))

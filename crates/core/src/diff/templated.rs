@@ -38,6 +38,16 @@ pub fn is_templated_for(object: &Object, tenant: &str) -> bool {
     object.label(keys::TEMPLATE).is_some() && object.label(keys::TENANT) == Some(tenant)
 }
 
+/// Whether a template made `object` for `tenant`, or for one that had its namespace before.
+pub(super) fn is_own(
+    object: &Object,
+    tenant: &ResolvedTenant<'_>,
+    ownership: &NamespaceOwnership,
+) -> bool {
+    is_templated_for(object, &tenant.name)
+        || (object.label(keys::TEMPLATE).is_some() && ownership.is_inside(&object.id))
+}
+
 impl ObservedTemplated {
     /// Whether the object would be written as it is rendered now.
     pub fn would_be_written(&self, ownership: &NamespaceOwnership) -> bool {
@@ -117,7 +127,8 @@ fn add_rendered(
     }
 
     let mut wanted = rendered.wanted.clone();
-    for object in rendered.dropped.iter().filter(|object| context.is_own(object)) {
+    let dropped = rendered.dropped.iter().filter(|object| !object.id.kind.is_binding());
+    for object in dropped.filter(|object| context.is_own(object)) {
         match pruning.step_for(object) {
             Some(step) => changes.push(step),
             // It is put off, so the record must go on listing it.
@@ -200,10 +211,8 @@ impl Context<'_> {
         Ok(Some(Action::ApplyTemplated(Box::new(write)).because(reason)))
     }
 
-    /// Whether a template made `object` for this tenant, or for one that had its namespace before.
     fn is_own(self, object: &Object) -> bool {
-        is_templated_for(object, &self.tenant.name)
-            || (object.label(keys::TEMPLATE).is_some() && self.ownership.is_inside(&object.id))
+        is_own(object, self.tenant, self.ownership)
     }
 
     /// Refuses to write over an object that someone else has made.

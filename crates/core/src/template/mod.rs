@@ -13,6 +13,6 @@ mod wanted;
 pub use self::drift::{FieldDrift, drift, repaired};
 pub use self::immutable::{holds_data, immutable_change};
 pub use self::parameters::{Parameters, TemplateUse};
-pub use self::place::{TemplatedObject, place};
+pub use self::place::{TemplatedObject, is_kept_in_sync, place};
 pub use self::privileges::added_privilege;
 pub use self::wanted::{Rendering, Wanted};

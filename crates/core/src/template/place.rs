@@ -122,6 +122,15 @@ pub fn place(
     Ok(templated.made_from(&content))
 }
 
+/// Whether `object` has the marks that [`place`] gives an object which is kept in sync. Unlike a
+/// label, they name the object, and so are not true of a copy that a controller has made.
+pub fn is_kept_in_sync(object: &Object) -> bool {
+    let own = format!("{}/{}", object.id.kind.name, object.id.name);
+    let names_it = |key| object.annotation(key) == Some(&own);
+    object.label(keys::TEMPLATE).is_some()
+        && [keys::PROTECTED, keys::SHARED_WITH_OTHERS].into_iter().any(names_it)
+}
+
 fn check_reach(
     id: &ObjectId,
     namespace: &str,

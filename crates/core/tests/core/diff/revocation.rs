@@ -1,7 +1,8 @@
 use serde_json::json;
-use tenancy_core::diff::{Extent, Stage};
+use tenancy_core::diff::{Extent, Stage, of_former_members};
+use tenancy_core::object::Kind;
 
-use super::FORBIDDEN;
+use super::{FORBIDDEN, SETTINGS};
 use crate::simulation::{Cluster, Config, all, id, stage, subjects};
 
 const BY_HAND: &str = "RoleBinding/team-dev/by-hand";
@@ -11,7 +12,7 @@ fn without_editors(config: &Config) -> Config {
 }
 
 #[test]
-fn a_former_member_leaves_other_peoples_bindings_before_the_providers() {
+fn a_former_member_leaves_other_peoples_bindings_too() {
     let mut cluster = Cluster::with(&Config::default());
     cluster.bind(BY_HAND, "edit", &["ann", "bob"]);
     let next = without_editors(&Config::default());
@@ -40,7 +41,17 @@ fn a_lower_role_loses_what_it_bound_to_itself_and_a_higher_one_keeps_it() {
 fn a_cluster_role_that_the_platform_takes_from_owners_goes_from_their_own_bindings_too() {
     let mut cluster = Cluster::with(&Config::default());
     cluster.bind(BY_HAND, "admin", &["ann", "bob"]);
-    cluster.apply(&Config::default().set("platform.tenant_roles.default.owner", ["view"]));
+    let next = Config::default().set("platform.tenant_roles.default.owner", ["view"]);
+    let steps = cluster.plan(&next).into_revocation().steps;
+    let first_of_each: Vec<_> = steps.iter().map(|step| step.changes[0].to_string()).collect();
+    assert_eq!(
+        first_of_each,
+        [
+            format!("remove subjects from {BY_HAND}"),
+            "delete RoleBinding/team-dev/tenancy-owner-admin".into()
+        ]
+    );
+    cluster.apply(&next);
     assert_eq!(subjects(cluster.get(BY_HAND)), ["bob"]);
     assert!(!cluster.has("RoleBinding/team-dev/tenancy-owner-admin"));
 }
@@ -110,4 +121,76 @@ fn no_binding_of_a_namespace_that_leaves_waits_for_another() {
     let changes = cluster.plan_destroy(&Config::default());
     assert_eq!(changes.steps[0].changes.len(), 5);
     assert_eq!(changes.stage(Stage::Revoke).count(), 5);
+}
+
+#[test]
+fn the_state_alone_tells_who_leaves_which_binding() {
+    let config = Config::default().set("tenant.access_control.viewers.users", ["ann", "cy"]);
+    let mut cluster = Cluster::with(&config);
+    cluster.bind(BY_HAND, "edit", &["ann", "bob", "cy"]);
+    let next = without_editors(&config).set("tenant.access_control.owners", json!({}));
+    let bindings: Vec<_> = cluster.of_kind(&Kind::ROLE_BINDING).cloned().collect();
+    let changes = of_former_members(&config.tenant.members(), &next.tenant.members(), &bindings);
+    assert_eq!(changes.steps.len(), 1);
+    cluster.execute(&changes);
+    let left: Vec<_> = cluster.of_kind(&Kind::ROLE_BINDING).map(subjects).collect();
+    assert_eq!(left, [vec!["cy"], vec![], vec![], vec!["ann", "cy"]]);
+}
+
+const SUPPORT: &str = "RoleBinding/team-dev/support";
+
+fn binding_for(users: &[&str]) -> String {
+    let subjects: Vec<_> =
+        users.iter().map(|name| json!({ "kind": "User", "name": name })).collect();
+    let binding = json!({
+        "apiVersion": "rbac.authorization.k8s.io/v1",
+        "kind": "RoleBinding",
+        "metadata": { "name": "support" },
+        "subjects": subjects,
+    });
+    binding.to_string()
+}
+
+#[test]
+fn what_a_template_no_longer_grants_goes_before_any_of_its_objects_is_written() {
+    let cluster = Cluster::with(&Config::default().manifests(&[&binding_for(&["sam", "sue"])]));
+    let revoked = |manifests: &[&str]| {
+        stage(&cluster.plan(&Config::default().manifests(manifests)), Stage::Revoke)
+    };
+    assert_eq!(revoked(&[SETTINGS]), [format!("delete {SUPPORT}")]);
+    assert_eq!(
+        revoked(&[SETTINGS, &binding_for(&["sue", "sid"])]),
+        [format!("remove subjects from {SUPPORT}")]
+    );
+    assert_eq!(revoked(&[&binding_for(&["sam", "sue", "sid"])]), [""; 0]);
+}
+
+#[test]
+fn the_binding_of_a_template_that_leaves_goes_though_another_is_broken_and_the_record_is_lost() {
+    let with_binding = Config::default().manifests(&[&binding_for(&["sam"])]);
+    let mut cluster = Cluster::with(&with_binding);
+    cluster.status.inventory.clear();
+    let broken = Config::default().manifests(&[FORBIDDEN]);
+    assert_eq!(stage(&cluster.plan(&broken), Stage::Revoke), [""; 0]);
+
+    let another =
+        broken.set("template.name", "other").set("tenant.template", json!([{ "name": "other" }]));
+    cluster.execute(&cluster.plan(&another));
+    assert!(!cluster.has(SUPPORT));
+}
+
+#[test]
+fn a_broken_template_keeps_no_deleted_role_or_binding_from_being_repaired() {
+    let config = Config::default().set("tenant.storage_classes", json!({}));
+    let mut cluster = Cluster::with(&config);
+    let deleted = [
+        "ClusterRole/tenancy-classes-team",
+        "RoleBinding/team-dev/tenancy-owner-admin",
+        "RoleBinding/team-dev/tenancy-editor-edit",
+    ];
+    for address in deleted {
+        cluster.delete(&id(address));
+    }
+    cluster.execute(&cluster.plan(&config.manifests(&[FORBIDDEN])));
+    assert_eq!(deleted.map(|address| cluster.has(address)), [true; 3]);
 }
