@@ -87,6 +87,7 @@ fn of_refusal(summary: &str, type_name: &str, refusal: &Refusal) -> Diagnostic {
         }
         Refusal::OwnedElsewhere { .. }
         | Refusal::NotAdopted { .. }
+        | Refusal::Restored { .. }
         | Refusal::OthersSandbox { .. } => diagnostic.at("namespaces"),
         _ => diagnostic,
     }

@@ -36,6 +36,9 @@ impl Drift {
                 Reason::NoLongerListed => {
                     "held by the tenant, whose record no longer lists it".to_owned()
                 }
+                Reason::Unrecorded => {
+                    "not held by the tenant, but its members may have access there".to_owned()
+                }
                 Reason::NotDrift => continue,
             };
             self.add(action.id(), difference);

@@ -53,6 +53,12 @@ pub enum Refusal {
     )]
     NotAdopted { namespace: NamespaceName, tenant: TenantName },
     #[error(
+        "namespace {namespace} exists already, and tenant {tenant} did not make it, though it has \
+         the tenant's labels. If it comes from a backup, run `tenancy restore`; or else list it in \
+         `adopt`, or delete it"
+    )]
+    Restored { namespace: NamespaceName, tenant: TenantName },
+    #[error(
         "{user} would get {namespace}, which is the sandbox of {former}; give them another in \
          `sandboxes.names`, or list its full name in `adopt` if they are the same person"
     )]
@@ -170,6 +176,7 @@ impl Refusal {
         match self {
             Self::Record(_)
             | Self::NotAdopted { .. }
+            | Self::Restored { .. }
             | Self::OthersSandbox { .. }
             | Self::Unfit { .. }
             | Self::Rejected { .. }
@@ -220,6 +227,7 @@ impl Refusal {
             | Self::LostInMove { namespace, .. } => Kind::NAMESPACE.named(namespace).to_string(),
             Self::OwnedElsewhere { namespace, .. }
             | Self::NotAdopted { namespace, .. }
+            | Self::Restored { namespace, .. }
             | Self::OthersSandbox { namespace, .. }
             | Self::Reserved { namespace, .. }
             | Self::Terminating { namespace, .. } => Kind::NAMESPACE.named(namespace).to_string(),

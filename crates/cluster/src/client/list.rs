@@ -3,6 +3,7 @@
 use http::Method;
 use serde::Deserialize;
 use serde_json::value::RawValue;
+use tenancy_core::keys;
 use tenancy_core::object::{Kind, Object, ObjectId};
 
 use super::Client;
@@ -39,6 +40,11 @@ impl Query {
         Self { labels: Some(selector.to_owned()), ..self }
     }
 
+    /// Only what has the label of `tenant`.
+    pub fn of_tenant(self, tenant: &str) -> Self {
+        self.labelled(&format!("{}={tenant}", keys::TENANT))
+    }
+
     pub fn metadata_only(self) -> Self {
         Self { metadata_only: true, ..self }
     }
@@ -64,6 +70,8 @@ impl Query {
 pub(crate) struct Item {
     pub namespace: Option<String>,
     pub name: String,
+    /// The value of its label `tenancy.tf/tenant`.
+    pub tenant: Option<String>,
     text: Box<RawValue>,
 }
 
@@ -91,13 +99,20 @@ struct PageMetadata {
 
 #[derive(Deserialize)]
 struct Named {
-    metadata: Name,
+    metadata: Metadata,
 }
 
 #[derive(Deserialize)]
-struct Name {
+struct Metadata {
     name: String,
     namespace: Option<String>,
+    labels: Option<Labels>,
+}
+
+#[derive(Deserialize)]
+struct Labels {
+    #[serde(rename = "tenancy.tf/tenant")]
+    tenant: Option<String>,
 }
 
 impl Client {
@@ -122,9 +137,9 @@ impl Client {
             let request = query.request(limit, &token);
             let page = self.page(&request).await?;
             for text in page.items.unwrap_or_default() {
-                let Named { metadata: Name { name, namespace } } =
+                let Named { metadata: Metadata { name, namespace, labels } } =
                     request.parse(text.get().as_bytes())?;
-                items.push(Item { namespace, name, text });
+                items.push(Item { namespace, name, tenant: labels.and_then(|it| it.tenant), text });
             }
             token = page.metadata.r#continue;
             if token.is_empty() {

@@ -120,6 +120,17 @@ impl<'a> Reader<'a> {
         })
     }
 
+    /// The namespaces that have the label of `tenant`.
+    pub(crate) async fn labelled_namespaces(self, tenant: &str) -> Result<Vec<Object>> {
+        let query = Query::all(&Kind::NAMESPACE);
+        if !self.uses_lists {
+            return self.list(&query.of_tenant(tenant)).await;
+        }
+        let index = self.index(&query).await?;
+        let items = index.values().flatten().filter(|item| item.tenant.as_deref() == Some(tenant));
+        Ok(items.map(|item| item.object(&query.kind)).collect())
+    }
+
     /// The kind `name` of `api_version`, if it is served.
     pub(crate) async fn served(self, api_version: &str, name: &str) -> Result<Option<Served>> {
         let known = &self.store.snapshot.kinds;

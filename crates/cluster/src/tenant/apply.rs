@@ -135,7 +135,7 @@ async fn converge(
 ) -> Result<Outcome> {
     let store = &cluster.store;
     let status = &edit.record.status;
-    let ownership = ownership::observe(store.fresh(), tenant, status).await?;
+    let ownership = ownership::observe(store.fresh(), tenant, status, operation).await?;
     if operation.is_blocked_by(&ownership.refusals) {
         return Ok(Refusals::check(ownership.refusals));
     }

@@ -60,13 +60,14 @@ pub(super) async fn destroy_locked(
         return Ok(Ok(()));
     }
     let reader = store.fresh();
-    let (held, config) = tokio::try_join!(
+    let (held, strays, config) = tokio::try_join!(
         ownership::held(reader, &private_state.tenant, status),
+        ownership::strays(reader, &private_state.tenant, status),
         shared_records::config(reader)
     )?;
     status.namespaces.retain(|name, _| held.iter().any(|namespace| namespace.id.name == **name));
     let policy = DeletionPolicy::on_destroy(private_state, &or_refuse!(config).deletion);
-    let removals = Removals::decide(policy, &held, &status.namespaces);
+    let removals = Removals::decide(policy, &held, &status.namespaces).releasing(&strays);
     let contents = contents::of_each(&store.client, removals.to_find_empty().collect()).await?;
     or_refuse!(removals.check_empty(&contents, status));
 

@@ -1,13 +1,16 @@
 //! Reads what [`NamespaceOwnership::decide`] needs: a tenant's namespaces, and who else has them.
 
+use tenancy_core::diff::Operation;
 use tenancy_core::keys;
-use tenancy_core::model::layout::{Layout, SELF_SERVICE};
+use tenancy_core::kinds::is_rendered;
+use tenancy_core::model::layout::SELF_SERVICE;
 use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::object::{Kind, Object};
 use tenancy_core::ownership::self_service::{self, Request};
-use tenancy_core::ownership::{self, NamespaceOwnership, ObservedNamespace};
+use tenancy_core::ownership::{self, NamespaceOwnership, ObservedNamespace, unrecorded};
 use tenancy_core::record::{Phase, Record, Status};
 
+use super::observe;
 use crate::client::Query;
 use crate::error::Result;
 use crate::store::{Mode, Reader, lock, shared_records};
@@ -18,16 +21,41 @@ pub async fn observe(
     reader: Reader<'_>,
     tenant: &Tenant,
     status: &Status,
+    operation: Operation<'_>,
 ) -> Result<NamespaceOwnership> {
+    // Only an update lets go of namespaces, so only it looks for those that it does not list.
+    let mut namespaces = match operation {
+        Operation::Update(_) => reader.labelled_namespaces(&tenant.name).await?,
+        Operation::Create | Operation::Repair => Vec::new(),
+    };
     let layout = tenant.layout();
-    let names = ownership::names_to_observe(&layout, status);
-    let reads: Vec<_> =
-        names.iter().map(|name| observe_one(reader, tenant, &layout, status, name)).collect();
-    let observed: Vec<_> = all(reads).await?.into_iter().flatten().collect();
+    let mut unlabelled = ownership::names_to_observe(&layout, status);
+    for namespace in &namespaces {
+        unlabelled.remove(namespace.id.name.as_str());
+    }
+    let ids: Vec<_> = unlabelled.iter().map(|name| Kind::NAMESPACE.named(name)).collect();
+    namespaces.extend(observe::get_each(reader, ids.iter().collect()).await?);
+
+    let look_up = |namespace: Object| {
+        let may_take = ownership::may_take(tenant, &layout, &namespace);
+        observe_one(reader, &tenant.name, status, namespace, may_take)
+    };
+    let observed = all(namespaces.into_iter().map(look_up).collect::<Vec<_>>()).await?;
     let requests = Box::pin(requests(reader, tenant)).await?;
     let ownership = NamespaceOwnership::decide(tenant, status, observed, requests);
     reader.store.warnings.extend(ownership.warnings.iter().cloned());
     Ok(ownership)
+}
+
+/// The namespaces that `tenant` does not hold, and in which its members may have access.
+pub async fn strays(reader: Reader<'_>, tenant: &str, status: &Status) -> Result<Vec<Object>> {
+    let labelled = reader.labelled_namespaces(tenant).await?.into_iter();
+    let reads = labelled.map(|namespace| observe_one(reader, tenant, status, namespace, false));
+    let observed = all(reads.collect::<Vec<_>>()).await?.into_iter();
+    Ok(observed
+        .filter(|it| it.is_unrecorded(tenant) || it.has_stale_access)
+        .map(|it| it.object)
+        .collect())
 }
 
 /// The live namespaces that `status` proves to be those of `tenant`.
@@ -43,19 +71,25 @@ pub async fn held(reader: Reader<'_>, tenant: &str, status: &Status) -> Result<V
 
 async fn observe_one(
     reader: Reader<'_>,
-    tenant: &Tenant,
-    layout: &Layout,
+    tenant: &str,
     status: &Status,
-    name: &str,
-) -> Result<Option<ObservedNamespace>> {
-    let Some(object) = reader.get(&Kind::NAMESPACE.named(name)).await? else { return Ok(None) };
-    let is_held = is_held(reader, &tenant.name, status, &object).await?;
+    object: Object,
+    may_take: bool,
+) -> Result<ObservedNamespace> {
+    let is_held = is_held(reader, tenant, status, &object).await?;
     let mut other = None;
-    if !is_held && ownership::may_take(tenant, layout, &object) {
+    if !is_held && (may_take || unrecorded::is_marked(&object, tenant)) {
         let records = reader.records(&Tenant::KIND).await?;
-        other = other_holder(reader, &records, &tenant.name, &object).await?;
+        other = other_holder(reader, &records, tenant, &object).await?;
     }
-    Ok(Some(ObservedNamespace { object, is_held, other_holder: other }))
+    let was_released =
+        object.label(keys::RELEASED).is_some() && object.label(keys::TENANT) == Some(tenant);
+    let has_stale_access = was_released && !is_held && !object.is_terminating() && {
+        let query = Query::all(&Kind::ROLE_BINDING).within(&object.id.name);
+        let bindings = reader.list(&query).await?;
+        bindings.iter().any(|binding| is_rendered(binding) && !binding.is_terminating())
+    };
+    Ok(ObservedNamespace { object, is_held, other_holder: other, has_stale_access })
 }
 
 async fn is_held(

@@ -36,7 +36,8 @@ pub async fn plan_apply(
     private_state.inspect(|private_state| private_state.restore(&mut status));
 
     hosts::warn_of_shared(reader, &cluster.plan_notes, tenant, stored.as_ref()).await?;
-    let ownership = ownership::observe(reader, tenant, &status).await?;
+    let operation = private_state.map_or(Operation::Create, Operation::Update);
+    let ownership = ownership::observe(reader, tenant, &status, operation).await?;
     or_refuse!(warnings.forecast(&id, Refusals::check(ownership.refusals.clone())));
     // The warning of a purge comes first, because it must not wait for a quota to be known.
     if let Some(private_state) = private_state.filter(|_| tenant.namespaces.purge_removed) {
@@ -44,7 +45,6 @@ pub async fn plan_apply(
         or_refuse!(plan_purge(cluster, private_state, Some(&staying)).await?);
     }
 
-    let operation = private_state.map_or(Operation::Create, Operation::Update);
     let planned = Planned { tenant, stored: stored.as_ref(), status: &status, operation };
     let outcome = Box::pin(warn_of_impact(cluster, reader, planned, ownership)).await?;
     // A broken template must not keep a member from being removed, so such a plan goes through.
@@ -68,11 +68,11 @@ pub(crate) async fn plan_repair(cluster: &Cluster, record: &Record) -> Result<Ou
     or_refuse!(record.ensure_writable());
     let reader = cluster.store.reader_for(Mode::Plan, record.name()).await?;
     let (_, tenant) = or_refuse!(reader.load::<Tenant>(record.clone()).await?);
-    let ownership = ownership::observe(reader, &tenant, &record.status).await?;
     // The repair puts off what could lose data until the tenant's own apply. The user should hear
     // of that now, so this is planned as that apply.
     let private_state = PrivateState::empty(tenant.name.clone());
     let operation = Operation::Update(&private_state);
+    let ownership = ownership::observe(reader, &tenant, &record.status, operation).await?;
     let planned =
         Planned { tenant: &tenant, stored: Some(record), status: &record.status, operation };
     warn_of_impact(cluster, reader, planned, ownership).await

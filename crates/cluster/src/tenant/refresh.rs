@@ -4,6 +4,7 @@ use serde_json::Value;
 use tenancy_core::diff::Operation;
 use tenancy_core::drift::Drift;
 use tenancy_core::keys;
+use tenancy_core::kinds::is_rendered;
 use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::object::Kind;
 use tenancy_core::private_state::PrivateState;
@@ -12,6 +13,7 @@ use tenancy_core::refusal::{Outcome, Refusal};
 
 use super::assess::{AssessmentInput, assess};
 use super::ownership;
+use crate::client::Query;
 use crate::cluster::Cluster;
 use crate::error::Result;
 use crate::or_refuse;
@@ -43,8 +45,7 @@ pub async fn refresh(
         Some(record) => record,
         None => {
             drift.add(&id, "missing");
-            let held = ownership::held(reader, name, &private_state.to_status()).await?;
-            let remains = held.iter().any(|namespace| namespace.label(keys::RELEASED).is_none());
+            let remains = Box::pin(has_remains(reader, private_state)).await?;
             return Ok(Ok(remains.then_some(Reading { document: None, drift })));
         }
     };
@@ -62,6 +63,20 @@ pub async fn refresh(
     private_state.restore(&mut record.status);
     add_drift(cluster, reader, &tenant, &record, private_state, &mut drift).await?;
     Ok(Ok(Some(Reading { document: Some(record.document::<Tenant>()), drift })))
+}
+
+/// Whether a tenant whose record is gone has anything left that gives access.
+async fn has_remains(reader: Reader<'_>, private_state: &PrivateState) -> Result<bool> {
+    let name = &private_state.tenant;
+    let status = private_state.to_status();
+    let cluster_bindings = Query::all(&Kind::CLUSTER_ROLE_BINDING).of_tenant(name);
+    let (held, strays, cluster_bindings) = tokio::try_join!(
+        ownership::held(reader, name, &status),
+        ownership::strays(reader, name, &status),
+        reader.list(&cluster_bindings)
+    )?;
+    let holds_any = held.iter().any(|namespace| namespace.label(keys::RELEASED).is_none());
+    Ok(holds_any || !strays.is_empty() || cluster_bindings.iter().any(is_rendered))
 }
 
 /// How the tenant of `record` differs from that record, whichever state it is in.
@@ -102,19 +117,14 @@ async fn add_drift(
     drift: &mut Drift,
 ) -> Result<()> {
     let status = &record.status;
+    let operation = Operation::Update(private_state);
     let changes = async {
         let (shared, ownership) = tokio::try_join!(
             shared_records::read(reader, tenant, Some(record)),
-            ownership::observe(reader, tenant, status)
+            ownership::observe(reader, tenant, status, operation)
         )?;
         let shared = &or_refuse!(shared);
-        let input = AssessmentInput {
-            tenant,
-            shared,
-            status,
-            ownership,
-            operation: Operation::Update(private_state),
-        };
+        let input = AssessmentInput { tenant, shared, status, ownership, operation };
         let assessed = assess(reader, &cluster.helm, input).await;
         assessed.map(|outcome| outcome.map(|it| it.changes))
     };

@@ -137,6 +137,8 @@ pub enum Reason {
     RequestedByOwner,
     /// The tenant holds this namespace, and lists it no more.
     NoLongerListed,
+    /// The tenant neither holds nor lists this namespace, and yet its members may have access there.
+    Unrecorded,
     /// It follows from another change or from the configuration, and is no drift by itself.
     NotDrift,
 }

@@ -8,6 +8,7 @@ use crate::keys;
 use crate::kinds::is_rendered;
 use crate::model::{Deletion, Tenant};
 use crate::object::{Object, ObjectId};
+use crate::ownership::unrecorded;
 use crate::private_state::PrivateState;
 use crate::record::{HeldNamespaces, Phase, Purge, Record, Status};
 use crate::template::holds_data;
@@ -38,18 +39,32 @@ pub fn destroy(
 ) -> ChangeSet {
     let tenant = private_state.tenant.as_str();
     let mut changes = starting_from(status, removals, &observed.contents);
-    let inside =
-        revocation::from_leaving(&observed.bindings, &status.members, &HeldNamespaces::new());
+    let members = &status.members | &unrecorded::noted_members(tenant, removals.to_revoke());
+    let inside = revocation::from_leaving(&observed.bindings, &members, &HeldNamespaces::new());
     let cluster_roles = (observed.cluster_roles.iter().filter(|object| is_rendered(object)))
         .map(|object| Action::Revoke(object.clone()).because(Reason::Unwanted));
-    let outside = delete_outside(tenant, status, |id| id.kind.is_binding());
+    let outside =
+        delete_outside(tenant, status, |id| id.kind.is_binding() && !removals.contains(id));
     changes.push(Step::new(Stage::Revoke, inside.into_iter().chain(cluster_roles).chain(outside)));
 
     removals.add_to(tenant, &mut changes);
     if private_state.purge_on_delete && changes.status_after.queued().next().is_none() {
-        let should_delete = |id: &ObjectId| !id.kind.is_binding() && !holds_data(&id.kind);
+        let should_delete = |id: &ObjectId| {
+            !id.kind.is_binding() && !holds_data(&id.kind) && !removals.contains(id)
+        };
         changes.push(Step::new(Stage::Removal, delete_outside(tenant, status, should_delete)));
     }
+    changes
+}
+
+/// Takes away all access that the provider has granted in `namespace`, which no record holds and
+/// which has these `bindings`.
+pub fn abandon(namespace: &Object, bindings: &[Object]) -> ChangeSet {
+    let tenant = namespace.label(keys::TENANT).unwrap_or_default();
+    let members = unrecorded::noted_members(tenant, [namespace]);
+    let mut changes = ChangeSet::default();
+    let revocations = revocation::from_leaving(bindings, &members, &HeldNamespaces::new());
+    changes.push(Step::new(Stage::Revoke, revocations));
     changes
 }
 

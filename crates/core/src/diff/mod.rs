@@ -80,6 +80,7 @@ impl Operation<'_> {
         };
         let policy = DeletionPolicy::on_update(tenant.deletion, private_state);
         Removals::decide(policy, ownership.live_leaving(), &ownership.leaving)
+            .releasing(&ownership.strays)
     }
 }
 
@@ -161,12 +162,14 @@ fn add_revocation(
     changes: &mut ChangeSet,
 ) {
     let Observation { ownership, objects, leaving_bindings, peer_namespaces, .. } = observed;
-    let all_members = &status.members | &tenant.members;
+    let mut all_members = &status.members | &tenant.members;
+    all_members.extend(ownership.noted_members(&tenant.name));
+    let kept = ownership.held.clone().into_iter().chain(ownership.restored.clone()).collect();
     let (staying, last) = revocation::from_staying(tenant, desired, &all_members, live);
     let first = [
         templated_bindings::changes(tenant, objects, ownership, rendered),
         foreign::changes(tenant, objects, ownership, peer_namespaces, &mut changes.warnings),
-        revocation::from_leaving(leaving_bindings, &all_members, &ownership.held),
+        revocation::from_leaving(leaving_bindings, &all_members, &kept),
         staying,
     ];
     // A binding that is deleted need not lose its subjects too, and the deletions come first.

@@ -13,7 +13,7 @@
 
 use super::{Action, ChangeSet, Contents, Reason, Stage, Step, emptiness};
 use crate::model::Deletion;
-use crate::object::Object;
+use crate::object::{Object, ObjectId};
 use crate::ownership::released;
 use crate::private_state::PrivateState;
 use crate::record::{HeldNamespaces, Purge, Status};
@@ -97,6 +97,18 @@ impl Removals {
         Self(leaving.map(|namespace| (namespace.clone(), policy.fate_of(namespace))).collect())
     }
 
+    /// These, and the `strays`: namespaces that have the tenant's labels, but that its record does
+    /// not hold. Those are only ever released.
+    pub fn releasing(mut self, strays: &[Object]) -> Self {
+        self.0.extend(strays.iter().map(|namespace| (namespace.clone(), Fate::Release)));
+        self
+    }
+
+    /// Whether `id` is in one of the namespaces.
+    pub(super) fn contains(&self, id: &ObjectId) -> bool {
+        self.0.iter().any(|(namespace, _)| id.namespace.as_ref() == Some(&namespace.id.name))
+    }
+
     /// Those in which access has to be revoked, and whose RoleBindings must be observed.
     pub fn to_revoke(&self) -> impl Iterator<Item = &Object> {
         self.having(|_| true).filter(|namespace| !namespace.is_terminating())
@@ -129,11 +141,13 @@ impl Removals {
 
     /// Adds the stage [`Stage::Removal`], and notes the outcome in the status that follows it.
     pub(super) fn add_to(&self, tenant: &str, changes: &mut ChangeSet) {
+        let held = changes.status_before.namespaces.clone();
         let step = |actions: Vec<Action>| {
-            Step::new(
-                Stage::Removal,
-                actions.into_iter().map(|action| action.because(Reason::NoLongerListed)),
-            )
+            let with_reason = |action: Action| {
+                let is_held = held.contains_key(action.id().name.as_str());
+                action.because(if is_held { Reason::NoLongerListed } else { Reason::Unrecorded })
+            };
+            Step::new(Stage::Removal, actions.into_iter().map(with_reason))
         };
         // Members could still write between the first look and the revocation, so look again.
         let checks = self
@@ -158,7 +172,8 @@ impl Removals {
             }
         }
         let warning = Some(waits_for_approval(tenant, &queued));
-        changes.push(step(releases));
+        let releases = step(releases);
+        changes.push(Step { warning: strays_were_released(tenant, &releases), ..releases });
         changes.push(step(purges));
         changes.push(Step { warning, ..step(queued) });
     }
@@ -174,6 +189,18 @@ fn release(namespace: &Object, status: &Status) -> Action {
     } else {
         Action::Release(released::marked(namespace, &status.inventory))
     }
+}
+
+fn strays_were_released(tenant: &str, releases: &Step) -> Option<Warning> {
+    let strays = releases.changes.iter().filter(|change| change.reason == Reason::Unrecorded);
+    let names = words::list(strays.map(|change| &change.action.id().name));
+    let detail = format!(
+        "Members have lost their access to {names}. Each has the tenant's labels, but is not a \
+         namespace that the tenant held, as after a restore from backup. Such a namespace is never \
+         purged; to delete one, run `tenancy clear namespace NAME --purge`."
+    );
+    let title = format!("Tenant {tenant}: namespaces outside its record were released");
+    (!names.is_empty()).then(|| Warning::new(title, detail))
 }
 
 fn waits_for_approval(tenant: &str, queued: &[Action]) -> Warning {

@@ -81,13 +81,16 @@ pub(super) fn from_leaving(
     members: &BTreeSet<Member>,
     staying: &HeldNamespaces,
 ) -> Vec<Change> {
+    let (own, others): (Vec<_>, Vec<_>) = bindings.iter().partition(|binding| is_rendered(binding));
+    // Bindings from a backup can name members whom nothing else remembers.
+    let mut former: BTreeSet<_> = own.iter().flat_map(|binding| subjects_of(binding)).collect();
+    former.extend(members.iter().map(|member| member.subject.clone()));
     let must_go = |namespace: &str, subject: &Subject| match subject.service_account_namespace() {
         // What runs in the namespace keeps the roles that it was given there.
         Some(home) if home == namespace => false,
         Some(home) if staying.contains_key(home) => true,
-        _ => members.iter().any(|member| member.subject.is_same_as(subject)),
+        _ => former.iter().any(|former| former.is_same_as(subject)),
     };
-    let (own, others): (Vec<_>, Vec<_>) = bindings.iter().partition(|binding| is_rendered(binding));
     let trimmed = others.into_iter().filter_map(|binding| trim(binding, must_go));
     let revoked =
         own.into_iter().map(|binding| Action::Revoke(binding.clone()).because(Reason::NotDrift));
@@ -154,14 +157,19 @@ fn members_losing<'a>(
 ) -> Vec<(&'a str, &'a Subject)> {
     let namespace = binding.id.namespace.as_deref().unwrap_or_default();
     let cluster_role = binding.body()["roleRef"]["name"].as_str().unwrap_or_default();
-    let entries = elements(&binding.body()["subjects"]).iter();
-    let bound: BTreeSet<_> = entries.filter_map(|entry| parse_subject(entry, namespace)).collect();
+    let bound = subjects_of(binding);
     let had_it = |member: &&Member| {
         bound.contains(&member.subject)
             && binding.id.name == binding_name(&Grantee::Members(member.role), cluster_role)
             && member.subject.service_account_namespace() != Some(namespace)
     };
     members.iter().filter(had_it).map(|member| (namespace, &member.subject)).collect()
+}
+
+pub(super) fn subjects_of(binding: &Object) -> BTreeSet<Subject> {
+    let namespace = binding.id.namespace.as_deref().unwrap_or_default();
+    let entries = elements(&binding.body()["subjects"]).iter();
+    entries.filter_map(|entry| parse_subject(entry, namespace)).collect()
 }
 
 /// Takes out of one of the provider's bindings whatever the `wanted` one does not grant.

@@ -4,14 +4,11 @@
 //! any other object of a template. It goes by the marks on a binding, so that it also works when the
 //! record has lost its list of objects.
 
-use std::collections::BTreeSet;
-
 use super::templated::{is_own, is_templated_for};
 use super::{Action, Change, Objects, ObservedTemplated, Reason, RenderedTemplates, revocation};
 use crate::keys;
-use crate::object::{Object, elements};
+use crate::object::Object;
 use crate::ownership::NamespaceOwnership;
-use crate::rbac::parse_subject;
 use crate::resolve::{NamespaceSettings, ResolvedTenant};
 use crate::template::is_kept_in_sync;
 
@@ -62,8 +59,6 @@ fn cut_down(observed: &ObservedTemplated, tenant: &ResolvedTenant<'_>) -> Option
     })?;
     let mut desired = observed.desired.clone();
     desired.keep_ignored_fields(live, &[]);
-    let namespace = live.id.namespace.as_deref().unwrap_or_default();
-    let entries = elements(&desired.object.body()["subjects"]).iter();
-    let named: BTreeSet<_> = entries.filter_map(|entry| parse_subject(entry, namespace)).collect();
+    let named = revocation::subjects_of(&desired.object);
     revocation::trim(live, |_, subject| !named.contains(subject))
 }

@@ -50,6 +50,16 @@ pub enum Subject {
 }
 
 impl Subject {
+    /// Reads a subject as it is displayed, such as `User jo`.
+    pub fn parse(text: &str) -> Option<Self> {
+        match text.split_once(' ')? {
+            ("User", name) => name.parse().ok().map(Self::User),
+            ("Group", name) => name.parse().ok().map(Self::Group),
+            ("ServiceAccount", name) => name.parse().ok().map(Self::ServiceAccount),
+            _ => None,
+        }
+    }
+
     /// The namespace of the service account, if the subject is one or is a namespace's group of
     /// them. A service account may also be written as a user name.
     pub fn service_account_namespace(&self) -> Option<&str> {

@@ -2,16 +2,18 @@
 //!
 //! The UID in a tenant's record proves that a namespace is its own. A label counts in three cases
 //! only: for a namespace that the record said it was about to take, for one that a tenant has
-//! released, and for one that an owner has just made.
+//! released, and for one that an owner has just made. A namespace that has only the labels is
+//! [`unrecorded`].
 
 pub mod released;
 pub mod self_service;
+pub mod unrecorded;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use self::self_service::Request;
 use crate::model::layout::{Layout, Origin};
-use crate::model::{IntegrationConfig, Tenant};
+use crate::model::{IntegrationConfig, Member, Tenant};
 use crate::names::NamespaceName;
 use crate::object::{Object, ObjectId, elements};
 use crate::record::{HeldNamespace, HeldNamespaces, Status};
@@ -19,14 +21,26 @@ use crate::refusal::{Outcome, Refusal, Refusals};
 use crate::warning::Warning;
 use crate::{keys, words};
 
-/// A live namespace that a tenant lists or that its record names, with what other records say.
+/// A live namespace that a tenant lists, that its record names or that has its label, with what
+/// other records say.
 #[derive(Clone, Debug)]
 pub struct ObservedNamespace {
     pub object: Object,
     /// Whether the tenant's record proves it to be the tenant's, and no other record contests that.
     pub is_held: bool,
-    /// The other tenant that holds it. This is looked up only if the tenant [`may_take`] it.
+    /// The other tenant that holds it. This is looked up only if the tenant [`may_take`] it, or if
+    /// it [is marked](unrecorded::is_marked) as the tenant's.
     pub other_holder: Option<String>,
+    /// Whether the tenant has released it, and yet has RoleBindings in it. A restore from backup can
+    /// put those back.
+    pub has_stale_access: bool,
+}
+
+impl ObservedNamespace {
+    /// Whether it is marked as one of `tenant`, and no record holds it.
+    pub fn is_unrecorded(&self, tenant: &str) -> bool {
+        !self.is_held && self.other_holder.is_none() && unrecorded::is_marked(&self.object, tenant)
+    }
 }
 
 /// The namespaces that a tenant wants or holds.
@@ -36,6 +50,10 @@ pub struct NamespaceOwnership {
     pub held: HeldNamespaces,
     /// The namespaces that it still holds, and no longer lists.
     pub leaving: HeldNamespaces,
+    /// The [`unrecorded`] namespaces that it wants. It cannot have them before `tenancy restore`.
+    pub restored: HeldNamespaces,
+    /// The namespaces that it neither holds nor wants, and in which its members may have access.
+    pub strays: Vec<Object>,
     /// Why it cannot have the others that it lists.
     pub refusals: Vec<Refusal>,
     pub warnings: Vec<Warning>,
@@ -72,8 +90,8 @@ pub fn what_blocks_deletion(namespace: &Object) -> String {
 }
 
 impl NamespaceOwnership {
-    /// Decides from the `status` of the tenant's record, those of [`names_to_observe`] that exist,
-    /// and the `requests` of its owners.
+    /// Decides from the `status` of the tenant's record, the `requests` of its owners, and the
+    /// `observed` namespaces: those of [`names_to_observe`] that exist, and any others with its label.
     pub fn decide(
         tenant: &Tenant,
         status: &Status,
@@ -88,10 +106,18 @@ impl NamespaceOwnership {
             .collect();
         let mut ownership = Self { seeded: status.seeded.clone(), ..Self::default() };
 
-        for name in names_to_observe(&layout, status) {
+        let mut names = names_to_observe(&layout, status);
+        names.extend(observed.keys().filter_map(|name| name.parse().ok()));
+        for name in names {
             let namespace = observed.remove(name.as_str());
             let recorded = status.namespaces.get(&name);
-            if layout.0.contains_key(&name) {
+            if let Some(namespace) = namespace.as_ref().filter(|it| !it.is_held) {
+                ownership.note_unrecorded(tenant, &layout, &name, namespace);
+            }
+            if ownership.restored.contains_key(&name) {
+                let tenant = tenant.name.clone();
+                ownership.refusals.push(Refusal::Restored { namespace: name.clone(), tenant });
+            } else if layout.0.contains_key(&name) {
                 match decide_listed(tenant, &layout, &name, recorded, namespace.as_ref()) {
                     Ok(held) => drop(ownership.held.insert(name.clone(), held)),
                     Err(refusal) => ownership.refusals.push(refusal),
@@ -115,6 +141,7 @@ impl NamespaceOwnership {
         ownership
             .live
             .extend(granted.into_iter().map(|namespace| (namespace.id.name.clone(), namespace)));
+        ownership.strays.retain(|stray| !ownership.held.contains_key(stray.id.name.as_str()));
         let is_requested = |name: &&NamespaceName| {
             ownership.live(name).is_some_and(|live| self_service::is_just_made(tenant, live))
         };
@@ -122,6 +149,33 @@ impl NamespaceOwnership {
         let inherited = ownership.live_held().flat_map(released::inventory);
         ownership.inventory = inherited.chain(status.inventory.iter().cloned()).collect();
         ownership
+    }
+
+    /// Adds `namespace`, which the tenant does not hold, to `restored` or `strays` if it belongs
+    /// there.
+    fn note_unrecorded(
+        &mut self,
+        tenant: &Tenant,
+        layout: &Layout,
+        name: &NamespaceName,
+        namespace: &ObservedNamespace,
+    ) {
+        let ObservedNamespace { object, has_stale_access, .. } = namespace;
+        let is_marked = namespace.is_unrecorded(&tenant.name);
+        let holding = unrecorded::holding(object);
+        let is_wanted = layout.0.contains_key(name)
+            || (holding.self_served && tenant.namespaces.self_service.is_some());
+        if is_wanted && is_marked && !may_take(tenant, layout, object) {
+            self.restored.insert(name.clone(), holding);
+        } else if !layout.0.contains_key(name) && (is_marked || *has_stale_access) {
+            self.strays.push(object.clone());
+        }
+    }
+
+    /// Those who were members when the tenant's namespaces were last written. That outlasts the loss
+    /// of its record, and comes back with a namespace from a backup.
+    pub fn noted_members(&self, tenant: &str) -> BTreeSet<Member> {
+        unrecorded::noted_members(tenant, self.live.values())
     }
 
     /// Refuses the namespaces that the integration config keeps from `tenant`.
@@ -170,9 +224,11 @@ impl NamespaceOwnership {
         self.is_inside(id) && id.namespace.as_deref().and_then(|name| self.live(name)).is_none()
     }
 
-    /// Whether `id` is in one of the `leaving` namespaces.
+    /// Whether `id` is in one of the `leaving` namespaces or of the `strays`.
     pub fn is_leaving(&self, id: &ObjectId) -> bool {
-        id.namespace.as_deref().is_some_and(|name| self.leaving.contains_key(name))
+        id.namespace.as_deref().is_some_and(|name| {
+            self.leaving.contains_key(name) || self.strays.iter().any(|it| it.id.name == name)
+        })
     }
 }
 
@@ -184,7 +240,7 @@ fn decide_listed(
     recorded: Option<&HeldNamespace>,
     observed: Option<&ObservedNamespace>,
 ) -> Result<HeldNamespace, Refusal> {
-    let Some(ObservedNamespace { object: live, is_held, other_holder }) = observed else {
+    let Some(ObservedNamespace { object: live, is_held, other_holder, .. }) = observed else {
         return Ok(HeldNamespace::default());
     };
     let namespace = name.clone();

@@ -44,6 +44,7 @@ fn a_namespace_that_another_record_holds_cannot_be_adopted() {
         object: with_existing(&json!({})).get("Namespace/team-dev").clone(),
         is_held: false,
         other_holder: Some("other".into()),
+        has_stale_access: false,
     };
     let ownership = NamespaceOwnership::decide(
         &adopting().tenant,

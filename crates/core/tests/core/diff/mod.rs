@@ -5,6 +5,7 @@ mod foreign;
 mod limits;
 mod namespace_deletion;
 mod properties;
+mod restored;
 mod revocation;
 mod templates;
 

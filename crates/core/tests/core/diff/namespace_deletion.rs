@@ -45,12 +45,12 @@ fn one_that_was_written_into_the_record_is_only_released() {
 }
 
 #[test]
-fn another_namespace_of_the_same_name_and_labels_is_left_alone() {
+fn another_namespace_of_the_same_name_and_labels_is_released_and_not_purged() {
     let mut cluster = two_namespaces();
     let body = cluster.get("Namespace/team-qa").body().clone();
     cluster.delete(&id("Namespace/team-qa"));
     cluster.create("Namespace/team-qa", body);
-    assert_eq!(stage(&cluster.plan(&purging()), Stage::Removal), [""; 0]);
+    assert_eq!(stage(&cluster.plan(&purging()), Stage::Removal), ["release Namespace/team-qa"]);
 }
 
 #[test]

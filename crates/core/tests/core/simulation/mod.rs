@@ -14,6 +14,7 @@ use tenancy_core::diff::namespace_deletion::{DeletionPolicy, Removals};
 use tenancy_core::diff::{ChangeSet, Extent, Objects, Operation, Stage, Step, diff};
 use tenancy_core::kinds::MANAGED;
 use tenancy_core::object::{Kind, Object, ObjectId, elements};
+use tenancy_core::ownership::unrecorded;
 use tenancy_core::private_state::PrivateState;
 use tenancy_core::record::Status;
 use tenancy_core::render::render;
@@ -71,11 +72,12 @@ impl Cluster {
     pub fn plan_destroy(&self, config: &Config) -> ChangeSet {
         let private_state = self.private_state.as_ref().unwrap();
         let mut status = self.restored_status();
-        let mut held: Vec<_> = self.of_kind(&Kind::NAMESPACE).cloned().collect();
-        held.retain(|namespace| status.proves(TEAM, namespace));
+        let (held, mut strays): (Vec<_>, Vec<_>) =
+            self.of_kind(&Kind::NAMESPACE).cloned().partition(|it| status.proves(TEAM, it));
+        strays.retain(|namespace| unrecorded::is_marked(namespace, TEAM));
         status.namespaces.retain(|name, _| held.iter().any(|it| it.id.name == **name));
         let policy = DeletionPolicy::on_destroy(private_state, &config.shared.config.deletion);
-        let removals = Removals::decide(policy, &held, &status.namespaces);
+        let removals = Removals::decide(policy, &held, &status.namespaces).releasing(&strays);
         let cluster_roles = destroy::own_cluster_roles(&status);
         let observed = DestroyObservation {
             bindings: self.leaving_bindings(&removals),
@@ -102,6 +104,16 @@ impl Cluster {
     /// Creates the object `Kind/namespace/name` as someone else would, with a new UID.
     pub fn create(&mut self, address: &str, body: Value) {
         self.store(Object::from_json(id(address), body));
+    }
+
+    /// Puts a namespace back as `backup` has it, with all that it held, under new UIDs.
+    pub fn restore(&mut self, backup: &Self, namespace: &str) {
+        let id = Kind::NAMESPACE.named(namespace);
+        self.delete(&id);
+        self.store(backup.objects[&id].clone());
+        let inside =
+            backup.objects.values().filter(|it| it.id.namespace.as_deref() == Some(namespace));
+        inside.for_each(|object| self.store(object.clone()));
     }
 
     /// Creates a RoleBinding as someone else would.

@@ -5,7 +5,8 @@ use tenancy_core::diff::{
     Contents, Observation, ObservedTemplated, ObservedTemplates, Operation, RenderedTemplates,
     templated,
 };
-use tenancy_core::kinds::ManagedKind;
+use tenancy_core::keys;
+use tenancy_core::kinds::{ManagedKind, is_rendered};
 use tenancy_core::manifest::Manifest;
 use tenancy_core::object::{Kind, Object};
 use tenancy_core::ownership::self_service::{self, Request};
@@ -20,11 +21,19 @@ impl Cluster {
     pub fn ownership(&self, config: &Config) -> NamespaceOwnership {
         let status = self.restored_status();
         let names = names_to_observe(&config.tenant.layout(), &status);
-        let listed = names.iter().filter_map(|name| self.objects.get(&Kind::NAMESPACE.named(name)));
+        let listed = self.of_kind(&Kind::NAMESPACE).filter(|namespace| {
+            names.contains(namespace.id.name.as_str())
+                || namespace.label(keys::TENANT) == Some(TEAM)
+        });
         let observed = listed.map(|namespace| ObservedNamespace {
             object: namespace.clone(),
             is_held: status.proves(TEAM, namespace),
             other_holder: None,
+            has_stale_access: namespace.label(keys::RELEASED).is_some()
+                && self
+                    .inside(namespace)
+                    .iter()
+                    .any(|it| it.id.kind.is_binding() && is_rendered(it)),
         });
         let requests = (self.of_kind(&Kind::NAMESPACE))
             .filter(|namespace| self_service::is_request(&config.tenant, namespace))
