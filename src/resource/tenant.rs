@@ -2,7 +2,8 @@
 
 use async_trait::async_trait;
 use serde_json::Value as Json;
-use tenancy_cluster::{Cluster, Reading, tenant};
+use tenancy_cluster::tenant::{self, Prior};
+use tenancy_cluster::{Cluster, Reading};
 use tenancy_core::model::layout::{Layout, Origin};
 use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::names::NamespaceName;
@@ -59,7 +60,7 @@ impl Lifecycle for Tenants {
     /// its destroy at all. So this is the only chance to stop it.
     fn guard(change: &ResourceChange) -> Result<(), Diagnostics> {
         let destroyed = match verb(change) {
-            Verb::Delete => Some(Stored::of(&change.prior)?.for_destroy()),
+            Verb::Delete => Some(stored(&change.prior)?.for_destroy()),
             _ => replaced(change)?,
         };
         let Some(destroyed) = destroyed else { return Ok(()) };
@@ -79,20 +80,20 @@ impl Lifecycle for Tenants {
     }
 
     async fn read(cluster: &Cluster, state: &State) -> Result<Option<Reading>, CallError> {
-        Ok(tenant::refresh(cluster, &Stored::of(state)?.private_state).await??)
+        Ok(tenant::refresh(cluster, &stored(state)?.private_state).await??)
     }
 
     async fn plan(cluster: &Cluster, change: &ResourceChange) -> Result<(), CallError> {
-        let private_state = match verb(change) {
+        let prior = match verb(change) {
             Verb::Delete => {
-                let private_state = Stored::of(&change.prior)?.for_destroy();
+                let private_state = stored(&change.prior)?.for_destroy();
                 return Ok(tenant::plan_destroy(cluster, &private_state).await??);
             }
             Verb::Create => {
                 plan_replacement(cluster, change).await?;
                 None
             }
-            _ => Some(Stored::of(&change.prior)?.private_state),
+            _ => Some(stored(&change.prior)?),
         };
         if let Some(name) = change.next.get("name").as_str() {
             let listed = match change.next.get("namespace_names") {
@@ -104,11 +105,11 @@ impl Lifecycle for Tenants {
         let partial = PartialDocument::of::<Tenant>(&change.next);
         if partial.is_known() {
             let tenant = partial.read(Tenant::read)?;
-            return Ok(tenant::plan_apply(cluster, &tenant, private_state.as_ref()).await??);
+            return Ok(tenant::plan_apply(cluster, &tenant, prior.as_ref()).await??);
         }
         // With unknown values there is no diff, but a purge must never come without a warning.
         let purge_removed = change.next.get("namespaces").get("purge_removed");
-        if let Some(private_state) = private_state
+        if let Some(Prior { private_state, .. }) = prior
             && !matches!(purge_removed, Value::Null | Value::Bool(false))
         {
             let staying = staying_namespaces(&partial, &private_state);
@@ -118,21 +119,18 @@ impl Lifecycle for Tenants {
     }
 
     async fn apply(cluster: &Cluster, change: &ResourceChange) -> Result<Vec<u8>, CallError> {
-        let private_state = match verb(change) {
+        let prior = match verb(change) {
             Verb::Create => None,
             Verb::Delete => {
-                let stored = Stored::of(&change.prior)?;
                 let document = PartialDocument::of::<Tenant>(&change.prior.value).document;
-                tenant::destroy(cluster, &stored.tenant, &document, &stored.for_destroy())
-                    .await??;
+                tenant::destroy(cluster, &stored(&change.prior)?, &document).await??;
                 return Ok(Vec::new());
             }
-            _ => Some(Stored::of(&change.prior)?.private_state),
+            _ => Some(stored(&change.prior)?),
         };
         let partial = PartialDocument::of::<Tenant>(&change.next);
         let tenant = partial.read(Tenant::read)?;
-        let applied =
-            tenant::apply(cluster, &tenant, &partial.document, private_state.as_ref()).await??;
+        let applied = tenant::apply(cluster, &tenant, &partial.document, prior.as_ref()).await??;
         Ok(to_private(&applied))
     }
 
@@ -142,26 +140,13 @@ impl Lifecycle for Tenants {
     }
 }
 
-/// A tenant as Terraform's state has it.
-struct Stored {
-    tenant: Tenant,
-    private_state: PrivateState,
-}
-
-impl Stored {
-    /// The CLIs drop the private state of a tainted resource. Such a tenant then purges nothing.
-    fn of(state: &State) -> Result<Self, Diagnostics> {
-        let tenant = PartialDocument::of::<Tenant>(&state.value).read(Tenant::read)?;
-        let private_state = from_private(&state.private)?
-            .filter(|private_state| private_state.tenant == tenant.name)
-            .unwrap_or_else(|| PrivateState::empty(tenant.name.clone()));
-        Ok(Self { tenant, private_state })
-    }
-
-    /// What a destroy may do: only what both the arguments and the private state allow.
-    fn for_destroy(&self) -> PrivateState {
-        self.private_state.clone().no_looser_than(&self.tenant)
-    }
+/// The CLIs drop the private state of a tainted resource. Such a tenant then purges nothing.
+fn stored(state: &State) -> Result<Prior, Diagnostics> {
+    let tenant = PartialDocument::of::<Tenant>(&state.value).read(Tenant::read)?;
+    let private_state = from_private(&state.private)?
+        .filter(|private_state| private_state.tenant == tenant.name)
+        .unwrap_or_else(|| PrivateState::empty(tenant.name.clone()));
+    Ok(Prior { tenant, private_state })
 }
 
 /// The private state of the tenant that this create replaces, if it replaces one.
@@ -308,10 +293,9 @@ mod tests {
     #[test]
     fn a_private_state_that_is_missing_or_another_tenants_purges_nothing() {
         let state = applied("team", true, false);
-        assert!(Stored::of(&state).unwrap().for_destroy().purge_on_delete);
+        assert!(stored(&state).unwrap().for_destroy().purge_on_delete);
         for private in [Vec::new(), applied("other", true, false).private] {
-            let private_state =
-                Stored::of(&State { private, ..state.clone() }).unwrap().for_destroy();
+            let private_state = stored(&State { private, ..state.clone() }).unwrap().for_destroy();
             assert_eq!(private_state, PrivateState::empty("team".parse().unwrap()));
         }
     }

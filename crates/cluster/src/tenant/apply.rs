@@ -1,7 +1,7 @@
 //! Stores a tenant's record, and brings the cluster in line with it.
 
 use serde_json::Value;
-use tenancy_core::diff::{Extent, Operation};
+use tenancy_core::diff::{Extent, Operation, departed};
 use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::object::ObjectId;
 use tenancy_core::private_state::PrivateState;
@@ -11,40 +11,74 @@ use tenancy_core::resolve::SharedRecords;
 
 use super::assess::{Assessment, AssessmentInput, assess};
 use super::execute::execute;
-use super::ownership;
+use super::{ownership, revoke};
 use crate::cluster::Cluster;
 use crate::error::Result;
 use crate::or_refuse;
 use crate::store::shared_records::{self, references};
-use crate::store::{RecordEdit, install, lock, retired};
+use crate::store::{RecordEdit, Store, install, lock, retired};
 
-/// Creates the tenant that `document` declares, or with a `private_state` updates it. Gives the new
+/// A tenant as Terraform's state has it.
+#[derive(Clone, Debug)]
+pub struct Prior {
+    pub tenant: Tenant,
+    pub private_state: PrivateState,
+}
+
+impl Prior {
+    /// What a destroy may do: only what both the arguments and the private state allow.
+    pub fn for_destroy(&self) -> PrivateState {
+        self.private_state.clone().no_looser_than(&self.tenant)
+    }
+
+    /// Whether anyone loses a role if the tenant becomes `next`.
+    pub(super) fn loses_members(&self, next: &Tenant) -> bool {
+        !departed(&self.tenant.members(), &next.members()).is_empty()
+    }
+}
+
+/// Creates the tenant that `document` declares, or updates it from its `prior` state. Gives the new
 /// private state.
 pub async fn apply(
     cluster: &Cluster,
     tenant: &Tenant,
     document: &Value,
-    private_state: Option<&PrivateState>,
+    prior: Option<&Prior>,
 ) -> Result<Outcome<PrivateState>> {
-    or_refuse!(install::ensure(&cluster.store).await?);
-    let operation = private_state.map_or(Operation::Create, Operation::Update);
-    let attempt = || apply_locked(cluster, tenant, document, operation);
-    cluster.store.retry_locked(&tenant.record_id(), attempt).await
+    let store = &cluster.store;
+    if let Some(prior) = prior.filter(|prior| prior.loses_members(tenant)) {
+        let before = prior.tenant.members();
+        Box::pin(revoke::former_members(store, &tenant.name, &before, &tenant.members())).await;
+    }
+    or_refuse!(install::ensure(store).await?);
+    let attempt = || apply_locked(cluster, tenant, document, prior);
+    store.retry_locked(&tenant.record_id(), attempt).await
 }
 
 async fn apply_locked(
     cluster: &Cluster,
     tenant: &Tenant,
     document: &Value,
-    operation: Operation<'_>,
+    prior: Option<&Prior>,
 ) -> Result<Outcome<PrivateState>> {
     let store = &cluster.store;
+    let operation = prior.map_or(Operation::Create, |it| Operation::Update(&it.private_state));
     let mut edit = RecordEdit::open(store, &tenant.record_id()).await?;
     or_refuse!(begin(&mut edit.record, operation));
     let used_before = edit.stored().map(references).unwrap_or_default();
     edit.record.set_document::<Tenant>(document);
+    edit.record.status.members.extend(prior.iter().flat_map(|it| it.tenant.members()));
 
-    let mut shared = or_refuse!(shared_records::read(store.fresh(), tenant, edit.stored()).await?);
+    let shared = shared_records::read(store.fresh(), tenant, edit.stored()).await?;
+    // The old record would make `tenancy reconcile` let the former members back in. But one that
+    // names a retired record would count as its user from then on.
+    if let Err(refusals) = &shared
+        && prior.is_some_and(|prior| prior.loses_members(tenant))
+        && !refusals.iter().any(|refusal| matches!(refusal, Refusal::Retired(_)))
+    {
+        save(store, &mut edit, operation).await?;
+    }
+    let mut shared = or_refuse!(shared);
     loop {
         or_refuse!(converge(cluster, tenant, &shared, &mut edit, operation).await?);
         // Whoever changed a shared record before this tenant's record named it could not know to
@@ -134,23 +168,28 @@ async fn converge(
     operation: Operation<'_>,
 ) -> Result<Outcome> {
     let store = &cluster.store;
-    let status = &edit.record.status;
+    let status = &edit.record.status.clone();
     let ownership = ownership::observe(store.fresh(), tenant, status, operation).await?;
-    if operation.is_blocked_by(&ownership.refusals) {
-        return Ok(Refusals::check(ownership.refusals));
-    }
     let input = AssessmentInput { tenant, shared, status, ownership, operation };
+
+    let revocations = Box::pin(revoke::ahead_of_templates(store.fresh(), &input)).await?;
+    let has_lost_members = !departed(&status.members, &tenant.members()).is_empty();
+    if !revocations.steps.is_empty() || has_lost_members {
+        // The record goes first, or a repair from the old one would undo the revocation. But if it
+        // cannot be written, access is taken away all the same.
+        let saved = save(store, edit, operation).await;
+        or_refuse!(execute(store, &revocations).await?);
+        saved?;
+    }
+    if operation.is_blocked_by(&input.ownership.refusals) {
+        return Ok(Refusals::check(input.ownership.refusals));
+    }
+
     let Assessment { changes, forbidden, .. } =
         or_refuse!(Box::pin(assess(store.fresh(), &cluster.helm, input)).await?);
-
     if changes.extent != Extent::Nothing {
         edit.record.status.update_from(changes.status_before.clone());
-        // A repair has read the sensitive arguments from their Secret, and cannot have changed
-        // them.
-        if !matches!(operation, Operation::Repair) {
-            edit.store_secrets(&store.client).await?;
-        }
-        edit.save(store).await?;
+        save(store, edit, operation).await?;
     }
     let outcome = execute(store, &changes).await?;
     // The error points to `tenancy rbac`, which is of use only if the record was stored.
@@ -165,6 +204,14 @@ async fn converge(
         edit.save(store).await?;
     }
     Ok(left_out)
+}
+
+async fn save(store: &Store, edit: &mut RecordEdit, operation: Operation<'_>) -> Result<()> {
+    // A repair has read the sensitive arguments from their Secret, and cannot have changed them.
+    if !matches!(operation, Operation::Repair) {
+        edit.store_secrets(&store.client).await?;
+    }
+    edit.save(store).await
 }
 
 #[cfg(test)]

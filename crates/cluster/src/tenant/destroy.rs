@@ -11,26 +11,23 @@ use tenancy_core::render;
 use tenancy_core::resolve::ClusterAccess;
 
 use super::execute::execute;
-use super::{observe, ownership};
+use super::{Prior, observe, ownership};
 use crate::cluster::Cluster;
 use crate::error::Result;
 use crate::inspect::contents;
 use crate::or_refuse;
 use crate::store::{RecordEdit, Store, install, retired, shared_records};
 
-/// Releases the tenant's namespaces, or purges those that `private_state` lists if it says to.
+/// Releases the tenant's namespaces, or purges those that its private state lists if that says to.
 ///
-/// `tenant` and its `document` are what the state says of it, for the case that its record is
-/// missing.
-pub async fn destroy(
-    cluster: &Cluster,
-    tenant: &Tenant,
-    document: &Value,
-    private_state: &PrivateState,
-) -> Result<Outcome> {
+/// `document` has the arguments in the state, for the case that the record is missing.
+pub async fn destroy(cluster: &Cluster, prior: &Prior, document: &Value) -> Result<Outcome> {
     let store = &cluster.store;
+    let tenant = &prior.tenant;
+    let private_state = &prior.for_destroy();
     or_refuse!(private_state.check_unprotected());
-    or_refuse!(install::ensure(store).await?);
+    // A destroy needs only a part of the install, so it is tried even if that cannot be repaired.
+    let installed = install::ensure(store).await;
     let id = private_state.record_id();
     let attempt = async || {
         let mut edit = RecordEdit::open(store, &id).await?;
@@ -44,7 +41,11 @@ pub async fn destroy(
         status.inventory.extend(cluster_roles.into_iter().map(|it| it.id));
         destroy_locked(store, edit, private_state).await
     };
-    or_refuse!(store.retry_locked(&id, attempt).await?);
+    let destroyed = store.retry_locked(&id, attempt).await;
+    if destroyed.is_err() {
+        or_refuse!(installed?);
+    }
+    or_refuse!(destroyed?);
     retired::delete_unused(store).await.map(Ok)
 }
 
@@ -60,33 +61,64 @@ pub(super) async fn destroy_locked(
         return Ok(Ok(()));
     }
     let reader = store.fresh();
-    let (held, strays, config) = tokio::try_join!(
+    let (held, strays, config) = tokio::join!(
         ownership::held(reader, &private_state.tenant, status),
         ownership::strays(reader, &private_state.tenant, status),
         shared_records::config(reader)
-    )?;
+    );
+    let held = held?;
     status.namespaces.retain(|name, _| held.iter().any(|namespace| namespace.id.name == **name));
-    let policy = DeletionPolicy::on_destroy(private_state, &or_refuse!(config).deletion);
+
+    // From here on, a failure is put off until access has been taken away.
+    let mut failure = FirstFailure::default();
+    let strays = failure.or_default(strays.map(Ok));
+    let platform = failure.or_default(config).deletion;
+    let policy = DeletionPolicy::on_destroy(private_state, &platform);
     let removals = Removals::decide(policy, &held, &status.namespaces).releasing(&strays);
-    let contents = contents::of_each(&store.client, removals.to_find_empty().collect()).await?;
+    let contents = contents::of_each(&store.client, removals.to_find_empty().collect()).await;
+    let contents = failure.or_default(contents.map(Ok));
     or_refuse!(removals.check_empty(&contents, status));
 
     // Once the phase is Deleting, the apply of a quota or a template no longer repairs this tenant.
     status.phase = Phase::Deleting;
-    edit.save(store).await?;
+    failure.or_default(edit.save(store).await.map(Ok));
 
     // Bindings are read last, so that a member has as little time as possible to make another.
     let status = &edit.record.status;
-    let (bindings, cluster_roles) = tokio::try_join!(
+    let (bindings, cluster_roles) = tokio::join!(
         observe::leaving_bindings(reader, &removals),
         observe::get_each(reader, destroy::own_cluster_roles(status).collect())
-    )?;
-    let observed = DestroyObservation { bindings, contents, cluster_roles };
+    );
+    let observed = DestroyObservation {
+        bindings: failure.or_default(bindings.map(Ok)),
+        cluster_roles: failure.or_default(cluster_roles.map(Ok)),
+        contents,
+    };
     let changes = destroy::destroy(private_state, status, &removals, &observed);
+    if let Some(failure) = failure.0 {
+        or_refuse!(execute(store, &changes.into_revocation()).await?);
+        return failure;
+    }
     edit.record.status.update_from(or_refuse!(execute(store, &changes).await?));
     if edit.record.status.queued().next().is_none() {
         return edit.delete(store).await.map(Ok);
     }
     edit.record.status.phase = Phase::Queued;
     edit.save(store).await.map(Ok)
+}
+
+/// The first error or refusal among some steps that are all tried.
+#[derive(Default)]
+struct FirstFailure(Option<Result<Outcome>>);
+
+impl FirstFailure {
+    fn or_default<T: Default>(&mut self, result: Result<Outcome<T>>) -> T {
+        let failure = match result {
+            Ok(Ok(value)) => return value,
+            Ok(Err(refusals)) => Ok(Err(refusals)),
+            Err(error) => Err(error),
+        };
+        self.0.get_or_insert(failure);
+        T::default()
+    }
 }

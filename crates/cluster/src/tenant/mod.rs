@@ -21,9 +21,10 @@ mod plan;
 mod purge;
 pub mod queue;
 mod refresh;
+mod revoke;
 
-pub use self::apply::apply;
 pub(crate) use self::apply::repair;
+pub use self::apply::{Prior, apply};
 pub use self::clear::{clear_record, clear_released, purge_released, released};
 pub use self::destroy::destroy;
 pub(crate) use self::plan::plan_repair;

@@ -43,6 +43,30 @@ pub async fn managed_objects(
     Ok(objects)
 }
 
+/// The RoleBindings in the namespaces that the tenant wants, and its bindings outside those.
+pub async fn bindings(
+    reader: Reader<'_>,
+    desired: &Desired,
+    ownership: &NamespaceOwnership,
+) -> Result<Objects> {
+    let kept = ownership.held_and_restored();
+    let existing = kept.keys().filter(|name| ownership.live(name).is_some());
+    let queries: Vec<_> =
+        existing.map(|name| Query::all(&Kind::ROLE_BINDING).within(name)).collect();
+    let is_outside = |id: &&ObjectId| {
+        id.kind.is_binding()
+            && !ownership.is_leaving(id)
+            && id.namespace.as_deref().is_none_or(|name| !kept.contains_key(name))
+    };
+    let outside: BTreeSet<_> =
+        diff::cluster_scoped(desired).chain(&ownership.inventory).filter(is_outside).collect();
+    let (inside, outside) = tokio::try_join!(
+        list_each(reader, &queries),
+        get_each(reader, outside.into_iter().collect())
+    )?;
+    Ok(by_id([inside, outside].concat()))
+}
+
 /// The objects of the managed kinds in `namespaces`.
 pub async fn in_namespaces(reader: Reader<'_>, namespaces: &[&str]) -> Result<Vec<Object>> {
     let mut queries = Vec::new();

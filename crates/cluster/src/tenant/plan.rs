@@ -1,7 +1,7 @@
 //! What a plan can tell of a tenant's apply: what would be refused, purged or stranded.
 
 use tenancy_core::diff::namespace_deletion::{DeletionPolicy, Removals};
-use tenancy_core::diff::{Operation, departed};
+use tenancy_core::diff::{Operation, Stage, departed};
 use tenancy_core::guardrail::Target;
 use tenancy_core::impact::{self, Workloads};
 use tenancy_core::model::layout::Layout;
@@ -10,11 +10,11 @@ use tenancy_core::object::Object;
 use tenancy_core::ownership::NamespaceOwnership;
 use tenancy_core::private_state::PrivateState;
 use tenancy_core::record::{Record, Status};
-use tenancy_core::refusal::{Outcome, Refusal, Refusals};
+use tenancy_core::refusal::{Outcome, Outlook, Refusal, Refusals};
 use tenancy_core::words;
 
 use super::assess::{Assessment, AssessmentInput, assess};
-use super::{hosts, ownership};
+use super::{Prior, hosts, ownership};
 use crate::cluster::Cluster;
 use crate::error::Result;
 use crate::inspect::{self, contents};
@@ -23,22 +23,35 @@ use crate::store::{Mode, Reader, shared_records};
 use crate::tasks::all;
 
 /// Refuses what the create or update of `tenant` is sure to be refused for, and warns of the rest.
+///
+/// A plan that takes access away goes through unless the fault is in its own list of namespaces.
+/// Whatever else is broken, nobody should have to mend it before they can remove a member.
 pub async fn plan_apply(
     cluster: &Cluster,
     tenant: &Tenant,
-    private_state: Option<&PrivateState>,
+    prior: Option<&Prior>,
 ) -> Result<Outcome> {
     let id = tenant.record_id();
     let warnings = cluster.warnings();
     let reader = cluster.store.reader_for(Mode::Plan, &tenant.name).await?;
     let stored = reader.record(&id).await?;
+    let private_state = prior.map(|it| &it.private_state);
     let mut status = stored.as_ref().map(|it| it.status.clone()).unwrap_or_default();
     private_state.inspect(|private_state| private_state.restore(&mut status));
 
     hosts::warn_of_shared(reader, &cluster.plan_notes, tenant, stored.as_ref()).await?;
     let operation = private_state.map_or(Operation::Create, Operation::Update);
     let ownership = ownership::observe(reader, tenant, &status, operation).await?;
-    or_refuse!(warnings.forecast(&id, Refusals::check(ownership.refusals.clone())));
+    let revokes = prior.is_some_and(|prior| takes_access_away(prior, tenant, &status, &ownership));
+    let (from_before, new): (Vec<_>, Vec<_>) =
+        ownership.refusals.iter().cloned().partition(|refusal| match refusal {
+            Refusal::Restored { .. } => revokes,
+            Refusal::NotAdopted { namespace, .. } => {
+                revokes && status.namespaces.contains_key(namespace)
+            }
+            _ => false,
+        });
+    or_refuse!(warnings.forecast(&id, Refusals::check(new)));
     // The warning of a purge comes first, because it must not wait for a quota to be known.
     if let Some(private_state) = private_state.filter(|_| tenant.namespaces.purge_removed) {
         let staying = tenant.layout_with(&status.namespaces);
@@ -46,13 +59,13 @@ pub async fn plan_apply(
     }
 
     let planned = Planned { tenant, stored: stored.as_ref(), status: &status, operation };
-    let outcome = Box::pin(warn_of_impact(cluster, reader, planned, ownership)).await?;
-    // A broken template must not keep a member from being removed, so such a plan goes through.
-    let revokes =
-        private_state.is_some() && !departed(&status.members, &tenant.members()).is_empty();
-    if let Err(refusals) = &outcome
-        && revokes
-        && refusals.iter().all(|refusal| matches!(refusal, Refusal::Template { .. }))
+    let preview = match Refusals::check(from_before) {
+        Ok(()) => Box::pin(warn_of_impact(cluster, reader, planned, ownership)).await?,
+        Err(refusals) => Preview { outcome: Err(refusals), revokes },
+    };
+    if let Err(refusals) = &preview.outcome
+        && (revokes || preview.revokes)
+        && refusals.outlook() == Outlook::Final
     {
         warnings.add(
             format!("Tenant {} can be updated only in part", tenant.name),
@@ -60,7 +73,21 @@ pub async fn plan_apply(
         );
         return Ok(Ok(()));
     }
-    Ok(warnings.forecast(&id, outcome))
+    Ok(warnings.forecast(&id, preview.outcome))
+}
+
+/// Whether a member, an operator or a namespace leaves with the update from `prior` to `tenant`.
+fn takes_access_away(
+    prior: &Prior,
+    tenant: &Tenant,
+    status: &Status,
+    ownership: &NamespaceOwnership,
+) -> bool {
+    prior.loses_members(tenant)
+        || !departed(&status.members, &tenant.members()).is_empty()
+        || prior.tenant.operator.iter().any(|operator| !tenant.operator.contains(operator))
+        || ownership.leaving.values().any(|held| held.queued.is_none())
+        || !ownership.strays.is_empty()
 }
 
 /// Warns of what a planned change of a record that it uses would do to the tenant of `record`.
@@ -75,7 +102,7 @@ pub(crate) async fn plan_repair(cluster: &Cluster, record: &Record) -> Result<Ou
     let ownership = ownership::observe(reader, &tenant, &record.status, operation).await?;
     let planned =
         Planned { tenant: &tenant, stored: Some(record), status: &record.status, operation };
-    warn_of_impact(cluster, reader, planned, ownership).await
+    Ok(warn_of_impact(cluster, reader, planned, ownership).await?.outcome)
 }
 
 /// A tenant as a plan will leave it.
@@ -87,21 +114,35 @@ struct Planned<'a> {
     operation: Operation<'a>,
 }
 
-/// Warns of what the changes would do to what runs. It is refused if the records that the tenant
-/// uses, or its templates, would be.
+/// What a plan has found out about a tenant's changes.
+struct Preview {
+    /// It is refused if the records that the tenant uses, or its templates, would be.
+    outcome: Outcome,
+    /// Whether any of the changes takes access away.
+    revokes: bool,
+}
+
+/// Warns of what the changes would do to what runs.
 async fn warn_of_impact(
     cluster: &Cluster,
     reader: Reader<'_>,
     Planned { tenant, stored, status, operation }: Planned<'_>,
     ownership: NamespaceOwnership,
-) -> Result<Outcome> {
+) -> Result<Preview> {
+    let without_changes = |outcome| Ok(Preview { outcome, revokes: false });
     if shared_records::named_by(tenant).iter().any(|id| reader.is_undecided(id)) {
-        return Ok(Ok(()));
+        return without_changes(Ok(()));
     }
-    let shared = &or_refuse!(shared_records::read(reader, tenant, stored).await?);
+    let shared = &match shared_records::read(reader, tenant, stored).await? {
+        Ok(shared) => shared,
+        Err(refusals) => return without_changes(Err(refusals)),
+    };
     let input = AssessmentInput { tenant, shared, status, ownership, operation };
     let Assessment { tenant, observed, changes, forbidden } =
-        or_refuse!(Box::pin(assess(reader, &cluster.helm, input)).await?);
+        match Box::pin(assess(reader, &cluster.helm, input)).await? {
+            Ok(assessment) => assessment,
+            Err(refusals) => return without_changes(Err(refusals)),
+        };
 
     let mut workloads = Vec::new();
     let changing: Vec<_> =
@@ -122,9 +163,10 @@ async fn warn_of_impact(
             format!("Tenant {}: its templates are not previewed", tenant.name),
             format!("{error}. Run it once this has been applied, or has failed to be."),
         );
-        return Ok(Ok(()));
+        return without_changes(Ok(()));
     }
-    Ok(Refusals::check(changes.template_refusals))
+    let revokes = changes.stage(Stage::Revoke).next().is_some();
+    Ok(Preview { outcome: Refusals::check(changes.template_refusals), revokes })
 }
 
 /// Warns of what a destroy would purge.

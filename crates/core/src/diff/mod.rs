@@ -164,7 +164,7 @@ fn add_revocation(
     let Observation { ownership, objects, leaving_bindings, peer_namespaces, .. } = observed;
     let mut all_members = &status.members | &tenant.members;
     all_members.extend(ownership.noted_members(&tenant.name));
-    let kept = ownership.held.clone().into_iter().chain(ownership.restored.clone()).collect();
+    let kept = ownership.held_and_restored();
     let (staying, last) = revocation::from_staying(tenant, desired, &all_members, live);
     let first = [
         templated_bindings::changes(tenant, objects, ownership, rendered),

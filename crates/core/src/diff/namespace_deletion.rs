@@ -104,6 +104,12 @@ impl Removals {
         self
     }
 
+    /// Only those that leave whatever they hold.
+    pub fn unconditional(mut self) -> Self {
+        self.0.retain(|(_, fate)| *fate != Fate::Purge(Purge::OnlyIfEmpty));
+        self
+    }
+
     /// Whether `id` is in one of the namespaces.
     pub(super) fn contains(&self, id: &ObjectId) -> bool {
         self.0.iter().any(|(namespace, _)| id.namespace.as_ref() == Some(&namespace.id.name))

@@ -205,6 +205,11 @@ impl NamespaceOwnership {
         self.live.get(name)
     }
 
+    /// The namespaces in which members keep the access that the configuration gives them.
+    pub fn held_and_restored(&self) -> HeldNamespaces {
+        self.held.clone().into_iter().chain(self.restored.clone()).collect()
+    }
+
     /// Those of the `held` namespaces that exist.
     pub fn live_held(&self) -> impl Iterator<Item = &Object> {
         self.held.keys().filter_map(|name| self.live(name))
