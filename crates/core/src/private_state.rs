@@ -11,7 +11,7 @@ use crate::keys;
 use crate::model::{Spec, Tenant};
 use crate::names::{NamespaceName, TenantName};
 use crate::object::{Object, ObjectId};
-use crate::record::{HeldNamespace, Status};
+use crate::record::{HeldNamespace, Record, Status};
 use crate::refusal::{Outcome, Refusal};
 
 /// The namespaces that the last apply or import found, and what it said a destroy may do.
@@ -68,6 +68,16 @@ impl PrivateState {
         self.purge_on_delete &= tenant.namespaces.on_delete_purge_namespaces;
         self.only_if_empty |= tenant.namespaces.purge_only_if_empty;
         self.protected |= tenant.deletion_protection;
+        self
+    }
+
+    /// As [`Self::no_looser_than`], for the live `record`. A state can be older than that, and with
+    /// `-refresh=false` nothing has brought it up to date. It works on an invalid record too.
+    pub fn no_looser_than_record(mut self, record: &Record) -> Self {
+        let document = record.document::<Tenant>();
+        self.purge_on_delete &= document["namespaces"]["on_delete_purge_namespaces"] == true;
+        self.only_if_empty |= document["namespaces"]["purge_only_if_empty"] == true;
+        self.protected |= document["deletion_protection"] == true;
         self
     }
 

@@ -34,6 +34,8 @@ pub async fn destroy(cluster: &Cluster, prior: &Prior, document: &Value) -> Resu
         if edit.stored().is_none() {
             edit.record.set_document::<Tenant>(document);
         }
+        let private_state = &private_state.clone().no_looser_than_record(&edit.record);
+        or_refuse!(private_state.check_unprotected());
         let status = &mut edit.record.status;
         private_state.restore(status);
         status.members.extend(tenant.members());

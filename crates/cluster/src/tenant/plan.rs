@@ -169,8 +169,14 @@ async fn warn_of_impact(
     Ok(Preview { outcome: Refusals::check(changes.template_refusals), revokes })
 }
 
-/// Warns of what a destroy would purge.
+/// Refuses the destroy of a protected tenant, and warns of what a destroy would purge.
 pub async fn plan_destroy(cluster: &Cluster, private_state: &PrivateState) -> Result<Outcome> {
+    let reader = cluster.store.reader_for(Mode::Refresh, &private_state.tenant).await?;
+    let private_state = &match reader.record(&private_state.record_id()).await? {
+        Some(record) => private_state.clone().no_looser_than_record(&record),
+        None => private_state.clone(),
+    };
+    or_refuse!(private_state.check_unprotected());
     if !private_state.purge_on_delete {
         return Ok(Ok(()));
     }

@@ -50,16 +50,22 @@ fn a_purge_takes_what_templates_made_elsewhere_but_no_claim() {
 }
 
 #[test]
-fn the_more_careful_of_the_private_state_and_the_arguments_counts() {
+fn the_more_careful_of_the_private_state_and_the_arguments_or_the_record_counts() {
     let careful = Config::default()
         .set("tenant.deletion_protection", true)
         .set("tenant.namespaces.purge_only_if_empty", true);
     for [applied, arguments] in [[&careful, &purging()], [&purging(), &careful]] {
-        let private_state = Cluster::with(applied).private_state.unwrap();
-        let private_state = private_state.no_looser_than(&arguments.tenant);
-        assert!(!private_state.purge_on_delete && private_state.only_if_empty);
-        let refusal = private_state.check_unprotected().unwrap_err().to_string();
-        assert_contains(&refusal, "Tenant/team has `deletion_protection`");
+        let applied = Cluster::with(applied).private_state.unwrap();
+        let mut record = Record::new(Tenant::KIND.named(TEAM));
+        record.set_document::<Tenant>(arguments.tenant_document());
+        for private_state in [
+            applied.clone().no_looser_than(&arguments.tenant),
+            applied.no_looser_than_record(&record),
+        ] {
+            assert!(!private_state.purge_on_delete && private_state.only_if_empty);
+            let refusal = private_state.check_unprotected().unwrap_err().to_string();
+            assert_contains(&refusal, "Tenant/team has `deletion_protection`");
+        }
     }
 }
 
