@@ -45,6 +45,7 @@ pub mod render;
 pub mod resolve;
 pub mod revision;
 pub mod schema;
+pub mod size;
 pub mod team_file;
 pub mod template;
 pub mod warning;

@@ -11,7 +11,7 @@ use crate::keys;
 use crate::model::{Spec, Tenant};
 use crate::names::{NamespaceName, TenantName};
 use crate::object::{Object, ObjectId};
-use crate::record::{HeldNamespace, Record, Status};
+use crate::record::{HeldNamespace, Phase, Record, Status};
 use crate::refusal::{Outcome, Refusal};
 
 /// The namespaces that the last apply or import found, and what it said a destroy may do.
@@ -94,6 +94,15 @@ impl PrivateState {
     pub fn lists(&self, namespace: &Object) -> bool {
         let uid = self.namespaces.get(namespace.id.name.as_str());
         namespace.label(keys::RELEASED).is_none() && uid.is_some_and(|uid| uid == namespace.uid())
+    }
+
+    /// Whether `status` can be the one that this state's last apply has left, or a later one. If
+    /// not, the record was lost or comes from a backup.
+    pub fn is_continued_by(&self, status: &Status) -> bool {
+        let has = |(name, uid): (&NamespaceName, &String)| {
+            status.namespaces.get(name).is_some_and(|held| held.uid.as_ref() == Some(uid))
+        };
+        status.phase != Phase::Creating && self.namespaces.iter().all(has)
     }
 
     /// Puts back into a record's `status` the namespaces that it has lost.

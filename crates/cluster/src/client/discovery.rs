@@ -1,5 +1,8 @@
 //! Which kinds the API server serves.
 
+use std::collections::BTreeSet;
+
+use futures::future::join_all;
 use http::Method;
 use serde::Deserialize;
 use tenancy_core::object::{Kind, group_of};
@@ -15,6 +18,20 @@ pub struct Served {
     pub kind: Kind,
     pub namespaced: bool,
     pub verbs: Vec<String>,
+}
+
+impl Served {
+    /// Those of `kinds` whose objects are stored, and so can be listed and deleted. A kind can be
+    /// served in several versions, which all show the same objects, so only its first is kept.
+    pub fn stored(kinds: impl IntoIterator<Item = Self>) -> Vec<Self> {
+        let mut seen = BTreeSet::new();
+        let is_stored = |Self { kind, verbs, .. }: &Self| {
+            ["list", "delete"].iter().all(|wanted| verbs.iter().any(|verb| verb == wanted))
+                && kind.name != "Event"
+                && seen.insert((kind.group().to_owned(), kind.name.clone()))
+        };
+        kinds.into_iter().filter(is_stored).collect()
+    }
 }
 
 #[derive(Deserialize)]
@@ -100,6 +117,14 @@ impl Client {
             .filter(|resource| !resource.name.contains('/'))
             .map(served)
             .collect())
+    }
+
+    /// The kinds of every `apiVersion`, in the order of [`Self::api_versions`]. One group that cannot
+    /// be read does not keep the others from being read.
+    pub(crate) async fn all_kinds(&self) -> Result<Vec<(String, Result<Vec<Served>>)>> {
+        let versions = self.api_versions().await?;
+        let kinds = join_all(versions.iter().map(|version| self.kinds_of(version))).await;
+        Ok(versions.into_iter().zip(kinds).collect())
     }
 
     /// `kind`, in whichever version of its group is served, or `None` if it is in none.

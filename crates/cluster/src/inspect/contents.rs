@@ -1,7 +1,5 @@
 //! What a namespace holds, for whoever is about to delete it.
 
-use std::collections::BTreeSet;
-
 use serde_json::Value;
 use tenancy_core::diff::Contents;
 use tenancy_core::object::{Kind, Object, elements};
@@ -52,22 +50,10 @@ pub async fn of_each(client: &Client, namespaces: Vec<&Object>) -> Result<Conten
 /// The metadata of every object that the deletion of `namespace` would delete, of every kind that
 /// is served. A kind that cannot be listed is an error, because it might hold anything.
 pub async fn everything(client: &Client, namespace: &str) -> Result<Vec<Object>> {
-    let versions = client.api_versions().await?;
-    let served = all(versions.iter().map(|version| client.kinds_of(version))).await?.concat();
-    let mut seen = BTreeSet::new();
-    let mut queries = Vec::new();
-    for Served { kind, namespaced, verbs } in &served {
-        let has_verbs =
-            ["list", "delete"].iter().all(|wanted| verbs.iter().any(|verb| verb == wanted));
-        // A kind can be served in several versions, which all show the same objects.
-        if *namespaced
-            && has_verbs
-            && kind.name != "Event"
-            && seen.insert((kind.group(), &kind.name))
-        {
-            queries.push(Query::all(kind).within(namespace).metadata_only());
-        }
-    }
+    let groups = client.all_kinds().await?.into_iter().map(|(_, kinds)| kinds);
+    let kinds = Served::stored(groups.collect::<Result<Vec<_>>>()?.concat());
+    let query = |served: &Served| Query::all(&served.kind).within(namespace).metadata_only();
+    let queries: Vec<_> = kinds.iter().filter(|served| served.namespaced).map(query).collect();
     Ok(all(queries.iter().map(|query| client.list(query))).await?.concat())
 }
 

@@ -11,7 +11,7 @@ use tenancy_core::resolve::SharedRecords;
 
 use super::assess::{Assessment, AssessmentInput, assess};
 use super::execute::execute;
-use super::{ownership, revoke};
+use super::{inventory, ownership, revoke};
 use crate::cluster::Cluster;
 use crate::error::Result;
 use crate::or_refuse;
@@ -64,7 +64,17 @@ async fn apply_locked(
     let store = &cluster.store;
     let operation = prior.map_or(Operation::Create, |it| Operation::Update(&it.private_state));
     let mut edit = RecordEdit::open(store, &tenant.record_id()).await?;
+    let status = &edit.record.status;
+    // A create finds namespaces with their UIDs in the record only after `tenancy restore`, or where
+    // it has failed twice.
+    let has_lost_track = prior.map_or_else(
+        || status.namespaces.values().any(|held| held.uid.is_some()),
+        |prior| !prior.private_state.is_continued_by(status),
+    );
     or_refuse!(begin(&mut edit.record, operation));
+    if has_lost_track {
+        Box::pin(inventory::recover(store, &tenant.name, &mut edit.record.status)).await?;
+    }
     let used_before = edit.stored().map(references).unwrap_or_default();
     edit.record.set_document::<Tenant>(document);
     edit.record.status.members.extend(prior.iter().flat_map(|it| it.tenant.members()));
@@ -170,7 +180,7 @@ async fn converge(
     let store = &cluster.store;
     let status = &edit.record.status.clone();
     let ownership = ownership::observe(store.fresh(), tenant, status, operation).await?;
-    let input = AssessmentInput { tenant, shared, status, ownership, operation };
+    let mut input = AssessmentInput { tenant, shared, status, ownership, operation };
 
     let revocations = Box::pin(revoke::ahead_of_templates(store.fresh(), &input)).await?;
     let has_lost_members = !departed(&status.members, &tenant.members()).is_empty();
@@ -185,6 +195,7 @@ async fn converge(
         return Ok(Refusals::check(input.ownership.refusals));
     }
 
+    Box::pin(inventory::inherit(store, &tenant.name, &mut input.ownership)).await?;
     let Assessment { changes, forbidden, .. } =
         or_refuse!(Box::pin(assess(store.fresh(), &cluster.helm, input)).await?);
     if changes.extent != Extent::Nothing {

@@ -11,7 +11,7 @@ use tenancy_core::render;
 use tenancy_core::resolve::ClusterAccess;
 
 use super::execute::execute;
-use super::{Prior, observe, ownership};
+use super::{Prior, inventory, observe, ownership};
 use crate::cluster::Cluster;
 use crate::error::Result;
 use crate::inspect::contents;
@@ -37,7 +37,11 @@ pub async fn destroy(cluster: &Cluster, prior: &Prior, document: &Value) -> Resu
         let private_state = &private_state.clone().no_looser_than_record(&edit.record);
         or_refuse!(private_state.check_unprotected());
         let status = &mut edit.record.status;
+        let has_lost_track = !private_state.is_continued_by(status);
         private_state.restore(status);
+        if has_lost_track && status.phase != Phase::Deleting && status.phase != Phase::Queued {
+            Box::pin(inventory::recover(store, &tenant.name, status)).await?;
+        }
         status.members.extend(tenant.members());
         let cluster_roles = render::cluster_access(&ClusterAccess::of(tenant, &status.namespaces));
         status.inventory.extend(cluster_roles.into_iter().map(|it| it.id));

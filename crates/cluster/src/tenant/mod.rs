@@ -15,6 +15,7 @@ mod clear;
 mod destroy;
 mod execute;
 mod hosts;
+mod inventory;
 mod observe;
 mod ownership;
 mod plan;

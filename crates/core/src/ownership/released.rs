@@ -4,8 +4,11 @@ use std::collections::BTreeSet;
 
 use serde_json::json;
 
-use crate::keys;
 use crate::object::{Object, ObjectId};
+use crate::{keys, size};
+
+/// What the annotation says in place of a list that does not fit.
+const UNLISTED: &str = "unlisted";
 
 /// `namespace`, marked as released. Its quota, isolation and guardrails stay, so that what runs in
 /// it neither breaks nor opens up. It notes what templates have made there, from `inventory`.
@@ -16,10 +19,19 @@ pub fn marked(namespace: &Object, inventory: &BTreeSet<ObjectId>) -> Object {
     released.remove(&["metadata", "annotations", keys::MEMBERS]);
     let templated: Vec<_> = inventory.iter().filter(|id| is_in(id, namespace)).collect();
     if templated.is_empty() {
-        released
-    } else {
-        released.with_annotation(keys::INVENTORY, &json!(templated).to_string())
+        return released;
     }
+    let with_list =
+        released.clone().with_annotation(keys::INVENTORY, &json!(templated).to_string());
+    let with_note = released.clone().with_annotation(keys::INVENTORY, UNLISTED);
+    let fits = |namespace: &Object| size::of_annotations(namespace) <= size::MAX_ANNOTATIONS;
+    [with_list, with_note].into_iter().find(fits).unwrap_or(released)
+}
+
+/// Whether templates had made more in `namespace` than could be noted when it was released. Its next
+/// tenant has to find those objects by their labels.
+pub fn has_unlisted_inventory(namespace: &Object) -> bool {
+    namespace.annotation(keys::INVENTORY) == Some(UNLISTED)
 }
 
 /// What templates had made in `namespace` when it was released, for its next tenant to prune.

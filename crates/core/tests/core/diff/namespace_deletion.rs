@@ -1,6 +1,8 @@
 use serde_json::json;
 use tenancy_core::diff::{Extent, Operation, Stage};
+use tenancy_core::ownership::released;
 use tenancy_core::record::HeldNamespace;
+use tenancy_core::size;
 
 use super::{CLAIM, SETTINGS, warnings};
 use crate::simulation::{Cluster, Config, all, assert_contains, id, refusals, stage};
@@ -115,4 +117,15 @@ fn a_members_object_or_any_claim_stops_a_purge_that_asks_for_emptiness() {
         assert_contains(&refusals(&changes), "team-qa may be purged only when it is empty");
         assert_contains(&refusals(&changes), ": ConfigMap/notes, PersistentVolumeClaim/data");
     }
+}
+
+#[test]
+fn a_namespace_is_released_however_many_objects_templates_have_made_in_it() {
+    let mut cluster = Cluster::with(&Config::default());
+    let long = |number| id(&format!("ConfigMap/team-dev/{}{number}", "x".repeat(240)));
+    cluster.status.inventory.extend((0..850).map(long));
+    cluster.execute(&cluster.plan_destroy(&Config::default()));
+    let released = cluster.get("Namespace/team-dev");
+    assert!(size::of_annotations(released) <= size::MAX_ANNOTATIONS);
+    assert!(released::has_unlisted_inventory(released));
 }
