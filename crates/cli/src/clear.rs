@@ -29,11 +29,11 @@ pub struct Clear {
 
 #[derive(clap::Subcommand)]
 enum Target {
-    /// Take the quota, isolation and guardrails off a released namespace. Tenants then treat it as
-    /// one of the platform's
+    /// Take the quota, isolation, guardrails and members' access off a namespace that is released,
+    /// or that no record holds. Tenants then treat it as one of the platform's
     Namespace {
         name: NamespaceName,
-        /// Delete it instead, with all that it holds
+        /// Delete a released one instead, with all that it holds
         #[arg(long)]
         purge: bool,
     },
@@ -53,7 +53,7 @@ impl Clear {
                 return print(&format!("Deleted {name}.\n")).map(|()| ExitCode::SUCCESS);
             }
             Target::Namespace { name, purge: false } => {
-                tenant::clear_released(&cluster.store, name).await??;
+                tenant::clear_namespace(&cluster.store, name).await??;
             }
             Target::Record { id } => match id.to_lowercase().split_once('/') {
                 Some(("tenant", name)) => tenant::clear_record(&cluster.store, name).await??,

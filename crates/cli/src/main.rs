@@ -11,6 +11,7 @@ mod output;
 mod rbac;
 mod reconcile;
 mod render;
+mod restore;
 mod show_json;
 mod status;
 
@@ -34,6 +35,7 @@ enum Command {
     Reconcile(reconcile::Reconcile),
     Deletions(deletions::Deletions),
     Clear(clear::Clear),
+    Restore(restore::Restore),
     Rbac(rbac::Rbac),
     Install(install::Install),
     Uninstall(install::Uninstall),
@@ -68,6 +70,7 @@ async fn main() -> ExitCode {
         Command::Status(status) => status.run().await,
         Command::Deletions(deletions) => deletions.run().await,
         Command::Clear(clear) => clear.run().await,
+        Command::Restore(restore) => restore.run().await,
         Command::Install(install) => install.run().await,
         Command::Uninstall(uninstall) => uninstall.run().await,
     };

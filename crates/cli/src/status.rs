@@ -5,9 +5,10 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use serde_json::{Value, json};
+use tenancy_cluster::Cluster;
 use tenancy_cluster::inspect::Usage;
 use tenancy_cluster::store::{Mode, install};
-use tenancy_cluster::{Cluster, tenant};
+use tenancy_cluster::tenant::{self, Unrecorded};
 use tenancy_core::drift::Drift;
 use tenancy_core::model::{self, Spec, Tenant};
 use tenancy_core::quantity::Quantity;
@@ -51,6 +52,7 @@ struct Overview {
     install_drift: Drift,
     /// Each released namespace, with the tenant that it came from.
     released: BTreeMap<String, String>,
+    unrecorded: Unrecorded,
     /// The records that are retired, or whose last write has not finished.
     unready: Vec<Record>,
 }
@@ -75,7 +77,14 @@ impl Overview {
             let tenant = namespace.label(keys::TENANT).unwrap_or_default().to_owned();
             (namespace.id.name, tenant)
         });
-        Ok(Self { tenants, install_drift, released: released.collect(), unready: records })
+        let unrecorded = Unrecorded::find(&cluster.store).await?;
+        Ok(Self {
+            tenants,
+            install_drift,
+            released: released.collect(),
+            unrecorded,
+            unready: records,
+        })
     }
 
     fn text(&self) -> String {
@@ -92,8 +101,9 @@ impl Overview {
         let queued = self.tenants.iter().flat_map(|TenantStatus { record, .. }| {
             record.status.queued().map(|(name, _)| format!("{name}, of tenant {}", record.name()))
         });
-        let released =
-            self.released.iter().map(|(name, tenant)| format!("{name}, of tenant {tenant}"));
+        let with_tenants = |namespaces: &BTreeMap<String, String>| {
+            namespaces.iter().map(|(name, tenant)| format!("{name}, of tenant {tenant}")).collect()
+        };
         let (retired, unfinished): (Vec<_>, Vec<_>) =
             self.unready.iter().partition(|record| record.status.phase == Phase::Retired);
         let with_phases = |records: Vec<&Record>| {
@@ -102,10 +112,18 @@ impl Overview {
                 .map(|record| format!("{} ({})", record.id(), record.phase_name()))
                 .collect()
         };
-        let sections: [(_, Vec<_>); 5] = [
+        let sections: [(_, Vec<_>); 7] = [
             ("Drift, which an apply repairs", drift.collect()),
             ("Waiting for `tenancy deletions approve`", queued.collect()),
-            ("Released namespaces, for `tenancy clear namespace`", released.collect()),
+            ("Released namespaces, for `tenancy clear namespace`", with_tenants(&self.released)),
+            (
+                "Namespaces that no record holds, for `tenancy restore` or `tenancy clear namespace`",
+                with_tenants(&self.unrecorded.namespaces),
+            ),
+            (
+                "Bindings that no record accounts for, which still give access",
+                self.unrecorded.bindings.iter().map(ToString::to_string).collect(),
+            ),
             (
                 "Unfinished records, for another apply or `tenancy clear record`",
                 with_phases(unfinished),
@@ -124,6 +142,8 @@ impl Overview {
             "tenants": self.tenants.iter().map(TenantStatus::json).collect::<Value>(),
             "install_drift": self.install_drift.0,
             "released": self.released,
+            "unrecorded_namespaces": self.unrecorded.namespaces,
+            "unrecorded_bindings": self.unrecorded.bindings.iter().map(ToString::to_string).collect::<Value>(),
             "records": self.unready.iter().map(phase).collect::<Value>(),
         })
     }

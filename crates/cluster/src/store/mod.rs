@@ -5,6 +5,7 @@
 
 mod admission;
 mod dependents;
+pub mod former_clusters;
 pub mod install;
 pub(crate) mod lock;
 mod reader;

@@ -1,7 +1,7 @@
-//! `tenancy clear`: removes what no state looks after, which is released namespaces and the records
-//! of tenants whose create or destroy never finished.
+//! `tenancy clear`: removes what no state looks after, which is the namespaces that no record
+//! holds, and the records of tenants whose create or destroy never finished.
 
-use tenancy_core::diff::emptiness;
+use tenancy_core::diff::{destroy, emptiness};
 use tenancy_core::keys;
 use tenancy_core::kinds::is_rendered;
 use tenancy_core::model::{Spec, Tenant};
@@ -11,37 +11,38 @@ use tenancy_core::record::{Phase, Status};
 use tenancy_core::refusal::{Outcome, Refusal};
 
 use super::destroy::destroy_locked;
+use super::execute::execute;
 use super::{observe, purge};
 use crate::client::Query;
 use crate::error::Result;
 use crate::inspect::contents;
 use crate::or_refuse;
-use crate::store::{RecordEdit, Store, retired, shared_records};
+use crate::store::{RecordEdit, Store, install, retired, shared_records};
 use crate::tasks::all;
+
+const NOT_RELEASED: &str = "is not a released namespace; `tenancy status` lists those";
 
 /// Every released namespace.
 pub async fn released(store: &Store) -> Result<Vec<Object>> {
     store.client.list(&Query::all(&Kind::NAMESPACE).labelled(keys::RELEASED).metadata_only()).await
 }
 
-/// Makes a released namespace an ordinary one. The provider's objects, labels and annotations go,
-/// and all else stays, its Pod Security labels too.
-pub async fn clear_released(store: &Store, name: &str) -> Result<Outcome> {
+/// Makes a namespace that no record holds an ordinary one. Members' access goes, and so do the
+/// provider's objects, labels and annotations. All else stays, its Pod Security labels too.
+pub async fn clear_namespace(store: &Store, name: &str) -> Result<Outcome> {
     let client = &store.client;
     let clear = async |mut namespace: Object| {
         if or_refuse!(shared_records::config(store.fresh()).await?).deletion.forbid_reuse {
             let cause = "could then go to another tenant, which `forbid_reuse` forbids; purge it";
             return Ok(Err(Refusal::inapplicable(&namespace.id, cause).into()));
         }
-        client
-            .record_event(&namespace, "Cleared", "made this released namespace an ordinary one")
-            .await?;
+        client.record_event(&namespace, "Cleared", "made this namespace an ordinary one").await?;
         let objects = observe::in_namespaces(store.fresh(), &[name]).await?;
-        all(objects
-            .iter()
-            .filter(|object| is_rendered(object))
-            .map(|object| client.delete(object)))
-        .await?;
+        let (bindings, limits): (Vec<_>, Vec<_>) =
+            objects.into_iter().partition(|object| object.id.kind.is_binding());
+        or_refuse!(execute(store, &destroy::abandon(&namespace, &bindings)).await?);
+        let limits = limits.iter().filter(|object| is_rendered(object));
+        all(limits.map(|object| client.delete(object))).await?;
         let metadata = namespace.body()["metadata"].clone();
         for section in ["labels", "annotations"] {
             for (key, _) in
@@ -52,13 +53,18 @@ pub async fn clear_released(store: &Store, name: &str) -> Result<Outcome> {
         }
         client.replace(&namespace).await.map(|_| Ok(()))
     };
-    with_released(store, name, clear).await
+    with_unheld(store, name, clear).await
 }
 
 /// Deletes a released namespace with all that it holds, unless the platform wants it empty first.
 pub async fn purge_released(store: &Store, name: &str) -> Result<Outcome> {
     let client = &store.client;
     let purge = async |namespace: Object| {
+        if namespace.label(keys::RELEASED).is_none() {
+            let cause = "was not released, and may be a tenant's namespace from a backup; see \
+                         `tenancy restore`, or delete it with kubectl";
+            return Ok(Err(Refusal::inapplicable(&namespace.id, cause).into()));
+        }
         let platform = or_refuse!(shared_records::config(store.fresh()).await?).deletion;
         if platform.only_if_empty && !namespace.is_terminating() {
             let objects = contents::everything(client, name).await?;
@@ -69,37 +75,44 @@ pub async fn purge_released(store: &Store, name: &str) -> Result<Outcome> {
         client.delete_unchanged(&namespace).await?;
         purge::until_all_gone(client, vec![&namespace]).await.map(Ok)
     };
-    with_released(store, name, purge).await
+    with_unheld(store, name, purge).await
 }
 
-/// Runs `work` on the released namespace `name`, under the lock of its last tenant. That tenant
-/// then cannot take it back meanwhile.
-async fn with_released(
+/// Runs `work` on the namespace `name` unless a record holds it. It takes the lock of the tenant
+/// that its label names, which then cannot take it back meanwhile.
+async fn with_unheld(
     store: &Store,
     name: &str,
     work: impl AsyncFn(Object) -> Result<Outcome>,
 ) -> Result<Outcome> {
-    let namespace = or_refuse!(find_released(store, name).await?);
+    let namespace = or_refuse!(find_labelled(store, name).await?);
+    // A namespace from a backup can be on a cluster that has no namespace for locks yet.
+    if namespace.label(keys::RELEASED).is_none() {
+        or_refuse!(install::ensure(store).await?);
+    }
     let last_tenant = Tenant::KIND.named(namespace.label(keys::TENANT).unwrap_or("none"));
     let attempt = async || {
         let records = store.fresh().records(&Tenant::KIND).await?;
-        if let Some(holder) =
-            records.iter().find(|record| record.status.namespaces.contains_key(name))
-        {
-            let cause = format!("is marked as released, but {} holds it", holder.id());
+        let namespace = or_refuse!(find_labelled(store, name).await?);
+        let holder = records.iter().find(|record| record.status.proves(record.name(), &namespace));
+        if let Some(holder) = holder {
+            let cause = match namespace.label(keys::RELEASED) {
+                Some(_) => format!("is marked as released, but {} holds it", holder.id()),
+                None => NOT_RELEASED.to_owned(),
+            };
             return Ok(Err(Refusal::inapplicable(&namespace.id, cause).into()));
         }
-        work(or_refuse!(find_released(store, name).await?)).await
+        work(namespace).await
     };
     store.retry_locked(&last_tenant, attempt).await
 }
 
-async fn find_released(store: &Store, name: &str) -> Result<Outcome<Object>> {
+async fn find_labelled(store: &Store, name: &str) -> Result<Outcome<Object>> {
     let id = Kind::NAMESPACE.named(name);
-    let namespace =
-        store.client.get(&id).await?.filter(|namespace| namespace.label(keys::RELEASED).is_some());
-    let cause = "is not a released namespace; `tenancy status` lists those";
-    Ok(namespace.ok_or_else(|| Refusal::inapplicable(&id, cause).into()))
+    let namespace = store.client.get(&id).await?.filter(|namespace| {
+        [keys::RELEASED, keys::TENANT].iter().any(|key| namespace.label(key).is_some())
+    });
+    Ok(namespace.ok_or_else(|| Refusal::inapplicable(&id, NOT_RELEASED).into()))
 }
 
 /// Removes the record of a tenant whose create or destroy never finished. Its namespaces are

@@ -22,13 +22,15 @@ mod plan;
 mod purge;
 pub mod queue;
 mod refresh;
+mod restore;
 mod revoke;
 
 pub(crate) use self::apply::repair;
 pub use self::apply::{Prior, apply};
-pub use self::clear::{clear_record, clear_released, purge_released, released};
+pub use self::clear::{clear_namespace, clear_record, purge_released, released};
 pub use self::destroy::destroy;
 pub(crate) use self::plan::plan_repair;
 pub use self::plan::{plan_apply, plan_destroy, plan_purge, would_purge};
 pub(crate) use self::refresh::open;
 pub use self::refresh::{Reading, drift_of, import, refresh};
+pub use self::restore::{Unrecorded, restore};

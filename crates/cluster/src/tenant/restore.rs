@@ -1,0 +1,148 @@
+//! `tenancy restore`: gives tenants back the namespaces that a backup has returned under new UIDs.
+
+use std::collections::BTreeMap;
+
+use tenancy_core::keys;
+use tenancy_core::kinds::is_rendered;
+use tenancy_core::model::{Spec, Tenant};
+use tenancy_core::names::TenantName;
+use tenancy_core::object::{Kind, Object, ObjectId};
+use tenancy_core::ownership::{self_service, unrecorded};
+use tenancy_core::record::{Phase, Record};
+use tenancy_core::refusal::Outcome;
+use tenancy_core::words;
+
+use super::ownership;
+use crate::client::Query;
+use crate::error::Result;
+use crate::or_refuse;
+use crate::store::{RecordEdit, Store, install};
+use crate::tasks::all;
+
+/// What has a tenant's label, though no record accounts for it.
+#[derive(Clone, Debug, Default)]
+pub struct Unrecorded {
+    /// Each namespace that is not released either, with the tenant that its label names.
+    pub namespaces: BTreeMap<String, String>,
+    /// The provider's bindings outside those namespaces.
+    pub bindings: Vec<ObjectId>,
+}
+
+impl Unrecorded {
+    pub async fn find(store: &Store) -> Result<Self> {
+        let tenants = store.fresh().records(&Tenant::KIND).await?;
+        let queries = [Kind::NAMESPACE, Kind::ROLE_BINDING, Kind::CLUSTER_ROLE_BINDING]
+            .map(|kind| Query::all(&kind).labelled(keys::TENANT).metadata_only());
+        let objects = all(queries.iter().map(|query| store.client.list(query))).await?.concat();
+        Ok(Self::among(&objects, &tenants))
+    }
+
+    fn among(objects: &[Object], tenants: &[Record]) -> Self {
+        let holders: BTreeMap<_, _> = (tenants.iter())
+            .flat_map(|record| {
+                record.status.namespaces.keys().map(move |name| (name.as_str(), record))
+            })
+            .collect();
+        let record_of = |object: &Object| {
+            tenants.iter().find(|record| Some(record.name()) == object.label(keys::TENANT))
+        };
+        let is_accounted_for = |namespace: &Object| {
+            let holder = holders.get(namespace.id.name.as_str());
+            holder.is_some_and(|record| record.status.proves(record.name(), namespace))
+                || namespace.label(keys::RELEASED).is_some()
+                || namespace.is_terminating()
+                || record_of(namespace)
+                    .and_then(|record| record.spec().ok())
+                    .is_some_and(|tenant| self_service::is_just_made(&tenant, namespace))
+        };
+        let namespaces: BTreeMap<_, _> = (objects.iter())
+            .filter(|object| object.id.kind == Kind::NAMESPACE && !is_accounted_for(object))
+            .filter_map(|it| Some((it.id.name.clone(), it.label(keys::TENANT)?.to_owned())))
+            .collect();
+        let is_left_over = |binding: &&Object| match &binding.id.namespace {
+            Some(name) => !holders.contains_key(name.as_str()) && !namespaces.contains_key(name),
+            None => record_of(binding).is_none(),
+        };
+        let bindings =
+            objects.iter().filter(|object| object.id.kind.is_binding() && is_rendered(object));
+        let bindings = bindings.filter(is_left_over).map(|it| it.id.clone()).collect();
+        Self { namespaces, bindings }
+    }
+}
+
+/// Writes each namespace that is marked as one of `tenant` into its record, unless another record
+/// holds it, and gives their names. A record that is missing is stored as one whose create has not
+/// finished, so that the next apply completes it.
+pub async fn restore(store: &Store, tenant: &TenantName) -> Result<Outcome<Vec<String>>> {
+    or_refuse!(install::ensure(store).await?);
+    let id = Tenant::KIND.named(tenant);
+    let attempt = async || {
+        let mut edit = RecordEdit::open(store, &id).await?;
+        or_refuse!(edit.record.ensure_writable());
+        let status = &mut edit.record.status;
+        // A destroyed tenant takes nothing back. Its namespaces are for `tenancy clear`.
+        if [Phase::Deleting, Phase::Queued].contains(&status.phase) {
+            return Ok(Ok(Vec::new()));
+        }
+        let mut namespaces = ownership::strays(store.fresh(), tenant, status).await?;
+        namespaces.retain(|namespace| unrecorded::is_marked(namespace, tenant));
+        for namespace in &namespaces {
+            let holding =
+                namespace.id.name.parse().map(|name| (name, unrecorded::holding(namespace)));
+            status.namespaces.extend(holding);
+        }
+        let names: Vec<_> = namespaces.into_iter().map(|it| it.id.name).collect();
+        if !names.is_empty() {
+            let did = format!("gave this tenant back {}", words::list(&names));
+            store.client.record_event(edit.record.stored(), "Restored", &did).await?;
+            edit.save(store).await?;
+        }
+        Ok(Ok(names))
+    };
+    store.retry_locked(&id, attempt).await
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn what_has_a_tenants_label_and_no_record_is_found() {
+        let labelled = |id: ObjectId, tenant: &str, uid: &str| {
+            Object::new(id, json!({ "metadata": { "uid": uid } })).with_label(keys::TENANT, tenant)
+        };
+        let namespace = |name, uid| labelled(Kind::NAMESPACE.named(name), "team", uid);
+        let binding =
+            |name| labelled(Kind::ROLE_BINDING.within(name, "tenancy-owner-admin"), "team", "");
+        let classes = |tenant| {
+            labelled(
+                Kind::CLUSTER_ROLE_BINDING.named(&format!("tenancy-classes-{tenant}")),
+                tenant,
+                "",
+            )
+        };
+        let mut record = Record::new(Tenant::KIND.named("team"));
+        for name in ["held", "restored"] {
+            let holding = unrecorded::holding(&namespace(name, "old"));
+            record.status.namespaces.insert(name.parse().unwrap(), holding);
+        }
+        let objects = [
+            namespace("held", "old"),
+            namespace("restored", "new"),
+            namespace("released", "old").with_label(keys::RELEASED, "true"),
+            binding("held"),
+            binding("restored"),
+            binding("released"),
+            classes("team"),
+            classes("gone"),
+        ];
+        let found = Unrecorded::among(&objects, &[record]);
+        assert_eq!(words::list(found.namespaces.keys()), "restored");
+        assert_eq!(
+            words::list(found.bindings),
+            "RoleBinding/released/tenancy-owner-admin, ClusterRoleBinding/tenancy-classes-gone"
+        );
+    }
+}
