@@ -16,7 +16,8 @@ pub const PLAN_TEMPLATES: &str = "tenancy:plan-templates";
 
 /// Label: the tenant that an object belongs to.
 pub const TENANT: &str = "tenancy.tf/tenant";
-/// Label: a namespace's name as its tenant lists it, or `sandbox`, or `self-service`.
+/// Label: a namespace's name as its tenant lists it, or `sandbox`, or `self-service`. See
+/// [`Origin::label`](crate::model::layout::Origin::label).
 pub const KIND: &str = "tenancy.tf/kind";
 /// Label: the tenant has let go of this namespace without deleting it.
 pub const RELEASED: &str = "tenancy.tf/released";

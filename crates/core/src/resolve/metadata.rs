@@ -47,7 +47,7 @@ pub fn resolve(
     metadata.annotations.extend(sandbox_user.map(|user| (keys::USER.into(), user.to_string())));
     metadata.labels.extend([
         (keys::TENANT.into(), tenant.name.to_string()),
-        (keys::KIND.into(), entry.origin.kind().into()),
+        (keys::KIND.into(), entry.origin.label()),
         (keys::NAMESPACE_NAME.into(), entry.name.to_string()),
         rules.label(),
     ]);

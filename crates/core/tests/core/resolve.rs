@@ -129,3 +129,20 @@ fn a_tenant_cannot_turn_off_a_switch_that_the_platform_has_on() {
     };
     assert_eq!(each(&config, rules), ["team-dev: deny-node-ports"]);
 }
+
+#[test]
+fn a_rule_for_sandboxes_does_not_reach_a_namespace_that_is_listed_under_that_name() {
+    for kind in ["sandbox", "self-service"] {
+        let selector = json!({ "match_labels": { "tenancy.tf/kind": kind } });
+        let config = (Config::default().namespaces(&[kind])).set(
+            "platform.tenant_roles.custom",
+            json!([{ "selector": selector, "editor": ["admin"] }]),
+        );
+        let resolved = config.resolved();
+        let settings = &resolved.namespaces[format!("team-{kind}").as_str()];
+        let roles: Vec<_> =
+            settings.grants.iter().map(|grant| grant.cluster_role.as_str()).collect();
+        assert_eq!(roles, ["admin", "edit"]);
+        assert_eq!(settings.metadata.labels["tenancy.tf/kind"], format!("listed.{kind}"));
+    }
+}

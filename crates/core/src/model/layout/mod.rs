@@ -45,7 +45,19 @@ pub enum Origin {
 }
 
 impl Origin {
-    /// The value of the label `tenancy.tf/kind`.
+    /// The value of the label `tenancy.tf/kind`. A namespace that is merely listed as `sandbox` or
+    /// `self-service` must not match the selectors for those, so it gets a value that no listed name
+    /// can have.
+    pub fn label(&self) -> String {
+        match self {
+            Self::Listed(name) if [SANDBOX, SELF_SERVICE].contains(&name.as_str()) => {
+                format!("listed.{name}")
+            }
+            _ => self.kind().to_owned(),
+        }
+    }
+
+    /// The short name by which the tenant's arguments refer to the namespace.
     pub fn kind(&self) -> &str {
         match self {
             Self::Listed(name) => name,
