@@ -19,6 +19,7 @@ mod resource;
 mod selector;
 mod template;
 mod tenant;
+mod uncapped;
 
 use serde_json::Value;
 

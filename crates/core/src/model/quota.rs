@@ -133,6 +133,12 @@ impl Quota {
             }
         });
 
+        for name in self.hard.keys() {
+            if let Some(working) = name.working_name() {
+                let advice = format!("Kubernetes counts nothing against {name}; write {working}");
+                decoder.warn_at("hard", advice);
+            }
+        }
         let undefaulted = words::list(self.hard.keys().filter(|name| self.lacks_default(name)));
         if !undefaulted.is_empty() {
             decoder.warn_at(
