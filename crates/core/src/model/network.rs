@@ -29,6 +29,9 @@ block! {
         /// Address blocks that pods in data namespaces may connect to, such as a backup store's.
         /// `egress_cidrs` do not apply there. No block should contain the API server's address.
         data_egress_cidrs: BTreeSet<Cidr>,
+        /// Address blocks of DNS servers that are not pods, such as `169.254.20.10/32` for a
+        /// cache on each node. Pods may reach their port 53 alone, in data namespaces too.
+        dns_cidrs since 2: BTreeSet<Cidr>,
         guardrails: Inline<NetworkGuardrails>,
     }
 }
@@ -49,6 +52,7 @@ impl Network {
             egress_tenants: &self.egress_tenants | &platform.egress_tenants,
             egress_cidrs: &self.egress_cidrs | &platform.egress_cidrs,
             data_egress_cidrs: &self.data_egress_cidrs | &platform.data_egress_cidrs,
+            dns_cidrs: &self.dns_cidrs | &platform.dns_cidrs,
             guardrails: self.guardrails.clone(),
         }
     }

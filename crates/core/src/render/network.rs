@@ -1,5 +1,7 @@
 //! A namespace's NetworkPolicy.
 
+use std::collections::BTreeSet;
+
 use k8s_openapi::api::networking::v1::{
     IPBlock, NetworkPolicy, NetworkPolicyEgressRule, NetworkPolicyIngressRule, NetworkPolicyPeer,
     NetworkPolicyPort, NetworkPolicySpec,
@@ -15,13 +17,14 @@ use crate::resolve::{Isolation, NamespaceSettings, Peers};
 const NAME: &str = "tenancy-isolation";
 
 pub fn policy(settings: &NamespaceSettings<'_>) -> Option<Object> {
-    let Isolation { ingress, egress } = &settings.isolation;
+    let Isolation { ingress, egress, dns_cidrs } = &settings.isolation;
     let ingress = ingress
         .as_ref()
         .map(|from| vec![NetworkPolicyIngressRule { from: Some(peers(from)), ports: None }]);
-    let egress = egress
-        .as_ref()
-        .map(|to| vec![NetworkPolicyEgressRule { to: Some(peers(to)), ports: None }, dns()]);
+    let egress = egress.as_ref().map(|to| {
+        let to_peers = NetworkPolicyEgressRule { to: Some(peers(to)), ports: None };
+        [to_peers, dns_pods()].into_iter().chain(dns_servers(dns_cidrs)).collect()
+    });
 
     let types = [ingress.as_ref().map(|_| "Ingress"), egress.as_ref().map(|_| "Egress")];
     let types: Vec<_> = types.into_iter().flatten().map(String::from).collect();
@@ -70,19 +73,28 @@ fn platform(Peers { platform_namespaces, except, .. }: &Peers) -> Option<Network
 }
 
 /// The cluster's DNS pods, which listen on 5353 on OpenShift.
-fn dns() -> NetworkPolicyEgressRule {
+fn dns_pods() -> NetworkPolicyEgressRule {
     let match_expressions = Some(vec![named(["kube-system", "openshift-dns"])]);
-    let ports = [(53, "UDP"), (53, "TCP"), (5353, "UDP"), (5353, "TCP")].map(|(port, protocol)| {
-        NetworkPolicyPort {
-            port: Some(IntOrString::Int(port)),
-            protocol: Some(protocol.into()),
-            end_port: None,
-        }
-    });
     NetworkPolicyEgressRule {
         to: Some(vec![namespaces(LabelSelector { match_labels: None, match_expressions })]),
-        ports: Some(ports.into()),
+        ports: Some([53, 5353].into_iter().flat_map(udp_and_tcp).collect()),
     }
+}
+
+/// Without any block there is no rule, because a rule without peers allows every address.
+fn dns_servers(cidrs: &BTreeSet<Cidr>) -> Option<NetworkPolicyEgressRule> {
+    (!cidrs.is_empty()).then(|| NetworkPolicyEgressRule {
+        to: Some(cidrs.iter().map(ip_block).collect()),
+        ports: Some(udp_and_tcp(53).into()),
+    })
+}
+
+fn udp_and_tcp(port: i32) -> [NetworkPolicyPort; 2] {
+    ["UDP", "TCP"].map(|protocol| NetworkPolicyPort {
+        port: Some(IntOrString::Int(port)),
+        protocol: Some(protocol.into()),
+        end_port: None,
+    })
 }
 
 fn named<'a>(names: impl IntoIterator<Item = &'a str>) -> LabelSelectorRequirement {

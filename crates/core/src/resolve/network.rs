@@ -12,6 +12,8 @@ pub struct Isolation {
     pub ingress: Option<Peers>,
     /// DNS is allowed besides.
     pub egress: Option<Peers>,
+    /// The DNS servers besides the cluster's own pods.
+    pub dns_cidrs: BTreeSet<Cidr>,
 }
 
 /// The other ends that are allowed in one direction.
@@ -47,5 +49,5 @@ pub fn isolation(tenant: &TenantName, network: &Network, is_data: bool) -> Isola
     };
     let ingress =
         network.isolates().then(|| peers(&network.allow_tenants, &network.allow_cidrs, &[]));
-    Isolation { ingress, egress }
+    Isolation { ingress, egress, dns_cidrs: network.dns_cidrs.clone() }
 }

@@ -2,6 +2,7 @@ use serde_json::json;
 use tenancy_core::model::{Quota, Spec, TemplateInstance, Tenant};
 use tenancy_core::object::{Kind, Object};
 use tenancy_core::record::Record;
+use tenancy_core::revision::revision_of;
 
 use crate::simulation::{Cluster, Config, assert_contains};
 
@@ -69,4 +70,16 @@ fn an_invalid_instance_concerns_only_the_namespaces_that_it_may_be_aimed_at() {
     assert!(!concerns(json!({ "sync": "sometimes", "namespace": "theirs" })));
     assert!(concerns(json!({ "sync": "sometimes", "namespace": "mine" })));
     assert!(concerns(json!({ "namespace": ["theirs"] })));
+}
+
+#[test]
+fn a_record_shuts_out_the_first_release_only_if_it_uses_something_new() {
+    let revision = |network| {
+        let mut record = Record::new(Tenant::KIND.named("t"));
+        record.set_document::<Tenant>(&json!({ "name": "t", "quota": "q", "network": network }));
+        revision_of(record.stored())
+    };
+    assert_eq!(revision(json!({ "restrict_egress": true, "dns_cidrs": null })), Some(1));
+    assert_eq!(revision(json!({ "dns_cidrs": [] })), Some(1));
+    assert_eq!(revision(json!({ "dns_cidrs": ["169.254.20.10/32"] })), Some(2));
 }

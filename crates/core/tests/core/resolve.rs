@@ -4,7 +4,7 @@ use serde_json::json;
 use tenancy_core::resolve::NamespaceSettings;
 use tenancy_core::words;
 
-use crate::simulation::Config;
+use crate::simulation::{Cluster, Config};
 
 /// `describe` of each namespace of `config`, after its name.
 fn each(config: &Config, describe: impl Fn(&NamespaceSettings<'_>) -> String) -> Vec<String> {
@@ -145,4 +145,20 @@ fn a_rule_for_sandboxes_does_not_reach_a_namespace_that_is_listed_under_that_nam
         assert_eq!(roles, ["admin", "edit"]);
         assert_eq!(settings.metadata.labels["tenancy.tf/kind"], format!("listed.{kind}"));
     }
+}
+
+#[test]
+fn dns_servers_outside_the_cluster_get_port_53_alone() {
+    let with_dns = Config::default().set("platform.network.dns_cidrs", ["169.254.20.10/32"]);
+    let egress = |config: &Config| {
+        let cluster = Cluster::with(config);
+        cluster.get("NetworkPolicy/team-dev/tenancy-isolation").body()["spec"]["egress"].clone()
+    };
+    let rule = json!({
+        "to": [{ "ipBlock": { "cidr": "169.254.20.10/32" } }],
+        "ports": [{ "port": 53, "protocol": "UDP" }, { "port": 53, "protocol": "TCP" }],
+    });
+    assert_eq!(egress(&with_dns.set("tenant.network.restrict_egress", true))[2], rule);
+    assert_eq!(egress(&with_dns.set("tenant.namespaces.data", ["dev"]))[2], rule);
+    assert_eq!(egress(&with_dns), json!(null));
 }
