@@ -68,7 +68,7 @@ pub async fn purge_released(store: &Store, name: &str) -> Result<Outcome> {
         let platform = or_refuse!(shared_records::config(store.fresh()).await?).deletion;
         if platform.only_if_empty && !namespace.is_terminating() {
             let objects = contents::everything(client, name).await?;
-            or_refuse!(emptiness::check(name, &objects, &Status::default()));
+            or_refuse!(emptiness::check(name, &objects, &Status::default(), &platform.ignore));
         }
         client.record_event(&namespace, "Purged", "purged this released namespace").await?;
         // Another tenant may be adopting it, so it must still be as it was just seen.

@@ -104,11 +104,10 @@ impl Run<'_> {
             Action::StopSyncing(write) => {
                 return Ok(templates::stop_syncing(client, write).await?.map(|()| None));
             }
-            Action::RequireEmpty(namespace) => {
+            Action::RequireEmpty { namespace, ignored } => {
                 let objects = contents::everything(client, &namespace.id.name).await?;
-                return Ok(
-                    emptiness::check(&namespace.id.name, &objects, self.status).map(|()| None)
-                );
+                return Ok(emptiness::check(&namespace.id.name, &objects, self.status, ignored)
+                    .map(|()| None));
             }
             Action::Delete(live) => client.delete(self.latest(live)).await.map(|()| None)?,
             Action::Revoke(live) => revoke(client, self.latest(live)).await.map(|()| None)?,

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::emptiness::Ignored;
 use super::foreign::Exposure;
 use super::templated::TemplatedWrite;
 use crate::compare::Difference;
@@ -111,7 +112,10 @@ pub enum Action {
     },
 
     /// Stops the run unless this namespace holds only what Kubernetes or the provider put there.
-    RequireEmpty(Object),
+    RequireEmpty {
+        namespace: Object,
+        ignored: Ignored,
+    },
     /// Stores this namespace, which is the live one marked as released.
     Release(Object),
     /// Deletes this namespace with all that it holds, and waits until it is gone.
@@ -195,7 +199,7 @@ impl Action {
             | Self::CreateNamespace(object)
             | Self::UpdateNamespace { desired: object, .. }
             | Self::Unprotect(object)
-            | Self::RequireEmpty(object)
+            | Self::RequireEmpty { namespace: object, .. }
             | Self::Release(object)
             | Self::Purge(object) => &object.id,
             Self::ApplyTemplated(write) | Self::StopSyncing(write) => &write.desired.object.id,
@@ -219,7 +223,7 @@ impl fmt::Display for Change {
             Action::ApplyTemplated(_) => "apply",
             Action::StopSyncing(_) | Action::Unprotect(_) => "unprotect",
             Action::ResetDefaultAccount(_) => "reset",
-            Action::RequireEmpty(_) => "require empty",
+            Action::RequireEmpty { .. } => "require empty",
             Action::Release(_) => "release",
             Action::Purge(_) => "purge",
             Action::QueuePurge(_) => "queue",

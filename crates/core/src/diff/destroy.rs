@@ -75,7 +75,8 @@ pub fn approved(record: &Record, queued: &[Object], platform: &Deletion) -> Remo
         record.status.queued().any(|(_, condition)| condition == Purge::OnlyIfEmpty);
     let condition =
         if platform.only_if_empty || is_conditional { Purge::OnlyIfEmpty } else { Purge::Always };
-    Removals(queued.iter().map(|namespace| (namespace.clone(), Fate::Purge(condition))).collect())
+    let fates = queued.iter().map(|namespace| (namespace.clone(), Fate::Purge(condition)));
+    Removals { fates: fates.collect(), ignored: platform.ignore.clone() }
 }
 
 /// Purges the namespaces that were [`approved`]. If the tenant's destroy has queued them, what its
@@ -100,7 +101,7 @@ pub fn approve(record: &Record, removals: &Removals, contents: &Contents) -> Cha
 pub fn reject(record: &Record, queued: &[Object]) -> ChangeSet {
     let returning = queued_by_destroy(record);
     let removed = queued.iter().filter(|namespace| !returning.contains(namespace.id.name.as_str()));
-    let removals = Removals(removed.map(|namespace| (namespace.clone(), Fate::Release)).collect());
+    let removals = Removals::default().releasing(&removed.cloned().collect::<Vec<_>>());
     let mut changes = starting_from(&record.status, &removals, &Contents::new());
     removals.add_to(record.name(), &mut changes);
     for (name, _) in record.status.queued().filter(|(name, _)| !returning.contains(name.as_str())) {

@@ -1,16 +1,23 @@
 //! Decides whether a namespace is empty enough for a purge that asks for that.
 
+use std::collections::BTreeSet;
+
 use crate::kinds::is_rendered;
+use crate::model::IgnoredObject;
 use crate::object::{Object, ObjectId, elements};
 use crate::record::Status;
 use crate::refusal::{Outcome, Refusal};
 use crate::template::holds_data;
 use crate::{keys, words};
 
-/// What Kubernetes, OpenShift and `tenancy rbac` put into a namespace, by kind and name.
+/// What Kubernetes, OpenShift, GKE, Istio and `tenancy rbac` put into a namespace, by kind and name.
 const BUILT_IN: &[(&str, &[&str])] = &[
     ("ServiceAccount", &["default", "builder", "deployer"]),
-    ("ConfigMap", &["kube-root-ca.crt", "openshift-service-ca.crt"]),
+    (
+        "ConfigMap",
+        &["kube-root-ca.crt", "openshift-service-ca.crt", "istio-ca-root-cert", "istio-ca-crl"],
+    ),
+    ("ResourceQuota", &["gke-resource-quotas"]),
     ("Role", &[keys::PLAN_TEMPLATES]),
     (
         "RoleBinding",
@@ -23,19 +30,24 @@ const BUILT_IN: &[(&str, &[&str])] = &[
     ),
 ];
 
-/// Refuses unless `objects`, which are all that `namespace` holds, were put there by Kubernetes or
-/// by the provider for the tenant of `status`. A claim always counts, whoever made it.
-pub fn check(namespace: &str, objects: &[Object], status: &Status) -> Outcome {
+/// The objects that the platform has listed in `deletion.ignore`.
+pub type Ignored = BTreeSet<IgnoredObject>;
+
+/// Refuses unless `objects`, which are all that `namespace` holds, are `ignored`, or were put there
+/// by Kubernetes or by the provider for the tenant of `status`. A claim always counts, whoever made
+/// it.
+pub fn check(namespace: &str, objects: &[Object], status: &Status, ignored: &Ignored) -> Outcome {
+    let short_name = |object: &Object| format!("{}/{}", object.id.kind.name, object.id.name);
     let is_expendable = |object: &Object| {
         is_rendered(object)
+            || ignored.contains(short_name(object).as_str())
             || is_built_in(&object.id)
             || is_from_template(object, status)
             || has_owner_among(object, objects)
     };
     let left =
         objects.iter().filter(|object| holds_data(&object.id.kind) || !is_expendable(object));
-    let contents =
-        words::list(left.map(|object| format!("{}/{}", object.id.kind.name, object.id.name)));
+    let contents = words::list(left.map(short_name));
     if contents.is_empty() {
         return Ok(());
     }

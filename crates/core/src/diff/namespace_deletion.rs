@@ -11,6 +11,7 @@
 //! The only other deletions of a namespace are those that a person asks for by name, with `tenancy
 //! deletions approve` and `tenancy clear namespace --purge`.
 
+use super::emptiness::Ignored;
 use super::{Action, ChangeSet, Contents, Reason, Stage, Step, emptiness};
 use crate::model::Deletion;
 use crate::object::{Object, ObjectId};
@@ -29,6 +30,7 @@ pub struct DeletionPolicy<'a> {
     purge: Option<&'a PrivateState>,
     pub only_if_empty: bool,
     pub require_approval: bool,
+    ignored: &'a Ignored,
 }
 
 /// What becomes of one namespace.
@@ -42,16 +44,20 @@ pub enum Fate {
 
 impl<'a> DeletionPolicy<'a> {
     /// An update goes by the new configuration. A create has no private state, and purges nothing.
-    pub fn on_update(settings: DeletionSettings, private_state: Option<&'a PrivateState>) -> Self {
+    pub fn on_update(
+        settings: DeletionSettings<'a>,
+        private_state: Option<&'a PrivateState>,
+    ) -> Self {
         Self {
             purge: private_state.filter(|_| settings.purge_removed),
             only_if_empty: settings.only_if_empty,
             require_approval: settings.require_approval,
+            ignored: settings.ignored,
         }
     }
 
     /// A destroy has no configuration, and goes by what the last apply put into the private state.
-    pub fn on_destroy(private_state: &'a PrivateState, platform: &Deletion) -> Self {
+    pub fn on_destroy(private_state: &'a PrivateState, platform: &'a Deletion) -> Self {
         Self {
             purge: private_state.purge_on_delete.then_some(private_state),
             ..Self::purging(private_state, platform)
@@ -59,11 +65,12 @@ impl<'a> DeletionPolicy<'a> {
     }
 
     /// For a plan, which knows that a purge is asked for, though the rest may not be known yet.
-    pub fn purging(private_state: &'a PrivateState, platform: &Deletion) -> Self {
+    pub fn purging(private_state: &'a PrivateState, platform: &'a Deletion) -> Self {
         Self {
             purge: Some(private_state),
             only_if_empty: private_state.only_if_empty || platform.only_if_empty,
             require_approval: platform.require_approval,
+            ignored: &platform.ignore,
         }
     }
 
@@ -81,7 +88,10 @@ impl<'a> DeletionPolicy<'a> {
 
 /// The live namespaces that leave a tenant, each with its fate.
 #[derive(Clone, Debug, Default)]
-pub struct Removals(pub(super) Vec<(Object, Fate)>);
+pub struct Removals {
+    pub(super) fates: Vec<(Object, Fate)>,
+    pub(super) ignored: Ignored,
+}
 
 impl Removals {
     /// A namespace that `recorded` has in the queue already stays there, and is left out.
@@ -94,25 +104,26 @@ impl Removals {
             recorded.get(namespace.id.name.as_str()).is_some_and(|held| held.queued.is_some())
         };
         let leaving = leaving.into_iter().filter(|namespace| !is_queued(namespace));
-        Self(leaving.map(|namespace| (namespace.clone(), policy.fate_of(namespace))).collect())
+        let fates = leaving.map(|namespace| (namespace.clone(), policy.fate_of(namespace)));
+        Self { fates: fates.collect(), ignored: policy.ignored.clone() }
     }
 
-    /// These, and the `strays`: namespaces that have the tenant's labels, but that its record does
-    /// not hold. Those are only ever released.
-    pub fn releasing(mut self, strays: &[Object]) -> Self {
-        self.0.extend(strays.iter().map(|namespace| (namespace.clone(), Fate::Release)));
+    /// These, and more `namespaces` that are released whatever the policy says. That goes for all
+    /// that have the tenant's labels, but that its record does not hold.
+    pub fn releasing(mut self, namespaces: &[Object]) -> Self {
+        self.fates.extend(namespaces.iter().map(|namespace| (namespace.clone(), Fate::Release)));
         self
     }
 
     /// Only those that leave whatever they hold.
     pub fn unconditional(mut self) -> Self {
-        self.0.retain(|(_, fate)| *fate != Fate::Purge(Purge::OnlyIfEmpty));
+        self.fates.retain(|(_, fate)| *fate != Fate::Purge(Purge::OnlyIfEmpty));
         self
     }
 
     /// Whether `id` is in one of the namespaces.
     pub(super) fn contains(&self, id: &ObjectId) -> bool {
-        self.0.iter().any(|(namespace, _)| id.namespace.as_ref() == Some(&namespace.id.name))
+        self.fates.iter().any(|(namespace, _)| id.namespace.as_ref() == Some(&namespace.id.name))
     }
 
     /// Those in which access has to be revoked, and whose RoleBindings must be observed.
@@ -140,7 +151,9 @@ impl Removals {
     pub fn check_empty(&self, contents: &Contents, status: &Status) -> Outcome {
         let check = |namespace: &Object| {
             let name = &namespace.id.name;
-            contents.get(name).map_or(Ok(()), |objects| emptiness::check(name, objects, status))
+            contents
+                .get(name)
+                .map_or(Ok(()), |objects| emptiness::check(name, objects, status, &self.ignored))
         };
         Refusals::gather(self.to_find_empty().map(check)).map(drop)
     }
@@ -156,16 +169,17 @@ impl Removals {
             Step::new(Stage::Removal, actions.into_iter().map(with_reason))
         };
         // Members could still write between the first look and the revocation, so look again.
-        let checks = self
-            .to_find_empty()
-            .map(|namespace| Action::RequireEmpty(namespace.clone()).because(Reason::NotDrift));
+        let checks = self.to_find_empty().map(|namespace| {
+            Action::RequireEmpty { namespace: namespace.clone(), ignored: self.ignored.clone() }
+                .because(Reason::NotDrift)
+        });
         changes.push(Step::new(Stage::Removal, checks));
 
         let status = &mut changes.status_after;
         let mut releases = Vec::new();
         let mut purges = Vec::new();
         let mut queued = Vec::new();
-        for (namespace, fate) in &self.0 {
+        for (namespace, fate) in &self.fates {
             let name = namespace.id.name.as_str();
             match fate {
                 Fate::Release => releases.push(release(namespace, status)),
@@ -185,7 +199,7 @@ impl Removals {
     }
 
     fn having(&self, picks: impl Fn(Fate) -> bool) -> impl Iterator<Item = &Object> {
-        self.0.iter().filter(move |(_, fate)| picks(*fate)).map(|(namespace, _)| namespace)
+        self.fates.iter().filter(move |(_, fate)| picks(*fate)).map(|(namespace, _)| namespace)
     }
 }
 

@@ -61,6 +61,9 @@ block! {
         only_if_empty: bool,
         /// Never give a namespace that one tenant has released to another tenant.
         forbid_reuse: bool,
+        /// More objects that do not keep a namespace from counting as empty, each as `Kind/name`.
+        /// It is for what an add-on puts into every namespace.
+        ignore since 2: BTreeSet<IgnoredObject>,
     }
 
     /// Bounds on amounts.
@@ -144,6 +147,21 @@ choice! {
 text! {
     /// `latest`, or a minor version of Kubernetes.
     pub struct PodSecurityVersion checked by pod_security_version;
+    /// An object in any namespace, as `Kind/name`.
+    pub struct IgnoredObject checked by ignored_object;
+}
+
+fn ignored_object(text: &str) -> Result<(), Invalid> {
+    let (kind, name) = text.split_once('/').unwrap_or_default();
+    let is_kind = kind.starts_with(|first: char| first.is_ascii_uppercase())
+        && kind.bytes().all(|byte| byte.is_ascii_alphanumeric());
+    if !is_kind || name.is_empty() || name.contains(['/', '*']) {
+        invalid!("{text:?} is not a kind and an exact name, such as \"ConfigMap/trust-bundle\"");
+    }
+    if kind == Kind::CLAIM.name {
+        invalid!("a {kind} may hold data, and always counts; take {text:?} off the list");
+    }
+    Ok(())
 }
 
 fn pod_security_version(text: &str) -> Result<(), Invalid> {

@@ -25,7 +25,7 @@ use serde_json::Value;
 
 pub use self::access::{AccessControl, Member, Members, Role, Subject};
 pub use self::config::{
-    Deletion, ForeignObjects, IntegrationConfig, PodSecurity, PodSecurityLevel,
+    Deletion, ForeignObjects, IgnoredObject, IntegrationConfig, PodSecurity, PodSecurityLevel,
 };
 pub use self::guardrails::{Guardrails, NetworkGuardrails, all_rules};
 pub use self::instance::{Arguments, TemplateBlock, TemplateInstance};

@@ -23,7 +23,7 @@ use crate::boundary::Boundary;
 use crate::guardrail::Rules;
 use crate::model::layout::{Layout, Origin};
 use crate::model::{
-    Amounts, ForeignObjects, IntegrationConfig, Member, NamespaceMetadata, Quota,
+    Amounts, ForeignObjects, IgnoredObject, IntegrationConfig, Member, NamespaceMetadata, Quota,
     TemplatePermissions, Tenant,
 };
 use crate::names::{NamespaceName, TenantName};
@@ -37,7 +37,7 @@ pub struct ResolvedTenant<'a> {
     /// The namespaces that it lists, its sandboxes, and those that its owners have made.
     pub namespaces: BTreeMap<NamespaceName, NamespaceSettings<'a>>,
     pub cluster_access: ClusterAccess,
-    pub deletion: DeletionSettings,
+    pub deletion: DeletionSettings<'a>,
     pub foreign_objects: ForeignObjects,
     pub template_permissions: &'a TemplatePermissions,
     /// The names of the template instances that apply to any of its namespaces.
@@ -65,11 +65,13 @@ pub struct NamespaceSettings<'a> {
 /// What an update of a tenant may delete.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[expect(clippy::struct_excessive_bools, reason = "users set each of them by itself")]
-pub struct DeletionSettings {
+pub struct DeletionSettings<'a> {
     /// Whether a namespace that leaves the configuration is deleted, and not just released.
     pub purge_removed: bool,
     pub only_if_empty: bool,
     pub require_approval: bool,
+    /// What does not count against `only_if_empty`.
+    pub ignored: &'a BTreeSet<IgnoredObject>,
     /// Whether a claim, a volume or a CRD is deleted when no template wants it any more.
     pub prune_data: bool,
 }
@@ -140,6 +142,7 @@ pub fn resolve<'a>(
             purge_removed: tenant.namespaces.purge_removed,
             only_if_empty: tenant.namespaces.purge_only_if_empty || config.deletion.only_if_empty,
             require_approval: config.deletion.require_approval,
+            ignored: &config.deletion.ignore,
             prune_data: tenant.namespaces.prune_data,
         },
         foreign_objects: config.foreign_objects,

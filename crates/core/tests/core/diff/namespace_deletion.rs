@@ -1,5 +1,6 @@
 use serde_json::json;
 use tenancy_core::diff::{Extent, Operation, Stage};
+use tenancy_core::model::IntegrationConfig;
 use tenancy_core::ownership::released;
 use tenancy_core::record::HeldNamespace;
 use tenancy_core::size;
@@ -128,4 +129,30 @@ fn a_namespace_is_released_however_many_objects_templates_have_made_in_it() {
     let released = cluster.get("Namespace/team-dev");
     assert!(size::of_annotations(released) <= size::MAX_ANNOTATIONS);
     assert!(released::has_unlisted_inventory(released));
+}
+
+#[test]
+fn what_add_ons_put_into_every_namespace_does_not_count_against_emptiness() {
+    let config = Config::default()
+        .set("tenant.namespaces.on_delete_purge_namespaces", true)
+        .set("tenant.namespaces.purge_only_if_empty", true);
+    let mut cluster = Cluster::with(&config);
+    for address in [
+        "ConfigMap/team-dev/istio-ca-root-cert",
+        "ResourceQuota/team-dev/gke-resource-quotas",
+        "ConfigMap/team-dev/trust-bundle",
+    ] {
+        cluster.create(address, json!({}));
+    }
+    assert!(refusals(&cluster.plan_destroy(&config)).ends_with("again: ConfigMap/trust-bundle"));
+    let ignoring = config.set("platform.deletion.ignore", ["ConfigMap/trust-bundle"]);
+    assert_eq!(refusals(&cluster.plan_destroy(&ignoring)), "");
+}
+
+#[test]
+fn a_claim_cannot_be_ignored_and_an_entry_needs_its_kind() {
+    let error =
+        |entry| crate::errors::<IntegrationConfig>(&json!({ "deletion": { "ignore": [entry] } }));
+    assert_contains(&error("PersistentVolumeClaim/cache"), "may hold data, and always counts");
+    assert_contains(&error("trust-bundle"), "is not a kind and an exact name");
 }

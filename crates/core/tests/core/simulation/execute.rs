@@ -44,7 +44,7 @@ impl Cluster {
                     self.delete(id);
                 }
             }
-            Action::RequireEmpty(_) | Action::QueuePurge(_) | Action::Forget(_) => {}
+            Action::RequireEmpty { .. } | Action::QueuePurge(_) | Action::Forget(_) => {}
         }
     }
 
