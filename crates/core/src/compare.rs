@@ -9,10 +9,11 @@ use std::fmt;
 
 use serde_json::Value;
 
-use crate::keys;
 use crate::kinds::{Comparison, ManagedKind};
 use crate::object::{Object, entries};
 use crate::quantity::Quantity;
+use crate::warning::Warning;
+use crate::{keys, words};
 
 /// One field that is not as it should be.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -49,6 +50,18 @@ pub fn differences(desired: &Object, live: &Object) -> Vec<Difference> {
         compare(key, desired.body().get(key), live.body().get(key), amounts, &mut found);
     }
     found
+}
+
+/// A warning if the API server has `stored` something other than the `desired` object that it was
+/// sent. Only admission can have done that, and it will do so again at every apply.
+pub fn changed_by_admission(desired: &Object, stored: &Object) -> Option<Warning> {
+    let changes = words::join(differences(desired, stored), "; ");
+    let detail = format!(
+        "The API server stored it with {changes}. A mutating webhook or admission policy does \
+         that, so every plan will show it as drift. Configure the value that admission sets, or \
+         exempt the provider's objects from it."
+    );
+    (!changes.is_empty()).then(|| Warning::new(format!("Admission changed {}", desired.id), detail))
 }
 
 /// `live`, with every difference from `desired` undone and all else kept.

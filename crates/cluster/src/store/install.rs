@@ -152,7 +152,7 @@ pub(crate) async fn ensure(store: &Store) -> Result<Outcome> {
     store.install.has_begun_writing.store(true, atomic::Ordering::Relaxed);
     let client = &store.client;
     // Neither an error nor a refusal is remembered, so the next resource tries again.
-    let write = async || match client.retry(|| write(client)).await {
+    let write = async || match client.retry(|| write(store)).await {
         Ok(Ok(written)) => Ok(written),
         Ok(Err(refusals)) => Err(Ok(Err(refusals))),
         Err(error) => Err(Err(error)),
@@ -161,7 +161,8 @@ pub(crate) async fn ensure(store: &Store) -> Result<Outcome> {
 }
 
 /// Gives the time of its last write, if it made any.
-async fn write(client: &Client) -> Result<Outcome<Option<Instant>>> {
+async fn write(store: &Store) -> Result<Outcome<Option<Instant>>> {
+    let client = &store.client;
     let install = or_refuse!(Install::read(client).await?);
     let terminating = install.live.values().filter(|part| part.is_terminating());
     or_refuse!(Refusals::check(terminating.map(|part| Refusal::BeingDestroyed(part.id.clone()))));
@@ -177,6 +178,11 @@ async fn write(client: &Client) -> Result<Outcome<Option<Instant>>> {
         // a newer provider.
         let live = &install.live;
         let stored = all(parts.iter().map(|part| client.put(part, live.get(&part.id)))).await?;
+        let changes = parts
+            .iter()
+            .zip(&stored)
+            .filter_map(|(part, stored)| compare::changed_by_admission(part, stored));
+        store.warnings.extend(changes);
         let crds = stored.iter().filter(|part| part.id.kind == Kind::CRD);
         all(crds.map(|crd| until_established(client, crd))).await?;
         all(probe.iter().map(|part| client.put(part, live.get(&part.id)))).await?;

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use serde_json::json;
+use tenancy_core::compare::changed_by_admission;
 use tenancy_core::diff::templated::is_templated_for;
 use tenancy_core::diff::{Action, ChangeSet, Extent, Stage, Step, emptiness, without_effect};
 use tenancy_core::object::{Kind, Object, ObjectId, elements};
@@ -125,6 +126,9 @@ impl Run<'_> {
             }
             Action::Purge(_) | Action::QueuePurge(_) | Action::Forget(_) => None,
         };
+        if let (Some(desired), Some(stored)) = (action.desired(), &stored) {
+            self.store.warnings.extend(changed_by_admission(desired, stored));
+        }
         Ok(Ok(stored))
     }
 

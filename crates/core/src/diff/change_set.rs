@@ -188,6 +188,17 @@ impl Action {
         Change { action: self, reason }
     }
 
+    /// What an object of a managed kind is to be, if the action makes it so.
+    pub fn desired(&self) -> Option<&Object> {
+        match self {
+            Self::Create(desired)
+            | Self::Update { desired, .. }
+            | Self::CreateNamespace(desired)
+            | Self::UpdateNamespace { desired, .. } => Some(desired),
+            _ => None,
+        }
+    }
+
     /// The object that it is about.
     pub fn id(&self) -> &ObjectId {
         match self {
