@@ -105,7 +105,9 @@ impl Lifecycle for Tenants {
         let partial = PartialDocument::of::<Tenant>(&change.next);
         if partial.is_known() {
             let tenant = partial.read(Tenant::read)?;
-            return Ok(tenant::plan_apply(cluster, &tenant, prior.as_ref()).await??);
+            return Ok(
+                tenant::plan_apply(cluster, &tenant, &partial.document, prior.as_ref()).await??
+            );
         }
         // With unknown values there is no diff, but a purge must never come without a warning.
         let purge_removed = change.next.get("namespaces").get("purge_removed");

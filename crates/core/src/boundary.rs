@@ -17,10 +17,6 @@ use crate::rbac::parse_subject;
 use crate::schema::{Declared, Decoder, choice};
 use crate::{keys, words};
 
-/// The most bytes for the list of members, of the 256 KiB that a namespace has for annotations.
-/// Members cannot bind a role to someone who no longer fits into the list.
-const MAX_MEMBERS: usize = 32 << 10;
-
 /// The namespaces where the API server runs or is reached. Some network plugins count a pod on the
 /// host's network as a pod of its namespace.
 pub const CONTROL_PLANE: [&str; 5] = [
@@ -92,16 +88,9 @@ impl Boundary {
     /// The annotations from which the protection policy reads this boundary.
     pub(crate) fn annotations(&self) -> impl Iterator<Item = (String, String)> {
         let Inside { members, namespaces, privileged, denied, .. } = &*self.inside;
-        // In reverse order users come last. They are the ones to leave out if the list is too
-        // long, because a tenant has few groups and service accounts.
-        let mut size = 0;
-        let members = members.iter().rev().map(ToString::to_string).take_while(|member| {
-            size += member.len() + 1;
-            size <= MAX_MEMBERS
-        });
         // Subjects are separated by line breaks, because a name can hold a comma.
         let annotations = [
-            (keys::MEMBERS, words::join(members, "\n")),
+            (keys::MEMBERS, words::join(members.iter().rev(), "\n")),
             (keys::NAMESPACES, words::join(namespaces, ",")),
             (keys::ALLOWANCES, words::join(&self.allowances, ",")),
             (keys::PRIVILEGED_USERS, words::join(privileged.identities().user_matchers(), "\n")),

@@ -4,6 +4,7 @@ use serde_json::Value;
 use tenancy_core::object::ObjectId;
 use tenancy_core::record::Phase;
 use tenancy_core::refusal::{Outcome, Refusal};
+use tenancy_core::size;
 
 use super::kinds::SharedSpec;
 use crate::cluster::Cluster;
@@ -53,6 +54,7 @@ async fn apply_locked<S: SharedSpec>(
         Write::Create => Phase::Creating,
         Write::Update => Phase::Updating,
     };
+    or_refuse!(size::check_record(&edit.record, &edit.record.status));
     edit.store_secrets(&store.client).await?;
     edit.save(store).await?;
 

@@ -4,7 +4,7 @@ use serde_json::Value;
 use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::record::{Phase, Record};
 use tenancy_core::refusal::Outcome;
-use tenancy_core::words;
+use tenancy_core::{size, words};
 
 use super::kinds::{OnDelete, SharedSpec};
 use crate::cluster::Cluster;
@@ -28,6 +28,7 @@ pub async fn plan_apply<S: SharedSpec>(
         let spec: S = or_refuse!(record.spec());
         record.status.chart = or_refuse!(spec.local_files());
         record.status.phase = Phase::Ready;
+        or_refuse!(size::check_record(&record, &record.status));
         cluster.store.snapshot.announce(id.clone(), Some(record));
         or_refuse!(cluster.warnings().forecast(&id, spec.check_against_others(reader).await?));
     } else {

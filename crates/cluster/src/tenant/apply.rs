@@ -178,9 +178,10 @@ async fn converge(
     operation: Operation<'_>,
 ) -> Result<Outcome> {
     let store = &cluster.store;
-    let status = &edit.record.status.clone();
+    let record = &edit.record.clone();
+    let status = &record.status;
     let ownership = ownership::observe(store.fresh(), tenant, status, operation).await?;
-    let mut input = AssessmentInput { tenant, shared, status, ownership, operation };
+    let mut input = AssessmentInput { tenant, shared, record, ownership, operation };
 
     let revocations = Box::pin(revoke::ahead_of_templates(store.fresh(), &input)).await?;
     let has_lost_members = !departed(&status.members, &tenant.members()).is_empty();

@@ -4,7 +4,7 @@ use tenancy_core::diff::namespace_deletion::Removals;
 use tenancy_core::diff::{ChangeSet, Observation, Operation, diff};
 use tenancy_core::model::Tenant;
 use tenancy_core::ownership::NamespaceOwnership;
-use tenancy_core::record::Status;
+use tenancy_core::record::Record;
 use tenancy_core::refusal::Outcome;
 use tenancy_core::render::render;
 use tenancy_core::resolve::{ResolvedTenant, SharedRecords, resolve};
@@ -20,8 +20,8 @@ use crate::templates::{self, Helm};
 pub struct AssessmentInput<'a> {
     pub tenant: &'a Tenant,
     pub shared: &'a SharedRecords,
-    /// That of the tenant's record.
-    pub status: &'a Status,
+    /// The tenant's record, with the spec that it is to have.
+    pub record: &'a Record,
     pub ownership: NamespaceOwnership,
     pub operation: Operation<'a>,
 }
@@ -40,7 +40,7 @@ pub async fn assess<'a>(
     helm: &Helm,
     input: AssessmentInput<'a>,
 ) -> Result<Outcome<Assessment<'a>>> {
-    let AssessmentInput { tenant, shared, status, ownership, operation } = input;
+    let AssessmentInput { tenant, shared, record, ownership, operation } = input;
     or_refuse!(ownership.check_platform_rules(tenant, &shared.config));
     let tenant = resolve(tenant, shared, &ownership.held);
     let desired = render(&tenant).confined_to(&ownership.held);
@@ -62,7 +62,8 @@ pub async fn assess<'a>(
         observe::peer_namespaces(reader, &tenant, &observed.objects, &observed.ownership).await?;
     observed.leaving_bindings = observe::leaving_bindings(reader, &removals).await?;
 
-    let changes = diff(&tenant, &desired, status, &observed, operation);
+    let changes =
+        diff(&tenant, &desired, &record.status, &observed, operation).limited_to_what_fits(record);
     reader.store.warnings.extend(changes.warnings.iter().cloned());
     Ok(Ok(Assessment { tenant, observed, changes, forbidden }))
 }

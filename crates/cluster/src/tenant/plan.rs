@@ -1,5 +1,6 @@
 //! What a plan can tell of a tenant's apply: what would be refused, purged or stranded.
 
+use serde_json::Value;
 use tenancy_core::diff::namespace_deletion::{DeletionPolicy, Removals};
 use tenancy_core::diff::{Operation, Stage, departed};
 use tenancy_core::guardrail::Target;
@@ -29,6 +30,7 @@ use crate::tasks::all;
 pub async fn plan_apply(
     cluster: &Cluster,
     tenant: &Tenant,
+    document: &Value,
     prior: Option<&Prior>,
 ) -> Result<Outcome> {
     let id = tenant.record_id();
@@ -36,13 +38,15 @@ pub async fn plan_apply(
     let reader = cluster.store.reader_for(Mode::Plan, &tenant.name).await?;
     let stored = reader.record(&id).await?;
     let private_state = prior.map(|it| &it.private_state);
-    let mut status = stored.as_ref().map(|it| it.status.clone()).unwrap_or_default();
-    private_state.inspect(|private_state| private_state.restore(&mut status));
+    let mut record = stored.clone().unwrap_or_else(|| Record::new(id.clone()));
+    record.set_document::<Tenant>(document);
+    private_state.inspect(|private_state| private_state.restore(&mut record.status));
+    let status = &record.status;
 
     hosts::warn_of_shared(reader, &cluster.plan_notes, tenant, stored.as_ref()).await?;
     let operation = private_state.map_or(Operation::Create, Operation::Update);
-    let ownership = ownership::observe(reader, tenant, &status, operation).await?;
-    let revokes = prior.is_some_and(|prior| takes_access_away(prior, tenant, &status, &ownership));
+    let ownership = ownership::observe(reader, tenant, status, operation).await?;
+    let revokes = prior.is_some_and(|prior| takes_access_away(prior, tenant, status, &ownership));
     let (from_before, new): (Vec<_>, Vec<_>) =
         ownership.refusals.iter().cloned().partition(|refusal| match refusal {
             Refusal::Restored { .. } => revokes,
@@ -58,7 +62,7 @@ pub async fn plan_apply(
         or_refuse!(plan_purge(cluster, private_state, Some(&staying)).await?);
     }
 
-    let planned = Planned { tenant, stored: stored.as_ref(), status: &status, operation };
+    let planned = Planned { tenant, stored: stored.as_ref(), record: &record, operation };
     let preview = match Refusals::check(from_before) {
         Ok(()) => Box::pin(warn_of_impact(cluster, reader, planned, ownership)).await?,
         Err(refusals) => Preview { outcome: Err(refusals), revokes },
@@ -100,8 +104,7 @@ pub(crate) async fn plan_repair(cluster: &Cluster, record: &Record) -> Result<Ou
     let private_state = PrivateState::empty(tenant.name.clone());
     let operation = Operation::Update(&private_state);
     let ownership = ownership::observe(reader, &tenant, &record.status, operation).await?;
-    let planned =
-        Planned { tenant: &tenant, stored: Some(record), status: &record.status, operation };
+    let planned = Planned { tenant: &tenant, stored: Some(record), record, operation };
     Ok(warn_of_impact(cluster, reader, planned, ownership).await?.outcome)
 }
 
@@ -110,13 +113,14 @@ pub(crate) async fn plan_repair(cluster: &Cluster, record: &Record) -> Result<Ou
 struct Planned<'a> {
     tenant: &'a Tenant,
     stored: Option<&'a Record>,
-    status: &'a Status,
+    record: &'a Record,
     operation: Operation<'a>,
 }
 
 /// What a plan has found out about a tenant's changes.
 struct Preview {
-    /// It is refused if the records that the tenant uses, or its templates, would be.
+    /// It is refused if the records that the tenant uses, or its templates, would be, or if
+    /// something would be too large.
     outcome: Outcome,
     /// Whether any of the changes takes access away.
     revokes: bool,
@@ -126,7 +130,7 @@ struct Preview {
 async fn warn_of_impact(
     cluster: &Cluster,
     reader: Reader<'_>,
-    Planned { tenant, stored, status, operation }: Planned<'_>,
+    Planned { tenant, stored, record, operation }: Planned<'_>,
     ownership: NamespaceOwnership,
 ) -> Result<Preview> {
     let without_changes = |outcome| Ok(Preview { outcome, revokes: false });
@@ -137,7 +141,7 @@ async fn warn_of_impact(
         Ok(shared) => shared,
         Err(refusals) => return without_changes(Err(refusals)),
     };
-    let input = AssessmentInput { tenant, shared, status, ownership, operation };
+    let input = AssessmentInput { tenant, shared, record, ownership, operation };
     let Assessment { tenant, observed, changes, forbidden } =
         match Box::pin(assess(reader, &cluster.helm, input)).await? {
             Ok(assessment) => assessment,
@@ -166,7 +170,8 @@ async fn warn_of_impact(
         return without_changes(Ok(()));
     }
     let revokes = changes.stage(Stage::Revoke).next().is_some();
-    Ok(Preview { outcome: Refusals::check(changes.template_refusals), revokes })
+    let refusals = changes.template_refusals.into_iter().chain(changes.size_refusals);
+    Ok(Preview { outcome: Refusals::check(refusals), revokes })
 }
 
 /// Refuses the destroy of a protected tenant, and warns of what a destroy would purge.

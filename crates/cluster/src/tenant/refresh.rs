@@ -124,7 +124,7 @@ async fn add_drift(
             ownership::observe(reader, tenant, status, operation)
         )?;
         let shared = &or_refuse!(shared);
-        let input = AssessmentInput { tenant, shared, status, ownership, operation };
+        let input = AssessmentInput { tenant, shared, record, ownership, operation };
         let assessed = assess(reader, &cluster.helm, input).await;
         assessed.map(|outcome| outcome.map(|it| it.changes))
     };

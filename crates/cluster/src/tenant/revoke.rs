@@ -46,7 +46,7 @@ pub async fn ahead_of_templates(
     reader: Reader<'_>,
     input: &AssessmentInput<'_>,
 ) -> Result<ChangeSet> {
-    let AssessmentInput { tenant, shared, status, ownership, operation } = input;
+    let AssessmentInput { tenant, shared, record, ownership, operation } = input;
     let is_needed = match operation {
         Operation::Create => false,
         Operation::Update(_) => true,
@@ -65,5 +65,5 @@ pub async fn ahead_of_templates(
     )?;
     let ownership = ownership.clone();
     let observed = Observation { ownership, objects, leaving_bindings, ..Observation::default() };
-    Ok(diff::revocations(&tenant, &desired, status, &observed))
+    Ok(diff::revocations(&tenant, &desired, &record.status, &observed))
 }

@@ -5,10 +5,11 @@ use std::fmt;
 use super::emptiness::Ignored;
 use super::foreign::Exposure;
 use super::templated::TemplatedWrite;
-use crate::compare::Difference;
+use crate::compare::{Difference, repaired};
 use crate::object::{Object, ObjectId};
-use crate::record::Status;
+use crate::record::{Record, Status};
 use crate::refusal::Refusal;
+use crate::size;
 use crate::warning::Warning;
 
 /// All that an apply would do for one tenant.
@@ -21,6 +22,8 @@ pub struct ChangeSet {
     pub namespace_refusals: Vec<Refusal>,
     /// Why its templates cannot be applied.
     pub template_refusals: Vec<Refusal>,
+    /// What would be too large to store.
+    pub size_refusals: Vec<Refusal>,
     pub warnings: Vec<Warning>,
     /// The status to store before the first step. It lists all that is about to be made, so that a
     /// run that dies leaves no object that the record does not know.
@@ -165,7 +168,27 @@ impl ChangeSet {
     }
 
     pub fn refusals(&self) -> impl Iterator<Item = &Refusal> {
-        self.template_refusals.iter().chain(&self.namespace_refusals)
+        self.template_refusals.iter().chain(&self.namespace_refusals).chain(&self.size_refusals)
+    }
+
+    /// Refuses all changes if a namespace, or the tenant's `record`, would be too large with them.
+    pub fn limited_to_what_fits(mut self, record: &Record) -> Self {
+        let namespaces = self.stage(Stage::Namespaces).filter_map(|change| match &change.action {
+            Action::CreateNamespace(desired) => Some(size::check_namespace(desired)),
+            Action::UpdateNamespace { desired, live } => {
+                Some(size::check_namespace(&repaired(desired, live)))
+            }
+            _ => None,
+        });
+        let records = [&self.status_before, &self.status_after]
+            .map(|status| size::check_record(record, status));
+        // All namespaces of a tenant have much the same annotations, so one of them says it all.
+        let first = namespaces.chain(records).find_map(Result::err);
+        if let Some(refusals) = first {
+            self.size_refusals = refusals.into_iter().collect();
+            self.extent = Extent::Nothing;
+        }
+        self
     }
 
     /// Adds a step, unless it would be empty.

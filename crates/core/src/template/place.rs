@@ -13,7 +13,7 @@ use crate::model::{BUILT_IN, Spec, TemplatePermissions};
 use crate::object::{Kind, Object, ObjectId, entries};
 use crate::problem::{Invalid, Path, invalid};
 use crate::refusal::TemplateOrigin;
-use crate::{keys, words};
+use crate::{keys, size, words};
 
 /// What the API server sets, and an exported manifest still has.
 const SERVER_SET: [&str; 7] = [
@@ -108,6 +108,7 @@ pub fn place(
         };
         object = object.with_annotation(key, &own);
     }
+    size::check_object(&object)?;
     let secrets: Vec<_> = parameters.secrets().map(String::from).collect();
     let templated = TemplatedObject {
         origin: usage.into(),

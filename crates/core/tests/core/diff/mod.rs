@@ -7,6 +7,7 @@ mod namespace_deletion;
 mod properties;
 mod restored;
 mod revocation;
+mod sizes;
 mod templates;
 
 use serde_json::json;

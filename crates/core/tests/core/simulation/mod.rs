@@ -13,10 +13,11 @@ use tenancy_core::diff::destroy::{self, DestroyObservation};
 use tenancy_core::diff::namespace_deletion::{DeletionPolicy, Removals};
 use tenancy_core::diff::{ChangeSet, Extent, Objects, Operation, Stage, Step, diff};
 use tenancy_core::kinds::MANAGED;
+use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::object::{Kind, Object, ObjectId, elements};
 use tenancy_core::ownership::unrecorded;
 use tenancy_core::private_state::PrivateState;
-use tenancy_core::record::Status;
+use tenancy_core::record::{Record, Status};
 use tenancy_core::render::render;
 use tenancy_core::resolve::resolve;
 use tenancy_core::words;
@@ -56,7 +57,9 @@ impl Cluster {
         let tenant = resolve(&config.tenant, &config.shared, &ownership.held);
         let desired = render(&tenant).confined_to(&ownership.held);
         let observed = self.observe(&tenant, ownership, operation);
-        diff(&tenant, &desired, &status, &observed, operation)
+        let mut record = Record::new(config.tenant.record_id());
+        record.set_document::<Tenant>(config.tenant_document());
+        diff(&tenant, &desired, &status, &observed, operation).limited_to_what_fits(&record)
     }
 
     /// Applies `config`, which must not be refused.
