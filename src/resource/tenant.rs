@@ -87,7 +87,9 @@ impl Lifecycle for Tenants {
         let prior = match verb(change) {
             Verb::Delete => {
                 let private_state = stored(&change.prior)?.for_destroy();
-                return Ok(tenant::plan_destroy(cluster, &private_state).await??);
+                tenant::plan_destroy(cluster, &private_state).await??;
+                let leaving = private_state.namespaces.keys().map(ToString::to_string).collect();
+                return Ok(cluster.moves.lets_go(&private_state.tenant, leaving).await?);
             }
             Verb::Create => {
                 plan_replacement(cluster, change).await?;

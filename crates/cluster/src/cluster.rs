@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
-use crate::client::{Client, Endpoint};
+use crate::client::{Client, Endpoint, Running};
 use crate::connect::Connection;
+use crate::moves::Moves;
 use crate::plan_notes::PlanNotes;
 use crate::store::{InstallState, Snapshot, Store};
 use crate::templates::Helm;
@@ -19,12 +20,15 @@ pub struct Connector {
     install: Arc<InstallState>,
     helm: Arc<Helm>,
     plan_notes: Arc<PlanNotes>,
+    moves: Arc<Moves>,
 }
 
 impl Connector {
     pub fn new(connection: Connection) -> Arc<Self> {
+        let endpoint = Endpoint::new(connection);
         Arc::new(Self {
-            endpoint: Endpoint::new(connection),
+            moves: Arc::new(Moves::new(endpoint.activity.clone())),
+            endpoint,
             snapshot: Arc::default(),
             install: Arc::default(),
             helm: Arc::default(),
@@ -40,7 +44,13 @@ impl Connector {
             snapshot: self.snapshot.clone(),
             install: self.install.clone(),
         };
-        Cluster { store, helm: self.helm.clone(), plan_notes: self.plan_notes.clone() }
+        Cluster {
+            store,
+            helm: self.helm.clone(),
+            plan_notes: self.plan_notes.clone(),
+            moves: self.moves.clone(),
+            _running: Arc::new(self.endpoint.activity.start()),
+        }
     }
 }
 
@@ -49,7 +59,9 @@ impl Connector {
 pub struct Cluster {
     pub store: Store,
     pub plan_notes: Arc<PlanNotes>,
+    pub moves: Arc<Moves>,
     pub(crate) helm: Arc<Helm>,
+    _running: Arc<Running>,
 }
 
 impl Cluster {

@@ -24,6 +24,7 @@ pub mod connect;
 mod error;
 pub mod inspect;
 mod memo;
+mod moves;
 mod plan_notes;
 pub mod reconcile;
 pub mod shared;

@@ -48,6 +48,12 @@ pub enum Refusal {
     )]
     LostInMove { namespace: String, from: String, to: String },
     #[error(
+        "namespace {namespace} moves from tenant {from} to tenant {to}, but this run takes the two \
+         one at a time, and {to} may come first. Raise -parallelism and take out any `depends_on` \
+         between them, or apply {from} first with -target"
+    )]
+    MoveOutOfOrder { namespace: String, from: String, to: String },
+    #[error(
         "namespace {namespace} exists already, and tenant {tenant} did not make it; list it in \
          `adopt` to take it over, or choose another name"
     )]
@@ -185,6 +191,7 @@ impl Refusal {
             | Self::Queued(_)
             | Self::Reused { .. }
             | Self::LostInMove { .. }
+            | Self::MoveOutOfOrder { .. }
             | Self::Inapplicable { .. }
             | Self::LockOut(_)
             | Self::NoGroups
@@ -224,6 +231,7 @@ impl Refusal {
             | Self::BeingDestroyed(id) => id.to_string(),
             Self::NotEmpty { namespace, .. }
             | Self::Reused { namespace, .. }
+            | Self::MoveOutOfOrder { namespace, .. }
             | Self::LostInMove { namespace, .. } => Kind::NAMESPACE.named(namespace).to_string(),
             Self::OwnedElsewhere { namespace, .. }
             | Self::NotAdopted { namespace, .. }

@@ -3,6 +3,7 @@
 //! "Could not read" never means "gone": `None` comes only from Kubernetes' own `NotFound`, and a
 //! list is whole or an error. Every request and every wait ends at the deadline of its operation.
 
+mod activity;
 mod discovery;
 mod identity;
 mod list;
@@ -20,6 +21,7 @@ use tokio::sync::OnceCell;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
+pub(crate) use self::activity::{Activity, Running};
 pub(crate) use self::discovery::Served;
 pub(crate) use self::identity::Caller;
 pub(crate) use self::list::Item;
@@ -32,6 +34,7 @@ use crate::error::{Error, Failure, Result};
 /// request.
 pub(crate) struct Endpoint {
     pub transport: Transport,
+    pub activity: Arc<Activity>,
     cluster_id: OnceCell<String>,
     version: OnceCell<String>,
 }
@@ -39,7 +42,12 @@ pub(crate) struct Endpoint {
 impl Endpoint {
     pub fn new(connection: Connection) -> Arc<Self> {
         let transport = Transport::new(connection);
-        Arc::new(Self { transport, cluster_id: OnceCell::new(), version: OnceCell::new() })
+        Arc::new(Self {
+            transport,
+            activity: Arc::default(),
+            cluster_id: OnceCell::new(),
+            version: OnceCell::new(),
+        })
     }
 }
 

@@ -10,7 +10,8 @@ use super::Client;
 use crate::error::Result;
 
 const MAX_CONFLICTS: u32 = 10;
-/// How long to wait for another resource of the same apply, when nothing orders the two.
+/// How long to wait for another resource of the same apply, when nothing orders the two and no other
+/// is at work.
 const OTHER_RESOURCE: Duration = Duration::from_secs(5);
 
 impl Client {
@@ -22,9 +23,12 @@ impl Client {
         let mut wait = self.wait();
         let mut conflicts = 0;
         let mut first_refused = None;
+        let mut waiting = None;
         loop {
             let seen = match attempt().await.map_err(|error| wait.explain(error)) {
                 Ok(Err(refusals)) => {
+                    let waiting = waiting.get_or_insert_with(|| self.endpoint.activity.wait());
+                    first_refused.take_if(|_| waiting.are_others_at_work());
                     let waited = first_refused.get_or_insert_with(Instant::now).elapsed();
                     if !is_worth_waiting(refusals.outlook(), waited) {
                         return Ok(Err(refusals));

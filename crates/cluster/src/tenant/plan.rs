@@ -61,6 +61,7 @@ pub async fn plan_apply(
         let staying = tenant.layout_with(&status.namespaces);
         or_refuse!(plan_purge(cluster, private_state, Some(&staying)).await?);
     }
+    or_refuse!(plan_moves(cluster, tenant, &ownership).await);
 
     let planned = Planned { tenant, stored: stored.as_ref(), record: &record, operation };
     let preview = match Refusals::check(from_before) {
@@ -78,6 +79,18 @@ pub async fn plan_apply(
         return Ok(Ok(()));
     }
     Ok(warnings.forecast(&id, preview.outcome))
+}
+
+/// Refuses a move of a namespace between `tenant` and another that the apply may not get through.
+async fn plan_moves(cluster: &Cluster, tenant: &Tenant, ownership: &NamespaceOwnership) -> Outcome {
+    let leaving = ownership.leaving.keys().map(ToString::to_string).collect();
+    cluster.moves.lets_go(&tenant.name, leaving).await?;
+    for refusal in &ownership.refusals {
+        if let Refusal::OwnedElsewhere { namespace, owner, adopting: true, .. } = refusal {
+            cluster.moves.takes(&tenant.name, namespace, owner).await?;
+        }
+    }
+    Ok(())
 }
 
 /// Whether a member, an operator or a namespace leaves with the update from `prior` to `tenant`.
