@@ -21,6 +21,11 @@ const IS_CONTROLLER: &str = "\
     request.userInfo.username.startsWith('system:serviceaccount:kube-system:') || \
     request.userInfo.username.startsWith('system:serviceaccount:openshift-infra:')";
 
+/// The account with which OpenShift writes a Namespace for whoever writes its Project. It is a
+/// cluster administrator, and the owner of a tenant may delete a Project.
+const OPENSHIFT_API_SERVER: &str =
+    "system:serviceaccount:openshift-apiserver:openshift-apiserver-sa";
+
 /// CEL for the requests that a policy can skip: any by a controller, and the platform's creation of
 /// an object for which `condition` is true. Nearly all requests of an apply are such creations,
 /// which add only what is missing.
@@ -72,7 +77,14 @@ fn caller_variables(namespace: &str) -> Program {
                 lines(keys::PRIVILEGED_NAMESPACES)
             ),
         ),
-        ("exempt", format!("!variables.barred && (variables.privileged || {})", is_platform())),
+        (
+            "exempt",
+            format!(
+                "!variables.barred && variables.user != '{OPENSHIFT_API_SERVER}' && \
+                 (variables.privileged || {})",
+                is_platform()
+            ),
+        ),
     ];
     Program {
         variables: variables.map(|(name, expression)| (name.to_owned(), expression)).into(),
@@ -248,6 +260,13 @@ fn namespaces_policy() -> [Object; 2] {
         ),
         literal(&format!("only the platform can give a namespace the label {}", keys::TENANT)),
     ));
+    program.forbid(
+        &format!("object == null && variables.user == '{OPENSHIFT_API_SERVER}'"),
+        &literal(
+            "a tenant's namespace cannot be deleted as a Project, because OpenShift does not say \
+             who asks; the platform can delete the Namespace",
+        ),
+    );
     program.forbid("object == null", &literal("only the platform can delete a tenant's namespace"));
 
     let changed = |section: &str, list: &str| {
