@@ -146,7 +146,17 @@ impl Boundary {
         elements(&policy["spec"]["ingress"]).iter().flat_map(of_rule).collect()
     }
 
-    /// The peers of a NetworkPolicy that the protection policy would refuse a member. A rule
+    /// Whether a NetworkPolicy admits a namespace of a tenant that it does not name.
+    pub fn admits_any_tenant(&self, policy: &Value) -> bool {
+        let labels =
+            [keys::TENANT, keys::NAMESPACE_NAME].map(|key| (key.to_owned(), "?".to_owned()));
+        self.openings(policy).iter().any(|opening| match opening {
+            Opening::Everyone => true,
+            Opening::Namespaces(selector) => selector.matches(&labels.clone().into()),
+        })
+    }
+
+    /// The peers of a NetworkPolicy that are outside the tenant, where isolation holds. A rule
     /// without peers admits everyone, and stands for them in the result.
     pub fn open_peers<'p>(&self, policy: &'p Value) -> Vec<&'p Value> {
         let is_inside = |peer: &Value| {

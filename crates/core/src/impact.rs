@@ -41,6 +41,7 @@ pub fn warnings(
     let found = [
         replaced_objects(tenant, changes),
         deleted_claims(tenant, changes),
+        opening_policies(tenant, changes),
         tight_quota(tenant, observed),
         stranded_workloads(tenant, workloads),
     ];
@@ -70,6 +71,26 @@ fn deleted_claims(tenant: &ResolvedTenant<'_>, changes: &ChangeSet) -> Option<Wa
     Some(Warning::new(
         format!("Tenant {}: claims will be deleted", tenant.name),
         format!("No template wants them, and `prune_data` is set: {objects}."),
+    ))
+}
+
+/// NetworkPolicies add up, and a chart's often has a port without a `from`, which admits everyone.
+fn opening_policies(tenant: &ResolvedTenant<'_>, changes: &ChangeSet) -> Option<Warning> {
+    let opening = changes.stage(Stage::Templates).filter_map(|change| {
+        let Action::ApplyTemplated(write) = &change.action else { return None };
+        let policy = &write.desired.object;
+        let settings = tenant.namespaces.get(policy.id.namespace.as_deref()?)?;
+        (policy.id.kind == Kind::NETWORK_POLICY
+            && settings.boundary.admits_any_tenant(policy.body()))
+        .then(|| format!("{} of {}", policy.id, write.desired.origin))
+    });
+    let policies = Some(words::list(opening)).filter(|policies| !policies.is_empty())?;
+    Some(Warning::new(
+        format!("Tenant {}: a template opens it to all tenants", tenant.name),
+        format!(
+            "Each of these has an ingress rule that admits every tenant's pods, whatever isolation \
+             says: {policies}. Give the rule a `from`, or turn the chart's NetworkPolicy off."
+        ),
     ))
 }
 

@@ -50,6 +50,10 @@ pub const MEMBERS: &str = "tenancy.tf/members";
 pub const NAMESPACES: &str = "tenancy.tf/namespaces";
 /// Annotation: what the protection policy lets members do here.
 pub const ALLOWANCES: &str = "tenancy.tf/allowances";
+/// Annotations: the tenants, namespaces and address blocks that isolation lists, such as
+/// `tenant:search,cidr:10.0.0.0/8`. Members may name them in their own NetworkPolicies.
+pub const INGRESS_PEERS: &str = "tenancy.tf/ingress-peers";
+pub const EGRESS_PEERS: &str = "tenancy.tf/egress-peers";
 /// Annotations: who passes the protection policy, one name or expression to a line.
 pub const PRIVILEGED_USERS: &str = "tenancy.tf/privileged-users";
 pub const PRIVILEGED_GROUPS: &str = "tenancy.tf/privileged-groups";
@@ -65,6 +69,10 @@ pub const DIGEST: &str = "tenancy.tf/digest";
 pub const PROTECTED: &str = "tenancy.tf/protected";
 /// Annotation: as [`PROTECTED`], for an object with `ignore_fields`, which others may change.
 pub const SHARED_WITH_OTHERS: &str = "tenancy.tf/undeletable";
+
+/// The annotations of a namespace that release 0.1.0 neither writes nor keeps. That one of them is
+/// missing is no drift, so that an upgrade plans empty and two releases do not undo each other.
+pub const NOT_IN_FIRST_RELEASE: &[&str] = &[INGRESS_PEERS, EGRESS_PEERS];
 
 /// The label that Kubernetes gives every namespace.
 pub const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";

@@ -103,10 +103,6 @@ impl Program {
 /// Protects the objects in a tenant's namespaces that are of the kinds the provider renders.
 fn rendered_objects_policy() -> [Object; 2] {
     let mut program = caller_variables("namespaceObject");
-    let list = |key: &str, separator: &str| {
-        format!("variables.marks[?'{key}'].orValue('').split('{separator}')")
-    };
-    let may = |allowance: Allowance| format!("'{allowance}' in {}", list(keys::ALLOWANCES, ","));
     // Take the name from the object, because a deletecollection request has no `request.name`.
     program.define("name", "(object == null ? oldObject : object).metadata.name");
     program.define("own", format!("{} + [string(request.namespace)]", list(keys::NAMESPACES, ",")));
@@ -127,7 +123,8 @@ fn rendered_objects_policy() -> [Object; 2] {
     program.define("members", list(keys::MEMBERS, r"\n"));
     program.define(
         "outsiders",
-        "object.?subjects.orValue([]).filter(s, \
+        // The platform's own bindings can have thousands of subjects, and need no such search.
+        "variables.exempt ? [] : object.?subjects.orValue([]).filter(s, \
          !(oldObject != null && s in oldObject.?subjects.orValue([])) && \
          !(s.kind == 'ServiceAccount' ? \
            s.?namespace.orValue(request.namespace) in variables.own || \
@@ -151,36 +148,8 @@ fn rendered_objects_policy() -> [Object; 2] {
         ),
     );
 
-    let selected = |key: &str| format!("p.namespaceSelector.?matchLabels[?'{key}'].orValue('-')");
-    let is_inside = format!(
-        "!has(p.ipBlock) && (!has(p.namespaceSelector) || \
-         {} == variables.tenant || {} in variables.own || \
-         ({} && p.namespaceSelector.?matchExpressions.orValue([])\
-         .exists(e, e.key == '{}' && e.operator == 'DoesNotExist')))",
-        selected(keys::TENANT),
-        selected(keys::NAMESPACE_NAME),
-        may(Allowance::PlatformPeers),
-        keys::TENANT
-    );
-    for (rules, peers, allowance) in
-        [("ingress", "from", Allowance::AnyIngress), ("egress", "to", Allowance::AnyEgress)]
-    {
-        program.forbid(
-            &format!(
-                "request.resource.resource == 'networkpolicies' && object != null && !({}) && \
-                 (oldObject == null || object.spec != oldObject.spec) && \
-                 object.spec.?{rules}.orValue([])\
-                 .exists(r, size(r.?{peers}.orValue([])) == 0 || !r.{peers}.all(p, {is_inside}))",
-                may(allowance)
-            ),
-            &literal(&format!(
-                "this NetworkPolicy opens {rules} beyond the tenant; give each rule a `{peers}` of \
-                 pod selectors, or of namespace selectors that require the label {} with the \
-                 tenant's name",
-                keys::TENANT
-            )),
-        );
-    }
+    forbid_open_peers(&mut program, "ingress", "from", Allowance::AnyIngress, keys::INGRESS_PEERS);
+    forbid_open_peers(&mut program, "egress", "to", Allowance::AnyEgress, keys::EGRESS_PEERS);
 
     let protected = kinds::by_group(ManagedKind::namespaced().map(|managed| &managed.kind));
     let requests = protected.iter().map(|(group, resources)| rule(group, resources, WRITES));
@@ -189,6 +158,90 @@ fn rendered_objects_policy() -> [Object; 2] {
         "(object.metadata.name == 'tenancy' || object.metadata.name.startsWith('tenancy-'))",
     ));
     denying("tenancy-protection", &Scope { except, ..scope }, &program)
+}
+
+/// Refuses a NetworkPolicy whose `rules` name `peers` that isolation does not admit. The annotation
+/// `listed` has those that isolation lists.
+fn forbid_open_peers(
+    program: &mut Program,
+    rules: &str,
+    peers: &str,
+    allowance: Allowance,
+    listed: &str,
+) {
+    let listed_in_cel = list(listed, ",");
+    // Whether the selector of the peer `p` picks only namespaces whose label `key` has a value `v`
+    // that `is_admitted`.
+    let requires = |key: &str, is_admitted: &str| {
+        format!(
+            "[p.namespaceSelector.?matchLabels[?'{key}'].orValue('-')].all(v, {is_admitted}) || \
+             p.namespaceSelector.?matchExpressions.orValue([]).exists(e, e.key == '{key}' && \
+               e.operator == 'In' && e.values.all(v, {is_admitted}))"
+        )
+    };
+    let of_a_tenant = requires(
+        keys::TENANT,
+        &format!("v == variables.tenant || 'tenant:' + v in {listed_in_cel}"),
+    );
+    // A policy cannot look a namespace up. So a name alone will do only if no tenant can have it.
+    let is_reserved = format!(
+        "v.matches('^(default$|kube-|openshift)') || {}.exists(m, m != '' && v.matches(m))",
+        list(keys::PRIVILEGED_NAMESPACES, r"\n")
+    );
+    let any_platform = may(Allowance::PlatformPeers);
+    let by_name = requires(
+        keys::NAMESPACE_NAME,
+        &format!(
+            "v in variables.own || 'namespace:' + v in {listed_in_cel} || ({any_platform} && v != '-' && ({is_reserved}))"
+        ),
+    );
+    let of_no_tenant = format!(
+        "{any_platform} && p.namespaceSelector.?matchExpressions.orValue([])\
+           .exists(e, e.key == '{}' && e.operator == 'DoesNotExist')",
+        keys::TENANT
+    );
+    let is_admitted = format!(
+        "has(p.ipBlock) ? 'cidr:' + p.ipBlock.cidr in {listed_in_cel} : \
+         (!has(p.namespaceSelector) || {of_a_tenant} || {by_name} || ({of_no_tenant}))"
+    );
+    let start = literal(&format!(
+        "this NetworkPolicy opens {rules} beyond the tenant; give each rule a `{peers}` of pod \
+         selectors, or of namespace selectors that require the label {} with the tenant's name",
+        keys::TENANT
+    ));
+    let platform_advice = literal(&format!(
+        ". For a namespace of the platform, such as the ingress controller's, add this to its \
+         selector: matchExpressions: [{{key: {}, operator: DoesNotExist}}]",
+        keys::TENANT
+    ));
+    let listed_advice = literal(&format!(
+        ". It may also name what the annotation {listed} of this namespace lists: a tenant by that \
+         label, a namespace by the label {}, or the same cidr",
+        keys::NAMESPACE_NAME
+    ));
+    program.forbid(
+        &format!(
+            "request.resource.resource == 'networkpolicies' && object != null && !({}) && \
+             (oldObject == null || object.spec != oldObject.spec) && \
+             object.spec.?{rules}.orValue([])\
+               .exists(r, size(r.?{peers}.orValue([])) == 0 || !r.{peers}.all(p, {is_admitted}))",
+            may(allowance)
+        ),
+        &format!(
+            "{start} + ({any_platform} ? {platform_advice} : '') + \
+             ('{listed}' in variables.marks ? {listed_advice} : '')"
+        ),
+    );
+}
+
+/// CEL for the entries of the namespace's annotation `key`.
+fn list(key: &str, separator: &str) -> String {
+    format!("variables.marks[?'{key}'].orValue('').split('{separator}')")
+}
+
+/// CEL for whether members have `allowance` in the namespace.
+fn may(allowance: Allowance) -> String {
+    format!("'{allowance}' in {}", list(keys::ALLOWANCES, ","))
 }
 
 /// Protects the objects that templates keep in sync. Operators may still add their finalizers and

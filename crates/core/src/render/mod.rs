@@ -66,6 +66,7 @@ fn namespace(settings: &NamespaceSettings<'_>) -> Object {
     let mut annotations = settings.metadata.annotations.clone();
     annotations.extend(settings.rules.annotations());
     annotations.extend(settings.boundary.annotations());
+    annotations.extend(network::annotations(settings));
     let metadata = ObjectMeta {
         labels: Some(settings.metadata.labels.clone()),
         annotations: Some(annotations),

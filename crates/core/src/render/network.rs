@@ -41,6 +41,17 @@ pub fn policy(settings: &NamespaceSettings<'_>) -> Option<Object> {
     Some(Object::new(Kind::NETWORK_POLICY.within(&settings.name, NAME), body))
 }
 
+/// The annotations that let members admit, pod by pod, what isolation admits anyway. A data namespace
+/// gets none for egress, because no policy but the provider's may let its pods out.
+pub fn annotations(settings: &NamespaceSettings<'_>) -> impl Iterator<Item = (String, String)> {
+    let Isolation { ingress, egress, .. } = &settings.isolation;
+    let egress = egress.as_ref().filter(|_| !settings.boundary.is_data);
+    [(keys::INGRESS_PEERS, ingress.as_ref()), (keys::EGRESS_PEERS, egress)]
+        .into_iter()
+        .filter_map(|(key, peers)| Some((key.to_owned(), peers?.listed())))
+        .filter(|(_, listed)| !listed.is_empty())
+}
+
 fn peers(peers: &Peers) -> Vec<NetworkPolicyPeer> {
     let tenants = peers.tenants.iter().map(of_tenant);
     tenants.chain(platform(peers)).chain(peers.cidrs.iter().map(ip_block)).collect()

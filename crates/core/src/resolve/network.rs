@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use crate::boundary::CONTROL_PLANE;
 use crate::model::Network;
 use crate::names::{Cidr, NamespaceName, TenantName};
+use crate::words;
 
 /// The traffic that a namespace allows in each direction. `None` leaves that direction open.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -26,6 +27,18 @@ pub struct Peers {
     /// Namespaces that are left out of those.
     pub except: &'static [&'static str],
     pub cidrs: BTreeSet<Cidr>,
+}
+
+impl Peers {
+    /// Those that are listed by name or address, as the protection policy reads them. It leaves out
+    /// the namespace's own tenant.
+    pub fn listed(&self) -> String {
+        let tenants = self.tenants.iter().skip(1).map(|name| format!("tenant:{name}"));
+        let namespaces =
+            self.platform_namespaces.iter().flatten().map(|name| format!("namespace:{name}"));
+        let cidrs = self.cidrs.iter().map(|cidr| format!("cidr:{cidr}"));
+        words::join(tenants.chain(namespaces).chain(cidrs), ",")
+    }
 }
 
 /// The isolation of a namespace of `tenant`. `network` has the tenant's settings, already merged

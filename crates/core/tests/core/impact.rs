@@ -55,3 +55,26 @@ fn claims_that_will_be_deleted() {
         "`prune_data` is set: PersistentVolumeClaim/team-dev/data.",
     );
 }
+
+#[test]
+fn a_templates_network_policy_that_admits_every_tenant() {
+    let with_rule = |rule: &str| {
+        let policy = format!(
+            "{{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {{name: web}}, \
+             spec: {{ingress: [{rule}]}}}}"
+        );
+        warnings(&Cluster::default(), &Config::default().manifests(&[&policy]))
+    };
+    let not_in = "{key: kubernetes.io/metadata.name, operator: NotIn, values: [x]}";
+    for open in [
+        "{ports: [{port: 80}]}",
+        &format!("{{from: [{{namespaceSelector: {{matchExpressions: [{not_in}]}}}}]}}"),
+    ] {
+        assert_contains(
+            &with_rule(open),
+            "isolation says: NetworkPolicy/team-dev/web of Template/base.",
+        );
+    }
+    assert_eq!(with_rule("{from: [{podSelector: {}}]}"), "");
+    assert_eq!(with_rule("{from: [{namespaceSelector: {matchLabels: {team: edge}}}]}"), "");
+}

@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
 use super::{drift, warnings};
-use crate::simulation::{Cluster, Config, all, assert_contains};
+use crate::simulation::{Cluster, Config, all, assert_contains, id};
 
 /// A tenant that someone has opened with a binding, beside the tenant `other`.
 fn opened() -> Cluster {
@@ -47,4 +47,23 @@ fn the_platform_can_have_exactly_what_opens_the_tenant_removed() {
             "RoleBinding/team-dev/guest: not the provider's, and lets in User eve",
         ]
     );
+}
+
+#[test]
+fn a_namespace_from_the_first_release_has_no_drift_and_gets_its_peers_at_the_next_apply() {
+    let config = Config::default().set("tenant.network.allow_tenants", ["search"]);
+    let mut cluster = Cluster::with(&config);
+    let namespace = cluster.objects.get_mut(&id("Namespace/team-dev")).unwrap();
+    namespace.remove(&["metadata", "annotations", "tenancy.tf/ingress-peers"]);
+    assert_eq!(drift(&cluster.plan(&config)), [""; 0]);
+    cluster.apply(&config);
+    let peers = cluster.get("Namespace/team-dev").annotation("tenancy.tf/ingress-peers");
+    assert_eq!(peers, Some("tenant:search"));
+
+    cluster.edit(
+        "Namespace/team-dev",
+        &["metadata", "annotations", "tenancy.tf/ingress-peers"],
+        "tenant:x",
+    );
+    assert_eq!(drift(&cluster.plan(&config)).len(), 1);
 }
