@@ -35,6 +35,8 @@ pub enum Error {
     Timeout { last_seen: String },
     #[error("{0}")]
     Helm(String),
+    #[error("cannot run helm ({0}); put it on PATH, or name it in TENANCY_HELM")]
+    NoHelm(String),
     #[error("interrupted; the next apply goes on from here")]
     Interrupted,
     #[error("lost the lock on {0}, because it could not be renewed in time; apply again")]
@@ -126,7 +128,7 @@ impl Error {
         }
     }
 
-    /// Whether something beside the API server has failed: Helm, a webhook, or the server behind an
+    /// Whether something beside the API server has failed: a chart's source, a webhook, or the server behind an
     /// APIService. All that does not need it still works.
     pub fn is_of_an_add_on(&self) -> bool {
         self.is_webhook_down()

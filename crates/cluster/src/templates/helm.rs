@@ -129,11 +129,7 @@ async fn run(
     let output = client
         .within_deadline("helm has not finished", Box::pin(finished))
         .await?
-        .map_err(|error| {
-            Error::Helm(format!(
-                "cannot run helm ({error}); put it on PATH, or name it in TENANCY_HELM"
-            ))
-        })?;
+        .map_err(|error| Error::NoHelm(error.to_string()))?;
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
     Ok(if output.status.success() {
         Ok(text(&output.stdout))

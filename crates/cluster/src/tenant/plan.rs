@@ -17,7 +17,7 @@ use tenancy_core::words;
 use super::assess::{Assessment, AssessmentInput, assess};
 use super::{Prior, hosts, ownership};
 use crate::cluster::Cluster;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::inspect::{self, contents};
 use crate::or_refuse;
 use crate::store::{Mode, Reader, shared_records};
@@ -65,7 +65,14 @@ pub async fn plan_apply(
 
     let planned = Planned { tenant, stored: stored.as_ref(), record: &record, operation };
     let preview = match Refusals::check(from_before) {
-        Ok(()) => Box::pin(warn_of_impact(cluster, reader, planned, ownership)).await?,
+        Ok(()) => match Box::pin(warn_of_impact(cluster, reader, planned, ownership)).await {
+            Err(error) if revokes && !matches!(error, Error::Interrupted) => {
+                let detail = format!("The apply takes access away, and may then fail: {error}");
+                warnings.add(format!("Tenant {} is not previewed", tenant.name), detail);
+                return Ok(Ok(()));
+            }
+            preview => preview?,
+        },
         Err(refusals) => Preview { outcome: Err(refusals), revokes },
     };
     if let Err(refusals) = &preview.outcome
