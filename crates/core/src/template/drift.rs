@@ -15,8 +15,9 @@ use crate::object::{Object, elements, entries};
 use crate::problem::{Path, Step};
 
 /// The field managers whose additions are no drift, because they are Kubernetes at work.
-const CONTROLLERS: [&str; 7] = [
+const CONTROLLERS: &[&str] = &[
     keys::MANAGER,
+    "clusterrole-aggregation-controller",
     "kube-controller-manager",
     "kube-scheduler",
     "kubelet",
@@ -59,6 +60,7 @@ pub fn drift(templated: &TemplatedObject, live: &Object) -> Vec<FieldDrift> {
         }
     }
 
+    walk.find_stale_default(live);
     let mut found = walk.found;
     let ignored = templated.ignored_paths(live);
     found.retain(|field| {
@@ -140,6 +142,27 @@ impl Walk<'_> {
             added: desired.is_none(),
             text: self.templated.redact(&text),
         });
+    }
+
+    /// Finds the settings for rolling updates that Kubernetes has filled in, where the template now
+    /// has another strategy. No manager owns them, so an apply would keep them and be rejected.
+    fn find_stale_default(&mut self, live: &Object) {
+        for field in
+            ["strategy", "updateStrategy"].iter().filter(|_| live.id.kind.group() == "apps")
+        {
+            let desired = &self.templated.object.body()["spec"][field];
+            let is_rolling = desired["type"].as_str().is_none_or(|name| name == "RollingUpdate");
+            let settings = live.body()["spec"][field].get("rollingUpdate");
+            // Only a DaemonSet may have both.
+            if !is_rolling
+                && settings.is_some()
+                && desired["rollingUpdate"].is_null()
+                && live.id.kind.name != "DaemonSet"
+            {
+                let path = Path::default().fields(&format!("spec.{field}.rollingUpdate"));
+                self.note(&path, settings, None);
+            }
+        }
     }
 
     /// Finds the fields of `desired` that differ and are not among the `owned`.

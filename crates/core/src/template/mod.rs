@@ -5,6 +5,7 @@
 
 mod drift;
 mod immutable;
+mod normalize;
 mod parameters;
 mod place;
 mod privileges;

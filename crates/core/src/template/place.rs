@@ -6,6 +6,7 @@ use std::fmt;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
+use super::normalize::normalize;
 use super::parameters::{Parameters, TemplateUse};
 use crate::field_path::{self, FieldPattern, copy_from_live};
 use crate::kinds::ManagedKind;
@@ -68,7 +69,7 @@ pub fn place(
     let id = if namespaced { kind.within(target, name) } else { kind.named(name) };
     check_reach(&id, namespace, permissions)?;
 
-    let mut object = Object::from_json(id, without_nulls(body));
+    let mut object = normalize(Object::from_json(id, without_nulls(body)))?;
     object.remove(&["status"]);
     for field in SERVER_SET.into_iter().chain((!namespaced).then_some("namespace")) {
         object.remove(&["metadata", field]);
