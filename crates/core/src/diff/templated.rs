@@ -228,7 +228,7 @@ impl Context<'_> {
         };
         let is_untouched_default_account = is_default_account(id)
             && self.ownership.is_inside(id)
-            && managers.iter().all(is_provider);
+            && managers.iter().all(template::is_controller);
         if self.is_own(live) || has_lost_its_labels() || is_untouched_default_account {
             return Ok(());
         }

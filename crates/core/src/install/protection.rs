@@ -21,6 +21,11 @@ const IS_CONTROLLER: &str = "\
     request.userInfo.username.startsWith('system:serviceaccount:kube-system:') || \
     request.userInfo.username.startsWith('system:serviceaccount:openshift-infra:')";
 
+/// CEL for whether OpenShift is putting its CA into a ConfigMap that asks for it.
+const IS_CA_INJECTION: &str = "\
+    request.userInfo.username == 'system:serviceaccount:openshift-service-ca:service-ca' && \
+    request.operation == 'UPDATE' && request.resource.resource == 'configmaps'";
+
 /// The account with which OpenShift writes a Namespace for whoever writes its Project. It is a
 /// cluster administrator, and the owner of a tenant may delete a Project.
 const OPENSHIFT_API_SERVER: &str =
@@ -285,7 +290,7 @@ fn template_objects_policy() -> [Object; 2] {
         "tenancy-templates",
         &Scope {
             objects: has_label(keys::TEMPLATE),
-            except: Some(IS_CONTROLLER.into()),
+            except: Some(format!("{IS_CONTROLLER} || {IS_CA_INJECTION}")),
             ..Scope::in_tenants(vec![everything])
         },
         &program,

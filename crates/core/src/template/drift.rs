@@ -7,24 +7,13 @@
 
 use serde_json::Value;
 
+use super::injected::is_controller;
 use super::place::TemplatedObject;
 use crate::compare::Difference;
 use crate::field_path::{at, remove};
 use crate::keys;
 use crate::object::{Object, elements, entries};
 use crate::problem::{Path, Step};
-
-/// The field managers whose additions are no drift, because they are Kubernetes at work.
-const CONTROLLERS: &[&str] = &[
-    keys::MANAGER,
-    "clusterrole-aggregation-controller",
-    "kube-controller-manager",
-    "kube-scheduler",
-    "kubelet",
-    "k3s",
-    "openshift-controller-manager",
-    "kubectl-rollout",
-];
 
 /// One field that is not as the template has it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -49,9 +38,7 @@ pub fn drift(templated: &TemplatedObject, live: &Object) -> Vec<FieldDrift> {
     let mut walk = Walk { templated, found: Vec::new() };
     walk.find_lost(templated.object.body(), Some(live.body()), owned, &Path::default());
     for manager in managers {
-        if manager["subresource"].is_null()
-            && !CONTROLLERS.iter().any(|name| manager["manager"] == *name)
-        {
+        if manager["subresource"].is_null() && !is_controller(manager) {
             // Labels, annotations and finalizers are anyone's to add.
             let fields = entries(&manager["fieldsV1"])
                 .filter(|(key, _)| !["f:metadata", "f:status"].contains(&key.as_str()));

@@ -5,6 +5,7 @@
 
 mod drift;
 mod immutable;
+mod injected;
 mod normalize;
 mod parameters;
 mod place;
@@ -13,6 +14,7 @@ mod wanted;
 
 pub use self::drift::{FieldDrift, drift, repaired};
 pub use self::immutable::{holds_data, immutable_change};
+pub use self::injected::is_controller;
 pub use self::parameters::{Parameters, TemplateUse};
 pub use self::place::{TemplatedObject, is_kept_in_sync, place};
 pub use self::privileges::added_privilege;

@@ -6,6 +6,7 @@ use std::fmt;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
+use super::injected;
 use super::normalize::normalize;
 use super::parameters::{Parameters, TemplateUse};
 use crate::field_path::{self, FieldPattern, copy_from_live};
@@ -195,11 +196,12 @@ impl TemplatedObject {
         self
     }
 
-    /// The paths of `ignore_fields` in it and in `live`.
+    /// The paths of `ignore_fields` in it and in `live`, and of what it asks the cluster to fill in.
     pub(super) fn ignored_paths(&self, live: &Object) -> Vec<Path> {
         self.ignored
             .iter()
             .flat_map(|pattern| pattern.paths([self.object.body(), live.body()]))
+            .chain(injected::requested_fields(&self.object))
             .collect()
     }
 
@@ -216,6 +218,7 @@ impl TemplatedObject {
                 .filter(|(key, _)| key.starts_with(keys::PREFIX));
             marks.for_each(|(key, value)| object.set(&["metadata", section, key], value.clone()));
         }
+        injected::keep_pull_secret(&mut object, live);
         self.object = object;
     }
 
