@@ -63,6 +63,9 @@ pub const DENIED_USERS: &str = "tenancy.tf/denied-users";
 pub const DENIED_GROUPS: &str = "tenancy.tf/denied-groups";
 /// Annotation: what templates had made in a namespace when it was released, as in a record.
 pub const INVENTORY: &str = "tenancy.tf/inventory";
+/// Annotation: the templated workloads of a namespace that members may not scale, such as
+/// `deployments.apps/web`.
+pub const FIXED_REPLICAS: &str = "tenancy.tf/fixed-replicas";
 /// Annotation: a digest of what a templated object was made from.
 pub const DIGEST: &str = "tenancy.tf/digest";
 /// Annotation: `Kind/name` of this templated object, which members can neither change nor delete.
@@ -72,7 +75,7 @@ pub const SHARED_WITH_OTHERS: &str = "tenancy.tf/undeletable";
 
 /// The annotations of a namespace that release 0.1.0 neither writes nor keeps. That one of them is
 /// missing is no drift, so that an upgrade plans empty and two releases do not undo each other.
-pub const NOT_IN_FIRST_RELEASE: &[&str] = &[INGRESS_PEERS, EGRESS_PEERS];
+pub const NOT_IN_FIRST_RELEASE: &[&str] = &[INGRESS_PEERS, EGRESS_PEERS, FIXED_REPLICAS];
 
 /// The label that Kubernetes gives every namespace.
 pub const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";

@@ -12,6 +12,7 @@
 //! | `foreign` | Which of other people's objects open the tenant |
 //! | `limits` | In what order quotas change, so that a budget is never exceeded |
 //! | `templated`, `pruning` | Which objects of templates are written, and which are deleted |
+//! | `fixed_replicas` | Which of those objects members may not scale |
 //! | `namespace_deletion` | Whether a namespace that leaves is released, purged or queued |
 //! | `emptiness` | Whether a namespace counts as empty |
 //! | `destroy` | The same for the end of a tenant, and for the verdict on a queued purge |
@@ -19,6 +20,7 @@
 mod change_set;
 pub mod destroy;
 pub mod emptiness;
+mod fixed_replicas;
 pub mod foreign;
 mod limits;
 pub mod namespace_deletion;
@@ -104,7 +106,8 @@ pub fn diff(
     };
 
     add_revocation(tenant, desired, status, observed, rendered, &mut live, &mut changes);
-    add_namespaces(desired, ownership, &mut changes);
+    let namespaces = fixed_replicas::noted_on(&desired.namespaces, rendered, ownership);
+    add_namespaces(&namespaces, ownership, &mut changes);
     limits::add(desired, ownership, &live, &mut changes);
 
     let pruning = Pruning::new(tenant, ownership, &removals, operation);
@@ -250,8 +253,8 @@ fn namespaces_with_access(
 
 /// One step for each namespace, in the order of their names. So if two tenants want the same
 /// namespaces at the same time, one of them gets all.
-fn add_namespaces(desired: &Desired, ownership: &NamespaceOwnership, changes: &mut ChangeSet) {
-    for desired in &desired.namespaces {
+fn add_namespaces(namespaces: &[Object], ownership: &NamespaceOwnership, changes: &mut ChangeSet) {
+    for desired in namespaces {
         let name = desired.id.name.as_str();
         let change = match ownership.live(name) {
             None => Some(Action::CreateNamespace(desired.clone()).because(Reason::Missing)),

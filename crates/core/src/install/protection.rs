@@ -42,7 +42,8 @@ fn routine_requests(condition: &str) -> String {
 }
 
 pub fn objects() -> Vec<Object> {
-    [rendered_objects_policy(), template_objects_policy(), namespaces_policy()].concat()
+    [rendered_objects_policy(), template_objects_policy(), scale_policy(), namespaces_policy()]
+        .concat()
 }
 
 /// A program with the variables that identify the caller, from the annotations of `namespace`.
@@ -284,7 +285,9 @@ fn template_objects_policy() -> [Object; 2] {
             literal(", which the platform keeps in step; ask for a change to it")
         ),
     );
-    let mut everything = rule("*", &["*"], &["UPDATE", "DELETE"]);
+    // `*` leaves subresources out. These two change a pod's spec, and send the whole pod.
+    let resources = ["*", "pods/ephemeralcontainers", "pods/resize"];
+    let mut everything = rule("*", &resources, &["UPDATE", "DELETE"]);
     everything["scope"] = "Namespaced".into();
     denying(
         "tenancy-templates",
@@ -295,6 +298,24 @@ fn template_objects_policy() -> [Object; 2] {
         },
         &program,
     )
+}
+
+/// Protects the replicas of the workloads that templates keep in sync.
+fn scale_policy() -> [Object; 2] {
+    let mut program = caller_variables("namespaceObject");
+    program.define(
+        "name",
+        "request.resource.resource + '.' + request.resource.group + '/' + request.name",
+    );
+    program.forbid(
+        &format!("variables.name in {}", list(keys::FIXED_REPLICAS, ",")),
+        &format!(
+            "variables.name + {}",
+            literal(" comes from a template, which sets its replicas; ask the platform to list spec.replicas in the template's ignore_fields")
+        ),
+    );
+    let scope = Scope::in_tenants(vec![rule("*", &["*/scale"], &["UPDATE"])]);
+    denying("tenancy-scale", &Scope { except: Some(IS_CONTROLLER.into()), ..scope }, &program)
 }
 
 /// Protects the Namespace objects themselves from members whose custom roles can edit them.

@@ -196,6 +196,18 @@ impl TemplatedObject {
         self
     }
 
+    /// Whether it can be scaled, and its template decides how many replicas it has.
+    pub fn fixes_replicas(&self) -> bool {
+        let scalable =
+            [Kind::DEPLOYMENT, Kind::STATEFUL_SET, Kind::REPLICA_SET, Kind::REPLICATION_CONTROLLER];
+        let is_scalable = scalable.iter().any(|kind| kind.is_same_as(&self.object.id.kind))
+            || self.object.body()["spec"]["replicas"].is_number();
+        let Path(replicas) = Path::default().fields("spec.replicas");
+        let is_ignored =
+            || self.ignored_paths(&self.object).iter().any(|Path(it)| replicas.starts_with(it));
+        self.sync && is_scalable && !is_ignored()
+    }
+
     /// The paths of `ignore_fields` in it and in `live`, and of what it asks the cluster to fill in.
     pub(super) fn ignored_paths(&self, live: &Object) -> Vec<Path> {
         self.ignored

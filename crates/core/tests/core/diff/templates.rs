@@ -176,3 +176,19 @@ fn not_even_the_debug_form_of_a_change_has_an_objects_content() {
     let debug = format!("{changes:?}");
     assert!(debug.contains("settings") && !debug.contains("hunter2"), "{debug}");
 }
+
+#[test]
+fn a_namespace_names_the_workloads_whose_replicas_a_template_decides() {
+    let web = "{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}}";
+    let config = with(&[web, SETTINGS]);
+    let mut cluster = Cluster::with(&config);
+    let mut noted_after = |config: &Config| {
+        cluster.execute(&cluster.plan(config));
+        cluster.get("Namespace/team-dev").annotation("tenancy.tf/fixed-replicas").map(String::from)
+    };
+    let fixed = Some("deployments.apps/web".to_owned());
+    assert_eq!(noted_after(&config), fixed);
+    assert_eq!(noted_after(&with(&[FORBIDDEN])), fixed);
+    assert_eq!(noted_after(&config.set("template.ignore_fields", ["spec.paused"])), fixed);
+    assert_eq!(noted_after(&config.set("template.ignore_fields", ["Deployment:spec"])), None);
+}
