@@ -317,6 +317,8 @@ fn status_after(
     status.inventory.extend(cluster_scoped(desired).cloned().chain(wanted.inventory));
     status.seeded.retain(|id| ownership.is_leaving(id));
     status.seeded.extend(wanted.seeded);
+    status.started_jobs.retain(|job| ownership.is_leaving(&job.id));
+    status.started_jobs.extend(wanted.started_jobs);
     status.copied = wanted.copied;
     status.instances.clone_from(&tenant.template_instances);
     for namespace in ownership.live_held() {

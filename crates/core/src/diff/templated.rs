@@ -52,7 +52,7 @@ impl ObservedTemplated {
     /// Whether the object would be written as it is rendered now.
     pub fn would_be_written(&self, ownership: &NamespaceOwnership) -> bool {
         match &self.live {
-            None => !is_seeded(&self.desired, ownership),
+            None => !is_seeded(&self.desired, ownership) && !has_run(&self.desired, ownership),
             Some(live) => self.desired.sync && !self.drift_from(live).1.is_empty(),
         }
     }
@@ -173,6 +173,7 @@ impl Context<'_> {
         };
         let write = match live {
             _ if is_seeded(desired, self.ownership) => return Ok(None),
+            None if has_run(desired, self.ownership) => return Ok(None),
             None => as_rendered(),
             // If it was kept as the template had it until now, from here on it is the tenant's.
             Some(live) if !desired.sync => {
@@ -282,7 +283,7 @@ impl Context<'_> {
                 "{field} of {id} is immutable, and a claim is never replaced; give the new one \
                  another name"
             )
-        } else if desired.replaceable {
+        } else if desired.replaceable || write.live.as_ref().is_some_and(is_expiring) {
             return Ok(());
         } else {
             format!(
@@ -307,6 +308,23 @@ fn lacks_a_class(violations: &[Violation]) -> bool {
 fn is_seeded(desired: &TemplatedObject, ownership: &NamespaceOwnership) -> bool {
     let id = &desired.object.id;
     !desired.sync && !ownership.is_in_new_namespace(id) && is_listed(id, &ownership.seeded)
+}
+
+/// Whether `desired` is a Job that deletes itself, and was started with this very content.
+fn has_run(desired: &TemplatedObject, ownership: &NamespaceOwnership) -> bool {
+    !ownership.is_in_new_namespace(&desired.object.id)
+        && desired.as_started_job().is_some_and(|job| ownership.started_jobs.contains(&job))
+}
+
+/// Whether `live` is a Job that has ended, and is only waiting to be deleted.
+fn is_expiring(live: &Object) -> bool {
+    let has_ended = |condition: &serde_json::Value| {
+        (condition["type"] == "Complete" || condition["type"] == "Failed")
+            && condition["status"] == "True"
+    };
+    live.id.kind.is_same_as(&Kind::JOB)
+        && live.body()["spec"]["ttlSecondsAfterFinished"].is_number()
+        && elements(&live.body()["status"]["conditions"]).iter().any(has_ended)
 }
 
 fn is_listed(id: &ObjectId, list: &BTreeSet<ObjectId>) -> bool {

@@ -16,7 +16,7 @@ use crate::model::layout::{Layout, Origin};
 use crate::model::{IntegrationConfig, Member, Tenant};
 use crate::names::NamespaceName;
 use crate::object::{Object, ObjectId, elements};
-use crate::record::{HeldNamespace, HeldNamespaces, Status};
+use crate::record::{HeldNamespace, HeldNamespaces, StartedJob, Status};
 use crate::refusal::{Outcome, Refusal, Refusals};
 use crate::warning::Warning;
 use crate::{keys, words};
@@ -63,6 +63,8 @@ pub struct NamespaceOwnership {
     pub inventory: BTreeSet<ObjectId>,
     /// The objects that templates with `sync = false` have created for it.
     pub seeded: BTreeSet<ObjectId>,
+    /// The Jobs that templates have started for it, and that need not be there any more.
+    pub started_jobs: BTreeSet<StartedJob>,
     live: BTreeMap<String, Object>,
 }
 
@@ -104,7 +106,11 @@ impl NamespaceOwnership {
             .into_iter()
             .map(|namespace| (namespace.object.id.name.clone(), namespace))
             .collect();
-        let mut ownership = Self { seeded: status.seeded.clone(), ..Self::default() };
+        let mut ownership = Self {
+            seeded: status.seeded.clone(),
+            started_jobs: status.started_jobs.clone(),
+            ..Self::default()
+        };
 
         let mut names = names_to_observe(&layout, status);
         names.extend(observed.keys().filter_map(|name| name.parse().ok()));

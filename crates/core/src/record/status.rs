@@ -31,6 +31,9 @@ pub struct Status {
     /// The objects that templates with `sync = false` have created for a tenant.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub seeded: BTreeSet<ObjectId>,
+    /// The Jobs that templates have started for a tenant, and that delete themselves once done.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub started_jobs: BTreeSet<StartedJob>,
     /// What a tenant's templates copy from, so that `tenancy rbac` can tell.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub copied: BTreeSet<ObjectId>,
@@ -46,6 +49,15 @@ pub struct Status {
     /// What a newer provider keeps here.
     #[serde(flatten)]
     unknown: Map<String, Value>,
+}
+
+/// A Job with `ttlSecondsAfterFinished` that has been started with one content.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct StartedJob {
+    #[serde(flatten)]
+    pub id: ObjectId,
+    /// As in the annotation [`keys::DIGEST`].
+    pub digest: String,
 }
 
 /// Where a record is in its life.
@@ -85,6 +97,7 @@ impl Status {
     /// Lets go of `namespace`, and of all that is in it.
     pub fn forget(&mut self, namespace: &str) {
         self.namespaces.remove(namespace);
+        self.started_jobs.retain(|job| job.id.namespace.as_deref() != Some(namespace));
         for list in [&mut self.inventory, &mut self.seeded] {
             list.retain(|id| id.namespace.as_deref() != Some(namespace));
         }

@@ -14,6 +14,7 @@ use crate::kinds::ManagedKind;
 use crate::model::{BUILT_IN, Spec, TemplatePermissions};
 use crate::object::{Kind, Object, ObjectId, entries};
 use crate::problem::{Invalid, Path, invalid};
+use crate::record::StartedJob;
 use crate::refusal::TemplateOrigin;
 use crate::{keys, size, words};
 
@@ -194,6 +195,15 @@ impl TemplatedObject {
     pub fn made_from(mut self, inputs: &str) -> Self {
         self.object = self.object.with_annotation(keys::DIGEST, &words::digest(inputs)[..32]);
         self
+    }
+
+    /// What the record notes of it, if it is a Job that deletes itself once it has finished.
+    pub fn as_started_job(&self) -> Option<StartedJob> {
+        let object = &self.object;
+        let deletes_itself = object.id.kind.is_same_as(&Kind::JOB)
+            && object.body()["spec"]["ttlSecondsAfterFinished"].is_number();
+        let digest = object.annotation(keys::DIGEST).filter(|_| self.sync && deletes_itself)?;
+        Some(StartedJob { id: object.id.clone(), digest: digest.to_owned() })
     }
 
     /// Whether it can be scaled, and its template decides how many replicas it has.

@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::place::TemplatedObject;
 use crate::names::{NamespaceName, TenantName};
 use crate::object::ObjectId;
+use crate::record::StartedJob;
 use crate::refusal::{Outcome, Outlook};
 
 /// What one template renders to in one namespace.
@@ -26,6 +27,8 @@ pub struct Wanted {
     pub inventory: BTreeSet<ObjectId>,
     /// What is created once.
     pub seeded: BTreeSet<ObjectId>,
+    /// Those among `inventory` that may be gone once they have run.
+    pub started_jobs: BTreeSet<StartedJob>,
     /// The sources of copies.
     pub copied: BTreeSet<ObjectId>,
 }
@@ -50,6 +53,7 @@ impl Wanted {
                 let id = &templated.object.id;
                 let list = if templated.sync { &mut wanted.inventory } else { &mut wanted.seeded };
                 list.insert(id.clone());
+                wanted.started_jobs.extend(templated.as_started_job());
                 let first = match seen.entry(id.identity()) {
                     Entry::Occupied(entry) => *entry.get(),
                     Entry::Vacant(entry) => {

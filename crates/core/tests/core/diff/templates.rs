@@ -192,3 +192,27 @@ fn a_namespace_names_the_workloads_whose_replicas_a_template_decides() {
     assert_eq!(noted_after(&config.set("template.ignore_fields", ["spec.paused"])), fixed);
     assert_eq!(noted_after(&config.set("template.ignore_fields", ["Deployment:spec"])), None);
 }
+
+#[test]
+fn a_job_that_deletes_itself_runs_once_for_each_content() {
+    const JOB: &str = "Job/team-dev/migrate";
+    let running = |image: &str| {
+        with(&[&format!(
+            "{{apiVersion: batch/v1, kind: Job, metadata: {{name: migrate}}, spec: \
+             {{ttlSecondsAfterFinished: 60, template: {{spec: {{containers: [{{image: {image}}}]}}}}}}}}"
+        )])
+    };
+    let mut cluster = Cluster::with(&running("one"));
+    assert_contains(
+        &refusals(&cluster.plan(&running("two"))),
+        "spec.template of Job/team-dev/migrate is immutable",
+    );
+    cluster.edit(JOB, &["status", "conditions"], json!([{ "type": "Complete", "status": "True" }]));
+    assert_eq!(all(&cluster.plan(&running("two"))), [format!("replace {JOB}")]);
+
+    cluster.delete(&id(JOB));
+    assert_eq!(all(&cluster.plan(&running("one"))), [""; 0]);
+    assert_eq!(all(&cluster.plan(&running("two"))), [format!("apply {JOB}")]);
+    cluster.delete(&id("Namespace/team-dev"));
+    assert_eq!(stage(&cluster.plan(&running("one")), Stage::Templates), [format!("apply {JOB}")]);
+}

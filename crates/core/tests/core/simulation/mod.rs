@@ -172,6 +172,7 @@ fn kind(name: &str) -> (Kind, bool) {
         Kind::CLAIM,
         Kind::SERVICE,
         Kind::DEPLOYMENT,
+        Kind::JOB,
         Kind::POD,
         Kind::new("v1", "ConfigMap", "configmaps"),
         Kind::new("v1", "ServiceAccount", "serviceaccounts"),
