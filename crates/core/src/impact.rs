@@ -1,13 +1,16 @@
 //! What the changes of a plan would do to the things that run in a tenant's namespaces.
 
+use std::collections::BTreeSet;
+
 use crate::diff::{Action, ChangeSet, Observation, Stage};
 use crate::guardrail::{ClusterDefaults, Enforcement, Rules, evaluate};
-use crate::object::{Kind, Object};
+use crate::object::{Kind, Object, ObjectId};
 use crate::ownership::NamespaceOwnership;
+use crate::problem::Path;
 use crate::quantity::Quantity;
 use crate::render::LIMITS_NAME;
 use crate::resolve::{NamespaceSettings, ResolvedTenant};
-use crate::template::holds_data;
+use crate::template::{RandomFields, holds_data};
 use crate::warning::Warning;
 use crate::words;
 
@@ -42,6 +45,7 @@ pub fn warnings(
         replaced_objects(tenant, changes),
         deleted_claims(tenant, changes),
         opening_policies(tenant, changes),
+        random_values(tenant, changes),
         tight_quota(tenant, observed),
         stranded_workloads(tenant, workloads),
     ];
@@ -72,6 +76,35 @@ fn deleted_claims(tenant: &ResolvedTenant<'_>, changes: &ChangeSet) -> Option<Wa
         format!("Tenant {}: claims will be deleted", tenant.name),
         format!("No template wants them, and `prune_data` is set: {objects}."),
     ))
+}
+
+/// Names the random values of the charts whose inputs change. A value that is kept may be stale.
+fn random_values(tenant: &ResolvedTenant<'_>, changes: &ChangeSet) -> Option<Warning> {
+    let list = |paths: fn(&RandomFields) -> &Vec<Path>| {
+        let writes = changes.stage(Stage::Templates).filter_map(|change| match &change.action {
+            Action::ApplyTemplated(write) => Some(&write.desired),
+            _ => None,
+        });
+        // Every namespace has the same fields, so each is named once.
+        let fields: BTreeSet<_> = writes
+            .flat_map(|desired| {
+                let ObjectId { kind, name, .. } = &desired.object.id;
+                paths(&desired.random_fields)
+                    .iter()
+                    .map(move |path| format!("{path} of {}/{name}", kind.name))
+            })
+            .collect();
+        Some(words::join(fields, ", ")).filter(|fields| !fields.is_empty())
+    };
+    let renewed = list(|fields| &fields.renewed).map(|fields| format!("Made afresh: {fields}."));
+    let kept = list(|fields| &fields.kept).map(|fields| {
+        format!(
+            "Kept, even if they were made from a value that changes: {fields}. To make all of them \
+             afresh, change `renew_random_values` on the template."
+        )
+    });
+    let detail = joined(renewed.into_iter().chain(kept), "\n")?;
+    Some(Warning::new(format!("Tenant {}: a chart has random values", tenant.name), detail))
 }
 
 /// NetworkPolicies add up, and a chart's often has a port without a `from`, which admits everyone.

@@ -68,6 +68,8 @@ pub const INVENTORY: &str = "tenancy.tf/inventory";
 pub const FIXED_REPLICAS: &str = "tenancy.tf/fixed-replicas";
 /// Annotation: a digest of what a templated object was made from.
 pub const DIGEST: &str = "tenancy.tf/digest";
+/// Annotation: the `renew_random_values` with which a templated object's random values were made.
+pub const RENEWAL: &str = "tenancy.tf/renewal";
 /// Annotation: `Kind/name` of this templated object, which members can neither change nor delete.
 pub const PROTECTED: &str = "tenancy.tf/protected";
 /// Annotation: as [`PROTECTED`], for an object with `ignore_fields`, which others may change.

@@ -8,7 +8,7 @@ use tenancy_core::object::ObjectId;
 use tenancy_core::ownership::NamespaceOwnership;
 use tenancy_core::refusal::{Outcome, Refusal};
 use tenancy_core::resolve::ResolvedTenant;
-use tenancy_core::template::{Rendering, TemplatedObject, Wanted};
+use tenancy_core::template::{Rendering, Renderings, TemplatedObject, Wanted, keep_random_fields};
 
 use super::helm::Helm;
 use super::render::{FromHelm, Renderer};
@@ -110,25 +110,20 @@ async fn read_live(
 
     // A chart can make random values, such as a password. Before one of its objects is written, a
     // second rendering shows which fields those are, so that they keep their live values.
-    let mut to_write: Vec<_> = objects
-        .iter_mut()
-        .filter(|object| {
-            from_helm.contains(&object.desired.object.id) && object.would_be_written(ownership)
-        })
-        .collect();
-    if to_write.is_empty() {
+    let is_from_helm = |object: &ObservedTemplated| from_helm.contains(&object.desired.object.id);
+    if !objects.iter().any(|object| is_from_helm(object) && object.would_be_written(ownership)) {
         return Ok(Ok(objects));
     }
     let (again, _) = or_refuse!(Box::pin(renderer.render()).await?);
-    for ObservedTemplated { desired, live } in &mut to_write {
+    let mut renderings = Vec::new();
+    for ObservedTemplated { desired, live } in objects.iter_mut().filter(|it| is_from_helm(it)) {
         let id = &desired.object.id;
         let Some(second) = again.objects.iter().find(|second| second.object.id == *id) else {
             let cause = format!("the name of {id} is random, so it could never be found again");
             return Ok(Err(renderer.refuse(cause)));
         };
-        if let Some(live) = live {
-            desired.keep_random_fields(second.clone(), live);
-        }
+        renderings.push(Renderings { second: second.clone(), first: desired, live: live.as_ref() });
     }
+    keep_random_fields(&mut renderings);
     Ok(Ok(objects))
 }

@@ -10,7 +10,7 @@ use tenancy_core::object::{Kind, ObjectId, group_of};
 use tenancy_core::refusal::{Outcome, Outlook, Refusals, TemplateOrigin};
 use tenancy_core::resolve::{AppliedTemplate, NamespaceSettings, ResolvedTenant};
 use tenancy_core::template::{self, Parameters, Rendering, TemplatedObject};
-use tenancy_core::words;
+use tenancy_core::{keys, words};
 
 use super::chart;
 use super::copy::{self, Copied};
@@ -176,8 +176,13 @@ impl Renderer<'_> {
         placed.sensitive |= object.sensitive;
         // What Helm makes can have random parts, so its digest is of the inputs, and not of itself.
         if let Some(inputs) = &object.helm_inputs {
-            let inputs = json!([inputs, placed.sync, usage.template.ignore_fields.len()]);
-            placed = placed.made_from(&inputs.to_string());
+            let mut inputs =
+                vec![json!(inputs), json!(placed.sync), json!(usage.template.ignore_fields.len())];
+            if let Some(renewal) = &usage.template.renew_random_values {
+                placed.object = placed.object.with_annotation(keys::RENEWAL, renewal);
+                inputs.push(json!(renewal));
+            }
+            placed = placed.made_from(&json!(inputs).to_string());
         }
         let address = placed.object.id.to_string();
         if placed.redact(&address) == address {

@@ -47,6 +47,9 @@ block! {
         /// each such object. By default the change is refused. A PersistentVolumeClaim is never
         /// replaced.
         replace_on_immutable_change: bool,
+        /// Any text, such as a date. Whenever it changes, every random value of the chart or the Go
+        /// template is made afresh, in every namespace: passwords and certificates too.
+        renew_random_values since 2: Option<String>,
     }
 
     /// One parameter.

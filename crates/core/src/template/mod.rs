@@ -10,6 +10,7 @@ mod normalize;
 mod parameters;
 mod place;
 mod privileges;
+mod random;
 mod wanted;
 
 pub use self::drift::{FieldDrift, drift, repaired};
@@ -18,4 +19,5 @@ pub use self::injected::is_controller;
 pub use self::parameters::{Parameters, TemplateUse};
 pub use self::place::{TemplatedObject, is_kept_in_sync, place};
 pub use self::privileges::added_privilege;
+pub use self::random::{RandomFields, Renderings, keep_random_fields};
 pub use self::wanted::{Rendering, Wanted};

@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::injected;
 use super::normalize::normalize;
 use super::parameters::{Parameters, TemplateUse};
+use super::random::RandomFields;
 use crate::field_path::{self, FieldPattern, copy_from_live};
 use crate::kinds::ManagedKind;
 use crate::model::{BUILT_IN, Spec, TemplatePermissions};
@@ -39,6 +40,7 @@ pub struct TemplatedObject {
     pub replaceable: bool,
     /// Whether its values must not be shown.
     pub sensitive: bool,
+    pub random_fields: RandomFields,
     ignored: Vec<FieldPattern>,
     secrets: Vec<String>,
 }
@@ -118,6 +120,7 @@ pub fn place(
         sync: usage.sync,
         replaceable: usage.template.replace_on_immutable_change,
         sensitive: kind == Kind::SECRET || !secrets.is_empty(),
+        random_fields: RandomFields::default(),
         ignored: usage.template.ignore_fields.clone(),
         secrets,
         object,
@@ -242,17 +245,6 @@ impl TemplatedObject {
         }
         injected::keep_pull_secret(&mut object, live);
         self.object = object;
-    }
-
-    /// Keeps the live value of each field in which `again`, a second rendering of the same inputs,
-    /// differs from this one. Such a field is random, as a generated password is.
-    pub fn keep_random_fields(&mut self, mut again: Self, live: &Object) {
-        self.keep_ignored_fields(live, &[]);
-        again.keep_ignored_fields(live, &[]);
-        self.keep_ignored_fields(
-            live,
-            &field_path::differing(self.object.body(), again.object.body()),
-        );
     }
 
     /// `text` without the values of sensitive parameters.
