@@ -82,6 +82,7 @@ pub const INSPECTED: &[Kind] = &[
     Kind::PRIORITY_CLASS,
     Kind::OPENSHIFT_ROUTE,
     Kind::OPENSHIFT_GROUP,
+    Kind::OPENSHIFT_INGRESS_CONFIG,
     Kind::HTTP_ROUTE,
     Kind::GRPC_ROUTE,
     Kind::TLS_ROUTE,

@@ -67,6 +67,9 @@ impl Kind {
         Self::new("scheduling.k8s.io/v1", "PriorityClass", "priorityclasses");
     pub const OPENSHIFT_ROUTE: Self = Self::new("route.openshift.io/v1", "Route", "routes");
     pub const OPENSHIFT_GROUP: Self = Self::new("user.openshift.io/v1", "Group", "groups");
+    /// OpenShift's settings for Routes, in the one object `cluster`.
+    pub const OPENSHIFT_INGRESS_CONFIG: Self =
+        Self::new("config.openshift.io/v1", "Ingress", "ingresses");
     pub const HTTP_ROUTE: Self = Self::new(GATEWAY, "HTTPRoute", "httproutes");
     pub const GRPC_ROUTE: Self = Self::new(GATEWAY, "GRPCRoute", "grpcroutes");
     pub const TLS_ROUTE: Self = Self::new(GATEWAY, "TLSRoute", "tlsroutes");

@@ -1,4 +1,4 @@
-//! The classes that the API server fills into an object that names none.
+//! The classes and the host that the API server fills into an object that names none.
 
 use tenancy_core::guardrail::ClusterDefaults;
 use tenancy_core::object::{Kind, Object};
@@ -23,7 +23,12 @@ pub async fn cluster_defaults(store: &Store) -> Result<ClusterDefaults> {
         list(Kind::INGRESS_CLASS),
         list(Kind::VOLUME),
     )?;
+    let route_settings = match store.client.served_kind(&Kind::OPENSHIFT_INGRESS_CONFIG).await? {
+        Some(kind) => list(kind).await?,
+        None => Vec::new(),
+    };
     let mut defaults = ClusterDefaults {
+        route_domain: route_settings.first().and_then(route_domain),
         priority_class: lowest_default(&priority),
         storage_class: newest_default(&storage, "storageclass"),
         ingress_class: newest_default(&ingress, "ingressclass"),
@@ -33,6 +38,11 @@ pub async fn cluster_defaults(store: &Store) -> Result<ClusterDefaults> {
         defaults.note_volume(volume.body());
     }
     Ok(defaults)
+}
+
+fn route_domain(settings: &Object) -> Option<String> {
+    let domains = ["appsDomain", "domain"].map(|field| settings.body()["spec"][field].as_str());
+    domains.into_iter().flatten().find(|domain| !domain.is_empty()).map(String::from)
 }
 
 /// Of several default PriorityClasses, Kubernetes takes the one with the lowest value.

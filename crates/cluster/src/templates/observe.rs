@@ -90,7 +90,7 @@ async fn render_and_read(
         .into_iter()
         .flatten()
         .collect();
-    Ok(Ok(RenderedTemplates { wanted, objects, dropped, defaults }))
+    Ok(Ok(RenderedTemplates { wanted, objects, dropped, defaults: Box::new(defaults) }))
 }
 
 /// Pairs each object of `rendering` with the live one.

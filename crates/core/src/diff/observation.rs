@@ -56,7 +56,7 @@ pub struct RenderedTemplates {
     /// The live objects that the record lists, and that no template wants any more.
     pub dropped: Vec<Object>,
     /// These are read only if the verdict of a guardrail depends on them.
-    pub defaults: ClusterDefaults,
+    pub defaults: Box<ClusterDefaults>,
 }
 
 /// An object that a template wants, and the live one at its address.

@@ -57,8 +57,8 @@ impl ObservedTemplated {
         }
     }
 
-    /// Whether it names no class where a guardrail wants one, so that the verdict depends on the
-    /// default classes of the cluster.
+    /// Whether it names no class or host where a guardrail wants one, so that the verdict depends on
+    /// what the cluster fills in.
     pub fn needs_cluster_defaults(
         &self,
         tenant: &ResolvedTenant<'_>,
@@ -70,7 +70,7 @@ impl ObservedTemplated {
         let live = self.live.as_ref().map(Object::body);
         let verdict =
             evaluate(rules, self.desired.object.body(), live, &ClusterDefaults::default());
-        verdict.is_ok_and(|violations| lacks_a_class(&violations))
+        verdict.is_ok_and(|violations| lacks_a_value(&violations))
             && self.would_be_written(ownership)
     }
 
@@ -255,7 +255,7 @@ impl Context<'_> {
         // The defaults may have been read for another object, which must not change this verdict.
         let no_defaults = ClusterDefaults::default();
         let mut violations = verdict(&no_defaults)?;
-        if lacks_a_class(&violations) {
+        if lacks_a_value(&violations) {
             violations = verdict(self.defaults)?;
         }
         for Violation { rule, enforcement, field, message, .. } in violations {
@@ -299,8 +299,8 @@ impl Context<'_> {
     }
 }
 
-/// Whether a guardrail wants a class, and the object names none.
-fn lacks_a_class(violations: &[Violation]) -> bool {
+/// Whether a guardrail wants a class or a host, and the object names none.
+fn lacks_a_value(violations: &[Violation]) -> bool {
     violations.iter().any(|violation| violation.value.is_empty())
 }
 

@@ -19,6 +19,8 @@ pub struct ClusterDefaults {
     pub priority_class: Option<String>,
     pub storage_class: Option<String>,
     pub ingress_class: Option<String>,
+    /// The domain under which OpenShift makes up the host of a Route that has none.
+    pub route_domain: Option<String>,
     /// The class of each known PersistentVolume. It changes a remedy, and never a verdict.
     pub volumes: BTreeMap<String, String>,
 }

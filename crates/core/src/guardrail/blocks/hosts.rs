@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::guardrail::candidate::{Candidate, Found, Values};
-use crate::guardrail::cursor::Cursor;
+use crate::guardrail::cursor::{Cursor, Unreadable};
 use crate::guardrail::message::{IS_EMPTY, Phrase};
 use crate::guardrail::rule::{Enforced, Guardrail, Rule, Setting, SettingOf, check_size};
 use crate::guardrail::target::Target;
@@ -139,6 +139,10 @@ fn values(candidate: &Candidate<'_>) -> Values {
         }
         Target::OpenShiftRoute => {
             let mut host = Found::text(spec.get("host")?)?;
+            let has_subdomain = spec.get("subdomain")?.text()?.is_some_and(|it| !it.is_empty());
+            if host.value.is_empty() && !has_subdomain {
+                fill_in_host(candidate, &mut host)?;
+            }
             if spec.get("wildcardPolicy")?.text()? == Some("Subdomain") {
                 let domain = host.value.find('.').map_or("", |dot| &host.value[dot..]);
                 host.value = format!("*{domain}");
@@ -147,6 +151,23 @@ fn values(candidate: &Candidate<'_>) -> Values {
         }
         _ => or_no_host(texts(spec.each("hostnames")?)?, "hostnames"),
     }
+}
+
+/// Gives a new Route the `host` that OpenShift makes up for it before any policy sees it.
+fn fill_in_host(route: &Candidate<'_>, host: &mut Found) -> Result<(), Unreadable> {
+    let metadata = route.object.get("metadata")?;
+    let names = metadata.get("name")?.text()?.zip(metadata.get("namespace")?.text()?);
+    let domain = route.defaults.and_then(|defaults| defaults.route_domain.as_ref());
+    if let Some(((name, namespace), domain)) = names.zip(domain) {
+        host.value = format!("{}-{namespace}.{domain}", name.replace('.', "-"));
+    } else {
+        host.remedy = Some(
+            "name a host; or, to check the one that OpenShift would make up, give the Route its \
+             namespace and `tenancy check` the cluster's --route-domain"
+                .into(),
+        );
+    }
+    Ok(())
 }
 
 fn values_cel(target: Target) -> String {
