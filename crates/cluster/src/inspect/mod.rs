@@ -3,6 +3,7 @@
 pub(crate) mod contents;
 mod defaults;
 mod groups;
+pub(crate) mod openshift;
 mod usage;
 mod workloads;
 

@@ -11,7 +11,7 @@ use tenancy_core::resolve::{ResolvedTenant, SharedRecords, resolve};
 
 use super::observe;
 use crate::error::{Error, Result};
-use crate::inspect::contents;
+use crate::inspect::{contents, openshift};
 use crate::or_refuse;
 use crate::store::{Mode, Reader};
 use crate::templates::{self, Helm};
@@ -62,6 +62,13 @@ pub async fn assess<'a>(
         observe::peer_namespaces(reader, &tenant, &observed.objects, &observed.ownership).await?;
     observed.leaving_bindings = observe::leaving_bindings(reader, &removals).await?;
 
+    if reader.mode != Mode::Apply {
+        match openshift::warn_of_gaps(reader.store, &tenant).await {
+            // OpenShift's own API server may be down, which must not keep a member from being removed.
+            Err(error) if error.is_of_an_add_on() => {}
+            result => result?,
+        }
+    }
     let changes =
         diff(&tenant, &desired, &record.status, &observed, operation).limited_to_what_fits(record);
     reader.store.warnings.extend(changes.warnings.iter().cloned());
