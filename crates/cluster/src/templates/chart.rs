@@ -5,53 +5,101 @@ use std::path::{Component, Path, PathBuf};
 use std::{fs, io};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use tenancy_core::template::HelmIgnore;
+use tenancy_core::words;
+use walkdir::{DirEntry, WalkDir};
 
 /// A record can take about 1.5 MB, and base64 adds a third.
 const MAX_SIZE: u64 = 700 << 10;
 /// The name under which a packaged chart is stored.
 const ARCHIVE: &str = "chart.tgz";
 
-/// The files of the chart at `path`, in base64. Hidden ones are left out.
+/// The files of the chart at `path` that `helm package` would pack, in base64.
+///
+/// Whoever may plan can read a record, and hidden files such as `.env` or `.git` are often secret.
+/// So one of those is left out unless a template of the chart has its name.
 pub fn pack(path: &str) -> io::Result<BTreeMap<String, String>> {
     let root = Path::new(path);
-    if root.is_dir() && !root.join("Chart.yaml").is_file() {
-        return Err(io::Error::other("it has no Chart.yaml"));
+    let mut packer = Packer::default();
+    if !root.is_dir() {
+        packer.add(ARCHIVE, root)?;
+        return Ok(packer.files);
     }
-    let is_hidden = |entry: &walkdir::DirEntry| {
-        entry.depth() > 0 && entry.file_name().as_encoded_bytes().starts_with(b".")
-    };
-    let mut files = BTreeMap::new();
-    let mut size = 0;
-    for entry in walkdir::WalkDir::new(root)
-        .follow_links(true)
-        .into_iter()
-        .filter_entry(|entry| !is_hidden(entry))
-    {
-        let entry = entry?;
-        if !entry.file_type().is_file() {
-            continue;
+    let (hidden, visible): (Vec<_>, Vec<_>) =
+        unignored_files(root)?.into_iter().partition(|name| hidden_part(name).is_some());
+    if !visible.iter().any(|name| name == "Chart.yaml") {
+        let cause = if root.join("Chart.yaml").is_file() {
+            "its .helmignore leaves out Chart.yaml; to Helm, `!x` means all that is not x"
+        } else {
+            "it has no Chart.yaml"
+        };
+        return Err(io::Error::other(cause));
+    }
+    let mut templates = String::new();
+    for name in &visible {
+        let content = packer.add(name, &root.join(name))?;
+        if name.split('/').any(|part| part == "templates") {
+            templates.push_str(&String::from_utf8_lossy(&content));
         }
-        size += entry.metadata()?.len();
-        if size > MAX_SIZE {
+    }
+    // Such as `.Files.Get "files/.bashrc"`, where the hidden name follows a slash or a quote.
+    let is_named = |name: &&String| {
+        let part = hidden_part(name).unwrap_or_default();
+        let calls = templates.lines().filter(|line| line.contains(".Files"));
+        calls.flat_map(|line| line.split(['"', '`', '/'])).any(|word| word == part)
+    };
+    for name in hidden.iter().filter(is_named) {
+        packer.add(name, &root.join(name))?;
+    }
+    Ok(packer.files)
+}
+
+/// The paths within `root` of the files that its `.helmignore` does not leave out.
+fn unignored_files(root: &Path) -> io::Result<Vec<String>> {
+    let rules = match fs::read(root.join(".helmignore")) {
+        Ok(text) => HelmIgnore::parse(&String::from_utf8_lossy(&text)).map_err(io::Error::other)?,
+        Err(error) if error.kind() == io::ErrorKind::NotFound => HelmIgnore::default(),
+        Err(error) => return Err(error),
+    };
+    let name_of = |entry: &DirEntry| {
+        let inner = entry.path().strip_prefix(root).unwrap_or(entry.path());
+        words::join(inner.iter().map(|part| part.to_string_lossy()), "/")
+    };
+    let is_kept = |entry: &DirEntry| {
+        entry.depth() == 0 || !rules.ignores(&name_of(entry), entry.file_type().is_dir())
+    };
+    let mut names = Vec::new();
+    for entry in WalkDir::new(root).follow_links(true).into_iter().filter_entry(is_kept) {
+        let entry = entry?;
+        names.extend(entry.file_type().is_file().then(|| name_of(&entry)));
+    }
+    Ok(names)
+}
+
+fn hidden_part(path: &str) -> Option<&str> {
+    path.split('/').find(|part| part.starts_with('.'))
+}
+
+#[derive(Default)]
+struct Packer {
+    files: BTreeMap<String, String>,
+    size: u64,
+}
+
+impl Packer {
+    /// Adds the file at `path` as `name`, and gives its content.
+    fn add(&mut self, name: &str, path: &Path) -> io::Result<Vec<u8>> {
+        self.size += fs::metadata(path)?.len();
+        if self.size > MAX_SIZE {
             let most = MAX_SIZE >> 10;
             return Err(io::Error::other(format!(
                 "it is larger than {most} KiB; package it, or put it in a repository"
             )));
         }
-        let inner = entry
-            .path()
-            .strip_prefix(root)
-            .unwrap_or(entry.path())
-            .iter()
-            .map(|part| part.to_string_lossy());
-        let name = if entry.depth() == 0 {
-            ARCHIVE.to_owned()
-        } else {
-            inner.collect::<Vec<_>>().join("/")
-        };
-        files.insert(name, BASE64_STANDARD.encode(fs::read(entry.path())?));
+        let content = fs::read(path)?;
+        self.files.insert(name.to_owned(), BASE64_STANDARD.encode(&content));
+        Ok(content)
     }
-    Ok(files)
 }
 
 /// Writes `files` into `folder`, and gives the path of the chart.
@@ -97,6 +145,24 @@ mod tests {
         files.insert(".git/config".into(), String::new());
         let path = unpack(&files, folder.path()).unwrap();
         assert_eq!(pack(path.to_str().unwrap()).unwrap(), of_go_template("{}"));
+    }
+
+    #[test]
+    fn a_chart_has_the_hidden_files_that_it_reads_and_none_that_it_ignores() {
+        let folder = tempfile::tempdir().unwrap();
+        let files = [
+            ("Chart.yaml", ""),
+            (".helmignore", "*.env\n/docs/"),
+            ("templates/all.yaml", r#"{{ .Files.Get "files/.bashrc" }} {{ .Values.envrc }}"#),
+            ("files/.bashrc", ""),
+            (".envrc", ""),
+            ("local.env", ""),
+            ("docs/guide.md", ""),
+        ];
+        let files = files.map(|(name, text)| (name.to_owned(), BASE64_STANDARD.encode(text)));
+        let path = unpack(&files.into(), folder.path()).unwrap();
+        let packed = pack(path.to_str().unwrap()).unwrap();
+        assert_eq!(words::list(packed.keys()), "Chart.yaml, files/.bashrc, templates/all.yaml");
     }
 
     #[test]

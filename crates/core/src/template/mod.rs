@@ -4,6 +4,7 @@
 //! made it. So no parameter or list can slip an object past the integration config.
 
 mod drift;
+mod helmignore;
 mod immutable;
 mod injected;
 mod normalize;
@@ -14,6 +15,7 @@ mod random;
 mod wanted;
 
 pub use self::drift::{FieldDrift, drift, repaired};
+pub use self::helmignore::HelmIgnore;
 pub use self::immutable::{holds_data, immutable_change};
 pub use self::injected::is_controller;
 pub use self::parameters::{Parameters, TemplateUse};
