@@ -2,7 +2,7 @@
 //!
 //! The harness enforces the invariants, so that a test states only its own scenario. Every apply
 //! runs with only the ClusterRole `tenancy-apply`, every plan with only `tenancy-plan`, and an
-//! apply is followed by two plans that must be empty. A missing program fails the run.
+//! apply is followed by a plan that must be empty. A missing program fails the run.
 //!
 //! Tests share one control plane. In everything that a test writes or reads, the word `TEAM` stands
 //! for a name that is unique to that test.

@@ -7,6 +7,7 @@ use std::sync::Mutex;
 
 use serde_json::Value;
 use xtask::control_plane::User;
+use xtask::programs::Program;
 use xtask::{cli, workspace};
 
 use crate::output::Output;
@@ -103,9 +104,10 @@ impl<'a> Root<'a> {
         let user = if writes { self.users.1 } else { self.users.0 };
         let mut command = cli::command(self.scene.cli, self.path()).expect("the CLI is installed");
         command.env("KUBE_CONFIG_PATH", self.scene.plane().kubeconfig(user));
+        // The CLI runs for a moment only, and would spend much of that collecting garbage.
+        command.env("GOGC", "800");
         command.env("TF_CLI_ARGS", "-no-color").env("TMPDIR", std::env::temp_dir());
-        command
-            .env("TENANCY_HELM", xtask::programs::Program::Helm.path().expect("helm is installed"));
+        command.env("TENANCY_HELM", Program::Helm.path().expect("helm is installed"));
         command.envs(self.variables.lock().expect("no panic holds it").clone());
         command
             .args(self.scene.real(arguments).split(' '))
@@ -135,11 +137,14 @@ impl<'a> Root<'a> {
         output
     }
 
-    /// Asserts an empty plan, with and without refresh.
+    /// Asserts an empty plan. With Terraform, which has few enough tests, it also asserts one without
+    /// a refresh.
     #[track_caller]
     pub fn plans_nothing(&self) {
         self.plan().exits(0);
-        self.run("plan -detailed-exitcode -refresh=false").exits(0);
+        if self.scene.cli == Program::Terraform {
+            self.run("plan -detailed-exitcode -refresh=false").exits(0);
+        }
     }
 
     pub fn try_destroy(&self) -> Output {

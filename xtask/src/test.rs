@@ -19,6 +19,8 @@ pub fn run(arguments: &[impl AsRef<OsStr>], settings: &[(&str, &str)]) -> Result
         cargo()
             .args(["test", "--locked", "--workspace", "--no-fail-fast", "--"])
             .args(arguments)
+            // The control planes inherit this. They have memory to spare, and the tests no CPU.
+            .env("GOGC", "400")
             .envs(settings),
     )
 }

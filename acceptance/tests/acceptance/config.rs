@@ -137,6 +137,9 @@ fn the_privileged_pass_the_protection_policy_unless_they_are_denied(scene: &Scen
     let mut everyone = admin_binding("Group", "system:authenticated");
     everyone["roleRef"]["name"] = "edit".into();
     scene.kube.create("ClusterRoleBinding/everyone", everyone);
+    eventually("the authorizer knew the binding", || {
+        scene.kube.as_user("anyone", &[]).can("delete", "NetworkPolicy/TEAM-dev/")
+    });
     let remove = |user: &str, group: &str| {
         let policy = "NetworkPolicy/TEAM-dev/tenancy-isolation";
         scene.kube.as_user(user, &[group]).send("DELETE", policy, "?dryRun=All", &Value::Null)

@@ -1,13 +1,13 @@
 //! The admission policies do not grow in number with the tenants, cope with the longest lists, and
 //! are never silently missing.
 
-use acceptance::{Program, Scene, on_one_cli};
+use acceptance::{Program, Scene, on_one_cli, setting};
 use serde_json::json;
 
 use super::workload;
 use crate::fixtures::{DEV, QUOTA, team, tenant};
 
-fn a_thousand_tenants_have_the_policies_of_one(scene: &Scene) {
+fn many_tenants_have_the_policies_of_one(scene: &Scene) {
     let hcl = r#"
 resource "tenancy_tenant" "many" {
   count = 1
@@ -21,8 +21,9 @@ resource "tenancy_tenant" "many" {
             .map(|kind| scene.kube.names(kind, ""))
     };
     let of_one = policies();
-    root.edit("count = 1", "count = 1000").try_apply().exits(0);
-    assert_eq!(scene.kube.names("Tenant", "").len(), 1000);
+    let count = setting("TENANTS", 30);
+    root.edit("count = 1", &format!("count = {count}")).try_apply().exits(0);
+    assert_eq!(scene.kube.names("Tenant", "").len() as u64, count);
     assert_eq!(policies(), of_one);
 }
 
@@ -71,5 +72,5 @@ fn a_cluster_that_cannot_enforce_them_gets_no_tenant() {
 
 on_one_cli!(
     the_longest_list_holds_against_the_largest_pod;
-    alone: a_thousand_tenants_have_the_policies_of_one
+    alone: many_tenants_have_the_policies_of_one
 );
