@@ -8,6 +8,7 @@
 //! for a name that is unique to that test.
 
 mod alias;
+mod backup;
 mod kube;
 mod output;
 mod root;
@@ -16,6 +17,7 @@ mod scene;
 pub use xtask::control_plane::User;
 pub use xtask::programs::Program;
 
+pub use self::backup::Backup;
 pub use self::kube::Kube;
 pub use self::output::Output;
 pub use self::root::Root;

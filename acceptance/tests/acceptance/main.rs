@@ -18,6 +18,7 @@ mod network;
 mod platform;
 mod protection;
 mod quota;
+mod recovery;
 mod release;
 mod removal;
 mod requests;
