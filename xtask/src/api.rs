@@ -58,6 +58,7 @@ impl Api {
     pub fn send(&self, method: &str, path: &str, body: &Value) -> Result<Reply> {
         let content_type = match (method, body) {
             ("PATCH", Value::Array(_)) => "application/json-patch+json",
+            ("PATCH", _) if path.contains("force=") => "application/apply-patch+yaml",
             ("PATCH", _) => "application/merge-patch+json",
             _ => "application/json",
         };

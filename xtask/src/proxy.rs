@@ -33,6 +33,8 @@ pub enum Treatment {
     Delay(Duration),
     /// Answers with this status, these header lines and this body, and does not pass it on.
     Answer(u16, &'static str, String),
+    /// Passes it on with the first text replaced by the second, as a mutating webhook would have it.
+    Rewrite(&'static str, &'static str),
     /// Hangs up, and does not pass it on.
     Reset,
     /// Passes it on, and hangs up before the answer.
@@ -128,14 +130,14 @@ impl Shared {
         stream.set_nodelay(true)?;
         let mut reader = BufReader::new(stream);
         loop {
-            let Request { seen, headers, body } = read_request(&mut reader)?;
+            let Request { seen, headers, mut body } = read_request(&mut reader)?;
             let place = {
                 let mut all = lock(&self.seen);
                 all.push(seen.clone());
                 all.len() - 1
             };
             let rule = lock(&self.rule).clone();
-            let forward = || self.upstream.raw(&seen.method, &seen.path, &headers, &body);
+            let forward = |body: &[u8]| self.upstream.raw(&seen.method, &seen.path, &headers, body);
             match rule(&seen) {
                 Treatment::Pass => {}
                 Treatment::Delay(wait) => std::thread::sleep(wait),
@@ -147,10 +149,13 @@ impl Shared {
                     )?;
                     continue;
                 }
+                Treatment::Rewrite(from, to) => {
+                    body = String::from_utf8_lossy(&body).replace(from, to).into_bytes();
+                }
                 Treatment::Reset => return Ok(()),
-                Treatment::LoseReply => return forward().map(drop),
+                Treatment::LoseReply => return forward(&body).map(drop),
             }
-            let bytes = relay(forward()?, stream)?;
+            let bytes = relay(forward(&body)?, stream)?;
             if let Some(entry) = lock(&self.seen).get_mut(place).filter(|entry| **entry == seen) {
                 entry.bytes = bytes;
             }

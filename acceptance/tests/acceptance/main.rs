@@ -15,6 +15,7 @@ mod guards;
 mod import;
 mod install;
 mod network;
+mod openshift;
 mod platform;
 mod protection;
 mod quota;
