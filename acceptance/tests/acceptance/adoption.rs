@@ -56,6 +56,18 @@ fn a_namespace_moves_between_tenants_in_one_apply(scene: &Scene) {
     assert_eq!(found.map(|key| labels[key].as_str()), [Some("TEAM-b"), None, Some("baseline")]);
 }
 
+fn a_move_with_one_resource_at_a_time_is_refused_at_plan(scene: &Scene) {
+    let root = scene.applied(&team());
+    for giver in [tenant("", ""), QUOTA.to_owned()] {
+        root.write(&(giver + &other_tenant("TEAM-b", ADOPT_DEV)))
+            .run("plan -parallelism=1")
+            .fails_with(&[
+                "TEAM-dev moves from tenant TEAM to tenant TEAM-b",
+                "Raise -parallelism",
+            ]);
+    }
+}
+
 fn a_move_that_would_purge_the_namespace_is_refused_at_plan(scene: &Scene) {
     let root = scene.applied(&tenant(&format!("{DEV}\n{PURGE}"), ""));
     put_data(scene, "TEAM-dev");
@@ -88,6 +100,7 @@ fn a_recreated_namespace_is_not_the_tenants(scene: &Scene) {
 on_both_clis!(
     an_existing_namespace_needs_adopt,
     a_namespace_moves_between_tenants_in_one_apply,
+    a_move_with_one_resource_at_a_time_is_refused_at_plan,
     a_move_that_would_purge_the_namespace_is_refused_at_plan
 );
 on_one_cli!(a_live_tenants_namespace_is_never_taken, a_recreated_namespace_is_not_the_tenants);

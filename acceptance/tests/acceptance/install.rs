@@ -1,6 +1,6 @@
 //! The CRDs, ClusterRoles and admission policies that the provider installs once for all tenants.
 
-use acceptance::{Scene, on_one_cli};
+use acceptance::{Scene, User, on_one_cli};
 use serde_json::json;
 
 use crate::fixtures::{DEV, DEV_AND_PROD, hard, other_tenant, owner, team};
@@ -54,6 +54,15 @@ fn an_older_provider_leaves_a_newer_ones_work_alone(scene: &Scene) {
     let ours = scene.kube.get("Tenant/TEAM");
     assert_eq!([&ours["spec"]["namespaces"]["future"], &ours["status"]["future"]], ["y", "z"]);
     newer.plan().fails_with(&["written by a newer provider", "upgrade the provider"]);
+
+    // A phase that it does not know, and an instance that is aimed elsewhere, stop nobody else.
+    scene.kube.patch("Tenant/TEAM-b", json!({ "status": { "phase": "Sleeping" } }));
+    let spec = json!({ "template": "any", "namespace": "TEAM-b-dev", "future": "x" });
+    let instance = json!({ "metadata": revision, "spec": spec, "status": { "phase": "Paused" } });
+    scene.kube.create("TemplateInstance/newer", instance);
+    root.edit("pods = 60", "pods = 70").apply().warns(&["Tenant TEAM-b was skipped"]);
+    assert_eq!(hard(scene, "TEAM-prod")["pods"], "70");
+    scene.tenancy(&root, User::Planner, "status").exits(0).says("TEAM-b Sleeping");
 }
 
 on_one_cli!(; alone:

@@ -31,6 +31,53 @@ pub fn ingress_from(peer: &Value) -> Value {
     json!({ "spec": { "podSelector": {}, "ingress": [{ "from": [peer] }] } })
 }
 
+fn a_member_may_admit_what_isolation_admits(scene: &Scene) {
+    let root = scene.applied(&tenant(DEV, ""));
+    let ask = |peer: &Value| {
+        owner(scene).post("NetworkPolicy/TEAM-dev/x", "?dryRun=All", ingress_from(peer))
+    };
+    let labelled =
+        |key: &str, value: &str| json!({ "namespaceSelector": { "matchLabels": { key: value } } });
+    let named = |name| labelled("kubernetes.io/metadata.name", name);
+    let advice = "matchExpressions: [{key: tenancy.tf/tenant, operator: DoesNotExist}]";
+    assert_denied(&ask(&named("ingress-nginx")), advice);
+    let mut as_advised = named("ingress-nginx");
+    as_advised["namespaceSelector"]["matchExpressions"] =
+        json!([{ "key": "tenancy.tf/tenant", "operator": "DoesNotExist" }]);
+    assert!(ask(&as_advised).is_ok() && ask(&named("kube-system")).is_ok());
+
+    let network = "network {\n platform_namespaces = [\"ingress-nginx\"]\n allow_tenants = [\"search\"]\n \
+                   allow_cidrs = [\"192.0.2.0/24\"]\n}";
+    root.write(&tenant(DEV, network)).apply();
+    let among = |names: &[&str]| {
+        let expression =
+            json!({ "key": "kubernetes.io/metadata.name", "operator": "In", "values": names });
+        json!({ "namespaceSelector": { "matchExpressions": [expression] } })
+    };
+    let block = |cidr| json!({ "ipBlock": { "cidr": cidr } });
+    let tenant = |name| labelled("tenancy.tf/tenant", name);
+    for peer in [
+        named("ingress-nginx"),
+        among(&["ingress-nginx", "TEAM-dev"]),
+        tenant("search"),
+        block("192.0.2.0/24"),
+    ] {
+        assert!(ask(&peer).is_ok(), "{}", ask(&peer).message());
+    }
+    for peer in [
+        named("kube-system"),
+        among(&["ingress-nginx", "x"]),
+        tenant("other"),
+        block("192.0.0.0/8"),
+        json!({ "namespaceSelector": {} }),
+    ] {
+        assert_denied(
+            &ask(&peer),
+            "what the annotation tenancy.tf/ingress-peers of this namespace lists",
+        );
+    }
+}
+
 fn managed_objects_are_out_of_reach(scene: &Scene) {
     let root = scene.root();
     root.write(&tenant(&format!("{DEV}\n{PURGE}"), ""))
@@ -221,6 +268,7 @@ fn what_others_opened_is_a_warning(scene: &Scene) {
 }
 
 on_one_cli!(
+    a_member_may_admit_what_isolation_admits,
     managed_objects_are_out_of_reach,
     our_namespace_metadata_is_out_of_reach,
     roles_can_be_bound_inside_the_tenant_only,

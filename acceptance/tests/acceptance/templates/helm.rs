@@ -4,6 +4,7 @@ use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 
 use acceptance::{Program, Root, Scene, on_one_cli};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
 
 use super::{data, team_with};
@@ -75,6 +76,57 @@ fn a_chart_with_random_values_does_not_drift(scene: &Scene) {
         .fails_with(&["cannot run helm", "put it on PATH"]);
 }
 
+const LOGIN: &str = r#"
+{{- $password := randAlphaNum 20 }}
+apiVersion: v1
+kind: Secret
+metadata: {name: login}
+stringData:
+  auth: {{ htpasswd .Values.user "made-up" | quote }}
+  password: {{ $password | quote }}
+  url: "db://{{ .Values.user }}:{{ $password }}@db.example.org"
+  certificate: {{ (genSelfSignedCert .Values.user nil nil 1).Cert | quote }}
+"#;
+
+fn a_random_value_is_made_afresh_or_named_when_its_inputs_change(scene: &Scene) {
+    let root = scene.root().by_admin();
+    write_chart(&root, LOGIN);
+    let hcl = |user: &str, more: &str| {
+        team_with(
+            "",
+            &format!("helm {{\n chart = \"chart\"\n values = \"user: {user}\"\n}}\n{more}"),
+            "",
+        )
+    };
+    let login = || {
+        let data = data(scene, "Secret/TEAM-dev/login");
+        let text = |key: &str| {
+            String::from_utf8(BASE64_STANDARD.decode(data[key].as_str().unwrap()).unwrap())
+        };
+        ["auth", "password", "url", "certificate"].map(|key| text(key).unwrap())
+    };
+    root.write(&hcl("bob", "")).try_apply().exits(0);
+    let [_, password, _, certificate] = login();
+
+    root.write(&hcl("eve", "")).apply().warns(&[
+        "Made afresh: data.auth of Secret/login, data.url of Secret/login.",
+        "changes: data.certificate of Secret/login, data.password of Secret/login.",
+        "`renew_random_values`",
+    ]);
+    let [auth, rest @ ..] = login();
+    assert!(auth.starts_with("eve:$2a$"), "{auth}");
+    assert_eq!(
+        rest,
+        [password.clone(), format!("db://eve:{password}@db.example.org"), certificate.clone()]
+    );
+
+    root.write(&hcl("eve", "renew_random_values = \"2027\"")).apply();
+    let [_, new_password, url, new_certificate] = login();
+    assert!(
+        new_password != password && url.contains(&new_password) && new_certificate != certificate
+    );
+}
+
 fn a_chart_can_come_from_a_repository(scene: &Scene) {
     let root = scene.root().by_admin();
     write_chart(&root, TEMPLATES);
@@ -132,6 +184,7 @@ GO"#;
 }
 
 on_one_cli!(
+    a_random_value_is_made_afresh_or_named_when_its_inputs_change,
     a_chart_with_random_values_does_not_drift,
     a_chart_can_come_from_a_repository,
     a_go_template_has_the_parameters_and_helms_functions,

@@ -4,6 +4,7 @@ mod applying;
 mod broken;
 mod drift;
 mod helm;
+mod kubectl;
 mod leaving;
 mod parameters;
 mod secrets;
