@@ -3,6 +3,7 @@
 mod bench;
 mod demo;
 mod dist;
+mod first_release;
 mod fuzz;
 mod test;
 
@@ -47,6 +48,17 @@ enum Task {
     },
     /// Break every request of a create, an update and a destroy, in each of four ways.
     Sweep,
+    /// Take one tenant through random edits, restores from backup and losses of its record.
+    Walk {
+        #[arg(long, default_value_t = 200)]
+        steps: u64,
+        #[arg(long, default_value_t = 1)]
+        seed: u64,
+    },
+    /// Run the tests of very large tenants and of very many, some over a slow connection.
+    Large,
+    /// Build release 0.1.0 from its commit, and run it beside this build on one cluster.
+    Beside,
     /// Follow the README and each guide as a reader would, and compare the output.
     Guides,
     /// Measure a release build against hashicorp/kubernetes.
@@ -89,6 +101,18 @@ fn run(task: Task) -> Result<()> {
         ),
         Task::Guides => test::run(&["transcripts", "--ignored"], &[]),
         Task::Sweep => test::run(&["sweep", "--nocapture"], &[("FAULTS", "all")]),
+        Task::Walk { steps, seed } => test::run(
+            &["random_walk", "--nocapture"],
+            &[("STEPS", &steps.to_string()), ("SEED", &seed.to_string())],
+        ),
+        Task::Large => test::run(
+            &["large::", "many_tenants", "--include-ignored", "--test-threads=1"],
+            &[("TENANTS", "1000")],
+        ),
+        Task::Beside => {
+            let built = first_release::build()?;
+            test::run(&["beside::", "--ignored"], &[("FIRST_RELEASE", &built.to_string_lossy())])
+        }
         Task::Fuzz { seconds } => fuzz::run(seconds),
         Task::Bench(bench) => bench.run(),
         Task::Docs => docs(),

@@ -14,6 +14,7 @@ mod guardrails;
 mod guards;
 mod import;
 mod install;
+mod large;
 mod network;
 mod openshift;
 mod platform;

@@ -17,7 +17,14 @@ fn every_release_opens_whole_and_plans_empty() {
     for release in releases() {
         let scene = Scene::bare(Program::Tofu, &[]);
         let root = thaw(&scene, &release);
-        root.plans_nothing();
+        root.plan().exits(0).warns(&["is from an older provider", "Run `tenancy install`"]);
+        root.run("plan -detailed-exitcode -refresh=false").exits(0);
+        scene.tenancy(&root, User::Applier, "install").exits(0).says("Upgraded from revision");
+        root.plan().exits(0).never_says("older provider");
+        scene
+            .kubectl(&root, "get quota -n alpha-dev -o name")
+            .exits(0)
+            .says("resourcequota/tenancy");
         scene
             .tenancy(&root, User::Admin, "status")
             .exits(0)

@@ -1,5 +1,6 @@
 //! Installing a release, and staying compatible with earlier ones.
 
+mod beside;
 mod compatibility;
 mod frozen;
 mod install;
