@@ -6,9 +6,11 @@
 mod build;
 mod encoding;
 mod scalar;
+mod spaces;
 
 use serde_json::Value;
 
+use self::build::{Builder, Mode};
 pub use self::encoding::decode;
 pub use self::scalar::{Scalars, boolean};
 use crate::problem::{Path, Step};
@@ -17,6 +19,9 @@ use crate::problem::{Path, Step};
 pub const MAX_SIZE: usize = 256 << 20;
 /// The deepest nesting.
 pub const MAX_DEPTH: usize = 100;
+/// The most keys and values that are held at once. The size alone does not bound the memory: a
+/// mapping of six bytes takes over a hundred times that.
+pub const MAX_NODES: usize = 4_000_000;
 /// How many bytes anchors and aliases may add to an input, beyond ten times its own size.
 pub const MAX_EXPANSION: usize = 16 << 20;
 
@@ -33,6 +38,7 @@ pub struct Error {
 pub struct Document {
     pub value: Value,
     lines: Lines,
+    stray_space: Option<Error>,
 }
 
 /// The line of a value, with the lines of its elements, or of its entries in key order.
@@ -43,6 +49,12 @@ struct Lines {
 }
 
 impl Document {
+    /// The first no-break space, or the like, that has made a key part of a text or changed its
+    /// name. Such a document is valid YAML, so it is up to the caller to refuse it.
+    pub fn stray_space(&self) -> Option<&Error> {
+        self.stray_space.as_ref()
+    }
+
     /// The line of the value at `path` or, if there is none, of its nearest ancestor.
     pub fn line(&self, path: &Path) -> usize {
         let mut value = &self.value;
@@ -67,20 +79,33 @@ impl Document {
 }
 
 /// Gives each document of `text` to `each`, so that they need not all be held at once.
-pub fn for_each(text: &str, scalars: Scalars, mut each: impl FnMut(Document)) -> Result<(), Error> {
-    let mut builder = build::Builder::new(scalars, MAX_EXPANSION + 10 * text.len());
+pub fn for_each(text: &str, scalars: Scalars, each: impl FnMut(Document)) -> Result<(), Error> {
+    read(text, Mode { scalars, holds_all: false, last_key_wins: false }, each)
+}
+
+/// All documents of `text`.
+pub fn parse(text: &str, scalars: Scalars) -> Result<Vec<Document>, Error> {
+    collect(text, Mode { scalars, holds_all: true, last_key_wins: false })
+}
+
+/// Like [`parse`], but a key that has two values takes the last, as in kubectl's own files.
+pub fn parse_last_key_wins(text: &str, scalars: Scalars) -> Result<Vec<Document>, Error> {
+    collect(text, Mode { scalars, holds_all: true, last_key_wins: true })
+}
+
+fn collect(text: &str, mode: Mode) -> Result<Vec<Document>, Error> {
+    let mut documents = Vec::new();
+    read(text, mode, |document| documents.push(document)).map(|()| documents)
+}
+
+fn read(text: &str, mode: Mode, mut each: impl FnMut(Document)) -> Result<(), Error> {
+    let mut builder = Builder::new(mode, MAX_EXPANSION + 10 * text.len());
     let mut lines_before = 0;
     for part in json_stream(text).unwrap_or_else(|| vec![text]) {
         builder.read(part, lines_before, &mut each)?;
         lines_before += part.matches('\n').count();
     }
     Ok(())
-}
-
-/// All documents of `text`.
-pub fn parse(text: &str, scalars: Scalars) -> Result<Vec<Document>, Error> {
-    let mut documents = Vec::new();
-    for_each(text, scalars, |document| documents.push(document)).map(|()| documents)
 }
 
 /// Splits `text` if it is a stream of JSON objects, which kubectl accepts but is not valid YAML.

@@ -69,3 +69,38 @@ fn what_is_ambiguous_or_endless_is_refused_with_its_line() {
         assert!(error.contains(expected), "{error}");
     }
 }
+
+#[test]
+fn a_no_break_space_is_named_where_it_changes_the_meaning() {
+    let stray = |text: &str| match yaml::parse(&text.replace('~', "\u{a0}"), Scalars::Kubernetes) {
+        Ok(documents) => documents[0].stray_space().map(ToString::to_string),
+        Err(error) => Some(error.to_string()),
+    };
+    for text in [
+        "a: 1\nb:~2\nc: 3",
+        "a: 1\nb:~2",
+        "---\na:~1\nb: 2",
+        "a:\n  b:~2\n  # comment\n  c: 3",
+        "a:\n  b:~2",
+        "a: 1\nb~: 2",
+        "a:\n~~b: 2",
+        "a:\n-~b: 2",
+        "{\n\"a\":~1}",
+    ] {
+        let error = stray(text).unwrap_or_default();
+        assert!(error.starts_with("line 2: there is a no-break space (U+00A0)"), "{text}: {error}");
+    }
+    for text in ["a: 10~km", "a: Note~:~x", "a: |\n  b:~2", "- 'b:~2'", "a: 1 # b:~2"] {
+        assert_eq!(stray(text), None, "{text}");
+    }
+}
+
+#[test]
+fn the_keys_and_values_in_memory_are_limited() {
+    // Aliases make two million values of a short text, and the comment pays for their expansion.
+    let document = format!("a: &a [{}]\nb: [{}]\n", "~,".repeat(999), "*a,".repeat(2000));
+    let text = format!("#{}\n{document}---\n{document}", " ".repeat(26 << 20));
+    let error = yaml::parse(&text, Scalars::Kubernetes).err().unwrap();
+    assert_eq!(error.to_string(), "line 6: it has more than 4 million keys and values; split it");
+    assert_eq!(yaml::for_each(&text, Scalars::Kubernetes, drop), Ok(()));
+}
