@@ -30,6 +30,22 @@ block! {
         /// apply after a cluster is rebuilt: what the new one lacks is then created.
         allow_cluster_change: bool,
     }
+
+    /// The arguments that are taken only so that a block of hashicorp/kubernetes can be pasted.
+    struct Unneeded {
+        /// Has no effect: annotations that others add are left alone anyway.
+        ignore_annotations: Vec<String>,
+        /// Has no effect: labels that others add are left alone anyway.
+        ignore_labels: Vec<String>,
+        /// Has no effect: this provider has no experiments.
+        experiments: Option<Experiments>,
+    }
+
+    /// The experiments of hashicorp/kubernetes.
+    struct Experiments {
+        /// Has no effect.
+        manifest_resource: Option<bool>,
+    }
 }
 
 #[derive(Default)]
@@ -41,21 +57,34 @@ impl Provider for Tenancy {
     fn schema(&self) -> Block {
         let mut block = schema::block(Connection::block());
         block.description = DESCRIPTION.into();
-        block.attributes.extend(schema::block(Safeguards::block()).attributes);
+        for more in [Safeguards::block(), Unneeded::block()].map(schema::block) {
+            block.attributes.extend(more.attributes);
+            block.blocks.extend(more.blocks);
+        }
         block
     }
 
     fn validate(&self, config: &Value) -> Vec<Diagnostic> {
         let problems = PartialDocument::of::<Connection>(config).problems(Connection::decode);
-        diagnostics::of_problems::<Connection>("The provider", problems)
+        let mut diagnostics = diagnostics::of_problems::<Connection>("The provider", problems);
+        let unneeded = Unneeded::block().fields.iter();
+        diagnostics.extend(unneeded.filter(|field| !config.get(field.name).is_null()).map(
+            |field| {
+                let detail =
+                    format!("{} It is an argument of hashicorp/kubernetes; remove it.", field.doc);
+                Diagnostic::warning(format!("`{}` is not needed", field.name), detail)
+                    .at(field.name)
+            },
+        ));
+        diagnostics
     }
 
     fn configure(&self, config: &Value) -> Result<(), Diagnostics> {
-        if config.is_known() {
-            let connection =
-                PartialDocument::of::<Connection>(config).read(Decoder::read::<Connection>)?;
-            let safeguards =
-                PartialDocument::of::<Safeguards>(config).read(Decoder::read::<Safeguards>)?;
+        let connection = PartialDocument::of::<Connection>(config);
+        let safeguards = PartialDocument::of::<Safeguards>(config);
+        if connection.is_known() && safeguards.is_known() {
+            let connection = connection.read(Decoder::read::<Connection>)?;
+            let safeguards = safeguards.read(Decoder::read::<Safeguards>)?;
             self.session.configure(connection.or_environment(), safeguards.allow_cluster_change);
         }
         Ok(())

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use serde_json::json;
-use tenancy_cluster::connect::{Connection, split_paths};
+use tenancy_cluster::connect::{Connection, let_plugins_prompt, split_paths};
 use tenancy_cluster::{Cluster, Connector};
 use tenancy_core::schema::Decoder;
 use tokio_util::sync::CancellationToken;
@@ -49,6 +49,7 @@ impl Connect {
         if !connection.names_a_cluster() {
             connection.config_path = Some("~/.kube/config".into());
         }
+        let_plugins_prompt();
         Ok(Connector::new(connection))
     }
 

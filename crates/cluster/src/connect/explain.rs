@@ -4,24 +4,26 @@
 use std::error::Error;
 
 use kube::client::AuthError;
-use kube::config::KubeconfigError;
+
+use super::ConnectError;
+use super::dial::ProxyFailed;
 
 /// What TLS errors mean, by a word that rustls uses for each.
 const TLS_CAUSES: [(&str, &str); 6] = [
     (
         "UnsupportedCertVersion",
-        "a certificate is X.509 version 1, which is not supported; issue it again with an \
-         extension, which makes it version 3",
+        "the API server's certificate is X.509 version 1, which cannot name a host; issue it again \
+         with a subjectAltName",
     ),
     (
         "CaUsedAsEndEntity",
-        "the API server presents a CA certificate as its own, which is not supported; give it a \
-         serving certificate that the CA has signed",
+        "the API server presents a CA certificate as its own; configure that very certificate as \
+         the certificate authority, or give the server one that is not a CA's",
     ),
     (
         "UnknownIssuer",
-        "the API server's certificate is not signed by the configured certificate authority; that \
-         must be the CA's certificate, and not the server's own",
+        "the API server's certificate is not signed by the configured certificate authority; \
+         check that the authority is this cluster's",
     ),
     (
         "not valid for name",
@@ -38,33 +40,38 @@ pub(crate) struct Explanation {
 }
 
 pub(crate) fn explain(error: &(dyn Error + 'static)) -> Explanation {
-    let chain = || std::iter::successors(Some(error), |&error| error.source());
-    if let Some(text) = chain().find_map(without_credentials) {
+    if let Some(text) = chain(error).find_map(without_credentials) {
         return Explanation { text, lasting: true };
     }
-    let root = chain().last().unwrap_or(error);
+    let root = root_cause(error);
     let clues = format!("{root} {root:?}");
     match TLS_CAUSES.iter().find(|(word, _)| clues.contains(word)) {
-        Some((_, cause)) => Explanation { text: format!("{cause} ({root})"), lasting: true },
-        None if error.is::<KubeconfigError>() => {
-            Explanation { text: error.to_string(), lasting: true }
+        Some(_) if root.is::<ProxyFailed>() => {
+            let advice = "an https proxy is checked against the cluster's certificate authority";
+            Explanation { text: format!("{root}; {advice}"), lasting: true }
         }
+        Some((_, cause)) => Explanation { text: format!("{cause} ({root})"), lasting: true },
         None => Explanation { text: root.to_string(), lasting: false },
     }
 }
 
+pub(super) fn root_cause<'a>(error: &'a (dyn Error + 'static)) -> &'a (dyn Error + 'static) {
+    chain(error).last().unwrap_or(error)
+}
+
+fn chain<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
+    std::iter::successors(Some(error), |&error| error.source())
+}
+
 fn without_credentials(error: &(dyn Error + 'static)) -> Option<String> {
-    if let Some(KubeconfigError::Parse(error)) = error.downcast_ref() {
-        let line = error.location().map(|place| format!(" at line {}", place.line()));
-        return Some(format!("it is not a valid kubeconfig{}", line.unwrap_or_default()));
+    if let Some(error) = error.downcast_ref::<ConnectError>() {
+        return Some(error.to_string());
     }
     Some(match error.downcast_ref()? {
         AuthError::AuthExecRun { cmd, out } => {
             let said = String::from_utf8_lossy(&out.stderr);
             format!("the credential plugin {cmd} failed ({}): {}", out.status, said.trim())
         }
-        AuthError::AuthExecParse(_) => "the credential plugin printed no ExecCredential".into(),
-        AuthError::AuthExecStart(error) => format!("the credential plugin did not start: {error}"),
         other => other.to_string(),
     })
 }

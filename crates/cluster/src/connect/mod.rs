@@ -1,8 +1,26 @@
 //! How to reach a cluster. Nothing is guessed: there is no fallback to localhost, to another
 //! context, or to the cluster that the process runs in.
+//!
+//! The rule is that what kubectl takes, this takes, with the same result. A connection is made in
+//! two steps:
+//!
+//! 1. `resolve` lays the arguments of a [`Connection`] over what `kubeconfig` reads, which gives
+//!    the `settings` of a server and a user.
+//! 2. `client` builds a client from those. `dial` reaches the server, with `proxy`, `tls` and
+//!    `verifier`. `token` authenticates each request, with `plugin` and `oidc`.
 
+mod client;
+mod dial;
 mod explain;
 mod kubeconfig;
+mod oidc;
+mod plugin;
+mod proxy;
+mod resolve;
+mod settings;
+mod tls;
+mod token;
+mod verifier;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -10,6 +28,7 @@ use std::path::PathBuf;
 use tenancy_core::schema::{Decoder, Sensitive, block};
 
 pub(crate) use self::explain::explain;
+pub use self::plugin::let_plugins_prompt;
 
 block! {
     /// How to reach the cluster. The arguments and their environment variables are those of
@@ -17,7 +36,8 @@ block! {
     pub struct Connection checked by Connection::check {
         /// A kubeconfig file. Or set `KUBE_CONFIG_PATH`; `KUBECONFIG` is not read.
         config_path: Option<String>,
-        /// Several kubeconfig files, merged as kubectl merges them. Or set `KUBE_CONFIG_PATHS`.
+        /// Several kubeconfig files, merged as kubectl merges them: one that does not exist is
+        /// skipped. Or set `KUBE_CONFIG_PATHS`.
         config_paths: Vec<String>,
         /// The kubeconfig's context, in place of its current one. Or set `KUBE_CTX`.
         config_context: Option<String>,
@@ -37,14 +57,16 @@ block! {
         client_certificate: Option<String>,
         /// The client certificate's key, as PEM. Or set `KUBE_CLIENT_KEY_DATA`.
         client_key: Option<Sensitive<String>>,
-        /// The certificates that the API server's is checked against, as PEM. Or set
-        /// `KUBE_CLUSTER_CA_CERT_DATA`.
+        /// The certificates that the API server's is checked against, as PEM, even if the
+        /// kubeconfig is insecure. Or set `KUBE_CLUSTER_CA_CERT_DATA`.
         cluster_ca_certificate: Option<String>,
         /// The name to expect in the API server's certificate. Or set `KUBE_TLS_SERVER_NAME`.
         tls_server_name: Option<String>,
-        /// An `http`, `https` or `socks5` proxy. Or set `KUBE_PROXY_URL`.
+        /// An `http`, `https` or `socks5` proxy, in place of `HTTPS_PROXY` and `NO_PROXY`. Or set
+        /// `KUBE_PROXY_URL`.
         proxy_url: Option<Sensitive<String>>,
-        /// Do not check the API server's certificate. Or set `KUBE_INSECURE`.
+        /// Do not check the API server's certificate. It cannot be combined with
+        /// `cluster_ca_certificate`. Or set `KUBE_INSECURE`.
         insecure: Option<bool>,
         /// Use the service account of the pod that the CLI runs in.
         in_cluster: bool,
@@ -88,6 +110,11 @@ pub enum ConnectError {
         "`{0}` is not PEM; if it is base64, wrap it in base64decode(), and if a path, in file()"
     )]
     NotPem(&'static str),
+    #[error(
+        "a certificate authority is set, but verification is turned off; remove either the \
+         authority, or `insecure`, KUBE_INSECURE or the kubeconfig's insecure-skip-tls-verify"
+    )]
+    InsecureWithAuthority,
     #[error("{0}")]
     Unusable(String),
 }
@@ -148,13 +175,8 @@ impl Connection {
 
     /// Builds a client. This blocks, because it reads files and may run a credential plugin.
     pub(crate) fn client(&self) -> Result<kube::Client, ConnectError> {
-        let mut config = kubeconfig::resolve(self)?;
-        // The transport retries by itself, because it knows the operation's deadline.
-        config.default_retry = false;
-        config.connect_timeout = Some(std::time::Duration::from_secs(10));
-        let agent = concat!("terraform-provider-tenancy/", env!("CARGO_PKG_VERSION"));
-        config.headers.push((http::header::USER_AGENT, http::HeaderValue::from_static(agent)));
-        kube::Client::try_from(config).map_err(|error| ConnectError::Unusable(explain(&error).text))
+        let (server, user) = resolve::resolve(self)?;
+        client::build(&server, user)
     }
 }
 

@@ -1,10 +1,11 @@
 //! The provider block: each way to connect, and no guessing when one is wrong.
 
-use std::process::Command;
+mod like_kubectl;
+mod servers;
 
 use acceptance::{Root, Scene, User, on_both_clis, on_one_cli};
 use serde_json::{Value, json};
-use xtask::workspace::{capture, make_executable};
+use xtask::workspace::make_executable;
 
 use crate::fixtures::{DEV, PURGE, QUOTA, assert_data_intact, put_data, team, tenant};
 
@@ -42,60 +43,53 @@ fn static_credentials_connect(scene: &Scene) {
     root.file("user.pem", &identity.certificate);
     root.file("user.key", &identity.key);
     let certificate = "client_certificate = file(\"user.pem\")\nclient_key = file(\"user.key\")";
-    root.provider(&format!("{}{certificate}", host(scene))).plans_nothing();
-    root.provider(&format!("{}{certificate}\ntls_server_name = \"elsewhere\"", host(scene)));
-    root.plan().fails_with(&["is for another name", "tls_server_name"]);
-    root.provider(&format!("host = {:?}\ninsecure = true\n{certificate}", scene.plane().url()))
-        .plans_nothing();
+    root.provider(&format!("{}{certificate}", host(scene))).plan().exits(0);
 
     root.provider(&format!("{}token = var.token", host(scene)))
         .file("token.tf", "variable \"token\" { default = \"canary\" }");
     root.plan().fails_with(&["401 Unauthorized", "missing, wrong or expired"]).never_says("canary");
 }
 
-fn kubeconfigs_connect_or_name_the_true_cause(scene: &Scene) {
+fn a_block_of_hashicorp_kubernetes_can_be_pasted(scene: &Scene) {
     let root = unconnected(scene);
-    let identity = scene.plane().authority().issue("applier", "ci").unwrap();
-    root.file("kube/user.pem", &identity.certificate);
-    root.file("kube/user.key", &identity.key);
-    let openssl = |arguments: &str| {
-        capture(
-            Command::new("openssl")
-                .args(arguments.split(' '))
-                .current_dir(root.path().join("kube")),
-        )
-        .unwrap()
-    };
-    let connect = |ca: &str, certificate: &str, key: &str| {
-        let user = json!({ "client-certificate": certificate, "client-key": key });
-        root.file("kube/config", &kubeconfig(scene, ca, &user));
-        &root
-    };
-    root.write(QUOTA).provider("config_paths = [\"~/kube/config\"]\nconfig_context = \"prod\"");
-    connect("../ca.pem", "user.pem", "user.key").apply();
+    let token = json!({ "token": scene.plane().token(User::Planner) });
+    root.file("kube/config", &kubeconfig(scene, "../ca.pem", &token));
+    root.write(QUOTA).provider(
+        r#"config_paths = ["~/absent", "~/kube/config"]
+        config_context = "prod"
+        ignore_labels = ["^istio"]
+        ignore_annotations = ["^istio"]
+        experiments { manifest_resource = true }"#,
+    );
+    let plan = root.plan();
+    plan.exits(2).never_says("Planned without the cluster");
+    for argument in ["ignore_labels", "ignore_annotations", "experiments"] {
+        plan.warns(&[&format!("`{argument}` is not needed")]);
+    }
+}
 
-    openssl("ec -in user.key -out sec1.key");
-    connect("../ca.pem", "user.pem", "sec1.key").plans_nothing();
+fn an_authority_is_checked_over_an_insecure_kubeconfig(scene: &Scene) {
+    let root = unconnected(scene);
+    let token = json!({ "token": scene.plane().token(User::Planner) });
+    let insecure = kubeconfig(scene, "", &token)
+        .replace(r#""certificate-authority":"""#, r#""insecure-skip-tls-verify":true"#);
+    root.file("config", &insecure);
+    root.write(QUOTA)
+        .provider("config_path = \"config\"\ncluster_ca_certificate = file(\"ca.pem\")");
+    root.plan().exits(2).never_says("Planned without the cluster");
 
-    root.file("kube/v1.pem", include_str!("../data/version-1-certificate.pem"));
-    connect("../ca.pem", "v1.pem", "user.key").plan().fails_with(&["X.509 version 1"]);
-
-    let leaf = scene.plane().folder().join("server.pem");
-    connect(leaf.to_str().unwrap(), "user.pem", "user.key")
-        .plan()
-        .fails_with(&["not the server's own"]);
-
-    root.file("kube/config", "users:\n- user: { token: canary\n");
-    root.plan().fails_with(&["kube/config", "not a valid kubeconfig at line"]).never_says("canary");
+    let stranger = scene.plane().authority().issue("another server", "servers").unwrap();
+    root.file("ca.pem", &stranger.certificate);
+    root.plan().fails_with(&["not signed by the configured certificate authority"]);
 }
 
 fn a_credential_plugin_runs_again_when_its_token_expires(scene: &Scene) {
     let root = unconnected(scene);
+    // Its first token has expired already, and the next never does.
     let script = r#"#!/bin/sh
 [ -e broken ] && { echo "$TOKEN"; echo "please log in" >&2; exit 3; }
+[ -e runs ] || { TOKEN=stale; end=2000-01-01T00:00:00Z; }
 echo run >> runs
-end=$(($(date +%s) + 5))
-end=$(date -u -d "@$end" +%FT%TZ 2>/dev/null || date -u -r "$end" +%FT%TZ)
 echo "{\"kind\":\"ExecCredential\",\"status\":{\"token\":\"$TOKEN\",\"expirationTimestamp\":\"$end\"}}"
 "#;
     make_executable(&root.file("plugin.sh", script)).unwrap();
@@ -103,31 +97,15 @@ echo "{\"kind\":\"ExecCredential\",\"status\":{\"token\":\"$TOKEN\",\"expiration
     let exec = "exec {\n api_version = \"client.authentication.k8s.io/v1\"\n \
                 command = \"./plugin.sh\"\n env = { TOKEN = var.token }\n}";
     root.env("TF_VAR_token", &token).file("token.tf", "variable \"token\" {}");
-    root.provider(&format!("{}{exec}", host(scene)))
-        .write(&tenant(&format!("{DEV}\n{PURGE}"), ""))
-        .apply();
+    root.provider(&format!("{}{exec}", host(scene))).write(QUOTA).plan().exits(2);
+    assert_eq!(std::fs::read_to_string(root.path().join("runs")).unwrap(), "run\nrun\n");
+    root.try_apply().exits(0);
     assert!(!root.state_text().contains(&token));
 
-    let broken = root.file("broken", "");
+    root.file("broken", "");
     root.plan()
         .fails_with(&["credential plugin ./plugin.sh failed", "please log in"])
         .never_says(&token);
-    std::fs::remove_file(broken).unwrap();
-
-    // A finalizer makes the purge outlast several tokens.
-    let held = "ConfigMap/TEAM-dev/held";
-    scene.kube.create(held, json!({ "metadata": { "finalizers": ["example.org/hold"] } }));
-    let runs = || std::fs::read_to_string(root.path().join("runs")).unwrap().lines().count();
-    std::thread::scope(|threads| {
-        let destroy = threads.spawn(|| root.try_destroy());
-        std::thread::sleep(std::time::Duration::from_secs(10));
-        let half_way = runs();
-        std::thread::sleep(std::time::Duration::from_secs(10));
-        scene.kube.patch(held, json!({ "metadata": { "finalizers": null } }));
-        destroy.join().unwrap().exits(0);
-        assert!(runs() > half_way);
-    });
-    assert_eq!(scene.kube.find("Namespace/TEAM-dev"), None);
 }
 
 fn nothing_is_guessed(scene: &Scene) {
@@ -211,7 +189,8 @@ fn a_state_works_with_its_own_cluster_only(scene: &Scene) {
 on_both_clis!(nothing_is_guessed, a_cluster_and_its_tenants_can_come_from_one_apply);
 on_one_cli!(
     static_credentials_connect,
-    kubeconfigs_connect_or_name_the_true_cause,
+    a_block_of_hashicorp_kubernetes_can_be_pasted,
+    an_authority_is_checked_over_an_insecure_kubeconfig,
     a_credential_plugin_runs_again_when_its_token_expires,
     a_kubeconfig_can_come_from_the_same_apply,
     a_state_works_with_its_own_cluster_only,
