@@ -7,6 +7,9 @@ use std::path::{Path, PathBuf};
 use tenancy_core::yaml::{self, Document, Scalars};
 use walkdir::{DirEntry, WalkDir};
 
+/// What messages call standard input.
+pub const STDIN: &str = "<stdin>";
+
 /// One file, or standard input.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Input(PathBuf);
@@ -87,28 +90,33 @@ impl Input {
     }
 
     pub fn name(&self) -> String {
-        if self.is_stdin() { "<stdin>".into() } else { self.0.display().to_string() }
+        if self.is_stdin() { STDIN.into() } else { self.0.display().to_string() }
     }
 
     pub fn unusable(&self, line: Option<usize>, cause: impl fmt::Display) -> Unusable {
         Unusable { file: self.name(), line, cause: cause.to_string() }
     }
 
-    /// Passes each of the input's documents to `each`.
-    pub fn read(&self, scalars: Scalars, each: impl FnMut(Document)) -> Result<(), Unusable> {
-        self.parse(&self.bytes()?, scalars, each)
+    /// Passes each of the input's documents to `each`, without holding them all.
+    pub fn read(&self, scalars: Scalars, mut each: impl FnMut(Document)) -> Result<(), Unusable> {
+        let mut stray_space = None;
+        let read = yaml::decode(&self.bytes()?).and_then(|text| {
+            yaml::for_each(&text, scalars, |document| match document.stray_space() {
+                Some(error) => drop(stray_space.get_or_insert_with(|| error.clone())),
+                None => each(document),
+            })
+        });
+        stray_space.map_or(read, Err).map_err(|error| self.unusable(Some(error.line), error.cause))
     }
 
-    /// Like [`Self::read`], but from `bytes` that were read before. Use it to parse an input twice,
-    /// because standard input can be read only once.
-    pub fn parse(
-        &self,
-        bytes: &[u8],
-        scalars: Scalars,
-        each: impl FnMut(Document),
-    ) -> Result<(), Unusable> {
-        let read = yaml::decode(bytes).and_then(|text| yaml::for_each(&text, scalars, each));
-        read.map_err(|error| self.unusable(Some(error.line), error.cause))
+    /// Like [`Self::documents`], but from `bytes` that were read before. Use it to parse an input
+    /// twice, because standard input can be read only once.
+    pub fn parse(&self, bytes: &[u8], scalars: Scalars) -> Result<Vec<Document>, Unusable> {
+        let parsed = yaml::decode(bytes).and_then(|text| yaml::parse(&text, scalars));
+        let parsed = parsed.and_then(|documents| {
+            documents.iter().find_map(Document::stray_space).cloned().map_or(Ok(documents), Err)
+        });
+        parsed.map_err(|error| self.unusable(Some(error.line), error.cause))
     }
 
     pub fn bytes(&self) -> Result<Vec<u8>, Unusable> {
@@ -126,8 +134,7 @@ impl Input {
     }
 
     pub fn documents(&self, scalars: Scalars) -> Result<Vec<Document>, Unusable> {
-        let mut documents = Vec::new();
-        self.read(scalars, |document| documents.push(document)).map(|()| documents)
+        self.parse(&self.bytes()?, scalars)
     }
 }
 

@@ -3,6 +3,10 @@
 
 use tenancy_core::words;
 
+/// Real API groups that are close to one of ours. Template Operator v2 has kinds of the same names
+/// as its predecessor's, but with another schema.
+const UNRELATED_GROUPS: [&str; 1] = ["templates.v2.stakater.com"];
+
 /// The API group and kind that an object was probably meant to have.
 #[derive(Clone, Copy)]
 pub struct IntendedType<'a> {
@@ -18,6 +22,9 @@ pub fn intended_type<'a>(
     groups: &[&'a str],
     kinds: &[&'a str],
 ) -> Option<IntendedType<'a>> {
+    if UNRELATED_GROUPS.contains(&group) {
+        return None;
+    }
     let intended = IntendedType {
         group: words::closest(group, groups.iter().copied())?,
         kind: words::closest(kind, kinds.iter().copied())?,

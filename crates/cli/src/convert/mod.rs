@@ -26,6 +26,7 @@ use tenancy_core::schema::{Declared, Decoder};
 use tenancy_core::words;
 use tenancy_core::yaml::{Document, Scalars};
 
+use self::misspelling::IntendedType;
 use self::platform::{Platform, Resource, ResourceType};
 use self::source::{Note, Source, path};
 use crate::input::{Input, Unusable};
@@ -131,10 +132,8 @@ impl Conversion {
         // template's manifests must be read as Kubernetes reads them.
         let file = input.name();
         let bytes = input.bytes()?;
-        let mut texts = Vec::new();
-        let mut typed = Vec::new();
-        input.parse(&bytes, Scalars::Text, |document| texts.push(document))?;
-        input.parse(&bytes, Scalars::Kubernetes, |document| typed.push(document))?;
+        let texts = input.parse(&bytes, Scalars::Text)?;
+        let typed = input.parse(&bytes, Scalars::Kubernetes)?;
         for (document, typed) in texts.iter().zip(&typed) {
             for ((place, object), (_, typed)) in
                 flatten(&document.value).iter().zip(flatten(&typed.value))
@@ -193,6 +192,11 @@ impl Conversion {
                 let text =
                     format!("there is no group {group:?}; did you mean {:?}?", intended.group);
                 source.error(whole, &text);
+            }
+            (Some(IntendedType { group: meant_group, kind: meant_kind }), _) => {
+                let text = format!("there is no kind {kind:?} of {group:?}");
+                source
+                    .error(whole, &format!("{text}; did you mean {meant_kind} of {meant_group}?"));
             }
             _ if api_version.is_empty() && KINDS.contains(&kind) => {
                 source.error(whole, "it has no apiVersion, and is left out");

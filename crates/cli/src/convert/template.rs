@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use tenancy_core::manifest::flatten;
 use tenancy_core::model::{Template, TemplateInstance};
-use tenancy_core::object::elements;
+use tenancy_core::object::{elements, group_of};
 use tenancy_core::problem::Path;
 use tenancy_core::schema::Declared;
 use tenancy_core::yaml::{self, Scalars};
@@ -50,8 +50,11 @@ fn manifests(source: &mut Source<'_>, typed: &Value) {
     if objects.iter().any(|object| labels::are_mentioned(&object.to_string())) {
         source.note(&from, labels::BY_HAND);
     }
-    let (secret, plain): (Vec<_>, Vec<_>) =
-        objects.iter().partition(|object| object["kind"] == "Secret");
+    // Other API groups have a kind of that name too, such as one that refers to a vault.
+    let (secret, plain): (Vec<_>, Vec<_>) = objects.iter().partition(|object| {
+        object["kind"] == "Secret"
+            && group_of(object["apiVersion"].as_str().unwrap_or_default()).is_empty()
+    });
     if !secret.is_empty() {
         source.note(
             &from,

@@ -256,3 +256,15 @@ fn a_misspelt_kind_is_not_one_without_rules() {
         );
     }
 }
+
+#[test]
+fn a_no_break_space_beside_a_key_is_named() {
+    for (from, to, line) in [
+        ("kind: Deployment", "kind:\u{a0}Deployment", 11),
+        ("- image: nginx", "- image:\u{a0}nginx", 18),
+        ("- image: nginx", "- image\u{a0}: nginx", 18),
+    ] {
+        let cause = format!("<stdin>:{line}: there is a no-break space (U+00A0)");
+        assert_ends(&check(&[], "", &APP.replace(from, to)), 2, &cause);
+    }
+}

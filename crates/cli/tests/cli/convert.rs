@@ -204,6 +204,10 @@ fn a_typo_that_would_widen_a_rule_or_lose_an_object_is_an_error() {
             r#"did you mean "matchLabels"?"#,
         ),
         (listing.replace("stakater", "stackater"), "there is no group"),
+        (
+            listing.replace("stakater", "stackater").replace("Tenant", "Tennant"),
+            "did you mean Tenant of tenantoperator.stakater.com?",
+        ),
         ("kind: Tenant\n".into(), "it has no apiVersion"),
         (config("{serviceAccounts: [argocd]}"), "write it as namespace/name"),
         (
@@ -240,4 +244,22 @@ fn input_that_cannot_be_used_prints_no_hcl() {
     let twice = tenancy(&[("a.yaml", &first), ("b.yaml", &first)], "convert .", "");
     assert_eq!((twice.0, twice.1.matches("resource \"").count()), (0, 1));
     converts("", 2, &["the input has nothing of"]);
+}
+
+#[test]
+fn the_second_template_operator_is_no_typo() {
+    let template = "apiVersion: templates.v2.stakater.com/v2alpha1\nkind: Template";
+    converts(
+        &format!("{}---\n{template}", object("Quota", "")),
+        0,
+        &[r#"the kind "Template" of "templates.v2.stakater.com/v2alpha1" has no counterpart"#],
+    );
+}
+
+#[test]
+fn only_a_secret_of_the_core_group_is_sensitive() {
+    let manifest = "{apiVersion: vault.example.org/v1, kind: Secret, metadata: {name: s}}";
+    let template = object("Template", &format!("resources: {{manifests: [{manifest}]}}"));
+    let text = converts(&template, 0, &[" manifests = [<<-EOT apiVersion: vault.example.org/v1"]);
+    assert!(!text.contains("sensitive_manifests"), "{text}");
 }
