@@ -1,5 +1,7 @@
 //! Reads the resources in the output of `terraform show -json`, for a plan or a state.
 
+use std::collections::HashSet;
+
 use serde_json::Value;
 use tenancy_core::object::{elements, entries};
 
@@ -52,23 +54,25 @@ impl<'a> ResourceInstance<'a> {
                 ["type", "address"].map(|field| resource[field].as_str().unwrap_or_default());
             Self { type_name, address, values, is_managed: resource["mode"] != "data", unknown }
         };
-        let not_destroyed = elements(&document["resource_changes"])
-            .iter()
-            .filter(|resource| resource["change"]["after"].is_object());
+        // A deposed object is the old half of a replacement, and shares the new one's address.
+        let changes =
+            || elements(&document["resource_changes"]).iter().filter(|it| it["deposed"].is_null());
+        let not_destroyed = changes().filter(|resource| resource["change"]["after"].is_object());
         let mut resources: Vec<_> = not_destroyed
             .map(|resource| {
                 shown(resource, &resource["change"]["after"], &resource["change"]["after_unknown"])
             })
             .collect();
-        let mut modules = vec![&document["values"]["root_module"]];
-        while let Some(module) = modules.pop() {
-            resources.extend(
-                elements(&module["resources"])
-                    .iter()
-                    .map(|resource| shown(resource, &resource["values"], &Value::Null)),
-            );
-            modules.extend(elements(&module["child_modules"]));
-        }
+        // A plan made with -target or -refresh-only has no change for what it leaves as it is.
+        let planned: HashSet<_> = changes()
+            .flat_map(|change| [&change["address"], &change["previous_address"]])
+            .collect();
+        let untouched = resources_in(&document["prior_state"]).into_iter().filter(|resource| {
+            resource["mode"] != "data" && !planned.contains(&resource["address"])
+        });
+        let as_they_are = resources_in(document).into_iter().chain(untouched);
+        resources
+            .extend(as_they_are.map(|resource| shown(resource, &resource["values"], &Value::Null)));
         Some(resources)
     }
 
@@ -91,6 +95,18 @@ impl<'a> ResourceInstance<'a> {
             Err(format!("`{argument}` of {} is not known until apply", self.address))
         })
     }
+}
+
+/// The current resources in all modules of a state.
+fn resources_in(state: &Value) -> Vec<&Value> {
+    let mut resources = Vec::new();
+    let mut modules = vec![&state["values"]["root_module"]];
+    while let Some(module) = modules.pop() {
+        let all = elements(&module["resources"]).iter();
+        resources.extend(all.filter(|resource| resource["deposed_key"].is_null()));
+        modules.extend(elements(&module["child_modules"]));
+    }
+    resources
 }
 
 fn has_unknown(marks: &Value) -> bool {

@@ -258,6 +258,34 @@ fn a_misspelt_kind_is_not_one_without_rules() {
 }
 
 #[test]
+fn a_plan_that_leaves_resources_out_is_judged_by_the_whole_state() {
+    let tenant = json!({ "name": "a" });
+    let config = json!({ "network": { "deny_node_ports": true } });
+    let resource = |kind: &str, values: &Value| {
+        let mut resource =
+            json!({ "address": format!("{kind}.a"), "type": kind, "values": values });
+        resource["change"]["after"] = values.clone();
+        resource
+    };
+    let before =
+        [resource("tenancy_tenant", &tenant), resource("tenancy_integration_config", &config)];
+    let check = |changes: Value| {
+        let state =
+            json!({ "values": { "root_module": { "child_modules": [{ "resources": before }] } } });
+        let plan =
+            json!({ "format_version": "1.2", "resource_changes": changes, "prior_state": state });
+        let service = "apiVersion: v1\nkind: Service\nspec: {type: NodePort}";
+        tenancy(&[("plan", &plan.to_string())], "check --plan plan", service)
+    };
+    let with_target = json!([before[0]]);
+    let refresh_only = Value::Null;
+    let destroys_config = json!([resource("tenancy_integration_config", &Value::Null)]);
+    assert_ends(&check(with_target), 1, "\"NodePort\"");
+    assert_ends(&check(refresh_only), 1, "\"NodePort\"");
+    assert_ends(&check(destroys_config), 0, "0 violations");
+}
+
+#[test]
 fn a_no_break_space_beside_a_key_is_named() {
     for (from, to, line) in [
         ("kind: Deployment", "kind:\u{a0}Deployment", 11),
