@@ -29,7 +29,7 @@ Exit status: 0 if all is clean, 1 for violations, 2 for input that cannot be use
 
 Examples:
   tenancy check --tenant tenant.yaml deploy/
-  helm template app ./chart | tenancy check --cluster --namespace payments-prod
+  helm template app ./chart -n payments-prod | tenancy check --cluster -n payments-prod
   tofu show -json plan.bin > plan.json && tenancy check --plan plan.json --live";
 
 /// Check manifests against a tenant's guardrails
@@ -167,15 +167,35 @@ impl Checker {
                     }
                 })
             });
-            self.report.unusable.extend(read.err());
+            if let Err(unusable) = read {
+                self.report.add_unusable(unusable);
+            }
         }
         for (file, document) in waiting {
             self.document(&file, &document);
         }
-        if self.report.objects == 0 && self.report.unusable.is_empty() {
-            let cause = "no Kubernetes object in it; did the command that makes them fail?".into();
-            self.report.unusable.push(Unusable { file: "the input".into(), line: None, cause });
+        if let Some(cause) = self.why_the_input_is_wrong() {
+            self.report.add_unusable(Unusable { file: "the input".into(), line: None, cause });
         }
+    }
+
+    /// Recognises the two ways in which a broken pipeline leaves nothing to judge. Any other input
+    /// without a judged object can be meant so, and only gets a warning.
+    fn why_the_input_is_wrong(&self) -> Option<String> {
+        if self.report.judged > 0 || !self.report.unusable.is_empty() {
+            return None;
+        }
+        if self.report.objects == 0 {
+            return Some(
+                "no Kubernetes object in it; did the command that makes them fail?".into(),
+            );
+        }
+        let namespace = self.namespace.as_ref().filter(|_| self.report.has_skipped("default"))?;
+        Some(format!(
+            "nothing was judged, because its objects name the namespace default and not \
+             {namespace}; render them for {namespace}, as with `helm template -n {namespace}`, or \
+             pass --name"
+        ))
     }
 
     fn document(&mut self, file: &str, document: &tenancy_core::yaml::Document) {
@@ -219,19 +239,20 @@ impl Checker {
         let rules = match (JudgedKind::of(object), self.rulebook.rules_for(namespace)) {
             (Ok(None), _) if holds_pods(object) => return self.report.note_unchecked(object),
             (Ok(None), _) => return,
-            (Err(error), _) => return self.report.unusable.push(unusable(&error.field, &error)),
+            (Err(error), _) => return self.report.add_unusable(unusable(&error.field, &error)),
             (_, Err(cause)) => {
-                return self.report.unusable.push(unusable(&Path::default(), &cause));
+                return self.report.add_unusable(unusable(&Path::default(), &cause));
             }
             (_, Ok(None)) => return self.report.skip(namespace.unwrap_or_default()),
             (_, Ok(Some(rules))) => rules,
         };
+        self.report.judged += 1;
         if rules.is_empty() {
             self.report.unguarded.insert(rules.tenant.clone());
         }
         match evaluate(rules, object, None, &self.defaults) {
             Ok(violations) => {
-                self.report.findings.extend(violations.into_iter().map(|violation| Finding {
+                self.report.add_findings(violations.into_iter().map(|violation| Finding {
                     file: file.to_owned(),
                     line: line(&violation.field),
                     object: describe(object),
@@ -239,7 +260,7 @@ impl Checker {
                     violation,
                 }));
             }
-            Err(error) => self.report.unusable.push(unusable(&error.field, &error)),
+            Err(error) => self.report.add_unusable(unusable(&error.field, &error)),
         }
     }
 }

@@ -11,6 +11,10 @@ use tenancy_core::words;
 
 use crate::input::Unusable;
 
+/// The most findings, and the most errors, that are listed. A few megabytes of input can have
+/// millions, whose report would not fit in memory.
+const MAX_LISTED: usize = 50_000;
+
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Format {
     Text,
@@ -38,8 +42,15 @@ pub struct Finding {
 #[derive(Default)]
 pub struct Report {
     pub objects: usize,
+    /// How many objects were held against a tenant's rules.
+    pub judged: usize,
     pub findings: Vec<Finding>,
     pub unusable: Vec<Unusable>,
+    /// How many findings and errors there were beyond [`MAX_LISTED`].
+    unlisted_findings: usize,
+    unlisted_errors: usize,
+    /// Whether the API server would refuse any object, listed or not.
+    has_denial: bool,
     /// How many objects were in each namespace that belongs to no tenant.
     skipped: BTreeMap<String, usize>,
     /// How many objects there were of each kind that creates pods but that no policy checks.
@@ -49,6 +60,37 @@ pub struct Report {
 }
 
 impl Report {
+    pub fn add_findings(&mut self, findings: impl Iterator<Item = Finding>) {
+        for finding in findings {
+            self.has_denial |= finding.violation.enforcement == Enforcement::Deny;
+            if self.findings.len() < MAX_LISTED {
+                self.findings.push(finding);
+            } else {
+                self.unlisted_findings += 1;
+            }
+        }
+    }
+
+    pub fn add_unusable(&mut self, unusable: Unusable) {
+        if self.unusable.len() < MAX_LISTED {
+            self.unusable.push(unusable);
+        } else {
+            self.unlisted_errors += 1;
+        }
+    }
+
+    pub fn has_skipped(&self, namespace: &str) -> bool {
+        self.skipped.contains_key(namespace)
+    }
+
+    /// A warning if the check passes without having judged anything.
+    pub fn warning(&self) -> Option<&'static str> {
+        (self.judged == 0 && self.unusable.is_empty()).then_some(
+            "nothing was judged: no object is both of a kind that guardrails check and in a \
+             tenant's namespace",
+        )
+    }
+
     pub fn skip(&mut self, namespace: &str) {
         *self.skipped.entry(namespace.to_owned()).or_default() += 1;
     }
@@ -71,10 +113,17 @@ impl Report {
         let unguarded =
             self.unguarded.iter().map(|tenant| format!("tenant {tenant} has no guardrails"));
         let notes = [(&self.skipped, skipped), (&self.unjudged, unjudged)].into_iter();
+        let unlisted = [(self.unlisted_findings, "violation"), (self.unlisted_errors, "error")]
+            .into_iter()
+            .filter(|(count, _)| *count > 0)
+            .map(|(count, noun)| {
+                format!("the list stops at {MAX_LISTED}, and omits {}", words::count(count, noun))
+            });
         notes
             .filter(|(counts, _)| !counts.is_empty())
             .map(|(_, note)| note)
             .chain(unguarded)
+            .chain(unlisted)
             .collect()
     }
 
@@ -92,10 +141,11 @@ impl Report {
         for note in self.notes() {
             eprintln!("note: {note}");
         }
-        let fails = |finding: &Finding| {
-            fail_on == FailOn::Any || finding.violation.enforcement == Enforcement::Deny
-        };
-        Ok(match (self.unusable.is_empty(), self.findings.iter().any(fails)) {
+        if let Some(warning) = self.warning() {
+            eprintln!("warning: {warning}");
+        }
+        let fails = self.has_denial || (fail_on == FailOn::Any && !self.findings.is_empty());
+        Ok(match (self.unusable.is_empty(), fails) {
             (false, _) => ExitCode::from(crate::UNUSABLE),
             (true, true) => ExitCode::FAILURE,
             (true, false) => ExitCode::SUCCESS,
@@ -113,7 +163,7 @@ impl Report {
             };
             format!("{file}{line}: {object}: {field}{mode}\n  {message}\n  fix: {remedy}\n")
         };
-        let unread = match self.unusable.len() {
+        let unread = match self.unusable.len() + self.unlisted_errors {
             0 => String::new(),
             count => format!("; {} could not be checked", words::count(count, "input")),
         };
@@ -121,7 +171,7 @@ impl Report {
             0 => String::new(),
             count => format!(", {count} of them not judged"),
         };
-        let violations = words::count(self.findings.len(), "violation");
+        let violations = words::count(self.findings.len() + self.unlisted_findings, "violation");
         let objects = words::count(self.objects, "object");
         format!(
             "{}{violations} in {objects}{unchecked}{unread}\n",
@@ -150,6 +200,8 @@ impl Report {
         };
         json!({
             "objects": self.objects,
+            "judged": self.judged,
+            "unlisted": self.unlisted_findings + self.unlisted_errors,
             "skipped": self.skipped,
             "unjudged": self.unjudged,
             "violations": self.findings.iter().map(finding).collect::<Value>(),

@@ -286,6 +286,29 @@ fn a_plan_that_leaves_resources_out_is_judged_by_the_whole_state() {
 }
 
 #[test]
+fn to_judge_nothing_is_never_silent() {
+    let in_namespace =
+        |name: &str| APP.replace("name: web", &format!("name: web, namespace: {name}"));
+    let unrendered = check(&[], "-n alpha-dev", &in_namespace("default"));
+    assert_ends(&unrendered, 2, "as with `helm template -n alpha-dev`");
+    assert_ends(&check(&[], "-n alpha-dev", &in_namespace("alpha-dev")), 1, "1 violation");
+    for (arguments, input) in [
+        ("", in_namespace("default")),
+        ("-n alpha-dev", in_namespace("monitoring")),
+        ("-n alpha-dev", "apiVersion: v1\nkind: ConfigMap".into()),
+    ] {
+        assert_ends(&check(&[], arguments, &input), 0, "warning: nothing was judged");
+    }
+    assert_ends(&check(&[], "-o json", &in_namespace("default")), 0, r#""judged": 0"#);
+}
+
+#[test]
+fn a_report_lists_a_limited_number_of_errors() {
+    let outcome = check(&[], "", &format!("[{}]", "1,".repeat(50_002)));
+    assert_ends(&outcome, 2, "the list stops at 50000, and omits 2 errors");
+}
+
+#[test]
 fn a_no_break_space_beside_a_key_is_named() {
     for (from, to, line) in [
         ("kind: Deployment", "kind:\u{a0}Deployment", 11),
