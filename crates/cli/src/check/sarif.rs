@@ -1,33 +1,28 @@
 //! Writes a report as SARIF 2.1.0, the format that code scanning services accept.
+//!
+//! GitHub rejects a whole log if one result lacks a file, and matches only paths that are relative
+//! to the repository. So what has no file gets a path that stands for it: `stdin` for standard
+//! input, and `cluster/KIND/NAMESPACE/NAME` for a live object.
+
+use std::path::Path;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 use tenancy_core::guardrail::Enforcement;
 use tenancy_core::guardrail::Rule;
 use tenancy_core::model::all_rules;
+use tenancy_core::words;
 
 use super::report::{Finding, Report};
-use crate::input::Unusable;
+use crate::input::{STDIN, Unusable};
 
 pub fn log(report: &Report) -> Value {
-    let rule = |rule: &Rule| json!({ "id": rule.id, "help": { "text": rule.remedy } });
-    let result = |Finding { file, line, object, violation, .. }: &Finding| {
-        let mut location = line.map_or_else(|| json!({}), |line| location(file, Some(line)));
-        location["logicalLocations"] =
-            json!([{ "fullyQualifiedName": object, "kind": "resource" }]);
-        let text = format!(
-            "{object}: {}: {}. Fix: {}.",
-            violation.field, violation.message, violation.remedy
-        );
+    let rule = |rule: &Rule| {
         json!({
-            "ruleId": violation.rule.id,
-            "level": match violation.enforcement {
-                Enforcement::Deny => "error",
-                Enforcement::Warn => "warning",
-                Enforcement::Audit => "note",
-            },
-            "message": { "text": text },
-            "locations": [location],
+            "id": rule.id,
+            "shortDescription": { "text": format!("Guardrail {}", rule.id) },
+            "fullDescription": { "text": "An object breaks this guardrail of its tenant." },
+            "help": { "text": rule.remedy },
         })
     };
     let failure = |Unusable { file, line, cause }: &Unusable| {
@@ -35,8 +30,8 @@ pub fn log(report: &Report) -> Value {
         json!({ "level": "error", "message": { "text": cause }, "locations": locations })
     };
     let note = |text| json!({ "level": "warning", "message": { "text": text } });
-    let notifications: Value =
-        report.unusable.iter().map(failure).chain(report.notes().into_iter().map(note)).collect();
+    let notes = report.notes().into_iter().chain(report.warning().map(String::from));
+    let notifications: Value = report.unusable.iter().map(failure).chain(notes.map(note)).collect();
     json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",
@@ -55,10 +50,38 @@ pub fn log(report: &Report) -> Value {
     })
 }
 
+fn result(Finding { file, line, object, violation, .. }: &Finding) -> Value {
+    let mut location = match line {
+        Some(_) => location(file, *line),
+        None => location(&format!("{file}/{object}"), Some(1)),
+    };
+    location["logicalLocations"] = json!([{ "fullyQualifiedName": object, "kind": "resource" }]);
+    let text =
+        format!("{object}: {}: {}. Fix: {}.", violation.field, violation.message, violation.remedy);
+    let mut result = json!({
+        "ruleId": violation.rule.id,
+        "level": match violation.enforcement {
+            Enforcement::Deny => "error",
+            Enforcement::Warn => "warning",
+            Enforcement::Audit => "note",
+        },
+        "message": { "text": text },
+        "locations": [location],
+    });
+    // GitHub follows a result from run to run by a hash of its line, for which it needs a file.
+    if line.is_none() || file == STDIN {
+        let hash = words::digest(format!("{object} {} {}", violation.rule.id, violation.field));
+        result["partialFingerprints"] = json!({ "primaryLocationLineHash": hash });
+    }
+    result
+}
+
 fn location(file: &str, line: Option<usize>) -> Value {
     const RESERVED: &AsciiSet =
         &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'/');
-    let path = file.replace(std::path::MAIN_SEPARATOR, "/");
+    let path = Path::new(if file == STDIN { "stdin" } else { file });
+    let path = path.strip_prefix(std::env::current_dir().unwrap_or_default()).unwrap_or(path);
+    let path = path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
     let uri = utf8_percent_encode(path.trim_start_matches("./"), RESERVED).to_string();
     let mut location = json!({ "physicalLocation": { "artifactLocation": { "uri": uri } } });
     if let Some(line) = line {

@@ -286,6 +286,17 @@ fn a_plan_that_leaves_resources_out_is_judged_by_the_whole_state() {
 }
 
 #[test]
+fn sarif_gives_standard_input_a_path_and_a_fingerprint() {
+    let result = |input: &str| {
+        check(&[], "-o sarif", input).1.parse::<Value>().unwrap()["runs"][0]["results"][0].take()
+    };
+    let [first, moved] = [result(APP), result(&format!("\n{APP}"))];
+    assert_eq!(first["locations"][0]["physicalLocation"]["artifactLocation"]["uri"], "stdin");
+    assert!(first["partialFingerprints"].is_object());
+    assert_eq!(first["partialFingerprints"], moved["partialFingerprints"]);
+}
+
+#[test]
 fn to_judge_nothing_is_never_silent() {
     let in_namespace =
         |name: &str| APP.replace("name: web", &format!("name: web, namespace: {name}"));
