@@ -1,6 +1,6 @@
 //! `tenancy check` with rules from a real record, a real plan and the cluster.
 
-use acceptance::{Kube, Scene, User, on_both_clis, on_one_cli};
+use acceptance::{Kube, Program, Scene, User, on_both_clis, on_one_cli};
 use serde_json::json;
 
 use super::{claim, workload};
@@ -19,6 +19,18 @@ fn the_rules_can_come_from_a_record_or_the_cluster(scene: &Scene) {
         output.exits(1).says("app/bad.json:1: Pod/TEAM-dev/bad: spec.containers[0].image");
         output.says("1 violation in 2 objects").says("no rule applies in default");
     }
+
+    root.file("chart/Chart.yaml", "apiVersion: v2\nname: app\nversion: 1.0.0");
+    let in_release = Kube::object("Pod/{{ .Release.Namespace }}/bad", pod("nginx"));
+    root.file("chart/templates/pod.yaml", &in_release.to_string());
+    let check_chart = |arguments: &str| {
+        let mut helm = xtask::cli::isolated(&Program::Helm.path().unwrap(), root.path());
+        let rendered = helm.args(scene.real(arguments).split(' ')).output().unwrap();
+        root.file("rendered.yaml", &scene.output(&rendered).exits(0).stdout);
+        scene.tenancy(&root, User::Planner, "check --cluster -n TEAM-dev rendered.yaml")
+    };
+    check_chart("template app ./chart -n TEAM-dev").exits(1).says("1 violation in 1 object");
+    check_chart("template app ./chart").exits(2).says("`helm template -n TEAM-dev`");
 
     let mut volume = json!({
         "spec": {
@@ -76,6 +88,16 @@ fn a_plan_is_checked_against_what_runs(scene: &Scene) {
     check(&tenant(DEV, GHCR))
         .exits(1)
         .says("cluster: Deployment/TEAM-dev/web: spec.template.spec.containers[0].image");
+    let sarif = scene.tenancy(&root, User::Planner, "check --plan plan.json --live -o sarif");
+    sarif.exits(1).says(r#""uri": "cluster/Deployment/TEAM-dev/web""#);
+
+    root.run("plan -refresh-only -out=plan.bin").exits(0);
+    root.file("plan.json", &root.run("show -json plan.bin").exits(0).stdout);
+    scene
+        .tenancy(&root, User::Planner, "check --plan plan.json --live")
+        .exits(0)
+        .says("0 violations in 1 object");
+
     let later = tenant(DEV, "image_registries { allowed = [terraform_data.later.output] }");
     check(&(later + "resource \"terraform_data\" \"later\" { input = \"a.org\" }"))
         .exits(2)
