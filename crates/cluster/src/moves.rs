@@ -93,3 +93,49 @@ impl Moves {
         .into())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    async fn give(moves: &Moves) -> Outcome {
+        let _running = moves.activity.start();
+        moves.lets_go("old", vec!["ledger".into()]).await
+    }
+
+    async fn take(moves: &Moves) -> Outcome {
+        let _running = moves.activity.start();
+        moves.takes("new", "ledger", "old").await
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_move_is_refused_unless_the_two_tenants_can_run_side_by_side() {
+        let refused = Err(Refusal::MoveOutOfOrder {
+            namespace: "ledger".into(),
+            from: "old".into(),
+            to: "new".into(),
+        }
+        .into());
+        let moves = Moves::new(Arc::default());
+        assert_eq!([give(&moves).await, take(&moves).await], [Ok(()), refused.clone()]);
+        let moves = Moves::new(Arc::default());
+        assert_eq!([take(&moves).await, give(&moves).await], [Ok(()), refused]);
+
+        let moves = Moves::new(Arc::default());
+        assert_eq!(tokio::join!(give(&moves), take(&moves)), (Ok(()), Ok(())));
+        let moves = Moves::new(Arc::default());
+        assert_eq!(tokio::join!(take(&moves), give(&moves)), (Ok(()), Ok(())));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn the_taker_waits_for_as_long_as_other_resources_are_planned() {
+        let moves = Moves::new(Arc::default());
+        let others_and_then_the_giver = async {
+            let running = moves.activity.start();
+            sleep(10 * PATIENCE).await;
+            drop(running);
+            give(&moves).await
+        };
+        assert_eq!(tokio::join!(take(&moves), others_and_then_the_giver), (Ok(()), Ok(())));
+    }
+}
