@@ -4,6 +4,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use tenancy_cluster::connect::Connection;
+use tenancy_cluster::store::former_clusters;
 use tenancy_cluster::{Cluster, Connector};
 use tenancy_plugin::{Call, Diagnostic, Diagnostics, Value};
 
@@ -61,10 +62,14 @@ impl ClusterAccess<'_> {
         let id = self.cluster.client().cluster_id().await?;
         match state.get("cluster_id").as_str() {
             Some(applied_to) if applied_to != id && !self.allow_cluster_change => {
+                if former_clusters::includes(&self.cluster.store, applied_to).await? {
+                    return Ok(id);
+                }
                 let detail = format!(
                     "The state was applied to the cluster {applied_to}, but the provider has \
                      reached {id} (these are the UIDs of kube-system). Nothing was changed. Check \
-                     the provider block and the KUBE_* variables. If the cluster was rebuilt, set \
+                     the provider block and the KUBE_* variables. If the cluster was rebuilt, run \
+                     `tenancy restore --from-cluster {applied_to}`, or set \
                      `allow_cluster_change = true` for one apply."
                 );
                 Err(Diagnostic::error("This is another cluster", detail).into())
