@@ -69,6 +69,9 @@ pub struct Check {
     /// The class that the cluster gives to a pod without one
     #[arg(long, value_name = "CLASS")]
     default_priority_class: Option<String>,
+    /// The domain under which OpenShift gives a host to a Route without one
+    #[arg(long, value_name = "DOMAIN")]
+    route_domain: Option<String>,
     /// How to print the findings
     #[arg(long, short, value_enum, default_value = "text")]
     output: Format,
@@ -106,6 +109,7 @@ impl Check {
             (&mut defaults.storage_class, &self.default_storage_class),
             (&mut defaults.ingress_class, &self.default_ingress_class),
             (&mut defaults.priority_class, &self.default_priority_class),
+            (&mut defaults.route_domain, &self.route_domain),
         ] {
             *default = given.clone().or(default.take());
         }

@@ -330,3 +330,17 @@ fn a_no_break_space_beside_a_key_is_named() {
         assert_ends(&check(&[], "", &APP.replace(from, to)), 2, &cause);
     }
 }
+
+#[test]
+fn a_route_without_a_host_is_judged_by_the_one_that_openshift_gives_it() {
+    let tenant = "{apiVersion: tenancy.tf/v1, kind: Tenant, metadata: {name: t}, spec: {quota: q, \
+                  namespaces: {withTenantPrefix: [dev]}, \
+                  hostValidationConfig: {allowed: [a-b-t-dev.apps.example.org]}}}";
+    let route = "{apiVersion: route.openshift.io/v1, kind: Route, \
+                 metadata: {name: a.b, namespace: t-dev}, spec: {}}";
+    let check =
+        |more| tenancy(&[("t.yaml", tenant)], &format!("check --tenant t.yaml - {more}"), route);
+    assert_ends(&check(""), 1, "--route-domain");
+    assert_ends(&check("--route-domain other.example.org"), 1, "\"a-b-t-dev.other.example.org\"");
+    assert_eq!(check("--route-domain apps.example.org").0, 0);
+}
