@@ -1,5 +1,6 @@
 //! Parses Kubernetes manifests and Helm values, and flattens lists into their objects.
 
+use std::borrow::Cow;
 use std::str::FromStr;
 
 use serde_json::Value;
@@ -70,32 +71,32 @@ crate::decode_by_parsing!(Manifest);
 crate::decode_by_parsing!(Values);
 
 /// The objects in `document`, each with its path: the document itself or, if it is a list, the
-/// items at any depth.
-pub fn flatten(document: &Value) -> Vec<(Path, std::borrow::Cow<'_, Value>)> {
+/// items at any depth. They come one at a time, because an item without a kind has to be copied.
+pub fn flatten(document: &Value) -> Box<dyn Iterator<Item = (Path, Cow<'_, Value>)> + '_> {
     let kind = document["kind"].as_str().unwrap_or_default();
     // As in kubectl, any object with `items` is a list.
     let (items_path, items) = match (document, document.get("items")) {
         (Value::Array(items), _) => (Path::default(), items.as_slice()),
         (_, Some(Value::Array(items))) => (Path::default().fields("items"), items.as_slice()),
-        (_, Some(Value::Null)) if kind.ends_with("List") => return Vec::new(),
-        _ => return vec![(Path::default(), std::borrow::Cow::Borrowed(document))],
+        (_, Some(Value::Null)) if kind.ends_with("List") => return Box::new(std::iter::empty()),
+        _ => return Box::new(std::iter::once((Path::default(), Cow::Borrowed(document)))),
     };
-    let mut objects = Vec::new();
-    for (index, item) in items.iter().enumerate() {
-        for (inner, mut object) in flatten(item) {
+    let item_kind = kind.strip_suffix("List").filter(|stem| !stem.is_empty());
+    Box::new(items.iter().enumerate().flat_map(move |(index, item)| {
+        let place = items_path.join(Step::Index(index));
+        flatten(item).map(move |(inner, mut object)| {
             // The API server omits `kind` and `apiVersion` from the items of a list such as a
             // PodList.
-            if let Some(item_kind) = kind.strip_suffix("List").filter(|stem| !stem.is_empty())
+            if let Some(item_kind) = item_kind
                 && object.is_object()
                 && object["kind"].is_null()
             {
                 object.to_mut()["kind"] = item_kind.into();
                 object.to_mut()["apiVersion"] = document["apiVersion"].clone();
             }
-            objects.push((items_path.join(Step::Index(index)).concat(&inner), object));
-        }
-    }
-    objects
+            (place.clone().concat(&inner), object)
+        })
+    }))
 }
 
 /// `Kind/namespace/name`, as far as `object` has them.

@@ -160,11 +160,12 @@ impl Checker {
             let read = input.and_then(|input| {
                 let file = input.name();
                 input.read(Scalars::Kubernetes, |document| {
-                    let objects = flatten(&document.value);
-                    for (_, object) in &objects {
-                        self.defaults.note_volume(object);
+                    let mut names_a_volume = false;
+                    for (_, object) in flatten(&document.value) {
+                        self.defaults.note_volume(&object);
+                        names_a_volume |= object["spec"]["volumeName"].is_string();
                     }
-                    if objects.iter().any(|(_, object)| object["spec"]["volumeName"].is_string()) {
+                    if names_a_volume {
                         waiting.push((file.clone(), document));
                     } else {
                         self.document(&file, &document);

@@ -36,7 +36,7 @@ pub fn read(paths: &[PathBuf]) -> Result<Rulebook> {
     let mut objects = Vec::new();
     for (documents, input) in &files {
         for document in documents {
-            objects.extend(flatten(&document.value).into_iter().map(|(place, object)| Located {
+            objects.extend(flatten(&document.value).map(|(place, object)| Located {
                 input,
                 document,
                 place,

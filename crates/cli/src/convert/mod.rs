@@ -135,10 +135,9 @@ impl Conversion {
         let texts = input.parse(&bytes, Scalars::Text)?;
         let typed = input.parse(&bytes, Scalars::Kubernetes)?;
         for (document, typed) in texts.iter().zip(&typed) {
-            for ((place, object), (_, typed)) in
-                flatten(&document.value).iter().zip(flatten(&typed.value))
+            for ((place, object), (_, typed)) in flatten(&document.value).zip(flatten(&typed.value))
             {
-                let mut source = Source::new(&file, document, place, object);
+                let mut source = Source::new(&file, document, &place, &object);
                 self.object(&mut source, &typed, adopt);
                 self.notes.append(&mut source.notes);
             }

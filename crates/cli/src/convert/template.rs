@@ -44,8 +44,7 @@ fn manifests(source: &mut Source<'_>, typed: &Value) {
         return;
     }
     source.take(&from);
-    let mut objects: Vec<_> =
-        flatten(typed).into_iter().map(|(_, object)| object.into_owned()).collect();
+    let mut objects: Vec<_> = flatten(typed).map(|(_, object)| object.into_owned()).collect();
     objects.iter_mut().for_each(labels::rewrite_manifest);
     if objects.iter().any(|object| labels::are_mentioned(&object.to_string())) {
         source.note(&from, labels::BY_HAND);

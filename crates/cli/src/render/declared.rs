@@ -95,9 +95,7 @@ fn add<S: Spec + PartialEq>(
     let is_record = |object: &Value| {
         object["kind"] == *S::KIND.name && object["apiVersion"] == *S::KIND.api_version
     };
-    for (place, object) in
-        flatten(&document.value).into_iter().filter(|(_, object)| is_record(object))
-    {
+    for (place, object) in flatten(&document.value).filter(|(_, object)| is_record(object)) {
         let id = S::KIND.named(object["metadata"]["name"].as_str().unwrap_or_default());
         let line = Some(document.line(&place));
         if let Some(pointer) = S::block().unknown_in(&object["spec"]).first() {
