@@ -43,6 +43,7 @@ impl Connector {
             warnings: Warnings::default(),
             snapshot: self.snapshot.clone(),
             install: self.install.clone(),
+            served_apis: Arc::default(),
         };
         Cluster {
             store,

@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 
-use acceptance::{Program, Root, Scene, on_one_cli};
+use acceptance::{Program, Root, Scene, User, on_one_cli};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
 
@@ -127,6 +127,50 @@ fn a_random_value_is_made_afresh_or_named_when_its_inputs_change(scene: &Scene) 
     );
 }
 
+const CAPABILITIES: &str = r#"
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: {{ .Chart.Name }}}
+data:
+  custom: {{ .Capabilities.APIVersions.Has "tenancy.tf/v1" | quote }}
+  kind: {{ .Capabilities.APIVersions.Has "policy/v1/PodDisruptionBudget" | quote }}
+  removed: {{ .Capabilities.APIVersions.Has "policy/v1beta1" | quote }}
+  version: {{ .Capabilities.KubeVersion.Version }}
+  files: {{ range $name, $_ := .Files.Glob "notes/*" }}{{ $name }};{{ end }}x
+"#;
+
+fn a_chart_comes_out_as_with_helm_install(scene: &Scene) {
+    let root = scene.root().by_admin();
+    write_chart(&root, CAPABILITIES);
+    root.file("chart/charts/inner/Chart.yaml", "apiVersion: v2\nname: inner\nversion: 1.0.0\n");
+    root.file("chart/charts/inner/templates/all.yaml", CAPABILITIES);
+    root.file("chart/templates/draft.yaml", super::SETTINGS);
+    for name in ["notes/kept.txt", "notes/local.env"] {
+        root.file(&format!("chart/{name}"), "");
+    }
+    root.file("chart/.helmignore", "# Never published.\n*.env\ntemplates/draft.*\n");
+    let helm = |arguments: &str| {
+        let mut helm = xtask::cli::isolated(&Program::Helm.path().unwrap(), root.path());
+        helm.env("KUBECONFIG", scene.plane().kubeconfig(User::Admin));
+        xtask::workspace::capture(helm.args(scene.real(arguments).split(' '))).unwrap();
+    };
+    helm("install app chart --namespace TEAM-plain --create-namespace");
+    helm("package chart");
+
+    let config_maps = |namespace: &str| {
+        let names = scene.kube.names(&format!("ConfigMap/{namespace}/"), "");
+        let own = names.into_iter().filter(|name| name != "kube-root-ca.crt");
+        own.map(|name| data(scene, &format!("ConfigMap/{namespace}/{name}"))).collect::<Vec<_>>()
+    };
+    for chart in ["app-1.2.3.tgz", "chart"] {
+        root.write(&team_with("", &format!("helm {{ chart = {chart:?} }}"), "")).apply();
+        assert_eq!(config_maps("TEAM-dev"), config_maps("TEAM-plain"));
+    }
+    let seen = data(scene, "ConfigMap/TEAM-dev/inner");
+    assert_eq!([&seen["custom"], &seen["kind"], &seen["removed"]], ["true", "true", "false"]);
+    assert!(!scene.kube.get("Template/TEAM").to_string().contains("local.env"));
+}
+
 fn a_chart_can_come_from_a_repository(scene: &Scene) {
     let root = scene.root().by_admin();
     write_chart(&root, TEMPLATES);
@@ -184,6 +228,7 @@ GO"#;
 }
 
 on_one_cli!(
+    a_chart_comes_out_as_with_helm_install,
     a_random_value_is_made_afresh_or_named_when_its_inputs_change,
     a_chart_with_random_values_does_not_drift,
     a_chart_can_come_from_a_repository,

@@ -37,6 +37,8 @@ pub struct Store {
     pub warnings: Warnings,
     pub(crate) snapshot: Arc<Snapshot>,
     pub(crate) install: Arc<InstallState>,
+    /// As in the snapshot, for the writes of this one operation.
+    pub(crate) served_apis: Arc<snapshot::ServedApis>,
 }
 
 impl Store {

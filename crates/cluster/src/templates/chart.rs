@@ -1,16 +1,21 @@
 //! A local chart as a template's record holds it, so that any state can render it.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::path::{Component, Path, PathBuf};
+use std::io::Read;
+use std::path::{Component, Path};
 use std::{fs, io};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use flate2::read::GzDecoder;
 use tenancy_core::template::HelmIgnore;
 use tenancy_core::words;
 use walkdir::{DirEntry, WalkDir};
 
 /// A record can take about 1.5 MB, and base64 adds a third.
 const MAX_SIZE: u64 = 700 << 10;
+/// Helm's own limit for what an archive holds.
+const MAX_UNPACKED: u64 = 100 << 20;
 /// The name under which a packaged chart is stored.
 const ARCHIVE: &str = "chart.tgz";
 
@@ -102,22 +107,62 @@ impl Packer {
     }
 }
 
-/// Writes `files` into `folder`, and gives the path of the chart.
-pub fn unpack(files: &BTreeMap<String, String>, folder: &Path) -> io::Result<PathBuf> {
-    for (name, content) in files {
-        // A record can be edited by hand, and must not write outside the folder.
-        if !Path::new(name).components().all(|part| matches!(part, Component::Normal(_))) {
-            return Err(io::Error::other(format!("the stored chart has a file named {name:?}")));
+/// The content of each file of a chart, by its path within the chart.
+#[derive(Debug, Default)]
+pub struct Files(pub BTreeMap<String, Vec<u8>>);
+
+impl Files {
+    /// Those of a chart as [`pack`] gives it.
+    pub fn from_record(files: &BTreeMap<String, String>) -> io::Result<Self> {
+        let decode = |content: &String| BASE64_STANDARD.decode(content).map_err(io::Error::other);
+        if let Some(archive) = files.get(ARCHIVE).filter(|_| files.len() == 1) {
+            return Self::from_archive(&decode(archive)?);
         }
-        let path = folder.join(name);
-        fs::create_dir_all(path.parent().unwrap_or(folder))?;
-        fs::write(path, BASE64_STANDARD.decode(content).map_err(io::Error::other)?)?;
+        let decoded = files.iter().map(|(name, content)| Ok((name.clone(), decode(content)?)));
+        decoded.collect::<io::Result<_>>().map(Self)
     }
-    Ok(if files.len() == 1 && files.contains_key(ARCHIVE) {
-        folder.join(ARCHIVE)
-    } else {
-        folder.to_owned()
-    })
+
+    /// Those of a packaged chart. As in Helm, a link is no file.
+    pub fn from_archive(archive: &[u8]) -> io::Result<Self> {
+        let mut files = Self::default();
+        let mut tar = tar::Archive::new(GzDecoder::new(archive).take(MAX_UNPACKED));
+        for entry in tar.entries()? {
+            let mut entry = entry?;
+            let path = String::from_utf8_lossy(&entry.path_bytes()).replace('\\', "/");
+            let name = path.split_once('/').map(|(_, name)| name);
+            // Helm goes by a .helmignore in a folder, but not by one in an archive.
+            if let Some(name) =
+                name.filter(|name| entry.header().entry_type().is_file() && *name != ".helmignore")
+            {
+                entry.read_to_end(files.0.entry(name.to_owned()).or_default())?;
+            }
+        }
+        Ok(files)
+    }
+
+    /// The content of each file, and of each file of its packaged subcharts.
+    pub fn with_subcharts(&self) -> impl Iterator<Item = Cow<'_, [u8]>> {
+        let archives = self
+            .0
+            .iter()
+            .filter(|(name, _)| Path::new(name).extension().is_some_and(|it| it == "tgz"));
+        let subcharts = archives.filter_map(|(_, archive)| Self::from_archive(archive).ok());
+        let inner = subcharts.flat_map(|files| files.0.into_values()).map(Cow::Owned);
+        self.0.values().map(|content| Cow::Borrowed(content.as_slice())).chain(inner)
+    }
+
+    pub fn write_into(&self, folder: &Path) -> io::Result<()> {
+        for (name, content) in &self.0 {
+            // A record can be edited by hand, and must not write outside the folder.
+            if !Path::new(name).components().all(|part| matches!(part, Component::Normal(_))) {
+                return Err(io::Error::other(format!("the chart has a file named {name:?}")));
+            }
+            let path = folder.join(name);
+            fs::create_dir_all(path.parent().unwrap_or(folder))?;
+            fs::write(path, content)?;
+        }
+        Ok(())
+    }
 }
 
 /// A chart that renders the Go template `body`, with its values at the top as well.
@@ -137,6 +182,10 @@ pub fn of_go_template(body: &str) -> BTreeMap<String, String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn unpack<'a>(files: &BTreeMap<String, String>, folder: &'a Path) -> io::Result<&'a Path> {
+        Files::from_record(files)?.write_into(folder).map(|()| folder)
+    }
 
     #[test]
     fn a_chart_comes_back_without_its_hidden_files() {
@@ -172,7 +221,7 @@ mod tests {
         for name in ["../outside", outside.to_str().unwrap()] {
             let files = [(name.to_owned(), String::new())].into();
             let error = unpack(&files, &parent.path().join("chart")).unwrap_err();
-            assert_eq!(error.to_string(), format!("the stored chart has a file named {name:?}"));
+            assert_eq!(error.to_string(), format!("the chart has a file named {name:?}"));
         }
         assert!(!outside.exists());
     }

@@ -1,7 +1,6 @@
 //! Runs the real `helm`. It never talks to the cluster, and values reach it on standard input.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::process::Stdio;
 
 use serde_json::{Value, json};
@@ -12,15 +11,17 @@ use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 use tokio::sync::Semaphore;
 
-use super::chart;
+use super::capabilities::{self, Questions};
+use super::chart::Files;
 use crate::client::Client;
 use crate::error::{Error, Result};
 use crate::memo::Memo;
+use crate::store::Reader;
 
 /// Helm, as all operations of a process share it.
 pub(crate) struct Helm {
     /// The charts that have been fetched or unpacked, by their digests.
-    ready: Memo<String, (tempfile::TempDir, PathBuf)>,
+    ready: Memo<String, Prepared>,
     /// One run for each core.
     running: Semaphore,
 }
@@ -30,6 +31,19 @@ impl Default for Helm {
         let cores = std::thread::available_parallelism().map_or(2, Into::into);
         Self { ready: Memo::default(), running: Semaphore::new(cores) }
     }
+}
+
+/// A chart that is ready to be rendered.
+struct Prepared {
+    folder: tempfile::TempDir,
+    questions: Questions,
+}
+
+/// What one call of `helm template` has made.
+pub struct Rendered {
+    pub objects: Vec<Value>,
+    /// All that the objects follow from, but for chance and the clock.
+    pub inputs: String,
 }
 
 /// Where a chart comes from.
@@ -58,50 +72,75 @@ impl Chart<'_> {
 }
 
 impl Release<'_> {
-    /// All that its output follows from, but for chance and the clock.
-    pub fn inputs(&self) -> String {
-        json!([self.chart.digest(), self.name, self.namespace, self.values]).to_string()
-    }
-
     /// The objects, or what Helm found wrong with the chart or its values.
-    pub async fn render(&self, helm: &Helm, client: &Client) -> Result<Result<Vec<Value>, String>> {
-        let prepared = helm.ready.get(&self.chart.digest(), self.prepare(helm, client)).await?;
+    pub async fn render(
+        &self,
+        helm: &Helm,
+        reader: Reader<'_>,
+    ) -> Result<Result<Rendered, String>> {
+        let client = reader.client();
+        let digest = self.chart.digest();
+        let prepared = helm.ready.get(&digest, self.prepare(helm, client)).await?;
+        let mut inputs =
+            vec![json!(digest), json!(self.name), json!(self.namespace), self.values.clone()];
         let mut command = command();
         command.args(["template", "--no-hooks", "--skip-tests", "--values=-"]);
         command.arg(format!("--kube-version={}", client.version().await?));
+        if !prepared.questions.is_empty() {
+            let served = capabilities::served(reader).await?;
+            command.args(capabilities::arguments(&served));
+            inputs.extend(prepared.questions.answers(&served).into_iter().map(Value::from));
+        }
         command
             .arg(format!("--namespace={}", self.namespace))
             .args(["--", self.name])
-            .arg(&prepared.1);
+            .arg(prepared.folder.path());
         let printed = run(helm, client, command, &self.values.to_string()).await?;
         Ok(printed.and_then(|text| match text.parse::<Manifest>() {
-            Ok(manifest) => Ok(manifest.objects().to_vec()),
+            Ok(manifest) => Ok(Rendered {
+                objects: manifest.objects().to_vec(),
+                inputs: json!(inputs).to_string(),
+            }),
             Err(error) => Err(format!("in what it renders, {error}")),
         }))
     }
 
-    async fn prepare(&self, helm: &Helm, client: &Client) -> Result<(tempfile::TempDir, PathBuf)> {
-        let broken = |error: std::io::Error| Error::Helm(format!("cannot unpack a chart: {error}"));
-        let folder = tempfile::tempdir().map_err(broken)?;
-        let path = match &self.chart {
-            Chart::Files(files) => chart::unpack(files, folder.path()).map_err(broken)?,
-            Chart::Remote(remote) => {
-                let mut command = command();
-                command.arg("pull").arg("--destination").arg(folder.path());
-                command.args(remote.repository.iter().map(|url| format!("--repo={url}")));
-                command
-                    .args(remote.version.iter().map(|version| format!("--version={version}")))
-                    .args(["--", &remote.chart]);
-                let unfetched = |cause| {
-                    Error::Helm(format!("cannot fetch the chart {}: {cause}", remote.chart))
-                };
-                run(helm, client, command, "").await?.map_err(unfetched)?;
-                let archive = folder.path().read_dir().map_err(broken)?.flatten().next();
-                archive.ok_or_else(|| unfetched("helm left no file".into()))?.path()
-            }
-        };
-        Ok((folder, path))
+    async fn prepare(&self, helm: &Helm, client: &Client) -> Result<Prepared> {
+        let mut files = match &self.chart {
+            Chart::Files(files) => Files::from_record(files),
+            Chart::Remote(remote) => Files::from_archive(&pull(helm, client, remote).await?),
+        }
+        .map_err(not_unpacked)?;
+        let questions = Questions::in_chart(&files);
+        if !questions.is_empty() {
+            capabilities::add_override(&mut files);
+        }
+        let folder = tempfile::tempdir().map_err(not_unpacked)?;
+        files.write_into(folder.path()).map_err(not_unpacked)?;
+        Ok(Prepared { folder, questions })
     }
+}
+
+/// The archive of a chart in a repository or a registry.
+async fn pull(helm: &Helm, client: &Client, remote: &model::Helm) -> Result<Vec<u8>> {
+    let folder = tempfile::tempdir().map_err(not_unpacked)?;
+    let mut command = command();
+    command.arg("pull").arg("--destination").arg(folder.path());
+    command.args(remote.repository.iter().map(|url| format!("--repo={url}")));
+    command
+        .args(remote.version.iter().map(|version| format!("--version={version}")))
+        .args(["--", &remote.chart]);
+    let unfetched =
+        |cause| Error::Helm(format!("cannot fetch the chart {}: {cause}", remote.chart));
+    run(helm, client, command, "").await?.map_err(unfetched)?;
+    let archive = folder.path().read_dir().map_err(not_unpacked)?.flatten().next();
+    let archive = archive.ok_or_else(|| unfetched("helm left no file".into()))?;
+    std::fs::read(archive.path()).map_err(not_unpacked)
+}
+
+#[expect(clippy::needless_pass_by_value, reason = "it is for `map_err`")]
+fn not_unpacked(error: std::io::Error) -> Error {
+    Error::Helm(format!("cannot unpack a chart: {error}"))
 }
 
 fn command() -> Command {

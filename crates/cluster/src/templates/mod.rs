@@ -1,6 +1,7 @@
 //! The part of templates that needs Helm or the cluster: rendering them, reading their live
 //! objects, and writing one. What to write or delete is decided in [`tenancy_core::diff`].
 
+mod capabilities;
 mod chart;
 mod copy;
 mod helm;

@@ -14,7 +14,7 @@ use tenancy_core::{keys, words};
 
 use super::chart;
 use super::copy::{self, Copied};
-use super::helm::{Chart, Helm, Release};
+use super::helm::{Chart, Helm, Release, Rendered};
 use crate::error::Result;
 use crate::or_refuse;
 use crate::store::Reader;
@@ -80,9 +80,9 @@ impl Renderer<'_> {
             objects.extend(bodies.map(|body| Unplaced { body, sensitive, helm_inputs: None }));
         }
         for release in self.releases(parameters) {
-            let rendered = release.render(self.helm, self.reader.client()).await?;
-            let bodies = or_refuse!(rendered.map_err(|said| self.helm_failed(&said, parameters)));
-            let inputs = release.inputs();
+            let rendered = release.render(self.helm, self.reader).await?;
+            let Rendered { objects: bodies, inputs } =
+                or_refuse!(rendered.map_err(|said| self.helm_failed(&said, parameters)));
             objects.extend(bodies.into_iter().map(|body| Unplaced {
                 body,
                 sensitive: false,
