@@ -73,7 +73,7 @@ pub(super) async fn destroy_locked(
         shared_records::config(reader)
     );
     let held = held?;
-    status.namespaces.retain(|name, _| held.iter().any(|namespace| namespace.id.name == **name));
+    status.keep_only(|name| held.iter().any(|namespace| namespace.id.name == name));
 
     // From here on, a failure is put off until access has been taken away.
     let mut failure = FirstFailure::default();

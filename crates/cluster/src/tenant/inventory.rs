@@ -2,8 +2,6 @@
 //!
 //! That takes a LIST of every kind, so an apply does it only when it sees signs of such a loss.
 
-use std::collections::BTreeSet;
-
 use futures::future::join_all;
 use tenancy_core::kinds::is_rendered;
 use tenancy_core::object::{Kind, Object, ObjectId};
@@ -12,26 +10,30 @@ use tenancy_core::record::Status;
 use tenancy_core::template::is_kept_in_sync;
 use tenancy_core::{keys, words};
 
+use super::ownership;
 use crate::client::{Query, Served};
 use crate::error::Result;
-use crate::store::Store;
+use crate::store::{Store, shared_records};
 
 /// Adds to `status` the objects that templates keep in sync for `tenant`, and its own ClusterRoles.
 pub async fn recover(store: &Store, tenant: &str, status: &mut Status) -> Result<()> {
     let objects =
         marked(store, tenant, |served| Some(Query::all(&served.kind).of_tenant(tenant))).await?;
-    // What is in a namespace that the tenant has let go of is no longer its to prune.
-    let of_any_tenant = Query::all(&Kind::NAMESPACE).labelled(keys::TENANT).metadata_only();
-    let namespaces = store.client.list(&of_any_tenant).await?;
-    let not_held = namespaces.iter().filter(|namespace| !status.proves(tenant, namespace));
-    let not_held: BTreeSet<_> = not_held.map(|namespace| &namespace.id.name).collect();
-    let is_own = |id: &ObjectId| id.namespace.as_ref().is_none_or(|name| !not_held.contains(name));
+    // What is in a namespace that the tenant has let go of keeps its marks, and is no longer the
+    // tenant's to prune. Neither is a copy that someone has made elsewhere.
+    let held = ownership::held(store.fresh(), tenant, status).await?;
+    let config = shared_records::config(store.fresh()).await?.unwrap_or_default();
+    let is_in_reach = |name: &str| {
+        held.iter().any(|namespace| namespace.id.name == name)
+            || config.templates.target_namespaces.contains(name)
+    };
+    let is_own = |id: &ObjectId| id.namespace.as_deref().is_none_or(is_in_reach);
     status.inventory.extend(objects.into_iter().filter(is_own));
     Ok(())
 }
 
 /// Adds to `ownership` what templates had made in the released namespaces that `tenant` takes, where
-/// that was too much to note on the namespace.
+/// that could not be noted on the namespace.
 pub async fn inherit(
     store: &Store,
     tenant: &str,

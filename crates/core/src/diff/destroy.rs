@@ -43,15 +43,12 @@ pub fn destroy(
     let inside = revocation::from_leaving(&observed.bindings, &members, &HeldNamespaces::new());
     let cluster_roles = (observed.cluster_roles.iter().filter(|object| is_rendered(object)))
         .map(|object| Action::Revoke(object.clone()).because(Reason::Unwanted));
-    let outside =
-        delete_outside(tenant, status, |id| id.kind.is_binding() && !removals.contains(id));
+    let outside = delete_outside(tenant, status, |id| id.kind.is_binding());
     changes.push(Step::new(Stage::Revoke, inside.into_iter().chain(cluster_roles).chain(outside)));
 
     removals.add_to(tenant, &mut changes);
     if private_state.purge_on_delete && changes.status_after.queued().next().is_none() {
-        let should_delete = |id: &ObjectId| {
-            !id.kind.is_binding() && !holds_data(&id.kind) && !removals.contains(id)
-        };
+        let should_delete = |id: &ObjectId| !id.kind.is_binding() && !holds_data(&id.kind);
         changes.push(Step::new(Stage::Removal, delete_outside(tenant, status, should_delete)));
     }
     changes

@@ -296,6 +296,7 @@ fn status_before(
     status.namespaces =
         ownership.held.clone().into_iter().chain(ownership.leaving.clone()).collect();
     status.members.extend(tenant.members.iter().cloned());
+    status.inventory.clear();
     let objects = cluster_scoped(desired).chain(&wanted.inventory).chain(&ownership.inventory);
     status.inventory.extend(objects.cloned());
     status.instances.extend(tenant.template_instances.iter().cloned());

@@ -14,7 +14,7 @@
 use super::emptiness::Ignored;
 use super::{Action, ChangeSet, Contents, Reason, Stage, Step, emptiness};
 use crate::model::Deletion;
-use crate::object::{Object, ObjectId};
+use crate::object::Object;
 use crate::ownership::released;
 use crate::private_state::PrivateState;
 use crate::record::{HeldNamespaces, Purge, Status};
@@ -121,11 +121,6 @@ impl Removals {
         self
     }
 
-    /// Whether `id` is in one of the namespaces.
-    pub(super) fn contains(&self, id: &ObjectId) -> bool {
-        self.fates.iter().any(|(namespace, _)| id.namespace.as_ref() == Some(&namespace.id.name))
-    }
-
     /// Those in which access has to be revoked, and whose RoleBindings must be observed.
     pub fn to_revoke(&self) -> impl Iterator<Item = &Object> {
         self.having(|_| true).filter(|namespace| !namespace.is_terminating())
@@ -207,7 +202,7 @@ fn release(namespace: &Object, status: &Status) -> Action {
     if namespace.label(keys::RELEASED).is_some() || namespace.is_terminating() {
         Action::Forget(namespace.id.clone())
     } else {
-        Action::Release(released::marked(namespace, &status.inventory))
+        Action::Release(released::marked(namespace, status))
     }
 }
 

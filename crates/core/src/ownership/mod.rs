@@ -153,7 +153,13 @@ impl NamespaceOwnership {
         };
         ownership.requested = ownership.held.keys().filter(is_requested).cloned().collect();
         let inherited = ownership.live_held().flat_map(released::inventory);
-        ownership.inventory = inherited.chain(status.inventory.iter().cloned()).collect();
+        // What is in a namespace that the tenant has lost must not pass for something that a
+        // template has made elsewhere, and be pruned.
+        let mut status = status.clone();
+        status.keep_only(|name| {
+            ownership.held.contains_key(name) || ownership.leaving.contains_key(name)
+        });
+        ownership.inventory = inherited.chain(status.inventory).collect();
         ownership
     }
 
@@ -235,11 +241,9 @@ impl NamespaceOwnership {
         self.is_inside(id) && id.namespace.as_deref().and_then(|name| self.live(name)).is_none()
     }
 
-    /// Whether `id` is in one of the `leaving` namespaces or of the `strays`.
+    /// Whether `id` is in one of the `leaving` namespaces.
     pub fn is_leaving(&self, id: &ObjectId) -> bool {
-        id.namespace.as_deref().is_some_and(|name| {
-            self.leaving.contains_key(name) || self.strays.iter().any(|it| it.id.name == name)
-        })
+        id.namespace.as_deref().is_some_and(|name| self.leaving.contains_key(name))
     }
 }
 

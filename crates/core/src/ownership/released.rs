@@ -1,34 +1,34 @@
 //! The marks on a namespace that its tenant has let go of without deleting it.
 
-use std::collections::BTreeSet;
-
 use serde_json::json;
 
 use crate::object::{Object, ObjectId};
+use crate::record::Status;
 use crate::{keys, size};
 
-/// What the annotation says in place of a list that does not fit.
+/// What the annotation says in place of a list that does not fit, or that no record has.
 const UNLISTED: &str = "unlisted";
 
 /// `namespace`, marked as released. Its quota, isolation and guardrails stay, so that what runs in
-/// it neither breaks nor opens up. It notes what templates have made there, from `inventory`.
-pub fn marked(namespace: &Object, inventory: &BTreeSet<ObjectId>) -> Object {
+/// it neither breaks nor opens up. It notes what templates have made there, from `status`.
+pub fn marked(namespace: &Object, status: &Status) -> Object {
     let mut released = namespace.clone().with_label(keys::RELEASED, "true");
     // The protection policy lets a service account there bind roles to whoever is on this list, so
     // the former members could be let back in.
     released.remove(&["metadata", "annotations", keys::MEMBERS]);
-    let templated: Vec<_> = inventory.iter().filter(|id| is_in(id, namespace)).collect();
-    if templated.is_empty() {
+    let templated: Vec<_> = status.inventory.iter().filter(|id| is_in(id, namespace)).collect();
+    let is_recorded = status.namespaces.contains_key(namespace.id.name.as_str());
+    if is_recorded && templated.is_empty() {
         return released;
     }
     let with_list =
         released.clone().with_annotation(keys::INVENTORY, &json!(templated).to_string());
     let with_note = released.clone().with_annotation(keys::INVENTORY, UNLISTED);
     let fits = |namespace: &Object| size::of_annotations(namespace) <= size::MAX_ANNOTATIONS;
-    [with_list, with_note].into_iter().find(fits).unwrap_or(released)
+    is_recorded.then_some(with_list).into_iter().chain([with_note]).find(fits).unwrap_or(released)
 }
 
-/// Whether templates had made more in `namespace` than could be noted when it was released. Its next
+/// Whether what templates had made in `namespace` could not be noted when it was released. Its next
 /// tenant has to find those objects by their labels.
 pub fn has_unlisted_inventory(namespace: &Object) -> bool {
     namespace.annotation(keys::INVENTORY) == Some(UNLISTED)

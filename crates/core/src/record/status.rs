@@ -103,6 +103,14 @@ impl Status {
         }
     }
 
+    /// Lets go of each namespace that `is_kept` does not pick.
+    pub fn keep_only(&mut self, is_kept: impl Fn(&str) -> bool) {
+        let lost: Vec<_> = self.namespaces.keys().filter(|name| !is_kept(name)).cloned().collect();
+        for name in &lost {
+            self.forget(name);
+        }
+    }
+
     /// Whether this is the status of `tenant`, and it holds this very `namespace`.
     ///
     /// The UID is the proof, because a label can be forged and a name can be used again. The label

@@ -120,3 +120,27 @@ fn a_member_leaves_their_own_binding_though_the_record_was_lost() {
     cluster.apply(&purging().set("tenant.access_control.editors", json!({})));
     assert_eq!(subjects(cluster.get(BOBS_OWN)), [""; 0]);
 }
+
+#[test]
+fn a_run_that_dies_after_the_release_leaves_nothing_in_it_to_be_pruned_by_the_next() {
+    let next = purging().namespaces(&["dev"]);
+    for is_destroy in [false, true] {
+        let mut cluster = restored(&purging());
+        let plan = |cluster: &Cluster| {
+            if is_destroy { cluster.plan_destroy(&purging()) } else { cluster.plan(&next) }
+        };
+        let changes = plan(&cluster);
+        cluster.execute(&changes);
+        cluster.status = changes.status_before;
+        cluster.execute(&plan(&cluster));
+        assert_released_whole(&cluster);
+    }
+}
+
+#[test]
+fn nothing_is_pruned_in_one_that_was_cleared() {
+    let mut cluster = restored(&purging());
+    cluster.edit("Namespace/team-qa", &["metadata", "labels"], json!({}));
+    cluster.apply(&purging().namespaces(&["dev"]));
+    assert!(cluster.has("ConfigMap/team-qa/settings"));
+}

@@ -78,7 +78,7 @@ impl Cluster {
         let (held, mut strays): (Vec<_>, Vec<_>) =
             self.of_kind(&Kind::NAMESPACE).cloned().partition(|it| status.proves(TEAM, it));
         strays.retain(|namespace| unrecorded::is_marked(namespace, TEAM));
-        status.namespaces.retain(|name, _| held.iter().any(|it| it.id.name == **name));
+        status.keep_only(|name| held.iter().any(|it| it.id.name == name));
         let policy = DeletionPolicy::on_destroy(private_state, &config.shared.config.deletion);
         let removals = Removals::decide(policy, &held, &status.namespaces).releasing(&strays);
         let cluster_roles = destroy::own_cluster_roles(&status);
