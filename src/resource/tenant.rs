@@ -2,12 +2,11 @@
 
 use async_trait::async_trait;
 use serde_json::Value as Json;
-use tenancy_cluster::tenant::{self, Prior};
-use tenancy_cluster::{Cluster, Reading};
+use tenancy_cluster::{Cluster, Reading, tenant};
 use tenancy_core::model::layout::{Layout, Origin};
 use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::names::NamespaceName;
-use tenancy_core::private_state::PrivateState;
+use tenancy_core::private_state::{Prior, PrivateState};
 use tenancy_core::words;
 use tenancy_plugin::{Attribute, Diagnostic, Diagnostics, ResourceChange, State, Value};
 

@@ -123,3 +123,17 @@ impl PrivateState {
         status
     }
 }
+
+/// A tenant as Terraform's state has it.
+#[derive(Clone, Debug)]
+pub struct Prior {
+    pub tenant: Tenant,
+    pub private_state: PrivateState,
+}
+
+impl Prior {
+    /// What a destroy may do: only what both the arguments and the private state allow.
+    pub fn for_destroy(&self) -> PrivateState {
+        self.private_state.clone().no_looser_than(&self.tenant)
+    }
+}

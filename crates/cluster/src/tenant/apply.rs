@@ -1,10 +1,10 @@
 //! Stores a tenant's record, and brings the cluster in line with it.
 
 use serde_json::Value;
-use tenancy_core::diff::{Extent, Operation, departed};
+use tenancy_core::diff::{Departures, Extent, Operation, departed};
 use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::object::ObjectId;
-use tenancy_core::private_state::PrivateState;
+use tenancy_core::private_state::{Prior, PrivateState};
 use tenancy_core::record::{Phase, Record};
 use tenancy_core::refusal::{Outcome, Refusal, Refusals};
 use tenancy_core::resolve::SharedRecords;
@@ -18,25 +18,6 @@ use crate::or_refuse;
 use crate::store::shared_records::{self, references};
 use crate::store::{RecordEdit, Store, install, lock, retired};
 
-/// A tenant as Terraform's state has it.
-#[derive(Clone, Debug)]
-pub struct Prior {
-    pub tenant: Tenant,
-    pub private_state: PrivateState,
-}
-
-impl Prior {
-    /// What a destroy may do: only what both the arguments and the private state allow.
-    pub fn for_destroy(&self) -> PrivateState {
-        self.private_state.clone().no_looser_than(&self.tenant)
-    }
-
-    /// Whether anyone loses a role if the tenant becomes `next`.
-    pub(super) fn loses_members(&self, next: &Tenant) -> bool {
-        !departed(&self.tenant.members(), &next.members()).is_empty()
-    }
-}
-
 /// Creates the tenant that `document` declares, or updates it from its `prior` state. Gives the new
 /// private state.
 pub async fn apply(
@@ -46,9 +27,9 @@ pub async fn apply(
     prior: Option<&Prior>,
 ) -> Result<Outcome<PrivateState>> {
     let store = &cluster.store;
-    if let Some(prior) = prior.filter(|prior| prior.loses_members(tenant)) {
-        let before = prior.tenant.members();
-        Box::pin(revoke::former_members(store, &tenant.name, &before, &tenant.members())).await;
+    if let Some(prior) = prior {
+        Box::pin(revoke::departures(store, &tenant.name, &Departures::of_update(prior, tenant)))
+            .await;
     }
     or_refuse!(install::ensure(store).await?);
     let attempt = || apply_locked(cluster, tenant, document, prior);
@@ -80,10 +61,10 @@ async fn apply_locked(
     edit.record.status.members.extend(prior.iter().flat_map(|it| it.tenant.members()));
 
     let shared = shared_records::read(store.fresh(), tenant, edit.stored()).await?;
-    // The old record would make `tenancy reconcile` let the former members back in. But one that
-    // names a retired record would count as its user from then on.
+    // The old record would make `tenancy reconcile` give back the access that is gone. But
+    // one that names a retired record would count as its user from then on.
     if let Err(refusals) = &shared
-        && prior.is_some_and(|prior| prior.loses_members(tenant))
+        && prior.is_some_and(|prior| !Departures::of_update(prior, tenant).is_empty())
         && !refusals.iter().any(|refusal| matches!(refusal, Refusal::Retired(_)))
     {
         save(store, &mut edit, operation).await?;

@@ -1,17 +1,18 @@
 //! Ends a tenant: its access first, then its namespaces, and its record last.
 
 use serde_json::Value;
+use tenancy_core::diff::Departures;
 use tenancy_core::diff::destroy::{self, DestroyObservation};
 use tenancy_core::diff::namespace_deletion::{DeletionPolicy, Removals};
 use tenancy_core::model::Tenant;
-use tenancy_core::private_state::PrivateState;
+use tenancy_core::private_state::{Prior, PrivateState};
 use tenancy_core::record::Phase;
 use tenancy_core::refusal::Outcome;
 use tenancy_core::render;
 use tenancy_core::resolve::ClusterAccess;
 
 use super::execute::execute;
-use super::{Prior, inventory, observe, ownership};
+use super::{inventory, observe, ownership, revoke};
 use crate::cluster::Cluster;
 use crate::error::Result;
 use crate::inspect::contents;
@@ -40,6 +41,8 @@ pub async fn destroy(cluster: &Cluster, prior: &Prior, document: &Value) -> Resu
         let has_lost_track = !private_state.is_continued_by(status);
         private_state.restore(status);
         if has_lost_track && status.phase != Phase::Deleting && status.phase != Phase::Queued {
+            // The search goes through every API, and members must not wait for that.
+            Box::pin(revoke::departures(store, &tenant.name, &Departures::of_destroy(prior))).await;
             Box::pin(inventory::recover(store, &tenant.name, status)).await?;
         }
         status.members.extend(tenant.members());

@@ -25,8 +25,8 @@ mod refresh;
 mod restore;
 mod revoke;
 
+pub use self::apply::apply;
 pub(crate) use self::apply::repair;
-pub use self::apply::{Prior, apply};
 pub use self::clear::{clear_namespace, clear_record, purge_released, released};
 pub use self::destroy::destroy;
 pub(crate) use self::plan::plan_repair;

@@ -6,8 +6,10 @@ use tenancy_core::diff::namespace_deletion::Removals;
 use tenancy_core::diff::{self, Objects, foreign};
 use tenancy_core::keys;
 use tenancy_core::kinds::{ManagedKind, Selection};
+use tenancy_core::names::NamespaceName;
 use tenancy_core::object::{Kind, Object, ObjectId};
 use tenancy_core::ownership::NamespaceOwnership;
+use tenancy_core::record::HeldNamespaces;
 use tenancy_core::render::Desired;
 use tenancy_core::resolve::ResolvedTenant;
 
@@ -43,20 +45,17 @@ pub async fn managed_objects(
     Ok(objects)
 }
 
-/// The RoleBindings in the namespaces that the tenant wants, and its bindings outside those.
+/// The RoleBindings in the existing `namespaces`, and the tenant's bindings outside its own.
 pub async fn bindings(
     reader: Reader<'_>,
     desired: &Desired,
     ownership: &NamespaceOwnership,
+    namespaces: &HeldNamespaces,
 ) -> Result<Objects> {
-    let kept = ownership.held_and_restored();
-    let existing = kept.keys().filter(|name| ownership.live(name).is_some());
-    let queries: Vec<_> =
-        existing.map(|name| Query::all(&Kind::ROLE_BINDING).within(name)).collect();
+    let within = |name: &NamespaceName| Query::all(&Kind::ROLE_BINDING).within(name);
+    let queries: Vec<_> = namespaces.keys().map(within).collect();
     let is_outside = |id: &&ObjectId| {
-        id.kind.is_binding()
-            && !ownership.is_leaving(id)
-            && id.namespace.as_deref().is_none_or(|name| !kept.contains_key(name))
+        id.kind.is_binding() && !ownership.is_leaving(id) && !ownership.is_inside(id)
     };
     let outside: BTreeSet<_> =
         diff::cluster_scoped(desired).chain(&ownership.inventory).filter(is_outside).collect();

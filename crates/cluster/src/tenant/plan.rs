@@ -2,20 +2,20 @@
 
 use serde_json::Value;
 use tenancy_core::diff::namespace_deletion::{DeletionPolicy, Removals};
-use tenancy_core::diff::{Operation, Stage, departed};
+use tenancy_core::diff::{Departures, Operation, Stage, departed};
 use tenancy_core::guardrail::Target;
 use tenancy_core::impact::{self, Workloads};
 use tenancy_core::model::layout::Layout;
 use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::object::Object;
 use tenancy_core::ownership::NamespaceOwnership;
-use tenancy_core::private_state::PrivateState;
+use tenancy_core::private_state::{Prior, PrivateState};
 use tenancy_core::record::{Record, Status};
 use tenancy_core::refusal::{Outcome, Outlook, Refusal, Refusals};
 use tenancy_core::words;
 
 use super::assess::{Assessment, AssessmentInput, assess};
-use super::{Prior, hosts, ownership};
+use super::{hosts, ownership};
 use crate::cluster::Cluster;
 use crate::error::{Error, Result};
 use crate::inspect::{self, contents};
@@ -107,9 +107,8 @@ fn takes_access_away(
     status: &Status,
     ownership: &NamespaceOwnership,
 ) -> bool {
-    prior.loses_members(tenant)
+    !Departures::of_update(prior, tenant).is_empty()
         || !departed(&status.members, &tenant.members()).is_empty()
-        || prior.tenant.operator.iter().any(|operator| !tenant.operator.contains(operator))
         || ownership.leaving.values().any(|held| held.queued.is_none())
         || !ownership.strays.is_empty()
 }

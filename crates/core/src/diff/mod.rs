@@ -8,6 +8,7 @@
 //! | File | Decides |
 //! |---|---|
 //! | `revocation` | Who loses access, in the provider's bindings and in other people's |
+//! | `from_state` | The part of that which Terraform's state alone tells |
 //! | `templated_bindings` | Who loses access that a template has granted |
 //! | `foreign` | Which of other people's objects open the tenant |
 //! | `limits` | In what order quotas change, so that a budget is never exceeded |
@@ -22,6 +23,7 @@ pub mod destroy;
 pub mod emptiness;
 mod fixed_replicas;
 pub mod foreign;
+mod from_state;
 mod limits;
 pub mod namespace_deletion;
 mod observation;
@@ -33,12 +35,13 @@ mod templated_bindings;
 use std::collections::BTreeSet;
 
 pub use self::change_set::{Action, Change, ChangeSet, Extent, Reason, Stage, Step};
+pub use self::from_state::Departures;
 use self::namespace_deletion::{DeletionPolicy, Removals};
 pub use self::observation::{
     Contents, Objects, Observation, ObservedTemplated, ObservedTemplates, RenderedTemplates,
 };
 use self::pruning::Pruning;
-pub use self::revocation::{departed, of_former_members, without_effect};
+pub use self::revocation::{departed, without_effect};
 use crate::compare::{Difference, differences};
 use crate::keys;
 use crate::kinds::is_rendered;

@@ -1,4 +1,4 @@
-//! Takes access away. Every [`ChangeSet`] starts with this.
+//! Takes access away. Every [`ChangeSet`](super::ChangeSet) starts with this.
 //!
 //! An owner can bind roles to themselves. So whoever loses a role is also taken out of the
 //! RoleBindings that the provider did not make.
@@ -8,7 +8,7 @@
 //!
 //! | When | What | Needs |
 //! |---|---|---|
-//! | Before anything else | [`of_former_members`] | The members in Terraform's state |
+//! | Before anything else | [`Departures`](super::Departures) | Terraform's state and configuration |
 //! | Before the templates are rendered | [`revocations`](super::revocations) | The lock and the records |
 //! | With all other changes | The same again, and what the templates no longer grant | Everything |
 
@@ -16,16 +16,15 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::{Action, Change, ChangeSet, LiveObjects, Reason, Stage, Step};
+use super::{Action, Change, LiveObjects, Reason};
 use crate::compare::differences;
 use crate::kinds::is_rendered;
-use crate::model::{Member, Role, Subject};
+use crate::model::{Member, Subject};
 use crate::object::{Kind, Object, elements};
 use crate::rbac::parse_subject;
 use crate::record::HeldNamespaces;
 use crate::render::{Desired, binding_name};
 use crate::resolve::{Grantee, ResolvedTenant};
-use crate::template::is_kept_in_sync;
 
 /// Those who were members `before`, and `now` are none or have a lower role.
 pub fn departed(before: &BTreeSet<Member>, now: &BTreeSet<Member>) -> BTreeSet<Subject> {
@@ -44,33 +43,6 @@ pub fn without_effect(object: &Object) -> Object {
     emptied.remove(&["spec", "ingress"]);
     emptied.remove(&["spec", "egress"]);
     emptied
-}
-
-/// Takes those who were members `before` out of the `bindings` of the roles that they do not have
-/// `now`, and out of other people's bindings. It leaves those of templates alone.
-pub fn of_former_members(
-    before: &BTreeSet<Member>,
-    now: &BTreeSet<Member>,
-    bindings: &[Object],
-) -> ChangeSet {
-    let departed = departed(before, now);
-    // A member whose role is only lowered keeps what their new role, or any member, gets.
-    let is_still_theirs = |binding: &Object, subject: &Subject| {
-        let is_for =
-            |role: Role| binding.id.name.starts_with(&binding_name(&Grantee::Members(role), ""));
-        let is_above = |role: Role| Role::ALL.iter().any(|&higher| higher < role && is_for(higher));
-        is_rendered(binding) && now.iter().any(|it| it.subject == *subject && !is_above(it.role))
-    };
-    let trimmed = |binding: &Object| {
-        trim(binding, |_, subject| {
-            departed.iter().any(|gone| gone.is_same_as(subject))
-                && !is_still_theirs(binding, subject)
-        })
-    };
-    let bindings = bindings.iter().filter(|binding| !is_kept_in_sync(binding));
-    let mut changes = ChangeSet::default();
-    changes.push(Step::new(Stage::Revoke, bindings.filter_map(trimmed)));
-    changes
 }
 
 /// Takes away all access that `members` have by the `bindings` of namespaces that leave. The

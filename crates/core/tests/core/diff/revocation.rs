@@ -1,6 +1,7 @@
 use serde_json::json;
-use tenancy_core::diff::{Extent, Stage, of_former_members};
+use tenancy_core::diff::{ChangeSet, Departures, Extent, Stage};
 use tenancy_core::object::Kind;
+use tenancy_core::private_state::Prior;
 
 use super::{FORBIDDEN, SETTINGS};
 use crate::simulation::{Cluster, Config, all, id, stage, subjects};
@@ -123,14 +124,41 @@ fn no_binding_of_a_namespace_that_leaves_waits_for_another() {
     assert_eq!(changes.stage(Stage::Revoke).count(), 5);
 }
 
+fn from_state(cluster: &Cluster, old: &Config, next: &Config) -> ChangeSet {
+    let prior =
+        Prior { tenant: old.tenant.clone(), private_state: cluster.private_state.clone().unwrap() };
+    let bindings = cluster.of_kind(&Kind::ROLE_BINDING).cloned().collect();
+    Departures::of_update(&prior, &next.tenant).revocations(bindings)
+}
+
+#[test]
+fn the_state_alone_tells_which_operator_and_which_namespace_leave() {
+    let operator = |namespaces: &[&str]| json!([{ "name": "db", "service_account": "ops/db", "cluster_roles": ["edit"], "namespaces": namespaces }]);
+    let config = Config::default()
+        .namespaces(&["dev", "prod", "qa"])
+        .set("tenant.operator", operator(&["dev", "prod"]));
+    let cluster = Cluster::with(&config);
+    let next = config.namespaces(&["dev", "prod"]).set("tenant.operator", operator(&["prod"]));
+    let of_operator = "delete RoleBinding/team-dev/tenancy-operator-db.edit";
+    assert_eq!(
+        all(&from_state(&cluster, &config, &next)),
+        [
+            of_operator,
+            "delete RoleBinding/team-qa/tenancy-editor-edit",
+            "delete RoleBinding/team-qa/tenancy-owner-admin"
+        ]
+    );
+    let purging = next.set("tenant.namespaces.purge_removed", true);
+    assert_eq!(all(&from_state(&cluster, &config, &purging)), [of_operator]);
+}
+
 #[test]
 fn the_state_alone_tells_who_leaves_which_binding() {
     let config = Config::default().set("tenant.access_control.viewers.users", ["ann", "cy"]);
     let mut cluster = Cluster::with(&config);
     cluster.bind(BY_HAND, "edit", &["ann", "bob", "cy"]);
     let next = without_editors(&config).set("tenant.access_control.owners", json!({}));
-    let bindings: Vec<_> = cluster.of_kind(&Kind::ROLE_BINDING).cloned().collect();
-    let changes = of_former_members(&config.tenant.members(), &next.tenant.members(), &bindings);
+    let changes = from_state(&cluster, &config, &next);
     assert_eq!(changes.steps.len(), 1);
     cluster.execute(&changes);
     let left: Vec<_> = cluster.of_kind(&Kind::ROLE_BINDING).map(subjects).collect();
