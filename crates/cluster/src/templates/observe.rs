@@ -2,11 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use tenancy_core::diff::{ObservedTemplated, ObservedTemplates, RenderedTemplates, templated};
+use futures::future::join_all;
+use tenancy_core::diff::{
+    Grants, ObservedTemplated, ObservedTemplates, RenderedTemplates, templated,
+};
 use tenancy_core::guardrail::ClusterDefaults;
 use tenancy_core::object::ObjectId;
 use tenancy_core::ownership::NamespaceOwnership;
-use tenancy_core::refusal::{Outcome, Refusal};
+use tenancy_core::refusal::{Outcome, Refusal, Refusals};
 use tenancy_core::resolve::ResolvedTenant;
 use tenancy_core::template::{Rendering, Renderings, TemplatedObject, Wanted, keep_random_fields};
 
@@ -27,10 +30,12 @@ pub async fn observe(
     tenant: &ResolvedTenant<'_>,
     ownership: &NamespaceOwnership,
 ) -> Result<(ObservedTemplates, Option<Error>)> {
-    let mut wanted = BTreeSet::new();
-    match render_and_read(reader, helm, tenant, ownership, &mut wanted).await {
+    let mut progress = Progress::default();
+    let result = render_and_read(reader, helm, tenant, ownership, &mut progress).await;
+    let Progress { grants, wanted } = progress;
+    match result {
         Ok(Ok(rendered)) => Ok((ObservedTemplates::Rendered(rendered), None)),
-        Ok(Err(refusals)) => Ok((ObservedTemplates::Refused(refusals), None)),
+        Ok(Err(refusals)) => Ok((ObservedTemplates::Refused(refusals, grants), None)),
         Err(error) if error.is_forbidden() && reader.mode != Mode::Refresh => {
             Ok((ObservedTemplates::Forbidden { wanted, cause: error.to_string() }, Some(error)))
         }
@@ -39,19 +44,25 @@ pub async fn observe(
             let title = format!("Tenant {}: its templates are not checked", tenant.name);
             reader.store.warnings.add(title, error.to_string());
             let refusal = Refusal::TemplatesUnreadable(error.to_string());
-            Ok((ObservedTemplates::Refused(refusal.into()), None))
+            Ok((ObservedTemplates::Refused(refusal.into(), grants), None))
         }
         Err(error) => Err(error),
     }
 }
 
-/// Fills `inventory` as soon as that is known, for the case that a later read is forbidden.
+/// What is of use even if a later step fails.
+#[derive(Default)]
+struct Progress {
+    grants: Grants,
+    wanted: BTreeSet<ObjectId>,
+}
+
 async fn render_and_read(
     reader: Reader<'_>,
     helm: &Helm,
     tenant: &ResolvedTenant<'_>,
     ownership: &NamespaceOwnership,
-    inventory: &mut BTreeSet<ObjectId>,
+    progress: &mut Progress,
 ) -> Result<Outcome<RenderedTemplates>> {
     let mut renderers = Vec::new();
     for namespace in tenant.namespaces.values().filter(|it| ownership.held.contains_key(&it.name)) {
@@ -65,10 +76,16 @@ async fn render_and_read(
         }));
     }
     let renders: Vec<_> = renderers.iter().map(|renderer| Box::pin(renderer.render())).collect();
+    let results = join_all(renders).await;
+    progress.grants = Grants::of(renderers.iter().zip(&results).map(|(renderer, result)| {
+        let rendering = result.as_ref().ok().and_then(|outcome| outcome.as_ref().ok());
+        (renderer.template.usage.template.name.as_str(), rendering.map(|(rendering, _)| rendering))
+    }));
+    let outcomes = results.into_iter().collect::<Result<Vec<_>>>()?;
     let (mut renderings, from_helm): (Vec<_>, Vec<_>) =
-        or_refuse!(all_outcomes(renders).await?).into_iter().unzip();
+        or_refuse!(Refusals::gather(outcomes)).into_iter().unzip();
     let wanted = or_refuse!(Wanted::merge(&tenant.name, &mut renderings, &ownership.inventory));
-    inventory.clone_from(&wanted.inventory);
+    progress.wanted.clone_from(&wanted.inventory);
 
     let mut reads = Vec::new();
     for ((renderer, rendering), from_helm) in renderers.iter().zip(renderings).zip(from_helm) {

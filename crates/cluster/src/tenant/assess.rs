@@ -1,10 +1,10 @@
 //! The one way from a tenant's records to its changes. Refresh, plan, apply and repair all take it.
 
 use tenancy_core::diff::namespace_deletion::Removals;
-use tenancy_core::diff::{ChangeSet, Observation, Operation, diff};
+use tenancy_core::diff::{ChangeSet, Observation, ObservedTemplates, Operation, diff};
 use tenancy_core::model::Tenant;
 use tenancy_core::ownership::NamespaceOwnership;
-use tenancy_core::record::Record;
+use tenancy_core::record::{HeldNamespaces, Record};
 use tenancy_core::refusal::Outcome;
 use tenancy_core::render::render;
 use tenancy_core::resolve::{ResolvedTenant, SharedRecords, resolve};
@@ -58,6 +58,13 @@ pub async fn assess<'a>(
     // Bindings are read after all that can be slow, so that a member who is to be removed has as
     // little time as possible to make another.
     observed.objects = observe::managed_objects(reader, &desired, &observed.ownership).await?;
+    if matches!(observed.templates, ObservedTemplates::Refused(..)) {
+        // The templates that are not broken may have ceased to grant something elsewhere.
+        let none = HeldNamespaces::new();
+        observed
+            .objects
+            .extend(observe::bindings(reader, &desired, &observed.ownership, &none).await?);
+    }
     observed.peer_namespaces =
         observe::peer_namespaces(reader, &tenant, &observed.objects, &observed.ownership).await?;
     observed.leaving_bindings = observe::leaving_bindings(reader, &removals).await?;

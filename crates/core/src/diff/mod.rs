@@ -38,7 +38,7 @@ pub use self::change_set::{Action, Change, ChangeSet, Extent, Reason, Stage, Ste
 pub use self::from_state::Departures;
 use self::namespace_deletion::{DeletionPolicy, Removals};
 pub use self::observation::{
-    Contents, Objects, Observation, ObservedTemplated, ObservedTemplates, RenderedTemplates,
+    Contents, Grants, Objects, Observation, ObservedTemplated, ObservedTemplates, RenderedTemplates,
 };
 use self::pruning::Pruning;
 pub use self::revocation::{departed, without_effect};
@@ -105,10 +105,18 @@ pub fn diff(
     let set_up = namespaces_with_access(&live, ownership, operation);
     let rendered = match &observed.templates {
         ObservedTemplates::Rendered(rendered) => Some(rendered),
-        ObservedTemplates::Refused(_) | ObservedTemplates::Forbidden { .. } => None,
+        ObservedTemplates::Refused(..) | ObservedTemplates::Forbidden { .. } => None,
     };
 
-    add_revocation(tenant, desired, status, observed, rendered, &mut live, &mut changes);
+    add_revocation(
+        tenant,
+        desired,
+        status,
+        observed,
+        Some(&observed.templates),
+        &mut live,
+        &mut changes,
+    );
     let namespaces = fixed_replicas::noted_on(&desired.namespaces, rendered, ownership);
     add_namespaces(&namespaces, ownership, &mut changes);
     limits::add(desired, ownership, &live, &mut changes);
@@ -163,7 +171,7 @@ fn add_revocation(
     desired: &Desired,
     status: &Status,
     observed: &Observation,
-    rendered: Option<&RenderedTemplates>,
+    templates: Option<&ObservedTemplates>,
     live: &mut LiveObjects,
     changes: &mut ChangeSet,
 ) {
@@ -173,7 +181,7 @@ fn add_revocation(
     let kept = ownership.held_and_restored();
     let (staying, last) = revocation::from_staying(tenant, desired, &all_members, live);
     let first = [
-        templated_bindings::changes(tenant, objects, ownership, rendered),
+        templated_bindings::changes(tenant, objects, ownership, templates),
         foreign::changes(tenant, objects, ownership, peer_namespaces, &mut changes.warnings),
         revocation::from_leaving(leaving_bindings, &all_members, &kept),
         staying,

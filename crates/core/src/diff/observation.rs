@@ -6,7 +6,7 @@ use crate::guardrail::ClusterDefaults;
 use crate::object::{Object, ObjectId};
 use crate::ownership::NamespaceOwnership;
 use crate::refusal::Refusals;
-use crate::template::{TemplatedObject, Wanted};
+use crate::template::{Rendering, TemplatedObject, Wanted};
 
 /// Live objects by their addresses.
 pub type Objects = BTreeMap<ObjectId, Object>;
@@ -34,7 +34,7 @@ pub struct Observation {
 #[derive(Clone, Debug)]
 pub enum ObservedTemplates {
     Rendered(RenderedTemplates),
-    Refused(Refusals),
+    Refused(Refusals, Grants),
     /// The caller may not read some of the objects. The record still learns what is `wanted`, so
     /// that `tenancy rbac` can print the role that is missing.
     Forbidden {
@@ -57,6 +57,31 @@ pub struct RenderedTemplates {
     pub dropped: Vec<Object>,
     /// These are read only if the verdict of a guardrail depends on them.
     pub defaults: Box<ClusterDefaults>,
+}
+
+/// What is known of the access that templates grant, when not all of them could be rendered.
+#[derive(Clone, Debug, Default)]
+pub struct Grants {
+    /// The names of the templates that were rendered wherever they are applied.
+    pub templates: BTreeSet<String>,
+    /// The bindings of all that were rendered.
+    pub bindings: Vec<TemplatedObject>,
+}
+
+impl Grants {
+    /// From each template's name, with what it has rendered to in one namespace, if anything.
+    pub fn of<'a>(
+        renderings: impl Iterator<Item = (&'a str, Option<&'a Rendering>)> + Clone,
+    ) -> Self {
+        let broken: BTreeSet<_> =
+            renderings.clone().filter(|(_, it)| it.is_none()).map(|(name, _)| name).collect();
+        let names = renderings.clone().map(|(name, _)| name).filter(|name| !broken.contains(name));
+        let objects = renderings.filter_map(|(_, rendering)| rendering).flat_map(|it| &it.objects);
+        Self {
+            templates: names.map(String::from).collect(),
+            bindings: objects.filter(|it| it.object.id.kind.is_binding()).cloned().collect(),
+        }
+    }
 }
 
 /// An object that a template wants, and the live one at its address.

@@ -98,7 +98,7 @@ pub(super) fn add(
                 Err(refusals) => (refusals, BTreeSet::new()),
             }
         }
-        ObservedTemplates::Refused(refusals) => (refusals.clone(), BTreeSet::new()),
+        ObservedTemplates::Refused(refusals, _) => (refusals.clone(), BTreeSet::new()),
         ObservedTemplates::Forbidden { wanted, cause } => {
             (Refusal::TemplatesUnreadable(cause.clone()).into(), wanted.clone())
         }

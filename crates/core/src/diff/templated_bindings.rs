@@ -5,20 +5,23 @@
 //! record has lost its list of objects.
 
 use super::templated::{is_own, is_templated_for};
-use super::{Action, Change, Objects, ObservedTemplated, Reason, RenderedTemplates, revocation};
+use super::{
+    Action, Change, Grants, Objects, ObservedTemplated, ObservedTemplates, Reason,
+    RenderedTemplates, revocation,
+};
 use crate::keys;
 use crate::object::Object;
 use crate::ownership::NamespaceOwnership;
 use crate::resolve::{NamespaceSettings, ResolvedTenant};
-use crate::template::is_kept_in_sync;
+use crate::template::{TemplatedObject, is_kept_in_sync};
 
-/// The changes to the templated bindings among `objects` and among what was `rendered`. Without a
-/// rendering, it can tell only which bindings come from a template that is no longer applied.
+/// The changes to the templated bindings among `objects` and among the observed `templates`. Of a
+/// template that has not been rendered, it can tell only whether that is still applied.
 pub(super) fn changes(
     tenant: &ResolvedTenant<'_>,
     objects: &Objects,
     ownership: &NamespaceOwnership,
-    rendered: Option<&RenderedTemplates>,
+    templates: Option<&ObservedTemplates>,
 ) -> Vec<Change> {
     let bindings = objects.values().filter(|object| {
         object.id.kind.is_binding()
@@ -26,8 +29,22 @@ pub(super) fn changes(
             && is_templated_for(object, &tenant.name)
     });
     let revoke = |binding: &Object| Action::Revoke(binding.clone()).because(Reason::Unwanted);
-    let Some(RenderedTemplates { wanted, objects, dropped, .. }) = rendered else {
-        return bindings.filter(|binding| !may_be_wanted(binding, tenant)).map(revoke).collect();
+    let Some(ObservedTemplates::Rendered(RenderedTemplates { wanted, objects, dropped, .. })) =
+        templates
+    else {
+        let grants = match templates {
+            Some(ObservedTemplates::Refused(_, grants)) => grants,
+            _ => &Grants::default(),
+        };
+        let change = |binding: &Object| {
+            let is_known =
+                binding.label(keys::TEMPLATE).is_some_and(|name| grants.templates.contains(name));
+            match grants.bindings.iter().find(|it| it.object.id == binding.id) {
+                Some(desired) => cut_down(desired, binding),
+                None => (is_known || !may_be_wanted(binding, tenant)).then(|| revoke(binding)),
+            }
+        };
+        return bindings.filter_map(change).collect();
     };
     let is_wanted = |binding: &&Object| {
         wanted.inventory.contains(&binding.id) || wanted.seeded.contains(&binding.id)
@@ -35,7 +52,10 @@ pub(super) fn changes(
     let dropped =
         dropped.iter().filter(|it| it.id.kind.is_binding() && is_own(it, tenant, ownership));
     let unwanted = bindings.filter(|binding| !is_wanted(binding)).chain(dropped).map(revoke);
-    unwanted.chain(objects.iter().filter_map(|observed| cut_down(observed, tenant))).collect()
+    let narrowed = objects.iter().filter_map(|ObservedTemplated { desired, live }| {
+        cut_down(desired, live.as_ref().filter(|live| is_templated_for(live, &tenant.name))?)
+    });
+    unwanted.chain(narrowed).collect()
 }
 
 /// Whether the template that made `binding` is still applied where it could make it.
@@ -53,11 +73,11 @@ fn may_be_wanted(binding: &Object, tenant: &ResolvedTenant<'_>) -> bool {
 }
 
 /// Takes out of a live binding the subjects that its template no longer names.
-fn cut_down(observed: &ObservedTemplated, tenant: &ResolvedTenant<'_>) -> Option<Change> {
-    let live = observed.live.as_ref().filter(|live| {
-        live.id.kind.is_binding() && observed.desired.sync && is_templated_for(live, &tenant.name)
-    })?;
-    let mut desired = observed.desired.clone();
+fn cut_down(desired: &TemplatedObject, live: &Object) -> Option<Change> {
+    if !live.id.kind.is_binding() || !desired.sync {
+        return None;
+    }
+    let mut desired = desired.clone();
     desired.keep_ignored_fields(live, &[]);
     let named = revocation::subjects_of(&desired.object);
     revocation::trim(live, |_, subject| !named.contains(subject))

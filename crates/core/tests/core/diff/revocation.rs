@@ -222,3 +222,17 @@ fn a_broken_template_keeps_no_deleted_role_or_binding_from_being_repaired() {
     cluster.execute(&cluster.plan(&config.manifests(&[FORBIDDEN])));
     assert_eq!(deleted.map(|address| cluster.has(address)), [true; 3]);
 }
+
+#[test]
+fn a_broken_template_does_not_keep_another_from_taking_access_away() {
+    let cluster = Cluster::with(&Config::default().manifests(&[&binding_for(&["sam", "sue"])]));
+    let revoked = |manifest: &str| {
+        let config = (Config::default().manifests(&[manifest]))
+            .set("second_template", json!({ "name": "broken", "manifests": [FORBIDDEN] }))
+            .set("tenant.template", json!([{ "name": "base" }, { "name": "broken" }]));
+        stage(&cluster.plan(&config), Stage::Revoke)
+    };
+    assert_eq!(revoked(SETTINGS), [format!("delete {SUPPORT}")]);
+    assert_eq!(revoked(&binding_for(&["sue"])), [format!("remove subjects from {SUPPORT}")]);
+    assert_eq!(revoked(&binding_for(&["sam", "sue"])), [""; 0]);
+}

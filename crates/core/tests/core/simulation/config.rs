@@ -11,7 +11,8 @@ use super::TEAM;
 
 #[derive(Clone)]
 pub struct Config {
-    /// The arguments of each resource, under `tenant`, `quota`, `platform` and `template`.
+    /// The arguments of each resource, under `tenant`, `quota`, `platform`, `template` and
+    /// `second_template`.
     arguments: Value,
     pub tenant: Tenant,
     pub shared: SharedRecords,
@@ -75,14 +76,16 @@ impl Config {
 
     #[track_caller]
     fn of(arguments: Value) -> Self {
-        let template = arguments.get("template").map(|document| Template::read(document).unwrap());
+        let documents =
+            ["template", "second_template"].into_iter().filter_map(|key| arguments.get(key));
+        let templates = documents.map(|document| Template::read(document).unwrap());
         let shared = SharedRecords {
             quota: Quota::read(&arguments["quota"]).unwrap(),
             config: IntegrationConfig::read(&arguments["platform"]).unwrap(),
             instances: BTreeMap::new(),
-            templates: BTreeMap::from_iter(
-                template.map(|template| (template.record_id(), (template, ChartFiles::new()))),
-            ),
+            templates: templates
+                .map(|template| (template.record_id(), (template, ChartFiles::new())))
+                .collect(),
         };
         Self { tenant: Tenant::read(&arguments["tenant"]).unwrap(), shared, arguments }
     }

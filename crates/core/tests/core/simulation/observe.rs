@@ -2,8 +2,8 @@
 
 use tenancy_core::diff::namespace_deletion::Removals;
 use tenancy_core::diff::{
-    Contents, Observation, ObservedTemplated, ObservedTemplates, Operation, RenderedTemplates,
-    templated,
+    Contents, Grants, Observation, ObservedTemplated, ObservedTemplates, Operation,
+    RenderedTemplates, templated,
 };
 use tenancy_core::keys;
 use tenancy_core::kinds::{ManagedKind, is_rendered};
@@ -62,8 +62,10 @@ impl Cluster {
             leaving_bindings: self.leaving_bindings(&removals),
             contents: self.contents(&removals),
             peer_namespaces: self.of_kind(&Kind::NAMESPACE).cloned().collect(),
-            templates: (self.templates(tenant, &ownership))
-                .map_or_else(ObservedTemplates::Refused, ObservedTemplates::Rendered),
+            templates: self.templates(tenant, &ownership).map_or_else(
+                |refusals| ObservedTemplates::Refused(refusals, grants(tenant)),
+                ObservedTemplates::Rendered,
+            ),
             ownership,
         }
     }
@@ -106,6 +108,19 @@ impl Cluster {
             .collect();
         Ok(RenderedTemplates { wanted, objects, dropped, ..RenderedTemplates::default() })
     }
+}
+
+fn grants(tenant: &ResolvedTenant<'_>) -> Grants {
+    let uses = tenant
+        .namespaces
+        .values()
+        .flat_map(|namespace| namespace.templates.iter().map(move |it| (namespace, it)));
+    let renderings: Vec<_> = uses
+        .map(|(namespace, it)| {
+            (it.usage.template.name.as_str(), render(tenant, namespace, it).ok())
+        })
+        .collect();
+    Grants::of(renderings.iter().map(|(name, rendering)| (*name, rendering.as_ref())))
 }
 
 /// The manifests of `template`, as objects in `namespace`.
