@@ -12,6 +12,7 @@ mod parameters;
 mod place;
 mod privileges;
 mod random;
+mod random_text;
 mod wanted;
 
 pub use self::drift::{FieldDrift, drift, repaired};
