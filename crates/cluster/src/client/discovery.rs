@@ -10,7 +10,7 @@ use tenancy_core::object::{Kind, group_of};
 use super::Client;
 use super::paths::version_path;
 use super::transport::Request;
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 /// A kind that is served.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -32,6 +32,15 @@ impl Served {
         };
         kinds.into_iter().filter(is_stored).collect()
     }
+}
+
+/// The names of all that is served, as Helm wants them.
+#[derive(Debug, Default)]
+pub(crate) struct ServedApis {
+    /// Every `apiVersion` and every `apiVersion/Kind`, in order.
+    pub names: Vec<String>,
+    /// Each `apiVersion` whose server is down, so that its kinds are not known.
+    pub unavailable: Vec<(String, Error)>,
 }
 
 #[derive(Deserialize)]
@@ -125,6 +134,23 @@ impl Client {
         let versions = self.api_versions().await?;
         let kinds = join_all(versions.iter().map(|version| self.kinds_of(version))).await;
         Ok(versions.into_iter().zip(kinds).collect())
+    }
+
+    pub(crate) async fn served_apis(&self) -> Result<ServedApis> {
+        let mut served = ServedApis::default();
+        for (version, kinds) in self.all_kinds().await? {
+            match kinds {
+                Err(error) if error.is_of_an_add_on() => {
+                    served.unavailable.push((version.clone(), error));
+                }
+                kinds => served
+                    .names
+                    .extend(kinds?.iter().map(|it| format!("{version}/{}", it.kind.name))),
+            }
+            served.names.push(version);
+        }
+        served.names.sort();
+        Ok(served)
     }
 
     /// `kind`, in whichever version of its group is served, or `None` if it is in none.

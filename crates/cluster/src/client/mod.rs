@@ -22,7 +22,7 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::activity::{Activity, Running};
-pub(crate) use self::discovery::Served;
+pub(crate) use self::discovery::{Served, ServedApis};
 pub(crate) use self::identity::Caller;
 pub(crate) use self::list::Item;
 pub use self::list::Query;

@@ -26,8 +26,9 @@ pub(crate) use self::install::InstallState;
 pub use self::reader::{Mode, Reader};
 pub(crate) use self::records::RecordEdit;
 pub(crate) use self::snapshot::Snapshot;
-use crate::client::Client;
+use crate::client::{Client, ServedApis};
 use crate::error::Result;
+use crate::memo::Memo;
 use crate::warnings::Warnings;
 
 /// The records of a cluster, for one operation.
@@ -38,7 +39,7 @@ pub struct Store {
     pub(crate) snapshot: Arc<Snapshot>,
     pub(crate) install: Arc<InstallState>,
     /// As in the snapshot, for the writes of this one operation.
-    pub(crate) served_apis: Arc<snapshot::ServedApis>,
+    pub(crate) served_apis: Arc<Memo<(), ServedApis>>,
 }
 
 impl Store {

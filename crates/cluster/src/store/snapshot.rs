@@ -13,7 +13,7 @@ use tenancy_core::record::Record;
 use tenancy_core::refusal::Outcome;
 use tokio::sync::OnceCell;
 
-use crate::client::{Item, Query, Served};
+use crate::client::{Item, Query, Served, ServedApis};
 use crate::error::Result;
 use crate::memo::{Memo, lock};
 
@@ -28,9 +28,6 @@ const GATHER: Duration = Duration::from_millis(15);
 /// The items of a LIST by namespace, each in the order of their names.
 pub(super) type Index = HashMap<Option<String>, Vec<Item>>;
 
-/// The names of all APIs and their kinds, as Helm wants them.
-pub(crate) type ServedApis = Memo<(), Vec<String>>;
-
 #[derive(Default)]
 pub(crate) struct Snapshot {
     tenants_seen: Mutex<HashSet<String>>,
@@ -39,7 +36,7 @@ pub(crate) struct Snapshot {
     pub(super) lists: Memo<Query, Index>,
     /// The kinds of each `apiVersion`. Writes use this too, and forget it when a kind is missing.
     pub(super) kinds: Memo<String, Vec<Served>>,
-    pub served_apis: Arc<ServedApis>,
+    pub served_apis: Arc<Memo<(), ServedApis>>,
     pub(super) install_drift: OnceCell<Outcome<Drift>>,
     /// What other resources of this plan will make of their records; `None` if not known yet.
     pub(super) planned: Mutex<HashMap<ObjectId, Option<Record>>>,

@@ -7,7 +7,7 @@
 use std::sync::Arc;
 
 use super::chart::Files;
-use crate::client::Served;
+use crate::client::ServedApis;
 use crate::error::Result;
 use crate::store::{Mode, Reader};
 
@@ -52,9 +52,17 @@ impl Questions {
         self.0.is_empty()
     }
 
+    /// Fails if the chart asks for a kind of an API that is down. To answer "no" would prune the
+    /// objects that depend on it.
+    pub fn ensure_answerable(&self, served: &ServedApis) -> Result<()> {
+        let asked =
+            served.unavailable.iter().find(|(version, _)| self.0.contains(&format!("{version}/")));
+        asked.map_or(Ok(()), |(_, error)| Err(error.clone()))
+    }
+
     /// The entries of `served` that the chart names, and that come or go with an add-on. They are
     /// among its inputs, so that it is applied again when one does.
-    pub fn answers<'a>(&self, served: &'a [String]) -> Vec<&'a str> {
+    pub fn answers<'a>(&self, served: &'a ServedApis) -> Vec<&'a str> {
         const BUILT_IN: [&str; 4] = [
             "admissionregistration.k8s.io",
             "apiextensions.k8s.io",
@@ -67,7 +75,7 @@ impl Questions {
             [group, _] => !group.contains('.') || BUILT_IN.contains(&group),
             _ => false,
         };
-        let named = served.iter().filter(|entry| self.0.contains(&format!("\"{entry}\"")));
+        let named = served.names.iter().filter(|entry| self.0.contains(&format!("\"{entry}\"")));
         named.map(String::as_str).filter(|entry| !is_built_in(entry)).collect()
     }
 }
@@ -79,32 +87,51 @@ pub fn add_override(files: &mut Files) {
 }
 
 /// The arguments that give `helm template` the `served` APIs.
-pub fn arguments(served: &[String]) -> impl Iterator<Item = String> {
+pub fn arguments(served: &ServedApis) -> impl Iterator<Item = String> {
     // Linux limits the length of each argument.
-    let lists = served.chunks(200).map(|entries| entries.join(","));
+    let lists = served.names.chunks(200).map(|entries| entries.join(","));
     [MARK.to_owned()].into_iter().chain(lists).map(|list| format!("--api-versions={list}"))
 }
 
-/// Every `apiVersion` and every `apiVersion/Kind` that the cluster serves. As with Helm, an API whose
-/// server is down has no kinds.
-pub async fn served(reader: Reader<'_>) -> Result<Arc<Vec<String>>> {
-    let read = async {
-        let mut entries = Vec::new();
-        for (version, kinds) in reader.client().all_kinds().await? {
-            let kinds = match kinds {
-                Err(error) if error.is_of_an_add_on() => Vec::new(),
-                kinds => kinds?,
-            };
-            entries
-                .extend(kinds.iter().map(|Served { kind, .. }| format!("{version}/{}", kind.name)));
-            entries.push(version);
-        }
-        entries.sort();
-        Ok(entries)
-    };
+pub async fn served(reader: Reader<'_>) -> Result<Arc<ServedApis>> {
+    let read = reader.client().served_apis();
     // An apply asks again for each resource, because the one before it may have installed a CRD.
     let store = reader.store;
     let memo =
         if reader.mode == Mode::Apply { &store.served_apis } else { &store.snapshot.served_apis };
     memo.get(&(), read).await
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::error::Error;
+
+    fn asking(entries: &[&str]) -> Questions {
+        let lines: Vec<_> = entries
+            .iter()
+            .map(|it| format!("{{{{ .Capabilities.APIVersions.Has \"{it}\" }}}}\n"))
+            .collect();
+        Questions::in_chart(&Files([("templates/all.yaml".into(), lines.concat().into())].into()))
+    }
+
+    #[test]
+    fn only_what_comes_with_an_add_on_is_among_a_charts_inputs() {
+        let names = ["apps/v1", "example.org/v1", "example.org/v1/Widget", "other.org/v1"];
+        let served = ServedApis { names: names.map(String::from).into(), unavailable: Vec::new() };
+        assert_eq!(asking(&names[..3]).answers(&served), names[1..3]);
+    }
+
+    #[test]
+    fn a_kind_of_an_api_that_is_down_is_not_taken_as_absent() {
+        let unavailable = vec![("example.org/v1".into(), Error::Helm("down".into()))];
+        let served = ServedApis { names: Vec::new(), unavailable };
+        assert!(
+            asking(&["example.org/v1", "apps/v1/Deployment"]).ensure_answerable(&served).is_ok()
+        );
+        assert_eq!(
+            asking(&["example.org/v1/Widget"]).ensure_answerable(&served).unwrap_err().to_string(),
+            "down"
+        );
+    }
 }

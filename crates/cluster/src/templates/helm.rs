@@ -88,6 +88,7 @@ impl Release<'_> {
         command.arg(format!("--kube-version={}", client.version().await?));
         if !prepared.questions.is_empty() {
             let served = capabilities::served(reader).await?;
+            prepared.questions.ensure_answerable(&served)?;
             command.args(capabilities::arguments(&served));
             inputs.extend(prepared.questions.answers(&served).into_iter().map(Value::from));
         }
