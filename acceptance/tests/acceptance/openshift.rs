@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use xtask::proxy::Treatment;
 
 use crate::config::config;
-use crate::fixtures::{DEV, admin_binding, tenant};
+use crate::fixtures::{DEV, admin_binding, owner, tenant};
 use crate::protection::assert_denied;
 use crate::templates::{data, template, using};
 
@@ -125,6 +125,15 @@ fn its_components_work_and_give_an_owner_no_way_round(scene: &Scene) {
     );
     assert!(reply.is_ok(), "{}", reply.message());
     root.plans_nothing();
+    let annotate = |key: &str| {
+        let patch = json!({ "metadata": { "annotations": { key: "true" } } });
+        owner(scene).send("PATCH", "ConfigMap/TEAM-dev/ca", "?dryRun=All", &patch)
+    };
+    assert!(annotate("example.org/seen").is_ok(), "{}", annotate("example.org/seen").message());
+    assert_denied(
+        &annotate("service.alpha.openshift.io/inject-cabundle"),
+        "comes from the template",
+    );
 
     root.edit("name: web}}", &format!("name: web}}}}{DEFAULT_ACCOUNT}"))
         .edit("name: mirror", "name: other");

@@ -270,11 +270,17 @@ fn template_objects_policy() -> [Object; 2] {
     // Refuse a new owner reference: deleting that owner would make the garbage collector delete the
     // protected object.
     let same_owners = "object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences";
+    // Refuse to ask OpenShift for a CA bundle, which would replace all of a ConfigMap's data.
+    let no_new_injection = "!(request.resource.resource == 'configmaps' && [\
+        object.metadata.?annotations.orValue({}), object.metadata.?labels.orValue({})].exists(m, \
+        m.exists(k, k.matches('openshift[.]io/inject-.*cabundle$') && \
+          m[?k] != oldObject.metadata.?annotations[?k].or(oldObject.metadata.?labels[?k]))))";
     let [protected, shared] = [keys::PROTECTED, keys::SHARED_WITH_OTHERS].map(is_marked);
     program.forbid(
         &format!(
             "({protected} || {shared}) && !has(namespaceObject.metadata.deletionTimestamp) && \
-             !(object != null && {} && {} && {same_owners} && ({shared} || {same_content}))",
+             !(object != null && {} && {} && {same_owners} && \
+               ({shared} || ({same_content} && {no_new_injection})))",
             same_provider_keys("labels"),
             same_provider_keys("annotations")
         ),
