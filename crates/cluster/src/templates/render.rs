@@ -172,7 +172,7 @@ impl Renderer<'_> {
             parameters,
             self.tenant.template_permissions,
         )
-        .map_err(|error| self.refuse_for_now(error))?;
+        .map_err(|(cause, outlook)| self.refusal(cause, outlook))?;
         placed.sensitive |= object.sensitive;
         // What Helm makes can have random parts, so its digest is of the inputs, and not of itself.
         if let Some(inputs) = &object.helm_inputs {

@@ -16,7 +16,7 @@ use crate::model::{BUILT_IN, Spec, TemplatePermissions};
 use crate::object::{Kind, Object, ObjectId, entries};
 use crate::problem::{Invalid, Path, invalid};
 use crate::record::StartedJob;
-use crate::refusal::TemplateOrigin;
+use crate::refusal::{Outlook, TemplateOrigin};
 use crate::{keys, size, words};
 
 /// What the API server sets, and an exported manifest still has.
@@ -65,14 +65,28 @@ pub fn place(
     usage: TemplateUse<'_>,
     parameters: &Parameters,
     permissions: &TemplatePermissions,
-) -> Result<TemplatedObject, Invalid> {
+) -> Result<TemplatedObject, (Invalid, Outlook)> {
     let [namespace, tenant] = BUILT_IN.map(|name| parameters.values()[name].as_str());
     let name = body["metadata"]["name"].as_str().unwrap_or_default();
     let target =
         body["metadata"]["namespace"].as_str().filter(|name| !name.is_empty()).unwrap_or(namespace);
     let id = if namespaced { kind.within(target, name) } else { kind.named(name) };
-    check_reach(&id, namespace, permissions)?;
+    // Another resource of the same apply may be about to change the integration config.
+    check_reach(&id, namespace, permissions)
+        .map_err(|cause| (cause, Outlook::MayPassInThisApply))?;
+    marked(id, body, usage, parameters, tenant).map_err(|cause| (cause, Outlook::Final))
+}
 
+/// The object `id` with the fields of `body`, and with the marks of `tenant` and of its template.
+fn marked(
+    id: ObjectId,
+    body: &Value,
+    usage: TemplateUse<'_>,
+    parameters: &Parameters,
+    tenant: &str,
+) -> Result<TemplatedObject, Invalid> {
+    let ObjectId { kind, name, .. } = id.clone();
+    let namespaced = id.namespace.is_some();
     let mut object = normalize(Object::from_json(id, without_nulls(body)))?;
     object.remove(&["status"]);
     for field in SERVER_SET.into_iter().chain((!namespaced).then_some("namespace")) {

@@ -4,6 +4,7 @@ use serde_json::json;
 use tenancy_core::diff::Extent;
 use tenancy_core::model::{Spec, Template};
 use tenancy_core::record::Record;
+use tenancy_core::refusal::Outlook;
 use tenancy_core::size;
 
 use crate::simulation::{Cluster, Config, assert_contains, id, refusals};
@@ -17,6 +18,7 @@ fn assert_refused(cluster: &Cluster, config: &Config, reason: &str) {
     let changes = cluster.plan(config);
     assert_eq!(changes.extent, Extent::Nothing);
     assert_contains(&refusals(&changes), reason);
+    assert!(changes.refusals().all(|refusal| refusal.outlook() == Outlook::Final));
 }
 
 #[test]

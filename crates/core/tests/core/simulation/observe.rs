@@ -11,7 +11,7 @@ use tenancy_core::manifest::Manifest;
 use tenancy_core::object::{Kind, Object};
 use tenancy_core::ownership::self_service::{self, Request};
 use tenancy_core::ownership::{NamespaceOwnership, ObservedNamespace, names_to_observe};
-use tenancy_core::refusal::{Outcome, Outlook, Refusals, TemplateOrigin};
+use tenancy_core::refusal::{Outcome, Refusals, TemplateOrigin};
 use tenancy_core::resolve::{AppliedTemplate, NamespaceSettings, ResolvedTenant};
 use tenancy_core::template::{Rendering, TemplatedObject, Wanted, place};
 
@@ -133,8 +133,8 @@ fn render(
     let objects = usage.template.manifests.iter().flat_map(Manifest::objects).map(|body| {
         let kind = kind(body["kind"].as_str().unwrap());
         place(&parameters.fill(body), kind, *usage, &parameters, tenant.template_permissions)
-            .map_err(|cause| {
-                TemplateOrigin::from(*usage).refusal(&tenant.name, cause, Outlook::Final)
+            .map_err(|(cause, outlook)| {
+                TemplateOrigin::from(*usage).refusal(&tenant.name, cause, outlook)
             })
     });
     Ok(Rendering {
