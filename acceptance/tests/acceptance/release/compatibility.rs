@@ -20,7 +20,9 @@ fn every_release_opens_whole_and_plans_empty() {
         root.plan().exits(0).warns(&["is from an older provider", "Run `tenancy install`"]);
         root.run("plan -detailed-exitcode -refresh=false").exits(0);
         scene.tenancy(&root, User::Applier, "install").exits(0).says("Upgraded from revision");
-        root.plan().exits(0).never_says("older provider");
+        root.plan().exits(0).never_says("older provider").warns(&["last written by release 0.1.0"]);
+        scene.tenancy(&root, User::Admin, "reconcile").exits(0).says("lacks annotations");
+        root.plan().exits(0).never_says("last written by release 0.1.0");
         scene
             .kubectl(&root, "get quota -n alpha-dev -o name")
             .exits(0)

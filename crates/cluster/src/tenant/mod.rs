@@ -31,6 +31,6 @@ pub use self::clear::{clear_namespace, clear_record, purge_released, released};
 pub use self::destroy::destroy;
 pub(crate) use self::plan::plan_repair;
 pub use self::plan::{plan_apply, plan_destroy, plan_purge, would_purge};
-pub(crate) use self::refresh::open;
 pub use self::refresh::{Reading, drift_of, import, refresh};
+pub(crate) use self::refresh::{open, to_repair};
 pub use self::restore::{Unrecorded, restore};

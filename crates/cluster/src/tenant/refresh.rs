@@ -61,7 +61,8 @@ pub async fn refresh(
         drift.add(Kind::NAMESPACE.named(name), "made by an owner, and not yet in this state");
     }
     private_state.restore(&mut record.status);
-    add_drift(cluster, reader, &tenant, &record, private_state, &mut drift).await?;
+    let outdated = add_drift(cluster, reader, &tenant, &record, private_state, &mut drift).await?;
+    warn_of_outdated(cluster, &outdated);
     Ok(Ok(Some(Reading { document: Some(record.document::<Tenant>()), drift })))
 }
 
@@ -81,17 +82,44 @@ async fn has_remains(reader: Reader<'_>, private_state: &PrivateState) -> Result
 
 /// How the tenant of `record` differs from that record, whichever state it is in.
 pub async fn drift_of(cluster: &Cluster, record: &Record) -> Result<Drift> {
+    let (drift, outdated) = compare(cluster, record).await?;
+    warn_of_outdated(cluster, &outdated);
+    Ok(drift)
+}
+
+/// As [`drift_of`], with all else that a repair would change.
+pub(crate) async fn to_repair(cluster: &Cluster, record: &Record) -> Result<Drift> {
+    let (mut drift, outdated) = compare(cluster, record).await?;
+    drift.0.extend(outdated.0);
+    Ok(drift)
+}
+
+/// The drift of the tenant of `record`, and its outdated namespaces.
+async fn compare(cluster: &Cluster, record: &Record) -> Result<(Drift, Drift)> {
     let reader = cluster.store.reader_for(Mode::Refresh, record.name()).await?;
     let mut drift = Drift::default();
+    let mut outdated = Drift::default();
     if let Err(unusable) = record.ensure_writable() {
         drift.add(record.id(), format!("not checked: {unusable}"));
     } else if let Some((record, tenant)) =
         open::<Tenant>(reader, record.clone(), &mut drift).await?
     {
         let private_state = PrivateState::empty(tenant.name.clone());
-        add_drift(cluster, reader, &tenant, &record, &private_state, &mut drift).await?;
+        outdated = add_drift(cluster, reader, &tenant, &record, &private_state, &mut drift).await?;
     }
-    Ok(drift)
+    Ok((drift, outdated))
+}
+
+/// The warning names no tenant, so that a plan shows it once.
+fn warn_of_outdated(cluster: &Cluster, outdated: &Drift) {
+    if !outdated.is_empty() {
+        cluster.warnings().add(
+            "Some namespaces were last written by release 0.1.0",
+            "Until their tenant next changes, members can scale the workloads of templates there, \
+             and cannot name every admitted peer in a NetworkPolicy. `tenancy reconcile` brings \
+             them up to date at once.",
+        );
+    }
 }
 
 /// A resource's own `record` with its secrets, and its spec. If the record cannot be used, that is
@@ -107,7 +135,8 @@ pub(crate) async fn open<S: Spec>(
     Ok(loaded.inspect_err(|refusals| drift.add_refusals(refusals.iter())).ok())
 }
 
-/// Adds what the next apply of `tenant` would change, or why it would be refused.
+/// Adds what the next apply of `tenant` would change, or why it would be refused. Gives the
+/// namespaces that only lack what this release adds.
 async fn add_drift(
     cluster: &Cluster,
     reader: Reader<'_>,
@@ -115,7 +144,7 @@ async fn add_drift(
     record: &Record,
     private_state: &PrivateState,
     drift: &mut Drift,
-) -> Result<()> {
+) -> Result<Drift> {
     let status = &record.status;
     let operation = Operation::Update(private_state);
     let changes = async {
@@ -128,11 +157,15 @@ async fn add_drift(
         let assessed = assess(reader, &cluster.helm, input).await;
         assessed.map(|outcome| outcome.map(|it| it.changes))
     };
+    let mut outdated = Drift::default();
     match Box::pin(changes).await? {
-        Ok(changes) => drift.add_changes(&changes),
+        Ok(changes) => {
+            drift.add_changes(&changes);
+            outdated.add_outdated(&changes);
+        }
         Err(refusals) => drift.add_refusals(refusals.iter()),
     }
-    Ok(())
+    Ok(outdated)
 }
 
 /// The document of the tenant `name`, and a private state with all namespaces that it holds.

@@ -275,7 +275,7 @@ fn add_namespaces(namespaces: &[Object], ownership: &NamespaceOwnership, changes
                 found.retain(|difference| !is_only_newer(difference, live));
                 let reason = match found {
                     _ if ownership.requested.contains(name) => Reason::RequestedByOwner,
-                    found if found.is_empty() => Reason::NotDrift,
+                    found if found.is_empty() => Reason::Outdated,
                     found => Reason::Differs(found),
                 };
                 let update =
