@@ -44,7 +44,10 @@ fn a_member_goes_before_templates_are_read_and_the_lock_outlasts_them(scene: &Sc
     assert!(first_write.path.contains("/rolebindings/tenancy-owner-admin"), "{first_write:?}");
 }
 
-fn the_last_of_two_thousand_members_is_no_outsider(scene: &Scene) {
+#[test]
+#[ignore = "it takes minutes; run `cargo xtask large`"]
+fn the_last_of_two_thousand_members_is_no_outsider() {
+    let scene = &Scene::shared(Program::Tofu);
     let viewers = r#"viewers { users = flatten([for a in range(2) : formatlist("user.${a}.%d@example.org", range(1000))]) }"#;
     let root = scene.applied(&team().replace("owners {", &format!("{viewers}\nowners {{")));
     let bind = |user| {
@@ -104,7 +107,4 @@ fn twelve_thousand_objects_come_and_go_and_sixteen_thousand_are_refused_at_plan(
     root.destroy();
 }
 
-on_one_cli!(
-    a_member_goes_before_templates_are_read_and_the_lock_outlasts_them,
-    the_last_of_two_thousand_members_is_no_outsider,
-);
+on_one_cli!(a_member_goes_before_templates_are_read_and_the_lock_outlasts_them);
