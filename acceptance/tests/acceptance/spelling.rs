@@ -170,12 +170,12 @@ resource "tenancy_tenant" "elsewhere" {
     assert_eq!(hard(scene, "TEAM-whole-a"), json!({ "pods": "9" }));
 }
 
-fn a_value_of_megabytes_can_be_planned(scene: &Scene) {
+fn a_value_of_megabytes_reaches_the_provider_and_is_refused_for_its_size(scene: &Scene) {
     let root = scene.root();
     root.file("large.txt", &"x".repeat(3 << 20));
     root.write(&team())
         .edit("name  = \"TEAM\"", "name = \"TEAM\"\ndescription = file(\"large.txt\")");
-    root.plan().exits(2);
+    root.plan().fails_with(&["cannot be stored", "3073 KiB"]);
 }
 
 on_both_clis!(
@@ -183,5 +183,5 @@ on_both_clis!(
     omitted_null_and_empty_collections_give_no_diff,
     the_order_of_users_does_not_matter,
     anything_can_be_unknown_at_plan,
-    a_value_of_megabytes_can_be_planned,
+    a_value_of_megabytes_reaches_the_provider_and_is_refused_for_its_size,
 );
