@@ -129,8 +129,10 @@ fn rendered_objects_policy() -> [Object; 2] {
     program.define("members", list(keys::MEMBERS, r"\n"));
     program.define(
         "outsiders",
-        // The platform's own bindings can have thousands of subjects, and need no such search.
-        "variables.exempt ? [] : object.?subjects.orValue([]).filter(s, \
+        // The platform's own bindings can have thousands of subjects, and the rule above guards
+        // them. They are told by name: the message below is evaluated for every caller, and a
+        // message cannot use the authorizer, as `variables.exempt` does.
+        "variables.name.startsWith('tenancy-') ? [] : object.?subjects.orValue([]).filter(s, \
          !(oldObject != null && s in oldObject.?subjects.orValue([])) && \
          !(s.kind == 'ServiceAccount' ? \
            s.?namespace.orValue(request.namespace) in variables.own || \
