@@ -166,7 +166,8 @@ fn manifests(
         // With no cluster to ask, the cluster-scoped kinds are those that the config allows.
         let namespaced = !permissions.allows_cluster_scoped(&name, group_of(&api_version));
         let kind = Kind { name: name.into(), api_version: api_version.into(), plural: "".into() };
-        Ok(template::place(&body, (kind, namespaced), usage, &parameters, permissions)?.object)
+        let placed = template::place(&body, (kind, namespaced), usage, &parameters, permissions);
+        Ok(placed.map_err(|(cause, _)| cause)?.object)
     };
     let bodies = usage.template.manifests.iter().flat_map(Manifest::objects);
     bodies.map(|body| place(parameters.fill(body))).collect()
