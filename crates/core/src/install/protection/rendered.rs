@@ -1,0 +1,71 @@
+//! Protects the objects in a tenant's namespaces that are of the kinds the provider renders.
+
+use super::peers::forbid_open_peers;
+use super::{WRITES, caller_variables, list, may, routine_requests};
+use crate::boundary::Allowance;
+use crate::guardrail::cel::literal;
+use crate::install::policy::{Scope, denying, rule};
+use crate::keys;
+use crate::kinds::{self, ManagedKind};
+use crate::object::Object;
+
+pub fn policy() -> [Object; 2] {
+    let mut program = caller_variables("namespaceObject");
+    // Take the name from the object, because a deletecollection request has no `request.name`.
+    program.define("name", "(object == null ? oldObject : object).metadata.name");
+    program.define("own", format!("{} + [string(request.namespace)]", list(keys::NAMESPACES, ",")));
+    program.forbid(
+        // Allow deletes once the namespace is terminating: the namespace controller must remove
+        // these objects, or a purge never ends.
+        "(variables.name == 'tenancy' || variables.name.matches('^tenancy[-:]')) && \
+         !(object == null && has(namespaceObject.metadata.deletionTimestamp))",
+        &format!(
+            "request.kind.kind + ' ' + variables.name + {}",
+            literal(
+                " is the platform's, as are all that are named tenancy or tenancy-*; \
+                 ask for a change to the tenant"
+            )
+        ),
+    );
+
+    program.define("members", list(keys::MEMBERS, r"\n"));
+    program.define(
+        "outsiders",
+        // The platform's own bindings can have thousands of subjects, and the rule above guards
+        // them. They are told by name: the message below is evaluated for every caller, and a
+        // message cannot use the authorizer, as `variables.exempt` does.
+        "variables.name.startsWith('tenancy-') ? [] : object.?subjects.orValue([]).filter(s, \
+         !(oldObject != null && s in oldObject.?subjects.orValue([])) && \
+         !(s.kind == 'ServiceAccount' ? \
+           s.?namespace.orValue(request.namespace) in variables.own || \
+             'ServiceAccount ' + s.namespace + '/' + s.name in variables.members : \
+           s.kind + ' ' + s.name in variables.members || variables.own.exists(n, n != '' && \
+             (s.kind == 'Group' ? s.name == 'system:serviceaccounts:' + n : \
+              s.name.startsWith('system:serviceaccount:' + n + ':')))))",
+    );
+    program.forbid(
+        &format!(
+            "request.resource.resource == 'rolebindings' && object != null && !({}) && \
+             size(variables.outsiders) > 0",
+            may(Allowance::Outsiders)
+        ),
+        &format!(
+            "string(variables.outsiders[0].kind) + ' ' + string(variables.outsiders[0].name) + {}",
+            literal(
+                " is outside the tenant; roles can be bound to its listed members, \
+                 and to service accounts of its namespaces"
+            )
+        ),
+    );
+
+    forbid_open_peers(&mut program, "ingress", "from", Allowance::AnyIngress, keys::INGRESS_PEERS);
+    forbid_open_peers(&mut program, "egress", "to", Allowance::AnyEgress, keys::EGRESS_PEERS);
+
+    let protected = kinds::by_group(ManagedKind::namespaced().map(|managed| &managed.kind));
+    let requests = protected.iter().map(|(group, resources)| rule(group, resources, WRITES));
+    let scope = Scope::in_tenants(requests.collect());
+    let except = Some(routine_requests(
+        "(object.metadata.name == 'tenancy' || object.metadata.name.startsWith('tenancy-'))",
+    ));
+    denying("tenancy-protection", &Scope { except, ..scope }, &program)
+}

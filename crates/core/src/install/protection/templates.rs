@@ -1,0 +1,86 @@
+//! Protects what templates have put in a tenant's namespaces.
+
+use super::{IS_CONTROLLER, caller_variables, list};
+use crate::guardrail::cel::literal;
+use crate::install::policy::{Scope, denying, has_label, rule};
+use crate::keys;
+use crate::object::Object;
+
+/// CEL for whether OpenShift is putting its CA into a ConfigMap that asks for it.
+const IS_CA_INJECTION: &str = "\
+    request.userInfo.username == 'system:serviceaccount:openshift-service-ca:service-ca' && \
+    request.operation == 'UPDATE' && request.resource.resource == 'configmaps'";
+
+/// Protects the objects that templates keep in sync. Operators may still add their finalizers and
+/// annotations.
+pub fn objects_policy() -> [Object; 2] {
+    let mut program = caller_variables("namespaceObject");
+    program.define("name", "request.kind.kind + '/' + oldObject.metadata.name");
+    let is_marked = |key: &str| {
+        format!("oldObject.metadata.?annotations[?'{key}'].orValue('') == variables.name")
+    };
+    let same_provider_keys = |section: &str| {
+        format!(
+            "oldObject.metadata.?{section}.orValue({{}}).all(k, !k.startsWith('{}') || \
+             object.metadata.?{section}[?k] == oldObject.metadata.?{section}[?k])",
+            keys::PREFIX
+        )
+    };
+    let same_content = "[object, oldObject].all(o, \
+                        o.all(k, k in ['metadata', 'status'] || object[?k] == oldObject[?k]))";
+    // Refuse a new owner reference: deleting that owner would make the garbage collector delete the
+    // protected object.
+    let same_owners = "object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences";
+    // Refuse to ask OpenShift for a CA bundle, which would replace all of a ConfigMap's data.
+    let no_new_injection = "!(request.resource.resource == 'configmaps' && [\
+        object.metadata.?annotations.orValue({}), object.metadata.?labels.orValue({})].exists(m, \
+        m.exists(k, k.matches('openshift[.]io/inject-.*cabundle$') && \
+          m[?k] != oldObject.metadata.?annotations[?k].or(oldObject.metadata.?labels[?k]))))";
+    let [protected, shared] = [keys::PROTECTED, keys::SHARED_WITH_OTHERS].map(is_marked);
+    program.forbid(
+        &format!(
+            "({protected} || {shared}) && !has(namespaceObject.metadata.deletionTimestamp) && \
+             !(object != null && {} && {} && {same_owners} && \
+               ({shared} || ({same_content} && {no_new_injection})))",
+            same_provider_keys("labels"),
+            same_provider_keys("annotations")
+        ),
+        &format!(
+            "variables.name + ' comes from the template ' + \
+             string(oldObject.metadata.?labels[?'{}'].orValue('')) + {}",
+            keys::TEMPLATE,
+            literal(", which the platform keeps in step; ask for a change to it")
+        ),
+    );
+    // `*` leaves subresources out. These two change a pod's spec, and send the whole pod.
+    let resources = ["*", "pods/ephemeralcontainers", "pods/resize"];
+    let mut everything = rule("*", &resources, &["UPDATE", "DELETE"]);
+    everything["scope"] = "Namespaced".into();
+    denying(
+        "tenancy-templates",
+        &Scope {
+            objects: has_label(keys::TEMPLATE),
+            except: Some(format!("{IS_CONTROLLER} || {IS_CA_INJECTION}")),
+            ..Scope::in_tenants(vec![everything])
+        },
+        &program,
+    )
+}
+
+/// Protects the replicas of the workloads that templates keep in sync.
+pub fn scale_policy() -> [Object; 2] {
+    let mut program = caller_variables("namespaceObject");
+    program.define(
+        "name",
+        "request.resource.resource + '.' + request.resource.group + '/' + request.name",
+    );
+    program.forbid(
+        &format!("variables.name in {}", list(keys::FIXED_REPLICAS, ",")),
+        &format!(
+            "variables.name + {}",
+            literal(" comes from a template, which sets its replicas; ask the platform to list spec.replicas in the template's ignore_fields")
+        ),
+    );
+    let scope = Scope::in_tenants(vec![rule("*", &["*/scale"], &["UPDATE"])]);
+    denying("tenancy-scale", &Scope { except: Some(IS_CONTROLLER.into()), ..scope }, &program)
+}
