@@ -65,7 +65,7 @@ fn look_like_openshift(scene: &Scene, root: &acceptance::Root<'_>) {
     scene.kube.create("CustomResourceDefinition/ingresses.config.openshift.io", crd);
     root.file(
         "ingress.yaml",
-        "{apiVersion: config.openshift.io/v1, kind: Ingress, metadata: {name: cluster}, spec: {domain: apps.example.org}}",
+        "apiVersion: config.openshift.io/v1\nkind: Ingress\nmetadata: {name: cluster}\nspec: {domain: apps.example.org}",
     );
     eventually("the kind was served", || {
         scene.kubectl(root, "apply -f ingress.yaml").code == Some(0)
