@@ -71,7 +71,7 @@ pub(super) async fn repair_reached_tenants(cluster: &Cluster, id: &ObjectId) -> 
     // A tenant that is being created counts, because its create may have read the old record.
     let reached = dependents
         .tenants_reached_by(id)
-        .filter(|record| ![Phase::Deleting, Phase::Queued].contains(&record.status.phase));
+        .filter(|record| !record.status.phase.is_being_destroyed());
     let repairs = reached.map(|record| tenant::repair(cluster, record.id())).collect();
     a_few_at_a_time(repairs).await.into_iter().collect()
 }

@@ -40,7 +40,7 @@ pub async fn destroy(cluster: &Cluster, prior: &Prior, document: &Value) -> Resu
         let status = &mut edit.record.status;
         let has_lost_track = !private_state.is_continued_by(status);
         private_state.restore(status);
-        if has_lost_track && status.phase != Phase::Deleting && status.phase != Phase::Queued {
+        if has_lost_track && !status.phase.is_being_destroyed() {
             // The search goes through every API, and members must not wait for that.
             Box::pin(revoke::departures(store, &tenant.name, &Departures::of_destroy(prior))).await;
             Box::pin(inventory::recover(store, &tenant.name, status)).await?;

@@ -8,7 +8,7 @@ use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::names::TenantName;
 use tenancy_core::object::{Kind, Object, ObjectId};
 use tenancy_core::ownership::{self_service, unrecorded};
-use tenancy_core::record::{Phase, Record};
+use tenancy_core::record::Record;
 use tenancy_core::refusal::Outcome;
 use tenancy_core::words;
 
@@ -81,7 +81,7 @@ pub async fn restore(store: &Store, tenant: &TenantName) -> Result<Outcome<Vec<S
         or_refuse!(edit.record.ensure_writable());
         let status = &mut edit.record.status;
         // A destroyed tenant takes nothing back. Its namespaces are for `tenancy clear`.
-        if [Phase::Deleting, Phase::Queued].contains(&status.phase) {
+        if status.phase.is_being_destroyed() {
             return Ok(Ok(Vec::new()));
         }
         let mut namespaces = ownership::strays(store.fresh(), tenant, status).await?;

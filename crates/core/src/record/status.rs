@@ -139,6 +139,11 @@ impl Phase {
     pub fn is_live(self) -> bool {
         matches!(self, Self::Ready | Self::Updating)
     }
+
+    /// Whether its destroy has begun, and either has not finished or waits for approval.
+    pub fn is_being_destroyed(self) -> bool {
+        matches!(self, Self::Deleting | Self::Queued)
+    }
 }
 
 /// What a tenant's record says of one of its namespaces.
