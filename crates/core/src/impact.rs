@@ -1,6 +1,6 @@
 //! What the changes of a plan would do to the things that run in a tenant's namespaces.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::diff::{Action, ChangeSet, Observation, Stage};
 use crate::guardrail::{ClusterDefaults, Enforcement, Rules, evaluate};
@@ -46,10 +46,9 @@ pub fn warnings(
         deleted_claims(tenant, changes),
         opening_policies(tenant, changes),
         random_values(tenant, changes),
-        tight_quota(tenant, observed),
         stranded_workloads(tenant, workloads),
     ];
-    found.into_iter().flatten().collect()
+    found.into_iter().flatten().chain(tight_quotas(tenant, observed)).collect()
 }
 
 fn replaced_objects(tenant: &ResolvedTenant<'_>, changes: &ChangeSet) -> Option<Warning> {
@@ -128,19 +127,18 @@ fn opening_policies(tenant: &ResolvedTenant<'_>, changes: &ChangeSet) -> Option<
 }
 
 /// Warns of each share that is below what its namespace uses, or that has rounded down to nothing.
-fn tight_quota(tenant: &ResolvedTenant<'_>, observed: &Observation) -> Option<Warning> {
-    let mut quota_name = None;
-    let mut lines = Vec::new();
+fn tight_quotas(tenant: &ResolvedTenant<'_>, observed: &Observation) -> Vec<Warning> {
+    let mut by_quota = BTreeMap::<_, Vec<_>>::new();
     for settings in observed.ownership.held.keys().filter_map(|name| tenant.namespaces.get(name)) {
         let namespace = &settings.name;
+        let quota = settings.budget.quota;
         let live = observed.objects.get(&Kind::RESOURCE_QUOTA.within(namespace, LIMITS_NAME));
         for (resource, share) in &settings.hard {
             let used = live.and_then(|quota| {
                 quota.body()["status"]["used"][resource.as_str()].as_str()?.parse::<Quantity>().ok()
             });
-            let has_budget =
-                settings.quota.hard.get(resource).is_some_and(|whole| whole.milli() > 0);
-            lines.push(match used {
+            let has_budget = quota.hard.get(resource).is_some_and(|whole| whole.milli() > 0);
+            let shortfall = match used {
                 Some(used) if used > *share => {
                     format!("  {namespace} gets {share} of {resource}, and uses {used}")
                 }
@@ -148,17 +146,19 @@ fn tight_quota(tenant: &ResolvedTenant<'_>, observed: &Observation) -> Option<Wa
                     format!("  {namespace} gets no {resource}")
                 }
                 _ => continue,
-            });
-            quota_name = Some(&settings.quota.name);
+            };
+            by_quota.entry(&quota.name).or_default().push(shortfall);
         }
     }
-    let title = format!("Tenant {}: quota {} is too tight", tenant.name, quota_name?);
-    let detail = format!(
-        "{}\nWhat runs there stays, but no more can start. Raise the quota, or change \
-         `quota_weights`.",
-        lines.join("\n")
-    );
-    Some(Warning::new(title, detail))
+    let warning = |(quota, lines): (_, Vec<_>)| {
+        let detail = format!(
+            "{}\nWhat runs there stays, but no more can start. Raise the quota, or change \
+             `quota_weights`.",
+            lines.join("\n")
+        );
+        Warning::new(format!("Tenant {}: quota {quota} is too tight", tenant.name), detail)
+    };
+    by_quota.into_iter().map(warning).collect()
 }
 
 /// A tighter rule leaves running pods alone, but refuses the pods that would replace them.

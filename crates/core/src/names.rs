@@ -11,6 +11,8 @@ const MAX_SUBDOMAIN: usize = 253;
 text! {
     /// The name of a tenant. It goes into namespace names and label values.
     pub struct TenantName checked by dns_label;
+    /// The name of one of a tenant's environments. It goes into a label value.
+    pub struct EnvironmentName checked by dns_label;
     /// The name of a namespace, or the part of one after the tenant's prefix.
     pub struct NamespaceName checked by dns_label;
     /// The name of a quota, a template instance or most Kubernetes objects.

@@ -289,7 +289,8 @@ impl Tally {
 
 fn try_tenant(kube: &Kube, namespace: &str, seed: u64, tally: &mut Tally) {
     let mut dice = Dice(StdRng::seed_from_u64(seed));
-    let rules = Rules::of(&Tenant::read(&dice.tenant()).unwrap(), &IntegrationConfig::default());
+    let rules =
+        Rules::of(&Tenant::read(&dice.tenant()).unwrap(), None, &IntegrationConfig::default());
     let others = [
         "PersistentVolumeClaim",
         "Service",

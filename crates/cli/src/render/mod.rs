@@ -12,7 +12,7 @@ use tenancy_core::model::layout;
 use tenancy_core::model::{
     Quota, Spec, TemplateBlock, TemplateInstance, TemplatePermissions, Tenant,
 };
-use tenancy_core::object::{Kind, Object, group_of};
+use tenancy_core::object::{Kind, Object, ObjectId, group_of};
 use tenancy_core::record::Status;
 use tenancy_core::render;
 use tenancy_core::resolve::{SharedRecords, resolve};
@@ -87,9 +87,7 @@ fn objects_of(
     notes: &mut Notes,
 ) -> Result<Vec<Object>> {
     let lacking = |id| anyhow!("it uses {id}, which the input lacks; add that to it");
-    let quota_id = Quota::KIND.named(&tenant.quota);
-    let (quota, _) = declared.quotas.get(&quota_id).ok_or_else(|| lacking(quota_id))?;
-    let shared = shared_records(quota, declared);
+    let shared = shared_records(tenant, declared).map_err(lacking)?;
     let resolved = resolve(tenant, &shared, &status.namespaces);
 
     let applies = |instance: &&TemplateInstance| {
@@ -125,7 +123,11 @@ fn objects_of(
     Ok([desired.namespaces, desired.limits, templated, desired.access].concat())
 }
 
-fn shared_records(quota: &Quota, declared: &Declared) -> SharedRecords {
+/// Fails with the address of a quota that is not declared.
+fn shared_records(tenant: &Tenant, declared: &Declared) -> Result<SharedRecords, ObjectId> {
+    let quota = |id| declared.quotas.get(&id).map(|(quota, _)| quota.clone()).ok_or(id);
+    let of_environments =
+        tenant.environment_quotas().map(|(name, id)| Ok((name.clone(), quota(id)?)));
     let config = declared.configs.values().next().map(|(config, _)| config.clone());
     let instances =
         declared.instances.iter().map(|(id, (instance, _))| (id.clone(), instance.clone()));
@@ -133,12 +135,13 @@ fn shared_records(quota: &Quota, declared: &Declared) -> SharedRecords {
         .templates
         .iter()
         .map(|(id, (template, status))| (id.clone(), (template.clone(), status.chart.clone())));
-    SharedRecords {
-        quota: quota.clone(),
+    Ok(SharedRecords {
+        quota: quota(Quota::KIND.named(&tenant.quota))?,
+        environment_quotas: of_environments.collect::<Result<_, ObjectId>>()?,
         config: config.unwrap_or_default(),
         instances: instances.collect(),
         templates: templates.collect(),
-    }
+    })
 }
 
 fn left_out(usage: TemplateUse<'_>, has_secret: bool) -> Option<String> {

@@ -1,4 +1,4 @@
-//! Reads the records that a tenant uses: its quota, the integration config, and templates with
+//! Reads the records that a tenant uses: its quotas, the integration config, and templates with
 //! their instances.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -58,6 +58,12 @@ async fn read_all(
     )?;
     let quota = or_refuse!(or_refuse!(quota).spec());
     let config = or_refuse!(config);
+    let of_environments = tenant.environment_quotas().map(async |(environment, id)| {
+        let record = or_refuse!(read_named(reader, &id, &in_use).await?);
+        Ok(Ok((environment.clone(), or_refuse!(record.spec()))))
+    });
+    let environment_quotas =
+        or_refuse!(all_outcomes(of_environments.collect::<Vec<_>>()).await?).into_iter().collect();
 
     let named: BTreeSet<_> = tenant.template.iter().map(TemplateBlock::template_id).collect();
     let reads: Vec<_> = named.iter().map(|id| read_named(reader, id, &in_use)).collect();
@@ -97,7 +103,7 @@ async fn read_all(
         let template = or_refuse!(record.spec());
         templates.insert(record.id().clone(), (template, record.status.chart));
     }
-    Ok(Ok(SharedRecords { quota, config, instances, templates }))
+    Ok(Ok(SharedRecords { quota, environment_quotas, config, instances, templates }))
 }
 
 /// The record `id` with its secrets. If it is retired, it must be `in_use` already.
@@ -120,7 +126,12 @@ fn config_id() -> ObjectId {
 /// The records that `tenant` uses, but for instances and their templates.
 pub fn named_by(tenant: &Tenant) -> Vec<ObjectId> {
     let templates = tenant.template.iter().map(TemplateBlock::template_id);
-    [Quota::KIND.named(&tenant.quota), config_id()].into_iter().chain(templates).collect()
+    let quotas = tenant.environment_quotas().map(|(_, id)| id);
+    [Quota::KIND.named(&tenant.quota), config_id()]
+        .into_iter()
+        .chain(quotas)
+        .chain(templates)
+        .collect()
 }
 
 /// The records that the record of a tenant or an instance names. It works on an invalid record
@@ -138,5 +149,7 @@ pub fn references(record: &Record) -> BTreeSet<ObjectId> {
     let document = record.document::<Tenant>();
     let templates =
         elements(&document["template"]).iter().filter_map(|block| template(block, "name"));
-    templates.chain(document["quota"].as_str().map(|name| Quota::KIND.named(name))).collect()
+    let with_quotas = [&document].into_iter().chain(elements(&document["environment"]));
+    let quotas = with_quotas.filter_map(|block| Some(Quota::KIND.named(block["quota"].as_str()?)));
+    templates.chain(quotas).collect()
 }

@@ -21,9 +21,12 @@ pub async fn warn_of_shared(
     tenant: &Tenant,
     stored: Option<&Record>,
 ) -> Result<()> {
-    let listed = tenant.guardrails.host_validation_config.iter().flat_map(|it| &it.allowed);
+    let blocks = tenant
+        .environments_and_rest()
+        .filter_map(|it| tenant.guardrails_in(it).host_validation_config);
+    let listed = blocks.flat_map(|block| block.allowed);
     let hosts: BTreeSet<_> =
-        listed.filter(|host| !host.is_empty()).map(ToString::to_string).collect();
+        listed.filter(|host| !host.is_empty()).map(|host| host.to_string()).collect();
     let added = &hosts - &stored.map(hosts_of).unwrap_or_default();
     if added.is_empty() {
         return Ok(());
@@ -50,6 +53,7 @@ pub async fn warn_of_shared(
 
 fn hosts_of(record: &Record) -> BTreeSet<String> {
     let document = record.document::<Tenant>();
-    let allowed = elements(&document["host_validation_config"]["allowed"]);
-    allowed.iter().filter_map(Value::as_str).map(String::from).collect()
+    let blocks = [&document].into_iter().chain(elements(&document["environment"]));
+    let allowed = blocks.flat_map(|block| elements(&block["host_validation_config"]["allowed"]));
+    allowed.filter_map(Value::as_str).map(String::from).collect()
 }

@@ -176,6 +176,15 @@ macro_rules! guardrails {
             }
         }
 
+        impl $name {
+            /// These guardrails, with each that `overrides` has replaced whole.
+            pub fn with(&self, overrides: &$crate::schema::Overrides<Self>) -> Self {
+                Self {
+                    $($field: overrides.having(stringify!($field)).unwrap_or(self).$field.clone(),)+
+                }
+            }
+        }
+
         impl $crate::guardrail::RuleSource for $name {
             fn rules() -> Vec<&'static $crate::guardrail::Rule> {
                 [$(<$ty as $crate::guardrail::RuleSource>::rules()),+].concat()

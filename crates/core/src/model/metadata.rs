@@ -125,7 +125,7 @@ impl Metadata {
         NamespaceMetadata::new(&self.labels, &self.annotations)
     }
 
-    fn check(&self, decoder: &mut Decoder) {
+    pub(super) fn check(&self, decoder: &mut Decoder) {
         self.to_namespace_metadata().check(decoder);
     }
 }

@@ -5,6 +5,7 @@
 
 mod access;
 mod config;
+mod environment;
 mod guardrails;
 mod instance;
 pub mod layout;
@@ -27,6 +28,7 @@ pub use self::access::{AccessControl, Member, Members, Role, Subject};
 pub use self::config::{
     Deletion, ForeignObjects, IgnoredObject, IntegrationConfig, PodSecurity, PodSecurityLevel,
 };
+pub use self::environment::Environment;
 pub use self::guardrails::{Guardrails, NetworkGuardrails, all_rules};
 pub use self::instance::{Arguments, TemplateBlock, TemplateInstance};
 pub use self::limit::{Limit, LimitType};

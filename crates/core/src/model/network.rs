@@ -37,8 +37,8 @@ block! {
 }
 
 impl Network {
-    /// A tenant's settings on top of the platform's. The guardrails are not merged here, because
-    /// the tenant's and the platform's both apply.
+    /// A tenant's settings on top of the platform's, or an environment's on top of those. The
+    /// guardrails are not merged here, because those of every level apply.
     pub fn merged_over(&self, platform: &Self) -> Self {
         Self {
             isolation: self.isolation.or(platform.isolation),

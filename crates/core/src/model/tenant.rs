@@ -3,12 +3,13 @@
 use serde_json::Value;
 
 use super::{
-    API_VERSION, AccessControl, Guardrails, Namespaces, Network, Operator, Spec, TemplateBlock,
+    API_VERSION, AccessControl, Environment, Guardrails, Namespaces, Network, Operator, Quota,
+    Spec, TemplateBlock,
 };
 use crate::guardrail::Enforcement;
 use crate::model::layout::Layout;
-use crate::names::{ObjectName, TenantName};
-use crate::object::Kind;
+use crate::names::{EnvironmentName, ObjectName, TenantName};
+use crate::object::{Kind, ObjectId};
 use crate::schema::{Decode, Decoder, Inline, block};
 
 block! {
@@ -31,12 +32,35 @@ block! {
         /// The tenant's network isolation. Its switches override the platform's, and its lists
         /// add to the platform's.
         network: Network,
+        /// Gives some of the tenant's namespaces settings of their own. It replaces what it names,
+        /// role by role and guardrail by guardrail, and inherits the rest.
+        environment as "environments" since 2: Vec<Environment>,
         /// Refuse to destroy or replace the tenant. To allow either, apply `false` first.
         deletion_protection: bool,
         /// Applies a `tenancy_template` to the tenant's namespaces.
         template as "templateInstances": Vec<TemplateBlock>,
         /// Gives an operator its roles in this tenant's namespaces, and in no others.
         operator as "operators": Vec<Operator>,
+    }
+}
+
+impl Tenant {
+    /// The guardrails in `environment`, or in the namespaces that are in none.
+    pub fn guardrails_in(&self, environment: Option<&Environment>) -> Guardrails {
+        environment
+            .map_or_else(|| self.guardrails.0.clone(), |it| self.guardrails.with(&it.guardrails))
+    }
+
+    /// Each environment that names a quota, with the address of that quota's record.
+    pub fn environment_quotas(&self) -> impl Iterator<Item = (&EnvironmentName, ObjectId)> {
+        self.environment
+            .iter()
+            .filter_map(|it| Some((&it.name, Quota::KIND.named(it.quota.as_ref()?))))
+    }
+
+    /// Each of its environments, after `None` for the namespaces that are in none.
+    pub fn environments_and_rest(&self) -> impl Iterator<Item = Option<&Environment>> {
+        [None].into_iter().chain(self.environment.iter().map(Some))
     }
 }
 

@@ -16,7 +16,7 @@ use crate::resolve::NamespaceSettings;
 pub const LIMITS_NAME: &str = "tenancy";
 
 pub fn resource_quota(settings: &NamespaceSettings<'_>) -> Option<Object> {
-    let quota = settings.quota;
+    let quota = settings.budget.quota;
     let expressions = quota.scope_selector.match_expression.iter().map(|expression| {
         ScopedResourceSelectorRequirement {
             scope_name: expression.scope_name.to_string(),
@@ -43,7 +43,8 @@ pub fn limit_range(settings: &NamespaceSettings<'_>) -> Option<Object> {
         max: amounts(&limit.max),
         max_limit_request_ratio: amounts(&limit.max_limit_request_ratio),
     };
-    let limits = unless_empty(settings.quota.limit.iter().map(Limit::with_defaults).map(item))?;
+    let limits =
+        unless_empty(settings.budget.quota.limit.iter().map(Limit::with_defaults).map(item))?;
     let body = LimitRange { spec: Some(LimitRangeSpec { limits }), ..LimitRange::default() };
     Some(Object::new(Kind::LIMIT_RANGE.within(&settings.name, LIMITS_NAME), body))
 }

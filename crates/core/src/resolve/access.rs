@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::NamespaceInLayout;
-use crate::guardrail::RuleSource;
+use crate::guardrail::{Rule, RuleSource, Setting};
 use crate::model::layout::Origin;
-use crate::model::{IntegrationConfig, OperatorName, Role, Subject, Tenant};
+use crate::model::{Guardrails, IntegrationConfig, OperatorName, Role, Subject, Tenant};
 use crate::names::TenantName;
 use crate::object::Kind;
 use crate::record::HeldNamespaces;
@@ -54,15 +54,6 @@ pub struct SelfServiceAccess {
 
 impl ClusterAccess {
     pub fn of(tenant: &Tenant, held: &HeldNamespaces) -> Self {
-        let classes = tenant.guardrails.0.settings().into_iter().filter_map(|(rule, setting)| {
-            let kind = rule.classes.as_ref()?;
-            if setting.is_off() {
-                return Some(ClassAccess { kind, names: None });
-            }
-            // "" stands for no class, and so names nothing to read.
-            let names: Vec<_> = setting.list.into_iter().filter(|name| !name.is_empty()).collect();
-            (!names.is_empty()).then_some(ClassAccess { kind, names: Some(names) })
-        });
         let self_service = tenant.namespaces.self_service.as_ref().map(|_| SelfServiceAccess {
             owners: tenant.access_control.owners.subjects().collect(),
             has_room: tenant.self_service_slots_left(held) > 0,
@@ -70,10 +61,28 @@ impl ClusterAccess {
         Self {
             tenant: tenant.name.clone(),
             members: tenant.access_control.members().map(|it| it.subject).collect(),
-            classes: classes.collect(),
+            classes: classes(tenant),
             self_service,
         }
     }
+}
+
+/// The classes that any of the tenant's namespaces may use.
+fn classes(tenant: &Tenant) -> Vec<ClassAccess> {
+    let settings: Vec<_> =
+        tenant.environments_and_rest().flat_map(|it| tenant.guardrails_in(it).settings()).collect();
+    let access = |rule: &'static Rule| {
+        let kind = rule.classes.as_ref()?;
+        let of_rule = settings.iter().filter(|(it, _)| *it == rule).map(|(_, setting)| setting);
+        if of_rule.clone().any(Setting::is_off) {
+            return Some(ClassAccess { kind, names: None });
+        }
+        // "" stands for no class, and so names nothing to read.
+        let names: BTreeSet<_> =
+            of_rule.flat_map(|it| &it.list).filter(|name| !name.is_empty()).cloned().collect();
+        (!names.is_empty()).then(|| ClassAccess { kind, names: Some(Vec::from_iter(names)) })
+    };
+    Guardrails::rules().into_iter().filter_map(access).collect()
 }
 
 /// The grants in the namespace `entry`, which has these `labels`.

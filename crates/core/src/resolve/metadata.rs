@@ -29,6 +29,7 @@ pub fn resolve(
         sandbox_user.map(|user| config.metadata.sandboxes.to_namespace_metadata(user)),
         Some(own.common.to_namespace_metadata()),
         sandbox_user.map(|user| own.sandbox.to_namespace_metadata(user)),
+        entry.environment.map(|it| it.metadata.to_namespace_metadata()),
     ];
     for layer in
         layers.into_iter().flatten().chain(specific.map(SpecificMetadata::to_namespace_metadata))
@@ -51,6 +52,9 @@ pub fn resolve(
         (keys::NAMESPACE_NAME.into(), entry.name.to_string()),
         rules.label(),
     ]);
+    metadata
+        .labels
+        .extend(entry.environment.map(|it| (keys::ENVIRONMENT.into(), it.name.to_string())));
     metadata
 }
 

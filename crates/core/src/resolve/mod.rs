@@ -18,13 +18,15 @@ use std::sync::Arc;
 
 pub use self::access::{ClassAccess, ClusterAccess, Grant, Grantee, SelfServiceAccess};
 pub use self::network::{Isolation, Peers};
+pub use self::quota::Budget;
+use self::quota::Budgets;
 pub use self::shared::{AppliedTemplate, ChartFiles, SharedRecords};
 use crate::boundary::Boundary;
 use crate::guardrail::Rules;
 use crate::model::layout::{Layout, Origin};
 use crate::model::{
-    Amounts, ForeignObjects, IgnoredObject, IntegrationConfig, Member, NamespaceMetadata, Quota,
-    TemplatePermissions, Tenant,
+    Amounts, Environment, ForeignObjects, IgnoredObject, IntegrationConfig, Member,
+    NamespaceMetadata, TemplatePermissions, Tenant,
 };
 use crate::names::{NamespaceName, TenantName};
 use crate::record::HeldNamespaces;
@@ -52,9 +54,9 @@ pub struct NamespaceSettings<'a> {
     /// Its labels, which are what selectors see, and the annotations of the configuration.
     pub metadata: NamespaceMetadata,
     pub grants: Vec<Grant>,
-    /// The quota that caps it, and gives it its LimitRange.
-    pub quota: &'a Quota,
-    /// Its share of that quota's `hard`.
+    /// The budget that it shares, whose quota also gives it its LimitRange.
+    pub budget: Budget<'a>,
+    /// Its share of that budget.
     pub hard: Amounts,
     pub rules: Arc<Rules>,
     pub isolation: Isolation,
@@ -81,13 +83,23 @@ pub struct DeletionSettings<'a> {
 struct NamespaceInLayout<'a> {
     name: &'a NamespaceName,
     origin: &'a Origin,
+    environment: Option<&'a Environment>,
     /// All of the tenant's namespaces, because arguments can refer to one by a short name.
     layout: &'a Layout,
 }
 
 impl<'a> NamespaceInLayout<'a> {
-    fn each(layout: &'a Layout) -> impl Iterator<Item = Self> {
-        layout.0.iter().map(move |(name, origin)| Self { name, origin, layout })
+    fn each(tenant: &'a Tenant, layout: &'a Layout) -> impl Iterator<Item = Self> {
+        layout.0.iter().map(move |(name, origin)| Self {
+            name,
+            origin,
+            environment: layout.environment_of(&tenant.environment, name),
+            layout,
+        })
+    }
+
+    fn is_in(self, environment: Option<&Environment>) -> bool {
+        self.environment.map(|it| &it.name) == environment.map(|it| &it.name)
     }
 
     /// Whether any of `references`, which are full or listed names, means this namespace.
@@ -103,40 +115,42 @@ pub fn resolve<'a>(
     shared: &'a SharedRecords,
     held: &HeldNamespaces,
 ) -> ResolvedTenant<'a> {
-    let SharedRecords { quota, config, .. } = shared;
+    let config = &shared.config;
     let layout = tenant.layout_with(held);
-    let network = tenant.network.merged_over(&config.network);
-    let rules = Arc::new(Rules::of(tenant, config));
-    let inside = Arc::new(boundary::inside(tenant, config, &network, &layout));
-    let total_weight = quota::total_weight(tenant, &layout);
-
-    let settings = |entry: NamespaceInLayout<'_>| {
-        let metadata = metadata::resolve(tenant, config, held, &rules, entry);
-        let is_data = entry.is_among(&tenant.namespaces.data);
-        NamespaceSettings {
-            name: entry.name.clone(),
-            origin: entry.origin.clone(),
-            grants: access::grants(tenant, config, entry, &metadata.labels),
-            quota,
-            hard: quota.share(quota::weight(tenant, entry), total_weight),
-            rules: rules.clone(),
-            isolation: network::isolation(&tenant.name, &network, is_data),
-            boundary: Boundary {
-                inside: inside.clone(),
-                namespace: entry.name.clone(),
-                allowances: boundary::allowances(config, &network, is_data),
-                is_data,
-            },
-            templates: shared.templates_for(tenant, &metadata.labels),
-            metadata,
+    let budgets = Budgets::new(tenant, shared, &layout);
+    let mut namespaces = BTreeMap::new();
+    for environment in tenant.environments_and_rest() {
+        let network = network::merged(tenant, environment, config);
+        let rules = Arc::new(Rules::of(tenant, environment, config));
+        let inside = Arc::new(boundary::inside(tenant, config, &network, &layout));
+        for entry in NamespaceInLayout::each(tenant, &layout).filter(|it| it.is_in(environment)) {
+            let metadata = metadata::resolve(tenant, config, held, &rules, entry);
+            let is_data = entry.is_among(&tenant.namespaces.data);
+            let (budget, hard) = budgets.share_of(entry);
+            let settings = NamespaceSettings {
+                name: entry.name.clone(),
+                origin: entry.origin.clone(),
+                grants: access::grants(tenant, config, entry, &metadata.labels),
+                budget: budget.clone(),
+                hard,
+                rules: rules.clone(),
+                isolation: network::isolation(&tenant.name, &network, is_data),
+                boundary: Boundary {
+                    inside: inside.clone(),
+                    namespace: entry.name.clone(),
+                    allowances: boundary::allowances(config, &network, is_data),
+                    is_data,
+                },
+                templates: shared.templates_for(tenant, &metadata.labels),
+                metadata,
+            };
+            namespaces.insert(entry.name.clone(), settings);
         }
-    };
+    }
     ResolvedTenant {
         name: tenant.name.clone(),
         members: tenant.members(),
-        namespaces: NamespaceInLayout::each(&layout)
-            .map(|entry| (entry.name.clone(), settings(entry)))
-            .collect(),
+        namespaces,
         cluster_access: ClusterAccess::of(tenant, held),
         deletion: DeletionSettings {
             purge_removed: tenant.namespaces.purge_removed,
@@ -159,8 +173,9 @@ pub fn namespace_labels(
     held: &HeldNamespaces,
 ) -> Vec<BTreeMap<String, String>> {
     let layout = tenant.layout_with(held);
-    let rules = Rules::of(tenant, config);
-    NamespaceInLayout::each(&layout)
-        .map(|entry| metadata::resolve(tenant, config, held, &rules, entry).labels)
-        .collect()
+    let labels = |entry: NamespaceInLayout<'_>| {
+        let rules = Rules::of(tenant, entry.environment, config);
+        metadata::resolve(tenant, config, held, &rules, entry).labels
+    };
+    NamespaceInLayout::each(tenant, &layout).map(labels).collect()
 }

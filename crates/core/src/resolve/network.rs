@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::boundary::CONTROL_PLANE;
-use crate::model::Network;
+use crate::model::{Environment, IntegrationConfig, Network, Tenant};
 use crate::names::{Cidr, NamespaceName, TenantName};
 use crate::words;
 
@@ -41,8 +41,20 @@ impl Peers {
     }
 }
 
-/// The isolation of a namespace of `tenant`. `network` has the tenant's settings, already merged
-/// over the platform's.
+/// The settings of `environment`, over those of `tenant`, over the platform's.
+pub fn merged(
+    tenant: &Tenant,
+    environment: Option<&Environment>,
+    config: &IntegrationConfig,
+) -> Network {
+    let of_tenant = tenant.network.merged_over(&config.network);
+    match environment {
+        Some(environment) => environment.network.merged_over(&of_tenant),
+        None => of_tenant,
+    }
+}
+
+/// The isolation of a namespace of `tenant`, whose settings are [`merged`] in `network`.
 pub fn isolation(tenant: &TenantName, network: &Network, is_data: bool) -> Isolation {
     let peers = |others: &BTreeSet<TenantName>, cidrs: &BTreeSet<Cidr>, except| {
         let others = others.iter().filter(|other| *other != tenant);

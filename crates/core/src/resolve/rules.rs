@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::guardrail::{RuleSource, Rules};
-use crate::model::{Guardrails, IntegrationConfig, Spec, Tenant, all_rules};
+use crate::model::{Environment, Guardrails, IntegrationConfig, Spec, Tenant, all_rules};
 use crate::object::Object;
 use crate::problem::{Invalid, Problems};
 use crate::schema::Declared;
@@ -18,14 +18,23 @@ impl Rules {
         ["name"].into_iter().chain(guardrails).chain(Self::CONFIG_ARGUMENTS).collect()
     }
 
-    pub fn of(tenant: &Tenant, config: &IntegrationConfig) -> Self {
+    /// The rules in `environment`, or in the tenant's namespaces that are in none.
+    pub fn of(
+        tenant: &Tenant,
+        environment: Option<&Environment>,
+        config: &IntegrationConfig,
+    ) -> Self {
         // The platform's come last, so that a tenant cannot undo them.
         let settings = [
-            tenant.guardrails.0.settings(),
+            tenant.guardrails_in(environment).settings(),
+            environment.map(|it| it.network.guardrails.0.settings()).unwrap_or_default(),
             tenant.network.guardrails.0.settings(),
             config.network.guardrails.0.settings(),
         ];
-        let enforcement = tenant.enforcement.unwrap_or(config.enforcement);
+        let enforcement = environment
+            .and_then(|it| it.enforcement)
+            .or(tenant.enforcement)
+            .unwrap_or(config.enforcement);
         Self::new(&tenant.name, enforcement, settings.concat())
     }
 
@@ -35,7 +44,7 @@ impl Rules {
         for name in Self::tenant_arguments() {
             relevant[name] = document[name].clone();
         }
-        Ok(Self::of(&Tenant::read(&relevant)?, config))
+        Ok(Self::of(&Tenant::read(&relevant)?, None, config))
     }
 
     /// The rules that a live namespace carries, or `None` if it is no tenant's.

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::model::{IntegrationConfig, Quota, Template, TemplateInstance, Tenant};
+use crate::names::EnvironmentName;
 use crate::object::ObjectId;
 use crate::template::TemplateUse;
 
@@ -13,6 +14,8 @@ pub type ChartFiles = BTreeMap<String, String>;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SharedRecords {
     pub quota: Quota,
+    /// The quota of each environment that names one.
+    pub environment_quotas: BTreeMap<EnvironmentName, Quota>,
     pub config: IntegrationConfig,
     /// Those that apply to any of the tenant's namespaces.
     pub instances: BTreeMap<ObjectId, TemplateInstance>,

@@ -128,6 +128,22 @@ impl Decoder {
         value
     }
 
+    /// Runs `check` on each of the repeatable blocks `name` in `parent`, with that block as the
+    /// current path.
+    pub fn each_block(
+        &mut self,
+        parent: &Value,
+        name: &str,
+        mut check: impl FnMut(&Value, &mut Self),
+    ) {
+        let outer = self.path.clone();
+        for (index, block) in parent[name].as_array().into_iter().flatten().enumerate() {
+            self.path = outer.fields(name).join(Step::Index(index));
+            check(block, self);
+        }
+        self.path = outer;
+    }
+
     /// Reads the argument `name` of `block`. An invalid optional one counts as omitted.
     pub fn field<T: Decode>(&mut self, block: &Value, name: &str) -> Option<T> {
         let read = |decoder: &mut Self| match &block[name] {

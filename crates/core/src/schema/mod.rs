@@ -13,7 +13,7 @@ use serde_json::Value;
 
 pub use decode::{Decode, Decoder, type_of};
 pub(crate) use macros::{choice, text};
-pub use wrappers::{Distinct, Inline, Sensitive};
+pub use wrappers::{Distinct, Inline, Overrides, Sensitive};
 
 pub use crate::block;
 use crate::revision::FIRST_REVISION;

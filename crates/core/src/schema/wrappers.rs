@@ -99,3 +99,47 @@ impl<T: Declared> Decode for Inline<T> {
         Self::decode(block, decoder)
     }
 }
+
+/// As [`Inline`], for a block whose arguments replace those of another. An argument that is left
+/// out replaces nothing, so that differs from giving it empty.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Overrides<T> {
+    values: T,
+    given: BTreeSet<&'static str>,
+}
+
+impl<T> Overrides<T> {
+    /// The block, if the user has written its argument `name`.
+    pub fn having(&self, name: &str) -> Option<&T> {
+        self.given.contains(name).then_some(&self.values)
+    }
+}
+
+impl<T: Declared> Decode for Overrides<T> {
+    fn schema() -> Schema {
+        T::schema()
+    }
+
+    fn absent() -> Option<Self> {
+        Some(Self { values: T::absent()?, given: BTreeSet::new() })
+    }
+
+    fn decode(value: &Value, decoder: &mut Decoder) -> Option<Self> {
+        let names = T::block().fields.iter().map(|field| field.name);
+        let given = names.filter(|name| !value[name].is_null()).collect();
+        Some(Self { values: T::decode_fields(value, decoder)?, given })
+    }
+
+    fn fields(_name: &'static str, _key: Option<&str>, _doc: &[&str]) -> Vec<Field> {
+        let overriding = |field: &Field| Field {
+            doc: format!("Replaces the tenant's `{}`.", field.name),
+            nullable: true,
+            ..field.clone()
+        };
+        T::block().fields.iter().map(overriding).collect()
+    }
+
+    fn decode_field(block: &Value, _name: &str, decoder: &mut Decoder) -> Option<Self> {
+        Self::decode(block, decoder)
+    }
+}

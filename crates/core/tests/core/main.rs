@@ -3,6 +3,7 @@
 #![cfg(test)]
 
 mod diff;
+mod environments;
 mod impact;
 mod install;
 mod names;

@@ -15,7 +15,7 @@ use serde_json::Value;
 pub use self::clash::{Clash, clashes};
 use self::sandbox::{check_groups, members, sandbox_name};
 use crate::model::{
-    AccessControl, Member, Namespaces, Operator, OperatorName, Role, Subject, Tenant,
+    AccessControl, Environment, Member, Namespaces, Operator, OperatorName, Role, Subject, Tenant,
 };
 use crate::names::{NamespaceName, SubjectName, TenantName};
 use crate::schema::{Decode, Decoder};
@@ -97,6 +97,7 @@ impl Layout {
             return None;
         }
         references::check(&layout, &namespaces, decoder);
+        references::check_environments(&layout, &namespaces, document, decoder);
         let operators: Vec<Operator> = quiet.field(document, "operator").unwrap_or_default();
         references::check_operators(&layout, &operators, decoder);
         check_groups(&access, &namespaces.sandboxes, decoder);
@@ -253,6 +254,24 @@ impl Layout {
     /// Whether any of `references` means the namespace `name`.
     pub fn is_among(&self, references: &BTreeSet<NamespaceName>, name: &NamespaceName) -> bool {
         references.iter().any(|reference| self.refers(reference, name))
+    }
+
+    /// The one of `environments` that the namespace `name` is in.
+    pub fn environment_of<'a>(
+        &self,
+        environments: &'a [Environment],
+        name: &NamespaceName,
+    ) -> Option<&'a Environment> {
+        environments.iter().find(|environment| self.is_among(&environment.namespaces, name))
+    }
+
+    /// The one of `environments` that a namespace is in when an owner makes it.
+    pub fn environment_of_self_service<'a>(
+        &self,
+        environments: &'a [Environment],
+    ) -> Option<&'a Environment> {
+        let is_a_full_name = self.0.contains_key(SELF_SERVICE);
+        environments.iter().find(|it| !is_a_full_name && it.namespaces.contains(SELF_SERVICE))
     }
 
     /// The names of the sandboxes, or of all the other namespaces.

@@ -1,6 +1,8 @@
 //! Checks the arguments that name some of a tenant's own namespaces.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::Value;
 
 use super::{Layout, Origin, SANDBOX, SELF_SERVICE};
 use crate::model::{Namespaces, Operator};
@@ -14,16 +16,57 @@ pub fn check(layout: &Layout, namespaces: &Namespaces, decoder: &mut Decoder) {
         .chain(namespaces.data.iter().map(|name| ("namespaces.data", name)))
         .chain(namespaces.quota_weights.keys().map(|name| ("namespaces.quota_weights", name)))
         .chain(specific.map(|name| ("namespaces.metadata.specific", name)));
-    // `sandbox` and `self-service` are valid references whenever the feature is on, even if no such
-    // namespace exists yet.
-    let features = [
-        (SANDBOX, namespaces.sandboxes.enabled),
-        (SELF_SERVICE, namespaces.self_service.is_some()),
-    ];
-    let is_enabled_feature = |name: &NamespaceName| features.contains(&(name.as_str(), true));
-    for (field, reference) in references.filter(|(_, name)| !is_enabled_feature(name)) {
-        check_reference(layout, field, reference, decoder);
+    for (field, reference) in references {
+        if !names_a_feature(namespaces, reference) {
+            check_reference(layout, field, reference, decoder);
+        }
     }
+}
+
+/// Checks that the environments of a tenant's `document` have distinct names and namespaces.
+pub fn check_environments(
+    layout: &Layout,
+    namespaces: &Namespaces,
+    document: &Value,
+    decoder: &mut Decoder,
+) {
+    let mut names = BTreeSet::new();
+    let mut taken = BTreeMap::new();
+    decoder.each_block(document, "environment", |block, decoder| {
+        let Some(name) = block["name"].as_str().map(String::from) else { return };
+        if !names.insert(name.clone()) {
+            return decoder.error_at("name", format!("two blocks are named {name}; merge them"));
+        }
+        for reference in &references_of(block) {
+            // A feature is taken as a whole, even while it has made no namespace.
+            let feature = names_a_feature(namespaces, reference).then_some(reference);
+            if feature.is_none() {
+                check_reference(layout, "namespaces", reference, decoder);
+            }
+            let meant = layout.0.keys().filter(|full| layout.refers(reference, full));
+            let mut shared = feature.into_iter().chain(meant).filter_map(|namespace| {
+                let other = taken.entry(namespace.clone()).or_insert_with(|| name.clone());
+                (*other != name).then(|| (namespace, other.clone()))
+            });
+            if let Some((namespace, other)) = shared.next() {
+                let message =
+                    format!("{namespace} is in the environment {other} too; keep it in one");
+                decoder.error_at("namespaces", message);
+            }
+        }
+    });
+}
+
+/// The valid and known entries of the `namespaces` of `block`.
+fn references_of(block: &Value) -> BTreeSet<NamespaceName> {
+    Decoder::default().field(block, "namespaces").unwrap_or_default()
+}
+
+/// `sandbox` and `self-service` are valid references whenever that feature is on, even if no such
+/// namespace exists yet.
+fn names_a_feature(namespaces: &Namespaces, reference: &NamespaceName) -> bool {
+    (reference.as_str() == SANDBOX && namespaces.sandboxes.enabled)
+        || (reference.as_str() == SELF_SERVICE && namespaces.self_service.is_some())
 }
 
 pub fn check_operators(layout: &Layout, operators: &[Operator], decoder: &mut Decoder) {
@@ -54,7 +97,11 @@ fn check_reference(layout: &Layout, field: &str, reference: &NamespaceName, deco
     if !layout.0.keys().any(|name| layout.refers(reference, name)) {
         let known = layout.0.iter().flat_map(|(name, origin)| [name.as_str(), origin.kind()]);
         let hint = words::closest(reference, known).map_or_else(
-            || "list it in `with_tenant_prefix` or `without_tenant_prefix` too".to_owned(),
+            || match reference.as_str() {
+                SANDBOX => "turn `sandboxes` on".to_owned(),
+                SELF_SERVICE => "add a `self_service` block".to_owned(),
+                _ => "list it in `with_tenant_prefix` or `without_tenant_prefix` too".to_owned(),
+            },
             |closest| format!("did you mean {closest:?}?"),
         );
         decoder

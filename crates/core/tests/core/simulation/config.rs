@@ -11,8 +11,8 @@ use super::TEAM;
 
 #[derive(Clone)]
 pub struct Config {
-    /// The arguments of each resource, under `tenant`, `quota`, `platform`, `template` and
-    /// `second_template`.
+    /// The arguments of each resource, under `tenant`, `quota`, `second_quota`, `platform`,
+    /// `template` and `second_template`.
     arguments: Value,
     pub tenant: Tenant,
     pub shared: SharedRecords,
@@ -79,14 +79,22 @@ impl Config {
         let documents =
             ["template", "second_template"].into_iter().filter_map(|key| arguments.get(key));
         let templates = documents.map(|document| Template::read(document).unwrap());
+        let tenant = Tenant::read(&arguments["tenant"]).unwrap();
+        let quota = |name: &str| {
+            let mut documents = ["quota", "second_quota"].into_iter().map(|key| &arguments[key]);
+            Quota::read(documents.find(|document| document["name"] == name).unwrap()).unwrap()
+        };
+        let of_environments =
+            tenant.environment_quotas().map(|(name, id)| (name.clone(), quota(&id.name)));
         let shared = SharedRecords {
-            quota: Quota::read(&arguments["quota"]).unwrap(),
+            quota: quota(&tenant.quota),
+            environment_quotas: of_environments.collect(),
             config: IntegrationConfig::read(&arguments["platform"]).unwrap(),
             instances: BTreeMap::new(),
             templates: templates
                 .map(|template| (template.record_id(), (template, ChartFiles::new())))
                 .collect(),
         };
-        Self { tenant: Tenant::read(&arguments["tenant"]).unwrap(), shared, arguments }
+        Self { arguments, tenant, shared }
     }
 }
