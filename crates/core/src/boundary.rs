@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::model::{Identities, Privileged, Selector, Subject};
+use crate::model::{Identities, Member, Privileged, Selector, Subject};
 use crate::names::{NamespaceName, TenantName};
 use crate::object::{elements, entries};
 use crate::rbac::parse_subject;
@@ -44,18 +44,24 @@ choice! {
 #[derive(Clone, Debug)]
 pub struct Boundary {
     pub(crate) inside: Arc<Inside>,
+    /// Who has which role in the namespace.
+    pub(crate) members: Arc<BTreeSet<Member>>,
     pub(crate) namespace: NamespaceName,
     pub(crate) allowances: BTreeSet<Allowance>,
     pub(crate) is_data: bool,
 }
 
-/// The part of a boundary that all namespaces of a tenant have in common.
+/// The part of a boundary that all namespaces of one environment have in common.
 #[derive(Clone, Debug)]
 pub(crate) struct Inside {
     pub tenant: TenantName,
-    pub members: BTreeSet<Subject>,
+    /// Whether the environment has members other than the tenant's.
+    pub has_own_members: bool,
     /// Without the sandboxes, which can be many and are each one person's.
     pub namespaces: BTreeSet<NamespaceName>,
+    /// Those among `namespaces` whose service accounts count as inside, unless all of them do.
+    /// Whoever runs pods in a namespace can act as its accounts, so these have the same members.
+    pub account_namespaces: Option<BTreeSet<NamespaceName>>,
     /// Those among `namespaces` that owners have made.
     pub self_service: BTreeSet<NamespaceName>,
     /// The other tenants whose pods may connect.
@@ -78,6 +84,7 @@ impl Boundary {
     pub fn as_configured(&self) -> Self {
         let mut inside = Inside::clone(&self.inside);
         inside.namespaces = &inside.namespaces - &inside.self_service;
+        inside.account_namespaces = inside.account_namespaces.map(|it| &it - &inside.self_service);
         Self { inside: Arc::new(inside), ..self.clone() }
     }
 
@@ -87,7 +94,8 @@ impl Boundary {
 
     /// The annotations from which the protection policy reads this boundary.
     pub(crate) fn annotations(&self) -> impl Iterator<Item = (String, String)> {
-        let Inside { members, namespaces, privileged, denied, .. } = &*self.inside;
+        let Inside { namespaces, account_namespaces, privileged, denied, .. } = &*self.inside;
+        let members: BTreeSet<_> = self.members.iter().map(|member| &member.subject).collect();
         // Subjects are separated by line breaks, because a name can hold a comma.
         let annotations = [
             (keys::MEMBERS, words::join(members.iter().rev(), "\n")),
@@ -99,9 +107,15 @@ impl Boundary {
             (keys::DENIED_USERS, words::join(denied.user_matchers(), "\n")),
             (keys::DENIED_GROUPS, words::join(&denied.groups, "\n")),
         ];
+        // These mean something even when they are empty.
+        let of_environments = [
+            self.inside.has_own_members.then(|| (keys::ROLES, words::join(&*self.members, "\n"))),
+            account_namespaces.as_ref().map(|it| (keys::ACCOUNT_NAMESPACES, words::join(it, ","))),
+        ];
         annotations
             .into_iter()
             .filter(|(_, value)| !value.is_empty())
+            .chain(of_environments.into_iter().flatten())
             .map(|(key, value)| (key.to_owned(), value))
     }
 
@@ -112,10 +126,11 @@ impl Boundary {
         if is_for_plans || self.allows(Allowance::Outsiders) {
             return Vec::new();
         }
-        let Inside { members, namespaces, privileged, .. } = &*self.inside;
+        let Inside { namespaces, account_namespaces, privileged, .. } = &*self.inside;
+        let namespaces = account_namespaces.as_ref().unwrap_or(namespaces);
         let is_own = |name: &str| name == self.namespace.as_str() || namespaces.contains(name);
         let is_inside = |subject: &Subject| {
-            members.iter().any(|member| member.is_same_as(subject))
+            self.members.iter().any(|member| member.subject.is_same_as(subject))
                 || subject.service_account_namespace().is_some_and(is_own)
                 || privileged.includes(subject)
         };

@@ -46,8 +46,13 @@ pub const ADOPTED: &str = "tenancy.tf/adopted";
 pub const OWN_LABELS: &str = "tenancy.tf/labels";
 /// Annotation: the keys of the annotations that the configuration put on a namespace.
 pub const OWN_ANNOTATIONS: &str = "tenancy.tf/annotations";
-/// Annotation: the tenant's members, one to a line, such as `User jo`.
+/// Annotation: the tenant's members in this namespace, one to a line, such as `User jo`.
 pub const MEMBERS: &str = "tenancy.tf/members";
+/// Annotation: the same with their roles, such as `owner User jo`, where an environment sets those.
+pub const ROLES: &str = "tenancy.tf/roles";
+/// Annotation: the namespaces whose service accounts members may bind here, unless that is all of
+/// [`NAMESPACES`].
+pub const ACCOUNT_NAMESPACES: &str = "tenancy.tf/account-namespaces";
 /// Annotation: the tenant's listed namespaces.
 pub const NAMESPACES: &str = "tenancy.tf/namespaces";
 /// Annotation: what the protection policy lets members do here.

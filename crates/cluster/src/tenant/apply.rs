@@ -60,18 +60,21 @@ async fn apply_locked(
     edit.record.set_document::<Tenant>(document);
     edit.record.status.members.extend(prior.iter().flat_map(|it| it.tenant.members()));
 
+    let has_departures =
+        prior.is_some_and(|prior| !Departures::of_update(prior, tenant).is_empty());
     let shared = shared_records::read(store.fresh(), tenant, edit.stored()).await?;
     // The old record would make `tenancy reconcile` give back the access that is gone. But
     // one that names a retired record would count as its user from then on.
     if let Err(refusals) = &shared
-        && prior.is_some_and(|prior| !Departures::of_update(prior, tenant).is_empty())
+        && has_departures
         && !refusals.iter().any(|refusal| matches!(refusal, Refusal::Retired(_)))
     {
         save(store, &mut edit, operation).await?;
     }
     let mut shared = or_refuse!(shared);
     loop {
-        or_refuse!(converge(cluster, tenant, &shared, &mut edit, operation).await?);
+        or_refuse!(converge(cluster, tenant, &shared, &mut edit, operation, has_departures).await?);
+
         // Whoever changed a shared record before this tenant's record named it could not know to
         // repair this tenant. So they are read again, now that it does.
         let mut naming = edit.record.clone();
@@ -147,16 +150,18 @@ pub(super) async fn converge_as_recorded(
     let (record, tenant) = or_refuse!(reader.load::<Tenant>(edit.record.clone()).await?);
     edit.record = record;
     let shared = or_refuse!(shared_records::read(reader, &tenant, edit.stored()).await?);
-    converge(cluster, &tenant, &shared, edit, Operation::Repair).await
+    converge(cluster, &tenant, &shared, edit, Operation::Repair, false).await
 }
 
 /// Works out the tenant's changes and makes them, with its record kept up to date in `edit`.
+/// `has_departures` says that some access is gone already, which the stored record would give back.
 async fn converge(
     cluster: &Cluster,
     tenant: &Tenant,
     shared: &SharedRecords,
     edit: &mut RecordEdit,
     operation: Operation<'_>,
+    has_departures: bool,
 ) -> Result<Outcome> {
     let store = &cluster.store;
     let record = &edit.record.clone();
@@ -166,7 +171,7 @@ async fn converge(
 
     let revocations = Box::pin(revoke::ahead_of_templates(store.fresh(), &input)).await?;
     let has_lost_members = !departed(&status.members, &tenant.members()).is_empty();
-    if !revocations.steps.is_empty() || has_lost_members {
+    if !revocations.steps.is_empty() || has_lost_members || has_departures {
         // The record goes first, or a repair from the old one would undo the revocation. But if it
         // cannot be written, access is taken away all the same.
         let saved = save(store, edit, operation).await;

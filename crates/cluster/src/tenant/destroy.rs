@@ -45,7 +45,7 @@ pub async fn destroy(cluster: &Cluster, prior: &Prior, document: &Value) -> Resu
             Box::pin(revoke::departures(store, &tenant.name, &Departures::of_destroy(prior))).await;
             Box::pin(inventory::recover(store, &tenant.name, status)).await?;
         }
-        status.members.extend(tenant.members());
+        status.members.extend(tenant.members_anywhere());
         let cluster_roles = render::cluster_access(&ClusterAccess::of(tenant, &status.namespaces));
         status.inventory.extend(cluster_roles.into_iter().map(|it| it.id));
         destroy_locked(store, edit, private_state).await

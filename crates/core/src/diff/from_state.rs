@@ -2,14 +2,16 @@
 //!
 //! They need no record, no other resource and no lock, so an apply makes them before anything else.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
-use super::revocation::{departed, from_leaving, trim};
+use super::former_members::{departed, without_a_role};
+use super::revocation::{from_leaving, trim};
 use super::{Action, ChangeSet, Reason, Stage, Step};
 use crate::keys;
 use crate::kinds::is_rendered;
-use crate::model::layout::Layout;
-use crate::model::{Member, Role, Subject, Tenant};
+use crate::model::layout::{Layout, Origin};
+use crate::model::{Environment, Member, Role, Subject, Tenant};
 use crate::object::Object;
 use crate::private_state::Prior;
 use crate::record::{HeldNamespace, HeldNamespaces};
@@ -18,13 +20,45 @@ use crate::resolve::Grantee;
 use crate::template::is_kept_in_sync;
 
 /// Who and what leaves a tenant between its prior state and its next configuration.
+#[derive(Default)]
 pub struct Departures {
+    /// All who were members anywhere.
     before: BTreeSet<Member>,
-    now: BTreeSet<Member>,
+    /// Those among them who have no role left.
+    left_the_tenant: BTreeSet<Subject>,
+    /// The change of members in each namespace that the tenant keeps.
+    by_namespace: BTreeMap<String, Arc<MemberChange>>,
+    /// That in any other namespace, which is most likely one that an owner has made.
+    unlisted: MemberChange,
+    /// That in cluster-wide bindings.
+    cluster_wide: MemberChange,
+    /// The namespaces that leave.
     namespaces: BTreeSet<String>,
     staying: HeldNamespaces,
     /// The namespace and the name of each RoleBinding of an operator that has to go.
     operators: BTreeSet<(String, String)>,
+}
+
+/// How the members change in one place.
+#[derive(Default)]
+struct MemberChange {
+    departed: BTreeSet<Subject>,
+    now: BTreeSet<Member>,
+}
+
+impl MemberChange {
+    fn new(before: &BTreeSet<Member>, now: BTreeSet<Member>) -> Self {
+        Self { departed: departed(before, &now), now }
+    }
+
+    /// A member whose role is only lowered keeps what the provider gives their new role, or any
+    /// member.
+    fn is_still_theirs(&self, binding: &Object, subject: &Subject) -> bool {
+        let is_for = |role| binding.id.name.starts_with(&binding_name(&Grantee::Members(role), ""));
+        let is_above = |role: Role| Role::ALL.iter().any(|&higher| higher < role && is_for(higher));
+        is_rendered(binding)
+            && self.now.iter().any(|it| it.subject == *subject && !is_above(it.role))
+    }
 }
 
 impl Departures {
@@ -35,9 +69,20 @@ impl Departures {
         let [old, new] = [&prior.tenant, next].map(|tenant| tenant.layout_with(&held));
         let dropped = old.0.keys().filter(|name| !new.0.contains_key(*name));
         let gone = &operator_grants(&prior.tenant, &old) - &operator_grants(next, &new);
+        let of_self_service = |tenant: &Tenant, layout: &Layout| {
+            let environment = layout.environment_of_self_service(&tenant.environment);
+            tenant.members_in(environment, &Origin::SelfService)
+        };
+        let [before, now] = [&prior.tenant, next].map(Tenant::members_anywhere);
         Self {
-            before: prior.tenant.members(),
-            now: next.members(),
+            left_the_tenant: without_a_role(&before, &now),
+            by_namespace: member_changes((&prior.tenant, &old), (next, &new)),
+            unlisted: MemberChange::new(
+                &of_self_service(&prior.tenant, &old),
+                of_self_service(next, &new),
+            ),
+            cluster_wide: MemberChange::new(&before, now),
+            before,
             namespaces: dropped
                 .filter(|_| !next.namespaces.purge_removed)
                 .map(ToString::to_string)
@@ -49,19 +94,20 @@ impl Departures {
 
     /// Those of a destroy, as far as they are members.
     pub fn of_destroy(prior: &Prior) -> Self {
+        let before = prior.tenant.members_anywhere();
         Self {
-            before: prior.tenant.members(),
-            now: BTreeSet::new(),
-            namespaces: BTreeSet::new(),
-            staying: HeldNamespaces::new(),
-            operators: BTreeSet::new(),
+            left_the_tenant: without_a_role(&before, &BTreeSet::new()),
+            before,
+            ..Self::default()
         }
     }
 
     pub fn is_empty(&self) -> bool {
         self.namespaces.is_empty()
             && self.operators.is_empty()
-            && departed(&self.before, &self.now).is_empty()
+            && self.left_the_tenant.is_empty()
+            && self.by_namespace.values().all(|change| change.departed.is_empty())
+            && self.unlisted.departed.is_empty()
     }
 
     /// The changes to the tenant's `bindings`, whoever has made them. It leaves those of templates
@@ -71,16 +117,18 @@ impl Departures {
         let (leaving, staying): (Vec<_>, Vec<_>) = bindings.into_iter().partition(|binding| {
             binding.id.namespace.as_ref().is_some_and(|name| self.namespaces.contains(name))
         });
-        let departed = departed(&self.before, &self.now);
+
         let in_staying = staying.iter().filter_map(|binding| {
             let place = (binding.id.namespace.clone().unwrap_or_default(), binding.id.name.clone());
             if binding.label(keys::OPERATOR).is_some() && is_rendered(binding) {
                 let is_gone = self.operators.contains(&place);
                 return is_gone.then(|| Action::Revoke(binding.clone()).because(Reason::Unwanted));
             }
+            let change = self.member_change(binding);
             trim(binding, |_, subject| {
-                departed.iter().any(|gone| gone.is_same_as(subject))
-                    && !self.is_still_theirs(binding, subject)
+                let mut departed = change.departed.union(&self.left_the_tenant);
+                departed.any(|gone| gone.is_same_as(subject))
+                    && !change.is_still_theirs(binding, subject)
             })
         });
         let in_leaving = from_leaving(&leaving, &self.before, &self.staying);
@@ -89,14 +137,33 @@ impl Departures {
         changes
     }
 
-    /// A member whose role is only lowered keeps what the provider gives their new role, or any
-    /// member.
-    fn is_still_theirs(&self, binding: &Object, subject: &Subject) -> bool {
-        let is_for = |role| binding.id.name.starts_with(&binding_name(&Grantee::Members(role), ""));
-        let is_above = |role: Role| Role::ALL.iter().any(|&higher| higher < role && is_for(higher));
-        is_rendered(binding)
-            && self.now.iter().any(|it| it.subject == *subject && !is_above(it.role))
+    fn member_change(&self, binding: &Object) -> &MemberChange {
+        let Some(namespace) = &binding.id.namespace else { return &self.cluster_wide };
+        self.by_namespace.get(namespace).map_or(&self.unlisted, Arc::as_ref)
     }
+}
+
+/// The change of members in each namespace that the `old` and the `new` tenant both have.
+fn member_changes(
+    (old, old_layout): (&Tenant, &Layout),
+    (new, new_layout): (&Tenant, &Layout),
+) -> BTreeMap<String, Arc<MemberChange>> {
+    // A tenant can have hundreds of namespaces and thousands of members, so this one is shared.
+    let by_default = Arc::new(MemberChange::new(&old.members(), new.members()));
+    let mut changes = BTreeMap::new();
+    for (name, origin) in &new_layout.0 {
+        let Some(old_origin) = old_layout.0.get(name) else { continue };
+        let was_in = old_layout.environment_of(&old.environment, name);
+        let is_in = new_layout.environment_of(&new.environment, name);
+        let change = if was_in.into_iter().chain(is_in).any(Environment::has_own_members) {
+            let before = old.members_in(was_in, old_origin);
+            Arc::new(MemberChange::new(&before, new.members_in(is_in, origin)))
+        } else {
+            by_default.clone()
+        };
+        changes.insert(name.to_string(), change);
+    }
+    changes
 }
 
 /// The namespace, the name and the account of each RoleBinding of the tenant's operators.

@@ -8,6 +8,7 @@
 //! | File | Decides |
 //! |---|---|
 //! | `revocation` | Who loses access, in the provider's bindings and in other people's |
+//! | `former_members` | Who has lost a role in which namespace |
 //! | `from_state` | The part of that which Terraform's state alone tells |
 //! | `templated_bindings` | Who loses access that a template has granted |
 //! | `foreign` | Which of other people's objects open the tenant |
@@ -23,6 +24,7 @@ pub mod destroy;
 pub mod emptiness;
 mod fixed_replicas;
 pub mod foreign;
+mod former_members;
 mod from_state;
 mod limits;
 pub mod namespace_deletion;
@@ -35,13 +37,15 @@ mod templated_bindings;
 use std::collections::BTreeSet;
 
 pub use self::change_set::{Action, Change, ChangeSet, Extent, Reason, Stage, Step};
+use self::former_members::FormerMembers;
+pub use self::former_members::departed;
 pub use self::from_state::Departures;
 use self::namespace_deletion::{DeletionPolicy, Removals};
 pub use self::observation::{
     Contents, Grants, Objects, Observation, ObservedTemplated, ObservedTemplates, RenderedTemplates,
 };
 use self::pruning::Pruning;
-pub use self::revocation::{departed, without_effect};
+pub use self::revocation::without_effect;
 use crate::compare::{Difference, differences};
 use crate::keys;
 use crate::kinds::is_rendered;
@@ -176,14 +180,13 @@ fn add_revocation(
     changes: &mut ChangeSet,
 ) {
     let Observation { ownership, objects, leaving_bindings, peer_namespaces, .. } = observed;
-    let mut all_members = &status.members | &tenant.members;
-    all_members.extend(ownership.noted_members(&tenant.name));
+    let former = FormerMembers::of(tenant, status, ownership);
     let kept = ownership.held_and_restored();
-    let (staying, last) = revocation::from_staying(tenant, desired, &all_members, live);
+    let (staying, last) = revocation::from_staying(tenant, desired, &former, live);
     let first = [
         templated_bindings::changes(tenant, objects, ownership, templates),
         foreign::changes(tenant, objects, ownership, peer_namespaces, &mut changes.warnings),
-        revocation::from_leaving(leaving_bindings, &all_members, &kept),
+        revocation::from_leaving(leaving_bindings, &former.all, &kept),
         staying,
     ];
     // A binding that is deleted need not lose its subjects too, and the deletions come first.

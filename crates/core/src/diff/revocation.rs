@@ -1,7 +1,7 @@
 //! Takes access away. Every [`ChangeSet`](super::ChangeSet) starts with this.
 //!
-//! An owner can bind roles to themselves. So whoever loses a role is also taken out of the
-//! RoleBindings that the provider did not make.
+//! An owner can bind roles to themselves. So whoever loses a role in a namespace is also taken
+//! out of the RoleBindings there that the provider did not make.
 //!
 //! Nothing may hold a revocation up. So nearly all of it is one step, in which a binding that cannot
 //! be changed keeps no other in place. And an apply does not wait for the whole diff:
@@ -16,6 +16,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
+use super::former_members::FormerMembers;
 use super::{Action, Change, LiveObjects, Reason};
 use crate::compare::differences;
 use crate::kinds::is_rendered;
@@ -25,16 +26,6 @@ use crate::rbac::parse_subject;
 use crate::record::HeldNamespaces;
 use crate::render::{Desired, binding_name};
 use crate::resolve::{Grantee, ResolvedTenant};
-
-/// Those who were members `before`, and `now` are none or have a lower role.
-pub fn departed(before: &BTreeSet<Member>, now: &BTreeSet<Member>) -> BTreeSet<Subject> {
-    // Members are ordered from the highest role down. In reverse, the highest is collected last,
-    // and so is the one that stays in the map.
-    let highest: BTreeMap<_, _> = now.iter().rev().map(|it| (&it.subject, it.role)).collect();
-    let has_lost =
-        |member: &&Member| highest.get(&member.subject).is_none_or(|role| *role > member.role);
-    before.iter().filter(has_lost).map(|it| it.subject.clone()).collect()
-}
 
 /// A binding without its subjects, or a NetworkPolicy without its rules.
 pub fn without_effect(object: &Object) -> Object {
@@ -69,23 +60,25 @@ pub(super) fn from_leaving(
     trimmed.chain(revoked).collect()
 }
 
-/// Cuts the `live` bindings down to the `desired` ones. `all_members` has all who may have had
-/// access. The second list of changes has to wait for the first.
+/// Cuts the `live` bindings down to the `desired` ones, and takes the `former` members out of other
+/// people's. The second list of changes has to wait for the first.
 pub(super) fn from_staying(
     tenant: &ResolvedTenant<'_>,
     desired: &Desired,
-    all_members: &BTreeSet<Member>,
+    former: &FormerMembers,
     live: &mut LiveObjects,
 ) -> (Vec<Change>, Vec<Change>) {
-    let departed = departed(all_members, &tenant.members);
-    let lowered: Vec<_> =
-        (live.unwanted(desired).filter(|object| object.id.kind == Kind::ROLE_BINDING))
-            .flat_map(|binding| members_losing(binding, &tenant.members))
-            .collect();
+    let lowered: Vec<_> = (live.unwanted(desired))
+        .filter_map(|object| {
+            Some((object, tenant.namespaces.get(object.id.namespace.as_deref()?)?))
+        })
+        .filter(|(object, _)| object.id.kind == Kind::ROLE_BINDING)
+        .flat_map(|(binding, settings)| members_losing(binding, &settings.boundary.members))
+        .collect();
     let must_go = |namespace: &str, subject: &Subject| {
         let lowered_here =
             lowered.iter().filter(|(name, _)| *name == namespace).map(|(_, member)| *member);
-        departed.iter().chain(lowered_here).any(|gone| gone.is_same_as(subject))
+        former.in_namespace(namespace).chain(lowered_here).any(|gone| gone.is_same_as(subject))
     };
 
     let wanted: BTreeMap<_, _> = desired.access.iter().map(|object| (&object.id, object)).collect();

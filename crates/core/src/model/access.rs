@@ -100,6 +100,20 @@ pub struct Member {
     pub subject: Subject,
 }
 
+impl Member {
+    /// Reads a member as it is displayed, such as `owner User jo`.
+    pub fn parse(text: &str) -> Option<Self> {
+        let (role, subject) = text.split_once(' ')?;
+        Some(Self { role: role.parse().ok()?, subject: Subject::parse(subject)? })
+    }
+}
+
+impl fmt::Display for Member {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.role, self.subject)
+    }
+}
+
 impl AccessControl {
     pub fn in_role(&self, role: Role) -> &Members {
         match role {

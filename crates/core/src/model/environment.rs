@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::metadata::Metadata;
-use super::{Guardrails, Network};
+use super::{Guardrails, Members, Network};
 use crate::guardrail::Enforcement;
 use crate::names::{EnvironmentName, NamespaceName, ObjectName};
 use crate::schema::{Decoder, Inline, Overrides, block};
@@ -20,6 +20,8 @@ block! {
         /// default they share the tenant's.
         quota: Option<ObjectName>,
         metadata: Inline<Metadata>,
+        /// Who has which role here. A role that is left out has the tenant's members.
+        access_control: EnvironmentAccess,
         guardrails: Overrides<Guardrails>,
         /// `deny`, `warn` or `audit`. The default is the tenant's.
         enforcement: Option<Enforcement>,
@@ -27,9 +29,25 @@ block! {
         /// tenant's.
         network: Network,
     }
+
+    /// The roles whose members are not the tenant's. An empty block gives a role to nobody.
+    pub struct EnvironmentAccess {
+        /// Replaces the tenant's `owners`.
+        owners: Option<Members>,
+        /// Replaces the tenant's `editors`.
+        editors: Option<Members>,
+        /// Replaces the tenant's `viewers`.
+        viewers: Option<Members>,
+    }
 }
 
 impl Environment {
+    /// Whether it replaces the members of any role.
+    pub fn has_own_members(&self) -> bool {
+        let EnvironmentAccess { owners, editors, viewers } = &self.access_control;
+        owners.is_some() || editors.is_some() || viewers.is_some()
+    }
+
     fn check(&self, decoder: &mut Decoder) {
         if self.namespaces.is_empty() {
             decoder.error_at("namespaces", "it has none; list some of the tenant's namespaces");

@@ -51,6 +51,17 @@ impl Tenant {
             .map_or_else(|| self.guardrails.0.clone(), |it| self.guardrails.with(&it.guardrails))
     }
 
+    /// Who has which role in `environment`, or in the namespaces that are in none.
+    pub fn access_in(&self, environment: Option<&Environment>) -> AccessControl {
+        let mut access = self.access_control.clone();
+        if let Some(own) = environment.map(|it| it.access_control.clone()) {
+            access.owners = own.owners.unwrap_or(access.owners);
+            access.editors = own.editors.unwrap_or(access.editors);
+            access.viewers = own.viewers.unwrap_or(access.viewers);
+        }
+        access
+    }
+
     /// Each environment that names a quota, with the address of that quota's record.
     pub fn environment_quotas(&self) -> impl Iterator<Item = (&EnvironmentName, ObjectId)> {
         self.environment

@@ -190,6 +190,12 @@ impl NamespaceOwnership {
         unrecorded::noted_members(tenant, self.live.values())
     }
 
+    /// The same, without the namespaces whose members an environment had set.
+    pub fn noted_own_members(&self, tenant: &str) -> BTreeSet<Member> {
+        let namespaces = self.live.values().filter(|it| it.annotation(keys::ROLES).is_none());
+        unrecorded::noted_members(tenant, namespaces)
+    }
+
     /// Refuses the namespaces that the integration config keeps from `tenant`.
     pub fn check_platform_rules(&self, tenant: &Tenant, config: &IntegrationConfig) -> Outcome {
         let reserved = self.held.keys().filter_map(|name| {

@@ -15,7 +15,9 @@ pub fn marked(namespace: &Object, status: &Status) -> Object {
     let mut released = namespace.clone().with_label(keys::RELEASED, "true");
     // The protection policy lets a service account there bind roles to whoever is on this list, so
     // the former members could be let back in.
-    released.remove(&["metadata", "annotations", keys::MEMBERS]);
+    for key in [keys::MEMBERS, keys::ROLES] {
+        released.remove(&["metadata", "annotations", key]);
+    }
     let templated: Vec<_> = status.inventory.iter().filter(|id| is_in(id, namespace)).collect();
     let is_recorded = status.namespaces.contains_key(namespace.id.name.as_str());
     if is_recorded && templated.is_empty() {

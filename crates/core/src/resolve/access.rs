@@ -5,7 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::NamespaceInLayout;
 use crate::guardrail::{Rule, RuleSource, Setting};
 use crate::model::layout::Origin;
-use crate::model::{Guardrails, IntegrationConfig, OperatorName, Role, Subject, Tenant};
+use crate::model::{
+    AccessControl, Guardrails, IntegrationConfig, OperatorName, Role, Subject, Tenant,
+};
 use crate::names::TenantName;
 use crate::object::Kind;
 use crate::record::HeldNamespaces;
@@ -30,7 +32,7 @@ pub enum Grantee {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ClusterAccess {
     pub tenant: TenantName,
-    /// Everyone whom the tenant lists. They may read the `classes`.
+    /// Everyone whom the tenant or an environment lists. They may read the `classes`.
     pub members: BTreeSet<Subject>,
     pub classes: Vec<ClassAccess>,
     pub self_service: Option<SelfServiceAccess>,
@@ -44,7 +46,7 @@ pub struct ClassAccess {
     pub names: Option<Vec<String>>,
 }
 
-/// The right of a tenant's owners to create namespaces.
+/// The right to create namespaces. It is for those who will be the owners in them.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SelfServiceAccess {
     pub owners: BTreeSet<Subject>,
@@ -54,16 +56,18 @@ pub struct SelfServiceAccess {
 
 impl ClusterAccess {
     pub fn of(tenant: &Tenant, held: &HeldNamespaces) -> Self {
-        let self_service = tenant.namespaces.self_service.as_ref().map(|_| SelfServiceAccess {
-            owners: tenant.access_control.owners.subjects().collect(),
-            has_room: tenant.self_service_slots_left(held) > 0,
+        let self_service = tenant.namespaces.self_service.as_ref().map(|_| {
+            let environment = tenant.layout().environment_of_self_service(&tenant.environment);
+            SelfServiceAccess {
+                owners: tenant.access_in(environment).owners.subjects().collect(),
+                has_room: tenant.self_service_slots_left(held) > 0,
+            }
         });
-        Self {
-            tenant: tenant.name.clone(),
-            members: tenant.access_control.members().map(|it| it.subject).collect(),
-            classes: classes(tenant),
-            self_service,
+        let mut members = BTreeSet::new();
+        for environment in tenant.environments_and_rest() {
+            members.extend(tenant.access_in(environment).members().map(|it| it.subject));
         }
+        Self { tenant: tenant.name.clone(), members, classes: classes(tenant), self_service }
     }
 }
 
@@ -85,16 +89,17 @@ fn classes(tenant: &Tenant) -> Vec<ClassAccess> {
     Guardrails::rules().into_iter().filter_map(access).collect()
 }
 
-/// The grants in the namespace `entry`, which has these `labels`.
+/// The grants in the namespace `entry`, which has these `labels`, and the members of `access`.
 pub fn grants(
     tenant: &Tenant,
+    access: &AccessControl,
     config: &IntegrationConfig,
     entry: NamespaceInLayout<'_>,
     labels: &BTreeMap<String, String>,
 ) -> Vec<Grant> {
     let mut grants = Vec::new();
     for &role in Role::ALL {
-        let subjects = subjects_in_role(tenant, entry.origin, role);
+        let subjects = subjects_in_role(tenant, access, entry.origin, role);
         if subjects.is_empty() {
             continue;
         }
@@ -117,8 +122,12 @@ pub fn grants(
 }
 
 /// In a sandbox, its user keeps their role, and the other members are viewers unless it is private.
-fn subjects_in_role(tenant: &Tenant, origin: &Origin, role: Role) -> BTreeSet<Subject> {
-    let access = &tenant.access_control;
+fn subjects_in_role(
+    tenant: &Tenant,
+    access: &AccessControl,
+    origin: &Origin,
+    role: Role,
+) -> BTreeSet<Subject> {
     let Origin::Sandbox { user, role: users_role } = origin else {
         return access.in_role(role).subjects().collect();
     };

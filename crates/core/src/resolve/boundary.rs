@@ -4,24 +4,38 @@ use std::collections::BTreeSet;
 
 use crate::boundary::{Allowance, Inside};
 use crate::model::layout::{Layout, Origin};
-use crate::model::{IntegrationConfig, Network, Tenant};
+use crate::model::{Environment, IntegrationConfig, Network, Tenant};
+use crate::names::{EnvironmentName, NamespaceName};
 
 pub fn inside(
     tenant: &Tenant,
+    environment: Option<&Environment>,
     config: &IntegrationConfig,
     network: &Network,
     layout: &Layout,
 ) -> Inside {
+    let has_same_members = |name: &&NamespaceName| {
+        source_of_members(layout.environment_of(&tenant.environment, name))
+            == source_of_members(environment)
+    };
+    let members_differ = tenant.environment.iter().any(Environment::has_own_members);
     let self_service = layout.0.iter().filter(|(_, origin)| **origin == Origin::SelfService);
     Inside {
         tenant: tenant.name.clone(),
-        members: tenant.members().into_iter().map(|it| it.subject).collect(),
+        has_own_members: source_of_members(environment).is_some(),
         namespaces: layout.names(false).cloned().collect(),
+        account_namespaces: members_differ
+            .then(|| layout.names(false).filter(has_same_members).cloned().collect()),
         self_service: self_service.map(|(name, _)| name.clone()).collect(),
         admitted_tenants: network.allow_tenants.clone(),
         privileged: config.privileged.clone(),
         denied: config.namespace_access_policy.deny.clone(),
     }
+}
+
+/// The environment that says who the members in `environment` are, or `None` if the tenant does.
+fn source_of_members(environment: Option<&Environment>) -> Option<&EnvironmentName> {
+    environment.filter(|it| it.has_own_members()).map(|it| &it.name)
 }
 
 /// Members may open whatever the provider's own isolation leaves open, and what `protection` says.

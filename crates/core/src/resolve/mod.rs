@@ -35,7 +35,10 @@ use crate::record::HeldNamespaces;
 #[derive(Clone, Debug)]
 pub struct ResolvedTenant<'a> {
     pub name: TenantName,
+    /// The tenant's own members, which hold wherever no environment replaces them.
     pub members: BTreeSet<Member>,
+    /// Those, and the members of its environments.
+    pub members_anywhere: BTreeSet<Member>,
     /// The namespaces that it lists, its sandboxes, and those that its owners have made.
     pub namespaces: BTreeMap<NamespaceName, NamespaceSettings<'a>>,
     pub cluster_access: ClusterAccess,
@@ -118,11 +121,13 @@ pub fn resolve<'a>(
     let config = &shared.config;
     let layout = tenant.layout_with(held);
     let budgets = Budgets::new(tenant, shared, &layout);
+    let members = Arc::new(tenant.members());
     let mut namespaces = BTreeMap::new();
     for environment in tenant.environments_and_rest() {
+        let access = tenant.access_in(environment);
         let network = network::merged(tenant, environment, config);
         let rules = Arc::new(Rules::of(tenant, environment, config));
-        let inside = Arc::new(boundary::inside(tenant, config, &network, &layout));
+        let inside = Arc::new(boundary::inside(tenant, environment, config, &network, &layout));
         for entry in NamespaceInLayout::each(tenant, &layout).filter(|it| it.is_in(environment)) {
             let metadata = metadata::resolve(tenant, config, held, &rules, entry);
             let is_data = entry.is_among(&tenant.namespaces.data);
@@ -130,13 +135,18 @@ pub fn resolve<'a>(
             let settings = NamespaceSettings {
                 name: entry.name.clone(),
                 origin: entry.origin.clone(),
-                grants: access::grants(tenant, config, entry, &metadata.labels),
+                grants: access::grants(tenant, &access, config, entry, &metadata.labels),
                 budget: budget.clone(),
                 hard,
                 rules: rules.clone(),
                 isolation: network::isolation(&tenant.name, &network, is_data),
                 boundary: Boundary {
                     inside: inside.clone(),
+                    members: if inside.has_own_members {
+                        Arc::new(tenant.members_in(environment, entry.origin))
+                    } else {
+                        members.clone()
+                    },
                     namespace: entry.name.clone(),
                     allowances: boundary::allowances(config, &network, is_data),
                     is_data,
@@ -149,7 +159,8 @@ pub fn resolve<'a>(
     }
     ResolvedTenant {
         name: tenant.name.clone(),
-        members: tenant.members(),
+        members: Arc::unwrap_or_clone(members),
+        members_anywhere: tenant.members_anywhere(),
         namespaces,
         cluster_access: ClusterAccess::of(tenant, held),
         deletion: DeletionSettings {

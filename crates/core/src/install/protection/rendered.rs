@@ -28,6 +28,14 @@ pub fn policy() -> [Object; 2] {
         ),
     );
 
+    program.define(
+        "accounts",
+        format!(
+            "'{}' in variables.marks ? {} + [string(request.namespace)] : variables.own",
+            keys::ACCOUNT_NAMESPACES,
+            list(keys::ACCOUNT_NAMESPACES, ",")
+        ),
+    );
     program.define("members", list(keys::MEMBERS, r"\n"));
     program.define(
         "outsiders",
@@ -37,9 +45,9 @@ pub fn policy() -> [Object; 2] {
         "variables.name.startsWith('tenancy-') ? [] : object.?subjects.orValue([]).filter(s, \
          !(oldObject != null && s in oldObject.?subjects.orValue([])) && \
          !(s.kind == 'ServiceAccount' ? \
-           s.?namespace.orValue(request.namespace) in variables.own || \
+           s.?namespace.orValue(request.namespace) in variables.accounts || \
              'ServiceAccount ' + s.namespace + '/' + s.name in variables.members : \
-           s.kind + ' ' + s.name in variables.members || variables.own.exists(n, n != '' && \
+           s.kind + ' ' + s.name in variables.members || variables.accounts.exists(n, n != '' && \
              (s.kind == 'Group' ? s.name == 'system:serviceaccounts:' + n : \
               s.name.startsWith('system:serviceaccount:' + n + ':')))))",
     );
@@ -50,7 +58,13 @@ pub fn policy() -> [Object; 2] {
             may(Allowance::Outsiders)
         ),
         &format!(
-            "string(variables.outsiders[0].kind) + ' ' + string(variables.outsiders[0].name) + {}",
+            "string(variables.outsiders[0].kind) + ' ' + string(variables.outsiders[0].name) + \
+             ('{}' in variables.marks ? {} : {})",
+            keys::ACCOUNT_NAMESPACES,
+            literal(
+                " is outside this environment; roles can be bound to the members that it has, \
+                 and to service accounts of the namespaces that have the same members"
+            ),
             literal(
                 " is outside the tenant; roles can be bound to its listed members, \
                  and to service accounts of its namespaces"

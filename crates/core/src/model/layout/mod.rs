@@ -73,9 +73,29 @@ impl Tenant {
         Layout::new(&self.name, &self.access_control, &self.namespaces, &mut Decoder::default())
     }
 
-    /// Everyone who is listed, and the known users of the listed groups.
+    /// Everyone whom the tenant itself lists, and the known users of the listed groups.
     pub fn members(&self) -> BTreeSet<Member> {
         members(&self.access_control, &self.namespaces.sandboxes)
+    }
+
+    /// The same for a namespace of this `origin` in `environment`. The user of a sandbox keeps their
+    /// role in it, whoever the environment lists.
+    pub fn members_in(
+        &self,
+        environment: Option<&Environment>,
+        origin: &Origin,
+    ) -> BTreeSet<Member> {
+        let mut members = members(&self.access_in(environment), &self.namespaces.sandboxes);
+        if let Origin::Sandbox { user, role } = origin {
+            members.insert(Member { role: *role, subject: Subject::User(user.clone()) });
+        }
+        members
+    }
+
+    /// The members of the tenant itself and of all its environments.
+    pub fn members_anywhere(&self) -> BTreeSet<Member> {
+        let of_each = |it| members(&self.access_in(it), &self.namespaces.sandboxes);
+        self.environments_and_rest().flat_map(of_each).collect()
     }
 }
 

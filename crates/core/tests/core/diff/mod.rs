@@ -1,6 +1,7 @@
 //! What the diff decides, with one file for each of its own.
 
 mod destroy;
+mod environments;
 mod foreign;
 mod limits;
 mod namespace_deletion;
