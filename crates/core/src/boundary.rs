@@ -10,8 +10,8 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::model::{Identities, Member, Privileged, Selector, Subject};
-use crate::names::{NamespaceName, TenantName};
+use crate::model::{AllowFrom, Identities, Member, Privileged, Selector, Subject};
+use crate::names::{EnvironmentName, NamespaceName, TenantName};
 use crate::object::{elements, entries};
 use crate::rbac::parse_subject;
 use crate::schema::{Declared, Decoder, choice};
@@ -48,6 +48,7 @@ pub struct Boundary {
     pub(crate) members: Arc<BTreeSet<Member>>,
     pub(crate) namespace: NamespaceName,
     pub(crate) allowances: BTreeSet<Allowance>,
+
     pub(crate) is_data: bool,
 }
 
@@ -66,15 +67,28 @@ pub(crate) struct Inside {
     pub self_service: BTreeSet<NamespaceName>,
     /// The other tenants whose pods may connect.
     pub admitted_tenants: BTreeSet<TenantName>,
+    /// The part of the tenant that members may admit traffic from, unless that is all of it.
+    pub sources: Option<Sources>,
     pub privileged: Privileged,
     pub denied: Identities,
 }
 
-/// Whom an ingress rule of a NetworkPolicy admits beyond the tenant.
+/// A part of a tenant that `network.allow_from` confines a namespace's traffic to.
+#[derive(Clone, Debug)]
+pub(crate) enum Sources {
+    /// Its environment, or the namespaces of none. `namespaces` leaves out the sandboxes.
+    Environment {
+        name: Option<EnvironmentName>,
+        namespaces: BTreeSet<NamespaceName>,
+    },
+    Itself,
+}
+
+/// Whom an ingress rule of a NetworkPolicy may admit beyond what isolation does.
 #[derive(Clone, Debug)]
 pub enum Opening {
     Everyone,
-    /// The namespaces that this picks, which may or may not be another tenant's.
+    /// The namespaces that this picks, which isolation may or may not keep out.
     Namespaces(Selector),
 }
 
@@ -85,6 +99,9 @@ impl Boundary {
         let mut inside = Inside::clone(&self.inside);
         inside.namespaces = &inside.namespaces - &inside.self_service;
         inside.account_namespaces = inside.account_namespaces.map(|it| &it - &inside.self_service);
+        if let Some(Sources::Environment { namespaces, .. }) = &mut inside.sources {
+            namespaces.retain(|name| !inside.self_service.contains(name));
+        }
         Self { inside: Arc::new(inside), ..self.clone() }
     }
 
@@ -107,6 +124,14 @@ impl Boundary {
             (keys::DENIED_USERS, words::join(denied.user_matchers(), "\n")),
             (keys::DENIED_GROUPS, words::join(&denied.groups, "\n")),
         ];
+        let sources = match &self.inside.sources {
+            Some(Sources::Environment { namespaces, .. }) => vec![
+                (keys::ALLOW_FROM, AllowFrom::Environment.to_string()),
+                (keys::INGRESS_NAMESPACES, words::join(namespaces, ",")),
+            ],
+            Some(Sources::Itself) => vec![(keys::ALLOW_FROM, AllowFrom::Namespace.to_string())],
+            None => Vec::new(),
+        };
         // These mean something even when they are empty.
         let of_environments = [
             self.inside.has_own_members.then(|| (keys::ROLES, words::join(&*self.members, "\n"))),
@@ -114,6 +139,7 @@ impl Boundary {
         ];
         annotations
             .into_iter()
+            .chain(sources)
             .filter(|(_, value)| !value.is_empty())
             .chain(of_environments.into_iter().flatten())
             .map(|(key, value)| (key.to_owned(), value))
@@ -139,7 +165,7 @@ impl Boundary {
         subjects.filter(|subject| !is_inside(subject)).collect()
     }
 
-    /// What a NetworkPolicy admits that could be another tenant.
+    /// What a NetworkPolicy admits that isolation may be meant to keep out.
     pub fn openings(&self, policy: &Value) -> Vec<Opening> {
         if self.allows(Allowance::AnyIngress) {
             return Vec::new();
@@ -149,7 +175,7 @@ impl Boundary {
                 peer["ipBlock"]["cidr"].as_str()?.ends_with("/0").then_some(Opening::Everyone)
             }
             selector if entries(selector).next().is_none() => Some(Opening::Everyone),
-            selector if self.selects_own_tenant(selector) => None,
+            selector if self.inside.sources.is_none() && self.selects_own_tenant(selector) => None,
             selector => {
                 Some(read_selector(selector).map_or(Opening::Everyone, Opening::Namespaces))
             }
@@ -174,24 +200,35 @@ impl Boundary {
     /// The peers of a NetworkPolicy that are outside the tenant, where isolation holds. A rule
     /// without peers admits everyone, and stands for them in the result.
     pub fn open_peers<'p>(&self, policy: &'p Value) -> Vec<&'p Value> {
-        let is_inside = |peer: &Value| {
+        let is_inside = |peer: &Value, sources: Option<&Sources>| {
             let selector = &peer["namespaceSelector"];
-            let name = selector["matchLabels"][keys::NAMESPACE_NAME].as_str();
-            peer["ipBlock"].is_null()
-                && (selector.is_null()
-                    || self.selects_own_tenant(selector)
-                    || name.is_some_and(|name| self.inside.namespaces.contains(name)))
+            let is_named = |names: &BTreeSet<NamespaceName>| {
+                let name = selector["matchLabels"][keys::NAMESPACE_NAME].as_str();
+                name.is_some_and(|name| names.contains(name))
+            };
+            let picks_only_those = match sources {
+                None => self.selects_own_tenant(selector) || is_named(&self.inside.namespaces),
+                Some(Sources::Environment { name, namespaces }) => {
+                    let label = &selector["matchLabels"][keys::ENVIRONMENT];
+                    let is_same = name.as_ref().is_some_and(|name| *label == **name);
+                    (is_same && self.selects_own_tenant(selector)) || is_named(namespaces)
+                }
+                Some(Sources::Itself) => is_named(&[self.namespace.clone()].into()),
+            };
+            peer["ipBlock"].is_null() && (selector.is_null() || picks_only_those)
         };
-        let directions =
-            [("ingress", "from", Allowance::AnyIngress), ("egress", "to", Allowance::AnyEgress)];
+        let directions = [
+            ("ingress", "from", self.inside.sources.as_ref(), Allowance::AnyIngress),
+            ("egress", "to", None, Allowance::AnyEgress),
+        ];
         let mut open = Vec::new();
-        for (rules, peers, _) in
+        for (rules, peers, sources, _) in
             directions.iter().filter(|(.., allowance)| !self.allows(*allowance))
         {
             for rule in elements(&policy["spec"][rules]) {
                 match elements(&rule[peers]) {
                     [] => open.push(rule),
-                    peers => open.extend(peers.iter().filter(|peer| !is_inside(peer))),
+                    peers => open.extend(peers.iter().filter(|peer| !is_inside(peer, *sources))),
                 }
             }
         }
@@ -227,6 +264,20 @@ impl Boundary {
     /// Whether isolation is meant to keep the pods of `tenant` out.
     pub fn keeps_out(&self, tenant: &str) -> bool {
         tenant != self.inside.tenant.as_str() && !self.inside.admitted_tenants.contains(tenant)
+    }
+
+    /// Whether isolation is meant to keep out the pods of the tenant's own `namespace`, which is in
+    /// `environment`.
+    pub fn keeps_out_own(
+        &self,
+        namespace: &NamespaceName,
+        environment: Option<&EnvironmentName>,
+    ) -> bool {
+        match &self.inside.sources {
+            Some(Sources::Environment { name, .. }) => name.as_ref() != environment,
+            Some(Sources::Itself) => *namespace != self.namespace,
+            None => false,
+        }
     }
 
     fn selects_own_tenant(&self, selector: &Value) -> bool {

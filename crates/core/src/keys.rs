@@ -61,6 +61,10 @@ pub const ALLOWANCES: &str = "tenancy.tf/allowances";
 /// `tenant:search,cidr:10.0.0.0/8`. Members may name them in their own NetworkPolicies.
 pub const INGRESS_PEERS: &str = "tenancy.tf/ingress-peers";
 pub const EGRESS_PEERS: &str = "tenancy.tf/egress-peers";
+/// Annotation: `environment` or `namespace`, if members may admit no more of their tenant than that.
+pub const ALLOW_FROM: &str = "tenancy.tf/allow-from";
+/// Annotation: with [`ALLOW_FROM`], the namespaces of the tenant that members may admit by name.
+pub const INGRESS_NAMESPACES: &str = "tenancy.tf/ingress-namespaces";
 /// Annotations: who passes the protection policy, one name or expression to a line.
 pub const PRIVILEGED_USERS: &str = "tenancy.tf/privileged-users";
 pub const PRIVILEGED_GROUPS: &str = "tenancy.tf/privileged-groups";

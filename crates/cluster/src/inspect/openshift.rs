@@ -1,6 +1,7 @@
 //! Warns of what OpenShift does not hold a tenant to.
 
 use tenancy_core::guardrail::Target;
+use tenancy_core::model::AllowFrom;
 use tenancy_core::object::{Kind, Object, elements};
 use tenancy_core::resolve::ResolvedTenant;
 
@@ -13,7 +14,9 @@ pub async fn warn_of_gaps(store: &Store, tenant: &ResolvedTenant<'_>) -> Result<
     let reader = store.reader(Mode::Refresh);
     let mut namespaces = tenant.namespaces.values();
     let admits_all_others = (namespaces.clone().filter_map(|it| it.isolation.ingress.as_ref()))
-        .any(|peers| peers.platform_namespaces.is_none());
+        .any(|peers| {
+            peers.platform_namespaces.is_none() && peers.own_namespaces != AllowFrom::Nothing
+        });
     if admits_all_others {
         let binding = reader.get(&Kind::CLUSTER_ROLE_BINDING.named("self-provisioners")).await?;
         if binding.as_ref().is_some_and(is_for_everyone) {

@@ -9,9 +9,10 @@ use super::{Action, Change, Objects, Reason, is_from_template};
 use crate::boundary::{Boundary, Opening};
 use crate::kinds::is_rendered;
 use crate::model::{ForeignObjects, Selector, Subject};
+use crate::names::NamespaceName;
 use crate::object::{Kind, Object};
 use crate::ownership::NamespaceOwnership;
-use crate::resolve::ResolvedTenant;
+use crate::resolve::{NamespaceSettings, ResolvedTenant};
 use crate::warning::Warning;
 use crate::{keys, words};
 
@@ -21,6 +22,8 @@ pub enum Exposure {
     Outsiders(Vec<Subject>),
     Tenant(String),
     EveryTenant,
+    /// One of the tenant's own, which `network.allow_from` keeps out.
+    Namespace(NamespaceName),
     DataEgress,
 }
 
@@ -30,6 +33,7 @@ impl fmt::Display for Exposure {
             Self::Outsiders(subjects) => write!(f, "lets in {}", words::list(subjects)),
             Self::Tenant(name) => write!(f, "lets in tenant {name}"),
             Self::EveryTenant => f.write_str("lets in every tenant"),
+            Self::Namespace(name) => write!(f, "lets in {name}, which `allow_from` keeps out"),
             Self::DataEgress => f.write_str("lets a data namespace connect beyond the tenant"),
         }
     }
@@ -60,7 +64,9 @@ pub(super) fn changes(
     warnings: &mut Vec<Warning>,
 ) -> Vec<Change> {
     let found = candidates(tenant, objects, ownership).filter_map(|(object, boundary)| {
-        Some((object, exposure(object, boundary, peer_namespaces)?))
+        let exposure = exposure(object, boundary, peer_namespaces)
+            .or_else(|| admitted_own_namespace(object, boundary, tenant, ownership));
+        Some((object, exposure?))
     });
     if tenant.foreign_objects == ForeignObjects::Remove {
         return found
@@ -114,4 +120,26 @@ fn exposure(object: &Object, boundary: &Boundary, peer_namespaces: &[Object]) ->
     };
     let ingress = boundary.openings(body).into_iter().find_map(admits_another_tenant);
     ingress.or_else(|| boundary.lets_data_out(body).then_some(Exposure::DataEgress))
+}
+
+/// A namespace of `tenant` itself that `policy` admits, and that its `boundary` keeps out.
+fn admitted_own_namespace(
+    policy: &Object,
+    boundary: &Boundary,
+    tenant: &ResolvedTenant<'_>,
+    ownership: &NamespaceOwnership,
+) -> Option<Exposure> {
+    let openings = boundary.openings(policy.body());
+    let is_admitted = |settings: &&NamespaceSettings<'_>| {
+        // These are the labels that it will have, because this very apply may change them.
+        let mut labels = ownership.live(&settings.name).map(Object::labels).unwrap_or_default();
+        labels.remove(keys::ENVIRONMENT);
+        labels.extend(settings.metadata.labels.clone());
+        openings
+            .iter()
+            .any(|it| matches!(it, Opening::Namespaces(selector) if selector.matches(&labels)))
+    };
+    let mut kept_out = (tenant.namespaces.values())
+        .filter(|it| !openings.is_empty() && boundary.keeps_out_own(&it.name, it.environment));
+    kept_out.find(is_admitted).map(|settings| Exposure::Namespace(settings.name.clone()))
 }

@@ -34,7 +34,7 @@ pub use self::instance::{Arguments, TemplateBlock, TemplateInstance};
 pub use self::limit::{Limit, LimitType};
 pub use self::metadata::{NamespaceMetadata, SpecificMetadata, TenantMetadata};
 pub use self::namespaces::{Namespaces, Sandboxes};
-pub use self::network::Network;
+pub use self::network::{AllowFrom, Network};
 pub use self::operator::{Operator, OperatorName};
 pub use self::privilege::{Identities, Privileged};
 pub use self::quota::{Quota, QuotaScope};

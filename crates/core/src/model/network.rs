@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::NetworkGuardrails;
 use crate::names::{Cidr, NamespaceName, TenantName};
-use crate::schema::{Decoder, Inline, block};
+use crate::schema::{Decoder, Inline, block, choice};
 
 block! {
     /// Network isolation.
@@ -12,6 +12,10 @@ block! {
         /// Admit traffic only from the tenant's own namespaces, the platform's, and what is listed
         /// here. The default is `true`.
         isolation: Option<bool>,
+        /// Which of the tenant's own namespaces may connect: `tenant` (all, the default),
+        /// `environment`, `namespace`, or `nothing`, which also leaves out the platform's and lets
+        /// members admit traffic pod by pod. It turns `isolation` on.
+        allow_from since 2: Option<AllowFrom>,
         /// The namespaces that count as the platform's. If this is set nowhere, all namespaces
         /// outside tenants do.
         platform_namespaces: Option<BTreeSet<NamespaceName>>,
@@ -36,12 +40,23 @@ block! {
     }
 }
 
+choice! {
+    /// Which of a tenant's own namespaces may connect to one of them.
+    pub enum AllowFrom {
+        Tenant = "tenant",
+        Environment = "environment",
+        Namespace = "namespace",
+        Nothing = "nothing",
+    }
+}
+
 impl Network {
     /// A tenant's settings on top of the platform's, or an environment's on top of those. The
     /// guardrails are not merged here, because those of every level apply.
     pub fn merged_over(&self, platform: &Self) -> Self {
         Self {
-            isolation: self.isolation.or(platform.isolation),
+            isolation: self.isolation.or(self.allow_from.map(|_| true)).or(platform.isolation),
+            allow_from: self.allow_from.or(platform.allow_from),
             platform_namespaces: match (&self.platform_namespaces, &platform.platform_namespaces) {
                 (Some(of_tenant), Some(of_platform)) => Some(of_tenant | of_platform),
                 (of_tenant, of_platform) => of_tenant.clone().or_else(|| of_platform.clone()),
@@ -58,6 +73,12 @@ impl Network {
     }
 
     fn check(&self, decoder: &mut Decoder) {
+        if self.allow_from.is_some() && self.isolation == Some(false) {
+            decoder.error_at(
+                "allow_from",
+                "`isolation = false` admits everyone; remove one of the two",
+            );
+        }
         if let Some(everywhere) = self.data_egress_cidrs.iter().find(|cidr| cidr.ends_with("/0")) {
             decoder.error_at(
                 "data_egress_cidrs",

@@ -10,7 +10,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelecto
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
 use crate::keys;
-use crate::names::{Cidr, NamespaceName, TenantName};
+use crate::model::AllowFrom;
+use crate::names::{Cidr, EnvironmentName, NamespaceName, TenantName};
 use crate::object::{Kind, Object};
 use crate::resolve::{Isolation, NamespaceSettings, Peers};
 
@@ -18,15 +19,15 @@ const NAME: &str = "tenancy-isolation";
 
 pub fn policy(settings: &NamespaceSettings<'_>) -> Option<Object> {
     let Isolation { ingress, egress, dns_cidrs } = &settings.isolation;
-    let ingress = ingress
-        .as_ref()
-        .map(|from| vec![NetworkPolicyIngressRule { from: Some(peers(from)), ports: None }]);
+    let types = [ingress.as_ref().map(|_| "Ingress"), egress.as_ref().map(|_| "Egress")];
+    // With nobody to admit there is no rule, because a rule without peers admits everyone.
+    let from = ingress.as_ref().map(|from| peers(from, settings)).filter(|from| !from.is_empty());
+    let ingress = from.map(|from| vec![NetworkPolicyIngressRule { from: Some(from), ports: None }]);
     let egress = egress.as_ref().map(|to| {
-        let to_peers = NetworkPolicyEgressRule { to: Some(peers(to)), ports: None };
+        let to_peers = NetworkPolicyEgressRule { to: Some(peers(to, settings)), ports: None };
         [to_peers, dns_pods()].into_iter().chain(dns_servers(dns_cidrs)).collect()
     });
 
-    let types = [ingress.as_ref().map(|_| "Ingress"), egress.as_ref().map(|_| "Egress")];
     let types: Vec<_> = types.into_iter().flatten().map(String::from).collect();
     if types.is_empty() {
         return None;
@@ -52,23 +53,48 @@ pub fn annotations(settings: &NamespaceSettings<'_>) -> impl Iterator<Item = (St
         .filter(|(_, listed)| !listed.is_empty())
 }
 
-fn peers(peers: &Peers) -> Vec<NetworkPolicyPeer> {
-    let tenants = peers.tenants.iter().map(of_tenant);
-    tenants.chain(platform(peers)).chain(peers.cidrs.iter().map(ip_block)).collect()
+fn peers(peers: &Peers, settings: &NamespaceSettings<'_>) -> Vec<NetworkPolicyPeer> {
+    let own = match peers.own_namespaces {
+        AllowFrom::Tenant => Some(namespaces(of_tenant(&peers.own_tenant))),
+        AllowFrom::Environment => {
+            Some(namespaces(of_environment(&peers.own_tenant, settings.environment)))
+        }
+        AllowFrom::Namespace => Some(NetworkPolicyPeer {
+            pod_selector: Some(LabelSelector::default()),
+            ..NetworkPolicyPeer::default()
+        }),
+        AllowFrom::Nothing => None,
+    };
+    let others = peers.other_tenants.iter().map(of_tenant).map(namespaces);
+    let platform = platform(peers).filter(|_| peers.own_namespaces != AllowFrom::Nothing);
+    own.into_iter().chain(others).chain(platform).chain(peers.cidrs.iter().map(ip_block)).collect()
 }
 
-fn of_tenant(tenant: &TenantName) -> NetworkPolicyPeer {
+fn of_tenant(tenant: &TenantName) -> LabelSelector {
     let match_labels = Some([(keys::TENANT.to_owned(), tenant.to_string())].into());
-    namespaces(LabelSelector { match_labels, match_expressions: None })
+    LabelSelector { match_labels, match_expressions: None }
+}
+
+/// The namespaces of `tenant` that are in `environment`, or those that are in none.
+fn of_environment(tenant: &TenantName, environment: Option<&EnvironmentName>) -> LabelSelector {
+    let mut selector = of_tenant(tenant);
+    match environment {
+        Some(name) => {
+            let labels = selector.match_labels.get_or_insert_default();
+            labels.insert(keys::ENVIRONMENT.to_owned(), name.to_string());
+        }
+        None => selector.match_expressions = Some(vec![without(keys::ENVIRONMENT)]),
+    }
+    selector
+}
+
+fn without(label: &str) -> LabelSelectorRequirement {
+    LabelSelectorRequirement { key: label.into(), operator: "DoesNotExist".into(), values: None }
 }
 
 /// The namespaces of no tenant, or the listed ones among them, `except` some.
 fn platform(Peers { platform_namespaces, except, .. }: &Peers) -> Option<NetworkPolicyPeer> {
-    let mut conditions = vec![LabelSelectorRequirement {
-        key: keys::TENANT.into(),
-        operator: "DoesNotExist".into(),
-        values: None,
-    }];
+    let mut conditions = vec![without(keys::TENANT)];
     match platform_namespaces {
         Some(listed) if listed.is_empty() => return None,
         Some(listed) => conditions.push(named(listed.iter().map(NamespaceName::as_str))),

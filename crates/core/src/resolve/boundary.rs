@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use crate::boundary::{Allowance, Inside};
+use crate::boundary::{Allowance, Inside, Sources};
 use crate::model::layout::{Layout, Origin};
-use crate::model::{Environment, IntegrationConfig, Network, Tenant};
+use crate::model::{AllowFrom, Environment, IntegrationConfig, Network, Tenant};
 use crate::names::{EnvironmentName, NamespaceName};
 
 pub fn inside(
@@ -28,8 +28,30 @@ pub fn inside(
             .then(|| layout.names(false).filter(has_same_members).cloned().collect()),
         self_service: self_service.map(|(name, _)| name.clone()).collect(),
         admitted_tenants: network.allow_tenants.clone(),
+        sources: sources(tenant, environment, network, layout),
         privileged: config.privileged.clone(),
         denied: config.namespace_access_policy.deny.clone(),
+    }
+}
+
+/// With `nothing`, it is for members to say pod by pod which of their namespaces may connect.
+fn sources(
+    tenant: &Tenant,
+    environment: Option<&Environment>,
+    network: &Network,
+    layout: &Layout,
+) -> Option<Sources> {
+    let name = environment.map(|it| &it.name);
+    let is_in_it = |namespace: &&NamespaceName| {
+        layout.environment_of(&tenant.environment, namespace).map(|it| &it.name) == name
+    };
+    match network.allow_from.filter(|_| network.isolates())? {
+        AllowFrom::Environment => Some(Sources::Environment {
+            name: name.cloned(),
+            namespaces: layout.names(false).filter(is_in_it).cloned().collect(),
+        }),
+        AllowFrom::Namespace => Some(Sources::Itself),
+        AllowFrom::Tenant | AllowFrom::Nothing => None,
     }
 }
 

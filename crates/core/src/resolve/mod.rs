@@ -28,7 +28,7 @@ use crate::model::{
     Amounts, Environment, ForeignObjects, IgnoredObject, IntegrationConfig, Member,
     NamespaceMetadata, TemplatePermissions, Tenant,
 };
-use crate::names::{NamespaceName, TenantName};
+use crate::names::{EnvironmentName, NamespaceName, TenantName};
 use crate::record::HeldNamespaces;
 
 /// A tenant, with all that it takes from other records.
@@ -54,6 +54,7 @@ pub struct ResolvedTenant<'a> {
 pub struct NamespaceSettings<'a> {
     pub name: NamespaceName,
     pub origin: Origin,
+    pub environment: Option<&'a EnvironmentName>,
     /// Its labels, which are what selectors see, and the annotations of the configuration.
     pub metadata: NamespaceMetadata,
     pub grants: Vec<Grant>,
@@ -135,6 +136,7 @@ pub fn resolve<'a>(
             let settings = NamespaceSettings {
                 name: entry.name.clone(),
                 origin: entry.origin.clone(),
+                environment: environment.map(|it| &it.name),
                 grants: access::grants(tenant, &access, config, entry, &metadata.labels),
                 budget: budget.clone(),
                 hard,

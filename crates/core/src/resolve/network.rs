@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::boundary::CONTROL_PLANE;
-use crate::model::{Environment, IntegrationConfig, Network, Tenant};
+use crate::model::{AllowFrom, Environment, IntegrationConfig, Network, Tenant};
 use crate::names::{Cidr, NamespaceName, TenantName};
 use crate::words;
 
@@ -20,8 +20,10 @@ pub struct Isolation {
 /// The other ends that are allowed in one direction.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Peers {
-    /// The namespace's own tenant first.
-    pub tenants: Vec<TenantName>,
+    pub own_tenant: TenantName,
+    /// Which namespaces of that tenant. `Nothing` leaves out the platform's too.
+    pub own_namespaces: AllowFrom,
+    pub other_tenants: Vec<TenantName>,
     /// Those namespaces of no tenant that are allowed. `None` stands for all of them.
     pub platform_namespaces: Option<BTreeSet<NamespaceName>>,
     /// Namespaces that are left out of those.
@@ -33,7 +35,7 @@ impl Peers {
     /// Those that are listed by name or address, as the protection policy reads them. It leaves out
     /// the namespace's own tenant.
     pub fn listed(&self) -> String {
-        let tenants = self.tenants.iter().skip(1).map(|name| format!("tenant:{name}"));
+        let tenants = self.other_tenants.iter().map(|name| format!("tenant:{name}"));
         let namespaces =
             self.platform_namespaces.iter().flatten().map(|name| format!("namespace:{name}"));
         let cidrs = self.cidrs.iter().map(|cidr| format!("cidr:{cidr}"));
@@ -59,7 +61,9 @@ pub fn isolation(tenant: &TenantName, network: &Network, is_data: bool) -> Isola
     let peers = |others: &BTreeSet<TenantName>, cidrs: &BTreeSet<Cidr>, except| {
         let others = others.iter().filter(|other| *other != tenant);
         Peers {
-            tenants: [tenant].into_iter().chain(others).cloned().collect(),
+            own_tenant: tenant.clone(),
+            own_namespaces: AllowFrom::Tenant,
+            other_tenants: others.cloned().collect(),
             platform_namespaces: network.platform_namespaces.clone(),
             except,
             cidrs: cidrs.clone(),
@@ -72,7 +76,9 @@ pub fn isolation(tenant: &TenantName, network: &Network, is_data: bool) -> Isola
             .restricts_egress()
             .then(|| peers(&network.egress_tenants, &network.egress_cidrs, &[]))
     };
-    let ingress =
-        network.isolates().then(|| peers(&network.allow_tenants, &network.allow_cidrs, &[]));
+    let ingress = network.isolates().then(|| Peers {
+        own_namespaces: network.allow_from.unwrap_or(AllowFrom::Tenant),
+        ..peers(&network.allow_tenants, &network.allow_cidrs, &[])
+    });
     Isolation { ingress, egress, dns_cidrs: network.dns_cidrs.clone() }
 }

@@ -7,6 +7,7 @@ mod environments;
 mod impact;
 mod install;
 mod names;
+mod network;
 mod ownership;
 mod patterns;
 mod quantities;

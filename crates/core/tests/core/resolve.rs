@@ -106,7 +106,8 @@ fn a_tenants_peers_add_to_the_platforms_and_a_data_namespace_has_egress_of_its_o
         .set("tenant.network.egress_cidrs", ["192.0.2.0/24"])
         .set("tenant.network.data_egress_cidrs", ["198.51.100.0/24"]);
     let peers = |settings: &NamespaceSettings<'_>| {
-        let from = &settings.isolation.ingress.as_ref().unwrap().tenants;
+        let from = settings.isolation.ingress.as_ref().unwrap();
+        let from = [&from.own_tenant].into_iter().chain(&from.other_tenants);
         let to = &settings.isolation.egress.as_ref().unwrap().cidrs;
         format!("from {}, to {}", words::join(from, " "), words::join(to, " "))
     };

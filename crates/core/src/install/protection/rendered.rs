@@ -72,8 +72,7 @@ pub fn policy() -> [Object; 2] {
         ),
     );
 
-    forbid_open_peers(&mut program, "ingress", "from", Allowance::AnyIngress, keys::INGRESS_PEERS);
-    forbid_open_peers(&mut program, "egress", "to", Allowance::AnyEgress, keys::EGRESS_PEERS);
+    forbid_open_peers(&mut program);
 
     let protected = kinds::by_group(ManagedKind::namespaced().map(|managed| &managed.kind));
     let requests = protected.iter().map(|(group, resources)| rule(group, resources, WRITES));
