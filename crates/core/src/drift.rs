@@ -31,6 +31,7 @@ impl Drift {
                 Reason::Differs(fields) => words::join(fields, "; "),
                 Reason::DiffersFromTemplate(fields) => fields.join("; "),
                 Reason::Unwanted => "no longer wanted".to_owned(),
+                Reason::Expired(deadline) => format!("expired at {deadline}"),
                 Reason::Foreign(exposure) => format!("not the provider's, and {exposure}"),
                 Reason::RequestedByOwner => "made by an owner, and not yet set up".to_owned(),
                 Reason::NoLongerListed => {

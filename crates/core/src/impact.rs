@@ -46,6 +46,7 @@ pub fn warnings(
         deleted_claims(tenant, changes),
         opening_policies(tenant, changes),
         random_values(tenant, changes),
+        expired_bindings(tenant),
         stranded_workloads(tenant, workloads),
     ];
     found.into_iter().flatten().chain(tight_quotas(tenant, observed)).collect()
@@ -104,6 +105,18 @@ fn random_values(tenant: &ResolvedTenant<'_>, changes: &ChangeSet) -> Option<War
     });
     let detail = joined(renewed.into_iter().chain(kept), "\n")?;
     Some(Warning::new(format!("Tenant {}: a chart has random values", tenant.name), detail))
+}
+
+fn expired_bindings(tenant: &ResolvedTenant<'_>) -> Option<Warning> {
+    let ended = (tenant.expired_bindings.iter())
+        .filter_map(|binding| Some(format!("{} at {}", binding.name, binding.expires?)));
+    let ended = joined(ended, ", ")?;
+    Some(Warning::new(
+        format!("Tenant {}: a binding has expired", tenant.name),
+        format!(
+            "These grant nothing any more: {ended}. Remove each block, or set a later `expires`."
+        ),
+    ))
 }
 
 /// NetworkPolicies add up, and a chart's often has a port without a `from`, which admits everyone.

@@ -27,6 +27,8 @@ pub const RELEASED: &str = "tenancy.tf/released";
 pub const ENFORCEMENT: &str = "tenancy.tf/enforcement";
 /// Label: the operator that a RoleBinding is for.
 pub const OPERATOR: &str = "tenancy.tf/operator";
+/// Label: the `binding` block that a RoleBinding is for.
+pub const BINDING: &str = "tenancy.tf/binding";
 /// Label: the template that made an object.
 pub const TEMPLATE: &str = "tenancy.tf/template";
 /// Label: a digest of the address of the record whose sensitive arguments a Secret holds.
@@ -38,6 +40,8 @@ pub const RETIRED: &str = "tenancy.tf/retired";
 
 /// Annotation: the [revision](crate::revision) of a record or of a part of the install.
 pub const REVISION: &str = "tenancy.tf/revision";
+/// Annotation: the time at which a RoleBinding ends.
+pub const EXPIRES: &str = "tenancy.tf/expires";
 /// Annotation: the user whose sandbox a namespace is.
 pub const USER: &str = "tenancy.tf/user";
 /// Annotation: the namespace existed before any tenant had it.

@@ -48,6 +48,7 @@ pub mod schema;
 pub mod size;
 pub mod team_file;
 pub mod template;
+pub mod time;
 pub mod warning;
 pub mod words;
 pub mod yaml;

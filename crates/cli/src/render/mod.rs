@@ -17,6 +17,7 @@ use tenancy_core::record::Status;
 use tenancy_core::render;
 use tenancy_core::resolve::{SharedRecords, resolve};
 use tenancy_core::template::{self, TemplateUse};
+use tenancy_core::time::Timestamp;
 use tenancy_core::words;
 
 use self::declared::Declared;
@@ -88,7 +89,7 @@ fn objects_of(
 ) -> Result<Vec<Object>> {
     let lacking = |id| anyhow!("it uses {id}, which the input lacks; add that to it");
     let shared = shared_records(tenant, declared).map_err(lacking)?;
-    let resolved = resolve(tenant, &shared, &status.namespaces);
+    let resolved = resolve(tenant, &shared, &status.namespaces, Timestamp::now());
 
     let applies = |instance: &&TemplateInstance| {
         resolved.namespaces.values().any(|namespace| instance.selects(&namespace.metadata.labels))

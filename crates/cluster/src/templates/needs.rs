@@ -21,7 +21,7 @@ pub struct Needs {
     /// The names of the Secrets that are read, by namespace. No names stands for all, as in
     /// `tenancy-system`, where a record's Secret gets a new name with each change.
     pub secrets: BTreeMap<String, BTreeSet<String>>,
-    /// The ClusterRoles that members and operators are bound to, and that templates bind.
+    /// The ClusterRoles that members, operators and `binding` blocks get, and that templates bind.
     pub cluster_roles: BTreeSet<String>,
 }
 
@@ -38,9 +38,13 @@ impl Needs {
             needs.add_status(&record.status);
         }
         needs.cluster_roles.extend(config.tenant_roles.named().map(ToString::to_string));
+        let of_bindings = config.binding.iter().flat_map(|it| &it.binding.cluster_roles);
+        needs.cluster_roles.extend(of_bindings.map(ToString::to_string));
         for tenant in tenants.iter().filter_map(|record| record.spec::<Tenant>().ok()) {
             let of_operators = tenant.operator.iter().flat_map(|it| &it.cluster_roles);
-            needs.cluster_roles.extend(of_operators.map(ToString::to_string));
+            let of_bindings =
+                tenant.access_control.binding.iter().flat_map(|it| &it.binding.cluster_roles);
+            needs.cluster_roles.extend(of_operators.chain(of_bindings).map(ToString::to_string));
         }
         for record in &templates {
             match record.spec() {

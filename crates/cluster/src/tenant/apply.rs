@@ -8,6 +8,7 @@ use tenancy_core::private_state::{Prior, PrivateState};
 use tenancy_core::record::{Phase, Record};
 use tenancy_core::refusal::{Outcome, Refusal, Refusals};
 use tenancy_core::resolve::SharedRecords;
+use tenancy_core::time::Timestamp;
 
 use super::assess::{Assessment, AssessmentInput, assess};
 use super::execute::execute;
@@ -28,8 +29,8 @@ pub async fn apply(
 ) -> Result<Outcome<PrivateState>> {
     let store = &cluster.store;
     if let Some(prior) = prior {
-        Box::pin(revoke::departures(store, &tenant.name, &Departures::of_update(prior, tenant)))
-            .await;
+        let departures = Departures::of_update(prior, tenant, Timestamp::now());
+        Box::pin(revoke::departures(store, &tenant.name, &departures)).await;
     }
     or_refuse!(install::ensure(store).await?);
     let attempt = || apply_locked(cluster, tenant, document, prior);
@@ -60,8 +61,8 @@ async fn apply_locked(
     edit.record.set_document::<Tenant>(document);
     edit.record.status.members.extend(prior.iter().flat_map(|it| it.tenant.members()));
 
-    let has_departures =
-        prior.is_some_and(|prior| !Departures::of_update(prior, tenant).is_empty());
+    let has_departures = prior
+        .is_some_and(|prior| !Departures::of_update(prior, tenant, Timestamp::now()).is_empty());
     let shared = shared_records::read(store.fresh(), tenant, edit.stored()).await?;
     // The old record would make `tenancy reconcile` give back the access that is gone. But
     // one that names a retired record would count as its user from then on.

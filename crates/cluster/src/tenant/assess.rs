@@ -8,6 +8,7 @@ use tenancy_core::record::{HeldNamespaces, Record};
 use tenancy_core::refusal::Outcome;
 use tenancy_core::render::render;
 use tenancy_core::resolve::{ResolvedTenant, SharedRecords, resolve};
+use tenancy_core::time::Timestamp;
 
 use super::observe;
 use crate::error::{Error, Result};
@@ -42,7 +43,7 @@ pub async fn assess<'a>(
 ) -> Result<Outcome<Assessment<'a>>> {
     let AssessmentInput { tenant, shared, record, ownership, operation } = input;
     or_refuse!(ownership.check_platform_rules(tenant, &shared.config));
-    let tenant = resolve(tenant, shared, &ownership.held);
+    let tenant = resolve(tenant, shared, &ownership.held, Timestamp::now());
     let desired = render(&tenant).confined_to(&ownership.held);
 
     let (templates, forbidden) =

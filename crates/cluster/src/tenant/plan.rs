@@ -12,6 +12,7 @@ use tenancy_core::ownership::NamespaceOwnership;
 use tenancy_core::private_state::{Prior, PrivateState};
 use tenancy_core::record::{Record, Status};
 use tenancy_core::refusal::{Outcome, Outlook, Refusal, Refusals};
+use tenancy_core::time::Timestamp;
 use tenancy_core::words;
 
 use super::assess::{Assessment, AssessmentInput, assess};
@@ -100,14 +101,14 @@ async fn plan_moves(cluster: &Cluster, tenant: &Tenant, ownership: &NamespaceOwn
     Ok(())
 }
 
-/// Whether a member, an operator or a namespace leaves with the update from `prior` to `tenant`.
+/// Whether anyone or any namespace leaves with the update from `prior` to `tenant`.
 fn takes_access_away(
     prior: &Prior,
     tenant: &Tenant,
     status: &Status,
     ownership: &NamespaceOwnership,
 ) -> bool {
-    !Departures::of_update(prior, tenant).is_empty()
+    !Departures::of_update(prior, tenant, Timestamp::now()).is_empty()
         || !departed(&status.members, &tenant.members()).is_empty()
         || ownership.leaving.values().any(|held| held.queued.is_none())
         || !ownership.strays.is_empty()

@@ -5,6 +5,7 @@ use tenancy_core::diff::{self, ChangeSet, Departures, Observation, Operation};
 use tenancy_core::object::{Kind, Object};
 use tenancy_core::render::render;
 use tenancy_core::resolve::resolve;
+use tenancy_core::time::Timestamp;
 
 use super::assess::AssessmentInput;
 use super::execute::execute;
@@ -46,7 +47,7 @@ pub async fn ahead_of_templates(
         return Ok(ChangeSet::default());
     }
     let mut kept = ownership.held_and_restored();
-    let tenant = resolve(tenant, shared, &kept);
+    let tenant = resolve(tenant, shared, &kept, Timestamp::now());
     kept.retain(|_, held| held.uid.is_some());
     let desired = render(&tenant).confined_to(&kept);
     let removals = operation.removals(&tenant, ownership).unconditional();

@@ -10,6 +10,7 @@ use crate::object::{Object, ObjectId};
 use crate::record::{Record, Status};
 use crate::refusal::Refusal;
 use crate::size;
+use crate::time::Deadline;
 use crate::warning::Warning;
 
 /// All that an apply would do for one tenant.
@@ -138,6 +139,8 @@ pub enum Reason {
     DiffersFromTemplate(Vec<String>),
     /// The provider made it, and makes it no more.
     Unwanted,
+    /// It is the RoleBinding of a `binding` block, whose time is up.
+    Expired(Deadline),
     /// Someone else made it, and it opens the tenant.
     Foreign(Exposure),
     /// An owner has made this namespace.

@@ -12,12 +12,13 @@ use crate::keys;
 use crate::kinds::is_rendered;
 use crate::model::layout::{Layout, Origin};
 use crate::model::{Environment, Member, Role, Subject, Tenant};
-use crate::object::Object;
+use crate::object::{Kind, Object, ObjectId};
 use crate::private_state::Prior;
 use crate::record::{HeldNamespace, HeldNamespaces};
 use crate::render::binding_name;
-use crate::resolve::Grantee;
+use crate::resolve::{Grant, Grantee};
 use crate::template::is_kept_in_sync;
+use crate::time::Timestamp;
 
 /// Who and what leaves a tenant between its prior state and its next configuration.
 #[derive(Default)]
@@ -35,9 +36,13 @@ pub struct Departures {
     /// The namespaces that leave.
     namespaces: BTreeSet<String>,
     staying: HeldNamespaces,
-    /// The namespace and the name of each RoleBinding of an operator that has to go.
-    operators: BTreeSet<(String, String)>,
+    /// The RoleBindings of `operator` and `binding` blocks that lose a subject, each with the
+    /// subjects that stay.
+    reduced: BlockBindings,
 }
+
+/// The subjects of some RoleBindings.
+type BlockBindings = BTreeMap<ObjectId, BTreeSet<Subject>>;
 
 /// How the members change in one place.
 #[derive(Default)]
@@ -64,11 +69,16 @@ impl MemberChange {
 impl Departures {
     /// Those of an update to `next`. It leaves out a namespace that is to be purged, because that may
     /// depend on its being empty, and its members may yet have to empty it.
-    pub fn of_update(prior: &Prior, next: &Tenant) -> Self {
+    pub fn of_update(prior: &Prior, next: &Tenant, time: Timestamp) -> Self {
         let held = prior.private_state.to_status().namespaces;
         let [old, new] = [&prior.tenant, next].map(|tenant| tenant.layout_with(&held));
         let dropped = old.0.keys().filter(|name| !new.0.contains_key(*name));
-        let gone = &operator_grants(&prior.tenant, &old) - &operator_grants(next, &new);
+        let mut wanted = block_bindings(next, &new, time);
+        let reduced =
+            block_bindings(&prior.tenant, &old, time).into_iter().filter_map(|(id, had)| {
+                let staying = &had & &wanted.remove(&id).unwrap_or_default();
+                (staying != had).then_some((id, staying))
+            });
         let of_self_service = |tenant: &Tenant, layout: &Layout| {
             let environment = layout.environment_of_self_service(&tenant.environment);
             tenant.members_in(environment, &Origin::SelfService)
@@ -88,7 +98,7 @@ impl Departures {
                 .map(ToString::to_string)
                 .collect(),
             staying: new.0.into_keys().map(|name| (name, HeldNamespace::default())).collect(),
-            operators: gone.into_iter().map(|(namespace, name, _)| (namespace, name)).collect(),
+            reduced: reduced.collect(),
         }
     }
 
@@ -104,7 +114,7 @@ impl Departures {
 
     pub fn is_empty(&self) -> bool {
         self.namespaces.is_empty()
-            && self.operators.is_empty()
+            && self.reduced.is_empty()
             && self.left_the_tenant.is_empty()
             && self.by_namespace.values().all(|change| change.departed.is_empty())
             && self.unlisted.departed.is_empty()
@@ -119,10 +129,14 @@ impl Departures {
         });
 
         let in_staying = staying.iter().filter_map(|binding| {
-            let place = (binding.id.namespace.clone().unwrap_or_default(), binding.id.name.clone());
-            if binding.label(keys::OPERATOR).is_some() && is_rendered(binding) {
-                let is_gone = self.operators.contains(&place);
-                return is_gone.then(|| Action::Revoke(binding.clone()).because(Reason::Unwanted));
+            let is_of_a_block =
+                [keys::OPERATOR, keys::BINDING].iter().any(|key| binding.label(key).is_some());
+            if is_of_a_block && is_rendered(binding) {
+                let staying = self.reduced.get(&binding.id)?;
+                if staying.is_empty() {
+                    return Some(Action::Revoke(binding.clone()).because(Reason::Unwanted));
+                }
+                return trim(binding, |_, subject| !staying.contains(subject));
             }
             let change = self.member_change(binding);
             trim(binding, |_, subject| {
@@ -166,20 +180,22 @@ fn member_changes(
     changes
 }
 
-/// The namespace, the name and the account of each RoleBinding of the tenant's operators.
-fn operator_grants(tenant: &Tenant, layout: &Layout) -> BTreeSet<(String, String, String)> {
-    let mut grants = BTreeSet::new();
+/// The RoleBindings that the tenant's `operator` and `binding` blocks make at `time`.
+fn block_bindings(tenant: &Tenant, layout: &Layout, time: Timestamp) -> BlockBindings {
+    let mut bindings = BlockBindings::new();
+    let mut add = |namespace: &str, grants: &[Grant]| {
+        bindings.extend(grants.iter().map(|grant| {
+            let name = binding_name(&grant.grantee, &grant.cluster_role);
+            (Kind::ROLE_BINDING.within(namespace, &name), grant.subjects.clone())
+        }));
+    };
     for operator in &tenant.operator {
-        let grantee = Grantee::Operator(operator.name.clone());
-        for namespace in layout.served_by(operator) {
-            grants.extend(operator.cluster_roles.iter().map(|role| {
-                (
-                    namespace.to_string(),
-                    binding_name(&grantee, role),
-                    operator.service_account.to_string(),
-                )
-            }));
-        }
+        let grants = Grant::of_operator(operator);
+        layout.served_by(operator).for_each(|namespace| add(namespace, &grants));
     }
-    grants
+    for block in &tenant.access_control.binding {
+        let grants = Grant::of_binding(&block.binding, Grantee::Binding, time);
+        layout.bound_by(block).for_each(|namespace| add(namespace, &grants));
+    }
+    bindings
 }

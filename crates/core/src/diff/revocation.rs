@@ -1,4 +1,4 @@
-//! Takes access away. Every [`ChangeSet`](super::ChangeSet) starts with this.
+//! Takes access away. Every [`ChangeSet`] starts with this.
 //!
 //! An owner can bind roles to themselves. So whoever loses a role in a namespace is also taken
 //! out of the RoleBindings there that the provider did not make.
@@ -17,8 +17,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use super::former_members::FormerMembers;
-use super::{Action, Change, LiveObjects, Reason};
+use super::{Action, Change, ChangeSet, LiveObjects, Reason, Stage, Step};
 use crate::compare::differences;
+use crate::keys;
 use crate::kinds::is_rendered;
 use crate::model::{Member, Subject};
 use crate::object::{Kind, Object, elements};
@@ -26,6 +27,7 @@ use crate::rbac::parse_subject;
 use crate::record::HeldNamespaces;
 use crate::render::{Desired, binding_name};
 use crate::resolve::{Grantee, ResolvedTenant};
+use crate::time::{Deadline, Timestamp};
 
 /// A binding without its subjects, or a NetworkPolicy without its rules.
 pub fn without_effect(object: &Object) -> Object {
@@ -34,6 +36,28 @@ pub fn without_effect(object: &Object) -> Object {
     emptied.remove(&["spec", "ingress"]);
     emptied.remove(&["spec", "egress"]);
     emptied
+}
+
+/// Deletes those of the provider's `bindings` that say that they have expired by `now`. That takes no
+/// record and no lock, so nothing else that is broken or busy can hold it up.
+pub fn expirations<'a>(
+    bindings: impl IntoIterator<Item = &'a Object>,
+    now: Timestamp,
+) -> ChangeSet {
+    let mut changes = ChangeSet::default();
+    let expired = bindings.into_iter().filter_map(|binding| if_expired(binding, now));
+    changes.push(Step::new(Stage::Revoke, expired));
+    changes
+}
+
+/// The time at which `object` ends, if it is the RoleBinding of a `binding` block that has one.
+pub fn expiry_of(object: &Object) -> Option<Deadline> {
+    Deadline::of(object).filter(|_| object.id.kind == Kind::ROLE_BINDING && is_rendered(object))
+}
+
+fn if_expired(binding: &Object, now: Timestamp) -> Option<Change> {
+    let deadline = expiry_of(binding).filter(|deadline| deadline.has_passed(now))?;
+    Some(Action::Revoke(binding.clone()).because(Reason::Expired(deadline)))
 }
 
 /// Takes away all access that `members` have by the `bindings` of namespaces that leave. The
@@ -46,7 +70,8 @@ pub(super) fn from_leaving(
 ) -> Vec<Change> {
     let (own, others): (Vec<_>, Vec<_>) = bindings.iter().partition(|binding| is_rendered(binding));
     // Bindings from a backup can name members whom nothing else remembers.
-    let mut former: BTreeSet<_> = own.iter().flat_map(|binding| subjects_of(binding)).collect();
+    let of_members = own.iter().filter(|binding| binding.label(keys::BINDING).is_none());
+    let mut former: BTreeSet<_> = of_members.flat_map(|binding| subjects_of(binding)).collect();
     former.extend(members.iter().map(|member| member.subject.clone()));
     let must_go = |namespace: &str, subject: &Subject| match subject.service_account_namespace() {
         // What runs in the namespace keeps the roles that it was given there.
@@ -88,7 +113,8 @@ pub(super) fn from_staying(
         match wanted.get(&binding.id) {
             Some(wanted) => of_provider.extend(cut_down(binding, wanted)),
             None if is_rendered(binding) => {
-                of_provider.push(Action::Revoke(binding.clone()).because(Reason::Unwanted));
+                let unwanted = || Action::Revoke(binding.clone()).because(Reason::Unwanted);
+                of_provider.push(if_expired(binding, tenant.time).unwrap_or_else(unwanted));
             }
             None => of_others.extend(trim(binding, must_go)),
         }

@@ -5,12 +5,13 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::binding::{TenantBinding, check_names};
 use crate::names::{ServiceAccountName, SubjectName};
-use crate::schema::{block, choice};
+use crate::schema::{Decoder, block, choice};
 
 block! {
     /// Who belongs to a tenant.
-    pub struct AccessControl {
+    pub struct AccessControl checked by AccessControl::check {
         /// Members who run the tenant. By default they get the ClusterRole `admin` in its
         /// namespaces.
         owners: Members,
@@ -18,6 +19,8 @@ block! {
         editors: Members,
         /// Members who only read. By default they get the ClusterRole `view`.
         viewers: Members,
+        /// Gives ClusterRoles to some subjects in some namespaces, without making them members.
+        binding as "bindings" since 2: Vec<TenantBinding>,
     }
 
     /// Users, groups and service accounts.
@@ -128,6 +131,10 @@ impl AccessControl {
         (Role::ALL.iter()).flat_map(|&role| {
             self.in_role(role).subjects().map(move |subject| Member { role, subject })
         })
+    }
+
+    fn check(&self, decoder: &mut Decoder) {
+        check_names(self.binding.iter().map(|it| &*it.binding), decoder);
     }
 }
 

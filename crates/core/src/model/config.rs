@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
+use super::binding::{PlatformBinding, check_names};
 use super::metadata::{Metadata, SandboxMetadata};
 use super::privilege::{NamespaceAccessPolicy, Privileged, Protection};
 use super::{API_VERSION, Network, Quota, ResourceName, Role, Selector, Spec, TemplatePermissions};
@@ -18,9 +19,12 @@ use crate::schema::{Decode, Decoder, block, choice, text};
 block! {
     /// The platform's rules for all tenants. A cluster has at most one, and a change reaches every
     /// tenant in the same apply.
-    pub struct IntegrationConfig {
+    pub struct IntegrationConfig checked by IntegrationConfig::check_together {
         /// The ClusterRoles that owners, editors and viewers get.
         tenant_roles: TenantRoles,
+        /// Gives ClusterRoles to some subjects in the namespaces of any tenant, without making them
+        /// members.
+        binding as "bindings" since 2: Vec<PlatformBinding>,
         /// Labels and annotations of every tenant's namespaces. A tenant can override them.
         metadata: PlatformMetadata,
         /// Pod Security admission in every tenant's namespaces. A tenant's labels can override it.
@@ -182,6 +186,10 @@ impl IntegrationConfig {
             .iter()
             .chain(&self.privileged.namespaces)
             .find(|pattern| pattern.matches(namespace))
+    }
+
+    fn check_together(&self, decoder: &mut Decoder) {
+        check_names(self.binding.iter().map(|it| &*it.binding), decoder);
     }
 }
 

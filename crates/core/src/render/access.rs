@@ -17,6 +17,8 @@ pub fn binding_name(grantee: &Grantee, cluster_role: &str) -> String {
     let name = match grantee {
         Grantee::Members(role) => format!("tenancy-{role}-{cluster_role}"),
         Grantee::Operator(operator) => format!("tenancy-operator-{operator}.{cluster_role}"),
+        Grantee::Binding(binding) => format!("tenancy-binding-{binding}.{cluster_role}"),
+        Grantee::PlatformBinding(binding) => format!("tenancy-platform-{binding}.{cluster_role}"),
     };
     names::truncate_with_hash(&name, "", 253)
 }
@@ -25,10 +27,16 @@ pub fn role_bindings(settings: &NamespaceSettings<'_>) -> impl Iterator<Item = O
     settings.grants.iter().map(|grant| {
         let name = binding_name(&grant.grantee, &grant.cluster_role);
         let id = Kind::ROLE_BINDING.within(&settings.name, &name);
-        let binding = binding(id, &grant.cluster_role, &grant.subjects);
+        let mut binding = binding(id, &grant.cluster_role, &grant.subjects);
+        if let Some(deadline) = grant.expires {
+            binding = binding.with_annotation(keys::EXPIRES, &deadline.to_string());
+        }
         match &grant.grantee {
             Grantee::Members(_) => binding,
             Grantee::Operator(operator) => binding.with_label(keys::OPERATOR, operator),
+            Grantee::Binding(name) | Grantee::PlatformBinding(name) => {
+                binding.with_label(keys::BINDING, name)
+            }
         }
     })
 }

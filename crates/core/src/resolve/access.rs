@@ -6,11 +6,13 @@ use super::NamespaceInLayout;
 use crate::guardrail::{Rule, RuleSource, Setting};
 use crate::model::layout::Origin;
 use crate::model::{
-    AccessControl, Guardrails, IntegrationConfig, OperatorName, Role, Subject, Tenant,
+    AccessControl, Binding, BindingName, Guardrails, IntegrationConfig, Operator, OperatorName,
+    Role, Subject, Tenant,
 };
-use crate::names::TenantName;
+use crate::names::{ClusterRoleName, TenantName};
 use crate::object::Kind;
 use crate::record::HeldNamespaces;
+use crate::time::{Deadline, Timestamp};
 
 /// One ClusterRole for some subjects in one namespace. It becomes a RoleBinding.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -19,6 +21,7 @@ pub struct Grant {
     pub cluster_role: String,
     /// Never empty.
     pub subjects: BTreeSet<Subject>,
+    pub expires: Option<Deadline>,
 }
 
 /// Why the subjects of a grant have it.
@@ -26,6 +29,10 @@ pub struct Grant {
 pub enum Grantee {
     Members(Role),
     Operator(OperatorName),
+    /// A `binding` block of the tenant.
+    Binding(BindingName),
+    /// A `binding` block of the integration config.
+    PlatformBinding(BindingName),
 }
 
 /// What a tenant's members may do outside its namespaces.
@@ -52,6 +59,38 @@ pub struct SelfServiceAccess {
     pub owners: BTreeSet<Subject>,
     /// Whether the tenant is below its `max`.
     pub has_room: bool,
+}
+
+impl Grant {
+    /// What `operator` is granted in each namespace that it serves.
+    pub(crate) fn of_operator(operator: &Operator) -> Vec<Self> {
+        let grant = |cluster_role: &ClusterRoleName| Self {
+            grantee: Grantee::Operator(operator.name.clone()),
+            cluster_role: cluster_role.to_string(),
+            subjects: [Subject::ServiceAccount(operator.service_account.clone())].into(),
+            expires: None,
+        };
+        operator.cluster_roles.iter().map(grant).collect()
+    }
+
+    /// What `binding` grants in each of its namespaces, which is nothing once it has expired.
+    pub(crate) fn of_binding(
+        binding: &Binding,
+        grantee: fn(BindingName) -> Grantee,
+        now: Timestamp,
+    ) -> Vec<Self> {
+        let subjects: BTreeSet<_> = binding.subjects.subjects().collect();
+        if subjects.is_empty() || binding.has_expired(now) {
+            return Vec::new();
+        }
+        let grant = |cluster_role: &ClusterRoleName| Self {
+            grantee: grantee(binding.name.clone()),
+            cluster_role: cluster_role.to_string(),
+            subjects: subjects.clone(),
+            expires: binding.expires,
+        };
+        binding.cluster_roles.iter().map(grant).collect()
+    }
 }
 
 impl ClusterAccess {
@@ -96,6 +135,7 @@ pub fn grants(
     config: &IntegrationConfig,
     entry: NamespaceInLayout<'_>,
     labels: &BTreeMap<String, String>,
+    now: Timestamp,
 ) -> Vec<Grant> {
     let mut grants = Vec::new();
     for &role in Role::ALL {
@@ -107,15 +147,22 @@ pub fn grants(
             grantee: Grantee::Members(role),
             cluster_role: name.to_owned(),
             subjects: subjects.clone(),
+            expires: None,
         }));
     }
     for operator in &tenant.operator {
         if entry.layout.served_by(operator).any(|served| served == entry.name) {
-            grants.extend(operator.cluster_roles.iter().map(|name| Grant {
-                grantee: Grantee::Operator(operator.name.clone()),
-                cluster_role: name.to_string(),
-                subjects: [Subject::ServiceAccount(operator.service_account.clone())].into(),
-            }));
+            grants.extend(Grant::of_operator(operator));
+        }
+    }
+    let own = tenant.access_control.binding.iter();
+    for block in own.filter(|block| entry.layout.is_bound_by(block, entry.name)) {
+        grants.extend(Grant::of_binding(&block.binding, Grantee::Binding, now));
+    }
+    for block in &config.binding {
+        let is_sandbox = matches!(entry.origin, Origin::Sandbox { .. });
+        if block.selector.as_ref().map_or(!is_sandbox, |selector| selector.matches(labels)) {
+            grants.extend(Grant::of_binding(&block.binding, Grantee::PlatformBinding, now));
         }
     }
     grants

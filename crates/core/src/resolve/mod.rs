@@ -17,6 +17,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 pub use self::access::{ClassAccess, ClusterAccess, Grant, Grantee, SelfServiceAccess};
+
 pub use self::network::{Isolation, Peers};
 pub use self::quota::Budget;
 use self::quota::Budgets;
@@ -25,22 +26,27 @@ use crate::boundary::Boundary;
 use crate::guardrail::Rules;
 use crate::model::layout::{Layout, Origin};
 use crate::model::{
-    Amounts, Environment, ForeignObjects, IgnoredObject, IntegrationConfig, Member,
+    Amounts, Binding, Environment, ForeignObjects, IgnoredObject, IntegrationConfig, Member,
     NamespaceMetadata, TemplatePermissions, Tenant,
 };
 use crate::names::{EnvironmentName, NamespaceName, TenantName};
 use crate::record::HeldNamespaces;
+use crate::time::Timestamp;
 
 /// A tenant, with all that it takes from other records.
 #[derive(Clone, Debug)]
 pub struct ResolvedTenant<'a> {
     pub name: TenantName,
+    /// The time for which it was resolved.
+    pub time: Timestamp,
     /// The tenant's own members, which hold wherever no environment replaces them.
     pub members: BTreeSet<Member>,
     /// Those, and the members of its environments.
     pub members_anywhere: BTreeSet<Member>,
     /// The namespaces that it lists, its sandboxes, and those that its owners have made.
     pub namespaces: BTreeMap<NamespaceName, NamespaceSettings<'a>>,
+    /// Those of its own `binding` blocks that grant nothing any more.
+    pub expired_bindings: Vec<&'a Binding>,
     pub cluster_access: ClusterAccess,
     pub deletion: DeletionSettings<'a>,
     pub foreign_objects: ForeignObjects,
@@ -112,12 +118,13 @@ impl<'a> NamespaceInLayout<'a> {
     }
 }
 
-/// Resolves `tenant`. `held` tells which of its namespaces were adopted, and which were made by
+/// Resolves `tenant` as it is `now`. `held` tells which of its namespaces were adopted, and which were made by
 /// its owners.
 pub fn resolve<'a>(
     tenant: &'a Tenant,
     shared: &'a SharedRecords,
     held: &HeldNamespaces,
+    now: Timestamp,
 ) -> ResolvedTenant<'a> {
     let config = &shared.config;
     let layout = tenant.layout_with(held);
@@ -137,7 +144,7 @@ pub fn resolve<'a>(
                 name: entry.name.clone(),
                 origin: entry.origin.clone(),
                 environment: environment.map(|it| &it.name),
-                grants: access::grants(tenant, &access, config, entry, &metadata.labels),
+                grants: access::grants(tenant, &access, config, entry, &metadata.labels, now),
                 budget: budget.clone(),
                 hard,
                 rules: rules.clone(),
@@ -161,6 +168,10 @@ pub fn resolve<'a>(
     }
     ResolvedTenant {
         name: tenant.name.clone(),
+        time: now,
+        expired_bindings: (tenant.access_control.binding.iter().map(|it| &*it.binding))
+            .filter(|binding| binding.has_expired(now))
+            .collect(),
         members: Arc::unwrap_or_clone(members),
         members_anywhere: tenant.members_anywhere(),
         namespaces,

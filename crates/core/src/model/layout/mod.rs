@@ -16,6 +16,7 @@ pub use self::clash::{Clash, clashes};
 use self::sandbox::{check_groups, members, sandbox_name};
 use crate::model::{
     AccessControl, Environment, Member, Namespaces, Operator, OperatorName, Role, Subject, Tenant,
+    TenantBinding,
 };
 use crate::names::{NamespaceName, SubjectName, TenantName};
 use crate::schema::{Decode, Decoder};
@@ -117,6 +118,7 @@ impl Layout {
             return None;
         }
         references::check(&layout, &namespaces, decoder);
+        references::check_bindings(&layout, &namespaces, document, decoder);
         references::check_environments(&layout, &namespaces, document, decoder);
         let operators: Vec<Operator> = quiet.field(document, "operator").unwrap_or_default();
         references::check_operators(&layout, &operators, decoder);
@@ -269,6 +271,19 @@ impl Layout {
         listed.map(|(name, _)| name).filter(|name| {
             operator.namespaces.is_empty() || self.is_among(&operator.namespaces, name)
         })
+    }
+
+    /// The namespaces in which the subjects of `block` have their roles.
+    pub fn bound_by(&self, block: &TenantBinding) -> impl Iterator<Item = &NamespaceName> {
+        self.0.keys().filter(|name| self.is_bound_by(block, name))
+    }
+
+    pub fn is_bound_by(&self, block: &TenantBinding, name: &NamespaceName) -> bool {
+        if block.namespaces.is_empty() {
+            !matches!(self.0.get(name), Some(Origin::Sandbox { .. }))
+        } else {
+            self.is_among(&block.namespaces, name)
+        }
     }
 
     /// Whether any of `references` means the namespace `name`.

@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::{Layout, Origin, SANDBOX, SELF_SERVICE};
 use crate::model::{Namespaces, Operator};
 use crate::names::NamespaceName;
+use crate::problem::Step;
 use crate::schema::Decoder;
 use crate::words;
 
@@ -54,6 +55,24 @@ pub fn check_environments(
                 decoder.error_at("namespaces", message);
             }
         }
+    });
+}
+
+pub fn check_bindings(
+    layout: &Layout,
+    namespaces: &Namespaces,
+    document: &Value,
+    decoder: &mut Decoder,
+) {
+    decoder.within(Step::Field("access_control".into()), |decoder| {
+        decoder.each_block(&document["access_control"], "binding", |block, decoder| {
+            for reference in
+                references_of(block).iter().filter(|it| !names_a_feature(namespaces, it))
+            {
+                check_reference(layout, "namespaces", reference, decoder);
+            }
+        });
+        Some(())
     });
 }
 

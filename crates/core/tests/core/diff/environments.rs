@@ -1,11 +1,9 @@
 //! Who gets and who loses access where an environment has members of its own.
 
 use serde_json::{Value, json};
-use tenancy_core::diff::{ChangeSet, Departures, Stage};
-use tenancy_core::object::Kind;
-use tenancy_core::private_state::Prior;
+use tenancy_core::diff::Stage;
 
-use super::warnings;
+use super::{from_state, warnings};
 use crate::environments::with_prod;
 use crate::simulation::{Cluster, Config, all, assert_contains, stage, subjects};
 
@@ -30,14 +28,6 @@ fn with_own_bindings(config: &Config) -> Cluster {
 fn in_own_bindings(cluster: &Cluster) -> [String; 2] {
     ["team-dev", "team-prod"]
         .map(|name| subjects(cluster.get(&format!("RoleBinding/{name}/mine"))).join(" "))
-}
-
-/// What an apply of `next` takes away before it has read any record.
-pub fn from_state(cluster: &Cluster, applied: &Config, next: &Config) -> ChangeSet {
-    let private_state = cluster.private_state.clone().unwrap();
-    let prior = Prior { tenant: applied.tenant.clone(), private_state };
-    let bindings = cluster.of_kind(&Kind::ROLE_BINDING).cloned().collect();
-    Departures::of_update(&prior, &next.tenant).revocations(bindings)
 }
 
 /// Who is left in the two bindings after `before` has become `after`. The state alone and the whole

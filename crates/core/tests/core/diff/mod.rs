@@ -1,5 +1,6 @@
 //! What the diff decides, with one file for each of its own.
 
+mod bindings;
 mod destroy;
 mod environments;
 mod foreign;
@@ -12,8 +13,10 @@ mod sizes;
 mod templates;
 
 use serde_json::json;
-use tenancy_core::diff::ChangeSet;
+use tenancy_core::diff::{ChangeSet, Departures};
 use tenancy_core::drift::Drift;
+use tenancy_core::object::Kind;
+use tenancy_core::private_state::Prior;
 use tenancy_core::words;
 
 use crate::simulation::{Cluster, Config, all, id};
@@ -29,6 +32,14 @@ fn drift(changes: &ChangeSet) -> Vec<String> {
     let mut drift = Drift::default();
     drift.add_changes(changes);
     drift.0.iter().map(|(id, difference)| format!("{id}: {difference}")).collect()
+}
+
+/// What an apply of `next` takes away before it has read any record.
+fn from_state(cluster: &Cluster, applied: &Config, next: &Config) -> ChangeSet {
+    let private_state = cluster.private_state.clone().unwrap();
+    let prior = Prior { tenant: applied.tenant.clone(), private_state };
+    let bindings = cluster.of_kind(&Kind::ROLE_BINDING).cloned().collect();
+    Departures::of_update(&prior, &next.tenant, next.now).revocations(bindings)
 }
 
 /// The titles and the details of the warnings that come with `changes`.

@@ -91,7 +91,8 @@ struct Update<'a> {
 impl<'a> Update<'a> {
     fn new(start: &'a Cluster, config: &'a Config) -> Self {
         let held = start.ownership(config).held;
-        let desired = render(&resolve(&config.tenant, &config.shared, &held)).confined_to(&held);
+        let desired =
+            render(&resolve(&config.tenant, &config.shared, &held, config.now)).confined_to(&held);
         let mut limits: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for limit in desired.limits {
             limits.entry(limit.id.namespace.unwrap()).or_default().push(limit.id.kind);

@@ -1,9 +1,8 @@
 use serde_json::json;
-use tenancy_core::diff::{ChangeSet, Departures, Extent, Stage};
+use tenancy_core::diff::{Extent, Stage};
 use tenancy_core::object::Kind;
-use tenancy_core::private_state::Prior;
 
-use super::{FORBIDDEN, SETTINGS};
+use super::{FORBIDDEN, SETTINGS, from_state};
 use crate::simulation::{Cluster, Config, all, id, stage, subjects};
 
 const BY_HAND: &str = "RoleBinding/team-dev/by-hand";
@@ -122,13 +121,6 @@ fn no_binding_of_a_namespace_that_leaves_waits_for_another() {
     let changes = cluster.plan_destroy(&Config::default());
     assert_eq!(changes.steps[0].changes.len(), 5);
     assert_eq!(changes.stage(Stage::Revoke).count(), 5);
-}
-
-fn from_state(cluster: &Cluster, old: &Config, next: &Config) -> ChangeSet {
-    let prior =
-        Prior { tenant: old.tenant.clone(), private_state: cluster.private_state.clone().unwrap() };
-    let bindings = cluster.of_kind(&Kind::ROLE_BINDING).cloned().collect();
-    Departures::of_update(&prior, &next.tenant).revocations(bindings)
 }
 
 #[test]

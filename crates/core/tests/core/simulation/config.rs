@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use tenancy_core::model::{IntegrationConfig, Quota, Spec, Template, Tenant};
 use tenancy_core::record::HeldNamespaces;
 use tenancy_core::resolve::{ChartFiles, ResolvedTenant, SharedRecords, resolve};
+use tenancy_core::time::Timestamp;
 
 use super::TEAM;
 
@@ -16,6 +17,8 @@ pub struct Config {
     arguments: Value,
     pub tenant: Tenant,
     pub shared: SharedRecords,
+    /// The time at which it is applied.
+    pub now: Timestamp,
 }
 
 impl std::fmt::Debug for Config {
@@ -49,7 +52,12 @@ impl Config {
     pub fn set(&self, path: &str, value: impl Into<Value>) -> Self {
         let mut arguments = self.arguments.clone();
         *path.split('.').fold(&mut arguments, |parent, key| &mut parent[key]) = value.into();
-        Self::of(arguments)
+        Self { now: self.now, ..Self::of(arguments) }
+    }
+
+    /// This configuration, applied at another `time`.
+    pub fn at(&self, time: &str) -> Self {
+        Self { now: time.parse().unwrap(), ..self.clone() }
     }
 
     pub fn namespaces(&self, names: &[&str]) -> Self {
@@ -71,7 +79,7 @@ impl Config {
 
     /// The tenant as it is resolved before its first apply.
     pub fn resolved(&self) -> ResolvedTenant<'_> {
-        resolve(&self.tenant, &self.shared, &HeldNamespaces::new())
+        resolve(&self.tenant, &self.shared, &HeldNamespaces::new(), self.now)
     }
 
     #[track_caller]
@@ -95,6 +103,6 @@ impl Config {
                 .map(|template| (template.record_id(), (template, ChartFiles::new())))
                 .collect(),
         };
-        Self { arguments, tenant, shared }
+        Self { arguments, tenant, shared, now: "2027-01-01T00:00:00Z".parse().unwrap() }
     }
 }

@@ -54,7 +54,7 @@ impl Cluster {
     pub fn diff(&self, config: &Config, operation: Operation<'_>) -> ChangeSet {
         let status = self.restored_status();
         let ownership = self.ownership(config);
-        let tenant = resolve(&config.tenant, &config.shared, &ownership.held);
+        let tenant = resolve(&config.tenant, &config.shared, &ownership.held, config.now);
         let desired = render(&tenant).confined_to(&ownership.held);
         let observed = self.observe(&tenant, ownership, operation);
         let mut record = Record::new(config.tenant.record_id());

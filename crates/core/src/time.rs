@@ -1,0 +1,74 @@
+//! Points in time that users write. This crate never asks what time it is: callers pass that in.
+
+use std::fmt;
+use std::str::FromStr;
+
+pub use jiff::Timestamp;
+
+use crate::keys;
+use crate::object::Object;
+use crate::problem::{Invalid, invalid};
+
+/// The time at which something ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Deadline(pub Timestamp);
+
+impl Deadline {
+    /// The one that the provider has noted on `object`.
+    pub fn of(object: &Object) -> Option<Self> {
+        object.annotation(keys::EXPIRES)?.parse().ok()
+    }
+
+    pub fn has_passed(self, now: Timestamp) -> bool {
+        self.0 <= now
+    }
+}
+
+impl FromStr for Deadline {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        if let Ok(time) = text.parse() {
+            return Ok(Self(time));
+        }
+        match text.parse::<jiff::civil::DateTime>() {
+            Ok(local) => invalid!(
+                "{text:?} has no time zone, so it would end at another time on each machine; write \
+                 \"{local}Z\" for UTC, or give an offset, as in \"{local}+01:00\""
+            ),
+            Err(_) => {
+                invalid!("{text:?} is not a time such as \"2027-01-31T18:00:00Z\" (RFC 3339)")
+            }
+        }
+    }
+}
+
+crate::decode_by_parsing!(Deadline);
+
+/// In UTC, however it was written.
+impl fmt::Display for Deadline {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_deadline_needs_a_zone_and_is_shown_in_utc() {
+        let read =
+            |text: &str| text.parse::<Deadline>().map_or_else(|it| it.0, |it| it.to_string());
+        assert_eq!(read("2027-01-31T19:00:00+01:00"), "2027-01-31T18:00:00Z");
+        for (text, expected) in [
+            ("2027-01-31T18:00:00", "write \"2027-01-31T18:00:00Z\" for UTC"),
+            ("2027-01-31", "write \"2027-01-31T00:00:00Z\" for UTC"),
+            ("2027-02-30T18:00:00Z", "is not a time such as"),
+            ("next week", "is not a time such as"),
+            ("", "is not a time such as"),
+        ] {
+            assert!(read(text).contains(expected), "{}", read(text));
+        }
+    }
+}
