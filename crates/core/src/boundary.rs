@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use crate::model::{AllowFrom, Identities, Member, Privileged, Selector, Subject};
 use crate::names::{EnvironmentName, NamespaceName, TenantName};
-use crate::object::{elements, entries};
+use crate::object::{Object, elements, entries};
 use crate::rbac::parse_subject;
 use crate::schema::{Declared, Decoder, choice};
 use crate::{keys, words};
@@ -69,8 +69,25 @@ pub(crate) struct Inside {
     pub admitted_tenants: BTreeSet<TenantName>,
     /// The part of the tenant that members may admit traffic from, unless that is all of it.
     pub sources: Option<Sources>,
+    pub allowed_subjects: AllowedSubjects,
     pub privileged: Privileged,
     pub denied: Identities,
+}
+
+/// The outsiders that the platform lets into every tenant.
+#[derive(Clone, Debug, Default)]
+pub struct AllowedSubjects(pub(crate) BTreeSet<Subject>);
+
+impl AllowedSubjects {
+    /// Those that any of `namespaces` notes, for a caller that has not read the integration config.
+    pub fn noted_on<'a>(namespaces: impl IntoIterator<Item = &'a Object>) -> Self {
+        let lists = namespaces.into_iter().filter_map(|it| it.annotation(keys::ALLOWED_SUBJECTS));
+        Self(lists.flat_map(str::lines).filter_map(Subject::parse).collect())
+    }
+
+    pub fn include(&self, subject: &Subject) -> bool {
+        self.0.iter().any(|allowed| allowed.is_same_as(subject))
+    }
 }
 
 /// A part of a tenant that `network.allow_from` confines a namespace's traffic to.
@@ -116,6 +133,7 @@ impl Boundary {
         // Subjects are separated by line breaks, because a name can hold a comma.
         let annotations = [
             (keys::MEMBERS, words::join(members.iter().rev(), "\n")),
+            (keys::ALLOWED_SUBJECTS, words::join(&self.inside.allowed_subjects.0, "\n")),
             (keys::NAMESPACES, words::join(namespaces, ",")),
             (keys::ALLOWANCES, words::join(&self.allowances, ",")),
             (keys::PRIVILEGED_USERS, words::join(privileged.identities().user_matchers(), "\n")),
@@ -145,7 +163,7 @@ impl Boundary {
             .map(|(key, value)| (key.to_owned(), value))
     }
 
-    /// The subjects of a RoleBinding that are neither inside the tenant nor privileged.
+    /// The subjects of a RoleBinding that are not inside the tenant, privileged or allowed.
     pub fn outsiders(&self, binding: &Value) -> Vec<Subject> {
         let is_for_plans = binding["metadata"]["name"] == keys::PLAN_TEMPLATES
             && binding["roleRef"]["name"] == keys::PLAN_TEMPLATES;
@@ -159,6 +177,7 @@ impl Boundary {
             self.members.iter().any(|member| member.subject.is_same_as(subject))
                 || subject.service_account_namespace().is_some_and(is_own)
                 || privileged.includes(subject)
+                || self.inside.allowed_subjects.include(subject)
         };
         let entries = elements(&binding["subjects"]).iter();
         let subjects = entries.filter_map(|entry| parse_subject(entry, &self.namespace));

@@ -54,6 +54,8 @@ pub const OWN_ANNOTATIONS: &str = "tenancy.tf/annotations";
 pub const MEMBERS: &str = "tenancy.tf/members";
 /// Annotation: the same with their roles, such as `owner User jo`, where an environment sets those.
 pub const ROLES: &str = "tenancy.tf/roles";
+/// Annotation: the outsiders whom members may bind roles to, as in [`MEMBERS`].
+pub const ALLOWED_SUBJECTS: &str = "tenancy.tf/allowed-subjects";
 /// Annotation: the namespaces whose service accounts members may bind here, unless that is all of
 /// [`NAMESPACES`].
 pub const ACCOUNT_NAMESPACES: &str = "tenancy.tf/account-namespaces";

@@ -1,6 +1,7 @@
 //! Takes access away before the rest of an apply, so that no failure or delay there holds it up.
 
 use futures::future::join_all;
+use tenancy_core::boundary::AllowedSubjects;
 use tenancy_core::diff::{self, ChangeSet, Departures, Observation, Operation};
 use tenancy_core::object::{Kind, Object};
 use tenancy_core::render::render;
@@ -29,7 +30,8 @@ pub async fn departures(store: &Store, tenant: &str, departures: &Departures) {
     queries.push(Query::all(&Kind::CLUSTER_ROLE_BINDING).of_tenant(tenant));
     let lists = join_all(queries.iter().map(|query| reader.list(query))).await;
     let bindings: Vec<_> = lists.into_iter().flatten().flatten().collect();
-    if let Err(error) = execute(store, &departures.revocations(bindings)).await {
+    let changes = departures.revocations(bindings, &AllowedSubjects::noted_on(&namespaces));
+    if let Err(error) = execute(store, &changes).await {
         tracing::warn!("tenant {tenant}: some access is not revoked yet: {error}");
     }
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::namespace_deletion::{Fate, Removals};
 use super::{Action, Change, ChangeSet, Contents, Extent, Reason, Stage, Step, revocation};
+use crate::boundary::AllowedSubjects;
 use crate::keys;
 use crate::kinds::is_rendered;
 use crate::model::{Deletion, Tenant};
@@ -40,7 +41,9 @@ pub fn destroy(
     let tenant = private_state.tenant.as_str();
     let mut changes = starting_from(status, removals, &observed.contents);
     let members = &status.members | &unrecorded::noted_members(tenant, removals.to_revoke());
-    let inside = revocation::from_leaving(&observed.bindings, &members, &HeldNamespaces::new());
+    let allowed = AllowedSubjects::noted_on(removals.to_revoke());
+    let inside =
+        revocation::from_leaving(&observed.bindings, &members, &HeldNamespaces::new(), &allowed);
     let cluster_roles = (observed.cluster_roles.iter().filter(|object| is_rendered(object)))
         .map(|object| Action::Revoke(object.clone()).because(Reason::Unwanted));
     let outside = delete_outside(tenant, status, |id| id.kind.is_binding());
@@ -60,7 +63,9 @@ pub fn abandon(namespace: &Object, bindings: &[Object]) -> ChangeSet {
     let tenant = namespace.label(keys::TENANT).unwrap_or_default();
     let members = unrecorded::noted_members(tenant, [namespace]);
     let mut changes = ChangeSet::default();
-    let revocations = revocation::from_leaving(bindings, &members, &HeldNamespaces::new());
+    let allowed = AllowedSubjects::noted_on([namespace]);
+    let revocations =
+        revocation::from_leaving(bindings, &members, &HeldNamespaces::new(), &allowed);
     changes.push(Step::new(Stage::Revoke, revocations));
     changes
 }

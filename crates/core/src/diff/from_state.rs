@@ -8,6 +8,7 @@ use std::sync::Arc;
 use super::former_members::{departed, without_a_role};
 use super::revocation::{from_leaving, trim};
 use super::{Action, ChangeSet, Reason, Stage, Step};
+use crate::boundary::AllowedSubjects;
 use crate::keys;
 use crate::kinds::is_rendered;
 use crate::model::layout::{Layout, Origin};
@@ -122,7 +123,7 @@ impl Departures {
 
     /// The changes to the tenant's `bindings`, whoever has made them. It leaves those of templates
     /// alone.
-    pub fn revocations(&self, mut bindings: Vec<Object>) -> ChangeSet {
+    pub fn revocations(&self, mut bindings: Vec<Object>, allowed: &AllowedSubjects) -> ChangeSet {
         bindings.retain(|binding| !is_kept_in_sync(binding));
         let (leaving, staying): (Vec<_>, Vec<_>) = bindings.into_iter().partition(|binding| {
             binding.id.namespace.as_ref().is_some_and(|name| self.namespaces.contains(name))
@@ -143,9 +144,10 @@ impl Departures {
                 let mut departed = change.departed.union(&self.left_the_tenant);
                 departed.any(|gone| gone.is_same_as(subject))
                     && !change.is_still_theirs(binding, subject)
+                    && (is_rendered(binding) || !allowed.include(subject))
             })
         });
-        let in_leaving = from_leaving(&leaving, &self.before, &self.staying);
+        let in_leaving = from_leaving(&leaving, &self.before, &self.staying, allowed);
         let mut changes = ChangeSet::default();
         changes.push(Step::new(Stage::Revoke, in_staying.chain(in_leaving)));
         changes

@@ -186,7 +186,7 @@ fn add_revocation(
     let first = [
         templated_bindings::changes(tenant, objects, ownership, templates),
         foreign::changes(tenant, objects, ownership, peer_namespaces, &mut changes.warnings),
-        revocation::from_leaving(leaving_bindings, &former.all, &kept),
+        revocation::from_leaving(leaving_bindings, &former.all, &kept, &tenant.allowed_subjects),
         staying,
     ];
     // A binding that is deleted need not lose its subjects too, and the deletions come first.

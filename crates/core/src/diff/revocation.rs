@@ -18,6 +18,7 @@ use serde_json::Value;
 
 use super::former_members::FormerMembers;
 use super::{Action, Change, ChangeSet, LiveObjects, Reason, Stage, Step};
+use crate::boundary::AllowedSubjects;
 use crate::compare::differences;
 use crate::keys;
 use crate::kinds::is_rendered;
@@ -67,6 +68,7 @@ pub(super) fn from_leaving(
     bindings: &[Object],
     members: &BTreeSet<Member>,
     staying: &HeldNamespaces,
+    allowed: &AllowedSubjects,
 ) -> Vec<Change> {
     let (own, others): (Vec<_>, Vec<_>) = bindings.iter().partition(|binding| is_rendered(binding));
     // Bindings from a backup can name members whom nothing else remembers.
@@ -74,6 +76,7 @@ pub(super) fn from_leaving(
     let mut former: BTreeSet<_> = of_members.flat_map(|binding| subjects_of(binding)).collect();
     former.extend(members.iter().map(|member| member.subject.clone()));
     let must_go = |namespace: &str, subject: &Subject| match subject.service_account_namespace() {
+        _ if allowed.include(subject) => false,
         // What runs in the namespace keeps the roles that it was given there.
         Some(home) if home == namespace => false,
         Some(home) if staying.contains_key(home) => true,
@@ -104,6 +107,7 @@ pub(super) fn from_staying(
         let lowered_here =
             lowered.iter().filter(|(name, _)| *name == namespace).map(|(_, member)| *member);
         former.in_namespace(namespace).chain(lowered_here).any(|gone| gone.is_same_as(subject))
+            && !tenant.allowed_subjects.include(subject)
     };
 
     let wanted: BTreeMap<_, _> = desired.access.iter().map(|object| (&object.id, object)).collect();

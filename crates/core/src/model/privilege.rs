@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use super::Subject;
+use super::{Members, Subject};
 use crate::names::SubjectName;
 use crate::pattern::Pattern;
 use crate::problem::Invalid;
@@ -46,6 +46,9 @@ block! {
     pub struct Protection {
         /// Members may bind roles to subjects outside their tenant.
         allow_outsider_bindings: bool,
+        /// Outsiders whom members may bind roles to, such as a monitoring system. They are never
+        /// reported, and never taken out of a binding that the provider did not make.
+        allowed_subjects since 2: Members,
         /// Members may create NetworkPolicies that allow traffic which the tenant's isolation
         /// blocks.
         allow_open_network_policies: bool,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::boundary::{Allowance, Inside, Sources};
+use crate::boundary::{Allowance, AllowedSubjects, Inside, Sources};
 use crate::model::layout::{Layout, Origin};
 use crate::model::{AllowFrom, Environment, IntegrationConfig, Network, Tenant};
 use crate::names::{EnvironmentName, NamespaceName};
@@ -29,9 +29,14 @@ pub fn inside(
         self_service: self_service.map(|(name, _)| name.clone()).collect(),
         admitted_tenants: network.allow_tenants.clone(),
         sources: sources(tenant, environment, network, layout),
+        allowed_subjects: allowed_subjects(config),
         privileged: config.privileged.clone(),
         denied: config.namespace_access_policy.deny.clone(),
     }
+}
+
+pub fn allowed_subjects(config: &IntegrationConfig) -> AllowedSubjects {
+    AllowedSubjects(config.protection.allowed_subjects.subjects().collect())
 }
 
 /// With `nothing`, it is for members to say pod by pod which of their namespaces may connect.

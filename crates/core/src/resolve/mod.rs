@@ -22,7 +22,7 @@ pub use self::network::{Isolation, Peers};
 pub use self::quota::Budget;
 use self::quota::Budgets;
 pub use self::shared::{AppliedTemplate, ChartFiles, SharedRecords};
-use crate::boundary::Boundary;
+use crate::boundary::{AllowedSubjects, Boundary};
 use crate::guardrail::Rules;
 use crate::model::layout::{Layout, Origin};
 use crate::model::{
@@ -50,6 +50,7 @@ pub struct ResolvedTenant<'a> {
     pub cluster_access: ClusterAccess,
     pub deletion: DeletionSettings<'a>,
     pub foreign_objects: ForeignObjects,
+    pub allowed_subjects: AllowedSubjects,
     pub template_permissions: &'a TemplatePermissions,
     /// The names of the template instances that apply to any of its namespaces.
     pub template_instances: BTreeSet<String>,
@@ -184,6 +185,7 @@ pub fn resolve<'a>(
             prune_data: tenant.namespaces.prune_data,
         },
         foreign_objects: config.foreign_objects,
+        allowed_subjects: boundary::allowed_subjects(config),
         template_permissions: &config.templates,
         template_instances: shared.instances.keys().map(|id| id.name.clone()).collect(),
     }

@@ -36,7 +36,8 @@ pub fn policy() -> [Object; 2] {
             list(keys::ACCOUNT_NAMESPACES, ",")
         ),
     );
-    program.define("members", list(keys::MEMBERS, r"\n"));
+    let [members, allowed] = [keys::MEMBERS, keys::ALLOWED_SUBJECTS].map(|key| list(key, r"\n"));
+    program.define("members", format!("{members} + {allowed}"));
     program.define(
         "outsiders",
         // The platform's own bindings can have thousands of subjects, and the rule above guards

@@ -13,6 +13,7 @@ mod sizes;
 mod templates;
 
 use serde_json::json;
+use tenancy_core::boundary::AllowedSubjects;
 use tenancy_core::diff::{ChangeSet, Departures};
 use tenancy_core::drift::Drift;
 use tenancy_core::object::Kind;
@@ -39,7 +40,8 @@ fn from_state(cluster: &Cluster, applied: &Config, next: &Config) -> ChangeSet {
     let private_state = cluster.private_state.clone().unwrap();
     let prior = Prior { tenant: applied.tenant.clone(), private_state };
     let bindings = cluster.of_kind(&Kind::ROLE_BINDING).cloned().collect();
-    Departures::of_update(&prior, &next.tenant, next.now).revocations(bindings)
+    Departures::of_update(&prior, &next.tenant, next.now)
+        .revocations(bindings, &AllowedSubjects::noted_on(cluster.of_kind(&Kind::NAMESPACE)))
 }
 
 /// The titles and the details of the warnings that come with `changes`.

@@ -228,3 +228,24 @@ fn a_broken_template_does_not_keep_another_from_taking_access_away() {
     assert_eq!(revoked(&binding_for(&["sue"])), [format!("remove subjects from {SUPPORT}")]);
     assert_eq!(revoked(&binding_for(&["sam", "sue"])), [""; 0]);
 }
+
+#[test]
+fn an_allowed_subject_is_never_reported_and_stays_in_other_peoples_bindings() {
+    let config =
+        Config::default().set("platform.protection.allowed_subjects.users", ["bob", "prometheus"]);
+    let mut start = Cluster::with(&config);
+    start.bind(BY_HAND, "view", &["bob", "prometheus"]);
+    assert_eq!(start.plan(&config).warnings, []);
+
+    let next = without_editors(&config);
+    for changes in [
+        from_state(&start, &config, &next),
+        start.plan(&next),
+        from_state(&start, &config, &config.namespaces(&[])),
+        start.plan(&config.namespaces(&[])),
+        start.plan_destroy(&config),
+    ] {
+        let revoked = stage(&changes, Stage::Revoke).join("\n");
+        assert!(revoked.contains("tenancy-editor-edit") && !revoked.contains(BY_HAND), "{revoked}");
+    }
+}
