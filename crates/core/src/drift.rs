@@ -25,25 +25,28 @@ impl Drift {
     /// refuse.
     pub fn add_changes(&mut self, changes: &ChangeSet) {
         self.add_refusals(changes.refusals());
-        for Change { action, reason } in changes.changes() {
-            let difference = match reason {
-                Reason::Missing => "missing".to_owned(),
-                Reason::Differs(fields) => words::join(fields, "; "),
-                Reason::DiffersFromTemplate(fields) => fields.join("; "),
-                Reason::Unwanted => "no longer wanted".to_owned(),
-                Reason::Expired(deadline) => format!("expired at {deadline}"),
-                Reason::Foreign(exposure) => format!("not the provider's, and {exposure}"),
-                Reason::RequestedByOwner => "made by an owner, and not yet set up".to_owned(),
-                Reason::NoLongerListed => {
-                    "held by the tenant, whose record no longer lists it".to_owned()
-                }
-                Reason::Unrecorded => {
-                    "not held by the tenant, but its members may have access there".to_owned()
-                }
-                Reason::Outdated | Reason::NotDrift => continue,
-            };
-            self.add(action.id(), difference);
-        }
+        changes.changes().for_each(|change| self.add_change(change));
+    }
+
+    /// Adds the reason for a change, unless that is no drift.
+    pub fn add_change(&mut self, Change { action, reason }: &Change) {
+        let difference = match reason {
+            Reason::Missing => "missing".to_owned(),
+            Reason::Differs(fields) => words::join(fields, "; "),
+            Reason::DiffersFromTemplate(fields) => fields.join("; "),
+            Reason::Unwanted => "no longer wanted".to_owned(),
+            Reason::Expired(deadline) => format!("expired at {deadline}"),
+            Reason::Foreign(exposure) => format!("not the provider's, and {exposure}"),
+            Reason::RequestedByOwner => "made by an owner, and not yet set up".to_owned(),
+            Reason::NoLongerListed => {
+                "held by the tenant, whose record no longer lists it".to_owned()
+            }
+            Reason::Unrecorded => {
+                "not held by the tenant, but its members may have access there".to_owned()
+            }
+            Reason::Outdated | Reason::NotDrift => return,
+        };
+        self.add(action.id(), difference);
     }
 
     /// Adds each namespace among `changes` that is only [`Reason::Outdated`].

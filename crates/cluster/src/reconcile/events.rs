@@ -26,6 +26,15 @@ pub enum WatchEvent {
     Restarted,
 }
 
+impl WatchEvent {
+    pub fn object(&self) -> Option<&Object> {
+        match self {
+            Self::Changed(object) | Self::Present(object) => Some(object),
+            Self::Restarted => None,
+        }
+    }
+}
+
 /// Sends the changes of `kind` until it is dropped. A watch that fails is begun again.
 pub async fn follow(endpoint: Arc<Endpoint>, kind: Kind, events: Sender<WatchEvent>) {
     const LONGEST_PAUSE: Duration = Duration::from_mins(2);

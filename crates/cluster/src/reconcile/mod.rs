@@ -6,6 +6,7 @@
 mod events;
 mod index;
 mod repair;
+mod timer;
 mod watch;
 
 pub use self::repair::{Repair, once};

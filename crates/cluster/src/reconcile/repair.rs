@@ -32,11 +32,20 @@ impl Repair {
 
 /// Repairs each tenant that has drifted. One that fails does not hold up the others.
 pub async fn once(cluster: &Cluster) -> Result<BTreeMap<String, Result<Repair>>> {
+    // If this fails, the repairs try the same, and fail for their tenants.
+    let expired = tenant::expired_bindings(&cluster.store).await.unwrap_or_default();
     let repairs = drifted(cluster).await?.into_iter().map(async |name| {
         let result = repair(cluster, &name).await;
         (name, result)
     });
-    Ok(a_few_at_a_time(repairs.collect()).await.into_iter().collect())
+    let mut repairs: BTreeMap<_, _> =
+        a_few_at_a_time(repairs.collect()).await.into_iter().collect();
+    for (tenant, bindings) in expired {
+        if let Ok(repair) = repairs.entry(tenant).or_insert_with(|| Ok(Repair::default())) {
+            repair.repaired.0.extend(bindings.0);
+        }
+    }
+    Ok(repairs)
 }
 
 /// The tenants that have drifted, or that could not be read, from one shared snapshot.

@@ -7,8 +7,8 @@ use std::time::Duration;
 use futures::future::{BoxFuture, Fuse, FusedFuture};
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
-use tenancy_core::keys;
 use tenancy_core::object::Kind;
+use tenancy_core::{diff, keys};
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
@@ -16,13 +16,17 @@ use tokio_util::sync::CancellationToken;
 use super::events::{self, WatchEvent};
 use super::index::WatchIndex;
 use super::repair::{self, Repair};
+use super::timer;
 use crate::cluster::{Cluster, Connector};
 use crate::error::{Error, Result};
 use crate::store::lock;
 use crate::tasks::TENANTS_AT_ONCE;
+use crate::tenant;
 
 /// How long to stay away after a failure.
 const RETRY: Duration = Duration::from_secs(5);
+/// The same for access that should have ended.
+const RETRY_ACCESS: Duration = Duration::from_secs(2);
 /// How long a repair waits before it starts, because one edit by hand is often several writes.
 const SETTLE: Duration = Duration::from_millis(100);
 
@@ -72,8 +76,23 @@ impl Watch {
         }
     }
 
+    /// Does each of its jobs by itself, so that none waits for another.
     async fn lead(&self) {
         tracing::info!("leading");
+        let (bindings, binding_deadlines) = mpsc::unbounded_channel();
+        let notify = |event: &WatchEvent| {
+            if let Some(deadline) = event.object().and_then(diff::expiry_of) {
+                let _ = bindings.send(deadline);
+            }
+        };
+        tokio::join!(
+            self.keep_repairing(notify),
+            timer::at_each(binding_deadlines, || self.end_access()),
+        );
+    }
+
+    /// Repairs each tenant whose objects change, and calls `notify` with every event.
+    async fn keep_repairing(&self, notify: impl Fn(&WatchEvent)) {
         let (sender, mut events) = mpsc::channel(1024);
         let mut index = WatchIndex::new();
         // The watches end when this is dropped.
@@ -93,7 +112,7 @@ impl Watch {
                 ));
             }
             tokio::select! {
-                Some(event) = events.recv() => match event {
+                Some(event) = events.recv().map(|event| event.inspect(&notify)) => match event {
                     WatchEvent::Changed(object) => waiting.extend(index.note(object)),
                     WatchEvent::Present(object) => drop(index.note(object)),
                     WatchEvent::Restarted => is_sweep_due = true,
@@ -122,6 +141,18 @@ impl Watch {
         }
     }
 
+    /// Deletes the RoleBindings that have expired. Gives the time after which to try again.
+    async fn end_access(&self) -> Option<Duration> {
+        let work = async |cluster: &Cluster| tenant::expired_bindings(&cluster.store).await;
+        let Some(expired) = self.attempt("the deletion of expired bindings", work).await else {
+            return Some(RETRY_ACCESS);
+        };
+        for (tenant, repaired) in expired {
+            log(&tenant, &Repair { repaired, ..Repair::default() });
+        }
+        None
+    }
+
     /// The tenants that need a repair, or `None` if the look failed.
     async fn sweep(&self) -> Option<Vec<String>> {
         let found = self
@@ -144,8 +175,8 @@ impl Watch {
                 repair::repair(cluster, &tenant).await
             })
             .await;
-        for line in repair.iter().flat_map(Repair::lines) {
-            tracing::info!("tenant {tenant}: {line}");
+        if let Some(repair) = &repair {
+            log(&tenant, repair);
         }
         if repair.is_none() {
             tokio::time::sleep(RETRY).await;
@@ -164,5 +195,11 @@ impl Watch {
             tracing::warn!("{}: {}", warning.title, warning.detail);
         }
         outcome.inspect_err(|error| tracing::warn!("{what} failed: {error}")).ok()
+    }
+}
+
+fn log(tenant: &str, repair: &Repair) {
+    for line in repair.lines() {
+        tracing::info!("tenant {tenant}: {line}");
     }
 }

@@ -34,3 +34,4 @@ pub use self::plan::{plan_apply, plan_destroy, plan_purge, would_purge};
 pub use self::refresh::{Reading, drift_of, import, refresh};
 pub(crate) use self::refresh::{open, to_repair};
 pub use self::restore::{Unrecorded, restore};
+pub(crate) use self::revoke::expired_bindings;

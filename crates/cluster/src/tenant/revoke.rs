@@ -1,8 +1,12 @@
 //! Takes access away before the rest of an apply, so that no failure or delay there holds it up.
 
+use std::collections::BTreeMap;
+
 use futures::future::join_all;
 use tenancy_core::boundary::AllowedSubjects;
-use tenancy_core::diff::{self, ChangeSet, Departures, Observation, Operation};
+use tenancy_core::diff::{self, Action, ChangeSet, Departures, Observation, Operation};
+use tenancy_core::drift::Drift;
+use tenancy_core::keys;
 use tenancy_core::object::{Kind, Object};
 use tenancy_core::render::render;
 use tenancy_core::resolve::resolve;
@@ -34,6 +38,25 @@ pub async fn departures(store: &Store, tenant: &str, departures: &Departures) {
     if let Err(error) = execute(store, &changes).await {
         tracing::warn!("tenant {tenant}: some access is not revoked yet: {error}");
     }
+}
+
+/// Deletes the RoleBindings of any tenant that have expired, and gives those as each tenant's drift.
+pub(crate) async fn expired_bindings(store: &Store) -> Result<BTreeMap<String, Drift>> {
+    let query = Query::all(&Kind::ROLE_BINDING).labelled(keys::BINDING);
+    let mut bindings = store.client.list(&query).await?;
+    // One that a finalizer keeps has been emptied already.
+    bindings.retain(|binding| !binding.is_terminating() || !binding.body()["subjects"].is_null());
+    let changes = diff::expirations(&bindings, Timestamp::now());
+    // A revocation can fail, but is never refused.
+    let _ = execute(store, &changes).await?;
+    let mut by_tenant = BTreeMap::<_, Drift>::new();
+    for change in changes.changes() {
+        if let Action::Revoke(binding) = &change.action {
+            let tenant = binding.label(keys::TENANT).unwrap_or_default();
+            by_tenant.entry(tenant.to_owned()).or_default().add_change(change);
+        }
+    }
+    Ok(by_tenant)
 }
 
 /// The revocations of the assessment of `input` that need neither templates nor discovery.
