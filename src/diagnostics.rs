@@ -85,6 +85,7 @@ fn of_refusal(summary: &str, type_name: &str, refusal: &Refusal) -> Diagnostic {
         Refusal::Template { origin, .. } if is_tenant && origin.instance.is_none() => {
             diagnostic.at("template")
         }
+        Refusal::AboveBudget { .. } if is_tenant => diagnostic.at("namespaces.quota_amounts"),
         Refusal::OwnedElsewhere { .. }
         | Refusal::NotAdopted { .. }
         | Refusal::Restored { .. }

@@ -144,13 +144,15 @@ fn tight_quotas(tenant: &ResolvedTenant<'_>, observed: &Observation) -> Vec<Warn
     let mut by_quota = BTreeMap::<_, Vec<_>>::new();
     for settings in observed.ownership.held.keys().filter_map(|name| tenant.namespaces.get(name)) {
         let namespace = &settings.name;
-        let quota = settings.budget.quota;
+        let quota = settings.share.budget.quota;
         let live = observed.objects.get(&Kind::RESOURCE_QUOTA.within(namespace, LIMITS_NAME));
-        for (resource, share) in &settings.hard {
+        for (resource, share) in &settings.share.hard {
             let used = live.and_then(|quota| {
                 quota.body()["status"]["used"][resource.as_str()].as_str()?.parse::<Quantity>().ok()
             });
-            let has_budget = quota.hard.get(resource).is_some_and(|whole| whole.milli() > 0);
+            // Where amounts have taken it all, that the others get none is what was meant.
+            let has_budget = settings.share.budget.rest_of(resource) > 0
+                && !settings.share.fixed.contains_key(resource);
             let shortfall = match used {
                 Some(used) if used > *share => {
                     format!("  {namespace} gets {share} of {resource}, and uses {used}")
@@ -166,7 +168,7 @@ fn tight_quotas(tenant: &ResolvedTenant<'_>, observed: &Observation) -> Vec<Warn
     let warning = |(quota, lines): (_, Vec<_>)| {
         let detail = format!(
             "{}\nWhat runs there stays, but no more can start. Raise the quota, or change \
-             `quota_weights`.",
+             `quota_weights` or `quota_amounts`.",
             lines.join("\n")
         );
         Warning::new(format!("Tenant {}: quota {quota} is too tight", tenant.name), detail)

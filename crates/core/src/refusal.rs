@@ -79,6 +79,11 @@ pub enum Refusal {
     #[error("{id} is outside the integration config's `quota_valid_range`: {violations}")]
     OutOfRange { id: ObjectId, violations: String },
     #[error(
+        "the `quota_amounts` of tenant {tenant} do not fit in {quota}: {cause}. Lower them, or \
+         raise the quota; if this apply raises it, refer to that resource so that it comes first"
+    )]
+    AboveBudget { tenant: TenantName, quota: ObjectId, cause: String },
+    #[error(
         "`namespace_access_policy` would deny {0}, who is running this, and then no apply could \
          change a tenant; narrow it"
     )]
@@ -193,6 +198,7 @@ impl Refusal {
             | Self::LostInMove { .. }
             | Self::MoveOutOfOrder { .. }
             | Self::Inapplicable { .. }
+            | Self::AboveBudget { .. }
             | Self::LockOut(_)
             | Self::NoGroups
             | Self::TemplatesUnreadable(_)
@@ -222,6 +228,7 @@ impl Refusal {
             | Self::Missing { id, .. }
             | Self::Retired(id)
             | Self::OutOfRange { id, .. }
+            | Self::AboveBudget { quota: id, .. }
             | Self::Protected(id)
             | Self::Queued(id)
             | Self::Inapplicable { id, .. }

@@ -39,9 +39,12 @@ impl Diagnostic {
         Self { severity: Severity::Warning, ..Self::error(summary, detail) }
     }
 
-    /// Points the diagnostic at a top-level attribute.
+    /// Points the diagnostic at an attribute, with a dot after each block that it is in.
     pub fn at(self, attribute: &str) -> Self {
-        Self { path: vec![Step::Attribute(attribute.to_owned())], ..self }
+        Self {
+            path: attribute.split('.').map(|name| Step::Attribute(name.to_owned())).collect(),
+            ..self
+        }
     }
 }
 

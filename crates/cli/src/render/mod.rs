@@ -14,6 +14,7 @@ use tenancy_core::model::{
 };
 use tenancy_core::object::{Kind, Object, ObjectId, group_of};
 use tenancy_core::record::Status;
+use tenancy_core::refusal::Refusals;
 use tenancy_core::render;
 use tenancy_core::resolve::{SharedRecords, resolve};
 use tenancy_core::template::{self, TemplateUse};
@@ -90,6 +91,8 @@ fn objects_of(
     let lacking = |id| anyhow!("it uses {id}, which the input lacks; add that to it");
     let shared = shared_records(tenant, declared).map_err(lacking)?;
     let resolved = resolve(tenant, &shared, &status.namespaces, Timestamp::now());
+
+    Refusals::check(resolved.budget_refusals.clone())?;
 
     let applies = |instance: &&TemplateInstance| {
         resolved.namespaces.values().any(|namespace| instance.selects(&namespace.metadata.labels))

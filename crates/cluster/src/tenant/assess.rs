@@ -5,7 +5,7 @@ use tenancy_core::diff::{ChangeSet, Observation, ObservedTemplates, Operation, d
 use tenancy_core::model::Tenant;
 use tenancy_core::ownership::NamespaceOwnership;
 use tenancy_core::record::{HeldNamespaces, Record};
-use tenancy_core::refusal::Outcome;
+use tenancy_core::refusal::{Outcome, Refusals};
 use tenancy_core::render::render;
 use tenancy_core::resolve::{ResolvedTenant, SharedRecords, resolve};
 use tenancy_core::time::Timestamp;
@@ -44,6 +44,7 @@ pub async fn assess<'a>(
     let AssessmentInput { tenant, shared, record, ownership, operation } = input;
     or_refuse!(ownership.check_platform_rules(tenant, &shared.config));
     let tenant = resolve(tenant, shared, &ownership.held, Timestamp::now());
+    or_refuse!(Refusals::check(tenant.budget_refusals.clone()));
     let desired = render(&tenant).confined_to(&ownership.held);
 
     let (templates, forbidden) =

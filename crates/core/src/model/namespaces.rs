@@ -3,12 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::TenantMetadata;
+use super::resource::{Amounts, ResourceName, check_entries};
 use crate::names::{NamespaceName, SubjectName};
-use crate::schema::{Distinct, block};
+use crate::problem::Step;
+use crate::schema::{Decoder, Distinct, block};
 
 block! {
     /// A tenant's namespaces.
-    pub struct Namespaces {
+    pub struct Namespaces checked by Namespaces::check {
         /// Namespaces named `<tenant>-<name>`.
         with_tenant_prefix: Distinct<NamespaceName>,
         /// Namespaces named exactly as listed.
@@ -19,6 +21,9 @@ block! {
         /// Each namespace's weight when the quota's `scope` is `tenant`, by full or listed name;
         /// `sandbox` and `self-service` stand for every namespace of that sort. The default is 1.
         quota_weights: BTreeMap<NamespaceName, u32>,
+        /// For a namespace, named as in `quota_weights`, exact amounts of some resources. They come
+        /// off the budget first, and the other namespaces split the rest.
+        quota_amounts since 2: BTreeMap<NamespaceName, Amounts>,
         /// Delete the namespaces, with all that they hold, when the tenant is destroyed. By default
         /// they are released: access is revoked and everything else stays.
         on_delete_purge_namespaces: bool,
@@ -66,5 +71,17 @@ block! {
         /// For a user name, what to put in place of `<user>`, such as when two users' sandboxes
         /// would get one name.
         names: BTreeMap<SubjectName, NamespaceName>,
+    }
+}
+
+impl Namespaces {
+    fn check(&self, decoder: &mut Decoder) {
+        decoder.within(Step::Field("quota_amounts".into()), |decoder| {
+            for (namespace, amounts) in &self.quota_amounts {
+                let key = Step::Key(namespace.to_string());
+                check_entries(key, amounts, decoder, ResourceName::check_in_quota);
+            }
+            Some(())
+        });
     }
 }

@@ -91,20 +91,6 @@ impl Spec for Quota {
 }
 
 impl Quota {
-    /// The part of `hard` that goes to a namespace of `weight`, when the weights of all the
-    /// tenant's namespaces add up to `total`. Parts are rounded down, so they never add up to more
-    /// than the whole.
-    pub fn share(&self, weight: u32, total: u64) -> Amounts {
-        let part = |(name, whole): (&ResourceName, &Quantity)| {
-            let milli = (whole.milli() * u128::from(weight)).checked_div(total.into()).unwrap_or(0);
-            (name.clone(), Quantity::from_milli(milli - milli % name.granularity()))
-        };
-        match self.scope {
-            QuotaScope::Namespace => self.hard.clone(),
-            QuotaScope::Tenant => self.hard.iter().map(part).collect(),
-        }
-    }
-
     fn check_together(&self, decoder: &mut Decoder) {
         let mut types = BTreeSet::new();
         for duplicate in self.limit.iter().filter(|limit| !types.insert(limit.r#type)) {

@@ -86,7 +86,17 @@ pub(super) fn check_each(
     decoder: &mut Decoder,
     check: impl Fn(&ResourceName, &Quantity) -> Result<(), Invalid>,
 ) {
-    decoder.within(Step::Field(field.to_owned()), |decoder| {
+    check_entries(Step::Field(field.to_owned()), amounts, decoder, check);
+}
+
+/// As [`check_each`], for the map that `step` leads to.
+pub(super) fn check_entries(
+    step: Step,
+    amounts: &Amounts,
+    decoder: &mut Decoder,
+    check: impl Fn(&ResourceName, &Quantity) -> Result<(), Invalid>,
+) {
+    decoder.within(step, |decoder| {
         for (name, amount) in amounts {
             let key = Step::Key(name.to_string());
             decoder.within(key, |decoder| {

@@ -16,7 +16,7 @@ use crate::resolve::NamespaceSettings;
 pub const LIMITS_NAME: &str = "tenancy";
 
 pub fn resource_quota(settings: &NamespaceSettings<'_>) -> Option<Object> {
-    let quota = settings.budget.quota;
+    let quota = settings.share.budget.quota;
     let expressions = quota.scope_selector.match_expression.iter().map(|expression| {
         ScopedResourceSelectorRequirement {
             scope_name: expression.scope_name.to_string(),
@@ -25,7 +25,7 @@ pub fn resource_quota(settings: &NamespaceSettings<'_>) -> Option<Object> {
         }
     });
     let spec = ResourceQuotaSpec {
-        hard: Some(amounts(&settings.hard)?),
+        hard: Some(amounts(&settings.share.hard)?),
         scopes: unless_empty(quota.scopes.iter().map(ToString::to_string)),
         scope_selector: unless_empty(expressions)
             .map(|expressions| ScopeSelector { match_expressions: Some(expressions) }),
@@ -44,7 +44,7 @@ pub fn limit_range(settings: &NamespaceSettings<'_>) -> Option<Object> {
         max_limit_request_ratio: amounts(&limit.max_limit_request_ratio),
     };
     let limits =
-        unless_empty(settings.budget.quota.limit.iter().map(Limit::with_defaults).map(item))?;
+        unless_empty(settings.share.budget.quota.limit.iter().map(Limit::with_defaults).map(item))?;
     let body = LimitRange { spec: Some(LimitRangeSpec { limits }), ..LimitRange::default() };
     Some(Object::new(Kind::LIMIT_RANGE.within(&settings.name, LIMITS_NAME), body))
 }

@@ -19,18 +19,19 @@ use std::sync::Arc;
 pub use self::access::{ClassAccess, ClusterAccess, Grant, Grantee, SelfServiceAccess};
 
 pub use self::network::{Isolation, Peers};
-pub use self::quota::Budget;
 use self::quota::Budgets;
+pub use self::quota::{Budget, Share};
 pub use self::shared::{AppliedTemplate, ChartFiles, SharedRecords};
 use crate::boundary::{AllowedSubjects, Boundary};
 use crate::guardrail::Rules;
 use crate::model::layout::{Layout, Origin};
 use crate::model::{
-    Amounts, Binding, Environment, ForeignObjects, IgnoredObject, IntegrationConfig, Member,
+    Binding, Environment, ForeignObjects, IgnoredObject, IntegrationConfig, Member,
     NamespaceMetadata, TemplatePermissions, Tenant,
 };
 use crate::names::{EnvironmentName, NamespaceName, TenantName};
 use crate::record::HeldNamespaces;
+use crate::refusal::Refusal;
 use crate::time::Timestamp;
 
 /// A tenant, with all that it takes from other records.
@@ -47,6 +48,8 @@ pub struct ResolvedTenant<'a> {
     pub namespaces: BTreeMap<NamespaceName, NamespaceSettings<'a>>,
     /// Those of its own `binding` blocks that grant nothing any more.
     pub expired_bindings: Vec<&'a Binding>,
+    /// Why the shares of its namespaces must not be applied.
+    pub budget_refusals: Vec<Refusal>,
     pub cluster_access: ClusterAccess,
     pub deletion: DeletionSettings<'a>,
     pub foreign_objects: ForeignObjects,
@@ -65,10 +68,8 @@ pub struct NamespaceSettings<'a> {
     /// Its labels, which are what selectors see, and the annotations of the configuration.
     pub metadata: NamespaceMetadata,
     pub grants: Vec<Grant>,
-    /// The budget that it shares, whose quota also gives it its LimitRange.
-    pub budget: Budget<'a>,
-    /// Its share of that budget.
-    pub hard: Amounts,
+    /// Its share of a quota, which also gives it its LimitRange.
+    pub share: Share<'a>,
     pub rules: Arc<Rules>,
     pub isolation: Isolation,
     pub boundary: Boundary,
@@ -140,14 +141,13 @@ pub fn resolve<'a>(
         for entry in NamespaceInLayout::each(tenant, &layout).filter(|it| it.is_in(environment)) {
             let metadata = metadata::resolve(tenant, config, held, &rules, entry);
             let is_data = entry.is_among(&tenant.namespaces.data);
-            let (budget, hard) = budgets.share_of(entry);
+
             let settings = NamespaceSettings {
                 name: entry.name.clone(),
                 origin: entry.origin.clone(),
                 environment: environment.map(|it| &it.name),
                 grants: access::grants(tenant, &access, config, entry, &metadata.labels, now),
-                budget: budget.clone(),
-                hard,
+                share: budgets.share_of(entry),
                 rules: rules.clone(),
                 isolation: network::isolation(&tenant.name, &network, is_data),
                 boundary: Boundary {
@@ -176,6 +176,7 @@ pub fn resolve<'a>(
         members: Arc::unwrap_or_clone(members),
         members_anywhere: tenant.members_anywhere(),
         namespaces,
+        budget_refusals: budgets.refusals(),
         cluster_access: ClusterAccess::of(tenant, held),
         deletion: DeletionSettings {
             purge_removed: tenant.namespaces.purge_removed,

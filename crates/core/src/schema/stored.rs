@@ -24,10 +24,7 @@ impl Block {
                 {
                     continue;
                 }
-                (Schema::Map(_), Value::Object(entries)) => {
-                    let set = entries.iter().filter(|(_, value)| !value.is_null());
-                    set.map(|(key, value)| (key, value.clone())).collect()
-                }
+                (Schema::Map(_), entries) => without_nulls(entries),
                 (schema, value) => schema.map_blocks(value, &mut Self::to_spec),
             };
             *field.key.split('.').fold(&mut spec, |parent, key| &mut parent[key]) = value;
@@ -233,6 +230,13 @@ impl Schema {
             Self::Block(block) => block.openapi(),
         }
     }
+}
+
+/// A map, and the maps in it, without the null entries by which a Terraform module leaves one out.
+fn without_nulls(value: &Value) -> Value {
+    let Value::Object(entries) = value else { return value.clone() };
+    let set = entries.iter().filter(|(_, value)| !value.is_null());
+    set.map(|(key, value)| (key, without_nulls(value))).collect()
 }
 
 fn is_blank(value: &Value) -> bool {

@@ -27,7 +27,7 @@ fn rules(config: &Config, namespace: &str) -> String {
 /// Each namespace with its share of `resource`.
 pub fn shares(config: &Config, resource: &str) -> String {
     let namespaces = config.resolved().namespaces.into_values();
-    words::list(namespaces.map(|it| format!("{} {}", it.origin.kind(), it.hard[resource])))
+    words::list(namespaces.map(|it| format!("{} {}", it.origin.kind(), it.share.hard[resource])))
 }
 
 #[test]

@@ -1,8 +1,13 @@
+use std::collections::BTreeMap;
+
 use proptest::prelude::*;
 use serde_json::{Value, json};
-use tenancy_core::model::{Quota, Spec};
+use tenancy_core::model::{Quota, Tenant};
+use tenancy_core::words;
 
+use crate::environments::shares;
 use crate::errors;
+use crate::simulation::{Config, assert_contains};
 
 proptest! {
     #![proptest_config(crate::seeded())]
@@ -19,12 +24,17 @@ proptest! {
             "memory": format!("{amount}m"),
             "pods": amount,
         });
-        let quota = Quota::read(&json!({ "name": "q", "scope": "tenant", "hard": hard }))?;
-        let total = weights.iter().copied().map(u64::from).sum();
-        for (name, whole) in &quota.hard {
-            let shares = weights.iter().map(|&weight| quota.share(weight, total)[name].milli());
+        let by_name: BTreeMap<_, _> = (0..).map(|number| format!("n{number}")).zip(&weights).collect();
+        let config = Config::default()
+            .set("quota", json!({ "name": "small", "scope": "tenant", "hard": hard }))
+            .namespaces(&by_name.keys().map(String::as_str).collect::<Vec<_>>())
+            .set("tenant.namespaces.quota_weights", json!(by_name));
+        let namespaces = config.resolved().namespaces;
+        let total: u64 = weights.iter().copied().map(u64::from).sum();
+        for (name, whole) in &config.shared.quota.hard {
+            let shares = namespaces.values().map(|it| it.share.hard[name].milli());
             let sum = shares.clone().sum::<u128>();
-let grain = name.granularity();
+            let grain = name.granularity();
             prop_assert!(sum <= whole.milli());
             prop_assert!(total == 0 || whole.milli() - sum < grain * weights.len() as u128);
             prop_assert!(shares.into_iter().all(|share| share.is_multiple_of(grain)));
@@ -79,4 +89,65 @@ fn what_the_api_server_would_refuse_is_refused_first() {
         let errors = errors::<Quota>(&document);
         assert!(errors.contains(expected), "{errors}");
     }
+}
+
+/// Twelve pods and one load balancer over three namespaces, with these `quota_amounts`.
+fn with_amounts(amounts: Value) -> Config {
+    Config::default()
+        .set("quota.scope", "tenant")
+        .set("quota.hard", json!({ "pods": 12, "services.loadbalancers": 1 }))
+        .namespaces(&["dev", "staging", "prod"])
+        .set("tenant.namespaces.quota_amounts", amounts)
+}
+
+#[test]
+fn amounts_come_off_the_budget_first_and_the_rest_is_split_by_weight() {
+    let config = with_amounts(json!({ "staging": { "services.loadbalancers": 1 } }));
+    assert_eq!(shares(&config, "services.loadbalancers"), "dev 0, prod 0, staging 1");
+    assert_eq!(shares(&config, "pods"), "dev 4, prod 4, staging 4");
+
+    let config = with_amounts(json!({ "dev": { "pods": 1 }, "team-dev": { "pods": 3 } }))
+        .set("tenant.namespaces.quota_weights", json!({ "dev": 9, "prod": 2 }));
+    assert_eq!(shares(&config, "pods"), "dev 3, prod 6, staging 3");
+    assert_eq!(
+        shares(&config.set("quota.scope", "namespace"), "pods"),
+        "dev 3, prod 12, staging 12"
+    );
+}
+
+#[test]
+fn amounts_above_the_budget_are_refused_with_those_of_namespaces_yet_to_be_made() {
+    let refusals = |config: Config| words::list(config.resolved().budget_refusals);
+    let two_of_seven = with_amounts(json!({ "dev": { "pods": 7 }, "prod": { "pods": 7 } }));
+    assert_eq!(refusals(two_of_seven.set("quota.scope", "namespace")), "");
+    assert_contains(&refusals(two_of_seven), "Quota/small: they take 14 of pods, and it has 12.");
+    assert_contains(
+        &refusals(with_amounts(json!({ "dev": { "secrets": 1 } }))),
+        "they name secrets, which it does not cap",
+    );
+
+    let previews = with_amounts(json!({}))
+        .set("tenant.namespaces.self_service.max", 3)
+        .set("tenant.namespaces.quota_amounts.self-service.pods", 2);
+    assert_eq!(shares(&previews, "pods"), "dev 2, prod 2, staging 2");
+    assert_contains(
+        &refusals(previews.set("tenant.namespaces.self_service.max", 7)),
+        "take 14 of pods",
+    );
+}
+
+#[test]
+fn a_bad_amount_is_refused_at_its_key() {
+    let refusal = |amounts: Value| {
+        let namespaces = json!({ "with_tenant_prefix": ["dev"], "quota_amounts": amounts });
+        errors::<Tenant>(&json!({ "name": "team", "quota": "small", "namespaces": namespaces }))
+    };
+    assert_contains(
+        &refusal(json!({ "dev": { "pods": "0.5" } })),
+        r#"namespaces.quota_amounts["dev"]["pods"]: pods is counted"#,
+    );
+    assert_contains(
+        &refusal(json!({ "prod": { "pods": 1 } })),
+        r#"namespaces.quota_amounts: "prod" is none of the tenant's namespaces"#,
+    );
 }

@@ -17,7 +17,7 @@ fn each(config: &Config, describe: impl Fn(&NamespaceSettings<'_>) -> String) ->
 }
 
 fn pods(settings: &NamespaceSettings<'_>) -> String {
-    words::join(settings.hard.values(), ", ")
+    words::join(settings.share.hard.values(), ", ")
 }
 
 fn grants(settings: &NamespaceSettings<'_>) -> String {

@@ -16,6 +16,7 @@ pub fn check(layout: &Layout, namespaces: &Namespaces, decoder: &mut Decoder) {
     let references = (namespaces.adopt.iter().map(|name| ("namespaces.adopt", name)))
         .chain(namespaces.data.iter().map(|name| ("namespaces.data", name)))
         .chain(namespaces.quota_weights.keys().map(|name| ("namespaces.quota_weights", name)))
+        .chain(namespaces.quota_amounts.keys().map(|name| ("namespaces.quota_amounts", name)))
         .chain(specific.map(|name| ("namespaces.metadata.specific", name)));
     for (field, reference) in references {
         if !names_a_feature(namespaces, reference) {
