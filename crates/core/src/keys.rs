@@ -42,6 +42,8 @@ pub const RETIRED: &str = "tenancy.tf/retired";
 pub const REVISION: &str = "tenancy.tf/revision";
 /// Annotation: the time at which a RoleBinding ends.
 pub const EXPIRES: &str = "tenancy.tf/expires";
+/// Annotation: on the ResourceQuota of a namespace in a pool, the share that a split gives it.
+pub const BASE_SHARE: &str = "tenancy.tf/base-share";
 /// Annotation: the user whose sandbox a namespace is.
 pub const USER: &str = "tenancy.tf/user";
 /// Annotation: the namespace existed before any tenant had it.

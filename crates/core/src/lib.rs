@@ -14,6 +14,7 @@
 //! | Which objects that takes | [`render`], [`template`], [`kinds`] |
 //! | Whose a namespace is | [`ownership`] |
 //! | What changes, and what is deleted | [`diff`] |
+//! | How a budget follows use | [`pool`] |
 //! | What the API server enforces | [`guardrail`], [`boundary`], [`install`] |
 //!
 //! A *document* is a resource's arguments as JSON, under their Terraform names. The model is read
@@ -35,6 +36,7 @@ pub mod names;
 pub mod object;
 pub mod ownership;
 pub mod pattern;
+pub mod pool;
 pub mod private_state;
 pub mod problem;
 pub mod quantity;

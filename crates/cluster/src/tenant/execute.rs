@@ -11,6 +11,7 @@ use tenancy_core::record::Status;
 use tenancy_core::refusal::{Outcome, Refusal, Refusals};
 
 use super::purge;
+use super::shares::{self, OnConflict};
 use crate::client::Client;
 use crate::error::Result;
 use crate::inspect::contents;
@@ -101,6 +102,9 @@ impl Run<'_> {
             Action::ApplyTemplated(write) => {
                 let live = write.live.as_ref().map(|live| self.latest(live));
                 return Ok(templates::write(client, write, live).await?.map(|()| None));
+            }
+            Action::MoveShares { pool, targets } => {
+                shares::move_to(client, pool, targets, OnConflict::GoOn).await.map(|()| None)?
             }
             Action::StopSyncing(write) => {
                 return Ok(templates::stop_syncing(client, write).await?.map(|()| None));

@@ -24,6 +24,7 @@ pub mod queue;
 mod refresh;
 mod restore;
 mod revoke;
+mod shares;
 
 pub use self::apply::apply;
 pub(crate) use self::apply::repair;

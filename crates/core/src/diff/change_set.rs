@@ -7,6 +7,7 @@ use super::foreign::Exposure;
 use super::templated::TemplatedWrite;
 use crate::compare::{Difference, repaired};
 use crate::object::{Object, ObjectId};
+use crate::pool::{Pool, Shares};
 use crate::record::{Record, Status};
 use crate::refusal::Refusal;
 use crate::size;
@@ -26,6 +27,8 @@ pub struct ChangeSet {
     /// What would be too large to store.
     pub size_refusals: Vec<Refusal>,
     pub warnings: Vec<Warning>,
+    /// What each namespace in a pool has once the changes are made.
+    pub pooled_shares: Shares,
     /// The status to store before the first step. It lists all that is about to be made, so that a
     /// run that dies leaves no object that the record does not know.
     pub status_before: Status,
@@ -101,6 +104,11 @@ pub enum Action {
         live: Object,
     },
 
+    /// Writes the quotas of `pool` [step by step](Pool::writes), until they have their `targets`.
+    MoveShares {
+        pool: Pool,
+        targets: Shares,
+    },
     ApplyTemplated(Box<TemplatedWrite>),
     /// Lets members change and delete the live object, because its template now has `sync = false`.
     StopSyncing(Box<TemplatedWrite>),
@@ -243,6 +251,7 @@ impl Action {
             | Self::Release(object)
             | Self::Purge(object) => &object.id,
             Self::ApplyTemplated(write) | Self::StopSyncing(write) => &write.desired.object.id,
+            Self::MoveShares { pool, .. } => &pool.quota,
             Self::ResetDefaultAccount(id)
             | Self::DeleteTemplated { id, .. }
             | Self::QueuePurge(id)
@@ -262,6 +271,7 @@ impl fmt::Display for Change {
             Action::ApplyTemplated(write) if write.immutable_field.is_some() => "replace",
             Action::ApplyTemplated(_) => "apply",
             Action::StopSyncing(_) | Action::Unprotect(_) => "unprotect",
+            Action::MoveShares { .. } => "move shares of",
             Action::ResetDefaultAccount(_) => "reset",
             Action::RequireEmpty { .. } => "require empty",
             Action::Release(_) => "release",

@@ -4,12 +4,15 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
+use super::pools::PoolChanges;
 use super::{Action, Change, ChangeSet, LiveObjects, Reason, Stage, Step};
 use crate::compare::repaired;
+use crate::keys;
 use crate::object::{Kind, Object, ObjectId, entries};
 use crate::ownership::NamespaceOwnership;
 use crate::quantity::Quantity;
 use crate::render::Desired;
+use crate::resolve::ResolvedTenant;
 
 /// Adds the stage [`Stage::Limits`].
 ///
@@ -17,6 +20,7 @@ use crate::render::Desired;
 /// to more than the budget. A quota that shrinks in one resource and grows in another is therefore
 /// written twice.
 pub(super) fn add(
+    tenant: &ResolvedTenant<'_>,
     desired: &Desired,
     ownership: &NamespaceOwnership,
     live: &LiveObjects,
@@ -25,9 +29,12 @@ pub(super) fn add(
     let mut shrinking = Vec::new();
     let mut others = Vec::new();
     let mut replacements = Vec::new();
-    for Change { action, reason } in
-        desired.limits.iter().filter_map(|object| live.change_for(object, ownership))
-    {
+    let pools = PoolChanges::of(tenant, ownership, &live.objects);
+    let needed = desired
+        .limits
+        .iter()
+        .filter_map(|object| live.change_for(&pools.at_target(object), ownership));
+    for Change { action, reason } in needed.map(|change| pools.held_back(change)) {
         let (desired, old) = match action {
             Action::Update { desired, live } if desired.id.kind == Kind::RESOURCE_QUOTA => {
                 (desired, live)
@@ -57,6 +64,8 @@ pub(super) fn add(
     changes.push(Step::new(Stage::Limits, shrinking));
     changes.push(Step::new(Stage::Limits, others));
     replace_quotas(&replacements, live, changes);
+    changes.push(Step::new(Stage::Limits, pools.moves));
+    changes.pooled_shares = pools.targets;
 
     let stand_ins: BTreeSet<_> = replacements.iter().map(|it| it.stand_in().id).collect();
     let unwanted = live.unwanted(desired).filter(|object| !stand_ins.contains(&object.id));
@@ -102,6 +111,8 @@ fn replace_quotas(replacements: &[Replacement], live: &LiveObjects, changes: &mu
 fn lowered(desired: &Object, live: &Object) -> Option<Object> {
     let mut lowered = desired.clone();
     lowered.set(&["spec"], live.body()["spec"].clone());
+    // In a pool, this says that the share is where it should be.
+    lowered.remove(&["metadata", "annotations", keys::BASE_SHARE]);
     let mut shrinks = false;
     for (resource, wanted) in entries(hard(desired)) {
         if amount(wanted) < amount(&hard(live)[resource]) {

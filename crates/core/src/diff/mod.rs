@@ -13,6 +13,7 @@
 //! | `templated_bindings` | Who loses access that a template has granted |
 //! | `foreign` | Which of other people's objects open the tenant |
 //! | `limits` | In what order quotas change, so that a budget is never exceeded |
+//! | `pools` | Which shares of a pool stay as they are |
 //! | `templated`, `pruning` | Which objects of templates are written, and which are deleted |
 //! | `fixed_replicas` | Which of those objects members may not scale |
 //! | `namespace_deletion` | Whether a namespace that leaves is released, purged or queued |
@@ -29,6 +30,7 @@ mod from_state;
 mod limits;
 pub mod namespace_deletion;
 mod observation;
+mod pools;
 mod pruning;
 mod revocation;
 pub mod templated;
@@ -123,7 +125,7 @@ pub fn diff(
     );
     let namespaces = fixed_replicas::noted_on(&desired.namespaces, rendered, ownership);
     add_namespaces(&namespaces, ownership, &mut changes);
-    limits::add(desired, ownership, &live, &mut changes);
+    limits::add(tenant, desired, ownership, &live, &mut changes);
 
     let pruning = Pruning::new(tenant, ownership, &removals, operation);
     let wanted = templated::add(tenant, observed, pruning, &mut changes);

@@ -65,6 +65,11 @@ pub trait Spec: Declared + Clone + Send + Sync + 'static {
         document["name"].as_str().map(str::to_owned)
     }
 
+    /// The [revision](crate::revision) of the oldest provider that knows all that `document` uses.
+    fn revision_for(document: &Value) -> u32 {
+        Self::block().revision_for(document)
+    }
+
     /// The address of its record.
     fn record_id(&self) -> ObjectId {
         Self::KIND.named(&self.record_name())

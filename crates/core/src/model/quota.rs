@@ -11,7 +11,8 @@ use crate::names::ObjectName;
 use crate::object::{Kind, entries};
 use crate::problem::invalid;
 use crate::quantity::Quantity;
-use crate::schema::{Decode, Decoder, block, choice};
+use crate::revision::FIRST_REVISION;
+use crate::schema::{Declared, Decode, Decoder, block, choice};
 use crate::words;
 
 block! {
@@ -22,6 +23,8 @@ block! {
         name: ObjectName,
         /// With `namespace`, the default, each namespace gets the whole of `hard`. With `tenant`,
         /// `hard` is split among a tenant's namespaces by their `quota_weights`, rounding down.
+        /// `pool` starts as that split, and `tenancy reconcile` moves what is unused to where it is
+        /// needed.
         scope: QuotaScope,
         /// The most of each resource, as in a ResourceQuota.
         hard as "resourcequota.hard": Amounts,
@@ -55,6 +58,7 @@ choice! {
     pub enum QuotaScope or Namespace {
         Namespace = "namespace",
         Tenant = "tenant",
+ Pool = "pool",
     }
 
     /// A class of objects that a ResourceQuota can be confined to.
@@ -74,6 +78,12 @@ impl Spec for Quota {
 
     fn record_name(&self) -> String {
         self.name.to_string()
+    }
+
+    fn revision_for(document: &Value) -> u32 {
+        let of_scope =
+            if document["scope"] == QuotaScope::Pool.as_str() { 2 } else { FIRST_REVISION };
+        Self::block().revision_for(document).max(of_scope)
     }
 
     fn check(document: &Value, decoder: &mut Decoder) -> Option<Self> {

@@ -126,7 +126,7 @@ impl Record {
         self.secrets = Sensitive(S::block().take_secrets(&mut spec));
         self.object.set(&["spec"], spec);
         self.object.remove(&["spec", "name"]);
-        let revision = S::block().revision_for(document);
+        let revision = S::revision_for(document);
         self.object.set(&["metadata", "annotations", keys::REVISION], revision.to_string());
     }
 

@@ -8,6 +8,7 @@ use k8s_openapi::api::core::v1::{
 };
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 
+use crate::keys;
 use crate::model::{Amounts, Limit};
 use crate::object::{Kind, Object};
 use crate::resolve::NamespaceSettings;
@@ -31,7 +32,11 @@ pub fn resource_quota(settings: &NamespaceSettings<'_>) -> Option<Object> {
             .map(|expressions| ScopeSelector { match_expressions: Some(expressions) }),
     };
     let body = ResourceQuota { spec: Some(spec), ..ResourceQuota::default() };
-    Some(Object::new(Kind::RESOURCE_QUOTA.within(&settings.name, LIMITS_NAME), body))
+    let object = Object::new(Kind::RESOURCE_QUOTA.within(&settings.name, LIMITS_NAME), body);
+    Some(match settings.share.base() {
+        Some(base) => object.with_annotation(keys::BASE_SHARE, &base),
+        None => object,
+    })
 }
 
 pub fn limit_range(settings: &NamespaceSettings<'_>) -> Option<Object> {

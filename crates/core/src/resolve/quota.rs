@@ -67,7 +67,7 @@ impl<'a> Budget<'a> {
             fixed.weight += weight;
             fixed.milli = match self.quota.scope {
                 QuotaScope::Namespace => fixed.milli.max(amount.milli()),
-                QuotaScope::Tenant => fixed.milli + count * amount.milli(),
+                QuotaScope::Tenant | QuotaScope::Pool => fixed.milli + count * amount.milli(),
             };
         }
     }
@@ -98,6 +98,18 @@ impl<'a> Budget<'a> {
                 Some(_) => None,
             }
         })
+    }
+}
+
+impl Share<'_> {
+    /// For a share of a pool, what the annotation `tenancy.tf/base-share` says.
+    pub fn base(&self) -> Option<String> {
+        // Amounts are respelt, so that another spelling in the configuration is no change.
+        let entries = (self.hard.iter()).map(|(resource, amount)| {
+            format!("{resource}={}", Quantity::from_milli(amount.milli()))
+        });
+        let is_pooled = self.budget.quota.scope == QuotaScope::Pool && !self.hard.is_empty();
+        is_pooled.then(|| words::join(entries, ","))
     }
 }
 

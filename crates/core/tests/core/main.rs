@@ -10,6 +10,7 @@ mod names;
 mod network;
 mod ownership;
 mod patterns;
+mod pool;
 mod quantities;
 mod quota;
 mod records;

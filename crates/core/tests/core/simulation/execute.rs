@@ -6,6 +6,7 @@ use tenancy_core::diff::templated::is_templated_for;
 use tenancy_core::diff::{Action, ChangeSet};
 use tenancy_core::keys;
 use tenancy_core::object::{Kind, Object};
+use tenancy_core::pool::LiveQuotas;
 
 use super::Cluster;
 
@@ -37,6 +38,16 @@ impl Cluster {
                 }
                 self.replace(object);
             }
+            Action::MoveShares { pool, targets } => loop {
+                self.run_quota_controller();
+                let writes = pool.writes(&LiveQuotas::among(self.objects.values()), targets);
+                if writes.is_empty() {
+                    break;
+                }
+                for quota in writes {
+                    self.replace(quota);
+                }
+            },
             Action::ResetDefaultAccount(_) => self.replace(Object::new(id.clone(), json!({}))),
             Action::Delete(_) | Action::Revoke(_) | Action::Purge(_) => self.delete(id),
             Action::DeleteTemplated { tenant, .. } => {
@@ -45,6 +56,13 @@ impl Cluster {
                 }
             }
             Action::RequireEmpty { .. } | Action::QueuePurge(_) | Action::Forget(_) => {}
+        }
+    }
+
+    /// Copies each quota's `spec.hard` into its status.
+    pub fn run_quota_controller(&mut self) {
+        for quota in self.objects.values_mut().filter(|it| it.id.kind == Kind::RESOURCE_QUOTA) {
+            quota.set(&["status", "hard"], quota.body()["spec"]["hard"].clone());
         }
     }
 

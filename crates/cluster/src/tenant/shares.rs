@@ -1,0 +1,65 @@
+//! Moves the shares of a pool: it writes what core allows, and waits for the statuses to follow.
+
+use std::time::Duration;
+
+use tenancy_core::object::{Kind, Object};
+use tenancy_core::pool::{LiveQuotas, Pool, Shares};
+use tokio::time::Instant;
+
+use crate::client::{Client, Query};
+use crate::error::{Error, Result};
+use crate::tasks::all;
+
+/// Kubernetes' quota controller takes milliseconds. The tenant's lock is held meanwhile, so if the
+/// controller is down, this must end long before the operation's own timeout.
+const PATIENCE: Duration = Duration::from_secs(20);
+
+/// What to do when a namespace has started or ended something between a read and a write.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum OnConflict {
+    GoOn,
+    /// For a caller that will work out new targets anyway.
+    Stop,
+}
+
+/// Takes the quotas of `pool` to their `targets`, or as near as use allows. The tenant's lock must be
+/// held.
+pub async fn move_to(
+    client: &Client,
+    pool: &Pool,
+    targets: &Shares,
+    on_conflict: OnConflict,
+) -> Result<()> {
+    let mut wait = client.wait();
+    let started = Instant::now();
+    loop {
+        let quotas = quotas_of(client, &pool.tenant).await?;
+        let live = LiveQuotas::among(&quotas);
+        let writes = pool.writes(&live, targets);
+        let seen = match (pool.lagging(&live), writes.first()) {
+            (None, None) => return Ok(()),
+            (Some(namespace), _) => format!(
+                "the status of the ResourceQuota in {namespace} does not follow its spec, so its share \
+                 cannot be given to another namespace; is kube-controller-manager running?"
+            ),
+            (None, Some(quota)) => format!("{} keeps changing", quota.id),
+        };
+        if started.elapsed() > PATIENCE {
+            return Err(Error::Timeout { last_seen: seen });
+        }
+        let write = async |quota: &Object| match client.replace(quota).await {
+            Err(error) if error.is_conflict() || error.is_not_found() => Ok(false),
+            result => result.map(|_| true),
+        };
+        let are_written = all(writes.iter().map(write).collect::<Vec<_>>()).await?;
+        if on_conflict == OnConflict::Stop && are_written.contains(&false) {
+            return Ok(());
+        }
+        wait.pause(seen).await?;
+    }
+}
+
+/// The ResourceQuotas of `tenant`, all as they were at one moment.
+pub async fn quotas_of(client: &Client, tenant: &str) -> Result<Vec<Object>> {
+    client.list(&Query::all(&Kind::RESOURCE_QUOTA).of_tenant(tenant)).await
+}

@@ -1,0 +1,61 @@
+//! What an apply does to the quotas of a pool.
+//!
+//! It leaves a settled pool alone. Any other it splits afresh. If a share can grow only once another
+//! has shrunk, its quota is first written with what is free, and [`Action::MoveShares`] does the rest.
+
+use super::{Action, Change, Objects, Reason};
+use crate::keys;
+use crate::model::Amounts;
+use crate::object::{Kind, Object};
+use crate::ownership::NamespaceOwnership;
+use crate::pool::{LiveQuotas, Pool, Shares, with_hard};
+use crate::resolve::ResolvedTenant;
+
+/// The shares of all of a tenant's pools.
+#[derive(Default)]
+pub(super) struct PoolChanges {
+    /// As the apply leaves them.
+    pub targets: Shares,
+    /// As they can be written at once.
+    first: Shares,
+    pub moves: Vec<Change>,
+}
+
+impl PoolChanges {
+    pub fn of(tenant: &ResolvedTenant<'_>, ownership: &NamespaceOwnership, live: &Objects) -> Self {
+        let live = LiveQuotas::among(live.values());
+        let mut changes = Self::default();
+        for pool in Pool::all(tenant, &ownership.held) {
+            let targets = pool.after_apply(&live);
+            let first = pool.step(&live, &targets);
+            changes.targets.extend(targets.clone());
+            if first != targets {
+                changes.moves.push(Action::MoveShares { pool, targets }.because(Reason::NotDrift));
+            }
+            changes.first.extend(first);
+        }
+        changes
+    }
+
+    /// The `rendered` object as the apply is to leave it.
+    pub fn at_target(&self, rendered: &Object) -> Object {
+        share_of(rendered, &self.targets)
+            .map_or_else(|| rendered.clone(), |hard| with_hard(rendered, hard))
+    }
+
+    /// `change`, held back to what is free if it writes a share that has to wait for others.
+    pub fn held_back(&self, mut change: Change) -> Change {
+        if let Action::Create(desired) | Action::Update { desired, .. } = &mut change.action
+            && let Some(first) = share_of(desired, &self.first)
+            && Some(first) != share_of(desired, &self.targets)
+        {
+            *desired = with_hard(desired, first);
+            desired.remove(&["metadata", "annotations", keys::BASE_SHARE]);
+        }
+        change
+    }
+}
+
+fn share_of<'a>(object: &Object, shares: &'a Shares) -> Option<&'a Amounts> {
+    shares.get(object.id.namespace.as_deref()?).filter(|_| object.id.kind == Kind::RESOURCE_QUOTA)
+}

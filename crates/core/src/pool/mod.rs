@@ -1,0 +1,185 @@
+//! A budget of scope `pool`: its shares follow use, and never add up to more than the whole.
+//!
+//! Kubernetes has no quota across namespaces, so a pool is one ResourceQuota in each, and admission
+//! never has to ask anyone. Moving a share takes two decisions:
+//!
+//! | File | Decides |
+//! |---|---|
+//! | `targets` | What each namespace should have, from what it uses and what waits in it |
+//! | `steps` | How far towards that each quota may be written now |
+//!
+//! Both start from the live quotas alone, so a run can die at any write.
+
+mod arithmetic;
+mod steps;
+mod targets;
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use crate::keys;
+use crate::model::{Amounts, Quota, ResourceName, Spec};
+use crate::names::{NamespaceName, TenantName};
+use crate::object::{Kind, Object, ObjectId, entries};
+use crate::quantity::Quantity;
+use crate::record::HeldNamespaces;
+use crate::render::LIMITS_NAME;
+use crate::resolve::ResolvedTenant;
+
+/// The `hard` of each namespace of a pool.
+pub type Shares = BTreeMap<NamespaceName, Amounts>;
+
+/// One pooled budget of one tenant.
+#[derive(Clone, Debug)]
+pub struct Pool {
+    pub tenant: TenantName,
+    /// The address of its quota's record.
+    pub quota: ObjectId,
+    resources: BTreeMap<ResourceName, Resource>,
+    namespaces: BTreeMap<NamespaceName, Participant>,
+}
+
+/// How much a pool has of one resource, in thousandths.
+#[derive(Clone, Copy, Debug)]
+struct Resource {
+    whole: u128,
+    /// What is left after `quota_amounts`. Only this much moves.
+    movable: u128,
+}
+
+/// One namespace of a pool.
+#[derive(Clone, Debug)]
+struct Participant {
+    /// Its `quota_amounts`, which never move.
+    fixed: Amounts,
+    /// Its share if the budget were split.
+    split: Amounts,
+    /// The same as the annotation [`keys::BASE_SHARE`] has it.
+    base: String,
+}
+
+/// The provider's live ResourceQuotas, by namespace.
+#[derive(Clone, Debug, Default)]
+pub struct LiveQuotas<'a>(BTreeMap<&'a str, &'a Object>);
+
+/// What a live quota says of one resource, in thousandths. What it does not say is zero.
+#[derive(Clone, Copy, Debug, Default)]
+struct Reading {
+    spec: u128,
+    status: u128,
+    used: u128,
+}
+
+impl Pool {
+    /// The pools of `tenant`, with those of its namespaces that are `held`.
+    pub fn all(tenant: &ResolvedTenant<'_>, held: &HeldNamespaces) -> Vec<Self> {
+        let mut pools = BTreeMap::new();
+        for settings in held.keys().filter_map(|name| tenant.namespaces.get(name)) {
+            let share = &settings.share;
+            let Some(base) = share.base() else { continue };
+            let budget = &share.budget;
+            let resource = |(name, whole): (&ResourceName, &Quantity)| {
+                (name.clone(), Resource { whole: whole.milli(), movable: budget.rest_of(name) })
+            };
+            let pool = pools.entry(budget.environment).or_insert_with(|| Self {
+                tenant: tenant.name.clone(),
+                quota: Quota::record_id(budget.quota),
+                resources: budget.quota.hard.iter().map(resource).collect(),
+                namespaces: BTreeMap::new(),
+            });
+            let participant =
+                Participant { fixed: share.fixed.clone(), split: share.hard.clone(), base };
+            pool.namespaces.insert(settings.name.clone(), participant);
+        }
+        pools.into_values().collect()
+    }
+
+    /// Whether the `live` shares were made from the present configuration, and are within the budget.
+    /// Any such shares are right, and no drift.
+    pub fn is_settled(&self, live: &LiveQuotas<'_>) -> bool {
+        let is_current = |(name, participant): (&NamespaceName, &Participant)| {
+            live.get(name).is_some_and(|quota| {
+                let hard = amounts(&quota.body()["spec"]["hard"]);
+                quota.annotation(keys::BASE_SHARE) == Some(&participant.base)
+                    && hard.keys().eq(self.resources.keys())
+                    && participant
+                        .fixed
+                        .iter()
+                        .all(|(resource, amount)| hard.get(resource) == Some(amount))
+            })
+        };
+        let fits = |(name, resource): (&ResourceName, &Resource)| {
+            let shares = self.sharing(name).map(|(namespace, _)| live.read(namespace, name).spec);
+            shares.sum::<u128>() <= resource.movable
+        };
+        self.namespaces.iter().all(is_current) && self.resources.iter().all(fits)
+    }
+
+    /// The shares that the `live` quotas have in their specs.
+    pub fn shares(&self, live: &LiveQuotas<'_>) -> Shares {
+        let share = |namespace: &NamespaceName| {
+            let hard = live.get(namespace).map(|quota| amounts(&quota.body()["spec"]["hard"]));
+            (namespace.clone(), hard.unwrap_or_default())
+        };
+        self.namespaces.keys().map(share).collect()
+    }
+
+    /// The namespaces whose share of `resource` can move.
+    fn sharing(
+        &self,
+        resource: &ResourceName,
+    ) -> impl Iterator<Item = (&NamespaceName, &Participant)> + Clone {
+        self.namespaces.iter().filter(move |(_, it)| !it.fixed.contains_key(resource))
+    }
+}
+
+impl<'a> LiveQuotas<'a> {
+    /// Picks them out of `objects`.
+    pub fn among(objects: impl IntoIterator<Item = &'a Object>) -> Self {
+        let quotas = objects.into_iter().filter(|it| is_limiting_quota(it));
+        Self(quotas.filter_map(|it| Some((it.id.namespace.as_deref()?, it))).collect())
+    }
+
+    pub fn get(&self, namespace: &str) -> Option<&'a Object> {
+        self.0.get(namespace).copied()
+    }
+
+    fn read(&self, namespace: &str, resource: &str) -> Reading {
+        let Some(quota) = self.get(namespace).map(Object::body) else { return Reading::default() };
+        let milli = |amounts: &Value| amount(&amounts[resource]).map_or(0, |it| it.milli());
+        Reading {
+            spec: milli(&quota["spec"]["hard"]),
+            status: milli(&quota["status"]["hard"]),
+            used: milli(&quota["status"]["used"]),
+        }
+    }
+}
+
+/// Whether `object` is the ResourceQuota of a namespace in a pool.
+pub fn is_pooled(object: &Object) -> bool {
+    is_limiting_quota(object) && object.annotation(keys::BASE_SHARE).is_some()
+}
+
+fn is_limiting_quota(object: &Object) -> bool {
+    object.id.kind == Kind::RESOURCE_QUOTA && object.id.name == LIMITS_NAME
+}
+
+/// `quota` with `hard` in its spec.
+pub(crate) fn with_hard(quota: &Object, hard: &Amounts) -> Object {
+    let entries = hard.iter().map(|(resource, amount)| (resource.as_str(), amount.to_string()));
+    let mut quota = quota.clone();
+    quota.set(&["spec", "hard"], entries.collect::<Value>());
+    quota
+}
+
+/// The amounts in a mapping of a live object.
+fn amounts(mapping: &Value) -> Amounts {
+    entries(mapping)
+        .filter_map(|(name, value)| Some((name.parse().ok()?, amount(value)?)))
+        .collect()
+}
+
+fn amount(value: &Value) -> Option<Quantity> {
+    value.as_str()?.parse().ok()
+}
