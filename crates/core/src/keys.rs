@@ -44,6 +44,9 @@ pub const REVISION: &str = "tenancy.tf/revision";
 pub const EXPIRES: &str = "tenancy.tf/expires";
 /// Annotation: on the ResourceQuota of a namespace in a pool, the share that a split gives it.
 pub const BASE_SHARE: &str = "tenancy.tf/base-share";
+/// Annotation: on a ReplicaSet that waited for its pool, the resource version of the ResourceQuota
+/// that had room for it. Any change to a ReplicaSet makes its controller try again at once.
+pub const RETRIED: &str = "tenancy.tf/retried";
 /// Annotation: the user whose sandbox a namespace is.
 pub const USER: &str = "tenancy.tf/user";
 /// Annotation: the namespace existed before any tenant had it.

@@ -36,6 +36,7 @@ pub mod names;
 pub mod object;
 pub mod ownership;
 pub mod pattern;
+pub mod pod_usage;
 pub mod pool;
 pub mod private_state;
 pub mod problem;

@@ -50,6 +50,7 @@ impl Kind {
     pub const POD: Self = Self::new("v1", "Pod", "pods");
     pub const CLAIM: Self = Self::new("v1", "PersistentVolumeClaim", "persistentvolumeclaims");
     pub const VOLUME: Self = Self::new("v1", "PersistentVolume", "persistentvolumes");
+    pub const EVENT: Self = Self::new("v1", "Event", "events");
     pub const SERVICE: Self = Self::new("v1", "Service", "services");
     pub const REPLICATION_CONTROLLER: Self =
         Self::new("v1", "ReplicationController", "replicationcontrollers");

@@ -55,7 +55,7 @@ impl Client {
             "count": 1,
         });
         // Kubernetes keeps the Events of cluster-scoped objects in the namespace `default`.
-        let id = Kind::new("v1", "Event", "events").within("default", &name);
+        let id = Kind::EVENT.within("default", &name);
         self.create(&Object::from_json(id, event)).await.map(drop)
     }
 }

@@ -33,6 +33,11 @@ pub fn at_most(total: u128, step: u128, wishes: Vec<u128>) -> Vec<u128> {
     parts.into_iter().zip(wishes).map(|(part, wish)| part.min(wish)).collect()
 }
 
+/// Each of `left`, plus the one at the same place in `right`.
+pub fn sums(left: &[u128], right: &[u128]) -> Vec<u128> {
+    left.iter().zip(right).map(|(left, right)| left + right).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,16 +1,19 @@
 //! A budget of scope `pool`: its shares follow use, and never add up to more than the whole.
 //!
 //! Kubernetes has no quota across namespaces, so a pool is one ResourceQuota in each, and admission
-//! never has to ask anyone. Moving a share takes two decisions:
+//! never has to ask anyone.
 //!
 //! | File | Decides |
 //! |---|---|
-//! | `targets` | What each namespace should have, from what it uses and what waits in it |
+//! | `targets` | What each namespace should have after an apply |
+//! | `rebalance`, `demand` | The same for `tenancy reconcile`, from what it uses and what waits in it |
 //! | `steps` | How far towards that each quota may be written now |
 //!
-//! Both start from the live quotas alone, so a run can die at any write.
+//! All start from live objects alone, so a run can die at any write.
 
 mod arithmetic;
+mod demand;
+mod rebalance;
 mod steps;
 mod targets;
 
@@ -18,8 +21,9 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
+pub use self::demand::Demand;
 use crate::keys;
-use crate::model::{Amounts, Quota, ResourceName, Spec};
+use crate::model::{Amounts, Limit, LimitType, Quota, ResourceName, Spec};
 use crate::names::{NamespaceName, TenantName};
 use crate::object::{Kind, Object, ObjectId, entries};
 use crate::quantity::Quantity;
@@ -37,6 +41,8 @@ pub struct Pool {
     /// The address of its quota's record.
     pub quota: ObjectId,
     resources: BTreeMap<ResourceName, Resource>,
+    /// What its LimitRange gives a container that sets no resources.
+    defaults: Option<Limit>,
     namespaces: BTreeMap<NamespaceName, Participant>,
 }
 
@@ -51,6 +57,7 @@ struct Resource {
 /// One namespace of a pool.
 #[derive(Clone, Debug)]
 struct Participant {
+    weight: u32,
     /// Its `quota_amounts`, which never move.
     fixed: Amounts,
     /// Its share if the budget were split.
@@ -86,10 +93,17 @@ impl Pool {
                 tenant: tenant.name.clone(),
                 quota: Quota::record_id(budget.quota),
                 resources: budget.quota.hard.iter().map(resource).collect(),
+                defaults: (budget.quota.limit.iter())
+                    .find(|limit| limit.r#type == LimitType::Container)
+                    .map(Limit::with_defaults),
                 namespaces: BTreeMap::new(),
             });
-            let participant =
-                Participant { fixed: share.fixed.clone(), split: share.hard.clone(), base };
+            let participant = Participant {
+                weight: share.weight,
+                fixed: share.fixed.clone(),
+                split: share.hard.clone(),
+                base,
+            };
             pool.namespaces.insert(settings.name.clone(), participant);
         }
         pools.into_values().collect()

@@ -1,7 +1,7 @@
 //! What each namespace of a pool should have. A namespace keeps what it uses, so only the unused
 //! part of a budget ever moves.
 
-use super::arithmetic::at_most;
+use super::arithmetic::{at_most, sums};
 use super::{LiveQuotas, Pool, Shares};
 use crate::model::ResourceName;
 use crate::quantity::Quantity;
@@ -27,7 +27,11 @@ impl Pool {
 
     /// What each namespace that shares `resource` keeps because it uses it, and what that leaves. If
     /// the budget was cut below what is used, each keeps the same fraction.
-    fn in_use(&self, resource: &ResourceName, live: &LiveQuotas<'_>) -> (Vec<u128>, u128) {
+    pub(super) fn in_use(
+        &self,
+        resource: &ResourceName,
+        live: &LiveQuotas<'_>,
+    ) -> (Vec<u128>, u128) {
         let step = resource.granularity();
         let movable = self.resources[resource].movable;
         let used = self.sharing(resource).map(|(name, _)| live.read(name, resource).used);
@@ -37,7 +41,7 @@ impl Pool {
     }
 
     /// Puts `amounts` into `shares`, one for each namespace that shares `resource`.
-    fn set(&self, shares: &mut Shares, resource: &ResourceName, amounts: Vec<u128>) {
+    pub(super) fn set(&self, shares: &mut Shares, resource: &ResourceName, amounts: Vec<u128>) {
         for ((name, _), milli) in self.sharing(resource).zip(amounts) {
             shares
                 .entry(name.clone())
@@ -45,8 +49,4 @@ impl Pool {
                 .insert(resource.clone(), Quantity::from_milli(milli));
         }
     }
-}
-
-fn sums(left: &[u128], right: &[u128]) -> Vec<u128> {
-    left.iter().zip(right).map(|(left, right)| left + right).collect()
 }

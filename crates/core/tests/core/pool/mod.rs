@@ -1,6 +1,7 @@
 //! Budgets of scope `pool`.
 
 mod apply;
+mod rebalance;
 
 use serde_json::json;
 use tenancy_core::object::Kind;

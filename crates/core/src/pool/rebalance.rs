@@ -1,0 +1,139 @@
+//! Where `tenancy reconcile` moves the unused part of a pool. In this order, it goes:
+//!
+//! 1. To what waits, a pod at a time, and first in the namespace that uses least for its weight.
+//! 2. To each namespace, enough to double its use. That takes at most half of what is left.
+//! 3. To each namespace, by weight.
+
+use std::collections::BTreeMap;
+
+use super::arithmetic::{apportion, at_most, sums};
+use super::{Demand, LiveQuotas, Participant, Pool, Shares};
+use crate::model::ResourceName;
+use crate::time::Timestamp;
+
+/// So many pods are granted in one go. It bounds the work that a huge number of replicas can cause.
+const MOST_GRANTS: usize = 20_000;
+
+/// An amount of each resource, in thousandths.
+type Millis<'a> = BTreeMap<&'a ResourceName, u128>;
+
+/// A [`Demand`] while it is being served.
+struct Queue<'a> {
+    namespace: &'a str,
+    participant: &'a Participant,
+    /// Only the resources that can move.
+    each: Millis<'a>,
+    left: u64,
+}
+
+impl Pool {
+    /// The shares that a settled pool should move to, or `None` if the `live` ones will do. They do as
+    /// long as each namespace has what waits in it, and half of the room that it would get.
+    pub fn rebalanced(
+        &self,
+        live: &LiveQuotas<'_>,
+        demands: &[Demand],
+        now: Timestamp,
+    ) -> Option<Shares> {
+        let current = self.shares(live);
+        let mut shares = current.clone();
+        let granted = self.grants(live, demands, now);
+        for resource in self.resources.keys() {
+            let step = resource.granularity();
+            let (kept, unused) = self.in_use(resource, live);
+            let grants: Vec<_> = (self.sharing(resource))
+                .map(|(name, _)| {
+                    granted.get(name.as_str()).and_then(|it| it.get(resource)).copied().unwrap_or(0)
+                })
+                .collect();
+            let unused = unused - grants.iter().sum::<u128>();
+            let weights: Vec<_> =
+                self.sharing(resource).map(|(_, it)| u128::from(it.weight)).collect();
+            let to_double =
+                kept.iter().zip(&weights).map(|(kept, weight)| if *weight > 0 { *kept } else { 0 });
+            let by_use = at_most(unused / 2, step, to_double.collect());
+            let by_weight = apportion(unused - by_use.iter().sum::<u128>(), step, &weights);
+
+            let needs = sums(&kept, &grants);
+            let rooms = sums(&by_use, &by_weight);
+            let specs = self.sharing(resource).map(|(name, _)| live.read(name, resource).spec);
+            if specs.zip(&needs).zip(&rooms).any(|((spec, need), room)| 2 * spec < 2 * need + room)
+            {
+                self.set(&mut shares, resource, sums(&needs, &rooms));
+            }
+        }
+        (shares != current).then_some(shares)
+    }
+
+    /// What each namespace gets for the `demands` in it. A pod is granted whole or not at all, or many
+    /// namespaces could each hold a part of one that none can start.
+    fn grants<'a>(
+        &'a self,
+        live: &LiveQuotas<'_>,
+        demands: &'a [Demand],
+        now: Timestamp,
+    ) -> BTreeMap<&'a str, Millis<'a>> {
+        let mut unused: Millis<'_> =
+            self.resources.keys().map(|it| (it, self.in_use(it, live).1)).collect();
+        let mut queues: Vec<_> =
+            demands.iter().filter_map(|it| self.queue(it, live, now)).collect();
+        let mut granted = BTreeMap::<_, Millis<'_>>::new();
+        let mut standings: BTreeMap<_, _> = queues
+            .iter()
+            .map(|it| (it.namespace, self.standing(it, live, &Millis::new())))
+            .collect();
+        for _ in 0..MOST_GRANTS {
+            queues.retain(|it| {
+                it.left > 0 && it.each.iter().all(|(resource, each)| *each <= unused[resource])
+            });
+            let Some(queue) = queues.iter_mut().min_by_key(|it| standings[it.namespace]) else {
+                break;
+            };
+            queue.left -= 1;
+            let of_namespace = granted.entry(queue.namespace).or_default();
+            for (resource, each) in &queue.each {
+                *of_namespace.entry(resource).or_default() += each;
+                unused.entry(resource).and_modify(|unused| *unused -= each);
+            }
+            standings.insert(queue.namespace, self.standing(queue, live, of_namespace));
+        }
+        granted
+    }
+
+    /// `demand` as a queue, unless nothing that moves can serve it.
+    fn queue<'a>(
+        &'a self,
+        demand: &'a Demand,
+        live: &LiveQuotas<'_>,
+        now: Timestamp,
+    ) -> Option<Queue<'a>> {
+        let namespace = demand.namespace();
+        let participant = self.namespaces.get(namespace).filter(|it| it.weight > 0)?;
+        let mut left = demand.count(live, now);
+        let mut each = Millis::new();
+        for resource in self.resources.keys() {
+            match (demand.each(self, resource), participant.fixed.get(resource)) {
+                (0, _) => {}
+                (milli, None) => drop(each.insert(resource, milli)),
+                (milli, Some(fixed)) => {
+                    let room = fixed.milli().saturating_sub(live.read(namespace, resource).used);
+                    left = left.min(u64::try_from(room / milli).unwrap_or(u64::MAX));
+                }
+            }
+        }
+        (!each.is_empty()).then_some(Queue { namespace, participant, each, left })
+    }
+
+    /// The largest part of any resource that the namespace of `queue` has with what it was `granted`,
+    /// for each unit of its weight.
+    fn standing(&self, queue: &Queue<'_>, live: &LiveQuotas<'_>, granted: &Millis<'_>) -> u128 {
+        const PRECISION: u128 = 1 << 40;
+        let movable =
+            self.resources.iter().filter(|(name, _)| !queue.participant.fixed.contains_key(*name));
+        let parts = movable.filter_map(|(name, resource)| {
+            let has = live.read(queue.namespace, name).used + granted.get(name).unwrap_or(&0);
+            (has * PRECISION).checked_div(resource.movable)
+        });
+        parts.max().unwrap_or(0) / u128::from(queue.participant.weight)
+    }
+}

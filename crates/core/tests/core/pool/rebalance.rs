@@ -1,0 +1,202 @@
+//! Where `tenancy reconcile` moves shares, and that no order of events lets them exceed the budget.
+
+use proptest::prelude::*;
+use serde_json::json;
+use tenancy_core::diff::Action;
+use tenancy_core::object::{Kind, Object};
+use tenancy_core::pool::{Demand, LiveQuotas, Pool};
+
+use super::{pooled, running, shares};
+use crate::simulation::{Cluster, Config, all};
+
+fn refusal(requested: &str, used: &str) -> String {
+    format!(
+        "pods \"web-1\" is forbidden: exceeded quota: tenancy, requested: {requested}, used: {used}, limited: {used}"
+    )
+}
+
+/// A ReplicaSet in `team-<name>` that lacks `missing` pods of `cpu` each.
+fn replica_set(name: &str, missing: u32, cpu: u32) -> Object {
+    let container = json!({ "resources": { "requests": { "cpu": cpu.to_string() } } });
+    let failure = json!({ "type": "ReplicaFailure", "status": "True", "message": refusal("pods=1", "pods=0") });
+    Object::new(
+        Kind::REPLICA_SET.within(&format!("team-{name}"), "web"),
+        json!({
+            "spec": { "replicas": missing + 2, "template": { "spec": { "containers": [container] } } },
+            "status": { "replicas": 2, "conditions": [failure] },
+        }),
+    )
+}
+
+fn event(name: &str, message: &str, time: &str) -> Object {
+    Object::new(
+        Kind::EVENT.within(&format!("team-{name}"), "job.1"),
+        json!({ "message": message, "lastTimestamp": time }),
+    )
+}
+
+fn pool(cluster: &Cluster, config: &Config) -> Pool {
+    Pool::all(&config.resolved(), &cluster.status.namespaces).remove(0)
+}
+
+/// Moves the shares as reconcile would, and says whether it had to.
+fn rebalance(cluster: &mut Cluster, config: &Config, waiting: &[Object]) -> bool {
+    let pool = pool(cluster, config);
+    let demands: Vec<_> = waiting.iter().filter_map(Demand::of).collect();
+    let targets =
+        pool.rebalanced(&LiveQuotas::among(cluster.objects.values()), &demands, config.now);
+    targets.map(|targets| cluster.perform(&Action::MoveShares { pool, targets })).is_some()
+}
+
+/// The shares of pods after a move, which must be stable and no drift.
+#[track_caller]
+fn moved(state: [(u32, u32); 3], waiting: &[Object]) -> String {
+    let mut cluster = running(state);
+    rebalance(&mut cluster, &pooled(), waiting);
+    assert!(!rebalance(&mut cluster, &pooled(), waiting), "{} moves again", shares(&cluster));
+    assert_eq!(all(&cluster.plan(&pooled())), [""; 0]);
+    shares(&cluster)
+}
+
+#[test]
+fn shares_stay_while_all_have_room_and_follow_a_namespace_that_fills_up() {
+    assert_eq!(moved([(10, 2), (10, 1), (10, 0)], &[]), "10 10 10");
+    assert_eq!(moved([(10, 10), (10, 0), (10, 0)], &[]), "24 3 3");
+    assert_eq!(moved([(24, 0), (3, 0), (3, 0)], &[]), "10 10 10");
+}
+
+#[test]
+fn what_waits_is_served_in_one_move_up_to_the_whole_budget() {
+    let full = [(10, 10), (10, 0), (10, 0)];
+    assert_eq!(moved(full, &[replica_set("a", 17, 1)]), "29 1 0");
+    assert_eq!(moved(full, &[replica_set("a", 999, 1)]), "30 0 0");
+}
+
+#[test]
+fn the_namespace_that_uses_least_is_served_first() {
+    let waiting = ["a", "b", "c"].map(|name| replica_set(name, 99, 1));
+    assert_eq!(moved([(20, 20), (5, 2), (5, 0)], &waiting), "20 5 5");
+    assert_eq!(moved([(26, 14), (2, 2), (2, 2)], &waiting), "14 8 8");
+}
+
+#[test]
+fn a_large_pod_gets_all_that_it_needs_though_others_wait_too() {
+    let config = pooled().set("quota.hard", json!({ "requests.cpu": 9 }));
+    let mut cluster = Cluster::with(&config);
+    cluster.run_quota_controller();
+    let waiting = ["a", "b", "c"].map(|name| replica_set(name, 1, 6));
+    assert!(rebalance(&mut cluster, &config, &waiting));
+    let cpu = |name| {
+        cluster.get(&format!("ResourceQuota/team-{name}/tenancy")).body()["spec"]["hard"]["requests.cpu"].clone()
+    };
+    assert_eq!(["a", "b", "c"].map(cpu), ["7", "1", "1"]);
+}
+
+#[test]
+fn an_event_counts_while_it_is_recent_is_about_this_quota_and_has_not_been_served() {
+    let with =
+        |message: &str, time| moved([(10, 1), (10, 0), (10, 0)], &[event("a", message, time)]);
+    let recent = "2026-12-31T23:59:00Z";
+    assert_eq!(with(&refusal("pods=20", "pods=1"), recent), "25 3 2");
+    assert_eq!(with(&refusal("pods=20", "pods=1"), "2026-12-31T23:00:00Z"), "10 10 10");
+    assert_eq!(with(&refusal("pods=20", "pods=0"), recent), "10 10 10");
+    assert_eq!(with(&refusal("pods=20", "pods=1").replace("tenancy", "other"), recent), "10 10 10");
+    assert_eq!(with(&refusal("pods=many", "pods=1"), recent), "10 10 10");
+}
+
+#[test]
+fn amounts_never_move_and_a_weight_of_zero_gets_nothing() {
+    let config = pooled()
+        .set("tenant.namespaces.quota_amounts.b.pods", 5)
+        .set("tenant.namespaces.quota_weights.c", 0)
+        .namespaces(&["a", "b", "c", "d"]);
+    let mut cluster = Cluster::with(&config);
+    cluster.run_quota_controller();
+    rebalance(&mut cluster, &config, &["a", "b", "c"].map(|name| replica_set(name, 99, 1)));
+    assert_eq!(shares(&cluster), "25 5 0 0");
+}
+
+#[test]
+fn a_replica_set_is_retried_once_for_each_state_of_a_quota_with_room() {
+    let mut cluster = running([(10, 10), (10, 9), (10, 0)]);
+    for name in ["b", "c"] {
+        cluster.edit(
+            &format!("ResourceQuota/team-{name}/tenancy"),
+            &["metadata", "resourceVersion"],
+            "7",
+        );
+    }
+    let waiting = [
+        replica_set("a", 1, 1),
+        replica_set("b", 1, 1).with_annotation("tenancy.tf/retried", "6"),
+        replica_set("c", 1, 1).with_annotation("tenancy.tf/retried", "7"),
+    ];
+    let demands: Vec<_> = waiting.iter().filter_map(Demand::of).collect();
+    let retried =
+        pool(&cluster, &pooled()).to_retry(&LiveQuotas::among(cluster.objects.values()), &demands);
+    assert_eq!(retried, [(&waiting[1].id, "7")]);
+}
+
+/// One thing that happens in the namespace with this index.
+#[derive(Clone, Copy, Debug)]
+enum Happening {
+    /// Admission lets in as many pods as the status has room for, up to this many.
+    Start(u32),
+    End(u32),
+    StatusFollows,
+    /// Reconcile reads all quotas, with this many pods waiting here, and forgets its unsent writes.
+    Decide(u32),
+    /// The write for this namespace arrives.
+    Write,
+}
+
+fn happening() -> impl Strategy<Value = Happening> {
+    prop_oneof![
+        (1..40_u32).prop_map(Happening::Start),
+        (1..40_u32).prop_map(Happening::End),
+        Just(Happening::StatusFollows),
+        (0..40_u32).prop_map(Happening::Decide),
+        Just(Happening::Write),
+        Just(Happening::Write),
+    ]
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 64, ..crate::seeded() })]
+
+    #[test]
+    fn use_never_exceeds_the_budget_however_late_a_status_follows_and_wherever_a_move_dies(
+        story in prop::collection::vec((0..3_usize, happening()), 150..200),
+    ) {
+        let config = pooled();
+        let mut cluster = running([(10, 0); 3]);
+        let pool = pool(&cluster, &config);
+        let mut unsent = Vec::new();
+        let mut used = [0; 3];
+        for (index, happening) in story {
+            let name = ["a", "b", "c"][index];
+            let quota = format!("ResourceQuota/team-{name}/tenancy");
+            let hard = |object: &Object, part: &str| object.body()[part]["hard"].clone();
+            let admitted: u32 = hard(cluster.get(&quota), "status")["pods"].as_str().unwrap().parse()?;
+            match happening {
+                Happening::Start(count) => used[index] += count.min(admitted.saturating_sub(used[index])),
+                Happening::End(count) => used[index] -= count.min(used[index]),
+                Happening::StatusFollows => cluster.edit(&quota, &["status", "hard"], hard(cluster.get(&quota), "spec")),
+                Happening::Decide(missing) => {
+                    let live = LiveQuotas::among(cluster.objects.values());
+                    let demands = Vec::from_iter(Demand::of(&replica_set(name, missing, 1)));
+                    let targets = pool.rebalanced(&live, &demands, config.now);
+                    unsent = targets.map(|it| pool.writes(&live, &it)).unwrap_or_default();
+                }
+                Happening::Write => {
+                    for write in unsent.extract_if(.., |it| it.id.to_string() == quota) {
+                        cluster.edit(&quota, &["spec", "hard"], hard(&write, "spec"));
+                    }
+                }
+            }
+            cluster.edit(&quota, &["status", "used", "pods"], used[index].to_string());
+            prop_assert!(used.iter().sum::<u32>() <= 30, "{used:?} with the shares {}", shares(&cluster));
+            prop_assert!(pool.is_settled(&LiveQuotas::among(cluster.objects.values())));
+        }
+    }
+}
