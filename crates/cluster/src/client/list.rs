@@ -24,12 +24,20 @@ pub struct Query {
     pub namespace: Option<String>,
     /// A label selector. It is built from validated names only.
     pub labels: Option<String>,
+    /// A field selector.
+    pub fields: Option<&'static str>,
     pub metadata_only: bool,
 }
 
 impl Query {
     pub fn all(kind: &Kind) -> Self {
-        Self { kind: kind.clone(), namespace: None, labels: None, metadata_only: false }
+        Self {
+            kind: kind.clone(),
+            namespace: None,
+            labels: None,
+            fields: None,
+            metadata_only: false,
+        }
     }
 
     pub fn within(self, namespace: &str) -> Self {
@@ -52,9 +60,11 @@ impl Query {
     fn request(&self, limit: usize, token: &str) -> Request {
         let path = collection_path(&self.kind, self.namespace.as_deref());
         let mut path = format!("{path}?limit={limit}");
-        for (name, value) in
-            [("labelSelector", self.labels.as_deref().unwrap_or("")), ("continue", token)]
-        {
+        for (name, value) in [
+            ("labelSelector", self.labels.as_deref().unwrap_or("")),
+            ("fieldSelector", self.fields.unwrap_or("")),
+            ("continue", token),
+        ] {
             if !value.is_empty() {
                 path.extend(["&", name, "=", &escape(value)]);
             }

@@ -1,16 +1,23 @@
 //! Which tenant a changed object concerns, and which kinds have to be watched.
 
 use std::collections::{BTreeSet, HashMap};
+use std::hash::{DefaultHasher, Hash, Hasher};
 
+use tenancy_core::kinds::{ManagedKind, Selection};
 use tenancy_core::model::{Spec, Tenant};
-use tenancy_core::object::{Kind, Object};
+use tenancy_core::object::{Kind, Object, entries};
 use tenancy_core::record::Record;
 use tenancy_core::{keys, kinds};
+
+use super::events::WatchEvent;
+use crate::client::Query;
 
 /// What the records of tenants have said so far.
 pub struct WatchIndex {
     /// The tenant of each namespace.
     holders: HashMap<String, String>,
+    /// The [`fingerprint`] of each watched object, by its UID.
+    seen: HashMap<String, u64>,
     kinds: BTreeSet<Kind>,
     /// Those among `kinds` that nobody has asked for yet.
     new_kinds: Vec<Kind>,
@@ -20,16 +27,49 @@ impl WatchIndex {
     pub fn new() -> Self {
         let managed = kinds::MANAGED.iter().map(|it| it.kind.clone());
         let new_kinds: Vec<_> = [Tenant::KIND].into_iter().chain(managed).collect();
-        Self { holders: HashMap::new(), kinds: new_kinds.iter().cloned().collect(), new_kinds }
+        Self {
+            holders: HashMap::new(),
+            seen: HashMap::new(),
+            kinds: new_kinds.iter().cloned().collect(),
+            new_kinds,
+        }
     }
 
-    /// The kinds whose watches have to be started. Each comes only once.
-    pub fn take_new_kinds(&mut self) -> Vec<Kind> {
-        std::mem::take(&mut self.new_kinds)
+    /// The watches that have to be started. Each comes only once.
+    pub fn take_new_watches(&mut self) -> Vec<Query> {
+        let query = |kind: Kind| {
+            // Records have no label to select them by.
+            let is_whole = kind.group() == keys::GROUP
+                || ManagedKind::of(&kind)
+                    .is_some_and(|managed| managed.selection == Selection::All);
+            if is_whole { Query::all(&kind) } else { Query::all(&kind).labelled(keys::TENANT) }
+        };
+        self.new_kinds.drain(..).map(query).collect()
+    }
+
+    /// Learns from `event`, and gives the tenants that may have drifted by it.
+    pub fn drifted_by(&mut self, event: WatchEvent) -> Vec<String> {
+        match event {
+            WatchEvent::Present(object) => {
+                self.seen.insert(object.uid().to_owned(), fingerprint(&object));
+                self.note(object);
+                Vec::new()
+            }
+            WatchEvent::Changed(object) => {
+                let now = fingerprint(&object);
+                let is_same = self.seen.insert(object.uid().to_owned(), now) == Some(now);
+                if is_same { Vec::new() } else { self.note(object) }
+            }
+            WatchEvent::Deleted(object) => {
+                self.seen.remove(object.uid());
+                self.note(object)
+            }
+            WatchEvent::Starting | WatchEvent::Started => Vec::new(),
+        }
     }
 
     /// Learns from `object` if it is a tenant's record, and gives the tenants that it concerns.
-    pub fn note(&mut self, object: Object) -> Vec<String> {
+    fn note(&mut self, object: Object) -> Vec<String> {
         let id = object.id.clone();
         if id.kind != Tenant::KIND {
             // The label alone will not do, because the label may be just what was changed.
@@ -51,6 +91,23 @@ impl WatchIndex {
     }
 }
 
+/// A hash of the parts of `object` in which drift can be. That leaves out the status, which in a
+/// quota changes with every pod.
+fn fingerprint(object: &Object) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    let is_record = object.id.kind.group() == keys::GROUP;
+    for (key, value) in entries(object.body()) {
+        match key.as_str() {
+            "status" if !is_record => {}
+            "metadata" => ["labels", "annotations", "deletionTimestamp"]
+                .map(|field| &value[field])
+                .hash(&mut hasher),
+            _ => (key, value).hash(&mut hasher),
+        }
+    }
+    hasher.finish()
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;
@@ -61,18 +118,33 @@ mod tests {
     #[test]
     fn a_record_tells_whose_namespace_is_whose_and_which_kinds_to_watch() {
         let mut index = WatchIndex::new();
-        assert!(index.take_new_kinds().contains(&Kind::ROLE_BINDING));
+        assert!(index.take_new_watches().contains(&Query::all(&Kind::ROLE_BINDING)));
         let unlabelled = || Object::new(Kind::ROLE_BINDING.within("ledger", "guest"), json!({}));
         assert_eq!(index.note(unlabelled()), [""; 0]);
 
         let mut record = Record::new(Tenant::KIND.named("team"));
         record.status.namespaces.insert("ledger".parse().unwrap(), HeldNamespace::default());
         record.status.inventory.insert(Kind::SECRET.within("ledger", "login"));
-        for new_kinds in [vec![Kind::SECRET], vec![]] {
+        for new_watches in [vec![Query::all(&Kind::SECRET).labelled(keys::TENANT)], vec![]] {
             assert_eq!(index.note(record.to_object()), ["team"]);
-            assert_eq!(index.take_new_kinds(), new_kinds);
+            assert_eq!(index.take_new_watches(), new_watches);
         }
         assert_eq!(index.note(unlabelled()), ["team"]);
         assert_eq!(index.note(unlabelled().with_label(keys::TENANT, "other")), ["team", "other"]);
+    }
+
+    #[test]
+    fn a_quotas_use_is_no_change_but_a_records_status_is() {
+        let changes = |kind: &Kind, path: &[&str]| {
+            let before = Object::new(kind.named("x"), json!({}));
+            let mut after = before.clone();
+            after.set(path, "changed");
+            fingerprint(&before) != fingerprint(&after)
+        };
+        assert!(changes(&Kind::RESOURCE_QUOTA, &["spec", "hard", "pods"]));
+        assert!(changes(&Kind::RESOURCE_QUOTA, &["metadata", "labels", keys::TENANT]));
+        assert!(!changes(&Kind::RESOURCE_QUOTA, &["status", "used", "pods"]));
+        assert!(!changes(&Kind::RESOURCE_QUOTA, &["metadata", "resourceVersion"]));
+        assert!(changes(&Tenant::KIND, &["status", "phase"]));
     }
 }

@@ -5,6 +5,8 @@
 
 mod events;
 mod index;
+mod jobs;
+mod queue;
 mod repair;
 mod timer;
 mod watch;

@@ -1,0 +1,138 @@
+//! What the leader does. Each job runs by itself, so that none waits for another.
+
+use std::time::Duration;
+
+use tenancy_core::diff;
+use tenancy_core::time::Deadline;
+use tokio::sync::Notify;
+use tokio::sync::mpsc::{self, UnboundedSender};
+use tokio::task::JoinSet;
+
+use super::events::{self, WatchEvent};
+use super::index::WatchIndex;
+use super::queue::for_each_tenant;
+use super::repair::{self, Repair};
+use super::timer;
+use super::watch::{Leadership, Watch};
+use crate::cluster::Cluster;
+use crate::error::Result;
+use crate::tenant;
+
+/// How long to stay away after a failure.
+pub const RETRY: Duration = Duration::from_secs(5);
+/// The same for access that should have ended.
+const RETRY_ACCESS: Duration = Duration::from_secs(2);
+/// How long a repair waits before it starts, because one edit by hand is often several writes.
+const SETTLE: Duration = Duration::from_millis(100);
+
+/// The ways to ask for each job. A send cannot fail, because the jobs end only together.
+struct Jobs<'a> {
+    watch: &'a Watch,
+    /// For a look at all tenants.
+    sweep: Notify,
+    repairs: UnboundedSender<String>,
+    binding_deadlines: UnboundedSender<Deadline>,
+}
+
+/// Runs until it is dropped.
+pub async fn lead(watch: &Watch) {
+    tracing::info!("leading");
+    let (repairs, to_repair) = mpsc::unbounded_channel();
+    let (binding_deadlines, bindings_due) = mpsc::unbounded_channel();
+    let jobs = Jobs { watch, sweep: Notify::new(), repairs, binding_deadlines };
+    tokio::join!(
+        jobs.follow_changes(),
+        jobs.keep_sweeping(),
+        for_each_tenant(to_repair, |tenant| jobs.repair(tenant)),
+        timer::at_each(bindings_due, || jobs.end_access()),
+    );
+}
+
+impl Jobs<'_> {
+    /// Watches the cluster, and asks for the job that each change calls for.
+    async fn follow_changes(&self) {
+        let endpoint = &self.watch.connector.endpoint;
+        let (sender, mut events) = mpsc::channel(1024);
+        let mut index = WatchIndex::new();
+        // The watches end when this is dropped.
+        let mut watches = JoinSet::new();
+        loop {
+            for query in index.take_new_watches() {
+                watches.spawn(events::follow(endpoint.clone(), query, sender.clone()));
+            }
+            let Some(event) = events.recv().await else { return };
+            if matches!(event, WatchEvent::Started) {
+                self.sweep.notify_one();
+            }
+            ask(&self.binding_deadlines, event.existing().and_then(diff::expiry_of));
+            ask(&self.repairs, index.drifted_by(event));
+        }
+    }
+
+    /// Looks at all tenants from time to time, for what no watch has shown.
+    async fn keep_sweeping(&self) {
+        loop {
+            let look = async |cluster: &Cluster| repair::drifted(cluster).await;
+            let Some(drifted) = self.attempt("a look at all tenants", look).await else {
+                self.watch.leadership.send_replace(Leadership::Unready);
+                tokio::time::sleep(RETRY).await;
+                continue;
+            };
+            self.watch.leadership.send_replace(Leadership::Leader);
+            ask(&self.repairs, drifted);
+            tokio::time::sleep(SETTLE).await;
+            let _ = tokio::time::timeout(self.watch.resync, self.sweep.notified()).await;
+        }
+    }
+
+    /// Gives whether it has succeeded.
+    async fn repair(&self, tenant: String) -> bool {
+        tokio::time::sleep(SETTLE).await;
+        let work = async |cluster: &Cluster| Box::pin(repair::repair(cluster, &tenant)).await;
+        let Some(repair) = self.attempt(&format!("the repair of tenant {tenant}"), work).await
+        else {
+            tokio::time::sleep(RETRY).await;
+            return false;
+        };
+        log(&tenant, &repair);
+        true
+    }
+
+    /// Deletes the RoleBindings that have expired. Gives the time after which to try again.
+    async fn end_access(&self) -> Option<Duration> {
+        let work = async |cluster: &Cluster| tenant::expired_bindings(&cluster.store).await;
+        let Some(expired) = self.attempt("the deletion of expired bindings", work).await else {
+            return Some(RETRY_ACCESS);
+        };
+        for (tenant, repaired) in expired {
+            log(&tenant, &Repair { repaired, ..Repair::default() });
+        }
+        None
+    }
+
+    async fn attempt<T>(
+        &self,
+        what: &str,
+        work: impl AsyncFnOnce(&Cluster) -> Result<T>,
+    ) -> Option<T> {
+        let Watch { connector, timeout, stop, .. } = self.watch;
+        let cluster = connector.operation(*timeout, stop.clone());
+        let outcome = work(&cluster).await;
+        for warning in cluster.warnings().take() {
+            tracing::warn!("{}: {}", warning.title, warning.detail);
+        }
+        outcome.inspect_err(|error| tracing::warn!("{what} failed: {error}")).ok()
+    }
+}
+
+fn ask<T>(job: &UnboundedSender<T>, requests: impl IntoIterator<Item = T>) {
+    for request in requests {
+        let _ = job.send(request);
+    }
+}
+
+fn log(tenant: &str, repair: &Repair) {
+    for line in repair.lines() {
+        tracing::info!("tenant {tenant}: {line}");
+    }
+}
