@@ -1,4 +1,4 @@
-//! `tenancy rbac`: the least extra role for the templates in use.
+//! `tenancy rbac`: the least extra role for the templates and other features in use.
 
 use std::collections::BTreeSet;
 use std::process::ExitCode;
@@ -17,13 +17,14 @@ use crate::connect::Connect;
 const RBAC: &str = "rbac.authorization.k8s.io";
 
 const EXAMPLES: &str = "\
-Run it again when templates gain a kind, or Secrets in another namespace.
+Run it again when templates gain a kind, or Secrets in another namespace. For reconcile, also when
+a new ClusterRole is bound, and with the first pool, `ttl` or `owners_may_delete`.
 
 Examples:
   tenancy rbac --group drift-checkers | kubectl apply -f -
   tenancy rbac --for apply --service-account ci/terraform | kubectl apply -f -";
 
-/// Print the roles that templates need beyond those of plan, apply or reconcile
+/// Print the roles that the features in use need beyond those of plan, apply or reconcile
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Rbac {
@@ -101,6 +102,10 @@ impl Rbac {
             bind.resource_names = Some(needs.cluster_roles.into_iter().collect());
             rules.push(bind);
         }
+        if self.purpose == Purpose::Reconcile {
+            rules.extend(needs.of_features);
+        }
+
         let mut objects = vec![
             cluster_role(name, rules),
             binding(Kind::CLUSTER_ROLE_BINDING.named(name), name, &subjects),

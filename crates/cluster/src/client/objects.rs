@@ -84,6 +84,17 @@ impl Client {
         self.send(&request).await.map(drop)
     }
 
+    /// Sets one annotation of the object `id`. It is no error if the object is gone.
+    pub(crate) async fn annotate(&self, id: &ObjectId, key: &str, value: &str) -> Result<()> {
+        let patch = json!({ "metadata": { "annotations": { key: value } } });
+        let request =
+            Request::new(Method::PATCH, managed(&object_path(id)), format!("annotate {id}"));
+        match self.send(&request.with_body("application/merge-patch+json", &patch)).await {
+            Err(error) if !error.is_not_found() => Err(error),
+            _ => Ok(()),
+        }
+    }
+
     /// Deletes `object`, and waits until its name is free.
     pub(crate) async fn delete_and_wait(&self, object: &Object) -> Result<()> {
         self.delete(object).await?;

@@ -7,15 +7,15 @@ use std::time::Duration;
 use futures::TryStreamExt;
 use kube::api::{Api, ApiResource, DynamicObject, GroupVersionKind};
 use kube::runtime::watcher::{Config, Event, watcher};
-use tenancy_core::object::{Object, ObjectId};
+use tenancy_core::object::{Kind, Object, ObjectId};
 use tokio::sync::mpsc::Sender;
 
 use crate::client::{Endpoint, Query};
 use crate::connect::explain;
 
 pub enum WatchEvent {
-    /// A watch begins, or begins again, and anything may have happened before it.
-    Starting,
+    /// A watch of this kind begins, or begins again, and anything may have happened before it.
+    Starting(Kind),
     /// It was there when the watch began.
     Present(Object),
     /// All that was there has been sent.
@@ -26,12 +26,16 @@ pub enum WatchEvent {
 }
 
 impl WatchEvent {
+    pub fn object(&self) -> Option<&Object> {
+        match self {
+            Self::Present(object) | Self::Changed(object) | Self::Deleted(object) => Some(object),
+            Self::Starting(_) | Self::Started => None,
+        }
+    }
+
     /// The object, unless it is gone.
     pub fn existing(&self) -> Option<&Object> {
-        match self {
-            Self::Present(object) | Self::Changed(object) => Some(object),
-            Self::Starting | Self::Started | Self::Deleted(_) => None,
-        }
+        self.object().filter(|_| !matches!(self, Self::Deleted(_)))
     }
 }
 
@@ -83,7 +87,7 @@ async fn watch(
     while let Some(event) = stream.try_next().await.map_err(|error| explain(&error).text)? {
         *has_begun |= matches!(event, Event::InitDone);
         let event = match event {
-            Event::Init => WatchEvent::Starting,
+            Event::Init => WatchEvent::Starting(kind.clone()),
             Event::InitApply(live) => WatchEvent::Present(to_object(live)),
             Event::InitDone => WatchEvent::Started,
             Event::Apply(live) => WatchEvent::Changed(to_object(live)),

@@ -7,7 +7,7 @@ use tenancy_core::kinds::{ManagedKind, Selection};
 use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::object::{Kind, Object, entries};
 use tenancy_core::record::Record;
-use tenancy_core::{keys, kinds};
+use tenancy_core::{keys, kinds, pool};
 
 use super::events::WatchEvent;
 use crate::client::Query;
@@ -64,7 +64,7 @@ impl WatchIndex {
                 self.seen.remove(object.uid());
                 self.note(object)
             }
-            WatchEvent::Starting | WatchEvent::Started => Vec::new(),
+            WatchEvent::Starting(_) | WatchEvent::Started => Vec::new(),
         }
     }
 
@@ -99,6 +99,10 @@ fn fingerprint(object: &Object) -> u64 {
     for (key, value) in entries(object.body()) {
         match key.as_str() {
             "status" if !is_record => {}
+            // The look at a pool that follows every change to its quotas finds drift in `hard`.
+            "spec" if pool::is_pooled(object) => {
+                (&value["scopes"], &value["scopeSelector"]).hash(&mut hasher);
+            }
             "metadata" => ["labels", "annotations", "deletionTimestamp"]
                 .map(|field| &value[field])
                 .hash(&mut hasher),

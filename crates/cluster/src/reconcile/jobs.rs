@@ -1,5 +1,6 @@
 //! What the leader does. Each job runs by itself, so that none waits for another.
 
+use std::sync::Mutex;
 use std::time::Duration;
 
 use tenancy_core::diff;
@@ -10,12 +11,14 @@ use tokio::task::JoinSet;
 
 use super::events::{self, WatchEvent};
 use super::index::WatchIndex;
+use super::pools::PoolIndex;
 use super::queue::for_each_tenant;
 use super::repair::{self, Repair};
 use super::timer;
 use super::watch::{Leadership, Watch};
 use crate::cluster::Cluster;
 use crate::error::Result;
+use crate::memo::lock;
 use crate::tenant;
 
 /// How long to stay away after a failure.
@@ -31,19 +34,30 @@ struct Jobs<'a> {
     /// For a look at all tenants.
     sweep: Notify,
     repairs: UnboundedSender<String>,
+    rebalances: UnboundedSender<String>,
     binding_deadlines: UnboundedSender<Deadline>,
+    pools: Mutex<PoolIndex>,
 }
 
 /// Runs until it is dropped.
 pub async fn lead(watch: &Watch) {
     tracing::info!("leading");
     let (repairs, to_repair) = mpsc::unbounded_channel();
+    let (rebalances, to_rebalance) = mpsc::unbounded_channel();
     let (binding_deadlines, bindings_due) = mpsc::unbounded_channel();
-    let jobs = Jobs { watch, sweep: Notify::new(), repairs, binding_deadlines };
+    let jobs = Jobs {
+        watch,
+        sweep: Notify::new(),
+        repairs,
+        rebalances,
+        binding_deadlines,
+        pools: Mutex::default(),
+    };
     tokio::join!(
         jobs.follow_changes(),
         jobs.keep_sweeping(),
         for_each_tenant(to_repair, |tenant| jobs.repair(tenant)),
+        for_each_tenant(to_rebalance, |tenant| jobs.rebalance(tenant)),
         timer::at_each(bindings_due, || jobs.end_access()),
     );
 }
@@ -53,6 +67,8 @@ impl Jobs<'_> {
     async fn follow_changes(&self) {
         let endpoint = &self.watch.connector.endpoint;
         let (sender, mut events) = mpsc::channel(1024);
+        let (demand_sender, mut demand_events) = mpsc::channel(1024);
+        let mut demand_sources = Vec::from(PoolIndex::sources());
         let mut index = WatchIndex::new();
         // The watches end when this is dropped.
         let mut watches = JoinSet::new();
@@ -60,12 +76,25 @@ impl Jobs<'_> {
             for query in index.take_new_watches() {
                 watches.spawn(events::follow(endpoint.clone(), query, sender.clone()));
             }
-            let Some(event) = events.recv().await else { return };
-            if matches!(event, WatchEvent::Started) {
-                self.sweep.notify_one();
+            // A cluster without pools is spared these watches, and the role needs no right to them.
+            if !lock(&self.pools).is_empty() {
+                for query in demand_sources.drain(..) {
+                    watches.spawn(events::follow(endpoint.clone(), query, demand_sender.clone()));
+                }
             }
-            ask(&self.binding_deadlines, event.existing().and_then(diff::expiry_of));
-            ask(&self.repairs, index.drifted_by(event));
+            tokio::select! {
+                Some(event) = events.recv() => {
+                    if matches!(event, WatchEvent::Started) {
+                        self.sweep.notify_one();
+                    }
+                    ask(&self.binding_deadlines, event.existing().and_then(diff::expiry_of));
+                    ask(&self.rebalances, lock(&self.pools).note_quota(&event));
+                    ask(&self.repairs, index.drifted_by(event));
+                }
+                Some(event) = demand_events.recv() => {
+                    ask(&self.rebalances, lock(&self.pools).note_demand(&event));
+                }
+            }
         }
     }
 
@@ -80,6 +109,7 @@ impl Jobs<'_> {
             };
             self.watch.leadership.send_replace(Leadership::Leader);
             ask(&self.repairs, drifted);
+            ask(&self.rebalances, lock(&self.pools).tenants());
             tokio::time::sleep(SETTLE).await;
             let _ = tokio::time::timeout(self.watch.resync, self.sweep.notified()).await;
         }
@@ -95,6 +125,24 @@ impl Jobs<'_> {
             return false;
         };
         log(&tenant, &repair);
+        true
+    }
+
+    /// Gives whether it has succeeded.
+    async fn rebalance(&self, tenant: String) -> bool {
+        tokio::time::sleep(SETTLE).await;
+        let demands = || lock(&self.pools).demands_of(&tenant);
+        let work = async |cluster: &Cluster| {
+            Box::pin(tenant::rebalance(&cluster.store, &tenant, demands)).await
+        };
+        let Some(found) =
+            self.attempt(&format!("a look at the pools of tenant {tenant}"), work).await
+        else {
+            tokio::time::sleep(RETRY).await;
+            return false;
+        };
+        log(&tenant, &Repair { done: found.moves, ..Repair::default() });
+        ask(&self.repairs, found.has_drift.then_some(tenant));
         true
     }
 

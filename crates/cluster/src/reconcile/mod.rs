@@ -6,10 +6,13 @@
 mod events;
 mod index;
 mod jobs;
+mod once;
+mod pools;
 mod queue;
 mod repair;
 mod timer;
 mod watch;
 
-pub use self::repair::{Repair, once};
+pub use self::once::once;
+pub use self::repair::Repair;
 pub use self::watch::{Leadership, Watch};

@@ -1,7 +1,5 @@
 //! Finds the tenants that have drifted, and repairs them.
 
-use std::collections::BTreeMap;
-
 use tenancy_core::drift::Drift;
 use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::record::Record;
@@ -18,34 +16,19 @@ pub struct Repair {
     pub repaired: Drift,
     /// What only an apply can repair, or what has to pass first.
     pub left: Drift,
+    /// What else was done, which was no drift. Each is a line.
+    pub done: Vec<String>,
 }
 
 impl Repair {
     /// One line for each object.
     pub fn lines(&self) -> impl Iterator<Item = String> {
         let parts = [("repaired", &self.repaired), ("not repaired", &self.left)];
-        parts.into_iter().flat_map(|(outcome, drift)| {
+        let of_drift = parts.into_iter().flat_map(|(outcome, drift)| {
             drift.0.iter().map(move |(id, difference)| format!("{outcome} {id}: {difference}"))
-        })
+        });
+        of_drift.chain(self.done.iter().cloned())
     }
-}
-
-/// Repairs each tenant that has drifted. One that fails does not hold up the others.
-pub async fn once(cluster: &Cluster) -> Result<BTreeMap<String, Result<Repair>>> {
-    // If this fails, the repairs try the same, and fail for their tenants.
-    let expired = tenant::expired_bindings(&cluster.store).await.unwrap_or_default();
-    let repairs = drifted(cluster).await?.into_iter().map(async |name| {
-        let result = repair(cluster, &name).await;
-        (name, result)
-    });
-    let mut repairs: BTreeMap<_, _> =
-        a_few_at_a_time(repairs.collect()).await.into_iter().collect();
-    for (tenant, bindings) in expired {
-        if let Ok(repair) = repairs.entry(tenant).or_insert_with(|| Ok(Repair::default())) {
-            repair.repaired.0.extend(bindings.0);
-        }
-    }
-    Ok(repairs)
 }
 
 /// The tenants that have drifted, or that could not be read, from one shared snapshot.
@@ -77,5 +60,5 @@ pub(super) async fn repair(cluster: &Cluster, name: &str) -> Result<Repair> {
     Box::pin(tenant::repair(cluster, &id)).await?;
     let left = look().await?;
     repaired.0.retain(|id, _| !left.0.contains_key(id));
-    Ok(Repair { repaired, left })
+    Ok(Repair { repaired, left, ..Repair::default() })
 }

@@ -26,6 +26,32 @@ pub async fn read(
     refusing_unreadable(Box::pin(read_all(reader, tenant, stored)).await)
 }
 
+/// As [`read`], with only the quotas and the integration config.
+pub async fn without_templates(
+    reader: Reader<'_>,
+    tenant: &Tenant,
+    stored: Option<&Record>,
+) -> Result<Outcome<SharedRecords>> {
+    let in_use = in_use(stored);
+    let quota = async |id: ObjectId| {
+        let record = or_refuse!(refusing_unreadable(read_named(reader, &id, &in_use).await)?);
+        Ok(Ok(or_refuse!(record.spec::<Quota>())))
+    };
+    let (names, ids): (Vec<_>, Vec<_>) = tenant.environment_quotas().unzip();
+    let (own, of_environments, config) = tokio::try_join!(
+        quota(Quota::KIND.named(&tenant.quota)),
+        all_outcomes(ids.into_iter().map(quota).collect::<Vec<_>>()),
+        config(reader)
+    )?;
+    Ok(Ok(SharedRecords {
+        quota: or_refuse!(own),
+        environment_quotas: names.into_iter().cloned().zip(or_refuse!(of_environments)).collect(),
+        config: or_refuse!(config),
+        instances: BTreeMap::new(),
+        templates: BTreeMap::new(),
+    }))
+}
+
 /// The integration config, or the defaults if there is none.
 pub async fn config(reader: Reader<'_>) -> Result<Outcome<IntegrationConfig>> {
     let record = reader.record(&config_id()).await.map(Ok);
@@ -47,23 +73,13 @@ async fn read_all(
     tenant: &Tenant,
     stored: Option<&Record>,
 ) -> Result<Outcome<SharedRecords>> {
-    let finished = stored.filter(|record| record.status.phase != Phase::Creating);
-    let in_use = finished.map(references).unwrap_or_default();
-    let quota_id = Quota::KIND.named(&tenant.quota);
+    let in_use = in_use(stored);
     let instance_kind = TemplateInstance::KIND;
-    let (quota, config, all_instances) = tokio::try_join!(
-        read_named(reader, &quota_id, &in_use),
-        config(reader),
+    let (shared, all_instances) = tokio::try_join!(
+        without_templates(reader, tenant, stored),
         reader.records(&instance_kind)
     )?;
-    let quota = or_refuse!(or_refuse!(quota).spec());
-    let config = or_refuse!(config);
-    let of_environments = tenant.environment_quotas().map(async |(environment, id)| {
-        let record = or_refuse!(read_named(reader, &id, &in_use).await?);
-        Ok(Ok((environment.clone(), or_refuse!(record.spec()))))
-    });
-    let environment_quotas =
-        or_refuse!(all_outcomes(of_environments.collect::<Vec<_>>()).await?).into_iter().collect();
+    let shared = or_refuse!(shared);
 
     let named: BTreeSet<_> = tenant.template.iter().map(TemplateBlock::template_id).collect();
     let reads: Vec<_> = named.iter().map(|id| read_named(reader, id, &in_use)).collect();
@@ -71,8 +87,11 @@ async fn read_all(
 
     let none_held = HeldNamespaces::new();
     let held = stored.map_or(&none_held, |record| &record.status.namespaces);
-    let labels =
-        if all_instances.is_empty() { Vec::new() } else { namespace_labels(tenant, &config, held) };
+    let labels = if all_instances.is_empty() {
+        Vec::new()
+    } else {
+        namespace_labels(tenant, &shared.config, held)
+    };
     let mut instances = BTreeMap::new();
     for record in all_instances.into_iter().filter(|record| record.status.phase != Phase::Deleting)
     {
@@ -103,7 +122,15 @@ async fn read_all(
         let template = or_refuse!(record.spec());
         templates.insert(record.id().clone(), (template, record.status.chart));
     }
-    Ok(Ok(SharedRecords { quota, environment_quotas, config, instances, templates }))
+    Ok(Ok(SharedRecords { instances, templates, ..shared }))
+}
+
+/// The records that a tenant's `stored` record names, once its create has finished.
+fn in_use(stored: Option<&Record>) -> BTreeSet<ObjectId> {
+    stored
+        .filter(|record| record.status.phase != Phase::Creating)
+        .map(references)
+        .unwrap_or_default()
 }
 
 /// The record `id` with its secrets. If it is retired, it must be `in_use` already.

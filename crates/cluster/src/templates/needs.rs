@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use tenancy_core::install::roles::{self, PolicyRule};
 use tenancy_core::keys;
 use tenancy_core::manifest::Manifest;
-use tenancy_core::model::{Spec, Template, TemplateInstance, Tenant};
+use tenancy_core::model::{Quota, QuotaScope, Spec, Template, TemplateInstance, Tenant};
 use tenancy_core::object::Kind;
 use tenancy_core::record::Status;
 use tenancy_core::refusal::Outcome;
@@ -23,6 +24,8 @@ pub struct Needs {
     pub secrets: BTreeMap<String, BTreeSet<String>>,
     /// The ClusterRoles that members, operators and `binding` blocks get, and that templates bind.
     pub cluster_roles: BTreeSet<String>,
+    /// The rules that `tenancy reconcile` needs for the other features in use.
+    pub of_features: Vec<PolicyRule>,
 }
 
 impl Needs {
@@ -45,6 +48,13 @@ impl Needs {
             let of_bindings =
                 tenant.access_control.binding.iter().flat_map(|it| &it.binding.cluster_roles);
             needs.cluster_roles.extend(of_operators.chain(of_bindings).map(ToString::to_string));
+        }
+        let quotas = reader.records(&Quota::KIND).await?;
+        if quotas
+            .iter()
+            .any(|it| it.spec::<Quota>().is_ok_and(|quota| quota.scope == QuotaScope::Pool))
+        {
+            needs.of_features.extend(roles::for_pools());
         }
         for record in &templates {
             match record.spec() {

@@ -1,6 +1,6 @@
 //! The ClusterRoles that ship with the provider. Their rules follow from the tables in [`kinds`].
 
-use k8s_openapi::api::rbac::v1::PolicyRule;
+pub use k8s_openapi::api::rbac::v1::PolicyRule;
 
 use crate::guardrail::RuleSource;
 use crate::keys;
@@ -54,6 +54,12 @@ pub fn reconcile() -> Object {
         on(classes, READ),
     ];
     cluster_role("tenancy:reconcile", rules.concat())
+}
+
+/// What `tenancy reconcile` needs besides, to see what waits for a pool and to have it retried.
+pub fn for_pools() -> Vec<PolicyRule> {
+    [on([&Kind::EVENT], &["list", "watch"]), on([&Kind::REPLICA_SET], &["list", "watch", "patch"])]
+        .concat()
 }
 
 fn reads() -> Vec<PolicyRule> {

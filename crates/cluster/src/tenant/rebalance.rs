@@ -1,0 +1,130 @@
+//! Moves the unused part of a tenant's pools to where it is needed.
+
+use std::time::Duration;
+
+use tenancy_core::keys;
+use tenancy_core::model::{Spec, Tenant};
+use tenancy_core::object::Object;
+use tenancy_core::pool::{Demand, LiveQuotas, Pool, Shares};
+use tenancy_core::record::Record;
+use tenancy_core::resolve::resolve;
+use tenancy_core::time::Timestamp;
+use tenancy_core::words;
+
+use super::shares::{self, OnConflict, quotas_of};
+use crate::client::Client;
+use crate::error::Result;
+use crate::store::{Store, lock, shared_records};
+use crate::tasks::all;
+
+/// How long a quota must have been unchanged to count as quiet.
+const QUIET: Duration = Duration::from_millis(150);
+/// A namespace in which pods start and end all the time is waited for this many times.
+const WAITS_FOR_QUIET: usize = 10;
+
+/// What a look at a tenant's pools has come to.
+#[derive(Debug, Default)]
+pub(crate) struct Rebalanced {
+    /// One line for each pool whose shares have moved.
+    pub moves: Vec<String>,
+    /// Whether some pool is not as its configuration has it, which takes a repair.
+    pub has_drift: bool,
+}
+
+/// Rebalances the pools of `tenant`. `demands` gives what waits in its namespaces at the time.
+pub(crate) async fn rebalance(
+    store: &Store,
+    tenant: &str,
+    demands: impl Fn() -> Vec<Demand>,
+) -> Result<Rebalanced> {
+    let client = &store.client;
+    let (pools, mut quotas) = tokio::try_join!(pools_of(store, tenant), quotas_of(client, tenant))?;
+    let live = LiveQuotas::among(&quotas);
+    let has_drift = pools.iter().any(|pool| !pool.is_settled(&live));
+    let mut moves = Vec::new();
+    if pools.iter().any(|pool| targets(pool, &live, &demands()).is_some()) {
+        until_quiet(client, tenant, quotas).await?;
+        let id = Tenant::KIND.named(tenant);
+        moves = lock::hold(client, &id, || rebalance_locked(store, tenant, &demands)).await?;
+        // Admission reads quotas from a cache, and would refuse a retry by the old shares.
+        tokio::time::sleep(QUIET).await;
+        quotas = quotas_of(client, tenant).await?;
+    }
+    retry_replica_sets(store, &pools, &LiveQuotas::among(&quotas), &demands()).await;
+    Ok(Rebalanced { moves, has_drift })
+}
+
+async fn rebalance_locked(
+    store: &Store,
+    tenant: &str,
+    demands: &impl Fn() -> Vec<Demand>,
+) -> Result<Vec<String>> {
+    let client = &store.client;
+    let (pools, quotas) = tokio::try_join!(pools_of(store, tenant), quotas_of(client, tenant))?;
+    let live = LiveQuotas::among(&quotas);
+    let mut moves = Vec::new();
+    for pool in &pools {
+        let Some(targets) = targets(pool, &live, &demands()) else { continue };
+        shares::move_to(client, pool, &targets, OnConflict::Stop).await?;
+        let before = pool.shares(&live);
+        let growing = targets.iter().filter(|(name, hard)| {
+            hard.iter().any(|(resource, amount)| Some(amount) > before[*name].get(resource))
+        });
+        let names = words::list(growing.map(|(name, _)| name));
+        moves.extend(
+            (!names.is_empty()).then(|| format!("moved shares of {} to {names}", pool.quota)),
+        );
+    }
+    Ok(moves)
+}
+
+fn targets(pool: &Pool, live: &LiveQuotas<'_>, demands: &[Demand]) -> Option<Shares> {
+    pool.is_settled(live).then(|| pool.rebalanced(live, demands, Timestamp::now()))?
+}
+
+/// A failure is only a warning, because a controller tries again by itself in the end.
+async fn retry_replica_sets(
+    store: &Store,
+    pools: &[Pool],
+    live: &LiveQuotas<'_>,
+    demands: &[Demand],
+) {
+    let waiting = pools.iter().flat_map(|pool| pool.to_retry(live, demands));
+    let retries = waiting.map(|(id, version)| store.client.annotate(id, keys::RETRIED, version));
+    if let Err(error) = all(retries.collect::<Vec<_>>()).await {
+        store
+            .warnings
+            .add("A ReplicaSet that has room now may be slow to use it", error.to_string());
+    }
+}
+
+/// The pools of `tenant` as its records have them. If those cannot be used there are none, and a
+/// repair says why.
+async fn pools_of(store: &Store, tenant: &str) -> Result<Vec<Pool>> {
+    let reader = store.fresh();
+    let record = reader.get(&Tenant::KIND.named(tenant)).await?.map(Record::salvage);
+    let record = record.filter(|it| it.status.phase.is_live() && it.ensure_writable().is_ok());
+    let Some((record, Ok(tenant))) = record.as_ref().map(|it| (it, it.spec::<Tenant>())) else {
+        return Ok(Vec::new());
+    };
+    let Ok(shared) = shared_records::without_templates(reader, &tenant, Some(record)).await? else {
+        return Ok(Vec::new());
+    };
+    let held = &record.status.namespaces;
+    let resolved = resolve(&tenant, &shared, held, Timestamp::now());
+    Ok(if resolved.budget_refusals.is_empty() { Pool::all(&resolved, held) } else { Vec::new() })
+}
+
+/// Waits for a moment in which no namespace is starting anything. A change to a quota's spec makes
+/// Kubernetes count its use afresh, and that count misses a pod which is just being admitted.
+async fn until_quiet(client: &Client, tenant: &str, mut before: Vec<Object>) -> Result<()> {
+    for _ in 0..WAITS_FOR_QUIET {
+        tokio::time::sleep(QUIET).await;
+        let now = quotas_of(client, tenant).await?;
+        if now == before {
+            break;
+        }
+        before = now;
+    }
+    Ok(())
+}
