@@ -1,0 +1,68 @@
+//! Runs `tenancy reconcile` with nothing but the rights that its manifests give it.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::process::{Child, Stdio};
+
+use acceptance::{Root, Scene, User};
+use serde_json::Value;
+use xtask::workspace;
+
+/// A running `reconcile --watch`, which ends with the test.
+pub struct Watcher {
+    pub process: Child,
+    health: String,
+}
+
+impl Watcher {
+    pub fn start(scene: &Scene, root: &Root<'_>) -> Self {
+        let arguments = "reconcile --watch --kubeconfig reconcile.kubeconfig --health 127.0.0.1:0";
+        let mut process = scene
+            .tenancy_command(root, User::Planner, arguments)
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let mut log = BufReader::new(process.stderr.take().unwrap()).lines().map_while(Result::ok);
+        let health = log.next().unwrap().rsplit(' ').next().unwrap().to_owned();
+        std::thread::spawn(move || log.for_each(|it| eprintln!("{it}")));
+        Self { process, health }
+    }
+
+    pub fn is(&self, standing: &str) -> bool {
+        let (mut stream, mut answer) =
+            (std::net::TcpStream::connect(&self.health).unwrap(), String::new());
+        stream.write_all(b"GET /readyz HTTP/1.1\r\nhost: x\r\n\r\n").unwrap();
+        stream.read_to_string(&mut answer).unwrap();
+        answer.starts_with("HTTP/1.1 200") == (standing != "unready")
+            && answer.trim().ends_with(standing)
+    }
+}
+
+impl Drop for Watcher {
+    fn drop(&mut self) {
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+    }
+}
+
+/// Applies the manifests and the extra role, and writes a kubeconfig for their service account.
+pub fn deploy(scene: &Scene, root: &Root<'_>) {
+    std::fs::copy(
+        workspace::root().join("deploy/reconcile.yaml"),
+        root.path().join("reconcile.yaml"),
+    )
+    .unwrap();
+    let extra = scene.tenancy(
+        root,
+        User::Planner,
+        "rbac --for reconcile --service-account tenancy-system/reconcile",
+    );
+    root.file("extra.yaml", &extra.exits(0).stdout);
+    scene.kubectl(root, "apply --validate=strict -f reconcile.yaml -f extra.yaml").exits(0);
+    let token =
+        scene.kubectl(root, "create token reconcile -n tenancy-system").exits(0).stdout.clone();
+    let mut kubeconfig: Value =
+        std::fs::read_to_string(scene.plane().kubeconfig(User::Admin)).unwrap().parse().unwrap();
+    kubeconfig["users"][0]["user"]["token"] = token.trim().into();
+    kubeconfig["clusters"][0]["cluster"]["certificate-authority"] = "../ca.pem".into();
+    root.file("reconcile.kubeconfig", &kubeconfig.to_string());
+}
