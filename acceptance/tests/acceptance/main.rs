@@ -18,6 +18,7 @@ mod large;
 mod network;
 mod openshift;
 mod platform;
+mod pool;
 mod protection;
 mod quota;
 mod recovery;

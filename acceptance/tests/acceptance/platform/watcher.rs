@@ -4,7 +4,8 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::process::{Child, Stdio};
 
 use acceptance::{Root, Scene, User};
-use serde_json::Value;
+use serde_json::{Value, json};
+use xtask::proxy::Proxy;
 use xtask::workspace;
 
 /// A running `reconcile --watch`, which ends with the test.
@@ -42,6 +43,16 @@ impl Drop for Watcher {
         let _ = self.process.kill();
         let _ = self.process.wait();
     }
+}
+
+/// Sends all that later processes ask of the cluster through a proxy.
+pub fn through_proxy(scene: &Scene, root: &Root<'_>) -> Proxy {
+    let proxy = Proxy::start(scene.plane().anonymous().unwrap()).unwrap();
+    let path = root.path().join("reconcile.kubeconfig");
+    let mut kubeconfig: Value = std::fs::read_to_string(&path).unwrap().parse().unwrap();
+    kubeconfig["clusters"][0]["cluster"] = json!({ "server": proxy.url() });
+    std::fs::write(path, kubeconfig.to_string()).unwrap();
+    proxy
 }
 
 /// Applies the manifests and the extra role, and writes a kubeconfig for their service account.
