@@ -36,7 +36,7 @@ rules:
     verbs: ["get", "list"]
   - apiGroups: ["tenancy.tf"]
     resources: ["tenants/namespaces"]
-    verbs: ["confined", "own", "request"]
+    verbs: ["confined", "label", "own", "request"]
   - apiGroups: ["storage.k8s.io"]
     resources: ["storageclasses"]
     verbs: ["get", "list", "watch"]

@@ -14,7 +14,7 @@ pub const WRITE: &[&str] = &["create", "update", "patch", "delete"];
 
 /// Verbs that mean nothing to Kubernetes. A tenant's ClusterRole grants them to its owners, and the
 /// self-service policy asks the authorizer for them, because a policy cannot read a record.
-pub(crate) mod self_service {
+pub mod self_service {
     /// What the verbs are for, in the group of the records.
     pub const RESOURCE: &str = "tenants/namespaces";
     /// The caller's right to create namespaces comes from some tenant.
@@ -23,6 +23,8 @@ pub(crate) mod self_service {
     pub const OWNER: &str = "own";
     /// That tenant is below its cap.
     pub const ROOM: &str = "request";
+    /// For the name `<tenant>:<key>`, the caller may give a new namespace of that tenant that label.
+    pub const LABEL: &str = "label";
 }
 
 pub fn rule(group: &str, resources: &[&str], verbs: &[&str]) -> PolicyRule {

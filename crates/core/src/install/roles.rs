@@ -7,7 +7,7 @@ use crate::keys;
 use crate::kinds::{self, INSPECTED, INSTALLED, MANAGED};
 use crate::model::{self, Guardrails, Spec, Tenant};
 use crate::object::{Kind, Object};
-use crate::rbac::self_service::{CONFINED, OWNER, RESOURCE, ROOM};
+use crate::rbac::self_service::{CONFINED, LABEL, OWNER, RESOURCE, ROOM};
 use crate::rbac::{READ, WRITE, cluster_role, rule};
 
 /// Enough for refresh and plan. It cannot write, and cannot read Secrets.
@@ -50,7 +50,7 @@ pub fn reconcile() -> Object {
         on(records.iter().filter(|kind| **kind != Tenant::KIND), &["get", "list"]),
         // Kubernetes lets it write a tenant's own ClusterRoles only if it holds all that they
         // grant. The other way would be the verb `escalate`, with which it could grant anything.
-        vec![rule(keys::GROUP, &[RESOURCE], &[CONFINED, OWNER, ROOM])],
+        vec![rule(keys::GROUP, &[RESOURCE], &[CONFINED, LABEL, OWNER, ROOM])],
         on(classes, READ),
     ];
     cluster_role("tenancy:reconcile", rules.concat())

@@ -1,5 +1,5 @@
 //! The policy for namespaces that a tenant's owners create: each must have the tenant's label and
-//! name prefix, and nothing else.
+//! name prefix, and nothing else but the tenant's `allowed_labels`.
 //!
 //! A policy can neither count namespaces nor read a record, but it can ask the authorizer. So a
 //! tenant's ClusterRole gives its owners some verbs that mean nothing to Kubernetes, and the policy
@@ -8,8 +8,9 @@
 use super::policy::{Scope, denying, is_platform, rule};
 use crate::guardrail::cel::{Program, literal};
 use crate::keys;
+use crate::model::SelfService;
 use crate::object::Object;
-use crate::rbac::self_service::{CONFINED, OWNER, RESOURCE, ROOM};
+use crate::rbac::self_service::{CONFINED, LABEL, OWNER, RESOURCE, ROOM};
 
 /// CEL for whether the caller has `verb` on the tenant whose name is the CEL expression `name`.
 pub(super) fn has(verb: &str, name: &str) -> String {
@@ -26,21 +27,31 @@ pub(super) fn objects() -> [Object; 2] {
     let name_label = keys::NAMESPACE_NAME;
     // Refuse all other metadata: a Pod Security label or a node selector that the owner chose would
     // still be there after the provider has set the namespace up.
-    let extra = format!(
+    let labels = format!(
         "object.metadata.?labels.orValue({{}}).map(k, string(k))\
-           .filter(k, !(k in ['{tenant_label}', '{name_label}'])) + \
+         .filter(k, !(k in ['{tenant_label}', '{name_label}']))"
+    );
+    let extra = format!(
+        "(size(variables.labels) > {} ? ['so many labels'] : []) + \
          object.metadata.?annotations.orValue({{}}).map(k, string(k))\
-           .filter(k, k != 'kubectl.kubernetes.io/last-applied-configuration') + \
+         .filter(k, k != 'kubectl.kubernetes.io/last-applied-configuration') + \
          (has(object.metadata.ownerReferences) ? ['an owner reference'] : []) + \
          (has(object.metadata.finalizers) || \
-           object.spec.?finalizers.orValue([]).exists(f, f != 'kubernetes') ? ['a finalizer'] : [])"
+           object.spec.?finalizers.orValue([]).exists(f, f != 'kubernetes') ? ['a finalizer'] : [])",
+        SelfService::MAX_LABELS
     );
     let variables = [
         ("tenant", format!("string(object.metadata.?labels[?'{tenant_label}'].orValue(''))")),
+        ("labels", labels),
         ("extra", extra),
     ];
     let of_tenant = |message: &str| format!("'tenant ' + variables.tenant + ': ' + {message}");
-    let validations = [
+    let leave_out = |what: &str| {
+        of_tenant(&format!(
+            "'only the platform can give a new namespace ' + {what} + '; leave it out'"
+        ))
+    };
+    let mut validations = vec![
         (
             "variables.tenant != ''".to_owned(),
             literal(&format!(
@@ -61,24 +72,30 @@ pub(super) fn objects() -> [Object; 2] {
                  '-, and must not end in -sandbox'",
             ),
         ),
-        (
-            "size(variables.extra) == 0".to_owned(),
-            of_tenant(
-                "'only the platform can give a new namespace ' + \
-                 variables.extra[0] + '; leave it out'",
-            ),
-        ),
-        (
-            has(ROOM, "variables.tenant"),
-            of_tenant(
-                "'it has as many self-service namespaces as it may; \
-                 ask the platform to remove one, or to raise the cap'",
-            ),
-        ),
+        ("size(variables.extra) == 0".to_owned(), leave_out("variables.extra[0]")),
     ];
+    // One expression may ask the authorizer only twice, so each label has one of its own. A label is
+    // picked by its place in alphabetical order, because the order of a map's keys is not stable.
+    for place in 0..SelfService::MAX_LABELS {
+        let label = format!(
+            "variables.labels.filter(k, size(variables.labels.filter(o, o < k)) == {place})[0]"
+        );
+        let is_allowed = has(LABEL, &format!("variables.tenant + ':' + {label}"));
+        validations.push((
+            format!("size(variables.labels) <= {place} || {is_allowed}"),
+            leave_out(&label),
+        ));
+    }
+    validations.push((
+        has(ROOM, "variables.tenant"),
+        of_tenant(
+            "'it has as many self-service namespaces as it may; \
+             ask the platform to remove one, or to raise the cap'",
+        ),
+    ));
     let program = Program {
         variables: variables.map(|(name, expression)| (name.to_owned(), expression)).into(),
-        validations: validations.into(),
+        validations,
     };
     let except = Some(format!("{} || !{}", is_platform(), has(CONFINED, "''")));
     let scope = Scope { except, ..Scope::anywhere(vec![rule("", &["namespaces"], &["CREATE"])]) };

@@ -35,7 +35,7 @@ pub use self::guardrails::{Guardrails, NetworkGuardrails, all_rules};
 pub use self::instance::{Arguments, TemplateBlock, TemplateInstance};
 pub use self::limit::{Limit, LimitType};
 pub use self::metadata::{NamespaceMetadata, SpecificMetadata, TenantMetadata};
-pub use self::namespaces::{Namespaces, Sandboxes};
+pub use self::namespaces::{Namespaces, Sandboxes, SelfService};
 pub use self::network::{AllowFrom, Network};
 pub use self::operator::{Operator, OperatorName};
 pub use self::privilege::{Identities, Privileged};

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::TenantMetadata;
 use super::resource::{Amounts, ResourceName, check_entries};
-use crate::names::{NamespaceName, SubjectName};
+use crate::keys;
+use crate::names::{MetadataKey, NamespaceName, SubjectName};
 use crate::problem::Step;
 use crate::schema::{Decoder, Distinct, block};
 
@@ -38,10 +39,9 @@ block! {
         prune_data: bool,
         /// A personal namespace for each owner and editor.
         sandboxes: Sandboxes,
-        /// Lets owners create namespaces named `<tenant>-*`, with `tenancy.tf/tenant` as their only
-        /// label. Nobody can use one until an apply or `tenancy reconcile` sets it up, and only the
-        /// platform can delete one. Removing this block releases them, or deletes them if
-        /// `purge_removed` is set.
+        /// Lets owners create namespaces named `<tenant>-*`, with the label `tenancy.tf/tenant`.
+        /// Nobody can use one until an apply or `tenancy reconcile` sets it up. Removing this block
+        /// releases them, or deletes them if `purge_removed` is set.
         self_service: Option<SelfService>,
         /// The namespaces that hold data, by full or listed name. Their pods can connect only to
         /// the tenant, DNS, the platform's namespaces, `egress_tenants` and `data_egress_cidrs`,
@@ -53,10 +53,12 @@ block! {
     }
 
     /// Namespaces that owners create themselves.
-    pub struct SelfService {
+    pub struct SelfService checked by SelfService::check {
         /// How many such namespaces are set up. At that number, no more can be created. A quota of
         /// scope `tenant` reserves a share for each from the start.
         max: u32,
+        /// The keys of the other labels that an owner may give a new namespace, at most ten.
+        allowed_labels since 2: BTreeSet<MetadataKey>,
     }
 
     /// Personal namespaces.
@@ -83,5 +85,23 @@ impl Namespaces {
             }
             Some(())
         });
+    }
+}
+
+impl SelfService {
+    /// Admission has to ask the authorizer about each label, and may do that only so often.
+    pub const MAX_LABELS: usize = 10;
+
+    fn check(&self, decoder: &mut Decoder) {
+        let count = self.allowed_labels.len();
+        if count > Self::MAX_LABELS {
+            let message = format!("it has {count} keys, and the most is {}", Self::MAX_LABELS);
+            decoder.error_at("allowed_labels", message);
+        }
+        for key in self.allowed_labels.iter().filter(|key| key.starts_with(keys::POD_SECURITY)) {
+            let message =
+                format!("with {key}, an owner could loosen Pod Security; take it off the list");
+            decoder.error_at("allowed_labels", message);
+        }
     }
 }

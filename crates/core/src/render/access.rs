@@ -6,7 +6,7 @@ use k8s_openapi::api::rbac::v1::PolicyRule;
 
 use crate::model::Subject;
 use crate::object::{Kind, Object};
-use crate::rbac::self_service::{CONFINED, OWNER, RESOURCE, ROOM};
+use crate::rbac::self_service::{CONFINED, LABEL, OWNER, RESOURCE, ROOM};
 use crate::rbac::{READ, binding, cluster_role, rule};
 use crate::resolve::{ClassAccess, ClusterAccess, Grantee, NamespaceSettings, SelfServiceAccess};
 use crate::{keys, names};
@@ -74,12 +74,21 @@ fn class_rule(ClassAccess { kind, names }: &ClassAccess) -> PolicyRule {
 
 fn self_service_rules(tenant: &str, access: &SelfServiceAccess) -> Vec<PolicyRule> {
     let verbs: &[&str] = if access.has_room { &[OWNER, ROOM] } else { &[OWNER] };
-    vec![
+    let mut rules = vec![
         rule("", &["namespaces"], &["create"]),
         rule(keys::GROUP, &[RESOURCE], &[CONFINED]),
         PolicyRule {
             resource_names: Some(vec![tenant.to_owned()]),
             ..rule(keys::GROUP, &[RESOURCE], verbs)
         },
-    ]
+    ];
+    // RBAC takes a rule without names to mean every name.
+    if !access.allowed_labels.is_empty() {
+        let names = access.allowed_labels.iter().map(|key| format!("{tenant}:{key}"));
+        rules.push(PolicyRule {
+            resource_names: Some(names.collect()),
+            ..rule(keys::GROUP, &[RESOURCE], &[LABEL])
+        });
+    }
+    rules
 }

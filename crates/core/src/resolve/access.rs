@@ -9,7 +9,7 @@ use crate::model::{
     AccessControl, Binding, BindingName, Guardrails, IntegrationConfig, Operator, OperatorName,
     Role, Subject, Tenant,
 };
-use crate::names::{ClusterRoleName, TenantName};
+use crate::names::{ClusterRoleName, MetadataKey, TenantName};
 use crate::object::Kind;
 use crate::record::HeldNamespaces;
 use crate::time::{Deadline, Timestamp};
@@ -59,6 +59,7 @@ pub struct SelfServiceAccess {
     pub owners: BTreeSet<Subject>,
     /// Whether the tenant is below its `max`.
     pub has_room: bool,
+    pub allowed_labels: BTreeSet<MetadataKey>,
 }
 
 impl Grant {
@@ -95,11 +96,12 @@ impl Grant {
 
 impl ClusterAccess {
     pub fn of(tenant: &Tenant, held: &HeldNamespaces) -> Self {
-        let self_service = tenant.namespaces.self_service.as_ref().map(|_| {
+        let self_service = tenant.namespaces.self_service.as_ref().map(|block| {
             let environment = tenant.layout().environment_of_self_service(&tenant.environment);
             SelfServiceAccess {
                 owners: tenant.access_in(environment).owners.subjects().collect(),
                 has_room: tenant.self_service_slots_left(held) > 0,
+                allowed_labels: block.allowed_labels.clone(),
             }
         });
         let mut members = BTreeSet::new();
