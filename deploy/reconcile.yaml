@@ -1,5 +1,5 @@
 # `tenancy reconcile --watch`. Apply it after the first `terraform apply`, which makes tenancy-system.
-# For templates, custom roles and operators, add:
+# For templates, custom roles, operators, bindings, pools and previews, add:
 #   tenancy rbac --for reconcile --service-account tenancy-system/reconcile | kubectl apply -f -
 apiVersion: v1
 kind: ServiceAccount

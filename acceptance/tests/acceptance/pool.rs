@@ -135,8 +135,9 @@ fn a_sweep_of_kills_never_exceeds_the_budget_and_leaves_no_room_unused(scene: &S
         let most = scope.spawn(|| most_in_the_pool(scene, &is_over));
         let rounds = scope.spawn(|| {
             for (round, writes) in (0..).zip(kills) {
-                let wanted =
-                    |number: u64| if (number + round) % 2 == 0 { 2 + number % 7 } else { 0 };
+                let wanted = |number: u64| {
+                    if (number + round).is_multiple_of(2) { 2 + number % 7 } else { 0 }
+                };
                 for number in 0..20 {
                     let patch = json!({ "spec": { "replicas": wanted(number) } });
                     scene.kube.patch(&format!("ReplicaSet/TEAM-n{number}/web"), patch);

@@ -48,6 +48,7 @@ pub fn warnings(
         opening_policies(tenant, changes),
         random_values(tenant, changes),
         expired_bindings(tenant),
+        overruled_deletion(tenant),
         stranded_workloads(tenant, workloads),
     ];
     found.into_iter().flatten().chain(tight_quotas(tenant, observed, changes)).collect()
@@ -118,6 +119,13 @@ fn expired_bindings(tenant: &ResolvedTenant<'_>) -> Option<Warning> {
             "These grant nothing any more: {ended}. Remove each block, or set a later `expires`."
         ),
     ))
+}
+
+fn overruled_deletion(tenant: &ResolvedTenant<'_>) -> Option<Warning> {
+    let detail = "The integration config's `deletion` asks for approval or an empty namespace, and the API \
+                  server can check neither when an owner deletes one. A `ttl` still works, under those rules.";
+    let title = format!("Tenant {}: `owners_may_delete` has no effect", tenant.name);
+    tenant.previews.is_overruled.then(|| Warning::new(title, detail))
 }
 
 /// NetworkPolicies add up, and a chart's often has a port without a `from`, which admits everyone.

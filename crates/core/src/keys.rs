@@ -40,13 +40,15 @@ pub const RETIRED: &str = "tenancy.tf/retired";
 
 /// Annotation: the [revision](crate::revision) of a record or of a part of the install.
 pub const REVISION: &str = "tenancy.tf/revision";
-/// Annotation: the time at which a RoleBinding ends.
+/// Annotation: the time at which a RoleBinding ends, or a namespace with a `ttl`.
 pub const EXPIRES: &str = "tenancy.tf/expires";
 /// Annotation: on the ResourceQuota of a namespace in a pool, the share that a split gives it.
 pub const BASE_SHARE: &str = "tenancy.tf/base-share";
 /// Annotation: on a ReplicaSet that waited for its pool, the resource version of the ResourceQuota
 /// that had room for it. Any change to a ReplicaSet makes its controller try again at once.
 pub const RETRIED: &str = "tenancy.tf/retried";
+/// Annotation: the namespace's own UID, if an owner created it. Admission lets nobody add this later.
+pub const MADE_BY_OWNER: &str = "tenancy.tf/made-by-owner";
 /// Annotation: the user whose sandbox a namespace is.
 pub const USER: &str = "tenancy.tf/user";
 /// Annotation: the namespace existed before any tenant had it.

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use crate::keys;
-use crate::model::{Spec, Tenant};
+use crate::model::{SelfService, Spec, Tenant};
 use crate::names::{NamespaceName, TenantName};
 use crate::object::{Object, ObjectId};
 use crate::record::{HeldNamespace, Phase, Record, Status};
@@ -102,7 +102,20 @@ impl PrivateState {
         let has = |(name, uid): (&NamespaceName, &String)| {
             status.namespaces.get(name).is_some_and(|held| held.uid.as_ref() == Some(uid))
         };
-        status.phase != Phase::Creating && self.namespaces.iter().all(has)
+        // One that an owner made leaves the record whenever it is deleted.
+        let mut listed =
+            self.namespaces.iter().filter(|(name, _)| !self.self_served.contains(*name));
+        status.phase != Phase::Creating && listed.all(has)
+    }
+
+    /// This state without the previews of `tenant`. They come and go between applies, which is no drift.
+    pub fn without_previews(&self, tenant: &Tenant) -> Self {
+        let mut state = self.clone();
+        if tenant.namespaces.self_service.as_ref().is_some_and(SelfService::makes_previews) {
+            let previews = std::mem::take(&mut state.self_served);
+            state.namespaces.retain(|name, _| !previews.contains(name));
+        }
+        state
     }
 
     /// Puts back into a record's `status` the namespaces that it has lost.

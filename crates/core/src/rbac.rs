@@ -27,6 +27,15 @@ pub mod self_service {
     pub const LABEL: &str = "label";
 }
 
+/// What it takes to delete a namespace that an owner has made.
+pub mod previews {
+    /// The shared ClusterRole that grants it. Owners are bound to it in each such namespace.
+    pub const ROLE: &str = "tenancy:delete-previews";
+    /// A verb on namespaces that means nothing to Kubernetes. It comes with the right to delete one,
+    /// and makes admission refuse the deletion of any namespace that no owner has made.
+    pub const CONFINED: &str = "delete-previews-only";
+}
+
 pub fn rule(group: &str, resources: &[&str], verbs: &[&str]) -> PolicyRule {
     let owned = |words: &[&str]| words.iter().map(|&word| word.to_owned()).collect();
     PolicyRule {

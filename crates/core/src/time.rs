@@ -1,7 +1,8 @@
-//! Points in time that users write. This crate never asks what time it is: callers pass that in.
+//! Times and durations that users write. This crate never asks what time it is: callers pass that in.
 
 use std::fmt;
 use std::str::FromStr;
+use std::time::Duration;
 
 pub use jiff::Timestamp;
 
@@ -52,6 +53,32 @@ impl fmt::Display for Deadline {
     }
 }
 
+/// How long something lasts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Lifetime(Duration);
+
+impl Lifetime {
+    /// Its end, to the second, if it begins at `start`.
+    pub fn ends(self, start: Timestamp) -> Deadline {
+        let end = start.checked_add(self.0).and_then(|end| Timestamp::from_second(end.as_second()));
+        Deadline(end.unwrap_or(Timestamp::MAX))
+    }
+}
+
+impl FromStr for Lifetime {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        match humantime::parse_duration(text) {
+            Ok(duration) if duration.as_secs() > 0 => Ok(Self(duration)),
+            Ok(_) => invalid!("{text:?} is less than a second; for no limit, leave it out"),
+            Err(_) => invalid!("{text:?} is not a duration such as \"72h\", \"7d\" or \"1h30m\""),
+        }
+    }
+}
+
+crate::decode_by_parsing!(Lifetime);
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -70,5 +97,19 @@ mod tests {
         ] {
             assert!(read(text).contains(expected), "{}", read(text));
         }
+    }
+
+    #[test]
+    fn a_lifetime_needs_a_unit_and_cannot_overflow() {
+        let start = "2027-01-01T00:00:00.5Z".parse().unwrap();
+        let end = |text: &str| {
+            text.parse::<Lifetime>().map_or_else(|it| it.0, |it| it.ends(start).to_string())
+        };
+        assert_eq!(end("72h"), "2027-01-04T00:00:00Z");
+        assert!(end("99999999years").starts_with("9999-"));
+        assert!(
+            end("72").contains("is not a duration") && end("-1h").contains("is not a duration")
+        );
+        assert!(end("0s").contains("less than a second"));
     }
 }

@@ -117,7 +117,7 @@ fn add<S: Spec + PartialEq>(
 fn retype_flags(record: &mut Object) {
     let namespaces = record.body()["status"]["namespaces"].clone();
     for (name, entry) in tenancy_core::object::entries(&namespaces) {
-        for flag in ["adopted", "selfServed"] {
+        for flag in ["adopted", "selfServed", "expired"] {
             record.set(&["status", "namespaces", name, flag], entry[flag] == "true");
         }
     }

@@ -36,6 +36,7 @@ struct Jobs<'a> {
     repairs: UnboundedSender<String>,
     rebalances: UnboundedSender<String>,
     binding_deadlines: UnboundedSender<Deadline>,
+    preview_deadlines: UnboundedSender<Deadline>,
     pools: Mutex<PoolIndex>,
 }
 
@@ -45,12 +46,14 @@ pub async fn lead(watch: &Watch) {
     let (repairs, to_repair) = mpsc::unbounded_channel();
     let (rebalances, to_rebalance) = mpsc::unbounded_channel();
     let (binding_deadlines, bindings_due) = mpsc::unbounded_channel();
+    let (preview_deadlines, previews_due) = mpsc::unbounded_channel();
     let jobs = Jobs {
         watch,
         sweep: Notify::new(),
         repairs,
         rebalances,
         binding_deadlines,
+        preview_deadlines,
         pools: Mutex::default(),
     };
     tokio::join!(
@@ -59,6 +62,7 @@ pub async fn lead(watch: &Watch) {
         for_each_tenant(to_repair, |tenant| jobs.repair(tenant)),
         for_each_tenant(to_rebalance, |tenant| jobs.rebalance(tenant)),
         timer::at_each(bindings_due, || jobs.end_access()),
+        timer::at_each(previews_due, || jobs.end_previews()),
     );
 }
 
@@ -83,18 +87,19 @@ impl Jobs<'_> {
                 }
             }
             tokio::select! {
-                Some(event) = events.recv() => {
-                    if matches!(event, WatchEvent::Started) {
-                        self.sweep.notify_one();
-                    }
-                    ask(&self.binding_deadlines, event.existing().and_then(diff::expiry_of));
-                    ask(&self.rebalances, lock(&self.pools).note_quota(&event));
-                    ask(&self.repairs, index.drifted_by(event));
-                }
-                Some(event) = demand_events.recv() => {
-                    ask(&self.rebalances, lock(&self.pools).note_demand(&event));
-                }
-            }
+                            Some(event) = events.recv() => {
+                                if matches!(event, WatchEvent::Started) {
+                                    self.sweep.notify_one();
+                                }
+                                ask(&self.binding_deadlines, event.existing().and_then(diff::expiry_of));
+                                ask(&self.preview_deadlines, event.existing().and_then(diff::previews::deadline_of));
+            ask(&self.rebalances, lock(&self.pools).note_quota(&event));
+                                ask(&self.repairs, index.drifted_by(event));
+                            }
+                            Some(event) = demand_events.recv() => {
+                                ask(&self.rebalances, lock(&self.pools).note_demand(&event));
+                            }
+                        }
         }
     }
 
@@ -156,6 +161,26 @@ impl Jobs<'_> {
             log(&tenant, &Repair { repaired, ..Repair::default() });
         }
         None
+    }
+
+    /// Deletes the previews that have expired. Gives the time after which to try again.
+    async fn end_previews(&self) -> Option<Duration> {
+        let work = async |cluster: &Cluster| repair::expire_previews(cluster).await;
+        let Some(results) = self.attempt("the deletion of expired previews", work).await else {
+            return Some(RETRY);
+        };
+        let pause = |(tenant, result): (String, Result<Repair>)| match result {
+            Ok(repair) => {
+                log(&tenant, &repair);
+                // No watch tells that a namespace has been emptied.
+                (!repair.left.is_empty()).then_some(self.watch.resync)
+            }
+            Err(error) => {
+                tracing::warn!("the deletion of the previews of tenant {tenant} failed: {error}");
+                Some(RETRY)
+            }
+        };
+        results.into_iter().filter_map(pause).min()
     }
 
     async fn attempt<T>(

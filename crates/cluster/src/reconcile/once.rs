@@ -23,6 +23,8 @@ pub async fn once(cluster: &Cluster) -> Result<Repairs> {
         .map(|(name, repaired)| (name, Ok(Repair { repaired, ..Repair::default() })));
     merge(&mut repairs, of_access);
 
+    merge(&mut repairs, repair::expire_previews(cluster).await?);
+
     let of_drift = repair::drifted(cluster).await?.into_iter().map(async |name| {
         let result = Box::pin(repair::repair(cluster, &name)).await;
         (name, result)

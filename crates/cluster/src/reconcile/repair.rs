@@ -8,7 +8,7 @@ use crate::cluster::Cluster;
 use crate::error::Result;
 use crate::store::Mode;
 use crate::tasks::a_few_at_a_time;
-use crate::tenant;
+use crate::tenant::{self, previews};
 
 /// What a repair of one tenant found.
 #[derive(Clone, Debug, Default)]
@@ -29,6 +29,20 @@ impl Repair {
         });
         of_drift.chain(self.done.iter().cloned())
     }
+}
+
+/// Ends the previews whose `ttl` has run out, and gives what has come of that for each tenant.
+pub(super) async fn expire_previews(cluster: &Cluster) -> Result<Vec<(String, Result<Repair>)>> {
+    let expire = async |name: String| {
+        let result = Box::pin(previews::expire(&cluster.store, &name)).await.map(|expired| {
+            let mut repair = Repair { done: expired.done, ..Repair::default() };
+            repair.left.add_refusals(&expired.refusals);
+            repair
+        });
+        (name, result)
+    };
+    let tenants = previews::tenants_with_expired(&cluster.store).await?;
+    Ok(a_few_at_a_time(tenants.into_iter().map(expire).collect()).await)
 }
 
 /// The tenants that have drifted, or that could not be read, from one shared snapshot.

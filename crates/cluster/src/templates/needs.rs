@@ -5,7 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use tenancy_core::install::roles::{self, PolicyRule};
 use tenancy_core::keys;
 use tenancy_core::manifest::Manifest;
-use tenancy_core::model::{Quota, QuotaScope, Spec, Template, TemplateInstance, Tenant};
+use tenancy_core::model::{
+    Quota, QuotaScope, SelfService, Spec, Template, TemplateInstance, Tenant,
+};
 use tenancy_core::object::Kind;
 use tenancy_core::record::Status;
 use tenancy_core::refusal::Outcome;
@@ -43,7 +45,15 @@ impl Needs {
         needs.cluster_roles.extend(config.tenant_roles.named().map(ToString::to_string));
         let of_bindings = config.binding.iter().flat_map(|it| &it.binding.cluster_roles);
         needs.cluster_roles.extend(of_bindings.map(ToString::to_string));
-        for tenant in tenants.iter().filter_map(|record| record.spec::<Tenant>().ok()) {
+        let specs: Vec<Tenant> = tenants.iter().filter_map(|record| record.spec().ok()).collect();
+        let self_service = || specs.iter().filter_map(|it| it.namespaces.self_service.as_ref());
+        if self_service().any(SelfService::makes_previews) {
+            needs.of_features.extend(roles::for_previews());
+        }
+        if config.deletion.only_if_empty && self_service().any(|block| block.ttl.is_some()) {
+            needs.of_features.push(roles::list_everything());
+        }
+        for tenant in &specs {
             let of_operators = tenant.operator.iter().flat_map(|it| &it.cluster_roles);
             let of_bindings =
                 tenant.access_control.binding.iter().flat_map(|it| &it.binding.cluster_roles);

@@ -19,6 +19,7 @@ mod inventory;
 mod observe;
 mod ownership;
 mod plan;
+pub(crate) mod previews;
 mod purge;
 pub mod queue;
 mod rebalance;

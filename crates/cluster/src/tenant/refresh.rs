@@ -53,8 +53,8 @@ pub async fn refresh(
         return Ok(Ok(Some(Reading { document: None, drift })));
     };
 
-    let recorded = PrivateState::new(&tenant, &record.status);
-    if recorded != *private_state {
+    let recorded = PrivateState::new(&tenant, &record.status).without_previews(&tenant);
+    if recorded != private_state.without_previews(&tenant) {
         drift.add(&id, "its namespaces or purge settings are not those of this state's last apply");
     }
     for name in recorded.self_served.difference(&private_state.self_served) {

@@ -17,6 +17,7 @@
 //! | `templated`, `pruning` | Which objects of templates are written, and which are deleted |
 //! | `fixed_replicas` | Which of those objects members may not scale |
 //! | `namespace_deletion` | Whether a namespace that leaves is released, purged or queued |
+//! | `previews` | The deadline of a namespace that an owner has made, and what happens at it |
 //! | `emptiness` | Whether a namespace counts as empty |
 //! | `destroy` | The same for the end of a tenant, and for the verdict on a queued purge |
 
@@ -31,6 +32,7 @@ mod limits;
 pub mod namespace_deletion;
 mod observation;
 mod pools;
+pub mod previews;
 mod pruning;
 mod revocation;
 pub mod templated;
@@ -124,6 +126,8 @@ pub fn diff(
         &mut changes,
     );
     let namespaces = fixed_replicas::noted_on(&desired.namespaces, rendered, ownership);
+    let namespaces: Vec<_> =
+        namespaces.into_iter().map(|it| previews::marked(it, tenant, ownership)).collect();
     add_namespaces(&namespaces, ownership, &mut changes);
     limits::add(tenant, desired, ownership, &live, &mut changes);
 

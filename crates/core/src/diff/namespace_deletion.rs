@@ -8,18 +8,23 @@
 //! 3. The namespace is empty, if the tenant or the platform asks for that.
 //! 4. The platform does not require approval. If it does, the purge is *queued*.
 //!
+//! `tenancy reconcile` deletes only a *preview* whose deadline has passed, as [`fate_of_preview`]
+//! decides. Conditions 3 and 4 hold for that too, as far as the platform sets them.
+//!
 //! The only other deletions of a namespace are those that a person asks for by name, with `tenancy
-//! deletions approve` and `tenancy clear namespace --purge`.
+//! deletions approve`, `tenancy clear namespace --purge` and `tenancy namespace delete`.
 
 use super::emptiness::Ignored;
-use super::{Action, ChangeSet, Contents, Reason, Stage, Step, emptiness};
-use crate::model::Deletion;
+use super::{Action, ChangeSet, Contents, Reason, Stage, Step, emptiness, previews};
+use crate::model::layout::Origin;
+use crate::model::{Deletion, Tenant};
 use crate::object::Object;
 use crate::ownership::released;
 use crate::private_state::PrivateState;
 use crate::record::{HeldNamespaces, Purge, Status};
 use crate::refusal::{Outcome, Refusals};
 use crate::resolve::DeletionSettings;
+use crate::time::Timestamp;
 use crate::warning::Warning;
 use crate::{keys, words};
 
@@ -84,6 +89,31 @@ impl<'a> DeletionPolicy<'a> {
             Fate::Purge(condition)
         }
     }
+}
+
+/// What becomes of the live `namespace` by the `ttl` of `tenant`, whose record has `status`. It is
+/// `None` unless both the record and the namespace itself prove that an owner made it.
+pub fn fate_of_preview(
+    tenant: &Tenant,
+    status: &Status,
+    platform: &Deletion,
+    namespace: &Object,
+    now: Timestamp,
+) -> Option<Fate> {
+    let name = namespace.id.name.as_str();
+    let is_due = tenant.namespaces.self_service.as_ref().is_some_and(|block| block.ttl.is_some())
+        && tenant.layout_with(&status.namespaces).0.get(name) == Some(&Origin::SelfService)
+        && status
+            .namespaces
+            .get(name)
+            .is_some_and(|held| held.uid.as_deref() == Some(namespace.uid()))
+        && previews::deadline_of(namespace).is_some_and(|deadline| deadline.has_passed(now));
+    let condition = if platform.only_if_empty { Purge::OnlyIfEmpty } else { Purge::Always };
+    is_due.then_some(if platform.require_approval {
+        Fate::Queue(condition)
+    } else {
+        Fate::Purge(condition)
+    })
 }
 
 /// The live namespaces that leave a tenant, each with its fate.

@@ -1,4 +1,4 @@
-//! What all tenants of a cluster share: the CRDs, the policies, two ClusterRoles and
+//! What all tenants of a cluster share: the CRDs, the policies, three ClusterRoles and
 //! `tenancy-system`.
 //!
 //! Many states and provider versions use one install, so it carries a revision, and an older
@@ -33,6 +33,7 @@ pub fn objects(epoch: u32) -> Vec<Object> {
         Object::new(Kind::NAMESPACE.named(keys::SYSTEM_NAMESPACE), json!({})),
         roles::plan(),
         roles::apply(),
+        roles::delete_previews(),
     ];
     let revision = REVISION.to_string();
     let shared = |object: Object| {

@@ -8,7 +8,7 @@ use crate::kinds::{self, INSPECTED, INSTALLED, MANAGED};
 use crate::model::{self, Guardrails, Spec, Tenant};
 use crate::object::{Kind, Object};
 use crate::rbac::self_service::{CONFINED, LABEL, OWNER, RESOURCE, ROOM};
-use crate::rbac::{READ, WRITE, cluster_role, rule};
+use crate::rbac::{READ, WRITE, cluster_role, previews, rule};
 
 /// Enough for refresh and plan. It cannot write, and cannot read Secrets.
 pub(super) fn plan() -> Object {
@@ -21,8 +21,7 @@ pub(super) fn apply() -> Object {
     let more = vec![
         rule(Kind::CLUSTER_ROLE.group(), &["clusterroles"], &["bind", "escalate"]),
         rule("", &["secrets"], &[READ, WRITE].concat()),
-        // To tell whether a namespace is empty, and what holds up its deletion.
-        rule("*", &["*"], &["list"]),
+        list_everything(),
         rule("", &["events"], &["create"]),
         rule("coordination.k8s.io", &["leases"], &["get", "create", "update", "delete"]),
     ];
@@ -54,6 +53,22 @@ pub fn reconcile() -> Object {
         on(classes, READ),
     ];
     cluster_role("tenancy:reconcile", rules.concat())
+}
+
+/// What owners get in a namespace that they may delete.
+pub(super) fn delete_previews() -> Object {
+    cluster_role(previews::ROLE, for_previews())
+}
+
+/// What `tenancy reconcile` needs besides, to delete previews and to let owners do that. Admission
+/// keeps it from deleting any other namespace.
+pub fn for_previews() -> Vec<PolicyRule> {
+    on([&Kind::NAMESPACE], &["delete", previews::CONFINED])
+}
+
+/// What it takes to tell whether a namespace is empty, and what holds up its deletion.
+pub fn list_everything() -> PolicyRule {
+    rule("*", &["*"], &["list"])
 }
 
 /// What `tenancy reconcile` needs besides, to see what waits for a pool and to have it retried.

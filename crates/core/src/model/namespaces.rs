@@ -8,6 +8,7 @@ use crate::keys;
 use crate::names::{MetadataKey, NamespaceName, SubjectName};
 use crate::problem::Step;
 use crate::schema::{Decoder, Distinct, block};
+use crate::time::Lifetime;
 
 block! {
     /// A tenant's namespaces.
@@ -57,6 +58,11 @@ block! {
         /// How many such namespaces are set up. At that number, no more can be created. A quota of
         /// scope `tenant` reserves a share for each from the start.
         max: u32,
+        /// How long after it is set up `tenancy reconcile` deletes each, with all that it holds, such
+        /// as `72h`. A namespace keeps the deadline that it got then.
+        ttl since 2: Option<Lifetime>,
+        /// Let owners delete the namespaces that owners have made.
+        owners_may_delete since 2: bool,
         /// The keys of the other labels that an owner may give a new namespace, at most ten.
         allowed_labels since 2: BTreeSet<MetadataKey>,
     }
@@ -91,6 +97,11 @@ impl Namespaces {
 impl SelfService {
     /// Admission has to ask the authorizer about each label, and may do that only so often.
     pub const MAX_LABELS: usize = 10;
+
+    /// Whether its namespaces are *previews*, which come and go without an apply.
+    pub fn makes_previews(&self) -> bool {
+        self.ttl.is_some() || self.owners_may_delete
+    }
 
     fn check(&self, decoder: &mut Decoder) {
         let count = self.allowed_labels.len();

@@ -7,7 +7,7 @@ use crate::keys;
 use crate::model::Tenant;
 use crate::model::layout::SELF_SERVICE;
 use crate::names::NamespaceName;
-use crate::object::Object;
+use crate::object::{Object, elements, entries};
 use crate::pattern::Pattern;
 use crate::record::{HeldNamespace, HeldNamespaces};
 use crate::warning::Warning;
@@ -28,6 +28,26 @@ pub fn is_just_made(tenant: &Tenant, namespace: &Object) -> bool {
         && namespace.label(keys::TENANT) == Some(&tenant.name)
         && [keys::KIND, keys::RELEASED].iter().all(|key| namespace.label(key).is_none())
         && suffix.is_some_and(|suffix| suffix.starts_with('-'))
+}
+
+/// Whether `namespace` carries the proof that an owner created it. Unlike a label or a record, that
+/// cannot be made up later: admission lets it be added only to a namespace that was never set up.
+pub fn is_made_by_owner(namespace: &Object) -> bool {
+    namespace.annotation(keys::MADE_BY_OWNER).is_some_and(|uid| uid == namespace.uid())
+}
+
+/// Whether `namespace` was created with its tenant's label, and has never been set up. Only such a
+/// namespace is given that proof.
+pub fn is_untouched(namespace: &Object) -> bool {
+    let metadata = &namespace.body()["metadata"];
+    let is_labelled_later = elements(&metadata["managedFields"]).iter().any(|entry| {
+        // Both times are in UTC and to the second, so they compare as text.
+        entry["fieldsV1"]["f:metadata"]["f:labels"].get(format!("f:{}", keys::TENANT)).is_some()
+            && entry["time"].as_str() > metadata["creationTimestamp"].as_str()
+    });
+    namespace.label(keys::KIND).is_none()
+        && !entries(&metadata["annotations"]).any(|(key, _)| key.starts_with(keys::PREFIX))
+        && !is_labelled_later
 }
 
 /// Whether `tenant` should take `namespace` as a self-service one. That holds for one that an

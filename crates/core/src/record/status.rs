@@ -159,6 +159,9 @@ pub struct HeldNamespace {
     /// An owner made it, and the tenant does not list it.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub self_served: bool,
+    /// Its `ttl` has run out, so it has left the tenant, and is `queued`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub expired: bool,
     /// Nobody has access to it, and its purge waits for approval.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub queued: Option<Purge>,
@@ -180,7 +183,7 @@ impl Tenant {
     pub fn layout_with(&self, held: &HeldNamespaces) -> Layout {
         let mut layout = self.layout();
         if self.namespaces.self_service.is_some() {
-            for (name, _) in held.iter().filter(|(_, held)| held.self_served) {
+            for (name, _) in held.iter().filter(|(_, held)| held.self_served && !held.expired) {
                 layout.0.entry(name.clone()).or_insert(Origin::SelfService);
             }
         }

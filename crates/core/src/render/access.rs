@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use k8s_openapi::api::rbac::v1::PolicyRule;
 
-use crate::model::Subject;
+use crate::model::{Role, Subject};
 use crate::object::{Kind, Object};
 use crate::rbac::self_service::{CONFINED, LABEL, OWNER, RESOURCE, ROOM};
 use crate::rbac::{READ, binding, cluster_role, rule};
@@ -16,6 +16,8 @@ use crate::{keys, names};
 pub fn binding_name(grantee: &Grantee, cluster_role: &str) -> String {
     let name = match grantee {
         Grantee::Members(role) => format!("tenancy-{role}-{cluster_role}"),
+        // It starts as the owners' other bindings do, so whoever is no longer an owner leaves it too.
+        Grantee::PreviewOwners => format!("tenancy-{}-previews.delete", Role::Owner),
         Grantee::Operator(operator) => format!("tenancy-operator-{operator}.{cluster_role}"),
         Grantee::Binding(binding) => format!("tenancy-binding-{binding}.{cluster_role}"),
         Grantee::PlatformBinding(binding) => format!("tenancy-platform-{binding}.{cluster_role}"),
@@ -32,7 +34,7 @@ pub fn role_bindings(settings: &NamespaceSettings<'_>) -> impl Iterator<Item = O
             binding = binding.with_annotation(keys::EXPIRES, &deadline.to_string());
         }
         match &grant.grantee {
-            Grantee::Members(_) => binding,
+            Grantee::Members(_) | Grantee::PreviewOwners => binding,
             Grantee::Operator(operator) => binding.with_label(keys::OPERATOR, operator),
             Grantee::Binding(name) | Grantee::PlatformBinding(name) => {
                 binding.with_label(keys::BINDING, name)

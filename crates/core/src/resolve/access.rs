@@ -11,6 +11,7 @@ use crate::model::{
 };
 use crate::names::{ClusterRoleName, MetadataKey, TenantName};
 use crate::object::Kind;
+use crate::rbac;
 use crate::record::HeldNamespaces;
 use crate::time::{Deadline, Timestamp};
 
@@ -33,6 +34,8 @@ pub enum Grantee {
     Binding(BindingName),
     /// A `binding` block of the integration config.
     PlatformBinding(BindingName),
+    /// The owners, for `owners_may_delete`.
+    PreviewOwners,
 }
 
 /// What a tenant's members may do outside its namespaces.
@@ -63,6 +66,18 @@ pub struct SelfServiceAccess {
 }
 
 impl Grant {
+    /// What lets the owners of `access` delete a namespace.
+    pub(super) fn of_deletion(access: &AccessControl) -> Option<Self> {
+        let subjects: BTreeSet<_> = access.owners.subjects().collect();
+        let cluster_role = rbac::previews::ROLE.to_owned();
+        (!subjects.is_empty()).then_some(Self {
+            grantee: Grantee::PreviewOwners,
+            cluster_role,
+            subjects,
+            expires: None,
+        })
+    }
+
     /// What `operator` is granted in each namespace that it serves.
     pub(crate) fn of_operator(operator: &Operator) -> Vec<Self> {
         let grant = |cluster_role: &ClusterRoleName| Self {

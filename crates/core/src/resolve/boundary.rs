@@ -70,6 +70,7 @@ pub fn allowances(
     config: &IntegrationConfig,
     network: &Network,
     is_data: bool,
+    owners_may_delete: bool,
 ) -> BTreeSet<Allowance> {
     let may_open = config.protection.allow_open_network_policies;
     let is_allowed = |allowance: &Allowance| match allowance {
@@ -77,6 +78,7 @@ pub fn allowances(
         Allowance::AnyIngress => may_open || !network.isolates(),
         Allowance::AnyEgress => may_open || !(network.restricts_egress() || is_data),
         Allowance::PlatformPeers => network.platform_namespaces.is_none() && !is_data,
+        Allowance::Deletion => owners_may_delete,
     };
     Allowance::ALL.iter().copied().filter(is_allowed).collect()
 }

@@ -32,7 +32,7 @@ use crate::model::{
 use crate::names::{EnvironmentName, NamespaceName, TenantName};
 use crate::record::HeldNamespaces;
 use crate::refusal::Refusal;
-use crate::time::Timestamp;
+use crate::time::{Lifetime, Timestamp};
 
 /// A tenant, with all that it takes from other records.
 #[derive(Clone, Debug)]
@@ -52,6 +52,7 @@ pub struct ResolvedTenant<'a> {
     pub budget_refusals: Vec<Refusal>,
     pub cluster_access: ClusterAccess,
     pub deletion: DeletionSettings<'a>,
+    pub previews: Previews,
     pub foreign_objects: ForeignObjects,
     pub allowed_subjects: AllowedSubjects,
     pub template_permissions: &'a TemplatePermissions,
@@ -88,6 +89,29 @@ pub struct DeletionSettings<'a> {
     pub ignored: &'a BTreeSet<IgnoredObject>,
     /// Whether a claim, a volume or a CRD is deleted when no template wants it any more.
     pub prune_data: bool,
+}
+
+/// What ends the namespaces that owners have made.
+#[derive(Clone, Copy, Debug)]
+pub struct Previews {
+    pub ttl: Option<Lifetime>,
+    pub owners_may_delete: bool,
+    /// Whether the tenant asks for that, and the platform's rules for deletion forbid it.
+    pub is_overruled: bool,
+}
+
+impl Previews {
+    fn of(tenant: &Tenant, config: &IntegrationConfig) -> Self {
+        let block = tenant.namespaces.self_service.as_ref();
+        let is_asked_for = block.is_some_and(|it| it.owners_may_delete);
+        // Admission can neither wait for an approval nor look into a namespace.
+        let is_forbidden = config.deletion.require_approval || config.deletion.only_if_empty;
+        Self {
+            ttl: block.and_then(|it| it.ttl),
+            owners_may_delete: is_asked_for && !is_forbidden,
+            is_overruled: is_asked_for && is_forbidden,
+        }
+    }
 }
 
 /// One namespace of a tenant, while its settings are worked out.
@@ -132,6 +156,7 @@ pub fn resolve<'a>(
     let layout = tenant.layout_with(held);
     let budgets = Budgets::new(tenant, shared, &layout);
     let members = Arc::new(tenant.members());
+    let previews = Previews::of(tenant, config);
     let mut namespaces = BTreeMap::new();
     for environment in tenant.environments_and_rest() {
         let access = tenant.access_in(environment);
@@ -142,11 +167,15 @@ pub fn resolve<'a>(
             let metadata = metadata::resolve(tenant, config, held, &rules, entry);
             let is_data = entry.is_among(&tenant.namespaces.data);
 
+            let owners_may_delete =
+                previews.owners_may_delete && *entry.origin == Origin::SelfService;
+            let mut grants = access::grants(tenant, &access, config, entry, &metadata.labels, now);
+            grants.extend(Grant::of_deletion(&access).filter(|_| owners_may_delete));
             let settings = NamespaceSettings {
                 name: entry.name.clone(),
                 origin: entry.origin.clone(),
                 environment: environment.map(|it| &it.name),
-                grants: access::grants(tenant, &access, config, entry, &metadata.labels, now),
+                grants,
                 share: budgets.share_of(entry),
                 rules: rules.clone(),
                 isolation: network::isolation(&tenant.name, &network, is_data),
@@ -158,7 +187,7 @@ pub fn resolve<'a>(
                         members.clone()
                     },
                     namespace: entry.name.clone(),
-                    allowances: boundary::allowances(config, &network, is_data),
+                    allowances: boundary::allowances(config, &network, is_data, owners_may_delete),
                     is_data,
                 },
                 templates: shared.templates_for(tenant, &metadata.labels),
@@ -185,6 +214,7 @@ pub fn resolve<'a>(
             ignored: &config.deletion.ignore,
             prune_data: tenant.namespaces.prune_data,
         },
+        previews,
         foreign_objects: config.foreign_objects,
         allowed_subjects: boundary::allowed_subjects(config),
         template_permissions: &config.templates,

@@ -6,6 +6,7 @@
 
 mod namespaces;
 mod peers;
+mod previews;
 mod rendered;
 mod templates;
 
@@ -44,6 +45,7 @@ pub fn objects() -> Vec<Object> {
         templates::objects_policy(),
         templates::scale_policy(),
         namespaces::policy(),
+        previews::policy(),
     ]
     .concat()
 }

@@ -1,12 +1,14 @@
 //! Protects the Namespace objects themselves from members whose custom roles can edit them.
 
-use super::{OPENSHIFT_API_SERVER, WRITES, caller_variables, routine_requests};
+use super::previews::is_preview;
+use super::{OPENSHIFT_API_SERVER, WRITES, caller_variables, may, routine_requests};
+use crate::boundary::Allowance;
 use crate::guardrail::cel::literal;
 use crate::install::policy::{Scope, denying, has_label, rule};
 use crate::install::self_service;
 use crate::keys;
 use crate::object::Object;
-use crate::rbac::self_service::CONFINED;
+use crate::rbac::self_service::{CONFINED, OWNER};
 
 pub fn policy() -> [Object; 2] {
     // Ignore the annotations of a namespace that is not a tenant's yet: anyone may have written
@@ -35,7 +37,15 @@ pub fn policy() -> [Object; 2] {
              who asks; the platform can delete the Namespace",
         ),
     );
-    program.forbid("object == null", &literal("only the platform can delete a tenant's namespace"));
+    program.forbid(
+        &format!(
+            "object == null && !({} && {} && {})",
+            may(Allowance::Deletion),
+            is_preview(),
+            self_service::has(OWNER, "variables.tenant")
+        ),
+        &literal("only the platform can delete a tenant's namespace"),
+    );
 
     let changed = |section: &str, list: &str| {
         let of = |object: &str| format!("{object}.metadata.?{section}.orValue({{}})");

@@ -6,6 +6,7 @@ mod environments;
 mod foreign;
 mod limits;
 mod namespace_deletion;
+mod previews;
 mod properties;
 mod restored;
 mod revocation;

@@ -1,0 +1,100 @@
+//! Deletes the namespaces whose `ttl` has run out. Only `tenancy reconcile` does that.
+
+use std::collections::BTreeSet;
+
+use tenancy_core::diff::namespace_deletion::{Fate, fate_of_preview};
+use tenancy_core::diff::{emptiness, previews};
+use tenancy_core::keys;
+use tenancy_core::model::layout::SELF_SERVICE;
+use tenancy_core::model::{Deletion, Spec, Tenant};
+use tenancy_core::object::{Kind, Object};
+use tenancy_core::record::{Purge, Record};
+use tenancy_core::refusal::{Outcome, Refusal};
+use tenancy_core::time::Timestamp;
+
+use super::execute::execute;
+use crate::client::Query;
+use crate::error::Result;
+use crate::inspect::contents;
+use crate::or_refuse;
+use crate::store::{RecordEdit, Store, lock, shared_records};
+
+/// What has come of one tenant's expired previews.
+#[derive(Debug, Default)]
+pub(crate) struct Expired {
+    /// One line for each that was deleted or queued.
+    pub done: Vec<String>,
+    /// Why the others stay.
+    pub refusals: Vec<Refusal>,
+}
+
+/// The tenants that have a preview whose deadline has passed.
+pub(crate) async fn tenants_with_expired(store: &Store) -> Result<BTreeSet<String>> {
+    let query = Query::all(&Kind::NAMESPACE).labelled(&format!("{}={SELF_SERVICE}", keys::KIND));
+    let now = Timestamp::now();
+    let mut namespaces = store.client.list(&query.metadata_only()).await?;
+    namespaces
+        .retain(|it| previews::deadline_of(it).is_some_and(|deadline| deadline.has_passed(now)));
+    Ok(namespaces.iter().filter_map(|it| it.label(keys::TENANT)).map(String::from).collect())
+}
+
+pub(crate) async fn expire(store: &Store, tenant: &str) -> Result<Expired> {
+    let id = Tenant::KIND.named(tenant);
+    let attempt = async || {
+        let mut expired = Expired::default();
+        let Some(record) = store.fresh().record(&id).await?.filter(|it| it.status.phase.is_live())
+        else {
+            return Ok(expired);
+        };
+        if let Err(refusals) = expire_locked(store, record, &mut expired).await? {
+            expired.refusals.extend(refusals);
+        }
+        Ok(expired)
+    };
+    lock::hold(&store.client, &id, attempt).await
+}
+
+/// It is refused if a record cannot be used. A namespace that has to stay holds up no other.
+async fn expire_locked(store: &Store, record: Record, expired: &mut Expired) -> Result<Outcome> {
+    or_refuse!(record.ensure_writable());
+    let tenant: Tenant = or_refuse!(record.spec());
+    let platform = or_refuse!(shared_records::config(store.fresh()).await?).deletion;
+    let mut edit = RecordEdit::of(record);
+    for namespace in store.fresh().labelled_namespaces(&tenant.name).await? {
+        let status = &edit.record.status;
+        let Some(fate) = fate_of_preview(&tenant, status, &platform, &namespace, Timestamp::now())
+        else {
+            continue;
+        };
+        let outcome =
+            if matches!(fate, Fate::Queue(_)) { "waits for approval" } else { "is deleted" };
+        match end(store, &mut edit, &platform, &namespace, fate).await? {
+            Ok(()) => {
+                expired.done.push(format!("{} has reached its ttl, and {outcome}", namespace.id));
+            }
+            Err(refusals) => expired.refusals.extend(refusals),
+        }
+    }
+    Ok(Ok(()))
+}
+
+async fn end(
+    store: &Store,
+    edit: &mut RecordEdit,
+    platform: &Deletion,
+    namespace: &Object,
+    fate: Fate,
+) -> Result<Outcome> {
+    let name = &namespace.id.name;
+    let status = &edit.record.status;
+    // Members keep their access to one that is not empty, so that they can empty it.
+    if fate == Fate::Purge(Purge::OnlyIfEmpty) {
+        let objects = contents::everything(&store.client, name).await?;
+        or_refuse!(emptiness::check(name, &objects, status, &platform.ignore));
+    }
+    let bindings = store.client.list(&Query::all(&Kind::ROLE_BINDING).within(name)).await?;
+    let changes =
+        previews::expire(edit.record.name(), status, platform, (namespace, fate), &bindings);
+    edit.record.status.update_from(or_refuse!(execute(store, &changes).await?));
+    edit.save(store).await.map(Ok)
+}

@@ -1,0 +1,90 @@
+//! *Previews*: the namespaces that owners make, and that they or a `ttl` may delete again.
+
+use super::namespace_deletion::{Fate, Removals};
+use super::{Action, ChangeSet, Reason, Stage, Step, revocation};
+use crate::boundary::AllowedSubjects;
+use crate::keys;
+use crate::model::Deletion;
+use crate::model::layout::{Origin, SELF_SERVICE};
+use crate::object::Object;
+use crate::ownership::self_service::{is_made_by_owner, is_untouched};
+use crate::ownership::{NamespaceOwnership, unrecorded};
+use crate::record::{Purge, Status};
+use crate::resolve::ResolvedTenant;
+use crate::time::Deadline;
+
+/// Whether an owner has made `namespace`, and its tenant neither lists it nor has let go of it.
+pub fn is_preview(namespace: &Object) -> bool {
+    is_made_by_owner(namespace)
+        && namespace.label(keys::KIND) == Some(SELF_SERVICE)
+        && namespace.label(keys::RELEASED).is_none()
+}
+
+/// The time at which `namespace` ends, if it is a preview that has one and is not going already.
+pub fn deadline_of(namespace: &Object) -> Option<Deadline> {
+    Deadline::of(namespace).filter(|_| is_preview(namespace) && !namespace.is_terminating())
+}
+
+/// The `desired` namespace with the proof that an owner made it, and with its deadline. It gets both
+/// when it is first set up, and keeps them from then on, so no later edit of a record can add either.
+pub(super) fn marked(
+    desired: Object,
+    tenant: &ResolvedTenant<'_>,
+    ownership: &NamespaceOwnership,
+) -> Object {
+    let name = desired.id.name.as_str();
+    let is_self_service =
+        tenant.namespaces.get(name).is_some_and(|it| it.origin == Origin::SelfService);
+    let Some(live) = ownership.live(name).filter(|_| is_self_service) else { return desired };
+    let ttl = tenant.previews.ttl;
+    let deadline = if is_untouched(live) {
+        ttl.map(|ttl| ttl.ends(tenant.time).to_string())
+    } else if is_made_by_owner(live) {
+        ttl.and(live.annotation(keys::EXPIRES)).map(String::from)
+    } else {
+        return desired;
+    };
+    let marked = desired.with_annotation(keys::MADE_BY_OWNER, live.uid());
+    deadline.into_iter().fold(marked, |it, deadline| it.with_annotation(keys::EXPIRES, &deadline))
+}
+
+/// The changes that give one expired `namespace` of `tenant` its `fate`. `bindings` are those in it.
+pub fn expire(
+    tenant: &str,
+    status: &Status,
+    platform: &Deletion,
+    (namespace, fate): (&Object, Fate),
+    bindings: &[Object],
+) -> ChangeSet {
+    let name = namespace.id.name.as_str();
+    let mut changes = ChangeSet {
+        status_before: status.clone(),
+        status_after: status.clone(),
+        ..ChangeSet::default()
+    };
+    let mut staying = status.namespaces.clone();
+    staying.remove(name);
+    let members = unrecorded::noted_members(tenant, [namespace]);
+    let allowed = AllowedSubjects::noted_on([namespace]);
+    changes.push(Step::new(
+        Stage::Revoke,
+        revocation::from_leaving(bindings, &members, &staying, &allowed),
+    ));
+
+    let ignored = platform.ignore.clone();
+    let Fate::Purge(condition) = fate else {
+        Removals { fates: vec![(namespace.clone(), fate)], ignored }.add_to(tenant, &mut changes);
+        if let Some(held) = changes.status_after.namespaces.get_mut(name) {
+            held.expired = true;
+        }
+        return changes;
+    };
+    // It is not waited for, because that would hold the tenant's lock for as long as a finalizer likes.
+    let is_empty = Action::RequireEmpty { namespace: namespace.clone(), ignored };
+    let check = (condition == Purge::OnlyIfEmpty).then_some(is_empty);
+    for action in check.into_iter().chain([Action::Delete(namespace.clone())]) {
+        changes.push(Step::new(Stage::Removal, [action.because(Reason::NotDrift)]));
+    }
+    changes.status_after.forget(name);
+    changes
+}

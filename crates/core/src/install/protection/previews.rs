@@ -1,0 +1,110 @@
+//! Keeps whoever may delete previews from deleting any other namespace.
+//!
+//! A record or a label can be edited, so neither proves that an owner made a namespace. The proof is
+//! the annotation [`keys::MADE_BY_OWNER`], and this policy lets nobody add that to a namespace which
+//! has ever been set up. Unlike the other policies it has no exemptions, and covers every namespace.
+
+use crate::boundary::Allowance;
+use crate::guardrail::cel::{Program, literal};
+use crate::install::policy::{Scope, denying, rule};
+use crate::keys;
+use crate::model::layout::SELF_SERVICE;
+use crate::object::Object;
+use crate::rbac::previews::CONFINED;
+
+/// CEL for whether the namespace that is being deleted is a preview.
+pub fn is_preview() -> String {
+    format!(
+        "{} && {}.orValue('') == '{SELF_SERVICE}' && !{}.hasValue()",
+        is_marked("oldObject"),
+        label("oldObject", keys::KIND),
+        label("oldObject", keys::RELEASED)
+    )
+}
+
+pub fn policy() -> [Object; 2] {
+    let may = |verb: &str| {
+        format!(
+            "authorizer.group('').resource('namespaces').namespace(request.name).name(request.name)\
+             .check('{verb}').allowed()"
+        )
+    };
+    let has = |object: &str, key: &str| format!("{}.hasValue()", label(object, key));
+    let mut program = Program::default();
+    // A wildcard includes the verb without meaning it. And the platform may have both roles.
+    program.define("hasVerb", format!("{} && !{}", may(CONFINED), may("*")));
+    program.define(
+        "isPlatform",
+        format!(
+            "authorizer.group('{}').resource('tenants').check('delete').allowed()",
+            keys::GROUP
+        ),
+    );
+    program.define(
+        "gainsMark",
+        format!("object != null && {} && !({})", is_marked("object"), is_marked("oldObject")),
+    );
+    let is_free = "!variables.hasVerb || variables.isPlatform";
+
+    let [old_deadline, new_deadline] =
+        ["oldObject", "object"].map(|it| annotation(it, keys::EXPIRES));
+    let may_end = format!(
+        "{old_deadline}.hasValue() || '{}' in {}.orValue('').split(',')",
+        Allowance::Deletion,
+        annotation("oldObject", keys::ALLOWANCES)
+    );
+    let is_untouched = format!(
+        "{} && !{} && !oldObject.metadata.?annotations.orValue({{}}).exists(k, k.startsWith('{}'))",
+        has("oldObject", keys::TENANT),
+        has("oldObject", keys::KIND),
+        keys::PREFIX
+    );
+    // Each of these would be a step towards a deletion.
+    let looks_new = |it: &str| format!("{} && !{}", has(it, keys::TENANT), has(it, keys::KIND));
+    let prepares_a_deletion = format!(
+        "({} && !({})) || ({new_deadline}.hasValue() && {new_deadline} != {old_deadline} && \
+         !variables.gainsMark) || object.metadata.?ownerReferences != oldObject.metadata.?ownerReferences",
+        looks_new("object"),
+        looks_new("oldObject")
+    );
+    program.validations = vec![
+        (
+            format!("object != null || ({} && ({may_end})) || {is_free}", is_preview()),
+            literal(
+                "you may delete only a namespace that an owner has made, and whose tenant has a ttl or \
+                 owners_may_delete",
+            ),
+        ),
+        (
+            format!("!variables.gainsMark || ({is_untouched})"),
+            literal(&format!(
+                "{} proves that an owner has made a namespace, and cannot be added later",
+                keys::MADE_BY_OWNER
+            )),
+        ),
+        (
+            format!("object == null || !({prepares_a_deletion}) || {is_free}"),
+            literal(
+                "whoever may delete previews cannot make a namespace look new, change its deadline or \
+                 give it an owner",
+            ),
+        ),
+    ];
+    let requests = vec![
+        rule("", &["namespaces"], &["DELETE"]),
+        rule("", &["namespaces", "namespaces/status", "namespaces/finalize"], &["UPDATE"]),
+    ];
+    denying("tenancy-previews", &Scope::anywhere(requests), &program)
+}
+
+fn is_marked(object: &str) -> String {
+    format!("{}.orValue('') == oldObject.metadata.uid", annotation(object, keys::MADE_BY_OWNER))
+}
+
+fn label(object: &str, key: &str) -> String {
+    format!("{object}.metadata.?labels[?'{key}']")
+}
+
+fn annotation(object: &str, key: &str) -> String {
+    format!("{object}.metadata.?annotations[?'{key}']")
+}

@@ -1,0 +1,155 @@
+//! Which namespaces get a deadline and the proof that an owner made them, and what a deadline does.
+
+use serde_json::{Value, json};
+use tenancy_core::diff::ChangeSet;
+use tenancy_core::diff::namespace_deletion::{Fate, fate_of_preview};
+use tenancy_core::diff::previews::expire;
+use tenancy_core::model::Tenant;
+use tenancy_core::object::Kind;
+use tenancy_core::record::Purge;
+
+use crate::errors;
+use crate::simulation::{Cluster, Config, TEAM, all, assert_contains};
+
+const PREVIEW: &str = "Namespace/team-pr-1";
+const DEADLINE: &str = "2027-01-04T00:00:00Z";
+const MAY_DELETE: &str = "RoleBinding/team-pr-1/tenancy-owner-previews.delete";
+
+fn with_ttl() -> Config {
+    let block = json!({ "max": 2, "ttl": "72h", "owners_may_delete": true });
+    Config::default().set("tenant.namespaces.self_service", block)
+}
+
+/// `config` applied, with a namespace that has the tenant's label and this `metadata` besides.
+fn set_up(config: &Config, mut metadata: Value) -> Cluster {
+    let mut cluster = Cluster::with(config);
+    metadata["labels"] = json!({ "tenancy.tf/tenant": TEAM });
+    cluster.create(PREVIEW, json!({ "metadata": metadata }));
+    cluster.apply(config);
+    cluster
+}
+
+fn marks<'a>(cluster: &'a Cluster, namespace: &str) -> (bool, Option<&'a str>) {
+    let namespace = cluster.get(namespace);
+    (
+        namespace.annotation("tenancy.tf/made-by-owner") == Some(namespace.uid()),
+        namespace.annotation("tenancy.tf/expires"),
+    )
+}
+
+fn fate(cluster: &Cluster, config: &Config, namespace: &str) -> Option<Fate> {
+    fate_of_preview(
+        &config.tenant,
+        &cluster.status,
+        &config.shared.config.deletion,
+        cluster.get(namespace),
+        config.now,
+    )
+}
+
+fn at_the_deadline(cluster: &Cluster, config: &Config) -> ChangeSet {
+    let fate = fate(cluster, &config.at(DEADLINE), PREVIEW).unwrap();
+    let bindings = cluster
+        .of_kind(&Kind::ROLE_BINDING)
+        .filter(|it| it.id.namespace.as_deref() == Some("team-pr-1"));
+    let bindings: Vec<_> = bindings.cloned().collect();
+    expire(
+        TEAM,
+        &cluster.status,
+        &config.shared.config.deletion,
+        (cluster.get(PREVIEW), fate),
+        &bindings,
+    )
+}
+
+#[test]
+fn the_deadline_is_fixed_at_set_up_and_an_apply_never_acts_on_it() {
+    let mut cluster = set_up(&with_ttl(), json!({}));
+    assert_eq!(marks(&cluster, PREVIEW), (true, Some(DEADLINE)));
+    assert_eq!(marks(&cluster, "Namespace/team-dev"), (false, None));
+
+    let shorter = with_ttl().set("tenant.namespaces.self_service.ttl", "1s");
+    assert_eq!(all(&cluster.plan(&shorter.at("2028-01-01T00:00:00Z"))), [""; 0]);
+    assert_eq!(fate(&cluster, &shorter.at("2027-01-03T23:59:59Z"), PREVIEW), None);
+    assert_eq!(fate(&cluster, &shorter.at(DEADLINE), PREVIEW), Some(Fate::Purge(Purge::Always)));
+
+    let without = with_ttl().set("tenant.namespaces.self_service.ttl", Value::Null);
+    assert_eq!(fate(&cluster, &without.at(DEADLINE), PREVIEW), None);
+    cluster.apply(&without);
+    cluster.apply(&with_ttl());
+    assert_eq!(marks(&cluster, PREVIEW), (true, None));
+}
+
+#[test]
+fn to_list_a_preview_ends_all_of_that_for_good() {
+    let mut cluster = set_up(&with_ttl(), json!({}));
+    let listed = with_ttl().namespaces(&["dev", "pr-1"]).at(DEADLINE);
+    assert_eq!(fate(&cluster, &listed, PREVIEW), None);
+    assert!(cluster.has(MAY_DELETE));
+    cluster.apply(&listed);
+    assert_eq!((marks(&cluster, PREVIEW), cluster.has(MAY_DELETE)), ((false, None), false));
+}
+
+#[test]
+fn no_edit_of_the_record_or_of_labels_makes_a_listed_namespace_a_preview() {
+    let unlisted = with_ttl().namespaces(&[]);
+    let dev = "Namespace/team-dev";
+    for forgets_it in [false, true] {
+        let mut cluster = Cluster::with(&with_ttl());
+        cluster.private_state.as_mut().unwrap().namespaces.clear();
+        cluster.edit(dev, &["metadata", "labels"], json!({ "tenancy.tf/tenant": TEAM }));
+        cluster.status.namespaces.values_mut().for_each(|held| held.self_served = true);
+        cluster.status.namespaces.retain(|_, _| !forgets_it);
+        cluster.apply(&unlisted);
+        assert_eq!(cluster.get(dev).label("tenancy.tf/kind"), Some("self-service"));
+        assert_eq!(marks(&cluster, dev), (false, None));
+        cluster.edit(dev, &["metadata", "annotations", "tenancy.tf/expires"], DEADLINE);
+        assert_eq!(fate(&cluster, &unlisted.at(DEADLINE), dev), None);
+    }
+}
+
+#[test]
+fn neither_a_namespace_that_was_labelled_later_nor_one_from_a_backup_is_a_preview() {
+    let labelled = json!({ "f:metadata": { "f:labels": { "f:tenancy.tf/tenant": {} } } });
+    let later =
+        json!({ "managedFields": [{ "time": "2027-01-01T00:00:00Z", "fieldsV1": labelled }] });
+    assert_eq!(marks(&set_up(&with_ttl(), later), PREVIEW), (false, None));
+
+    let backup = set_up(&with_ttl(), json!({}));
+    let mut cluster = backup.clone();
+    cluster.restore(&backup, "team-pr-1");
+    cluster.status.namespaces.get_mut("team-pr-1").unwrap().uid =
+        Some(cluster.get(PREVIEW).uid().to_owned());
+    assert_eq!(fate(&cluster, &with_ttl().at(DEADLINE), PREVIEW), None);
+}
+
+#[test]
+fn the_platform_can_ask_for_an_empty_namespace_or_for_approval() {
+    let config = with_ttl().set("platform.deletion.only_if_empty", true);
+    let cluster = set_up(&config, json!({}));
+    assert!(!cluster.has(MAY_DELETE));
+    assert_eq!(
+        all(&at_the_deadline(&cluster, &config))[2..],
+        [format!("require empty {PREVIEW}"), format!("delete {PREVIEW}")]
+    );
+
+    let config =
+        with_ttl().set("platform.deletion.require_approval", true).at("2027-01-01T00:00:00Z");
+    let mut cluster = set_up(&config, json!({}));
+    cluster.execute(&at_the_deadline(&cluster, &config));
+    cluster.apply(&config.at(DEADLINE));
+    assert_eq!(
+        cluster.status.queued().map(|(name, _)| name.as_str()).collect::<Vec<_>>(),
+        ["team-pr-1"]
+    );
+    assert!(cluster.has(PREVIEW) && !cluster.has("RoleBinding/team-pr-1/tenancy-owner-admin"));
+    assert_eq!(fate(&cluster, &config.at(DEADLINE), PREVIEW), None);
+}
+
+#[test]
+fn owners_cannot_be_allowed_pod_security_labels() {
+    let mut document = with_ttl().tenant_document().clone();
+    document["namespaces"]["self_service"]["allowed_labels"] =
+        json!(["pod-security.kubernetes.io/enforce"]);
+    assert_contains(&errors::<Tenant>(&document), "self_service.allowed_labels: with pod-security");
+}
