@@ -7,6 +7,7 @@ mod convert;
 mod deletions;
 mod input;
 mod install;
+mod namespace;
 mod output;
 mod rbac;
 mod reconcile;
@@ -33,6 +34,7 @@ enum Command {
     Convert(convert::Convert),
     Status(status::Status),
     Reconcile(reconcile::Reconcile),
+    Namespace(namespace::Namespace),
     Deletions(deletions::Deletions),
     Clear(clear::Clear),
     Restore(restore::Restore),
@@ -69,6 +71,7 @@ async fn main() -> ExitCode {
         Command::Rbac(rbac) => rbac.run().await,
         Command::Status(status) => status.run().await,
         Command::Deletions(deletions) => deletions.run().await,
+        Command::Namespace(namespace) => namespace.run().await,
         Command::Clear(clear) => clear.run().await,
         Command::Restore(restore) => restore.run().await,
         Command::Install(install) => install.run().await,

@@ -17,6 +17,7 @@
 //! | [`tenant`] | Refresh, plan, apply and destroy of a tenant |
 //! | [`shared`] | The same for quotas, templates, instances and the integration config |
 //! | [`reconcile`] | Repairs between applies |
+//! | [`self_service`] | What an owner does with their own credentials |
 
 pub mod client;
 mod cluster;
@@ -27,6 +28,7 @@ mod memo;
 mod moves;
 mod plan_notes;
 pub mod reconcile;
+pub mod self_service;
 pub mod shared;
 pub mod store;
 mod tasks;

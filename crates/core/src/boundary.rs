@@ -42,6 +42,15 @@ choice! {
     }
 }
 
+impl Allowance {
+    /// Whether members have it in the live `namespace`.
+    pub fn is_noted_on(self, namespace: &Object) -> bool {
+        namespace
+            .annotation(keys::ALLOWANCES)
+            .is_some_and(|all| all.split(',').any(|it| it == self.as_str()))
+    }
+}
+
 /// The boundary of a tenant, as seen from one of its namespaces.
 #[derive(Clone, Debug)]
 pub struct Boundary {

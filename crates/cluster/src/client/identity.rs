@@ -27,6 +27,24 @@ impl Client {
         })
     }
 
+    /// Whether the caller may `verb` objects of `kind`, in one namespace or in all.
+    pub(crate) async fn may(
+        &self,
+        verb: &str,
+        kind: &Kind,
+        namespace: Option<&str>,
+    ) -> Result<bool> {
+        const ACCESS_REVIEW: Kind = Kind::new(
+            "authorization.k8s.io/v1",
+            "SelfSubjectAccessReview",
+            "selfsubjectaccessreviews",
+        );
+        let request = json!({ "group": kind.group(), "resource": kind.plural, "verb": verb, "namespace": namespace });
+        let review =
+            self.review(&ACCESS_REVIEW, Some(json!({ "resourceAttributes": request }))).await?;
+        Ok(review["allowed"] == true)
+    }
+
     /// Leaves an Event that the caller `did` something to `object`. Call this before doing
     /// it, so that nothing is done without a trace.
     pub(crate) async fn record_event(

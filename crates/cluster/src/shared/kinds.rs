@@ -1,6 +1,5 @@
 //! What sets each kind of shared record apart.
 
-use serde_json::json;
 use tenancy_core::model::{IntegrationConfig, Quota, Spec, Template, TemplateInstance, Tenant};
 use tenancy_core::object::Kind;
 use tenancy_core::record::{Phase, Record};
@@ -92,20 +91,14 @@ fn reserved_namespaces(
 
 /// A refusal if `config` denies the caller, and the caller is one who applies.
 async fn locks_out_caller(client: &Client, config: &IntegrationConfig) -> Result<Option<Refusal>> {
-    const ACCESS_REVIEW: Kind =
-        Kind::new("authorization.k8s.io/v1", "SelfSubjectAccessReview", "selfsubjectaccessreviews");
     let denied = &config.namespace_access_policy.deny;
     if denied.is_empty() {
         return Ok(None);
     }
-    let resource = IntegrationConfig::KIND.plural;
-    let update = json!({ "group": keys::GROUP, "resource": resource, "verb": "update" });
-    let review =
-        client.review(&ACCESS_REVIEW, Some(json!({ "resourceAttributes": update }))).await?;
+    let applies = client.may("update", &IntegrationConfig::KIND, None).await?;
     let Caller { user, groups } = client.caller().await?;
     let groups: Vec<_> = groups.iter().map(String::as_str).collect();
-    Ok((review["allowed"] == true && denied.include(&user, &groups))
-        .then_some(Refusal::LockOut(user)))
+    Ok((applies && denied.include(&user, &groups)).then_some(Refusal::LockOut(user)))
 }
 
 impl SharedSpec for Template {

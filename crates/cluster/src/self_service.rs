@@ -1,0 +1,171 @@
+//! What a tenant's owner does with their own credentials: create a namespace, and delete it again.
+//!
+//! An owner may read a namespace only while they have a role in it. So before it is set up, and once
+//! it is gone, the API server answers "forbidden" and does not say whether it exists.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+use tenancy_core::boundary::Allowance;
+use tenancy_core::diff::previews::is_preview;
+use tenancy_core::keys;
+use tenancy_core::model::layout::SELF_SERVICE;
+use tenancy_core::object::{Kind, Object, ObjectId, elements};
+use tenancy_core::rbac::self_service::{OWNER, RESOURCE};
+use tenancy_core::refusal::{Outcome, Refusal};
+use tenancy_core::render::LIMITS_NAME;
+
+use crate::client::Client;
+use crate::error::Result;
+
+/// The tenants with self-service of which the caller is an owner.
+pub async fn owned_tenants(client: &Client) -> Result<Vec<String>> {
+    const RULES_REVIEW: Kind =
+        Kind::new("authorization.k8s.io/v1", "SelfSubjectRulesReview", "selfsubjectrulesreviews");
+    let review = client.review(&RULES_REVIEW, Some(json!({ "namespace": "default" }))).await?;
+    let has =
+        |rule: &Value, list: &str, word: &str| elements(&rule[list]).iter().any(|it| it == word);
+    let rules = elements(&review["resourceRules"]).iter();
+    let owning = rules.filter(|rule| has(rule, "resources", RESOURCE) && has(rule, "verbs", OWNER));
+    let names = owning.flat_map(|rule| elements(&rule["resourceNames"]));
+    Ok(names.filter_map(Value::as_str).map(String::from).collect())
+}
+
+/// Creates the namespace `name` for `tenant` unless it is there already, and gives it once it can be
+/// used.
+pub async fn create(
+    client: &Client,
+    tenant: &str,
+    name: &str,
+    labels: &BTreeMap<String, String>,
+) -> Result<Outcome<Object>> {
+    let request = request(tenant, name, labels);
+    let id = &request.id;
+    let refuse = |cause: String| Ok(Err(Refusal::inapplicable(id, cause).into()));
+    let not_set_up = "is not set up yet, which takes `tenancy reconcile` or an apply";
+    let mut wait = client.wait();
+    let mut is_requested = false;
+    loop {
+        let state = match if_readable(client, id).await.map_err(|error| wait.explain(error))? {
+            Some(live) if live.is_terminating() => "is still being deleted",
+            Some(live) => {
+                let kind = live.label(keys::KIND);
+                if live.label(keys::TENANT) != Some(tenant)
+                    || kind.is_some_and(|it| it != SELF_SERVICE)
+                {
+                    return refuse(format!(
+                        "exists, and is no self-service namespace of tenant {tenant}; choose another name"
+                    ));
+                }
+                if kind.is_some() && is_usable(client, name).await? {
+                    return Ok(Ok(live));
+                }
+                not_set_up
+            }
+            None if is_requested => not_set_up,
+            None => match client.create(&request).await {
+                Ok(_) => {
+                    is_requested = true;
+                    not_set_up
+                }
+                Err(error) if error.is_conflict() => {
+                    "exists, but you have no access to it: it is being set up or deleted, or is someone else's"
+                }
+                Err(error) if error.is_forbidden() => {
+                    return refuse(format!(
+                        "cannot be created: you are no owner of tenant {tenant}, or it has no self-service"
+                    ));
+                }
+                Err(error) => return Err(error),
+            },
+        };
+        wait.pause(format!("{id} {state}")).await?;
+    }
+}
+
+/// What [`delete`] has found.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Deleted {
+    /// Kubernetes is removing it.
+    Now,
+    /// It does not exist.
+    Before,
+}
+
+/// Deletes the namespace `name`, if owners may. That is checked here too, because the API server
+/// would let an administrator delete any. `tenant` is the one that the caller owns, if that is known.
+pub async fn delete(client: &Client, tenant: Option<&str>, name: &str) -> Result<Outcome<Deleted>> {
+    let id = Kind::NAMESPACE.named(name);
+    let refuse = |cause: &str| Ok(Err(Refusal::inapplicable(&id, cause).into()));
+    let live = match client.get(&id).await {
+        Ok(Some(live)) => live,
+        Ok(None) => return Ok(Ok(Deleted::Before)),
+        Err(error) if error.is_forbidden() => {
+            // If it could be created, it does not exist.
+            return match client
+                .dry_run(&request(tenant.unwrap_or_default(), name, &BTreeMap::new()))
+                .await
+            {
+                Ok(()) => Ok(Ok(Deleted::Before)),
+                Err(error) if error.message().is_some_and(|it| it.contains("being deleted")) => {
+                    Ok(Ok(Deleted::Now))
+                }
+                Err(error) if error.is_conflict() => {
+                    refuse("is not set up yet, or is someone else's")
+                }
+                Err(error) if error.code() == Some(403) => {
+                    refuse("cannot be read: it is gone already, or you have no role in it")
+                }
+                Err(error) => Err(error),
+            };
+        }
+        Err(error) => return Err(error),
+    };
+    if !is_preview(&live) {
+        return refuse(
+            "was not made by an owner, or its tenant lists it; only the platform can remove it",
+        );
+    }
+    if !Allowance::Deletion.is_noted_on(&live) {
+        return refuse(
+            "is for the platform to delete: its tenant has no `owners_may_delete`, or the platform's rules \
+             for deletion ask for approval or an empty namespace",
+        );
+    }
+    match client.delete(&live).await {
+        Err(error) if error.is_forbidden() && !live.is_terminating() => {
+            refuse("can be deleted only by an owner of its tenant")
+        }
+        Err(error) if !live.is_terminating() => Err(error),
+        _ => Ok(Ok(Deleted::Now)),
+    }
+}
+
+fn request(tenant: &str, name: &str, labels: &BTreeMap<String, String>) -> Object {
+    Object::new(Kind::NAMESPACE.named(name), json!({ "metadata": { "labels": labels } }))
+        .with_label(keys::TENANT, tenant)
+}
+
+/// Whether the caller may start a workload in `namespace`, and Kubernetes would admit its pods.
+async fn is_usable(client: &Client, namespace: &str) -> Result<bool> {
+    let may_create = async |kind: Kind| client.may("create", &kind, Some(namespace)).await;
+    if !may_create(Kind::DEPLOYMENT).await? && !may_create(Kind::POD).await? {
+        return Ok(false);
+    }
+    // Admission refuses pods until the quota has been counted, and the default account is there.
+    let quota = if_readable(client, &Kind::RESOURCE_QUOTA.within(namespace, LIMITS_NAME)).await?;
+    let account = Kind::new("v1", "ServiceAccount", "serviceaccounts").within(namespace, "default");
+    let has_account = match client.get(&account).await {
+        Err(error) if error.is_forbidden() => true,
+        account => account?.is_some(),
+    };
+    Ok(has_account && quota.is_none_or(|quota| quota.body()["status"]["used"].is_object()))
+}
+
+/// The object `id`, or `None` if it does not exist or the caller may not read it.
+async fn if_readable(client: &Client, id: &ObjectId) -> Result<Option<Object>> {
+    match client.get(id).await {
+        Err(error) if error.is_forbidden() => Ok(None),
+        result => result,
+    }
+}
