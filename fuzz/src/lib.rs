@@ -12,6 +12,7 @@ use tenancy_core::manifest::flatten;
 use tenancy_core::model::{Arguments, IntegrationConfig, Spec, Template};
 use tenancy_core::pattern::Pattern;
 use tenancy_core::quantity::Quantity;
+use tenancy_core::resolve::TenantRules;
 use tenancy_core::template::TemplateUse;
 use tenancy_core::yaml::{self, Scalars};
 use tenancy_plugin::Type;
@@ -50,7 +51,7 @@ fn rules() -> Rules {
         "host_validation_config": { "allowed_regex": "^a$", "deny_wildcards": true },
         "network": { "deny_host_ports": true },
     });
-    Rules::of_document(&tenant, &IntegrationConfig::default()).expect("constant rules")
+    TenantRules::of_document(&tenant, &IntegrationConfig::default()).expect("constant rules").own
 }
 
 /// Only an image that starts with the allowed registry and a slash is admitted, and a denial's

@@ -5,6 +5,8 @@ use tenancy_core::guardrail::Enforcement;
 use tenancy_core::guardrail::{ClusterDefaults, Rules, Violation, evaluate};
 use tenancy_core::manifest::{describe, flatten};
 use tenancy_core::model::{IntegrationConfig, Spec, Tenant};
+use tenancy_core::object::elements;
+use tenancy_core::resolve::TenantRules;
 use tenancy_core::schema::{Declared, Decoder, block};
 use tenancy_core::words;
 use tenancy_core::yaml::{self, Scalars};
@@ -18,6 +20,8 @@ const FIELDS: [&str; 7] = ["object", "rule", "enforcement", "field", "value", "m
 block! {
     /// What the verdict depends on besides the tenant.
     struct Options {
+        /// The environment whose rules apply to every manifest, whatever its namespace.
+        environment: Option<String>,
         /// The class that the cluster gives to a claim without one.
         default_storage_class: Option<String>,
         /// The class that the cluster gives to an Ingress without one.
@@ -60,7 +64,8 @@ impl Function for Evaluate {
             summary: "Judges manifests by a tenant's guardrails".into(),
             description: format!(
                 "Gives the verdict of the tenant's guardrails, as if the manifests were created \
-                 in one of its namespaces. `allowed` is false if they would deny any; Pod \
+                 in one of its namespaces. A manifest that names a namespace of an environment gets \
+                 that environment's rules. `allowed` is false if they would deny any; Pod \
                  Security, the quota and the protection policy are not asked. Each of \
                  `violations` has `{}`. A manifest that cannot be read is an error.",
                 FIELDS.join("`, `")
@@ -83,10 +88,12 @@ impl Function for Evaluate {
             }
         };
         let config = Rules::CONFIG_ARGUMENTS.map(|name| options.get("config").get(name));
-        let mut inputs = (Rules::tenant_arguments().into_iter().map(|name| tenant.get(name)))
-            .chain(Options::block().fields.iter().map(|field| options.get(field.name)))
-            .chain(config)
-            .chain([manifests]);
+        let has_environments = !elements(&plain_json(tenant.get("environment"))).is_empty();
+        let mut inputs =
+            (TenantRules::arguments(has_environments).into_iter().map(|name| tenant.get(name)))
+                .chain(Options::block().fields.iter().map(|field| options.get(field.name)))
+                .chain(config)
+                .chain([manifests]);
         if !inputs.all(Value::is_known) {
             return Ok(Value::Unknown);
         }
@@ -96,8 +103,11 @@ impl Function for Evaluate {
             IntegrationConfig::read(&json!({ "enforcement": enforcement, "network": network }));
         let rules = rules(&plain_json(tenant), &config.map_err(|error| argument_error(2, &error))?)
             .map_err(|error| argument_error(0, &error))?;
-        let mut defaults =
-            cluster_defaults(plain_json(options)).map_err(|error| argument_error(2, &error))?;
+        let options =
+            read_options(plain_json(options)).map_err(|error| argument_error(2, &error))?;
+        let chosen = options.environment.as_ref().map(|name| rules.in_environment(name));
+        let chosen = chosen.transpose().map_err(|error| argument_error(2, &error))?;
+        let mut defaults = cluster_defaults(options);
         let mut documents = Vec::new();
         collect_documents(plain_json(manifests), &mut documents)
             .map_err(|error| argument_error(1, &error))?;
@@ -111,7 +121,9 @@ impl Function for Evaluate {
         let mut allowed = true;
         for object in &objects {
             let name = describe(object);
-            let found = evaluate(&rules, object, None, &defaults).map_err(|error| {
+            let by_namespace = || rules.in_namespace(object["metadata"]["namespace"].as_str()?);
+            let rules = chosen.or_else(by_namespace).unwrap_or(&rules.own);
+            let found = evaluate(rules, object, None, &defaults).map_err(|error| {
                 argument_error(1, &format!("{name}: {error}").trim_start_matches(": "))
             })?;
             for violation in found {
@@ -139,30 +151,33 @@ impl Function for Evaluate {
     }
 }
 
-fn rules(tenant: &Json, config: &IntegrationConfig) -> Result<Rules, String> {
+fn rules(tenant: &Json, config: &IntegrationConfig) -> Result<TenantRules, String> {
     let arguments =
         tenant.as_object().ok_or("expected a tenant, or an object with its arguments")?;
     // Unknown keys are allowed, because a resource has computed attributes too. But refuse one that
     // looks like a misspelt argument: ignoring it would mean "allow all".
     for key in arguments.keys() {
         if Tenant::block().field(key).is_none()
-            && let Some(meant) = words::closest(key, Rules::tenant_arguments())
+            && let Some(meant) = words::closest(key, TenantRules::arguments(false))
         {
             return Err(format!("a tenant has no argument {key:?}; did you mean {meant:?}?"));
         }
     }
-    Rules::of_document(tenant, config).map_err(|problems| problems.to_string())
+    TenantRules::of_document(tenant, config).map_err(|problems| problems.to_string())
 }
 
-fn cluster_defaults(mut options: Json) -> Result<ClusterDefaults, tenancy_core::problem::Problems> {
+fn read_options(mut options: Json) -> Result<Options, tenancy_core::problem::Problems> {
     options.as_object_mut().and_then(|fields| fields.remove("config"));
-    let options: Options = Decoder::read(&if options.is_null() { json!({}) } else { options })?;
-    Ok(ClusterDefaults {
+    Decoder::read(&if options.is_null() { json!({}) } else { options })
+}
+
+fn cluster_defaults(options: Options) -> ClusterDefaults {
+    ClusterDefaults {
         storage_class: options.default_storage_class,
         ingress_class: options.default_ingress_class,
         priority_class: options.default_priority_class,
         ..ClusterDefaults::default()
-    })
+    }
 }
 
 fn collect_documents(manifests: Json, documents: &mut Vec<Json>) -> Result<(), yaml::Error> {

@@ -54,9 +54,12 @@ pub struct Check {
     /// Check what runs in the tenants' namespaces
     #[arg(long)]
     live: bool,
-    /// Judge every object by this tenant's rules, whatever its namespace
+    /// Judge every object by this tenant's rules, also in namespaces that are not the tenant's
     #[arg(long, value_name = "TENANT")]
     name: Option<String>,
+    /// Judge every object by the rules of this environment of its tenant
+    #[arg(long, value_name = "NAME")]
+    environment: Option<String>,
     /// The namespace of objects that name none
     #[arg(long, short)]
     namespace: Option<String>,
@@ -101,6 +104,9 @@ impl Check {
         };
         if let Some(name) = &self.name {
             rulebook.choose(name)?;
+        }
+        if let Some(name) = &self.environment {
+            rulebook.choose_environment(name)?;
         }
         if let Some(namespace) = &self.namespace {
             rulebook.ensure_covers(namespace)?;
@@ -252,7 +258,9 @@ impl Checker {
             (_, Ok(Some(rules))) => rules,
         };
         self.report.judged += 1;
-        if rules.is_empty() {
+        if self.rulebook.is_a_guess(rules, namespace) {
+            self.report.without_environment.insert(rules.tenant.clone());
+        } else if rules.is_empty() {
             self.report.unguarded.insert(rules.tenant.clone());
         }
         match evaluate(rules, object, None, &self.defaults) {

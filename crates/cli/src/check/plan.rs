@@ -6,6 +6,7 @@ use anyhow::{Result, bail, ensure};
 use serde_json::Value;
 use tenancy_core::guardrail::Rules;
 use tenancy_core::object::elements;
+use tenancy_core::resolve::TenantRules;
 use tenancy_core::yaml::Scalars;
 
 use super::rulebook::{Rulebook, one_config};
@@ -35,8 +36,9 @@ pub fn read(input: &Input, targets: &Targets) -> Result<Rulebook> {
         tenants().filter(|tenant| tenant.is_managed).map(ResourceInstance::name).collect();
     let mut rulebook = Rulebook::default();
     for tenant in tenants().filter(|tenant| tenant.is_managed || !managed.contains(tenant.name())) {
-        let rules = tenant.ensure_known(&Rules::tenant_arguments()).and_then(|()| {
-            Rules::of_document(tenant.values, &config).map_err(|error| error.to_string())
+        let has_environments = !elements(&tenant.values["environment"]).is_empty();
+        let rules = tenant.ensure_known(&TenantRules::arguments(has_environments)).and_then(|()| {
+            TenantRules::of_document(tenant.values, &config).map_err(|error| error.to_string())
         });
         let names = ["namespace_names", "sandbox_names"];
         let listed = names

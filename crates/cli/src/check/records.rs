@@ -5,12 +5,12 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
 use serde_json::Value;
-use tenancy_core::guardrail::Rules;
 use tenancy_core::manifest::flatten;
 use tenancy_core::model::layout::Layout;
 use tenancy_core::model::{IntegrationConfig, Spec, Tenant};
 use tenancy_core::object::{entries, group_of};
 use tenancy_core::problem::{Path, Step};
+use tenancy_core::resolve::TenantRules;
 use tenancy_core::schema::{Declared, Decoder};
 use tenancy_core::yaml::{Document, Scalars};
 use tenancy_core::{keys, words};
@@ -54,7 +54,7 @@ pub fn read(paths: &[PathBuf]) -> Result<Rulebook> {
     let mut rulebook = Rulebook::default();
     for tenant in objects.iter().filter(|object| object.is("Tenant")) {
         let (rules, namespaces) = tenant.tenant(&config)?;
-        let name = rules.tenant.clone();
+        let name = rules.own.tenant.clone();
         rulebook.add(&name, &tenant.origin(), Ok(rules), namespaces);
     }
     ensure!(
@@ -113,7 +113,10 @@ impl Located<'_> {
     }
 
     /// A Tenant's rules, and its namespaces if its layout is valid.
-    fn tenant(&self, config: &IntegrationConfig) -> Result<(Rules, Option<Vec<String>>), Unusable> {
+    fn tenant(
+        &self,
+        config: &IntegrationConfig,
+    ) -> Result<(TenantRules, Option<Vec<String>>), Unusable> {
         let spec = &self.object["spec"];
         let at_spec = Path::default().fields("spec");
         if !spec.is_object() {
@@ -124,7 +127,7 @@ impl Located<'_> {
         }
         let mut document = document_of::<Tenant>(spec);
         document["name"] = self.object["metadata"]["name"].clone();
-        let rules = Rules::of_document(&document, config).map_err(|problems| {
+        let rules = TenantRules::of_document(&document, config).map_err(|problems| {
             let first =
                 problems.0.first().map(|problem| Tenant::block().path_in_spec(&problem.path));
             let field = at_spec.concat(&first.unwrap_or_default());
@@ -144,9 +147,10 @@ fn document_of<S: Spec>(spec: &Value) -> Value {
 /// Finds a rule that is misspelt or misplaced, and so would silently mean "allow all". Returns its
 /// path and a hint. Other unknown keys are ignored, because MTO has fields that the provider lacks.
 fn misplaced_rule(tenant: &Value) -> Option<(Path, String)> {
-    let rules = Rules::tenant_arguments().into_iter().filter(|name| *name != "name");
+    let rules = TenantRules::arguments(false).into_iter().filter(|name| *name != "name");
     let rules: Vec<_> = rules.filter_map(|name| Tenant::block().field(name)).collect();
     let rule_keys = || rules.iter().map(|field| field.key.as_str());
+    let is_block = |value: &Value| value.is_object() || value[0].is_object();
     let in_spec = Tenant::block().unknown_in(&tenant["spec"]).into_iter();
     let top_level = entries(tenant).map(|(key, _)| key.clone());
     in_spec.map(|pointer| format!("spec{pointer}")).chain(top_level).find_map(|pointer| {
@@ -154,7 +158,7 @@ fn misplaced_rule(tenant: &Value) -> Option<(Path, String)> {
         let rule = steps.get(1).and_then(|key| rules.iter().find(|field| field.key == *key));
         let fix = match (&steps[..], rule.and_then(|field| field.schema.block())) {
             // The rule's value is not a block, which the decoder reports with a better message.
-            ([_, key, ..], Some(_)) if !tenant["spec"][key].is_object() => return None,
+            ([_, key, ..], Some(_)) if !is_block(&tenant["spec"][key]) => return None,
             ([_, _, .., key], Some(block)) => {
                 words::did_you_mean(key, block.fields.iter().map(|field| field.key.as_str()))
             }

@@ -57,6 +57,8 @@ pub struct Report {
     unjudged: BTreeMap<String, usize>,
     /// The tenants that have objects in the input but no guardrails.
     pub unguarded: BTreeSet<String>,
+    /// The tenants whose own rules were used for an object that may be meant for an environment.
+    pub without_environment: BTreeSet<String>,
 }
 
 impl Report {
@@ -112,6 +114,12 @@ impl Report {
         );
         let unguarded =
             self.unguarded.iter().map(|tenant| format!("tenant {tenant} has no guardrails"));
+        let guessed = self.without_environment.iter().map(|tenant| {
+            format!(
+                "tenant {tenant} has environments with other rules, which were not used for objects that \
+                 name none of its namespaces; pass --namespace or --environment"
+            )
+        });
         let notes = [(&self.skipped, skipped), (&self.unjudged, unjudged)].into_iter();
         let unlisted = [(self.unlisted_findings, "violation"), (self.unlisted_errors, "error")]
             .into_iter()
@@ -123,6 +131,7 @@ impl Report {
             .filter(|(counts, _)| !counts.is_empty())
             .map(|(_, note)| note)
             .chain(unguarded)
+            .chain(guessed)
             .chain(unlisted)
             .collect()
     }

@@ -9,26 +9,38 @@ use tenancy_cluster::client::Query;
 use tenancy_core::guardrail::Rules;
 use tenancy_core::model::{IntegrationConfig, Spec};
 use tenancy_core::object::{Kind, Object};
+use tenancy_core::resolve::TenantRules;
 use tenancy_core::{keys, words};
 
 /// The rules of some tenants.
 #[derive(Default)]
 pub struct Rulebook {
+    /// The rules in each tenant's namespaces of no environment.
     by_tenant: BTreeMap<String, Entry>,
+    /// By tenant, and then by environment.
+    by_environment: BTreeMap<String, BTreeMap<String, Entry>>,
     by_namespace: BTreeMap<String, Entry>,
     /// Why a namespace that is not listed here may still be a tenant's.
     gap: Option<String>,
+    /// For the namespaces that owners make, as far as the tenants' arguments are known.
+    declared: Vec<TenantRules>,
     chosen: Option<String>,
+    chosen_environment: Option<String>,
 }
 
 #[derive(Clone)]
 struct Entry {
     origin: String,
+    tenant: String,
     /// If they could not be read, that fails whatever needs them.
     rules: Result<Rules, String>,
 }
 
 impl Entry {
+    fn rules(&self) -> Result<&Rules, String> {
+        self.rules.as_ref().map_err(Clone::clone)
+    }
+
     /// Adds this entry to `all` under `name`. If other rules are there already, either could be the
     /// ones that are meant, so the entry becomes an error.
     fn enter(&self, all: &mut BTreeMap<String, Self>, what: &str, name: &str) {
@@ -66,7 +78,7 @@ impl Rulebook {
         &mut self,
         tenant: &str,
         origin: &str,
-        rules: Result<Rules, String>,
+        rules: Result<TenantRules, String>,
         namespaces: Option<Vec<String>>,
     ) {
         if namespaces.is_none() {
@@ -74,11 +86,21 @@ impl Rulebook {
                 "the namespaces of tenant {tenant} are not known; choose the tenant with --name"
             ));
         }
-        let entry = Entry { origin: origin.to_owned(), rules };
-        entry.enter(&mut self.by_tenant, "tenant", tenant);
+        let entry = |rules: Result<&Rules, &String>| Entry {
+            origin: origin.to_owned(),
+            tenant: tenant.to_owned(),
+            rules: rules.cloned().map_err(Clone::clone),
+        };
+        entry(rules.as_ref().map(|it| &it.own)).enter(&mut self.by_tenant, "tenant", tenant);
         for namespace in namespaces.into_iter().flatten() {
-            entry.enter(&mut self.by_namespace, "namespace", &namespace);
+            let rules = rules.as_ref().map(|it| it.in_namespace(&namespace).unwrap_or(&it.own));
+            entry(rules).enter(&mut self.by_namespace, "namespace", &namespace);
         }
+        for (name, rules) in rules.iter().flat_map(|it| &it.environments) {
+            let of_tenant = self.by_environment.entry(tenant.to_owned()).or_default();
+            entry(Ok(rules)).enter(of_tenant, "environment", name);
+        }
+        self.declared.extend(rules);
     }
 
     pub fn is_empty(&self) -> bool {
@@ -113,9 +135,22 @@ impl Rulebook {
                 .map_err(|error| format!("{}: {error}", namespace.id));
             if let (Some(tenant), Some(rules)) = (namespace.label(keys::TENANT), rules.transpose())
             {
-                let entry = Entry { origin: namespace.id.to_string(), rules };
+                let entry =
+                    Entry { origin: namespace.id.to_string(), tenant: tenant.to_owned(), rules };
                 rulebook.by_namespace.insert(namespace.id.name.clone(), entry.clone());
-                rulebook.by_tenant.insert(tenant.to_owned(), entry);
+                let Some(environment) = namespace.label(keys::ENVIRONMENT) else {
+                    rulebook.by_tenant.insert(tenant.to_owned(), entry);
+                    continue;
+                };
+                let cause = format!(
+                    "each namespace of tenant {tenant} is in an environment; pass --namespace or --environment"
+                );
+                rulebook
+                    .by_tenant
+                    .entry(tenant.to_owned())
+                    .or_insert(Entry { rules: Err(cause), ..entry.clone() });
+                let of_tenant = rulebook.by_environment.entry(tenant.to_owned()).or_default();
+                of_tenant.insert(environment.to_owned(), entry);
             }
         }
         rulebook
@@ -131,6 +166,26 @@ impl Rulebook {
         );
         self.chosen = Some(tenant.to_owned());
         Ok(())
+    }
+
+    /// Makes the rules of one environment apply to everything. It is of the chosen or the only tenant.
+    pub fn choose_environment(&mut self, name: &str) -> Result<()> {
+        let tenant = self.chosen.as_ref().or(self.only_tenant());
+        let tenant = tenant
+            .context("the rules have several tenants; say whose --environment it is with --name")?;
+        let known = || self.by_environment.get(tenant).into_iter().flat_map(BTreeMap::keys);
+        ensure!(
+            known().any(|known| known == name),
+            "tenant {tenant} has no environment {name:?}{}",
+            words::did_you_mean(name, known().map(String::as_str))
+        );
+        self.chosen = Some(tenant.clone());
+        self.chosen_environment = Some(name.to_owned());
+        Ok(())
+    }
+
+    fn only_tenant(&self) -> Option<&String> {
+        self.by_tenant.keys().next().filter(|_| self.by_tenant.len() == 1)
     }
 
     /// Fails if no rule applies in `namespace`, because a typo in that flag would pass everything.
@@ -149,23 +204,54 @@ impl Rulebook {
 
     /// The rules for an object in `namespace`, or `None` if that is no tenant's.
     pub fn rules_for(&self, namespace: Option<&str>) -> Result<Option<&Rules>, String> {
-        let only = self.by_tenant.values().next().filter(|_| self.by_tenant.len() == 1);
-        let entry = match (&self.chosen, namespace) {
-            (Some(tenant), _) => self.by_tenant.get(tenant),
+        let tenant = match (&self.chosen, namespace) {
+            (Some(tenant), _) => tenant,
             // A tenant that lists no namespace is a set of rules, meant for all that is checked.
-            (None, Some(_)) if self.by_namespace.is_empty() && only.is_some() => only,
+            (None, Some(_))
+                if self.by_namespace.is_empty()
+                    && let Some(only) = self.only_tenant() =>
+            {
+                only
+            }
             (None, Some(namespace)) => match (self.by_namespace.get(namespace), &self.gap) {
+                (Some(entry), _) => &entry.tenant,
                 (None, Some(gap)) => return Err(gap.clone()),
-                (entry, _) => entry,
+                (None, None) => return Ok(None),
             },
-            (None, None) => Some(only.ok_or_else(|| {
+            (None, None) => self.only_tenant().ok_or_else(|| {
                 let tenants = words::count(self.by_tenant.len(), "tenant");
                 format!(
                     "it has no namespace, and the rules have {tenants}; pass --namespace or --name"
                 )
-            })?),
+            })?,
         };
-        entry.map(|entry| entry.rules.as_ref().map_err(Clone::clone)).transpose()
+        let by_default = || self.by_tenant.get(tenant).map(Entry::rules);
+        self.rules_by_place(tenant, namespace).or_else(by_default).transpose()
+    }
+
+    /// The rules of `tenant` that the chosen environment or `namespace` calls for, if either tells.
+    fn rules_by_place(
+        &self,
+        tenant: &str,
+        namespace: Option<&str>,
+    ) -> Option<Result<&Rules, String>> {
+        if let Some(name) = &self.chosen_environment {
+            return self.by_environment.get(tenant)?.get(name).map(Entry::rules);
+        }
+        let namespace = namespace?;
+        let listed = self.by_namespace.get(namespace).filter(|entry| entry.tenant == tenant);
+        listed.map(Entry::rules).or_else(|| {
+            self.declared.iter().find(|it| it.own.tenant == tenant)?.in_namespace(namespace).map(Ok)
+        })
+    }
+
+    /// Whether an object in `namespace` gets the `rules` of its tenant only because it is not known which
+    /// environment it is for, and one of those has other rules.
+    pub fn is_a_guess(&self, rules: &Rules, namespace: Option<&str>) -> bool {
+        let mut environments =
+            self.by_environment.get(&rules.tenant).into_iter().flat_map(BTreeMap::values);
+        self.rules_by_place(&rules.tenant, namespace).is_none()
+            && environments.any(|it| it.rules.as_ref() != Ok(rules))
     }
 
     /// The namespaces to look into: the one that is `given`, or all that have rules.

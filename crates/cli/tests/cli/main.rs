@@ -4,6 +4,7 @@
 
 mod check;
 mod convert;
+mod environments;
 mod render;
 
 use std::fs;

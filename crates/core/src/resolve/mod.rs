@@ -21,6 +21,7 @@ pub use self::access::{ClassAccess, ClusterAccess, Grant, Grantee, SelfServiceAc
 pub use self::network::{Isolation, Peers};
 use self::quota::Budgets;
 pub use self::quota::{Budget, Share};
+pub use self::rules::TenantRules;
 pub use self::shared::{AppliedTemplate, ChartFiles, SharedRecords};
 use crate::boundary::{AllowedSubjects, Boundary};
 use crate::guardrail::Rules;

@@ -1,22 +1,93 @@
 //! The guardrails that hold for a tenant, from any of the places where they are written down.
 
+use std::collections::BTreeMap;
+
 use serde_json::{Value, json};
 
 use crate::guardrail::{RuleSource, Rules};
 use crate::model::{Environment, Guardrails, IntegrationConfig, Spec, Tenant, all_rules};
-use crate::object::Object;
-use crate::problem::{Invalid, Problems};
+use crate::object::{Object, elements};
+use crate::problem::{Invalid, Problems, invalid};
 use crate::schema::Declared;
+use crate::words;
+
+/// The rules in each of a tenant's namespaces, for a verdict without a cluster.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TenantRules {
+    /// Those in the namespaces of no environment.
+    pub own: Rules,
+    pub environments: BTreeMap<String, Rules>,
+    /// The environment of each namespace that the tenant's arguments name, if it has environments.
+    namespaces: BTreeMap<String, Option<String>>,
+    /// That of the namespaces which owners make.
+    self_service: Option<String>,
+}
+
+impl TenantRules {
+    /// The arguments of a tenant that its rules follow from. Which namespace is in which environment
+    /// takes more, so a tenant without any is not held up by those being unknown or invalid.
+    pub fn arguments(has_environments: bool) -> Vec<&'static str> {
+        let guardrails = Guardrails::block().fields.iter().map(|it| it.name);
+        let of_layout = ["namespaces", "access_control"].into_iter().filter(|_| has_environments);
+        ["name", "environment"]
+            .into_iter()
+            .chain(guardrails)
+            .chain(Rules::CONFIG_ARGUMENTS)
+            .chain(of_layout)
+            .collect()
+    }
+
+    /// The rules of a tenant's `document`, whatever is in its other arguments.
+    pub fn of_document(document: &Value, config: &IntegrationConfig) -> Result<Self, Problems> {
+        let mut relevant = json!({ "quota": "any" });
+        for name in Self::arguments(!elements(&document["environment"]).is_empty()) {
+            relevant[name] = document[name].clone();
+        }
+        let tenant = Tenant::read(&relevant)?;
+        let layout = tenant.layout();
+        let name_of = |environment: Option<&Environment>| environment.map(|it| it.name.to_string());
+        let rules = |it| Rules::of(&tenant, it, config);
+        Ok(Self {
+            own: rules(None),
+            environments: tenant
+                .environment
+                .iter()
+                .map(|it| (it.name.to_string(), rules(Some(it))))
+                .collect(),
+            namespaces: (layout.0.keys())
+                .map(|name| {
+                    (name.to_string(), name_of(layout.environment_of(&tenant.environment, name)))
+                })
+                .collect(),
+            self_service: name_of(layout.environment_of_self_service(&tenant.environment)),
+        })
+    }
+
+    /// The rules in `namespace`, or `None` if it is not known which environment that is in. A name with
+    /// the tenant's prefix that the tenant does not list is taken for one that an owner has made.
+    pub fn in_namespace(&self, namespace: &str) -> Option<&Rules> {
+        let environment = match self.namespaces.get(namespace) {
+            Some(environment) => environment.as_ref(),
+            None if namespace.starts_with(&format!("{}-", self.own.tenant)) => {
+                Some(self.self_service.as_ref()?)
+            }
+            None => return None,
+        };
+        Some(environment.and_then(|name| self.environments.get(name)).unwrap_or(&self.own))
+    }
+
+    pub fn in_environment(&self, name: &str) -> Result<&Rules, Invalid> {
+        let Some(rules) = self.environments.get(name) else {
+            let hint = words::did_you_mean(name, self.environments.keys().map(String::as_str));
+            invalid!("tenant {} has no environment {name:?}{hint}", self.own.tenant);
+        };
+        Ok(rules)
+    }
+}
 
 impl Rules {
     /// The arguments of the integration config that rules follow from.
     pub const CONFIG_ARGUMENTS: [&str; 2] = ["enforcement", "network"];
-
-    /// The arguments of a tenant that its rules follow from.
-    pub fn tenant_arguments() -> Vec<&'static str> {
-        let guardrails = Guardrails::block().fields.iter().map(|it| it.name);
-        ["name"].into_iter().chain(guardrails).chain(Self::CONFIG_ARGUMENTS).collect()
-    }
 
     /// The rules in `environment`, or in the tenant's namespaces that are in none.
     pub fn of(
@@ -36,15 +107,6 @@ impl Rules {
             .or(tenant.enforcement)
             .unwrap_or(config.enforcement);
         Self::new(&tenant.name, enforcement, settings.concat())
-    }
-
-    /// The rules of a tenant's `document`, whatever is in its other arguments.
-    pub fn of_document(document: &Value, config: &IntegrationConfig) -> Result<Self, Problems> {
-        let mut relevant = json!({ "quota": "any" });
-        for name in Self::tenant_arguments() {
-            relevant[name] = document[name].clone();
-        }
-        Ok(Self::of(&Tenant::read(&relevant)?, None, config))
     }
 
     /// The rules that a live namespace carries, or `None` if it is no tenant's.

@@ -68,3 +68,25 @@ fn a_file_cannot_erase_a_default_by_writing_the_block_around_it() {
         json!([true, ["beta"]])
     );
 }
+
+#[test]
+fn only_reaches_into_environments() {
+    let only =
+        ["environment.name", "environment.namespaces", "environment.access_control", "namespaces"];
+    let reader =
+        Reader::new(json!({ "name": "a", "quota": "small" }), Some(only.map(String::from).into()))
+            .unwrap();
+    let file = "namespaces: {with_tenant_prefix: [prod]}\nenvironment:\n- name: live\n  namespaces: [prod]\n  access_control: {editors: {}}\n";
+    let environment = &reader.read(file).unwrap()["environment"][0];
+    let roles = &environment["access_control"];
+    assert_eq!(
+        json!([roles["owners"], roles["editors"]["users"], environment["service_accounts"]]),
+        json!([null, [], null])
+    );
+
+    let errors = reader.read(&format!("{file}  enforcement: audit\n")).unwrap_err();
+    assert!(
+        errors[0].to_string().starts_with("line 6: environment[0].enforcement: this is not for"),
+        "{errors:?}"
+    );
+}
