@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use async_trait::async_trait;
 use tenancy_cluster::Cluster;
-use tenancy_cluster::inspect::Usage;
+use tenancy_cluster::inspect::{EnvironmentUsage, Usage};
 use tenancy_cluster::store::{Dependents, Mode};
 use tenancy_core::model::{Quota, Spec};
 use tenancy_core::schema::Declared;
@@ -24,12 +24,16 @@ impl Lookup for OneQuota {
     fn computed() -> Block {
         let mut attributes = arguments_as_computed::<Quota>();
         attributes.extend([
-            computed("tenants", set_of_strings(), "The tenants that use it."),
+            computed(
+                "tenants",
+                set_of_strings(),
+                "The tenants that use it, also in an environment.",
+            ),
             computed("used", map_of_strings(), "How much of each resource all of them use now."),
             computed(
                 "used_by_tenant",
                 Type::Map(map_of_strings().into()),
-                "The same for each tenant, over all its namespaces.",
+                "The same for each tenant, over its namespaces that have this quota.",
             ),
         ]);
         Block {
@@ -51,7 +55,9 @@ impl Lookup for OneQuota {
         let mut by_tenant = BTreeMap::new();
         for tenant in Dependents::read(cluster.store.fresh()).await?.tenants_reached_by(&id) {
             let reader = cluster.store.reader_for(mode, tenant.name()).await?;
-            let usage = Usage::of_tenant(reader, tenant).await?;
+            let parts = EnvironmentUsage::all(reader, tenant).await?;
+            let usage: Usage =
+                parts.iter().filter(|it| it.quota == id.name).map(|it| &it.usage).sum();
             total.add(&usage);
             by_tenant.insert(tenant.name().to_owned(), string_map(usage.used));
         }

@@ -4,6 +4,7 @@ use async_trait::async_trait;
 use tenancy_cluster::Cluster;
 use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::names::ObjectName;
+use tenancy_core::object::elements;
 use tenancy_core::record::{Record, Unusable};
 use tenancy_core::schema::{Declared, block};
 use tenancy_plugin::{Attribute, Block, Type, Value};
@@ -48,7 +49,7 @@ impl Lookup for OneTenant {
 block! {
     /// The arguments that choose tenants.
     pub struct Filter {
-        /// Only the tenants that use this quota.
+        /// Only the tenants that use this quota, also in an environment.
         quota: Option<ObjectName>,
     }
 }
@@ -87,7 +88,9 @@ impl Lookup for AllTenants {
         for record in records.iter().filter(|record| record.status.phase.is_live()) {
             // Filter first, so that an invalid record fails only the queries that ask for it.
             let document = record.document::<Tenant>();
-            if query.quota.as_ref().is_none_or(|quota| document["quota"] == **quota) {
+            let mut with_quotas = [&document].into_iter().chain(elements(&document["environment"]));
+            if query.quota.as_ref().is_none_or(|quota| with_quotas.any(|it| it["quota"] == **quota))
+            {
                 tenants.insert(record.name().to_owned(), value_of(record)?);
             }
         }

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use serde_json::{Value, json};
 use tenancy_cluster::Cluster;
-use tenancy_cluster::inspect::Usage;
+use tenancy_cluster::inspect::{EnvironmentUsage, Usage};
 use tenancy_cluster::store::{Mode, install};
 use tenancy_cluster::tenant::{self, Unrecorded};
 use tenancy_core::drift::Drift;
@@ -95,6 +95,12 @@ impl Overview {
                 self.tenants.iter().map(TenantStatus::row),
             ),
         };
+        let environments: Vec<_> =
+            self.tenants.iter().flat_map(TenantStatus::environment_rows).collect();
+        if !environments.is_empty() {
+            let titles = ["TENANT", "ENVIRONMENT", "NAMESPACES", "QUOTA", "USE"];
+            text.extend(["\n", &table(titles, environments)]);
+        }
         let drifts = self.tenants.iter().map(|tenant| &tenant.drift).chain([&self.install_drift]);
         let drift =
             drifts.flat_map(|it| &it.0).map(|(id, difference)| format!("{id}: {difference}"));
@@ -152,13 +158,16 @@ impl Overview {
 struct TenantStatus {
     record: Record,
     usage: Usage,
+    environments: Vec<EnvironmentUsage>,
     drift: Drift,
 }
 
 impl TenantStatus {
     async fn of(cluster: &Cluster, record: &Record) -> Result<Self> {
         let reader = cluster.store.reader_for(Mode::Refresh, record.name()).await?;
-        let usage = Usage::of_tenant(reader, record).await?;
+        let mut environments = EnvironmentUsage::all(reader, record).await?;
+        let usage = environments.iter().map(|it| &it.usage).sum();
+        environments.retain(|it| it.environment.is_some());
         let mut drift = Drift::default();
         if record.status.phase.is_live() {
             // A tenant that cannot be read must not look clean, nor hide the other tenants.
@@ -167,7 +176,7 @@ impl TenantStatus {
                 Err(error) => drift.add(record.id(), format!("not checked: {error}")),
             }
         }
-        Ok(Self { record: record.clone(), usage, drift })
+        Ok(Self { record: record.clone(), usage, environments, drift })
     }
 
     fn quota(&self) -> String {
@@ -175,23 +184,42 @@ impl TenantStatus {
     }
 
     fn row(&self) -> [String; 6] {
-        let Self { record, usage, drift } = self;
-        let used = |name| usage.used.get(name).map_or_else(|| "?".to_owned(), ToString::to_string);
-        let amounts = usage.hard.iter().map(|(name, hard)| format!("{name} {}/{hard}", used(name)));
+        let Self { record, usage, drift, .. } = self;
         [
             record.name().to_owned(),
             record.phase_name().to_owned(),
             record.status.namespaces.len().to_string(),
             self.quota(),
             drift.0.len().to_string(),
-            words::join(amounts, ", "),
+            usage_as_text(usage),
         ]
     }
 
+    fn environment_rows(&self) -> impl Iterator<Item = [String; 5]> {
+        self.environments.iter().map(|it| {
+            [
+                self.record.name().to_owned(),
+                it.environment.clone().unwrap_or_default(),
+                it.namespaces.len().to_string(),
+                it.quota.clone(),
+                usage_as_text(&it.usage),
+            ]
+        })
+    }
+
     fn json(&self) -> Value {
-        let Self { record, usage, drift } = self;
+        let Self { record, usage, environments, drift } = self;
         let as_text = |amounts: &BTreeMap<String, Quantity>| {
             amounts.iter().map(|(name, amount)| (name, amount.to_string())).collect::<Value>()
+        };
+        let environment = |it: &EnvironmentUsage| {
+            json!({
+                "name": it.environment,
+                "quota": it.quota,
+                "namespaces": it.namespaces,
+                "used": as_text(&it.usage.used),
+                "hard": as_text(&it.usage.hard),
+            })
         };
         json!({
             "name": record.name(),
@@ -201,7 +229,14 @@ impl TenantStatus {
             "queued": record.status.queued().map(|(name, _)| name).collect::<Vec<_>>(),
             "used": as_text(&usage.used),
             "hard": as_text(&usage.hard),
+            "environments": environments.iter().map(environment).collect::<Value>(),
             "drift": drift.0,
         })
     }
+}
+
+/// Such as `pods 3/50, requests.cpu 1/8`.
+fn usage_as_text(usage: &Usage) -> String {
+    let used = |name| usage.used.get(name).map_or_else(|| "?".to_owned(), ToString::to_string);
+    words::join(usage.hard.iter().map(|(name, hard)| format!("{name} {}/{hard}", used(name))), ", ")
 }

@@ -9,5 +9,5 @@ mod workloads;
 
 pub use self::defaults::cluster_defaults;
 pub use self::groups::openshift_groups;
-pub use self::usage::Usage;
+pub use self::usage::{EnvironmentUsage, Usage};
 pub use self::workloads::running;
