@@ -1,15 +1,14 @@
 //! What the changes of a plan would do to the things that run in a tenant's namespaces.
 
-use std::collections::{BTreeMap, BTreeSet};
+mod quota;
+
+use std::collections::BTreeSet;
 
 use crate::diff::{Action, ChangeSet, Observation, Stage};
 use crate::guardrail::{ClusterDefaults, Enforcement, Rules, evaluate};
-use crate::model::Amounts;
 use crate::object::{Kind, Object, ObjectId};
 use crate::ownership::NamespaceOwnership;
 use crate::problem::Path;
-use crate::quantity::Quantity;
-use crate::render::LIMITS_NAME;
 use crate::resolve::{NamespaceSettings, ResolvedTenant};
 use crate::template::{RandomFields, holds_data};
 use crate::warning::Warning;
@@ -51,7 +50,7 @@ pub fn warnings(
         overruled_deletion(tenant),
         stranded_workloads(tenant, workloads),
     ];
-    found.into_iter().flatten().chain(tight_quotas(tenant, observed, changes)).collect()
+    found.into_iter().flatten().chain(quota::tight_quotas(tenant, observed, changes)).collect()
 }
 
 fn replaced_objects(tenant: &ResolvedTenant<'_>, changes: &ChangeSet) -> Option<Warning> {
@@ -146,54 +145,6 @@ fn opening_policies(tenant: &ResolvedTenant<'_>, changes: &ChangeSet) -> Option<
              says: {policies}. Give the rule a `from`, or turn the chart's NetworkPolicy off."
         ),
     ))
-}
-
-/// Warns of each share that is below what its namespace uses, or that has rounded down to nothing.
-fn tight_quotas(
-    tenant: &ResolvedTenant<'_>,
-    observed: &Observation,
-    changes: &ChangeSet,
-) -> Vec<Warning> {
-    let mut by_quota = BTreeMap::<_, Vec<_>>::new();
-    for settings in observed.ownership.held.keys().filter_map(|name| tenant.namespaces.get(name)) {
-        let namespace = &settings.name;
-        let quota = settings.share.budget.quota;
-        let live = observed.objects.get(&Kind::RESOURCE_QUOTA.within(namespace, LIMITS_NAME));
-        for (resource, share) in share_after(settings, changes) {
-            let used = live.and_then(|quota| {
-                quota.body()["status"]["used"][resource.as_str()].as_str()?.parse::<Quantity>().ok()
-            });
-            // Where amounts have taken it all, that the others get none is what was meant.
-            let has_budget = settings.share.budget.rest_of(resource) > 0
-                && !settings.share.fixed.contains_key(resource);
-            // A pool may have lent a namespace's share out, so it is the split that tells.
-            let is_rounded_away = has_budget && settings.share.hard[resource].milli() == 0;
-            let shortfall = match used {
-                Some(used) if used > *share => {
-                    format!("  {namespace} gets {share} of {resource}, and uses {used}")
-                }
-                _ if share.milli() == 0 && is_rounded_away => {
-                    format!("  {namespace} gets no {resource}")
-                }
-                _ => continue,
-            };
-            by_quota.entry(&quota.name).or_default().push(shortfall);
-        }
-    }
-    let warning = |(quota, lines): (_, Vec<_>)| {
-        let detail = format!(
-            "{}\nWhat runs there stays, but no more can start. Raise the quota, or change \
-             `quota_weights` or `quota_amounts`.",
-            lines.join("\n")
-        );
-        Warning::new(format!("Tenant {}: quota {quota} is too tight", tenant.name), detail)
-    };
-    by_quota.into_iter().map(warning).collect()
-}
-
-/// The `hard` that a namespace has once the `changes` are made.
-fn share_after<'a>(settings: &'a NamespaceSettings<'_>, changes: &'a ChangeSet) -> &'a Amounts {
-    changes.pooled_shares.get(&settings.name).unwrap_or(&settings.share.hard)
 }
 
 /// A tighter rule leaves running pods alone, but refuses the pods that would replace them.
