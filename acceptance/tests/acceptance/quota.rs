@@ -37,7 +37,13 @@ fn a_tenant_budget_is_split_by_weight(scene: &Scene) {
     for name in ["a", "b"] {
         owner(scene).create(&format!("Pod/TEAM-dev/{name}"), pod("nginx"));
     }
-    root.edit("pods = 50", "pods = 4").plan().warns(&["TEAM-dev gets 1 of pods, and uses 2"]);
+    root.edit("pods = 50", "pods = 4")
+        .plan()
+        .warns(&["TEAM-dev gets 1 of pods, and uses 2"])
+        .warns(&[
+            "gives 2 namespaces new shares",
+            "TEAM-dev: pods 16 -> 1 TEAM-prod: pods 33 -> 2",
+        ]);
     root.apply();
     eventually("the share was enforced", || {
         owner(scene)

@@ -1,9 +1,12 @@
 //! What a plan can tell of the write or the delete of a shared record.
 
 use serde_json::Value;
+use tenancy_core::impact::NewShare;
 use tenancy_core::model::{Spec, Tenant};
+use tenancy_core::object::ObjectId;
 use tenancy_core::record::{Phase, Record};
 use tenancy_core::refusal::Outcome;
+use tenancy_core::warning::Warning;
 use tenancy_core::{size, words};
 
 use super::kinds::{OnDelete, SharedSpec};
@@ -50,15 +53,31 @@ pub async fn plan_apply<S: SharedSpec>(
         format!("This apply converges them all: {names}."),
     );
     let plans = reached.into_iter().map(async |record| {
-        if let Err(refusals) = Box::pin(tenant::plan_repair(cluster, record)).await? {
+        let outcome = Box::pin(tenant::plan_repair(cluster, record)).await?;
+        Ok(outcome.unwrap_or_else(|refusals| {
             cluster.warnings().add(
                 format!("Tenant {} may be skipped", record.name()),
                 format!("Unless its own change is in this plan too, it stays as it is: {refusals}"),
             );
-        }
-        Ok(())
+            Vec::new()
+        }))
     });
-    a_few_at_a_time(plans.collect()).await.into_iter().collect::<Result<()>>().map(Ok)
+    let shares = a_few_at_a_time(plans.collect()).await.into_iter().collect::<Result<Vec<_>>>()?;
+    cluster.warnings().extend(list_of_shares(&id, shares.concat()));
+    Ok(Ok(()))
+}
+
+/// Those of the `shares` that are of the quota `id`, one namespace to a line.
+fn list_of_shares(id: &ObjectId, mut shares: Vec<NewShare>) -> Option<Warning> {
+    const SHOWN: usize = 50;
+    shares.retain(|share| share.quota == *id);
+    shares.sort();
+    let more = (shares.len() > SHOWN).then(|| format!("and {} more", shares.len() - SHOWN));
+    let lines = shares.iter().take(SHOWN).map(|share| format!("  {}", share.text)).chain(more);
+    let title = format!("{id} gives {} new shares", words::count(shares.len(), "namespace"));
+    let detail =
+        format!("With the tenants as they are before this apply:\n{}", words::join(lines, "\n"));
+    (!shares.is_empty()).then(|| Warning::new(title, detail))
 }
 
 /// Warns of the objects that the delete of the record `name` takes out of tenants. Whether a record

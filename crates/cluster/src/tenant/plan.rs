@@ -4,7 +4,7 @@ use serde_json::Value;
 use tenancy_core::diff::namespace_deletion::{DeletionPolicy, Removals};
 use tenancy_core::diff::{Departures, Operation, Stage, departed};
 use tenancy_core::guardrail::Target;
-use tenancy_core::impact::{self, Workloads};
+use tenancy_core::impact::{self, NewShare, Workloads};
 use tenancy_core::model::layout::Layout;
 use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::object::Object;
@@ -74,7 +74,7 @@ pub async fn plan_apply(
             }
             preview => preview?,
         },
-        Err(refusals) => Preview { outcome: Err(refusals), revokes },
+        Err(refusals) => Preview { outcome: Err(refusals), revokes, shares: Vec::new() },
     };
     if let Err(refusals) = &preview.outcome
         && (revokes || preview.revokes)
@@ -114,8 +114,12 @@ fn takes_access_away(
         || !ownership.strays.is_empty()
 }
 
-/// Warns of what a planned change of a record that it uses would do to the tenant of `record`.
-pub(crate) async fn plan_repair(cluster: &Cluster, record: &Record) -> Result<Outcome> {
+/// Warns of what a planned change of a record that it uses would do to the tenant of `record`, and
+/// gives the shares that it would alter.
+pub(crate) async fn plan_repair(
+    cluster: &Cluster,
+    record: &Record,
+) -> Result<Outcome<Vec<NewShare>>> {
     or_refuse!(record.ensure_writable());
     let reader = cluster.store.reader_for(Mode::Plan, record.name()).await?;
     let (_, tenant) = or_refuse!(reader.load::<Tenant>(record.clone()).await?);
@@ -125,7 +129,9 @@ pub(crate) async fn plan_repair(cluster: &Cluster, record: &Record) -> Result<Ou
     let operation = Operation::Update(&private_state);
     let ownership = ownership::observe(reader, &tenant, &record.status, operation).await?;
     let planned = Planned { tenant: &tenant, stored: Some(record), record, operation };
-    Ok(warn_of_impact(cluster, reader, planned, ownership).await?.outcome)
+    let Preview { outcome, shares, .. } =
+        warn_of_impact(cluster, reader, planned, ownership).await?;
+    Ok(outcome.map(|()| shares))
 }
 
 /// A tenant as a plan will leave it.
@@ -144,6 +150,7 @@ struct Preview {
     outcome: Outcome,
     /// Whether any of the changes takes access away.
     revokes: bool,
+    shares: Vec<NewShare>,
 }
 
 /// Warns of what the changes would do to what runs.
@@ -153,7 +160,7 @@ async fn warn_of_impact(
     Planned { tenant, stored, record, operation }: Planned<'_>,
     ownership: NamespaceOwnership,
 ) -> Result<Preview> {
-    let without_changes = |outcome| Ok(Preview { outcome, revokes: false });
+    let without_changes = |outcome| Ok(Preview { outcome, revokes: false, shares: Vec::new() });
     if shared_records::named_by(tenant).iter().any(|id| reader.is_undecided(id)) {
         return without_changes(Ok(()));
     }
@@ -189,9 +196,10 @@ async fn warn_of_impact(
         );
         return without_changes(Ok(()));
     }
+    let new_shares = impact::new_shares(&tenant, &observed, &changes);
     let revokes = changes.stage(Stage::Revoke).next().is_some();
     let refusals = changes.template_refusals.into_iter().chain(changes.size_refusals);
-    Ok(Preview { outcome: Refusals::check(refusals), revokes })
+    Ok(Preview { outcome: Refusals::check(refusals), revokes, shares: new_shares })
 }
 
 /// Refuses the destroy of a protected tenant, and warns of what a destroy would purge.

@@ -4,6 +4,7 @@ mod quota;
 
 use std::collections::BTreeSet;
 
+pub use self::quota::{NewShare, new_shares};
 use crate::diff::{Action, ChangeSet, Observation, Stage};
 use crate::guardrail::{ClusterDefaults, Enforcement, Rules, evaluate};
 use crate::object::{Kind, Object, ObjectId};

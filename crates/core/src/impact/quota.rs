@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 
 use crate::diff::{ChangeSet, Observation};
-use crate::model::Amounts;
-use crate::object::Kind;
+use crate::model::{Amounts, QuotaScope, Spec};
+use crate::object::{Kind, ObjectId};
 use crate::quantity::Quantity;
 use crate::render::LIMITS_NAME;
 use crate::resolve::{NamespaceSettings, ResolvedTenant};
 use crate::warning::Warning;
+use crate::words;
 
 /// Warns of each share that is below what its namespace uses, or that has rounded down to nothing.
 pub(super) fn tight_quotas(
@@ -51,6 +52,42 @@ pub(super) fn tight_quotas(
         Warning::new(format!("Tenant {}: quota {quota} is too tight", tenant.name), detail)
     };
     by_quota.into_iter().map(warning).collect()
+}
+
+/// One namespace's share of a budget that it splits or pools with others, where that changes.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct NewShare {
+    pub quota: ObjectId,
+    /// Such as `team-dev: pods 10 -> 16, secrets none -> 5`.
+    pub text: String,
+}
+
+/// The shares that the `changes` alter.
+pub fn new_shares(
+    tenant: &ResolvedTenant<'_>,
+    observed: &Observation,
+    changes: &ChangeSet,
+) -> Vec<NewShare> {
+    let new_share = |settings: &NamespaceSettings<'_>| {
+        let quota = settings.share.budget.quota;
+        let live = observed.objects.get(&Kind::RESOURCE_QUOTA.within(&settings.name, LIMITS_NAME));
+        let altered = share_after(settings, changes).iter().filter_map(|(resource, after)| {
+            let before = live.and_then(|it| it.body()["spec"]["hard"][resource.as_str()].as_str());
+            let is_same = before.is_some_and(|before| before.parse().as_ref() == Ok(after));
+            (!is_same).then(|| format!("{resource} {} -> {after}", before.unwrap_or("none")))
+        });
+        let altered = words::join(altered, ", ");
+        (quota.scope != QuotaScope::Namespace && !altered.is_empty()).then(|| NewShare {
+            quota: quota.record_id(),
+            text: format!("{}: {altered}", settings.name),
+        })
+    };
+    observed
+        .ownership
+        .held
+        .keys()
+        .filter_map(|name| new_share(tenant.namespaces.get(name)?))
+        .collect()
 }
 
 /// The `hard` that a namespace has once the `changes` are made.

@@ -78,3 +78,27 @@ fn a_templates_network_policy_that_admits_every_tenant() {
     assert_eq!(with_rule("{from: [{podSelector: {}}]}"), "");
     assert_eq!(with_rule("{from: [{namespaceSelector: {matchLabels: {team: edge}}}]}"), "");
 }
+
+#[test]
+fn a_pool_that_has_lent_a_share_out_and_amounts_that_take_all_are_no_cause_for_a_warning() {
+    let pool = Config::default().set("quota.scope", "pool").namespaces(&["dev", "qa"]);
+    let mut cluster = Cluster::with(&pool);
+    cluster.edit("ResourceQuota/team-qa/tenancy", &["spec", "hard", "pods"], "0");
+    cluster.edit("ResourceQuota/team-dev/tenancy", &["spec", "hard", "pods"], "10");
+    cluster.edit("ResourceQuota/team-dev/tenancy", &["status", "used", "pods"], "10");
+    assert_eq!(warnings(&cluster, &pool), "");
+    assert_eq!(warnings(&cluster, &pool.set("tenant.namespaces.quota_amounts.dev.pods", 10)), "");
+}
+
+#[test]
+fn an_expired_binding_and_a_deletion_that_the_platform_overrules() {
+    let binding =
+        json!({ "name": "audit", "cluster_roles": ["view"], "expires": "2020-01-01T00:00:00Z" });
+    let config = Config::default()
+        .set("tenant.access_control.binding", [binding])
+        .set("tenant.namespaces.self_service", json!({ "max": 1, "owners_may_delete": true }))
+        .set("platform.deletion.require_approval", true);
+    let found = warnings(&Cluster::default(), &config);
+    assert_contains(&found, "These grant nothing any more: audit at 2020-01-01T00:00:00Z.");
+    assert_contains(&found, "`owners_may_delete` has no effect");
+}
