@@ -8,6 +8,7 @@ mod config;
 mod connection;
 mod documentation;
 mod drift;
+mod environments;
 mod faults;
 mod fixtures;
 mod guardrails;

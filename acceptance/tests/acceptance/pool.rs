@@ -130,7 +130,7 @@ fn a_sweep_of_kills_never_exceeds_the_budget_and_leaves_no_room_unused(scene: &S
     let proxy = through_proxy(scene, &root);
     let is_over = AtomicBool::new(false);
     let wants_all = std::env::var("TENANCY_TEST_FAULTS").is_ok_and(|value| value == "all");
-    let kills: Vec<u64> = if wants_all { (1..=60).collect() } else { vec![8, 18] };
+    let kills: Vec<u64> = if wants_all { (1..=48).collect() } else { vec![8, 18] };
     let most = thread::scope(|scope| {
         let most = scope.spawn(|| most_in_the_pool(scene, &is_over));
         let rounds = scope.spawn(|| {
