@@ -9,6 +9,7 @@ mod connection;
 mod documentation;
 mod drift;
 mod environments;
+mod expiry;
 mod faults;
 mod fixtures;
 mod guardrails;
