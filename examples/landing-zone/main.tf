@@ -17,6 +17,11 @@ module "landing_zone" {
     data   = { tags = { business-unit = "data" } }
   }
 
+  environments = {
+    staging = {}
+    prod    = { profiles = ["small", "medium"], image_registries = ["ghcr.io"] }
+  }
+
   unprefixed = { ledger = "payments" }
 }
 

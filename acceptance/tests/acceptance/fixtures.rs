@@ -2,6 +2,7 @@
 
 use acceptance::{Kube, Scene};
 use serde_json::{Value, json};
+use tenancy_core::yaml::{self, Scalars};
 
 pub const QUOTA: &str = r#"
 resource "tenancy_quota" "small" {
@@ -91,4 +92,13 @@ pub fn admin_binding(kind: &str, name: &str) -> Value {
 
 pub fn hard(scene: &Scene, namespace: &str) -> Value {
     scene.kube.get(&format!("ResourceQuota/{namespace}/tenancy"))["spec"]["hard"].take()
+}
+
+/// What the step `id` of `job` runs, in the GitHub workflow at `path` below `examples`.
+pub fn workflow_script(path: &str, job: &str, id: &str) -> String {
+    let text =
+        std::fs::read_to_string(xtask::workspace::root().join("examples").join(path)).unwrap();
+    let workflow = yaml::parse(&text, Scalars::Text).unwrap();
+    let steps = workflow[0].value["jobs"][job]["steps"].as_array().unwrap();
+    steps.iter().find(|step| step["id"] == id).unwrap()["run"].as_str().unwrap().to_owned()
 }

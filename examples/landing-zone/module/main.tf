@@ -20,11 +20,18 @@ locals {
       only = [
         "description",
         "quota",
-        "access_control",
+        "access_control.owners",
+        "access_control.editors",
+        "access_control.viewers",
         "namespaces.with_tenant_prefix",
         "namespaces.without_tenant_prefix",
         "namespaces.quota_weights",
+        "namespaces.quota_amounts",
         "namespaces.metadata.common.labels",
+        "environment.name",
+        "environment.namespaces",
+        "environment.quota",
+        "environment.access_control",
       ]
     })
   }
@@ -59,6 +66,7 @@ resource "tenancy_tenant" "team" {
     with_tenant_prefix    = each.value.namespaces.with_tenant_prefix
     without_tenant_prefix = each.value.namespaces.without_tenant_prefix
     quota_weights         = each.value.namespaces.quota_weights
+    quota_amounts         = each.value.namespaces.quota_amounts
     adopt                 = each.value.namespaces.without_tenant_prefix
 
     metadata {
@@ -70,6 +78,51 @@ resource "tenancy_tenant" "team" {
           { workspace = dirname(local.files[each.key]), team = each.key },
         )
       }
+    }
+  }
+
+  # The team says which namespaces and who. The platform says what holds there.
+  dynamic "environment" {
+    for_each = each.value.environment
+    content {
+      name       = environment.value.name
+      namespaces = environment.value.namespaces
+      quota      = try(tenancy_quota.profile[environment.value.quota].name, null)
+
+      # A role that the file leaves out is null, and so gets no block.
+      access_control {
+        dynamic "owners" {
+          for_each = environment.value.access_control.owners[*]
+          content {
+            users            = owners.value.users
+            groups           = owners.value.groups
+            service_accounts = owners.value.service_accounts
+          }
+        }
+        dynamic "editors" {
+          for_each = environment.value.access_control.editors[*]
+          content {
+            users            = editors.value.users
+            groups           = editors.value.groups
+            service_accounts = editors.value.service_accounts
+          }
+        }
+        dynamic "viewers" {
+          for_each = environment.value.access_control.viewers[*]
+          content {
+            users            = viewers.value.users
+            groups           = viewers.value.groups
+            service_accounts = viewers.value.service_accounts
+          }
+        }
+      }
+      dynamic "image_registries" {
+        for_each = length(var.environments[environment.value.name].image_registries) > 0 ? [true] : []
+        content {
+          allowed = var.environments[environment.value.name].image_registries
+        }
+      }
+      network { allow_from = var.environments[environment.value.name].allow_from }
     }
   }
 
@@ -86,6 +139,15 @@ resource "tenancy_tenant" "team" {
     precondition {
       condition     = contains(keys(var.profiles), each.value.quota)
       error_message = "${local.files[each.key]}: quota must be one of: ${join(", ", keys(var.profiles))}."
+    }
+    precondition {
+      condition     = alltrue([for it in each.value.environment : contains(keys(var.environments), it.name)])
+      error_message = "${local.files[each.key]}: an environment's name must be one of: ${join(", ", keys(var.environments))}."
+    }
+    # An environment's quota is a second budget.
+    precondition {
+      condition     = alltrue([for it in each.value.environment : try(contains(var.environments[it.name].profiles, it.quota), true) if it.quota != null])
+      error_message = "${local.files[each.key]}: an environment's own quota can be: ${jsonencode({ for name, it in var.environments : name => it.profiles })}."
     }
     # Or a team could take a name such as cert-manager before the platform needs it.
     precondition {

@@ -41,6 +41,16 @@ variable "default_profile" {
   default     = "small"
 }
 
+variable "environments" {
+  description = "The environments that a team may declare, each with the profiles that it may have as a budget of its own."
+  type = map(object({
+    profiles         = optional(set(string), [])
+    allow_from       = optional(string, "environment")
+    image_registries = optional(set(string), []) # Without any, all are allowed.
+  }))
+  default = {}
+}
+
 variable "unprefixed" {
   description = "For each namespace without a team's prefix, the team that may have it, even if it exists already."
   type        = map(string)

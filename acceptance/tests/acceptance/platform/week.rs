@@ -4,18 +4,17 @@ use std::fs;
 
 use acceptance::{Output, Program, Root, Scene, User, on_one_cli};
 use serde_json::json;
-use tenancy_core::yaml::{self, Scalars};
+
 use xtask::workspace;
 
-use crate::fixtures::{assert_data_intact, hard, put_data};
+use crate::fixtures::{assert_data_intact, hard, pod, put_data, workflow_script};
+use crate::network::admits;
+use crate::protection::assert_denied;
 
 /// Runs the step `id` of the drift workflow as GitHub would, as the planner.
 fn workflow_step(scene: &Scene, root: &Root<'_>, id: &str) -> Output {
     let folder = workspace::root().join("examples/drift-detection");
-    let workflow =
-        yaml::parse(&fs::read_to_string(folder.join("drift.yml")).unwrap(), Scalars::Text).unwrap();
-    let steps = workflow[0].value["jobs"]["plan"]["steps"].as_array().unwrap();
-    let script = steps.iter().find(|step| step["id"] == id).unwrap()["run"].as_str().unwrap();
+    let script = workflow_script("drift-detection/drift.yml", "plan", id);
     fs::copy(folder.join("report.jq"), root.path().join("report.jq")).unwrap();
 
     let mut bash = xtask::cli::isolated("bash".as_ref(), root.path());
@@ -64,7 +63,16 @@ fn a_platform_teams_week(scene: &Scene) {
         kube.get("ConfigMap/search-dev/landing-zone")["data"],
         json!({ "team": "search", "workspace": "data" })
     );
-    assert_eq!([&hard(scene, "team1-dev")["pods"], &hard(scene, "ledger")["pods"]], ["30", "30"]);
+    let pods = |namespace| hard(scene, namespace)["pods"].take();
+    assert_eq!(["team1-dev", "ledger", "payments-prod"].map(pods), ["30", "45", "90"]);
+    let developer = kube.as_user("jo", &["payments-dev"]);
+    assert_eq!(
+        ["dev", "prod"].map(|it| developer.can("create", &format!("Pod/payments-{it}/"))),
+        [true, false]
+    );
+    assert!(kube.as_user("owner@example.org", &[]).can("create", "Pod/payments-prod/"));
+    assert!(!admits(scene, "payments-prod", "Ingress", "payments-dev"));
+    assert_denied(&kube.dry_run("Pod/payments-prod/web", &pod("nginx")), "ghcr.io");
 
     // Tuesday: the small profile grows, and a member changes teams.
     root.edit_file("module/variables.tf", "pods = 30", "pods = 40");
@@ -127,12 +135,23 @@ fn a_platform_teams_week(scene: &Scene) {
 fn a_teams_file_cannot_loosen_the_platforms_rules(scene: &Scene) {
     let root = scene.root();
     root.example("landing-zone", &[]).run("get").exits(0);
+    let environment = |arguments| {
+        format!(
+            "namespaces: {{with_tenant_prefix: [a]}}\nenvironment: [{{namespaces: [a], {arguments}}}]"
+        )
+    };
     for (file, error) in [
         ("enforcement: audit", "line 1: enforcement: this is not for a team's file to set"),
         (
             "namespaces:\n  without_tenant_prefix: [vault]\n  adopt: [vault]",
             "line 3: namespaces.adopt: this is not for",
         ),
+        (
+            &environment("name: prod, enforcement: audit"),
+            "environment[0].enforcement: this is not for",
+        ),
+        (&environment("name: live"), "an environment's name must be one of: prod, staging"),
+        (&environment("name: prod, quota: large"), "an environment's own quota can be"),
         ("quota: huge", "quota must be one of: large, medium, small"),
         (
             "namespaces: {metadata: {common: {labels: {pod-security.kubernetes.io/enforce: privileged}}}}",

@@ -9,3 +9,10 @@ namespaces:
   metadata:
     common:
       labels: { cost-center: 2040 }
+environment:
+  - name: prod
+    namespaces: [prod]
+    quota: medium
+    access_control:
+      editors: { service_accounts: [ci/deployer] }
+      viewers: { groups: [payments-dev] }
