@@ -21,6 +21,7 @@ mod network;
 mod openshift;
 mod platform;
 mod pool;
+mod previews;
 mod protection;
 mod quota;
 mod recovery;

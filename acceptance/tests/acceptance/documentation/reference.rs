@@ -65,6 +65,7 @@ fn the_workflows_are_valid() {
         ".github/workflows/ci.yml",
         ".github/workflows/release.yml",
         "examples/drift-detection/drift.yml",
+        "examples/previews/preview.yml",
     ]);
     assert_eq!(workspace::capture(&mut actionlint).unwrap(), "");
 }
