@@ -120,6 +120,11 @@ impl<'a> Reader<'a> {
         })
     }
 
+    /// Whether the objects of one kind are all read at the same moment, whatever their namespaces.
+    pub(crate) fn reads_at_once(self) -> bool {
+        self.uses_lists
+    }
+
     /// The namespaces that have the label of `tenant`.
     pub(crate) async fn labelled_namespaces(self, tenant: &str) -> Result<Vec<Object>> {
         let query = Query::all(&Kind::NAMESPACE);

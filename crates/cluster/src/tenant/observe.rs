@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 
 use tenancy_core::diff::namespace_deletion::Removals;
 use tenancy_core::diff::{self, Objects, foreign};
-use tenancy_core::keys;
 use tenancy_core::kinds::{ManagedKind, Selection};
 use tenancy_core::names::NamespaceName;
 use tenancy_core::object::{Kind, Object, ObjectId};
@@ -12,6 +11,7 @@ use tenancy_core::ownership::NamespaceOwnership;
 use tenancy_core::record::HeldNamespaces;
 use tenancy_core::render::Desired;
 use tenancy_core::resolve::ResolvedTenant;
+use tenancy_core::{keys, pool};
 
 use crate::client::Query;
 use crate::error::Result;
@@ -26,6 +26,15 @@ pub async fn managed_objects(
 ) -> Result<Objects> {
     let existing: Vec<_> = ownership.live_held().map(|it| it.id.name.as_str()).collect();
     let mut objects = by_id(in_namespaces(reader, &existing).await?);
+
+    // Shares that are read one by one while reconcile moves them could add up to more than the pool.
+    let pooled = desired.limits.iter().find(|object| pool::is_pooled(object));
+    if let Some(tenant) = pooled.and_then(|quota| quota.label(keys::TENANT))
+        && !reader.reads_at_once()
+    {
+        let quotas = reader.list(&Query::all(&Kind::RESOURCE_QUOTA).of_tenant(tenant)).await?;
+        objects.extend(by_id(quotas).into_iter().filter(|(id, _)| ownership.is_inside(id)));
+    }
 
     // Someone may have taken the label off an object, and then a LIST by label has missed it.
     let in_existing =
