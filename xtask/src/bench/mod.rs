@@ -4,6 +4,7 @@ mod cluster;
 mod floor;
 mod measure;
 mod probes;
+mod reconcile;
 
 use std::time::Duration;
 
@@ -40,6 +41,8 @@ enum Part {
     Floor,
     /// 1,000 tenants, a slow network, admission and repair.
     Scale,
+    /// Pools and expiring access.
+    Reconcile,
     /// `tenancy check`.
     Check,
 }
@@ -91,6 +94,18 @@ impl Bench {
         if wants(Part::Scale) {
             self.scale()?;
         }
+        if wants(Part::Reconcile) {
+            let [deployment, bare] = reconcile::pool(self.runs)?;
+            println!(
+                "pool, 90% in one of 20 namespaces: {deployment:.2?} for a Deployment, {bare:.2?} for bare pods"
+            );
+            let times =
+                (0..self.runs).map(|_| reconcile::expiry(TENANTS)).collect::<Result<Vec<_>>>()?;
+            let longest = times.into_iter().max().unwrap_or_default();
+            println!(
+                "expiry, a binding in all namespaces of {TENANTS} tenants: gone after {longest:.2?}"
+            );
+        }
         for count in [20_000, 200_000].into_iter().filter(|_| wants(Part::Check)) {
             println!("check, {count} Deployments: {:.0} a second", probes::check(count)?);
         }
@@ -109,7 +124,7 @@ impl Bench {
                  {:.2?}",
                 near?, far?
             );
-            let [edit, namespace] = probes::repair(&cluster)?;
+            let [edit, namespace] = reconcile::repair(&cluster)?;
             println!(
                 "reconcile: an edit undone in {edit:.2?}, a deleted namespace back in \
                  {namespace:.2?}"

@@ -1,14 +1,12 @@
-//! Single measurements: how long it takes to admit a pod, to repair a manual edit, and to check a
-//! manifest.
+//! Single measurements: how long it takes to admit a pod, and to check a manifest.
 
 use std::fs;
-use std::process::Stdio;
+
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use serde_json::{Value, json};
+use serde_json::json;
 use xtask::cli;
-use xtask::control_plane::User;
 
 use super::cluster::{Cluster, built};
 use super::measure::{Cost, median};
@@ -37,44 +35,6 @@ pub fn admission(clusters: [&Cluster; 2], group: &str) -> Result<[Duration; 2]> 
         }
     }
     Ok(times.map(median))
-}
-
-/// The longest that `reconcile --watch` takes to undo an edit, and to bring back a namespace with
-/// its access once it is gone.
-pub fn repair(cluster: &Cluster) -> Result<[Duration; 2]> {
-    let mut command = cli::isolated(&built().join("tenancy"), cluster.plane.folder());
-    command
-        .args(["reconcile", "--watch", "--kubeconfig"])
-        .arg(cluster.plane.kubeconfig(User::Applier));
-    let mut watcher = command.stderr(Stdio::null()).spawn()?;
-    super::cluster::settle();
-    let until = |path: &str, holds: &dyn Fn(&Value) -> bool| {
-        let started = Instant::now();
-        while !holds(&cluster.admin.get(path)?.body) {
-            ensure!(started.elapsed() < Duration::from_mins(1), "{path} was never repaired");
-            std::thread::sleep(Duration::from_millis(10));
-        }
-        Ok(started.elapsed())
-    };
-    let once = |number| {
-        let namespace = format!("/api/v1/namespaces/t{number}-prod");
-        let quota = format!("{namespace}/resourcequotas/tenancy");
-        cluster.admin.send("PATCH", &quota, &json!({ "spec": { "hard": { "pods": "999" } } }))?;
-        let edit = until(&quota, &|object| object["spec"]["hard"]["pods"] == "50")?;
-        let uid =
-            cluster.admin.send("DELETE", &namespace, &Value::Null)?.body["metadata"]["uid"].take();
-        until(&namespace, &|object| object["metadata"]["uid"] != uid)?;
-        let access = format!(
-            "/apis/rbac.authorization.k8s.io/v1/namespaces/t{number}-prod/rolebindings/\
-             tenancy-owner-admin"
-        );
-        Ok([edit, until(&access, &|object| object["kind"] == "RoleBinding")?])
-    };
-    let times = (0..3).map(once).collect::<Result<Vec<_>>>();
-    watcher.kill()?;
-    watcher.wait()?;
-    times
-        .map(|runs| [0, 1].map(|which| runs.iter().map(|run| run[which]).max().unwrap_or_default()))
 }
 
 /// How many Deployments a second `tenancy check` checks in one file of `count`.
