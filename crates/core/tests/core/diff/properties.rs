@@ -7,10 +7,10 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select, subsequence};
 use proptest::test_runner::Config as Settings;
 use serde_json::{Value, json};
-use tenancy_core::diff::{Action, ChangeSet, Extent, Stage};
+use tenancy_core::diff::{Action, ChangeSet, Extent, Stage, departed};
 use tenancy_core::kinds::is_rendered;
 use tenancy_core::model::QuotaScope;
-use tenancy_core::object::{Kind, Object, entries};
+use tenancy_core::object::{Kind, Object, elements, entries};
 use tenancy_core::quantity::Quantity;
 use tenancy_core::record::HeldNamespace;
 use tenancy_core::render::render;
@@ -86,18 +86,22 @@ struct Update<'a> {
     config: &'a Config,
     /// The kinds of limit that each of the tenant's namespaces is to have.
     limits: BTreeMap<String, Vec<Kind>>,
+    /// The namespaces whose environment is to have a budget of its own.
+    with_own_budget: BTreeSet<String>,
 }
 
 impl<'a> Update<'a> {
     fn new(start: &'a Cluster, config: &'a Config) -> Self {
         let held = start.ownership(config).held;
-        let desired =
-            render(&resolve(&config.tenant, &config.shared, &held, config.now)).confined_to(&held);
+        let resolved = resolve(&config.tenant, &config.shared, &held, config.now);
+        let desired = render(&resolved).confined_to(&held);
+        let apart = resolved.namespaces.values().filter(|it| it.share.budget.environment.is_some());
+        let with_own_budget = apart.map(|it| it.name.to_string()).collect();
         let mut limits: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for limit in desired.limits {
             limits.entry(limit.id.namespace.unwrap()).or_default().push(limit.id.kind);
         }
-        Self { start, config, limits }
+        Self { start, config, limits, with_own_budget }
     }
 
     fn assert_is_safe(&self, now: &Cluster) {
@@ -131,8 +135,11 @@ impl<'a> Update<'a> {
     /// they must fit.
     fn assert_budget_holds(&self, now: &Cluster) {
         let quota = &self.config.shared.quota;
-        for (resource, budget) in quota.hard.iter().filter(|_| quota.scope == QuotaScope::Tenant) {
-            let [before, shares] = [self.start, now].map(|it| self.shares(it, resource.as_str()));
+        for (resource, budget) in quota.hard.iter().filter(|_| quota.scope != QuotaScope::Namespace)
+        {
+            let [before, mut shares] =
+                [self.start, now].map(|it| self.shares(it, resource.as_str()));
+            shares.retain(|name, _| !self.with_own_budget.contains(name));
             let has_grown = shares.iter().any(|(name, share)| Some(share) > before.get(name));
             let total: u128 = shares.values().sum();
             assert!(!has_grown || total <= budget.milli(), "{shares:?} exceed {budget} {resource}");
@@ -173,24 +180,40 @@ impl<'a> Update<'a> {
         }
     }
 
-    /// Whoever is no member any more is in no binding of a namespace that the tenant held.
+    /// Whoever is no member any more is in no binding of a namespace that the tenant held, and whoever
+    /// has lost a role in a namespace is in none that was made there by hand. `binding` blocks go by
+    /// their own subjects.
     fn assert_former_members_are_out(&self, now: &Cluster, old: &Config, changes: &ChangeSet) {
         assert_ne!(changes.extent, Extent::Nothing);
-        let users = |config: &Config| -> BTreeSet<_> {
-            config.tenant.members().iter().map(|member| member.subject.to_string()).collect()
-        };
-        let former = &users(old) - &users(self.config);
         let held = &changes.status_before.namespaces;
-        for binding in now.objects.values().filter(|object| object.id.kind.is_binding()) {
-            if binding.id.namespace.as_deref().is_none_or(|name| held.contains_key(name)) {
-                let is_former = |name: &&str| former.contains(&format!("User {name}"));
-                assert_eq!(
-                    subjects(binding).into_iter().find(is_former),
-                    None,
-                    "in {}",
-                    binding.id
-                );
+        let users = |config: &Config| -> BTreeSet<_> {
+            config.tenant.members_anywhere().into_iter().map(|member| member.subject).collect()
+        };
+        let members_in = |config: &Config, name: &str| {
+            let layout = config.tenant.layout();
+            let (name, origin) = layout.0.get_key_value(name)?;
+            Some(
+                config
+                    .tenant
+                    .members_in(layout.environment_of(&config.tenant.environment, name), origin),
+            )
+        };
+        let bindings = now.objects.values().filter(|object| object.id.kind.is_binding());
+        for binding in bindings.filter(|it| it.label("tenancy.tf/binding").is_none()) {
+            let namespace = binding.id.namespace.as_deref();
+            if namespace.is_some_and(|name| !held.contains_key(name)) {
+                continue;
             }
+            let mut former = &users(old) - &users(self.config);
+            if let Some(name) = namespace.filter(|_| !is_rendered(binding))
+                && let Some((before, after)) =
+                    members_in(old, name).zip(members_in(self.config, name))
+            {
+                former.extend(departed(&before, &after));
+            }
+            let is_former =
+                |name: &&str| former.iter().any(|it| it.to_string() == format!("User {name}"));
+            assert_eq!(subjects(binding).into_iter().find(is_former), None, "in {}", binding.id);
         }
     }
 }
@@ -212,6 +235,9 @@ prop_compose! {
         roles in [0..4usize, 0..4, 0..4],
         names in subsequence(&NAMES, 1..=3),
         weight in 1..4u32,
+ amount in prop::option::weighted(0.3, 0..5u32),
+ environment in prop::option::of(environment()),
+ binding in prop::option::weighted(0.3, binding()),
         quota in quota(),
         switches in any::<[bool; 5]>(),
         needs_approval in prop::bool::weighted(0.2),
@@ -219,14 +245,19 @@ prop_compose! {
         manifests in subsequence(&[SETTINGS, CLAIM], 0..=2),
     ) -> Config {
         let [purge_removed, has_sandboxes, has_self_service, has_classes, removes_foreign] = switches;
-        let in_role = |role| {
-            let users = USERS.iter().zip(roles).filter(|(_, its_role)| *its_role == role);
-            json!({ "users": users.map(|(user, _)| *user).collect::<Value>() })
-        };
-        let access = json!({ "owners": in_role(0), "editors": in_role(1), "viewers": in_role(2) });
+        let mut access = access_control(roles);
+        access["binding"] = json!(binding.as_slice());
+        let environment = environment.map(|mut block| {
+            let features = [("sandbox", has_sandboxes), ("self-service", has_self_service)];
+            let exists = |name: &Value| names.iter().any(|it| name == it) || features.iter().any(|(it, is_on)| name == it && *is_on);
+            let chosen = elements(&block["namespaces"]).iter().filter(|name| exists(name)).cloned();
+            block["namespaces"] = chosen.chain([json!(names[names.len() - 1])]).collect();
+            block
+        });
         let namespaces = json!({
             "with_tenant_prefix": names,
             "quota_weights": { names[0]: weight },
+            "quota_amounts": { names[0]: { "pods": amount } },
             "purge_removed": purge_removed,
             "sandboxes": { "enabled": has_sandboxes },
             "self_service": has_self_service.then(|| json!({ "max": 1 })),
@@ -242,13 +273,47 @@ prop_compose! {
             .set("tenant.storage_classes", has_classes.then(|| json!({})))
             .set("quota", quota)
             .set("platform", platform)
+            .set("tenant.environment", environment.as_slice())
             .manifests(&manifests)
+    }
+}
+
+/// The members, if each of [`USERS`] has the role of that number, or none.
+fn access_control(roles: [usize; 3]) -> Value {
+    let in_role = |role| {
+        let users = USERS.iter().zip(roles).filter(|(_, its_role)| *its_role == role);
+        json!({ "users": users.map(|(user, _)| *user).collect::<Value>() })
+    };
+    json!({ "owners": in_role(0), "editors": in_role(1), "viewers": in_role(2) })
+}
+
+prop_compose! {
+    fn environment()(
+        roles in [0..4usize, 0..4, 0..4],
+        replaced in subsequence(&["owners", "editors", "viewers"], 0..=3),
+        namespaces in subsequence(&["a", "b", "sandbox", "self-service"], 0..=4),
+        has_own_budget in any::<bool>(),
+    ) -> Value {
+        let access = access_control(roles);
+        json!({
+            "name": "live",
+            "namespaces": namespaces,
+            "quota": has_own_budget.then_some("small"),
+            "access_control": replaced.iter().map(|&role| (role, access[role].clone())).collect::<Value>(),
+        })
+    }
+}
+
+prop_compose! {
+    fn binding()(users in subsequence(&USERS, 1..=3), year in select(&[2020, 2030])) -> Value {
+        let expires = format!("{year}-01-01T00:00:00Z");
+        json!({ "name": "incident", "cluster_roles": ["admin"], "users": users, "expires": expires })
     }
 }
 
 prop_compose! {
     fn quota()(
-        is_split in prop::bool::weighted(0.8),
+        scope in select(&["tenant", "tenant", "pool", "pool", "namespace"]),
         pods in 10..40u32,
         cpu in prop::option::weighted(0.8, 1..8u32),
         is_scoped in prop::bool::weighted(0.2),
@@ -258,7 +323,7 @@ prop_compose! {
         cpu.inspect(|cpu| hard["requests.cpu"] = cpu.to_string().into());
         json!({
             "name": "small",
-            "scope": if is_split { "tenant" } else { "namespace" },
+            "scope": scope,
             "hard": hard,
             "scopes": is_scoped.then_some(["NotTerminating"]),
             "limit": has_limit_range.then(|| json!([{ "type": "Container", "max": { "cpu": "1" } }])),
