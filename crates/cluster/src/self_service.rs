@@ -18,6 +18,9 @@ use tenancy_core::render::LIMITS_NAME;
 use crate::client::Client;
 use crate::error::Result;
 
+/// It is not the provider's field manager, which marks a namespace as one that has been set up.
+const MANAGER: &str = "tenancy-namespace-create";
+
 /// The tenants with self-service of which the caller is an owner.
 pub async fn owned_tenants(client: &Client) -> Result<Vec<String>> {
     const RULES_REVIEW: Kind =
@@ -63,7 +66,7 @@ pub async fn create(
                 not_set_up
             }
             None if is_requested => not_set_up,
-            None => match client.create(&request).await {
+            None => match client.create_as(MANAGER, &request).await {
                 Ok(_) => {
                     is_requested = true;
                     not_set_up

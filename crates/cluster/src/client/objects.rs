@@ -2,8 +2,8 @@
 
 use http::Method;
 use serde_json::{Value, json};
-use tenancy_core::compare;
 use tenancy_core::object::{Kind, Object, ObjectId};
+use tenancy_core::{compare, keys};
 
 use super::Client;
 use super::paths::{collection_path, managed, object_path};
@@ -21,8 +21,16 @@ impl Client {
 
     /// Creates `object`, and fails with a conflict if it exists.
     pub(crate) async fn create(&self, object: &Object) -> Result<Object> {
+        self.create_as(keys::MANAGER, object).await
+    }
+
+    /// As [`Self::create`], in the name of another field `manager`.
+    pub(crate) async fn create_as(&self, manager: &str, object: &Object) -> Result<Object> {
         let id = &object.id;
-        let path = managed(&collection_path(&id.kind, id.namespace.as_deref()));
+        let path = format!(
+            "{}?fieldManager={manager}",
+            collection_path(&id.kind, id.namespace.as_deref())
+        );
         let request = Request::new(Method::POST, path, format!("create {id}"));
         self.send_for_object(id, &request.with_body(JSON, object.body())).await
     }

@@ -7,7 +7,7 @@ use crate::keys;
 use crate::model::Deletion;
 use crate::model::layout::{Origin, SELF_SERVICE};
 use crate::object::Object;
-use crate::ownership::self_service::{is_made_by_owner, is_untouched};
+use crate::ownership::self_service::{is_made_by_owner, is_new};
 use crate::ownership::{NamespaceOwnership, unrecorded};
 use crate::record::{Purge, Status};
 use crate::resolve::ResolvedTenant;
@@ -37,7 +37,7 @@ pub(super) fn marked(
         tenant.namespaces.get(name).is_some_and(|it| it.origin == Origin::SelfService);
     let Some(live) = ownership.live(name).filter(|_| is_self_service) else { return desired };
     let ttl = tenant.previews.ttl;
-    let deadline = if is_untouched(live) {
+    let deadline = if is_new(live, tenant.time) {
         ttl.map(|ttl| ttl.ends(tenant.time).to_string())
     } else if is_made_by_owner(live) {
         ttl.and(live.annotation(keys::EXPIRES)).map(String::from)

@@ -3,6 +3,8 @@
 //! Their labels are the proof. The admission policies let nobody but an owner or the platform give
 //! a namespace the label of a tenant.
 
+use serde_json::Value;
+
 use crate::keys;
 use crate::model::Tenant;
 use crate::model::layout::SELF_SERVICE;
@@ -10,7 +12,11 @@ use crate::names::NamespaceName;
 use crate::object::{Object, elements, entries};
 use crate::pattern::Pattern;
 use crate::record::{HeldNamespace, HeldNamespaces};
+use crate::time::Timestamp;
 use crate::warning::Warning;
+
+/// A namespace that is set up later than this after its creation is not taken for a preview.
+const NEW_FOR_HOURS: i64 = 24;
 
 /// A namespace that [`is_request`] picks, with what other records say of it.
 #[derive(Clone, Debug)]
@@ -36,18 +42,22 @@ pub fn is_made_by_owner(namespace: &Object) -> bool {
     namespace.annotation(keys::MADE_BY_OWNER).is_some_and(|uid| uid == namespace.uid())
 }
 
-/// Whether `namespace` was created with its tenant's label, and has never been set up. Only such a
-/// namespace is given that proof.
-pub fn is_untouched(namespace: &Object) -> bool {
+/// Whether `namespace` was created lately with its tenant's label, and has never been set up. Only
+/// such a namespace is given that proof. Kubernetes does not note who has created an object, and one
+/// that is older may be the platform's from before the tenant had self-service.
+pub fn is_new(namespace: &Object, now: Timestamp) -> bool {
     let metadata = &namespace.body()["metadata"];
-    let is_labelled_later = elements(&metadata["managedFields"]).iter().any(|entry| {
-        // Both times are in UTC and to the second, so they compare as text.
-        entry["fieldsV1"]["f:metadata"]["f:labels"].get(format!("f:{}", keys::TENANT)).is_some()
-            && entry["time"].as_str() > metadata["creationTimestamp"].as_str()
+    let time = |value: &Value| value.as_str()?.parse::<Timestamp>().ok();
+    let created = time(&metadata["creationTimestamp"]);
+    let has_a_history = elements(&metadata["managedFields"]).iter().any(|entry| {
+        let labels = &entry["fieldsV1"]["f:metadata"]["f:labels"];
+        let has_labelled = labels.get(format!("f:{}", keys::TENANT)).is_some();
+        entry["manager"] == keys::MANAGER || (has_labelled && time(&entry["time"]) > created)
     });
-    namespace.label(keys::KIND).is_none()
+    created.is_some_and(|created| now.duration_since(created).as_hours() < NEW_FOR_HOURS)
+        && namespace.label(keys::KIND).is_none()
         && !entries(&metadata["annotations"]).any(|(key, _)| key.starts_with(keys::PREFIX))
-        && !is_labelled_later
+        && !has_a_history
 }
 
 /// Whether `tenant` should take `namespace` as a self-service one. That holds for one that an

@@ -1,8 +1,8 @@
 //! Keeps whoever may delete previews from deleting any other namespace.
 //!
 //! A record or a label can be edited, so neither proves that an owner made a namespace. The proof is
-//! the annotation [`keys::MADE_BY_OWNER`], and this policy lets nobody add that to a namespace which
-//! has ever been set up. Unlike the other policies it has no exemptions, and covers every namespace.
+//! the annotation [`keys::MADE_BY_OWNER`], and this policy lets nobody, not even the platform, add
+//! that to a namespace with any label or annotation from a set-up. It covers every namespace.
 
 use crate::boundary::Allowance;
 use crate::guardrail::cel::{Program, literal};

@@ -109,11 +109,18 @@ fn no_edit_of_the_record_or_of_labels_makes_a_listed_namespace_a_preview() {
 }
 
 #[test]
-fn neither_a_namespace_that_was_labelled_later_nor_one_from_a_backup_is_a_preview() {
+fn a_namespace_with_a_past_is_no_preview() {
     let labelled = json!({ "f:metadata": { "f:labels": { "f:tenancy.tf/tenant": {} } } });
     let later =
-        json!({ "managedFields": [{ "time": "2027-01-01T00:00:00Z", "fieldsV1": labelled }] });
+        json!({ "managedFields": [{ "time": "2027-01-01T00:00:01Z", "fieldsV1": labelled }] });
     assert_eq!(marks(&set_up(&with_ttl(), later), PREVIEW), (false, None));
+
+    let stripped = json!({ "managedFields": [{ "manager": "tenancy" }] });
+    assert_eq!(marks(&set_up(&with_ttl(), stripped), PREVIEW), (false, None));
+    assert_eq!(
+        marks(&set_up(&with_ttl().at("2027-01-02T00:00:01Z"), json!({})), PREVIEW),
+        (false, None)
+    );
 
     let backup = set_up(&with_ttl(), json!({}));
     let mut cluster = backup.clone();

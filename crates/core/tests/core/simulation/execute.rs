@@ -83,7 +83,10 @@ impl Cluster {
         }
         self.created += 1;
         object.set(&["metadata", "uid"], format!("uid-{}", self.created));
-        object.set(&["metadata", "creationTimestamp"], format!("{:06}", self.created));
+        object.set(
+            &["metadata", "creationTimestamp"],
+            format!("2027-01-01T00:00:00.{:06}Z", self.created),
+        );
         self.objects.insert(object.id.clone(), object);
     }
 
