@@ -17,6 +17,7 @@ mod rebalance;
 mod steps;
 mod targets;
 
+use std::cmp::Ordering;
 use std::collections::BTreeMap;
 
 use serde_json::Value;
@@ -78,6 +79,13 @@ struct Reading {
     used: u128,
 }
 
+impl Reading {
+    /// The most that the namespace can come to use until its quota is written again.
+    fn held(self) -> u128 {
+        self.spec.max(self.status).max(self.used)
+    }
+}
+
 impl Pool {
     /// The pools of `tenant`, with those of its namespaces that are `held`.
     pub fn all(tenant: &ResolvedTenant<'_>, held: &HeldNamespaces) -> Vec<Self> {
@@ -112,15 +120,21 @@ impl Pool {
     /// Whether the `live` shares were made from the present configuration, and are within the budget.
     /// Any such shares are right, and no drift.
     pub fn is_settled(&self, live: &LiveQuotas<'_>) -> bool {
+        // While the other namespaces still use what an amount is to be, it gets as much as is free.
+        let is_due = |namespace: &str, (resource, amount): (&ResourceName, &Quantity)| match live
+            .read(namespace, resource)
+            .spec
+            .cmp(&amount.milli())
+        {
+            Ordering::Less => self.free(resource, live) < resource.granularity(),
+            ordering => ordering.is_eq(),
+        };
         let is_current = |(name, participant): (&NamespaceName, &Participant)| {
             live.get(name).is_some_and(|quota| {
                 let hard = amounts(&quota.body()["spec"]["hard"]);
                 quota.annotation(keys::BASE_SHARE) == Some(&participant.base)
                     && hard.keys().eq(self.resources.keys())
-                    && participant
-                        .fixed
-                        .iter()
-                        .all(|(resource, amount)| hard.get(resource) == Some(amount))
+                    && participant.fixed.iter().all(|amount| is_due(name, amount))
             })
         };
         let fits = |(name, resource): (&ResourceName, &Resource)| {
@@ -137,6 +151,12 @@ impl Pool {
             (namespace.clone(), hard.unwrap_or_default())
         };
         self.namespaces.keys().map(share).collect()
+    }
+
+    /// How much of `resource` no namespace [holds](Reading::held).
+    fn free(&self, resource: &ResourceName, live: &LiveQuotas<'_>) -> u128 {
+        let held = self.namespaces.keys().map(|name| live.read(name, resource).held());
+        self.resources.get(resource).map_or(0, |it| it.whole).saturating_sub(held.sum())
     }
 
     /// The namespaces whose share of `resource` can move.

@@ -16,12 +16,9 @@ impl Pool {
     /// The shares that are nearest to `targets` and safe to write now, in any order.
     pub fn step(&self, live: &LiveQuotas<'_>, targets: &Shares) -> Shares {
         let mut shares = Shares::new();
-        for (name, resource) in &self.resources {
-            let held = |namespace: &NamespaceName| {
-                let reading = live.read(namespace, name);
-                reading.spec.max(reading.status).max(reading.used)
-            };
-            let free = resource.whole.saturating_sub(targets.keys().map(held).sum());
+        for name in self.resources.keys() {
+            let held = |namespace: &NamespaceName| live.read(namespace, name).held();
+            let free = self.free(name, live);
             let wishes =
                 targets.iter().map(|(it, hard)| hard[name].milli().saturating_sub(held(it)));
             let growths = at_most(free, name.granularity(), wishes.collect());

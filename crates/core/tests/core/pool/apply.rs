@@ -69,3 +69,17 @@ fn a_pool_needs_this_release() {
         [1, 2]
     );
 }
+
+#[test]
+fn an_amount_that_others_still_use_is_no_drift_until_some_of_it_is_free() {
+    let config = pooled().set("tenant.namespaces.quota_amounts.c.pods", 4);
+    let mut cluster = running([(30, 30), (0, 0), (0, 0)]);
+    assert_eq!(after(cluster.clone(), &config), "26 0 0");
+
+    cluster.apply(&config);
+    for (used, expected) in [("29", "26 0 1"), ("20", "20 6 4")] {
+        cluster.edit("ResourceQuota/team-a/tenancy", &["status", "used", "pods"], used);
+        cluster.apply(&config);
+        assert_eq!(shares(&cluster), expected);
+    }
+}
