@@ -103,10 +103,9 @@ pub fn fate_of_preview(
     let name = namespace.id.name.as_str();
     let is_due = tenant.namespaces.self_service.as_ref().is_some_and(|block| block.ttl.is_some())
         && tenant.layout_with(&status.namespaces).0.get(name) == Some(&Origin::SelfService)
-        && status
-            .namespaces
-            .get(name)
-            .is_some_and(|held| held.uid.as_deref() == Some(namespace.uid()))
+        && status.namespaces.get(name).is_some_and(|held| {
+            held.uid.as_deref() == Some(namespace.uid()) && held.queued.is_none()
+        })
         && previews::deadline_of(namespace).is_some_and(|deadline| deadline.has_passed(now));
     let condition = if platform.only_if_empty { Purge::OnlyIfEmpty } else { Purge::Always };
     is_due.then_some(if platform.require_approval {

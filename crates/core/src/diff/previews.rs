@@ -11,6 +11,7 @@ use crate::ownership::self_service::{is_made_by_owner, is_new};
 use crate::ownership::{NamespaceOwnership, unrecorded};
 use crate::record::{Purge, Status};
 use crate::resolve::ResolvedTenant;
+use crate::template::is_kept_in_sync;
 use crate::time::Deadline;
 
 /// Whether an owner has made `namespace`, and its tenant neither lists it nor has let go of it.
@@ -65,10 +66,12 @@ pub fn expire(
     let mut staying = status.namespaces.clone();
     staying.remove(name);
     let members = unrecorded::noted_members(tenant, [namespace]);
+    // While it waits for approval its templates still apply, and would make theirs again.
+    let bindings: Vec<_> = bindings.iter().filter(|it| !is_kept_in_sync(it)).cloned().collect();
     let allowed = AllowedSubjects::noted_on([namespace]);
     changes.push(Step::new(
         Stage::Revoke,
-        revocation::from_leaving(bindings, &members, &staying, &allowed),
+        revocation::from_leaving(&bindings, &members, &staying, &allowed),
     ));
 
     let ignored = platform.ignore.clone();

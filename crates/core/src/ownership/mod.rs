@@ -135,7 +135,8 @@ impl NamespaceOwnership {
                     ownership.leaving.insert(name.clone(), recorded.clone());
                 } else if !namespace.object.is_terminating() {
                     // An owner made it. Once someone has deleted it, it is not made again.
-                    let held = HeldNamespace { queued: None, ..recorded.clone() };
+                    let queued = recorded.queued.filter(|_| recorded.expired);
+                    let held = HeldNamespace { queued, ..recorded.clone() };
                     ownership.held.insert(name.clone(), held);
                 }
             }

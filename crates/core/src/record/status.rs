@@ -159,7 +159,8 @@ pub struct HeldNamespace {
     /// An owner made it, and the tenant does not list it.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub self_served: bool,
-    /// Its `ttl` has run out, so it has left the tenant, and is `queued`.
+    /// It is `queued` because its `ttl` has run out. What runs in it still takes its share of the
+    /// budget, so it stays in the tenant, and counts against `max`.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub expired: bool,
     /// Nobody has access to it, and its purge waits for approval.
@@ -183,7 +184,7 @@ impl Tenant {
     pub fn layout_with(&self, held: &HeldNamespaces) -> Layout {
         let mut layout = self.layout();
         if self.namespaces.self_service.is_some() {
-            for (name, _) in held.iter().filter(|(_, held)| held.self_served && !held.expired) {
+            for (name, _) in held.iter().filter(|(_, held)| held.self_served) {
                 layout.0.entry(name.clone()).or_insert(Origin::SelfService);
             }
         }

@@ -172,6 +172,9 @@ pub fn resolve<'a>(
                 previews.owners_may_delete && *entry.origin == Origin::SelfService;
             let mut grants = access::grants(tenant, &access, config, entry, &metadata.labels, now);
             grants.extend(Grant::of_deletion(&access).filter(|_| owners_may_delete));
+            if held.get(entry.name).is_some_and(|it| it.expired) {
+                grants.clear();
+            }
             let settings = NamespaceSettings {
                 name: entry.name.clone(),
                 origin: entry.origin.clone(),

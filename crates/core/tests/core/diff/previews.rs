@@ -151,6 +151,11 @@ fn the_platform_can_ask_for_an_empty_namespace_or_for_approval() {
     );
     assert!(cluster.has(PREVIEW) && !cluster.has("RoleBinding/team-pr-1/tenancy-owner-admin"));
     assert_eq!(fate(&cluster, &config.at(DEADLINE), PREVIEW), None);
+
+    // Until it is gone it keeps its place and its share, or owners could overrun both.
+    assert_eq!(config.tenant.self_service_slots_left(&cluster.status.namespaces), 1);
+    cluster.apply(&config.set("quota.scope", "pool"));
+    assert_eq!(cluster.get("ResourceQuota/team-pr-1/tenancy").body()["spec"]["hard"]["pods"], "3");
 }
 
 #[test]
