@@ -31,6 +31,10 @@ fn delete(user: &Kube, namespace: &str) -> xtask::api::Reply {
     user.send("DELETE", namespace, "?dryRun=All", &Value::Null)
 }
 
+fn request() -> Value {
+    json!({ "metadata": { "labels": { "tenancy.tf/tenant": "payments" } } })
+}
+
 fn is_going(scene: &Scene, namespace: &str) -> bool {
     scene.kube.find(namespace).is_none_or(|it| it["metadata"]["deletionTimestamp"].is_string())
 }
@@ -114,10 +118,7 @@ fn no_edit_makes_a_listed_namespace_deletable(scene: &Scene, root: &Root<'_>) {
     }
 
     // The edited ttl does reach a new preview, which shows that reconcile has had its chance.
-    lead.create(
-        "Namespace/payments-brief",
-        json!({ "metadata": { "labels": { "tenancy.tf/tenant": "payments" } } }),
-    );
+    lead.create("Namespace/payments-brief", request());
     eventually("the ttl had deleted the preview", || is_going(scene, "Namespace/payments-brief"));
     assert_data_intact(scene, "payments-prod");
     root.try_apply().exits(0);
@@ -130,10 +131,7 @@ fn the_platforms_approval_holds_for_a_ttl(scene: &Scene, root: &Root<'_>) {
     root.file("config.tf", &config("deletion { require_approval = true }"));
     root.edit("72h", "1s").try_apply().exits(0).warns(&["`owners_may_delete` has no effect"]);
     let lead = scene.kube.as_user("lee", &["payments-leads"]);
-    lead.create(
-        "Namespace/payments-kept",
-        json!({ "metadata": { "labels": { "tenancy.tf/tenant": "payments" } } }),
-    );
+    lead.create("Namespace/payments-kept", request());
     eventually("it was queued", || {
         scene.kube.get("Tenant/payments")["status"]["namespaces"]["payments-kept"]["queued"]
             == "Always"
@@ -148,13 +146,37 @@ fn the_platforms_approval_holds_for_a_ttl(scene: &Scene, root: &Root<'_>) {
     );
 }
 
+/// Reconcile runs once, with a role from before the tenant had a `ttl`.
+fn without_the_right_to_delete_access_stays(scene: &Scene, root: &Root<'_>) {
+    let lead = scene.kube.as_user("lee", &["payments-leads"]);
+    lead.create("Namespace/payments-old", request());
+    scene.tenancy(root, User::Admin, "reconcile").exits(0);
+    let past = json!({ "annotations": { "tenancy.tf/expires": "2020-01-01T00:00:00Z" } });
+    scene.kube.patch("Namespace/payments-old", json!({ "metadata": past }));
+    let binding = "RoleBinding/payments-old/tenancy-owner-admin";
+    let uid = scene.kube.uid(binding);
+
+    scene.kube.delete("ClusterRoleBinding/tenancy:reconcile-templates");
+    let reconcile = scene.kube.as_user(RECONCILE, &[]);
+    eventually("the right was gone", || !reconcile.can("delete", "Namespace/payments-old"));
+    scene
+        .tenancy(root, User::Planner, "reconcile --kubeconfig reconcile.kubeconfig")
+        .exits(1)
+        .says("not repaired Namespace/payments-old: could not delete")
+        .says("`tenancy rbac`");
+    assert_eq!(scene.kube.uid(binding), uid);
+}
+
 fn previews_come_and_go_and_no_other_namespace_does(scene: &Scene) {
     let root = scene.root();
     root.example("previews", &[]).try_apply().exits(0);
     put_data(scene, "payments-prod");
     scene.kube.create("Namespace/outside", json!({}));
     deploy(scene, &root);
+    without_the_right_to_delete_access_stays(scene, &root);
+    deploy(scene, &root);
     let _watcher = Watcher::start(scene, &root);
+    eventually("the old preview was deleted", || is_going(scene, "Namespace/payments-old"));
     a_pull_request_gets_a_namespace_and_gives_it_back(scene, &root);
     no_edit_makes_a_listed_namespace_deletable(scene, &root);
     the_platforms_approval_holds_for_a_ttl(scene, &root);

@@ -72,7 +72,7 @@ fn hint(code: u16, message: &str) -> &'static str {
         401 => "; the credentials are missing, wrong or expired",
         403 if is_of_rbac(message) => {
             "; plan needs the ClusterRole tenancy-plan, apply needs tenancy-apply, and `tenancy \
-             rbac` prints what templates need besides"
+             rbac` prints what templates and reconcile need besides"
         }
         _ => "",
     }

@@ -127,9 +127,18 @@ impl Client {
         self.delete_if(object, same).await
     }
 
+    /// Asks whether `object` could be deleted.
+    pub(crate) async fn dry_run_delete(&self, object: &Object) -> Result<()> {
+        self.delete_with(object, json!({ "dryRun": ["All"] })).await
+    }
+
     async fn delete_if(&self, object: &Object, preconditions: Value) -> Result<()> {
-        let id = &object.id;
         let options = json!({ "preconditions": preconditions, "propagationPolicy": "Background" });
+        self.delete_with(object, options).await
+    }
+
+    async fn delete_with(&self, object: &Object, options: Value) -> Result<()> {
+        let id = &object.id;
         let request = Request::new(Method::DELETE, object_path(id), format!("delete {id}"));
         match self.send(&request.with_body(JSON, &options)).await {
             Err(error) if !error.is_not_found() => Err(error),

@@ -14,7 +14,7 @@ use tenancy_core::time::Timestamp;
 
 use super::execute::execute;
 use crate::client::Query;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::inspect::contents;
 use crate::or_refuse;
 use crate::store::{RecordEdit, Store, lock, shared_records};
@@ -87,10 +87,25 @@ async fn end(
 ) -> Result<Outcome> {
     let name = &namespace.id.name;
     let status = &edit.record.status;
-    // Members keep their access to one that is not empty, so that they can empty it.
-    if fate == Fate::Purge(Purge::OnlyIfEmpty) {
-        let objects = contents::everything(&store.client, name).await?;
-        or_refuse!(emptiness::check(name, &objects, status, &platform.ignore));
+    // Access goes first. So find out beforehand whether the rest would fail, or each repair would give
+    // the access back, and each retry would take it away again.
+    if let Fate::Purge(condition) = fate {
+        let rehearsal = async {
+            store.client.dry_run_delete(namespace).await?;
+            if condition == Purge::Always {
+                return Ok(Ok(()));
+            }
+            let objects = contents::everything(&store.client, name).await?;
+            Ok::<_, Error>(emptiness::check(name, &objects, status, &platform.ignore))
+        };
+        or_refuse!(match rehearsal.await {
+            Err(error)
+                if error.is_forbidden() || error.is_rejection() || error.is_of_an_add_on() =>
+            {
+                Err(Refusal::Rejected { id: namespace.id.clone(), cause: error.to_string() }.into())
+            }
+            result => result?,
+        });
     }
     let bindings = store.client.list(&Query::all(&Kind::ROLE_BINDING).within(name)).await?;
     let changes =
