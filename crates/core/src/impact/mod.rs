@@ -10,7 +10,7 @@ use crate::guardrail::{ClusterDefaults, Enforcement, Rules, evaluate};
 use crate::object::{Kind, Object, ObjectId};
 use crate::ownership::NamespaceOwnership;
 use crate::problem::Path;
-use crate::resolve::{NamespaceSettings, ResolvedTenant};
+use crate::resolve::{Grantee, NamespaceSettings, ResolvedTenant};
 use crate::template::{RandomFields, holds_data};
 use crate::warning::Warning;
 use crate::words;
@@ -49,6 +49,7 @@ pub fn warnings(
         random_values(tenant, changes),
         expired_bindings(tenant),
         overruled_deletion(tenant),
+        operators_across_environments(tenant),
         stranded_workloads(tenant, workloads),
     ];
     found.into_iter().flatten().chain(quota::tight_quotas(tenant, observed, changes)).collect()
@@ -117,6 +118,34 @@ fn expired_bindings(tenant: &ResolvedTenant<'_>) -> Option<Warning> {
         format!("Tenant {}: a binding has expired", tenant.name),
         format!(
             "These grant nothing any more: {ended}. Remove each block, or set a later `expires`."
+        ),
+    ))
+}
+
+/// Whoever can run pods in the namespace of an operator's account has the operator's roles.
+fn operators_across_environments(tenant: &ResolvedTenant<'_>) -> Option<Warning> {
+    let mut found = BTreeSet::new();
+    for served in tenant.namespaces.values() {
+        for grant in &served.grants {
+            let Grantee::Operator(operator) = &grant.grantee else { continue };
+            let homes = grant
+                .subjects
+                .iter()
+                .filter_map(|it| tenant.namespaces.get(it.service_account_namespace()?));
+            for home in homes.filter(|home| !served.boundary.counts_accounts_of(&home.name)) {
+                found.insert(format!(
+                    "  {operator} runs in {}, and serves {}",
+                    home.name, served.name
+                ));
+            }
+        }
+    }
+    let lines = joined(found, "\n")?;
+    Some(Warning::new(
+        format!("Tenant {}: an operator crosses environments", tenant.name),
+        format!(
+            "{lines}\nThose have different members, and whoever can run pods beside an operator can \
+             act as it. Narrow the operator's `namespaces`, or move it into that environment."
         ),
     ))
 }
