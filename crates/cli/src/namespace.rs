@@ -75,6 +75,7 @@ impl Namespace {
                     found.map_or((None, name), |(tenant, name)| (Some(tenant), name));
                 print(&match self_service::delete(client, tenant, &name).await?? {
                     Deleted::Now => format!("Kubernetes is deleting {name}.\n"),
+                    Deleted::OutOfSight => format!("You have no preview named {name}.\n"),
                     Deleted::Before => format!("There is no namespace {name}.\n"),
                 })?;
             }

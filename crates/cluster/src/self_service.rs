@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 use tenancy_core::boundary::Allowance;
 use tenancy_core::diff::previews::is_preview;
+use tenancy_core::install::AT_THE_CAP;
 use tenancy_core::keys;
 use tenancy_core::model::layout::SELF_SERVICE;
 use tenancy_core::object::{Kind, Object, ObjectId, elements};
@@ -93,6 +94,9 @@ pub enum Deleted {
     Now,
     /// It does not exist.
     Before,
+    /// The caller has no access to a namespace of that name, and cannot find out whether there is one.
+    /// An owner has access to each of their previews, so it is none of those.
+    OutOfSight,
 }
 
 /// Deletes the namespace `name`, if owners may. That is checked here too, because the API server
@@ -116,8 +120,11 @@ pub async fn delete(client: &Client, tenant: Option<&str>, name: &str) -> Result
                 Err(error) if error.is_conflict() => {
                     refuse("is not set up yet, or is someone else's")
                 }
+                Err(error) if error.message().is_some_and(|it| it.contains(AT_THE_CAP)) => {
+                    Ok(Ok(Deleted::OutOfSight))
+                }
                 Err(error) if error.code() == Some(403) => {
-                    refuse("cannot be read: it is gone already, or you have no role in it")
+                    refuse("cannot be read: it is gone, or you have no role in it")
                 }
                 Err(error) => Err(error),
             };
@@ -126,7 +133,8 @@ pub async fn delete(client: &Client, tenant: Option<&str>, name: &str) -> Result
     };
     if !is_preview(&live) {
         return refuse(
-            "was not made by an owner, or its tenant lists it; only the platform can remove it",
+            "is no preview: its tenant lists it, or it lacks the proof that an owner made it. \
+             Only the platform can remove it",
         );
     }
     if !Allowance::Deletion.is_noted_on(&live) {

@@ -97,6 +97,19 @@ fn it_is_unusable_until_set_up_and_the_cap_and_the_budget_hold(scene: &Scene) {
         &owner.dry_run("Namespace/TEAM-more", &request()),
         "as many self-service namespaces as it may",
     );
+    let mut kubeconfig: Value =
+        scene.kubectl(&root, "config view --flatten -o json").stdout.parse().unwrap();
+    kubeconfig["users"][0]["user"]["as"] = "TEAM-owner".into();
+    root.file("owner.kubeconfig", &kubeconfig.to_string());
+    let delete = |name| {
+        scene.tenancy(
+            &root,
+            User::Planner,
+            &format!("namespace delete {name} --kubeconfig owner.kubeconfig"),
+        )
+    };
+    delete("gone").exits(0).says("You have no preview named TEAM-gone.");
+    delete("a").exits(2).says("its tenant has no `owners_may_delete`");
 
     // One that the platform deletes is not made again, and one that it lists stops counting.
     scene.kube.delete("Namespace/TEAM-a");

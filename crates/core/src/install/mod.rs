@@ -14,6 +14,7 @@ mod self_service;
 
 use serde_json::json;
 
+pub use self::self_service::AT_THE_CAP;
 use crate::keys;
 use crate::model::{IntegrationConfig, Quota, Template, TemplateInstance, Tenant};
 use crate::object::{Kind, Object};

@@ -12,6 +12,9 @@ use crate::model::SelfService;
 use crate::object::Object;
 use crate::rbac::self_service::{CONFINED, LABEL, OWNER, RESOURCE, ROOM};
 
+/// The words of the refusal when a tenant has reached its `max`, and nothing else is wrong.
+pub const AT_THE_CAP: &str = "it has as many self-service namespaces as it may";
+
 /// CEL for whether the caller has `verb` on the tenant whose name is the CEL expression `name`.
 pub(super) fn has(verb: &str, name: &str) -> String {
     let (resource, subresource) = RESOURCE.split_once('/').unwrap_or_default();
@@ -31,14 +34,14 @@ pub(super) fn objects() -> [Object; 2] {
         "object.metadata.?labels.orValue({{}}).map(k, string(k))\
          .filter(k, !(k in ['{tenant_label}', '{name_label}']))"
     );
+    let most = SelfService::MAX_LABELS;
     let extra = format!(
-        "(size(variables.labels) > {} ? ['so many labels'] : []) + \
+        "(size(variables.labels) > {most} ? ['more than {most} other labels'] : []) + \
          object.metadata.?annotations.orValue({{}}).map(k, string(k))\
          .filter(k, k != 'kubectl.kubernetes.io/last-applied-configuration') + \
          (has(object.metadata.ownerReferences) ? ['an owner reference'] : []) + \
          (has(object.metadata.finalizers) || \
-           object.spec.?finalizers.orValue([]).exists(f, f != 'kubernetes') ? ['a finalizer'] : [])",
-        SelfService::MAX_LABELS
+           object.spec.?finalizers.orValue([]).exists(f, f != 'kubernetes') ? ['a finalizer'] : [])"
     );
     let variables = [
         ("tenant", format!("string(object.metadata.?labels[?'{tenant_label}'].orValue(''))")),
@@ -76,7 +79,7 @@ pub(super) fn objects() -> [Object; 2] {
     ];
     // One expression may ask the authorizer only twice, so each label has one of its own. A label is
     // picked by its place in alphabetical order, because the order of a map's keys is not stable.
-    for place in 0..SelfService::MAX_LABELS {
+    for place in 0..most {
         let label = format!(
             "variables.labels.filter(k, size(variables.labels.filter(o, o < k)) == {place})[0]"
         );
@@ -88,10 +91,7 @@ pub(super) fn objects() -> [Object; 2] {
     }
     validations.push((
         has(ROOM, "variables.tenant"),
-        of_tenant(
-            "'it has as many self-service namespaces as it may; \
-             ask the platform to remove one, or to raise the cap'",
-        ),
+        of_tenant(&format!("'{AT_THE_CAP}; ask the platform to remove one, or to raise the cap'")),
     ));
     let program = Program {
         variables: variables.map(|(name, expression)| (name.to_owned(), expression)).into(),
