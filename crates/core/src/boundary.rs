@@ -37,8 +37,8 @@ choice! {
         AnyEgress = "any-egress",
         /// Name the namespaces of no tenant as peers in a NetworkPolicy.
         PlatformPeers = "platform-peers",
- /// As an owner, delete the namespace, provided that an owner has made it.
- Deletion = "deletion",
+        /// As an owner, delete the namespace, provided that an owner has made it.
+        Deletion = "deletion",
     }
 }
 

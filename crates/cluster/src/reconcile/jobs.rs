@@ -87,20 +87,22 @@ impl Jobs<'_> {
                 }
             }
             tokio::select! {
-                            Some(event) = events.recv() => {
-                                if matches!(event, WatchEvent::Started) {
-                                    self.sweep.notify_one();
-                                }
-                                ask(&self.binding_deadlines, event.existing().and_then(diff::expiry_of));
-                                ask(&self.preview_deadlines, event.existing().and_then(diff::previews::deadline_of));
-            ask(&self.rebalances, lock(&self.pools).note_quota(&event));
-                                ask(&self.repairs, index.drifted_by(event));
-                            }
-                            Some(event) = demand_events.recv() => {
-                                ask(&self.rebalances, lock(&self.pools).note_demand(&event));
-                            }
-                        }
+                Some(event) = events.recv() => self.on_change(event, &mut index),
+                Some(event) = demand_events.recv() => {
+                    ask(&self.rebalances, lock(&self.pools).note_demand(&event));
+                }
+            }
         }
+    }
+
+    fn on_change(&self, event: WatchEvent, index: &mut WatchIndex) {
+        if matches!(event, WatchEvent::Started) {
+            self.sweep.notify_one();
+        }
+        ask(&self.binding_deadlines, event.existing().and_then(diff::expiry_of));
+        ask(&self.preview_deadlines, event.existing().and_then(diff::previews::deadline_of));
+        ask(&self.rebalances, lock(&self.pools).note_quota(&event));
+        ask(&self.repairs, index.drifted_by(event));
     }
 
     /// Looks at all tenants from time to time, for what no watch has shown.

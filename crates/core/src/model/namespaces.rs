@@ -20,7 +20,7 @@ block! {
         /// The namespaces that the tenant may take over if they already exist, by full or listed
         /// name. Another tenant's namespace is never taken over.
         adopt: BTreeSet<NamespaceName>,
-        /// Each namespace's weight when the quota's `scope` is `tenant`, by full or listed name;
+        /// Each namespace's weight when the quota's `scope` is `tenant` or `pool`, by full or listed name;
         /// `sandbox` and `self-service` stand for every namespace of that sort. The default is 1.
         quota_weights: BTreeMap<NamespaceName, u32>,
         /// For a namespace, named as in `quota_weights`, exact amounts of some resources. They come
@@ -56,7 +56,7 @@ block! {
     /// Namespaces that owners create themselves.
     pub struct SelfService checked by SelfService::check {
         /// How many such namespaces are set up. At that number, no more can be created. A quota of
-        /// scope `tenant` reserves a share for each from the start.
+        /// scope `tenant` or `pool` is split as if all existed.
         max: u32,
         /// How long after it is set up `tenancy reconcile` deletes each, with all that it holds, such
         /// as `72h`. A namespace keeps the deadline that it got then.

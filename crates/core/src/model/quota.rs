@@ -58,7 +58,7 @@ choice! {
     pub enum QuotaScope or Namespace {
         Namespace = "namespace",
         Tenant = "tenant",
- Pool = "pool",
+        Pool = "pool",
     }
 
     /// A class of objects that a ResourceQuota can be confined to.

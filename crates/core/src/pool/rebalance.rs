@@ -18,7 +18,7 @@ const MOST_GRANTS: usize = 20_000;
 type Millis<'a> = BTreeMap<&'a ResourceName, u128>;
 
 /// A [`Demand`] while it is being served.
-struct Queue<'a> {
+struct PendingDemand<'a> {
     namespace: &'a str,
     participant: &'a Participant,
     /// Only the resources that can move.
@@ -75,38 +75,40 @@ impl Pool {
     ) -> BTreeMap<&'a str, Millis<'a>> {
         let mut unused: Millis<'_> =
             self.resources.keys().map(|it| (it, self.in_use(it, live).1)).collect();
-        let mut queues: Vec<_> =
-            demands.iter().filter_map(|it| self.queue(it, live, now)).collect();
+        let mut pending: Vec<_> =
+            demands.iter().filter_map(|it| self.pending(it, live, now)).collect();
         let mut granted = BTreeMap::<_, Millis<'_>>::new();
-        let mut standings: BTreeMap<_, _> = queues
+        let mut dominant_shares: BTreeMap<_, _> = pending
             .iter()
-            .map(|it| (it.namespace, self.standing(it, live, &Millis::new())))
+            .map(|it| (it.namespace, self.dominant_share(it, live, &Millis::new())))
             .collect();
         for _ in 0..MOST_GRANTS {
-            queues.retain(|it| {
+            pending.retain(|it| {
                 it.left > 0 && it.each.iter().all(|(resource, each)| *each <= unused[resource])
             });
-            let Some(queue) = queues.iter_mut().min_by_key(|it| standings[it.namespace]) else {
+            let Some(demand) = pending.iter_mut().min_by_key(|it| dominant_shares[it.namespace])
+            else {
                 break;
             };
-            queue.left -= 1;
-            let of_namespace = granted.entry(queue.namespace).or_default();
-            for (resource, each) in &queue.each {
+            demand.left -= 1;
+            let of_namespace = granted.entry(demand.namespace).or_default();
+            for (resource, each) in &demand.each {
                 *of_namespace.entry(resource).or_default() += each;
                 unused.entry(resource).and_modify(|unused| *unused -= each);
             }
-            standings.insert(queue.namespace, self.standing(queue, live, of_namespace));
+            dominant_shares
+                .insert(demand.namespace, self.dominant_share(demand, live, of_namespace));
         }
         granted
     }
 
-    /// `demand` as a queue, unless nothing that moves can serve it.
-    fn queue<'a>(
+    /// `demand` as it is to be served, unless nothing that moves can serve it.
+    fn pending<'a>(
         &'a self,
         demand: &'a Demand,
         live: &LiveQuotas<'_>,
         now: Timestamp,
-    ) -> Option<Queue<'a>> {
+    ) -> Option<PendingDemand<'a>> {
         let namespace = demand.namespace();
         let participant = self.namespaces.get(namespace).filter(|it| it.weight > 0)?;
         let mut left = demand.count(live, now);
@@ -121,19 +123,24 @@ impl Pool {
                 }
             }
         }
-        (!each.is_empty()).then_some(Queue { namespace, participant, each, left })
+        (!each.is_empty()).then_some(PendingDemand { namespace, participant, each, left })
     }
 
-    /// The largest part of any resource that the namespace of `queue` has with what it was `granted`,
+    /// The largest part of any resource that the namespace of `demand` has with what it was `granted`,
     /// for each unit of its weight.
-    fn standing(&self, queue: &Queue<'_>, live: &LiveQuotas<'_>, granted: &Millis<'_>) -> u128 {
+    fn dominant_share(
+        &self,
+        demand: &PendingDemand<'_>,
+        live: &LiveQuotas<'_>,
+        granted: &Millis<'_>,
+    ) -> u128 {
         const PRECISION: u128 = 1 << 40;
         let movable =
-            self.resources.iter().filter(|(name, _)| !queue.participant.fixed.contains_key(*name));
+            self.resources.iter().filter(|(name, _)| !demand.participant.fixed.contains_key(*name));
         let parts = movable.filter_map(|(name, resource)| {
-            let has = live.read(queue.namespace, name).used + granted.get(name).unwrap_or(&0);
+            let has = live.read(demand.namespace, name).used + granted.get(name).unwrap_or(&0);
             (has * PRECISION).checked_div(resource.movable)
         });
-        parts.max().unwrap_or(0) / u128::from(queue.participant.weight)
+        parts.max().unwrap_or(0) / u128::from(demand.participant.weight)
     }
 }

@@ -44,7 +44,7 @@ pub fn policy() -> [Object; 2] {
         "gainsMark",
         format!("object != null && {} && !({})", is_marked("object"), is_marked("oldObject")),
     );
-    let is_free = "!variables.hasVerb || variables.isPlatform";
+    let is_exempt = "!variables.hasVerb || variables.isPlatform";
 
     let [old_deadline, new_deadline] =
         ["oldObject", "object"].map(|it| annotation(it, keys::EXPIRES));
@@ -69,7 +69,7 @@ pub fn policy() -> [Object; 2] {
     );
     program.validations = vec![
         (
-            format!("object != null || ({} && ({may_end})) || {is_free}", is_preview()),
+            format!("object != null || ({} && ({may_end})) || {is_exempt}", is_preview()),
             literal(
                 "you may delete only a namespace that an owner has made, and whose tenant has a ttl or \
                  owners_may_delete",
@@ -83,10 +83,10 @@ pub fn policy() -> [Object; 2] {
             )),
         ),
         (
-            format!("object == null || !({prepares_a_deletion}) || {is_free}"),
+            format!("object == null || !({prepares_a_deletion}) || {is_exempt}"),
             literal(
                 "whoever may delete previews cannot make a namespace look new, change its deadline or \
-                 give it an owner",
+                 add an owner reference",
             ),
         ),
     ];
