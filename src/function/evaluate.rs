@@ -63,11 +63,11 @@ impl Function for Evaluate {
         Signature {
             summary: "Judges manifests by a tenant's guardrails".into(),
             description: format!(
-                "Gives the verdict of the tenant's guardrails, as if the manifests were created \
-                 in one of its namespaces. A manifest that names a namespace of an environment gets \
+                "Gives the verdict of the tenant's guardrails, as if the manifests were created in \
+                 one of its namespaces. A manifest that names a namespace of an environment gets \
                  that environment's rules. `allowed` is false if they would deny any; Pod \
-                 Security, the quota and the protection policy are not asked. Each of \
-                 `violations` has `{}`. A manifest that cannot be read is an error.",
+                 Security, the quota and the protection policy are not asked. Each of `violations` \
+                 has `{}`. A manifest that cannot be read is an error.",
                 FIELDS.join("`, `")
             ),
             parameters: parameters.map(taking_unknown).into(),

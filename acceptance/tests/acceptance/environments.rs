@@ -1,6 +1,6 @@
 //! Environments, in all the places where a tenant's own arguments hold.
 
-use acceptance::{Root, Scene, User, eventually, on_both_clis, on_one_cli};
+use acceptance::{Kube, Root, Scene, User, eventually, on_both_clis, on_one_cli};
 use serde_json::{Value, json};
 
 use crate::fixtures::{DEV_AND_PROD, admin_binding, hard, pod, tenant};
@@ -28,9 +28,7 @@ fn production_has_its_own_members_quota_registry_and_traffic(scene: &Scene) {
 
     let developer = scene.kube.as_user("jo", &["TEAM-payments-devs"]);
     let deployer = scene.kube.as_user("system:serviceaccount:ci:deployer", &[]);
-    let may = |user: &acceptance::Kube, verb| {
-        NAMESPACES.map(|name| user.can(verb, &format!("Pod/{name}/")))
-    };
+    let may = |user: &Kube, verb| NAMESPACES.map(|name| user.can(verb, &format!("Pod/{name}/")));
     assert_eq!(
         [may(&developer, "list"), may(&developer, "create")],
         [[true; 3], [true, true, false]]
@@ -83,7 +81,7 @@ fn it_holds_for_drift_shared_quotas_and_all_that_reads_a_tenant(scene: &Scene) {
             scene.kube.get(&format!("ResourceQuota/{name}/tenancy"))["status"]["used"].is_object()
         })
     });
-    root.file("app.yaml", "{apiVersion: v1, kind: Pod, metadata: {name: web}, spec: {containers: [{image: ghcr.io/web}]}}");
+    root.file("app.yaml", &Kube::object("Pod/web", pod("ghcr.io/web")).to_string());
     let check = |arguments| {
         scene.tenancy(&root, User::Planner, &format!("check --cluster app.yaml {arguments}"))
     };

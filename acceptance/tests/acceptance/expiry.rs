@@ -12,7 +12,8 @@ use crate::protection::assert_denied;
 const LATER: &str = "2999-01-01T00:00:00Z";
 const INCIDENT: &str = "RoleBinding/TEAM-prod/tenancy-binding-incident.admin";
 
-/// The group `sre` views everything for good, and is `admin` in production for now, as is a contractor.
+/// The group `sre` views everything for good, and is `admin` in production for now, as is a
+/// contractor.
 fn during_an_incident() -> String {
     let access = format!(
         r#"viewers {{ groups = ["sre"] }}

@@ -28,7 +28,8 @@ fn shares(scene: &Scene) -> Vec<String> {
 fn workload(replicas: u64) -> Value {
     let mut template = pod("nginx");
     template["metadata"] = json!({ "labels": { "app": "TEAM" } });
-    json!({ "spec": { "replicas": replicas, "selector": { "matchLabels": { "app": "TEAM" } }, "template": template } })
+    let selector = json!({ "matchLabels": { "app": "TEAM" } });
+    json!({ "spec": { "replicas": replicas, "selector": selector, "template": template } })
 }
 
 fn pods(scene: &Scene) -> u64 {
@@ -92,7 +93,8 @@ fn most_in_the_pool(scene: &Scene, is_over: &AtomicBool) -> [u64; 2] {
     most
 }
 
-/// Runs reconcile until `is_done`, or until it has made `writes` writes. Gives whether that killed it.
+/// Runs reconcile until `is_done`, or until it has made `writes` writes. Gives whether that killed
+/// it.
 fn run_for(
     scene: &Scene,
     root: &Root<'_>,
@@ -119,8 +121,8 @@ fn run_for(
     is_dead()
 }
 
-/// In each round all 20 namespaces scale at once, to more than the budget together, and reconcile is
-/// killed at a later one of its writes. `cargo xtask sweep` goes through all of them.
+/// In each round all 20 namespaces scale at once, to more than the budget together, and reconcile
+/// is killed at a later one of its writes. `cargo xtask sweep` goes through all of them.
 fn a_sweep_of_kills_never_exceeds_the_budget_and_leaves_no_room_unused(scene: &Scene) {
     let root = scene.applied(&pooled(20));
     for number in 0..20 {

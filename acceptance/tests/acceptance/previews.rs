@@ -6,7 +6,7 @@ use acceptance::{Kube, Output, Program, Root, Scene, User, built, eventually, on
 use serde_json::{Value, json};
 
 use crate::config::config;
-use crate::fixtures::{assert_data_intact, put_data, workflow_script};
+use crate::fixtures::{assert_data_intact, pod, put_data, workflow_script};
 use crate::platform::watcher::{Watcher, deploy};
 use crate::protection::assert_denied;
 
@@ -42,7 +42,7 @@ fn is_going(scene: &Scene, namespace: &str) -> bool {
 fn a_pull_request_gets_a_namespace_and_gives_it_back(scene: &Scene, root: &Root<'_>) {
     let step =
         |id| as_workflow(scene, root, &workflow_script("previews/preview.yml", "preview", id));
-    root.file("deploy/app.yaml", "apiVersion: v1\nkind: Pod\nmetadata: {name: web}\nspec: {containers: [{name: web, image: web}]}");
+    root.file("deploy/app.json", &Kube::object("Pod/web", pod("web")).to_string());
     step("deploy").exits(0).says("it will be deleted at 2").says("pod/web created");
     step("deploy").exits(0).says("pod/web unchanged");
     let labels = scene.kube.labels("Namespace/payments-pr-42");

@@ -91,7 +91,8 @@ fn in_tenant<'a>(name: &NamespaceName, tenants: &'a [String]) -> Result<(&'a str
         (Some(tenant), _) => Ok((tenant, name.clone())),
         (None, [only]) => Ok((only, format!("{only}-{name}").parse()?)),
         (None, []) => bail!(
-            "you are no owner of a tenant that has self-service; if you act for the platform, name the tenant with --tenant"
+            "you are no owner of a tenant that has self-service; if you act for the platform, name \
+             the tenant with --tenant"
         ),
         (None, _) => {
             bail!("you own the tenants {}; choose one with --tenant", words::list(tenants))

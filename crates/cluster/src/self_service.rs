@@ -1,7 +1,7 @@
 //! What a tenant's owner does with their own credentials: create a namespace, and delete it again.
 //!
-//! An owner may read a namespace only while they have a role in it. So before it is set up, and once
-//! it is gone, the API server answers "forbidden" and does not say whether it exists.
+//! An owner may read a namespace only while they have a role in it. So before it is set up, and
+//! once it is gone, the API server answers "forbidden" and does not say whether it exists.
 
 use std::collections::BTreeMap;
 
@@ -35,8 +35,8 @@ pub async fn owned_tenants(client: &Client) -> Result<Vec<String>> {
     Ok(names.filter_map(Value::as_str).map(String::from).collect())
 }
 
-/// Creates the namespace `name` for `tenant` unless it is there already, and gives it once it can be
-/// used.
+/// Creates the namespace `name` for `tenant` unless it is there already, and gives it once it can
+/// be used.
 pub async fn create(
     client: &Client,
     tenant: &str,
@@ -58,7 +58,8 @@ pub async fn create(
                     || kind.is_some_and(|it| it != SELF_SERVICE)
                 {
                     return refuse(format!(
-                        "exists, and is no self-service namespace of tenant {tenant}; choose another name"
+                        "exists, and is no self-service namespace of tenant {tenant}; choose \
+                         another name"
                     ));
                 }
                 if kind.is_some() && is_usable(client, name).await? {
@@ -73,11 +74,13 @@ pub async fn create(
                     not_set_up
                 }
                 Err(error) if error.is_conflict() => {
-                    "exists, but you have no access to it: it is being set up or deleted, or is someone else's"
+                    "exists, but you have no access to it: it is being set up or deleted, or is \
+                     someone else's"
                 }
                 Err(error) if error.is_forbidden() => {
                     return refuse(format!(
-                        "cannot be created: you are no owner of tenant {tenant}, or it has no self-service"
+                        "cannot be created: you are no owner of tenant {tenant}, or it has no \
+                         self-service"
                     ));
                 }
                 Err(error) => return Err(error),
@@ -94,13 +97,14 @@ pub enum Deleted {
     Now,
     /// It does not exist.
     Before,
-    /// The caller has no access to a namespace of that name, and cannot find out whether there is one.
-    /// An owner has access to each of their previews, so it is none of those.
+    /// The caller has no access to a namespace of that name, and cannot find out whether there is
+    /// one. An owner has access to each of their previews, so it is none of those.
     OutOfSight,
 }
 
 /// Deletes the namespace `name`, if owners may. That is checked here too, because the API server
-/// would let an administrator delete any. `tenant` is the one that the caller owns, if that is known.
+/// would let an administrator delete any. `tenant` is the one that the caller owns, if that is
+/// known.
 pub async fn delete(client: &Client, tenant: Option<&str>, name: &str) -> Result<Outcome<Deleted>> {
     let id = Kind::NAMESPACE.named(name);
     let refuse = |cause: &str| Ok(Err(Refusal::inapplicable(&id, cause).into()));
@@ -139,8 +143,8 @@ pub async fn delete(client: &Client, tenant: Option<&str>, name: &str) -> Result
     }
     if !Allowance::Deletion.is_noted_on(&live) {
         return refuse(
-            "is for the platform to delete: its tenant has no `owners_may_delete`, or the platform's rules \
-             for deletion ask for approval or an empty namespace",
+            "is for the platform to delete: its tenant has no `owners_may_delete`, or the \
+             platform's rules for deletion ask for approval or an empty namespace",
         );
     }
     match client.delete(&live).await {

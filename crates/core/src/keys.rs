@@ -47,7 +47,8 @@ pub const BASE_SHARE: &str = "tenancy.tf/base-share";
 /// Annotation: on a ReplicaSet that waited for its pool, the resource version of the ResourceQuota
 /// that had room for it. Any change to a ReplicaSet makes its controller try again at once.
 pub const RETRIED: &str = "tenancy.tf/retried";
-/// Annotation: the namespace's own UID, if an owner created it. Admission lets nobody add this later.
+/// Annotation: the namespace's own UID, if an owner created it. Admission lets nobody add this
+/// later.
 pub const MADE_BY_OWNER: &str = "tenancy.tf/made-by-owner";
 /// Annotation: the user whose sandbox a namespace is.
 pub const USER: &str = "tenancy.tf/user";
@@ -74,7 +75,8 @@ pub const ALLOWANCES: &str = "tenancy.tf/allowances";
 /// `tenant:search,cidr:10.0.0.0/8`. Members may name them in their own NetworkPolicies.
 pub const INGRESS_PEERS: &str = "tenancy.tf/ingress-peers";
 pub const EGRESS_PEERS: &str = "tenancy.tf/egress-peers";
-/// Annotation: `environment` or `namespace`, if members may admit no more of their tenant than that.
+/// Annotation: `environment` or `namespace`, if members may admit no more of their tenant than
+/// that.
 pub const ALLOW_FROM: &str = "tenancy.tf/allow-from";
 /// Annotation: with [`ALLOW_FROM`], the namespaces of the tenant that members may admit by name.
 pub const INGRESS_NAMESPACES: &str = "tenancy.tf/ingress-namespaces";

@@ -48,7 +48,11 @@ mod tests {
 
     #[test]
     fn it_counts_defaults_sidecars_and_the_largest_init_container() {
-        let limit = json!({ "type": "Container", "default": { "cpu": "2" }, "default_request": { "cpu": "100m" } });
+        let limit = json!({
+            "type": "Container",
+            "default": { "cpu": "2" },
+            "default_request": { "cpu": "100m" },
+        });
         let defaults: Limit = Decoder::read(&limit).unwrap();
         let cpu =
             |section: &str, amount: &str| json!({ "resources": { section: { "cpu": amount } } });

@@ -108,7 +108,8 @@ impl PrivateState {
         status.phase != Phase::Creating && listed.all(has)
     }
 
-    /// This state without the previews of `tenant`. They come and go between applies, which is no drift.
+    /// This state without the previews of `tenant`. They come and go between applies, which is no
+    /// drift.
     pub fn without_previews(&self, tenant: &Tenant) -> Self {
         let mut state = self.clone();
         if tenant.namespaces.self_service.as_ref().is_some_and(SelfService::makes_previews) {

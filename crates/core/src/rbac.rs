@@ -23,7 +23,8 @@ pub mod self_service {
     pub const OWNER: &str = "own";
     /// That tenant is below its cap.
     pub const ROOM: &str = "request";
-    /// For the name `<tenant>:<key>`, the caller may give a new namespace of that tenant that label.
+    /// For the name `<tenant>:<key>`, the caller may give a new namespace of that tenant that
+    /// label.
     pub const LABEL: &str = "label";
 }
 
@@ -31,8 +32,8 @@ pub mod self_service {
 pub mod previews {
     /// The shared ClusterRole that grants it. Owners are bound to it in each such namespace.
     pub const ROLE: &str = "tenancy:delete-previews";
-    /// A verb on namespaces that means nothing to Kubernetes. It comes with the right to delete one,
-    /// and makes admission refuse the deletion of any namespace that no owner has made.
+    /// A verb on namespaces that means nothing to Kubernetes. It comes with the right to delete
+    /// one, and makes admission refuse the deletion of any namespace that no owner has made.
     pub const CONFINED: &str = "delete-previews-only";
 }
 

@@ -1,4 +1,5 @@
-//! Times and durations that users write. This crate never asks what time it is: callers pass that in.
+//! Times and durations that users write. This crate never asks what time it is: callers pass that
+//! in.
 
 use std::fmt;
 use std::str::FromStr;

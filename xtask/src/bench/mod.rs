@@ -97,7 +97,8 @@ impl Bench {
         if wants(Part::Reconcile) {
             let [deployment, bare] = reconcile::pool(self.runs)?;
             println!(
-                "pool, 90% in one of 20 namespaces: {deployment:.2?} for a Deployment, {bare:.2?} for bare pods"
+                "pool, 90% in one of 20 namespaces: {deployment:.2?} for a Deployment, {bare:.2?} \
+                 for bare pods"
             );
             let times =
                 (0..self.runs).map(|_| reconcile::expiry(TENANTS)).collect::<Result<Vec<_>>>()?;

@@ -1,4 +1,5 @@
-//! How soon `tenancy reconcile --watch` undoes an edit, follows a pool's use, and ends expired access.
+//! How soon `tenancy reconcile --watch` undoes an edit, follows a pool's use, and ends expired
+//! access.
 
 use std::process::{Child, Stdio};
 use std::time::{Duration, Instant, SystemTime};
@@ -77,7 +78,10 @@ pub fn pool(runs: usize) -> Result<[Duration; 2]> {
     let labels = json!({ "app": "web" });
     let container =
         json!({ "name": "web", "image": "web", "resources": { "requests": { "cpu": "500m" } } });
-    let pod = json!({ "metadata": { "generateName": "web-", "labels": labels }, "spec": { "containers": [container] } });
+    let pod = json!({
+        "metadata": { "generateName": "web-", "labels": labels },
+        "spec": { "containers": [container] },
+    });
 
     let by_deployment = |tenant| {
         let namespace = format!("namespaces/p{tenant}-n0");

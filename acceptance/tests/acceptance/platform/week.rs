@@ -137,7 +137,8 @@ fn a_teams_file_cannot_loosen_the_platforms_rules(scene: &Scene) {
     root.example("landing-zone", &[]).run("get").exits(0);
     let environment = |arguments| {
         format!(
-            "namespaces: {{with_tenant_prefix: [a]}}\nenvironment: [{{namespaces: [a], {arguments}}}]"
+            "namespaces: {{with_tenant_prefix: [a]}}\nenvironment: [{{namespaces: [a], \
+             {arguments}}}]"
         )
     };
     for (file, error) in [

@@ -116,8 +116,8 @@ impl Report {
             self.unguarded.iter().map(|tenant| format!("tenant {tenant} has no guardrails"));
         let guessed = self.without_environment.iter().map(|tenant| {
             format!(
-                "tenant {tenant} has environments with other rules, which were not used for objects that \
-                 name none of its namespaces; pass --namespace or --environment"
+                "tenant {tenant} has environments with other rules, which were not used for \
+                 objects that name none of its namespaces; pass --namespace or --environment"
             )
         });
         let notes = [(&self.skipped, skipped), (&self.unjudged, unjudged)].into_iter();

@@ -143,7 +143,8 @@ impl Rulebook {
                     continue;
                 };
                 let cause = format!(
-                    "each namespace of tenant {tenant} is in an environment; pass --namespace or --environment"
+                    "each namespace of tenant {tenant} is in an environment; pass --namespace or \
+                     --environment"
                 );
                 rulebook
                     .by_tenant
@@ -168,7 +169,8 @@ impl Rulebook {
         Ok(())
     }
 
-    /// Makes the rules of one environment apply to everything. It is of the chosen or the only tenant.
+    /// Makes the rules of one environment apply to everything. It is of the chosen or the only
+    /// tenant.
     pub fn choose_environment(&mut self, name: &str) -> Result<()> {
         let tenant = self.chosen.as_ref().or(self.only_tenant());
         let tenant = tenant
@@ -245,8 +247,8 @@ impl Rulebook {
         })
     }
 
-    /// Whether an object in `namespace` gets the `rules` of its tenant only because it is not known which
-    /// environment it is for, and one of those has other rules.
+    /// Whether an object in `namespace` gets the `rules` of its tenant only because it is not known
+    /// which environment it is for, and one of those has other rules.
     pub fn is_a_guess(&self, rules: &Rules, namespace: Option<&str>) -> bool {
         let mut environments =
             self.by_environment.get(&rules.tenant).into_iter().flat_map(BTreeMap::values);

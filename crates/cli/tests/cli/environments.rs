@@ -20,7 +20,8 @@ spec:
     imageRegistries: {allowed: [ghcr.io]}
 ";
 
-const POD: &str = "{apiVersion: v1, kind: Pod, metadata: {name: web}, spec: {containers: [{image: docker.io/web}]}}";
+const POD: &str = "{apiVersion: v1, kind: Pod, metadata: {name: web}, \
+                   spec: {containers: [{image: docker.io/web}]}}";
 const DENIED: &str = r#"does not allow the image "docker.io/web"; allowed registries: "ghcr.io""#;
 
 #[test]
@@ -51,14 +52,22 @@ fn a_misspelt_rule_in_an_environment_is_an_error() {
 
 #[test]
 fn a_plan_has_the_rules_of_environments_too() {
-    let environment = json!({ "name": "live", "namespaces": ["prod"], "image_registries": { "allowed": ["ghcr.io"] } });
+    let environment = json!({
+        "name": "live",
+        "namespaces": ["prod"],
+        "image_registries": { "allowed": ["ghcr.io"] },
+    });
     let after = json!({
         "name": "pay",
         "namespaces": { "with_tenant_prefix": ["prod"] },
         "namespace_names": ["pay-prod"],
         "environment": [environment],
     });
-    let change = json!({ "type": "tenancy_tenant", "address": "tenancy_tenant.pay", "change": { "after": after } });
+    let change = json!({
+        "type": "tenancy_tenant",
+        "address": "tenancy_tenant.pay",
+        "change": { "after": after },
+    });
     let plan = json!({ "format_version": "1.2", "resource_changes": [change] }).to_string();
     assert_ends(
         &tenancy(&[("plan.json", &plan)], "check --plan plan.json -n pay-prod", POD),
@@ -71,7 +80,8 @@ fn a_plan_has_the_rules_of_environments_too() {
 fn render_needs_the_quota_of_each_environment() {
     let quota = |name, pods| {
         format!(
-            "---\n{{apiVersion: tenancy.tf/v1, kind: Quota, metadata: {{name: {name}}}, spec: {{resourcequota: {{hard: {{pods: {pods}}}}}}}}}\n"
+            "---\n{{apiVersion: tenancy.tf/v1, kind: Quota, metadata: {{name: {name}}}, spec: \
+             {{resourcequota: {{hard: {{pods: {pods}}}}}}}}}\n"
         )
     };
     let input = TENANT.to_owned() + &quota("small", 10);

@@ -39,7 +39,12 @@ impl Client {
             "SelfSubjectAccessReview",
             "selfsubjectaccessreviews",
         );
-        let request = json!({ "group": kind.group(), "resource": kind.plural, "verb": verb, "namespace": namespace });
+        let request = json!({
+            "group": kind.group(),
+            "resource": kind.plural,
+            "verb": verb,
+            "namespace": namespace,
+        });
         let review =
             self.review(&ACCESS_REVIEW, Some(json!({ "resourceAttributes": request }))).await?;
         Ok(review["allowed"] == true)

@@ -47,8 +47,8 @@ pub async fn follow(endpoint: Arc<Endpoint>, query: Query, events: Sender<WatchE
         let mut has_begun = false;
         if let Err(cause) = watch(&endpoint, &query, &events, &mut has_begun).await {
             tracing::warn!(
-                "cannot watch {} ({cause}); if that is for lack of a right, see `tenancy rbac --for \
-                 reconcile`",
+                "cannot watch {} ({cause}); if that is for lack of a right, see `tenancy rbac \
+                 --for reconcile`",
                 query.kind.plural
             );
         }

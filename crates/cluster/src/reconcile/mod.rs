@@ -3,8 +3,8 @@
 //! A repair is the same that a change of the tenant's quota would cause. So it never purges or
 //! releases a namespace, never prunes a claim, and leaves the shared install alone.
 //!
-//! Besides, reconcile does what depends on time or on use: it ends expired bindings and previews, and
-//! moves the shares of pools.
+//! Besides, reconcile does what depends on time or on use: it ends expired bindings and previews,
+//! and moves the shares of pools.
 
 mod events;
 mod index;

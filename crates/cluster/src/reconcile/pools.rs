@@ -78,8 +78,8 @@ impl PoolIndex {
         Some(tenant)
     }
 
-    /// Learns from an event of one of the [`sources`](Self::sources). Gives the tenant, if what waits
-    /// in one of its pools has changed.
+    /// Learns from an event of one of the [`sources`](Self::sources). Gives the tenant, if what
+    /// waits in one of its pools has changed.
     pub fn note_demand(&mut self, event: &WatchEvent) -> Option<String> {
         if let WatchEvent::Starting(kind) = event {
             self.demands.retain(|source, _| source.kind != *kind);

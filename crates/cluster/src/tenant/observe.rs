@@ -27,7 +27,8 @@ pub async fn managed_objects(
     let existing: Vec<_> = ownership.live_held().map(|it| it.id.name.as_str()).collect();
     let mut objects = by_id(in_namespaces(reader, &existing).await?);
 
-    // Shares that are read one by one while reconcile moves them could add up to more than the pool.
+    // Shares that are read one by one while reconcile moves them could add up to more than the
+    // pool.
     let pooled = desired.limits.iter().find(|object| pool::is_pooled(object));
     if let Some(tenant) = pooled.and_then(|quota| quota.label(keys::TENANT))
         && !reader.reads_at_once()

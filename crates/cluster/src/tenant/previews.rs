@@ -87,8 +87,8 @@ async fn end(
 ) -> Result<Outcome> {
     let name = &namespace.id.name;
     let status = &edit.record.status;
-    // Access goes first. So find out beforehand whether the rest would fail, or each repair would give
-    // the access back, and each retry would take it away again.
+    // Access goes first. So find out beforehand whether the rest would fail, or each repair would
+    // give the access back, and each retry would take it away again.
     if let Fate::Purge(condition) = fate {
         let rehearsal = async {
             store.client.dry_run_delete(namespace).await?;

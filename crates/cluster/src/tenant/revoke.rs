@@ -40,7 +40,8 @@ pub async fn departures(store: &Store, tenant: &str, departures: &Departures) {
     }
 }
 
-/// Deletes the RoleBindings of any tenant that have expired, and gives those as each tenant's drift.
+/// Deletes the RoleBindings of any tenant that have expired, and gives those as each tenant's
+/// drift.
 pub(crate) async fn expired_bindings(store: &Store) -> Result<BTreeMap<String, Drift>> {
     let query = Query::all(&Kind::ROLE_BINDING).labelled(keys::BINDING);
     let mut bindings = store.client.list(&query).await?;

@@ -22,8 +22,8 @@ pub enum OnConflict {
     Stop,
 }
 
-/// Takes the quotas of `pool` to their `targets`, or as near as use allows. The tenant's lock must be
-/// held.
+/// Takes the quotas of `pool` to their `targets`, or as near as use allows. The tenant's lock must
+/// be held.
 pub async fn move_to(
     client: &Client,
     pool: &Pool,
@@ -39,8 +39,8 @@ pub async fn move_to(
         let seen = match (pool.lagging(&live), writes.first()) {
             (None, None) => return Ok(()),
             (Some(namespace), _) => format!(
-                "the status of the ResourceQuota in {namespace} does not follow its spec, so its share \
-                 cannot be given to another namespace; is kube-controller-manager running?"
+                "the status of the ResourceQuota in {namespace} does not follow its spec, so its \
+                 share cannot be given to another namespace; is kube-controller-manager running?"
             ),
             (None, Some(quota)) => format!("{} keeps changing", quota.id),
         };

@@ -1,7 +1,8 @@
 //! What an apply does to the quotas of a pool.
 //!
-//! It leaves a settled pool alone. Any other it splits afresh. If a share can grow only once another
-//! has shrunk, its quota is first written with what is free, and [`Action::MoveShares`] does the rest.
+//! It leaves a settled pool alone. Any other it splits afresh. If a share can grow only once
+//! another has shrunk, its quota is first written with what is free, and [`Action::MoveShares`]
+//! does the rest.
 
 use super::{Action, Change, Objects, Reason};
 use crate::keys;

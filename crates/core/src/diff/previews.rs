@@ -26,8 +26,9 @@ pub fn deadline_of(namespace: &Object) -> Option<Deadline> {
     Deadline::of(namespace).filter(|_| is_preview(namespace) && !namespace.is_terminating())
 }
 
-/// The `desired` namespace with the proof that an owner made it, and with its deadline. It gets both
-/// when it is first set up, and keeps them from then on, so no later edit of a record can add either.
+/// The `desired` namespace with the proof that an owner made it, and with its deadline. It gets
+/// both when it is first set up, and keeps them from then on, so no later edit of a record can add
+/// either.
 pub(super) fn marked(
     desired: Object,
     tenant: &ResolvedTenant<'_>,
@@ -49,7 +50,8 @@ pub(super) fn marked(
     deadline.into_iter().fold(marked, |it, deadline| it.with_annotation(keys::EXPIRES, &deadline))
 }
 
-/// The changes that give one expired `namespace` of `tenant` its `fate`. `bindings` are those in it.
+/// The changes that give one expired `namespace` of `tenant` its `fate`. `bindings` are those in
+/// it.
 pub fn expire(
     tenant: &str,
     status: &Status,
@@ -82,7 +84,8 @@ pub fn expire(
         }
         return changes;
     };
-    // It is not waited for, because that would hold the tenant's lock for as long as a finalizer likes.
+    // It is not waited for, because that would hold the tenant's lock for as long as a finalizer
+    // likes.
     let is_empty = Action::RequireEmpty { namespace: namespace.clone(), ignored };
     let check = (condition == Purge::OnlyIfEmpty).then_some(is_empty);
     for action in check.into_iter().chain([Action::Delete(namespace.clone())]) {

@@ -39,8 +39,8 @@ pub fn without_effect(object: &Object) -> Object {
     emptied
 }
 
-/// Deletes those of the provider's `bindings` that say that they have expired by `now`. That takes no
-/// record and no lock, so nothing else that is broken or busy can hold it up.
+/// Deletes those of the provider's `bindings` that say that they have expired by `now`. That takes
+/// no record and no lock, so nothing else that is broken or busy can hold it up.
 pub fn expirations<'a>(
     bindings: impl IntoIterator<Item = &'a Object>,
     now: Timestamp,

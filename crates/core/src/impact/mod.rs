@@ -144,15 +144,16 @@ fn operators_across_environments(tenant: &ResolvedTenant<'_>) -> Option<Warning>
     Some(Warning::new(
         format!("Tenant {}: an operator crosses environments", tenant.name),
         format!(
-            "{lines}\nThose have different members, and whoever can run pods beside an operator can \
-             act as it. Narrow the operator's `namespaces`, or move it into that environment."
+            "{lines}\nThose have different members, and whoever can run pods beside an operator \
+             can act as it. Narrow the operator's `namespaces`, or move it into that environment."
         ),
     ))
 }
 
 fn overruled_deletion(tenant: &ResolvedTenant<'_>) -> Option<Warning> {
-    let detail = "The integration config's `deletion` asks for approval or an empty namespace, and the API \
-                  server can check neither when an owner deletes one. A `ttl` still works, under those rules.";
+    let detail = "The integration config's `deletion` asks for approval or an empty namespace, and \
+                  the API server can check neither when an owner deletes one. A `ttl` still works, \
+                  under those rules.";
     let title = format!("Tenant {}: `owners_may_delete` has no effect", tenant.name);
     tenant.previews.is_overruled.then(|| Warning::new(title, detail))
 }

@@ -77,8 +77,9 @@ pub(super) fn objects() -> [Object; 2] {
         ),
         ("size(variables.extra) == 0".to_owned(), leave_out("variables.extra[0]")),
     ];
-    // One expression may ask the authorizer only twice, so each label has one of its own. A label is
-    // picked by its place in alphabetical order, because the order of a map's keys is not stable.
+    // One expression may ask the authorizer only twice, so each label has one of its own. A label
+    // is picked by its place in alphabetical order, because the order of a map's keys is not
+    // stable.
     for place in 0..most {
         let label = format!(
             "variables.labels.filter(k, size(variables.labels.filter(o, o < k)) == {place})[0]"

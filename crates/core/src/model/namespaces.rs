@@ -20,8 +20,9 @@ block! {
         /// The namespaces that the tenant may take over if they already exist, by full or listed
         /// name. Another tenant's namespace is never taken over.
         adopt: BTreeSet<NamespaceName>,
-        /// Each namespace's weight when the quota's `scope` is `tenant` or `pool`, by full or listed name;
-        /// `sandbox` and `self-service` stand for every namespace of that sort. The default is 1.
+        /// Each namespace's weight when the quota's `scope` is `tenant` or `pool`, by full or
+        /// listed name; `sandbox` and `self-service` stand for every namespace of that sort. The
+        /// default is 1.
         quota_weights: BTreeMap<NamespaceName, u32>,
         /// For a namespace, named as in `quota_weights`, exact amounts of some resources. They come
         /// off the budget first, and the other namespaces split the rest.
@@ -58,8 +59,8 @@ block! {
         /// How many such namespaces are set up. At that number, no more can be created. A quota of
         /// scope `tenant` or `pool` is split as if all existed.
         max: u32,
-        /// How long after it is set up `tenancy reconcile` deletes each, with all that it holds, such
-        /// as `72h`. A namespace keeps the deadline that it got then.
+        /// How long after it is set up `tenancy reconcile` deletes each, with all that it holds,
+        /// such as `72h`. A namespace keeps the deadline that it got then.
         ttl since 2: Option<Lifetime>,
         /// Let owners delete the namespaces that owners have made.
         owners_may_delete since 2: bool,

@@ -43,8 +43,8 @@ pub fn is_made_by_owner(namespace: &Object) -> bool {
 }
 
 /// Whether `namespace` was created lately with its tenant's label, and has never been set up. Only
-/// such a namespace is given that proof. Kubernetes does not note who has created an object, and one
-/// that is older may be the platform's from before the tenant had self-service.
+/// such a namespace is given that proof. Kubernetes does not note who has created an object, and
+/// one that is older may be the platform's from before the tenant had self-service.
 pub fn is_new(namespace: &Object, now: Timestamp) -> bool {
     let metadata = &namespace.body()["metadata"];
     let time = |value: &Value| value.as_str()?.parse::<Timestamp>().ok();

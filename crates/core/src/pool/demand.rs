@@ -1,8 +1,8 @@
 //! What waits for quota. Use alone cannot tell: a pod that is larger than its namespace's share is
 //! refused, and leaves the use as it was.
 //!
-//! A ReplicaSet says in its status that it was refused, and how many pods it lacks. Other controllers
-//! only leave an Event, which tells of one object.
+//! A ReplicaSet says in its status that it was refused, and how many pods it lacks. Other
+//! controllers only leave an Event, which tells of one object.
 
 use std::time::Duration;
 
@@ -71,7 +71,8 @@ impl Demand {
         self.source.namespace.as_deref().unwrap_or_default()
     }
 
-    /// How many objects still wait. Once its namespace uses more than it did, an Event counts as served.
+    /// How many objects still wait. Once its namespace uses more than it did, an Event counts as
+    /// served.
     pub(super) fn count(&self, live: &LiveQuotas<'_>, now: Timestamp) -> u64 {
         match &self.kind {
             DemandKind::ReplicaSet { missing, .. } => *missing,
@@ -100,8 +101,8 @@ impl Demand {
 
 impl Pool {
     /// The ReplicaSets among `demands` that have room for a pod now, each with the value for its
-    /// annotation [`keys::RETRIED`]. By itself, a controller that was refused for a minute waits about
-    /// another minute before it tries again.
+    /// annotation [`keys::RETRIED`]. By itself, a controller that was refused for a minute waits
+    /// about another minute before it tries again.
     pub fn to_retry<'a>(
         &self,
         live: &LiveQuotas<'a>,

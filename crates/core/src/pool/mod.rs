@@ -6,7 +6,7 @@
 //! | File | Decides |
 //! |---|---|
 //! | `targets` | What each namespace should have after an apply |
-//! | `rebalance`, `demand` | The same for `tenancy reconcile`, from what it uses and what waits in it |
+//! | `rebalance`, `demand` | The same for `tenancy reconcile`, from use and refusals |
 //! | `steps` | How far towards that each quota may be written now |
 //!
 //! All start from live objects alone, so a run can die at any write.
@@ -117,8 +117,8 @@ impl Pool {
         pools.into_values().collect()
     }
 
-    /// Whether the `live` shares were made from the present configuration, and are within the budget.
-    /// Any such shares are right, and no drift.
+    /// Whether the `live` shares were made from the present configuration, and are within the
+    /// budget. Any such shares are right, and no drift.
     pub fn is_settled(&self, live: &LiveQuotas<'_>) -> bool {
         // While the other namespaces still use what an amount is to be, it gets as much as is free.
         let is_due = |namespace: &str, (resource, amount): (&ResourceName, &Quantity)| match live

@@ -27,8 +27,8 @@ struct PendingDemand<'a> {
 }
 
 impl Pool {
-    /// The shares that a settled pool should move to, or `None` if the `live` ones will do. They do as
-    /// long as each namespace has what waits in it, and half of the room that it would get.
+    /// The shares that a settled pool should move to, or `None` if the `live` ones will do. They do
+    /// as long as each namespace has what waits in it, and half of the room that it would get.
     pub fn rebalanced(
         &self,
         live: &LiveQuotas<'_>,
@@ -65,8 +65,8 @@ impl Pool {
         (shares != current).then_some(shares)
     }
 
-    /// What each namespace gets for the `demands` in it. A pod is granted whole or not at all, or many
-    /// namespaces could each hold a part of one that none can start.
+    /// What each namespace gets for the `demands` in it. A pod is granted whole or not at all, or
+    /// many namespaces could each hold a part of one that none can start.
     fn grants<'a>(
         &'a self,
         live: &LiveQuotas<'_>,
@@ -126,8 +126,8 @@ impl Pool {
         (!each.is_empty()).then_some(PendingDemand { namespace, participant, each, left })
     }
 
-    /// The largest part of any resource that the namespace of `demand` has with what it was `granted`,
-    /// for each unit of its weight.
+    /// The largest part of any resource that the namespace of `demand` has with what it was
+    /// `granted`, for each unit of its weight.
     fn dominant_share(
         &self,
         demand: &PendingDemand<'_>,

@@ -1,9 +1,9 @@
 //! The writes that take a pool towards its targets, without its budget ever being exceeded.
 //!
 //! Admission goes by a quota's `status.hard`, which a controller copies from the spec some time
-//! later. Until then a namespace can still use its old share. So each namespace *holds* the greatest
-//! of its spec, its status and its use, and only what nobody holds is given away. The caller writes,
-//! waits for the statuses to follow, reads again, and asks for the next step.
+//! later. Until then a namespace can still use its old share. So each namespace *holds* the
+//! greatest of its spec, its status and its use, and only what nobody holds is given away. The
+//! caller writes, waits for the statuses to follow, reads again, and asks for the next step.
 
 use super::arithmetic::at_most;
 use super::{LiveQuotas, Pool, Shares, amounts, with_hard};
@@ -40,8 +40,8 @@ impl Pool {
         })
     }
 
-    /// The `live` quotas that the next [`step`](Self::step) changes, as they are to be stored. The move
-    /// is over when there are none, and no namespace is [`lagging`](Self::lagging).
+    /// The `live` quotas that the next [`step`](Self::step) changes, as they are to be stored. The
+    /// move is over when there are none, and no namespace is [`lagging`](Self::lagging).
     pub fn writes(&self, live: &LiveQuotas<'_>, targets: &Shares) -> Vec<Object> {
         let current = self.shares(live);
         let next = self.step(live, targets);

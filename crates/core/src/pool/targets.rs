@@ -7,8 +7,8 @@ use crate::model::ResourceName;
 use crate::quantity::Quantity;
 
 impl Pool {
-    /// The shares that an apply leaves. Those are the `live` ones if the pool is settled. If not, they
-    /// are the split, but for namespaces that use more than the split gives them.
+    /// The shares that an apply leaves. Those are the `live` ones if the pool is settled. If not,
+    /// they are the split, but for namespaces that use more than the split gives them.
     pub fn after_apply(&self, live: &LiveQuotas<'_>) -> Shares {
         if self.is_settled(live) {
             return self.shares(live);
@@ -25,8 +25,8 @@ impl Pool {
         shares
     }
 
-    /// What each namespace that shares `resource` keeps because it uses it, and what that leaves. If
-    /// the budget was cut below what is used, each keeps the same fraction.
+    /// What each namespace that shares `resource` keeps because it uses it, and what that leaves.
+    /// If the budget was cut below what is used, each keeps the same fraction.
     pub(super) fn in_use(
         &self,
         resource: &ResourceName,

@@ -16,7 +16,8 @@ use crate::{keys, names};
 pub fn binding_name(grantee: &Grantee, cluster_role: &str) -> String {
     let name = match grantee {
         Grantee::Members(role) => format!("tenancy-{role}-{cluster_role}"),
-        // It starts as the owners' other bindings do, so whoever is no longer an owner leaves it too.
+        // It starts as the owners' other bindings do, so whoever is no longer an owner leaves it
+        // too.
         Grantee::PreviewOwners => format!("tenancy-{}-previews.delete", Role::Owner),
         Grantee::Operator(operator) => format!("tenancy-operator-{operator}.{cluster_role}"),
         Grantee::Binding(binding) => format!("tenancy-binding-{binding}.{cluster_role}"),

@@ -145,8 +145,8 @@ impl<'a> NamespaceInLayout<'a> {
     }
 }
 
-/// Resolves `tenant` as it is `now`. `held` tells which of its namespaces were adopted, and which were made by
-/// its owners.
+/// Resolves `tenant` as it is `now`. `held` tells which of its namespaces were adopted, and which
+/// were made by its owners.
 pub fn resolve<'a>(
     tenant: &'a Tenant,
     shared: &'a SharedRecords,

@@ -15,8 +15,8 @@ use crate::refusal::Refusal;
 use crate::words;
 
 /// One quota, as some of a tenant's namespaces share it. It also counts the namespaces that owners
-/// may still make. If shares shrank only when one is made, an owner could fill the old shares first,
-/// and so overrun the budget.
+/// may still make. If shares shrank only when one is made, an owner could fill the old shares
+/// first, and so overrun the budget.
 #[derive(Clone, Debug)]
 pub struct Budget<'a> {
     pub quota: &'a Quota,
@@ -29,7 +29,8 @@ pub struct Budget<'a> {
 /// What `quota_amounts` take of one resource.
 #[derive(Clone, Copy, Debug, Default)]
 struct Fixed {
-    /// In thousandths. It is the largest amount if each namespace has the whole quota, or else their sum.
+    /// In thousandths. It is the largest amount if each namespace has the whole quota, or else
+    /// their sum.
     milli: u128,
     /// That of the namespaces with an amount, which get nothing of the rest.
     weight: u128,
@@ -78,8 +79,8 @@ impl<'a> Budget<'a> {
         whole.saturating_sub(self.fixed.get(resource).map_or(0, |fixed| fixed.milli))
     }
 
-    /// The part of `resource` for a namespace of `weight`. Parts are rounded down, so they never add
-    /// up to more than the whole.
+    /// The part of `resource` for a namespace of `weight`. Parts are rounded down, so they never
+    /// add up to more than the whole.
     fn part_of(&self, resource: &ResourceName, weight: u32) -> Quantity {
         let total = self.total_weight - self.fixed.get(resource).map_or(0, |fixed| fixed.weight);
         let milli = (self.rest_of(resource) * u128::from(weight)).checked_div(total).unwrap_or(0);
@@ -183,8 +184,8 @@ fn amounts(tenant: &Tenant, entry: NamespaceInLayout<'_>) -> Amounts {
     values_for(&tenant.namespaces.quota_amounts, entry).rev().flat_map(Amounts::clone).collect()
 }
 
-/// The values of `map` whose keys mean the namespace `entry`. The one for its full name comes before
-/// the one for its listed name, or for all sandboxes or all self-service namespaces.
+/// The values of `map` whose keys mean the namespace `entry`. The one for its full name comes
+/// before the one for its listed name, or for all sandboxes or all self-service namespaces.
 fn values_for<'m, T>(
     map: &'m BTreeMap<NamespaceName, T>,
     entry: NamespaceInLayout<'_>,

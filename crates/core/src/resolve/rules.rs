@@ -24,8 +24,9 @@ pub struct TenantRules {
 }
 
 impl TenantRules {
-    /// The arguments of a tenant that its rules follow from. Which namespace is in which environment
-    /// takes more, so a tenant without any is not held up by those being unknown or invalid.
+    /// The arguments of a tenant that its rules follow from. Which namespace is in which
+    /// environment takes more, so a tenant without any is not held up by those being unknown or
+    /// invalid.
     pub fn arguments(has_environments: bool) -> Vec<&'static str> {
         let guardrails = Guardrails::block().fields.iter().map(|it| it.name);
         let of_layout = ["namespaces", "access_control"].into_iter().filter(|_| has_environments);
@@ -63,8 +64,9 @@ impl TenantRules {
         })
     }
 
-    /// The rules in `namespace`, or `None` if it is not known which environment that is in. A name with
-    /// the tenant's prefix that the tenant does not list is taken for one that an owner has made.
+    /// The rules in `namespace`, or `None` if it is not known which environment that is in. A name
+    /// with the tenant's prefix that the tenant does not list is taken for one that an owner has
+    /// made.
     pub fn in_namespace(&self, namespace: &str) -> Option<&Rules> {
         let environment = match self.namespaces.get(namespace) {
             Some(environment) => environment.as_ref(),

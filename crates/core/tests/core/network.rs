@@ -1,4 +1,5 @@
-//! Who can reach whom, for every pair of namespaces, by the meaning of the rendered NetworkPolicies.
+//! Who can reach whom, for every pair of namespaces, by the meaning of the rendered
+//! NetworkPolicies.
 
 use std::collections::BTreeMap;
 
@@ -11,7 +12,8 @@ use tenancy_core::words;
 use crate::errors;
 use crate::simulation::{Cluster, Config, assert_contains};
 
-/// The tenant's namespaces, of which `a` and `b` are in the environment `live`, and `t` is in `test`.
+/// The tenant's namespaces, of which `a` and `b` are in the environment `live`, and `t` is in
+/// `test`.
 const OWN: [&str; 5] = ["a", "b", "t", "x", "y"];
 
 /// The `network` blocks of the platform, of the tenant and of `live`.
@@ -31,8 +33,8 @@ fn from(allow_from: &str) -> Value {
     json!({ "allow_from": allow_from })
 }
 
-/// For each of the tenant's namespaces, those whose pods may connect to it. `P` is a namespace of the
-/// platform, and `O` one of another tenant, which has an environment `live` too.
+/// For each of the tenant's namespaces, those whose pods may connect to it. `P` is a namespace of
+/// the platform, and `O` one of another tenant, which has an environment `live` too.
 fn sources(networks: [Value; 3]) -> [String; 5] {
     let cluster = Cluster::with(&config(networks));
     let labels = |name: &str| -> BTreeMap<String, String> {

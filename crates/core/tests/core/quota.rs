@@ -24,7 +24,8 @@ proptest! {
             "memory": format!("{amount}m"),
             "pods": amount,
         });
-        let by_name: BTreeMap<_, _> = (0..).map(|number| format!("n{number}")).zip(&weights).collect();
+        let names = (0..).map(|number| format!("n{number}"));
+        let by_name: BTreeMap<_, _> = names.zip(&weights).collect();
         let config = Config::default()
             .set("quota", json!({ "name": "small", "scope": "tenant", "hard": hard }))
             .namespaces(&by_name.keys().map(String::as_str).collect::<Vec<_>>())

@@ -76,7 +76,8 @@ fn only_reaches_into_environments() {
     let reader =
         Reader::new(json!({ "name": "a", "quota": "small" }), Some(only.map(String::from).into()))
             .unwrap();
-    let file = "namespaces: {with_tenant_prefix: [prod]}\nenvironment:\n- name: live\n  namespaces: [prod]\n  access_control: {editors: {}}\n";
+    let file = "namespaces: {with_tenant_prefix: [prod]}\nenvironment:\n\
+                - name: live\n  namespaces: [prod]\n  access_control: {editors: {}}\n";
     let environment = &reader.read(file).unwrap()["environment"][0];
     let roles = &environment["access_control"];
     assert_eq!(

@@ -14,7 +14,8 @@ struct Direction {
     allowance: Allowance,
     /// The annotation with the peers that isolation lists.
     listed: &'static str,
-    /// CEL for the value of [`keys::ALLOW_FROM`], which is empty where the whole tenant is admitted.
+    /// CEL for the value of [`keys::ALLOW_FROM`], which is empty where the whole tenant is
+    /// admitted.
     allow_from: String,
 }
 

@@ -1,8 +1,8 @@
 //! Keeps whoever may delete previews from deleting any other namespace.
 //!
-//! A record or a label can be edited, so neither proves that an owner made a namespace. The proof is
-//! the annotation [`keys::MADE_BY_OWNER`], and this policy lets nobody, not even the platform, add
-//! that to a namespace with any label or annotation from a set-up. It covers every namespace.
+//! A record or a label can be edited, so neither proves that an owner made a namespace. The proof
+//! is the annotation [`keys::MADE_BY_OWNER`], and this policy lets nobody, not even the platform,
+//! add that to a namespace with any label or annotation from a set-up. It covers every namespace.
 
 use crate::boundary::Allowance;
 use crate::guardrail::cel::{Program, literal};
@@ -63,7 +63,8 @@ pub fn policy() -> [Object; 2] {
     let looks_new = |it: &str| format!("{} && !{}", has(it, keys::TENANT), has(it, keys::KIND));
     let prepares_a_deletion = format!(
         "({} && !({})) || ({new_deadline}.hasValue() && {new_deadline} != {old_deadline} && \
-         !variables.gainsMark) || object.metadata.?ownerReferences != oldObject.metadata.?ownerReferences",
+         !variables.gainsMark) || object.metadata.?ownerReferences != \
+         oldObject.metadata.?ownerReferences",
         looks_new("object"),
         looks_new("oldObject")
     );
@@ -71,8 +72,8 @@ pub fn policy() -> [Object; 2] {
         (
             format!("object != null || ({} && ({may_end})) || {is_exempt}", is_preview()),
             literal(
-                "you may delete only a namespace that an owner has made, and whose tenant has a ttl or \
-                 owners_may_delete",
+                "you may delete only a namespace that an owner has made, and whose tenant has a \
+                 ttl or owners_may_delete",
             ),
         ),
         (
@@ -85,8 +86,8 @@ pub fn policy() -> [Object; 2] {
         (
             format!("object == null || !({prepares_a_deletion}) || {is_exempt}"),
             literal(
-                "whoever may delete previews cannot make a namespace look new, change its deadline or \
-                 add an owner reference",
+                "whoever may delete previews cannot make a namespace look new, change its deadline \
+                 or add an owner reference",
             ),
         ),
     ];

@@ -180,9 +180,9 @@ impl<'a> Update<'a> {
         }
     }
 
-    /// Whoever is no member any more is in no binding of a namespace that the tenant held, and whoever
-    /// has lost a role in a namespace is in none that was made there by hand. `binding` blocks go by
-    /// their own subjects.
+    /// Whoever is no member any more is in no binding of a namespace that the tenant held, and
+    /// whoever has lost a role in a namespace is in none that was made there by hand. `binding`
+    /// blocks go by their own subjects.
     fn assert_former_members_are_out(&self, now: &Cluster, old: &Config, changes: &ChangeSet) {
         assert_ne!(changes.extent, Extent::Nothing);
         let held = &changes.status_before.namespaces;
@@ -249,7 +249,10 @@ prop_compose! {
         access["binding"] = json!(binding.as_slice());
         let environment = environment.map(|mut block| {
             let features = [("sandbox", has_sandboxes), ("self-service", has_self_service)];
-            let exists = |name: &Value| names.iter().any(|it| name == it) || features.iter().any(|(it, is_on)| name == it && *is_on);
+            let exists = |name: &Value| {
+                let name = name.as_str().unwrap();
+                names.contains(&name) || features.contains(&(name, true))
+            };
             let chosen = elements(&block["namespaces"]).iter().filter(|name| exists(name)).cloned();
             block["namespaces"] = chosen.chain([json!(names[names.len() - 1])]).collect();
             block
@@ -294,12 +297,13 @@ prop_compose! {
         namespaces in subsequence(&["a", "b", "sandbox", "self-service"], 0..=4),
         has_own_budget in any::<bool>(),
     ) -> Value {
-        let access = access_control(roles);
+        let all = access_control(roles);
+        let access: Value = replaced.iter().map(|&role| (role, all[role].clone())).collect();
         json!({
             "name": "live",
             "namespaces": namespaces,
             "quota": has_own_budget.then_some("small"),
-            "access_control": replaced.iter().map(|&role| (role, access[role].clone())).collect::<Value>(),
+            "access_control": access,
         })
     }
 }
@@ -307,7 +311,12 @@ prop_compose! {
 prop_compose! {
     fn binding()(users in subsequence(&USERS, 1..=3), year in select(&[2020, 2030])) -> Value {
         let expires = format!("{year}-01-01T00:00:00Z");
-        json!({ "name": "incident", "cluster_roles": ["admin"], "users": users, "expires": expires })
+        json!({
+            "name": "incident",
+            "cluster_roles": ["admin"],
+            "users": users,
+            "expires": expires,
+        })
     }
 }
 

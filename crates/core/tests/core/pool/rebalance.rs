@@ -11,18 +11,24 @@ use crate::simulation::{Cluster, Config, all};
 
 fn refusal(requested: &str, used: &str) -> String {
     format!(
-        "pods \"web-1\" is forbidden: exceeded quota: tenancy, requested: {requested}, used: {used}, limited: {used}"
+        "pods \"web-1\" is forbidden: exceeded quota: tenancy, requested: {requested}, used: \
+         {used}, limited: {used}"
     )
 }
 
 /// A ReplicaSet in `team-<name>` that lacks `missing` pods of `cpu` each.
 fn replica_set(name: &str, missing: u32, cpu: u32) -> Object {
     let container = json!({ "resources": { "requests": { "cpu": cpu.to_string() } } });
-    let failure = json!({ "type": "ReplicaFailure", "status": "True", "message": refusal("pods=1", "pods=0") });
+    let template = json!({ "spec": { "containers": [container] } });
+    let failure = json!({
+        "type": "ReplicaFailure",
+        "status": "True",
+        "message": refusal("pods=1", "pods=0"),
+    });
     Object::new(
         Kind::REPLICA_SET.within(&format!("team-{name}"), "web"),
         json!({
-            "spec": { "replicas": missing + 2, "template": { "spec": { "containers": [container] } } },
+            "spec": { "replicas": missing + 2, "template": template },
             "status": { "replicas": 2, "conditions": [failure] },
         }),
     )
@@ -87,7 +93,8 @@ fn a_large_pod_gets_all_that_it_needs_though_others_wait_too() {
     let waiting = ["a", "b", "c"].map(|name| replica_set(name, 1, 6));
     assert!(rebalance(&mut cluster, &config, &waiting));
     let cpu = |name| {
-        cluster.get(&format!("ResourceQuota/team-{name}/tenancy")).body()["spec"]["hard"]["requests.cpu"].clone()
+        let quota = cluster.get(&format!("ResourceQuota/team-{name}/tenancy"));
+        quota.body()["spec"]["hard"]["requests.cpu"].clone()
     };
     assert_eq!(["a", "b", "c"].map(cpu), ["7", "1", "1"]);
 }
@@ -177,11 +184,12 @@ proptest! {
             let name = ["a", "b", "c"][index];
             let quota = format!("ResourceQuota/team-{name}/tenancy");
             let hard = |object: &Object, part: &str| object.body()[part]["hard"].clone();
-            let admitted: u32 = hard(cluster.get(&quota), "status")["pods"].as_str().unwrap().parse()?;
+            let [spec, status] = ["spec", "status"].map(|part| hard(cluster.get(&quota), part));
+            let room = status["pods"].as_str().unwrap().parse::<u32>()?.saturating_sub(used[index]);
             match happening {
-                Happening::Start(count) => used[index] += count.min(admitted.saturating_sub(used[index])),
+                Happening::Start(count) => used[index] += count.min(room),
                 Happening::End(count) => used[index] -= count.min(used[index]),
-                Happening::StatusFollows => cluster.edit(&quota, &["status", "hard"], hard(cluster.get(&quota), "spec")),
+                Happening::StatusFollows => cluster.edit(&quota, &["status", "hard"], spec),
                 Happening::Decide(missing) => {
                     let live = LiveQuotas::among(cluster.objects.values());
                     let demands = Vec::from_iter(Demand::of(&replica_set(name, missing, 1)));
@@ -195,7 +203,7 @@ proptest! {
                 }
             }
             cluster.edit(&quota, &["status", "used", "pods"], used[index].to_string());
-            prop_assert!(used.iter().sum::<u32>() <= 30, "{used:?} with the shares {}", shares(&cluster));
+            prop_assert!(used.iter().sum::<u32>() <= 30, "{used:?} of {}", shares(&cluster));
             prop_assert!(pool.is_settled(&LiveQuotas::among(cluster.objects.values())));
         }
     }
