@@ -42,7 +42,7 @@ fn every_argument(scene: &Scene) {
 }
 
 fn the_examples_that_stand_alone(scene: &Scene) {
-    for example in ["quickstart", "operator", "landing-zone"] {
+    for example in ["quickstart", "operator", "environments", "previews", "landing-zone"] {
         if example == "landing-zone" && !scene.cli_has_functions() {
             continue;
         }
