@@ -6,6 +6,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 pub use jiff::Timestamp;
+use jiff::fmt::temporal::Pieces;
 
 use crate::keys;
 use crate::object::Object;
@@ -32,6 +33,10 @@ impl FromStr for Deadline {
     fn from_str(text: &str) -> Result<Self, Invalid> {
         if let Ok(time) = text.parse() {
             return Ok(Self(time));
+        }
+        // People write 9999-12-31 for "never", and the last `Timestamp` is on the day before.
+        if Pieces::parse(text).is_ok_and(|it| it.offset().is_some()) {
+            invalid!("{text:?} is too far away; for no end, leave it out");
         }
         match text.parse::<jiff::civil::DateTime>() {
             Ok(local) => invalid!(
@@ -92,6 +97,7 @@ mod tests {
         for (text, expected) in [
             ("2027-01-31T18:00:00", "write \"2027-01-31T18:00:00Z\" for UTC"),
             ("2027-01-31", "write \"2027-01-31T00:00:00Z\" for UTC"),
+            ("9999-12-31T23:59:59Z", "is too far away; for no end, leave it out"),
             ("2027-02-30T18:00:00Z", "is not a time such as"),
             ("next week", "is not a time such as"),
             ("", "is not a time such as"),
