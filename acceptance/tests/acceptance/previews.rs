@@ -64,7 +64,7 @@ fn a_pull_request_gets_a_namespace_and_gives_it_back(scene: &Scene, root: &Root<
     scene
         .tenancy(root, User::Admin, "namespace delete payments-prod")
         .exits(2)
-        .says("is no preview");
+        .says("is not a preview");
 
     step("delete").exits(0).says("Kubernetes is deleting payments-pr-42");
     assert!(is_going(scene, "Namespace/payments-pr-42"));

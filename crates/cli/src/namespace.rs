@@ -12,7 +12,7 @@ use crate::connect::Connect;
 use crate::output::print;
 
 const EXAMPLES: &str = "\
-Both can be run again: a namespace that is there already, or gone already, is no error.
+Both can be run again: a namespace that is there already, or gone already, is not an error.
 
 Examples:
   kubectl apply -n \"$(tenancy namespace create pr-42 --label pull-request=42)\" -f app.yaml
@@ -91,8 +91,8 @@ fn in_tenant<'a>(name: &NamespaceName, tenants: &'a [String]) -> Result<(&'a str
         (Some(tenant), _) => Ok((tenant, name.clone())),
         (None, [only]) => Ok((only, format!("{only}-{name}").parse()?)),
         (None, []) => bail!(
-            "you are no owner of a tenant that has self-service; if you act for the platform, name \
-             the tenant with --tenant"
+            "you are not an owner of a tenant that has self-service; if you act for the platform, \
+             name the tenant with --tenant"
         ),
         (None, _) => {
             bail!("you own the tenants {}; choose one with --tenant", words::list(tenants))
@@ -123,7 +123,7 @@ mod tests {
             found("pr-1", &["a", "b"]),
             "you own the tenants a, b; choose one with --tenant"
         );
-        assert!(found("pr-1", &[]).starts_with("you are no owner"));
+        assert!(found("pr-1", &[]).starts_with("you are not an owner"));
         assert!(found(&"x".repeat(62), &["pay"]).contains("the most is 63"));
     }
 }

@@ -58,7 +58,7 @@ pub async fn create(
                     || kind.is_some_and(|it| it != SELF_SERVICE)
                 {
                     return refuse(format!(
-                        "exists, and is no self-service namespace of tenant {tenant}; choose \
+                        "exists, and is not a self-service namespace of tenant {tenant}; choose \
                          another name"
                     ));
                 }
@@ -79,8 +79,8 @@ pub async fn create(
                 }
                 Err(error) if error.is_forbidden() => {
                     return refuse(format!(
-                        "cannot be created: you are no owner of tenant {tenant}, or it has no \
-                         self-service"
+                        "cannot be created: you are not an owner of tenant {tenant}, or it has \
+                         no self-service"
                     ));
                 }
                 Err(error) => return Err(error),
@@ -137,7 +137,7 @@ pub async fn delete(client: &Client, tenant: Option<&str>, name: &str) -> Result
     };
     if !is_preview(&live) {
         return refuse(
-            "is no preview: its tenant lists it, or it lacks the proof that an owner made it. \
+            "is not a preview: its tenant lists it, or it lacks the proof that an owner made it. \
              Only the platform can remove it",
         );
     }
