@@ -61,16 +61,24 @@ fn add_rule(program: &mut Program, target: Target, rule: &Rule) {
         ),
     );
     program.define(&format!("old{name}"), format!("oldObject == null ? [] : ({old})"));
+    // The API server works out every message even for a request that passes. So the test for
+    // whether the rule is on belongs here, where it spares the message too.
     program.define(
         &format!("bad{name}"),
-        format!("({new}).filter(v, !({admits}) && !(v in variables.old{name}))"),
+        format!(
+            "({}) ? ({new}).filter(v, !({admits}) && !(v in variables.old{name})) : []",
+            is_set(rule)
+        ),
     );
-
-    let annotations = [annotation.as_str()].into_iter().chain(rule.pattern_annotation);
-    let is_on =
-        crate::words::join(annotations.map(|key| format!("'{key}' in variables.rules")), " || ");
     program.validations.push((
-        format!("!({is_on}) || size(variables.bad{name}) == 0"),
+        format!("size(variables.bad{name}) == 0"),
         message::cel(rule, &format!("string(variables.bad{name}[0])")),
     ));
+}
+
+/// CEL for whether the namespace has a setting for `rule`.
+pub fn is_set(rule: &Rule) -> String {
+    let annotation = rule.annotation();
+    let annotations = [annotation.as_str()].into_iter().chain(rule.pattern_annotation);
+    crate::words::join(annotations.map(|key| format!("'{key}' in variables.rules")), " || ")
 }
