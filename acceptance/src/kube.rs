@@ -17,6 +17,7 @@ const KINDS: &[(&str, &str)] = &[
     ("rbac.authorization.k8s.io/v1", "Role RoleBinding ClusterRole ClusterRoleBinding"),
     ("storage.k8s.io/v1", "StorageClass"),
     ("scheduling.k8s.io/v1", "PriorityClass"),
+    ("node.k8s.io/v1", "RuntimeClass"),
     ("coordination.k8s.io/v1", "Lease"),
     ("apiextensions.k8s.io/v1", "CustomResourceDefinition"),
     (

@@ -80,6 +80,7 @@ pub const INSPECTED: &[Kind] = &[
     Kind::INGRESS_CLASS,
     Kind::STORAGE_CLASS,
     Kind::PRIORITY_CLASS,
+    Kind::RUNTIME_CLASS,
     Kind::OPENSHIFT_ROUTE,
     Kind::OPENSHIFT_GROUP,
     Kind::OPENSHIFT_INGRESS_CONFIG,

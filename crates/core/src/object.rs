@@ -66,6 +66,7 @@ impl Kind {
         Self::new("storage.k8s.io/v1", "StorageClass", "storageclasses");
     pub const PRIORITY_CLASS: Self =
         Self::new("scheduling.k8s.io/v1", "PriorityClass", "priorityclasses");
+    pub const RUNTIME_CLASS: Self = Self::new("node.k8s.io/v1", "RuntimeClass", "runtimeclasses");
     pub const OPENSHIFT_ROUTE: Self = Self::new("route.openshift.io/v1", "Route", "routes");
     pub const OPENSHIFT_GROUP: Self = Self::new("user.openshift.io/v1", "Group", "groups");
     /// OpenShift's settings for Routes, in the one object `cluster`.

@@ -268,6 +268,16 @@ fn default_classes_reach_pods_and_ingresses_but_not_templates(scene: &Scene) {
     scene.tenancy(&fixture.root, acceptance::User::Planner, "check --cluster pod.yaml").exits(0);
 }
 
+fn a_sandboxed_runtime_can_be_required(scene: &Scene) {
+    let fixture = Fixture::new(scene, r#"runtime_classes { allowed = ["gvisor"] }"#);
+    let with = |class: &str| workload("Deployment", json!({ "runtimeClassName": class }));
+    fixture.admits("Deployment", &with("gvisor"));
+    fixture.denies("Deployment", &with("runc"), r#"the runtime class "runc"; allowed: "gvisor""#);
+    fixture.denies("Pod", &pod("nginx"), r#"("" means that none is set)"#);
+    let may_get = |class| owner(scene).can("get", &format!("RuntimeClass/{class}"));
+    assert_eq!(["gvisor", "runc"].map(may_get), [true, false]);
+}
+
 fn a_pod_without_an_account_runs_as_default(scene: &Scene) {
     let fixture = Fixture::new(scene, r#"service_accounts { denied = ["default"] }"#);
     scene.kube.create("ServiceAccount/TEAM-dev/app", json!({}));
@@ -426,6 +436,7 @@ on_one_cli!(
     a_forbidden_image_has_nowhere_to_hide,
     a_tighter_rule_judges_only_what_changes,
     a_pod_without_an_account_runs_as_default,
+    a_sandboxed_runtime_can_be_required,
     hosts_are_compared_as_written,
     warn_and_audit_admit_but_the_port_switches_always_deny,
 

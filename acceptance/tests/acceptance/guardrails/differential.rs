@@ -98,6 +98,7 @@ impl Dice {
             "quota": "any",
             "image_registries": registries,
             "pod_priority_classes": priority,
+            "runtime_classes": allowed(0.2, CLASSES, 6),
             "storage_classes": allowed(0.6, CLASSES, 4),
             "ingress_classes": allowed(0.5, CLASSES, 4),
             "service_accounts": self.maybe(0.25, |dice| json!({
@@ -182,6 +183,7 @@ impl Dice {
                     "containers": self.containers("c", 80),
                     "initContainers": self.maybe(0.2, |dice| dice.containers("i", 90)),
                     "priorityClassName": self.maybe_one(CLASSES),
+                    "runtimeClassName": self.maybe_one(&CLASSES[1..]),
                     "volumes": self.maybe(0.25, |dice| json!([{
                         "name": "v",
                         "ephemeral": { "volumeClaimTemplate": dice.claim() },
@@ -356,6 +358,7 @@ fn the_evaluator_and_the_api_server_agree(scene: &Scene) {
     define_routes(kube);
     for class in &CLASSES[1..] {
         kube.create(&format!("PriorityClass/{class}"), json!({ "value": 1 }));
+        kube.create(&format!("RuntimeClass/{class}"), json!({ "handler": "runc" }));
     }
     let run_thread = |thread: u64| {
         let namespace = format!("alpha-{thread}");

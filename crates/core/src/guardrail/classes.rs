@@ -1,4 +1,4 @@
-//! What the guardrails on storage, ingress and priority classes have in common.
+//! What the guardrails on classes, such as StorageClasses, have in common.
 
 use std::collections::BTreeSet;
 
@@ -8,7 +8,7 @@ use crate::names::dns_subdomain;
 use crate::schema::{Decoder, text};
 
 text! {
-    /// The name of a storage, ingress or priority class; empty for none.
+    /// The name of a class; empty for none.
     pub struct ClassName
         checked by |name| if name.is_empty() { Ok(()) } else { dns_subdomain(name) };
 }

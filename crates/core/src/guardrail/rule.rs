@@ -166,13 +166,13 @@ macro_rules! guardrails {
     ($(
         $(#[doc = $doc:literal])*
         pub struct $name:ident {
-            $($(#[doc = $field_doc:literal])* $field:ident: $ty:ty,)+
+            $($(#[doc = $field_doc:literal])* $field:ident $(since $since:literal)?: $ty:ty,)+
         }
     )+) => {$(
         $crate::block! {
             $(#[doc = $doc])*
             pub struct $name {
-                $($(#[doc = $field_doc])* $field: $ty,)+
+                $($(#[doc = $field_doc])* $field $(since $since)?: $ty,)+
             }
         }
 

@@ -25,6 +25,9 @@ guardrails! {
         service_accounts: blocks::service_accounts::ServiceAccounts,
         /// The host names that Ingresses, OpenShift Routes and Gateway API routes may have.
         host_validation_config: Option<blocks::hosts::HostValidation>,
+        /// The RuntimeClasses that pods may use. Without this block, none is refused and members
+        /// get no right to read them.
+        runtime_classes since 2: Option<blocks::runtime_classes::RuntimeClasses>,
     }
 
     /// The guardrails that are arguments of a `network` block, which the platform can set too.

@@ -6,5 +6,6 @@ pub mod image_registries;
 pub mod ingress_classes;
 pub mod node_ports;
 pub mod priority_classes;
+pub mod runtime_classes;
 pub mod service_accounts;
 pub mod storage_classes;
