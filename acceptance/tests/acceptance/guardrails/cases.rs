@@ -80,7 +80,7 @@ fn merge(target: &mut Value, patch: &Value) {
     }
 }
 
-fn a_registry_is_the_whole_host_of_an_image(scene: &Scene) {
+fn a_registry_or_a_path_matches_whole_segments(scene: &Scene) {
     let fixture = Fixture::new(scene, "");
     let digest = format!("ghcr.io/a@sha256:{}", "0".repeat(64));
     for (registry, admitted, denied) in [
@@ -93,6 +93,11 @@ fn a_registry_is_the_whole_host_of_an_image(scene: &Scene) {
             "",
             vec!["nginx", "nginx:1.27", "org/a"],
             vec!["docker.io/library/nginx", "localhost:5000/a", "Host/a"],
+        ),
+        (
+            "ghcr.io/a",
+            vec!["ghcr.io/a", "ghcr.io/a:1", "ghcr.io/a/b/c:1", &digest],
+            vec!["ghcr.io/ab", "ghcr.io/a-b/c", "ghcr.io/b/a", "quay.io/ghcr.io/a"],
         ),
         ("docker.io", vec!["docker.io/library/nginx"], vec!["nginx"]),
     ] {
@@ -423,8 +428,8 @@ fn bad_rules_fail_the_plan_even_on_update(scene: &Scene) {
     regex("^[a-z&&[^x]]$").fails_with(&["allowed_regex", "is not RE2 syntax"]);
     regex("example").exits(2).warns(&["not anchored", "^(example)$"]);
     plan("image_registries { allowed = [] }").fails_with(&["no pod could run"]);
-    plan(r#"image_registries { allowed = ["ghcr.io/org"] }"#)
-        .fails_with(&[r#"list its host alone, as "ghcr.io""#]);
+    plan(r#"image_registries { allowed = ["https://ghcr.io/org/*"] }"#)
+        .fails_with(&[r#"write "ghcr.io/org""#]);
     for value in [r"a'b", "a,b", r"a\nb", r#"a\"b"#] {
         plan(&format!("storage_classes {{ allowed = [\"{value}\"] }}"))
             .fails_with(&["is not a DNS name"]);
@@ -432,7 +437,7 @@ fn bad_rules_fail_the_plan_even_on_update(scene: &Scene) {
 }
 
 on_one_cli!(
-    a_registry_is_the_whole_host_of_an_image,
+    a_registry_or_a_path_matches_whole_segments,
     a_forbidden_image_has_nowhere_to_hide,
     a_tighter_rule_judges_only_what_changes,
     a_pod_without_an_account_runs_as_default,

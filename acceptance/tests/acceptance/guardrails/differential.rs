@@ -22,13 +22,27 @@ use xtask::api::Reply;
 use super::{WORKLOADS, agrees, annotated, backend, claim, define_routes, workload};
 
 const OBJECTS_PER_TENANT: u64 = 25;
-const REGISTRIES: &[&str] = &["", "ghcr.io", "docker.io", "localhost", "localhost:5000", "a.b:443"];
+const REGISTRIES: &[&str] = &[
+    "",
+    "ghcr.io",
+    "docker.io",
+    "localhost",
+    "localhost:5000",
+    "a.b:443",
+    "ghcr.io/a",
+    "ghcr.io/a/b",
+    "docker.io/library",
+    "a.b:443/c",
+];
 const IMAGES: &[&str] = &[
     "nginx",
     "nginx:1.27",
     "org/a",
     "ghcr.io/a",
     "ghcr.io/a/b:1",
+    "ghcr.io/ab",
+    "ghcr.io/a@b/c",
+    "ghcr.io//a",
     "ghcr.io",
     "ghcr.io:5000/a",
     "GHCR.io/a",
@@ -91,7 +105,7 @@ impl Dice {
         let mut allowed = |chance, from, most| {
             self.maybe(chance, |dice| json!({ "allowed": dice.some(from, most) }))
         };
-        let registries = allowed(0.5, REGISTRIES, 9);
+        let registries = allowed(0.5, REGISTRIES, 14);
         let priority = allowed(0.3, CLASSES, 6);
         json!({
             "name": "alpha",

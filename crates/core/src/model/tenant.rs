@@ -7,10 +7,12 @@ use super::{
     Spec, TemplateBlock,
 };
 use crate::guardrail::Enforcement;
+use crate::guardrail::blocks::image_registries;
 use crate::model::layout::Layout;
 use crate::names::{EnvironmentName, ObjectName, TenantName};
 use crate::object::{Kind, ObjectId};
-use crate::schema::{Decode, Decoder, Inline, block};
+use crate::revision::FIRST_REVISION;
+use crate::schema::{Declared, Decode, Decoder, Inline, block};
 
 block! {
     /// One team's share of a cluster: its namespaces, who may use them, and within what limits.
@@ -80,6 +82,11 @@ impl Spec for Tenant {
 
     fn record_name(&self) -> String {
         self.name.to_string()
+    }
+
+    fn revision_for(document: &Value) -> u32 {
+        let has_paths = image_registries::lists_a_path(&document["image_registries"]);
+        Self::block().revision_for(document).max(if has_paths { 2 } else { FIRST_REVISION })
     }
 
     fn check(document: &Value, decoder: &mut Decoder) -> Option<Self> {

@@ -4,6 +4,7 @@
 
 mod diff;
 mod environments;
+mod guardrails;
 mod impact;
 mod install;
 mod names;

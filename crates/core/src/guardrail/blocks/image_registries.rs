@@ -2,34 +2,60 @@
 
 use std::collections::BTreeSet;
 
+use serde_json::Value;
+
 use crate::guardrail::candidate::{CONTAINERS, Candidate, Found, Values};
 use crate::guardrail::message::{Condition, Phrase};
 use crate::guardrail::rule::{Enforced, Guardrail, Rule, Setting, SettingOf, check_size};
 use crate::guardrail::target::Target;
 use crate::names::dns_subdomain;
+use crate::object::elements;
 use crate::problem::{Invalid, invalid};
 use crate::schema::{Decoder, block, text};
+use crate::words;
+
+/// The most segments in the path of an entry. The policy looks an image up once for each.
+const MAX_DEPTH: usize = 8;
 
 block! {
     /// The registries that a tenant may pull from.
     pub struct ImageRegistries checked by ImageRegistries::check {
-        /// At least one host name, with the port if images have one. `""` stands for images that
-        /// name no registry, such as `nginx`; `docker.io` does not cover those.
+        /// At least one host name, with the port if images have one. With a path, as in
+        /// `ghcr.io/acme`, it allows that repository and those below it. `""` stands for images
+        /// that name no registry, such as `nginx`; `docker.io` does not cover those.
         allowed: BTreeSet<Registry>,
     }
 }
 
 text! {
-    /// An image registry; empty for the container runtime's default one.
+    /// An image registry, or a path in one; empty for the container runtime's default registry.
     pub struct Registry checked by registry;
 }
 
 fn registry(text: &str) -> Result<(), Invalid> {
     let bare = text.split_once("://").map_or(text, |(_, rest)| rest);
-    let bare = bare.split('/').next().unwrap_or_default();
-    if bare != text {
-        invalid!("{text:?} is more than a registry; list its host alone, as {bare:?}");
+    let bare = bare.trim_end_matches(['/', '*']);
+    if bare != text && !bare.is_empty() {
+        invalid!("{text:?} is not how an image starts; write {bare:?}, which covers all below it");
     }
+    let Some((name, path)) = text.split_once('/') else { return host(text) };
+    let is_segment = |segment: &str| {
+        segment.starts_with(|first: char| first.is_ascii_alphanumeric())
+            && segment.chars().all(|it| matches!(it, 'a'..='z' | '0'..='9' | '.' | '_' | '-'))
+    };
+    if name.is_empty() || !path.split('/').all(is_segment) {
+        invalid!(
+            "{text:?} is not a path such as \"ghcr.io/acme\"; write it in lower case, without a \
+             tag, digest or wildcard"
+        );
+    }
+    if path.split('/').count() > MAX_DEPTH {
+        invalid!("{text:?} has more than {MAX_DEPTH} segments after its host; list a shorter path");
+    }
+    host(name)
+}
+
+fn host(text: &str) -> Result<(), Invalid> {
     let (name, port) = text.split_once(':').unwrap_or((text, "0"));
     if port.parse::<u16>().is_err() {
         invalid!("{text:?} is not a registry such as \"ghcr.io\" or \"localhost:5000\"");
@@ -72,8 +98,8 @@ static RULE: Rule = Rule {
     classes: None,
     values,
     values_cel,
-    admits: |setting, image| setting.list.contains(registry_of(image)),
-    admits_cel: || format!("{} in $list", registry_of_cel("v")),
+    admits,
+    admits_cel,
     cel_name: "ImageRegistry",
     noun: "image",
     allowed: &[
@@ -88,6 +114,30 @@ const NAMES_NO_REGISTRY: Condition = Condition {
     holds: |image| registry_of(image).is_empty(),
     cel: |image| format!("{} == ''", registry_of_cel(image)),
 };
+
+fn admits(setting: &Setting, image: &str) -> bool {
+    let is_above = |entry: &String| {
+        let rest = image.strip_prefix(entry.as_str()).filter(|_| entry.contains('/'));
+        rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(['/', ':', '@']))
+    };
+    setting.list.contains(registry_of(image)) || setting.list.iter().any(is_above)
+}
+
+/// It looks each start of the image up in the list. To compare the image with each entry would
+/// exceed the cost limit much sooner.
+fn admits_cel() -> String {
+    let starts = (1..=MAX_DEPTH).map(|depth| format!("v.find('^[^/]+(/[^/:@]+){{{depth}}}')"));
+    format!(
+        "{} in $list || [{}].exists(p, p != '' && p in $list)",
+        registry_of_cel("v"),
+        words::join(starts, ", ")
+    )
+}
+
+/// Whether the `image_registries` block of a document lists a path, which release 0.1.0 cannot read.
+pub fn lists_a_path(block: &Value) -> bool {
+    elements(&block["allowed"]).iter().any(|it| it.as_str().is_some_and(|it| it.contains('/')))
+}
 
 fn values(workload: &Candidate<'_>) -> Values {
     let mut images = Vec::new();

@@ -1,0 +1,45 @@
+//! What the guardrails' arguments may be, and what a tenant gets by them. The acceptance tests
+//! compare the verdicts with the API server's.
+
+use serde_json::{Value, json};
+use tenancy_core::model::{Spec, Tenant};
+
+use crate::errors;
+use crate::simulation::assert_contains;
+
+fn tenant(block: &str, arguments: Value) -> Value {
+    let mut tenant = json!({ "name": "team", "quota": "small" });
+    tenant[block] = arguments;
+    tenant
+}
+
+#[track_caller]
+fn assert_refused(block: &str, arguments: Value, reason: &str) {
+    assert_contains(&errors::<Tenant>(&tenant(block, arguments)), reason);
+}
+
+#[test]
+fn a_path_in_a_registry_is_a_plain_repository() {
+    for (entry, reason) in [
+        ("ghcr.io/acme/", r#"write "ghcr.io/acme""#),
+        ("ghcr.io/acme/*", r#"write "ghcr.io/acme""#),
+        ("ghcr.io/acme/app:1", "without a tag, digest or wildcard"),
+        ("ghcr.io/Acme", "in lower case"),
+        ("ghcr.io/a,b", "is not a path such as"),
+        ("ghcr.io/../a", "is not a path such as"),
+        ("/acme", "is not a path such as"),
+        ("/", "is not a path such as"),
+        ("bitnami/redis", "would be a path on the default registry"),
+        ("ghcr.io/1/2/3/4/5/6/7/8/9", "more than 8 segments"),
+    ] {
+        assert_refused("image_registries", json!({ "allowed": [entry] }), reason);
+    }
+}
+
+#[test]
+fn only_what_the_first_release_cannot_read_raises_the_revision() {
+    let revision = |block, arguments| Tenant::revision_for(&tenant(block, arguments));
+    assert_eq!(revision("image_registries", json!({ "allowed": ["ghcr.io"] })), 1);
+    assert_eq!(revision("image_registries", json!({ "allowed": ["ghcr.io/acme"] })), 2);
+    assert_eq!(revision("runtime_classes", json!({})), 2);
+}
