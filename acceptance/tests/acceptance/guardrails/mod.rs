@@ -3,6 +3,7 @@
 mod cases;
 mod check;
 mod differential;
+mod fixture;
 mod in_terraform;
 mod scale;
 
