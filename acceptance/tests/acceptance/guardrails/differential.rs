@@ -58,6 +58,7 @@ const IMAGES: &[&str] = &[
     "a\nb.c/d",
 ];
 const CLASSES: &[&str] = &["", "a", "b", "a.b"];
+const VOLUMES: &[&str] = &["a", "b"];
 const ACCOUNTS: &[&str] = &["", "default", "app"];
 const HOSTS: &[&str] =
     &["", "a.org", "b.a.org", "c.b.a.org", "*.a.org", "*.b.a.org", "a.org.net", "x1.org"];
@@ -101,6 +102,11 @@ impl Dice {
         self.maybe(0.6, |dice| dice.pick(from).into())
     }
 
+    /// A block whose `argument` has some of `from`, or none.
+    fn only(&mut self, argument: &str, from: &[&'static str]) -> Value {
+        json!({ argument: self.maybe(0.7, |dice| dice.some(from, 3).into()) })
+    }
+
     fn tenant(&mut self) -> Value {
         let mut allowed = |chance, from, most| {
             self.maybe(chance, |dice| json!({ "allowed": dice.some(from, most) }))
@@ -115,6 +121,7 @@ impl Dice {
             "runtime_classes": allowed(0.2, CLASSES, 6),
             "storage_classes": allowed(0.6, CLASSES, 4),
             "ingress_classes": allowed(0.5, CLASSES, 4),
+            "volumes": self.maybe(0.5, |dice| dice.only("allowed", VOLUMES)),
             "service_accounts": self.maybe(0.25, |dice| json!({
                 "denied": [dice.pick(&ACCOUNTS[1..])],
             })),
@@ -133,9 +140,11 @@ impl Dice {
     }
 
     fn claim(&mut self) -> Value {
-        let volume = self.maybe(0.3, |_| "volume".into());
-        let claim =
-            claim(json!({ "storageClassName": self.maybe_one(CLASSES), "volumeName": volume }));
+        let claim = claim(json!({
+            "storageClassName": self.maybe_one(CLASSES),
+            "volumeName": self.maybe(0.4, |dice| dice.pick(VOLUMES).into()),
+            "selector": self.maybe(0.2, |_| json!({ "matchLabels": { "a": "b" } })),
+        }));
         if self.0.random_bool(0.3) {
             annotated(claim, "volume.beta.kubernetes.io/storage-class", self.pick(CLASSES))
         } else {

@@ -6,6 +6,7 @@ mod differential;
 mod fixture;
 mod in_terraform;
 mod scale;
+mod volumes;
 
 use acceptance::Kube;
 use serde_json::{Value, json};

@@ -5,12 +5,22 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::cursor::{Cursor, Unreadable};
-use super::target::JudgedKind;
+use super::target::{JudgedKind, Target};
 use crate::problem::Path;
 
 /// CEL for what [`Candidate::containers`] gives.
 pub const CONTAINERS: &str = "($spec.containers + $spec.?initContainers.orValue([]) + \
                               $spec.?ephemeralContainers.orValue([]))";
+
+/// CEL for what [`Candidate::claims`] gives.
+pub fn claims_cel(target: Target) -> &'static str {
+    if target == Target::Claim {
+        return "[$object]";
+    }
+    "($object.spec.?volumeClaimTemplates.orValue([]) + $spec.?volumes.orValue([])\
+     .filter(m, m.?ephemeral.?volumeClaimTemplate.hasValue())\
+     .map(m, m.ephemeral.volumeClaimTemplate))"
+}
 
 /// What a verdict depends on besides the rules and the object.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -61,6 +71,18 @@ impl<'a> Candidate<'a> {
             return Err(Unreadable { field, cause: "a pod needs a container".into() });
         }
         Ok([main, pod.each("initContainers")?, pod.each("ephemeralContainers")?].concat())
+    }
+
+    /// The object if it is a claim, or else the templates of claims in it.
+    pub fn claims(&self) -> Result<Vec<Cursor<'a>>, Unreadable> {
+        if self.kind.target == Target::Claim {
+            return Ok(vec![self.object.clone()]);
+        }
+        let mut claims = self.object.each("spec.volumeClaimTemplates")?;
+        for volume in self.spec.each("volumes")? {
+            claims.push(volume.get("ephemeral.volumeClaimTemplate")?);
+        }
+        Ok(claims)
     }
 }
 

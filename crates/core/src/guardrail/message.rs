@@ -17,6 +17,8 @@ pub enum Phrase {
     Value,
     /// The setting's list, each entry in quotes.
     List,
+    /// The same, or `none` for a setting that admits nothing.
+    ListOrNone,
     /// The setting's list, its regular expression, or both.
     ListOrPattern,
     /// A hint that is shown only for some values.
@@ -54,7 +56,8 @@ pub fn text(rule: &Rule, setting: &Setting, tenant: &str, value: &str) -> String
         Phrase::Text(text) => text.to_owned(),
         Phrase::Tenant => tenant.to_owned(),
         Phrase::Value => cut(value, SHOWN_OF_VALUE).replace(['\n', '\r'], " "),
-        Phrase::List => list.clone().unwrap_or_default(),
+        Phrase::ListOrNone if setting.list.iter().all(String::is_empty) => "none".to_owned(),
+        Phrase::List | Phrase::ListOrNone => list.clone().unwrap_or_default(),
         Phrase::ListOrPattern => {
             let pattern = setting.pattern.as_ref().map(|pattern| format!("what matches {pattern}"));
             words::join(list.iter().chain(&pattern), " or ")
@@ -80,6 +83,9 @@ pub fn cel(rule: &Rule, value: &str) -> String {
             format!(r"{}.replace('\n', ' ').replace('\r', ' ')", cut(value, SHOWN_OF_VALUE))
         }
         (Phrase::List, _) | (Phrase::ListOrPattern, None) => list.clone(),
+        (Phrase::ListOrNone, _) => {
+            format!("variables.rules[?'{annotation}'].orValue('') == '' ? 'none' : {list}")
+        }
         (Phrase::ListOrPattern, Some(pattern)) => format!(
             "(('{annotation}' in variables.rules ? [{list}] : []) + \
              ('{pattern}' in variables.rules ? \

@@ -97,6 +97,18 @@ impl Setting {
         Self { list: entries.into_iter().map(|entry| entry.to_string()).collect(), pattern: None }
     }
 
+    /// The setting of a rule that is on even with no `entries`, and then admits nothing. That is
+    /// written as one empty entry.
+    pub(super) fn only<T: ToString>(entries: impl IntoIterator<Item = T>) -> Self {
+        let setting = Self::list(entries);
+        if setting.is_off() { Self::list([""]) } else { setting }
+    }
+
+    /// Whether a setting that [`only`](Self::only) has made lists `value`.
+    pub(super) fn lists(&self, value: &str) -> bool {
+        !value.is_empty() && self.list.contains(value)
+    }
+
     /// The setting of a rule that is only on or off.
     pub(super) fn switch(is_on: bool) -> Self {
         Self::list(is_on.then_some(true))
@@ -105,6 +117,11 @@ impl Setting {
     pub fn is_off(&self) -> bool {
         self.list.is_empty() && self.pattern.is_none()
     }
+}
+
+/// CEL for [`Setting::lists`].
+pub(super) fn lists_cel() -> String {
+    "v != '' && v in $list".into()
 }
 
 /// Reports the argument `field` if its `list` is more than an annotation or an expression can take.

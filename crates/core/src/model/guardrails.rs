@@ -28,6 +28,9 @@ guardrails! {
         /// The RuntimeClasses that pods may use. Without this block, none is refused and members
         /// get no right to read them.
         runtime_classes since 2: Option<blocks::runtime_classes::RuntimeClasses>,
+        /// The PersistentVolumes that a claim may ask for by name. With this block, a claim cannot
+        /// pick one by a selector.
+        volumes since 2: Option<blocks::volumes::Volumes>,
     }
 
     /// The guardrails that are arguments of a `network` block, which the platform can set too.

@@ -9,3 +9,4 @@ pub mod priority_classes;
 pub mod runtime_classes;
 pub mod service_accounts;
 pub mod storage_classes;
+pub mod volumes;

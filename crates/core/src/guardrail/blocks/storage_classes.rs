@@ -1,8 +1,7 @@
 //! `storage_classes`: the StorageClasses that claims, and templates of claims, may have.
 
-use crate::guardrail::candidate::{Candidate, Found, Values};
+use crate::guardrail::candidate::{Candidate, Found, Values, claims_cel};
 use crate::guardrail::classes::{self, AllowedClasses};
-use crate::guardrail::cursor::{Cursor, Unreadable};
 use crate::guardrail::rule::{Enforced, Guardrail, Rule, Setting, SettingOf};
 use crate::guardrail::target::Target;
 use crate::object::Kind;
@@ -57,7 +56,7 @@ fn values(candidate: &Candidate<'_>) -> Values {
     let mut annotated = Vec::new();
     let mut named = Vec::new();
     let mut unnamed = Vec::new();
-    for claim in claims(candidate)? {
+    for claim in candidate.claims()? {
         let annotation = claim.annotation(ANNOTATION)?;
         let field = claim.get("spec.storageClassName")?;
         let volume = claim.get("spec.volumeName")?.text()?.filter(|name| !name.is_empty());
@@ -77,17 +76,6 @@ fn values(candidate: &Candidate<'_>) -> Values {
     Ok([annotated, named, unnamed].concat())
 }
 
-fn claims<'a>(candidate: &Candidate<'a>) -> Result<Vec<Cursor<'a>>, Unreadable> {
-    if candidate.kind.target == Target::Claim {
-        return Ok(vec![candidate.object.clone()]);
-    }
-    let mut claims = candidate.object.each("spec.volumeClaimTemplates")?;
-    for volume in candidate.spec.each("volumes")? {
-        claims.push(volume.get("ephemeral.volumeClaimTemplate")?);
-    }
-    Ok(claims)
-}
-
 fn remedy_for_volume(candidate: &Candidate<'_>, volume: &str) -> Option<String> {
     let class = candidate.volumes.get(volume)?;
     Some(if candidate.list.contains(class) {
@@ -103,13 +91,7 @@ fn remedy_for_volume(candidate: &Candidate<'_>, volume: &str) -> Option<String> 
 }
 
 fn values_cel(target: Target) -> String {
-    let claims = if target == Target::Claim {
-        "[$object]"
-    } else {
-        "($object.spec.?volumeClaimTemplates.orValue([]) + $spec.?volumes.orValue([])\
-         .filter(m, m.?ephemeral.?volumeClaimTemplate.hasValue())\
-         .map(m, m.ephemeral.volumeClaimTemplate))"
-    };
+    let claims = claims_cel(target);
     let annotation = format!("c.?metadata.?annotations[?'{ANNOTATION}']");
     let field = "c.?spec.?storageClassName";
     format!(
