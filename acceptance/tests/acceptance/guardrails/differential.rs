@@ -20,6 +20,7 @@ use tenancy_core::model::{IntegrationConfig, Spec, Tenant, all_rules};
 use xtask::api::Reply;
 
 use super::{WORKLOADS, agrees, annotated, backend, claim, define_routes, workload};
+use crate::fixtures::admin_binding;
 
 const OBJECTS_PER_TENANT: u64 = 25;
 const REGISTRIES: &[&str] = &[
@@ -58,6 +59,8 @@ const IMAGES: &[&str] = &[
     "a\nb.c/d",
 ];
 const CLASSES: &[&str] = &["", "a", "b", "a.b"];
+const SERVICE_TYPES: &[&str] = &["ClusterIP", "NodePort", "LoadBalancer", "ExternalName"];
+const ADDRESSES: &[&str] = &["192.0.2.1", "192.0.2.10", "2001:db8::1"];
 const VOLUMES: &[&str] = &["a", "b"];
 const ACCOUNTS: &[&str] = &["", "default", "app"];
 const HOSTS: &[&str] =
@@ -122,6 +125,7 @@ impl Dice {
             "storage_classes": allowed(0.6, CLASSES, 4),
             "ingress_classes": allowed(0.5, CLASSES, 4),
             "volumes": self.maybe(0.5, |dice| dice.only("allowed", VOLUMES)),
+            "services": self.maybe(0.6, Self::services),
             "service_accounts": self.maybe(0.25, |dice| json!({
                 "denied": [dice.pick(&ACCOUNTS[1..])],
             })),
@@ -139,6 +143,17 @@ impl Dice {
         })
     }
 
+    fn services(&mut self) -> Value {
+        let mut block = self.only("external_ips", ADDRESSES);
+        block["external_names"] = self.maybe(0.7, |dice| dice.some(&HOSTS[1..4], 2).into());
+        if self.0.random_bool(0.5) {
+            block["node_ports"] = false.into();
+        } else {
+            block["allowed_types"] = self.some(SERVICE_TYPES, 6).into();
+        }
+        block
+    }
+
     fn claim(&mut self) -> Value {
         let claim = claim(json!({
             "storageClassName": self.maybe_one(CLASSES),
@@ -150,6 +165,21 @@ impl Dice {
         } else {
             claim
         }
+    }
+
+    fn service(&mut self) -> Value {
+        let kind = self.pick(SERVICE_TYPES);
+        let only_in = |wanted, value| if kind == wanted { value } else { Value::Null };
+        let name = self.pick(&["a.org", "a.org.", "b.a.org", "x1.org"]);
+        let allocates = self.maybe(0.6, |dice| dice.0.random_bool(0.3).into());
+        let ports = [80, self.0.random_range(81..=82)];
+        json!({ "spec": {
+            "type": kind,
+            "ports": ports.map(|port| json!({ "name": format!("p{port}"), "port": port })),
+            "externalName": only_in("ExternalName", json!(name)),
+            "allocateLoadBalancerNodePorts": only_in("LoadBalancer", allocates),
+            "externalIPs": self.maybe(0.2, |dice| dice.some(ADDRESSES, 2).into()),
+        } })
     }
 
     fn containers(&mut self, name: &str, port: u16) -> Value {
@@ -167,14 +197,7 @@ impl Dice {
     fn object(&mut self, kind: &str) -> Value {
         match kind {
             "PersistentVolumeClaim" => self.claim(),
-            "Service" => {
-                json!({
-                    "spec": {
-                        "type": self.pick(&["ClusterIP", "NodePort"]),
-                        "ports": [{ "port": 80 }],
-                    },
-                })
-            }
+            "Service" => self.service(),
             "Route" => {
                 json!({
                     "spec": {
@@ -285,7 +308,7 @@ struct Tally {
 impl Tally {
     fn note(&mut self, rules: &Rules, object: &Value, reply: &Reply, predicted: &[Violation]) {
         let target = JudgedKind::of(object).unwrap().unwrap().target;
-        for (rule, _) in rules.iter().filter(|(rule, _)| rule.targets.contains(&target)) {
+        for (rule, _) in rules.for_target(target) {
             let is_the_reason = |violation: &Violation| {
                 violation.rule == rule && reply.message().ends_with(&violation.message)
             };
@@ -319,6 +342,8 @@ fn try_tenant(kube: &Kube, namespace: &str, seed: u64, tally: &mut Tally) {
     let others = [
         "PersistentVolumeClaim",
         "Service",
+        "Service",
+        "Service",
         "Ingress",
         "Ingress",
         "Route",
@@ -340,6 +365,7 @@ fn try_tenant(kube: &Kube, namespace: &str, seed: u64, tally: &mut Tally) {
     }
 
     impose(kube, namespace, Some(&rules));
+    let member = kube.as_user("member", &[]);
     for (id, mut new, old) in requests {
         let reply = if old.is_some() {
             // Use the current resource version: a controller may have written since, and custom
@@ -348,7 +374,7 @@ fn try_tenant(kube: &Kube, namespace: &str, seed: u64, tally: &mut Tally) {
             eventually("no controller wrote in between", || {
                 new["metadata"]["resourceVersion"] =
                     kube.get(&id)["metadata"]["resourceVersion"].take();
-                reply.insert(kube.send("PUT", &id, "?dryRun=All", &new)).code != 409
+                reply.insert(member.send("PUT", &id, "?dryRun=All", &new)).code != 409
             });
             kube.send(
                 "DELETE",
@@ -358,7 +384,7 @@ fn try_tenant(kube: &Kube, namespace: &str, seed: u64, tally: &mut Tally) {
             );
             reply.unwrap()
         } else {
-            kube.dry_run(&id, &new)
+            member.dry_run(&id, &new)
         };
         let predicted = evaluate(&rules, &new, old.as_ref(), &ClusterDefaults::default()).unwrap();
         assert!(
@@ -391,6 +417,9 @@ fn the_evaluator_and_the_api_server_agree(scene: &Scene) {
             json!({ "metadata": { "labels": { "tenancy.tf/tenant": "alpha" } } }),
         );
         kube.create(&format!("ServiceAccount/{namespace}/app"), json!({}));
+        let mut binding = admin_binding("User", "member");
+        binding["roleRef"]["name"] = "cluster-admin".into();
+        kube.create(&format!("RoleBinding/{namespace}/member"), binding);
         for tenant in
             (0..pairs.div_ceil(OBJECTS_PER_TENANT)).filter(|tenant| tenant % THREADS == thread)
         {

@@ -6,11 +6,12 @@ mod differential;
 mod fixture;
 mod in_terraform;
 mod scale;
+mod services;
 mod volumes;
 
 use acceptance::Kube;
 use serde_json::{Value, json};
-use tenancy_core::guardrail::{ClusterDefaults, Enforced, Rules, Violation, evaluate};
+use tenancy_core::guardrail::{ClusterDefaults, Rules, Violation, evaluate};
 use tenancy_core::object::{Kind, Object};
 use xtask::api::Reply;
 
@@ -87,12 +88,9 @@ fn predict(
 
 /// Whether the API server's `reply` is what the evaluator `predicted`, to the letter.
 fn agrees(reply: &Reply, predicted: &[Violation]) -> bool {
-    // Each policy reports only its first violation, and the API server reports only one policy. So
-    // accept the first violation of either the configurable rules or those that always deny.
-    let first = |is_configurable| {
-        predicted.iter().find(|violation| {
-            (violation.rule.enforced == Enforced::AsConfigured) == is_configurable
-        })
+    // Each policy reports only its first violation, and the API server reports only one policy.
+    let is_first_of_its_policy = |violation: &&Violation| {
+        predicted.iter().find(|it| it.rule.enforced == violation.rule.enforced) == Some(violation)
     };
     let is_reported = |violation: &Violation| {
         reply.message().ends_with(&format!("denied request: {}", violation.message))
@@ -100,6 +98,6 @@ fn agrees(reply: &Reply, predicted: &[Violation]) -> bool {
     if predicted.is_empty() {
         reply.is_ok()
     } else {
-        [true, false].into_iter().filter_map(first).any(is_reported)
+        predicted.iter().filter(is_first_of_its_policy).any(is_reported)
     }
 }

@@ -2,7 +2,7 @@
 
 use super::message;
 pub use super::message::literal;
-use super::rule::Rule;
+use super::rule::{Enforced, Rule};
 use super::target::{CRON_JOB_POD_SPEC, POD_TEMPLATE_SPEC, Target};
 
 /// The CEL of one policy.
@@ -61,14 +61,15 @@ fn add_rule(program: &mut Program, target: Target, rule: &Rule) {
         ),
     );
     program.define(&format!("old{name}"), format!("oldObject == null ? [] : ({old})"));
+    let is_on = match rule.enforced {
+        Enforced::AsConfigured | Enforced::Always { .. } => is_set(rule),
+        Enforced::ByDefault { .. } => "true".to_owned(),
+    };
     // The API server works out every message even for a request that passes. So the test for
     // whether the rule is on belongs here, where it spares the message too.
     program.define(
         &format!("bad{name}"),
-        format!(
-            "({}) ? ({new}).filter(v, !({admits}) && !(v in variables.old{name})) : []",
-            is_set(rule)
-        ),
+        format!("({is_on}) ? ({new}).filter(v, !({admits}) && !(v in variables.old{name})) : []"),
     );
     program.validations.push((
         format!("size(variables.bad{name}) == 0"),

@@ -33,7 +33,7 @@ pub fn evaluate(
 ) -> Result<Vec<Violation>, Unreadable> {
     let Some(kind) = JudgedKind::of(object)? else { return Ok(Vec::new()) };
     let mut violations = Vec::new();
-    for (rule, setting) in rules.iter().filter(|(rule, _)| rule.targets.contains(&kind.target)) {
+    for (rule, setting) in rules.for_target(kind.target) {
         let values_of = |object| {
             let object = Cursor::new(object);
             (rule.values)(&Candidate {

@@ -76,6 +76,9 @@ pub enum Enforced {
     AsConfigured,
     /// It always denies, because the platform may have set it. That takes a policy of its own.
     Always { policy: &'static str },
+    /// It always denies. Where nothing sets it, it admits no value, and holds for all whom the
+    /// protection policy holds for.
+    ByDefault { policy: &'static str },
 }
 
 /// What a tenant has set for one rule. If that is nothing, the rule is off.

@@ -1,11 +1,15 @@
 //! The rules that hold in one namespace, and their form as its labels and annotations.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
+use super::blocks::services::EXTERNAL_IP_RULE;
 use super::rule::{Enforced, Enforcement, Rule, Setting};
+use super::target::Target;
 use crate::object::Object;
 use crate::problem::Invalid;
 use crate::{keys, words};
+
+static UNSET: Setting = Setting { list: BTreeSet::new(), pattern: None };
 
 /// All that the API server holds the objects in a namespace to.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -68,9 +72,16 @@ impl Rules {
         annotations
     }
 
-    /// The rules that are on, in the order in which the API server tries them.
+    /// The rules that are set, in the order in which the API server tries them.
     pub fn iter(&self) -> impl Iterator<Item = (&'static Rule, &Setting)> {
         self.settings.iter().map(|(rule, setting)| (*rule, setting))
+    }
+
+    /// The rules that hold for a member's objects of `target`, whether they are set or not.
+    pub fn for_target(&self, target: Target) -> impl Iterator<Item = (&'static Rule, &Setting)> {
+        let unset = [&EXTERNAL_IP_RULE].into_iter().filter(|it| !self.settings.contains_key(it));
+        (self.iter().chain(unset.map(|rule| (rule, &UNSET))))
+            .filter(move |(rule, _)| rule.targets.contains(&target))
     }
 
     pub fn is_empty(&self) -> bool {
@@ -81,7 +92,7 @@ impl Rules {
     pub fn enforcement_of(&self, rule: &Rule) -> Enforcement {
         match rule.enforced {
             Enforced::AsConfigured => self.enforcement,
-            Enforced::Always { .. } => Enforcement::Deny,
+            Enforced::Always { .. } | Enforced::ByDefault { .. } => Enforcement::Deny,
         }
     }
 }

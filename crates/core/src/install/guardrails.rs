@@ -6,6 +6,7 @@
 use serde_json::{Value, json};
 
 use super::policy::{Scope, binding, denying, policy, rule};
+use super::protection;
 use crate::guardrail::{Enforced, JudgedKind, Rule, Target, cel};
 use crate::keys;
 use crate::model::all_rules;
@@ -42,11 +43,17 @@ fn configurable(target: Target, rules: &[&Rule]) -> Vec<Object> {
 
 /// The policies and bindings of `rule`, if it always denies.
 fn always_denying(rule: &Rule) -> Vec<Object> {
-    let Enforced::Always { policy } = rule.enforced else { return Vec::new() };
+    let (Enforced::Always { policy } | Enforced::ByDefault { policy }) = rule.enforced else {
+        return Vec::new();
+    };
     let for_target = |&target: &Target| {
         let name =
             if rule.targets.len() == 1 { policy.to_owned() } else { format!("{policy}-{target}") };
-        denying(&name, &scope(target), &cel::program(target, &[rule]))
+        let mut program = cel::program(target, &[rule]);
+        if matches!(rule.enforced, Enforced::ByDefault { .. }) {
+            program = protection::sparing_the_platform(program, &cel::is_set(rule));
+        }
+        denying(&name, &scope(target), &program)
     };
     rule.targets.iter().flat_map(for_target).collect()
 }

@@ -31,6 +31,9 @@ guardrails! {
         /// The PersistentVolumes that a claim may ask for by name. With this block, a claim cannot
         /// pick one by a selector.
         volumes since 2: Option<blocks::volumes::Volumes>,
+        /// The types, node ports and addresses that Services may have. Even without this block,
+        /// members cannot give a Service `externalIPs`.
+        services since 2: Option<blocks::services::Services>,
     }
 
     /// The guardrails that are arguments of a `network` block, which the platform can set too.

@@ -43,3 +43,15 @@ fn only_what_the_first_release_cannot_read_raises_the_revision() {
     assert_eq!(revision("image_registries", json!({ "allowed": ["ghcr.io/acme"] })), 2);
     assert_eq!(revision("runtime_classes", json!({})), 2);
 }
+
+#[test]
+fn services_takes_single_addresses_and_no_contradiction() {
+    for (arguments, reason) in [
+        (json!({ "external_ips": ["192.0.2.0/24"] }), "list each one by itself"),
+        (json!({ "external_names": ["a,b"] }), "is not a DNS name"),
+        (json!({ "allowed_types": ["ClusterIp"] }), r#"did you mean "ClusterIP"?"#),
+        (json!({ "allowed_types": ["NodePort"], "node_ports": false }), "remove one of the two"),
+    ] {
+        assert_refused("services", arguments, reason);
+    }
+}

@@ -8,5 +8,6 @@ pub mod node_ports;
 pub mod priority_classes;
 pub mod runtime_classes;
 pub mod service_accounts;
+pub mod services;
 pub mod storage_classes;
 pub mod volumes;

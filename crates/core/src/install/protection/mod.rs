@@ -102,6 +102,17 @@ fn caller_variables(namespace: &str) -> Program {
     }
 }
 
+/// `program`, which then also admits whomever the protection policy admits, `unless` that CEL holds.
+pub(super) fn sparing_the_platform(program: Program, unless: &str) -> Program {
+    let spare = |(holds, message)| {
+        (format!("{holds} || (!({unless}) && ({IS_CONTROLLER} || variables.exempt))"), message)
+    };
+    Program {
+        variables: [caller_variables("namespaceObject").variables, program.variables].concat(),
+        validations: program.validations.into_iter().map(spare).collect(),
+    }
+}
+
 impl Program {
     /// Refuses, with `message`, a request that `breaks` the rule, unless its caller is exempt.
     fn forbid(&mut self, breaks: &str, message: &str) {
