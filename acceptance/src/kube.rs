@@ -30,7 +30,8 @@ const KINDS: &[(&str, &str)] = &[
     ("tenancy.tf/v1", "Tenant Quota IntegrationConfig Template TemplateInstance"),
     ("route.openshift.io/v1", "Route"),
     ("user.openshift.io/v1", "Group"),
-    ("gateway.networking.k8s.io/v1", "HTTPRoute GRPCRoute TLSRoute"),
+    ("gateway.networking.k8s.io/v1", "GatewayClass Gateway ListenerSet"),
+    ("gateway.networking.k8s.io/v1", "HTTPRoute GRPCRoute TLSRoute TCPRoute UDPRoute"),
     ("example.org/v1", "Widget Gadget"),
 ];
 
@@ -49,9 +50,9 @@ fn api_version(kind: &str) -> &'static str {
 fn plural(kind: &str) -> String {
     let kind = kind.to_lowercase();
     match kind.strip_suffix('y') {
-        Some(stem) => format!("{stem}ies"),
-        None if kind.ends_with('s') => format!("{kind}es"),
-        None => format!("{kind}s"),
+        Some(stem) if !stem.ends_with('a') => format!("{stem}ies"),
+        _ if kind.ends_with('s') => format!("{kind}es"),
+        _ => format!("{kind}s"),
     }
 }
 

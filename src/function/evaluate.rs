@@ -5,7 +5,6 @@ use tenancy_core::guardrail::Enforcement;
 use tenancy_core::guardrail::{ClusterDefaults, Rules, Violation, evaluate};
 use tenancy_core::manifest::{describe, flatten};
 use tenancy_core::model::{IntegrationConfig, Spec, Tenant};
-use tenancy_core::object::elements;
 use tenancy_core::resolve::TenantRules;
 use tenancy_core::schema::{Declared, Decoder, block};
 use tenancy_core::words;
@@ -88,9 +87,9 @@ impl Function for Evaluate {
             }
         };
         let config = Rules::CONFIG_ARGUMENTS.map(|name| options.get("config").get(name));
-        let has_environments = !elements(&plain_json(tenant.get("environment"))).is_empty();
+        let with_namespaces = TenantRules::need_namespaces(|name| plain_json(tenant.get(name)));
         let mut inputs =
-            (TenantRules::arguments(has_environments).into_iter().map(|name| tenant.get(name)))
+            (TenantRules::arguments(with_namespaces).into_iter().map(|name| tenant.get(name)))
                 .chain(Options::block().fields.iter().map(|field| options.get(field.name)))
                 .chain(config)
                 .chain([manifests]);

@@ -84,9 +84,14 @@ pub const INSPECTED: &[Kind] = &[
     Kind::OPENSHIFT_ROUTE,
     Kind::OPENSHIFT_GROUP,
     Kind::OPENSHIFT_INGRESS_CONFIG,
+    Kind::GATEWAY_CLASS,
+    Kind::GATEWAY,
+    Kind::LISTENER_SET,
     Kind::HTTP_ROUTE,
     Kind::GRPC_ROUTE,
     Kind::TLS_ROUTE,
+    Kind::TCP_ROUTE,
+    Kind::UDP_ROUTE,
 ];
 
 const fn managed(

@@ -72,9 +72,14 @@ impl Kind {
     /// OpenShift's settings for Routes, in the one object `cluster`.
     pub const OPENSHIFT_INGRESS_CONFIG: Self =
         Self::new("config.openshift.io/v1", "Ingress", "ingresses");
+    pub const GATEWAY_CLASS: Self = Self::new(GATEWAY, "GatewayClass", "gatewayclasses");
+    pub const GATEWAY: Self = Self::new(GATEWAY, "Gateway", "gateways");
+    pub const LISTENER_SET: Self = Self::new(GATEWAY, "ListenerSet", "listenersets");
     pub const HTTP_ROUTE: Self = Self::new(GATEWAY, "HTTPRoute", "httproutes");
     pub const GRPC_ROUTE: Self = Self::new(GATEWAY, "GRPCRoute", "grpcroutes");
     pub const TLS_ROUTE: Self = Self::new(GATEWAY, "TLSRoute", "tlsroutes");
+    pub const TCP_ROUTE: Self = Self::new(GATEWAY, "TCPRoute", "tcproutes");
+    pub const UDP_ROUTE: Self = Self::new(GATEWAY, "UDPRoute", "udproutes");
 
     pub const fn new(api_version: &'static str, name: &'static str, plural: &'static str) -> Self {
         Self {

@@ -19,7 +19,7 @@ use tenancy_core::guardrail::{
 use tenancy_core::model::{IntegrationConfig, Spec, Tenant, all_rules};
 use xtask::api::Reply;
 
-use super::{WORKLOADS, agrees, annotated, backend, claim, define_routes, workload};
+use super::{CUSTOM_KINDS, WORKLOADS, agrees, annotated, backend, claim, define_routes, workload};
 use crate::fixtures::admin_binding;
 
 const OBJECTS_PER_TENANT: u64 = 25;
@@ -126,6 +126,12 @@ impl Dice {
             "ingress_classes": allowed(0.5, CLASSES, 4),
             "volumes": self.maybe(0.5, |dice| dice.only("allowed", VOLUMES)),
             "services": self.maybe(0.6, Self::services),
+            "namespaces": { "with_tenant_prefix": ["listed"] },
+            "gateways": self.maybe(0.7, |dice| {
+                let mut block = dice.only("allowed_parents", &["platform/edge", "other/*"]);
+                block["allowed_classes"] = dice.maybe(0.5, |it| it.some(&CLASSES[1..], 3).into());
+                block
+            }),
             "service_accounts": self.maybe(0.25, |dice| json!({
                 "denied": [dice.pick(&ACCOUNTS[1..])],
             })),
@@ -182,6 +188,27 @@ impl Dice {
         } })
     }
 
+    fn parent(&mut self) -> Value {
+        json!({
+            "kind": self.maybe(0.3, |dice| dice.pick(&["Gateway", "Service"]).into()),
+            "namespace": self.maybe_one(&["alpha-0", "alpha-listed", "platform", "other"]),
+            "name": self.pick(&["edge", "inner", "*"]),
+        })
+    }
+
+    /// It has the fields of both a Gateway and a ListenerSet.
+    fn gateway(&mut self) -> Value {
+        let listeners = [(); 2].map(|()| {
+            let protocol = self.pick(&["HTTP", "TLS", "TCP", "UDP"]);
+            json!({ "protocol": protocol, "hostname": self.maybe_one(HOSTS) })
+        });
+        json!({ "spec": {
+            "gatewayClassName": self.maybe_one(CLASSES),
+            "parentRef": self.maybe(0.7, Self::parent),
+            "listeners": listeners,
+        } })
+    }
+
     fn containers(&mut self, name: &str, port: u16) -> Value {
         let images = self.some(IMAGES, 2).into_iter().zip(port..);
         let container = |(image, port)| {
@@ -206,9 +233,11 @@ impl Dice {
                     },
                 })
             }
-            "HTTPRoute" | "GRPCRoute" | "TLSRoute" => {
+            "Gateway" | "ListenerSet" => self.gateway(),
+            "HTTPRoute" | "GRPCRoute" | "TLSRoute" | "TCPRoute" | "UDPRoute" => {
                 let hostnames = self.maybe(0.8, |dice| dice.some(HOSTS, 2).into());
-                json!({ "spec": { "hostnames": hostnames } })
+                let parents = self.maybe(0.8, |dice| json!([dice.parent(), dice.parent()]));
+                json!({ "spec": { "hostnames": hostnames, "parentRefs": parents } })
             }
             "Ingress" => {
                 let rules = self.maybe(0.85, |dice| {
@@ -339,19 +368,9 @@ fn try_tenant(kube: &Kube, namespace: &str, seed: u64, tally: &mut Tally) {
     let mut dice = Dice(StdRng::seed_from_u64(seed));
     let rules =
         Rules::of(&Tenant::read(&dice.tenant()).unwrap(), None, &IntegrationConfig::default());
-    let others = [
-        "PersistentVolumeClaim",
-        "Service",
-        "Service",
-        "Service",
-        "Ingress",
-        "Ingress",
-        "Route",
-        "HTTPRoute",
-        "GRPCRoute",
-        "TLSRoute",
-    ];
-    let kinds = [WORKLOADS, others].concat();
+    // The kinds with many rules come more than once, and so do claims, which are a target alone.
+    let others = [&["PersistentVolumeClaim"; 2][..], &["Service"; 4], &["Ingress"; 2]].concat();
+    let kinds = [&WORKLOADS[..], &CUSTOM_KINDS, &others].concat();
 
     impose(kube, namespace, None);
     let mut requests = Vec::new();

@@ -4,6 +4,7 @@ mod cases;
 mod check;
 mod differential;
 mod fixture;
+mod gateways;
 mod in_terraform;
 mod scale;
 mod services;
@@ -24,6 +25,17 @@ const WORKLOADS: [&str; 8] = [
     "ReplicaSet",
     "Job",
     "CronJob",
+];
+
+const CUSTOM_KINDS: [&str; 8] = [
+    "Route",
+    "HTTPRoute",
+    "GRPCRoute",
+    "TLSRoute",
+    "TCPRoute",
+    "UDPRoute",
+    "Gateway",
+    "ListenerSet",
 ];
 
 /// A valid object of `kind` whose pods have `spec`.
@@ -70,7 +82,7 @@ fn annotated(mut object: Value, key: &str, value: &str) -> Value {
 }
 
 fn define_routes(kube: &Kube) {
-    for kind in ["Route", "HTTPRoute", "GRPCRoute", "TLSRoute"] {
+    for kind in CUSTOM_KINDS {
         kube.define(kind, "Namespaced");
     }
 }

@@ -12,7 +12,7 @@ use std::process::ExitCode;
 use anyhow::{Result, bail, ensure};
 use serde_json::Value;
 use tenancy_cluster::{Cluster, inspect};
-use tenancy_core::guardrail::{ClusterDefaults, JudgedKind, Target, evaluate};
+use tenancy_core::guardrail::{ClusterDefaults, JudgedKind, Rules, Target, evaluate};
 use tenancy_core::manifest::{describe, flatten};
 use tenancy_core::object::{elements, entries};
 use tenancy_core::problem::Path;
@@ -228,7 +228,12 @@ impl Checker {
             ..ClusterDefaults::default()
         };
         for namespace in namespaces {
-            for object in inspect::running(cluster.client(), &namespace, Target::ALL).await? {
+            // The role `tenancy-plan` of an older install cannot read the newer targets.
+            let rules = self.rulebook.rules_for(Some(&namespace)).ok().flatten();
+            let has_gateways = rules.is_some_and(Rules::has_gateways_block);
+            let mut targets = Target::ALL.to_vec();
+            targets.retain(|target| has_gateways || !target.needs_gateways_block());
+            for object in inspect::running(cluster.client(), &namespace, &targets).await? {
                 self.object("cluster", object.body(), |_| None);
             }
         }

@@ -36,8 +36,8 @@ pub fn read(input: &Input, targets: &Targets) -> Result<Rulebook> {
         tenants().filter(|tenant| tenant.is_managed).map(ResourceInstance::name).collect();
     let mut rulebook = Rulebook::default();
     for tenant in tenants().filter(|tenant| tenant.is_managed || !managed.contains(tenant.name())) {
-        let has_environments = !elements(&tenant.values["environment"]).is_empty();
-        let rules = tenant.ensure_known(&TenantRules::arguments(has_environments)).and_then(|()| {
+        let with_namespaces = TenantRules::need_namespaces(|name| tenant.values[name].clone());
+        let rules = tenant.ensure_known(&TenantRules::arguments(with_namespaces)).and_then(|()| {
             TenantRules::of_document(tenant.values, &config).map_err(|error| error.to_string())
         });
         let names = ["namespace_names", "sandbox_names"];

@@ -20,10 +20,11 @@ pub async fn running(client: &Client, namespace: &str, targets: &[Target]) -> Re
 }
 
 async fn list(client: &Client, namespace: &str, judged: &JudgedKind) -> Result<Vec<Object>> {
-    // Routes are custom kinds, which a cluster may lack or serve in another version.
-    let kind = match judged.target {
-        Target::OpenShiftRoute | Target::GatewayRoute => client.served_kind(&judged.kind).await?,
-        _ => Some(judged.kind.clone()),
+    // Routes and Gateways are custom kinds, which a cluster may lack or serve in another version.
+    let kind = if judged.target == Target::OpenShiftRoute || judged.target.is_of_gateway_api() {
+        client.served_kind(&judged.kind).await?
+    } else {
+        Some(judged.kind.clone())
     };
     let Some(kind) = kind else { return Ok(Vec::new()) };
     client.list(&Query::all(&kind).within(namespace)).await

@@ -1,5 +1,6 @@
 //! Puts the CEL of some rules together into one admission policy, for Kubernetes 1.30 and later.
 
+use super::blocks::gateways::PARENT_RULE;
 use super::message;
 pub use super::message::literal;
 use super::rule::{Enforced, Rule};
@@ -62,6 +63,9 @@ fn add_rule(program: &mut Program, target: Target, rule: &Rule) {
     );
     program.define(&format!("old{name}"), format!("oldObject == null ? [] : ({old})"));
     let is_on = match rule.enforced {
+        _ if target.needs_gateways_block() => {
+            format!("{} && ({})", is_set(&PARENT_RULE), is_set(rule))
+        }
         Enforced::AsConfigured | Enforced::Always { .. } => is_set(rule),
         Enforced::ByDefault { .. } => "true".to_owned(),
     };

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::blocks::gateways::PARENT_RULE;
 use super::blocks::services::EXTERNAL_IP_RULE;
 use super::rule::{Enforced, Enforcement, Rule, Setting};
 use super::target::Target;
@@ -79,9 +80,14 @@ impl Rules {
 
     /// The rules that hold for a member's objects of `target`, whether they are set or not.
     pub fn for_target(&self, target: Target) -> impl Iterator<Item = (&'static Rule, &Setting)> {
+        let is_judged = !target.needs_gateways_block() || self.has_gateways_block();
         let unset = [&EXTERNAL_IP_RULE].into_iter().filter(|it| !self.settings.contains_key(it));
         (self.iter().chain(unset.map(|rule| (rule, &UNSET))))
-            .filter(move |(rule, _)| rule.targets.contains(&target))
+            .filter(move |(rule, _)| is_judged && rule.targets.contains(&target))
+    }
+
+    pub fn has_gateways_block(&self) -> bool {
+        self.settings.contains_key(&PARENT_RULE)
     }
 
     pub fn is_empty(&self) -> bool {

@@ -22,7 +22,25 @@ choice! {
         Service = "services",
         Ingress = "ingresses",
         OpenShiftRoute = "openshift-routes",
+        /// A route of the Gateway API that has host names.
         GatewayRoute = "gateway-routes",
+        /// One that has none.
+        PortRoute = "port-routes",
+        /// A Gateway, or a set of listeners that is added to one.
+        Gateway = "gateways",
+    }
+}
+
+impl Target {
+    /// Whether its kinds are defined by the Gateway API's CRDs.
+    pub fn is_of_gateway_api(self) -> bool {
+        matches!(self, Self::GatewayRoute | Self::PortRoute | Self::Gateway)
+    }
+
+    /// Whether its kinds are judged only where a tenant has a `gateways` block. Release 0.1.0 did
+    /// not hold listeners to the host rules, and an upgrade must not refuse what it admitted.
+    pub fn needs_gateways_block(self) -> bool {
+        matches!(self, Self::PortRoute | Self::Gateway)
     }
 }
 
@@ -56,6 +74,10 @@ impl JudgedKind {
         judged(Kind::HTTP_ROUTE, Target::GatewayRoute, "spec"),
         judged(Kind::GRPC_ROUTE, Target::GatewayRoute, "spec"),
         judged(Kind::TLS_ROUTE, Target::GatewayRoute, "spec"),
+        judged(Kind::TCP_ROUTE, Target::PortRoute, "spec"),
+        judged(Kind::UDP_ROUTE, Target::PortRoute, "spec"),
+        judged(Kind::GATEWAY, Target::Gateway, "spec"),
+        judged(Kind::LISTENER_SET, Target::Gateway, "spec"),
     ];
 
     /// The kind of `object`, or `None` if no rule judges that kind. A misspelt kind is an error,
@@ -96,7 +118,7 @@ impl JudgedKind {
         // Some real kinds of the Gateway API differ from each other by no more than a typo would.
         let neighbours = Self::ALL
             .iter()
-            .filter(|judged| judged.kind.group() == group && judged.target != Target::GatewayRoute);
+            .filter(|judged| judged.kind.group() == group && !judged.target.is_of_gateway_api());
         let hint = words::did_you_mean(name, neighbours.map(|it| &*it.kind.name));
         let is_name = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
         (!is_name || !hint.is_empty()).then(|| format!("there is no kind {name:?}{hint}"))

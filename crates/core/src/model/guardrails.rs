@@ -23,7 +23,8 @@ guardrails! {
         image_registries: Option<blocks::image_registries::ImageRegistries>,
         /// The service accounts that pods may not run as.
         service_accounts: blocks::service_accounts::ServiceAccounts,
-        /// The host names that Ingresses, OpenShift Routes and Gateway API routes may have.
+        /// The host names that Ingresses, OpenShift Routes and Gateway API routes may have. With a
+        /// `gateways` block, that holds for listeners too.
         host_validation_config: Option<blocks::hosts::HostValidation>,
         /// The RuntimeClasses that pods may use. Without this block, none is refused and members
         /// get no right to read them.
@@ -34,6 +35,8 @@ guardrails! {
         /// The types, node ports and addresses that Services may have. Even without this block,
         /// members cannot give a Service `externalIPs`.
         services since 2: Option<blocks::services::Services>,
+        /// The classes of the tenant's Gateways, and the Gateways that its routes may attach to.
+        gateways since 2: Option<blocks::gateways::Gateways>,
     }
 
     /// The guardrails that are arguments of a `network` block, which the platform can set too.

@@ -24,12 +24,18 @@ pub struct TenantRules {
 }
 
 impl TenantRules {
-    /// The arguments of a tenant that its rules follow from. Which namespace is in which
-    /// environment takes more, so a tenant without any is not held up by those being unknown or
+    /// Whether the rules of a tenant depend on which namespaces it has. `argument` gives the value
+    /// of each of its arguments.
+    pub fn need_namespaces(argument: impl Fn(&str) -> Value) -> bool {
+        !elements(&argument("environment")).is_empty() || !argument("gateways").is_null()
+    }
+
+    /// The arguments of a tenant that its rules follow from. Unless they
+    /// [`need_namespaces`](Self::need_namespaces), they are not held up by those being unknown or
     /// invalid.
-    pub fn arguments(has_environments: bool) -> Vec<&'static str> {
+    pub fn arguments(with_namespaces: bool) -> Vec<&'static str> {
         let guardrails = Guardrails::block().fields.iter().map(|it| it.name);
-        let of_layout = ["namespaces", "access_control"].into_iter().filter(|_| has_environments);
+        let of_layout = ["namespaces", "access_control"].into_iter().filter(|_| with_namespaces);
         ["name", "environment"]
             .into_iter()
             .chain(guardrails)
@@ -41,7 +47,7 @@ impl TenantRules {
     /// The rules of a tenant's `document`, whatever is in its other arguments.
     pub fn of_document(document: &Value, config: &IntegrationConfig) -> Result<Self, Problems> {
         let mut relevant = json!({ "quota": "any" });
-        for name in Self::arguments(!elements(&document["environment"]).is_empty()) {
+        for name in Self::arguments(Self::need_namespaces(|name| document[name].clone())) {
             relevant[name] = document[name].clone();
         }
         let tenant = Tenant::read(&relevant)?;
@@ -97,9 +103,13 @@ impl Rules {
         environment: Option<&Environment>,
         config: &IntegrationConfig,
     ) -> Self {
+        let mut guardrails = tenant.guardrails_in(environment);
+        if let Some(gateways) = &mut guardrails.gateways {
+            gateways.allow_all_in(tenant.layout().names(false));
+        }
         // The platform's come last, so that a tenant cannot undo them.
         let settings = [
-            tenant.guardrails_in(environment).settings(),
+            guardrails.settings(),
             environment.map(|it| it.network.guardrails.0.settings()).unwrap_or_default(),
             tenant.network.guardrails.0.settings(),
             config.network.guardrails.0.settings(),

@@ -2,7 +2,9 @@
 //! compare the verdicts with the API server's.
 
 use serde_json::{Value, json};
-use tenancy_core::model::{Spec, Tenant};
+use tenancy_core::guardrail::{ClusterDefaults, JudgedKind, evaluate};
+use tenancy_core::model::{IntegrationConfig, Spec, Tenant};
+use tenancy_core::resolve::TenantRules;
 
 use crate::errors;
 use crate::simulation::assert_contains;
@@ -53,5 +55,44 @@ fn services_takes_single_addresses_and_no_contradiction() {
         (json!({ "allowed_types": ["NodePort"], "node_ports": false }), "remove one of the two"),
     ] {
         assert_refused("services", arguments, reason);
+    }
+}
+
+#[test]
+fn a_parent_has_a_namespace() {
+    for (parent, reason) in [
+        ("edge", "lacks a namespace"),
+        ("*/edge", "is not a DNS label"),
+        ("platform/a,b", "is not a DNS name"),
+    ] {
+        assert_refused("gateways", json!({ "allowed_parents": [parent] }), reason);
+    }
+}
+
+#[test]
+fn a_verdict_without_a_cluster_knows_the_tenants_own_gateways() {
+    let mut document = tenant("gateways", json!({}));
+    document["namespaces"] = json!({ "without_tenant_prefix": ["ledger"] });
+    let rules = TenantRules::of_document(&document, &IntegrationConfig::default()).unwrap().own;
+    let parents = ["ledger", "team-x"].map(|it| json!({ "namespace": it, "name": "edge" }));
+    let route = json!({
+        "apiVersion": "gateway.networking.k8s.io/v1",
+        "kind": "HTTPRoute",
+        "spec": { "parentRefs": parents },
+    });
+    let violations = evaluate(&rules, &route, None, &ClusterDefaults::default()).unwrap();
+    assert_eq!(violations.iter().map(|it| &it.value).collect::<Vec<_>>(), ["team-x/edge"]);
+}
+
+#[test]
+fn other_projects_kinds_are_not_taken_for_the_gateway_apis() {
+    for (api_version, kind) in [
+        ("networking.istio.io/v1", "Gateway"),
+        ("gateway.solo.io/v1", "Gateway"),
+        ("consul.hashicorp.com/v1alpha1", "TCPRoute"),
+        ("gateway.networking.k8s.io/v1", "GatewayClass"),
+        ("gateway.networking.x-k8s.io/v1alpha1", "XListenerSet"),
+    ] {
+        assert_eq!(JudgedKind::of(&json!({ "apiVersion": api_version, "kind": kind })), Ok(None));
     }
 }

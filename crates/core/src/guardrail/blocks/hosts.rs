@@ -1,4 +1,4 @@
-//! `host_validation_config`: the host names that a tenant's Ingresses and routes may have.
+//! `host_validation_config`: the host names that a tenant's Ingresses, routes and listeners may have.
 
 use std::collections::BTreeSet;
 
@@ -13,7 +13,8 @@ use crate::problem::Invalid;
 use crate::schema::{Decoder, block, text};
 
 const PATTERN_ANNOTATION: &str = "tenancy.tf/host-pattern";
-const TARGETS: &[Target] = &[Target::Ingress, Target::OpenShiftRoute, Target::GatewayRoute];
+const TARGETS: &[Target] =
+    &[Target::Ingress, Target::OpenShiftRoute, Target::GatewayRoute, Target::Gateway];
 const HINT_IF_NO_HOST: Phrase =
     Phrase::When(IS_EMPTY, r#" ("" means that no host is named, which matches all)"#);
 
@@ -149,6 +150,16 @@ fn values(candidate: &Candidate<'_>) -> Values {
             }
             Ok(vec![host])
         }
+        Target::Gateway => {
+            let mut hosts = Vec::new();
+            for listener in spec.each("listeners")? {
+                // These two protocols have no host names.
+                if !matches!(listener.get("protocol")?.text()?, Some("TCP" | "UDP")) {
+                    hosts.push(Found::text(listener.get("hostname")?)?);
+                }
+            }
+            Ok(hosts)
+        }
         _ => or_no_host(texts(spec.each("hostnames")?)?, "hostnames"),
     }
 }
@@ -183,6 +194,10 @@ fn values_cel(target: Target) -> String {
         Target::OpenShiftRoute => "[string($spec.?host.orValue(''))]\
              .map(h, $spec.?wildcardPolicy.orValue('') != 'Subdomain' ? h : \
              h.contains('.') ? '*' + h.substring(h.indexOf('.')) : '*')"
+            .into(),
+        Target::Gateway => "$spec.?listeners.orValue([])\
+             .filter(l, !(l.?protocol.orValue('') in ['TCP', 'UDP']))\
+             .map(l, l.?hostname.orValue(''))"
             .into(),
         _ => "size($spec.?hostnames.orValue([])) == 0 ? [dyn('')] : $spec.hostnames".into(),
     }

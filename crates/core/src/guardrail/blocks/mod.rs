@@ -1,5 +1,6 @@
 //! The guardrails, one to a file. `model::guardrails` says which arguments they are.
 
+pub mod gateways;
 pub mod host_ports;
 pub mod hosts;
 pub mod image_registries;

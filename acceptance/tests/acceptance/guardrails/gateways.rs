@@ -1,0 +1,57 @@
+//! `gateways`, and the host rules on listeners that it turns on.
+
+use acceptance::{Scene, User, on_one_cli};
+use serde_json::{Value, json};
+
+use super::define_routes;
+use super::fixture::Fixture;
+use crate::fixtures::{DEV_AND_PROD, owner, tenant};
+
+const HOSTS: &str = r#"host_validation_config { allowed = ["a.example.org"] }"#;
+
+fn gateway(class: &str, protocol: &str, host: Option<&str>) -> Value {
+    let mut listener = json!({ "protocol": protocol });
+    if let Some(host) = host {
+        listener["hostname"] = host.into();
+    }
+    json!({ "spec": { "gatewayClassName": class, "listeners": [listener] } })
+}
+
+fn routes_join_only_the_tenants_own_gateways_and_the_listed_ones(scene: &Scene) {
+    define_routes(&scene.kube);
+    let fixture = Fixture::new(scene, HOSTS);
+    let taken = gateway("internal", "HTTP", Some("b.example.org"));
+    scene.kube.create("Gateway/TEAM-dev/from-before", taken.clone());
+
+    let gateways = r#"gateways {
+    allowed_classes = ["public"]
+    allowed_parents = ["zone/edge"]
+  }"#;
+    fixture.root.write(&tenant(DEV_AND_PROD, &format!("{HOSTS}\n{gateways}"))).apply();
+    fixture.admits("Gateway", &gateway("public", "HTTPS", Some("a.example.org")));
+    fixture.admits("Gateway", &gateway("public", "TCP", None));
+    fixture.denies("Gateway", &gateway("internal", "TCP", None), r#"the gateway class "internal""#);
+    fixture.denies("Gateway", &gateway("public", "HTTP", None), "no host is named");
+    fixture.denies("ListenerSet", &taken, r#"the host "b.example.org""#);
+    assert!(owner(scene).can("get", "GatewayClass/public"));
+    (scene.tenancy(&fixture.root, User::Planner, "check --cluster --live -n TEAM-dev"))
+        .exits(1)
+        .says("Gateway/TEAM-dev/from-before");
+
+    let to = |namespace: &str, name: &str| {
+        let parent = json!({ "namespace": namespace, "name": name });
+        json!({ "spec": {
+            "hostnames": ["a.example.org"],
+            "parentRefs": [parent],
+            "parentRef": parent,
+        } })
+    };
+    for kind in ["HTTPRoute", "UDPRoute", "ListenerSet"] {
+        fixture.admits(kind, &to("zone", "edge"));
+        fixture.admits(kind, &to("TEAM-prod", "any"));
+        fixture.denies(kind, &to("zone", "inner"), r#"the parent "zone/inner""#);
+        fixture.denies(kind, &to("TEAM-of-another", "edge"), r#""TEAM-prod/*""#);
+    }
+}
+
+on_one_cli!(routes_join_only_the_tenants_own_gateways_and_the_listed_ones);
