@@ -25,6 +25,25 @@ impl Block {
         });
         Type::Object(attributes.chain(blocks).collect())
     }
+
+    /// Adds an empty list for each repeatable block that `state` lacks because it is older. That is
+    /// what a configuration without the block has, and a null would plan an update.
+    pub(crate) fn add_missing_lists(&self, state: &mut serde_json::Value) {
+        let Some(fields) = state.as_object_mut() else { return };
+        for NestedBlock { name, nesting, block } in &self.blocks {
+            let value = fields.entry(name).or_insert(serde_json::Value::Null);
+            match (nesting, value) {
+                (Nesting::Single, value) => block.add_missing_lists(value),
+                (Nesting::List, serde_json::Value::Array(elements)) => {
+                    for element in elements {
+                        block.add_missing_lists(element);
+                    }
+                }
+                (Nesting::List, value) if value.is_null() => *value = serde_json::json!([]),
+                (Nesting::List, _) => {}
+            }
+        }
+    }
 }
 
 /// An argument or a computed value of a [`Block`].
@@ -86,4 +105,26 @@ pub struct Parameter {
     pub ty: Type,
     /// Without this, the CLI skips the call while any part of the argument is unknown.
     pub takes_unknown: bool,
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn an_older_state_gets_an_empty_list_for_each_newer_block_at_any_depth() {
+        let with = |name: &str, nesting, block| Block {
+            blocks: vec![NestedBlock { name: name.into(), nesting, block }],
+            ..Block::default()
+        };
+        let inner = with("new", Nesting::List, Block::default());
+        let schema = with("many", Nesting::List, with("one", Nesting::Single, inner));
+        let mut state = json!({ "many": [{ "one": {} }, { "one": { "new": [{}] } }, {}] });
+        schema.add_missing_lists(&mut state);
+        let expected =
+            json!([{ "one": { "new": [] } }, { "one": { "new": [{}] } }, { "one": null }]);
+        assert_eq!(state["many"], expected);
+    }
 }

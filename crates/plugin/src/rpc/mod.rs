@@ -140,6 +140,7 @@ impl Rpc {
             } else if found < current {
                 state = resource.handler.upgrade(found, state)?;
             }
+            resource.handler.schema().add_missing_lists(&mut state);
             match json::decode(&state, &resource.ty) {
                 Err(codec::Error::UnknownAttribute(name)) => {
                     Err(newer(format!("It has the attribute `{name}`, which this one lacks")))
