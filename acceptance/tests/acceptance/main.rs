@@ -6,6 +6,7 @@ mod adoption;
 mod bad_input;
 mod config;
 mod connection;
+mod cordon;
 mod documentation;
 mod drift;
 mod environments;

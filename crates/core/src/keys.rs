@@ -25,6 +25,8 @@ pub const ENVIRONMENT: &str = "tenancy.tf/environment";
 pub const RELEASED: &str = "tenancy.tf/released";
 /// Label: what becomes of objects in this namespace that break a guardrail.
 pub const ENFORCEMENT: &str = "tenancy.tf/enforcement";
+/// Label: only the platform and Kubernetes itself may write in this namespace.
+pub const CORDONED: &str = "tenancy.tf/cordoned";
 /// Label: the operator that a RoleBinding is for.
 pub const OPERATOR: &str = "tenancy.tf/operator";
 /// Label: the `binding` block that a RoleBinding is for.

@@ -1,7 +1,7 @@
 //! Stores a tenant's record, and brings the cluster in line with it.
 
 use serde_json::Value;
-use tenancy_core::diff::{Departures, Extent, Operation, departed};
+use tenancy_core::diff::{Action, Departures, Extent, Operation, departed};
 use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::object::ObjectId;
 use tenancy_core::private_state::{Prior, PrivateState};
@@ -178,6 +178,10 @@ async fn converge(
         let saved = save(store, edit, operation).await;
         or_refuse!(execute(store, &revocations).await?);
         saved?;
+    }
+    if revocations.changes().any(|change| matches!(change.action, Action::Cordon(_))) {
+        // Those namespaces have new resource versions now.
+        input.ownership = ownership::observe(store.fresh(), tenant, status, operation).await?;
     }
     if operation.is_blocked_by(&input.ownership.refusals) {
         return Ok(Refusals::check(input.ownership.refusals));

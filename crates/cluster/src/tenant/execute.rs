@@ -99,6 +99,10 @@ impl Run<'_> {
                 or_refuse!(until_guarded(client, &namespace).await?);
                 Some(namespace)
             }
+            Action::Cordon(namespace) => {
+                or_refuse!(until_guarded(client, &client.replace(namespace).await?).await?);
+                None
+            }
             Action::ApplyTemplated(write) => {
                 let live = write.live.as_ref().map(|live| self.latest(live));
                 return Ok(templates::write(client, write, live).await?.map(|()| None));

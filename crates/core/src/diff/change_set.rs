@@ -128,6 +128,8 @@ pub enum Action {
         namespace: Object,
         ignored: Ignored,
     },
+    /// Stores this namespace, which is the live one marked as cordoned.
+    Cordon(Object),
     /// Stores this namespace, which is the live one marked as released.
     Release(Object),
     /// Deletes this namespace with all that it holds, and waits until it is gone.
@@ -248,6 +250,7 @@ impl Action {
             | Self::UpdateNamespace { desired: object, .. }
             | Self::Unprotect(object)
             | Self::RequireEmpty { namespace: object, .. }
+            | Self::Cordon(object)
             | Self::Release(object)
             | Self::Purge(object) => &object.id,
             Self::ApplyTemplated(write) | Self::StopSyncing(write) => &write.desired.object.id,
@@ -274,6 +277,7 @@ impl fmt::Display for Change {
             Action::MoveShares { .. } => "move shares of",
             Action::ResetDefaultAccount(_) => "reset",
             Action::RequireEmpty { .. } => "require empty",
+            Action::Cordon(_) => "cordon",
             Action::Release(_) => "release",
             Action::Purge(_) => "purge",
             Action::QueuePurge(_) => "queue",

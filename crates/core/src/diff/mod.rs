@@ -172,6 +172,12 @@ pub fn revocations(
     let mut live = LiveObjects::new(observed);
     let mut changes = ChangeSet::default();
     add_revocation(tenant, desired, status, observed, None, &mut live, &mut changes);
+    // They join the first step, so that neither a binding nor a namespace holds the other up.
+    let cordons = revocation::cordons(tenant, &observed.ownership);
+    match changes.steps.first_mut() {
+        Some(step) => step.changes.extend(cordons),
+        None => changes.push(Step::new(Stage::Revoke, cordons)),
+    }
     changes
 }
 

@@ -22,8 +22,10 @@ pub fn is_preview(namespace: &Object) -> bool {
 }
 
 /// The time at which `namespace` ends, if it is a preview that has one and is not going already.
+/// A cordon puts that off, because whoever freezes a namespace wants it to stay as it is.
 pub fn deadline_of(namespace: &Object) -> Option<Deadline> {
-    Deadline::of(namespace).filter(|_| is_preview(namespace) && !namespace.is_terminating())
+    let stays = namespace.is_terminating() || namespace.label(keys::CORDONED).is_some();
+    Deadline::of(namespace).filter(|_| is_preview(namespace) && !stays)
 }
 
 /// The `desired` namespace with the proof that an owner made it, and with its deadline. It gets

@@ -24,6 +24,7 @@ use crate::keys;
 use crate::kinds::is_rendered;
 use crate::model::{Member, Subject};
 use crate::object::{Kind, Object, elements};
+use crate::ownership::NamespaceOwnership;
 use crate::rbac::parse_subject;
 use crate::record::HeldNamespaces;
 use crate::render::{Desired, binding_name};
@@ -59,6 +60,20 @@ pub fn expiry_of(object: &Object) -> Option<Deadline> {
 fn if_expired(binding: &Object, now: Timestamp) -> Option<Change> {
     let deadline = expiry_of(binding).filter(|deadline| deadline.has_passed(now))?;
     Some(Action::Revoke(binding.clone()).because(Reason::Expired(deadline)))
+}
+
+/// Freezes each namespace that is to be cordoned, and changes nothing else on it.
+pub(super) fn cordons(tenant: &ResolvedTenant<'_>, ownership: &NamespaceOwnership) -> Vec<Change> {
+    let cordon = |live: &Object| {
+        let labels = &tenant.namespaces.get(live.id.name.as_str())?.metadata.labels;
+        let value = labels.get(keys::CORDONED).filter(|_| live.label(keys::CORDONED).is_none())?;
+        Some(
+            Action::Cordon(live.clone().with_label(keys::CORDONED, value))
+                .because(Reason::NotDrift),
+        )
+    };
+    // One that waits to be set up is not open to anyone yet.
+    ownership.live_held().filter(|it| it.label(keys::KIND).is_some()).filter_map(cordon).collect()
 }
 
 /// Takes away all access that `members` have by the `bindings` of namespaces that leave. The

@@ -92,7 +92,7 @@ pub(super) fn objects() -> [Object; 2] {
     }
     validations.push((
         has(ROOM, "variables.tenant"),
-        of_tenant(&format!("'{AT_THE_CAP}; ask the platform to remove one, or to raise the cap'")),
+        of_tenant(&format!("'{AT_THE_CAP}, or is cordoned; ask the platform to make room'")),
     ));
     let program = Program {
         variables: variables.map(|(name, expression)| (name.to_owned(), expression)).into(),

@@ -28,6 +28,8 @@ block! {
         /// Network isolation. Its switches override the tenant's, and its lists add to the
         /// tenant's.
         network: Network,
+        /// Whether these namespaces are frozen. The default is the tenant's `cordoned`.
+        cordoned: Option<bool>,
     }
 
     /// The roles whose members are not the tenant's. An empty block gives a role to nobody.

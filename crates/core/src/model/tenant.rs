@@ -37,6 +37,9 @@ block! {
         /// Gives some of the tenant's namespaces settings of their own. It replaces what it names,
         /// role by role and guardrail by guardrail, and inherits the rest.
         environment as "environments" since 2: Vec<Environment>,
+        /// Freeze the tenant's namespaces: its members and service accounts can read, but cannot
+        /// write, scale or `exec`. What runs goes on running.
+        cordoned since 2: bool,
         /// Refuse to destroy or replace the tenant. To allow either, apply `false` first.
         deletion_protection: bool,
         /// Applies a `tenancy_template` to the tenant's namespaces.
@@ -51,6 +54,11 @@ impl Tenant {
     pub fn guardrails_in(&self, environment: Option<&Environment>) -> Guardrails {
         environment
             .map_or_else(|| self.guardrails.0.clone(), |it| self.guardrails.with(&it.guardrails))
+    }
+
+    /// Whether `environment` is frozen, or the namespaces that are in none.
+    pub fn is_cordoned(&self, environment: Option<&Environment>) -> bool {
+        environment.and_then(|it| it.cordoned).unwrap_or(self.cordoned)
     }
 
     /// Who has which role in `environment`, or in the namespaces that are in none.

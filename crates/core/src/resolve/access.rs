@@ -115,7 +115,8 @@ impl ClusterAccess {
             let environment = tenant.layout().environment_of_self_service(&tenant.environment);
             SelfServiceAccess {
                 owners: tenant.access_in(environment).owners.subjects().collect(),
-                has_room: tenant.self_service_slots_left(held) > 0,
+                has_room: tenant.self_service_slots_left(held) > 0
+                    && !tenant.is_cordoned(environment),
                 allowed_labels: block.allowed_labels.clone(),
             }
         });

@@ -55,6 +55,9 @@ pub fn resolve(
     metadata
         .labels
         .extend(entry.environment.map(|it| (keys::ENVIRONMENT.into(), it.name.to_string())));
+    if tenant.is_cordoned(entry.environment) {
+        metadata.labels.insert(keys::CORDONED.into(), "true".into());
+    }
     metadata
 }
 

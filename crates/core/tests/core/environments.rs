@@ -168,3 +168,17 @@ fn only_a_record_with_an_environment_needs_this_release() {
     assert_eq!(revision(&Config::default().set("tenant.environment", json!([]))), Some(1));
     assert_eq!(revision(&with_prod(&Config::default(), json!({}))), Some(2));
 }
+
+#[test]
+fn it_can_be_cordoned_alone_or_be_spared() {
+    let cordoned = |tenant: bool, environment: Option<bool>| {
+        let base = Config::default().set("tenant.cordoned", tenant);
+        let cluster = Cluster::with(&with_prod(&base, json!({ "cordoned": environment })));
+        ["dev", "prod"].map(|name| {
+            cluster.get(&format!("Namespace/team-{name}")).label("tenancy.tf/cordoned").is_some()
+        })
+    };
+    assert_eq!(cordoned(false, Some(true)), [false, true]);
+    assert_eq!(cordoned(true, Some(false)), [true, false]);
+    assert_eq!(cordoned(true, None), [true, true]);
+}

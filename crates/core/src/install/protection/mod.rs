@@ -4,6 +4,7 @@
 //! The policies admit whoever may update Tenant records, privileged users, and Kubernetes' own
 //! controllers. They read what differs by tenant from the namespace; see [`crate::boundary`].
 
+mod cordon;
 mod namespaces;
 mod peers;
 mod previews;
@@ -46,6 +47,7 @@ pub fn objects() -> Vec<Object> {
         templates::scale_policy(),
         namespaces::policy(),
         previews::policy(),
+        cordon::policy(),
     ]
     .concat()
 }

@@ -1,5 +1,6 @@
 //! Protects the Namespace objects themselves from members whose custom roles can edit them.
 
+use super::cordon;
 use super::previews::is_preview;
 use super::{OPENSHIFT_API_SERVER, WRITES, caller_variables, may, routine_requests};
 use crate::boundary::Allowance;
@@ -30,6 +31,13 @@ pub fn policy() -> [Object; 2] {
         ),
         literal(&format!("only the platform can give a namespace the label {}", keys::TENANT)),
     ));
+    program.forbid(
+        &format!(
+            "oldObject != null && oldObject.metadata.?labels[?'{}'].hasValue()",
+            keys::CORDONED
+        ),
+        &literal(cordon::REFUSAL),
+    );
     program.forbid(
         &format!("object == null && variables.user == '{OPENSHIFT_API_SERVER}'"),
         &literal(

@@ -165,3 +165,15 @@ fn owners_cannot_be_allowed_pod_security_labels() {
         json!(["pod-security.kubernetes.io/enforce"]);
     assert_contains(&errors::<Tenant>(&document), "self_service.allowed_labels: with pod-security");
 }
+
+#[test]
+fn a_cordon_puts_the_deadline_off_until_it_is_lifted() {
+    let config = with_ttl();
+    let mut cluster = set_up(&config, json!({}));
+    let mut fate_after = |config: &Config| {
+        cluster.apply(config);
+        fate(&cluster, &config.at(DEADLINE), PREVIEW)
+    };
+    assert_eq!(fate_after(&config.set("tenant.cordoned", true)), None);
+    assert_eq!(fate_after(&config), Some(Fate::Purge(Purge::Always)));
+}

@@ -22,7 +22,7 @@ impl Cluster {
             Action::Update { desired, .. } | Action::UpdateNamespace { desired, .. } => {
                 self.replace(repaired(desired, &live.unwrap()));
             }
-            Action::RemoveSubjects(object) | Action::Release(object) => {
+            Action::RemoveSubjects(object) | Action::Cordon(object) | Action::Release(object) => {
                 self.replace(object.clone());
             }
             Action::ApplyTemplated(write) => {

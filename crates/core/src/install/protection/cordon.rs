@@ -1,0 +1,29 @@
+//! Freezes the namespaces that have the label [`keys::CORDONED`].
+
+use super::{IS_CONTROLLER, caller_variables};
+use crate::guardrail::cel::literal;
+use crate::install::policy::{Scope, denying, has_label, rule};
+use crate::keys;
+use crate::object::Object;
+
+pub const REFUSAL: &str =
+    "this namespace is cordoned, so you can only read it; ask the platform to lift that";
+
+/// CEL for the callers that it takes to replace a pod, besides the controllers.
+const RUNS_PODS: &str = "request.userInfo.username == 'system:kube-scheduler' || \
+    'system:nodes' in request.userInfo.?groups.orValue([])";
+
+pub fn policy() -> [Object; 2] {
+    let mut program = caller_variables("namespaceObject");
+    // Operators must be able to remove their finalizers, or a purge never ends.
+    program.forbid("!has(namespaceObject.metadata.deletionTimestamp)", &literal(REFUSAL));
+    // `*/*` has the subresources too, and CONNECT is `exec`, `attach`, `port-forward` and `proxy`.
+    let mut everything = rule("*", &["*/*"], &["*"]);
+    everything["scope"] = "Namespaced".into();
+    let scope = Scope {
+        namespaces: has_label(keys::CORDONED),
+        except: Some(format!("{IS_CONTROLLER} || {RUNS_PODS}")),
+        ..Scope::anywhere(vec![everything])
+    };
+    denying("tenancy-cordon", &scope, &program)
+}
