@@ -62,7 +62,9 @@ pub async fn create(
                          another name"
                     ));
                 }
-                if kind.is_some() && is_usable(client, name).await? {
+                if kind.is_some()
+                    && is_usable(client, name).await.map_err(|error| wait.explain(error))?
+                {
                     return Ok(Ok(live));
                 }
                 not_set_up
@@ -83,7 +85,7 @@ pub async fn create(
                          no self-service"
                     ));
                 }
-                Err(error) => return Err(error),
+                Err(error) => return Err(wait.explain(error)),
             },
         };
         wait.pause(format!("{id} {state}")).await?;
