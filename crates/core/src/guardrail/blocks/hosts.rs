@@ -1,4 +1,4 @@
-//! `host_validation_config`: the host names that a tenant's Ingresses, routes and listeners may have.
+//! `host_validation_config`: the host names of a tenant's Ingresses, routes and listeners.
 
 use std::collections::BTreeSet;
 

@@ -134,7 +134,7 @@ fn admits_cel() -> String {
     )
 }
 
-/// Whether the `image_registries` block of a document lists a path, which release 0.1.0 cannot read.
+/// Whether the `image_registries` block of a document lists a path, which 0.1.0 cannot read.
 pub fn lists_a_path(block: &Value) -> bool {
     elements(&block["allowed"]).iter().any(|it| it.as_str().is_some_and(|it| it.contains('/')))
 }

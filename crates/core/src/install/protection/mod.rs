@@ -104,7 +104,8 @@ fn caller_variables(namespace: &str) -> Program {
     }
 }
 
-/// `program`, which then also admits whomever the protection policy admits, `unless` that CEL holds.
+/// `program`, which then also admits whomever the protection policy admits, `unless` that CEL
+/// holds.
 pub(super) fn sparing_the_platform(program: Program, unless: &str) -> Program {
     let spare = |(holds, message)| {
         (format!("{holds} || (!({unless}) && ({IS_CONTROLLER} || variables.exempt))"), message)
