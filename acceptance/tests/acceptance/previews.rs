@@ -56,7 +56,7 @@ fn a_pull_request_gets_a_namespace_and_gives_it_back(scene: &Scene, root: &Root<
             "only the platform can give a new namespace tier",
         ),
         ("create pr-1 --tenant search", "you are not its owner"),
-        ("create prod --timeout 1s", "exists, but you have no access to it"),
+        ("create prod --timeout 3s", "exists, but you have no access to it"),
         ("delete prod", "is not set up yet, or is someone else's"),
     ] {
         as_workflow(scene, root, &format!("tenancy namespace {command}")).exits(2).says(refusal);
