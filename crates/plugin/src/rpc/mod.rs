@@ -12,6 +12,7 @@ use crate::diagnostic::{Diagnostic, Diagnostics, Step};
 use crate::provider::{
     Call, DataSource, Function, FunctionError, Provider, Resource, ResourceChange, State,
 };
+use crate::schema::Block;
 use crate::value::{Type, Value};
 use crate::wire;
 
@@ -25,11 +26,16 @@ pub struct Rpc {
 }
 
 struct Typed<T: ?Sized> {
+    schema: Block,
     ty: Type,
     handler: Box<T>,
 }
 
 impl<T: ?Sized> Typed<T> {
+    fn new(schema: Block, handler: Box<T>) -> Self {
+        Self { ty: schema.value_type(), schema, handler }
+    }
+
     fn decode(&self, value: Option<&wire::DynamicValue>) -> Result<Value, Diagnostics> {
         value.map_or(Ok(Value::Null), |value| Ok(msgpack::decode(&value.msgpack, &self.ty)?))
     }
@@ -41,17 +47,16 @@ impl<T: ?Sized> Typed<T> {
 
 impl Rpc {
     pub fn new(provider: impl Provider) -> Self {
-        let resource = |(name, handler): (_, Box<dyn Resource>)| {
-            (name, Typed { ty: handler.schema().value_type(), handler })
-        };
+        let resource =
+            |(name, handler): (_, Box<dyn Resource>)| (name, Typed::new(handler.schema(), handler));
         let data_source = |(name, handler): (_, Box<dyn DataSource>)| {
-            (name, Typed { ty: handler.schema().value_type(), handler })
+            (name, Typed::new(handler.schema(), handler))
         };
         Self {
             resources: provider.resources().into_iter().map(resource).collect(),
             data_sources: provider.data_sources().into_iter().map(data_source).collect(),
             functions: provider.functions(),
-            provider: Typed { ty: provider.schema().value_type(), handler: Box::new(provider) },
+            provider: Typed::new(provider.schema(), Box::new(provider)),
             stop: CancellationToken::new(),
         }
     }
@@ -140,7 +145,7 @@ impl Rpc {
             } else if found < current {
                 state = resource.handler.upgrade(found, state)?;
             }
-            resource.handler.schema().add_missing_lists(&mut state);
+            resource.schema.add_missing_lists(&mut state);
             match json::decode(&state, &resource.ty) {
                 Err(codec::Error::UnknownAttribute(name)) => {
                     Err(newer(format!("It has the attribute `{name}`, which this one lacks")))
