@@ -234,9 +234,11 @@ pub fn namespace_labels(
     held: &HeldNamespaces,
 ) -> Vec<BTreeMap<String, String>> {
     let layout = tenant.layout_with(held);
-    let labels = |entry: NamespaceInLayout<'_>| {
-        let rules = Rules::of(tenant, entry.environment, config);
-        metadata::resolve(tenant, config, held, &rules, entry).labels
-    };
-    NamespaceInLayout::each(tenant, &layout).map(labels).collect()
+    let mut labels = Vec::new();
+    for environment in tenant.environments_and_rest() {
+        let rules = Rules::of(tenant, environment, config);
+        let entries = NamespaceInLayout::each(tenant, &layout).filter(|it| it.is_in(environment));
+        labels.extend(entries.map(|it| metadata::resolve(tenant, config, held, &rules, it).labels));
+    }
+    labels
 }
