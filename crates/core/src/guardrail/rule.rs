@@ -107,6 +107,11 @@ impl Setting {
         if setting.is_off() { Self::list([""]) } else { setting }
     }
 
+    /// As [`only`](Self::only), for a rule that is off if its list is left out.
+    pub(super) fn only_if_given<T: ToString>(entries: Option<&BTreeSet<T>>) -> Self {
+        entries.map_or_else(Self::default, |entries| Self::only(entries.iter().map(T::to_string)))
+    }
+
     /// Whether a setting that [`only`](Self::only) has made lists `value`.
     pub(super) fn lists(&self, value: &str) -> bool {
         !value.is_empty() && self.list.contains(value)

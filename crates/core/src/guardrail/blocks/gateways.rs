@@ -57,9 +57,7 @@ impl Gateways {
 
 impl Guardrail for Gateways {
     const RULES: &[(&Rule, SettingOf<Self>)] = &[
-        (&CLASS_RULE, |block| {
-            block.allowed_classes.as_ref().map(Setting::only).unwrap_or_default()
-        }),
+        (&CLASS_RULE, |block| Setting::only_if_given(block.allowed_classes.as_ref())),
         (&PARENT_RULE, |block| Setting::only(&block.allowed_parents)),
     ];
 }

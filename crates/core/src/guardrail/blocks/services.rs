@@ -77,9 +77,9 @@ impl Services {
 
 impl Guardrail for Services {
     const RULES: &[(&Rule, SettingOf<Self>)] = &[
-        (&TYPE_RULE, |block| block.allowed_types.as_ref().map(Setting::only).unwrap_or_default()),
+        (&TYPE_RULE, |block| Setting::only_if_given(block.allowed_types.as_ref())),
         (&NODE_PORT_RULE, |block| Setting::switch(block.node_ports == Some(false))),
-        (&NAME_RULE, |block| block.external_names.as_ref().map(Setting::only).unwrap_or_default()),
+        (&NAME_RULE, |block| Setting::only_if_given(block.external_names.as_ref())),
         (&EXTERNAL_IP_RULE, |block| Setting::only(&block.external_ips)),
     ];
 }
