@@ -150,22 +150,25 @@ impl Kube {
         self.send("POST", &format!("{collection}/"), query, &Self::object(id, body))
     }
 
-    /// Creates `id`, once the controllers have made a new namespace or kind ready for it.
+    /// Creates `id`, once the controllers have made a new namespace or kind ready for it, and the
+    /// authorizer has learnt of a new binding.
     #[track_caller]
     #[expect(clippy::needless_pass_by_value, reason = "tests write the body in place")]
     pub fn create(&self, id: &str, body: Value) -> Value {
-        succeeded(self.post_when_ready(id, "", &body))
+        succeeded(self.post_when_ready(id, "", &body, &["cannot create resource"]))
     }
 
     /// What the API server would say to the creation of `id`.
     pub fn dry_run(&self, id: &str, body: &Value) -> Reply {
-        self.post_when_ready(id, "?dryRun=All", body)
+        self.post_when_ready(id, "?dryRun=All", body, &[])
     }
 
-    fn post_when_ready(&self, id: &str, query: &str, body: &Value) -> Reply {
-        let not_ready_messages = ["status unknown for quota", "error looking up service account"];
+    /// `more` has further messages that only mean "not yet".
+    fn post_when_ready(&self, id: &str, query: &str, body: &Value, more: &[&str]) -> Reply {
+        let not_ready_messages =
+            [&["status unknown for quota", "error looking up service account"], more].concat();
         let mut reply = self.post(id, query, body.clone());
-        eventually("the namespace was ready", || {
+        eventually(&format!("{id} could be created, which first got {}", reply.message()), || {
             let is_not_ready = reply.body.is_string()
                 || not_ready_messages.iter().any(|message| reply.message().contains(message));
             if is_not_ready {

@@ -439,6 +439,7 @@ fn the_evaluator_and_the_api_server_agree(scene: &Scene) {
         let mut binding = admin_binding("User", "member");
         binding["roleRef"]["name"] = "cluster-admin".into();
         kube.create(&format!("RoleBinding/{namespace}/member"), binding);
+        kube.as_user("member", &[]).create(&format!("ConfigMap/{namespace}/bound"), json!({}));
         for tenant in
             (0..pairs.div_ceil(OBJECTS_PER_TENANT)).filter(|tenant| tenant % THREADS == thread)
         {
