@@ -119,13 +119,9 @@ impl Check {
         ] {
             *default = given.clone().or(default.take());
         }
+        defaults.namespace.clone_from(&self.namespace);
 
-        let mut checker = Checker {
-            rulebook,
-            defaults,
-            namespace: self.namespace.clone(),
-            report: Report::default(),
-        };
+        let mut checker = Checker { rulebook, defaults, report: Report::default() };
         if reads_files {
             checker.files(&self.paths);
         }
@@ -154,7 +150,6 @@ impl Check {
 struct Checker {
     rulebook: Rulebook,
     defaults: ClusterDefaults,
-    namespace: Option<String>,
     report: Report,
 }
 
@@ -201,7 +196,8 @@ impl Checker {
                 "no Kubernetes object in it; did the command that makes them fail?".into(),
             );
         }
-        let namespace = self.namespace.as_ref().filter(|_| self.report.has_skipped("default"))?;
+        let namespace =
+            self.defaults.namespace.as_ref().filter(|_| self.report.has_skipped("default"))?;
         Some(format!(
             "nothing was judged, because its objects name the namespace default and not \
              {namespace}; render them for {namespace}, as with `helm template -n {namespace}`, or \
@@ -217,7 +213,7 @@ impl Checker {
     }
 
     async fn live(&mut self, cluster: &Cluster) -> Result<()> {
-        let namespaces = self.rulebook.namespaces(self.namespace.as_deref());
+        let namespaces = self.rulebook.namespaces(self.defaults.namespace.as_deref());
         ensure!(
             !namespaces.is_empty(),
             "--live finds no tenant's namespace to look into; pass --namespace"
@@ -251,7 +247,7 @@ impl Checker {
         let namespace = object["metadata"]["namespace"]
             .as_str()
             .filter(|name| !name.is_empty())
-            .or(self.namespace.as_deref());
+            .or(self.defaults.namespace.as_deref());
         let rules = match (JudgedKind::of(object), self.rulebook.rules_for(namespace)) {
             (Ok(None), _) if holds_pods(object) => return self.report.note_unchecked(object),
             (Ok(None), _) => return,

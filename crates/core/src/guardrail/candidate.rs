@@ -31,6 +31,8 @@ pub struct ClusterDefaults {
     pub ingress_class: Option<String>,
     /// The domain under which OpenShift makes up the host of a Route that has none.
     pub route_domain: Option<String>,
+    /// The namespace of an object that names none.
+    pub namespace: Option<String>,
     /// The class of each known PersistentVolume. It changes a remedy, and never a verdict.
     pub volumes: BTreeMap<String, String>,
 }
@@ -51,6 +53,8 @@ impl ClusterDefaults {
 pub struct Candidate<'a> {
     pub kind: &'static JudgedKind,
     pub object: Cursor<'a>,
+    /// Empty if it is not known.
+    pub namespace: &'a str,
     /// The object's spec. In a workload, it is the spec of its pods.
     pub spec: Cursor<'a>,
     /// None on an update, because the API server fills in defaults only when it creates.

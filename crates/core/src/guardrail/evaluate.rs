@@ -36,8 +36,10 @@ pub fn evaluate(
     for (rule, setting) in rules.for_target(kind.target) {
         let values_of = |object| {
             let object = Cursor::new(object);
+            let namespace = object.get("metadata.namespace")?.text()?.filter(|it| !it.is_empty());
             (rule.values)(&Candidate {
                 kind,
+                namespace: namespace.or(defaults.namespace.as_deref()).unwrap_or_default(),
                 spec: object.get(kind.spec)?,
                 object,
                 defaults: old.is_none().then_some(defaults),

@@ -82,6 +82,9 @@ fn a_verdict_without_a_cluster_knows_the_tenants_own_gateways() {
     });
     let violations = evaluate(&rules, &route, None, &ClusterDefaults::default()).unwrap();
     assert_eq!(violations.iter().map(|it| &it.value).collect::<Vec<_>>(), ["team-x/edge"]);
+
+    let in_team_x = ClusterDefaults { namespace: Some("team-x".into()), ..Default::default() };
+    assert_eq!(evaluate(&rules, &route, None, &in_team_x), Ok(Vec::new()));
 }
 
 #[test]

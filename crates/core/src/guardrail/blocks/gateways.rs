@@ -116,12 +116,11 @@ fn parents(candidate: &Candidate<'_>) -> Values {
         Target::Gateway => vec![candidate.spec.get("parentRef")?],
         _ => candidate.spec.each("parentRefs")?,
     };
-    let own = candidate.object.get("metadata.namespace")?.text()?.unwrap_or_default();
     let mut parents = Vec::new();
     for reference in references {
         let text = |field| Ok(reference.get(field)?.text()?.unwrap_or_default());
         let namespace = text("namespace")?;
-        if !["", own].contains(&namespace) && text("kind")? != "Service" {
+        if !["", candidate.namespace].contains(&namespace) && text("kind")? != "Service" {
             parents.push(Found::new(format!("{namespace}/{}", text("name")?), reference));
         }
     }
