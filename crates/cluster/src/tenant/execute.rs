@@ -11,6 +11,7 @@ use tenancy_core::record::Status;
 use tenancy_core::refusal::{Outcome, Refusal, Refusals};
 
 use super::purge;
+use super::quota_watch::QuotaWatch;
 use super::shares::{self, OnConflict};
 use crate::client::Client;
 use crate::error::Result;
@@ -108,7 +109,9 @@ impl Run<'_> {
                 return Ok(templates::write(client, write, live).await?.map(|()| None));
             }
             Action::MoveShares { pool, targets } => {
-                shares::move_to(client, pool, targets, OnConflict::GoOn).await.map(|()| None)?
+                let watch = &mut QuotaWatch::new(client, &pool.tenant);
+                shares::move_to(client, watch, pool, targets, OnConflict::GoOn).await?;
+                None
             }
             Action::StopSyncing(write) => {
                 return Ok(templates::stop_syncing(client, write).await?.map(|()| None));

@@ -22,6 +22,7 @@ mod plan;
 pub(crate) mod previews;
 mod purge;
 pub mod queue;
+mod quota_watch;
 mod rebalance;
 mod refresh;
 mod restore;

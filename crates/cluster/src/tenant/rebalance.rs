@@ -1,26 +1,19 @@
 //! Moves the unused part of a tenant's pools to where it is needed.
 
-use std::time::Duration;
-
 use tenancy_core::keys;
 use tenancy_core::model::{Spec, Tenant};
-use tenancy_core::object::Object;
 use tenancy_core::pool::{Demand, LiveQuotas, Pool, Shares};
 use tenancy_core::record::Record;
 use tenancy_core::resolve::resolve;
 use tenancy_core::time::Timestamp;
 use tenancy_core::words;
+use tokio::time::Instant;
 
-use super::shares::{self, OnConflict, quotas_of};
-use crate::client::Client;
+use super::quota_watch::{CACHE_DELAY, LONGEST_WAIT, QuotaWatch};
+use super::shares::{self, OnConflict};
 use crate::error::Result;
 use crate::store::{Store, lock, shared_records};
 use crate::tasks::all;
-
-/// How long a quota must have been unchanged to count as quiet.
-const QUIET: Duration = Duration::from_millis(150);
-/// A namespace in which pods start and end all the time is waited for this many times.
-const WAITS_FOR_QUIET: usize = 10;
 
 /// What a look at a tenant's pools has come to.
 #[derive(Debug, Default)]
@@ -38,18 +31,23 @@ pub(crate) async fn rebalance(
     demands: impl Fn() -> Vec<Demand>,
 ) -> Result<Rebalanced> {
     let client = &store.client;
-    let (pools, mut quotas) = tokio::try_join!(pools_of(store, tenant), quotas_of(client, tenant))?;
+    let mut watch = QuotaWatch::new(client, tenant);
+    let (pools, quotas) = tokio::try_join!(pools_of(store, tenant), watch.read())?;
     let live = LiveQuotas::among(&quotas);
     let has_drift = pools.iter().any(|pool| !pool.is_settled(&live));
-    let mut moves = Vec::new();
-    if pools.iter().any(|pool| targets(pool, &live, &demands()).is_some()) {
-        until_quiet(client, tenant, quotas).await?;
-        let id = Tenant::KIND.named(tenant);
-        moves = lock::hold(client, &id, || rebalance_locked(store, tenant, &demands)).await?;
-        // Admission reads quotas from a cache, and would refuse a retry by the old shares.
-        tokio::time::sleep(QUIET).await;
-        quotas = quotas_of(client, tenant).await?;
+    // What has room starts now, and not at some moment during the move.
+    retry_replica_sets(store, &pools, &live, &demands()).await;
+    if pools.iter().all(|pool| targets(pool, &live, &demands()).is_none()) {
+        return Ok(Rebalanced { moves: Vec::new(), has_drift });
     }
+    until_quiet(&mut watch, &pools, &demands).await?;
+    let id = Tenant::KIND.named(tenant);
+    let moves =
+        lock::hold(client, &id, || rebalance_locked(store, tenant, watch.clone(), &demands))
+            .await?;
+    // Admission reads quotas from a cache, and would refuse a retry by the old shares.
+    tokio::time::sleep(CACHE_DELAY).await;
+    let quotas = watch.read().await?;
     retry_replica_sets(store, &pools, &LiveQuotas::among(&quotas), &demands()).await;
     Ok(Rebalanced { moves, has_drift })
 }
@@ -57,15 +55,16 @@ pub(crate) async fn rebalance(
 async fn rebalance_locked(
     store: &Store,
     tenant: &str,
+    mut watch: QuotaWatch<'_>,
     demands: &impl Fn() -> Vec<Demand>,
 ) -> Result<Vec<String>> {
     let client = &store.client;
-    let (pools, quotas) = tokio::try_join!(pools_of(store, tenant), quotas_of(client, tenant))?;
+    let (pools, quotas) = tokio::try_join!(pools_of(store, tenant), watch.read())?;
     let live = LiveQuotas::among(&quotas);
     let mut moves = Vec::new();
     for pool in &pools {
         let Some(targets) = targets(pool, &live, &demands()) else { continue };
-        shares::move_to(client, pool, &targets, OnConflict::Stop).await?;
+        shares::move_to(client, &mut watch, pool, &targets, OnConflict::Stop).await?;
         let before = pool.shares(&live);
         let growing = targets.iter().filter(|(name, hard)| {
             hard.iter().any(|(resource, amount)| Some(amount) > before[*name].get(resource))
@@ -115,16 +114,21 @@ async fn pools_of(store: &Store, tenant: &str) -> Result<Vec<Pool>> {
     Ok(if resolved.budget_refusals.is_empty() { Pool::all(&resolved, held) } else { Vec::new() })
 }
 
-/// Waits for a moment in which no namespace is starting anything. A change to a quota's spec makes
-/// Kubernetes count its use afresh, and that count misses a pod which is just being admitted.
-async fn until_quiet(client: &Client, tenant: &str, mut before: Vec<Object>) -> Result<()> {
-    for _ in 0..WAITS_FOR_QUIET {
-        tokio::time::sleep(QUIET).await;
-        let now = quotas_of(client, tenant).await?;
-        if now == before {
+/// Waits for a moment in which no namespace is starting anything, or is about to.
+async fn until_quiet(
+    watch: &mut QuotaWatch<'_>,
+    pools: &[Pool],
+    demands: &impl Fn() -> Vec<Demand>,
+) -> Result<()> {
+    let started = Instant::now();
+    while started.elapsed() < LONGEST_WAIT {
+        tokio::time::sleep(CACHE_DELAY).await;
+        let quotas = watch.read().await?;
+        let live = LiveQuotas::among(&quotas);
+        let starts = |demand| pools.iter().any(|pool| pool.is_about_to_start(demand, &live));
+        if watch.are_at_rest(&quotas) && !demands().iter().any(starts) {
             break;
         }
-        before = now;
     }
     Ok(())
 }

@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
-use tenancy_core::object::{Kind, Object};
+use tenancy_core::object::Object;
 use tenancy_core::pool::{LiveQuotas, Pool, Shares};
 use tokio::time::Instant;
 
-use crate::client::{Client, Query};
+use super::quota_watch::{LONGEST_WAIT, QuotaWatch};
+use crate::client::Client;
 use crate::error::{Error, Result};
 use crate::tasks::all;
 
@@ -26,6 +27,7 @@ pub enum OnConflict {
 /// be held.
 pub async fn move_to(
     client: &Client,
+    watch: &mut QuotaWatch<'_>,
     pool: &Pool,
     targets: &Shares,
     on_conflict: OnConflict,
@@ -33,7 +35,7 @@ pub async fn move_to(
     let mut wait = client.wait();
     let started = Instant::now();
     loop {
-        let quotas = quotas_of(client, &pool.tenant).await?;
+        let quotas = watch.read().await?;
         let live = LiveQuotas::among(&quotas);
         let writes = pool.writes(&live, targets);
         let seen = match (pool.lagging(&live), writes.first()) {
@@ -47,6 +49,10 @@ pub async fn move_to(
         if started.elapsed() > PATIENCE {
             return Err(Error::Timeout { last_seen: seen });
         }
+        if !watch.are_at_rest(&writes) && started.elapsed() < LONGEST_WAIT {
+            wait.pause(seen).await?;
+            continue;
+        }
         let write = async |quota: &Object| match client.replace(quota).await {
             Err(error) if error.is_conflict() || error.is_not_found() => Ok(false),
             result => result.map(|_| true),
@@ -57,9 +63,4 @@ pub async fn move_to(
         }
         wait.pause(seen).await?;
     }
-}
-
-/// The ResourceQuotas of `tenant`, all as they were at one moment.
-pub async fn quotas_of(client: &Client, tenant: &str) -> Result<Vec<Object>> {
-    client.list(&Query::all(&Kind::RESOURCE_QUOTA).of_tenant(tenant)).await
 }

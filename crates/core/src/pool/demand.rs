@@ -110,18 +110,23 @@ impl Pool {
     ) -> Vec<(&'a ObjectId, &'a str)> {
         let retry = |demand: &'a Demand| {
             let DemandKind::ReplicaSet { retried, .. } = &demand.kind else { return None };
-            let namespace = demand.namespace();
-            let version = live.get(namespace)?.resource_version();
-            let has_room = self.resources.keys().all(|resource| {
-                let reading = live.read(namespace, resource);
-                demand.each(self, resource) <= reading.status.saturating_sub(reading.used)
-            });
-            (self.namespaces.contains_key(namespace)
-                && has_room
-                && retried.as_deref() != Some(version))
-            .then_some((&demand.source, version))
+            let version = live.get(demand.namespace())?.resource_version();
+            (self.is_about_to_start(demand, live) && retried.as_deref() != Some(version))
+                .then_some((&demand.source, version))
         };
         demands.iter().filter_map(retry).collect()
+    }
+
+    /// Whether `demand` is that of a ReplicaSet which has room for a pod now.
+    pub fn is_about_to_start(&self, demand: &Demand, live: &LiveQuotas<'_>) -> bool {
+        let namespace = demand.namespace();
+        let has_room = |resource: &ResourceName| {
+            let reading = live.read(namespace, resource);
+            demand.each(self, resource) <= reading.status.saturating_sub(reading.used)
+        };
+        matches!(demand.kind, DemandKind::ReplicaSet { .. })
+            && self.namespaces.contains_key(namespace)
+            && self.resources.keys().all(has_room)
     }
 }
 

@@ -8,6 +8,7 @@
 use super::arithmetic::at_most;
 use super::{LiveQuotas, Pool, Shares, amounts, with_hard};
 use crate::keys;
+use crate::model::Amounts;
 use crate::names::NamespaceName;
 use crate::object::Object;
 use crate::quantity::Quantity;
@@ -44,7 +45,16 @@ impl Pool {
     /// move is over when there are none, and no namespace is [`lagging`](Self::lagging).
     pub fn writes(&self, live: &LiveQuotas<'_>, targets: &Shares) -> Vec<Object> {
         let current = self.shares(live);
-        let next = self.step(live, targets);
+        let mut next = self.step(live, targets);
+        // A namespace grows once, after all others have shrunk. Kubernetes counts use afresh at
+        // each write, and a second one would miss pods that are just filling the first one's room.
+        let shrunk = without_growth(&next, &current);
+        let shrinks = |(name, hard): (&NamespaceName, &Amounts)| {
+            live.get(name).is_some() && *hard != current[name]
+        };
+        if shrunk.iter().any(shrinks) || self.lagging(live).is_some() {
+            next = shrunk;
+        }
         // If use has risen meanwhile, some target may be out of reach.
         let is_last = next == current && self.lagging(live).is_none();
         let write = |(name, hard)| {
@@ -62,4 +72,17 @@ impl Pool {
         };
         next.iter().filter_map(write).collect()
     }
+}
+
+/// The `next` shares, with no amount above its `current` one.
+fn without_growth(next: &Shares, current: &Shares) -> Shares {
+    let mut shares = next.clone();
+    for (namespace, hard) in &mut shares {
+        for (resource, amount) in hard {
+            if let Some(now) = current[namespace].get(resource).filter(|now| *now < amount) {
+                amount.clone_from(now);
+            }
+        }
+    }
+    shares
 }

@@ -144,6 +144,26 @@ fn a_replica_set_is_retried_once_for_each_state_of_a_quota_with_room() {
     assert_eq!(retried, [(&waiting[1].id, "7")]);
 }
 
+#[test]
+fn a_namespace_grows_once_and_only_after_the_others_have_shrunk() {
+    let mut cluster = running([(10, 10), (10, 0), (5, 0)]);
+    let pool = pool(&cluster, &pooled());
+    let demands = Vec::from_iter(Demand::of(&replica_set("a", 999, 1)));
+    let live = LiveQuotas::among(cluster.objects.values());
+    let targets = pool.rebalanced(&live, &demands, pooled().now).unwrap();
+    let step = |cluster: &mut Cluster| {
+        for quota in pool.writes(&LiveQuotas::among(cluster.objects.values()), &targets) {
+            cluster.objects.insert(quota.id.clone(), quota);
+        }
+        shares(cluster)
+    };
+    assert_eq!(step(&mut cluster), "10 0 0");
+    cluster.edit("ResourceQuota/team-b/tenancy", &["status", "hard", "pods"], "0");
+    assert_eq!(step(&mut cluster), "10 0 0");
+    cluster.run_quota_controller();
+    assert_eq!(step(&mut cluster), "30 0 0");
+}
+
 /// One thing that happens in the namespace with this index.
 #[derive(Clone, Copy, Debug)]
 enum Happening {
