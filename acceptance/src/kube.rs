@@ -10,7 +10,7 @@ use crate::eventually;
 /// The API version of each kind that the tests use.
 const KINDS: &[(&str, &str)] = &[
     ("v1", "Namespace ResourceQuota LimitRange ConfigMap Secret Service ServiceAccount Pod Event"),
-    ("v1", "PersistentVolume PersistentVolumeClaim ReplicationController"),
+    ("v1", "PersistentVolume PersistentVolumeClaim ReplicationController Node"),
     ("apps/v1", "Deployment StatefulSet DaemonSet ReplicaSet"),
     ("batch/v1", "Job CronJob"),
     ("networking.k8s.io/v1", "NetworkPolicy Ingress IngressClass"),
@@ -25,6 +25,7 @@ const KINDS: &[(&str, &str)] = &[
         "ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding",
     ),
     ("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration"),
+    ("admissionregistration.k8s.io/v1beta1", "MutatingAdmissionPolicyBinding"),
     ("apiregistration.k8s.io/v1", "APIService"),
     ("project.openshift.io/v1", "Project"),
     ("tenancy.tf/v1", "Tenant Quota IntegrationConfig Template TemplateInstance"),

@@ -54,6 +54,12 @@ impl Scene {
         scene
     }
 
+    /// As [`Self::bare`], with MutatingAdmissionPolicies if this version of Kubernetes has them.
+    pub fn with_mutating_policies(cli: Program) -> Self {
+        let flags = ControlPlane::flags_for_mutating_policies();
+        Self::bare(cli, flags.as_slice().as_flattened())
+    }
+
     fn on(cli: Program, plane: Arc<ControlPlane>) -> Self {
         let api = plane.api(User::Admin).expect("a client");
         Self { cli, kube: Kube { api, alias: Alias::new() }, plane }

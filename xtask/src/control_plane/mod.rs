@@ -15,7 +15,8 @@ use anyhow::{Context, Result, bail};
 use serde_json::json;
 
 pub use self::pki::{Authority, Identity};
-use self::supervisor::{KEEP, Supervisor};
+use self::supervisor::KEEP;
+pub use self::supervisor::Supervisor;
 use crate::api::Api;
 use crate::programs::Program;
 use crate::workspace;
@@ -125,6 +126,24 @@ impl ControlPlane {
         Ok(plane)
     }
 
+    /// The flags with which the API server serves MutatingAdmissionPolicies, if its version can.
+    pub fn flags_for_mutating_policies() -> Option<[&'static str; 2]> {
+        (Program::ApiServer.version().as_str() >= "1.34").then_some([
+            "--feature-gates=MutatingAdmissionPolicy=true",
+            "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
+        ])
+    }
+
+    /// Runs kube-scheduler until the result is dropped.
+    pub fn start_scheduler(&self) -> Result<Supervisor> {
+        let folder = self.folder.join("scheduler");
+        fs::create_dir(&folder)?;
+        let program = Program::Scheduler.path()?.display().to_string();
+        let flags = ["--kubeconfig=../admin.kubeconfig", "--secure-port=0", "--leader-elect=false"];
+        let line = [program].into_iter().chain(flags.map(String::from)).collect();
+        Supervisor::start(&folder, &[(Program::Scheduler.name(), line)])
+    }
+
     fn wait_for(&self, program: Program, is_ready: impl Fn() -> bool) -> Result<()> {
         let deadline = Instant::now() + Duration::from_secs(90);
         while !is_ready() {
@@ -188,12 +207,6 @@ impl ControlPlane {
             std::thread::sleep(Duration::from_millis(100));
         }
         Ok(kept.len())
-    }
-}
-
-impl Drop for ControlPlane {
-    fn drop(&mut self) {
-        self.supervisor.stop();
     }
 }
 

@@ -1,6 +1,6 @@
 //! Starts the control plane's programs so that they cannot outlive the process that started them.
 //!
-//! A test process can end without running any destructor. So one shell starts all three programs,
+//! A test process can end without running any destructor. So one shell starts all the programs,
 //! waits for a sign to stop, kills them by their ids, and removes their folder.
 
 use std::fs;
@@ -54,9 +54,11 @@ impl Supervisor {
         let input = self.0.stdin.as_mut();
         Ok(input.map_or(Ok(()), |stdin| std::io::Write::write_all(stdin, b"\n"))?)
     }
+}
 
+impl Drop for Supervisor {
     /// Stops the programs, and waits until they are gone.
-    pub fn stop(&mut self) {
+    fn drop(&mut self) {
         drop(self.0.stdin.take());
         let _ = self.0.wait();
     }

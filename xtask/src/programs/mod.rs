@@ -18,6 +18,7 @@ pub enum Program {
     Etcd,
     ApiServer,
     ControllerManager,
+    Scheduler,
     Kubectl,
     Tofu,
     Terraform,
@@ -36,6 +37,7 @@ impl Program {
         Self::Etcd,
         Self::ApiServer,
         Self::ControllerManager,
+        Self::Scheduler,
         Self::Kubectl,
         Self::Tofu,
         Self::Terraform,
@@ -54,6 +56,7 @@ impl Program {
             Self::ControllerManager => {
                 ("kube-controller-manager", "kubernetes-server", &["--version"])
             }
+            Self::Scheduler => ("kube-scheduler", "kubernetes-server", &["--version"]),
             Self::Kubectl => ("kubectl", "kubernetes-client", &["version", "--client"]),
             Self::Tofu => ("tofu", "opentofu", &["version"]),
             Self::Terraform => ("terraform", "terraform", &["version"]),
@@ -76,7 +79,9 @@ impl Program {
     pub fn version(self) -> String {
         let (family, pinned) = match self {
             Self::Etcd => ("ETCD", "3.4.16"),
-            Self::ApiServer | Self::ControllerManager | Self::Kubectl => ("KUBERNETES", "1.34.3"),
+            Self::ApiServer | Self::ControllerManager | Self::Scheduler | Self::Kubectl => {
+                ("KUBERNETES", "1.34.3")
+            }
             Self::Tofu => ("TOFU", "1.11.5"),
             Self::Terraform => ("TERRAFORM", "1.15.5"),
             Self::Helm => ("HELM", "4.2.0"),

@@ -33,10 +33,10 @@ pub fn of(program: Program, version: &str) -> Result<Release> {
         (base, format!("{name}_{version}_{os}_{arch}.zip"), format!("{name}_{version}_SHA256SUMS"))
     };
     let (base, file, sums) = match program {
-        Program::ApiServer | Program::ControllerManager if os != "linux" => {
+        Program::ApiServer | Program::ControllerManager | Program::Scheduler if os != "linux" => {
             bail!("Kubernetes publishes {name} for Linux only")
         }
-        Program::ApiServer | Program::ControllerManager | Program::Kubectl => {
+        Program::ApiServer | Program::ControllerManager | Program::Scheduler | Program::Kubectl => {
             let base = format!("https://dl.k8s.io/release/v{version}/bin/{os}/{arch}");
             (base, name.to_owned(), format!("{name}.sha256"))
         }
