@@ -27,6 +27,8 @@ block! {
         default_ingress_class: Option<String>,
         /// The class that the cluster gives to a pod without one.
         default_priority_class: Option<String>,
+        /// Whether the cluster gives pods their default node selector.
+        fills_node_selector: bool,
     }
 }
 
@@ -175,6 +177,7 @@ fn cluster_defaults(options: Options) -> ClusterDefaults {
         storage_class: options.default_storage_class,
         ingress_class: options.default_ingress_class,
         priority_class: options.default_priority_class,
+        fills_node_selector: options.fills_node_selector,
         ..ClusterDefaults::default()
     }
 }

@@ -25,6 +25,8 @@ pub const ENVIRONMENT: &str = "tenancy.tf/environment";
 pub const RELEASED: &str = "tenancy.tf/released";
 /// Label: what becomes of objects in this namespace that break a guardrail.
 pub const ENFORCEMENT: &str = "tenancy.tf/enforcement";
+/// Label: a pod in this namespace gets the default node selector, if the cluster can fill it in.
+pub const FILLS_NODE_SELECTOR: &str = "tenancy.tf/fills-node-selector";
 /// Label: only the platform and Kubernetes itself may write in this namespace.
 pub const CORDONED: &str = "tenancy.tf/cordoned";
 /// Label: the operator that a RoleBinding is for.

@@ -61,7 +61,13 @@ pub const MANAGED: &[ManagedKind] = {
 };
 
 /// The kinds that only the shared install has.
-pub const INSTALLED: &[Kind] = &[Kind::CRD, Kind::POLICY, Kind::POLICY_BINDING];
+pub const INSTALLED: &[Kind] = &[
+    Kind::CRD,
+    Kind::POLICY,
+    Kind::POLICY_BINDING,
+    Kind::MUTATING_POLICY,
+    Kind::MUTATING_POLICY_BINDING,
+];
 
 /// The kinds that a plan reads to warn of what a purge would delete or a rule would strand.
 pub const INSPECTED: &[Kind] = &[

@@ -41,6 +41,10 @@ impl Kind {
         "ValidatingAdmissionPolicyBinding",
         "validatingadmissionpolicybindings",
     );
+    pub const MUTATING_POLICY: Self =
+        Self::new(ADMISSION, "MutatingAdmissionPolicy", "mutatingadmissionpolicies");
+    pub const MUTATING_POLICY_BINDING: Self =
+        Self::new(ADMISSION, "MutatingAdmissionPolicyBinding", "mutatingadmissionpolicybindings");
     pub const LEASE: Self = Self::new("coordination.k8s.io/v1", "Lease", "leases");
     pub const CRD: Self = Self::new(
         "apiextensions.k8s.io/v1",

@@ -75,6 +75,9 @@ pub struct Check {
     /// The domain under which OpenShift gives a host to a Route without one
     #[arg(long, value_name = "DOMAIN")]
     route_domain: Option<String>,
+    /// The cluster serves MutatingAdmissionPolicies, and so gives pods their default node selector
+    #[arg(long)]
+    fills_node_selector: bool,
     /// How to print the findings
     #[arg(long, short, value_enum, default_value = "text")]
     output: Format,
@@ -119,6 +122,7 @@ impl Check {
         ] {
             *default = given.clone().or(default.take());
         }
+        defaults.fills_node_selector |= self.fills_node_selector;
         defaults.namespace.clone_from(&self.namespace);
 
         let mut checker = Checker { rulebook, defaults, report: Report::default() };
@@ -221,6 +225,7 @@ impl Checker {
         // The API server has already given its default classes to the objects that exist.
         self.defaults = ClusterDefaults {
             volumes: std::mem::take(&mut self.defaults.volumes),
+            fills_node_selector: inspect::fills_node_selector(cluster.client()).await?,
             ..ClusterDefaults::default()
         };
         for namespace in namespaces {

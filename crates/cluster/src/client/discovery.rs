@@ -153,6 +153,15 @@ impl Client {
         Ok(served)
     }
 
+    /// The kind MutatingAdmissionPolicy, if it is served in a version past alpha.
+    pub(crate) async fn mutating_policies(&self) -> Result<Option<Kind>> {
+        let read = async || {
+            let served = self.served_kind(&Kind::MUTATING_POLICY).await?;
+            Ok(served.filter(|kind| !kind.api_version.contains("alpha")))
+        };
+        self.endpoint.mutating_policies.get_or_try_init(read).await.cloned()
+    }
+
     /// `kind`, in whichever version of its group is served, or `None` if it is in none.
     pub(crate) async fn served_kind(&self, kind: &Kind) -> Result<Option<Kind>> {
         let mut versions = self.api_versions().await?;

@@ -37,6 +37,7 @@ pub(crate) struct Endpoint {
     pub activity: Arc<Activity>,
     cluster_id: OnceCell<String>,
     version: OnceCell<String>,
+    mutating_policies: OnceCell<Option<Kind>>,
 }
 
 impl Endpoint {
@@ -47,6 +48,7 @@ impl Endpoint {
             activity: Arc::default(),
             cluster_id: OnceCell::new(),
             version: OnceCell::new(),
+            mutating_policies: OnceCell::new(),
         })
     }
 }

@@ -3,7 +3,7 @@
 use tenancy_core::guardrail::ClusterDefaults;
 use tenancy_core::object::{Kind, Object};
 
-use crate::client::Query;
+use crate::client::{Client, Query};
 use crate::error::Result;
 use crate::store::Store;
 
@@ -29,6 +29,7 @@ pub async fn cluster_defaults(store: &Store) -> Result<ClusterDefaults> {
     };
     let mut defaults = ClusterDefaults {
         route_domain: route_settings.first().and_then(route_domain),
+        fills_node_selector: fills_node_selector(&store.client).await?,
         priority_class: lowest_default(&priority),
         storage_class: newest_default(&storage, "storageclass"),
         ingress_class: newest_default(&ingress, "ingressclass"),
@@ -38,6 +39,11 @@ pub async fn cluster_defaults(store: &Store) -> Result<ClusterDefaults> {
         defaults.note_volume(volume.body());
     }
     Ok(defaults)
+}
+
+/// Whether the install gives pods their tenant's default node selector on this cluster.
+pub async fn fills_node_selector(client: &Client) -> Result<bool> {
+    Ok(client.mutating_policies().await?.is_some())
 }
 
 fn route_domain(settings: &Object) -> Option<String> {

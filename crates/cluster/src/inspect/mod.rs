@@ -7,7 +7,7 @@ pub(crate) mod openshift;
 mod usage;
 mod workloads;
 
-pub use self::defaults::cluster_defaults;
+pub use self::defaults::{cluster_defaults, fills_node_selector};
 pub use self::groups::openshift_groups;
 pub use self::usage::{EnvironmentUsage, Usage};
 pub use self::workloads::running;

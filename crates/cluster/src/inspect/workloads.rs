@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use tenancy_core::guardrail::blocks::scheduling::before_scheduling;
 use tenancy_core::guardrail::blocks::volumes::before_binding;
 use tenancy_core::guardrail::{JudgedKind, Target};
 use tenancy_core::object::{Object, elements};
@@ -16,7 +17,7 @@ pub async fn running(client: &Client, namespace: &str, targets: &[Target]) -> Re
     let kinds = JudgedKind::ALL.iter().filter(|judged| targets.contains(&judged.target));
     let lists: Vec<_> = kinds.map(|judged| list(client, namespace, judged)).collect();
     let objects = topmost_unfinished(&all(lists).await?.concat());
-    Ok(objects.into_iter().map(before_binding).collect())
+    Ok(objects.into_iter().map(before_binding).map(before_scheduling).collect())
 }
 
 async fn list(client: &Client, namespace: &str, judged: &JudgedKind) -> Result<Vec<Object>> {

@@ -48,23 +48,24 @@ struct Install {
     desired: Vec<Object>,
     /// The number by which the probe policy tells one write of the policies from the next.
     epoch: u32,
+    /// The kind MutatingAdmissionPolicy, if the cluster serves it and the install is to use it.
+    mutating_policies: Option<Kind>,
     live: BTreeMap<ObjectId, Object>,
 }
 
 impl Install {
     async fn read(client: &Client) -> Result<Outcome<Self>> {
-        let desired = install::objects(0);
-        let kinds: BTreeSet<_> = desired.iter().map(|it| &it.id.kind).collect();
-        let listed =
-            or_refuse!(all_outcomes(kinds.into_iter().map(|kind| list_parts(client, kind))).await?);
-        let mut live: BTreeMap<_, _> =
-            listed.into_iter().flatten().map(|part| (part.id.clone(), part)).collect();
-        // Someone may have taken the label off a part.
-        let unlisted = desired.iter().filter(|part| !live.contains_key(&part.id));
-        let found = all(unlisted.map(|part| client.get(&part.id)).collect::<Vec<_>>()).await?;
-        live.extend(found.into_iter().flatten().map(|part| (part.id.clone(), part)));
+        let everywhere = install::objects(0, None);
+        let (live, served) =
+            tokio::try_join!(read_parts(client, &everywhere), client.mutating_policies())?;
+        let mut live = or_refuse!(live);
+        let mutating_policies = served.filter(|_| !has_older_roles(&live));
         let epoch = live.get(&probe::id()).map_or(0, probe::epoch_of);
-        Ok(Ok(Self { desired: install::objects(epoch), epoch, live }))
+        let desired = install::objects(epoch, mutating_policies.as_ref());
+        let is_optional = |part: &&Object| everywhere.iter().all(|it| it.id != part.id);
+        let optional: Vec<_> = desired.iter().filter(is_optional).cloned().collect();
+        live.extend(or_refuse!(read_parts(client, &optional).await?));
+        Ok(Ok(Self { desired, epoch, mutating_policies, live }))
     }
 
     /// The highest revision of any part, so that an upgrade that was cut short counts as made.
@@ -77,6 +78,30 @@ impl Install {
             self.live.get(&part.id).is_none_or(|live| !compare::differences(part, live).is_empty())
         })
     }
+}
+
+/// The roles of an older install give no right to MutatingAdmissionPolicies. So an upgrade takes
+/// two rounds: the first renews the roles, and the second uses them.
+fn has_older_roles(live: &BTreeMap<ObjectId, Object>) -> bool {
+    let roles = live.values().filter(|part| part.id.kind == Kind::CLUSTER_ROLE);
+    roles.filter_map(revision_of).any(|revision| revision < REVISION)
+}
+
+/// All that the cluster has of the install, in the kinds of the `desired` parts.
+async fn read_parts(
+    client: &Client,
+    desired: &[Object],
+) -> Result<Outcome<BTreeMap<ObjectId, Object>>> {
+    let kinds: BTreeSet<_> = desired.iter().map(|it| &it.id.kind).collect();
+    let listed =
+        or_refuse!(all_outcomes(kinds.into_iter().map(|kind| list_parts(client, kind))).await?);
+    let mut live: BTreeMap<_, _> =
+        listed.into_iter().flatten().map(|part| (part.id.clone(), part)).collect();
+    // Someone may have taken the label off a part.
+    let unlisted = desired.iter().filter(|part| !live.contains_key(&part.id));
+    let found = all(unlisted.map(|part| client.get(&part.id)).collect::<Vec<_>>()).await?;
+    live.extend(found.into_iter().flatten().map(|part| (part.id.clone(), part)));
+    Ok(Ok(live))
 }
 
 async fn list_parts(client: &Client, kind: &Kind) -> Result<Outcome<Vec<Object>>> {
@@ -162,8 +187,17 @@ pub(crate) async fn ensure(store: &Store) -> Result<Outcome> {
 
 /// Gives the time of its last write, if it made any.
 async fn write(store: &Store) -> Result<Outcome<Option<Instant>>> {
+    let mut install = or_refuse!(Install::read(&store.client).await?);
+    let mut written = None;
+    if has_older_roles(&install.live) {
+        written = or_refuse!(write_round(store, &install).await?);
+        install = or_refuse!(Install::read(&store.client).await?);
+    }
+    Ok(write_round(store, &install).await?.map(|last| last.or(written)))
+}
+
+async fn write_round(store: &Store, install: &Install) -> Result<Outcome<Option<Instant>>> {
     let client = &store.client;
-    let install = or_refuse!(Install::read(client).await?);
     let terminating = install.live.values().filter(|part| part.is_terminating());
     or_refuse!(Refusals::check(terminating.map(|part| Refusal::BeingDestroyed(part.id.clone()))));
 
@@ -173,7 +207,9 @@ async fn write(store: &Store) -> Result<Outcome<Option<Instant>>> {
         epoch = epoch.wrapping_add(1);
         // The probe goes last, so that its new epoch shows that the other policies are in force.
         let (probe, parts): (Vec<_>, Vec<_>) =
-            install::objects(epoch).into_iter().partition(|part| part.id == probe::id());
+            install::objects(epoch, install.mutating_policies.as_ref())
+                .into_iter()
+                .partition(|part| part.id == probe::id());
         // After a conflict the whole attempt starts over, because the other writer may have been
         // a newer provider.
         let live = &install.live;

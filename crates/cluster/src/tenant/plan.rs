@@ -3,7 +3,7 @@
 use serde_json::Value;
 use tenancy_core::diff::namespace_deletion::{DeletionPolicy, Removals};
 use tenancy_core::diff::{Departures, Operation, Stage, departed};
-use tenancy_core::guardrail::Target;
+use tenancy_core::guardrail::{ClusterDefaults, Target};
 use tenancy_core::impact::{self, NewShare, Workloads};
 use tenancy_core::model::layout::Layout;
 use tenancy_core::model::{Spec, Tenant};
@@ -184,7 +184,9 @@ async fn warn_of_impact(
                 Err(error) if error.code() == Some(403) => None,
                 result => Some(result?),
             };
-        workloads.push(Workloads { namespace, running });
+        let fills_node_selector = inspect::fills_node_selector(cluster.client()).await?;
+        let defaults = ClusterDefaults { fills_node_selector, ..ClusterDefaults::default() };
+        workloads.push(Workloads { namespace, running, defaults });
     }
     cluster.warnings().extend(impact::warnings(&tenant, &observed, &changes, &workloads));
 

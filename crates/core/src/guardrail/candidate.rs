@@ -31,6 +31,8 @@ pub struct ClusterDefaults {
     pub ingress_class: Option<String>,
     /// The domain under which OpenShift makes up the host of a Route that has none.
     pub route_domain: Option<String>,
+    /// Whether the API server gives pods their tenant's default node selector.
+    pub fills_node_selector: bool,
     /// The namespace of an object that names none.
     pub namespace: Option<String>,
     /// The class of each known PersistentVolume. It changes a remedy, and never a verdict.
@@ -53,6 +55,7 @@ impl ClusterDefaults {
 pub struct Candidate<'a> {
     pub kind: &'static JudgedKind,
     pub object: Cursor<'a>,
+    pub tenant: &'a str,
     /// Empty if it is not known.
     pub namespace: &'a str,
     /// The object's spec. In a workload, it is the spec of its pods.
@@ -61,6 +64,8 @@ pub struct Candidate<'a> {
     pub defaults: Option<&'a ClusterDefaults>,
     /// The class of each known PersistentVolume.
     pub volumes: &'a BTreeMap<String, String>,
+    /// Whether its pods need not have a node selector, because they will be given one.
+    pub gets_node_selector: bool,
     /// The list of the rule that is judging.
     pub list: &'a std::collections::BTreeSet<String>,
 }

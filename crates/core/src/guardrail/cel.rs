@@ -1,6 +1,7 @@
 //! Puts the CEL of some rules together into one admission policy, for Kubernetes 1.30 and later.
 
 use super::blocks::gateways::PARENT_RULE;
+use super::blocks::scheduling::DEFAULT_RULE;
 use super::message;
 pub use super::message::literal;
 use super::rule::{Enforced, Rule};
@@ -21,9 +22,13 @@ impl Program {
     }
 }
 
-/// The program that holds the objects of `target` to `rules`.
-pub fn program(target: Target, rules: &[&Rule]) -> Program {
+/// The program that holds the objects of `target` to `rules`, on a cluster that can give pods a
+/// node selector or not.
+pub fn program(target: Target, rules: &[&Rule], fills_node_selector: bool) -> Program {
     let mut program = Program::default();
+    if rules.contains(&&DEFAULT_RULE) {
+        program.define("fillsNodeSelector", fills_node_selector.to_string());
+    }
     program.define("rules", "namespaceObject.metadata.?annotations.orValue({})");
     program.define("spec", spec_of("object", target));
     program.define("oldSpec", spec_of("oldObject", target));
@@ -47,11 +52,12 @@ fn spec_of(object: &str, target: Target) -> String {
 fn add_rule(program: &mut Program, target: Target, rule: &Rule) {
     let name = rule.cel_name;
     let annotation = rule.annotation();
-    let values =
-        |object, spec| (rule.values_cel)(target).replace("$object", object).replace("$spec", spec);
+    let list = format!("variables.list{name}");
+    let values = (rule.values_cel)(target).replace("$list", &list);
+    let values = |object, spec| values.replace("$object", object).replace("$spec", spec);
     let new = values("object", "variables.spec");
     let old = values("oldObject", "variables.oldSpec");
-    let admits = (rule.admits_cel)().replace("$list", &format!("variables.list{name}"));
+    let admits = (rule.admits_cel)().replace("$list", &list);
 
     // A lookup in the split list stays within the cost limit, where one large regular expression
     // for the whole list would not.

@@ -43,7 +43,12 @@ impl<'a> Cursor<'a> {
     }
 
     pub fn annotation(&self, key: &str) -> Result<Self, Unreadable> {
-        self.get("metadata.annotations")?.step(key, Step::Key(key.to_owned()))
+        self.get("metadata.annotations")?.entry(key)
+    }
+
+    /// The entry `key` of a mapping such as labels, which need not be there.
+    pub fn entry(&self, key: &str) -> Result<Self, Unreadable> {
+        self.clone().step(key, Step::Key(key.to_owned()))
     }
 
     fn step(mut self, key: &str, step: Step) -> Result<Self, Unreadable> {

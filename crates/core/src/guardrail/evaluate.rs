@@ -10,6 +10,7 @@ use super::message;
 use super::rule::{Enforcement, Rule};
 use super::rules::Rules;
 use super::target::JudgedKind;
+use crate::object::Kind;
 use crate::problem::Path;
 
 /// One value that a rule refuses.
@@ -32,6 +33,9 @@ pub fn evaluate(
     defaults: &ClusterDefaults,
 ) -> Result<Vec<Violation>, Unreadable> {
     let Some(kind) = JudgedKind::of(object)? else { return Ok(Vec::new()) };
+    // A pod gets its selector only as it is created, and only where the rules are enforced.
+    let gets_node_selector = defaults.fills_node_selector
+        && (kind.kind != Kind::POD || (old.is_none() && rules.fills_node_selector()));
     let mut violations = Vec::new();
     for (rule, setting) in rules.for_target(kind.target) {
         let values_of = |object| {
@@ -44,6 +48,8 @@ pub fn evaluate(
                 object,
                 defaults: old.is_none().then_some(defaults),
                 volumes: &defaults.volumes,
+                tenant: &rules.tenant,
+                gets_node_selector,
                 list: &setting.list,
             })
         };
@@ -54,7 +60,7 @@ pub fn evaluate(
                 violations.push(Violation {
                     rule,
                     enforcement: rules.enforcement_of(rule),
-                    message: message::text(rule, setting, &rules.tenant, &found.value),
+                    message: message::text(rule, rules, &found.value),
                     remedy: found.remedy.unwrap_or_else(|| rule.remedy.to_owned()),
                     field: found.field,
                     value: found.value,

@@ -1,7 +1,8 @@
 //! The words in which a rule refuses. They are put together twice from the same phrases, here for
 //! the evaluator and in CEL for the API server, and the two must agree to the letter.
 
-use super::rule::{Rule, Setting};
+use super::rule::Rule;
+use super::rules::Rules;
 use crate::{keys, words};
 
 /// So many characters of a value and of a list go into a message. The API server drops a message
@@ -23,6 +24,14 @@ pub enum Phrase {
     ListOrPattern,
     /// A hint that is shown only for some values.
     When(Condition, &'static str),
+    Own(Wording),
+}
+
+/// Text that a rule makes from the settings by itself.
+#[derive(Clone, Copy)]
+pub struct Wording {
+    pub text: fn(&Rules) -> String,
+    pub cel: fn() -> String,
 }
 
 /// A test of the refused value.
@@ -42,19 +51,36 @@ fn phrases(rule: &Rule) -> impl Iterator<Item = Phrase> {
     start.into_iter().chain([Text(" \""), Value, Text("\"; ")]).chain(rule.allowed.iter().copied())
 }
 
-/// What the API server says when `rule` refuses `value` for `tenant`.
-pub fn text(rule: &Rule, setting: &Setting, tenant: &str, value: &str) -> String {
-    let cut = |text: &str, max: usize| match text.char_indices().nth(max) {
+fn cut(text: &str, max: usize) -> String {
+    match text.char_indices().nth(max) {
         Some((end, _)) => format!("{}...", &text[..end]),
         None => text.to_owned(),
-    };
+    }
+}
+
+fn cut_cel(text: &str, max: usize) -> String {
+    format!("(size({text}) > {max} ? {text}.substring(0, {max}) + '...' : {text})")
+}
+
+/// As much of a `list` as goes into a message.
+pub fn shortened(list: &str) -> String {
+    cut(list, SHOWN_OF_LIST)
+}
+
+pub fn shortened_cel(list: &str) -> String {
+    cut_cel(list, SHOWN_OF_LIST)
+}
+
+/// What the API server says when `rule`, as `rules` set it, refuses `value`.
+pub fn text(rule: &Rule, rules: &Rules, value: &str) -> String {
+    let setting = rules.setting_of(rule);
     let list = (!setting.list.is_empty()).then(|| {
-        let entries = cut(&words::join(&setting.list, ","), SHOWN_OF_LIST);
+        let entries = shortened(&words::join(&setting.list, ","));
         format!("\"{}\"", entries.replace(',', "\", \""))
     });
     let spell = |phrase| match phrase {
         Phrase::Text(text) => text.to_owned(),
-        Phrase::Tenant => tenant.to_owned(),
+        Phrase::Tenant => rules.tenant.clone(),
         Phrase::Value => cut(value, SHOWN_OF_VALUE).replace(['\n', '\r'], " "),
         Phrase::ListOrNone if setting.list.iter().all(String::is_empty) => "none".to_owned(),
         Phrase::List | Phrase::ListOrNone => list.clone().unwrap_or_default(),
@@ -64,23 +90,21 @@ pub fn text(rule: &Rule, setting: &Setting, tenant: &str, value: &str) -> String
         }
         Phrase::When(condition, hint) if (condition.holds)(value) => hint.to_owned(),
         Phrase::When(..) => String::new(),
+        Phrase::Own(wording) => (wording.text)(rules),
     };
     phrases(rule).map(spell).collect()
 }
 
 /// CEL for the same text. `value` is the CEL for the refused value.
 pub fn cel(rule: &Rule, value: &str) -> String {
-    let cut = |text: &str, max: usize| {
-        format!("(size({text}) > {max} ? {text}.substring(0, {max}) + '...' : {text})")
-    };
     let annotation = rule.annotation();
-    let entries = cut(&format!("variables.rules['{annotation}']"), SHOWN_OF_LIST);
+    let entries = shortened_cel(&format!("variables.rules['{annotation}']"));
     let list = format!(r#"'"' + {entries}.replace(',', '", "') + '"'"#);
     let spell = |phrase| match (phrase, rule.pattern_annotation) {
         (Phrase::Text(text), _) => literal(text),
         (Phrase::Tenant, _) => format!("namespaceObject.metadata.labels['{}']", keys::TENANT),
         (Phrase::Value, _) => {
-            format!(r"{}.replace('\n', ' ').replace('\r', ' ')", cut(value, SHOWN_OF_VALUE))
+            format!(r"{}.replace('\n', ' ').replace('\r', ' ')", cut_cel(value, SHOWN_OF_VALUE))
         }
         (Phrase::List, _) | (Phrase::ListOrPattern, None) => list.clone(),
         (Phrase::ListOrNone, _) => {
@@ -94,6 +118,7 @@ pub fn cel(rule: &Rule, value: &str) -> String {
         (Phrase::When(condition, hint), _) => {
             format!("{} ? {} : ''", (condition.cel)(value), literal(hint))
         }
+        (Phrase::Own(wording), _) => (wording.cel)(),
     };
     words::join(phrases(rule).map(|phrase| format!("({})", spell(phrase))), " + ")
 }

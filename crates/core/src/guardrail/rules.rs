@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::blocks::gateways::PARENT_RULE;
+use super::blocks::scheduling::DEFAULT_RULE;
 use super::blocks::services::EXTERNAL_IP_RULE;
 use super::rule::{Enforced, Enforcement, Rule, Setting};
 use super::target::Target;
@@ -53,9 +54,25 @@ impl Rules {
         Ok(Some(Self::new(tenant, enforcement.unwrap_or(Enforcement::Deny), settings)))
     }
 
-    /// The label by which the bindings of the policies pick a namespace.
-    pub fn label(&self) -> (String, String) {
-        (keys::ENFORCEMENT.to_owned(), self.enforcement.to_string())
+    /// The labels by which the bindings of the policies pick a namespace.
+    pub fn labels(&self) -> impl Iterator<Item = (String, String)> {
+        let fills_in = self.fills_node_selector().then_some((keys::FILLS_NODE_SELECTOR, "true"));
+        let labels = [(keys::ENFORCEMENT, self.enforcement.as_str())].into_iter().chain(fills_in);
+        labels.map(|(key, value)| (key.to_owned(), value.to_owned()))
+    }
+
+    /// Whether pods are to get a default node selector, if the cluster can do that. Rules that are
+    /// only being tried out must not move any pod.
+    pub fn fills_node_selector(&self) -> bool {
+        self.enforcement == Enforcement::Deny && self.has_node_selector()
+    }
+
+    pub fn has_node_selector(&self) -> bool {
+        self.settings.contains_key(&DEFAULT_RULE)
+    }
+
+    pub(super) fn setting_of(&self, rule: &Rule) -> &Setting {
+        self.settings.get(rule).unwrap_or(&UNSET)
     }
 
     /// The annotations from which the policies read these rules. They are written together with

@@ -20,6 +20,7 @@ pub struct Workloads<'a> {
     pub namespace: &'a NamespaceSettings<'a>,
     /// None if the caller may not read them.
     pub running: Option<Vec<Object>>,
+    pub defaults: ClusterDefaults,
 }
 
 /// The existing namespaces whose guardrails change, and whose workloads must be observed.
@@ -181,14 +182,13 @@ fn opening_policies(tenant: &ResolvedTenant<'_>, changes: &ChangeSet) -> Option<
 /// A tighter rule leaves running pods alone, but refuses the pods that would replace them.
 fn stranded_workloads(tenant: &ResolvedTenant<'_>, workloads: &[Workloads<'_>]) -> Option<Warning> {
     let mut lines = Vec::new();
-    for Workloads { namespace, running } in workloads {
+    for Workloads { namespace, running, defaults } in workloads {
         let Some(running) = running else {
             lines.push(format!("  those in {} could not be read", namespace.name));
             continue;
         };
         for workload in running {
-            let verdict =
-                evaluate(&namespace.rules, workload.body(), None, &ClusterDefaults::default());
+            let verdict = evaluate(&namespace.rules, workload.body(), None, defaults);
             let mut violations = verdict.into_iter().flatten();
             let denial = violations.find(|violation| violation.enforcement == Enforcement::Deny);
             lines.extend(denial.map(|denial| format!("  {}: {}", workload.id, denial.message)));

@@ -12,15 +12,16 @@ use crate::keys;
 use crate::model::all_rules;
 use crate::object::{Kind, Object};
 
-pub fn objects() -> Vec<Object> {
+pub fn objects(fills_node_selector: bool) -> Vec<Object> {
     let rules = all_rules();
-    let configurable = Target::ALL.iter().flat_map(|&target| configurable(target, &rules));
+    let configurable =
+        Target::ALL.iter().flat_map(|&target| configurable(target, &rules, fills_node_selector));
     configurable.chain(rules.iter().flat_map(|rule| always_denying(rule))).collect()
 }
 
 /// The policy of those `rules` for `target` that follow a tenant's `enforcement`, with a binding
 /// for each value of that.
-fn configurable(target: Target, rules: &[&Rule]) -> Vec<Object> {
+fn configurable(target: Target, rules: &[&Rule], fills_node_selector: bool) -> Vec<Object> {
     let applies =
         |rule: &&Rule| rule.targets.contains(&target) && rule.enforced == Enforced::AsConfigured;
     let rules: Vec<_> = rules.iter().copied().filter(applies).collect();
@@ -28,7 +29,8 @@ fn configurable(target: Target, rules: &[&Rule]) -> Vec<Object> {
         return Vec::new();
     }
     let name = format!("tenancy-{target}");
-    let mut objects = vec![policy(&name, &scope(target), &cel::program(target, &rules))];
+    let program = cel::program(target, &rules, fills_node_selector);
+    let mut objects = vec![policy(&name, &scope(target), &program)];
     // Deny is whatever is not one of the others, so that a namespace without the label enforces.
     for (action, operator, values) in [
         ("Deny", "NotIn", &["warn", "audit"][..]),
@@ -49,7 +51,7 @@ fn always_denying(rule: &Rule) -> Vec<Object> {
     let for_target = |&target: &Target| {
         let name =
             if rule.targets.len() == 1 { policy.to_owned() } else { format!("{policy}-{target}") };
-        let mut program = cel::program(target, &[rule]);
+        let mut program = cel::program(target, &[rule], false);
         if matches!(rule.enforced, Enforced::ByDefault { .. }) {
             program = protection::sparing_the_platform(program, &cel::is_set(rule));
         }

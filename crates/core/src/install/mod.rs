@@ -6,6 +6,7 @@
 
 mod crd;
 mod guardrails;
+mod node_selector;
 mod policy;
 pub mod probe;
 mod protection;
@@ -20,8 +21,9 @@ use crate::model::{IntegrationConfig, Quota, Template, TemplateInstance, Tenant}
 use crate::object::{Kind, Object};
 use crate::revision::REVISION;
 
-/// Every object of the install, with the [`probe`] at `epoch`.
-pub fn objects(epoch: u32) -> Vec<Object> {
+/// Every object of the install, with the [`probe`] at `epoch`. `mutating_policies` is that kind as
+/// the cluster serves it, if it does.
+pub fn objects(epoch: u32, mutating_policies: Option<&Kind>) -> Vec<Object> {
     let parts = [
         crd::of::<Tenant>(&[("Quota", ".spec.quota"), ("Description", ".spec.desc")]),
         crd::of::<Quota>(&[("Scope", ".spec.scope")]),
@@ -41,7 +43,8 @@ pub fn objects(epoch: u32) -> Vec<Object> {
         object.with_label(keys::SHARED, "true").with_annotation(keys::REVISION, &revision)
     };
     let policies = [
-        guardrails::objects(),
+        guardrails::objects(mutating_policies.is_some()),
+        mutating_policies.into_iter().flat_map(node_selector::objects).collect(),
         protection::objects(),
         self_service::objects().into(),
         probe::objects(epoch).into(),

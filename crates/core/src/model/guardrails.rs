@@ -29,6 +29,9 @@ guardrails! {
         /// The RuntimeClasses that pods may use. Without this block, none is refused and members
         /// get no right to read them.
         runtime_classes since 2: Option<blocks::runtime_classes::RuntimeClasses>,
+        /// The nodes that pods may run on. With this block, a pod cannot set `nodeName`, or have
+        /// anti-affinity against other tenants.
+        scheduling since 2: Option<blocks::scheduling::Scheduling>,
         /// The PersistentVolumes that a claim may ask for by name. With this block, a claim cannot
         /// pick one by a selector.
         volumes since 2: Option<blocks::volumes::Volumes>,

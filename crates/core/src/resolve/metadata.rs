@@ -50,8 +50,8 @@ pub fn resolve(
         (keys::TENANT.into(), tenant.name.to_string()),
         (keys::KIND.into(), entry.origin.label()),
         (keys::NAMESPACE_NAME.into(), entry.name.to_string()),
-        rules.label(),
     ]);
+    metadata.labels.extend(rules.labels());
     metadata
         .labels
         .extend(entry.environment.map(|it| (keys::ENVIRONMENT.into(), it.name.to_string())));

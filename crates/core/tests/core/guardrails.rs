@@ -59,6 +59,18 @@ fn services_takes_single_addresses_and_no_contradiction() {
 }
 
 #[test]
+fn a_node_label_needs_a_value_and_neither_can_hold_a_separator() {
+    for (arguments, reason) in [
+        (json!({ "node_selector": { "pool": [] } }), "pool has no value"),
+        (json!({ "node_selector": { "pool": ["a,b"] } }), "is not a label value"),
+        (json!({ "node_selector": { "a=b": ["c"] } }), "\"a=b\" is not"),
+        (json!({ "tolerations": [""] }), "\"\" is not"),
+    ] {
+        assert_refused("scheduling", arguments, reason);
+    }
+}
+
+#[test]
 fn a_parent_has_a_namespace() {
     for (parent, reason) in [
         ("edge", "lacks a namespace"),

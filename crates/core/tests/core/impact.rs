@@ -2,6 +2,7 @@
 
 use serde_json::json;
 use tenancy_core::diff::Operation;
+use tenancy_core::guardrail::ClusterDefaults;
 use tenancy_core::impact::{self, Workloads};
 use tenancy_core::object::Kind;
 use tenancy_core::words;
@@ -15,7 +16,11 @@ fn warnings(cluster: &Cluster, config: &Config) -> String {
     let observed = cluster.observe(&tenant, cluster.ownership(config), Operation::Repair);
     let pods: Vec<_> = cluster.of_kind(&Kind::POD).cloned().collect();
     let workloads: Vec<_> = impact::namespaces_with_new_rules(&tenant, &observed.ownership)
-        .map(|namespace| Workloads { namespace, running: Some(pods.clone()) })
+        .map(|namespace| Workloads {
+            namespace,
+            running: Some(pods.clone()),
+            defaults: ClusterDefaults::default(),
+        })
         .collect();
     let warnings = impact::warnings(&tenant, &observed, &cluster.plan(config), &workloads);
     words::join(warnings.iter().map(|it| format!("{}: {}", it.title, it.detail)), "\n")

@@ -4,14 +4,14 @@ use std::fs;
 use std::path::Path;
 
 use serde_json::Value;
-use tenancy_core::object::{elements, entries};
+use tenancy_core::object::{Kind, elements, entries};
 use tenancy_core::{install, words};
 
 /// Clusters that hold this revision of the install report any difference from it as drift. So a
 /// change of this snapshot after a release needs a new `REVISION`.
 #[test]
 fn the_install_is_unchanged() {
-    let objects = install::objects(0);
+    let objects = install::objects(0, Some(&Kind::MUTATING_POLICY));
     let documents = objects.iter().map(|object| format!("{:#}", object.body()));
     insta::assert_snapshot!("install", words::join(documents, "\n"));
 }

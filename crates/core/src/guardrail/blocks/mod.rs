@@ -8,6 +8,7 @@ pub mod ingress_classes;
 pub mod node_ports;
 pub mod priority_classes;
 pub mod runtime_classes;
+pub mod scheduling;
 pub mod service_accounts;
 pub mod services;
 pub mod storage_classes;
