@@ -62,6 +62,9 @@ const CLASSES: &[&str] = &["", "a", "b", "a.b"];
 const SERVICE_TYPES: &[&str] = &["ClusterIP", "NodePort", "LoadBalancer", "ExternalName"];
 const ADDRESSES: &[&str] = &["192.0.2.1", "192.0.2.10", "2001:db8::1"];
 const VOLUMES: &[&str] = &["a", "b"];
+const POOLS: &[&str] = &["a", "b", ""];
+const TAINTS: &[&str] =
+    &["a", "a.org/b", "", "node.kubernetes.io/not-ready", "node.kubernetes.io/unschedulable"];
 const ACCOUNTS: &[&str] = &["", "default", "app"];
 const HOSTS: &[&str] =
     &["", "a.org", "b.a.org", "c.b.a.org", "*.a.org", "*.b.a.org", "a.org.net", "x1.org"];
@@ -125,6 +128,14 @@ impl Dice {
             "storage_classes": allowed(0.6, CLASSES, 4),
             "ingress_classes": allowed(0.5, CLASSES, 4),
             "volumes": self.maybe(0.5, |dice| dice.only("allowed", VOLUMES)),
+            "scheduling": self.maybe(0.3, |dice| {
+                let mut block = dice.only("tolerations", &TAINTS[..2]);
+                block["node_selector"] = dice.maybe(0.6, |dice| {
+                    let labels = dice.some(&["pool", "pool.a.org/b"], 2);
+                    labels.into_iter().map(|label| (label, dice.some(POOLS, 3))).collect()
+                });
+                block
+            }),
             "services": self.maybe(0.6, Self::services),
             "namespaces": { "with_tenant_prefix": ["listed"] },
             "gateways": self.maybe(0.7, |dice| {
@@ -209,6 +220,23 @@ impl Dice {
         } })
     }
 
+    fn anti_affinity(&mut self) -> Value {
+        let [required, preferred] = [(); 2].map(|()| {
+            let tenant = self.maybe_one(&["alpha", "alpha", "other"]);
+            json!({
+                "topologyKey": "zone",
+                "namespaces": self.maybe(0.4, |dice| dice.some(&["alpha-0", "other"], 2).into()),
+                "namespaceSelector":
+                    self.maybe(0.4, |_| json!({ "matchLabels": { "tenancy.tf/tenant": tenant } })),
+            })
+        });
+        json!({ "podAntiAffinity": {
+            "requiredDuringSchedulingIgnoredDuringExecution": self.maybe(0.7, |_| json!([required])),
+            "preferredDuringSchedulingIgnoredDuringExecution":
+                self.maybe(0.7, |_| json!([{ "weight": 1, "podAffinityTerm": preferred }])),
+        } })
+    }
+
     fn containers(&mut self, name: &str, port: u16) -> Value {
         let images = self.some(IMAGES, 2).into_iter().zip(port..);
         let container = |(image, port)| {
@@ -263,6 +291,16 @@ impl Dice {
                         "name": "v",
                         "ephemeral": { "volumeClaimTemplate": dice.claim() },
                     }])),
+                    "nodeName": self.maybe(0.1, |_| "n1".into()),
+                    "nodeSelector": self.maybe(0.85, |dice| json!({
+                        "pool": dice.pick(POOLS),
+                        "pool.a.org/b": dice.maybe_one(POOLS),
+                    })),
+                    "tolerations": self.maybe(0.4, |dice| {
+                        let keys = dice.some(TAINTS, 2).into_iter();
+                        keys.map(|key| json!({ "key": key, "operator": "Exists" })).collect()
+                    }),
+                    "affinity": self.maybe(0.4, Self::anti_affinity),
                     "hostNetwork": self.maybe(0.05, |_| true.into()),
                 });
                 spec[self.pick(&["serviceAccountName", "serviceAccount"])] =

@@ -16,11 +16,11 @@ pub struct Fixture<'a> {
 
 impl<'a> Fixture<'a> {
     pub fn new(scene: &'a Scene, rules: &str) -> Self {
-        Self {
-            scene,
-            root: scene.applied(&tenant(DEV, rules)),
-            defaults: ClusterDefaults::default(),
-        }
+        Self::of(scene, scene.applied(&tenant(DEV, rules)))
+    }
+
+    pub fn of(scene: &'a Scene, root: Root<'a>) -> Self {
+        Self { scene, root, defaults: ClusterDefaults::default() }
     }
 
     pub fn change(&self, rules: &str) {

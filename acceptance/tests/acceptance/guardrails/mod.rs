@@ -7,6 +7,7 @@ mod fixture;
 mod gateways;
 mod in_terraform;
 mod scale;
+mod scheduling;
 mod services;
 mod volumes;
 

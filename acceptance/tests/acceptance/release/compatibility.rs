@@ -15,7 +15,8 @@ fn every_release_opens_whole_and_plans_empty() {
     }
     assert!(!releases().is_empty());
     for release in releases() {
-        let scene = Scene::bare(Program::Tofu, &[]);
+        // The roles of release 0.1.0 give no right to those policies.
+        let scene = Scene::with_mutating_policies(Program::Tofu);
         let root = thaw(&scene, &release);
         root.plan().exits(0).warns(&["is from an older provider", "Run `tenancy install`"]);
         root.run("plan -detailed-exitcode -refresh=false").exits(0);
