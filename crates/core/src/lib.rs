@@ -24,6 +24,7 @@ pub mod boundary;
 pub mod compare;
 pub mod diff;
 pub mod drift;
+pub mod expression;
 pub mod field_path;
 pub mod guardrail;
 pub mod impact;

@@ -1,0 +1,139 @@
+//! A CEL expression that a user has written, checked and evaluated without a cluster.
+//!
+//! `kube-cel` has most of Kubernetes' functions, but no type checker. So what passes here can still
+//! be refused by the API server, and what cannot be evaluated here says nothing about its verdict.
+
+mod bindings;
+mod syntax;
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use kube_cel::cel::parser::Parser;
+use kube_cel::cel::{ExecutionError, IdedExpr, Value};
+
+pub use self::bindings::Bindings;
+use self::syntax::Outline;
+use crate::problem::{Invalid, invalid};
+use crate::words;
+
+const MAX_BYTES: usize = 8 << 10;
+/// The parser recurses through a dozen large frames for each level of nesting.
+const PARSER_STACK: usize = 256 << 20;
+/// The evaluator recurses too, on its caller's stack.
+const MAX_DEPTH: usize = 32;
+
+/// What an expression can name. Of `variables`, these are the members.
+const NAMES: [&str; 7] = [
+    "object",
+    "oldObject",
+    "namespaceObject",
+    "request",
+    "authorizer",
+    "variables.pod",
+    "variables.tenant",
+];
+
+/// An expression that parses, and names nothing that is undefined.
+#[derive(Clone)]
+pub struct Expression {
+    source: String,
+    /// None if it is beyond the evaluator.
+    tree: Option<Arc<IdedExpr>>,
+    /// The names that it reads, each with its first field too, such as `object.spec`.
+    reads: BTreeSet<String>,
+}
+
+impl Expression {
+    pub fn as_str(&self) -> &str {
+        &self.source
+    }
+
+    /// Whether it reads `name`, such as `object` or `variables.pod`.
+    pub fn reads(&self, name: &str) -> bool {
+        self.reads.contains(name)
+    }
+
+    /// Whether it holds, or why that cannot be told. The reason has no value of the object, which
+    /// may be a Secret.
+    pub fn holds(&self, bindings: &Bindings) -> Result<bool, String> {
+        let tree = self.tree.as_ref().ok_or("it is too deeply nested, or builds an object")?;
+        match bindings.context().resolve(tree) {
+            Ok(Value::Bool(holds)) => Ok(holds),
+            Ok(_) => Err("it gives neither true nor false".into()),
+            Err(ExecutionError::NoSuchKey(key)) if self.source.contains(key.as_str()) => {
+                Err(format!("it reads {key:?}, which the object does not have"))
+            }
+            Err(ExecutionError::NoSuchKey(_)) => {
+                Err("it reads a key that the object does not have".into())
+            }
+            Err(ExecutionError::UndeclaredReference(name)) => {
+                Err(format!("only the API server knows `{name}`"))
+            }
+            Err(_) => Err("an operation in it fails on this object's values".into()),
+        }
+    }
+
+    fn parse(source: &str) -> Result<Self, Invalid> {
+        let mut tree = match Parser::new().enable_optional_syntax(true).parse(source) {
+            Ok(tree) => tree,
+            Err(errors) => {
+                let Some(first) = errors.errors.first() else { invalid!("it is not valid CEL") };
+                let (line, column) = first.pos;
+                invalid!("it is not valid CEL at line {line}, column {column}: {}", first.msg)
+            }
+        };
+        let outline = Outline::of(&mut tree);
+        if let Some(name) = outline.undefined(&NAMES) {
+            let hint = match words::did_you_mean(name, NAMES) {
+                hint if hint.is_empty() => format!("; it can read {}", words::list(NAMES)),
+                hint => hint,
+            };
+            invalid!("there is no `{name}`{hint}");
+        }
+        if syntax::is_never_boolean(&tree) {
+            invalid!("it must give true or false; compare the value with something");
+        }
+        let is_within_reach = outline.depth <= MAX_DEPTH && !outline.builds_an_object;
+        let tree = is_within_reach.then(|| Arc::new(syntax::portable(tree)));
+        Ok(Self { source: source.to_owned(), tree, reads: outline.reads })
+    }
+}
+
+impl FromStr for Expression {
+    type Err = Invalid;
+
+    fn from_str(source: &str) -> Result<Self, Invalid> {
+        if source.len() > MAX_BYTES {
+            invalid!("it has {} bytes, and the most is {MAX_BYTES}; split the rule", source.len());
+        }
+        // The parser can also panic on some malformed input, which then ends only its thread.
+        let parsed = std::thread::scope(|scope| {
+            let thread = std::thread::Builder::new().stack_size(PARSER_STACK);
+            thread.spawn_scoped(scope, || Self::parse(source)).map(|parser| parser.join().ok())
+        });
+        match parsed {
+            Ok(Some(outcome)) => outcome,
+            Ok(None) => invalid!("it is not valid CEL"),
+            Err(error) => invalid!("it cannot be parsed without a thread: {error}"),
+        }
+    }
+}
+
+crate::decode_by_parsing!(Expression);
+
+impl PartialEq for Expression {
+    fn eq(&self, other: &Self) -> bool {
+        self.source == other.source
+    }
+}
+
+impl Eq for Expression {}
+
+impl fmt::Debug for Expression {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.source.fmt(f)
+    }
+}
