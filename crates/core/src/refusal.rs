@@ -133,6 +133,11 @@ pub enum Refusal {
          `group_members` yourself"
     )]
     NoGroups,
+    #[error(
+        "{id} names {kind}, which this cluster does not serve; correct the name, or install its \
+         CRD first"
+    )]
+    KindNotServed { id: ObjectId, kind: String },
     /// A request that does not fit the state of `id`.
     #[error("{id} {cause}")]
     Inapplicable { id: ObjectId, cause: String },
@@ -209,6 +214,7 @@ impl Refusal {
             | Self::Retired(_)
             | Self::SecretLost(_)
             | Self::Reserved { .. }
+            | Self::KindNotServed { .. }
             | Self::OutOfRange { .. }
             | Self::OwnedElsewhere { adopting: true, .. } => Outlook::MayPassInThisApply,
             Self::BeingDestroyed(_) | Self::Terminating { .. } => Outlook::PassesByItself,
@@ -234,6 +240,7 @@ impl Refusal {
             | Self::Inapplicable { id, .. }
             | Self::SecretLost(id)
             | Self::Unfit { id, .. }
+            | Self::KindNotServed { id, .. }
             | Self::Rejected { id, .. }
             | Self::BeingDestroyed(id) => id.to_string(),
             Self::NotEmpty { namespace, .. }

@@ -80,6 +80,16 @@ impl JudgedKind {
         judged(Kind::LISTENER_SET, Target::Gateway, "spec"),
     ];
 
+    /// The kinds that are pods, or make pods.
+    pub fn workloads() -> impl Iterator<Item = &'static Self> {
+        Self::ALL.iter().filter(|judged| judged.target == Target::Workload)
+    }
+
+    /// The fields that lead from a workload to its pod template. There are none in a pod.
+    pub fn template_fields(&self) -> impl Iterator<Item = &'static str> {
+        self.spec.trim_end_matches("spec").split_terminator('.')
+    }
+
     /// The kind of `object`, or `None` if no rule judges that kind. A misspelt kind is an error,
     /// because to pass over the object would count it as clean.
     pub fn of(object: &Value) -> Result<Option<&'static Self>, Unreadable> {

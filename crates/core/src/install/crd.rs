@@ -22,9 +22,9 @@ pub fn of<S: Spec>(columns: &[(&str, &str)]) -> Object {
     }
     let status = json!({ "type": "object", "x-kubernetes-preserve-unknown-fields": true });
     // kubectl prefers a singular name to a short name, so `quota` would take `kubectl get quota`
-    // away from ResourceQuotas for the whole cluster.
+    // away from ResourceQuotas for the whole cluster. Other projects have a kind Policy.
     let singular = match &*name {
-        "Quota" => "tenancyquota".to_owned(),
+        "Quota" | "Policy" => format!("tenancy{}", name.to_lowercase()),
         name => name.to_lowercase(),
     };
     // Every default is spelt out, so that the CRD equals what the API server stores.

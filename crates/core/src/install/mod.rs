@@ -5,6 +5,7 @@
 //! provider leaves a newer install alone.
 
 mod crd;
+pub mod custom_policy;
 mod guardrails;
 mod node_selector;
 mod policy;
@@ -17,7 +18,7 @@ use serde_json::json;
 
 pub use self::self_service::AT_THE_CAP;
 use crate::keys;
-use crate::model::{IntegrationConfig, Quota, Template, TemplateInstance, Tenant};
+use crate::model::{IntegrationConfig, Policy, Quota, Template, TemplateInstance, Tenant};
 use crate::object::{Kind, Object};
 use crate::revision::REVISION;
 
@@ -33,6 +34,7 @@ pub fn objects(epoch: u32, mutating_policies: Option<&Kind>) -> Vec<Object> {
             ("Template", ".spec.template"),
             ("Version", ".spec.version"),
         ]),
+        crd::of::<Policy>(&[("Enforcement", ".spec.enforcement")]),
         Object::new(Kind::NAMESPACE.named(keys::SYSTEM_NAMESPACE), json!({})),
         roles::plan(),
         roles::apply(),

@@ -37,6 +37,15 @@ pub fn epoch_of(policy: &Object) -> u32 {
     expression.and_then(|epoch| epoch.parse().ok()).unwrap_or_default()
 }
 
+/// The live `policy` with its epoch raised, and all else as its provider wrote it.
+pub fn at_next_epoch(policy: &Object) -> Object {
+    let mut body = policy.body().clone();
+    if let Some(epoch) = body.pointer_mut("/spec/variables/0/expression") {
+        *epoch = epoch_of(policy).wrapping_add(1).to_string().into();
+    }
+    Object::from_json(id(), body)
+}
+
 /// The object whose creation in `namespace`, as a dry run, the probe refuses.
 pub fn request(namespace: &str) -> Object {
     Object::from_json(

@@ -5,7 +5,9 @@ pub use k8s_openapi::api::rbac::v1::PolicyRule;
 use crate::guardrail::RuleSource;
 use crate::keys;
 use crate::kinds::{self, INSPECTED, INSTALLED, MANAGED};
-use crate::model::{self, Guardrails, Spec, Tenant};
+use crate::model::{
+    Guardrails, IntegrationConfig, Quota, Spec, Template, TemplateInstance, Tenant,
+};
 use crate::object::{Kind, Object};
 use crate::rbac::self_service::{CONFINED, LABEL, OWNER, RESOURCE, ROOM};
 use crate::rbac::{READ, WRITE, cluster_role, previews, rule};
@@ -32,7 +34,7 @@ pub(super) fn apply() -> Object {
 /// can repair all that a tenant is made of, but cannot delete a namespace.
 pub fn reconcile() -> Object {
     let managed = MANAGED.iter().map(|managed| &managed.kind);
-    let records = model::KINDS;
+    let records = [Quota::KIND, IntegrationConfig::KIND, Template::KIND, TemplateInstance::KIND];
     let bind_default_roles = PolicyRule {
         resource_names: Some(["admin", "edit", "view"].map(String::from).into()),
         ..rule(Kind::CLUSTER_ROLE.group(), &["clusterroles"], &["bind"])
@@ -46,7 +48,7 @@ pub fn reconcile() -> Object {
         ),
         vec![bind_default_roles],
         on([&Tenant::KIND], &[READ, &["update"]].concat()),
-        on(records.iter().filter(|kind| **kind != Tenant::KIND), &["get", "list"]),
+        on(&records, &["get", "list"]),
         // Kubernetes lets it write a tenant's own ClusterRoles only if it holds all that they
         // grant. The other way would be the verb `escalate`, with which it could grant anything.
         vec![rule(keys::GROUP, &[RESOURCE], &[CONFINED, LABEL, OWNER, ROOM])],

@@ -15,6 +15,8 @@ mod metadata;
 mod namespaces;
 mod network;
 mod operator;
+mod policy;
+mod policy_kind;
 mod privilege;
 mod quota;
 mod resource;
@@ -38,6 +40,8 @@ pub use self::metadata::{NamespaceMetadata, SpecificMetadata, TenantMetadata};
 pub use self::namespaces::{Namespaces, Sandboxes, SelfService};
 pub use self::network::{AllowFrom, Network};
 pub use self::operator::{Operator, OperatorName};
+pub use self::policy::{Policy, PolicyRule};
+pub use self::policy_kind::PolicyKind;
 pub use self::privilege::{Identities, Privileged};
 pub use self::quota::{Quota, QuotaScope};
 pub use self::resource::{Amounts, ResourceName};
@@ -89,7 +93,13 @@ pub trait Spec: Declared + Clone + Send + Sync + 'static {
 }
 
 /// Every kind of record.
-pub const KINDS: [Kind; 5] =
-    [Tenant::KIND, Quota::KIND, IntegrationConfig::KIND, Template::KIND, TemplateInstance::KIND];
+pub const KINDS: [Kind; 6] = [
+    Tenant::KIND,
+    Quota::KIND,
+    IntegrationConfig::KIND,
+    Template::KIND,
+    TemplateInstance::KIND,
+    Policy::KIND,
+];
 
 const API_VERSION: &str = "tenancy.tf/v1";

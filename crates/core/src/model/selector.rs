@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use serde_json::{Value, json};
+
 use crate::names::{LabelValue, QualifiedName};
 use crate::schema::{Decoder, block, choice};
 
@@ -37,6 +39,23 @@ choice! {
 }
 
 impl Selector {
+    pub fn is_empty(&self) -> bool {
+        self.match_labels.is_empty() && self.match_expressions.is_empty()
+    }
+
+    /// Its conditions as the `matchExpressions` of a label selector.
+    pub fn requirements(&self) -> impl Iterator<Item = Value> {
+        let labels = (self.match_labels.iter())
+            .map(|(key, value)| json!({ "key": key, "operator": Operator::In, "values": [value] }));
+        labels.chain(self.match_expressions.iter().map(|Requirement { key, operator, values }| {
+            let mut requirement = json!({ "key": key, "operator": operator });
+            if !values.is_empty() {
+                requirement["values"] = json!(values);
+            }
+            requirement
+        }))
+    }
+
     /// Whether an object with these labels is selected. An empty selector selects everything.
     pub fn matches(&self, labels: &BTreeMap<String, String>) -> bool {
         let label = |key: &QualifiedName| labels.get(key.as_str()).map(String::as_str);

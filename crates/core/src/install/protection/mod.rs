@@ -20,7 +20,7 @@ use crate::object::Object;
 const WRITES: &[&str] = &["CREATE", "UPDATE", "DELETE"];
 
 /// CEL for whether the caller is one of Kubernetes' own controllers.
-const IS_CONTROLLER: &str = "\
+pub(super) const IS_CONTROLLER: &str = "\
     request.userInfo.username in ['system:kube-controller-manager', 'system:apiserver'] || \
     request.userInfo.username.startsWith('system:serviceaccount:kube-system:') || \
     request.userInfo.username.startsWith('system:serviceaccount:openshift-infra:')";

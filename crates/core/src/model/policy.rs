@@ -1,0 +1,107 @@
+//! A policy: the platform's own rules for what may be deployed in tenants' namespaces.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use super::policy_kind::PolicyKind;
+use super::{API_VERSION, Selector, Spec};
+use crate::expression::Expression;
+use crate::guardrail::Enforcement;
+use crate::names::dns_label;
+use crate::object::Kind;
+use crate::problem::{Invalid, Problems, invalid};
+use crate::schema::{Declared, Decoder, block, text};
+
+/// The API server allows no longer message.
+const MAX_MESSAGE: usize = 5 << 10;
+
+block! {
+    /// Rules of your own, in CEL, for the objects in tenants' namespaces. It is one
+    /// ValidatingAdmissionPolicy, however many tenants it covers.
+    pub struct Policy checked by Policy::check_together {
+        /// The policy's name. Changing it replaces the policy.
+        name: PolicyName,
+        /// What it judges: Kubernetes' own kinds by name, and others as `Kind.group`. `Pod` also
+        /// covers the pod template of every workload.
+        kinds: BTreeSet<PolicyKind>,
+        /// One rule. An object must meet all.
+        rule as "rules": Vec<PolicyRule>,
+        /// The tenants' namespaces that it covers, by their labels; by default all.
+        selector: Selector,
+        /// `deny` (the default), `warn` or `audit`. A tenant's own `enforcement` does not count.
+        enforcement: Enforcement,
+    }
+
+    /// One rule of a policy.
+    pub struct PolicyRule {
+        /// CEL that is true for an object that is allowed. It can read `object`, `oldObject`,
+        /// `namespaceObject`, `variables.tenant`, and `variables.pod`: a pod or a pod template.
+        expression: Expression,
+        /// What a developer is told otherwise, as one line of plain text.
+        message: Message,
+    }
+}
+
+text! {
+    /// The name of a policy.
+    pub struct PolicyName checked by dns_label;
+    /// The message of a rule.
+    pub struct Message checked by message;
+}
+
+fn message(text: &str) -> Result<(), Invalid> {
+    if text.trim().is_empty() || text.trim().contains(['\n', '\r']) {
+        invalid!("a message must be one line that says what to change");
+    }
+    if text.len() > MAX_MESSAGE {
+        invalid!("it has {} bytes, and the most is {MAX_MESSAGE}; shorten it", text.len());
+    }
+    Ok(())
+}
+
+impl Spec for Policy {
+    const KIND: Kind = Kind::new(API_VERSION, "Policy", "policies");
+
+    fn record_name(&self) -> String {
+        self.name.to_string()
+    }
+
+    fn revision_for(_: &Value) -> u32 {
+        2
+    }
+}
+
+impl Policy {
+    /// Reads the arguments of a policy out of `attributes`, which can have computed ones too.
+    pub fn of_resource(attributes: &Value) -> Result<Self, Problems> {
+        let names = Self::block().fields.iter().map(|field| field.name);
+        Self::read(&names.map(|name| (name, attributes[name].clone())).collect())
+    }
+
+    /// Whether it judges pods, and so the templates of all workloads.
+    pub fn covers_pods(&self) -> bool {
+        self.kinds.iter().any(|kind| kind.is(&Kind::POD))
+    }
+
+    fn check_together(&self, decoder: &mut Decoder) {
+        if self.kinds.is_empty() {
+            decoder.error_at("kinds", "list at least one kind, such as \"Pod\"");
+        }
+        if self.rule.is_empty() {
+            decoder.error_at("rule", "a policy needs at least one `rule` block");
+        }
+        let any_reads = |name| self.rule.iter().any(|rule| rule.expression.reads(name));
+        if any_reads("variables.pod") && !self.kinds.iter().any(PolicyKind::may_have_pods) {
+            decoder.error_at("kinds", "a rule reads `variables.pod`, but none of these has pods");
+        }
+        // Such a rule passes every check with a pod, and then fails on each Deployment.
+        if self.covers_pods() && any_reads("object.spec") && !any_reads("object.kind") {
+            decoder.error_at(
+                "rule",
+                "with the kind Pod, `object` can also be a Deployment or another workload, whose \
+                 spec is not a pod's; read `variables.pod.spec`, or test `object.kind` first",
+            );
+        }
+    }
+}
