@@ -15,7 +15,7 @@
 //! | Whose a namespace is | [`ownership`] |
 //! | What changes, and what is deleted | [`diff`] |
 //! | How a budget follows use | [`pool`] |
-//! | What the API server enforces | [`guardrail`], [`boundary`], [`install`] |
+//! | What the API server enforces | [`guardrail`], [`policy`], [`boundary`], [`install`] |
 //!
 //! A *document* is a resource's arguments as JSON, under their Terraform names. The model is read
 //! from a document, whether that comes from HCL, from a record or from a YAML file.
@@ -38,6 +38,7 @@ pub mod object;
 pub mod ownership;
 pub mod pattern;
 pub mod pod_usage;
+pub mod policy;
 pub mod pool;
 pub mod private_state;
 pub mod problem;

@@ -13,16 +13,24 @@ use super::target::JudgedKind;
 use crate::object::Kind;
 use crate::problem::Path;
 
-/// One value that a rule refuses.
+/// One value that a rule refuses. Where guardrails and policies are reported together, the rule is
+/// only its name.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Violation {
-    pub rule: &'static Rule,
+pub struct Violation<R = &'static Rule> {
+    pub rule: R,
     pub enforcement: Enforcement,
     pub field: Path,
     pub value: String,
     /// What the API server says. It says it of the first violation only.
     pub message: String,
     pub remedy: String,
+}
+
+impl Violation {
+    pub fn by_name(self) -> Violation<String> {
+        let Self { rule, enforcement, field, value, message, remedy } = self;
+        Violation { rule: rule.id.to_owned(), enforcement, field, value, message, remedy }
+    }
 }
 
 /// Judges the creation of `object`, or its update from `old`.

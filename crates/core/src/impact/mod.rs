@@ -1,9 +1,11 @@
 //! What the changes of a plan would do to the things that run in a tenant's namespaces.
 
+mod policy;
 mod quota;
 
 use std::collections::BTreeSet;
 
+pub use self::policy::stranded_by;
 pub use self::quota::{NewShare, new_shares};
 use crate::diff::{Action, ChangeSet, Observation, Stage};
 use crate::guardrail::{ClusterDefaults, Enforcement, Rules, evaluate};

@@ -11,6 +11,7 @@ mod names;
 mod network;
 mod ownership;
 mod patterns;
+mod policies;
 mod pool;
 mod quantities;
 mod quota;

@@ -1,0 +1,153 @@
+//! What a policy's arguments may be, and its verdict without a cluster. The acceptance tests compare
+//! verdicts with the API server's.
+
+use proptest::prelude::*;
+use serde_json::{Value, json};
+use tenancy_core::expression::Expression;
+use tenancy_core::impact::stranded_by;
+use tenancy_core::model::{Policy, Spec};
+use tenancy_core::object::{Kind, Object};
+use tenancy_core::policy::{Place, Policies};
+use tenancy_core::resolve::declared_namespaces;
+
+use crate::errors;
+use crate::simulation::assert_contains;
+
+fn document(kind: &str, expression: &str) -> Value {
+    json!({ "name": "p", "kinds": [kind], "rule": [{ "expression": expression, "message": "no" }] })
+}
+
+fn namespaces() -> Vec<Object> {
+    let tenant = json!({
+        "name": "team",
+        "namespaces": { "with_tenant_prefix": ["dev", "prod"] },
+        "environment": [{ "name": "prod", "namespaces": ["prod"] }],
+    });
+    declared_namespaces(&tenant, &Value::Null)
+}
+
+fn deployment() -> Object {
+    let containers = json!([{ "name": "a", "image": "nginx" }, { "name": "b", "image": "x:1" }]);
+    let spec = json!({ "replicas": 2, "paused": null, "template": { "spec": { "containers": containers } } });
+    Object::new(Kind::DEPLOYMENT.within("team-prod", "web"), json!({ "spec": spec }))
+}
+
+/// `admitted`, `refused`, or why the Deployment is not judged.
+fn verdict(document: &Value, environment: Option<&str>, namespace: Option<&str>) -> String {
+    let policies = Policies::new(vec![Policy::read(document).unwrap()], namespaces());
+    let verdict =
+        policies.judge(deployment().body(), Place { tenant: "team", environment, namespace });
+    let judged = if verdict.violations.is_empty() { "admitted" } else { "refused" };
+    verdict.not_judged.first().map_or(judged, |it| &it.cause).to_owned()
+}
+
+#[test]
+fn a_mistake_is_named_before_anything_is_applied() {
+    for (kind, expression, reason) in [
+        ("Pod", "1 +", "not valid CEL at line 1, column 4"),
+        ("Pod", "", "not valid CEL"),
+        ("Pod", "true) || (true", "not valid CEL"),
+        ("Pod", "objet.kind == ''", r#"there is no `objet`; did you mean "object"?"#),
+        ("Pod", "variables.pods == 1", r#"did you mean "variables.pod"?"#),
+        ("Pod", "params.x", "there is no `params`; it can read object,"),
+        ("Pod", "'yes'", "must give true or false"),
+        ("Pod", "object.spec.hostPID", "read `variables.pod.spec`"),
+        ("Service", "has(variables.pod.spec)", "none of these has pods"),
+        ("Pods", "true", r#"did you mean "Pod"?"#),
+        ("Namespace", "true", "none of Kubernetes' own kinds that live in a namespace"),
+        ("*.apps", "true", "is not a kind such as"),
+        ("Widget.", "true", "is not a kind such as"),
+        ("Pod", &"(".repeat(4000), "not valid CEL"),
+        ("Pod", &"!".repeat(9000), "split the rule"),
+    ] {
+        assert_contains(&errors::<Policy>(&document(kind, expression)), reason);
+    }
+    let mut policy = document("Pod", "true");
+    policy["rule"][0]["message"] = "two\nlines".into();
+    assert_contains(&errors::<Policy>(&policy), "must be one line");
+    let empty = errors::<Policy>(&json!({ "name": "p" }));
+    assert_contains(&empty, "list at least one kind");
+    assert_contains(&empty, "at least one `rule` block");
+}
+
+#[test]
+fn what_cannot_be_evaluated_is_not_judged() {
+    let deep = format!("{}true{}", "!(".repeat(28), ")".repeat(28));
+    for (expression, expected) in [
+        (
+            "variables.pod.spec.containers.map(c, c.imagePullPolicy) == ['Always', 'IfNotPresent']",
+            "admitted",
+        ),
+        ("variables.pod.metadata.?labels.?a.orValue('none') == 'none'", "admitted"),
+        ("object.?spec.template.spec.dnsPolicy.orValue('') == 'ClusterFirst'", "admitted"),
+        ("has(object.spec.paused) || has(object.?status.replicas)", "refused"),
+        ("dyn(object).spec.replicas < 2", "refused"),
+        (
+            "variables.tenant + '-prod' == namespaceObject.metadata.name && oldObject == null",
+            "admitted",
+        ),
+        ("quantity('1Gi').isGreaterThan(quantity('1G'))", "admitted"),
+        (&deep, "admitted"),
+        (&("1 + ".repeat(1000) + "1 > 0"), "too deeply nested"),
+        (
+            "object.spec.strategy.type == ''",
+            r#"it reads "strategy", which the object does not have"#,
+        ),
+        ("object.spec.replicas.count == 1", "an operation in it fails"),
+        ("request.dryRun", "only the API server knows `request`"),
+        ("object.metadata.all(k, v, k != v)", "only the API server knows `all`"),
+        ("object.spec.replicas", "neither true nor false"),
+        ("google.protobuf.Duration{seconds: 1} == duration('1s')", "builds an object"),
+    ] {
+        let verdict = verdict(&document("Deployment", expression), None, Some("team-prod"));
+        assert!(verdict.contains(expected), "{expression}: {verdict}");
+    }
+}
+
+#[test]
+fn a_selector_is_judged_only_if_all_possible_namespaces_agree() {
+    let mut policy = document("Pod", "false");
+    policy["selector"] = json!({ "match_labels": { "tenancy.tf/environment": "prod" } });
+    assert_eq!(verdict(&policy, None, Some("team-prod")), "refused");
+    assert_eq!(verdict(&policy, Some("prod"), None), "refused");
+    assert_eq!(verdict(&policy, None, Some("team-dev")), "admitted");
+    for namespace in [None, Some("team-preview")] {
+        assert_contains(
+            &verdict(&policy, None, namespace),
+            "labels of the namespace are not known",
+        );
+    }
+    policy["selector"] = json!({ "match_labels": { "tenancy.tf/tenant": "team" } });
+    assert_eq!(verdict(&policy, None, None), "refused");
+}
+
+#[test]
+fn a_plan_judges_the_next_pod_and_says_what_it_cannot_tell() {
+    let titles = |expression| {
+        let policy = Policy::read(&document("Pod", expression)).unwrap();
+        let warnings = stranded_by(&policy, namespaces(), &[deployment()]);
+        warnings.into_iter().map(|warning| warning.title).collect::<Vec<_>>()
+    };
+    assert_eq!(titles("object.kind != 'Pod'"), ["Policy p would strand 1 workload"]);
+    assert_eq!(titles("request.dryRun"), ["Policy p may strand 1 workload"]);
+    assert_eq!(titles("object.kind == 'Pod'"), [""; 0]);
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 128, ..crate::seeded() })]
+
+    #[test]
+    fn no_expression_makes_the_evaluator_panic(
+        value in prop::sample::select(&["object", "object.spec.replicas", "'é'", "[]", "{}", "-1", "null"][..]),
+        steps in prop::collection::vec(prop::sample::select(&[
+            ".a", ".?a", "[0]", "[?'a']", ".size()", ".orValue()", ".substring(1, 0)", ".charAt(9)",
+            ".all(x, x)", ".map(x, x)", ".matches('(')", ".split('')", ".min()", ".or(1)", ".format([])",
+            ".slice(2, 1)", ".replace('', '', -2)", ".indexOf('', 7)", " / 0", " in {}", ")", ".", "{", " ? 1",
+        ][..]), 0..3),
+    ) {
+        let source = format!("{value}{} == 1", steps.concat());
+        if source.parse::<Expression>().is_ok() {
+            prop_assert!(!verdict(&document("Deployment", &source), None, None).is_empty());
+        }
+    }
+}
