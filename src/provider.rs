@@ -13,7 +13,7 @@ use tenancy_plugin::{
 use crate::data::{self, AllTenants, OneQuota, OneTenant, OpenShiftGroups};
 use crate::document::PartialDocument;
 use crate::function::{DecodeTenant, Evaluate};
-use crate::resource::{self, SharedResource, Tenants};
+use crate::resource::{self, Policies, SharedResource, Tenants};
 use crate::session::Session;
 use crate::{diagnostics, schema};
 
@@ -98,6 +98,7 @@ impl Provider for Tenancy {
                 "tenancy_template_instance",
                 &self.session,
             ),
+            resource::entry::<Policies>("tenancy_policy", &self.session),
             resource::entry::<SharedResource<Quota>>("tenancy_quota", &self.session),
             resource::entry::<SharedResource<IntegrationConfig>>(
                 "tenancy_integration_config",

@@ -3,6 +3,7 @@
 //! Drift is a computed attribute. A refresh lists each difference in it, and a plan sets it to the
 //! empty map. So the plan shows each difference, and one in-place apply repairs them all.
 
+mod policy;
 mod shared;
 mod tenant;
 pub mod timeouts;
@@ -20,6 +21,7 @@ use tenancy_plugin::{
     Value,
 };
 
+pub use self::policy::Policies;
 pub use self::shared::SharedResource;
 pub use self::tenant::Tenants;
 use self::timeouts::{TimeoutArguments, Verb};

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
-use tenancy_cluster::{shared, tenant};
+use tenancy_cluster::{policy, shared, tenant};
 use tenancy_core::model::{IntegrationConfig, Quota, Template, TemplateInstance};
 use tenancy_core::names::NamespaceName;
 
@@ -57,6 +57,7 @@ impl Clear {
             }
             Target::Record { id } => match id.to_lowercase().split_once('/') {
                 Some(("tenant", name)) => tenant::clear_record(&cluster.store, name).await??,
+                Some(("policy", name)) => policy::clear_record(&cluster.store, name).await??,
                 Some(("quota", name)) => shared::clear_record::<Quota>(cluster, name).await??,
                 Some(("integrationconfig", name)) => {
                     shared::clear_record::<IntegrationConfig>(cluster, name).await??;

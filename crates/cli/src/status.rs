@@ -5,12 +5,12 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use serde_json::{Value, json};
-use tenancy_cluster::Cluster;
 use tenancy_cluster::inspect::{EnvironmentUsage, Usage};
 use tenancy_cluster::store::{Mode, install};
 use tenancy_cluster::tenant::{self, Unrecorded};
+use tenancy_cluster::{Cluster, policy};
 use tenancy_core::drift::Drift;
-use tenancy_core::model::{self, Spec, Tenant};
+use tenancy_core::model::{self, Policy, Spec, Tenant};
 use tenancy_core::quantity::Quantity;
 use tenancy_core::record::{Phase, Record};
 use tenancy_core::{keys, words};
@@ -50,6 +50,7 @@ impl Status {
 struct Overview {
     tenants: Vec<TenantStatus>,
     install_drift: Drift,
+    policy_drift: Drift,
     /// Each released namespace, with the tenant that it came from.
     released: BTreeMap<String, String>,
     unrecorded: Unrecorded,
@@ -72,6 +73,10 @@ impl Overview {
         } else {
             install::drift(&cluster.store).await??
         };
+        let mut policy_drift = Drift::default();
+        for record in records.iter().filter(|record| record.id().kind == Policy::KIND) {
+            policy_drift.0.extend(policy::drift_of(&cluster.store, record).await?.0);
+        }
         records.retain(|record| ![Phase::Ready, Phase::Queued].contains(&record.status.phase));
         let released = tenant::released(&cluster.store).await?.into_iter().map(|namespace| {
             let tenant = namespace.label(keys::TENANT).unwrap_or_default().to_owned();
@@ -81,6 +86,7 @@ impl Overview {
         Ok(Self {
             tenants,
             install_drift,
+            policy_drift,
             released: released.collect(),
             unrecorded,
             unready: records,
@@ -101,7 +107,11 @@ impl Overview {
             let titles = ["TENANT", "ENVIRONMENT", "NAMESPACES", "QUOTA", "USE"];
             text.extend(["\n", &table(titles, environments)]);
         }
-        let drifts = self.tenants.iter().map(|tenant| &tenant.drift).chain([&self.install_drift]);
+        let drifts = self
+            .tenants
+            .iter()
+            .map(|tenant| &tenant.drift)
+            .chain([&self.install_drift, &self.policy_drift]);
         let drift =
             drifts.flat_map(|it| &it.0).map(|(id, difference)| format!("{id}: {difference}"));
         let queued = self.tenants.iter().flat_map(|TenantStatus { record, .. }| {
@@ -147,6 +157,7 @@ impl Overview {
         json!({
             "tenants": self.tenants.iter().map(TenantStatus::json).collect::<Value>(),
             "install_drift": self.install_drift.0,
+            "policy_drift": self.policy_drift.0,
             "released": self.released,
             "unrecorded_namespaces": self.unrecorded.namespaces,
             "unrecorded_bindings": self.unrecorded.bindings.iter().map(ToString::to_string).collect::<Value>(),

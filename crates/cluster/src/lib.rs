@@ -16,6 +16,7 @@
 //! | `templates` | Helm, copies, and server-side apply |
 //! | [`tenant`] | Refresh, plan, apply and destroy of a tenant |
 //! | [`shared`] | The same for quotas, templates, instances and the integration config |
+//! | [`policy`] | The same for the platform's own policies |
 //! | [`reconcile`] | Repairs between applies |
 //! | [`self_service`] | What an owner does with their own credentials |
 
@@ -27,6 +28,7 @@ pub mod inspect;
 mod memo;
 mod moves;
 mod plan_notes;
+pub mod policy;
 pub mod reconcile;
 pub mod self_service;
 pub mod shared;

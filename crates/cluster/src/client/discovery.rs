@@ -164,16 +164,17 @@ impl Client {
 
     /// `kind`, in whichever version of its group is served, or `None` if it is in none.
     pub(crate) async fn served_kind(&self, kind: &Kind) -> Result<Option<Kind>> {
+        Ok(self.served_in(kind.group(), &kind.name).await?.map(|served| served.kind))
+    }
+
+    /// The same for the kind `name` of `group`.
+    pub(crate) async fn served_in(&self, group: &str, name: &str) -> Result<Option<Served>> {
         let mut versions = self.api_versions().await?;
-        versions.retain(|version| group_of(version) == kind.group());
+        versions.retain(|version| group_of(version) == group);
         for version in versions {
-            if let Some(served) = self
-                .kinds_of(&version)
-                .await?
-                .into_iter()
-                .find(|served| served.kind.name == kind.name)
-            {
-                return Ok(Some(served.kind));
+            let kinds = self.kinds_of(&version).await?;
+            if let Some(served) = kinds.into_iter().find(|served| served.kind.name == name) {
+                return Ok(Some(served));
             }
         }
         Ok(None)

@@ -10,4 +10,4 @@ mod workloads;
 pub use self::defaults::{cluster_defaults, fills_node_selector};
 pub use self::groups::openshift_groups;
 pub use self::usage::{EnvironmentUsage, Usage};
-pub use self::workloads::running;
+pub use self::workloads::{running, workloads_in};

@@ -9,6 +9,7 @@ use tenancy_core::object::{Object, elements};
 
 use crate::client::{Client, Query};
 use crate::error::Result;
+use crate::store::Reader;
 use crate::tasks::all;
 
 /// The objects in `namespace` whose kinds are among `targets`. It leaves out what has finished, and
@@ -18,6 +19,22 @@ pub async fn running(client: &Client, namespace: &str, targets: &[Target]) -> Re
     let lists: Vec<_> = kinds.map(|judged| list(client, namespace, judged)).collect();
     let objects = topmost_unfinished(&all(lists).await?.concat());
     Ok(objects.into_iter().map(before_binding).map(before_scheduling).collect())
+}
+
+/// The same for the pods and their controllers in any of `namespaces`.
+pub async fn workloads_in(reader: Reader<'_>, namespaces: &BTreeSet<&str>) -> Result<Vec<Object>> {
+    /// For more namespaces than this, each kind is listed once for the whole cluster.
+    const FEW: usize = 10;
+    let mut queries: Vec<_> = JudgedKind::workloads().map(|it| Query::all(&it.kind)).collect();
+    if namespaces.len() <= FEW {
+        let within =
+            |name: &&str| queries.iter().map(|it| it.clone().within(name)).collect::<Vec<_>>();
+        queries = namespaces.iter().flat_map(within).collect();
+    }
+    let mut objects =
+        all(queries.iter().map(|query| reader.list(query)).collect::<Vec<_>>()).await?.concat();
+    objects.retain(|it| it.id.namespace.as_deref().is_some_and(|name| namespaces.contains(name)));
+    Ok(topmost_unfinished(&objects).into_iter().map(before_scheduling).collect())
 }
 
 async fn list(client: &Client, namespace: &str, judged: &JudgedKind) -> Result<Vec<Object>> {

@@ -20,6 +20,16 @@ pub enum Write {
     Update,
 }
 
+impl Write {
+    /// The phase of a record while this is under way.
+    pub(crate) fn phase(self) -> Phase {
+        match self {
+            Self::Create => Phase::Creating,
+            Self::Update => Phase::Updating,
+        }
+    }
+}
+
 /// Creates or updates the record of `spec`, which was read from `document`.
 pub async fn apply<S: SharedSpec>(
     cluster: &Cluster,
@@ -50,10 +60,7 @@ async fn apply_locked<S: SharedSpec>(
     let used_before = references(&edit.record);
     edit.record.set_document::<S>(document);
     edit.record.status.chart = or_refuse!(spec.local_files());
-    edit.record.status.phase = match write {
-        Write::Create => Phase::Creating,
-        Write::Update => Phase::Updating,
-    };
+    edit.record.status.phase = write.phase();
     or_refuse!(size::check_record(&edit.record, &edit.record.status));
     edit.store_secrets(&store.client).await?;
     edit.save(store).await?;

@@ -59,14 +59,18 @@ async fn prune_and_delete(cluster: &Cluster, id: &ObjectId, mut edit: RecordEdit
 
 /// Removes the record `name` if its create or destroy never finished.
 pub async fn clear_record<S: SharedSpec>(cluster: &Cluster, name: &str) -> Result<Outcome> {
-    let client = cluster.client();
-    let id = S::KIND.named(name);
-    let record = or_refuse!(cluster.store.fresh().existing(&id).await?);
-    let is_unfinished = [Phase::Creating, Phase::Deleting].contains(&record.status.phase);
-    if !is_unfinished || lock::is_held(client, &id).await? {
-        let cause = "is finished or being worked on, or a state has it; apply or destroy it there";
-        return Ok(Err(Refusal::inapplicable(&id, cause).into()));
-    }
-    client.record_event(record.stored(), "Cleared", "cleared this unfinished record").await?;
+    or_refuse!(begin_clearing(&cluster.store, &S::KIND.named(name)).await?);
     delete::<S>(cluster, name).await
+}
+
+/// Refuses unless the record `id` is unfinished and abandoned, and records who clears it.
+pub(crate) async fn begin_clearing(store: &Store, id: &ObjectId) -> Result<Outcome> {
+    let client = &store.client;
+    let record = or_refuse!(store.fresh().existing(id).await?);
+    let is_unfinished = [Phase::Creating, Phase::Deleting].contains(&record.status.phase);
+    if !is_unfinished || lock::is_held(client, id).await? {
+        let cause = "is finished or being worked on, or a state has it; apply or destroy it there";
+        return Ok(Err(Refusal::inapplicable(id, cause).into()));
+    }
+    client.record_event(record.stored(), "Cleared", "cleared this unfinished record").await.map(Ok)
 }

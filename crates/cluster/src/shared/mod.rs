@@ -11,6 +11,7 @@ mod plan;
 mod refresh;
 
 pub use self::apply::{Write, apply};
+pub(crate) use self::delete::begin_clearing;
 pub use self::delete::{clear_record, delete};
 pub use self::kinds::SharedSpec;
 pub use self::plan::{plan_apply, plan_delete};

@@ -227,6 +227,21 @@ async fn write_round(store: &Store, install: &Install) -> Result<Outcome<Option<
     Ok(admission::until_in_force(client, epoch).await?.map(|()| written))
 }
 
+/// Waits until admission has caught up with every policy that has been written so far.
+pub(crate) async fn until_policies_are_in_force(client: &Client) -> Result<Outcome> {
+    let id = probe::id();
+    loop {
+        let Some(live) = client.get(&id).await? else {
+            return Ok(Err(Refusal::inapplicable(&id, "is gone; run `tenancy install`").into()));
+        };
+        let next = probe::at_next_epoch(&live);
+        match client.replace(&next).await {
+            Err(error) if error.is_conflict() => {}
+            result => return admission::until_in_force(client, probe::epoch_of(&result?)).await,
+        }
+    }
+}
+
 async fn until_established(client: &Client, crd: &Object) -> Result<()> {
     let is_established = |crd: &Object| {
         let conditions = elements(&crd.body()["status"]["conditions"]);

@@ -1,0 +1,91 @@
+//! Refresh, import and plan of a policy.
+
+use serde_json::Value;
+use tenancy_core::drift::Drift;
+use tenancy_core::guardrail::Enforcement;
+use tenancy_core::install::custom_policy;
+use tenancy_core::model::{Policy, Spec};
+use tenancy_core::object::Kind;
+use tenancy_core::record::Record;
+use tenancy_core::refusal::{Outcome, Refusals};
+use tenancy_core::{impact, keys};
+
+use super::kinds_of;
+use crate::client::Query;
+use crate::error::Result;
+use crate::store::{Mode, Reader, Store, install};
+use crate::tenant::{Reading, open};
+use crate::{inspect, or_refuse};
+
+/// The policy `name` as the cluster has it, or `None` if nothing is left of it.
+pub async fn refresh(store: &Store, name: &str) -> Result<Outcome<Option<Reading>>> {
+    let reader = store.reader(Mode::Refresh);
+    let id = Policy::KIND.named(name);
+    let (record, drift) = tokio::try_join!(reader.record(&id), install::drift(store))?;
+    let mut drift = or_refuse!(drift);
+    let Some(record) = record else {
+        // The rules may still be enforced, and then a destroy must find them.
+        let [_, policy] = custom_policy::ids(name);
+        drift.add(&id, "missing");
+        return Ok(Ok(reader.get(&policy).await?.map(|_| Reading { document: None, drift })));
+    };
+    let document = compare(reader, record, &mut drift).await?;
+    Ok(Ok(Some(Reading { document, drift })))
+}
+
+/// How the cluster differs from the policy in `record`.
+pub async fn drift_of(store: &Store, record: &Record) -> Result<Drift> {
+    let mut drift = Drift::default();
+    compare(store.reader(Mode::Refresh), record.clone(), &mut drift).await?;
+    Ok(drift)
+}
+
+/// Adds each difference to `drift`, and gives the document of `record` if that is valid.
+async fn compare(reader: Reader<'_>, record: Record, drift: &mut Drift) -> Result<Option<Value>> {
+    let Some((record, policy)) = open::<Policy>(reader, record, drift).await? else {
+        return Ok(None);
+    };
+    match kinds_of(reader.client(), &policy).await? {
+        Ok(kinds) => {
+            for desired in custom_policy::objects(&policy, &kinds) {
+                drift.add_comparison(&desired, reader.get(&desired.id).await?.as_ref());
+            }
+        }
+        Err(refusals) => drift.add_refusals(refusals.iter()),
+    }
+    Ok(Some(record.document::<Policy>()))
+}
+
+/// The document of the policy `name`.
+pub async fn import(store: &Store, name: &str) -> Result<Outcome<Value>> {
+    let record = or_refuse!(store.fresh().existing(&Policy::KIND.named(name)).await?);
+    or_refuse!(record.spec::<Policy>());
+    Ok(Ok(record.document::<Policy>()))
+}
+
+/// Every policy of the cluster.
+pub async fn all(store: &Store) -> Result<Outcome<Vec<Policy>>> {
+    let records = store.fresh().records(&Policy::KIND).await?;
+    Ok(Refusals::gather(records.iter().map(|record| Ok(record.spec()?))))
+}
+
+/// Refuses the kinds that `policy` cannot have, and names the workloads that it would strand.
+pub async fn plan(store: &Store, policy: &Policy) -> Result<Outcome> {
+    let kinds = kinds_of(&store.client, policy).await?;
+    or_refuse!(store.warnings.forecast(&policy.record_id(), kinds.map(drop)));
+    if policy.enforcement != Enforcement::Deny || !policy.covers_pods() {
+        return Ok(Ok(()));
+    }
+    let reader = store.reader(Mode::Plan);
+    let mut namespaces = reader.list(&Query::all(&Kind::NAMESPACE).labelled(keys::TENANT)).await?;
+    namespaces.retain(|namespace| policy.selector.matches(&namespace.labels()));
+    let names = namespaces.iter().map(|namespace| namespace.id.name.as_str()).collect();
+    match inspect::workloads_in(reader, &names).await {
+        Err(error) if error.is_forbidden() => store.warnings.add(
+            format!("Policy {} may strand workloads", policy.name),
+            format!("They could not be read: {error}"),
+        ),
+        running => store.warnings.extend(impact::stranded_by(policy, namespaces, &running?)),
+    }
+    Ok(Ok(()))
+}

@@ -1,0 +1,1 @@
+terraform import tenancy_policy.pull_always pull-always
