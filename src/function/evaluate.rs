@@ -5,13 +5,14 @@ use tenancy_core::guardrail::Enforcement;
 use tenancy_core::guardrail::{ClusterDefaults, Rules, Violation, evaluate};
 use tenancy_core::manifest::{describe, flatten};
 use tenancy_core::model::{IntegrationConfig, Spec, Tenant};
+use tenancy_core::policy::{NotJudged, Place};
 use tenancy_core::resolve::TenantRules;
 use tenancy_core::schema::{Declared, Decoder, block};
 use tenancy_core::words;
 use tenancy_core::yaml::{self, Scalars};
 use tenancy_plugin::{Function, FunctionError, Parameter, Signature, Type, Value};
 
-use super::{argument_error, parameter};
+use super::{argument_error, parameter, policies};
 use crate::document::{plain_json, string_map};
 
 const FIELDS: [&str; 7] = ["object", "rule", "enforcement", "field", "value", "message", "remedy"];
@@ -54,8 +55,9 @@ impl Function for Evaluate {
             ),
         ];
         let options = format!(
-            "An object with any of `{}`, and `config`: the `tenancy_integration_config`, for its \
-             `enforcement` and its switches against ports.",
+            "An object with any of `{}`, `policies`: a list of `tenancy_policy` to judge by as \
+             well, and `config`: the `tenancy_integration_config`, for its `enforcement` and its \
+             switches against ports.",
             words::join(Options::block().fields.iter().map(|it| it.name), "`, `")
         );
         // Accept unknown values: a tenant resource has computed attributes that are unknown at
@@ -68,7 +70,8 @@ impl Function for Evaluate {
                  one of its namespaces. A manifest that names a namespace of an environment gets \
                  that environment's rules. `allowed` is false if they would deny any; Pod \
                  Security, the quota and the protection policy are not asked. Each of `violations` \
-                 has `{}`. A manifest that cannot be read is an error.",
+                 has `{}`. If a policy cannot be evaluated, its `enforcement` there is `not judged`, and \
+                 it counts as broken. A manifest that cannot be read is an error.",
                 FIELDS.join("`, `")
             ),
             parameters: parameters.map(taking_unknown).into(),
@@ -98,6 +101,11 @@ impl Function for Evaluate {
         if !inputs.all(Value::is_known) {
             return Ok(Value::Unknown);
         }
+        let Some(policies) =
+            policies::read(tenant, options).map_err(|error| argument_error(2, &error))?
+        else {
+            return Ok(Value::Unknown);
+        };
 
         let [enforcement, network] = config.map(plain_json);
         let config =
@@ -108,6 +116,7 @@ impl Function for Evaluate {
             read_options(plain_json(options)).map_err(|error| argument_error(2, &error))?;
         let chosen = options.environment.as_ref().map(|name| rules.in_environment(name));
         let chosen = chosen.transpose().map_err(|error| argument_error(2, &error))?;
+        let environment = options.environment.clone();
         let mut defaults = cluster_defaults(options);
         let mut documents = Vec::new();
         collect_documents(plain_json(manifests), &mut documents)
@@ -122,17 +131,34 @@ impl Function for Evaluate {
         let mut allowed = true;
         for object in &objects {
             let name = describe(object);
-            let by_namespace = || rules.in_namespace(object["metadata"]["namespace"].as_str()?);
+            let namespace = object["metadata"]["namespace"].as_str();
+            let by_namespace = || rules.in_namespace(namespace?);
             let rules = chosen.or_else(by_namespace).unwrap_or(&rules.own);
             let found = evaluate(rules, object, None, &defaults).map_err(|error| {
                 argument_error(1, &format!("{name}: {error}").trim_start_matches(": "))
             })?;
-            for violation in found {
+            let place =
+                Place { tenant: &rules.tenant, environment: environment.as_deref(), namespace };
+            let verdict = policies.judge(object, place);
+            for NotJudged { rule, enforcement, cause } in verdict.not_judged {
+                allowed &= enforcement != Enforcement::Deny;
+                let values = [
+                    &name,
+                    &rule,
+                    "not judged",
+                    "",
+                    "",
+                    &cause,
+                    "try it with a server-side dry run",
+                ];
+                violations.push(string_map(FIELDS.into_iter().zip(values)));
+            }
+            for violation in found.into_iter().map(Violation::by_name).chain(verdict.violations) {
                 allowed &= violation.enforcement != Enforcement::Deny;
                 let Violation { rule, enforcement, field, value, message, remedy } = violation;
                 let values = [
                     name.clone(),
-                    rule.to_string(),
+                    rule,
                     enforcement.to_string(),
                     field.to_string(),
                     value,
@@ -168,7 +194,9 @@ fn rules(tenant: &Json, config: &IntegrationConfig) -> Result<TenantRules, Strin
 }
 
 fn read_options(mut options: Json) -> Result<Options, tenancy_core::problem::Problems> {
-    options.as_object_mut().and_then(|fields| fields.remove("config"));
+    if let Some(fields) = options.as_object_mut() {
+        fields.retain(|name, _| !["config", "policies"].contains(&name.as_str()));
+    }
     Decoder::read(&if options.is_null() { json!({}) } else { options })
 }
 

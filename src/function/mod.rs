@@ -2,6 +2,7 @@
 
 mod decode_tenant;
 mod evaluate;
+mod policies;
 
 pub use decode_tenant::DecodeTenant;
 pub use evaluate::Evaluate;

@@ -9,12 +9,13 @@ mod sarif;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use serde_json::Value;
 use tenancy_cluster::{Cluster, inspect};
-use tenancy_core::guardrail::{ClusterDefaults, JudgedKind, Rules, Target, evaluate};
+use tenancy_core::guardrail::{ClusterDefaults, JudgedKind, Rules, Target, Violation, evaluate};
 use tenancy_core::manifest::{describe, flatten};
 use tenancy_core::object::{elements, entries};
+use tenancy_core::policy::Place;
 use tenancy_core::problem::Path;
 use tenancy_core::yaml::Scalars;
 
@@ -32,7 +33,7 @@ Examples:
   helm template app ./chart -n payments-prod | tenancy check --cluster -n payments-prod
   tofu show -json plan.bin > plan.json && tenancy check --plan plan.json --live";
 
-/// Check manifests against a tenant's guardrails
+/// Check manifests against a tenant's guardrails and the platform's policies
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, group = clap::ArgGroup::new("rules").required(true))]
 #[command(mut_arg("addresses", |argument| argument.conflicts_with_all(["tenant", "cluster"])))]
@@ -100,7 +101,7 @@ impl Check {
                 (plan::read(&Input::new(file), &self.targets)?, ClusterDefaults::default())
             }
             None if self.cluster => (
-                self.cluster_rules(&session).await?,
+                Rulebook::of_cluster(&session, self.namespace.as_deref()).await?,
                 inspect::cluster_defaults(&session.store).await?,
             ),
             None => (records::read(&self.tenant)?, ClusterDefaults::default()),
@@ -125,7 +126,9 @@ impl Check {
         defaults.fills_node_selector |= self.fills_node_selector;
         defaults.namespace.clone_from(&self.namespace);
 
-        let mut checker = Checker { rulebook, defaults, report: Report::default() };
+        let mut report = Report::default();
+        report.unread_policies = rulebook.unread_policies;
+        let mut checker = Checker { rulebook, defaults, report };
         if reads_files {
             checker.files(&self.paths);
         }
@@ -133,21 +136,6 @@ impl Check {
             checker.live(&session).await?;
         }
         checker.report.print(self.output, self.fail_on)
-    }
-
-    /// A member cannot list namespaces, but can read their own, and those carry the rules.
-    async fn cluster_rules(&self, cluster: &Cluster) -> Result<Rulebook> {
-        match (Rulebook::of_cluster(cluster).await, &self.namespace) {
-            (Err(error), Some(namespace)) if error.code() == Some(403) => {
-                Rulebook::of_namespace(cluster, namespace).await
-            }
-            (Err(error), None) if error.code() == Some(403) => {
-                bail!(
-                    "you may not list the tenants' namespaces; name one of yours with --namespace"
-                )
-            }
-            (rulebook, _) => Ok(rulebook?),
-        }
     }
 }
 
@@ -253,9 +241,11 @@ impl Checker {
             .as_str()
             .filter(|name| !name.is_empty())
             .or(self.defaults.namespace.as_deref());
-        let rules = match (JudgedKind::of(object), self.rulebook.rules_for(namespace)) {
-            (Ok(None), _) if holds_pods(object) => return self.report.note_unchecked(object),
-            (Ok(None), _) => return,
+        let policies = &self.rulebook.policies;
+        let has_rules = JudgedKind::of(object).map(|it| it.is_some() || policies.concern(object));
+        let rules = match (has_rules, self.rulebook.rules_for(namespace)) {
+            (Ok(false), _) if holds_pods(object) => return self.report.note_unchecked(object),
+            (Ok(false), _) => return,
             (Err(error), _) => return self.report.add_unusable(unusable(&error.field, &error)),
             (_, Err(cause)) => {
                 return self.report.add_unusable(unusable(&Path::default(), &cause));
@@ -271,7 +261,12 @@ impl Checker {
         }
         match evaluate(rules, object, None, &self.defaults) {
             Ok(violations) => {
-                self.report.add_findings(violations.into_iter().map(|violation| Finding {
+                let environment = self.rulebook.chosen_environment.as_deref();
+                let verdict =
+                    policies.judge(object, Place { tenant: &rules.tenant, environment, namespace });
+                self.report.note_not_judged(verdict.not_judged);
+                let all = violations.into_iter().map(Violation::by_name).chain(verdict.violations);
+                self.report.add_findings(all.map(|violation| Finding {
                     file: file.to_owned(),
                     line: line(&violation.field),
                     object: describe(object),

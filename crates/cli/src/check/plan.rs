@@ -5,8 +5,13 @@ use std::collections::BTreeSet;
 use anyhow::{Result, bail, ensure};
 use serde_json::Value;
 use tenancy_core::guardrail::Rules;
+use tenancy_core::model::Policy;
 use tenancy_core::object::elements;
-use tenancy_core::resolve::TenantRules;
+use tenancy_core::policy::Policies;
+use tenancy_core::resolve::{
+    NAMESPACE_CONFIG_ARGUMENTS, TenantRules, declared_namespaces, namespace_arguments,
+};
+use tenancy_core::schema::Declared;
 use tenancy_core::yaml::Scalars;
 
 use super::rulebook::{Rulebook, one_config};
@@ -28,8 +33,8 @@ pub fn read(input: &Input, targets: &Targets) -> Result<Rulebook> {
     configs()
         .try_for_each(|config| config.ensure_known(&Rules::CONFIG_ARGUMENTS))
         .map_err(|cause| input.unusable(None, cause))?;
-    let configs = configs().map(|config| (config.address.to_owned(), config.values.clone()));
-    let config = one_config(configs, Targets::ADVICE)?;
+    let documents = configs().map(|config| (config.address.to_owned(), config.values.clone()));
+    let config = one_config(documents, Targets::ADVICE)?;
 
     let tenants = || of_type("tenancy_tenant");
     let managed: BTreeSet<_> =
@@ -50,5 +55,22 @@ pub fn read(input: &Input, targets: &Targets) -> Result<Rulebook> {
         rulebook.add(tenant.name(), tenant.address, rules, namespaces);
     }
     ensure!(!rulebook.is_empty(), input.unusable(None, "it has no tenancy_tenant"));
+
+    let policies =
+        of_type("tenancy_policy").map(|it| policy(it).map_err(|cause| input.unusable(None, cause)));
+    let config = configs().next();
+    let is_config_known =
+        config.is_none_or(|it| it.ensure_known(&NAMESPACE_CONFIG_ARGUMENTS).is_ok());
+    let known =
+        tenants().filter(|it| is_config_known && it.ensure_known(&namespace_arguments()).is_ok());
+    let config = config.map_or(&Value::Null, |config| config.values);
+    let namespaces = known.flat_map(|tenant| declared_namespaces(tenant.values, config));
+    rulebook.policies = Policies::new(policies.collect::<Result<_, _>>()?, namespaces);
     Ok(rulebook)
+}
+
+fn policy(resource: &ResourceInstance<'_>) -> Result<Policy, String> {
+    resource.ensure_known(&Policy::block().fields.iter().map(|it| it.name).collect::<Vec<_>>())?;
+    Policy::of_resource(resource.values)
+        .map_err(|problems| format!("{}: {problems}", resource.address))
 }

@@ -7,10 +7,11 @@ use anyhow::{Result, bail, ensure};
 use serde_json::Value;
 use tenancy_core::manifest::flatten;
 use tenancy_core::model::layout::Layout;
-use tenancy_core::model::{IntegrationConfig, Spec, Tenant};
+use tenancy_core::model::{IntegrationConfig, Policy, Spec, Tenant};
 use tenancy_core::object::{entries, group_of};
+use tenancy_core::policy::Policies;
 use tenancy_core::problem::{Path, Step};
-use tenancy_core::resolve::TenantRules;
+use tenancy_core::resolve::{TenantRules, declared_namespaces};
 use tenancy_core::schema::{Declared, Decoder};
 use tenancy_core::yaml::{Document, Scalars};
 use tenancy_core::{keys, words};
@@ -46,13 +47,14 @@ pub fn read(paths: &[PathBuf]) -> Result<Rulebook> {
     }
 
     objects.iter().try_for_each(Located::ensure_spelt)?;
-    let configs = objects.iter().filter(|object| object.is("IntegrationConfig"));
+    let configs = || objects.iter().filter(|object| object.is("IntegrationConfig"));
+    let tenants = || objects.iter().filter(|object| object.is("Tenant"));
     let config = one_config(
-        configs.map(|object| (object.origin(), object.config())),
+        configs().map(|object| (object.origin(), object.config())),
         "name only one of them",
     )?;
     let mut rulebook = Rulebook::default();
-    for tenant in objects.iter().filter(|object| object.is("Tenant")) {
+    for tenant in tenants() {
         let (rules, namespaces) = tenant.tenant(&config)?;
         let name = rules.own.tenant.clone();
         rulebook.add(&name, &tenant.origin(), Ok(rules), namespaces);
@@ -63,6 +65,10 @@ pub fn read(paths: &[PathBuf]) -> Result<Rulebook> {
         words::list(paths.iter().map(|path| Input::new(path).name())),
         keys::GROUP
     );
+    let policies = objects.iter().filter(|object| object.is("Policy")).map(Located::policy);
+    let config = configs().next().map(Located::config).unwrap_or_default();
+    let namespaces = tenants().flat_map(|it| declared_namespaces(&it.named::<Tenant>(), &config));
+    rulebook.policies = Policies::new(policies.collect::<Result<_, _>>()?, namespaces);
     Ok(rulebook)
 }
 
@@ -83,10 +89,10 @@ impl Located<'_> {
         self.object["kind"] == kind && [keys::GROUP, MTO].contains(&self.group())
     }
 
-    /// Fails on a misspelt Tenant or IntegrationConfig, because skipping it would skip its rules.
+    /// Fails on a misspelt kind of record, because skipping it would skip its rules.
     fn ensure_spelt(&self) -> Result<(), Unusable> {
         let kind = self.object["kind"].as_str().unwrap_or_default();
-        let kinds = ["Tenant", "IntegrationConfig"];
+        let kinds = ["Tenant", "IntegrationConfig", "Policy"];
         match intended_type(self.group(), kind, &[keys::GROUP, MTO], &kinds) {
             Some(IntendedType { group, kind }) => {
                 let cause = format!("there is no such kind; did you mean {kind} of {group}?");
@@ -112,6 +118,25 @@ impl Located<'_> {
         }
     }
 
+    /// The document of a record whose name is one of its arguments.
+    fn named<S: Spec>(&self) -> Value {
+        let mut document = document_of::<S>(&self.object["spec"]);
+        if let Some(arguments) = document.as_object_mut() {
+            arguments.insert("name".into(), self.object["metadata"]["name"].clone());
+        }
+        document
+    }
+
+    fn policy(&self) -> Result<Policy, Unusable> {
+        let at_spec = Path::default().fields("spec");
+        if let Some(pointer) = Policy::block().unknown_in(&self.object["spec"]).first() {
+            let cause = format!("spec{} is not a field of a Policy", pointer.replace('/', "."));
+            return Err(self.unusable(&at_spec, &cause));
+        }
+        Policy::read(&self.named::<Policy>())
+            .map_err(|problems| self.unusable(&at_spec, &problems.to_string()))
+    }
+
     /// A Tenant's rules, and its namespaces if its layout is valid.
     fn tenant(
         &self,
@@ -125,8 +150,7 @@ impl Located<'_> {
         if let Some((field, fix)) = misplaced_rule(&self.object) {
             return Err(self.unusable(&field, &format!("{field} is not a field of a Tenant{fix}")));
         }
-        let mut document = document_of::<Tenant>(spec);
-        document["name"] = self.object["metadata"]["name"].clone();
+        let document = self.named::<Tenant>();
         let rules = TenantRules::of_document(&document, config).map_err(|problems| {
             let first =
                 problems.0.first().map(|problem| Tenant::block().path_in_spec(&problem.path));

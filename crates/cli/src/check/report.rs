@@ -7,6 +7,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 use tenancy_core::guardrail::Enforcement;
 use tenancy_core::guardrail::Violation;
+use tenancy_core::policy::NotJudged;
 use tenancy_core::words;
 
 use crate::input::Unusable;
@@ -36,7 +37,7 @@ pub struct Finding {
     pub line: Option<usize>,
     pub object: String,
     pub tenant: String,
-    pub violation: Violation,
+    pub violation: Violation<String>,
 }
 
 #[derive(Default)]
@@ -55,6 +56,11 @@ pub struct Report {
     skipped: BTreeMap<String, usize>,
     /// How many objects there were of each kind that creates pods but that no policy checks.
     unjudged: BTreeMap<String, usize>,
+    /// How many objects each policy could not be evaluated for, and how many those are in all.
+    undecided: BTreeMap<NotJudged, usize>,
+    undecided_objects: usize,
+    /// Why the cluster's policies are not known.
+    pub unread_policies: Option<&'static str>,
     /// The tenants that have objects in the input but no guardrails.
     pub unguarded: BTreeSet<String>,
     /// The tenants whose own rules were used for an object that may be meant for an environment.
@@ -101,6 +107,14 @@ impl Report {
         *self.unjudged.entry(object["kind"].as_str().unwrap_or_default().into()).or_default() += 1;
     }
 
+    /// Notes the policies that could not be evaluated for one object.
+    pub fn note_not_judged(&mut self, policies: Vec<NotJudged>) {
+        self.undecided_objects += usize::from(!policies.is_empty());
+        for policy in policies {
+            *self.undecided.entry(policy).or_default() += 1;
+        }
+    }
+
     /// Explains why some objects were not checked, so that "0 violations" is not misread.
     pub fn notes(&self) -> Vec<String> {
         let skipped = format!(
@@ -120,6 +134,10 @@ impl Report {
                  objects that name none of its namespaces; pass --namespace or --environment"
             )
         });
+        let undecided = self.undecided.iter().map(|(NotJudged { rule, cause, .. }, count)| {
+            format!("{rule} has not judged {}: {cause}", words::count(*count, "object"))
+        });
+        let unread = self.unread_policies.map(|cause| format!("no policy is judged: {cause}"));
         let notes = [(&self.skipped, skipped), (&self.unjudged, unjudged)].into_iter();
         let unlisted = [(self.unlisted_findings, "violation"), (self.unlisted_errors, "error")]
             .into_iter()
@@ -132,6 +150,8 @@ impl Report {
             .map(|(_, note)| note)
             .chain(unguarded)
             .chain(guessed)
+            .chain(undecided)
+            .chain(unread)
             .chain(unlisted)
             .collect()
     }
@@ -163,20 +183,22 @@ impl Report {
 
     fn text(&self) -> String {
         let entry = |Finding { file, line, object, violation, .. }: &Finding| {
-            let Violation { field, message, remedy, enforcement, .. } = violation;
+            let Violation { message, remedy, enforcement, .. } = violation;
+            let place = place_of(violation);
             let line = line.map(|line| format!(":{line}")).unwrap_or_default();
             let mode = if *enforcement == Enforcement::Deny {
                 String::new()
             } else {
                 format!(" [{enforcement}]")
             };
-            format!("{file}{line}: {object}: {field}{mode}\n  {message}\n  fix: {remedy}\n")
+            format!("{file}{line}: {object}: {place}{mode}\n  {message}\n  fix: {remedy}\n")
         };
         let unread = match self.unusable.len() + self.unlisted_errors {
             0 => String::new(),
             count => format!("; {} could not be checked", words::count(count, "input")),
         };
-        let unchecked = match self.skipped.values().chain(self.unjudged.values()).sum::<usize>() {
+        let unchecked = self.skipped.values().chain(self.unjudged.values()).sum::<usize>();
+        let unchecked = match unchecked + self.undecided_objects {
             0 => String::new(),
             count => format!(", {count} of them not judged"),
         };
@@ -195,7 +217,7 @@ impl Report {
                 "line": line,
                 "object": object,
                 "tenant": tenant,
-                "rule": violation.rule.id,
+                "rule": violation.rule,
                 "enforcement": violation.enforcement,
                 "field": violation.field.to_string(),
                 "value": violation.value,
@@ -207,14 +229,21 @@ impl Report {
             let Unusable { file, line, cause } = error;
             json!({ "file": file, "line": line, "message": cause })
         };
+        let undecided = |(NotJudged { rule, enforcement, cause }, objects): (&NotJudged, _)| json!({ "rule": rule, "enforcement": enforcement, "cause": cause, "objects": objects });
         json!({
             "objects": self.objects,
             "judged": self.judged,
             "unlisted": self.unlisted_findings + self.unlisted_errors,
             "skipped": self.skipped,
             "unjudged": self.unjudged,
+            "unjudged_policies": self.undecided.iter().map(undecided).collect::<Value>(),
             "violations": self.findings.iter().map(finding).collect::<Value>(),
             "errors": self.unusable.iter().map(error).collect::<Value>(),
         })
     }
+}
+
+/// The field that a violation is about. A policy judges the whole object, so it has its name there.
+pub fn place_of(violation: &Violation<String>) -> String {
+    if violation.field.0.is_empty() { violation.rule.clone() } else { violation.field.to_string() }
 }

@@ -4,17 +4,21 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::Value;
-use tenancy_cluster::Cluster;
 use tenancy_cluster::client::Query;
+use tenancy_cluster::{Cluster, policy};
 use tenancy_core::guardrail::Rules;
 use tenancy_core::model::{IntegrationConfig, Spec};
 use tenancy_core::object::{Kind, Object};
+use tenancy_core::policy::Policies;
 use tenancy_core::resolve::TenantRules;
 use tenancy_core::{keys, words};
 
 /// The rules of some tenants.
 #[derive(Default)]
 pub struct Rulebook {
+    pub policies: Policies,
+    /// Why the cluster's policies are not among those.
+    pub unread_policies: Option<&'static str>,
     /// The rules in each tenant's namespaces of no environment.
     by_tenant: BTreeMap<String, Entry>,
     /// By tenant, and then by environment.
@@ -25,7 +29,7 @@ pub struct Rulebook {
     /// For the namespaces that owners make, as far as the tenants' arguments are known.
     declared: Vec<TenantRules>,
     chosen: Option<String>,
-    chosen_environment: Option<String>,
+    pub chosen_environment: Option<String>,
 }
 
 #[derive(Clone)]
@@ -108,20 +112,31 @@ impl Rulebook {
     }
 
     /// The rules that the namespaces carry, which are the ones that the API server uses.
-    pub async fn of_cluster(cluster: &Cluster) -> tenancy_cluster::Result<Self> {
-        let namespaces = cluster
-            .client()
-            .list(&Query::all(&Kind::NAMESPACE).labelled(keys::TENANT).metadata_only())
-            .await?;
-        Ok(Self::of_namespaces(&namespaces))
-    }
-
-    pub async fn of_namespace(cluster: &Cluster, name: &str) -> Result<Self> {
-        let namespace = cluster.client().get(&Kind::NAMESPACE.named(name)).await?;
-        let namespace = namespace.with_context(|| format!("there is no namespace {name}"))?;
-        let gap =
-            Some(format!("you may not list namespaces, so only the rules of {name} are known"));
-        Ok(Self { gap, ..Self::of_namespaces(&[namespace]) })
+    /// A member cannot list namespaces, but can read the `own` one.
+    pub async fn of_cluster(cluster: &Cluster, own: Option<&str>) -> Result<Self> {
+        let query = Query::all(&Kind::NAMESPACE).labelled(keys::TENANT).metadata_only();
+        let (namespaces, gap) = match cluster.client().list(&query).await {
+            Err(error) if error.code() == Some(403) => {
+                let name = own.context(
+                    "you may not list the tenants' namespaces; name one of yours with --namespace",
+                )?;
+                let namespace = cluster.client().get(&Kind::NAMESPACE.named(name)).await?;
+                let namespace =
+                    namespace.with_context(|| format!("there is no namespace {name}"))?;
+                let gap =
+                    format!("you may not list namespaces, so only the rules of {name} are known");
+                (vec![namespace], Some(gap))
+            }
+            namespaces => (namespaces?, None),
+        };
+        let mut rulebook = Self { gap, ..Self::of_namespaces(&namespaces) };
+        match policy::all(&cluster.store).await {
+            Err(error) if error.code() == Some(403) => {
+                rulebook.unread_policies = Some("you may not list policies.tenancy.tf");
+            }
+            policies => rulebook.policies = Policies::new(policies??, namespaces),
+        }
+        Ok(rulebook)
     }
 
     fn of_namespaces(namespaces: &[Object]) -> Self {

@@ -4,6 +4,7 @@
 //! to the repository. So what has no file gets a path that stands for it: `stdin` for standard
 //! input, and `cluster/KIND/NAMESPACE/NAME` for a live object.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -13,7 +14,7 @@ use tenancy_core::guardrail::Rule;
 use tenancy_core::model::all_rules;
 use tenancy_core::words;
 
-use super::report::{Finding, Report};
+use super::report::{Finding, Report, place_of};
 use crate::input::{STDIN, Unusable};
 
 pub fn log(report: &Report) -> Value {
@@ -25,6 +26,18 @@ pub fn log(report: &Report) -> Value {
             "help": { "text": rule.remedy },
         })
     };
+    let broken = report.findings.iter().map(|finding| &finding.violation.rule);
+    let policies: BTreeSet<_> = broken.filter(|rule| rule.starts_with("policy/")).collect();
+    let policy = |id: &String| {
+        json!({
+            "id": id,
+            "shortDescription": { "text": id },
+            "fullDescription": { "text": "An object breaks this policy of the platform." },
+            "help": { "text": "change the object as the message says" },
+        })
+    };
+    let rules: Value =
+        all_rules().into_iter().map(rule).chain(policies.into_iter().map(policy)).collect();
     let failure = |Unusable { file, line, cause }: &Unusable| {
         let locations = [location(file, *line)];
         json!({ "level": "error", "message": { "text": cause }, "locations": locations })
@@ -39,7 +52,7 @@ pub fn log(report: &Report) -> Value {
             "tool": { "driver": {
                 "name": "tenancy",
                 "version": env!("CARGO_PKG_VERSION"),
-                "rules": all_rules().into_iter().map(rule).collect::<Value>(),
+                "rules": rules,
             } },
             "invocations": [{
                 "executionSuccessful": report.unusable.is_empty(),
@@ -56,10 +69,14 @@ fn result(Finding { file, line, object, violation, .. }: &Finding) -> Value {
         None => location(&format!("{file}/{object}"), Some(1)),
     };
     location["logicalLocations"] = json!([{ "fullyQualifiedName": object, "kind": "resource" }]);
-    let text =
-        format!("{object}: {}: {}. Fix: {}.", violation.field, violation.message, violation.remedy);
+    let text = format!(
+        "{object}: {}: {}. Fix: {}.",
+        place_of(violation),
+        violation.message,
+        violation.remedy
+    );
     let mut result = json!({
-        "ruleId": violation.rule.id,
+        "ruleId": violation.rule,
         "level": match violation.enforcement {
             Enforcement::Deny => "error",
             Enforcement::Warn => "warning",
@@ -70,7 +87,7 @@ fn result(Finding { file, line, object, violation, .. }: &Finding) -> Value {
     });
     // GitHub follows a result from run to run by a hash of its line, for which it needs a file.
     if line.is_none() || file == STDIN {
-        let hash = words::digest(format!("{object} {} {}", violation.rule.id, violation.field));
+        let hash = words::digest(format!("{object} {} {}", violation.rule, violation.field));
         result["partialFingerprints"] = json!({ "primaryLocationLineHash": hash });
     }
     result
