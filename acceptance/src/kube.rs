@@ -28,11 +28,12 @@ const KINDS: &[(&str, &str)] = &[
     ("admissionregistration.k8s.io/v1beta1", "MutatingAdmissionPolicyBinding"),
     ("apiregistration.k8s.io/v1", "APIService"),
     ("project.openshift.io/v1", "Project"),
-    ("tenancy.tf/v1", "Tenant Quota IntegrationConfig Template TemplateInstance"),
+    ("tenancy.tf/v1", "Tenant Quota IntegrationConfig Template TemplateInstance Policy"),
     ("route.openshift.io/v1", "Route"),
     ("user.openshift.io/v1", "Group"),
-    ("gateway.networking.k8s.io/v1", "GatewayClass Gateway ListenerSet"),
+    ("gateway.networking.k8s.io/v1", "GatewayClass Gateway ListenerSet ReferenceGrant"),
     ("gateway.networking.k8s.io/v1", "HTTPRoute GRPCRoute TLSRoute TCPRoute UDPRoute"),
+    ("resource.k8s.io/v1", "ResourceClaim ResourceClaimTemplate"),
     ("example.org/v1", "Widget Gadget"),
 ];
 
@@ -227,13 +228,17 @@ impl Kube {
     pub fn can(&self, verb: &str, id: &str) -> bool {
         let (kind, namespace, name) = parts(id);
         let group = api_version(kind).split_once('/').map_or("", |(group, _)| group);
-        let attributes = json!({
+        self.is_authorized(&json!({
             "verb": verb,
             "group": group,
             "resource": plural(kind),
             "namespace": namespace,
             "name": name,
-        });
+        }))
+    }
+
+    /// The same for the `resourceAttributes` of an access review.
+    pub fn is_authorized(&self, attributes: &Value) -> bool {
         let review = json!({ "spec": { "resourceAttributes": attributes } });
         let reply =
             self.request("POST", "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", &review);

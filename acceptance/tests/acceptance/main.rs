@@ -21,6 +21,7 @@ mod large;
 mod network;
 mod openshift;
 mod platform;
+mod policies;
 mod pool;
 mod previews;
 mod protection;

@@ -19,12 +19,13 @@ use acceptance::{Output, Program, Root, Scene, built};
 use super::page::{Configuration, Page, README};
 
 /// The guides that apply an integration config, or run a command on all tenants of the cluster.
-const NEED_THE_WHOLE_CLUSTER: [&str; 9] = [
+const NEED_THE_WHOLE_CLUSTER: [&str; 10] = [
     "docs/guides/getting-started.md",
     "docs/guides/access.md",
     "docs/guides/command-line.md",
     "docs/guides/drift.md",
     "docs/guides/platform.md",
+    "docs/guides/policies.md",
     "docs/guides/pools.md",
     "docs/guides/previews.md",
     "docs/guides/removal.md",

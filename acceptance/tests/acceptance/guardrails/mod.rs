@@ -40,7 +40,7 @@ const CUSTOM_KINDS: [&str; 8] = [
 ];
 
 /// A valid object of `kind` whose pods have `spec`.
-fn workload(kind: &str, mut spec: Value) -> Value {
+pub fn workload(kind: &str, mut spec: Value) -> Value {
     if spec["containers"].is_null() {
         spec["containers"] = json!([{ "name": "app", "image": "ghcr.io/app" }]);
     }
@@ -67,13 +67,13 @@ fn workload(kind: &str, mut spec: Value) -> Value {
 }
 
 /// A valid claim with `more` in its spec.
-fn claim(mut more: Value) -> Value {
+pub fn claim(mut more: Value) -> Value {
     more["accessModes"] = json!(["ReadWriteOnce"]);
     more["resources"] = json!({ "requests": { "storage": "1Gi" } });
     json!({ "spec": more })
 }
 
-fn backend() -> Value {
+pub fn backend() -> Value {
     json!({ "service": { "name": "app", "port": { "number": 80 } } })
 }
 
