@@ -15,6 +15,7 @@ mod faults;
 mod fixtures;
 mod guardrails;
 mod guards;
+mod hardened;
 mod import;
 mod install;
 mod large;
