@@ -1,9 +1,10 @@
 //! The benchmark: a release build against hashicorp/kubernetes, each run on a fresh control plane.
 
+mod admission;
+mod check;
 mod cluster;
 mod floor;
 mod measure;
-mod probes;
 mod reconcile;
 
 use std::time::Duration;
@@ -41,6 +42,8 @@ enum Part {
     Floor,
     /// 1,000 tenants, a slow network, admission and repair.
     Scale,
+    /// The admission of a pod with every rule, against release 0.1.0.
+    Admission,
     /// Pools and expiring access.
     Reconcile,
     /// `tenancy check`.
@@ -94,6 +97,15 @@ impl Bench {
         if wants(Part::Scale) {
             self.scale()?;
         }
+        if wants(Part::Admission) {
+            let [first, six, all] = admission::by_rules()?;
+            for (rules, time) in [("its six guardrails", six), ("every rule", all)] {
+                let ratio = time.div_duration_f64(first);
+                println!(
+                    "a pod, with {rules}: {time:.2?}, which is {ratio:.2} times the {first:.2?} of 0.1.0"
+                );
+            }
+        }
         if wants(Part::Reconcile) {
             let [deployment, bare] = reconcile::pool(self.runs)?;
             println!(
@@ -108,7 +120,7 @@ impl Bench {
             );
         }
         for count in [20_000, 200_000].into_iter().filter(|_| wants(Part::Check)) {
-            println!("check, {count} Deployments: {:.0} a second", probes::check(count)?);
+            println!("check, {count} Deployments: {:.0} a second", check::rate(count)?);
         }
         Ok(())
     }
@@ -159,7 +171,7 @@ impl Bench {
         // Measure both ways: system:masters bypasses RBAC, whose cost grows with the number of
         // ClusterRoleBindings.
         for (group, what) in [("system:masters", "admission alone"), ("t0-edit", "with RBAC")] {
-            let [one, many] = probes::admission([&empty, &crowded], group)?;
+            let [one, many] = admission::of_a_pod([&empty, &crowded], group)?;
             println!("a pod, {what}: {one:.2?} with 1 tenant, {many:.2?} with {MANY}");
         }
         Ok(())

@@ -1,0 +1,93 @@
+//! How long the API server takes to admit a pod.
+
+use std::fs;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use serde_json::{Value, json};
+use xtask::workspace;
+
+use super::cluster::{Cluster, OURS, settle};
+use super::measure::median;
+
+/// The rules that [`OURS`] lacks.
+const OTHER_RULES: &str = r#"
+  runtime_classes { allowed = [""] }
+  volumes {}
+  gateways { allowed_classes = [] }
+  scheduling {
+    node_selector = { pool = ["own", "shared"] }
+    tolerations   = ["shared-only"]
+  }
+  services {
+    allowed_types  = ["ClusterIP"]
+    node_ports     = false
+    external_names = []
+  }
+  network {
+    deny_node_ports = true
+    deny_host_ports = true
+  }
+"#;
+
+/// The time under the policies of release 0.1.0 with its six guardrails, under this release's with
+/// the same six, and under this release's with every rule.
+pub fn by_rules() -> Result<[Duration; 3]> {
+    let every_rule = OURS.replace("  storage_classes", &format!("{OTHER_RULES}  storage_classes"));
+    let clusters = [Cluster::new()?, Cluster::new()?, Cluster::new()?];
+    for (cluster, hcl) in clusters.iter().zip([OURS, OURS, &every_rule]) {
+        cluster.root(hcl, "t", 1)?.apply()?;
+    }
+    put_back_first_policies(&clusters[0])?;
+    of_a_pod(clusters.each_ref(), "t0-edit")
+}
+
+/// Replaces the admission policies of `cluster` with those that release 0.1.0 has installed.
+fn put_back_first_policies(cluster: &Cluster) -> Result<()> {
+    let path = workspace::root().join("acceptance/tests/data/releases/0.1.0/objects.jsonl");
+    let objects =
+        fs::read_to_string(path)?.lines().map(str::parse).collect::<Result<Vec<Value>, _>>()?;
+    for (kind, resource) in [
+        ("ValidatingAdmissionPolicy", "validatingadmissionpolicies"),
+        ("ValidatingAdmissionPolicyBinding", "validatingadmissionpolicybindings"),
+    ] {
+        let path = format!("/apis/admissionregistration.k8s.io/v1/{resource}");
+        let creations = objects.iter().filter(|it| it["kind"] == kind).map(|it| ("POST", it));
+        for (method, body) in [("DELETE", &Value::Null)].into_iter().chain(creations) {
+            let reply = cluster.admin.send(method, &path, body)?;
+            ensure!(reply.is_ok(), "{}", reply.message());
+        }
+    }
+    settle();
+    Ok(())
+}
+
+/// The median time that each of `clusters` takes to admit a pod of the tenant `t0`, from a user in
+/// `group`. The requests alternate, so that other load on the machine slows all alike.
+pub fn of_a_pod<const N: usize>(clusters: [&Cluster; N], group: &str) -> Result<[Duration; N]> {
+    let pod = json!({
+        "metadata": { "name": "app" },
+        "spec": {
+            "containers": [{ "name": "app", "image": "ghcr.io/app" }],
+            "nodeSelector": { "pool": "shared" },
+            "tolerations": [{ "key": "shared-only", "operator": "Exists" }],
+        },
+    });
+    let editors = clusters.map(|cluster| {
+        cluster
+            .admin
+            .clone()
+            .with_header("impersonate-user", "dev")
+            .with_header("impersonate-group", group)
+    });
+    let mut times = [const { Vec::new() }; N];
+    for _ in 0..1000 {
+        for (editor, times) in editors.iter().zip(&mut times) {
+            let started = Instant::now();
+            let reply = editor.send("POST", "/api/v1/namespaces/t0-dev/pods?dryRun=All", &pod)?;
+            ensure!(reply.is_ok(), "{}", reply.message());
+            times.push(started.elapsed());
+        }
+    }
+    Ok(times.map(median))
+}
