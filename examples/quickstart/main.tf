@@ -33,4 +33,8 @@ resource "tenancy_tenant" "payments" {
   }
 
   image_registries { allowed = ["ghcr.io"] }
+  pod_priority_classes { allowed = [""] } # none, so not system-node-critical
+  host_validation_config { allowed = ["payments.example.org"] }
+  scheduling {} # no tainted node, such as the control plane's
+  volumes {}    # no volume that another team has left behind
 }
