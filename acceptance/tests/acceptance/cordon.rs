@@ -1,6 +1,6 @@
 //! `cordoned`: a freeze that holds for every member and service account, and for nobody else.
 
-use acceptance::{Kube, Scene, eventually, on_one_cli};
+use acceptance::{Kube, Scene, User, eventually, on_one_cli};
 use serde_json::{Value, json};
 
 use crate::fixtures::{DEV, admin_binding, owner, pod, tenant};
@@ -31,6 +31,7 @@ fn members_and_their_accounts_can_only_read_while_pods_are_replaced(scene: &Scen
     let first = only_pod(scene);
 
     root.edit("cordoned = false", "cordoned = true").apply();
+    scene.tenancy(&root, User::Planner, "status").says("TEAM-dev, of tenant TEAM");
     let scale = json!({ "spec": { "replicas": 0 } });
     for caller in [&owner, &ci] {
         assert_denied(&caller.dry_run("ConfigMap/TEAM-dev/x", &json!({})), REASON);

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use serde_json::{Value, json};
-use tenancy_cluster::inspect::{EnvironmentUsage, Usage};
+use tenancy_cluster::inspect::{self, EnvironmentUsage, Usage};
 use tenancy_cluster::store::{Mode, install};
 use tenancy_cluster::tenant::{self, Unrecorded};
 use tenancy_cluster::{Cluster, policy};
@@ -13,6 +13,7 @@ use tenancy_core::drift::Drift;
 use tenancy_core::model::{self, Policy, Spec, Tenant};
 use tenancy_core::quantity::Quantity;
 use tenancy_core::record::{Phase, Record};
+use tenancy_core::shared_hosts::SharedHost;
 use tenancy_core::{keys, words};
 
 use crate::connect::Connect;
@@ -54,6 +55,8 @@ struct Overview {
     /// Each released namespace, with the tenant that it came from.
     released: BTreeMap<String, String>,
     unrecorded: Unrecorded,
+    /// Those that concern a tenant's namespace, or why they could not be read.
+    shared_hosts: Result<Vec<SharedHost>, String>,
     /// The records that are retired, or whose last write has not finished.
     unready: Vec<Record>,
 }
@@ -77,6 +80,14 @@ impl Overview {
         for record in records.iter().filter(|record| record.id().kind == Policy::KIND) {
             policy_drift.0.extend(policy::drift_of(&cluster.store, record).await?.0);
         }
+        let is_tenants =
+            |name: &str| tenants.iter().any(|it| it.record.status.namespaces.contains_key(name));
+        let shared_hosts =
+            inspect::shared_hosts(cluster.client()).await.map_err(|it| it.to_string());
+        let shared_hosts = shared_hosts.map(|mut hosts| {
+            hosts.retain(|host| host.namespaces().any(is_tenants));
+            hosts
+        });
         records.retain(|record| ![Phase::Ready, Phase::Queued].contains(&record.status.phase));
         let released = tenant::released(&cluster.store).await?.into_iter().map(|namespace| {
             let tenant = namespace.label(keys::TENANT).unwrap_or_default().to_owned();
@@ -89,6 +100,7 @@ impl Overview {
             policy_drift,
             released: released.collect(),
             unrecorded,
+            shared_hosts,
             unready: records,
         })
     }
@@ -128,8 +140,17 @@ impl Overview {
                 .map(|record| format!("{} ({})", record.id(), record.phase_name()))
                 .collect()
         };
-        let sections: [(_, Vec<_>); 7] = [
+        let shared_hosts = match &self.shared_hosts {
+            Ok(hosts) => hosts.iter().map(ToString::to_string).collect(),
+            Err(cause) => vec![format!("not checked: {cause}")],
+        };
+        let cordoned = self.tenants.iter().flat_map(|tenant| {
+            tenant.cordoned.iter().map(|name| format!("{name}, of tenant {}", tenant.record.name()))
+        });
+        let sections: [(_, Vec<_>); 9] = [
             ("Drift, which an apply repairs", drift.collect()),
+            ("Hosts and paths that several namespaces serve", shared_hosts),
+            ("Cordoned namespaces", cordoned.collect()),
             ("Waiting for `tenancy deletions approve`", queued.collect()),
             ("Released namespaces, for `tenancy clear namespace`", with_tenants(&self.released)),
             (
@@ -154,10 +175,16 @@ impl Overview {
 
     fn json(&self) -> Value {
         let phase = |record: &Record| (record.id().to_string(), json!(record.phase_name()));
+        let shared_hosts = self.shared_hosts.as_ref().ok().map(|hosts| {
+            let objects =
+                |host: &SharedHost| host.objects.iter().map(ToString::to_string).collect::<Value>();
+            hosts.iter().map(|host| (&host.address, objects(host))).collect::<Value>()
+        });
         json!({
             "tenants": self.tenants.iter().map(TenantStatus::json).collect::<Value>(),
             "install_drift": self.install_drift.0,
             "policy_drift": self.policy_drift.0,
+            "shared_hosts": shared_hosts,
             "released": self.released,
             "unrecorded_namespaces": self.unrecorded.namespaces,
             "unrecorded_bindings": self.unrecorded.bindings.iter().map(ToString::to_string).collect::<Value>(),
@@ -170,6 +197,7 @@ struct TenantStatus {
     record: Record,
     usage: Usage,
     environments: Vec<EnvironmentUsage>,
+    cordoned: Vec<String>,
     drift: Drift,
 }
 
@@ -187,7 +215,8 @@ impl TenantStatus {
                 Err(error) => drift.add(record.id(), format!("not checked: {error}")),
             }
         }
-        Ok(Self { record: record.clone(), usage, environments, drift })
+        let cordoned = inspect::cordoned(reader, record.name()).await?;
+        Ok(Self { record: record.clone(), usage, environments, cordoned, drift })
     }
 
     fn quota(&self) -> String {
@@ -219,7 +248,7 @@ impl TenantStatus {
     }
 
     fn json(&self) -> Value {
-        let Self { record, usage, environments, drift } = self;
+        let Self { record, usage, environments, cordoned, drift } = self;
         let as_text = |amounts: &BTreeMap<String, Quantity>| {
             amounts.iter().map(|(name, amount)| (name, amount.to_string())).collect::<Value>()
         };
@@ -241,6 +270,7 @@ impl TenantStatus {
             "used": as_text(&usage.used),
             "hard": as_text(&usage.hard),
             "environments": environments.iter().map(environment).collect::<Value>(),
+            "cordoned": cordoned,
             "drift": drift.0,
         })
     }

@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Mutex;
 
 use tenancy_core::refusal::{Outcome, Refusal, Refusals};
+use tenancy_core::shared_hosts::SharedHost;
 use tokio::sync::OnceCell;
 
 use crate::memo::lock;
@@ -19,6 +20,8 @@ pub struct PlanNotes {
     namespaces: Mutex<HashMap<String, Intentions>>,
     /// Read from the records when the first tenant lists a new host.
     pub(crate) hosts: OnceCell<Mutex<Hosts>>,
+    /// Read when the first tenant with namespaces changes, or why that failed.
+    pub(crate) shared_hosts: OnceCell<Result<Vec<SharedHost>, String>>,
 }
 
 /// What the tenants that have planned so far do with one namespace.

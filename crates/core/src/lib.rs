@@ -50,6 +50,7 @@ pub mod render;
 pub mod resolve;
 pub mod revision;
 pub mod schema;
+pub mod shared_hosts;
 pub mod size;
 pub mod team_file;
 pub mod template;

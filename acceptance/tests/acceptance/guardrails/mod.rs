@@ -9,6 +9,7 @@ mod in_terraform;
 mod scale;
 mod scheduling;
 mod services;
+mod shared_hosts;
 mod volumes;
 
 use acceptance::Kube;

@@ -1,13 +1,17 @@
 //! Questions about a cluster that change nothing: what runs, what is the default, what is used.
 
 pub(crate) mod contents;
+mod cordon;
 mod defaults;
 mod groups;
+mod hosts;
 pub(crate) mod openshift;
 mod usage;
 mod workloads;
 
+pub use self::cordon::cordoned;
 pub use self::defaults::{cluster_defaults, fills_node_selector};
 pub use self::groups::openshift_groups;
+pub use self::hosts::shared_hosts;
 pub use self::usage::{EnvironmentUsage, Usage};
 pub use self::workloads::{running, workloads_in};

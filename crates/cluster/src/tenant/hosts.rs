@@ -1,4 +1,4 @@
-//! Warns in a plan of a host name that two tenants may publish.
+//! Warns in a plan of a host name that two tenants may publish, or that two namespaces serve.
 
 use std::collections::BTreeSet;
 use std::sync::Mutex;
@@ -6,10 +6,13 @@ use std::sync::Mutex;
 use serde_json::Value;
 use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::object::elements;
+use tenancy_core::ownership::NamespaceOwnership;
 use tenancy_core::record::Record;
 use tenancy_core::words;
 
+use crate::cluster::Cluster;
 use crate::error::{Error, Result};
+use crate::inspect;
 use crate::memo::lock;
 use crate::plan_notes::PlanNotes;
 use crate::store::Reader;
@@ -49,6 +52,34 @@ pub async fn warn_of_shared(
         );
     }
     Ok(())
+}
+
+/// Warns of each host and path that one of the namespaces in `ownership` serves, and another
+/// namespace too. It never fails a plan, which may be one that takes access away.
+pub async fn warn_of_served_twice(
+    cluster: &Cluster,
+    tenant: &Tenant,
+    ownership: &NamespaceOwnership,
+) {
+    let own: BTreeSet<_> = ownership.live_held().map(|it| it.id.name.as_str()).collect();
+    if own.is_empty() {
+        return;
+    }
+    let read = async || inspect::shared_hosts(cluster.client()).await.map_err(|it| it.to_string());
+    let all = match cluster.plan_notes.shared_hosts.get_or_init(read).await {
+        Ok(all) => all,
+        Err(cause) => {
+            return cluster.warnings().add("Hosts that are served twice are not checked", cause);
+        }
+    };
+    let concerned = all.iter().filter(|host| host.namespaces().any(|name| own.contains(name)));
+    let lines = words::join(concerned.map(|host| format!("  {host}")), "\n");
+    if !lines.is_empty() {
+        cluster.warnings().add(
+            format!("Tenant {}: a host and path is served twice", tenant.name),
+            format!("One of each can take the other's traffic:\n{lines}\nRemove one, or give it its own host or path."),
+        );
+    }
 }
 
 fn hosts_of(record: &Record) -> BTreeSet<String> {

@@ -64,6 +64,8 @@ pub async fn plan_apply(
     }
     or_refuse!(plan_moves(cluster, tenant, &ownership).await);
 
+    Box::pin(hosts::warn_of_served_twice(cluster, tenant, &ownership)).await;
+
     let planned = Planned { tenant, stored: stored.as_ref(), record: &record, operation };
     let preview = match Refusals::check(from_before) {
         Ok(()) => match Box::pin(warn_of_impact(cluster, reader, planned, ownership)).await {
