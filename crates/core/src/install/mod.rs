@@ -11,6 +11,7 @@ mod node_selector;
 mod policy;
 pub mod probe;
 mod protection;
+pub(crate) mod protection_texts;
 pub mod roles;
 mod self_service;
 

@@ -3,11 +3,9 @@
 use super::{IS_CONTROLLER, caller_variables};
 use crate::guardrail::cel::literal;
 use crate::install::policy::{Scope, denying, has_label, rule};
+use crate::install::protection_texts::CORDONED;
 use crate::keys;
 use crate::object::Object;
-
-pub const REFUSAL: &str =
-    "this namespace is cordoned, so you can only read it; ask the platform to lift that";
 
 /// CEL for the callers that it takes to replace a pod, besides the controllers.
 const RUNS_PODS: &str = "request.userInfo.username == 'system:kube-scheduler' || \
@@ -16,7 +14,7 @@ const RUNS_PODS: &str = "request.userInfo.username == 'system:kube-scheduler' ||
 pub fn policy() -> [Object; 2] {
     let mut program = caller_variables("namespaceObject");
     // Operators must be able to remove their finalizers, or a purge never ends.
-    program.forbid("!has(namespaceObject.metadata.deletionTimestamp)", &literal(REFUSAL));
+    program.forbid("!has(namespaceObject.metadata.deletionTimestamp)", &literal(CORDONED));
     // `*/*` has the subresources too, and CONNECT is `exec`, `attach`, `port-forward` and `proxy`.
     let mut everything = rule("*", &["*/*"], &["*"]);
     everything["scope"] = "Namespaced".into();

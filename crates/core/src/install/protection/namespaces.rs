@@ -1,11 +1,11 @@
 //! Protects the Namespace objects themselves from members whose custom roles can edit them.
 
-use super::cordon;
 use super::previews::is_preview;
 use super::{OPENSHIFT_API_SERVER, WRITES, caller_variables, may, routine_requests};
 use crate::boundary::Allowance;
 use crate::guardrail::cel::literal;
 use crate::install::policy::{Scope, denying, has_label, rule};
+use crate::install::protection_texts;
 use crate::install::self_service;
 use crate::keys;
 use crate::object::Object;
@@ -36,7 +36,7 @@ pub fn policy() -> [Object; 2] {
             "oldObject != null && oldObject.metadata.?labels[?'{}'].hasValue()",
             keys::CORDONED
         ),
-        &literal(cordon::REFUSAL),
+        &literal(protection_texts::CORDONED),
     );
     program.forbid(
         &format!("object == null && variables.user == '{OPENSHIFT_API_SERVER}'"),

@@ -3,21 +3,9 @@
 use super::{list, may};
 use crate::boundary::Allowance;
 use crate::guardrail::cel::{Program, literal};
+use crate::install::protection_texts::{Direction, platform_advice};
 use crate::keys;
 use crate::model::AllowFrom;
-
-/// One direction of traffic.
-struct Direction {
-    /// The fields of a NetworkPolicy that have its rules, and each rule's peers.
-    rules: &'static str,
-    peers: &'static str,
-    allowance: Allowance,
-    /// The annotation with the peers that isolation lists.
-    listed: &'static str,
-    /// CEL for the value of [`keys::ALLOW_FROM`], which is empty where the whole tenant is
-    /// admitted.
-    allow_from: String,
-}
 
 /// Refuses a NetworkPolicy that names peers which isolation does not admit.
 pub fn forbid_open_peers(program: &mut Program) {
@@ -29,22 +17,17 @@ pub fn forbid_open_peers(program: &mut Program) {
         "sources",
         format!("{} + [string(request.namespace)]", list(keys::INGRESS_NAMESPACES, ",")),
     );
-    let ingress = Direction {
-        rules: "ingress",
-        peers: "from",
-        allowance: Allowance::AnyIngress,
-        listed: keys::INGRESS_PEERS,
-        allow_from: format!("variables.marks[?'{}'].orValue('')", keys::ALLOW_FROM),
-    };
-    let egress = Direction {
-        rules: "egress",
-        peers: "to",
-        allowance: Allowance::AnyEgress,
-        listed: keys::EGRESS_PEERS,
-        allow_from: "''".into(),
-    };
-    for direction in [ingress, egress] {
-        program.forbid(&is_open(&direction), &message(&direction));
+    for direction in &Direction::BOTH {
+        program.forbid(&is_open(direction), &message(direction));
+    }
+}
+
+/// CEL for the value of [`keys::ALLOW_FROM`], which is empty where the whole tenant is admitted.
+fn allow_from(direction: &Direction) -> String {
+    if direction.is_ingress {
+        format!("variables.marks[?'{}'].orValue('')", keys::ALLOW_FROM)
+    } else {
+        "''".into()
     }
 }
 
@@ -66,7 +49,9 @@ fn rules_out(key: &str) -> String {
     )
 }
 
-fn is_open(Direction { rules, peers, allowance, listed, allow_from }: &Direction) -> String {
+fn is_open(direction: &Direction) -> String {
+    let Direction { rules, peers, allowance, listed, .. } = direction;
+    let allow_from = allow_from(direction);
     let listed = list(listed, ",");
     let of_a_tenant = requires(
         keys::TENANT,
@@ -107,36 +92,18 @@ fn is_open(Direction { rules, peers, allowance, listed, allow_from }: &Direction
     )
 }
 
-fn message(Direction { rules, peers, listed, allow_from, .. }: &Direction) -> String {
-    let beyond = |what: &str, selectors: &str| {
-        literal(&format!(
-            "this NetworkPolicy opens {rules} beyond the {what}; give each rule a `{peers}` of pod \
-             selectors{selectors}"
-        ))
-    };
-    let by_tenant = format!(
-        ", or of namespace selectors that require the label {} with the tenant's name",
-        keys::TENANT
-    );
-    let by_environment =
-        format!("{by_tenant}, and the label {} as this namespace has it", keys::ENVIRONMENT);
-    let platform_advice = literal(&format!(
-        ". For a namespace of the platform, such as the ingress controller's, add this to its \
-         selector: matchExpressions: [{{key: {}, operator: DoesNotExist}}]",
-        keys::TENANT
-    ));
-    let listed_advice = literal(&format!(
-        ". It may also name what the annotation {listed} of this namespace lists: a tenant by that \
-         label, a namespace by the label {}, or the same cidr",
-        keys::NAMESPACE_NAME
-    ));
+fn message(direction: &Direction) -> String {
+    let allow_from = allow_from(direction);
+    let [tenant, environment, namespace] =
+        [AllowFrom::Tenant, AllowFrom::Environment, AllowFrom::Namespace]
+            .map(|it| literal(&direction.opens_beyond(Some(it))));
     format!(
-        "({allow_from} == '' ? {} : {allow_from} == '{}' ? {} : {}) + \
-         ({} ? {platform_advice} : '') + ('{listed}' in variables.marks ? {listed_advice} : '')",
-        beyond("tenant", &by_tenant),
+        "({allow_from} == '' ? {tenant} : {allow_from} == '{}' ? {environment} : {namespace}) + \
+         ({} ? {} : '') + ('{}' in variables.marks ? {} : '')",
         AllowFrom::Environment,
-        beyond("environment", &by_environment),
-        beyond("namespace", ""),
-        may(Allowance::PlatformPeers)
+        may(Allowance::PlatformPeers),
+        literal(&platform_advice()),
+        direction.listed,
+        literal(&direction.listed_advice()),
     )
 }

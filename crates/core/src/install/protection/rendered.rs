@@ -5,6 +5,7 @@ use super::{WRITES, caller_variables, list, may, routine_requests};
 use crate::boundary::Allowance;
 use crate::guardrail::cel::literal;
 use crate::install::policy::{Scope, denying, rule};
+use crate::install::protection_texts as texts;
 use crate::keys;
 use crate::kinds::{self, ManagedKind};
 use crate::object::Object;
@@ -19,13 +20,7 @@ pub fn policy() -> [Object; 2] {
         // these objects, or a purge never ends.
         "(variables.name == 'tenancy' || variables.name.matches('^tenancy[-:]')) && \
          !(object == null && has(namespaceObject.metadata.deletionTimestamp))",
-        &format!(
-            "request.kind.kind + ' ' + variables.name + {}",
-            literal(
-                " is the platform's, as are all that are named tenancy or tenancy-*; \
-                 ask for a change to the tenant"
-            )
-        ),
+        &format!("request.kind.kind + ' ' + variables.name + {}", literal(texts::OWN_NAME)),
     );
 
     program.define(
@@ -62,14 +57,8 @@ pub fn policy() -> [Object; 2] {
             "string(variables.outsiders[0].kind) + ' ' + string(variables.outsiders[0].name) + \
              ('{}' in variables.marks ? {} : {})",
             keys::ACCOUNT_NAMESPACES,
-            literal(
-                " is outside this environment; roles can be bound to the members that it has, \
-                 and to service accounts of the namespaces that have the same members"
-            ),
-            literal(
-                " is outside the tenant; roles can be bound to its listed members, \
-                 and to service accounts of its namespaces"
-            )
+            literal(texts::OUTSIDE_ENVIRONMENT),
+            literal(texts::OUTSIDE_TENANT)
         ),
     );
 
