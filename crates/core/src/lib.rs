@@ -16,10 +16,12 @@
 //! | What changes, and what is deleted | [`diff`] |
 //! | How a budget follows use | [`pool`] |
 //! | What the API server enforces | [`guardrail`], [`policy`], [`boundary`], [`install`] |
+//! | What it will say to an object | [`admission`] |
 //!
 //! A *document* is a resource's arguments as JSON, under their Terraform names. The model is read
 //! from a document, whether that comes from HCL, from a record or from a YAML file.
 
+pub mod admission;
 pub mod boundary;
 pub mod compare;
 pub mod diff;

@@ -26,17 +26,39 @@ pub fn of_pod(spec: &Value, defaults: Option<&Limit>, resource: &ResourceName) -
         given(&container["resources"]).or(default.map(Quantity::milli)).unwrap_or(0)
     };
 
-    // An init container runs beside the sidecars before it, and the main ones beside all sidecars.
-    let mut sidecars = 0;
+    let containers = ["initContainers", "containers"].into_iter().flat_map(|list| {
+        elements(&spec[list]).iter().map(move |it| (ContainerRole::of(list, it), of(it)))
+    });
+    given(&spec["resources"]).unwrap_or(peak(containers)) + milli(&spec["overhead"]).unwrap_or(0)
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ContainerRole {
+    /// It ends before the next one starts.
+    Init,
+    /// A main container or a sidecar.
+    Running,
+}
+
+impl ContainerRole {
+    /// The role of a `container` in the pod's `list`.
+    pub fn of(list: &str, container: &Value) -> Self {
+        let ends = list == "initContainers" && container["restartPolicy"] != "Always";
+        if ends { Self::Init } else { Self::Running }
+    }
+}
+
+/// The most that `containers`, in the order in which they start, have at any one time.
+pub fn peak(containers: impl Iterator<Item = (ContainerRole, u128)>) -> u128 {
+    let mut running = 0;
     let mut most = 0;
-    for container in elements(&spec["initContainers"]) {
-        most = most.max(sidecars + of(container));
-        if container["restartPolicy"] == "Always" {
-            sidecars += of(container);
+    for (role, amount) in containers {
+        most = most.max(running + amount);
+        if role == ContainerRole::Running {
+            running += amount;
         }
     }
-    let running = sidecars + elements(&spec["containers"]).iter().map(of).sum::<u128>();
-    given(&spec["resources"]).unwrap_or(most.max(running)) + milli(&spec["overhead"]).unwrap_or(0)
+    most
 }
 
 #[cfg(test)]

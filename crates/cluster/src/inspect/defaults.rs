@@ -1,5 +1,6 @@
 //! The classes and the host that the API server fills into an object that names none.
 
+use tenancy_core::admission::minor_of;
 use tenancy_core::guardrail::ClusterDefaults;
 use tenancy_core::object::{Kind, Object};
 
@@ -30,6 +31,7 @@ pub async fn cluster_defaults(store: &Store) -> Result<ClusterDefaults> {
     let mut defaults = ClusterDefaults {
         route_domain: route_settings.first().and_then(route_domain),
         fills_node_selector: fills_node_selector(&store.client).await?,
+        minor_version: minor_of(store.client.version().await?),
         priority_class: lowest_default(&priority),
         storage_class: newest_default(&storage, "storageclass"),
         ingress_class: newest_default(&ingress, "ingressclass"),

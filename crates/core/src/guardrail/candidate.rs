@@ -31,6 +31,8 @@ pub struct ClusterDefaults {
     pub ingress_class: Option<String>,
     /// The domain under which OpenShift makes up the host of a Route that has none.
     pub route_domain: Option<String>,
+    /// The minor version of Kubernetes, such as 34. Only Pod Security depends on it.
+    pub minor_version: Option<u16>,
     /// Whether the API server gives pods their tenant's default node selector.
     pub fills_node_selector: bool,
     /// The namespace of an object that names none.

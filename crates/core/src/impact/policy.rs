@@ -19,11 +19,11 @@ pub fn stranded_by(policy: &Policy, namespaces: Vec<Object>, running: &[Object])
         let namespace = workload.id.namespace.as_deref();
         let home = namespace.and_then(|name| policies.namespace(name));
         let (Some(tenant), Some(pod)) =
-            (home.and_then(|it| it.label(keys::TENANT)), next_pod(workload))
+            (home.and_then(|it| it.label(keys::TENANT)), next_pod(workload.body()))
         else {
             continue;
         };
-        let verdict = policies.judge(pod.body(), Place { tenant, environment: None, namespace });
+        let verdict = policies.judge(&pod, Place { tenant, environment: None, namespace });
         if let Some(violation) = verdict.violations.first() {
             stranded.push(format!("  {}: {}", workload.id, violation.message));
         } else if let Some(skipped) = verdict.not_judged.first() {

@@ -3,9 +3,11 @@
 use std::fmt;
 use std::str::FromStr;
 
+use serde_json::Value;
+
 use crate::guardrail::JudgedKind;
 use crate::names::dns_subdomain;
-use crate::object::Kind;
+use crate::object::{Kind, group_of};
 use crate::problem::{Invalid, invalid};
 use crate::words;
 
@@ -50,6 +52,11 @@ pub struct PolicyKind {
 }
 
 impl PolicyKind {
+    pub fn of(object: &Value) -> Self {
+        let text = |field| object[field].as_str().unwrap_or_default();
+        Self { name: text("kind").to_owned(), group: group_of(text("apiVersion")).to_owned() }
+    }
+
     pub fn is(&self, kind: &Kind) -> bool {
         self.name == kind.name && self.group == kind.group()
     }

@@ -35,7 +35,26 @@ pub struct Verdict {
     pub not_judged: Vec<NotJudged>,
 }
 
-/// A policy of which it cannot be told whether an object meets it.
+impl Verdict {
+    /// Adds what `other` has that is new.
+    pub fn add(&mut self, other: Self) {
+        for violation in other.violations {
+            if !self.violations.contains(&violation) {
+                self.violations.push(violation);
+            }
+        }
+        self.not_judged.extend(other.not_judged);
+        self.not_judged.sort();
+        self.not_judged.dedup();
+    }
+
+    /// The first violation for which the API server refuses the object.
+    pub fn denial(&self) -> Option<&Violation<String>> {
+        self.violations.iter().find(|violation| violation.enforcement == Enforcement::Deny)
+    }
+}
+
+/// A rule of which it cannot be told whether an object meets it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct NotJudged {
     /// Such as `policy/pull-always`.
@@ -131,9 +150,22 @@ impl Policies {
 }
 
 /// The pod that `workload` will make next, or the pod that it is.
-pub fn next_pod(workload: &Object) -> Option<Object> {
-    let id = Kind::POD.within(workload.id.namespace.as_deref()?, &workload.id.name);
-    Some(Object::new(id, pod_template(workload.body())?))
+pub fn next_pod(workload: &Value) -> Option<Value> {
+    let mut pod = Value::Object(pod_template(workload)?.as_object()?.clone());
+    if workload["kind"] == *Kind::POD.name {
+        return Some(pod);
+    }
+    let own = |field| pod["metadata"].get(field).cloned();
+    pod["metadata"] = json!({
+        "name": workload["metadata"]["name"],
+        "namespace": workload["metadata"]["namespace"],
+        "labels": own("labels"),
+        "annotations": own("annotations"),
+        "ownerReferences": [{ "kind": workload["kind"], "name": workload["metadata"]["name"] }],
+    });
+    pod["apiVersion"] = Kind::POD.api_version.into();
+    pod["kind"] = Kind::POD.name.into();
+    Some(pod)
 }
 
 fn covers(policy: &Policy, object: &Value) -> bool {
