@@ -9,9 +9,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use acceptance::{Kube, Scene, eventually, on_one_cli, setting};
-use rand::rngs::StdRng;
-use rand::seq::IndexedRandom;
-use rand::{RngExt, SeedableRng};
+use rand::RngExt;
 use serde_json::{Value, json};
 use tenancy_core::guardrail::{
     ClusterDefaults, JudgedKind, Rule, Rules, Target, Violation, evaluate,
@@ -19,6 +17,7 @@ use tenancy_core::guardrail::{
 use tenancy_core::model::{IntegrationConfig, Spec, Tenant, all_rules};
 use xtask::api::Reply;
 
+use super::dice::{Dice, without_nulls};
 use super::{CUSTOM_KINDS, WORKLOADS, agrees, annotated, backend, claim, define_routes, workload};
 use crate::fixtures::admin_binding;
 
@@ -89,25 +88,7 @@ const PATTERN_PARTS: &[&str] = &[
     "$",
 ];
 
-struct Dice(StdRng);
-
 impl Dice {
-    fn pick(&mut self, from: &[&'static str]) -> &'static str {
-        from.choose(&mut self.0).unwrap()
-    }
-
-    fn some(&mut self, from: &[&'static str], most: usize) -> Vec<&'static str> {
-        (0..self.0.random_range(1..=most)).map(|_| self.pick(from)).collect()
-    }
-
-    fn maybe(&mut self, chance: f64, make: impl FnOnce(&mut Self) -> Value) -> Value {
-        if self.0.random_bool(chance) { make(self) } else { Value::Null }
-    }
-
-    fn maybe_one(&mut self, from: &[&'static str]) -> Value {
-        self.maybe(0.6, |dice| dice.pick(from).into())
-    }
-
     /// A block whose `argument` has some of `from`, or none.
     fn only(&mut self, argument: &str, from: &[&'static str]) -> Value {
         json!({ argument: self.maybe(0.7, |dice| dice.some(from, 3).into()) })
@@ -336,19 +317,6 @@ impl Dice {
     }
 }
 
-/// `value` without its null fields, as a client would send it.
-fn without_nulls(value: &Value) -> Value {
-    match value {
-        Value::Object(entries) => entries
-            .iter()
-            .filter(|(_, entry)| !entry.is_null())
-            .map(|(key, entry)| (key, without_nulls(entry)))
-            .collect(),
-        Value::Array(elements) => elements.iter().map(without_nulls).collect(),
-        _ => value.clone(),
-    }
-}
-
 /// Puts `rules` on the namespace, and waits until admission has seen them.
 fn impose(kube: &Kube, namespace: &str, rules: Option<&Rules>) {
     let annotations = rules.map(Rules::annotations).unwrap_or_default();
@@ -403,7 +371,7 @@ impl Tally {
 }
 
 fn try_tenant(kube: &Kube, namespace: &str, seed: u64, tally: &mut Tally) {
-    let mut dice = Dice(StdRng::seed_from_u64(seed));
+    let mut dice = Dice::seeded(seed);
     let rules =
         Rules::of(&Tenant::read(&dice.tenant()).unwrap(), None, &IntegrationConfig::default());
     // The kinds with many rules come more than once, and so do claims, which are a target alone.
@@ -500,6 +468,7 @@ fn the_evaluator_and_the_api_server_agree(scene: &Scene) {
         counts.len() == 4 && counts.values().all(|count| count * 14 > pairs),
         "an unfair share: {counts:?}"
     );
+    super::admission::agrees_on_the_rest_of_admission(kube, seed, pairs / 2);
 }
 
 on_one_cli!(; alone: the_evaluator_and_the_api_server_agree);

@@ -1,7 +1,9 @@
 //! Guardrails: what the API server enforces, and what the evaluator predicts of it.
 
+mod admission;
 mod cases;
 mod check;
+pub mod dice;
 mod differential;
 mod fixture;
 mod gateways;

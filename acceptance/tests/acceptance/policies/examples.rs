@@ -111,5 +111,5 @@ pub fn run(scene: &Scene) {
     let report: Value = checked.exits(1).stdout.parse().unwrap();
     let summary = |it: &Value| json!([it["object"], it["rule"], it["message"]]);
     let predicted: Vec<_> = report["violations"].as_array().unwrap().iter().map(summary).collect();
-    assert_eq!((predicted, &report["unjudged_policies"]), (refusals, &json!([])));
+    assert_eq!((predicted, &report["unjudged_rules"]), (refusals, &json!([])));
 }
