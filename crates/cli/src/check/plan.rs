@@ -14,12 +14,14 @@ use tenancy_core::resolve::{
 use tenancy_core::schema::Declared;
 use tenancy_core::yaml::Scalars;
 
+use super::namespaces::Namespaces;
 use super::rulebook::{Rulebook, one_config};
 use crate::input::Input;
+use crate::render::namespaces_and_limits;
 use crate::show_json::{ResourceInstance, Targets};
 
 /// The tenants as they will be once the plan in `input` is applied, or as a state has them.
-pub fn read(input: &Input, targets: &Targets) -> Result<Rulebook> {
+pub fn read(input: &Input, targets: &Targets) -> Result<(Rulebook, Namespaces)> {
     let documents = input.documents(Scalars::Kubernetes)?;
     let Some(resources) = documents.iter().find_map(|document| targets.resources(&document.value))
     else {
@@ -33,8 +35,8 @@ pub fn read(input: &Input, targets: &Targets) -> Result<Rulebook> {
     configs()
         .try_for_each(|config| config.ensure_known(&Rules::CONFIG_ARGUMENTS))
         .map_err(|cause| input.unusable(None, cause))?;
-    let documents = configs().map(|config| (config.address.to_owned(), config.values.clone()));
-    let config = one_config(documents, Targets::ADVICE)?;
+    let of_configs = configs().map(|config| (config.address.to_owned(), config.values.clone()));
+    let config = one_config(of_configs, Targets::ADVICE)?;
 
     let tenants = || of_type("tenancy_tenant");
     let managed: BTreeSet<_> =
@@ -66,7 +68,7 @@ pub fn read(input: &Input, targets: &Targets) -> Result<Rulebook> {
     let config = config.map_or(&Value::Null, |config| config.values);
     let namespaces = known.flat_map(|tenant| declared_namespaces(tenant.values, config));
     rulebook.policies = Policies::new(policies.collect::<Result<_, _>>()?, namespaces);
-    Ok(rulebook)
+    Ok((rulebook, Namespaces::new(namespaces_and_limits([(input, &documents[..])], targets))))
 }
 
 fn policy(resource: &ResourceInstance<'_>) -> Result<Policy, String> {

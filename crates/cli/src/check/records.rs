@@ -16,13 +16,16 @@ use tenancy_core::schema::{Declared, Decoder};
 use tenancy_core::yaml::{Document, Scalars};
 use tenancy_core::{keys, words};
 
+use super::namespaces::Namespaces;
 use super::rulebook::{Rulebook, one_config};
 use crate::convert::misspelling::{IntendedType, intended_type};
 use crate::convert::{self, MTO};
 use crate::input::{Input, Unusable};
+use crate::render::namespaces_and_limits;
+use crate::show_json::Targets;
 
 /// The rules of the Tenants in `paths`, combined with the IntegrationConfig if there is one too.
-pub fn read(paths: &[PathBuf]) -> Result<Rulebook> {
+pub fn read(paths: &[PathBuf], targets: &Targets) -> Result<(Rulebook, Namespaces)> {
     if let Some(absent) = paths.iter().find(|path| path.as_os_str() != "-" && !path.exists()) {
         bail!(
             "{}: there is no such file or folder; to choose a tenant by its name, pass --name",
@@ -69,7 +72,8 @@ pub fn read(paths: &[PathBuf]) -> Result<Rulebook> {
     let config = configs().next().map(Located::config).unwrap_or_default();
     let namespaces = tenants().flat_map(|it| declared_namespaces(&it.named::<Tenant>(), &config));
     rulebook.policies = Policies::new(policies.collect::<Result<_, _>>()?, namespaces);
-    Ok(rulebook)
+    let files = files.iter().map(|(documents, input)| (input, &documents[..]));
+    Ok((rulebook, Namespaces::new(namespaces_and_limits(files, targets))))
 }
 
 /// An object, with the file and the path at which it was found.

@@ -56,9 +56,11 @@ pub struct Report {
     skipped: BTreeMap<String, usize>,
     /// How many objects there were of each kind that creates pods but that no policy checks.
     unjudged: BTreeMap<String, usize>,
-    /// How many objects each policy could not be evaluated for, and how many those are in all.
+    /// How many objects each rule could not be evaluated for, and how many those are in all.
     undecided: BTreeMap<NotJudged, usize>,
     undecided_objects: usize,
+    /// How many objects only `--all` would report as refused.
+    pub refused_by_all: usize,
     /// Why the cluster's policies are not known.
     pub unread_policies: Option<&'static str>,
     /// The tenants that have objects in the input but no guardrails.
@@ -107,11 +109,11 @@ impl Report {
         *self.unjudged.entry(object["kind"].as_str().unwrap_or_default().into()).or_default() += 1;
     }
 
-    /// Notes the policies that could not be evaluated for one object.
-    pub fn note_not_judged(&mut self, policies: Vec<NotJudged>) {
-        self.undecided_objects += usize::from(!policies.is_empty());
-        for policy in policies {
-            *self.undecided.entry(policy).or_default() += 1;
+    /// Notes the rules that could not be evaluated for one object.
+    pub fn note_not_judged(&mut self, rules: Vec<NotJudged>) {
+        self.undecided_objects += usize::from(!rules.is_empty());
+        for rule in rules {
+            *self.undecided.entry(rule).or_default() += 1;
         }
     }
 
@@ -169,6 +171,10 @@ impl Report {
         }
         for note in self.notes() {
             eprintln!("note: {note}");
+        }
+        if self.refused_by_all > 0 {
+            let objects = words::count(self.refused_by_all, "more object");
+            eprintln!("note: the API server would refuse {objects}; pass --all to see why");
         }
         if let Some(warning) = self.warning() {
             eprintln!("warning: {warning}");
@@ -236,7 +242,7 @@ impl Report {
             "unlisted": self.unlisted_findings + self.unlisted_errors,
             "skipped": self.skipped,
             "unjudged": self.unjudged,
-            "unjudged_policies": self.undecided.iter().map(undecided).collect::<Value>(),
+            "unjudged_rules": self.undecided.iter().map(undecided).collect::<Value>(),
             "violations": self.findings.iter().map(finding).collect::<Value>(),
             "errors": self.unusable.iter().map(error).collect::<Value>(),
         })

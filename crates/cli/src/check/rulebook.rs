@@ -112,8 +112,8 @@ impl Rulebook {
     }
 
     /// The rules that the namespaces carry, which are the ones that the API server uses.
-    /// A member cannot list namespaces, but can read the `own` one.
-    pub async fn of_cluster(cluster: &Cluster, own: Option<&str>) -> Result<Self> {
+    /// A member cannot list namespaces, but can read the `own` one. Gives the namespaces too.
+    pub async fn of_cluster(cluster: &Cluster, own: Option<&str>) -> Result<(Self, Vec<Object>)> {
         let query = Query::all(&Kind::NAMESPACE).labelled(keys::TENANT).metadata_only();
         let (namespaces, gap) = match cluster.client().list(&query).await {
             Err(error) if error.code() == Some(403) => {
@@ -134,9 +134,9 @@ impl Rulebook {
             Err(error) if error.code() == Some(403) => {
                 rulebook.unread_policies = Some("you may not list policies.tenancy.tf");
             }
-            policies => rulebook.policies = Policies::new(policies??, namespaces),
+            policies => rulebook.policies = Policies::new(policies??, namespaces.iter().cloned()),
         }
-        Ok(rulebook)
+        Ok((rulebook, namespaces))
     }
 
     fn of_namespaces(namespaces: &[Object]) -> Self {

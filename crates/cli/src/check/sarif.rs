@@ -9,6 +9,7 @@ use std::path::Path;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
+use tenancy_core::admission::OTHER_RULES;
 use tenancy_core::guardrail::Enforcement;
 use tenancy_core::guardrail::Rule;
 use tenancy_core::model::all_rules;
@@ -27,17 +28,19 @@ pub fn log(report: &Report) -> Value {
         })
     };
     let broken = report.findings.iter().map(|finding| &finding.violation.rule);
-    let policies: BTreeSet<_> = broken.filter(|rule| rule.starts_with("policy/")).collect();
-    let policy = |id: &String| {
+    let others: BTreeSet<_> = broken
+        .filter(|id| id.starts_with("policy/") || OTHER_RULES.contains(&id.as_str()))
+        .collect();
+    let other = |id: &String| {
         json!({
             "id": id,
             "shortDescription": { "text": id },
-            "fullDescription": { "text": "An object breaks this policy of the platform." },
+            "fullDescription": { "text": "An object breaks this rule of the cluster." },
             "help": { "text": "change the object as the message says" },
         })
     };
     let rules: Value =
-        all_rules().into_iter().map(rule).chain(policies.into_iter().map(policy)).collect();
+        all_rules().into_iter().map(rule).chain(others.into_iter().map(other)).collect();
     let failure = |Unusable { file, line, cause }: &Unusable| {
         let locations = [location(file, *line)];
         json!({ "level": "error", "message": { "text": cause }, "locations": locations })

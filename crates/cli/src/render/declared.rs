@@ -36,18 +36,30 @@ impl Declared {
         for input in Input::expand(paths) {
             let input = input?;
             for document in &input.documents(Scalars::Text)? {
-                ensure_known_kinds(&input, document)?;
-                let shown = targets.resources(&document.value).transpose();
-                let shown = shown.map_err(|cause| input.unusable(None, cause))?.unwrap_or_default();
+                let shown = declared.add_tenants(&input, document, targets)?;
                 let from = (&input, document, &shown[..]);
-                add(&mut declared.tenants, "tenancy_tenant", from)?;
-                add(&mut declared.quotas, "tenancy_quota", from)?;
-                add(&mut declared.configs, "tenancy_integration_config", from)?;
                 add(&mut declared.templates, "tenancy_template", from)?;
                 add(&mut declared.instances, "tenancy_template_instance", from)?;
             }
         }
         Ok(declared)
+    }
+
+    /// Adds all in `document` but templates. Gives its resources, if it is from `show -json`.
+    pub fn add_tenants<'a>(
+        &mut self,
+        input: &Input,
+        document: &'a Document,
+        targets: &Targets,
+    ) -> Result<Vec<ResourceInstance<'a>>> {
+        ensure_known_kinds(input, document)?;
+        let shown = targets.resources(&document.value).transpose();
+        let shown = shown.map_err(|cause| input.unusable(None, cause))?.unwrap_or_default();
+        let from = (input, document, &shown[..]);
+        add(&mut self.tenants, "tenancy_tenant", from)?;
+        add(&mut self.quotas, "tenancy_quota", from)?;
+        add(&mut self.configs, "tenancy_integration_config", from)?;
+        Ok(shown)
     }
 }
 

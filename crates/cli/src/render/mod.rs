@@ -20,6 +20,7 @@ use tenancy_core::resolve::{SharedRecords, resolve};
 use tenancy_core::template::{self, TemplateUse};
 use tenancy_core::time::Timestamp;
 use tenancy_core::words;
+use tenancy_core::yaml::Document;
 
 use self::declared::Declared;
 use crate::input::Input;
@@ -78,6 +79,28 @@ impl Render {
         }
         Ok(ExitCode::SUCCESS)
     }
+}
+
+/// The namespaces of the tenants in `files`, with the limits that the provider puts into them.
+pub fn namespaces_and_limits<'a>(
+    files: impl IntoIterator<Item = (&'a Input, &'a [Document])>,
+    targets: &Targets,
+) -> Result<Vec<Object>> {
+    let mut declared = Declared::default();
+    for (input, documents) in files {
+        for document in documents {
+            declared.add_tenants(input, document, targets)?;
+        }
+    }
+    let mut objects = Vec::new();
+    for (tenant, status) in declared.tenants.values() {
+        let shared = shared_records(tenant, &declared)
+            .map_err(|id| anyhow!("tenant {} uses {id}, which the rules lack", tenant.name))?;
+        let desired =
+            render::render(&resolve(tenant, &shared, &status.namespaces, Timestamp::now()));
+        objects.extend(desired.namespaces.into_iter().chain(desired.limits));
+    }
+    Ok(objects)
 }
 
 type Notes = std::collections::BTreeSet<String>;

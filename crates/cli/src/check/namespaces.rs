@@ -1,0 +1,85 @@
+//! The namespaces with their limits, which `--all` judges by.
+
+use std::collections::{BTreeMap, HashSet};
+
+use anyhow::Result;
+use serde_json::Value;
+use tenancy_cluster::Cluster;
+use tenancy_cluster::client::Query;
+use tenancy_core::admission::{NamespaceState, QuotaUse};
+use tenancy_core::object::{Kind, Object};
+
+#[derive(Default)]
+pub struct Namespaces {
+    states: BTreeMap<String, NamespaceState>,
+    /// Why a tenant's namespace may be missing here.
+    gap: Option<String>,
+    /// The namespace, kind and name of each object that counts against a quota already.
+    counted: HashSet<String>,
+}
+
+impl Namespaces {
+    /// From `objects`, which are namespaces and what is in them.
+    pub fn new(objects: Result<Vec<Object>>) -> Self {
+        let objects = match objects {
+            Ok(objects) => objects,
+            Err(error) => return Self { gap: Some(format!("{error:#}")), ..Self::default() },
+        };
+        let (namespaces, others): (Vec<_>, Vec<_>) =
+            objects.into_iter().partition(|object| object.id.kind == Kind::NAMESPACE);
+        let mut contents = BTreeMap::<_, Vec<_>>::new();
+        for object in &others {
+            contents.entry(object.id.namespace.as_deref()).or_default().push(object);
+        }
+        let state = |namespace: Object| {
+            let name = namespace.id.name.clone();
+            let limits = contents.get(&Some(&name)).into_iter().flatten().copied();
+            (name.clone(), NamespaceState::new(namespace, limits))
+        };
+        Self { states: namespaces.into_iter().map(state).collect(), ..Self::default() }
+    }
+
+    /// The live `namespaces` with their limits. A member has only one, and may look only there.
+    pub async fn of_cluster(cluster: &Cluster, namespaces: Vec<Object>) -> Self {
+        let query = |kind: Kind| match &namespaces[..] {
+            [only] => Query::all(&kind).within(&only.id.name),
+            _ => Query::all(&kind),
+        };
+        let [ranges, quotas] = [Kind::LIMIT_RANGE, Kind::RESOURCE_QUOTA].map(query);
+        let limits =
+            tokio::try_join!(cluster.client().list(&ranges), cluster.client().list(&quotas));
+        Self::new(
+            limits
+                .map(|(ranges, quotas)| [namespaces, ranges, quotas].concat())
+                .map_err(Into::into),
+        )
+    }
+
+    /// The namespace `name`, or why it is not known.
+    pub fn get(&self, name: Option<&str>) -> Result<&NamespaceState, &str> {
+        let state = match name {
+            Some(name) => self.states.get(name),
+            None => self.states.values().next().filter(|_| self.states.len() == 1),
+        };
+        let unknown = "it is in none of the tenants' known namespaces; pass one with --namespace";
+        state.ok_or(self.gap.as_deref().unwrap_or(unknown))
+    }
+
+    /// Counts an admitted `object` against the quotas of the namespace `name`, once.
+    pub fn count(&mut self, name: &str, object: &Value, used: &QuotaUse) {
+        if !used.is_empty()
+            && self
+                .counted
+                .insert(format!("{name}/{}/{}", object["kind"], object["metadata"]["name"]))
+            && let Some(state) = self.states.get_mut(name)
+        {
+            state.count(used);
+        }
+    }
+
+    /// Starts to count anew, for the objects that run.
+    pub fn forget_use(&mut self) {
+        self.counted.clear();
+        self.states.values_mut().for_each(NamespaceState::forget_use);
+    }
+}
