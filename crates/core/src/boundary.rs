@@ -14,7 +14,7 @@ use crate::model::{AllowFrom, Identities, Member, Privileged, Selector, Subject}
 use crate::names::{EnvironmentName, NamespaceName, TenantName};
 use crate::object::{Object, elements, entries};
 use crate::rbac::parse_subject;
-use crate::schema::{Declared, Decoder, choice};
+use crate::schema::choice;
 use crate::{keys, words};
 
 /// The namespaces where the API server runs or is reached. Some network plugins count a pod on the
@@ -212,9 +212,9 @@ impl Boundary {
             }
             selector if entries(selector).next().is_none() => Some(Opening::Everyone),
             selector if self.inside.sources.is_none() && self.selects_own_tenant(selector) => None,
-            selector => {
-                Some(read_selector(selector).map_or(Opening::Everyone, Opening::Namespaces))
-            }
+            selector => Some(
+                Selector::of_kubernetes(selector).map_or(Opening::Everyone, Opening::Namespaces),
+            ),
         };
         let of_rule = |rule: &Value| match elements(&rule["from"]) {
             [] => vec![Opening::Everyone],
@@ -275,7 +275,7 @@ impl Boundary {
     pub fn lets_data_out(&self, policy: &Value) -> bool {
         let picks_control_plane = |selector: &Value| {
             let labels = |name: &str| [(keys::NAMESPACE_NAME.to_owned(), name.to_owned())].into();
-            read_selector(selector).is_none_or(|selector| {
+            Selector::of_kubernetes(selector).is_none_or(|selector| {
                 CONTROL_PLANE.iter().any(|name| selector.matches(&labels(name)))
             })
         };
@@ -319,9 +319,4 @@ impl Boundary {
     fn selects_own_tenant(&self, selector: &Value) -> bool {
         selector["matchLabels"][keys::TENANT] == *self.inside.tenant
     }
-}
-
-/// A Kubernetes label selector, or `None` if it is not valid.
-fn read_selector(selector: &Value) -> Option<Selector> {
-    Decoder::read(&Selector::block().to_document(selector)).ok()
 }

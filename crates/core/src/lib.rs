@@ -57,6 +57,7 @@ pub mod size;
 pub mod team_file;
 pub mod template;
 pub mod time;
+pub mod traffic;
 pub mod warning;
 pub mod words;
 pub mod yaml;

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Value, json};
 
 use crate::names::{LabelValue, QualifiedName};
-use crate::schema::{Decoder, block, choice};
+use crate::schema::{Declared, Decoder, block, choice};
 
 block! {
     /// Selects namespaces by the labels that the provider sets. Other labels do not count, so
@@ -39,6 +39,22 @@ choice! {
 }
 
 impl Selector {
+    /// A label selector of Kubernetes, or `None` if it is not valid.
+    pub fn of_kubernetes(selector: &Value) -> Option<Self> {
+        Decoder::read(&Self::block().to_document(selector)).ok()
+    }
+
+    /// Some labels that it selects, as few as it takes.
+    pub fn example(&self) -> BTreeMap<String, String> {
+        let required = self.match_expressions.iter().filter_map(|it| match it.operator {
+            Operator::In => Some((&it.key, it.values.first()?.as_str())),
+            Operator::Exists => Some((&it.key, "")),
+            Operator::NotIn | Operator::DoesNotExist => None,
+        });
+        let labels = self.match_labels.iter().map(|(key, value)| (key, value.as_str()));
+        required.chain(labels).map(|(key, value)| (key.to_string(), value.to_owned())).collect()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.match_labels.is_empty() && self.match_expressions.is_empty()
     }
