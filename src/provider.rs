@@ -14,7 +14,7 @@ use crate::data::{self, AllTenants, OneQuota, OneTenant, OpenShiftGroups};
 use crate::document::PartialDocument;
 use crate::function::{DecodeTenant, Evaluate};
 use crate::resource::{self, Policies, SharedResource, Tenants};
-use crate::session::Session;
+use crate::session::{Safeguards, Session};
 use crate::{diagnostics, schema};
 
 const DESCRIPTION: &str = "\
@@ -24,13 +24,6 @@ const DESCRIPTION: &str = "\
     environment variables are those of hashicorp/kubernetes, and override a kubeconfig.";
 
 block! {
-    /// The arguments of the provider block that are not about the connection.
-    struct Safeguards {
-        /// Go on although this is another cluster than the state was applied to. Set it for one
-        /// apply after a cluster is rebuilt: what the new one lacks is then created.
-        allow_cluster_change: bool,
-    }
-
     /// The arguments that are taken only so that a block of hashicorp/kubernetes can be pasted.
     struct Unneeded {
         /// Has no effect: annotations that others add are left alone anyway.
@@ -85,7 +78,7 @@ impl Provider for Tenancy {
         if connection.is_known() && safeguards.is_known() {
             let connection = connection.read(Decoder::read::<Connection>)?;
             let safeguards = safeguards.read(Decoder::read::<Safeguards>)?;
-            self.session.configure(connection.or_environment(), safeguards.allow_cluster_change);
+            self.session.configure(connection.or_environment(), safeguards);
         }
         Ok(())
     }

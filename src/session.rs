@@ -6,9 +6,22 @@ use std::time::Duration;
 use tenancy_cluster::connect::Connection;
 use tenancy_cluster::store::former_clusters;
 use tenancy_cluster::{Cluster, Connector};
+use tenancy_core::schema::block;
 use tenancy_plugin::{Call, Diagnostic, Diagnostics, Value};
 
 use crate::diagnostics::CallError;
+
+block! {
+    /// The arguments of the provider block that are not about the connection.
+    pub struct Safeguards {
+        /// Go on although this is another cluster than the state was applied to. Set it for one
+        /// apply after a cluster is rebuilt: what the new one lacks is then created.
+        allow_cluster_change: bool,
+        /// Fail a plan that would strand a workload, open or cut traffic, or take access from a
+        /// binding that the provider did not make. By default it warns.
+        refuse_disruption: bool,
+    }
+}
 
 /// Stays unset while part of the provider block is not known.
 #[derive(Default)]
@@ -16,22 +29,20 @@ pub struct Session(OnceLock<Configured>);
 
 struct Configured {
     connector: Arc<Connector>,
-    allow_cluster_change: bool,
+    safeguards: Safeguards,
 }
 
 impl Session {
-    pub fn configure(&self, connection: Connection, allow_cluster_change: bool) {
-        self.0.get_or_init(|| Configured {
-            connector: Connector::new(connection),
-            allow_cluster_change,
-        });
+    pub fn configure(&self, connection: Connection, safeguards: Safeguards) {
+        self.0.get_or_init(|| Configured { connector: Connector::new(connection), safeguards });
     }
 
     /// The cluster for one call, unless the provider block is not known yet.
     pub fn open<'a>(&self, call: &'a Call, timeout: Duration) -> Option<ClusterAccess<'a>> {
-        let Configured { connector, allow_cluster_change } = self.0.get()?;
-        let cluster = connector.operation(timeout, call.stop());
-        Some(ClusterAccess { cluster, call, allow_cluster_change: *allow_cluster_change })
+        let Configured { connector, safeguards } = self.0.get()?;
+        let mut cluster = connector.operation(timeout, call.stop());
+        cluster.refuses_disruption = safeguards.refuse_disruption;
+        Some(ClusterAccess { cluster, call, allow_cluster_change: safeguards.allow_cluster_change })
     }
 
     /// As [`Self::open`], for a call that cannot do without the cluster.

@@ -34,7 +34,7 @@ impl Lifecycle for Policies {
             cluster.warnings().add(format!("Policy {name} may strand workloads"), detail);
             return Ok(());
         }
-        Ok(policy::plan(&cluster.store, &partial.read(Policy::read)?).await??)
+        Ok(policy::plan(cluster, &partial.read(Policy::read)?, &partial.document).await??)
     }
 
     async fn apply(cluster: &Cluster, change: &ResourceChange) -> Result<Vec<u8>, CallError> {

@@ -23,7 +23,7 @@ fn a_tenant_budget_is_split_by_weight(scene: &Scene) {
     let root = scene.root();
     root.write(&tenant(&format!("{DEV_AND_PROD}\nquota_weights = {{ prod = 2 }}"), ""));
     root.edit("hard = {", "scope = \"tenant\"\nhard = { services = 2,");
-    root.plan().warns(&["Tenant TEAM: quota TEAM is too tight", "TEAM-dev gets no services"]);
+    root.plan().warns(&["Tenant TEAM: quota TEAM is too tight", "TEAM-dev: it gets no services"]);
     root.apply();
     assert_eq!(
         hard(scene, "TEAM-dev"),

@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use tenancy_core::impact::Impact;
+use tenancy_core::refusal::{Outcome, Refusal};
 use tokio_util::sync::CancellationToken;
 
 use crate::client::{Client, Endpoint, Running};
@@ -50,6 +52,7 @@ impl Connector {
             helm: self.helm.clone(),
             plan_notes: self.plan_notes.clone(),
             moves: self.moves.clone(),
+            refuses_disruption: false,
             _running: Arc::new(self.endpoint.activity.start()),
         }
     }
@@ -61,6 +64,8 @@ pub struct Cluster {
     pub store: Store,
     pub plan_notes: Arc<PlanNotes>,
     pub moves: Arc<Moves>,
+    /// Whether a plan fails where it would warn of stranded workloads, traffic or others' access.
+    pub refuses_disruption: bool,
     pub(crate) helm: Arc<Helm>,
     _running: Arc<Running>,
 }
@@ -77,6 +82,19 @@ impl Cluster {
     /// Whether this process has begun to apply resources, which outdates its snapshot.
     pub fn is_applying(&self) -> bool {
         self.store.install.has_begun_writing()
+    }
+
+    /// Warns of `impact`, or refuses it.
+    pub(crate) fn report(&self, impact: &Impact) -> Outcome {
+        match impact.warning() {
+            Some(warning) if self.refuses_disruption && impact.disrupts() => {
+                Err(Refusal::Disruptive(warning).into())
+            }
+            warning => {
+                self.warnings().extend(warning);
+                Ok(())
+            }
+        }
     }
 
     /// This cluster with an empty snapshot, for a process that outlives its first look.

@@ -8,6 +8,7 @@ use std::sync::Mutex;
 
 use tenancy_core::refusal::{Outcome, Refusal, Refusals};
 use tenancy_core::shared_hosts::SharedHost;
+use tenancy_core::traffic::Network;
 use tokio::sync::OnceCell;
 
 use crate::memo::lock;
@@ -20,6 +21,8 @@ pub struct PlanNotes {
     namespaces: Mutex<HashMap<String, Intentions>>,
     /// Read from the records when the first tenant lists a new host.
     pub(crate) hosts: OnceCell<Mutex<Hosts>>,
+    /// Read when the first tenant changes the traffic of workloads.
+    pub(crate) network: OnceCell<Network>,
     /// Read when the first tenant with namespaces changes, or why that failed.
     pub(crate) shared_hosts: OnceCell<Result<Vec<SharedHost>, String>>,
 }

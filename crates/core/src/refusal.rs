@@ -10,6 +10,7 @@ use crate::model::{IntegrationConfig, Spec, Template};
 use crate::names::{NamespaceName, SubjectName, TenantName};
 use crate::object::{Kind, ObjectId};
 use crate::record::Unusable;
+use crate::warning::Warning;
 use crate::words;
 
 /// A value, or the reasons why the provider will not produce it.
@@ -138,6 +139,12 @@ pub enum Refusal {
          CRD first"
     )]
     KindNotServed { id: ObjectId, kind: String },
+    #[error(
+        "{}\n{}\n\nThe provider block sets `refuse_disruption`. If all of this is meant, turn that \
+         off for one apply",
+        .0.title, .0.detail
+    )]
+    Disruptive(Warning),
     /// A request that does not fit the state of `id`.
     #[error("{id} {cause}")]
     Inapplicable { id: ObjectId, cause: String },
@@ -205,6 +212,7 @@ impl Refusal {
             | Self::Inapplicable { .. }
             | Self::AboveBudget { .. }
             | Self::LockOut(_)
+            | Self::Disruptive(_)
             | Self::NoGroups
             | Self::TemplatesUnreadable(_)
             | Self::NoAdmissionPolicies(_)
@@ -256,6 +264,7 @@ impl Refusal {
             Self::Template { origin, .. } => origin.template.to_string(),
             Self::LockOut(_) => IntegrationConfig::KIND.named(IntegrationConfig::NAME).to_string(),
             Self::TemplatesUnreadable(_) => Template::KIND.name.into(),
+            Self::Disruptive(warning) => warning.title.clone(),
             Self::NoGroups => Kind::OPENSHIFT_GROUP.name.into(),
             Self::NoAdmissionPolicies(_) => Kind::POLICY.name.into(),
         }

@@ -47,7 +47,9 @@ pub fn run(scene: &Scene) {
 
     let root = scene.root();
     root.write(&in_prod(RULE));
-    root.plan().warns(&["Policy p would strand 1 workload", WEB]).never_says("TEAM-dev/web");
+    root.plan()
+        .warns(&["Policy p: the change would strand workloads", WEB])
+        .never_says("TEAM-dev/web");
     root.apply();
     it_holds_where_it_selects_and_lets_what_runs_be_mended(scene);
     every_source_gives_the_verdict(scene, &root);

@@ -6,7 +6,7 @@ use tenancy_core::object::{Kind, Object};
 
 use crate::client::{Client, Query};
 use crate::error::Result;
-use crate::store::Store;
+use crate::store::{Reader, Store};
 
 /// The default classes and the volumes. What the caller may not read is left out, with a warning.
 pub async fn cluster_defaults(store: &Store) -> Result<ClusterDefaults> {
@@ -41,6 +41,20 @@ pub async fn cluster_defaults(store: &Store) -> Result<ClusterDefaults> {
         defaults.note_volume(volume.body());
     }
     Ok(defaults)
+}
+
+/// Those of the defaults that a pod gets.
+pub(super) async fn for_pods(reader: Reader<'_>) -> Result<ClusterDefaults> {
+    let client = reader.client();
+    let query = Query::all(&Kind::PRIORITY_CLASS);
+    let (classes, version, fills_node_selector) =
+        tokio::try_join!(reader.list(&query), client.version(), fills_node_selector(client))?;
+    Ok(ClusterDefaults {
+        priority_class: lowest_default(&classes),
+        minor_version: minor_of(version),
+        fills_node_selector,
+        ..ClusterDefaults::default()
+    })
 }
 
 /// Whether the install gives pods their tenant's default node selector on this cluster.

@@ -3,6 +3,7 @@
 pub(crate) mod contents;
 mod cordon;
 mod defaults;
+pub(crate) mod facts;
 mod groups;
 mod hosts;
 pub(crate) mod openshift;
@@ -14,4 +15,4 @@ pub use self::defaults::{cluster_defaults, fills_node_selector};
 pub use self::groups::openshift_groups;
 pub use self::hosts::shared_hosts;
 pub use self::usage::{EnvironmentUsage, Usage};
-pub use self::workloads::{running, workloads_in};
+pub use self::workloads::{contents_of, has_finished, running};

@@ -1,14 +1,15 @@
 //! What runs in a namespace, for guardrails to judge.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use tenancy_core::guardrail::blocks::scheduling::before_scheduling;
 use tenancy_core::guardrail::blocks::volumes::before_binding;
 use tenancy_core::guardrail::{JudgedKind, Target};
-use tenancy_core::object::{Object, elements};
+use tenancy_core::impact::Contents;
+use tenancy_core::object::{Kind, Object, elements};
 
 use crate::client::{Client, Query};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::store::Reader;
 use crate::tasks::all;
 
@@ -21,20 +22,30 @@ pub async fn running(client: &Client, namespace: &str, targets: &[Target]) -> Re
     Ok(objects.into_iter().map(before_binding).map(before_scheduling).collect())
 }
 
-/// The same for the pods and their controllers in any of `namespaces`.
-pub async fn workloads_in(reader: Reader<'_>, namespaces: &BTreeSet<&str>) -> Result<Vec<Object>> {
-    /// For more namespaces than this, each kind is listed once for the whole cluster.
-    const FEW: usize = 10;
-    let mut queries: Vec<_> = JudgedKind::workloads().map(|it| Query::all(&it.kind)).collect();
-    if namespaces.len() <= FEW {
-        let within =
-            |name: &&str| queries.iter().map(|it| it.clone().within(name)).collect::<Vec<_>>();
-        queries = namespaces.iter().flat_map(within).collect();
-    }
-    let mut objects =
-        all(queries.iter().map(|query| reader.list(query)).collect::<Vec<_>>()).await?.concat();
-    objects.retain(|it| it.id.namespace.as_deref().is_some_and(|name| namespaces.contains(name)));
-    Ok(topmost_unfinished(&objects).into_iter().map(before_scheduling).collect())
+/// The workloads and the limits in each of `namespaces`.
+pub async fn contents_of(
+    reader: Reader<'_>,
+    namespaces: &BTreeSet<String>,
+) -> Result<BTreeMap<String, Contents>> {
+    let reader = reader.for_namespaces(namespaces.len());
+    let read = async |name: &String| {
+        let list = async |kinds: Vec<&Kind>| {
+            let queries: Vec<_> =
+                kinds.into_iter().map(|kind| Query::all(kind).within(name)).collect();
+            Ok::<_, Error>(
+                all(queries.iter().map(|it| reader.list(it)).collect::<Vec<_>>()).await?.concat(),
+            )
+        };
+        let limits = [Kind::LIMIT_RANGE, Kind::RESOURCE_QUOTA];
+        let (mut pods, limits) = tokio::try_join!(
+            list(JudgedKind::workloads().map(|it| &it.kind).collect()),
+            list(limits.iter().collect())
+        )?;
+        let workloads = topmost_unfinished(&pods).into_iter().map(before_scheduling).collect();
+        pods.retain(|it| it.id.kind == Kind::POD && !has_finished(it));
+        Ok((name.clone(), Contents { workloads, pods, limits }))
+    };
+    Ok(all(namespaces.iter().map(read).collect::<Vec<_>>()).await?.into_iter().collect())
 }
 
 async fn list(client: &Client, namespace: &str, judged: &JudgedKind) -> Result<Vec<Object>> {
@@ -56,15 +67,16 @@ fn topmost_unfinished(objects: &[Object]) -> Vec<Object> {
                 && owner["uid"].as_str().is_some_and(|uid| uids.contains(uid))
         })
     };
-    let has_finished = |object: &Object| {
-        let status = &object.body()["status"];
-        status["phase"] == "Succeeded"
-            || status["phase"] == "Failed"
-            || !status["completionTime"].is_null()
-    };
     objects
         .iter()
         .filter(|object| !is_controlled(object) && !has_finished(object))
         .cloned()
         .collect()
+}
+
+pub fn has_finished(object: &Object) -> bool {
+    let status = &object.body()["status"];
+    status["phase"] == "Succeeded"
+        || status["phase"] == "Failed"
+        || !status["completionTime"].is_null()
 }

@@ -3,19 +3,22 @@
 use serde_json::Value;
 use tenancy_core::drift::Drift;
 use tenancy_core::guardrail::Enforcement;
+use tenancy_core::impact::{self, Impact, Needs};
 use tenancy_core::install::custom_policy;
+use tenancy_core::keys;
 use tenancy_core::model::{Policy, Spec};
 use tenancy_core::object::Kind;
 use tenancy_core::record::Record;
 use tenancy_core::refusal::{Outcome, Refusals};
-use tenancy_core::{impact, keys};
 
 use super::kinds_of;
 use crate::client::Query;
+use crate::cluster::Cluster;
 use crate::error::Result;
+use crate::inspect::facts;
+use crate::or_refuse;
 use crate::store::{Mode, Reader, Store, install};
 use crate::tenant::{Reading, open};
-use crate::{inspect, or_refuse};
 
 /// The policy `name` as the cluster has it, or `None` if nothing is left of it.
 pub async fn refresh(store: &Store, name: &str) -> Result<Outcome<Option<Reading>>> {
@@ -70,22 +73,28 @@ pub async fn all(store: &Store) -> Result<Outcome<Vec<Policy>>> {
 }
 
 /// Refuses the kinds that `policy` cannot have, and names the workloads that it would strand.
-pub async fn plan(store: &Store, policy: &Policy) -> Result<Outcome> {
-    let kinds = kinds_of(&store.client, policy).await?;
-    or_refuse!(store.warnings.forecast(&policy.record_id(), kinds.map(drop)));
+pub async fn plan(cluster: &Cluster, policy: &Policy, document: &Value) -> Result<Outcome> {
+    let kinds = kinds_of(cluster.client(), policy).await?;
+    or_refuse!(cluster.warnings().forecast(&policy.record_id(), kinds.map(drop)));
+    Ok(cluster.report(&impact_of(cluster, policy, document).await?))
+}
+
+/// The impact of `policy`, which was read from `document`. Tenants that plan later count with it.
+pub async fn impact_of(cluster: &Cluster, policy: &Policy, document: &Value) -> Result<Impact> {
+    let mut record = Record::new(policy.record_id());
+    record.set_document::<Policy>(document);
+    cluster.store.snapshot.announce(policy.record_id(), Some(record));
     if policy.enforcement != Enforcement::Deny || !policy.covers_pods() {
-        return Ok(Ok(()));
+        return Ok(Impact::default());
     }
-    let reader = store.reader(Mode::Plan);
+    let reader = cluster.store.reader(Mode::Plan);
     let mut namespaces = reader.list(&Query::all(&Kind::NAMESPACE).labelled(keys::TENANT)).await?;
     namespaces.retain(|namespace| policy.selector.matches(&namespace.labels()));
-    let names = namespaces.iter().map(|namespace| namespace.id.name.as_str()).collect();
-    match inspect::workloads_in(reader, &names).await {
-        Err(error) if error.is_forbidden() => store.warnings.add(
-            format!("Policy {} may strand workloads", policy.name),
-            format!("They could not be read: {error}"),
-        ),
-        running => store.warnings.extend(impact::stranded_by(policy, namespaces, &running?)),
-    }
-    Ok(Ok(()))
+    let contents = namespaces.iter().map(|namespace| namespace.id.name.clone()).collect();
+    let mut facts =
+        facts::read(reader, &cluster.plan_notes, &Needs { contents, ..Needs::default() }).await?;
+    // What other policies of this plan strand is theirs to report.
+    let others = facts.policies[0].iter().filter(|other| other.name != policy.name);
+    facts.policies[1] = others.chain([policy]).cloned().collect();
+    Ok(impact::of_policy(&policy.name, &namespaces, &facts))
 }

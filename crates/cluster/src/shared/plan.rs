@@ -5,16 +5,17 @@ use tenancy_core::impact::NewShare;
 use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::object::ObjectId;
 use tenancy_core::record::{Phase, Record};
-use tenancy_core::refusal::Outcome;
+use tenancy_core::refusal::{Outcome, Refusals};
 use tenancy_core::warning::Warning;
 use tenancy_core::{size, words};
 
 use super::kinds::{OnDelete, SharedSpec};
 use crate::cluster::Cluster;
 use crate::error::Result;
+use crate::or_refuse;
 use crate::store::{Dependents, Mode};
 use crate::tasks::a_few_at_a_time;
-use crate::{or_refuse, tenant};
+use crate::tenant::{self, Preview};
 
 /// Says how far a write of the record `name` would reach, and what it would do there. Without a
 /// `document`, some of its values are not known yet.
@@ -25,17 +26,8 @@ pub async fn plan_apply<S: SharedSpec>(
 ) -> Result<Outcome> {
     let id = S::KIND.named(name);
     let reader = cluster.store.reader(Mode::Plan);
-    if let Some(document) = document {
-        let mut record = Record::new(id.clone());
-        record.set_document::<S>(document);
-        let spec: S = or_refuse!(record.spec());
-        record.status.chart = or_refuse!(spec.local_files());
-        record.status.phase = Phase::Ready;
-        or_refuse!(size::check_record(&record, &record.status));
-        cluster.store.snapshot.announce(id.clone(), Some(record));
+    if let Some(spec) = or_refuse!(announce::<S>(cluster, name, document)) {
         or_refuse!(cluster.warnings().forecast(&id, spec.check_against_others(reader).await?));
-    } else {
-        cluster.store.snapshot.announce(id.clone(), None);
     }
 
     let dependents = Dependents::read(reader).await?;
@@ -53,18 +45,42 @@ pub async fn plan_apply<S: SharedSpec>(
         format!("This apply converges them all: {names}."),
     );
     let plans = reached.into_iter().map(async |record| {
-        let outcome = Box::pin(tenant::plan_repair(cluster, record)).await?;
-        Ok(outcome.unwrap_or_else(|refusals| {
+        let preview = Box::pin(tenant::preview_repair(cluster, record)).await?;
+        let Preview { impact, shares, refusals, .. } = preview.unwrap_or_else(Preview::refused);
+        if let Some(refusals) = &refusals {
             cluster.warnings().add(
                 format!("Tenant {} may be skipped", record.name()),
                 format!("Unless its own change is in this plan too, it stays as it is: {refusals}"),
             );
-            Vec::new()
-        }))
+        }
+        Ok(cluster.report(&impact).map(|()| if refusals.is_none() { shares } else { Vec::new() }))
     });
-    let shares = a_few_at_a_time(plans.collect()).await.into_iter().collect::<Result<Vec<_>>>()?;
+    let outcomes =
+        a_few_at_a_time(plans.collect()).await.into_iter().collect::<Result<Vec<_>>>()?;
+    let shares = or_refuse!(Refusals::gather(outcomes));
     cluster.warnings().extend(list_of_shares(&id, shares.concat()));
     Ok(Ok(()))
+}
+
+/// Tells the resources that plan later what the record `name` will be, if its `document` is known.
+pub fn announce<S: SharedSpec>(
+    cluster: &Cluster,
+    name: &str,
+    document: Option<&Value>,
+) -> Outcome<Option<S>> {
+    let id = S::KIND.named(name);
+    let Some(document) = document else {
+        cluster.store.snapshot.announce(id, None);
+        return Ok(None);
+    };
+    let mut record = Record::new(id.clone());
+    record.set_document::<S>(document);
+    let spec: S = record.spec()?;
+    record.status.chart = spec.local_files()?;
+    record.status.phase = Phase::Ready;
+    size::check_record(&record, &record.status)?;
+    cluster.store.snapshot.announce(id, Some(record));
+    Ok(Some(spec))
 }
 
 /// Those of the `shares` that are of the quota `id`, one namespace to a line.

@@ -59,6 +59,12 @@ impl<'a> Reader<'a> {
         &self.store.client
     }
 
+    /// This reader, for a look into so many namespaces.
+    pub(crate) fn for_namespaces(self, count: usize) -> Self {
+        const FEW: usize = 10;
+        Self { uses_lists: self.uses_lists || (count > FEW && self.mode != Mode::Apply), ..self }
+    }
+
     /// This reader, with records as they are now even in a plan.
     pub(crate) fn as_stored(self) -> Self {
         Self { mode: if self.mode == Mode::Plan { Mode::Refresh } else { self.mode }, ..self }

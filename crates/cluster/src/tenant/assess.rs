@@ -50,13 +50,13 @@ pub async fn assess<'a>(
     let (templates, forbidden) =
         Box::pin(templates::observe(reader, helm, &tenant, &ownership)).await?;
     let mut observed = Observation { ownership, templates, ..Observation::default() };
-    // Only an apply looks into the namespaces that leave.
     let removals = match reader.mode {
-        Mode::Apply => operation.removals(&tenant, &observed.ownership),
-        Mode::Refresh | Mode::Plan => Removals::default(),
+        Mode::Apply | Mode::Plan => operation.removals(&tenant, &observed.ownership),
+        Mode::Refresh => Removals::default(),
     };
-    observed.contents =
-        contents::of_each(reader.client(), removals.to_find_empty().collect()).await?;
+    // Only an apply may list all that is in the namespaces that leave.
+    let to_find_empty = removals.to_find_empty().filter(|_| reader.mode == Mode::Apply);
+    observed.contents = contents::of_each(reader.client(), to_find_empty.collect()).await?;
     // Bindings are read after all that can be slow, so that a member who is to be removed has as
     // little time as possible to make another.
     observed.objects = observe::managed_objects(reader, &desired, &observed.ownership).await?;

@@ -3,8 +3,7 @@
 use serde_json::Value;
 use tenancy_core::diff::namespace_deletion::{DeletionPolicy, Removals};
 use tenancy_core::diff::{Departures, Operation, Stage, departed};
-use tenancy_core::guardrail::{ClusterDefaults, Target};
-use tenancy_core::impact::{self, NewShare, Workloads};
+use tenancy_core::impact::{self, Finding, Impact};
 use tenancy_core::model::layout::Layout;
 use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::object::Object;
@@ -15,13 +14,13 @@ use tenancy_core::refusal::{Outcome, Outlook, Refusal, Refusals};
 use tenancy_core::time::Timestamp;
 use tenancy_core::words;
 
-use super::assess::{Assessment, AssessmentInput, assess};
+use super::preview::{self, Planned, Preview};
 use super::{hosts, ownership};
 use crate::cluster::Cluster;
 use crate::error::{Error, Result};
 use crate::inspect::{self, contents};
 use crate::or_refuse;
-use crate::store::{Mode, Reader, shared_records};
+use crate::store::{Mode, shared_records};
 use crate::tasks::all;
 
 /// Refuses what the create or update of `tenant` is sure to be refused for, and warns of the rest.
@@ -68,7 +67,7 @@ pub async fn plan_apply(
 
     let planned = Planned { tenant, stored: stored.as_ref(), record: &record, operation };
     let preview = match Refusals::check(from_before) {
-        Ok(()) => match Box::pin(warn_of_impact(cluster, reader, planned, ownership)).await {
+        Ok(()) => match Box::pin(preview::of_planned(cluster, reader, planned, ownership)).await {
             Err(error) if revokes && !matches!(error, Error::Interrupted) => {
                 let detail = format!("The apply takes access away, and may then fail: {error}");
                 warnings.add(format!("Tenant {} is not previewed", tenant.name), detail);
@@ -76,10 +75,11 @@ pub async fn plan_apply(
             }
             preview => preview?,
         },
-        Err(refusals) => Preview { outcome: Err(refusals), revokes, shares: Vec::new() },
+        Err(refusals) => Preview::refused(refusals),
     };
-    if let Err(refusals) = &preview.outcome
-        && (revokes || preview.revokes)
+    or_refuse!(cluster.report(&preview.impact));
+    if let Some(refusals) = &preview.refusals
+        && (revokes || preview.changes.stage(Stage::Revoke).next().is_some())
         && refusals.outlook() == Outlook::Final
     {
         warnings.add(
@@ -88,7 +88,7 @@ pub async fn plan_apply(
         );
         return Ok(Ok(()));
     }
-    Ok(warnings.forecast(&id, preview.outcome))
+    Ok(warnings.forecast(&id, preview.refusals.map_or(Ok(()), Err)))
 }
 
 /// Refuses a move of a namespace between `tenant` and another that the apply may not get through.
@@ -116,97 +116,7 @@ fn takes_access_away(
         || !ownership.strays.is_empty()
 }
 
-/// Warns of what a planned change of a record that it uses would do to the tenant of `record`, and
-/// gives the shares that it would alter.
-pub(crate) async fn plan_repair(
-    cluster: &Cluster,
-    record: &Record,
-) -> Result<Outcome<Vec<NewShare>>> {
-    or_refuse!(record.ensure_writable());
-    let reader = cluster.store.reader_for(Mode::Plan, record.name()).await?;
-    let (_, tenant) = or_refuse!(reader.load::<Tenant>(record.clone()).await?);
-    // The repair puts off what could lose data until the tenant's own apply. The user should hear
-    // of that now, so this is planned as that apply.
-    let private_state = PrivateState::empty(tenant.name.clone());
-    let operation = Operation::Update(&private_state);
-    let ownership = ownership::observe(reader, &tenant, &record.status, operation).await?;
-    let planned = Planned { tenant: &tenant, stored: Some(record), record, operation };
-    let Preview { outcome, shares, .. } =
-        warn_of_impact(cluster, reader, planned, ownership).await?;
-    Ok(outcome.map(|()| shares))
-}
-
-/// A tenant as a plan will leave it.
-#[derive(Clone, Copy)]
-struct Planned<'a> {
-    tenant: &'a Tenant,
-    stored: Option<&'a Record>,
-    record: &'a Record,
-    operation: Operation<'a>,
-}
-
-/// What a plan has found out about a tenant's changes.
-struct Preview {
-    /// It is refused if the records that the tenant uses, or its templates, would be, or if
-    /// something would be too large.
-    outcome: Outcome,
-    /// Whether any of the changes takes access away.
-    revokes: bool,
-    shares: Vec<NewShare>,
-}
-
-/// Warns of what the changes would do to what runs.
-async fn warn_of_impact(
-    cluster: &Cluster,
-    reader: Reader<'_>,
-    Planned { tenant, stored, record, operation }: Planned<'_>,
-    ownership: NamespaceOwnership,
-) -> Result<Preview> {
-    let without_changes = |outcome| Ok(Preview { outcome, revokes: false, shares: Vec::new() });
-    if shared_records::named_by(tenant).iter().any(|id| reader.is_undecided(id)) {
-        return without_changes(Ok(()));
-    }
-    let shared = &match shared_records::read(reader, tenant, stored).await? {
-        Ok(shared) => shared,
-        Err(refusals) => return without_changes(Err(refusals)),
-    };
-    let input = AssessmentInput { tenant, shared, record, ownership, operation };
-    let Assessment { tenant, observed, changes, forbidden } =
-        match Box::pin(assess(reader, &cluster.helm, input)).await? {
-            Ok(assessment) => assessment,
-            Err(refusals) => return without_changes(Err(refusals)),
-        };
-
-    let mut workloads = Vec::new();
-    let changing: Vec<_> =
-        impact::namespaces_with_new_rules(&tenant, &observed.ownership).collect();
-    for namespace in changing {
-        let running =
-            match inspect::running(cluster.client(), &namespace.name, &[Target::Workload]).await {
-                Err(error) if error.code() == Some(403) => None,
-                result => Some(result?),
-            };
-        let fills_node_selector = inspect::fills_node_selector(cluster.client()).await?;
-        let defaults = ClusterDefaults { fills_node_selector, ..ClusterDefaults::default() };
-        workloads.push(Workloads { namespace, running, defaults });
-    }
-    cluster.warnings().extend(impact::warnings(&tenant, &observed, &changes, &workloads));
-
-    // `tenancy rbac` reads the kinds from the records, and only an apply gets new ones into those.
-    if let Some(error) = forbidden {
-        cluster.warnings().add(
-            format!("Tenant {}: its templates are not previewed", tenant.name),
-            format!("{error}. Run it once this has been applied, or has failed to be."),
-        );
-        return without_changes(Ok(()));
-    }
-    let new_shares = impact::new_shares(&tenant, &observed, &changes);
-    let revokes = changes.stage(Stage::Revoke).next().is_some();
-    let refusals = changes.template_refusals.into_iter().chain(changes.size_refusals);
-    Ok(Preview { outcome: Refusals::check(refusals), revokes, shares: new_shares })
-}
-
-/// Refuses the destroy of a protected tenant, and warns of what a destroy would purge.
+/// Refuses the destroy of a protected tenant, and warns of what a destroy would purge or leave.
 pub async fn plan_destroy(cluster: &Cluster, private_state: &PrivateState) -> Result<Outcome> {
     let reader = cluster.store.reader_for(Mode::Refresh, &private_state.tenant).await?;
     let private_state = &match reader.record(&private_state.record_id()).await? {
@@ -215,9 +125,23 @@ pub async fn plan_destroy(cluster: &Cluster, private_state: &PrivateState) -> Re
     };
     or_refuse!(private_state.check_unprotected());
     if !private_state.purge_on_delete {
-        return Ok(Ok(()));
+        return Ok(cluster.report(&impact_of_release(cluster, private_state).await?));
     }
     plan_purge(cluster, private_state, Some(&Layout::default())).await
+}
+
+/// The impact of a destroy that releases the namespaces in `private_state`. A destroy takes access
+/// away, so it is no error if what runs cannot be read.
+pub async fn impact_of_release(cluster: &Cluster, private_state: &PrivateState) -> Result<Impact> {
+    let tenant = &private_state.tenant;
+    let reader = cluster.store.reader_for(Mode::Refresh, tenant).await?;
+    let names = private_state.namespaces.keys().map(ToString::to_string).collect();
+    let findings = match inspect::contents_of(reader, &names).await {
+        Ok(contents) => impact::of_release(names.iter().map(String::as_str), &contents),
+        Err(Error::Interrupted) => return Err(Error::Interrupted),
+        Err(error) => vec![Finding::unreadable(&error.to_string())],
+    };
+    Ok(Impact::new(format!("Tenant {tenant}"), findings))
 }
 
 /// Warns of the purge of the namespaces that are not `staying`. If that is not known until apply,

@@ -49,7 +49,7 @@ pub use self::observation::{
     Contents, Grants, Objects, Observation, ObservedTemplated, ObservedTemplates, RenderedTemplates,
 };
 use self::pruning::Pruning;
-pub use self::revocation::{expirations, expiry_of, without_effect};
+pub use self::revocation::{expirations, expiry_of, subjects_of, without_effect};
 use crate::compare::{Difference, differences};
 use crate::keys;
 use crate::kinds::is_rendered;

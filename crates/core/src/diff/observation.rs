@@ -21,7 +21,7 @@ pub struct Observation {
     /// The objects of the managed kinds in the namespaces that the tenant holds, whoever made
     /// them, and the tenant's own ClusterRoles with their bindings.
     pub objects: Objects,
-    /// The RoleBindings in the namespaces that leave. Only an apply reads them.
+    /// The RoleBindings in the namespaces that leave. A refresh does not read them.
     pub leaving_bindings: Vec<Object>,
     /// What is in the namespaces that may be purged only when empty. Only an apply reads it.
     pub contents: Contents,

@@ -176,7 +176,7 @@ fn members_losing<'a>(
     members.iter().filter(had_it).map(|member| (namespace, &member.subject)).collect()
 }
 
-pub(super) fn subjects_of(binding: &Object) -> BTreeSet<Subject> {
+pub fn subjects_of(binding: &Object) -> BTreeSet<Subject> {
     let namespace = binding.id.namespace.as_deref().unwrap_or_default();
     let entries = elements(&binding.body()["subjects"]).iter();
     entries.filter_map(|entry| parse_subject(entry, namespace)).collect()

@@ -1,23 +1,21 @@
 //! What the changes of a plan would do to each namespace's share of a quota.
 
-use std::collections::BTreeMap;
-
+use super::{Effect, Finding};
 use crate::diff::{ChangeSet, Observation};
 use crate::model::{Amounts, QuotaScope, Spec};
 use crate::object::{Kind, ObjectId};
 use crate::quantity::Quantity;
 use crate::render::LIMITS_NAME;
 use crate::resolve::{NamespaceSettings, ResolvedTenant};
-use crate::warning::Warning;
 use crate::words;
 
-/// Warns of each share that is below what its namespace uses, or that has rounded down to nothing.
+/// Each share that is below what its namespace uses, or that has rounded down to nothing.
 pub(super) fn tight_quotas(
     tenant: &ResolvedTenant<'_>,
     observed: &Observation,
     changes: &ChangeSet,
-) -> Vec<Warning> {
-    let mut by_quota = BTreeMap::<_, Vec<_>>::new();
+) -> Vec<Finding> {
+    let mut findings = Vec::new();
     for settings in observed.ownership.held.keys().filter_map(|name| tenant.namespaces.get(name)) {
         let namespace = &settings.name;
         let quota = settings.share.budget.quota;
@@ -33,25 +31,21 @@ pub(super) fn tight_quotas(
             let is_rounded_away = has_budget && settings.share.hard[resource].milli() == 0;
             let shortfall = match used {
                 Some(used) if used > *share => {
-                    format!("  {namespace} gets {share} of {resource}, and uses {used}")
+                    format!("it gets {share} of {resource}, and uses {used}")
                 }
                 _ if share.milli() == 0 && is_rounded_away => {
-                    format!("  {namespace} gets no {resource}")
+                    format!("it gets no {resource}")
                 }
                 _ => continue,
             };
-            by_quota.entry(&quota.name).or_default().push(shortfall);
+            findings.push(Finding::new(
+                Effect::TightQuota(quota.name.to_string()),
+                namespace,
+                shortfall,
+            ));
         }
     }
-    let warning = |(quota, lines): (_, Vec<_>)| {
-        let detail = format!(
-            "{}\nWhat runs there stays, but no more can start. Raise the quota, or change \
-             `quota_weights` or `quota_amounts`.",
-            lines.join("\n")
-        );
-        Warning::new(format!("Tenant {}: quota {quota} is too tight", tenant.name), detail)
-    };
-    by_quota.into_iter().map(warning).collect()
+    findings
 }
 
 /// One namespace's share of a budget that it splits or pools with others, where that changes.

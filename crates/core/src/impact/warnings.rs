@@ -1,50 +1,18 @@
-//! What the changes of a plan would do to the things that run in a tenant's namespaces.
-
-mod policy;
-mod quota;
+//! What a plan warns of besides its [`Impact`](super::Impact): settings and templates that will not
+//! do what they seem to.
 
 use std::collections::BTreeSet;
 
-pub use self::policy::stranded_by;
-pub use self::quota::{NewShare, new_shares};
-use crate::diff::{Action, ChangeSet, Observation, Stage};
-use crate::guardrail::{ClusterDefaults, Enforcement, Rules, evaluate};
-use crate::object::{Kind, Object, ObjectId};
-use crate::ownership::NamespaceOwnership;
+use crate::diff::{Action, ChangeSet, Stage};
+use crate::object::{Kind, ObjectId};
 use crate::problem::Path;
-use crate::resolve::{Grantee, NamespaceSettings, ResolvedTenant};
+use crate::resolve::{Grantee, ResolvedTenant};
 use crate::template::{RandomFields, holds_data};
 use crate::warning::Warning;
 use crate::words;
 
-/// The workloads of a namespace whose guardrails change.
-pub struct Workloads<'a> {
-    pub namespace: &'a NamespaceSettings<'a>,
-    /// None if the caller may not read them.
-    pub running: Option<Vec<Object>>,
-    pub defaults: ClusterDefaults,
-}
-
-/// The existing namespaces whose guardrails change, and whose workloads must be observed.
-pub fn namespaces_with_new_rules<'a>(
-    tenant: &'a ResolvedTenant<'a>,
-    ownership: &'a NamespaceOwnership,
-) -> impl Iterator<Item = &'a NamespaceSettings<'a>> {
-    ownership.live_held().filter_map(|live| {
-        let settings = tenant.namespaces.get(live.id.name.as_str())?;
-        let current = Rules::of_namespace(live).ok().flatten();
-        (!settings.rules.is_empty() && current.as_ref() != Some(&settings.rules))
-            .then_some(settings)
-    })
-}
-
 /// The warnings of a plan that would make `changes`.
-pub fn warnings(
-    tenant: &ResolvedTenant<'_>,
-    observed: &Observation,
-    changes: &ChangeSet,
-    workloads: &[Workloads<'_>],
-) -> Vec<Warning> {
+pub fn warnings(tenant: &ResolvedTenant<'_>, changes: &ChangeSet) -> Vec<Warning> {
     let found = [
         replaced_objects(tenant, changes),
         deleted_claims(tenant, changes),
@@ -53,9 +21,8 @@ pub fn warnings(
         expired_bindings(tenant),
         overruled_deletion(tenant),
         operators_across_environments(tenant),
-        stranded_workloads(tenant, workloads),
     ];
-    found.into_iter().flatten().chain(quota::tight_quotas(tenant, observed, changes)).collect()
+    found.into_iter().flatten().collect()
 }
 
 fn replaced_objects(tenant: &ResolvedTenant<'_>, changes: &ChangeSet) -> Option<Warning> {
@@ -177,31 +144,6 @@ fn opening_policies(tenant: &ResolvedTenant<'_>, changes: &ChangeSet) -> Option<
         format!(
             "Each of these has an ingress rule that admits every tenant's pods, whatever isolation \
              says: {policies}. Give the rule a `from`, or turn the chart's NetworkPolicy off."
-        ),
-    ))
-}
-
-/// A tighter rule leaves running pods alone, but refuses the pods that would replace them.
-fn stranded_workloads(tenant: &ResolvedTenant<'_>, workloads: &[Workloads<'_>]) -> Option<Warning> {
-    let mut lines = Vec::new();
-    for Workloads { namespace, running, defaults } in workloads {
-        let Some(running) = running else {
-            lines.push(format!("  those in {} could not be read", namespace.name));
-            continue;
-        };
-        for workload in running {
-            let verdict = evaluate(&namespace.rules, workload.body(), None, defaults);
-            let mut violations = verdict.into_iter().flatten();
-            let denial = violations.find(|violation| violation.enforcement == Enforcement::Deny);
-            lines.extend(denial.map(|denial| format!("  {}: {}", workload.id, denial.message)));
-        }
-    }
-    let lines = joined(lines, "\n")?;
-    Some(Warning::new(
-        format!("Tenant {}: the new guardrails would strand workloads", tenant.name),
-        format!(
-            "They keep running, but their pods cannot be replaced:\n{lines}\nMend them first, or \
-             start with `enforcement = \"warn\"`."
         ),
     ))
 }

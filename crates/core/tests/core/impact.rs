@@ -2,9 +2,9 @@
 
 use serde_json::json;
 use tenancy_core::diff::Operation;
-use tenancy_core::guardrail::ClusterDefaults;
-use tenancy_core::impact::{self, Workloads};
+use tenancy_core::impact::{self, ClusterFacts, Contents, Needs};
 use tenancy_core::object::Kind;
+use tenancy_core::traffic::Network;
 use tenancy_core::words;
 
 use crate::environments::with_prod;
@@ -14,15 +14,29 @@ use crate::simulation::{Cluster, Config, assert_contains};
 fn warnings(cluster: &Cluster, config: &Config) -> String {
     let tenant = config.resolved();
     let observed = cluster.observe(&tenant, cluster.ownership(config), Operation::Repair);
-    let pods: Vec<_> = cluster.of_kind(&Kind::POD).cloned().collect();
-    let workloads: Vec<_> = impact::namespaces_with_new_rules(&tenant, &observed.ownership)
-        .map(|namespace| Workloads {
-            namespace,
-            running: Some(pods.clone()),
-            defaults: ClusterDefaults::default(),
-        })
-        .collect();
-    let warnings = impact::warnings(&tenant, &observed, &cluster.plan(config), &workloads);
+    let changes = cluster.plan(config);
+    let needs = Needs::of(&tenant, &observed, &changes);
+    let contents = |name: &String| {
+        let inside = |kinds: &[Kind]| -> Vec<_> {
+            let all = kinds.iter().flat_map(|kind| cluster.of_kind(kind));
+            all.filter(|it| it.id.namespace.as_ref() == Some(name)).cloned().collect()
+        };
+        let limits = inside(&[Kind::LIMIT_RANGE, Kind::RESOURCE_QUOTA]);
+        (
+            name.clone(),
+            Contents { workloads: inside(&[Kind::POD]), pods: inside(&[Kind::POD]), limits },
+        )
+    };
+    let namespaces: Vec<_> = cluster.of_kind(&Kind::NAMESPACE).cloned().collect();
+    let network = Network::new(&namespaces, cluster.of_kind(&Kind::NETWORK_POLICY));
+    let facts = ClusterFacts {
+        contents: needs.contents.iter().map(contents).collect(),
+        network: needs.network.then_some(&network),
+        missing: needs.names.into_iter().filter(|id| !cluster.objects.contains_key(id)).collect(),
+        ..ClusterFacts::default()
+    };
+    let mut warnings = impact::warnings(&tenant, &changes);
+    warnings.extend(impact::of_tenant(&tenant, &observed, &changes, &facts).warning());
     words::join(warnings.iter().map(|it| format!("{}: {}", it.title, it.detail)), "\n")
 }
 
@@ -32,10 +46,13 @@ fn a_share_below_what_is_used_or_of_nothing() {
     cluster.edit("ResourceQuota/team-dev/tenancy", &["status", "used", "pods"], "7");
     let with_pods = |pods| Config::default().set("quota.hard.pods", pods);
     assert_eq!(warnings(&cluster, &with_pods("7")), "");
-    assert_contains(&warnings(&cluster, &with_pods("6")), "team-dev gets 6 of pods, and uses 7");
+    assert_contains(
+        &warnings(&cluster, &with_pods("6")),
+        "team-dev: it gets 6 of pods, and uses 7",
+    );
 
     let split = with_pods("1").set("quota.scope", "tenant").namespaces(&["dev", "qa"]);
-    assert_contains(&warnings(&cluster, &split), "team-qa gets no pods");
+    assert_contains(&warnings(&cluster, &split), "team-qa: it gets no pods");
 }
 
 #[test]
@@ -49,6 +66,103 @@ fn workloads_that_a_new_rule_would_deny() {
 
     cluster.apply(&strict);
     assert_eq!(warnings(&cluster, &strict), "");
+}
+
+/// A cluster with the namespace `ledger` of no tenant, in which a pod requests one core.
+fn with_ledger() -> (Cluster, Config) {
+    let mut cluster = Cluster::default();
+    for name in ["ledger", "monitoring"] {
+        cluster.create(&format!("Namespace/{name}"), json!({}));
+    }
+    let containers =
+        json!([{ "name": "app", "image": "a", "resources": { "requests": { "cpu": "1" } } }]);
+    cluster
+        .create("Pod/ledger/web", json!({ "spec": { "hostPID": true, "containers": containers } }));
+    let config = Config::default()
+        .set(
+            "tenant.namespaces",
+            json!({ "without_tenant_prefix": ["ledger"], "adopt": ["ledger"] }),
+        )
+        .set("tenant.network.isolation", false);
+    (cluster, config)
+}
+
+#[test]
+fn an_adoption_strands_by_defaults_pod_security_and_quota_and_else_says_nothing() {
+    let (mut cluster, config) = with_ledger();
+    assert_eq!(warnings(&cluster, &config), "");
+    let low_default =
+        config.set("quota.limit", json!([{ "type": "Container", "default": { "cpu": "500m" } }]));
+    let enforcing = json!({ "pod-security.kubernetes.io/enforce": "baseline" });
+    let full = config.set("quota.hard", json!({ "requests.cpu": "1500m" }));
+    for (config, reason) in [
+        (&low_default, "its request of 1 must be less than or equal to cpu limit of 500m"),
+        (
+            &config.set("tenant.namespaces.metadata.common.labels", enforcing),
+            r#"violates PodSecurity "baseline:latest": host namespaces"#,
+        ),
+        (&full, "exceeded quota: tenancy, requested: requests.cpu=1, used: requests.cpu=1,"),
+    ] {
+        assert_contains(&warnings(&cluster, config), &format!("Pod/ledger/web: {reason}"));
+    }
+
+    let limits = json!([{ "type": "Container", "default": { "cpu": "2" } }]);
+    cluster.create("LimitRange/ledger/old", json!({ "spec": { "limits": limits } }));
+    assert_contains(
+        &warnings(&cluster, &low_default),
+        "web: limit-range: the namespace's LimitRanges have different",
+    );
+    cluster.create("ResourceQuota/ledger/old", json!({ "spec": { "hard": { "pods": "1" } } }));
+    let refused_already = warnings(&cluster, &full);
+    assert!(!refused_already.contains("strand"), "{refused_already}");
+    assert_contains(&refused_already, "ResourceQuota/ledger/old: it applies besides");
+}
+
+#[test]
+fn isolation_cuts_an_open_namespace_and_opens_a_closed_one() {
+    let (mut cluster, open) = with_ledger();
+    let isolated = open.set("tenant.network.isolation", true);
+    assert_contains(
+        &warnings(&cluster, &isolated),
+        "ledger: this cuts traffic from addresses outside",
+    );
+
+    cluster.create("NetworkPolicy/ledger/deny-all", json!({ "spec": { "podSelector": {} } }));
+    assert_contains(
+        &warnings(&cluster, &isolated),
+        "ledger: this opens traffic from ledger, monitoring\n",
+    );
+    assert_eq!(warnings(&cluster, &isolated.set("tenant.network.allow_from", "nothing")), "");
+
+    let of_no_tenant =
+        json!({ "matchExpressions": [{ "key": "tenancy.tf/tenant", "operator": "DoesNotExist" }] });
+    let from = json!([{ "from": [{ "namespaceSelector": of_no_tenant }] }]);
+    cluster.create("NetworkPolicy/monitoring/platform", json!({ "spec": { "ingress": from } }));
+    assert_contains(&warnings(&cluster, &open), "monitoring: this cuts traffic from ledger\n");
+}
+
+#[test]
+fn bindings_of_others_that_give_more_or_lose_a_subject_and_names_of_nothing() {
+    let (mut cluster, config) = with_ledger();
+    cluster.bind("RoleBinding/ledger/old", "edit", &["jo", "kim"]);
+    let members =
+        |role: &str| config.set("tenant.access_control", json!({ role: { "users": ["jo"] } }));
+    assert_eq!(warnings(&cluster, &members("owners")), "");
+    assert_contains(
+        &warnings(&cluster, &members("viewers")),
+        "RoleBinding/ledger/old: it gives edit to User jo, beyond",
+    );
+
+    cluster.apply(&members("owners"));
+    assert_contains(
+        &warnings(&cluster, &members("viewers")),
+        "RoleBinding/ledger/old: it loses User jo\n",
+    );
+    let classes = members("owners").set("tenant.storage_classes.allowed", ["fsat"]);
+    assert_contains(&warnings(&cluster, &classes), "StorageClass/fsat: there is none");
+    let leaving =
+        members("owners").set("tenant.namespaces", json!({ "with_tenant_prefix": ["new"] }));
+    assert_contains(&warnings(&cluster, &leaving), "ledger: it is released with 1 workload");
 }
 
 #[test]

@@ -4,7 +4,7 @@
 use proptest::prelude::*;
 use serde_json::{Value, json};
 use tenancy_core::expression::Expression;
-use tenancy_core::impact::stranded_by;
+use tenancy_core::impact::{self, ClusterFacts, Contents, Effect};
 use tenancy_core::model::{Policy, Spec};
 use tenancy_core::object::{Kind, Object};
 use tenancy_core::policy::{Place, Policies};
@@ -123,14 +123,19 @@ fn a_selector_is_judged_only_if_all_possible_namespaces_agree() {
 
 #[test]
 fn a_plan_judges_the_next_pod_and_says_what_it_cannot_tell() {
-    let titles = |expression| {
-        let policy = Policy::read(&document("Pod", expression)).unwrap();
-        let warnings = stranded_by(&policy, namespaces(), &[deployment()]);
-        warnings.into_iter().map(|warning| warning.title).collect::<Vec<_>>()
+    let effects = |expression| {
+        let contents = Contents { workloads: vec![deployment()], ..Contents::default() };
+        let facts = ClusterFacts {
+            contents: [("team-prod".to_owned(), contents)].into(),
+            policies: [Vec::new(), vec![Policy::read(&document("Pod", expression)).unwrap()]],
+            ..ClusterFacts::default()
+        };
+        let findings = impact::of_policy("p", &namespaces(), &facts).findings;
+        findings.into_iter().map(|finding| finding.effect).collect::<Vec<_>>()
     };
-    assert_eq!(titles("object.kind != 'Pod'"), ["Policy p would strand 1 workload"]);
-    assert_eq!(titles("request.dryRun"), ["Policy p may strand 1 workload"]);
-    assert_eq!(titles("object.kind == 'Pod'"), [""; 0]);
+    assert_eq!(effects("object.kind != 'Pod'"), [Effect::Stranded]);
+    assert_eq!(effects("request.dryRun"), [Effect::Unknown]);
+    assert_eq!(effects("object.kind == 'Pod'"), []);
 }
 
 proptest! {
