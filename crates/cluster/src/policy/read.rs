@@ -6,7 +6,7 @@ use tenancy_core::guardrail::Enforcement;
 use tenancy_core::impact::{self, Impact, Needs};
 use tenancy_core::install::custom_policy;
 use tenancy_core::keys;
-use tenancy_core::model::{Policy, Spec};
+use tenancy_core::model::{Policy, PolicyKind, Spec};
 use tenancy_core::object::Kind;
 use tenancy_core::record::Record;
 use tenancy_core::refusal::{Outcome, Refusals};
@@ -84,12 +84,29 @@ pub async fn impact_of(cluster: &Cluster, policy: &Policy, document: &Value) -> 
     let mut record = Record::new(policy.record_id());
     record.set_document::<Policy>(document);
     cluster.store.snapshot.announce(policy.record_id(), Some(record));
-    if policy.enforcement != Enforcement::Deny || !policy.covers_pods() {
-        return Ok(Impact::default());
-    }
     let reader = cluster.store.reader(Mode::Plan);
     let mut namespaces = reader.list(&Query::all(&Kind::NAMESPACE).labelled(keys::TENANT)).await?;
+    let has_tenants = !namespaces.is_empty();
     namespaces.retain(|namespace| policy.selector.matches(&namespace.labels()));
+    let warn =
+        |title, detail| cluster.warnings().add(format!("Policy {} {title}", policy.name), detail);
+    if has_tenants && namespaces.is_empty() {
+        warn("covers no namespace", "No tenant's namespace has the labels of its selector yet.");
+    }
+    let denies = policy.enforcement == Enforcement::Deny && !namespaces.is_empty();
+    let is_made_by_controllers = |kind: &PolicyKind| {
+        [Kind::JOB, Kind::REPLICA_SET, Kind::CLAIM].iter().any(|it| kind.is(it))
+    };
+    if denies && policy.kinds.iter().any(is_made_by_controllers) {
+        warn(
+            "also holds for controllers",
+            "It can refuse the Jobs of a CronJob, the ReplicaSets of a Deployment or the claims of \
+             a StatefulSet. A plan previews only pods.",
+        );
+    }
+    if !denies || !policy.covers_pods() {
+        return Ok(Impact::default());
+    }
     let contents = namespaces.iter().map(|namespace| namespace.id.name.clone()).collect();
     let mut facts =
         facts::read(reader, &cluster.plan_notes, &Needs { contents, ..Needs::default() }).await?;

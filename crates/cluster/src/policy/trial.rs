@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use tenancy_core::install::custom_policy;
+use tenancy_core::install::policy_trial;
 use tenancy_core::model::{Policy, Spec};
 use tenancy_core::object::{Kind, Object};
 use tenancy_core::refusal::{Outcome, Refusal};
@@ -22,7 +22,7 @@ pub async fn check(client: &Client, policy: &Policy, kinds: &[Kind]) -> Result<O
         );
         Ok(Err(Refusal::inapplicable(&policy.record_id(), cause).into()))
     };
-    let trial = match client.ensure(&custom_policy::trial(policy, kinds), None).await {
+    let trial = match client.ensure(&policy_trial::object(policy, kinds), None).await {
         Err(error) if error.code() == Some(422) => {
             let message = error.message().unwrap_or_default();
             let findings = message.split_once(" is invalid: ").map_or(message, |(_, rest)| rest);
@@ -35,7 +35,7 @@ pub async fn check(client: &Client, policy: &Policy, kinds: &[Kind]) -> Result<O
     match &errors?[..] {
         [] => Ok(Ok(())),
         errors => refusal(&format!(
-            "{}\nIf the field does exist, wrap the object that has it in dyn().",
+            "{}\nIf the rule is right as it is, wrap that value in dyn() to keep it from the check.",
             errors.join("\n")
         )),
     }
@@ -50,7 +50,7 @@ async fn type_errors(
     let mut wait = client.wait();
     let started = Instant::now();
     loop {
-        if let Some(errors) = custom_policy::type_errors(policy, kinds, &trial) {
+        if let Some(errors) = policy_trial::type_errors(policy, kinds, &trial) {
             return Ok(errors);
         }
         let seen = format!("{} is not type-checked; is kube-controller-manager running?", trial.id);

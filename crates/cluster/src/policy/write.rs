@@ -1,7 +1,7 @@
 //! Creates, updates and deletes a policy.
 
 use serde_json::Value;
-use tenancy_core::install::custom_policy;
+use tenancy_core::install::{custom_policy, policy_trial};
 use tenancy_core::model::{Policy, Spec};
 use tenancy_core::record::Phase;
 use tenancy_core::refusal::{Outcome, Refusal};
@@ -56,7 +56,7 @@ pub async fn delete(store: &Store, name: &str) -> Result<Outcome> {
         or_refuse!(edit.record.ensure_writable());
         edit.record.status.phase = Phase::Deleting;
         edit.save(store).await?;
-        for id in custom_policy::ids(name).into_iter().chain([custom_policy::trial_id(name)]) {
+        for id in custom_policy::ids(name).into_iter().chain([policy_trial::id(name)]) {
             if let Some(live) = client.get(&id).await? {
                 client.delete(&live).await?;
             }

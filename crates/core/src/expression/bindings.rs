@@ -4,10 +4,26 @@ use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use kube_cel::KubeCelExt;
-use kube_cel::cel::{Context, Value};
+use kube_cel::cel::extractors::This;
+use kube_cel::cel::{Context, ExecutionError, FunctionContext, Value, functions};
 use serde_json::Value as Json;
 
-static FUNCTIONS: LazyLock<Context<'static>> = LazyLock::new(|| Context::default().with_all());
+static FUNCTIONS: LazyLock<Context<'static>> = LazyLock::new(|| {
+    let mut context = Context::default().with_all();
+    context.add_function("size", size);
+    context
+});
+
+/// The evaluator's own counts the bytes of a string, and CEL its characters.
+fn size(
+    context: &FunctionContext<'_, '_>,
+    This(value): This<Value>,
+) -> Result<i64, ExecutionError> {
+    match value {
+        Value::String(text) => Ok(i64::try_from(text.chars().count()).unwrap_or(i64::MAX)),
+        other => functions::size(context, This(other)),
+    }
+}
 
 pub struct Bindings(Context<'static>);
 

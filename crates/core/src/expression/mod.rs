@@ -8,6 +8,7 @@ mod syntax;
 
 use std::collections::BTreeSet;
 use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::str::FromStr;
 use std::sync::Arc;
 
@@ -56,11 +57,18 @@ impl Expression {
         self.reads.contains(name)
     }
 
+    /// Whether it looks at which kind of object it is judging.
+    pub fn tests_the_kind(&self) -> bool {
+        ["object.kind", "request.kind", "request.resource"].iter().any(|name| self.reads(name))
+    }
+
     /// Whether it holds, or why that cannot be told. The reason has no value of the object, which
     /// may be a Secret.
     pub fn holds(&self, bindings: &Bindings) -> Result<bool, String> {
         let tree = self.tree.as_ref().ok_or("it is too deeply nested, or builds an object")?;
-        match bindings.context().resolve(tree) {
+        // Some of the evaluator's arithmetic overflows, as on a quantity of 1e40.
+        let evaluated = catch_unwind(AssertUnwindSafe(|| bindings.context().resolve(tree)));
+        match evaluated.map_err(|_| "a number in it is too large to evaluate")? {
             Ok(Value::Bool(holds)) => Ok(holds),
             Ok(_) => Err("it gives neither true nor false".into()),
             Err(ExecutionError::NoSuchKey(key)) if self.source.contains(key.as_str()) => {
@@ -70,7 +78,7 @@ impl Expression {
                 Err("it reads a key that the object does not have".into())
             }
             Err(ExecutionError::UndeclaredReference(name)) => {
-                Err(format!("only the API server knows `{name}`"))
+                Err(format!("`{name}` cannot be evaluated this way without the API server"))
             }
             Err(_) => Err("an operation in it fails on this object's values".into()),
         }

@@ -40,6 +40,15 @@ impl Outline {
                 self.bound
                     .extend([&comprehension.iter_var, &comprehension.accu_var].map(Clone::clone));
             }
+            Expr::Call(CallExpr { func_name, args, .. }) if func_name == operators::OPT_SELECT => {
+                if let [
+                    operand,
+                    IdedExpr { expr: Expr::Literal(LiteralValue::String(field)), .. },
+                ] = &args[..]
+                {
+                    self.reads.extend(name_of(operand).map(|it| format!("{it}.{}", field.inner())));
+                }
+            }
             // The parser leaves the macros that it does not know as calls, such as `all(k, v, …)`.
             Expr::Call(CallExpr { target: Some(_), args, .. }) => {
                 let leading = args.iter().rev().skip(1);

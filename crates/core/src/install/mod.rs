@@ -9,6 +9,7 @@ pub mod custom_policy;
 mod guardrails;
 mod node_selector;
 mod policy;
+pub mod policy_trial;
 pub mod probe;
 mod protection;
 pub(crate) mod protection_texts;

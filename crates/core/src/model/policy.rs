@@ -91,17 +91,31 @@ impl Policy {
         if self.rule.is_empty() {
             decoder.error_at("rule", "a policy needs at least one `rule` block");
         }
-        let any_reads = |name| self.rule.iter().any(|rule| rule.expression.reads(name));
-        if any_reads("variables.pod") && !self.kinds.iter().any(PolicyKind::may_have_pods) {
-            decoder.error_at("kinds", "a rule reads `variables.pod`, but none of these has pods");
-        }
-        // Such a rule passes every check with a pod, and then fails on each Deployment.
-        if self.covers_pods() && any_reads("object.spec") && !any_reads("object.kind") {
-            decoder.error_at(
-                "rule",
-                "with the kind Pod, `object` can also be a Deployment or another workload, whose \
-                 spec is not a pod's; read `variables.pod.spec`, or test `object.kind` first",
-            );
+        // A rule that fails on an object refuses it.
+        for (index, PolicyRule { expression, .. }) in self.rule.iter().enumerate() {
+            let reads = |name| expression.reads(name) && !expression.tests_the_kind();
+            let without_pods = self.kinds.iter().find(|kind| !kind.may_have_pods());
+            if let Some(kind) = without_pods.filter(|_| reads("variables.pod")) {
+                let message = format!(
+                    "rule[{index}] reads `variables.pod`, and a {kind} has no pods; give it a \
+                     policy of its own, or test `object.kind` first"
+                );
+                decoder.error_at("kinds", message);
+            }
+            if self.covers_pods() && reads("object.spec") {
+                let message = format!(
+                    "with the kind Pod, `object` can also be a Deployment or another workload; in \
+                     rule[{index}], read `variables.pod.spec`, or test `object.kind` first"
+                );
+                decoder.error_at("rule", message);
+            }
+            if expression.as_str().contains("replicas") {
+                let message = format!(
+                    "rule[{index}] reads `replicas`, but `kubectl scale` and autoscalers go round \
+                     a policy; cap `pods` in the quota as well"
+                );
+                decoder.warn_at("rule", message);
+            }
         }
     }
 }
