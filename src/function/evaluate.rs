@@ -1,8 +1,9 @@
 //! `provider::tenancy::evaluate`, for `check` blocks and preconditions.
 
 use serde_json::{Value as Json, json};
+use tenancy_core::admission::Admission;
 use tenancy_core::guardrail::Enforcement;
-use tenancy_core::guardrail::{ClusterDefaults, Rules, Violation, evaluate};
+use tenancy_core::guardrail::{ClusterDefaults, Rules, Violation};
 use tenancy_core::manifest::{describe, flatten};
 use tenancy_core::model::{IntegrationConfig, Spec, Tenant};
 use tenancy_core::policy::{NotJudged, Place};
@@ -134,12 +135,18 @@ impl Function for Evaluate {
             let namespace = object["metadata"]["namespace"].as_str();
             let by_namespace = || rules.in_namespace(namespace?);
             let rules = chosen.or_else(by_namespace).unwrap_or(&rules.own);
-            let found = evaluate(rules, object, None, &defaults).map_err(|error| {
-                argument_error(1, &format!("{name}: {error}").trim_start_matches(": "))
-            })?;
             let place =
                 Place { tenant: &rules.tenant, environment: environment.as_deref(), namespace };
-            let verdict = policies.judge(object, place);
+            let admission = Admission {
+                rules: Some(rules),
+                policies: &policies,
+                defaults: &defaults,
+                place,
+                namespace: None,
+            };
+            let (verdict, _) = admission.judge(object).map_err(|error| {
+                argument_error(1, &format!("{name}: {error}").trim_start_matches(": "))
+            })?;
             for NotJudged { rule, enforcement, cause } in verdict.not_judged {
                 allowed &= enforcement != Enforcement::Deny;
                 let values = [
@@ -153,7 +160,7 @@ impl Function for Evaluate {
                 ];
                 violations.push(string_map(FIELDS.into_iter().zip(values)));
             }
-            for violation in found.into_iter().map(Violation::by_name).chain(verdict.violations) {
+            for violation in verdict.violations {
                 allowed &= violation.enforcement != Enforcement::Deny;
                 let Violation { rule, enforcement, field, value, message, remedy } = violation;
                 let values = [

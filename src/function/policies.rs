@@ -2,7 +2,8 @@
 
 use tenancy_core::model::Policy;
 use tenancy_core::policy::Policies;
-use tenancy_core::resolve::{NAMESPACE_CONFIG_ARGUMENTS, declared_namespaces, namespace_arguments};
+use tenancy_core::render::declared_namespaces;
+use tenancy_core::resolve::{NAMESPACE_CONFIG_ARGUMENTS, namespace_arguments};
 use tenancy_core::schema::Declared;
 use tenancy_core::words;
 use tenancy_plugin::Value;

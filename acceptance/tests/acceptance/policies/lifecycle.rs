@@ -55,6 +55,7 @@ pub fn run(scene: &Scene) {
     every_source_gives_the_verdict(scene, &root);
     a_mistake_leaves_the_rules_in_force(scene, &root);
     drift_is_shown_and_import_works(scene, &root);
+    a_pod_is_judged_with_what_the_api_server_adds(scene, &root);
     one_that_refuses_everything_stops_no_apply(scene, &root, &tenants);
 
     root.destroy();
@@ -79,6 +80,7 @@ fn it_holds_where_it_selects_and_lets_what_runs_be_mended(scene: &Scene) {
         json!([{ "op": "add", "path": path, "value": policy }])
     };
     assert_denied(&owner.send("PATCH", WEB, "", &pulling("Never")), MESSAGE);
+    assert_denied(&owner.send("PATCH", WEB, "", &json!({ "spec": { "replicas": 9 } })), MESSAGE);
     owner.patch(WEB, json!({ "spec": { "replicas": 0 } }));
     eventually("it was scaled down", || scene.kube.list("Pod/TEAM-prod/", "").is_empty());
     owner.patch(WEB, pulling("Always"));
@@ -119,6 +121,8 @@ fn a_mistake_leaves_the_rules_in_force(scene: &Scene, root: &Root<'_>) {
     for (hcl, reason) in [
         (in_prod(&RULE.replace("containers", "contianers")), "undefined field 'contianers'"),
         (in_prod(&format!("{LIMITED} && variables.pod.spek == 1")), "undefined field 'spek'"),
+        (in_prod(&LIMITED.replace(".?resources", "")), "undefined field 'limits'"),
+        (policy(r#""Service", "Ingress""#, "object.spec.type != ''", ""), "Kind=Ingress"),
         (in_prod("variables.tenant.shout() == ''"), "undeclared reference to 'shout'"),
         (policy(r#""Widget.example.org""#, "false", ""), "which this cluster does not serve"),
         (policy(r#""Quota.tenancy.tf""#, "false", ""), "whose objects are in no namespace"),
@@ -135,7 +139,19 @@ fn drift_is_shown_and_import_works(scene: &Scene, root: &Root<'_>) {
     root.plan().shows_drift(BINDING, "Audit, want Deny");
     scene.tenancy(root, User::Planner, "status").exits(0).says("Audit, want Deny");
 
-    root.write(&policy(r#""Pod""#, LIMITED, r#"enforcement = "warn""#)).apply();
+    let more = r#"enforcement = "warn"
+  dynamic "rule" {
+    for_each = [
+      "(variables.pod.spec.containers + variables.pod.spec.?initContainers.orValue([])).all(c, c.name != '')",
+      "variables.pod.spec.containers.all(c, !has(c.?securityContext.orValue({}).privileged))",
+      "object.kind != 'Deployment' || !has(object.spec.paused)",
+    ]
+    content {
+      expression = rule.value
+      message    = "the type checker must let this through"
+    }
+  }"#;
+    root.write(&policy(r#""Pod""#, LIMITED, more)).apply();
     let reply = owner(scene).dry_run("Pod/TEAM-dev/x", &pod("nginx"));
     assert!(reply.is_ok() && reply.warnings.concat().contains(MESSAGE), "{:?}", reply.warnings);
 
@@ -143,6 +159,26 @@ fn drift_is_shown_and_import_works(scene: &Scene, root: &Root<'_>) {
     root.try_apply().fails_with(&["Policy/p exists already"]);
     root.run("import tenancy_policy.p p").exits(0);
     root.plans_nothing();
+}
+
+fn a_pod_is_judged_with_what_the_api_server_adds(scene: &Scene, root: &Root<'_>) {
+    let facts = "[variables.pod.spec].all(s, s.serviceAccountName == 'default' && s.priority == 0 && \
+        s.enableServiceLinks && size(s.tolerations) == 2 && has(s.volumes[0].projected) && \
+        !has(s.hostNetwork) && s.containers.all(c, !has(c.env) && size(c.volumeMounts) == 1 && \
+        c.resources.requests.cpu == '1' && c.readinessProbe.periodSeconds == 10))";
+    root.write(&in_prod(&format!("object.kind != 'Pod' || {facts}"))).try_apply().exits(0);
+    let mut pod = pod("nginx");
+    pod["spec"]["hostNetwork"] = false.into();
+    pod["spec"]["containers"][0]["env"] = json!([]);
+    pod["spec"]["containers"][0]["resources"] = json!({ "limits": { "cpu": 1 } });
+    pod["spec"]["containers"][0]["readinessProbe"] = json!({ "tcpSocket": { "port": 80 } });
+    let reply = owner(scene).dry_run("Pod/TEAM-prod/x", &pod);
+    assert!(reply.is_ok(), "{}", reply.message());
+    root.file("pod.json", &Kube::object("Pod/TEAM-prod/x", pod).to_string());
+    scene
+        .tenancy(root, User::Planner, "check --cluster pod.json")
+        .exits(0)
+        .never_says("not judged");
 }
 
 fn one_that_refuses_everything_stops_no_apply(scene: &Scene, root: &Root<'_>, tenants: &Root<'_>) {

@@ -36,6 +36,7 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, group = clap::ArgGroup::new("rules").required(true))]
 #[command(mut_arg("addresses", |argument| argument.conflicts_with_all(["tenant", "cluster"])))]
+#[expect(clippy::struct_excessive_bools, reason = "each is a flag")]
 pub struct Check {
     /// YAML or JSON files, and folders of them; - or none for standard input
     #[arg(value_name = "PATH")]

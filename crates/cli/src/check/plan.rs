@@ -8,9 +8,8 @@ use tenancy_core::guardrail::Rules;
 use tenancy_core::model::Policy;
 use tenancy_core::object::elements;
 use tenancy_core::policy::Policies;
-use tenancy_core::resolve::{
-    NAMESPACE_CONFIG_ARGUMENTS, TenantRules, declared_namespaces, namespace_arguments,
-};
+use tenancy_core::render::declared_namespaces;
+use tenancy_core::resolve::{NAMESPACE_CONFIG_ARGUMENTS, TenantRules, namespace_arguments};
 use tenancy_core::schema::Declared;
 use tenancy_core::yaml::Scalars;
 

@@ -103,7 +103,7 @@ impl Policies {
                         value: String::new(),
                         message: it.message.trim().to_owned(),
                         remedy: format!(
-                            "{rule} needs {}",
+                            "do as the message says; the rule is {}",
                             words::join(it.expression.as_str().split_whitespace(), " ")
                         ),
                     }),

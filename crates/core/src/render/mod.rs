@@ -10,13 +10,14 @@ mod network;
 
 use k8s_openapi::api::core::v1::Namespace;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use serde_json::Value;
 
 pub use self::access::{binding_name, cluster_access};
 pub use self::limits::LIMITS_NAME;
 use crate::keys;
 use crate::object::{Kind, Object};
 use crate::record::HeldNamespaces;
-use crate::resolve::{NamespaceSettings, ResolvedTenant};
+use crate::resolve::{NamespaceSettings, ResolvedTenant, with_declared};
 
 /// The objects that a tenant should have.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -60,6 +61,14 @@ pub fn render(tenant: &ResolvedTenant<'_>) -> Desired {
         desired.access.extend(access::role_bindings(settings).map(labelled));
     }
     desired
+}
+
+/// The namespaces that the documents of a `tenant` and a `config` declare. There are none if what
+/// they follow from is not valid.
+pub fn declared_namespaces(tenant: &Value, config: &Value) -> Vec<Object> {
+    let namespaces =
+        |tenant: &ResolvedTenant<'_>| tenant.namespaces.values().map(namespace).collect();
+    with_declared(tenant, config, namespaces).unwrap_or_default()
 }
 
 fn namespace(settings: &NamespaceSettings<'_>) -> Object {

@@ -1,40 +1,52 @@
-//! A tenant's namespaces as far as they are known without a cluster, for policies to select by.
+//! A tenant's namespaces as far as they are known without a cluster, for policies to read.
 
 use serde_json::{Value, json};
 
-use super::{TenantRules, namespace_metadata};
-use crate::keys;
-use crate::model::{IntegrationConfig, NamespaceMetadata, Spec, Tenant};
-use crate::object::{Kind, Object};
+use super::{ResolvedTenant, SharedRecords, TenantRules, resolve};
+use crate::model::{IntegrationConfig, Quota, Spec, Tenant};
 use crate::record::HeldNamespaces;
+use crate::time::Timestamp;
 
-/// The namespaces that the documents of a `tenant` and a `config` declare, with their labels and
-/// the annotations that users have set. There are none if what they follow from is not valid.
-pub fn declared_namespaces(tenant: &Value, config: &Value) -> Vec<Object> {
-    let only = |document: &Value, names: &[&str]| -> Value {
-        names.iter().map(|&name| (name, document[name].clone())).collect()
-    };
-    let mut tenant = only(tenant, &namespace_arguments());
-    tenant["quota"] = "any".into();
-    let config = IntegrationConfig::read(&only(config, &NAMESPACE_CONFIG_ARGUMENTS));
-    let (Ok(tenant), Ok(config)) = (Tenant::read(&tenant), config) else { return Vec::new() };
-    let namespace = |NamespaceMetadata { labels, annotations }| {
-        let id = Kind::NAMESPACE.named(&labels[keys::NAMESPACE_NAME]);
-        Object::from_json(
-            id,
-            json!({ "metadata": { "labels": labels, "annotations": annotations } }),
-        )
-    };
-    namespace_metadata(&tenant, &config, &HeldNamespaces::new())
-        .into_iter()
-        .map(namespace)
-        .collect()
-}
-
-/// The arguments of a tenant that [`declared_namespaces`] reads.
+/// The arguments of a tenant that its namespaces' labels and annotations follow from.
 pub fn namespace_arguments() -> Vec<&'static str> {
     [TenantRules::arguments(true), vec!["cordoned"]].concat()
 }
 
 /// The same of the integration config.
-pub const NAMESPACE_CONFIG_ARGUMENTS: [&str; 3] = ["enforcement", "metadata", "pod_security"];
+pub const NAMESPACE_CONFIG_ARGUMENTS: [&str; 8] = [
+    "enforcement",
+    "metadata",
+    "pod_security",
+    "network",
+    "privileged",
+    "namespace_access_policy",
+    "protection",
+    "deletion",
+];
+
+/// Calls `read` with what the documents of a `tenant` and a `config` resolve to, as far as their
+/// namespaces' labels and annotations go. Gives `None` if what those follow from is not valid.
+pub fn with_declared<T>(
+    tenant: &Value,
+    config: &Value,
+    read: impl FnOnce(&ResolvedTenant<'_>) -> T,
+) -> Option<T> {
+    let only = |document: &Value, names: &[&str]| -> Value {
+        names.iter().map(|&name| (name, document[name].clone())).collect()
+    };
+    let mut tenant = only(tenant, &namespace_arguments());
+    tenant["quota"] = "any".into();
+    let tenant = Tenant::read(&tenant).ok()?;
+    let quota = Quota::read(&json!({ "name": "any" })).ok()?;
+    let shared = SharedRecords {
+        config: IntegrationConfig::read(&only(config, &NAMESPACE_CONFIG_ARGUMENTS)).ok()?,
+        environment_quotas: tenant
+            .environment_quotas()
+            .map(|(name, _)| (name.clone(), quota.clone()))
+            .collect(),
+        quota,
+        instances: [].into(),
+        templates: [].into(),
+    };
+    Some(read(&resolve(&tenant, &shared, &HeldNamespaces::new(), Timestamp::UNIX_EPOCH)))
+}

@@ -19,7 +19,7 @@ use std::sync::Arc;
 
 pub use self::access::{ClassAccess, ClusterAccess, Grant, Grantee, SelfServiceAccess};
 
-pub use self::declared::{NAMESPACE_CONFIG_ARGUMENTS, declared_namespaces, namespace_arguments};
+pub use self::declared::{NAMESPACE_CONFIG_ARGUMENTS, namespace_arguments, with_declared};
 pub use self::network::{Isolation, Peers};
 use self::quota::Budgets;
 pub use self::quota::{Budget, Share};
@@ -235,20 +235,12 @@ pub fn namespace_labels(
     config: &IntegrationConfig,
     held: &HeldNamespaces,
 ) -> Vec<BTreeMap<String, String>> {
-    namespace_metadata(tenant, config, held).into_iter().map(|it| it.labels).collect()
-}
-
-fn namespace_metadata(
-    tenant: &Tenant,
-    config: &IntegrationConfig,
-    held: &HeldNamespaces,
-) -> Vec<NamespaceMetadata> {
     let layout = tenant.layout_with(held);
-    let mut all = Vec::new();
+    let mut labels = Vec::new();
     for environment in tenant.environments_and_rest() {
         let rules = Rules::of(tenant, environment, config);
         let entries = NamespaceInLayout::each(tenant, &layout).filter(|it| it.is_in(environment));
-        all.extend(entries.map(|it| metadata::resolve(tenant, config, held, &rules, it)));
+        labels.extend(entries.map(|it| metadata::resolve(tenant, config, held, &rules, it).labels));
     }
-    all
+    labels
 }

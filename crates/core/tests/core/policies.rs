@@ -8,7 +8,7 @@ use tenancy_core::impact::{self, ClusterFacts, Contents, Effect};
 use tenancy_core::model::{Policy, Spec};
 use tenancy_core::object::{Kind, Object};
 use tenancy_core::policy::{Place, Policies};
-use tenancy_core::resolve::declared_namespaces;
+use tenancy_core::render::declared_namespaces;
 
 use crate::errors;
 use crate::simulation::assert_contains;
@@ -52,7 +52,9 @@ fn a_mistake_is_named_before_anything_is_applied() {
         ("Pod", "params.x", "there is no `params`; it can read object,"),
         ("Pod", "'yes'", "must give true or false"),
         ("Pod", "object.spec.hostPID", "read `variables.pod.spec`"),
-        ("Service", "has(variables.pod.spec)", "none of these has pods"),
+        ("Service", "has(variables.pod.spec)", "a Service has no pods"),
+        ("Pod", "object.?spec.?hostname.hasValue()", "read `variables.pod.spec`"),
+        ("Pod", "variables.?pods.hasValue()", r#"did you mean "variables.pod"?"#),
         ("Pods", "true", r#"did you mean "Pod"?"#),
         ("Namespace", "true", "none of Kubernetes' own kinds that live in a namespace"),
         ("*.apps", "true", "is not a kind such as"),
@@ -87,15 +89,21 @@ fn what_cannot_be_evaluated_is_not_judged() {
             "admitted",
         ),
         ("quantity('1Gi').isGreaterThan(quantity('1G'))", "admitted"),
+        ("size('größe') == 5 && [1].size() == 1", "admitted"),
+        (
+            "namespaceObject.metadata.annotations['tenancy.tf/namespaces'] == 'team-dev,team-prod'",
+            "admitted",
+        ),
+        ("quantity('1e40').compareTo(quantity('4Gi')) < 0", "too large to evaluate"),
         (&deep, "admitted"),
         (&("1 + ".repeat(1000) + "1 > 0"), "too deeply nested"),
         (
-            "object.spec.strategy.type == ''",
-            r#"it reads "strategy", which the object does not have"#,
+            "object.spec.selector.type == ''",
+            r#"it reads "selector", which the object does not have"#,
         ),
         ("object.spec.replicas.count == 1", "an operation in it fails"),
-        ("request.dryRun", "only the API server knows `request`"),
-        ("object.metadata.all(k, v, k != v)", "only the API server knows `all`"),
+        ("request.dryRun", "`request` cannot be evaluated"),
+        ("object.metadata.all(k, v, k != v)", "`all` cannot be evaluated this way"),
         ("object.spec.replicas", "neither true nor false"),
         ("google.protobuf.Duration{seconds: 1} == duration('1s')", "builds an object"),
     ] {
@@ -134,6 +142,8 @@ fn a_plan_judges_the_next_pod_and_says_what_it_cannot_tell() {
         findings.into_iter().map(|finding| finding.effect).collect::<Vec<_>>()
     };
     assert_eq!(effects("object.kind != 'Pod'"), [Effect::Stranded]);
+    let only_empty_dirs = "variables.pod.spec.?volumes.orValue([]).all(v, has(v.emptyDir))";
+    assert_eq!(effects(only_empty_dirs), [Effect::Stranded]);
     assert_eq!(effects("request.dryRun"), [Effect::Unknown]);
     assert_eq!(effects("object.kind == 'Pod'"), []);
 }
