@@ -89,7 +89,8 @@ resource "tenancy_tenant" "team" {
 }
 
 module "policies" {
-  source = "../policies"
+  source          = "../policies"
+  has_gateway_api = true
 }
 
 # Two things that the Pod Security level `restricted` allows.

@@ -230,6 +230,7 @@ fn it_meets_all_23_benchmarks(scene: &Scene) {
         let class = json!({ "provisioner": "example.org/disk", "reclaimPolicy": policy });
         scene.kube.create(&format!("StorageClass/{name}"), class);
     }
+    scene.kube.define("ReferenceGrant", "Namespaced");
     let root = scene.root();
     let policies = workspace::root().join("examples/policies");
     root.example("hardened", &[]).edit("../policies", &policies.to_string_lossy());

@@ -132,7 +132,7 @@ fn the_scheduler_keeps_a_tenant_in_its_pool_and_others_out() {
         fixture.change(&format!("enforcement = \"warn\"\n{POOL}"));
         let tried = kube.dry_run("Pod/TEAM-dev/x", &pod("a"));
         assert_eq!(tried.body["spec"]["nodeSelector"], Value::Null);
-        assert!(tried.warnings.concat().contains("does not select the node label"));
+        assert!(tried.warnings.concat().contains("absence of the node selector"));
     }
 }
 

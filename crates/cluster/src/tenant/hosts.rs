@@ -77,7 +77,7 @@ pub async fn warn_of_served_twice(
     if !lines.is_empty() {
         cluster.warnings().add(
             format!("Tenant {}: a host and path is served twice", tenant.name),
-            format!("One of each can take the other's traffic:\n{lines}\nRemove one, or give it its own host or path."),
+            format!("Only one of the objects on each line gets the traffic:\n{lines}\nRemove one, or give it its own host or path."),
         );
     }
 }

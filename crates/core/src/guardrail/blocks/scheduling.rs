@@ -111,7 +111,7 @@ pub static DEFAULT_RULE: Rule = Rule {
     admits: |_, _| false,
     admits_cel: || "false".into(),
     cel_name: "MissingNodeLabel",
-    noun: "pod that does not select the node label",
+    noun: "absence of the node selector",
     allowed: &[
         Phrase::Text("add to the pod's spec: "),
         Phrase::Own(Wording { text: lines_to_add, cel: lines_to_add_cel }),

@@ -120,7 +120,7 @@ static NODE_PORT_RULE: Rule = Rule {
     cel_name: "ServiceNodePort",
     noun: "node port that would serve the port",
     allowed: &[Phrase::Text(
-        "a LoadBalancer needs allocateLoadBalancerNodePorts: false, and no nodePort",
+        "use the type ClusterIP, or a LoadBalancer with allocateLoadBalancerNodePorts: false",
     )],
     remedy: "use the type ClusterIP, or a LoadBalancer that sends traffic straight to pods",
 };
