@@ -5,6 +5,7 @@ mod clear;
 mod connect;
 mod convert;
 mod deletions;
+mod hcl;
 mod input;
 mod install;
 mod namespace;

@@ -4,7 +4,6 @@
 //! resources against each other, and writes them with references between them.
 
 mod config;
-mod hcl;
 mod labels;
 pub mod misspelling;
 mod platform;

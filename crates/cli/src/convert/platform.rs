@@ -11,9 +11,9 @@ use tenancy_core::problem::Step;
 use tenancy_core::schema::Block;
 use tenancy_core::{keys, words};
 
-use super::hcl::{self, References};
 use super::source::{Note, path};
 use super::{labels, template};
+use crate::hcl::{self, References};
 
 /// The types of resource, in the order in which they are printed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
