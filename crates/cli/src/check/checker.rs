@@ -150,7 +150,7 @@ impl Checker {
             self.report.unguarded.insert(rules.tenant.clone());
         }
 
-        let state = self.namespaces.get(namespace);
+        let state = self.namespaces.without(namespace, object);
         let environment = self.rulebook.chosen_environment.as_deref();
         let admission = Admission {
             rules: Some(rules),
@@ -186,7 +186,7 @@ impl Checker {
             violation,
         }));
         if let Some(name) = admitted_to {
-            self.namespaces.count(&name, object, &used);
+            self.namespaces.count(&name, object, used);
         }
     }
 }

@@ -1,6 +1,6 @@
 //! The namespaces with their limits, which `--all` judges by.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 
 use anyhow::Result;
 use serde_json::Value;
@@ -14,8 +14,8 @@ pub struct Namespaces {
     states: BTreeMap<String, NamespaceState>,
     /// Why a tenant's namespace may be missing here.
     gap: Option<String>,
-    /// The namespace, kind and name of each object that counts against a quota already.
-    counted: HashSet<String>,
+    /// What each object so far counts against quotas, by its namespace, kind and name.
+    counted: HashMap<String, QuotaUse>,
 }
 
 impl Namespaces {
@@ -55,25 +55,27 @@ impl Namespaces {
         )
     }
 
-    /// The namespace `name`, or why it is not known.
-    pub fn get(&self, name: Option<&str>) -> Result<&NamespaceState, &str> {
+    /// The namespace `name` for `object` to be judged in, or why it is not known. An earlier object of
+    /// that kind and name stops counting there, because this one replaces it.
+    pub fn without(&mut self, name: Option<&str>, object: &Value) -> Result<&NamespaceState, &str> {
+        let is_only = self.states.len() == 1;
         let state = match name {
-            Some(name) => self.states.get(name),
-            None => self.states.values().next().filter(|_| self.states.len() == 1),
+            Some(name) => self.states.get_mut(name),
+            None => self.states.values_mut().next().filter(|_| is_only),
         };
         let unknown = "it is in none of the tenants' known namespaces; pass one with --namespace";
-        state.ok_or(self.gap.as_deref().unwrap_or(unknown))
+        let state = state.ok_or(self.gap.as_deref().unwrap_or(unknown))?;
+        if let Some(earlier) = self.counted.remove(&key(&state.object.id.name, object)) {
+            state.take_back(&earlier);
+        }
+        Ok(state)
     }
 
-    /// Counts an admitted `object` against the quotas of the namespace `name`, once.
-    pub fn count(&mut self, name: &str, object: &Value, used: &QuotaUse) {
-        if !used.is_empty()
-            && self
-                .counted
-                .insert(format!("{name}/{}/{}", object["kind"], object["metadata"]["name"]))
-            && let Some(state) = self.states.get_mut(name)
-        {
-            state.count(used);
+    /// Counts an admitted `object` against the quotas of the namespace `name`.
+    pub fn count(&mut self, name: &str, object: &Value, used: QuotaUse) {
+        if let Some(state) = self.states.get_mut(name).filter(|_| !used.is_empty()) {
+            state.count(&used);
+            self.counted.insert(key(name, object), used);
         }
     }
 
@@ -82,4 +84,8 @@ impl Namespaces {
         self.counted.clear();
         self.states.values_mut().for_each(NamespaceState::forget_use);
     }
+}
+
+fn key(namespace: &str, object: &Value) -> String {
+    format!("{namespace}/{}/{}", object["kind"], object["metadata"]["name"])
 }

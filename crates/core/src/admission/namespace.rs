@@ -43,6 +43,10 @@ impl NamespaceState {
 
     /// Counts an admitted object against the quotas.
     pub fn count(&mut self, used: &QuotaUse) {
-        used.add_to(&mut self.quotas);
+        used.update(&mut self.quotas, u128::saturating_add);
+    }
+
+    pub fn take_back(&mut self, used: &QuotaUse) {
+        used.update(&mut self.quotas, u128::saturating_sub);
     }
 }

@@ -37,10 +37,10 @@ impl QuotaUse {
         self.0.is_empty()
     }
 
-    pub(super) fn add_to(&self, quotas: &mut [Quota]) {
+    pub(super) fn update(&self, quotas: &mut [Quota], with: fn(u128, u128) -> u128) {
         for (index, resource, milli) in &self.0 {
             let used = quotas[*index].used.entry(resource.clone()).or_default();
-            *used = used.saturating_add(*milli);
+            *used = with(*used, *milli);
         }
     }
 }
