@@ -39,7 +39,7 @@ fn a_tenant_budget_is_split_by_weight(scene: &Scene) {
     }
     root.edit("pods = 50", "pods = 4")
         .plan()
-        .warns(&["TEAM-dev gets 1 of pods, and uses 2"])
+        .warns(&["TEAM-dev: it gets 1 of pods, and uses 2"])
         .warns(&[
             "gives 2 namespaces new shares",
             "TEAM-dev: pods 16 -> 1 TEAM-prod: pods 33 -> 2",

@@ -46,7 +46,8 @@ pub async fn plan_apply<S: SharedSpec>(
     );
     let plans = reached.into_iter().map(async |record| {
         let preview = Box::pin(tenant::preview_repair(cluster, record)).await?;
-        let Preview { impact, shares, refusals, .. } = preview.unwrap_or_else(Preview::refused);
+        let Preview { mut impact, shares, refusals, .. } = preview.unwrap_or_else(Preview::refused);
+        impact.cause = Some(id.clone());
         if let Some(refusals) = &refusals {
             cluster.warnings().add(
                 format!("Tenant {} may be skipped", record.name()),
@@ -81,6 +82,18 @@ pub fn announce<S: SharedSpec>(
     size::check_record(&record, &record.status)?;
     cluster.store.snapshot.announce(id, Some(record));
     Ok(Some(spec))
+}
+
+/// Tells the resources that plan later that the record `name` will be deleted, if tenants lose
+/// anything by that.
+pub async fn announce_delete<S: SharedSpec>(cluster: &Cluster, name: &str) -> Result<()> {
+    let id = S::KIND.named(name);
+    let stored = cluster.store.reader(Mode::Refresh).record(&id).await?;
+    if let Some(mut record) = stored.filter(|_| S::ON_DELETE == OnDelete::PruneFromTenants) {
+        record.status.phase = Phase::Deleting;
+        cluster.store.snapshot.announce(id, Some(record));
+    }
+    Ok(())
 }
 
 /// Those of the `shares` that are of the quota `id`, one namespace to a line.

@@ -3,7 +3,7 @@
 use serde_json::Value;
 use tenancy_core::diff::namespace_deletion::{DeletionPolicy, Removals};
 use tenancy_core::diff::{Departures, Operation, Stage, departed};
-use tenancy_core::impact::{self, Finding, Impact};
+use tenancy_core::impact::{Finding, Impact};
 use tenancy_core::model::layout::Layout;
 use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::object::Object;
@@ -18,7 +18,7 @@ use super::preview::{self, Planned, Preview};
 use super::{hosts, ownership};
 use crate::cluster::Cluster;
 use crate::error::{Error, Result};
-use crate::inspect::{self, contents};
+use crate::inspect::contents;
 use crate::or_refuse;
 use crate::store::{Mode, shared_records};
 use crate::tasks::all;
@@ -125,23 +125,18 @@ pub async fn plan_destroy(cluster: &Cluster, private_state: &PrivateState) -> Re
     };
     or_refuse!(private_state.check_unprotected());
     if !private_state.purge_on_delete {
-        return Ok(cluster.report(&impact_of_release(cluster, private_state).await?));
+        // A destroy takes access away, so it is no error if its impact cannot be read.
+        let impact = match Box::pin(preview::preview_destroy(cluster, private_state)).await {
+            Ok(preview) => preview.impact,
+            Err(Error::Interrupted) => return Err(Error::Interrupted),
+            Err(error) => {
+                let subject = format!("Tenant {}", private_state.tenant);
+                Impact::new(subject, vec![Finding::unreadable(&error.to_string())])
+            }
+        };
+        return Ok(cluster.report(&impact));
     }
     plan_purge(cluster, private_state, Some(&Layout::default())).await
-}
-
-/// The impact of a destroy that releases the namespaces in `private_state`. A destroy takes access
-/// away, so it is no error if what runs cannot be read.
-pub async fn impact_of_release(cluster: &Cluster, private_state: &PrivateState) -> Result<Impact> {
-    let tenant = &private_state.tenant;
-    let reader = cluster.store.reader_for(Mode::Refresh, tenant).await?;
-    let names = private_state.namespaces.keys().map(ToString::to_string).collect();
-    let findings = match inspect::contents_of(reader, &names).await {
-        Ok(contents) => impact::of_release(names.iter().map(String::as_str), &contents),
-        Err(Error::Interrupted) => return Err(Error::Interrupted),
-        Err(error) => vec![Finding::unreadable(&error.to_string())],
-    };
-    Ok(Impact::new(format!("Tenant {tenant}"), findings))
 }
 
 /// Warns of the purge of the namespaces that are not `staying`. If that is not known until apply,

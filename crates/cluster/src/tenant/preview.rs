@@ -1,6 +1,8 @@
 //! Works out a tenant's changes and their impact, without making them.
 
 use serde_json::Value;
+use tenancy_core::diff::destroy::{self, DestroyObservation};
+use tenancy_core::diff::namespace_deletion::{DeletionPolicy, Removals};
 use tenancy_core::diff::{ChangeSet, Operation};
 use tenancy_core::impact::{self, Impact, Needs, NewShare};
 use tenancy_core::model::{Spec, Tenant};
@@ -10,7 +12,7 @@ use tenancy_core::record::Record;
 use tenancy_core::refusal::{Outcome, Refusals};
 
 use super::assess::{Assessment, AssessmentInput, assess};
-use super::ownership;
+use super::{observe, ownership};
 use crate::cluster::Cluster;
 use crate::error::Result;
 use crate::inspect::facts;
@@ -41,7 +43,7 @@ pub struct Preview {
 }
 
 impl Preview {
-    pub(crate) fn refused(refusals: Refusals) -> Self {
+    pub fn refused(refusals: Refusals) -> Self {
         Self { refusals: Some(refusals), ..Self::default() }
     }
 }
@@ -82,6 +84,38 @@ pub async fn preview_apply(
         Refusals::check(of_namespaces.into_iter().chain(preview.refusals.into_iter().flatten()))
             .err();
     Ok(preview)
+}
+
+/// What the destroy of the tenant with this `private_state` would do.
+pub async fn preview_destroy(cluster: &Cluster, private_state: &PrivateState) -> Result<Preview> {
+    let tenant = &private_state.tenant;
+    let reader = cluster.store.reader_for(Mode::Refresh, tenant).await?;
+    let record = reader.record(&private_state.record_id()).await?;
+    let mut status = record.map(|record| record.status).unwrap_or_default();
+    private_state.restore(&mut status);
+    let held = ownership::held(reader, tenant, &status).await?;
+    let platform = match shared_records::config(reader).await? {
+        Ok(config) => config.deletion,
+        Err(refusals) => return Ok(Preview::refused(refusals)),
+    };
+    let policy = DeletionPolicy::on_destroy(private_state, &platform);
+    let removals = Removals::decide(policy, &held, &status.namespaces);
+    let observed = DestroyObservation {
+        bindings: observe::leaving_bindings(reader, &removals).await?,
+        cluster_roles: observe::get_each(reader, destroy::own_cluster_roles(&status).collect())
+            .await?,
+        ..DestroyObservation::default()
+    };
+    let changes = destroy::destroy(private_state, &status, &removals, &observed);
+    let facts =
+        Box::pin(facts::read(reader, &cluster.plan_notes, &Needs::of_destroy(&changes))).await?;
+    let impact = impact::of_destroy(tenant, &observed.bindings, &changes, &facts);
+    Ok(Preview {
+        changes,
+        impact,
+        refusals: private_state.check_unprotected().err(),
+        ..Preview::default()
+    })
 }
 
 /// Also adds the warnings that are not part of the impact.

@@ -238,6 +238,27 @@ impl Action {
         }
     }
 
+    /// What it does, in a word or a few.
+    pub fn verb(&self) -> &'static str {
+        match self {
+            Self::Create(_) | Self::CreateNamespace(_) => "create",
+            Self::Update { .. } | Self::UpdateNamespace { .. } => "update",
+            Self::Delete(_) | Self::Revoke(_) | Self::DeleteTemplated { .. } => "delete",
+            Self::RemoveSubjects(_) => "remove subjects from",
+            Self::ApplyTemplated(write) if write.immutable_field.is_some() => "replace",
+            Self::ApplyTemplated(_) => "apply",
+            Self::StopSyncing(_) | Self::Unprotect(_) => "unprotect",
+            Self::MoveShares { .. } => "move shares of",
+            Self::ResetDefaultAccount(_) => "reset",
+            Self::RequireEmpty { .. } => "require empty",
+            Self::Cordon(_) => "cordon",
+            Self::Release(_) => "release",
+            Self::Purge(_) => "purge",
+            Self::QueuePurge(_) => "queue",
+            Self::Forget(_) => "forget",
+        }
+    }
+
     /// The object that it is about.
     pub fn id(&self) -> &ObjectId {
         match self {
@@ -266,23 +287,6 @@ impl Action {
 /// Such as `create ResourceQuota/team-dev/tenancy`.
 impl fmt::Display for Change {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let verb = match &self.action {
-            Action::Create(_) | Action::CreateNamespace(_) => "create",
-            Action::Update { .. } | Action::UpdateNamespace { .. } => "update",
-            Action::Delete(_) | Action::Revoke(_) | Action::DeleteTemplated { .. } => "delete",
-            Action::RemoveSubjects(_) => "remove subjects from",
-            Action::ApplyTemplated(write) if write.immutable_field.is_some() => "replace",
-            Action::ApplyTemplated(_) => "apply",
-            Action::StopSyncing(_) | Action::Unprotect(_) => "unprotect",
-            Action::MoveShares { .. } => "move shares of",
-            Action::ResetDefaultAccount(_) => "reset",
-            Action::RequireEmpty { .. } => "require empty",
-            Action::Cordon(_) => "cordon",
-            Action::Release(_) => "release",
-            Action::Purge(_) => "purge",
-            Action::QueuePurge(_) => "queue",
-            Action::Forget(_) => "forget",
-        };
-        write!(f, "{verb} {}", self.action.id())
+        write!(f, "{} {}", self.action.verb(), self.action.id())
     }
 }

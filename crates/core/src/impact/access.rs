@@ -1,6 +1,6 @@
 //! What a change does to the bindings of others, and the names that it relies on.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Effect, Finding};
 use crate::diff::{Action, Change, ChangeSet, Observation, Reason, Stage, subjects_of};
@@ -16,13 +16,15 @@ use crate::words;
 const LADDER: [&str; 4] = ["view", "edit", "admin", "cluster-admin"];
 
 /// Each binding or NetworkPolicy that the provider did not make, and cuts down or deletes.
-pub(super) fn in_foreign_objects(observed: &Observation, changes: &ChangeSet) -> Vec<Finding> {
+pub(super) fn in_foreign_objects<'a>(
+    live: impl IntoIterator<Item = &'a Object>,
+    changes: &ChangeSet,
+) -> Vec<Finding> {
+    let live: BTreeMap<_, _> = live.into_iter().map(|object| (&object.id, object)).collect();
     let finding = |Change { action, reason }: &Change| {
         let detail = match (action, reason) {
             (Action::RemoveSubjects(after), _) if is_foreign(after) => {
-                let mut bindings =
-                    observed.objects.get(&after.id).into_iter().chain(&observed.leaving_bindings);
-                let before = bindings.find(|binding| binding.id == after.id)?;
+                let before = live.get(&after.id)?;
                 format!("it loses {}", words::list(&subjects_of(before) - &subjects_of(after)))
             }
             (_, Reason::Foreign(exposure)) => format!("it is deleted, because it {exposure}"),

@@ -17,7 +17,7 @@ use self::outcome::Outcome;
 pub use self::quota::{NewShare, new_shares};
 pub use self::report::{Effect, Finding, Impact};
 pub use self::warnings::warnings;
-pub use self::workloads::{of_policy, of_release};
+pub use self::workloads::of_policy;
 use crate::diff::{ChangeSet, Observation};
 use crate::guardrail::ClusterDefaults;
 use crate::model::Policy;
@@ -61,6 +61,13 @@ pub struct Contents {
 }
 
 impl Needs {
+    pub fn of_destroy(changes: &ChangeSet) -> Self {
+        Self {
+            contents: outcome::released_by(changes).map(String::from).collect(),
+            ..Self::default()
+        }
+    }
+
     pub fn of(tenant: &ResolvedTenant<'_>, observed: &Observation, changes: &ChangeSet) -> Self {
         let outcome = Outcome::of(observed, changes);
         let touched = outcome
@@ -90,12 +97,28 @@ pub fn of_tenant(
     let findings = [
         workloads::stranded(&outcome, facts),
         network::changes(&outcome, facts),
-        access::in_foreign_objects(observed, changes),
+        access::in_foreign_objects(
+            observed.objects.values().chain(&observed.leaving_bindings),
+            changes,
+        ),
         quota::tight_quotas(tenant, observed, changes),
         workloads::old_limits(&outcome, facts),
         access::beyond_role(tenant, observed, changes),
-        of_release(outcome.released.iter().copied(), &facts.contents),
+        workloads::released(outcome.released.iter().copied(), &facts.contents),
         unread.chain(missing).collect(),
     ];
     Impact::new(format!("Tenant {}", tenant.name), findings.concat())
+}
+
+/// The impact of the `changes` that destroy `tenant`, whose namespaces have these `bindings`.
+pub fn of_destroy(
+    tenant: &str,
+    bindings: &[Object],
+    changes: &ChangeSet,
+    facts: &ClusterFacts<'_>,
+) -> Impact {
+    let mut findings = access::in_foreign_objects(bindings, changes);
+    findings.extend(workloads::released(outcome::released_by(changes), &facts.contents));
+    findings.extend(facts.unreadable.as_deref().map(Finding::unreadable));
+    Impact::new(format!("Tenant {tenant}"), findings)
 }

@@ -28,12 +28,8 @@ impl<'a> Outcome<'a> {
         };
         let mut namespaces: BTreeMap<_, _> =
             observed.ownership.live_held().map(unchanged).collect();
-        let mut released = Vec::new();
         for action in changes.changes().map(|change| &change.action) {
             let id = action.id();
-            if let Action::Release(_) = action {
-                released.push(id.name.as_str());
-            }
             let name = id.namespace.as_ref().unwrap_or(&id.name);
             let Some(namespace) = namespaces.get_mut(name.as_str()) else { continue };
             let written = match action {
@@ -48,8 +44,14 @@ impl<'a> Outcome<'a> {
             };
             namespace.writes.insert(id, written);
         }
-        Self { namespaces, released }
+        Self { namespaces, released: released_by(changes).collect() }
     }
+}
+
+/// The namespaces that `changes` release.
+pub fn released_by(changes: &ChangeSet) -> impl Iterator<Item = &str> {
+    let releases = changes.changes().filter(|change| matches!(change.action, Action::Release(_)));
+    releases.map(|change| change.action.id().name.as_str())
 }
 
 impl NamespaceOutcome<'_> {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
+use crate::object::ObjectId;
 use crate::warning::Warning;
 use crate::words;
 
@@ -17,6 +18,8 @@ pub struct Impact {
     /// Such as `Tenant payments`.
     pub subject: String,
     pub findings: Vec<Finding>,
+    /// The shared record whose change it comes from. The CLIs show equal titles only once.
+    pub cause: Option<ObjectId>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -120,7 +123,7 @@ impl Impact {
     pub fn new(subject: String, mut findings: Vec<Finding>) -> Self {
         findings.sort();
         findings.dedup();
-        Self { subject, findings }
+        Self { subject, findings, cause: None }
     }
 
     pub fn disrupts(&self) -> bool {
@@ -156,8 +159,9 @@ impl Impact {
             format!("{}\n{}", lines.join("\n"), effect.way_out())
         };
         let headlines = words::join(by_effect.keys().map(|effect| effect.headline()), "; ");
+        let cause = self.cause.as_ref().map(|id| format!(" (by {id})")).unwrap_or_default();
         let detail = words::join(by_effect.iter().map(paragraph), "\n\n");
         (!by_effect.is_empty())
-            .then(|| Warning::new(format!("{}: {headlines}", self.subject), detail))
+            .then(|| Warning::new(format!("{}: {headlines}{cause}", self.subject), detail))
     }
 }

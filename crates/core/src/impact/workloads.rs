@@ -95,9 +95,9 @@ pub(super) fn old_limits(outcome: &Outcome<'_>, facts: &ClusterFacts<'_>) -> Vec
         .collect()
 }
 
-/// Each of the `released` namespaces that has workloads.
-pub fn of_release<'a>(
-    released: impl Iterator<Item = &'a str>,
+/// Each released namespace among `names` that has workloads.
+pub(super) fn released<'a>(
+    names: impl Iterator<Item = &'a str>,
     contents: &BTreeMap<String, Contents>,
 ) -> Vec<Finding> {
     let finding = |name: &str| {
@@ -105,5 +105,5 @@ pub fn of_release<'a>(
         let detail = format!("it is released with {}", words::count(count, "workload"));
         Some(Finding::new(Effect::Released, name, detail))
     };
-    released.filter_map(finding).collect()
+    names.filter_map(finding).collect()
 }
