@@ -55,6 +55,8 @@ struct Overview {
     /// Each released namespace, with the tenant that it came from.
     released: BTreeMap<String, String>,
     unrecorded: Unrecorded,
+    /// The objects from before an adoption that can go.
+    superseded: Vec<String>,
     /// Those that concern a tenant's namespace, or why they could not be read.
     shared_hosts: Result<Vec<SharedHost>, String>,
     /// The records that are retired, or whose last write has not finished.
@@ -88,6 +90,10 @@ impl Overview {
             hosts.retain(|host| host.namespaces().any(is_tenants));
             hosts
         });
+        let held = tenants.iter().flat_map(|tenant| &tenant.record.status.namespaces);
+        let adopted: Vec<_> =
+            held.filter(|(_, held)| held.adopted).map(|(name, _)| name.as_str()).collect();
+        let superseded = inspect::superseded(&cluster.store, &cluster.plan_notes, &adopted).await?;
         records.retain(|record| ![Phase::Ready, Phase::Queued].contains(&record.status.phase));
         let released = tenant::released(&cluster.store).await?.into_iter().map(|namespace| {
             let tenant = namespace.label(keys::TENANT).unwrap_or_default().to_owned();
@@ -100,6 +106,7 @@ impl Overview {
             policy_drift,
             released: released.collect(),
             unrecorded,
+            superseded: superseded.iter().map(ToString::to_string).collect(),
             shared_hosts,
             unready: records,
         })
@@ -147,9 +154,10 @@ impl Overview {
         let cordoned = self.tenants.iter().flat_map(|tenant| {
             tenant.cordoned.iter().map(|name| format!("{name}, of tenant {}", tenant.record.name()))
         });
-        let sections: [(_, Vec<_>); 9] = [
+        let sections: [(_, Vec<_>); 10] = [
             ("Drift, which an apply repairs", drift.collect()),
             ("Hosts and paths that several namespaces serve", shared_hosts),
+            ("Older objects that the tenants replace, and that can go", self.superseded.clone()),
             ("Cordoned namespaces", cordoned.collect()),
             ("Waiting for `tenancy deletions approve`", queued.collect()),
             ("Released namespaces, for `tenancy clear namespace`", with_tenants(&self.released)),
@@ -185,6 +193,7 @@ impl Overview {
             "install_drift": self.install_drift.0,
             "policy_drift": self.policy_drift.0,
             "shared_hosts": shared_hosts,
+            "superseded": self.superseded,
             "released": self.released,
             "unrecorded_namespaces": self.unrecorded.namespaces,
             "unrecorded_bindings": self.unrecorded.bindings.iter().map(ToString::to_string).collect::<Value>(),

@@ -25,6 +25,7 @@ pub mod admission;
 pub mod boundary;
 pub mod compare;
 pub mod diff;
+pub mod discover;
 pub mod drift;
 pub mod expression;
 pub mod field_path;

@@ -1,5 +1,6 @@
 //! Questions about a cluster that change nothing: what runs, what is the default, what is used.
 
+mod adoption;
 pub(crate) mod contents;
 mod cordon;
 mod defaults;
@@ -10,6 +11,7 @@ pub(crate) mod openshift;
 mod usage;
 mod workloads;
 
+pub use self::adoption::{inventory, superseded};
 pub use self::cordon::cordoned;
 pub use self::defaults::{cluster_defaults, fills_node_selector};
 pub use self::groups::openshift_groups;

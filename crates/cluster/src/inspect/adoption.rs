@@ -1,0 +1,55 @@
+//! What a cluster has before tenants adopt its namespaces, and what of that can go afterwards.
+
+use tenancy_core::discover::{self, Inventory};
+use tenancy_core::guardrail::JudgedKind;
+use tenancy_core::kinds::ManagedKind;
+use tenancy_core::object::{Kind, ObjectId};
+
+use super::{facts, has_finished};
+use crate::client::{Client, Query};
+use crate::error::Result;
+use crate::plan_notes::PlanNotes;
+use crate::store::{Mode, Store};
+
+/// Reads the whole cluster, and tells `progress` how many objects of each kind it has read.
+pub async fn inventory(
+    client: &Client,
+    mut progress: impl FnMut(&Kind, usize),
+) -> Result<Inventory> {
+    let mut inventory = Inventory::default();
+    let workloads = JudgedKind::workloads().map(|judged| &judged.kind);
+    for kind in discover::KINDS.iter().chain(workloads) {
+        let items = client.list_items(&Query::all(kind)).await?;
+        progress(kind, items.len());
+        for object in items.into_iter().map(|item| item.object(kind)) {
+            if discover::KINDS.contains(kind) {
+                inventory.add(object);
+            } else if !has_finished(&object) {
+                inventory.add_workload(
+                    object.id.namespace.as_deref().unwrap_or_default(),
+                    object.body(),
+                );
+            }
+        }
+    }
+    Ok(inventory)
+}
+
+/// The objects of others in the adopted `namespaces` that the provider's own have made needless.
+pub async fn superseded(
+    store: &Store,
+    notes: &PlanNotes,
+    namespaces: &[&str],
+) -> Result<Vec<ObjectId>> {
+    let reader = store.reader(Mode::Refresh).for_namespaces(namespaces.len());
+    let mut found = Vec::new();
+    for namespace in namespaces {
+        let mut objects = Vec::new();
+        for ManagedKind { kind, .. } in ManagedKind::namespaced() {
+            objects.extend(reader.list(&Query::all(kind).within(namespace)).await?);
+        }
+        let network = facts::network(reader, notes).await?;
+        found.extend(discover::superseded(&objects, network).into_iter().cloned());
+    }
+    Ok(found)
+}

@@ -1,0 +1,153 @@
+//! Writes a team's namespaces as one tenant. The most common settings are the tenant's own, and
+//! namespaces that differ alike form an environment.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::{Value, json};
+
+use super::profile::Profile;
+use super::unique_name;
+use crate::keys;
+use crate::model::layout::{SANDBOX, SELF_SERVICE};
+use crate::model::{AllowFrom, PodSecurityLevel, Role, Subject};
+use crate::object::Object;
+use crate::traffic::Site;
+
+/// One namespace of the team.
+pub struct TeamNamespace<'a> {
+    pub object: &'a Object,
+    pub site: &'a Site,
+    pub profile: &'a Profile,
+    pub quota: &'a str,
+    /// Whether a workload in it needs more than Pod Security's `baseline`.
+    pub is_privileged: bool,
+}
+
+pub fn document(name: &str, team: &[TeamNamespace<'_>]) -> Value {
+    let full_names: BTreeSet<_> = team.iter().map(|it| it.site.name.as_str()).collect();
+    // A short name must not be taken for another namespace, or for a sort of namespace.
+    let short_name = |full: &'_ str| {
+        let short = full.strip_prefix(name)?.strip_prefix('-')?;
+        let is_clear = !full_names.contains(short)
+            && ![SANDBOX, SELF_SERVICE].contains(&short)
+            && !short.starts_with('-');
+        is_clear.then(|| short.to_owned())
+    };
+    let listed = |namespace: &TeamNamespace<'_>| {
+        short_name(&namespace.site.name).unwrap_or_else(|| namespace.site.name.clone())
+    };
+    let all_listed =
+        |group: &[&TeamNamespace<'_>]| group.iter().map(|it| listed(it)).collect::<Vec<_>>();
+    let (prefixed, others): (Vec<_>, Vec<_>) =
+        team.iter().partition(|it| short_name(&it.site.name).is_some());
+
+    let mut groups =
+        largest_first(team, |it| (&it.profile.members, it.quota, it.profile.allow_from))
+            .into_iter();
+    let Some(own) = groups.next() else { return Value::Null };
+    let mut document = json!({
+        "name": name,
+        "quota": own[0].quota,
+        "namespaces": {
+            "with_tenant_prefix": all_listed(&prefixed),
+            "without_tenant_prefix": all_listed(&others),
+            "adopt": team.iter().map(listed).collect::<Value>(),
+        },
+        "network": network(allow_from(&own)),
+    });
+    // By default, isolation would admit every namespace of no tenant.
+    if team.iter().any(|it| it.profile.allow_from.is_some_and(|it| it != AllowFrom::Nothing)) {
+        document["network"]["platform_namespaces"] = json!([]);
+    }
+    for &role in Role::ALL {
+        document["access_control"][format!("{role}s")] = members(own[0].profile, role);
+    }
+
+    let mut taken = BTreeSet::new();
+    let environment = |group: Vec<&TeamNamespace<'_>>| {
+        let [first, base] = [group[0], own[0]];
+        let mut environment = json!({
+            "name": unique_name(&listed(first), &mut taken),
+            "namespaces": all_listed(&group),
+            "quota": (first.quota != base.quota).then_some(first.quota),
+            "network": (allow_from(&group) != allow_from(&own)).then(|| network(allow_from(&group))),
+        });
+        for &role in Role::ALL
+            .iter()
+            .filter(|role| members(first.profile, **role) != members(base.profile, **role))
+        {
+            environment["access_control"][format!("{role}s")] = members(first.profile, role);
+        }
+        environment
+    };
+    document["environment"] = groups.map(environment).collect();
+
+    let levels = largest_first(team, pod_security);
+    let metadata = &mut document["namespaces"]["metadata"];
+    if let [all] = &levels[..] {
+        metadata["common"]["labels"] = json!(pod_security(all[0]));
+    } else {
+        let specific = |group: &Vec<&TeamNamespace<'_>>| json!({ "namespaces": all_listed(group), "labels": pod_security(group[0]) });
+        metadata["specific"] = levels.iter().map(specific).collect();
+    }
+    document
+}
+
+/// The namespaces of `team` that have the same `key`, in groups.
+fn largest_first<'a, 'b, K: Ord>(
+    team: &'a [TeamNamespace<'b>],
+    key: impl Fn(&'a TeamNamespace<'b>) -> K,
+) -> Vec<Vec<&'a TeamNamespace<'b>>> {
+    let mut groups = BTreeMap::<_, Vec<_>>::new();
+    for namespace in team {
+        groups.entry(key(namespace)).or_default().push(namespace);
+    }
+    let mut groups: Vec<_> = groups.into_values().collect();
+    groups.sort_by_key(|group| (std::cmp::Reverse(group.len()), &group[0].site.name));
+    groups
+}
+
+/// What the namespaces of `group` admit. They have the same profile, and may admit each other.
+fn allow_from(group: &[&TeamNamespace<'_>]) -> Option<AllowFrom> {
+    let admits_all = |namespace: &&TeamNamespace<'_>| {
+        group.iter().all(|peer| namespace.site.admits_all_of(peer.site))
+    };
+    match group[0].profile.allow_from? {
+        AllowFrom::Namespace if group.len() > 1 && group.iter().all(admits_all) => {
+            Some(AllowFrom::Environment)
+        }
+        allow_from => Some(allow_from),
+    }
+}
+
+fn network(allow_from: Option<AllowFrom>) -> Value {
+    allow_from.map_or_else(|| json!({ "isolation": false }), |it| json!({ "allow_from": it }))
+}
+
+fn members(profile: &Profile, role: Role) -> Value {
+    let mut lists = BTreeMap::<_, Vec<&str>>::new();
+    for member in profile.members.iter().filter(|member| member.role == role) {
+        let (list, name) = match &member.subject {
+            Subject::User(name) => ("users", name.as_str()),
+            Subject::Group(name) => ("groups", name.as_str()),
+            Subject::ServiceAccount(name) => ("service_accounts", name.as_str()),
+        };
+        lists.entry(list).or_default().push(name);
+    }
+    json!(lists)
+}
+
+/// The labels that enforce the level which a namespace has, or else `baseline` if that strands none
+/// of its workloads.
+fn pod_security(namespace: &TeamNamespace<'_>) -> BTreeMap<String, String> {
+    let key = format!("{}enforce", keys::POD_SECURITY);
+    let mut labels = namespace.object.labels();
+    labels.retain(|label, _| label.starts_with(&key));
+    let level = if namespace.is_privileged {
+        PodSecurityLevel::Privileged
+    } else {
+        PodSecurityLevel::Baseline
+    };
+    labels.entry(key).or_insert_with(|| level.to_string());
+    labels
+}
