@@ -34,15 +34,17 @@ impl Targets {
         document: &'a Value,
     ) -> Option<Result<Vec<ResourceInstance<'a>>, String>> {
         let mut resources = ResourceInstance::all(document)?;
-        let matches_any = |address: &str| resources.iter().any(|resource| resource.is_in(address));
+        let matches_any =
+            |address: &str| resources.iter().any(|resource| is_in(resource.address, address));
         if let Some(unmatched) = self.addresses.iter().find(|address| !matches_any(address)) {
             return Some(Err(format!("it has nothing at --target {unmatched}")));
         }
-        resources.retain(|resource| {
-            self.addresses.is_empty()
-                || self.addresses.iter().any(|address| resource.is_in(address))
-        });
+        resources.retain(|resource| self.include(resource.address));
         Some(Ok(resources))
+    }
+
+    pub fn include(&self, resource: &str) -> bool {
+        self.addresses.is_empty() || self.addresses.iter().any(|address| is_in(resource, address))
     }
 }
 
@@ -81,12 +83,6 @@ impl<'a> ResourceInstance<'a> {
         self.values["name"].as_str().unwrap_or(self.address)
     }
 
-    fn is_in(&self, address: &str) -> bool {
-        self.address
-            .strip_prefix(address)
-            .is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
-    }
-
     /// Fails unless all of `arguments` are known.
     pub fn ensure_known(&self, arguments: &[&str]) -> Result<(), String> {
         let unknown_argument =
@@ -95,6 +91,13 @@ impl<'a> ResourceInstance<'a> {
             Err(format!("`{argument}` of {} is not known until apply", self.address))
         })
     }
+}
+
+/// Whether the address of a `resource` is at or below `address`.
+fn is_in(resource: &str, address: &str) -> bool {
+    resource
+        .strip_prefix(address)
+        .is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
 }
 
 /// The current resources in all modules of a state.
@@ -109,7 +112,7 @@ fn resources_in(state: &Value) -> Vec<&Value> {
     resources
 }
 
-fn has_unknown(marks: &Value) -> bool {
+pub fn has_unknown(marks: &Value) -> bool {
     // The mark is the string "true" if the document was read with every scalar as text.
     *marks == true
         || *marks == "true"

@@ -66,6 +66,7 @@ fn the_workflows_are_valid() {
         ".github/workflows/release.yml",
         "examples/drift-detection/drift.yml",
         "examples/previews/preview.yml",
+        "examples/pull-request/plan.yml",
     ]);
     assert_eq!(workspace::capture(&mut actionlint).unwrap(), "");
 }

@@ -1,0 +1,173 @@
+//! `tenancy diff`: what the apply of a plan will do, object by object.
+
+mod plan_file;
+mod report;
+mod secrets;
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Result, ensure};
+use tenancy_cluster::shared::{self, SharedSpec};
+use tenancy_cluster::store::{Dependents, Mode, former_clusters};
+use tenancy_cluster::tenant::{self, Preview};
+use tenancy_cluster::{Cluster, policy};
+use tenancy_core::install::custom_policy;
+use tenancy_core::model::{
+    IntegrationConfig, Policy, Quota, Spec, Template, TemplateInstance, Tenant,
+};
+use tenancy_core::object::ObjectId;
+use tenancy_core::private_state::PrivateState;
+
+use self::plan_file::{PlanFile, Planned};
+use self::report::{Format, Report, Section};
+use crate::connect::Connect;
+use crate::input::Input;
+use crate::show_json::Targets;
+
+const EXAMPLES: &str = "\
+It only reads, with the rights of a plan. It prints no sensitive value.
+
+Examples:
+  tofu show -json plan.bin > plan.json && tenancy diff --plan plan.json
+  tofu show -json plan.bin | tenancy diff --plan - -o markdown > comment.md";
+
+/// Show what the apply of a plan will do, object by object
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Diff {
+    /// The output of `show -json` for a plan; - for standard input
+    #[arg(long, value_name = "FILE")]
+    plan: PathBuf,
+    #[command(flatten)]
+    targets: Targets,
+    /// How to print it
+    #[arg(long, short, value_enum, default_value = "text")]
+    output: Format,
+    #[command(flatten)]
+    connect: Connect,
+}
+
+impl Diff {
+    pub async fn run(self) -> Result<ExitCode> {
+        let plan = PlanFile::read(&Input::new(&self.plan), &self.targets)?;
+        let cluster = self.connect.open()?;
+        let mut run =
+            Run { cluster: &cluster, plan: &plan, shared: Vec::new(), sections: Vec::new() };
+        let outcome = Box::pin(run.all()).await;
+        outcome.map_err(|error| anyhow::anyhow!(plan.secrets.hide_in(&format!("{error:#}"))))?;
+        crate::output::print(&Report::new(run.sections, &plan.secrets).to(self.output))?;
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+struct Run<'a> {
+    cluster: &'a Cluster,
+    plan: &'a PlanFile,
+    /// The records that change, and that tenants share.
+    shared: Vec<ObjectId>,
+    sections: Vec<Section>,
+}
+
+impl Run<'_> {
+    /// The tenants come last, so that they count with all else as the apply will leave it.
+    async fn all(&mut self) -> Result<()> {
+        let reached = self.cluster.client().cluster_id().await?;
+        for id in self.plan.cluster_ids() {
+            ensure!(
+                id == reached || former_clusters::includes(&self.cluster.store, id).await?,
+                "the plan is for another cluster; choose it with --context, and {}",
+                Targets::ADVICE
+            );
+        }
+        self.shared::<IntegrationConfig>("tenancy_integration_config").await?;
+        self.shared::<Quota>("tenancy_quota").await?;
+        self.shared::<Template>("tenancy_template").await?;
+        self.shared::<TemplateInstance>("tenancy_template_instance").await?;
+        self.policies().await?;
+        self.tenants().await
+    }
+
+    fn add(&mut self, mut section: Section) {
+        section.add_warnings(self.cluster.warnings().take());
+        self.sections.push(section);
+    }
+
+    async fn shared<S: SharedSpec>(&mut self, type_name: &str) -> Result<()> {
+        for planned in self.plan.of_type::<S>(type_name)? {
+            let name = match planned {
+                Planned::Write { spec, document } => {
+                    shared::announce::<S>(self.cluster, &spec.record_name(), Some(&document))?;
+                    spec.record_name()
+                }
+                Planned::Destroy(spec) => {
+                    shared::announce_delete::<S>(self.cluster, &spec.record_name()).await?;
+                    spec.record_name()
+                }
+                Planned::Undecided { name, address } => {
+                    self.add(Section::undecided(address));
+                    let Some(name) = name else { continue };
+                    shared::announce::<S>(self.cluster, &name, None)?;
+                    name
+                }
+            };
+            self.shared.push(S::KIND.named(&name));
+        }
+        Ok(())
+    }
+
+    async fn policies(&mut self) -> Result<()> {
+        for planned in self.plan.of_type::<Policy>("tenancy_policy")? {
+            let section = match planned {
+                Planned::Write { spec, document } => {
+                    let impact = policy::impact_of(self.cluster, &spec, &document).await?;
+                    Section::of_policy(&spec.name, "apply", custom_policy::ids(&spec.name))
+                        .with_impact(impact)
+                }
+                Planned::Destroy(spec) => {
+                    Section::of_policy(&spec.name, "delete", custom_policy::ids(&spec.name))
+                }
+                Planned::Undecided { address, .. } => Section::undecided(address),
+            };
+            self.add(section);
+        }
+        Ok(())
+    }
+
+    async fn tenants(&mut self) -> Result<()> {
+        let cluster = self.cluster;
+        let reader = cluster.store.reader(Mode::Plan);
+        let mut done = BTreeSet::new();
+        for planned in self.plan.of_type::<Tenant>("tenancy_tenant")? {
+            let (name, preview) = match planned {
+                Planned::Write { spec, document } => {
+                    (spec.record_name(), tenant::preview_apply(cluster, &spec, &document).await?)
+                }
+                Planned::Destroy(spec) => {
+                    let status = reader.record(&spec.record_id()).await?.map(|it| it.status);
+                    let private_state = PrivateState::new(&spec, &status.unwrap_or_default());
+                    (spec.record_name(), tenant::preview_destroy(cluster, &private_state).await?)
+                }
+                Planned::Undecided { name, address } => {
+                    (name.unwrap_or(address), Preview { is_undecided: true, ..Preview::default() })
+                }
+            };
+            self.add(Section::of_tenant(&name, preview));
+            done.insert(name);
+        }
+        if self.shared.is_empty() {
+            return Ok(());
+        }
+        let dependents = Dependents::read(reader).await?;
+        let reached: Vec<_> =
+            self.shared.iter().flat_map(|id| dependents.tenants_reached_by(id)).collect();
+        let reached: Vec<_> =
+            reached.into_iter().filter(|it| it.status.phase.is_live()).cloned().collect();
+        for record in reached.iter().filter(|record| done.insert(record.name().to_owned())) {
+            let preview = tenant::preview_repair(cluster, record).await?;
+            self.add(Section::of_tenant(record.name(), preview.unwrap_or_else(Preview::refused)));
+        }
+        Ok(())
+    }
+}

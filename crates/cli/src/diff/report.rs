@@ -1,0 +1,250 @@
+//! What a diff has found, and how it is printed.
+
+use serde_json::{Value, json};
+use tenancy_cluster::tenant::Preview;
+use tenancy_core::compare::{Difference, differences};
+use tenancy_core::diff::{Action, Change, Reason};
+use tenancy_core::impact::Impact;
+use tenancy_core::object::ObjectId;
+use tenancy_core::warning::Warning;
+use tenancy_core::words;
+
+use super::secrets::Secrets;
+
+/// GitHub takes a comment of up to 65,536 characters.
+const MAX_MARKDOWN: usize = 60_000;
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+    Markdown,
+}
+
+/// All that happens to one tenant or policy.
+#[derive(Default)]
+pub struct Section {
+    title: String,
+    objects: Vec<ObjectChange>,
+    impact: Impact,
+    /// Warnings, refusals, and why it could not be previewed.
+    notes: Vec<String>,
+}
+
+struct ObjectChange {
+    verb: &'static str,
+    id: ObjectId,
+    fields: Vec<Difference>,
+}
+
+impl Section {
+    pub fn undecided(title: String) -> Self {
+        let note = "not previewed: it has or uses values that are not known until apply";
+        Self { title, notes: vec![note.into()], ..Self::default() }
+    }
+
+    pub fn of_policy(name: &str, verb: &'static str, ids: [ObjectId; 2]) -> Self {
+        let objects = ids.map(|id| ObjectChange { verb, id, fields: Vec::new() }).into();
+        Self { title: format!("Policy {name}"), objects, ..Self::default() }
+    }
+
+    pub fn of_tenant(name: &str, preview: Preview) -> Self {
+        let title = format!("Tenant {name}");
+        if preview.is_undecided {
+            return Self::undecided(title);
+        }
+        let refusals = preview.refusals.into_iter().flatten();
+        Self {
+            title,
+            objects: preview.changes.changes().filter_map(ObjectChange::of).collect(),
+            impact: preview.impact,
+            notes: refusals
+                .map(|it| format!("refused, unless this apply lifts it: {it}"))
+                .collect(),
+        }
+    }
+
+    pub fn with_impact(self, impact: Impact) -> Self {
+        Self { impact, ..self }
+    }
+
+    pub fn add_warnings(&mut self, warnings: Vec<Warning>) {
+        self.notes.extend(warnings.into_iter().map(|it| format!("{}: {}", it.title, it.detail)));
+    }
+}
+
+impl ObjectChange {
+    /// `None` for a change that writes no object.
+    fn of(change: &Change) -> Option<Self> {
+        let fields = match (&change.action, &change.reason) {
+            (Action::Forget(_) | Action::RequireEmpty { .. }, _) => return None,
+            (Action::Update { desired, live } | Action::UpdateNamespace { desired, live }, _) => {
+                differences(desired, live)
+            }
+            (_, Reason::Differs(fields)) => fields.clone(),
+            // A template's objects can have secrets anywhere, so only their fields are named.
+            (_, Reason::DiffersFromTemplate(fields)) => {
+                let named = |text: &String| Difference {
+                    field: text.split(": ").next().unwrap_or_default().to_owned(),
+                    live: String::new(),
+                    desired: String::new(),
+                };
+                fields.iter().map(named).collect()
+            }
+            _ => Vec::new(),
+        };
+        Some(Self { verb: change.action.verb(), id: change.action.id().clone(), fields })
+    }
+
+    fn sign(&self) -> char {
+        match self.verb {
+            "create" => '+',
+            "delete" | "purge" | "queue" => '-',
+            _ => '~',
+        }
+    }
+}
+
+pub struct Report<'a> {
+    sections: Vec<Section>,
+    secrets: &'a Secrets,
+}
+
+impl<'a> Report<'a> {
+    pub fn new(mut sections: Vec<Section>, secrets: &'a Secrets) -> Self {
+        sections.retain(|it| {
+            !(it.objects.is_empty() && it.notes.is_empty() && it.impact.findings.is_empty())
+        });
+        sections.sort_by(|left, right| left.title.cmp(&right.title));
+        Self { sections, secrets }
+    }
+
+    pub fn to(&self, format: Format) -> String {
+        match format {
+            Format::Text => self.text(),
+            Format::Json => format!("{:#}\n", self.json()),
+            Format::Markdown => self.markdown(),
+        }
+    }
+
+    /// `text` on one line, without any secret.
+    fn safe(&self, text: impl std::fmt::Display) -> String {
+        let text = self.secrets.hide_in(&text.to_string());
+        words::join(
+            text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|it| !it.is_empty()),
+            " ",
+        )
+    }
+
+    /// The old and the new value of `field`, if they may be shown.
+    fn values(&self, field: &Difference) -> Option<[String; 2]> {
+        (!self.secrets.may_be_anywhere && !field.live.is_empty())
+            .then(|| [&field.live, &field.desired].map(|it| self.safe(it)))
+    }
+
+    fn summary(&self) -> String {
+        let count = |of: fn(&Section) -> usize| self.sections.iter().map(of).sum();
+        format!(
+            "{} to objects, {} and {}.",
+            words::count(count(|it| it.objects.len()), "change"),
+            words::count(count(|it| it.impact.findings.len()), "finding"),
+            words::count(count(|it| it.notes.len()), "note"),
+        )
+    }
+
+    fn warning_lines(&self, section: &Section) -> Vec<String> {
+        let mut lines = Vec::new();
+        for (effect, findings) in section.impact.by_effect() {
+            lines.push(format!("! {}", self.safe(effect.headline())));
+            lines.extend(
+                findings
+                    .iter()
+                    .map(|it| format!("    {}: {}", self.safe(&it.subject), self.safe(&it.detail))),
+            );
+            lines.push(format!("  {}", effect.way_out()));
+        }
+        lines.extend(section.notes.iter().map(|note| format!("! {}", self.safe(note))));
+        lines
+    }
+
+    fn object_lines(&self, section: &Section) -> Vec<String> {
+        let mut lines = Vec::new();
+        for object in &section.objects {
+            lines.push(format!("{} {} {}", object.sign(), object.verb, self.safe(&object.id)));
+            lines.extend(object.fields.iter().map(|field| match self.values(field) {
+                Some([old, new]) => format!("    {}: {old} -> {new}", self.safe(&field.field)),
+                None => format!("    {}", self.safe(&field.field)),
+            }));
+        }
+        lines
+    }
+
+    fn text(&self) -> String {
+        let section = |section: &Section| {
+            let lines = [self.object_lines(section), self.warning_lines(section)].concat();
+            format!("{}\n  {}\n\n", self.safe(&section.title), lines.join("\n  "))
+        };
+        format!("{}{}\n", words::join(self.sections.iter().map(section), ""), self.summary())
+    }
+
+    /// What is harmed comes first, because a long comment is cut short. Every line of a code block
+    /// starts with a sign or with four spaces before any user's text, so none can end the block.
+    fn markdown(&self) -> String {
+        let block = |lines_of: fn(&Self, &Section) -> Vec<String>| {
+            let titled = self
+                .sections
+                .iter()
+                .map(|it| (it, lines_of(self, it)))
+                .filter(|(_, lines)| !lines.is_empty());
+            titled
+                .flat_map(|(it, lines)| {
+                    [format!("@@ {} @@", self.safe(&it.title))].into_iter().chain(lines)
+                })
+                .collect::<Vec<_>>()
+        };
+        let mut room = MAX_MARKDOWN;
+        let mut fenced = |lines: Vec<String>| {
+            let fits = |line: &&String| {
+                room.checked_sub(line.len() + 1).inspect(|left| room = *left).is_some()
+            };
+            let shown: Vec<_> = lines.iter().take_while(fits).collect();
+            let rest = match lines.len() - shown.len() {
+                0 => String::new(),
+                count => format!(
+                    "\n{} more; run `tenancy diff` to see all.\n",
+                    words::count(count, "line")
+                ),
+            };
+            (!lines.is_empty())
+                .then(|| format!("```diff\n{}\n```\n{rest}", words::join(shown, "\n")))
+        };
+        let warnings = fenced(block(Self::warning_lines));
+        let objects = fenced(block(Self::object_lines)).map(|objects| {
+            format!("<details><summary>Objects</summary>\n\n{objects}\n</details>\n")
+        });
+        let head = format!("### What this does to the cluster\n\n{}\n", self.summary());
+        words::join([head].into_iter().chain(warnings).chain(objects), "\n")
+    }
+
+    fn json(&self) -> Value {
+        let field = |field: &Difference| {
+            let [old, new] = self.values(field).map_or([None, None], |values| values.map(Some));
+            json!({ "field": self.safe(&field.field), "old": old, "new": new })
+        };
+        let section = |section: &Section| {
+            let objects = section.objects.iter().map(|it| {
+                json!({ "action": it.verb, "object": self.safe(&it.id), "fields": it.fields.iter().map(field).collect::<Value>() })
+            });
+            let findings = section.impact.findings.iter().map(|it| {
+                json!({ "effect": it.effect.id(), "subject": self.safe(&it.subject), "detail": self.safe(&it.detail) })
+            });
+            json!({
+                "name": self.safe(&section.title),
+                "changes": objects.collect::<Value>(),
+                "impact": findings.collect::<Value>(),
+                "notes": section.notes.iter().map(|note| self.safe(note)).collect::<Value>(),
+            })
+        };
+        json!({ "resources": self.sections.iter().map(section).collect::<Value>() })
+    }
+}
