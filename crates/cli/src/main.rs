@@ -5,6 +5,8 @@ mod clear;
 mod connect;
 mod convert;
 mod deletions;
+mod diff;
+mod discover;
 mod hcl;
 mod input;
 mod install;
@@ -31,7 +33,9 @@ const UNUSABLE: u8 = 2;
 #[command(name = "tenancy", version)]
 enum Command {
     Check(check::Check),
+    Diff(diff::Diff),
     Render(render::Render),
+    Discover(discover::Discover),
     Convert(convert::Convert),
     Status(status::Status),
     Reconcile(reconcile::Reconcile),
@@ -66,7 +70,9 @@ async fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Check(check) => check.run().await,
         Command::Render(render) => render.run(),
-        Command::Convert(convert) => convert.run(),
+        Command::Diff(diff) => diff.run().await,
+        Command::Discover(discover) => discover.run().await,
+        Command::Convert(convert) => convert.run().await,
         Command::Reconcile(reconcile) => reconcile.run().await,
         Command::Completions { shell } => completions(shell),
         Command::Rbac(rbac) => rbac.run().await,
