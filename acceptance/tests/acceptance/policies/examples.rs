@@ -112,4 +112,5 @@ pub fn run(scene: &Scene) {
     let summary = |it: &Value| json!([it["object"], it["rule"], it["message"]]);
     let predicted: Vec<_> = report["violations"].as_array().unwrap().iter().map(summary).collect();
     assert_eq!((predicted, &report["unjudged_rules"]), (refusals, &json!([])));
+    root.destroy();
 }

@@ -1,4 +1,4 @@
-//! Translates the labels that MTO puts on namespaces to the provider's, wherever a selector uses
+//! Translates the labels that MTO and Capsule put on namespaces to the provider's, wherever a selector uses
 //! them.
 
 use serde_json::Value;
@@ -6,7 +6,9 @@ use tenancy_core::keys;
 use tenancy_core::object::{elements, entries};
 
 pub const TENANT: &str = "stakater.com/tenant";
-const EQUIVALENTS: [(&str, &str); 2] = [(TENANT, keys::TENANT), ("stakater.com/kind", keys::KIND)];
+pub const CAPSULE_TENANT: &str = "capsule.clastix.io/tenant";
+const EQUIVALENTS: [(&str, &str); 3] =
+    [(TENANT, keys::TENANT), ("stakater.com/kind", keys::KIND), (CAPSULE_TENANT, keys::TENANT)];
 
 pub const BY_HAND: &str = "it has stakater.com/tenant or stakater.com/kind outside any namespace \
                            selector that could be rewritten; where it means a namespace's label, \

@@ -1,8 +1,10 @@
-//! `tenancy convert`: converts the objects of Stakater's Multi-Tenant Operator (MTO) to HCL.
+//! `tenancy convert`: converts the objects of Stakater's Multi-Tenant Operator (MTO) and of
+//! Capsule to HCL.
 //!
 //! Each object is converted on its own, through a [`Source`]. [`Platform`] then checks the
 //! resources against each other, and writes them with references between them.
 
+mod capsule;
 mod config;
 mod labels;
 pub mod misspelling;
@@ -17,9 +19,10 @@ use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use serde_json::Value;
+use tenancy_cluster::client::Query;
 use tenancy_core::manifest::flatten;
 use tenancy_core::model::{IntegrationConfig, Quota, Spec, Template, TemplateInstance, Tenant};
-use tenancy_core::object::group_of;
+use tenancy_core::object::{Kind, group_of};
 use tenancy_core::problem::Path;
 use tenancy_core::schema::{Declared, Decoder};
 use tenancy_core::words;
@@ -28,6 +31,7 @@ use tenancy_core::yaml::{Document, Scalars};
 use self::misspelling::IntendedType;
 use self::platform::{Platform, Resource, ResourceType};
 use self::source::{Note, Source, path};
+use crate::connect::Connect;
 use crate::input::{Input, Unusable};
 
 /// MTO's API group.
@@ -53,9 +57,10 @@ cannot be used, and then nothing is printed.
 
 Examples:
   tenancy convert --adopt gitops/prod/tenant-operator-config > tenants.tf
-  kubectl get tenants.tenantoperator.stakater.com -o yaml | tenancy convert";
+  kubectl get tenants.tenantoperator.stakater.com -o yaml | tenancy convert
+  tenancy convert --adopt --cluster capsule/tenants/ > tenants.tf";
 
-/// Turn the objects of Stakater's Multi-Tenant Operator into HCL
+/// Turn the objects of Stakater's Multi-Tenant Operator or of Capsule into HCL
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Convert {
@@ -65,6 +70,27 @@ pub struct Convert {
     /// Take over the tenants' namespaces if they exist already
     #[arg(long)]
     adopt: bool,
+    /// Take the namespaces of Capsule's tenants from the cluster too
+    #[arg(long)]
+    cluster: bool,
+    #[command(flatten)]
+    connect: Connect,
+}
+
+/// One input, parsed twice. An argument is read as text unless its schema says otherwise, but a
+/// template's manifests must be read as Kubernetes reads them.
+struct Parsed {
+    file: String,
+    texts: Vec<Document>,
+    typed: Vec<Document>,
+}
+
+impl Parsed {
+    fn of(input: &Input) -> Result<Self, Unusable> {
+        let bytes = input.bytes()?;
+        let texts = input.parse(&bytes, Scalars::Text)?;
+        Ok(Self { file: input.name(), texts, typed: input.parse(&bytes, Scalars::Kubernetes)? })
+    }
 }
 
 /// What has been read so far.
@@ -74,22 +100,43 @@ struct Conversion {
     notes: Vec<Note>,
     /// How many objects were skipped because they are not MTO's.
     others: usize,
+    capsule_namespaces: capsule::Namespaces,
+    has_capsule: bool,
+    has_mto: bool,
 }
 
 impl Convert {
-    pub fn run(self) -> Result<ExitCode> {
+    pub async fn run(self) -> Result<ExitCode> {
         Input::ensure_any(&self.paths)?;
         let mut conversion = Conversion::default();
-        let read = Input::expand(&self.paths)
-            .into_iter()
-            .map(|input| conversion.read(&input?, self.adopt));
-        let unusable: Vec<_> = read.filter_map(Result::err).collect();
+        let (mut inputs, mut unusable) = (Vec::new(), Vec::new());
+        for input in Input::expand(&self.paths) {
+            match input.and_then(|input| Parsed::of(&input)) {
+                Ok(parsed) => inputs.push(parsed),
+                Err(error) => unusable.push(error),
+            }
+        }
         ensure!(unusable.is_empty(), "{}", words::join(unusable, "\nerror: "));
-        let Conversion { resources, mut notes, others } = conversion;
+        for (_, object) in inputs.iter().flat_map(|it| &it.texts).flat_map(|it| flatten(&it.value))
+        {
+            conversion.capsule_namespaces.note(&object);
+        }
+        if self.cluster {
+            let query = Query::all(&Kind::NAMESPACE).labelled(labels::CAPSULE_TENANT);
+            for namespace in self.connect.open()?.client().list(&query).await? {
+                conversion.capsule_namespaces.note(namespace.body());
+            }
+        }
+        for parsed in &inputs {
+            conversion.read(parsed, self.adopt);
+        }
+        let Conversion { resources, mut notes, others, has_capsule, has_mto, .. } = conversion;
         if resources.is_empty() {
             report(&mut notes);
             anyhow::bail!(
-                "the input has nothing of {MTO} or {MTO_TEMPLATES} that can be converted"
+                "the input has nothing of {MTO} or {MTO_TEMPLATES} that can be converted, and no \
+                 Tenant of {}",
+                capsule::GROUP
             );
         }
 
@@ -101,7 +148,12 @@ impl Convert {
         if others > 0 {
             eprintln!("note: passed over {} of other API groups", words::count(others, "object"));
         }
-        for difference in platform.differences(self.adopt) {
+        let of_mto = platform.differences().into_iter().filter(|_| has_mto);
+        let of_capsule = capsule::DIFFERENCES.into_iter().filter(|_| has_capsule);
+        let of_adoption = (platform.has_tenants() && !self.adopt).then_some(
+            "Namespaces that exist already are refused. To take them over, pass --adopt.",
+        );
+        for difference in of_mto.chain(of_capsule).chain(of_adoption) {
             eprintln!("note: {difference}");
         }
         report(&mut notes);
@@ -126,29 +178,34 @@ fn report(notes: &mut Vec<Note>) {
 }
 
 impl Conversion {
-    fn read(&mut self, input: &Input, adopt: bool) -> Result<(), Unusable> {
-        // Parse twice. An argument is read as text unless its schema says otherwise, but a
-        // template's manifests must be read as Kubernetes reads them.
-        let file = input.name();
-        let bytes = input.bytes()?;
-        let texts = input.parse(&bytes, Scalars::Text)?;
-        let typed = input.parse(&bytes, Scalars::Kubernetes)?;
-        for (document, typed) in texts.iter().zip(&typed) {
+    fn read(&mut self, Parsed { file, texts, typed }: &Parsed, adopt: bool) {
+        for (document, typed) in texts.iter().zip(typed) {
             for ((place, object), (_, typed)) in flatten(&document.value).zip(flatten(&typed.value))
             {
-                let mut source = Source::new(&file, document, &place, &object);
+                let mut source = Source::new(file, document, &place, &object);
                 self.object(&mut source, &typed, adopt);
                 self.notes.append(&mut source.notes);
             }
         }
-        Ok(())
     }
 
     fn object(&mut self, source: &mut Source<'_>, typed: &Value, adopt: bool) {
         let [api_version, kind] =
             ["apiVersion", "kind"].map(|field| typed[field].as_str().unwrap_or_default().trim());
         let is_mto = GROUPS.contains(&group_of(api_version));
+        self.has_mto |= is_mto;
         let resource = match kind {
+            "Tenant" if api_version == format!("{}/v1beta2", capsule::GROUP) => {
+                self.has_capsule = true;
+                convert_resource::<Tenant>(ResourceType::Tenant, source, |source| {
+                    self.resources.extend(capsule::tenant(
+                        source,
+                        typed,
+                        &self.capsule_namespaces,
+                        adopt,
+                    ));
+                })
+            }
             "Tenant" if is_mto => {
                 convert_resource::<Tenant>(ResourceType::Tenant, source, |source| {
                     tenant::tenant(source, adopt);
@@ -196,6 +253,10 @@ impl Conversion {
                 source
                     .error(whole, &format!("{text}; did you mean {meant_kind} of {meant_group}?"));
             }
+            _ if group == capsule::GROUP && kind == "Tenant" => {
+                source
+                    .error(whole, "only v1beta2 is read; get it from the cluster in that version");
+            }
             _ if api_version.is_empty() && KINDS.contains(&kind) => {
                 source.error(whole, "it has no apiVersion, and is left out");
             }
@@ -205,6 +266,7 @@ impl Conversion {
                 source.note(whole, &format!("its label gives it to tenant {tenant}; {advice}"));
             }
             _ if api_version.to_lowercase().contains("stakater")
+                || api_version.contains("clastix")
                 || (api_version.is_empty() && !kind.is_empty()) =>
             {
                 let text = format!("the kind {kind:?} of {api_version:?} has no counterpart");
@@ -224,7 +286,13 @@ fn convert_resource<S: Spec>(
 ) -> Resource {
     convert(source);
     source.report_remaining();
-    let mut arguments = S::block().typed(&source.arguments);
+    let arguments = std::mem::take(&mut source.arguments);
+    checked::<S>(ty, source, &arguments)
+}
+
+/// The resource with these `arguments`, whose problems are reported for `source`.
+fn checked<S: Spec>(ty: ResourceType, source: &mut Source<'_>, arguments: &Value) -> Resource {
+    let mut arguments = S::block().typed(arguments);
     let mut selector_keys = BTreeSet::new();
     labels::rewrite_under("selector", &mut arguments, &mut |selector| {
         selector_keys.extend(labels::keys_of(selector).map(String::from));

@@ -21,6 +21,7 @@ pub enum ResourceType {
     Config,
     Quota,
     Template,
+    Policy,
     Tenant,
     Instance,
 }
@@ -31,6 +32,7 @@ impl ResourceType {
             Self::Config => "tenancy_integration_config",
             Self::Quota => "tenancy_quota",
             Self::Template => "tenancy_template",
+            Self::Policy => "tenancy_policy",
             Self::Tenant => "tenancy_tenant",
             Self::Instance => "tenancy_template_instance",
         }
@@ -238,8 +240,12 @@ impl Platform {
         words::join(self.0.iter().map(write), "\n")
     }
 
+    pub fn has_tenants(&self) -> bool {
+        self.all(ResourceType::Tenant).next().is_some()
+    }
+
     /// The ways in which the provider behaves differently from MTO that the input does not show.
-    pub fn differences(&self, adopt: bool) -> Vec<&'static str> {
+    pub fn differences(&self) -> Vec<&'static str> {
         let has = |ty| self.all(ty).next().is_some();
         let decides_isolation = self
             .all(ResourceType::Config)
@@ -263,13 +269,9 @@ impl Platform {
                  `adopt`.",
             ),
             (
-                has(ResourceType::Tenant) && !adopt,
-                "Namespaces that exist already are refused. To take them over, pass --adopt.",
-            ),
-            (
                 has(ResourceType::Quota),
-                "A quota of scope `tenant` is split among the namespaces by `quota_weights`, \
-                 where MTO pools it. The plan warns of a share that is below present use.",
+                "A quota of scope `pool` follows use only while `tenancy reconcile --watch` runs. \
+                 Without that, it is split among the namespaces by `quota_weights`.",
             ),
             (
                 has(ResourceType::Template),

@@ -107,8 +107,8 @@ pub fn tenant(source: &mut Source<'_>, adopt: bool) {
 pub fn quota(source: &mut Source<'_>) {
     let block = Quota::block();
     source.carry(block, "metadata.name", "name");
-    // MTO's quota is a budget for the whole tenant, and not for each namespace.
-    source.set("scope", "tenant", &path("spec"));
+    // MTO's quota is one budget for all of a tenant's namespaces.
+    source.set("scope", "pool", &path("spec"));
     for field in block.fields.iter().filter(|field| field.key.contains('.')) {
         source.carry(block, &format!("spec.{}", field.key), field.name);
     }

@@ -12,7 +12,7 @@ fn object(kind: &str, rest: &str) -> String {
 /// Runs `convert` on `input`, and asserts its `status` and that it prints all of `phrases`. Runs of
 /// white space in the output count as one space.
 #[track_caller]
-fn converts(input: &str, status: i32, phrases: &[&str]) -> String {
+pub fn converts(input: &str, status: i32, phrases: &[&str]) -> String {
     let (code, text) = tenancy(&[], "convert", input);
     let outcome = (code, text.split_whitespace().collect::<Vec<_>>().join(" "));
     for phrase in phrases {
@@ -163,7 +163,7 @@ fn invalid_hcl_is_printed_and_exits_with_1() {
     converts(
         &quota,
         1,
-        &[r#"scope = "tenant""#, r#"error: <stdin>:8: Quota/a: hard["limits.memory"]"#],
+        &[r#"scope = "pool""#, r#"error: <stdin>:8: Quota/a: hard["limits.memory"]"#],
     );
     converts(
         &object("Tenant", "spec:\n  quota: q\n  owners: jo"),

@@ -2,8 +2,11 @@
 
 #![cfg(test)]
 
+mod capsule;
 mod check;
+mod check_all;
 mod convert;
+mod discover;
 mod environments;
 mod render;
 
