@@ -237,6 +237,15 @@ impl Kube {
         }))
     }
 
+    /// Every rule that the authorizer has for this identity in `namespace`.
+    pub fn rules_in(&self, namespace: &str) -> std::collections::BTreeSet<String> {
+        let review = json!({ "spec": { "namespace": namespace } });
+        let reply =
+            self.request("POST", "/apis/authorization.k8s.io/v1/selfsubjectrulesreviews", &review);
+        let rules = succeeded(reply)["status"]["resourceRules"].take();
+        rules.as_array().into_iter().flatten().map(Value::to_string).collect()
+    }
+
     /// The same for the `resourceAttributes` of an access review.
     pub fn is_authorized(&self, attributes: &Value) -> bool {
         let review = json!({ "spec": { "resourceAttributes": attributes } });

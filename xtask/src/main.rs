@@ -106,8 +106,8 @@ fn run(task: Task) -> Result<()> {
             &[("STEPS", &steps.to_string()), ("SEED", &seed.to_string())],
         ),
         Task::Large => test::run(
-            &["large::", "many_tenants", "--include-ignored", "--test-threads=1"],
-            &[("TENANTS", "1000")],
+            &["large::", "many_tenants", "brownfield::", "--include-ignored", "--test-threads=1"],
+            &[("TENANTS", "1000"), ("NAMESPACES", "100")],
         ),
         Task::Beside => {
             let built = first_release::build()?;

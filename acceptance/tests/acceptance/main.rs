@@ -4,6 +4,7 @@
 
 mod adoption;
 mod bad_input;
+mod brownfield;
 mod config;
 mod connection;
 mod cordon;

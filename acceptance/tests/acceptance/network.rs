@@ -6,11 +6,11 @@ use serde_json::{Value, json};
 
 use crate::fixtures::{DEV, DEV_AND_PROD, other_tenant, tenant};
 
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
+pub fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
 }
 
-fn selects(selector: &Value, labels: &Value) -> bool {
+pub fn selects(selector: &Value, labels: &Value) -> bool {
     let holds = |requirement: &Value| {
         let label = &labels[requirement["key"].as_str().unwrap()];
         match requirement["operator"].as_str().unwrap() {

@@ -1,0 +1,128 @@
+//! From a running cluster to an empty plan, and on through changes whose impact the plans must name.
+//!
+//! `TENANCY_TEST_NAMESPACES` sets the size of the cluster, and `TENANCY_TEST_SEED` the random seed.
+
+mod cluster;
+mod diff;
+
+use std::collections::BTreeSet;
+
+use acceptance::{Program, Root, Scene, User, eventually, setting};
+use rand::RngExt;
+use serde_json::{Value, json};
+
+use self::cluster::Generated;
+use crate::guardrails::dice::Dice;
+use crate::network::items;
+
+#[test]
+fn discover_changes_nothing_and_plans_name_exactly_what_they_strand() {
+    let scene = &Scene::alone(Program::Tofu);
+    let dice = &mut Dice::seeded(setting("SEED", 1));
+    let cluster = Generated::new(&scene.kube, setting("NAMESPACES", 20), dice);
+    eventually("the workloads had their pods", || cluster.has_all_pods());
+    let (rights, connections) = (cluster.rights(), cluster.connections());
+    let is_as_it_was = || {
+        assert_eq!(cluster.stranded(), BTreeSet::new());
+        assert_eq!(&cluster.connections() ^ &connections, BTreeSet::new());
+        let now = cluster.rights();
+        assert_eq!(
+            rights.iter().find(|(who, rules)| now[*who] != **rules).map(|(who, _)| who),
+            None
+        );
+    };
+
+    let root = scene.root();
+    let hcl =
+        scene.tenancy(&root, User::Planner, "discover --by-label team").exits(0).stdout.clone();
+    assert!(hcl.contains("environment {") && hcl.contains("allow_from"), "{hcl}");
+    root.write(&hcl).run("fmt -check -diff main.tf").exits(0);
+    root.provider("refuse_disruption = true").apply();
+    is_as_it_was();
+
+    let status: Value =
+        scene.tenancy(&root, User::Planner, "status -o json").stdout.parse().unwrap();
+    let superseded: Vec<_> = items(&status["superseded"]).filter_map(Value::as_str).collect();
+    let kinds: BTreeSet<_> = superseded.iter().filter_map(|id| id.split('/').next()).collect();
+    assert!(
+        kinds.iter().eq(&["LimitRange", "NetworkPolicy", "ResourceQuota", "RoleBinding"]),
+        "{kinds:?}"
+    );
+    for id in superseded {
+        scene.kube.delete(id);
+    }
+    is_as_it_was();
+
+    plans_name_what_they_strand(scene, &root, &cluster, &hcl, dice);
+}
+
+fn plans_name_what_they_strand(
+    scene: &Scene,
+    root: &Root<'_>,
+    cluster: &Generated<'_>,
+    hcl: &str,
+    dice: &mut Dice,
+) {
+    let mut for_some = |type_name: &str, chance, arguments: Value| -> Value {
+        let head = format!("resource \"{type_name}\" \"");
+        let names = hcl.lines().filter_map(|line| line.strip_prefix(&head)?.split('"').next());
+        let chosen =
+            names.enumerate().filter(|(index, _)| *index == 0 || dice.0.random_bool(chance));
+        json!({ type_name: chosen.map(|(_, name)| (name, arguments.clone())).collect::<Value>() })
+    };
+    let low_default = json!({ "limit": [{ "type": "Container", "default": { "cpu": "500m" } }] });
+    let overrides = [
+        for_some("tenancy_quota", 0.5, low_default),
+        for_some("tenancy_tenant", 0.3, json!({ "image_registries": { "allowed": ["ghcr.io"] } })),
+        for_some("tenancy_quota", 0.2, json!({ "hard": { "pods": 2 } })),
+    ];
+    let policy = r#"resource "tenancy_policy" "pull" {
+  name  = "pull"
+  kinds = ["Pod"]
+  rule {
+    expression = "variables.pod.spec.containers.all(c, c.imagePullPolicy == 'Always')"
+    message    = "pull always"
+  }
+}"#;
+    let mut changes = vec![("main.tf".to_owned(), hcl.replace("\"privileged\"", "\"baseline\""))];
+    let as_file = |(number, it)| {
+        (format!("c{number}_override.tf.json"), json!({ "resource": it }).to_string())
+    };
+    changes.extend(overrides.iter().enumerate().map(as_file));
+    changes.push(("policy.tf".into(), policy.into()));
+
+    let mut stranded = BTreeSet::new();
+    for (round, (file, text)) in changes.iter().enumerate() {
+        root.file(file, text);
+        if round == 0 {
+            root.plan().fails_with(&["would strand workloads", "sets `refuse_disruption`"]);
+            root.provider("");
+        }
+        let plan = root.run("plan -out plan.bin").exits(0).text();
+        let words: BTreeSet<_> =
+            plan.split_whitespace().map(|it| it.trim_end_matches([':', ','])).collect();
+        let named: BTreeSet<_> =
+            cluster.workloads().filter(|id| words.contains(id.as_str())).cloned().collect();
+        println!("{file} strands {} workloads", named.len());
+        assert!(!named.is_empty() && named.is_disjoint(&stranded), "{file}: {plan}");
+
+        root.file("plan.json", &root.run("show -json plan.bin").stdout);
+        let diff: Value = scene
+            .tenancy(root, User::Planner, "diff --plan plan.json -o json")
+            .exits(0)
+            .stdout
+            .parse()
+            .unwrap();
+        let findings = items(&diff["resources"]).flat_map(|it| items(&it["impact"]));
+        let in_diff = findings
+            .filter(|it| it["effect"] == "stranded")
+            .filter_map(|it| it["subject"].as_str());
+        assert_eq!(in_diff.map(String::from).collect::<BTreeSet<_>>(), named);
+
+        root.try_apply().exits(0);
+        stranded.extend(named);
+        let what =
+            format!("{file} stranded just these: {:?} differ", &cluster.stranded() ^ &stranded);
+        eventually(&what, || cluster.stranded() == stranded);
+    }
+}
