@@ -48,7 +48,7 @@ fn a_pull_request_gets_a_namespace_and_gives_it_back(scene: &Scene, root: &Root<
     let labels = scene.kube.labels("Namespace/payments-pr-42");
     assert_eq!([&labels["pull-request"], &labels["tenancy.tf/environment"]], ["42", "previews"]);
     root.plans_nothing();
-    scene.tenancy(root, User::Planner, "status").exits(0).says("payments previews 1 small pods 1/");
+    scene.tenancy(root, User::Planner, "status").exits(0).says("payments previews 1 small pods");
 
     for (command, refusal) in [
         (

@@ -22,6 +22,8 @@ use xtask::proxy::{Seen, Treatment};
 use crate::fixtures::{PURGE, assert_data_intact, hard, owner, put_data, tenant};
 use crate::templates::{template, using};
 
+const LOCK: &str = "Lease/tenancy-system/tenant-TEAM";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Operation {
     Create,
@@ -141,7 +143,7 @@ impl Fault {
             Self::Interrupt => pkill("-INT", "-g"),
             Self::LoseLock => {
                 let taken = json!({ "holderIdentity": "someone else", "leaseDurationSeconds": 1 });
-                kube.patch("Lease/tenancy-system/tenant-TEAM", json!({ "spec": taken }));
+                kube.patch(LOCK, json!({ "spec": taken }));
                 // Longer than the provider goes on without a renewal.
                 std::thread::sleep(Duration::from_secs(20));
                 Treatment::Reset
@@ -168,7 +170,9 @@ fn run_broken(scene: &Scene, root: &Root<'_>, case: Case) -> (Vec<Seen>, bool) {
             {
                 *breach.lock().unwrap() = Some(namespace);
             }
+            // An apply takes access away before it has the lock.
             if Sort::of(request) == case.sort
+                && (case.fault != Fault::LoseLock || kube.find(LOCK).is_some())
                 && passed.fetch_add(1, Ordering::Relaxed) == case.after
             {
                 return case.fault.strike(&kube, cli.load(Ordering::Relaxed));
@@ -285,7 +289,7 @@ fn all_cases(scene: &Scene) -> Vec<Case> {
             // A purge takes a template's objects with it.
             assert!(count > 0 || operation == Operation::Destroy, "{operation:?} has no {sort:?}");
             let mut faults = vec![Fault::Fail, Fault::LoseReply, Fault::Kill, Fault::Interrupt];
-            // Only these requests are sure to be made under the tenant's lock.
+            // Any other request may be one for the lock itself.
             faults.extend((sort != Sort::Other).then_some(Fault::LoseLock));
             for fault in faults {
                 cases.extend((0..count).map(|after| Case { operation, fault, sort, after }));
