@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use serde_json::json;
@@ -59,6 +59,28 @@ impl Cluster {
         )?;
         cli::use_both_providers(&folder, &built())?;
         Ok(Root { cluster: self, folder })
+    }
+
+    /// Runs the `tenancy` command.
+    pub fn tenancy(&self, arguments: &str) -> Result<Cost> {
+        let mut tenancy = cli::isolated(&built().join("tenancy"), self.plane.folder());
+        tenancy.env("KUBECONFIG", self.plane.kubeconfig(User::Applier)).args(arguments.split(' '));
+        self.counting(|| Cost::of(&mut tenancy))
+    }
+
+    /// Waits until the cluster has `count` pods.
+    pub fn wait_for_pods(&self, count: usize) -> Result<()> {
+        let deadline = Instant::now() + Duration::from_mins(10);
+        loop {
+            let page = self.admin.get("/api/v1/pods?limit=1")?.body;
+            let rest = page["metadata"]["remainingItemCount"].as_u64().unwrap_or_default();
+            let found = page["items"].as_array().map_or(0, Vec::len) + usize::try_from(rest)?;
+            if found == count {
+                return Ok(());
+            }
+            ensure!(Instant::now() < deadline, "the cluster has {found} pods, and not {count}");
+            std::thread::sleep(Duration::from_millis(100));
+        }
     }
 
     pub fn proxy(&self) -> Result<Proxy> {

@@ -12,21 +12,22 @@ use xtask::control_plane::User;
 use super::cluster::Cluster;
 use super::measure::Cost;
 
-const STAGES: [&str; 3] = ["dev", "staging", "prod"];
+pub const STAGES: [&str; 3] = ["dev", "staging", "prod"];
 
 /// Creates the namespaces of `tenants`, and their objects, 16 requests at a time.
 pub fn apply(cluster: &Cluster, tenants: usize) -> Result<Cost> {
     in_parallel(cluster, 16, tenants * STAGES.len(), |api, number| {
         let namespace = format!("t{}-{}", number / STAGES.len(), STAGES[number % STAGES.len()]);
         let create = |path: &str, name: &str, mut body: Value| {
-            body["metadata"] = json!({ "name": name });
+            body["metadata"]["name"] = name.into();
             let reply = api.send("POST", path, &body)?;
             ensure!(reply.is_ok(), "{}", reply.message());
             Ok(())
         };
         let within =
             |group: &str, resource: &str| format!("/{group}/v1/namespaces/{namespace}/{resource}");
-        create("/api/v1/namespaces", &namespace, json!({}))?;
+        let labels = json!({ "team": format!("t{}", number / STAGES.len()) });
+        create("/api/v1/namespaces", &namespace, json!({ "metadata": { "labels": labels } }))?;
         let hard = json!({ "requests.cpu": "8", "requests.memory": "16Gi", "pods": "50" });
         create(&within("api", "resourcequotas"), "budget", json!({ "spec": { "hard": hard } }))?;
         let limits =

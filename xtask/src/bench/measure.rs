@@ -12,8 +12,8 @@ use anyhow::{Result, ensure};
 pub struct Cost {
     pub time: Duration,
     pub requests: u64,
-    /// The peak memory of any provider process that the command started, in KiB. It is measured
-    /// only on Linux.
+    /// The peak memory of `tenancy`, or of any provider process that the command started, in KiB.
+    /// It is measured only on Linux.
     pub memory: u64,
 }
 
@@ -27,7 +27,7 @@ impl Cost {
         let sampler = std::thread::spawn(move || {
             let mut most = 0;
             while ended.recv_timeout(Duration::from_millis(50)) == Err(RecvTimeoutError::Timeout) {
-                most = most.max(peak_of_children(id));
+                most = most.max(peak_of_ours(id));
             }
             most
         });
@@ -72,17 +72,18 @@ pub fn median<T: Ord + Copy + Default>(values: impl IntoIterator<Item = T>) -> T
     values.get(values.len() / 2).copied().unwrap_or_default()
 }
 
-fn peak_of_children(parent: u32) -> u64 {
+fn peak_of_ours(parent: u32) -> u64 {
     let threads = fs::read_dir(format!("/proc/{parent}/task")).into_iter().flatten().flatten();
     let children: String = threads
         .filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok())
         .collect();
     let peak = |child| {
         let status = fs::read_to_string(format!("/proc/{child}/status")).ok()?;
-        // Skip a child that has not executed the provider yet: it still reports its parent's
+        // Skip the CLI, and a child that has not executed the provider yet and so reports the CLI's
         // memory.
-        status.starts_with("Name:\tterraform-prov").then_some(())?;
+        ["Name:\tterraform-prov", "Name:\ttenancy"].iter().find(|it| status.starts_with(*it))?;
         status.split_once("VmHWM:")?.1.split_whitespace().next()?.parse().ok()
     };
-    children.split_whitespace().filter_map(peak).max().unwrap_or_default()
+    let parent = parent.to_string();
+    children.split_whitespace().chain([&*parent]).filter_map(peak).max().unwrap_or_default()
 }

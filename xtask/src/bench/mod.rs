@@ -3,6 +3,7 @@
 mod admission;
 mod check;
 mod cluster;
+mod discover;
 mod floor;
 mod measure;
 mod reconcile;
@@ -48,6 +49,8 @@ enum Part {
     Reconcile,
     /// `tenancy check`.
     Check,
+    /// `tenancy discover`.
+    Discover,
 }
 
 /// The costs of an apply, a plan without changes, and a destroy.
@@ -120,7 +123,11 @@ impl Bench {
             );
         }
         for count in [20_000, 200_000].into_iter().filter(|_| wants(Part::Check)) {
-            println!("check, {count} Deployments: {:.0} a second", check::rate(count)?);
+            let [plain, all] = [check::rate(count, &[])?, check::rate(count, &["--all"])?];
+            println!("check, {count} Deployments: {plain:.0} a second, and {all:.0} with --all");
+        }
+        if wants(Part::Discover) {
+            println!("discover, 1500 namespaces: {}", discover::cost(500, self.runs)?);
         }
         Ok(())
     }
