@@ -19,9 +19,10 @@ use acceptance::{Output, Program, Root, Scene, built};
 use super::page::{Configuration, Page, README};
 
 /// The guides that apply an integration config, or run a command on all tenants of the cluster.
-const NEED_THE_WHOLE_CLUSTER: [&str; 10] = [
+const NEED_THE_WHOLE_CLUSTER: [&str; 11] = [
     "docs/guides/getting-started.md",
     "docs/guides/access.md",
+    "docs/guides/adopting.md",
     "docs/guides/command-line.md",
     "docs/guides/drift.md",
     "docs/guides/platform.md",
