@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use tenancy_core::admission::before_defaults;
 use tenancy_core::guardrail::blocks::scheduling::before_scheduling;
 use tenancy_core::guardrail::blocks::volumes::before_binding;
 use tenancy_core::guardrail::{JudgedKind, Target};
@@ -41,7 +42,11 @@ pub async fn contents_of(
             list(JudgedKind::workloads().map(|it| &it.kind).collect()),
             list(limits.iter().collect())
         )?;
-        let workloads = topmost_unfinished(&pods).into_iter().map(before_scheduling).collect();
+        let workloads = topmost_unfinished(&pods)
+            .into_iter()
+            .map(before_scheduling)
+            .map(before_defaults)
+            .collect();
         pods.retain(|it| it.id.kind == Kind::POD && !has_finished(it));
         Ok((name.clone(), Contents { workloads, pods, limits }))
     };

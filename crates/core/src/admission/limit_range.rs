@@ -226,3 +226,53 @@ impl Item {
         faults
     }
 }
+
+/// `object`, and if it is a pod, without the requests and limits that a LimitRange has given it. Made
+/// again from its manifest, it would get the defaults of that time.
+pub fn before_defaults(object: Object) -> Object {
+    // Such as `LimitRanger plugin set: cpu, memory request for container a; cpu limit for init container b`.
+    let note = object.annotation("kubernetes.io/limit-ranger");
+    let Some(note) = note.and_then(|it| it.strip_prefix("LimitRanger plugin set: ")) else {
+        return object;
+    };
+    let mut body = object.body().clone();
+    let mut take_out = |entry: &str| {
+        let (amounts, place) = entry.split_once(" for ")?;
+        let (resources, section) = amounts.rsplit_once(' ')?;
+        let (sort, name) = place.rsplit_once(' ')?;
+        let list = if sort == "container" { "/spec/containers" } else { "/spec/initContainers" };
+        let container =
+            body.pointer_mut(list)?.as_array_mut()?.iter_mut().find(|it| it["name"] == name)?;
+        let amounts = container.pointer_mut(&format!("/resources/{section}s"))?.as_object_mut()?;
+        amounts.retain(|resource, _| resources.split(", ").all(|it| it != resource));
+        Some(())
+    };
+    for entry in note.split("; ") {
+        take_out(entry);
+    }
+    Object::from_json(object.id, body)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_pod_loses_only_the_amounts_that_it_was_given() {
+        let both = json!({ "cpu": "1", "memory": "1Gi" });
+        let containers =
+            json!([{ "name": "a", "resources": { "requests": both, "limits": both } }]);
+        let spec = json!({ "containers": containers, "initContainers": containers });
+        let note = "LimitRanger plugin set: cpu, memory limit for container a; cpu request for init container a";
+        let pod = Object::new(Kind::POD.within("a", "a"), json!({ "spec": spec }));
+        let pod = before_defaults(pod.with_annotation("kubernetes.io/limit-ranger", note));
+        let resources = |list: &str| &pod.body()["spec"][list][0]["resources"];
+        assert_eq!(resources("containers"), &json!({ "requests": both, "limits": {} }));
+        assert_eq!(
+            resources("initContainers"),
+            &json!({ "requests": { "memory": "1Gi" }, "limits": both })
+        );
+    }
+}

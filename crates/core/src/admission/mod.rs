@@ -22,6 +22,7 @@ mod resources;
 
 use serde_json::Value;
 
+pub use self::limit_range::before_defaults;
 pub use self::namespace::NamespaceState;
 pub use self::pod_security::{lowest_level, minor_of};
 pub use self::quota::QuotaUse;
