@@ -49,7 +49,8 @@ pub const EXPIRES: &str = "tenancy.tf/expires";
 /// Annotation: on the ResourceQuota of a namespace in a pool, the share that a split gives it.
 pub const BASE_SHARE: &str = "tenancy.tf/base-share";
 /// Annotation: on a ReplicaSet that waited for its pool, the resource version of the ResourceQuota
-/// that had room for it. Any change to a ReplicaSet makes its controller try again at once.
+/// that had room for it; on a workload that slept, the time at which it woke. Any change to a
+/// workload makes its controller try again at once.
 pub const RETRIED: &str = "tenancy.tf/retried";
 /// Annotation: the namespace's own UID, if an owner created it. Admission lets nobody add this
 /// later.

@@ -15,6 +15,7 @@
 //! | Whose a namespace is | [`ownership`] |
 //! | What changes, and what is deleted | [`diff`] |
 //! | How a budget follows use | [`pool`] |
+//! | When a namespace sleeps | [`hibernation`], [`schedule`] |
 //! | What the API server enforces | [`guardrail`], [`policy`], [`boundary`], [`install`] |
 //! | What it will say to an object | [`admission`] |
 //!
@@ -30,6 +31,7 @@ pub mod drift;
 pub mod expression;
 pub mod field_path;
 pub mod guardrail;
+pub mod hibernation;
 pub mod impact;
 pub mod install;
 pub mod keys;
@@ -52,6 +54,7 @@ pub mod refusal;
 pub mod render;
 pub mod resolve;
 pub mod revision;
+pub mod schedule;
 pub mod schema;
 pub mod shared_hosts;
 pub mod size;

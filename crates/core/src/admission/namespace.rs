@@ -2,6 +2,7 @@
 
 use super::limit_range::LimitRange;
 use super::quota::{self, Quota, QuotaUse};
+use crate::hibernation;
 use crate::object::{Kind, Object};
 
 /// A namespace with its LimitRanges and ResourceQuotas, whoever made them.
@@ -14,13 +15,14 @@ pub struct NamespaceState {
 
 impl NamespaceState {
     /// Picks the limits out of `objects`, which are in the namespace. The use that a quota's status
-    /// has is not counted, because new objects may replace what causes it.
+    /// has is not counted, because new objects may replace what causes it. A namespace that
+    /// sleeps is judged as it will be when it wakes.
     pub fn new<'a>(namespace: Object, objects: impl IntoIterator<Item = &'a Object>) -> Self {
         let mut state = Self { object: namespace, limit_ranges: Vec::new(), quotas: Vec::new() };
         for object in objects {
             if object.id.kind == Kind::LIMIT_RANGE {
                 state.limit_ranges.push(LimitRange::of(object));
-            } else if object.id.kind == Kind::RESOURCE_QUOTA {
+            } else if object.id.kind == Kind::RESOURCE_QUOTA && !hibernation::is_quota(&object.id) {
                 state.quotas.push(Quota::of(object));
             }
         }

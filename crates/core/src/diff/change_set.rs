@@ -109,6 +109,8 @@ pub enum Action {
         pool: Pool,
         targets: Shares,
     },
+    /// Deletes the quota by which a namespace sleeps, and has its controllers make their pods.
+    Wake(ObjectId),
     ApplyTemplated(Box<TemplatedWrite>),
     /// Lets members change and delete the live object, because its template now has `sync = false`.
     StopSyncing(Box<TemplatedWrite>),
@@ -243,7 +245,9 @@ impl Action {
         match self {
             Self::Create(_) | Self::CreateNamespace(_) => "create",
             Self::Update { .. } | Self::UpdateNamespace { .. } => "update",
-            Self::Delete(_) | Self::Revoke(_) | Self::DeleteTemplated { .. } => "delete",
+            Self::Delete(_) | Self::Revoke(_) | Self::Wake(_) | Self::DeleteTemplated { .. } => {
+                "delete"
+            }
             Self::RemoveSubjects(_) => "remove subjects from",
             Self::ApplyTemplated(write) if write.immutable_field.is_some() => "replace",
             Self::ApplyTemplated(_) => "apply",
@@ -278,6 +282,7 @@ impl Action {
             Self::MoveShares { pool, .. } => &pool.quota,
             Self::ResetDefaultAccount(id)
             | Self::DeleteTemplated { id, .. }
+            | Self::Wake(id)
             | Self::QueuePurge(id)
             | Self::Forget(id) => id,
         }

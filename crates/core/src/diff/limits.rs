@@ -7,12 +7,13 @@ use serde_json::Value;
 use super::pools::PoolChanges;
 use super::{Action, Change, ChangeSet, LiveObjects, Reason, Stage, Step};
 use crate::compare::repaired;
-use crate::keys;
 use crate::object::{Kind, Object, ObjectId, entries};
 use crate::ownership::NamespaceOwnership;
 use crate::quantity::Quantity;
+use crate::record::Status;
 use crate::render::Desired;
 use crate::resolve::ResolvedTenant;
+use crate::{hibernation, keys};
 
 /// Adds the stage [`Stage::Limits`].
 ///
@@ -68,9 +69,27 @@ pub(super) fn add(
     changes.pooled_shares = pools.targets;
 
     let stand_ins: BTreeSet<_> = replacements.iter().map(|it| it.stand_in().id).collect();
-    let unwanted = live.unwanted(desired).filter(|object| !stand_ins.contains(&object.id));
+    let unwanted = (live.unwanted(desired))
+        .filter(|object| !stand_ins.contains(&object.id) && !hibernation::is_quota(&object.id));
     let deletions = unwanted.map(|object| Action::Delete(object.clone()).because(Reason::Unwanted));
     changes.push(Step::new(Stage::Limits, deletions));
+}
+
+/// Wakes each namespace that sleeps and has no reason to, as when its schedule was removed. Only
+/// `tenancy reconcile` and `tenancy sleep` put one to sleep, and neither state is drift.
+pub(super) fn wake(
+    tenant: &ResolvedTenant<'_>,
+    status: &Status,
+    live: &LiveObjects,
+    changes: &mut ChangeSet,
+) {
+    let wakes = tenant.namespaces.values().filter_map(|it| {
+        let quota = hibernation::quota_id(&it.name);
+        let oversleeps = live.objects.contains_key(&quota)
+            && !hibernation::is_due(it.environment, it.hibernation, status, tenant.time);
+        oversleeps.then(|| Action::Wake(quota).because(Reason::NotDrift))
+    });
+    changes.push(Step::new(Stage::Limits, wakes));
 }
 
 /// A quota whose scopes change. Kubernetes does not let those change in place.

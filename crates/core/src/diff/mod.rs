@@ -130,6 +130,7 @@ pub fn diff(
         namespaces.into_iter().map(|it| previews::marked(it, tenant, ownership)).collect();
     add_namespaces(&namespaces, ownership, &mut changes);
     limits::add(tenant, desired, ownership, &live, &mut changes);
+    limits::wake(tenant, status, &live, &mut changes);
 
     let pruning = Pruning::new(tenant, ownership, &removals, operation);
     let wanted = templated::add(tenant, observed, pruning, &mut changes);

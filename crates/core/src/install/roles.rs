@@ -3,7 +3,6 @@
 pub use k8s_openapi::api::rbac::v1::PolicyRule;
 
 use crate::guardrail::RuleSource;
-use crate::keys;
 use crate::kinds::{self, INSPECTED, INSTALLED, MANAGED};
 use crate::model::{
     Guardrails, IntegrationConfig, Quota, Spec, Template, TemplateInstance, Tenant,
@@ -11,6 +10,7 @@ use crate::model::{
 use crate::object::{Kind, Object};
 use crate::rbac::self_service::{CONFINED, LABEL, OWNER, RESOURCE, ROOM};
 use crate::rbac::{READ, WRITE, cluster_role, previews, rule};
+use crate::{hibernation, keys};
 
 /// Enough for refresh and plan. It cannot write, and cannot read Secrets.
 pub(super) fn plan() -> Object {
@@ -27,7 +27,8 @@ pub(super) fn apply() -> Object {
         rule("", &["events"], &["create"]),
         rule("coordination.k8s.io", &["leases"], &["get", "create", "update", "delete"]),
     ];
-    cluster_role("tenancy-apply", [reads(), on_all_that_is_written(WRITE), more].concat())
+    let rules = [reads(), on_all_that_is_written(WRITE), more, for_hibernation()];
+    cluster_role("tenancy-apply", rules.concat())
 }
 
 /// The role of `tenancy reconcile`, which `deploy/reconcile.yaml` has and the install does not. It
@@ -76,6 +77,12 @@ pub fn list_everything() -> PolicyRule {
 /// What `tenancy reconcile` needs besides, to see what waits for a pool and to have it retried.
 pub fn for_pools() -> Vec<PolicyRule> {
     [on([&Kind::EVENT], &["list", "watch"]), on([&Kind::REPLICA_SET], &["list", "watch", "patch"])]
+        .concat()
+}
+
+/// What it takes to delete the pods of a namespace that sleeps, and to call them back.
+pub fn for_hibernation() -> Vec<PolicyRule> {
+    [on([&Kind::POD], &["list", "delete"]), on(&hibernation::CONTROLLERS, &["list", "patch"])]
         .concat()
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::metadata::Metadata;
-use super::{Guardrails, Members, Network};
+use super::{Guardrails, Hibernation, Members, Network};
 use crate::guardrail::Enforcement;
 use crate::names::{EnvironmentName, NamespaceName, ObjectName};
 use crate::schema::{Decoder, Inline, Overrides, block};
@@ -30,6 +30,8 @@ block! {
         network: Network,
         /// Whether these namespaces are frozen. The default is the tenant's `cordoned`.
         cordoned: Option<bool>,
+        /// Replaces the tenant's schedule. With an empty block, these namespaces have none.
+        hibernation: Option<Hibernation>,
     }
 
     /// The roles whose members are not the tenant's. An empty block gives a role to nobody.

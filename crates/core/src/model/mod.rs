@@ -8,6 +8,7 @@ mod binding;
 mod config;
 mod environment;
 mod guardrails;
+mod hibernation;
 mod instance;
 pub mod layout;
 mod limit;
@@ -34,6 +35,7 @@ pub use self::config::{
 };
 pub use self::environment::Environment;
 pub use self::guardrails::{Guardrails, NetworkGuardrails, all_rules};
+pub use self::hibernation::Hibernation;
 pub use self::instance::{Arguments, TemplateBlock, TemplateInstance};
 pub use self::limit::{Limit, LimitType};
 pub use self::metadata::{NamespaceMetadata, SpecificMetadata, TenantMetadata};

@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::{
-    API_VERSION, AccessControl, Environment, Guardrails, Namespaces, Network, Operator, Quota,
-    Spec, TemplateBlock,
+    API_VERSION, AccessControl, Environment, Guardrails, Hibernation, Namespaces, Network,
+    Operator, Quota, Spec, TemplateBlock,
 };
 use crate::guardrail::Enforcement;
 use crate::guardrail::blocks::image_registries;
@@ -40,6 +40,8 @@ block! {
         /// Freeze the tenant's namespaces: its members and service accounts can read, but cannot
         /// write, scale or `exec`. What runs goes on running.
         cordoned since 2: bool,
+        /// Stops the tenant's pods at set times, and brings them back. `tenancy reconcile` does it.
+        hibernation since 2: Option<Hibernation>,
         /// Refuse to destroy or replace the tenant. To allow either, apply `false` first.
         deletion_protection: bool,
         /// Applies a `tenancy_template` to the tenant's namespaces.
@@ -59,6 +61,16 @@ impl Tenant {
     /// Whether `environment` is frozen, or the namespaces that are in none.
     pub fn is_cordoned(&self, environment: Option<&Environment>) -> bool {
         environment.and_then(|it| it.cordoned).unwrap_or(self.cordoned)
+    }
+
+    /// The schedule of `environment`, or of the namespaces that are in none.
+    pub fn hibernation_in<'a>(
+        &'a self,
+        environment: Option<&'a Environment>,
+    ) -> Option<&'a Hibernation> {
+        let block =
+            environment.and_then(|it| it.hibernation.as_ref()).or(self.hibernation.as_ref());
+        block.filter(|it| it.sleep.is_some())
     }
 
     /// Who has which role in `environment`, or in the namespaces that are in none.

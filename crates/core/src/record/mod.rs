@@ -10,7 +10,9 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-pub use self::status::{HeldNamespace, HeldNamespaces, Phase, Purge, StartedJob, Status};
+pub use self::status::{
+    HeldNamespace, HeldNamespaces, Phase, Purge, SleepOverride, StartedJob, Status,
+};
 use crate::keys;
 use crate::model::Spec;
 use crate::object::{Object, ObjectId};

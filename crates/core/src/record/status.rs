@@ -8,8 +8,9 @@ use serde_json::{Map, Value};
 use crate::keys;
 use crate::model::layout::{Layout, Origin};
 use crate::model::{Member, Tenant};
-use crate::names::NamespaceName;
+use crate::names::{EnvironmentName, NamespaceName};
 use crate::object::{Object, ObjectId, entries};
+use crate::time::Timestamp;
 
 pub type HeldNamespaces = BTreeMap<NamespaceName, HeldNamespace>;
 
@@ -40,6 +41,11 @@ pub struct Status {
     /// The template instances that have been applied to a tenant.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub instances: BTreeSet<String>,
+    /// The namespaces that may be asleep. One stays listed until its pods have been called back.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub asleep: BTreeSet<NamespaceName>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub sleep_overrides: Vec<SleepOverride>,
     /// The files of a template's local chart, in base64.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub chart: BTreeMap<String, String>,
@@ -49,6 +55,24 @@ pub struct Status {
     /// What a newer provider keeps here.
     #[serde(flatten)]
     unknown: Map<String, Value>,
+}
+
+/// What `tenancy sleep` or `tenancy wake` has asked for, against the schedule.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SleepOverride {
+    /// None for the namespaces that are in no environment.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub environment: Option<EnvironmentName>,
+    pub asleep: bool,
+    /// The schedule's next change, if there was a schedule.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub until: Option<Timestamp>,
+}
+
+impl SleepOverride {
+    pub fn holds(&self, now: Timestamp) -> bool {
+        self.until.is_none_or(|until| now < until)
+    }
 }
 
 /// A Job with `ttlSecondsAfterFinished` that has been started with one content.
@@ -97,6 +121,7 @@ impl Status {
     /// Lets go of `namespace`, and of all that is in it.
     pub fn forget(&mut self, namespace: &str) {
         self.namespaces.remove(namespace);
+        self.asleep.remove(namespace);
         self.started_jobs.retain(|job| job.id.namespace.as_deref() != Some(namespace));
         for list in [&mut self.inventory, &mut self.seeded] {
             list.retain(|id| id.namespace.as_deref() != Some(namespace));

@@ -29,7 +29,7 @@ use crate::boundary::{AllowedSubjects, Boundary};
 use crate::guardrail::Rules;
 use crate::model::layout::{Layout, Origin};
 use crate::model::{
-    Binding, Environment, ForeignObjects, IgnoredObject, IntegrationConfig, Member,
+    Binding, Environment, ForeignObjects, Hibernation, IgnoredObject, IntegrationConfig, Member,
     NamespaceMetadata, TemplatePermissions, Tenant,
 };
 use crate::names::{EnvironmentName, NamespaceName, TenantName};
@@ -78,6 +78,7 @@ pub struct NamespaceSettings<'a> {
     pub isolation: Isolation,
     pub boundary: Boundary,
     pub templates: Vec<AppliedTemplate<'a>>,
+    pub hibernation: Option<&'a Hibernation>,
 }
 
 /// What an update of a tenant may delete.
@@ -197,6 +198,7 @@ pub fn resolve<'a>(
                     is_data,
                 },
                 templates: shared.templates_for(tenant, &metadata.labels),
+                hibernation: tenant.hibernation_in(environment),
                 metadata,
             };
             namespaces.insert(entry.name.clone(), settings);

@@ -5,6 +5,7 @@
 mod diff;
 mod environments;
 mod guardrails;
+mod hibernation;
 mod impact;
 mod install;
 mod names;

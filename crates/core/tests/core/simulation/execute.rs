@@ -49,7 +49,9 @@ impl Cluster {
                 }
             },
             Action::ResetDefaultAccount(_) => self.replace(Object::new(id.clone(), json!({}))),
-            Action::Delete(_) | Action::Revoke(_) | Action::Purge(_) => self.delete(id),
+            Action::Delete(_) | Action::Revoke(_) | Action::Wake(_) | Action::Purge(_) => {
+                self.delete(id);
+            }
             Action::DeleteTemplated { tenant, .. } => {
                 if live.is_some_and(|live| is_templated_for(&live, tenant)) {
                     self.delete(id);
