@@ -17,6 +17,7 @@ mod reconcile;
 mod render;
 mod restore;
 mod show_json;
+mod sleep;
 mod status;
 
 use std::process::ExitCode;
@@ -39,6 +40,10 @@ enum Command {
     Convert(convert::Convert),
     Status(status::Status),
     Reconcile(reconcile::Reconcile),
+    /// Stop a tenant's pods, and keep new ones from starting
+    Sleep(sleep::Sleeper),
+    /// Bring back the pods of a tenant that sleeps
+    Wake(sleep::Sleeper),
     Namespace(namespace::Namespace),
     Deletions(deletions::Deletions),
     Clear(clear::Clear),
@@ -78,6 +83,8 @@ async fn main() -> ExitCode {
         Command::Rbac(rbac) => rbac.run().await,
         Command::Status(status) => status.run().await,
         Command::Deletions(deletions) => deletions.run().await,
+        Command::Sleep(sleeper) => sleeper.sleep().await,
+        Command::Wake(sleeper) => sleeper.wake().await,
         Command::Namespace(namespace) => namespace.run().await,
         Command::Clear(clear) => clear.run().await,
         Command::Restore(restore) => restore.run().await,

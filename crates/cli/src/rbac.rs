@@ -18,7 +18,8 @@ const RBAC: &str = "rbac.authorization.k8s.io";
 
 const EXAMPLES: &str = "\
 Run it again when templates gain a kind, or Secrets in another namespace. For reconcile, also when
-a new ClusterRole is bound, and with the first pool, `ttl` or `owners_may_delete`.
+a new ClusterRole is bound, and with the first pool, `ttl`, `owners_may_delete`, `hibernation`,
+`argocd` or `prices`.
 
 Examples:
   tenancy rbac --group drift-checkers | kubectl apply -f -

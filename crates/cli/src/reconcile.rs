@@ -17,9 +17,9 @@ use crate::connect::Connect;
 use crate::output::print;
 
 const EXAMPLES: &str = "\
-It also ends expired bindings, and moves the shares of pools. The only namespaces that it deletes
-are those that owners made and whose ttl has run out. An edit of a record is followed, and only an
-apply undoes it.
+It also ends expired bindings, moves the shares of pools, and follows the schedules of hibernation.
+The only namespaces that it deletes are those that owners made and whose ttl has run out. An edit
+of a record is followed, and only an apply undoes it.
 Exit status: 0 if all is in step now, 1 if some drift is left, 2 if a repair failed.
 
 Examples:

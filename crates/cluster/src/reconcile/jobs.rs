@@ -4,7 +4,7 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use tenancy_core::diff;
-use tenancy_core::time::Deadline;
+use tenancy_core::time::{Deadline, Timestamp};
 use tokio::sync::Notify;
 use tokio::sync::mpsc::{self, UnboundedSender};
 use tokio::task::JoinSet;
@@ -14,6 +14,7 @@ use super::index::WatchIndex;
 use super::pools::PoolIndex;
 use super::queue::for_each_tenant;
 use super::repair::{self, Repair};
+use super::sleepers::{self, Sleepers};
 use super::timer;
 use super::watch::{Leadership, Watch};
 use crate::cluster::Cluster;
@@ -37,7 +38,10 @@ struct Jobs<'a> {
     rebalances: UnboundedSender<String>,
     binding_deadlines: UnboundedSender<Deadline>,
     preview_deadlines: UnboundedSender<Deadline>,
+    hibernations: UnboundedSender<String>,
+    sleep_deadlines: UnboundedSender<Deadline>,
     pools: Mutex<PoolIndex>,
+    sleepers: Mutex<Sleepers>,
 }
 
 /// Runs until it is dropped.
@@ -47,6 +51,8 @@ pub async fn lead(watch: &Watch) {
     let (rebalances, to_rebalance) = mpsc::unbounded_channel();
     let (binding_deadlines, bindings_due) = mpsc::unbounded_channel();
     let (preview_deadlines, previews_due) = mpsc::unbounded_channel();
+    let (hibernations, to_hibernate) = mpsc::unbounded_channel();
+    let (sleep_deadlines, sleep_due) = mpsc::unbounded_channel();
     let jobs = Jobs {
         watch,
         sweep: Notify::new(),
@@ -54,13 +60,21 @@ pub async fn lead(watch: &Watch) {
         rebalances,
         binding_deadlines,
         preview_deadlines,
+        hibernations,
+        sleep_deadlines,
         pools: Mutex::default(),
+        sleepers: Mutex::default(),
     };
     tokio::join!(
         jobs.follow_changes(),
         jobs.keep_sweeping(),
         for_each_tenant(to_repair, |tenant| jobs.repair(tenant)),
         for_each_tenant(to_rebalance, |tenant| jobs.rebalance(tenant)),
+        for_each_tenant(to_hibernate, |tenant| jobs.hibernate(tenant)),
+        timer::at_each(sleep_due, || {
+            ask(&jobs.hibernations, lock(&jobs.sleepers).due(Timestamp::now()));
+            std::future::ready(None)
+        }),
         timer::at_each(bindings_due, || jobs.end_access()),
         timer::at_each(previews_due, || jobs.end_previews()),
     );
@@ -102,6 +116,7 @@ impl Jobs<'_> {
         ask(&self.binding_deadlines, event.existing().and_then(diff::expiry_of));
         ask(&self.preview_deadlines, event.existing().and_then(diff::previews::deadline_of));
         ask(&self.rebalances, lock(&self.pools).note_quota(&event));
+        ask(&self.hibernations, lock(&self.sleepers).note(&event));
         ask(&self.repairs, index.drifted_by(event));
     }
 
@@ -117,6 +132,7 @@ impl Jobs<'_> {
             self.watch.leadership.send_replace(Leadership::Leader);
             ask(&self.repairs, drifted);
             ask(&self.rebalances, lock(&self.pools).tenants());
+            ask(&self.hibernations, lock(&self.sleepers).tenants());
             tokio::time::sleep(SETTLE).await;
             let _ = tokio::time::timeout(self.watch.resync, self.sweep.notified()).await;
         }
@@ -150,6 +166,22 @@ impl Jobs<'_> {
         };
         log(&tenant, &Repair { done: found.moves, ..Repair::default() });
         ask(&self.repairs, found.has_drift.then_some(tenant));
+        true
+    }
+
+    /// Gives whether it has succeeded.
+    async fn hibernate(&self, tenant: String) -> bool {
+        let work =
+            async |cluster: &Cluster| sleepers::follow_schedules(&cluster.store, &tenant).await;
+        let Some((repair, next_change)) =
+            self.attempt(&format!("the hibernation of tenant {tenant}"), work).await
+        else {
+            tokio::time::sleep(RETRY).await;
+            return false;
+        };
+        log(&tenant, &repair);
+        lock(&self.sleepers).set_next_change(&tenant, next_change);
+        ask(&self.sleep_deadlines, next_change.map(Deadline));
         true
     }
 

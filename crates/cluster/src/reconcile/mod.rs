@@ -4,7 +4,7 @@
 //! releases a namespace, never prunes a claim, and leaves the shared install alone.
 //!
 //! Besides, reconcile does what depends on time or on use: it ends expired bindings and previews,
-//! and moves the shares of pools.
+//! moves the shares of pools, and follows the schedules of hibernation.
 
 mod events;
 mod index;
@@ -13,6 +13,7 @@ mod once;
 mod pools;
 mod queue;
 mod repair;
+mod sleepers;
 mod timer;
 mod watch;
 

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::pools::PoolIndex;
 use super::repair::{self, Repair};
+use super::sleepers::{self, Sleepers};
 use crate::cluster::Cluster;
 use crate::error::Result;
 use crate::tasks::a_few_at_a_time;
@@ -30,6 +31,12 @@ pub async fn once(cluster: &Cluster) -> Result<Repairs> {
         (name, result)
     });
     merge(&mut repairs, a_few_at_a_time(of_drift.collect()).await);
+
+    let of_sleep = Sleepers::read(store).await?.tenants().into_iter().map(async |name| {
+        let result = sleepers::follow_schedules(store, &name).await;
+        (name, result.map(|(repair, _)| repair))
+    });
+    merge(&mut repairs, a_few_at_a_time(of_sleep.collect()).await);
 
     let pools = &PoolIndex::read(store).await?;
     let of_pools = pools.tenants().into_iter().map(async |name| {

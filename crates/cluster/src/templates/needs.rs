@@ -3,14 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use tenancy_core::install::roles::{self, PolicyRule};
-use tenancy_core::keys;
 use tenancy_core::manifest::Manifest;
 use tenancy_core::model::{
     Quota, QuotaScope, SelfService, Spec, Template, TemplateInstance, Tenant,
 };
 use tenancy_core::object::Kind;
-use tenancy_core::record::Status;
+use tenancy_core::record::{Record, Status};
 use tenancy_core::refusal::Outcome;
+use tenancy_core::{hibernation, keys};
 
 use crate::error::Result;
 use crate::or_refuse;
@@ -52,6 +52,12 @@ impl Needs {
         }
         if config.deletion.only_if_empty && self_service().any(|block| block.ttl.is_some()) {
             needs.of_features.push(roles::list_everything());
+        }
+        let sleeps = |record: &Record| {
+            record.spec().is_ok_and(|tenant| hibernation::is_in_use(&tenant, &record.status))
+        };
+        if tenants.iter().any(sleeps) {
+            needs.of_features.extend(roles::for_hibernation());
         }
         for tenant in &specs {
             let of_operators = tenant.operator.iter().flat_map(|it| &it.cluster_roles);

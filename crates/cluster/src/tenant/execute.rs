@@ -10,9 +10,9 @@ use tenancy_core::object::{Kind, Object, ObjectId, elements};
 use tenancy_core::record::Status;
 use tenancy_core::refusal::{Outcome, Refusal, Refusals};
 
-use super::purge;
 use super::quota_watch::QuotaWatch;
 use super::shares::{self, OnConflict};
+use super::{hibernate, purge};
 use crate::client::Client;
 use crate::error::Result;
 use crate::inspect::contents;
@@ -111,6 +111,10 @@ impl Run<'_> {
             Action::MoveShares { pool, targets } => {
                 let watch = &mut QuotaWatch::new(client, &pool.tenant);
                 shares::move_to(client, watch, pool, targets, OnConflict::GoOn).await?;
+                None
+            }
+            Action::Wake(quota) => {
+                hibernate::wake(self.store, quota.namespace.as_deref().unwrap_or_default()).await?;
                 None
             }
             Action::StopSyncing(write) => {
