@@ -9,14 +9,12 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::Value;
 use tenancy_core::manifest::Manifest;
 use tenancy_core::model::layout;
-use tenancy_core::model::{
-    Quota, Spec, TemplateBlock, TemplateInstance, TemplatePermissions, Tenant,
-};
+use tenancy_core::model::{Quota, Spec, TemplateBlock, TemplateInstance, Tenant};
 use tenancy_core::object::{Kind, Object, ObjectId, group_of};
 use tenancy_core::record::Status;
 use tenancy_core::refusal::Refusals;
 use tenancy_core::render;
-use tenancy_core::resolve::{SharedRecords, resolve};
+use tenancy_core::resolve::{Placement, ResolvedTenant, SharedRecords, resolve};
 use tenancy_core::template::{self, TemplateUse};
 use tenancy_core::time::Timestamp;
 use tenancy_core::words;
@@ -127,24 +125,23 @@ fn objects_of(
     }
 
     let mut templated = Vec::new();
-    for namespace in resolved.namespaces.values() {
-        for usage in namespace.templates.iter().map(|it| it.usage) {
-            // A record does not show its sensitive arguments. It only names the Secret with them.
-            let instance = usage.instance.and_then(|id| declared.instances.get(id));
-            let users_status = instance.map_or(status, |(_, status)| status);
-            if users_status.secret.is_some() || !usage.sensitive_arguments.is_empty() {
-                notes.insert(format!(
-                    "{usage} is left out for tenant {}, as it may have sensitive parameters",
-                    tenant.name
-                ));
-                continue;
-            }
-            let template = declared.templates.get(&usage.template.record_id());
-            let has_secret = template.is_some_and(|(_, status)| status.secret.is_some());
-            notes.extend(left_out(usage, has_secret));
-            let objects = manifests(usage, tenant, &namespace.name, resolved.template_permissions);
-            templated.extend(objects.with_context(|| usage.to_string())?);
+    for placement in resolved.placements(|_| true) {
+        let usage = placement.template.usage;
+        // A record does not show its sensitive arguments. It only names the Secret with them.
+        let instance = usage.instance.and_then(|id| declared.instances.get(id));
+        let users_status = instance.map_or(status, |(_, status)| status);
+        if users_status.secret.is_some() || !usage.sensitive_arguments.is_empty() {
+            notes.insert(format!(
+                "{usage} is left out for tenant {}, as it may have sensitive parameters",
+                tenant.name
+            ));
+            continue;
         }
+        let template = declared.templates.get(&usage.template.record_id());
+        let has_secret = template.is_some_and(|(_, status)| status.secret.is_some());
+        notes.extend(left_out(usage, has_secret));
+        let objects = manifests(&placement, &resolved);
+        templated.extend(objects.with_context(|| usage.to_string())?);
     }
     let desired = render::render(&resolved);
     Ok([desired.namespaces, desired.limits, templated, desired.access].concat())
@@ -183,13 +180,10 @@ fn left_out(usage: TemplateUse<'_>, has_secret: bool) -> Option<String> {
     (!parts.is_empty()).then(|| format!("of {}, this leaves out: {parts}", template.record_id()))
 }
 
-fn manifests(
-    usage: TemplateUse<'_>,
-    tenant: &Tenant,
-    namespace: &str,
-    permissions: &TemplatePermissions,
-) -> Result<Vec<Object>> {
-    let parameters = usage.parameters(&tenant.name, namespace)?;
+fn manifests(placement: &Placement<'_>, tenant: &ResolvedTenant<'_>) -> Result<Vec<Object>> {
+    let usage = placement.template.usage;
+    let permissions = tenant.template_permissions;
+    let parameters = placement.parameters(tenant)?;
     let place = |body: Value| {
         let [api_version, name] =
             ["apiVersion", "kind"].map(|field| body[field].as_str().unwrap_or_default().to_owned());

@@ -64,22 +64,17 @@ async fn render_and_read(
     ownership: &NamespaceOwnership,
     progress: &mut Progress,
 ) -> Result<Outcome<RenderedTemplates>> {
-    let mut renderers = Vec::new();
-    for namespace in tenant.namespaces.values().filter(|it| ownership.held.contains_key(&it.name)) {
-        let templates = namespace.templates.iter();
-        renderers.extend(templates.map(|&template| Renderer {
-            reader,
-            helm,
-            tenant,
-            namespace,
-            template,
-        }));
-    }
+    let placements = tenant.placements(|name| ownership.held.contains_key(name));
+    let renderers: Vec<_> =
+        placements.iter().map(|placement| Renderer { reader, helm, tenant, placement }).collect();
     let renders: Vec<_> = renderers.iter().map(|renderer| Box::pin(renderer.render())).collect();
     let results = join_all(renders).await;
     progress.grants = Grants::of(renderers.iter().zip(&results).map(|(renderer, result)| {
         let rendering = result.as_ref().ok().and_then(|outcome| outcome.as_ref().ok());
-        (renderer.template.usage.template.name.as_str(), rendering.map(|(rendering, _)| rendering))
+        (
+            renderer.placement.template.usage.template.name.as_str(),
+            rendering.map(|(rendering, _)| rendering),
+        )
     }));
     let outcomes = results.into_iter().collect::<Result<Vec<_>>>()?;
     let (mut renderings, from_helm): (Vec<_>, Vec<_>) =

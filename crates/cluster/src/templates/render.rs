@@ -1,4 +1,4 @@
-//! Renders one template for one namespace.
+//! Renders one template for one namespace, or for a whole tenant.
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use tenancy_core::manifest::Manifest;
 use tenancy_core::object::{Kind, ObjectId, group_of};
 use tenancy_core::refusal::{Outcome, Outlook, Refusals, TemplateOrigin};
-use tenancy_core::resolve::{AppliedTemplate, NamespaceSettings, ResolvedTenant};
+use tenancy_core::resolve::{Placement, ResolvedTenant};
 use tenancy_core::template::{self, Parameters, Rendering, TemplatedObject};
 use tenancy_core::{keys, words};
 
@@ -22,14 +22,13 @@ use crate::store::Reader;
 const SECRET_IN_NAME: &str =
     "a sensitive parameter is part of an object's name, which records and plans show";
 
-/// One template in one namespace.
+/// One rendering of one template.
 #[derive(Clone, Copy)]
 pub struct Renderer<'a> {
     pub reader: Reader<'a>,
     pub helm: &'a Helm,
     pub tenant: &'a ResolvedTenant<'a>,
-    pub namespace: &'a NamespaceSettings<'a>,
-    pub template: AppliedTemplate<'a>,
+    pub placement: &'a Placement<'a>,
 }
 
 /// The addresses of the objects that Helm has made. Another rendering of those may differ.
@@ -45,14 +44,14 @@ struct Unplaced {
 
 impl Renderer<'_> {
     pub async fn render(self) -> Result<Outcome<(Rendering, FromHelm)>> {
-        let parameters = self.template.usage.parameters(&self.tenant.name, &self.namespace.name);
+        let parameters = self.placement.parameters(self.tenant);
         let parameters = or_refuse!(parameters.map_err(|error| self.refuse(error)));
         or_refuse!(self.check_no_secret_in_names(&parameters));
         let mut unplaced = or_refuse!(self.expand(&parameters).await?);
         or_refuse!(self.check_privileges(&parameters, &unplaced).await?);
 
         let mut rendering = Rendering {
-            namespace: self.namespace.name.clone(),
+            namespace: self.placement.namespace.name.clone(),
             objects: Vec::new(),
             awaited: Vec::new(),
             copied: Vec::new(),
@@ -70,7 +69,7 @@ impl Renderer<'_> {
 
     /// The objects of the template's manifests, its Go template and its chart.
     async fn expand(self, parameters: &Parameters) -> Result<Outcome<Vec<Unplaced>>> {
-        let template = self.template.usage.template;
+        let template = self.placement.template.usage.template;
         let mut objects = Vec::new();
         for (manifests, sensitive) in
             [(&template.manifests, false), (&template.sensitive_manifests.0, true)]
@@ -93,17 +92,21 @@ impl Renderer<'_> {
     }
 
     fn releases(&self, parameters: &Parameters) -> Vec<Release<'_>> {
-        let template = self.template.usage.template;
-        let namespace = &self.namespace.name;
+        let template = self.placement.template.usage.template;
+        let namespace = if parameters.namespace().is_some() {
+            self.placement.namespace.name.as_str()
+        } else {
+            self.tenant.name.as_str()
+        };
         let of_go_template = template.go_template.as_ref().map(|body| Release {
             chart: Chart::Files(Cow::Owned(chart::of_go_template(body))),
             name: &template.name,
             namespace,
-            values: json!(parameters.values()),
+            values: parameters.go_values(),
         });
         let of_chart = template.helm.as_ref().map(|helm| Release {
             chart: if helm.is_local() {
-                Chart::Files(Cow::Borrowed(self.template.chart))
+                Chart::Files(Cow::Borrowed(self.placement.template.chart))
             } else {
                 Chart::Remote(helm)
             },
@@ -133,11 +136,17 @@ impl Renderer<'_> {
         parameters: &Parameters,
         rendering: &mut Rendering,
     ) -> Result<Outcome<Vec<Unplaced>>> {
-        let usage = self.template.usage;
+        let usage = self.placement.template.usage;
         let mut objects = Vec::new();
         for block in &usage.template.copy {
-            match copy::read(self.reader, block, parameters, self.tenant, &self.namespace.name)
-                .await?
+            match copy::read(
+                self.reader,
+                block,
+                parameters,
+                self.tenant,
+                &self.placement.namespace.name,
+            )
+            .await?
             {
                 Copied::Object { source, body } => {
                     objects.push(Unplaced { body, sensitive: false, helm_inputs: None });
@@ -164,7 +173,7 @@ impl Renderer<'_> {
         kind: (Kind, bool),
         parameters: &Parameters,
     ) -> Outcome<TemplatedObject> {
-        let usage = self.template.usage;
+        let usage = self.placement.template.usage;
         let mut placed = template::place(
             &object.body,
             kind,
@@ -194,7 +203,7 @@ impl Renderer<'_> {
 
     /// The name of an object is in the record and in plans, so it cannot be secret.
     fn check_no_secret_in_names(self, parameters: &Parameters) -> Outcome {
-        let template = self.template.usage.template;
+        let template = self.placement.template.usage.template;
         let manifests = template.manifests.iter().chain(&template.sensitive_manifests.0);
         let pointers = ["/apiVersion", "/kind", "/metadata/name", "/metadata/namespace"];
         let of_objects = manifests
@@ -214,7 +223,7 @@ impl Renderer<'_> {
         parameters: &Parameters,
         objects: &[Unplaced],
     ) -> Result<Outcome> {
-        let Some(defaults) = self.template.usage.without_unchecked(parameters) else {
+        let Some(defaults) = self.placement.template.usage.without_unchecked(parameters) else {
             return Ok(Ok(()));
         };
         let values = parameters.values().iter();
@@ -222,7 +231,7 @@ impl Renderer<'_> {
             values.filter(|(name, value)| defaults.values()[*name] != **value).collect();
         let any_kind = objects.iter().any(|object| object.helm_inputs.is_some())
             && unvalidated.iter().any(|(_, value)| value.contains(['\n', '\r']));
-        let boundary = self.namespace.boundary.as_configured();
+        let boundary = self.placement.namespace.boundary.as_configured();
         let with: Vec<_> = objects.iter().map(|it| &it.body).collect();
         // Most templates grant nothing, and then Helm need not run a second time.
         if template::added_privilege(&boundary, &with, &[], any_kind).is_none() {
@@ -279,6 +288,8 @@ impl Renderer<'_> {
     }
 
     fn refusal(self, cause: impl Display, outlook: Outlook) -> Refusals {
-        TemplateOrigin::from(self.template.usage).refusal(&self.tenant.name, cause, outlook).into()
+        TemplateOrigin::from(self.placement.template.usage)
+            .refusal(&self.tenant.name, cause, outlook)
+            .into()
     }
 }

@@ -48,7 +48,9 @@ pub use self::privilege::{Identities, Privileged};
 pub use self::quota::{Quota, QuotaScope};
 pub use self::resource::{Amounts, ResourceName};
 pub use self::selector::Selector;
-pub use self::template::{BUILT_IN, Copy, Helm, Template, TemplatePermissions};
+pub use self::template::{
+    BUILT_IN, Copy, Helm, TENANT_LISTS, Template, TemplatePermissions, TemplateScope,
+};
 pub use self::tenant::Tenant;
 use crate::object::{Kind, ObjectId};
 use crate::problem::Problems;

@@ -16,6 +16,10 @@ use crate::schema::{Decoder, Sensitive, block, choice, text};
 /// The parameters that every template has. Their names are case-insensitive.
 pub const BUILT_IN: [&str; 2] = ["NAMESPACE", "TENANT"];
 
+/// The lists that a template with `scope = "tenant"` has, in place of `NAMESPACE`.
+pub const TENANT_LISTS: [&str; 4] =
+    ["NAMESPACES", "OWNER_GROUPS", "EDITOR_GROUPS", "VIEWER_GROUPS"];
+
 block! {
     /// Objects of any kind for tenants' namespaces. A tenant's `template` block or a
     /// `tenancy_template_instance` applies it, and a change reaches all of them in one apply.
@@ -25,6 +29,9 @@ block! {
         /// Lets several templates of one name exist side by side. Changing it replaces the
         /// template.
         version: Option<TemplateVersion>,
+        /// `namespace` (the default) renders it for each namespace. `tenant` renders it once for each
+        /// tenant, with the lists `NAMESPACES`, `OWNER_GROUPS`, `EDITOR_GROUPS` and `VIEWER_GROUPS`.
+        scope since 2: TemplateScope,
         /// YAML or JSON texts, each with any number of objects. `${X}` inserts the parameter `X` as
         /// text, `${{X}}` inserts it as a typed value, and `$${X}` is the literal `${X}`.
         manifests as "resources.manifests": Vec<Manifest>,
@@ -107,6 +114,12 @@ block! {
 }
 
 choice! {
+    /// What a template is rendered for.
+    pub enum TemplateScope or Namespace {
+        Namespace = "namespace",
+        Tenant = "tenant",
+    }
+
     /// What can be copied.
     pub enum CopyKind {
         Secret = "Secret",
@@ -170,7 +183,25 @@ impl Template {
         Self::KIND.named(&crate::words::join([name].into_iter().chain(version), "."))
     }
 
+    fn check_for_tenant(&self, decoder: &mut Decoder) {
+        if !self.copy.is_empty() {
+            decoder.error_at(
+                "copy",
+                "a copy goes into each namespace; put it into a template without `scope`",
+            );
+        }
+        for parameter in self.parameter.iter().filter(|it| TENANT_LISTS.contains(&it.name.as_str()))
+        {
+            let message =
+                format!("{} is built in with this `scope`; choose another name", parameter.name);
+            decoder.error_at("parameter", message);
+        }
+    }
+
     fn check_together(&self, decoder: &mut Decoder) {
+        if self.scope == TemplateScope::Tenant {
+            self.check_for_tenant(decoder);
+        }
         let mut names = BTreeSet::new();
         for duplicate in self.parameter.iter().filter(|parameter| !names.insert(&parameter.name)) {
             decoder

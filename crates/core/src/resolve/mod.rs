@@ -10,6 +10,7 @@ mod boundary;
 mod declared;
 mod metadata;
 mod network;
+mod placement;
 mod quota;
 mod rules;
 mod shared;
@@ -21,6 +22,7 @@ pub use self::access::{ClassAccess, ClusterAccess, Grant, Grantee, SelfServiceAc
 
 pub use self::declared::{NAMESPACE_CONFIG_ARGUMENTS, namespace_arguments, with_declared};
 pub use self::network::{Isolation, Peers};
+pub use self::placement::Placement;
 use self::quota::Budgets;
 pub use self::quota::{Budget, Share};
 pub use self::rules::TenantRules;

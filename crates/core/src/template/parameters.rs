@@ -1,13 +1,13 @@
 //! Validates a template's parameters and substitutes them into manifests. Substitution happens
 //! after parsing, so a value cannot inject YAML.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::model::{Arguments, BUILT_IN, Template};
+use crate::model::{Arguments, BUILT_IN, TENANT_LISTS, Template};
 use crate::object::ObjectId;
 use crate::problem::{Invalid, invalid};
 use crate::words;
@@ -30,12 +30,14 @@ pub struct TemplateUse<'a> {
     pub sync: bool,
 }
 
-/// The value of each parameter, for one namespace.
+/// The value of each parameter, for one namespace or for a whole tenant.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Parameters {
     values: BTreeMap<String, String>,
     /// The names of the sensitive parameters.
     sensitive: Vec<String>,
+    /// For a whole tenant, the namespaces that the template is applied to.
+    namespaces: Option<BTreeSet<String>>,
 }
 
 impl TemplateUse<'_> {
@@ -87,6 +89,7 @@ impl TemplateUse<'_> {
         Ok(Parameters {
             values,
             sensitive: self.sensitive_arguments.keys().map(ToString::to_string).collect(),
+            namespaces: None,
         })
     }
 
@@ -122,6 +125,39 @@ impl std::fmt::Display for TemplateUse<'_> {
 impl Parameters {
     pub fn values(&self) -> &BTreeMap<String, String> {
         &self.values
+    }
+
+    /// These parameters for a whole tenant, with its `namespaces` and the groups in each role.
+    pub fn for_tenant(mut self, namespaces: BTreeSet<String>, groups: [Vec<&str>; 3]) -> Self {
+        let lists = [json!(namespaces)].into_iter().chain(groups.map(Value::from));
+        self.values
+            .extend(TENANT_LISTS.map(String::from).into_iter().zip(lists.map(|it| it.to_string())));
+        self.values.remove(BUILT_IN[0]);
+        Self { namespaces: Some(namespaces), ..self }
+    }
+
+    pub fn tenant(&self) -> &str {
+        &self.values[BUILT_IN[1]]
+    }
+
+    /// The one namespace that the template is rendered for, unless it is for a whole tenant.
+    pub fn namespace(&self) -> Option<&str> {
+        self.values.get(BUILT_IN[0]).map(String::as_str)
+    }
+
+    /// Whether the template is applied to `namespace`.
+    pub fn covers(&self, namespace: &str) -> bool {
+        self.namespace() == Some(namespace)
+            || self.namespaces.as_ref().is_some_and(|all| all.contains(namespace))
+    }
+
+    /// The values of a Go template. Each is text, but for the lists of a whole tenant.
+    pub fn go_values(&self) -> Value {
+        let typed = |(name, text): (&String, &String)| {
+            let is_list = self.namespaces.is_some() && TENANT_LISTS.contains(&name.as_str());
+            (name.clone(), text.parse().ok().filter(|_| is_list).unwrap_or_else(|| json!(text)))
+        };
+        self.values.iter().map(typed).collect()
     }
 
     /// The sensitive values that are not empty.

@@ -12,7 +12,7 @@ use super::parameters::{Parameters, TemplateUse};
 use super::random::RandomFields;
 use crate::field_path::{self, FieldPattern, copy_from_live};
 use crate::kinds::ManagedKind;
-use crate::model::{BUILT_IN, Spec, TemplatePermissions};
+use crate::model::{Spec, TemplatePermissions};
 use crate::object::{Kind, Object, ObjectId, entries};
 use crate::problem::{Invalid, Path, invalid};
 use crate::record::StartedJob;
@@ -66,15 +66,27 @@ pub fn place(
     parameters: &Parameters,
     permissions: &TemplatePermissions,
 ) -> Result<TemplatedObject, (Invalid, Outlook)> {
-    let [namespace, tenant] = BUILT_IN.map(|name| parameters.values()[name].as_str());
     let name = body["metadata"]["name"].as_str().unwrap_or_default();
-    let target =
-        body["metadata"]["namespace"].as_str().filter(|name| !name.is_empty()).unwrap_or(namespace);
-    let id = if namespaced { kind.within(target, name) } else { kind.named(name) };
+    let named = body["metadata"]["namespace"].as_str().filter(|name| !name.is_empty());
+    let id = match named.or(parameters.namespace()) {
+        _ if !namespaced => kind.named(name),
+        Some(namespace) if !namespace.contains('$') || parameters.namespace().is_some() => {
+            kind.within(namespace, name)
+        }
+        _ => {
+            let cause = format!(
+                "{} is in no namespace; a template for a whole tenant has no NAMESPACE, so write \
+                 one into `metadata.namespace`, such as ${{TENANT}}-prod",
+                kind.named(name)
+            );
+            return Err((Invalid(cause), Outlook::Final));
+        }
+    };
     // Another resource of the same apply may be about to change the integration config.
-    check_reach(&id, namespace, permissions)
+    check_reach(&id, parameters, permissions)
         .map_err(|cause| (cause, Outlook::MayPassInThisApply))?;
-    marked(id, body, usage, parameters, tenant).map_err(|cause| (cause, Outlook::Final))
+    marked(id, body, usage, parameters, parameters.tenant())
+        .map_err(|cause| (cause, Outlook::Final))
 }
 
 /// The object `id` with the fields of `body`, and with the marks of `tenant` and of its template.
@@ -154,7 +166,7 @@ pub fn is_kept_in_sync(object: &Object) -> bool {
 
 fn check_reach(
     id: &ObjectId,
-    namespace: &str,
+    parameters: &Parameters,
     permissions: &TemplatePermissions,
 ) -> Result<(), Invalid> {
     let ObjectId { kind, name, .. } = id;
@@ -183,7 +195,10 @@ fn check_reach(
             )
         }
         Some(keys::SYSTEM_NAMESPACE) => invalid!("{id} is in the provider's own namespace"),
-        Some(other) if other != namespace && !permissions.target_namespaces.contains(other) => {
+        Some(other)
+            if !parameters.covers(other) && !permissions.target_namespaces.contains(other) =>
+        {
+            let namespace = parameters.namespace().unwrap_or("the namespaces");
             invalid!(
                 "{id} is outside {namespace}, which the template is applied to; to allow that, list \
              {other:?} in the integration config's `templates.target_namespaces`"

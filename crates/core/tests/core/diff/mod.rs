@@ -12,6 +12,7 @@ mod restored;
 mod revocation;
 mod sizes;
 mod templates;
+mod tenant_templates;
 
 use serde_json::json;
 use tenancy_core::boundary::AllowedSubjects;

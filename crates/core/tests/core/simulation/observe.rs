@@ -12,7 +12,7 @@ use tenancy_core::object::{Kind, Object};
 use tenancy_core::ownership::self_service::{self, Request};
 use tenancy_core::ownership::{NamespaceOwnership, ObservedNamespace, names_to_observe};
 use tenancy_core::refusal::{Outcome, Refusals, TemplateOrigin};
-use tenancy_core::resolve::{AppliedTemplate, NamespaceSettings, ResolvedTenant};
+use tenancy_core::resolve::{Placement, ResolvedTenant};
 use tenancy_core::template::{Rendering, TemplatedObject, Wanted, place};
 
 use super::{Cluster, Config, TEAM, kind};
@@ -90,10 +90,8 @@ impl Cluster {
         tenant: &ResolvedTenant<'_>,
         ownership: &NamespaceOwnership,
     ) -> Outcome<RenderedTemplates> {
-        let held = ownership.held.keys().filter_map(|name| tenant.namespaces.get(name));
-        let mut renderings = Refusals::gather(held.flat_map(|namespace| {
-            namespace.templates.iter().map(|template| render(tenant, namespace, template))
-        }))?;
+        let placements = tenant.placements(|name| ownership.held.contains_key(name));
+        let mut renderings = Refusals::gather(placements.iter().map(|it| render(tenant, it)))?;
         let wanted = Wanted::merge(&tenant.name, &mut renderings, &ownership.inventory)?;
 
         let with_live = |desired: TemplatedObject| {
@@ -111,25 +109,16 @@ impl Cluster {
 }
 
 fn grants(tenant: &ResolvedTenant<'_>) -> Grants {
-    let uses = tenant
-        .namespaces
-        .values()
-        .flat_map(|namespace| namespace.templates.iter().map(move |it| (namespace, it)));
-    let renderings: Vec<_> = uses
-        .map(|(namespace, it)| {
-            (it.usage.template.name.as_str(), render(tenant, namespace, it).ok())
-        })
+    let renderings: Vec<_> = (tenant.placements(|_| true).iter())
+        .map(|it| (it.template.usage.template.name.as_str(), render(tenant, it).ok()))
         .collect();
     Grants::of(renderings.iter().map(|(name, rendering)| (*name, rendering.as_ref())))
 }
 
-/// The manifests of `template`, as objects in `namespace`.
-fn render(
-    tenant: &ResolvedTenant<'_>,
-    namespace: &NamespaceSettings<'_>,
-    AppliedTemplate { usage, .. }: &AppliedTemplate<'_>,
-) -> Outcome<Rendering> {
-    let parameters = usage.parameters(TEAM, &namespace.name).unwrap();
+/// The manifests of one template, as objects.
+fn render(tenant: &ResolvedTenant<'_>, placement: &Placement<'_>) -> Outcome<Rendering> {
+    let usage = &placement.template.usage;
+    let parameters = placement.parameters(tenant).unwrap();
     let objects = usage.template.manifests.iter().flat_map(Manifest::objects).map(|body| {
         let kind = kind(body["kind"].as_str().unwrap());
         place(&parameters.fill(body), kind, *usage, &parameters, tenant.template_permissions)
@@ -138,7 +127,7 @@ fn render(
             })
     });
     Ok(Rendering {
-        namespace: namespace.name.clone(),
+        namespace: placement.namespace.name.clone(),
         objects: objects.collect::<Result<_, _>>()?,
         awaited: Vec::new(),
         copied: Vec::new(),
