@@ -11,7 +11,7 @@
 //! | What a user can write | [`model`]. Each argument is declared once, with the macros of [`schema`] |
 //! | What the cluster and the state store | [`record`], [`private_state`], [`keys`] |
 //! | What holds in one namespace | [`resolve`] |
-//! | Which objects that takes | [`render`], [`template`], [`kinds`] |
+//! | Which objects that takes | [`render`], [`template`], [`argocd`], [`kinds`] |
 //! | Whose a namespace is | [`ownership`] |
 //! | What changes, and what is deleted | [`diff`] |
 //! | How a budget follows use | [`pool`] |
@@ -23,6 +23,7 @@
 //! from a document, whether that comes from HCL, from a record or from a YAML file.
 
 pub mod admission;
+pub mod argocd;
 pub mod boundary;
 pub mod compare;
 pub mod diff;
@@ -30,6 +31,7 @@ pub mod discover;
 pub mod drift;
 pub mod expression;
 pub mod field_path;
+pub mod flux;
 pub mod guardrail;
 pub mod hibernation;
 pub mod impact;

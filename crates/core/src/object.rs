@@ -26,6 +26,7 @@ const RBAC: &str = "rbac.authorization.k8s.io/v1";
 impl Kind {
     pub const NAMESPACE: Self = Self::new("v1", "Namespace", "namespaces");
     pub const SECRET: Self = Self::new("v1", "Secret", "secrets");
+    pub const CONFIG_MAP: Self = Self::new("v1", "ConfigMap", "configmaps");
     pub const RESOURCE_QUOTA: Self = Self::new("v1", "ResourceQuota", "resourcequotas");
     pub const LIMIT_RANGE: Self = Self::new("v1", "LimitRange", "limitranges");
     pub const NETWORK_POLICY: Self = Self::new(NETWORKING, "NetworkPolicy", "networkpolicies");
@@ -76,6 +77,7 @@ impl Kind {
     /// OpenShift's settings for Routes, in the one object `cluster`.
     pub const OPENSHIFT_INGRESS_CONFIG: Self =
         Self::new("config.openshift.io/v1", "Ingress", "ingresses");
+    pub const APP_PROJECT: Self = Self::new("argoproj.io/v1alpha1", "AppProject", "appprojects");
     pub const GATEWAY_CLASS: Self = Self::new(GATEWAY, "GatewayClass", "gatewayclasses");
     pub const GATEWAY: Self = Self::new(GATEWAY, "Gateway", "gateways");
     pub const LISTENER_SET: Self = Self::new(GATEWAY, "ListenerSet", "listenersets");

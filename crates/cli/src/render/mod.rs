@@ -143,6 +143,11 @@ fn objects_of(
         let objects = manifests(&placement, &resolved);
         templated.extend(objects.with_context(|| usage.to_string())?);
     }
+    let mut held = status.namespaces.clone();
+    for name in resolved.namespaces.keys() {
+        held.entry(name.clone()).or_default();
+    }
+    templated.extend(tenancy_core::argocd::project(&resolved, &held).map(|it| it.object));
     let desired = render::render(&resolved);
     Ok([desired.namespaces, desired.limits, templated, desired.access].concat())
 }

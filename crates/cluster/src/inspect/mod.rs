@@ -5,6 +5,7 @@ pub(crate) mod contents;
 mod cordon;
 mod defaults;
 pub(crate) mod facts;
+pub(crate) mod gitops;
 mod groups;
 mod hosts;
 pub(crate) mod openshift;

@@ -60,6 +60,9 @@ impl Needs {
             needs.of_features.extend(roles::for_hibernation());
         }
         for tenant in &specs {
+            if tenant.argocd.is_some() {
+                needs.add_kind(&Kind::APP_PROJECT);
+            }
             let of_operators = tenant.operator.iter().flat_map(|it| &it.cluster_roles);
             let of_bindings =
                 tenant.access_control.binding.iter().flat_map(|it| &it.binding.cluster_roles);

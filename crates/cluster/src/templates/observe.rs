@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 
 use futures::future::join_all;
+use tenancy_core::argocd;
 use tenancy_core::diff::{
     Grants, ObservedTemplated, ObservedTemplates, RenderedTemplates, templated,
 };
 use tenancy_core::guardrail::ClusterDefaults;
 use tenancy_core::object::ObjectId;
 use tenancy_core::ownership::NamespaceOwnership;
-use tenancy_core::refusal::{Outcome, Refusal, Refusals};
+use tenancy_core::refusal::{Outcome, Outlook, Refusal, Refusals};
 use tenancy_core::resolve::ResolvedTenant;
 use tenancy_core::template::{Rendering, Renderings, TemplatedObject, Wanted, keep_random_fields};
 
@@ -79,6 +80,9 @@ async fn render_and_read(
     let outcomes = results.into_iter().collect::<Result<Vec<_>>>()?;
     let (mut renderings, from_helm): (Vec<_>, Vec<_>) =
         or_refuse!(Refusals::gather(outcomes)).into_iter().unzip();
+    let project = argocd::project(tenant, &ownership.held);
+    renderings
+        .push(Rendering { objects: project.iter().cloned().collect(), ..Rendering::default() });
     let wanted = or_refuse!(Wanted::merge(&tenant.name, &mut renderings, &ownership.inventory));
     progress.wanted.clone_from(&wanted.inventory);
 
@@ -86,7 +90,11 @@ async fn render_and_read(
     for ((renderer, rendering), from_helm) in renderers.iter().zip(renderings).zip(from_helm) {
         reads.push(Box::pin(read_live(*renderer, rendering, from_helm, ownership)));
     }
-    let objects: Vec<_> = or_refuse!(all_outcomes(reads).await?).into_iter().flatten().collect();
+    let mut objects: Vec<_> =
+        or_refuse!(all_outcomes(reads).await?).into_iter().flatten().collect();
+    if let Some(project) = project {
+        objects.push(or_refuse!(Box::pin(read_project(reader, tenant, project)).await?));
+    }
 
     let defaults = if objects.iter().any(|object| object.needs_cluster_defaults(tenant, ownership))
     {
@@ -103,6 +111,23 @@ async fn render_and_read(
         .flatten()
         .collect();
     Ok(Ok(RenderedTemplates { wanted, objects, dropped, defaults: Box::new(defaults) }))
+}
+
+async fn read_project(
+    reader: Reader<'_>,
+    tenant: &ResolvedTenant<'_>,
+    desired: TemplatedObject,
+) -> Result<Outcome<ObservedTemplated>> {
+    let id = &desired.object.id;
+    if reader.served(&id.kind.api_version, &id.kind.name).await?.is_none() {
+        let cause = "the cluster serves no AppProjects; install Argo CD first";
+        return Ok(Err(desired
+            .origin
+            .refusal(&tenant.name, cause, Outlook::MayPassInThisApply)
+            .into()));
+    }
+    let live = reader.get_any(id).await?;
+    Ok(Ok(ObservedTemplated { desired, live }))
 }
 
 /// Pairs each object of `rendering` with the live one.

@@ -51,10 +51,8 @@ impl Renderer<'_> {
         or_refuse!(self.check_privileges(&parameters, &unplaced).await?);
 
         let mut rendering = Rendering {
-            namespace: self.placement.namespace.name.clone(),
-            objects: Vec::new(),
-            awaited: Vec::new(),
-            copied: Vec::new(),
+            namespace: Some(self.placement.namespace.name.clone()),
+            ..Rendering::default()
         };
         unplaced.extend(or_refuse!(self.copies(&parameters, &mut rendering).await?));
         let mut from_helm = FromHelm::new();

@@ -94,13 +94,15 @@ pub(super) async fn destroy_locked(
 
     // Bindings are read last, so that a member has as little time as possible to make another.
     let status = &edit.record.status;
-    let (bindings, cluster_roles) = tokio::join!(
+    let (projects, bindings, cluster_roles) = tokio::join!(
+        observe::projects(reader, &private_state.tenant, &status.inventory),
         observe::leaving_bindings(reader, &removals),
         observe::get_each(reader, destroy::own_cluster_roles(status).collect())
     );
     let observed = DestroyObservation {
         bindings: failure.or_default(bindings.map(Ok)),
         cluster_roles: failure.or_default(cluster_roles.map(Ok)),
+        projects: failure.or_default(projects.map(Ok)),
         contents,
     };
     let changes = destroy::destroy(private_state, status, &removals, &observed);

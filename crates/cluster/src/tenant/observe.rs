@@ -11,7 +11,7 @@ use tenancy_core::ownership::NamespaceOwnership;
 use tenancy_core::record::HeldNamespaces;
 use tenancy_core::render::Desired;
 use tenancy_core::resolve::ResolvedTenant;
-use tenancy_core::{keys, pool};
+use tenancy_core::{argocd, keys, pool};
 
 use crate::client::Query;
 use crate::error::Result;
@@ -74,6 +74,16 @@ pub async fn bindings(
         get_each(reader, outside.into_iter().collect())
     )?;
     Ok(by_id([inside, outside].concat()))
+}
+
+/// The AppProjects in `inventory` that may be the one which the provider has made for `tenant`.
+pub async fn projects(
+    reader: Reader<'_>,
+    tenant: &str,
+    inventory: &BTreeSet<ObjectId>,
+) -> Result<Vec<Object>> {
+    let reads: Vec<_> = argocd::recorded(tenant, inventory).map(|id| reader.get_any(id)).collect();
+    Ok(all(reads).await?.into_iter().flatten().collect())
 }
 
 /// The objects of the managed kinds in `namespaces`.

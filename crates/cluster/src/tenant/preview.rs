@@ -10,12 +10,13 @@ use tenancy_core::ownership::NamespaceOwnership;
 use tenancy_core::private_state::PrivateState;
 use tenancy_core::record::Record;
 use tenancy_core::refusal::{Outcome, Refusals};
+use tenancy_core::{argocd, flux};
 
 use super::assess::{Assessment, AssessmentInput, assess};
 use super::{observe, ownership};
 use crate::cluster::Cluster;
 use crate::error::Result;
-use crate::inspect::facts;
+use crate::inspect::{facts, gitops};
 use crate::or_refuse;
 use crate::store::{Mode, Reader, shared_records};
 
@@ -104,6 +105,7 @@ pub async fn preview_destroy(cluster: &Cluster, private_state: &PrivateState) ->
         bindings: observe::leaving_bindings(reader, &removals).await?,
         cluster_roles: observe::get_each(reader, destroy::own_cluster_roles(&status).collect())
             .await?,
+        projects: observe::projects(reader, tenant, &status.inventory).await?,
         ..DestroyObservation::default()
     };
     let changes = destroy::destroy(private_state, &status, &removals, &observed);
@@ -139,6 +141,14 @@ pub(super) async fn of_planned(
             Err(refusals) => return Ok(Preview::refused(refusals)),
         };
     cluster.warnings().extend(impact::warnings(&tenant, &changes));
+    cluster.warnings().extend(argocd::lesser_roles(&tenant, &observed.ownership.held));
+    if tenant.argocd.is_some() {
+        Box::pin(gitops::check_argocd(reader, &shared.config)).await?;
+    }
+    let status = &changes.status_after;
+    if status.inventory.iter().chain(&status.seeded).any(flux::deploys) {
+        Box::pin(gitops::check_flux(reader)).await?;
+    }
     let needs = Needs::of(&tenant, &observed, &changes);
     let facts = Box::pin(facts::read(reader, &cluster.plan_notes, &needs)).await?;
     let impact = impact::of_tenant(&tenant, &observed, &changes, &facts);

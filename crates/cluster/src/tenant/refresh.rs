@@ -16,6 +16,7 @@ use super::ownership;
 use crate::client::Query;
 use crate::cluster::Cluster;
 use crate::error::Result;
+use crate::inspect::gitops;
 use crate::or_refuse;
 use crate::store::{Mode, Reader, install, shared_records};
 
@@ -62,6 +63,11 @@ pub async fn refresh(
     }
     private_state.restore(&mut record.status);
     let outdated = add_drift(cluster, reader, &tenant, &record, private_state, &mut drift).await?;
+    if tenant.argocd.is_some()
+        && let Ok(config) = shared_records::config(reader).await?
+    {
+        Box::pin(gitops::check_argocd(reader, &config)).await?;
+    }
     warn_of_outdated(cluster, &outdated);
     Ok(Ok(Some(Reading { document: Some(record.document::<Tenant>()), drift })))
 }

@@ -77,10 +77,13 @@ pub async fn ahead_of_templates(
     kept.retain(|_, held| held.uid.is_some());
     let desired = render(&tenant).confined_to(&kept);
     let removals = operation.removals(&tenant, ownership).unconditional();
-    let (objects, leaving_bindings) = tokio::try_join!(
+    let (mut objects, leaving_bindings) = tokio::try_join!(
         observe::bindings(reader, &desired, ownership, &kept),
         observe::leaving_bindings(reader, &removals)
     )?;
+    // A project that cannot be read must not keep the bindings in place. The assessment fails on it.
+    let projects = observe::projects(reader, &tenant.name, &ownership.inventory).await;
+    objects.extend(projects.into_iter().flatten().map(|it| (it.id.clone(), it)));
     let ownership = ownership.clone();
     let observed = Observation { ownership, objects, leaving_bindings, ..Observation::default() };
     Ok(diff::revocations(&tenant, &desired, &record.status, &observed))

@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 use super::namespace_deletion::{Fate, Removals};
 use super::{Action, Change, ChangeSet, Contents, Extent, Reason, Stage, Step, revocation};
 use crate::boundary::AllowedSubjects;
-use crate::keys;
 use crate::kinds::is_rendered;
 use crate::model::{Deletion, Tenant};
 use crate::object::{Object, ObjectId};
@@ -13,6 +12,7 @@ use crate::ownership::unrecorded;
 use crate::private_state::PrivateState;
 use crate::record::{HeldNamespaces, Phase, Purge, Record, Status};
 use crate::template::holds_data;
+use crate::{argocd, keys};
 
 /// What has been read from the cluster for a destroy.
 #[derive(Clone, Debug, Default)]
@@ -23,6 +23,8 @@ pub struct DestroyObservation {
     pub contents: Contents,
     /// The live objects that [`own_cluster_roles`] names.
     pub cluster_roles: Vec<Object>,
+    /// The live objects that [`argocd::recorded`] names.
+    pub projects: Vec<Object>,
 }
 
 /// The tenant's own ClusterRoles and their bindings, as its record lists them.
@@ -44,7 +46,9 @@ pub fn destroy(
     let allowed = AllowedSubjects::noted_on(removals.to_revoke());
     let inside =
         revocation::from_leaving(&observed.bindings, &members, &HeldNamespaces::new(), &allowed);
+    let projects = observed.projects.iter().filter(|it| argocd::is_project_of(it, tenant));
     let cluster_roles = (observed.cluster_roles.iter().filter(|object| is_rendered(object)))
+        .chain(projects)
         .map(|object| Action::Revoke(object.clone()).because(Reason::Unwanted));
     let outside = delete_outside(tenant, status, |id| id.kind.is_binding());
     changes.push(Step::new(Stage::Revoke, inside.into_iter().chain(cluster_roles).chain(outside)));

@@ -200,6 +200,7 @@ fn add_revocation(
         templated_bindings::changes(tenant, objects, ownership, templates),
         foreign::changes(tenant, objects, ownership, peer_namespaces, &mut changes.warnings),
         revocation::from_leaving(leaving_bindings, &former.all, &kept, &tenant.allowed_subjects),
+        revocation::from_project(tenant, objects, &kept),
         staying,
     ];
     // A binding that is deleted need not lose its subjects too, and the deletions come first.

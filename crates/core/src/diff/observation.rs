@@ -19,7 +19,8 @@ pub type Contents = BTreeMap<String, Vec<Object>>;
 pub struct Observation {
     pub ownership: NamespaceOwnership,
     /// The objects of the managed kinds in the namespaces that the tenant holds, whoever made
-    /// them, and the tenant's own ClusterRoles with their bindings.
+    /// them, and the tenant's own ClusterRoles with their bindings. Ahead of the templates, also its
+    /// AppProject.
     pub objects: Objects,
     /// The RoleBindings in the namespaces that leave. A refresh does not read them.
     pub leaving_bindings: Vec<Object>,

@@ -17,10 +17,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use super::former_members::FormerMembers;
-use super::{Action, Change, ChangeSet, LiveObjects, Reason, Stage, Step};
+use super::{Action, Change, ChangeSet, LiveObjects, Objects, Reason, Stage, Step};
 use crate::boundary::AllowedSubjects;
 use crate::compare::differences;
-use crate::keys;
 use crate::kinds::is_rendered;
 use crate::model::{Member, Subject};
 use crate::object::{Kind, Object, elements};
@@ -30,13 +29,16 @@ use crate::record::HeldNamespaces;
 use crate::render::{Desired, binding_name};
 use crate::resolve::{Grantee, ResolvedTenant};
 use crate::time::{Deadline, Timestamp};
+use crate::{argocd, keys};
 
-/// A binding without its subjects, or a NetworkPolicy without its rules.
+/// A binding without its subjects, a NetworkPolicy without its rules, or an AppProject that allows
+/// nothing.
 pub fn without_effect(object: &Object) -> Object {
     let mut emptied = object.clone();
     emptied.remove(&["subjects"]);
-    emptied.remove(&["spec", "ingress"]);
-    emptied.remove(&["spec", "egress"]);
+    for list in ["ingress", "egress", "roles", "destinations"] {
+        emptied.remove(&["spec", list]);
+    }
     emptied
 }
 
@@ -74,6 +76,27 @@ pub(super) fn cordons(tenant: &ResolvedTenant<'_>, ownership: &NamespaceOwnershi
     };
     // One that waits to be set up is not open to anyone yet.
     ownership.live_held().filter(|it| it.label(keys::KIND).is_some()).filter_map(cordon).collect()
+}
+
+/// Cuts down the tenant's AppProject among `objects`, or deletes it if it is not wanted there.
+pub(super) fn from_project(
+    tenant: &ResolvedTenant<'_>,
+    objects: &Objects,
+    held: &HeldNamespaces,
+) -> Vec<Change> {
+    let change = |live: &Object| {
+        let desired = argocd::project(tenant, held).filter(|it| it.object.id == live.id);
+        Some(match desired {
+            Some(desired) => Action::RemoveSubjects(argocd::cut_down(live, &desired.object)?)
+                .because(Reason::NotDrift),
+            None => Action::Revoke(live.clone()).because(Reason::Unwanted),
+        })
+    };
+    objects
+        .values()
+        .filter(|it| argocd::is_project_of(it, &tenant.name))
+        .filter_map(change)
+        .collect()
 }
 
 /// Takes away all access that `members` have by the `bindings` of namespaces that leave. The

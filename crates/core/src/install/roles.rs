@@ -10,7 +10,7 @@ use crate::model::{
 use crate::object::{Kind, Object};
 use crate::rbac::self_service::{CONFINED, LABEL, OWNER, RESOURCE, ROOM};
 use crate::rbac::{READ, WRITE, cluster_role, previews, rule};
-use crate::{hibernation, keys};
+use crate::{argocd, hibernation, keys};
 
 /// Enough for refresh and plan. It cannot write, and cannot read Secrets.
 pub(super) fn plan() -> Object {
@@ -87,12 +87,17 @@ pub fn for_hibernation() -> Vec<PolicyRule> {
 }
 
 fn reads() -> Vec<PolicyRule> {
-    [on_all_that_is_written(READ), on(INSPECTED, READ)].concat()
+    let argocd_settings = PolicyRule {
+        resource_names: Some(vec![argocd::SETTINGS.into()]),
+        ..rule("", &[&Kind::CONFIG_MAP.plural], &["get"])
+    };
+    [on_all_that_is_written(READ), on(INSPECTED, READ), vec![argocd_settings]].concat()
 }
 
 fn on_all_that_is_written(verbs: &[&str]) -> Vec<PolicyRule> {
     let managed = MANAGED.iter().map(|managed| &managed.kind);
     let mut rules = on(managed.chain(INSTALLED), verbs);
+    rules.extend(on([&Kind::APP_PROJECT], verbs));
     rules.push(rule(keys::GROUP, &["*"], verbs));
     rules
 }

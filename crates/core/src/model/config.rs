@@ -7,7 +7,10 @@ use serde_json::Value;
 use super::binding::{PlatformBinding, check_names};
 use super::metadata::{Metadata, SandboxMetadata};
 use super::privilege::{NamespaceAccessPolicy, Privileged, Protection};
-use super::{API_VERSION, Network, Quota, ResourceName, Role, Selector, Spec, TemplatePermissions};
+use super::{
+    API_VERSION, Network, PlatformArgoCd, Quota, ResourceName, Role, Selector, Spec,
+    TemplatePermissions,
+};
 use crate::guardrail::Enforcement;
 use crate::names::ClusterRoleName;
 use crate::object::Kind;
@@ -55,6 +58,8 @@ block! {
         /// Rules for removing namespaces, which no tenant can loosen. They hold for as long as any
         /// tenant exists, even after this resource is destroyed.
         deletion: Deletion,
+        /// Where the AppProjects of tenants go.
+        argocd since 2: PlatformArgoCd,
     }
 
     /// The platform's rules for removing namespaces.

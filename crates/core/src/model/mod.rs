@@ -4,6 +4,7 @@
 //! part of the provider's schema, whose size costs the CLI time.
 
 mod access;
+mod argocd;
 mod binding;
 mod config;
 mod environment;
@@ -29,6 +30,7 @@ mod uncapped;
 use serde_json::Value;
 
 pub use self::access::{AccessControl, Member, Members, Role, Subject};
+pub use self::argocd::{PlatformArgoCd, Repository, TenantArgoCd};
 pub use self::binding::{Binding, BindingName, TenantBinding};
 pub use self::config::{
     Deletion, ForeignObjects, IgnoredObject, IntegrationConfig, PodSecurity, PodSecurityLevel,

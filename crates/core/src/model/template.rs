@@ -298,7 +298,7 @@ impl CopyKind {
     pub fn kind(self) -> Kind {
         match self {
             Self::Secret => Kind::SECRET,
-            Self::ConfigMap => Kind::new("v1", "ConfigMap", "configmaps"),
+            Self::ConfigMap => Kind::CONFIG_MAP,
         }
     }
 }

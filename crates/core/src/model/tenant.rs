@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{
     API_VERSION, AccessControl, Environment, Guardrails, Hibernation, Namespaces, Network,
-    Operator, Quota, Spec, TemplateBlock,
+    Operator, Quota, Spec, TemplateBlock, TenantArgoCd,
 };
 use crate::guardrail::Enforcement;
 use crate::guardrail::blocks::image_registries;
@@ -42,6 +42,8 @@ block! {
         cordoned since 2: bool,
         /// Stops the tenant's pods at set times, and brings them back. `tenancy reconcile` does it.
         hibernation since 2: Option<Hibernation>,
+        /// Gives the tenant an AppProject in Argo CD, which follows its namespaces and members.
+        argocd since 2: Option<TenantArgoCd>,
         /// Refuse to destroy or replace the tenant. To allow either, apply `false` first.
         deletion_protection: bool,
         /// Applies a `tenancy_template` to the tenant's namespaces.

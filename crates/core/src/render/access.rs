@@ -19,6 +19,7 @@ pub fn binding_name(grantee: &Grantee, cluster_role: &str) -> String {
         // It starts as the owners' other bindings do, so whoever is no longer an owner leaves it
         // too.
         Grantee::PreviewOwners => format!("tenancy-{}-previews.delete", Role::Owner),
+        Grantee::Deployer => format!("tenancy-deployer.{cluster_role}"),
         Grantee::Operator(operator) => format!("tenancy-operator-{operator}.{cluster_role}"),
         Grantee::Binding(binding) => format!("tenancy-binding-{binding}.{cluster_role}"),
         Grantee::PlatformBinding(binding) => format!("tenancy-platform-{binding}.{cluster_role}"),
@@ -35,7 +36,7 @@ pub fn role_bindings(settings: &NamespaceSettings<'_>) -> impl Iterator<Item = O
             binding = binding.with_annotation(keys::EXPIRES, &deadline.to_string());
         }
         match &grant.grantee {
-            Grantee::Members(_) | Grantee::PreviewOwners => binding,
+            Grantee::Members(_) | Grantee::PreviewOwners | Grantee::Deployer => binding,
             Grantee::Operator(operator) => binding.with_label(keys::OPERATOR, operator),
             Grantee::Binding(name) | Grantee::PlatformBinding(name) => {
                 binding.with_label(keys::BINDING, name)

@@ -9,11 +9,11 @@ use crate::model::{
     AccessControl, Binding, BindingName, Guardrails, IntegrationConfig, Operator, OperatorName,
     Role, Subject, Tenant,
 };
-use crate::names::{ClusterRoleName, MetadataKey, TenantName};
+use crate::names::{ClusterRoleName, MetadataKey, ServiceAccountName, TenantName};
 use crate::object::Kind;
-use crate::rbac;
 use crate::record::HeldNamespaces;
 use crate::time::{Deadline, Timestamp};
+use crate::{keys, rbac};
 
 /// One ClusterRole for some subjects in one namespace. It becomes a RoleBinding.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -36,6 +36,8 @@ pub enum Grantee {
     PlatformBinding(BindingName),
     /// The owners, for `owners_may_delete`.
     PreviewOwners,
+    /// The account as which Argo CD deploys.
+    Deployer,
 }
 
 /// What a tenant's members may do outside its namespaces.
@@ -168,6 +170,18 @@ pub fn grants(
             expires: None,
         }));
     }
+    if let Some(account) =
+        deployer(tenant).filter(|_| !matches!(entry.origin, Origin::Sandbox { .. }))
+    {
+        grants.extend(config.tenant_roles.resolve(Role::Owner, labels).into_iter().map(|name| {
+            Grant {
+                grantee: Grantee::Deployer,
+                cluster_role: name.to_owned(),
+                subjects: [Subject::ServiceAccount(account.clone())].into(),
+                expires: None,
+            }
+        }));
+    }
     for operator in &tenant.operator {
         if entry.layout.served_by(operator).any(|served| served == entry.name) {
             grants.extend(Grant::of_operator(operator));
@@ -184,6 +198,13 @@ pub fn grants(
         }
     }
     grants
+}
+
+/// The account that Argo CD impersonates for `tenant`. It is never created, so nobody can get a token
+/// for it, and it is named in the provider's own namespace, where no member could create it.
+pub(super) fn deployer(tenant: &Tenant) -> Option<ServiceAccountName> {
+    tenant.argocd.as_ref()?;
+    format!("{}/deployer-{}", keys::SYSTEM_NAMESPACE, tenant.name).parse().ok()
 }
 
 /// In a sandbox, its user keeps their role, and the other members are viewers unless it is private.

@@ -32,9 +32,9 @@ use crate::guardrail::Rules;
 use crate::model::layout::{Layout, Origin};
 use crate::model::{
     Binding, Environment, ForeignObjects, Hibernation, IgnoredObject, IntegrationConfig, Member,
-    NamespaceMetadata, TemplatePermissions, Tenant,
+    NamespaceMetadata, Repository, TemplatePermissions, Tenant,
 };
-use crate::names::{EnvironmentName, NamespaceName, TenantName};
+use crate::names::{EnvironmentName, NamespaceName, ServiceAccountName, TenantName};
 use crate::record::HeldNamespaces;
 use crate::refusal::Refusal;
 use crate::time::{Lifetime, Timestamp};
@@ -58,6 +58,7 @@ pub struct ResolvedTenant<'a> {
     pub cluster_access: ClusterAccess,
     pub deletion: DeletionSettings<'a>,
     pub previews: Previews,
+    pub argocd: Option<ArgoCd<'a>>,
     pub foreign_objects: ForeignObjects,
     pub allowed_subjects: AllowedSubjects,
     pub template_permissions: &'a TemplatePermissions,
@@ -81,6 +82,14 @@ pub struct NamespaceSettings<'a> {
     pub boundary: Boundary,
     pub templates: Vec<AppliedTemplate<'a>>,
     pub hibernation: Option<&'a Hibernation>,
+}
+
+/// What a tenant's AppProject takes besides its namespaces and members.
+#[derive(Clone, Debug)]
+pub struct ArgoCd<'a> {
+    pub namespace: &'a str,
+    pub source_repos: &'a BTreeSet<Repository>,
+    pub deployer: ServiceAccountName,
 }
 
 /// What an update of a tenant may delete.
@@ -225,6 +234,13 @@ pub fn resolve<'a>(
             prune_data: tenant.namespaces.prune_data,
         },
         previews,
+        argocd: tenant.argocd.as_ref().zip(access::deployer(tenant)).map(|(block, deployer)| {
+            ArgoCd {
+                namespace: config.argocd.namespace(),
+                source_repos: &block.source_repos,
+                deployer,
+            }
+        }),
         foreign_objects: config.foreign_objects,
         allowed_subjects: boundary::allowed_subjects(config),
         template_permissions: &config.templates,

@@ -221,6 +221,25 @@ fn without_nulls(value: &Value) -> Value {
 }
 
 impl TemplatedObject {
+    /// An `object` of `tenant` that the provider itself wants, under the template label `label`.
+    pub fn built_in(object: Object, tenant: &str, label: &str) -> Self {
+        let own = format!("{}/{}", object.id.kind.name, object.id.name);
+        let object = (object.with_label(keys::TENANT, tenant).with_label(keys::TEMPLATE, label))
+            .with_annotation(keys::PROTECTED, &own);
+        let content = object.body().to_string();
+        let templated = Self {
+            origin: TemplateOrigin { template: object.id.clone(), instance: None },
+            sync: true,
+            replaceable: false,
+            sensitive: false,
+            random_fields: RandomFields::default(),
+            ignored: Vec::new(),
+            secrets: Vec::new(),
+            object,
+        };
+        templated.made_from(&content)
+    }
+
     /// Annotates the object with a digest of `inputs`. While the live object has the same digest, a
     /// field that differs but that the provider still manages was changed by the API server or a
     /// webhook, and is no drift.

@@ -9,10 +9,10 @@ use crate::object::ObjectId;
 use crate::record::StartedJob;
 use crate::refusal::{Outcome, Outlook};
 
-/// What one template renders to in one namespace.
-#[derive(Clone, Debug)]
+/// What one template renders to in one namespace, or what a tenant wants besides.
+#[derive(Clone, Debug, Default)]
 pub struct Rendering {
-    pub namespace: NamespaceName,
+    pub namespace: Option<NamespaceName>,
     pub objects: Vec<TemplatedObject>,
     /// The copies whose source does not exist yet. Such a copy stays as it is, if it exists.
     pub awaited: Vec<ObjectId>,
@@ -64,7 +64,8 @@ impl Wanted {
                 // Every namespace of the tenant can want the same object outside them.
                 let is_shared = first.origin == templated.origin
                     && first.object == templated.object
-                    && id.namespace.as_deref() != Some(&rendering.namespace);
+                    && (id.namespace.is_none()
+                        || id.namespace.as_deref() != rendering.namespace.as_deref());
                 if !is_shared {
                     let cause = format!("it makes {id}, and so does {}; rename one", first.origin);
                     // This very apply may be about to delete an instance.

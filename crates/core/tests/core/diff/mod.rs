@@ -1,5 +1,6 @@
 //! What the diff decides, with one file for each of its own.
 
+mod argocd;
 mod bindings;
 mod destroy;
 mod environments;

@@ -85,6 +85,7 @@ impl Cluster {
         let observed = DestroyObservation {
             bindings: self.leaving_bindings(&removals),
             contents: self.contents(&removals),
+            projects: self.of_kind(&Kind::APP_PROJECT).cloned().collect(),
             cluster_roles: cluster_roles.filter_map(|id| self.objects.get(id)).cloned().collect(),
         };
         destroy::destroy(private_state, &status, &removals, &observed)
@@ -174,7 +175,8 @@ fn kind(name: &str) -> (Kind, bool) {
         Kind::DEPLOYMENT,
         Kind::JOB,
         Kind::POD,
-        Kind::new("v1", "ConfigMap", "configmaps"),
+        Kind::CONFIG_MAP,
+        Kind::APP_PROJECT,
         Kind::new("v1", "ServiceAccount", "serviceaccounts"),
     ];
     let mut kinds = MANAGED.iter().map(|managed| managed.kind.clone()).chain(others);

@@ -5,7 +5,6 @@ use tenancy_core::diff::{
     Contents, Grants, Observation, ObservedTemplated, ObservedTemplates, Operation,
     RenderedTemplates, templated,
 };
-use tenancy_core::keys;
 use tenancy_core::kinds::{ManagedKind, is_rendered};
 use tenancy_core::manifest::Manifest;
 use tenancy_core::object::{Kind, Object};
@@ -14,6 +13,7 @@ use tenancy_core::ownership::{NamespaceOwnership, ObservedNamespace, names_to_ob
 use tenancy_core::refusal::{Outcome, Refusals, TemplateOrigin};
 use tenancy_core::resolve::{Placement, ResolvedTenant};
 use tenancy_core::template::{Rendering, TemplatedObject, Wanted, place};
+use tenancy_core::{argocd, keys};
 
 use super::{Cluster, Config, TEAM, kind};
 
@@ -54,7 +54,9 @@ impl Cluster {
         let mut objects = self.objects.clone();
         objects.retain(|id, _| {
             let is_own_cluster_role = id.namespace.is_none() && id.name.ends_with(TEAM);
-            ManagedKind::of(&id.kind).is_some() && (ownership.is_inside(id) || is_own_cluster_role)
+            (ManagedKind::of(&id.kind).is_some()
+                && (ownership.is_inside(id) || is_own_cluster_role))
+                || id.kind == Kind::APP_PROJECT
         });
         let removals = operation.removals(tenant, &ownership);
         Observation {
@@ -92,6 +94,8 @@ impl Cluster {
     ) -> Outcome<RenderedTemplates> {
         let placements = tenant.placements(|name| ownership.held.contains_key(name));
         let mut renderings = Refusals::gather(placements.iter().map(|it| render(tenant, it)))?;
+        let objects = argocd::project(tenant, &ownership.held).into_iter().collect();
+        renderings.push(Rendering { objects, ..Rendering::default() });
         let wanted = Wanted::merge(&tenant.name, &mut renderings, &ownership.inventory)?;
 
         let with_live = |desired: TemplatedObject| {
@@ -127,7 +131,7 @@ fn render(tenant: &ResolvedTenant<'_>, placement: &Placement<'_>) -> Outcome<Ren
             })
     });
     Ok(Rendering {
-        namespace: placement.namespace.name.clone(),
+        namespace: Some(placement.namespace.name.clone()),
         objects: objects.collect::<Result<_, _>>()?,
         awaited: Vec::new(),
         copied: Vec::new(),
