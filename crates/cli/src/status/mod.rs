@@ -1,21 +1,23 @@
 //! `tenancy status`: all that the provider has on a cluster, whichever states it is in.
 
+mod one_tenant;
+
 use std::collections::BTreeMap;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use serde_json::{Value, json};
-use tenancy_cluster::inspect::{self, EnvironmentUsage, Usage};
-use tenancy_cluster::store::{Mode, install};
+use tenancy_cluster::inspect;
+use tenancy_cluster::store::install;
 use tenancy_cluster::tenant::{self, Unrecorded};
 use tenancy_cluster::{Cluster, policy};
 use tenancy_core::drift::Drift;
+use tenancy_core::keys;
 use tenancy_core::model::{self, Policy, Spec, Tenant};
-use tenancy_core::quantity::Quantity;
 use tenancy_core::record::{Phase, Record};
 use tenancy_core::shared_hosts::SharedHost;
-use tenancy_core::{keys, words};
 
+use self::one_tenant::TenantStatus;
 use crate::connect::Connect;
 use crate::output::{Format, print, table};
 
@@ -200,93 +202,4 @@ impl Overview {
             "records": self.unready.iter().map(phase).collect::<Value>(),
         })
     }
-}
-
-struct TenantStatus {
-    record: Record,
-    usage: Usage,
-    environments: Vec<EnvironmentUsage>,
-    cordoned: Vec<String>,
-    drift: Drift,
-}
-
-impl TenantStatus {
-    async fn of(cluster: &Cluster, record: &Record) -> Result<Self> {
-        let reader = cluster.store.reader_for(Mode::Refresh, record.name()).await?;
-        let mut environments = EnvironmentUsage::all(reader, record).await?;
-        let usage = environments.iter().map(|it| &it.usage).sum();
-        environments.retain(|it| it.environment.is_some());
-        let mut drift = Drift::default();
-        if record.status.phase.is_live() {
-            // A tenant that cannot be read must not look clean, nor hide the other tenants.
-            match Box::pin(tenant::drift_of(cluster, record)).await {
-                Ok(found) => drift = found,
-                Err(error) => drift.add(record.id(), format!("not checked: {error}")),
-            }
-        }
-        let cordoned = inspect::cordoned(reader, record.name()).await?;
-        Ok(Self { record: record.clone(), usage, environments, cordoned, drift })
-    }
-
-    fn quota(&self) -> String {
-        self.record.document::<Tenant>()["quota"].as_str().unwrap_or_default().to_owned()
-    }
-
-    fn row(&self) -> [String; 6] {
-        let Self { record, usage, drift, .. } = self;
-        [
-            record.name().to_owned(),
-            record.phase_name().to_owned(),
-            record.status.namespaces.len().to_string(),
-            self.quota(),
-            drift.0.len().to_string(),
-            usage_as_text(usage),
-        ]
-    }
-
-    fn environment_rows(&self) -> impl Iterator<Item = [String; 5]> {
-        self.environments.iter().map(|it| {
-            [
-                self.record.name().to_owned(),
-                it.environment.clone().unwrap_or_default(),
-                it.namespaces.len().to_string(),
-                it.quota.clone(),
-                usage_as_text(&it.usage),
-            ]
-        })
-    }
-
-    fn json(&self) -> Value {
-        let Self { record, usage, environments, cordoned, drift } = self;
-        let as_text = |amounts: &BTreeMap<String, Quantity>| {
-            amounts.iter().map(|(name, amount)| (name, amount.to_string())).collect::<Value>()
-        };
-        let environment = |it: &EnvironmentUsage| {
-            json!({
-                "name": it.environment,
-                "quota": it.quota,
-                "namespaces": it.namespaces,
-                "used": as_text(&it.usage.used),
-                "hard": as_text(&it.usage.hard),
-            })
-        };
-        json!({
-            "name": record.name(),
-            "phase": record.phase_name(),
-            "quota": self.quota(),
-            "namespaces": record.status.namespaces.keys().collect::<Vec<_>>(),
-            "queued": record.status.queued().map(|(name, _)| name).collect::<Vec<_>>(),
-            "used": as_text(&usage.used),
-            "hard": as_text(&usage.hard),
-            "environments": environments.iter().map(environment).collect::<Value>(),
-            "cordoned": cordoned,
-            "drift": drift.0,
-        })
-    }
-}
-
-/// Such as `pods 3/50, requests.cpu 1/8`.
-fn usage_as_text(usage: &Usage) -> String {
-    let used = |name| usage.used.get(name).map_or_else(|| "?".to_owned(), ToString::to_string);
-    words::join(usage.hard.iter().map(|(name, hard)| format!("{name} {}/{hard}", used(name))), ", ")
 }
