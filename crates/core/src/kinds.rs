@@ -69,11 +69,13 @@ pub const INSTALLED: &[Kind] = &[
     Kind::MUTATING_POLICY_BINDING,
 ];
 
-/// The kinds that a plan reads to warn of what a purge would delete or a rule would strand.
+/// The kinds that a plan reads to warn of what a purge would delete or a rule would strand, and
+/// that `tenancy status` reads.
 pub const INSPECTED: &[Kind] = &[
     Kind::POD,
     Kind::CLAIM,
     Kind::VOLUME,
+    Kind::NODE,
     Kind::SERVICE,
     Kind::REPLICATION_CONTROLLER,
     Kind::DEPLOYMENT,

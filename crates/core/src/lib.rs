@@ -64,6 +64,7 @@ pub mod team_file;
 pub mod template;
 pub mod time;
 pub mod traffic;
+pub mod usage;
 pub mod warning;
 pub mod words;
 pub mod yaml;

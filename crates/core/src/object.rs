@@ -53,6 +53,7 @@ impl Kind {
         "customresourcedefinitions",
     );
     pub const POD: Self = Self::new("v1", "Pod", "pods");
+    pub const NODE: Self = Self::new("v1", "Node", "nodes");
     pub const CLAIM: Self = Self::new("v1", "PersistentVolumeClaim", "persistentvolumeclaims");
     pub const VOLUME: Self = Self::new("v1", "PersistentVolume", "persistentvolumes");
     pub const EVENT: Self = Self::new("v1", "Event", "events");

@@ -16,6 +16,7 @@ use tenancy_core::keys;
 use tenancy_core::model::{self, Policy, Spec, Tenant};
 use tenancy_core::record::{Phase, Record};
 use tenancy_core::shared_hosts::SharedHost;
+use tenancy_core::usage::Capacity;
 
 use self::one_tenant::TenantStatus;
 use crate::connect::Connect;
@@ -61,6 +62,8 @@ struct Overview {
     superseded: Vec<String>,
     /// Those that concern a tenant's namespace, or why they could not be read.
     shared_hosts: Result<Vec<SharedHost>, String>,
+    /// The sum of the quotas against the nodes, or why those could not be read.
+    capacity: Result<Vec<Capacity>, String>,
     /// The records that are retired, or whose last write has not finished.
     unready: Vec<Record>,
 }
@@ -102,8 +105,13 @@ impl Overview {
             (namespace.id.name, tenant)
         });
         let unrecorded = Unrecorded::find(&cluster.store).await?;
+        let quotas: Vec<_> =
+            tenants.iter().flat_map(TenantStatus::namespaces).map(|(_, it)| it).collect();
+        let capacity =
+            inspect::capacity(cluster.client(), &quotas).await.map_err(|it| it.to_string());
         Ok(Self {
             tenants,
+            capacity,
             install_drift,
             policy_drift,
             released: released.collect(),
@@ -114,20 +122,47 @@ impl Overview {
         })
     }
 
-    fn text(&self) -> String {
-        let mut text = match self.tenants[..] {
-            [] => "No tenants.\n".to_owned(),
-            _ => table(
-                ["TENANT", "PHASE", "NAMESPACES", "QUOTA", "DRIFT", "USE"],
-                self.tenants.iter().map(TenantStatus::row),
-            ),
-        };
-        let environments: Vec<_> =
-            self.tenants.iter().flat_map(TenantStatus::environment_rows).collect();
-        if !environments.is_empty() {
-            let titles = ["TENANT", "ENVIRONMENT", "NAMESPACES", "QUOTA", "USE"];
-            text.extend(["\n", &table(titles, environments)]);
+    fn tables(&self) -> String {
+        if self.tenants.is_empty() {
+            return "No tenants.\n".to_owned();
         }
+        let tenants = || self.tenants.iter();
+        let environments: Vec<_> = tenants().flat_map(TenantStatus::environment_rows).collect();
+        let against_nodes = |it: &Capacity| {
+            let percent = it.percent().map_or_else(|| "-".to_owned(), |it| format!("{it}%"));
+            [
+                it.resource.clone(),
+                it.reserved.to_string(),
+                it.allocatable.to_string(),
+                percent,
+                it.uncapped.to_string(),
+            ]
+        };
+        let tables = [
+            Some(table(
+                ["TENANT", "PHASE", "NAMESPACES", "QUOTA", "DRIFT", "USE"],
+                tenants().map(TenantStatus::row),
+            )),
+            (!environments.is_empty()).then(|| {
+                table(["TENANT", "ENVIRONMENT", "NAMESPACES", "QUOTA", "USE"], environments)
+            }),
+            Some(table(
+                ["TENANT", "NAMESPACE", "STATE", "USE"],
+                tenants().flat_map(TenantStatus::namespace_rows),
+            )),
+            Some(match &self.capacity {
+                Ok(all) => table(
+                    ["RESOURCE", "QUOTAS", "NODES", "RESERVED", "UNCAPPED NAMESPACES"],
+                    all.iter().map(against_nodes),
+                ),
+                Err(cause) => format!("The nodes' capacity is not known: {cause}\n"),
+            }),
+        ];
+        tenancy_core::words::join(tables.iter().flatten(), "\n")
+    }
+
+    fn text(&self) -> String {
+        let mut text = self.tables();
         let drifts = self
             .tenants
             .iter()
@@ -190,7 +225,12 @@ impl Overview {
                 |host: &SharedHost| host.objects.iter().map(ToString::to_string).collect::<Value>();
             hosts.iter().map(|host| (&host.address, objects(host))).collect::<Value>()
         });
+        let capacity = |it: &Capacity| {
+            let amounts = json!({ "reserved": it.reserved.to_string(), "allocatable": it.allocatable.to_string(), "uncapped": it.uncapped });
+            (it.resource.clone(), amounts)
+        };
         json!({
+            "capacity": self.capacity.as_ref().ok().map(|all| all.iter().map(capacity).collect::<Value>()),
             "tenants": self.tenants.iter().map(TenantStatus::json).collect::<Value>(),
             "install_drift": self.install_drift.0,
             "policy_drift": self.policy_drift.0,

@@ -1,22 +1,21 @@
 //! One tenant's part of the status.
 
-use std::collections::BTreeMap;
-
 use anyhow::Result;
 use serde_json::{Value, json};
-use tenancy_cluster::inspect::{self, EnvironmentUsage, Usage};
+use tenancy_cluster::inspect::{self, EnvironmentUsage};
 use tenancy_cluster::store::Mode;
 use tenancy_cluster::{Cluster, tenant};
 use tenancy_core::drift::Drift;
 use tenancy_core::model::Tenant;
-use tenancy_core::quantity::Quantity;
 use tenancy_core::record::Record;
+use tenancy_core::usage::Usage;
 use tenancy_core::words;
 
 pub struct TenantStatus {
     pub record: Record,
     usage: Usage,
-    environments: Vec<EnvironmentUsage>,
+    /// The namespaces in no environment, and those of each.
+    parts: Vec<EnvironmentUsage>,
     pub cordoned: Vec<String>,
     pub drift: Drift,
 }
@@ -24,9 +23,8 @@ pub struct TenantStatus {
 impl TenantStatus {
     pub async fn of(cluster: &Cluster, record: &Record) -> Result<Self> {
         let reader = cluster.store.reader_for(Mode::Refresh, record.name()).await?;
-        let mut environments = EnvironmentUsage::all(reader, record).await?;
-        let usage = environments.iter().map(|it| &it.usage).sum();
-        environments.retain(|it| it.environment.is_some());
+        let parts = EnvironmentUsage::all(reader, record).await?;
+        let usage = parts.iter().map(|it| &it.usage).sum();
         let mut drift = Drift::default();
         if record.status.phase.is_live() {
             // A tenant that cannot be read must not look clean, nor hide the other tenants.
@@ -36,7 +34,7 @@ impl TenantStatus {
             }
         }
         let cordoned = inspect::cordoned(reader, record.name()).await?;
-        Ok(Self { record: record.clone(), usage, environments, cordoned, drift })
+        Ok(Self { record: record.clone(), usage, parts, cordoned, drift })
     }
 
     fn quota(&self) -> String {
@@ -51,53 +49,64 @@ impl TenantStatus {
             record.status.namespaces.len().to_string(),
             self.quota(),
             drift.0.len().to_string(),
-            usage_as_text(usage),
+            usage.to_string(),
         ]
     }
 
     pub fn environment_rows(&self) -> impl Iterator<Item = [String; 5]> {
-        self.environments.iter().map(|it| {
+        self.environments().map(|it| {
             [
                 self.record.name().to_owned(),
                 it.environment.clone().unwrap_or_default(),
                 it.namespaces.len().to_string(),
                 it.quota.clone(),
-                usage_as_text(&it.usage),
+                it.usage.to_string(),
             ]
         })
     }
 
+    /// Each namespace, with its use.
+    pub fn namespaces(&self) -> impl Iterator<Item = (&String, &Usage)> {
+        self.parts.iter().flat_map(|part| &part.namespaces)
+    }
+
+    pub fn namespace_rows(&self) -> impl Iterator<Item = [String; 4]> {
+        self.namespaces().map(|(name, usage)| {
+            let states = [
+                ("asleep", self.record.status.asleep.contains(name.as_str())),
+                ("cordoned", self.cordoned.contains(name)),
+            ];
+            let state =
+                words::join(states.iter().filter(|(_, holds)| *holds).map(|(it, _)| it), ",");
+            let state = if state.is_empty() { "active".into() } else { state };
+            [self.record.name().to_owned(), name.clone(), state, usage.to_string()]
+        })
+    }
+
+    fn environments(&self) -> impl Iterator<Item = &EnvironmentUsage> {
+        self.parts.iter().filter(|it| it.environment.is_some())
+    }
+
     pub fn json(&self) -> Value {
-        let Self { record, usage, environments, cordoned, drift } = self;
-        let as_text = |amounts: &BTreeMap<String, Quantity>| {
-            amounts.iter().map(|(name, amount)| (name, amount.to_string())).collect::<Value>()
-        };
+        let Self { record, usage, cordoned, drift, .. } = self;
         let environment = |it: &EnvironmentUsage| {
-            json!({
-                "name": it.environment,
-                "quota": it.quota,
-                "namespaces": it.namespaces,
-                "used": as_text(&it.usage.used),
-                "hard": as_text(&it.usage.hard),
-            })
+            let namespaces: Vec<_> = it.namespaces.keys().collect();
+            it.usage.to_json(
+                json!({ "name": it.environment, "quota": it.quota, "namespaces": namespaces }),
+            )
         };
-        json!({
+        let by_namespace = self.namespaces().map(|(name, usage)| (name, usage.to_json(json!({}))));
+        usage.to_json(json!({
             "name": record.name(),
             "phase": record.phase_name(),
             "quota": self.quota(),
             "namespaces": record.status.namespaces.keys().collect::<Vec<_>>(),
             "queued": record.status.queued().map(|(name, _)| name).collect::<Vec<_>>(),
-            "used": as_text(&usage.used),
-            "hard": as_text(&usage.hard),
-            "environments": environments.iter().map(environment).collect::<Value>(),
+            "by_namespace": by_namespace.collect::<Value>(),
+            "environments": self.environments().map(environment).collect::<Value>(),
             "cordoned": cordoned,
+            "asleep": record.status.asleep,
             "drift": drift.0,
-        })
+        }))
     }
-}
-
-/// Such as `pods 3/50, requests.cpu 1/8`.
-fn usage_as_text(usage: &Usage) -> String {
-    let used = |name| usage.used.get(name).map_or_else(|| "?".to_owned(), ToString::to_string);
-    words::join(usage.hard.iter().map(|(name, hard)| format!("{name} {}/{hard}", used(name))), ", ")
 }

@@ -1,25 +1,17 @@
 //! How much of its quota a tenant uses.
 
 use std::collections::BTreeMap;
-use std::iter::Sum;
 
-use serde_json::Value;
 use tenancy_core::model::Tenant;
-use tenancy_core::object::{Kind, Object, entries};
-use tenancy_core::quantity::Quantity;
+use tenancy_core::object::Kind;
 use tenancy_core::record::Record;
 use tenancy_core::render::LIMITS_NAME;
+use tenancy_core::usage::{Capacity, Usage};
 
+use crate::client::{Client, Query};
 use crate::error::Result;
 use crate::store::Reader;
 use crate::tasks::all;
-
-/// How much of each resource is used, and how much may be.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Usage {
-    pub used: BTreeMap<String, Quantity>,
-    pub hard: BTreeMap<String, Quantity>,
-}
 
 /// The use in one of a tenant's environments, or in its namespaces that are in none.
 #[derive(Clone, Debug, Default)]
@@ -27,7 +19,7 @@ pub struct EnvironmentUsage {
     pub environment: Option<String>,
     /// The name of the quota that holds there.
     pub quota: String,
-    pub namespaces: Vec<String>,
+    pub namespaces: BTreeMap<String, Usage>,
     pub usage: Usage,
 }
 
@@ -53,40 +45,16 @@ impl EnvironmentUsage {
         for (name, quota) in held.keys().zip(all(ids.iter().map(|id| reader.get(id))).await?) {
             let position = environments.iter().position(|it| layout.is_among(&it.namespaces, name));
             let part = &mut parts[position.map_or(0, |position| position + 1)];
-            part.namespaces.push(name.to_string());
-            part.usage.add(&quota.as_ref().map(Usage::of_quota).unwrap_or_default());
+            let usage = quota.as_ref().map(Usage::of_quota).unwrap_or_default();
+            part.usage.add(&usage);
+            part.namespaces.insert(name.to_string(), usage);
         }
         Ok(parts)
     }
 }
 
-impl<'a> Sum<&'a Self> for Usage {
-    fn sum<I: Iterator<Item = &'a Self>>(parts: I) -> Self {
-        let mut sum = Self::default();
-        parts.for_each(|part| sum.add(part));
-        sum
-    }
-}
-
-impl Usage {
-    fn of_quota(quota: &Object) -> Self {
-        let amounts = |amounts: &Value| {
-            entries(amounts)
-                .filter_map(|(resource, amount)| {
-                    Some((resource.clone(), amount.as_str()?.parse().ok()?))
-                })
-                .collect()
-        };
-        let body = quota.body();
-        Self { used: amounts(&body["status"]["used"]), hard: amounts(&body["spec"]["hard"]) }
-    }
-
-    pub fn add(&mut self, other: &Self) {
-        for (sums, more) in [(&mut self.used, &other.used), (&mut self.hard, &other.hard)] {
-            for (resource, amount) in more {
-                let sum = sums.get(resource).map_or(0, Quantity::milli) + amount.milli();
-                sums.insert(resource.clone(), Quantity::from_milli(sum));
-            }
-        }
-    }
+/// The quotas of some `namespaces` against what the nodes have.
+pub async fn capacity(client: &Client, namespaces: &[&Usage]) -> Result<Vec<Capacity>> {
+    let nodes = client.list_items(&Query::all(&Kind::NODE)).await?;
+    Ok(Capacity::of(nodes.iter().map(|it| it.object(&Kind::NODE)), namespaces))
 }

@@ -48,6 +48,26 @@ impl ResourceName {
         self.strip_prefix("requests.").or_else(|| self.strip_prefix("limits.")).unwrap_or(self)
     }
 
+    /// The name under which a quota counts it: `requests.cpu` for `cpu`, and `pods` for `count/pods`.
+    pub fn in_quota(&self) -> Self {
+        let is_extended =
+            self.contains('/') && !self.starts_with("count/") && !self.contains(".storage.k8s.io/");
+        let is_requested = COMPUTE.contains(&self.as_str())
+            || self.as_str() == "storage"
+            || self.starts_with("hugepages-")
+            || (is_extended && self.base() == self.as_str());
+        match self.strip_prefix("count/").filter(|name| STANDARD.contains(name)) {
+            Some(name) => Self(name.to_owned()),
+            None if is_requested => Self(format!("requests.{self}")),
+            None => self.clone(),
+        }
+    }
+
+    /// Whether it is measured in bytes.
+    pub fn is_bytes(&self) -> bool {
+        !self.is_counted() && self.base() != "cpu"
+    }
+
     /// The smallest step in which a quota of this resource is split, in thousandths.
     pub fn granularity(&self) -> u128 {
         if self.base() == "cpu" { 1 } else { UNIT }

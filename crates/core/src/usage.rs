@@ -1,0 +1,136 @@
+//! How much of a quota is used, and how the quotas compare with the nodes.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::iter::Sum;
+
+use serde_json::{Value, json};
+
+use crate::model::ResourceName;
+use crate::object::{Object, entries};
+use crate::quantity::Quantity;
+use crate::words;
+
+/// How much of each resource is used, and how much may be.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Usage {
+    pub used: BTreeMap<String, Quantity>,
+    pub hard: BTreeMap<String, Quantity>,
+    /// Whether scopes confine it to some of the pods.
+    pub is_scoped: bool,
+}
+
+impl Usage {
+    pub fn of_quota(quota: &Object) -> Self {
+        let body = quota.body();
+        Self {
+            used: amounts(&body["status"]["used"]),
+            hard: amounts(&body["spec"]["hard"]),
+            is_scoped: ["scopes", "scopeSelector"].iter().any(|it| !body["spec"][it].is_null()),
+        }
+    }
+
+    pub fn add(&mut self, other: &Self) {
+        add(&mut self.used, &other.used);
+        add(&mut self.hard, &other.hard);
+        self.is_scoped |= other.is_scoped;
+    }
+
+    /// The cap on `resource`, however the quota spells that, in thousandths.
+    pub fn hard_of(&self, resource: &ResourceName) -> Option<u128> {
+        find(&self.hard, resource)
+    }
+
+    /// The same for its use, if the quota counts all of that.
+    pub fn used_of(&self, resource: &ResourceName) -> Option<u128> {
+        find(&self.used, resource).filter(|_| !self.is_scoped)
+    }
+
+    /// `fields`, and `used` and `hard`.
+    pub fn to_json(&self, mut fields: Value) -> Value {
+        for (field, amounts) in [("used", &self.used), ("hard", &self.hard)] {
+            fields[field] =
+                amounts.iter().map(|(name, it)| (name, json!(it.to_string()))).collect();
+        }
+        fields
+    }
+}
+
+impl<'a> Sum<&'a Self> for Usage {
+    fn sum<I: Iterator<Item = &'a Self>>(parts: I) -> Self {
+        let mut sum = Self::default();
+        parts.for_each(|part| sum.add(part));
+        sum
+    }
+}
+
+/// Such as `pods 3/50, requests.cpu 1/8`.
+impl fmt::Display for Usage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let used = |name| self.used.get(name).map_or_else(|| "?".to_owned(), ToString::to_string);
+        let each = self.hard.iter().map(|(name, hard)| format!("{name} {}/{hard}", used(name)));
+        f.write_str(&words::join(each, ", "))
+    }
+}
+
+/// One resource that nodes have, against the quotas on requests for it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Capacity {
+    /// As the nodes name it.
+    pub resource: String,
+    pub allocatable: Quantity,
+    /// The sum of the quotas.
+    pub reserved: Quantity,
+    /// How many namespaces have no cap on it.
+    pub uncapped: usize,
+}
+
+impl Capacity {
+    /// For CPU, memory and pods, and for whatever else both a node and one of the `namespaces` name.
+    /// A cordoned node does not count.
+    pub fn of(nodes: impl IntoIterator<Item = Object>, namespaces: &[&Usage]) -> Vec<Self> {
+        const ALWAYS: [&str; 3] = ["cpu", "memory", "pods"];
+        let mut allocatable =
+            BTreeMap::from(ALWAYS.map(|it| (it.to_owned(), Quantity::from_milli(0))));
+        for node in nodes.into_iter().filter(|it| it.body()["spec"]["unschedulable"] != true) {
+            add(&mut allocatable, &amounts(&node.body()["status"]["allocatable"]));
+        }
+        let capacity = |(resource, allocatable): (String, Quantity)| {
+            let name = resource.parse().ok()?;
+            let caps: Vec<_> = namespaces.iter().filter_map(|it| it.hard_of(&name)).collect();
+            (!caps.is_empty() || ALWAYS.contains(&resource.as_str())).then(|| Self {
+                resource,
+                allocatable,
+                reserved: Quantity::from_milli(caps.iter().sum()),
+                uncapped: namespaces.len() - caps.len(),
+            })
+        };
+        allocatable.into_iter().filter_map(capacity).collect()
+    }
+
+    /// How much of the nodes the quotas add up to, unless the nodes have none.
+    pub fn percent(&self) -> Option<u128> {
+        self.reserved.milli().saturating_mul(100).checked_div(self.allocatable.milli())
+    }
+}
+
+fn amounts(amounts: &Value) -> BTreeMap<String, Quantity> {
+    entries(amounts)
+        .filter_map(|(name, it)| Some((name.clone(), it.as_str()?.parse().ok()?)))
+        .collect()
+}
+
+fn add(sums: &mut BTreeMap<String, Quantity>, more: &BTreeMap<String, Quantity>) {
+    for (resource, amount) in more {
+        let sum = sums.get(resource).map_or(0, Quantity::milli) + amount.milli();
+        sums.insert(resource.clone(), Quantity::from_milli(sum));
+    }
+}
+
+/// A quota can have both `cpu` and `requests.cpu`, and then the lower holds.
+fn find(amounts: &BTreeMap<String, Quantity>, resource: &ResourceName) -> Option<u128> {
+    let wanted = resource.in_quota();
+    let is_wanted =
+        |name: &str| name.parse::<ResourceName>().is_ok_and(|it| it.in_quota() == wanted);
+    amounts.iter().filter(|(name, _)| is_wanted(name)).map(|(_, amount)| amount.milli()).min()
+}
