@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::pools::PoolChanges;
 use super::{Action, Change, ChangeSet, LiveObjects, Reason, Stage, Step};
 use crate::compare::repaired;
+use crate::names::NamespaceName;
 use crate::object::{Kind, Object, ObjectId, entries};
 use crate::ownership::NamespaceOwnership;
 use crate::quantity::Quantity;
@@ -75,21 +76,23 @@ pub(super) fn add(
     changes.push(Step::new(Stage::Limits, deletions));
 }
 
-/// Wakes each namespace that sleeps and has no reason to, as when its schedule was removed. Only
-/// `tenancy reconcile` and `tenancy sleep` put one to sleep, and neither state is drift.
+/// Wakes each namespace that sleeps and has no reason to, as when its schedule was removed, and
+/// gives those. Only `tenancy reconcile` and `tenancy sleep` put one to sleep, and neither state is drift.
 pub(super) fn wake(
     tenant: &ResolvedTenant<'_>,
     status: &Status,
     live: &LiveObjects,
     changes: &mut ChangeSet,
-) {
-    let wakes = tenant.namespaces.values().filter_map(|it| {
-        let quota = hibernation::quota_id(&it.name);
-        let oversleeps = live.objects.contains_key(&quota)
-            && !hibernation::is_due(it.environment, it.hibernation, status, tenant.time);
-        oversleeps.then(|| Action::Wake(quota).because(Reason::NotDrift))
+) -> BTreeSet<NamespaceName> {
+    let oversleeping = tenant.namespaces.values().filter(|it| {
+        live.objects.contains_key(&hibernation::quota_id(&it.name))
+            && !hibernation::is_due(it.environment, it.hibernation, status, tenant.time)
     });
+    let names: BTreeSet<_> = oversleeping.map(|it| it.name.clone()).collect();
+    let wakes =
+        names.iter().map(|it| Action::Wake(hibernation::quota_id(it)).because(Reason::NotDrift));
     changes.push(Step::new(Stage::Limits, wakes));
+    names
 }
 
 /// A quota whose scopes change. Kubernetes does not let those change in place.

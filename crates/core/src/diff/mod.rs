@@ -130,7 +130,7 @@ pub fn diff(
         namespaces.into_iter().map(|it| previews::marked(it, tenant, ownership)).collect();
     add_namespaces(&namespaces, ownership, &mut changes);
     limits::add(tenant, desired, ownership, &live, &mut changes);
-    limits::wake(tenant, status, &live, &mut changes);
+    let woken = limits::wake(tenant, status, &live, &mut changes);
 
     let pruning = Pruning::new(tenant, ownership, &removals, operation);
     let wanted = templated::add(tenant, observed, pruning, &mut changes);
@@ -147,6 +147,7 @@ pub fn diff(
     changes.status_before = status_before(tenant, desired, status, ownership, &wanted);
     changes.status_after =
         status_after(tenant, desired, &changes.status_before, ownership, wanted, operation);
+    changes.status_after.asleep.retain(|name| !woken.contains(name));
     removals.add_to(&tenant.name, &mut changes);
 
     let not_empty = removals.check_empty(&observed.contents, status).err().into_iter().flatten();

@@ -136,7 +136,9 @@ fn an_apply_leaves_a_namespace_asleep_unless_it_has_lost_its_schedule_or_its_ten
     assert_eq!(all(&cluster.plan(&night)), [""; 0]);
 
     let wake = "delete ResourceQuota/team-dev/tenancy-sleep";
-    assert_eq!(all(&cluster.plan(&night.set("tenant.hibernation", Value::Null))), [wake]);
+    let unscheduled = cluster.plan(&night.set("tenant.hibernation", Value::Null));
+    assert_eq!(all(&unscheduled), [wake]);
+    assert!(unscheduled.status_after.asleep.is_empty());
     for changes in [cluster.plan(&night.namespaces(&["prod"])), cluster.plan_destroy(&night)] {
         assert_eq!(stage(&changes, Stage::Removal)[..2], [wake, "release Namespace/team-dev"]);
     }
