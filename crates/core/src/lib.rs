@@ -26,6 +26,7 @@ pub mod admission;
 pub mod argocd;
 pub mod boundary;
 pub mod compare;
+pub mod cost;
 pub mod diff;
 pub mod discover;
 pub mod drift;

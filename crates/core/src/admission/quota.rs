@@ -190,6 +190,19 @@ pub fn of_running(quotas: &[Quota], pod: &Value) -> QuotaUse {
     used
 }
 
+/// What a pod, a claim or a Service that exists would count against a quota on `resource`.
+pub fn counted(object: &Object, resource: &str) -> u128 {
+    if object.id.kind != Kind::POD {
+        return of_object(
+            object.body(),
+            Some(&object.id.kind),
+            resource,
+            &ClusterDefaults::default(),
+        );
+    }
+    PodResources::of(&object.body()["spec"]).map_or(0, |resources| of_pod(&resources, resource))
+}
+
 /// A quota on CPU or memory obliges every container to say what it takes.
 fn require_amount(quota: &Quota, resource: &str, (pod, resources): Pod<'_>, verdict: &mut Verdict) {
     let (section, name) = section_of(resource);

@@ -8,7 +8,7 @@ use super::binding::{PlatformBinding, check_names};
 use super::metadata::{Metadata, SandboxMetadata};
 use super::privilege::{NamespaceAccessPolicy, Privileged, Protection};
 use super::{
-    API_VERSION, Network, PlatformArgoCd, Quota, ResourceName, Role, Selector, Spec,
+    API_VERSION, Network, PlatformArgoCd, Prices, Quota, ResourceName, Role, Selector, Spec,
     TemplatePermissions,
 };
 use crate::guardrail::Enforcement;
@@ -60,6 +60,8 @@ block! {
         deletion: Deletion,
         /// Where the AppProjects of tenants go.
         argocd since 2: PlatformArgoCd,
+        /// The prices for `tenancy cost`.
+        prices since 2: Option<Prices>,
     }
 
     /// The platform's rules for removing namespaces.

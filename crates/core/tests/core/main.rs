@@ -2,6 +2,7 @@
 
 #![cfg(test)]
 
+mod cost;
 mod diff;
 mod environments;
 mod guardrails;

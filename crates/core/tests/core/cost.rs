@@ -1,0 +1,116 @@
+//! Prices, and quotas against the nodes.
+
+use serde_json::{Value, json};
+use tenancy_core::cost::{Grouping, Level, Meter};
+use tenancy_core::keys;
+use tenancy_core::model::IntegrationConfig;
+use tenancy_core::object::{Kind, Object};
+use tenancy_core::schema::Decoder;
+use tenancy_core::usage::{Capacity, Usage};
+
+use crate::errors;
+use crate::simulation::assert_contains;
+
+fn quota(spec: &Value, used: &Value) -> Usage {
+    let body = json!({ "spec": spec, "status": { "used": used } });
+    Usage::of_quota(&Object::new(Kind::RESOURCE_QUOTA.within("a", "tenancy"), body))
+}
+
+/// `prod` has a quota on everything, and `dev` one on only some of its pods.
+fn meter(grouping: Grouping) -> Meter {
+    let monthly =
+        json!({ "cpu": "20", "storage": "0.1", "nvidia.com/gpu": "300", "secrets": "0.5" });
+    let prices = Decoder::read(&json!({ "currency": "EUR", "monthly": monthly })).unwrap();
+    let all = |cpu, storage| json!({ "cpu": cpu, "requests.storage": storage, "requests.nvidia.com/gpu": "1", "count/secrets": "2" });
+    let scoped = json!({ "hard": { "requests.cpu": "2" }, "scopes": ["Terminating"] });
+    let mut meter = Meter::new(prices, grouping);
+    for (name, quota) in [
+        ("prod", quota(&json!({ "hard": all("8", "100Gi") }), &all("1500m", "512Mi"))),
+        ("dev", quota(&scoped, &json!({ "requests.cpu": "0" }))),
+    ] {
+        let namespace = Object::new(Kind::NAMESPACE.named(name), json!({}));
+        meter.add_namespace(
+            &namespace.with_label(keys::TENANT, "team").with_label(keys::ENVIRONMENT, name),
+            quota,
+        );
+    }
+    meter
+}
+
+#[test]
+fn what_no_quota_counts_is_added_up_from_the_objects_or_named() {
+    let mut meter = meter(Grouping::By(Level::Environment));
+    assert_eq!(meter.missing_kinds(), [Kind::CLAIM, Kind::POD].into());
+    let resources = json!({ "resources": { "requests": { "cpu": "250m", "storage": "10Gi" } } });
+    for namespace in ["dev", "prod", "other"] {
+        meter.add_object(&Object::new(
+            Kind::POD.within(namespace, "a"),
+            json!({ "spec": { "containers": [resources] } }),
+        ));
+        meter.add_object(&Object::new(
+            Kind::CLAIM.within(namespace, "a"),
+            json!({ "spec": resources }),
+        ));
+    }
+    let report = meter.report();
+    let of = |name: &str| {
+        let cost = report.lines[&vec!["team".to_owned(), name.to_owned()]].to_json();
+        json!(["reserved", "requested", "uncapped", "unmeasured"].map(|it| &cost[it]))
+    };
+    assert_eq!(of("prod"), json!([471.0, 331.05, [], []]));
+    assert_eq!(
+        of("dev"),
+        json!([40.0, 6.0, ["nvidia.com/gpu", "secrets", "storage"], ["secrets"]])
+    );
+    assert_eq!(
+        report.total.to_json()["amounts"]["cpu"],
+        json!({ "reserved": "10", "requested": "1750m" })
+    );
+}
+
+#[test]
+fn namespaces_without_the_label_share_a_line() {
+    let report = meter(Grouping::ByLabel("cost-centre".parse().unwrap())).report();
+    assert_eq!(report.lines.keys().collect::<Vec<_>>(), [&[""]]);
+}
+
+#[test]
+fn a_bad_price_is_an_error_at_its_key() {
+    for (currency, monthly, expected) in [
+        ("EUR", json!({ "cpu": "-1" }), "prices.monthly[\"cpu\"]: \"-1\" is not a price"),
+        ("EUR", json!({ "cpu": "NaN" }), "is not a price"),
+        ("EUR", json!({ "memmory": "1" }), "did you mean \"memory\""),
+        ("EUR", json!({ "cpu": "1", "requests.cpu": "1" }), "the same resource as cpu"),
+        ("EUR", json!({}), "it has no price"),
+        ("=1+1", json!({ "cpu": "1" }), "is not a currency"),
+    ] {
+        let document = json!({ "prices": { "currency": currency, "monthly": monthly } });
+        assert_contains(&errors::<IntegrationConfig>(&document), expected);
+    }
+}
+
+#[test]
+fn quotas_are_compared_with_the_nodes_that_take_pods() {
+    let node = |unschedulable: bool| {
+        let allocatable = json!({ "cpu": "4", "nvidia.com/gpu": "2", "hugepages-2Mi": "0" });
+        let body = json!({ "spec": { "unschedulable": unschedulable }, "status": { "allocatable": allocatable } });
+        Object::new(Kind::NODE.named("a"), body)
+    };
+    let quotas = [
+        json!({ "cpu": "9", "requests.cpu": "8" }),
+        json!({ "cpu": "4", "requests.nvidia.com/gpu": "1" }),
+    ]
+    .map(|hard| quota(&json!({ "hard": hard }), &Value::Null));
+    let found = Capacity::of([false, false, true].map(node), &quotas.each_ref());
+    let found: Vec<_> =
+        found.iter().map(|it| (it.resource.as_str(), it.percent(), it.uncapped)).collect();
+    assert_eq!(
+        found,
+        [
+            ("cpu", Some(150), 0),
+            ("memory", None, 2),
+            ("nvidia.com/gpu", Some(25), 1),
+            ("pods", None, 2)
+        ]
+    );
+}
