@@ -10,7 +10,7 @@ use tenancy_plugin::{
     Block, DataSource, Diagnostic, Diagnostics, Function, Provider, Resource, Value,
 };
 
-use crate::data::{self, AllTenants, OneQuota, OneTenant, OpenShiftGroups};
+use crate::data::{self, AllTenants, Costs, OneQuota, OneTenant, OpenShiftGroups};
 use crate::document::PartialDocument;
 use crate::function::{DecodeTenant, Evaluate};
 use crate::resource::{self, Policies, SharedResource, Tenants};
@@ -105,6 +105,7 @@ impl Provider for Tenancy {
             data::entry::<OneTenant>("tenancy_tenant", &self.session),
             data::entry::<AllTenants>("tenancy_tenants", &self.session),
             data::entry::<OneQuota>("tenancy_quota", &self.session),
+            data::entry::<Costs>("tenancy_cost", &self.session),
             data::entry::<OpenShiftGroups>("tenancy_openshift_groups", &self.session),
         ])
     }

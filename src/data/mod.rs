@@ -1,5 +1,6 @@
 //! The data sources. They read the cluster, whichever state manages what is in it.
 
+mod cost;
 mod groups;
 mod quota;
 mod tenant;
@@ -13,6 +14,7 @@ use tenancy_core::names::ObjectName;
 use tenancy_core::schema::{Declared, Decode, block};
 use tenancy_plugin::{Block, Call, DataSource, Diagnostic, Diagnostics, Value};
 
+pub use self::cost::Costs;
 pub use self::groups::OpenShiftGroups;
 pub use self::quota::OneQuota;
 pub use self::tenant::{AllTenants, OneTenant};

@@ -4,6 +4,7 @@ mod check;
 mod clear;
 mod connect;
 mod convert;
+mod cost;
 mod deletions;
 mod diff;
 mod discover;
@@ -39,6 +40,7 @@ enum Command {
     Discover(discover::Discover),
     Convert(convert::Convert),
     Status(status::Status),
+    Cost(cost::Cost),
     Reconcile(reconcile::Reconcile),
     /// Stop a tenant's pods, and keep new ones from starting
     Sleep(sleep::Sleeper),
@@ -82,6 +84,7 @@ async fn main() -> ExitCode {
         Command::Completions { shell } => completions(shell),
         Command::Rbac(rbac) => rbac.run().await,
         Command::Status(status) => status.run().await,
+        Command::Cost(cost) => cost.run().await,
         Command::Deletions(deletions) => deletions.run().await,
         Command::Sleep(sleeper) => sleeper.sleep().await,
         Command::Wake(sleeper) => sleeper.wake().await,

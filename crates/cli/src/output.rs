@@ -44,12 +44,23 @@ pub fn table<const N: usize>(
     titles: [&str; N],
     rows: impl IntoIterator<Item = [String; N]>,
 ) -> String {
-    let rows: Vec<_> = [titles.map(String::from)].into_iter().chain(rows).collect();
+    columns([titles.map(String::from)].into_iter().chain(rows).map(Vec::from).collect())
+}
+
+/// `rows` of equal length, in columns.
+pub fn columns(mut rows: Vec<Vec<String>>) -> String {
+    // The name of a user can hold anything, and must not start a line or steer the terminal.
+    for cell in rows.iter_mut().flatten().filter(|cell| cell.contains(char::is_control)) {
+        *cell = cell.escape_debug().to_string();
+    }
     let width =
         |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
-    let widths: [usize; N] = std::array::from_fn(width);
-    let line = |row: &[String; N]| {
-        let cells = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}"));
+    let widths: Vec<_> = (0..rows.first().map_or(0, Vec::len)).map(width).collect();
+    let line = |row: &Vec<String>| {
+        let cells = row
+            .iter()
+            .zip(&widths)
+            .map(|(cell, &width)| cell.clone() + &" ".repeat(width - cell.chars().count()));
         tenancy_core::words::join(cells, "   ").trim_end().to_owned() + "\n"
     };
     rows.iter().map(line).collect()

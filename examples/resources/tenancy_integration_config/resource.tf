@@ -11,4 +11,9 @@ resource "tenancy_integration_config" "this" {
   network { deny_node_ports = true }
   templates { copy_from = ["platform"] }
   deletion { require_approval = true }
+
+  prices {
+    currency = "EUR"
+    monthly  = { cpu = 20, memory = 3 }
+  }
 }

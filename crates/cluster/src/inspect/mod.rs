@@ -3,6 +3,7 @@
 mod adoption;
 pub(crate) mod contents;
 mod cordon;
+mod cost;
 mod defaults;
 pub(crate) mod facts;
 pub(crate) mod gitops;
@@ -14,6 +15,7 @@ mod workloads;
 
 pub use self::adoption::{inventory, superseded};
 pub use self::cordon::cordoned;
+pub use self::cost::cost;
 pub use self::defaults::{cluster_defaults, fills_node_selector};
 pub use self::groups::openshift_groups;
 pub use self::hosts::shared_hosts;
