@@ -1,5 +1,6 @@
 //! `tenancy`, the command line beside the provider.
 
+mod access;
 mod check;
 mod clear;
 mod connect;
@@ -41,6 +42,7 @@ enum Command {
     Convert(convert::Convert),
     Status(status::Status),
     Cost(cost::Cost),
+    Access(access::Access),
     Reconcile(reconcile::Reconcile),
     /// Stop a tenant's pods, and keep new ones from starting
     Sleep(sleep::Sleeper),
@@ -85,6 +87,7 @@ async fn main() -> ExitCode {
         Command::Rbac(rbac) => rbac.run().await,
         Command::Status(status) => status.run().await,
         Command::Cost(cost) => cost.run().await,
+        Command::Access(access) => access.run().await,
         Command::Deletions(deletions) => deletions.run().await,
         Command::Sleep(sleeper) => sleeper.sleep().await,
         Command::Wake(sleeper) => sleeper.wake().await,

@@ -22,6 +22,7 @@
 //! A *document* is a resource's arguments as JSON, under their Terraform names. The model is read
 //! from a document, whether that comes from HCL, from a record or from a YAML file.
 
+pub mod access_report;
 pub mod admission;
 pub mod argocd;
 pub mod boundary;

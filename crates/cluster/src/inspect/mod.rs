@@ -1,5 +1,6 @@
 //! Questions about a cluster that change nothing: what runs, what is the default, what is used.
 
+mod access;
 mod adoption;
 pub(crate) mod contents;
 mod cordon;
@@ -13,6 +14,7 @@ pub(crate) mod openshift;
 mod usage;
 mod workloads;
 
+pub use self::access::{AccessReport, access};
 pub use self::adoption::{inventory, superseded};
 pub use self::cordon::cordoned;
 pub use self::cost::cost;

@@ -1,0 +1,90 @@
+//! Reads every binding that gives rights in tenants' namespaces.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use tenancy_core::access_report::{Access, NamespacedResources};
+use tenancy_core::keys;
+use tenancy_core::kinds::is_rendered;
+use tenancy_core::model::{Spec, Tenant};
+use tenancy_core::object::{Kind, group_of};
+use tenancy_core::record::Record;
+use tenancy_core::refusal::Outcome;
+
+use crate::client::{Client, Query};
+use crate::error::Result;
+use crate::or_refuse;
+use crate::store::Store;
+use crate::tasks::all;
+
+pub struct AccessReport {
+    /// By RoleBindings in each tenant's namespaces.
+    pub tenants: BTreeMap<String, Vec<Access>>,
+    /// By ClusterRoleBindings, which hold in all of them.
+    pub cluster_wide: Vec<Access>,
+}
+
+/// The access to the namespaces of one `tenant`, or of all.
+pub async fn access(store: &Store, tenant: Option<&str>) -> Result<Outcome<AccessReport>> {
+    let client = &store.client;
+    let records = store.fresh().records(&Tenant::KIND).await?;
+    let everywhere = Query::all(&Kind::ROLE_BINDING);
+    let queries = match tenant {
+        Some(name) => {
+            let record = or_refuse!(store.fresh().existing(&Tenant::KIND.named(name)).await?);
+            record.status.namespaces.keys().map(|it| everywhere.clone().within(it)).collect()
+        }
+        None => vec![everywhere],
+    };
+    let chosen = records.iter().filter(|record| tenant.is_none_or(|name| record.name() == name));
+    let holders: BTreeMap<_, _> = (chosen.clone())
+        .flat_map(|record| record.status.namespaces.keys().map(move |name| (name.as_str(), record)))
+        .collect();
+    let lists = all(queries.iter().map(|query| client.list_items(query)).collect::<Vec<_>>());
+    let (lists, cluster_wide) = tokio::try_join!(lists, cluster_wide(client, &records))?;
+
+    let mut tenants: BTreeMap<_, _> = chosen.map(|it| (it.name().to_owned(), Vec::new())).collect();
+    for item in lists.into_iter().flatten() {
+        if let Some(record) = item.namespace.as_deref().and_then(|name| holders.get(name)) {
+            let found = Access::all_of(&item.object(&Kind::ROLE_BINDING), Some(&record.status));
+            tenants.entry(record.name().to_owned()).or_default().extend(found);
+        }
+    }
+    tenants.values_mut().for_each(|all| all.sort());
+    Ok(Ok(AccessReport { tenants, cluster_wide }))
+}
+
+async fn cluster_wide(client: &Client, records: &[Record]) -> Result<Vec<Access>> {
+    let [roles, bindings] =
+        [Kind::CLUSTER_ROLE, Kind::CLUSTER_ROLE_BINDING].map(|it| Query::all(&it));
+    let (roles, bindings, kinds) = tokio::try_join!(
+        client.list_items(&roles),
+        client.list_items(&bindings),
+        client.all_kinds()
+    )?;
+    let mut resources = NamespacedResources::default();
+    for (version, kinds) in kinds {
+        let group = group_of(&version).to_owned();
+        match kinds {
+            Ok(kinds) => resources.known.extend(
+                kinds
+                    .iter()
+                    .filter(|it| it.namespaced)
+                    .map(|it| (group.clone(), it.kind.plural.to_string())),
+            ),
+            Err(_) => drop(resources.unknown_groups.insert(group)),
+        }
+    }
+    // A tenant's own ClusterRoles name only its classes and its own namespaces.
+    let reaching: BTreeSet<_> = (roles.iter().map(|it| it.object(&Kind::CLUSTER_ROLE)))
+        .filter(|role| !is_rendered(role) && resources.are_reached_by(role))
+        .map(|role| role.id.name)
+        .collect();
+    let mut found = Vec::new();
+    for binding in bindings.iter().map(|it| it.object(&Kind::CLUSTER_ROLE_BINDING)) {
+        if binding.body()["roleRef"]["name"].as_str().is_some_and(|name| reaching.contains(name)) {
+            let record = records.iter().find(|it| Some(it.name()) == binding.label(keys::TENANT));
+            found.extend(Access::all_of(&binding, record.map(|it| &it.status)));
+        }
+    }
+    Ok(found)
+}

@@ -1,0 +1,140 @@
+//! Who has rights in tenants' namespaces, and by which binding.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use crate::diff::expiry_of;
+use crate::keys;
+use crate::kinds::is_rendered;
+use crate::object::{Object, ObjectId, elements};
+use crate::record::Status;
+use crate::time::Deadline;
+
+/// One subject of one binding.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Access {
+    pub binding: ObjectId,
+    /// `User`, `Group` or `ServiceAccount`.
+    pub kind: String,
+    /// That of a service account is `namespace/name`.
+    pub name: String,
+    /// Such as `ClusterRole/admin`.
+    pub role: String,
+    pub maker: Maker,
+    pub expires: Option<Deadline>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Maker {
+    Provider,
+    Template(String),
+    Other,
+}
+
+impl Access {
+    /// Each subject of `binding`. `status` is that of the tenant that it may be of. Its record must
+    /// list a template's binding, because an owner can give their own any label.
+    pub fn all_of(binding: &Object, status: Option<&Status>) -> Vec<Self> {
+        let id = &binding.id;
+        let is_listed =
+            status.is_some_and(|it| it.inventory.contains(id) || it.seeded.contains(id));
+        let maker = match binding.label(keys::TEMPLATE) {
+            _ if is_rendered(binding) => Maker::Provider,
+            Some(template) if is_listed => Maker::Template(template.to_owned()),
+            _ => Maker::Other,
+        };
+        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        let role = &binding.body()["roleRef"];
+        let access = |subject: &Value| {
+            let mut name = text(&subject["name"]);
+            if subject["kind"] == "ServiceAccount" {
+                let home = subject["namespace"].as_str().or(id.namespace.as_deref());
+                name = format!("{}/{name}", home.unwrap_or_default());
+            }
+            Self {
+                binding: id.clone(),
+                kind: text(&subject["kind"]),
+                name,
+                role: format!("{}/{}", text(&role["kind"]), text(&role["name"])),
+                maker: maker.clone(),
+                expires: expiry_of(binding),
+            }
+        };
+        elements(&binding.body()["subjects"]).iter().map(access).collect()
+    }
+
+    /// Whether it is what Kubernetes gives one of its own controllers.
+    pub fn is_of_kubernetes(&self) -> bool {
+        let is_component = match self.kind.as_str() {
+            "ServiceAccount" => self.name.starts_with("kube-system/"),
+            kind => kind == "User" && self.name.starts_with("system:kube-"),
+        };
+        is_component && self.binding.namespace.is_none() && self.binding.name.starts_with("system:")
+    }
+}
+
+/// The API's resources that live in namespaces.
+#[derive(Debug, Default)]
+pub struct NamespacedResources {
+    /// By group and plural.
+    pub known: BTreeSet<(String, String)>,
+    /// The groups that could not be read, and so may have any.
+    pub unknown_groups: BTreeSet<String>,
+}
+
+impl NamespacedResources {
+    /// Whether `cluster_role`, bound cluster-wide, gives anything in a namespace, or over one, or a
+    /// way to get that.
+    pub fn are_reached_by(&self, cluster_role: &Object) -> bool {
+        elements(&cluster_role.body()["rules"]).iter().any(|rule| {
+            let list = |name: &str| elements(&rule[name]).iter().filter_map(Value::as_str);
+            let reaches = |group: &str, resource: &str| match resource
+                .split('/')
+                .next()
+                .unwrap_or_default()
+            {
+                "*" => true,
+                "namespaces" => list("verbs").any(|verb| verb != "create"),
+                plural => {
+                    self.unknown_groups.contains(group)
+                        || self
+                            .known
+                            .iter()
+                            .any(|it| it.1 == plural && (group == "*" || it.0 == group))
+                }
+            };
+            list("verbs").any(|verb| ["bind", "escalate", "impersonate"].contains(&verb))
+                || list("apiGroups").any(|group| list("resources").any(|it| reaches(group, it)))
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::object::Kind;
+
+    #[test]
+    fn a_cluster_role_counts_if_it_reaches_into_namespaces_or_may() {
+        let resources = NamespacedResources {
+            known: [(String::new(), "pods".to_owned())].into(),
+            unknown_groups: ["metrics.k8s.io".to_owned()].into(),
+        };
+        for (group, resource, verb, expected) in [
+            ("", "pods/exec", "create", true),
+            ("*", "pods", "get", true),
+            ("", "namespaces", "delete", true),
+            ("metrics.k8s.io", "pods", "get", true),
+            ("", "users", "impersonate", true),
+            ("", "namespaces", "create", false),
+            ("", "nodes", "get", false),
+        ] {
+            let rules = json!([{ "apiGroups": [group], "resources": [resource], "verbs": [verb] }]);
+            let role = Object::new(Kind::CLUSTER_ROLE.named("a"), json!({ "rules": rules }));
+            assert_eq!(resources.are_reached_by(&role), expected, "{rules}");
+        }
+    }
+}
