@@ -12,6 +12,7 @@ mod discover;
 mod hcl;
 mod input;
 mod install;
+mod mine;
 mod namespace;
 mod output;
 mod rbac;
@@ -43,6 +44,7 @@ enum Command {
     Status(status::Status),
     Cost(cost::Cost),
     Access(access::Access),
+    Mine(mine::Mine),
     Reconcile(reconcile::Reconcile),
     /// Stop a tenant's pods, and keep new ones from starting
     Sleep(sleep::Sleeper),
@@ -88,6 +90,7 @@ async fn main() -> ExitCode {
         Command::Status(status) => status.run().await,
         Command::Cost(cost) => cost.run().await,
         Command::Access(access) => access.run().await,
+        Command::Mine(mine) => mine.run().await,
         Command::Deletions(deletions) => deletions.run().await,
         Command::Sleep(sleeper) => sleeper.sleep().await,
         Command::Wake(sleeper) => sleeper.wake().await,

@@ -19,12 +19,14 @@
 //! | [`policy`] | The same for the platform's own policies |
 //! | [`reconcile`] | Repairs between applies |
 //! | [`self_service`] | What an owner does with their own credentials |
+//! | [`membership`] | What a member can see with theirs |
 
 pub mod client;
 mod cluster;
 pub mod connect;
 mod error;
 pub mod inspect;
+pub mod membership;
 mod memo;
 mod moves;
 mod plan_notes;

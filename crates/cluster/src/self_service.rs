@@ -5,13 +5,13 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::{Value, json};
+use serde_json::json;
 use tenancy_core::boundary::Allowance;
 use tenancy_core::diff::previews::is_preview;
 use tenancy_core::install::AT_THE_CAP;
 use tenancy_core::keys;
 use tenancy_core::model::layout::SELF_SERVICE;
-use tenancy_core::object::{Kind, Object, ObjectId, elements};
+use tenancy_core::object::{Kind, Object, ObjectId};
 use tenancy_core::rbac::self_service::{OWNER, RESOURCE};
 use tenancy_core::refusal::{Outcome, Refusal};
 use tenancy_core::render::LIMITS_NAME;
@@ -24,15 +24,7 @@ const MANAGER: &str = "tenancy-namespace-create";
 
 /// The tenants with self-service of which the caller is an owner.
 pub async fn owned_tenants(client: &Client) -> Result<Vec<String>> {
-    const RULES_REVIEW: Kind =
-        Kind::new("authorization.k8s.io/v1", "SelfSubjectRulesReview", "selfsubjectrulesreviews");
-    let review = client.review(&RULES_REVIEW, Some(json!({ "namespace": "default" }))).await?;
-    let has =
-        |rule: &Value, list: &str, word: &str| elements(&rule[list]).iter().any(|it| it == word);
-    let rules = elements(&review["resourceRules"]).iter();
-    let owning = rules.filter(|rule| has(rule, "resources", RESOURCE) && has(rule, "verbs", OWNER));
-    let names = owning.flat_map(|rule| elements(&rule["resourceNames"]));
-    Ok(names.filter_map(Value::as_str).map(String::from).collect())
+    client.permitted_names(OWNER, keys::GROUP, RESOURCE).await
 }
 
 /// Creates the namespace `name` for `tenant` unless it is there already, and gives it once it can
@@ -180,7 +172,7 @@ async fn is_usable(client: &Client, namespace: &str) -> Result<bool> {
 }
 
 /// The object `id`, or `None` if it does not exist or the caller may not read it.
-async fn if_readable(client: &Client, id: &ObjectId) -> Result<Option<Object>> {
+pub(crate) async fn if_readable(client: &Client, id: &ObjectId) -> Result<Option<Object>> {
     match client.get(id).await {
         Err(error) if error.is_forbidden() => Ok(None),
         result => result,

@@ -9,7 +9,8 @@ use tenancy_core::drift::Drift;
 use tenancy_core::model::Tenant;
 use tenancy_core::record::Record;
 use tenancy_core::usage::Usage;
-use tenancy_core::words;
+
+use crate::output::namespace_state;
 
 pub struct TenantStatus {
     pub record: Record,
@@ -72,13 +73,8 @@ impl TenantStatus {
 
     pub fn namespace_rows(&self) -> impl Iterator<Item = [String; 4]> {
         self.namespaces().map(|(name, usage)| {
-            let states = [
-                ("asleep", self.record.status.asleep.contains(name.as_str())),
-                ("cordoned", self.cordoned.contains(name)),
-            ];
-            let state =
-                words::join(states.iter().filter(|(_, holds)| *holds).map(|(it, _)| it), ",");
-            let state = if state.is_empty() { "active".into() } else { state };
+            let is_asleep = self.record.status.asleep.contains(name.as_str());
+            let state = namespace_state(is_asleep, self.cordoned.contains(name));
             [self.record.name().to_owned(), name.clone(), state, usage.to_string()]
         })
     }

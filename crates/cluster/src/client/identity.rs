@@ -1,6 +1,9 @@
 //! Who the caller is, and the Events that say what they have decided.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
+use tenancy_core::model::Subject;
 use tenancy_core::object::{Kind, Object, elements};
 use tenancy_core::{keys, names};
 
@@ -11,6 +14,16 @@ use crate::error::Result;
 pub(crate) struct Caller {
     pub user: String,
     pub groups: Vec<String>,
+}
+
+impl Caller {
+    pub fn is(&self, subject: &Subject) -> bool {
+        match subject {
+            Subject::User(name) => self.user == name.as_str(),
+            Subject::Group(name) => self.groups.iter().any(|group| group == name.as_str()),
+            Subject::ServiceAccount(account) => self.user == account.user_name(),
+        }
+    }
 }
 
 impl Client {
@@ -48,6 +61,29 @@ impl Client {
         let review =
             self.review(&ACCESS_REVIEW, Some(json!({ "resourceAttributes": request }))).await?;
         Ok(review["allowed"] == true)
+    }
+
+    /// The objects of a cluster-scoped `resource` that RBAC lets the caller `verb` by name.
+    pub(crate) async fn permitted_names(
+        &self,
+        verb: &str,
+        group: &str,
+        resource: &str,
+    ) -> Result<Vec<String>> {
+        const RULES_REVIEW: Kind = Kind::new(
+            "authorization.k8s.io/v1",
+            "SelfSubjectRulesReview",
+            "selfsubjectrulesreviews",
+        );
+        let review = self.review(&RULES_REVIEW, Some(json!({ "namespace": "default" }))).await?;
+        let wanted = [("verbs", verb), ("apiGroups", group), ("resources", resource)];
+        let permits = |rule: &&Value| {
+            wanted.iter().all(|(list, word)| elements(&rule[list]).iter().any(|it| it == word))
+        };
+        let rules = elements(&review["resourceRules"]).iter().filter(permits);
+        let names =
+            rules.flat_map(|rule| elements(&rule["resourceNames"])).filter_map(Value::as_str);
+        Ok(names.map(String::from).collect::<BTreeSet<_>>().into_iter().collect())
     }
 
     /// Leaves an Event that the caller `did` something to `object`. Call this before doing

@@ -46,7 +46,9 @@ pub async fn destroy(cluster: &Cluster, prior: &Prior, document: &Value) -> Resu
             Box::pin(inventory::recover(store, &tenant.name, status)).await?;
         }
         status.members.extend(tenant.members_anywhere());
-        let cluster_roles = render::cluster_access(&ClusterAccess::of(tenant, &status.namespaces));
+        // A record that has lost track does not tell whether `member_discovery` was on.
+        let access = ClusterAccess::of(tenant, &status.namespaces, has_lost_track);
+        let cluster_roles = render::cluster_access(&access);
         status.inventory.extend(cluster_roles.into_iter().map(|it| it.id));
         destroy_locked(store, edit, private_state).await
     };

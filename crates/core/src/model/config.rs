@@ -62,6 +62,8 @@ block! {
         argocd since 2: PlatformArgoCd,
         /// The prices for `tenancy cost`.
         prices since 2: Option<Prices>,
+        /// Let members read their tenant's record and namespaces by name, for `tenancy mine`.
+        member_discovery since 2: bool,
     }
 
     /// The platform's rules for removing namespaces.

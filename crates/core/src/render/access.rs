@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use k8s_openapi::api::rbac::v1::PolicyRule;
 
-use crate::model::{Role, Subject};
+use crate::model::{Role, Spec, Subject, Tenant};
 use crate::object::{Kind, Object};
 use crate::rbac::self_service::{CONFINED, LABEL, OWNER, RESOURCE, ROOM};
 use crate::rbac::{READ, binding, cluster_role, rule};
@@ -48,9 +48,16 @@ pub fn role_bindings(settings: &NamespaceSettings<'_>) -> impl Iterator<Item = O
 /// The tenant's ClusterRoles, each with its binding.
 pub fn cluster_access(access: &ClusterAccess) -> Vec<Object> {
     let tenant = &access.tenant;
-    let class_rules = access.classes.iter().map(class_rule).collect();
-    let mut objects =
-        bound_role(&format!("tenancy-classes-{tenant}"), class_rules, &access.members);
+    let mut rules: Vec<_> = access.classes.iter().map(class_rule).collect();
+    // RBAC looks at every ClusterRoleBinding for each request, so these get none of their own.
+    if let Some(namespaces) = &access.discoverable {
+        rules.push(get_by_name(&Tenant::KIND, vec![tenant.to_string()]));
+        // RBAC takes a rule without names to mean every name.
+        rules.extend(
+            (!namespaces.is_empty()).then(|| get_by_name(&Kind::NAMESPACE, namespaces.clone())),
+        );
+    }
+    let mut objects = bound_role(&format!("tenancy-classes-{tenant}"), rules, &access.members);
     if let Some(self_service) = &access.self_service {
         let rules = self_service_rules(tenant, self_service);
         objects.extend(bound_role(
@@ -68,6 +75,10 @@ fn bound_role(name: &str, rules: Vec<PolicyRule>, subjects: &BTreeSet<Subject>) 
         return Vec::new();
     }
     vec![cluster_role(name, rules), binding(Kind::CLUSTER_ROLE_BINDING.named(name), name, subjects)]
+}
+
+fn get_by_name(kind: &Kind, names: Vec<String>) -> PolicyRule {
+    PolicyRule { resource_names: Some(names), ..rule(kind.group(), &[&kind.plural], &["get"]) }
 }
 
 fn class_rule(ClassAccess { kind, names }: &ClassAccess) -> PolicyRule {

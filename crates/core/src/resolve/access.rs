@@ -6,8 +6,8 @@ use super::NamespaceInLayout;
 use crate::guardrail::{Rule, RuleSource, Setting};
 use crate::model::layout::Origin;
 use crate::model::{
-    AccessControl, Binding, BindingName, Guardrails, IntegrationConfig, Operator, OperatorName,
-    Role, Subject, Tenant,
+    AccessControl, Binding, BindingName, Environment, Guardrails, IntegrationConfig, Operator,
+    OperatorName, Role, Subject, Tenant,
 };
 use crate::names::{ClusterRoleName, MetadataKey, ServiceAccountName, TenantName};
 use crate::object::Kind;
@@ -48,6 +48,8 @@ pub struct ClusterAccess {
     pub members: BTreeSet<Subject>,
     pub classes: Vec<ClassAccess>,
     pub self_service: Option<SelfServiceAccess>,
+    /// With `member_discovery`, the namespaces that they may read, as they may the record.
+    pub discoverable: Option<Vec<String>>,
 }
 
 /// The classes of one kind that members may read.
@@ -112,7 +114,7 @@ impl Grant {
 }
 
 impl ClusterAccess {
-    pub fn of(tenant: &Tenant, held: &HeldNamespaces) -> Self {
+    pub fn of(tenant: &Tenant, held: &HeldNamespaces, member_discovery: bool) -> Self {
         let self_service = tenant.namespaces.self_service.as_ref().map(|block| {
             let environment = tenant.layout().environment_of_self_service(&tenant.environment);
             SelfServiceAccess {
@@ -126,7 +128,17 @@ impl ClusterAccess {
         for environment in tenant.environments_and_rest() {
             members.extend(tenant.access_in(environment).members().map(|it| it.subject));
         }
-        Self { tenant: tenant.name.clone(), members, classes: classes(tenant), self_service }
+        let discoverable = member_discovery.then(|| {
+            let names = tenant.layout_with(held).0.into_keys();
+            names.filter(|name| held.contains_key(name)).map(|name| name.to_string()).collect()
+        });
+        Self {
+            tenant: tenant.name.clone(),
+            members,
+            classes: classes(tenant),
+            self_service,
+            discoverable,
+        }
     }
 }
 
@@ -205,6 +217,21 @@ pub fn grants(
 pub(super) fn deployer(tenant: &Tenant) -> Option<ServiceAccountName> {
     tenant.argocd.as_ref()?;
     format!("{}/deployer-{}", keys::SYSTEM_NAMESPACE, tenant.name).parse().ok()
+}
+
+/// The highest role that `tenant` gives anyone who `is_caller`, in a namespace of this `origin` in
+/// this `environment`.
+pub fn role_in(
+    tenant: &Tenant,
+    environment: Option<&Environment>,
+    origin: &Origin,
+    is_caller: impl Fn(&Subject) -> bool,
+) -> Option<Role> {
+    let access = tenant.access_in(environment);
+    Role::ALL
+        .iter()
+        .copied()
+        .find(|role| subjects_in_role(tenant, &access, origin, *role).iter().any(&is_caller))
 }
 
 /// In a sandbox, its user keeps their role, and the other members are viewers unless it is private.

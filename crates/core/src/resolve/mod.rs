@@ -18,7 +18,7 @@ mod shared;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-pub use self::access::{ClassAccess, ClusterAccess, Grant, Grantee, SelfServiceAccess};
+pub use self::access::{ClassAccess, ClusterAccess, Grant, Grantee, SelfServiceAccess, role_in};
 
 pub use self::declared::{NAMESPACE_CONFIG_ARGUMENTS, namespace_arguments, with_declared};
 pub use self::network::{Isolation, Peers};
@@ -225,7 +225,7 @@ pub fn resolve<'a>(
         members_anywhere: tenant.members_anywhere(),
         namespaces,
         budget_refusals: budgets.refusals(),
-        cluster_access: ClusterAccess::of(tenant, held),
+        cluster_access: ClusterAccess::of(tenant, held, config.member_discovery),
         deletion: DeletionSettings {
             purge_removed: tenant.namespaces.purge_removed,
             only_if_empty: tenant.namespaces.purge_only_if_empty || config.deletion.only_if_empty,
