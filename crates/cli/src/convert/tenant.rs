@@ -48,6 +48,9 @@ const TENANT: &[(&str, &str)] = &[
     ("imageRegistries", "image_registries"),
     ("serviceAccounts", "service_accounts"),
     ("hostValidationConfig", "host_validation_config"),
+    ("hibernation.sleepSchedule", "hibernation.sleep"),
+    ("hibernation.wakeSchedule", "hibernation.wake"),
+    ("argocd.sourceRepos", "argocd.source_repos"),
 ];
 
 pub fn tenant(source: &mut Source<'_>, adopt: bool) {

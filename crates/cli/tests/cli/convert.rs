@@ -48,7 +48,7 @@ fn the_three_versions_of_a_tenant_give_the_same() {
 fn nothing_is_dropped_silently() {
     let spec = "spec:
   quota: q
-  argocd: {sourceRepos: [x]}
+  argocd: {sourceRepos: [x], appProject: {a: b}}
   accessControl: {owners: {users: [new], robots: [r]}}
   owners: {users: [old]}
   templateInstances:
@@ -66,7 +66,7 @@ status: {phase: x}";
         .join("---\n"),
         0,
         &[
-            "<stdin>:6: Tenant/a: spec.argocd: this has no counterpart",
+            "<stdin>:6: Tenant/a: spec.argocd.appProject: this has no counterpart",
             "<stdin>:7: Tenant/a: spec.accessControl.owners.robots: this has no",
             "<stdin>:8: Tenant/a: spec.owners: this has no",
             "spec.templateInstances[0].spec.parameters[0].valueFrom: this has no",
