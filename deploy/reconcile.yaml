@@ -97,6 +97,7 @@ spec:
         - name: reconcile
           image: registry.example.org/tenancy # Build it with deploy/Dockerfile.
           args: [reconcile, --watch, --in-cluster, "--health=0.0.0.0:8080"]
+          ports: [{ name: metrics, containerPort: 8080 }]
           livenessProbe:
             httpGet: { path: /healthz, port: 8080 }
           readinessProbe:

@@ -59,6 +59,10 @@ enum Task {
     Large,
     /// Build release 0.1.0 from its commit, and run it beside this build on one cluster.
     Beside,
+    /// Test tenants against a real Argo CD, in a network namespace of their own.
+    Argocd,
+    /// Check the alert rules in deploy/ with promtool.
+    Alerts,
     /// Follow the README and each guide as a reader would, and compare the output.
     Guides,
     /// Measure a release build against hashicorp/kubernetes.
@@ -99,6 +103,12 @@ fn run(task: Task) -> Result<()> {
             &["differential", "--nocapture"],
             &[("PAIRS", &pairs.to_string()), ("SEED", &seed.to_string())],
         ),
+        Task::Argocd => test::with_argocd(),
+        Task::Alerts => {
+            let mut promtool = Command::new(Program::Promtool.path()?);
+            promtool.current_dir(workspace::root().join("deploy"));
+            workspace::run(promtool.args(["test", "rules", "alerts-test.yaml"]))
+        }
         Task::Guides => test::run(&["transcripts", "--ignored"], &[]),
         Task::Sweep => test::run(&["sweep", "--nocapture"], &[("FAULTS", "all")]),
         Task::Walk { steps, seed } => test::run(

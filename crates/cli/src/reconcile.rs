@@ -1,14 +1,15 @@
 //! `tenancy reconcile`: repairs between applies.
 
-use std::convert::Infallible;
 use std::net::SocketAddr;
 use std::process::ExitCode;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use hyper::header::CONTENT_TYPE;
 use hyper::{Request, Response, StatusCode};
 use hyper_util::rt::TokioIo;
-use tenancy_cluster::reconcile::{self, Leadership, Watch};
+use tenancy_cluster::reconcile::{self, Leadership, Metrics, Watch};
 use tokio::net::TcpListener;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
@@ -37,7 +38,7 @@ pub struct Reconcile {
     #[arg(long, value_name = "DURATION", default_value = "5m", requires = "watch")]
     #[arg(value_parser = humantime::parse_duration)]
     resync: Duration,
-    /// Serve /healthz and /readyz here
+    /// Serve /healthz, /readyz and /metrics here
     #[arg(long, value_name = "ADDRESS:PORT", requires = "watch")]
     health: Option<SocketAddr>,
     #[command(flatten)]
@@ -76,12 +77,13 @@ impl Reconcile {
     async fn keep_watching(self) -> Result<ExitCode> {
         ensure!(self.resync >= Duration::from_secs(1), "--resync must be at least 1s");
         let (leadership, reported) = watch::channel(Leadership::Unready);
+        let metrics = Arc::new(Metrics::default());
         if let Some(address) = self.health {
             let listener = TcpListener::bind(address)
                 .await
                 .with_context(|| format!("cannot listen on {address}"))?;
-            eprintln!("Serving /healthz and /readyz on {}", listener.local_addr()?);
-            tokio::spawn(serve_health(listener, reported));
+            eprintln!("Serving /healthz, /readyz and /metrics on {}", listener.local_addr()?);
+            tokio::spawn(serve(listener, reported, metrics.clone()));
         }
         let stop = CancellationToken::new();
         let watch = Watch {
@@ -89,6 +91,8 @@ impl Reconcile {
             timeout: self.connect.timeout,
             resync: self.resync,
             leadership,
+            metrics,
+            serves_metrics: self.health.is_some(),
             stop: stop.clone(),
         };
         // An orderly stop releases the leader's Lease, so that a standby takes over at once.
@@ -115,28 +119,43 @@ async fn told_to_stop() -> std::io::Result<()> {
     tokio::signal::ctrl_c().await
 }
 
-async fn serve_health(listener: TcpListener, leadership: watch::Receiver<Leadership>) {
+async fn serve(
+    listener: TcpListener,
+    leadership: watch::Receiver<Leadership>,
+    metrics: Arc<Metrics>,
+) {
     loop {
         let Ok((stream, _)) = listener.accept().await else {
             tokio::time::sleep(Duration::from_millis(100)).await;
             continue;
         };
         let now = *leadership.borrow();
+        let metrics = metrics.clone();
         let service = hyper::service::service_fn(move |request: Request<_>| {
-            let (status, text) = match (request.uri().path(), now) {
-                ("/healthz", _) => (StatusCode::OK, "ok"),
-                ("/readyz", Leadership::Leader) => (StatusCode::OK, "leader"),
-                ("/readyz", Leadership::Standby) => (StatusCode::OK, "standby"),
-                ("/readyz", Leadership::Unready) => (StatusCode::SERVICE_UNAVAILABLE, "unready"),
-                _ => (StatusCode::NOT_FOUND, "not found"),
-            };
-            let mut response = Response::new(format!("{text}\n"));
-            *response.status_mut() = status;
-            std::future::ready(Ok::<_, Infallible>(response))
+            std::future::ready(answer(request.uri().path(), now, &metrics))
         });
         let served = hyper::server::conn::http1::Builder::new()
             .keep_alive(false)
             .serve_connection(TokioIo::new(stream), service);
         tokio::spawn(tokio::time::timeout(Duration::from_secs(5), served));
     }
+}
+
+fn answer(
+    path: &str,
+    leadership: Leadership,
+    metrics: &Metrics,
+) -> hyper::http::Result<Response<String>> {
+    let (status, text) = match (path, leadership) {
+        ("/metrics", _) => {
+            let text = metrics.text(leadership == Leadership::Leader);
+            return Response::builder().header(CONTENT_TYPE, Metrics::CONTENT_TYPE).body(text);
+        }
+        ("/healthz", _) => (StatusCode::OK, "ok"),
+        ("/readyz", Leadership::Leader) => (StatusCode::OK, "leader"),
+        ("/readyz", Leadership::Standby) => (StatusCode::OK, "standby"),
+        ("/readyz", Leadership::Unready) => (StatusCode::SERVICE_UNAVAILABLE, "unready"),
+        _ => (StatusCode::NOT_FOUND, "not found"),
+    };
+    Response::builder().status(status).body(format!("{text}\n"))
 }

@@ -2,6 +2,7 @@
 //! upstream releases.
 
 mod conda;
+mod debian;
 mod release;
 
 use std::fs::{self, File};
@@ -29,6 +30,10 @@ pub enum Program {
     Actionlint,
     CargoDeny,
     Gpg,
+    Promtool,
+    /// Its one executable is also each of its servers.
+    ArgoCd,
+    Redis,
 }
 
 impl Program {
@@ -48,7 +53,7 @@ impl Program {
         Self::Gpg,
     ];
 
-    /// Its executable, its conda-forge package, and the arguments that make it print its version.
+    /// Its executable, its package, and the arguments that make it print its version.
     fn facts(self) -> (&'static str, &'static str, &'static [&'static str]) {
         match self {
             Self::Etcd => ("etcd", "etcd", &["--version"]),
@@ -65,6 +70,9 @@ impl Program {
                 ("terraform-provider-kubernetes", "terraform-provider-kubernetes", &[])
             }
             Self::Gpg => ("gpg", "gnupg", &["--version"]),
+            Self::Promtool => ("promtool", "prometheus", &["--version"]),
+            Self::ArgoCd => ("argocd", "argocd-cli", &["version", "--client"]),
+            Self::Redis => ("redis-server", "redis-server", &["--version"]),
             Self::Jq => ("jq", "jq", &["--version"]),
             Self::Actionlint => ("actionlint", "actionlint", &["-version"]),
             Self::CargoDeny => ("cargo-deny", "cargo-deny", &["--version"]),
@@ -87,6 +95,9 @@ impl Program {
             Self::Helm => ("HELM", "4.2.0"),
             Self::KubernetesProvider => ("KUBERNETES_PROVIDER", "3.1.0"),
             Self::Gpg => ("GPG", "2.5.18"),
+            Self::Promtool => ("PROMTOOL", "2.42.0"),
+            Self::ArgoCd => ("ARGOCD", "3.4.3"),
+            Self::Redis => ("REDIS", "8.8.0"),
             Self::Jq => ("JQ", "1.8.2"),
             Self::Actionlint => ("ACTIONLINT", "1.7.12"),
             Self::CargoDeny => ("CARGO_DENY", "0.19.0"),
@@ -117,11 +128,23 @@ impl Program {
             // Install into a scratch folder and then rename, so that `path` never holds a partial
             // file.
             let scratch = tempfile::tempdir_in(&store)?;
-            let from_conda = conda::installer().map(|installer| {
-                let what = format!("Getting {name} {version} from conda-forge");
-                progress::step(&what, || installer.install(package, &version, name, scratch.path()))
-            });
-            let fetched = match from_conda {
+            // conda-forge's package of Prometheus lacks promtool.
+            let from_package = if self == Self::Promtool {
+                on_path("apt-get").next().map(|_| {
+                    let what = format!("Getting {name} {version} from Debian");
+                    progress::step(&what, || {
+                        debian::unpack(package, &version, name, scratch.path())
+                    })
+                })
+            } else {
+                conda::installer().map(|installer| {
+                    let what = format!("Getting {name} {version} from conda-forge");
+                    progress::step(&what, || {
+                        installer.install(package, &version, name, scratch.path())
+                    })
+                })
+            };
+            let fetched = match from_package {
                 Some(Ok(fetched)) => fetched,
                 failed_or_skipped => {
                     failed_or_skipped.and_then(Result::err).inspect(|error| eprintln!("{error:#}"));
@@ -136,7 +159,7 @@ impl Program {
             // Keep the whole environment and link to it: conda-forge's builds of these programs
             // need the libraries beside them.
             #[cfg(unix)]
-            if matches!(self, Self::Jq | Self::Gpg) {
+            if matches!(self, Self::Jq | Self::Gpg | Self::Redis) {
                 let inner = fetched
                     .canonicalize()?
                     .strip_prefix(scratch.path().canonicalize()?)?

@@ -40,7 +40,15 @@ pub fn of(program: Program, version: &str) -> Result<Release> {
             let base = format!("https://dl.k8s.io/release/v{version}/bin/{os}/{arch}");
             (base, name.to_owned(), format!("{name}.sha256"))
         }
-        Program::Gpg => bail!("GnuPG publishes only its source"),
+        Program::Gpg | Program::Redis => bail!("the makers of {name} publish only its source"),
+        Program::Promtool => (
+            github("prometheus/prometheus"),
+            format!("prometheus-{version}.{os}-{arch}.tar.gz"),
+            "sha256sums.txt".into(),
+        ),
+        Program::ArgoCd => {
+            (github("argoproj/argo-cd"), format!("{name}-{os}-{arch}"), "cli_checksums.txt".into())
+        }
         Program::Etcd => {
             let format = if os == "linux" { "tar.gz" } else { "zip" };
             (

@@ -49,7 +49,6 @@ pub async fn access(store: &Store, tenant: Option<&str>) -> Result<Outcome<Acces
             tenants.entry(record.name().to_owned()).or_default().extend(found);
         }
     }
-    tenants.values_mut().for_each(|all| all.sort());
     Ok(Ok(AccessReport { tenants, cluster_wide }))
 }
 

@@ -23,13 +23,15 @@ pub enum WatchEvent {
     /// It has been made or changed.
     Changed(Object),
     Deleted(Object),
+    /// The watch has failed, and will begin again.
+    Failed,
 }
 
 impl WatchEvent {
     pub fn object(&self) -> Option<&Object> {
         match self {
             Self::Present(object) | Self::Changed(object) | Self::Deleted(object) => Some(object),
-            Self::Starting(_) | Self::Started => None,
+            Self::Starting(_) | Self::Started | Self::Failed => None,
         }
     }
 
@@ -51,6 +53,7 @@ pub async fn follow(endpoint: Arc<Endpoint>, query: Query, events: Sender<WatchE
                  --for reconcile`",
                 query.kind.plural
             );
+            let _ = events.send(WatchEvent::Failed).await;
         }
         pause = if has_begun { Duration::ZERO } else { pause * 2 }
             .clamp(Duration::from_millis(500), LONGEST_PAUSE);

@@ -64,7 +64,7 @@ impl WatchIndex {
                 self.seen.remove(object.uid());
                 self.note(object)
             }
-            WatchEvent::Starting(_) | WatchEvent::Started => Vec::new(),
+            WatchEvent::Starting(_) | WatchEvent::Started | WatchEvent::Failed => Vec::new(),
         }
     }
 

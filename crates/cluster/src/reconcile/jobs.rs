@@ -3,6 +3,7 @@
 use std::sync::Mutex;
 use std::time::Duration;
 
+use tenancy_core::cost::{Grouping, Level};
 use tenancy_core::diff;
 use tenancy_core::time::{Deadline, Timestamp};
 use tokio::sync::Notify;
@@ -11,6 +12,7 @@ use tokio::task::JoinSet;
 
 use super::events::{self, WatchEvent};
 use super::index::WatchIndex;
+use super::metrics::Task;
 use super::pools::PoolIndex;
 use super::queue::for_each_tenant;
 use super::repair::{self, Repair};
@@ -18,9 +20,9 @@ use super::sleepers::{self, Sleepers};
 use super::timer;
 use super::watch::{Leadership, Watch};
 use crate::cluster::Cluster;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::memo::lock;
-use crate::tenant;
+use crate::{inspect, tenant};
 
 /// How long to stay away after a failure.
 pub const RETRY: Duration = Duration::from_secs(5);
@@ -68,6 +70,7 @@ pub async fn lead(watch: &Watch) {
     tokio::join!(
         jobs.follow_changes(),
         jobs.keep_sweeping(),
+        jobs.keep_metering(),
         for_each_tenant(to_repair, |tenant| jobs.repair(tenant)),
         for_each_tenant(to_rebalance, |tenant| jobs.rebalance(tenant)),
         for_each_tenant(to_hibernate, |tenant| jobs.hibernate(tenant)),
@@ -103,6 +106,7 @@ impl Jobs<'_> {
             tokio::select! {
                 Some(event) = events.recv() => self.on_change(event, &mut index),
                 Some(event) = demand_events.recv() => {
+                    self.count_if_failed(&event);
                     ask(&self.rebalances, lock(&self.pools).note_demand(&event));
                 }
             }
@@ -113,6 +117,8 @@ impl Jobs<'_> {
         if matches!(event, WatchEvent::Started) {
             self.sweep.notify_one();
         }
+        self.count_if_failed(&event);
+        self.watch.metrics.note(&event);
         ask(&self.binding_deadlines, event.existing().and_then(diff::expiry_of));
         ask(&self.preview_deadlines, event.existing().and_then(diff::previews::deadline_of));
         ask(&self.rebalances, lock(&self.pools).note_quota(&event));
@@ -120,11 +126,33 @@ impl Jobs<'_> {
         ask(&self.repairs, index.drifted_by(event));
     }
 
+    fn count_if_failed(&self, event: &WatchEvent) {
+        if matches!(event, WatchEvent::Failed) {
+            self.watch.metrics.add_failure(Task::Watch);
+        }
+    }
+
+    /// Works out the costs from time to time. Without prices, or after a failure, there are none.
+    async fn keep_metering(&self) {
+        if !self.watch.serves_metrics {
+            return;
+        }
+        loop {
+            let grouping = || Grouping::By(Level::Environment);
+            let work =
+                async |cluster: &Cluster| Box::pin(inspect::cost(&cluster.store, grouping())).await;
+            let report = self.attempt(Task::Cost, "the adding up of costs", work).await;
+            self.watch.metrics.set_cost(report.and_then(Result::ok));
+            tokio::time::sleep(self.watch.resync).await;
+        }
+    }
+
     /// Looks at all tenants from time to time, for what no watch has shown.
     async fn keep_sweeping(&self) {
         loop {
             let look = async |cluster: &Cluster| repair::drifted(cluster).await;
-            let Some(drifted) = self.attempt("a look at all tenants", look).await else {
+            let Some(drifted) = self.attempt(Task::Look, "a look at all tenants", look).await
+            else {
                 self.watch.leadership.send_replace(Leadership::Unready);
                 tokio::time::sleep(RETRY).await;
                 continue;
@@ -142,12 +170,14 @@ impl Jobs<'_> {
     async fn repair(&self, tenant: String) -> bool {
         tokio::time::sleep(SETTLE).await;
         let work = async |cluster: &Cluster| Box::pin(repair::repair(cluster, &tenant)).await;
-        let Some(repair) = self.attempt(&format!("the repair of tenant {tenant}"), work).await
+        let Some(repair) =
+            self.attempt(Task::Repair, &format!("the repair of tenant {tenant}"), work).await
         else {
             tokio::time::sleep(RETRY).await;
             return false;
         };
-        log(&tenant, &repair);
+        self.log(&tenant, &repair);
+        self.watch.metrics.set_drift(&tenant, repair.left.0.len());
         true
     }
 
@@ -158,13 +188,14 @@ impl Jobs<'_> {
         let work = async |cluster: &Cluster| {
             Box::pin(tenant::rebalance(&cluster.store, &tenant, demands)).await
         };
-        let Some(found) =
-            self.attempt(&format!("a look at the pools of tenant {tenant}"), work).await
+        let Some(found) = self
+            .attempt(Task::Pools, &format!("a look at the pools of tenant {tenant}"), work)
+            .await
         else {
             tokio::time::sleep(RETRY).await;
             return false;
         };
-        log(&tenant, &Repair { done: found.moves, ..Repair::default() });
+        self.log(&tenant, &Repair { done: found.moves, ..Repair::default() });
         ask(&self.repairs, found.has_drift.then_some(tenant));
         true
     }
@@ -173,13 +204,14 @@ impl Jobs<'_> {
     async fn hibernate(&self, tenant: String) -> bool {
         let work =
             async |cluster: &Cluster| sleepers::follow_schedules(&cluster.store, &tenant).await;
-        let Some((repair, next_change)) =
-            self.attempt(&format!("the hibernation of tenant {tenant}"), work).await
+        let Some((repair, next_change)) = self
+            .attempt(Task::Hibernation, &format!("the hibernation of tenant {tenant}"), work)
+            .await
         else {
             tokio::time::sleep(RETRY).await;
             return false;
         };
-        log(&tenant, &repair);
+        self.log(&tenant, &repair);
         lock(&self.sleepers).set_next_change(&tenant, next_change);
         ask(&self.sleep_deadlines, next_change.map(Deadline));
         true
@@ -188,11 +220,13 @@ impl Jobs<'_> {
     /// Deletes the RoleBindings that have expired. Gives the time after which to try again.
     async fn end_access(&self) -> Option<Duration> {
         let work = async |cluster: &Cluster| tenant::expired_bindings(&cluster.store).await;
-        let Some(expired) = self.attempt("the deletion of expired bindings", work).await else {
+        let Some(expired) =
+            self.attempt(Task::Access, "the deletion of expired bindings", work).await
+        else {
             return Some(RETRY_ACCESS);
         };
         for (tenant, repaired) in expired {
-            log(&tenant, &Repair { repaired, ..Repair::default() });
+            self.log(&tenant, &Repair { repaired, ..Repair::default() });
         }
         None
     }
@@ -200,17 +234,23 @@ impl Jobs<'_> {
     /// Deletes the previews that have expired. Gives the time after which to try again.
     async fn end_previews(&self) -> Option<Duration> {
         let work = async |cluster: &Cluster| repair::expire_previews(cluster).await;
-        let Some(results) = self.attempt("the deletion of expired previews", work).await else {
+        let Some(results) =
+            self.attempt(Task::Previews, "the deletion of expired previews", work).await
+        else {
             return Some(RETRY);
         };
         let pause = |(tenant, result): (String, Result<Repair>)| match result {
             Ok(repair) => {
-                log(&tenant, &repair);
+                self.log(&tenant, &repair);
                 // No watch tells that a namespace has been emptied.
                 (!repair.left.is_empty()).then_some(self.watch.resync)
             }
             Err(error) => {
-                tracing::warn!("the deletion of the previews of tenant {tenant} failed: {error}");
+                self.fail(
+                    Task::Previews,
+                    &format!("the deletion of the previews of tenant {tenant}"),
+                    &error,
+                );
                 Some(RETRY)
             }
         };
@@ -219,6 +259,7 @@ impl Jobs<'_> {
 
     async fn attempt<T>(
         &self,
+        task: Task,
         what: &str,
         work: impl AsyncFnOnce(&Cluster) -> Result<T>,
     ) -> Option<T> {
@@ -228,18 +269,24 @@ impl Jobs<'_> {
         for warning in cluster.warnings().take() {
             tracing::warn!("{}: {}", warning.title, warning.detail);
         }
-        outcome.inspect_err(|error| tracing::warn!("{what} failed: {error}")).ok()
+        outcome.inspect_err(|error| self.fail(task, what, error)).ok()
+    }
+
+    fn fail(&self, task: Task, what: &str, error: &Error) {
+        tracing::warn!("{what} failed: {error}");
+        self.watch.metrics.add_failure(task);
+    }
+
+    fn log(&self, tenant: &str, repair: &Repair) {
+        for line in repair.lines() {
+            tracing::info!("tenant {tenant}: {line}");
+        }
+        self.watch.metrics.add_repairs(tenant, repair.repaired.0.len());
     }
 }
 
 fn ask<T>(job: &UnboundedSender<T>, requests: impl IntoIterator<Item = T>) {
     for request in requests {
         let _ = job.send(request);
-    }
-}
-
-fn log(tenant: &str, repair: &Repair) {
-    for line in repair.lines() {
-        tracing::info!("tenant {tenant}: {line}");
     }
 }

@@ -9,6 +9,7 @@
 mod events;
 mod index;
 mod jobs;
+mod metrics;
 mod once;
 mod pools;
 mod queue;
@@ -17,6 +18,7 @@ mod sleepers;
 mod timer;
 mod watch;
 
+pub use self::metrics::Metrics;
 pub use self::once::once;
 pub use self::repair::Repair;
 pub use self::watch::{Leadership, Watch};

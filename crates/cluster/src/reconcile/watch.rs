@@ -9,6 +9,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::jobs::{self, RETRY};
+use super::metrics::Metrics;
 use crate::cluster::Connector;
 use crate::error::Error;
 use crate::store::lock;
@@ -30,6 +31,9 @@ pub struct Watch {
     /// How often all tenants are looked at, for what no watch shows.
     pub resync: Duration,
     pub leadership: watch::Sender<Leadership>,
+    pub metrics: Arc<Metrics>,
+    /// Whether anyone can ask for those. If not, costs are not worked out.
+    pub serves_metrics: bool,
     pub stop: CancellationToken,
 }
 
@@ -48,7 +52,9 @@ impl Watch {
                 let lead = async || Ok(self.stop.run_until_cancelled(jobs::lead(self)).await);
                 lock::hold(client, &election, lead).await
             };
-            match term.await {
+            let ended = term.await;
+            self.metrics.forget();
+            match ended {
                 Ok(_) | Err(Error::Interrupted) => {}
                 Err(error) => {
                     self.leadership.send_replace(Leadership::Unready);

@@ -53,6 +53,9 @@ impl Needs {
         if config.deletion.only_if_empty && self_service().any(|block| block.ttl.is_some()) {
             needs.of_features.push(roles::list_everything());
         }
+        if config.prices.is_some() {
+            needs.of_features.extend(roles::for_prices());
+        }
         let sleeps = |record: &Record| {
             record.spec().is_ok_and(|tenant| hibernation::is_in_use(&tenant, &record.status))
         };

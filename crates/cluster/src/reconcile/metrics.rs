@@ -1,0 +1,222 @@
+//! What `tenancy reconcile --watch` tells Prometheus.
+//!
+//! The gauges are made afresh for each scrape from what the leader knows, so a series ends with its
+//! namespace or its tenant.
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+use std::sync::atomic::AtomicU64;
+
+use prometheus_client::encoding::text::encode;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::registry::Registry;
+use tenancy_core::cost::{Report, as_float};
+use tenancy_core::object::Kind;
+use tenancy_core::quantity::UNIT;
+use tenancy_core::render::LIMITS_NAME;
+use tenancy_core::usage::Usage;
+use tenancy_core::{hibernation, keys};
+
+use super::events::WatchEvent;
+use crate::memo::lock;
+
+type Labels = Vec<(&'static str, String)>;
+type Gauges = Family<Labels, Gauge<f64, AtomicU64>>;
+
+/// What can fail, as the label `task` names it.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Task {
+    Access,
+    Cost,
+    Hibernation,
+    Look,
+    Pools,
+    Previews,
+    Repair,
+    Watch,
+}
+
+impl Task {
+    const ALL: [Self; 8] = [
+        Self::Access,
+        Self::Cost,
+        Self::Hibernation,
+        Self::Look,
+        Self::Pools,
+        Self::Previews,
+        Self::Repair,
+        Self::Watch,
+    ];
+
+    fn labels(self) -> Labels {
+        vec![("task", format!("{self:?}").to_lowercase())]
+    }
+}
+
+#[derive(Default)]
+pub struct Metrics {
+    repairs: Family<Labels, Counter>,
+    failures: Family<Labels, Counter>,
+    known: Mutex<Known>,
+}
+
+#[derive(Default)]
+struct Known {
+    /// The tenant and the use of each namespace that has a quota.
+    quotas: BTreeMap<String, (String, Usage)>,
+    /// The tenant of each namespace that sleeps.
+    asleep: BTreeMap<String, String>,
+    /// How many objects of each tenant could not be repaired.
+    drift: BTreeMap<String, usize>,
+    /// By tenant and environment.
+    cost: Option<Report>,
+}
+
+impl Metrics {
+    pub const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+
+    /// Learns from an event of any kind.
+    pub(super) fn note(&self, event: &WatchEvent) {
+        let known = &mut *lock(&self.known);
+        if matches!(event, WatchEvent::Starting(kind) if *kind == Kind::RESOURCE_QUOTA) {
+            known.quotas.clear();
+            known.asleep.clear();
+        }
+        let Some(quota) = event.object().filter(|it| it.id.kind == Kind::RESOURCE_QUOTA) else {
+            return;
+        };
+        let namespace = quota.id.namespace.clone().unwrap_or_default();
+        let tenant = event.existing().and_then(|it| it.label(keys::TENANT)).map(String::from);
+        if quota.id.name == LIMITS_NAME {
+            known.quotas.remove(&namespace);
+            known.quotas.extend(tenant.map(|it| (namespace, (it, Usage::of_quota(quota)))));
+        } else if hibernation::is_quota(&quota.id) {
+            known.asleep.remove(&namespace);
+            known.asleep.extend(tenant.map(|it| (namespace, it)));
+        }
+    }
+
+    pub(super) fn add_repairs(&self, tenant: &str, objects: usize) {
+        self.repairs.get_or_create(&vec![("tenant", tenant.to_owned())]).inc_by(objects as u64);
+    }
+
+    pub(super) fn add_failure(&self, task: Task) {
+        self.failures.get_or_create(&task.labels()).inc();
+    }
+
+    pub(super) fn set_drift(&self, tenant: &str, objects: usize) {
+        let drift = &mut lock(&self.known).drift;
+        drift.insert(tenant.to_owned(), objects);
+        drift.retain(|_, objects| *objects > 0);
+    }
+
+    pub(super) fn set_cost(&self, report: Option<Report>) {
+        lock(&self.known).cost = report;
+    }
+
+    /// Drops what only a leader can keep up to date.
+    pub(super) fn forget(&self) {
+        *lock(&self.known) = Known::default();
+    }
+
+    /// All of them, in the text format of OpenMetrics.
+    pub fn text(&self, is_leader: bool) -> String {
+        let mut registry = Registry::with_prefix("tenancy");
+        let mut gauges = |name: &str, help: &str| {
+            let family = Gauges::default();
+            registry.register(name, help, family.clone());
+            move |labels: Labels, value: f64| {
+                family.get_or_create(&labels).set(value);
+            }
+        };
+        let hard = gauges("quota_hard", "A namespace's quota, in cores, bytes or objects");
+        let used = gauges("quota_used", "How much of it is used");
+        let asleep = gauges("namespace_asleep", "1 for a namespace that hibernates");
+        let drift = gauges("drift_objects", "How many of a tenant's objects could not be repaired");
+        let reserved = gauges("cost_reserved", "The monthly price of the quotas");
+        let requested = gauges("cost_requested", "The monthly price of what is requested");
+
+        let known = lock(&self.known);
+        let place = |tenant: &String, name: &String| {
+            vec![("tenant", tenant.clone()), ("namespace", name.clone())]
+        };
+        for (namespace, (tenant, usage)) in &known.quotas {
+            for (gauge, amounts) in [(&hard, &usage.hard), (&used, &usage.used)] {
+                for (resource, amount) in amounts {
+                    let labels =
+                        [place(tenant, namespace), vec![("resource", resource.clone())]].concat();
+                    gauge(labels, as_float(amount.milli()) / as_float(UNIT));
+                }
+            }
+            // A series that starts at 0 lets `increase` see the first repair.
+            self.add_repairs(tenant, 0);
+            drift(vec![("tenant", tenant.clone())], 0.0);
+        }
+        for (namespace, tenant) in &known.asleep {
+            asleep(place(tenant, namespace), 1.0);
+        }
+        for (tenant, objects) in &known.drift {
+            drift(vec![("tenant", tenant.clone())], as_float(*objects as u128));
+        }
+        if let Some(Report { currency, lines, .. }) = &known.cost {
+            for (key, cost) in lines {
+                let values = key.iter().chain([currency]).cloned();
+                let labels: Labels =
+                    ["tenant", "environment", "currency"].into_iter().zip(values).collect();
+                reserved(labels.clone(), cost.reserved());
+                requested(labels, cost.requested());
+            }
+        }
+        drop(known);
+
+        for task in Task::ALL {
+            self.failures.get_or_create(&task.labels()).inc_by(0);
+        }
+        let leader = Gauge::<i64>::default();
+        leader.set(is_leader.into());
+        registry.register("leader", "1 if this process does the work", leader);
+        registry.register("repairs", "The objects that were repaired", self.repairs.clone());
+        registry.register(
+            "failures",
+            "The tries of a task that have failed",
+            self.failures.clone(),
+        );
+        let mut text = String::new();
+        // Writing to a string cannot fail.
+        let _ = encode(&mut text, &registry);
+        text
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+    use tenancy_core::object::Object;
+
+    use super::*;
+
+    #[test]
+    fn a_series_ends_with_its_quota_and_a_count_outlives_the_lead() {
+        let metrics = Metrics::default();
+        let body = json!({ "spec": { "hard": { "requests.cpu": "1500m" } } });
+        let quota = Object::new(Kind::RESOURCE_QUOTA.within("dev", LIMITS_NAME), body)
+            .with_label(keys::TENANT, "a");
+        let hard = r#"tenancy_quota_hard{tenant="a",namespace="dev",resource="requests.cpu"} 1.5"#;
+        metrics.note(&WatchEvent::Present(quota.clone()));
+        assert!(metrics.text(true).contains(hard), "{}", metrics.text(true));
+        metrics.note(&WatchEvent::Deleted(quota));
+        assert!(!metrics.text(true).contains(hard));
+
+        metrics.set_drift("a", 2);
+        metrics.add_failure(Task::Watch);
+        assert!(metrics.text(true).contains(r#"tenancy_drift_objects{tenant="a"} 2"#));
+        metrics.forget();
+        let text = metrics.text(false);
+        assert!(
+            text.contains(r#"tenancy_failures_total{task="watch"} 1"#)
+                && !text.contains("drift_objects{")
+        );
+    }
+}
