@@ -34,6 +34,9 @@ const KINDS: &[(&str, &str)] = &[
     ("gateway.networking.k8s.io/v1", "GatewayClass Gateway ListenerSet ReferenceGrant"),
     ("gateway.networking.k8s.io/v1", "HTTPRoute GRPCRoute TLSRoute TCPRoute UDPRoute"),
     ("resource.k8s.io/v1", "ResourceClaim ResourceClaimTemplate"),
+    ("argoproj.io/v1alpha1", "AppProject Application ApplicationSet"),
+    ("kustomize.toolkit.fluxcd.io/v1", "Kustomization"),
+    ("source.toolkit.fluxcd.io/v1", "GitRepository"),
     ("example.org/v1", "Widget Gadget"),
 ];
 

@@ -1,6 +1,7 @@
 //! Runs the tests, with the pinned versions of the external programs or with others.
 
 use std::ffi::OsStr;
+use std::process::Command;
 
 use anyhow::{Result, ensure};
 use xtask::programs::Program;
@@ -23,6 +24,38 @@ pub fn run(arguments: &[impl AsRef<OsStr>], settings: &[(&str, &str)]) -> Result
             .env("GOGC", "400")
             .envs(settings),
     )
+}
+
+/// Runs the test with a real Argo CD. Its controller listens on every address, so the test gets a
+/// network namespace with nothing but loopback.
+pub fn with_argocd() -> Result<()> {
+    for program in [Program::ArgoCd, Program::Redis] {
+        program.path()?;
+    }
+    // Whatever needs the network is done first.
+    run(&["--list", "argocd::server"], &[])?;
+    let mut unshare = Command::new("unshare");
+    unshare.args([
+        "--map-root-user",
+        "--net",
+        "sh",
+        "-c",
+        r#"ip link set lo up && exec "$@""#,
+        "sh",
+    ]);
+    let cargo = cargo();
+    for (name, _) in cargo.get_envs() {
+        unshare.env_remove(name);
+    }
+    unshare.arg(cargo.get_program()).args([
+        "test",
+        "--frozen",
+        "--workspace",
+        "--",
+        "argocd::server",
+        "--ignored",
+    ]);
+    workspace::run(unshare.current_dir(workspace::root()).env("TENANCY_TEST_ISOLATED", "1"))
 }
 
 /// Runs all tests with the oldest supported versions and with the newest. The CLI and Kubernetes
