@@ -3,11 +3,13 @@
 #![expect(clippy::unwrap_used, reason = "clippy does not know that these functions are tests")]
 
 mod adoption;
+mod argocd;
 mod bad_input;
 mod brownfield;
 mod config;
 mod connection;
 mod cordon;
+mod day_two;
 mod documentation;
 mod drift;
 mod environments;
@@ -17,6 +19,7 @@ mod fixtures;
 mod guardrails;
 mod guards;
 mod hardened;
+mod hibernation;
 mod import;
 mod install;
 mod large;

@@ -19,7 +19,7 @@ use acceptance::{Output, Program, Root, Scene, built};
 use super::page::{Configuration, Page, README};
 
 /// The guides that apply an integration config, or run a command on all tenants of the cluster.
-const NEED_THE_WHOLE_CLUSTER: [&str; 11] = [
+const NEED_THE_WHOLE_CLUSTER: [&str; 12] = [
     "docs/guides/getting-started.md",
     "docs/guides/access.md",
     "docs/guides/adopting.md",
@@ -30,6 +30,7 @@ const NEED_THE_WHOLE_CLUSTER: [&str; 11] = [
     "docs/guides/pools.md",
     "docs/guides/previews.md",
     "docs/guides/removal.md",
+    "docs/guides/reports.md",
     "docs/guides/restoring.md",
 ];
 

@@ -1,6 +1,6 @@
 //! Runs `tenancy reconcile` with nothing but the rights that its manifests give it.
 
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, Stdio};
 
 use acceptance::{Root, Scene, User};
@@ -28,11 +28,15 @@ impl Watcher {
         Self { process, health }
     }
 
+    /// The whole HTTP response.
+    pub fn get(&self, path: &str) -> String {
+        let mut stream = std::net::TcpStream::connect(&self.health).unwrap();
+        write!(stream, "GET {path} HTTP/1.1\r\nhost: x\r\n\r\n").unwrap();
+        std::io::read_to_string(stream).unwrap()
+    }
+
     pub fn is(&self, standing: &str) -> bool {
-        let (mut stream, mut answer) =
-            (std::net::TcpStream::connect(&self.health).unwrap(), String::new());
-        stream.write_all(b"GET /readyz HTTP/1.1\r\nhost: x\r\n\r\n").unwrap();
-        stream.read_to_string(&mut answer).unwrap();
+        let answer = self.get("/readyz");
         answer.starts_with("HTTP/1.1 200") == (standing != "unready")
             && answer.trim().ends_with(standing)
     }

@@ -1,0 +1,72 @@
+//! Sleep and wake by hand. `day_two` has the schedules, which need `tenancy reconcile`.
+
+use acceptance::{Scene, User, eventually, on_one_cli};
+use serde_json::json;
+
+use crate::fixtures::{DEV_AND_PROD, owner, pod, tenant};
+use crate::guardrails::workload;
+
+/// Creates a workload with one replica.
+pub fn run_one(scene: &Scene, id: &str) {
+    let mut object = workload(id.split('/').next().unwrap(), pod("nginx")["spec"].take());
+    if let Some(replicas) = object["spec"].get_mut("replicas") {
+        *replicas = 1.into();
+    }
+    if let Some(suspend) = object["spec"].get_mut("suspend") {
+        *suspend = false.into();
+    }
+    // Workloads must not select each other's pods.
+    if object["spec"]["selector"].is_object() {
+        let labels = json!({ "app": id.rsplit('/').next() });
+        object["spec"]["selector"]["matchLabels"] = labels.clone();
+        object["spec"]["template"]["metadata"]["labels"] = labels;
+    }
+    scene.kube.create(id, object);
+}
+
+#[track_caller]
+pub fn has_pods(scene: &Scene, namespace: &str, count: usize) {
+    let pods = || scene.kube.list(&format!("Pod/{namespace}/"), "").len();
+    eventually(&format!("{namespace} had {count} pods"), || pods() == count);
+}
+
+fn a_sleep_takes_only_pods_that_come_back_and_is_no_drift(scene: &Scene) {
+    let environment = "environment {\nname = \"dev\"\nnamespaces = [\"dev\"]\n}";
+    let root = scene.applied(&tenant(DEV_AND_PROD, environment));
+    for id in [
+        "Deployment/TEAM-dev/web",
+        "StatefulSet/TEAM-dev/db",
+        "Job/TEAM-dev/once",
+        "Pod/TEAM-dev/bare",
+        "Deployment/TEAM-prod/web",
+    ] {
+        run_one(scene, id);
+    }
+    has_pods(scene, "TEAM-dev", 4);
+    let spec = scene.kube.get("Deployment/TEAM-dev/web")["spec"].take();
+    let run = |arguments| scene.tenancy(&root, User::Applier, arguments);
+
+    run("sleep TEAM --environment qa").exits(2).says("has no environment qa; it has dev");
+    run("sleep TEAM-none").exits(2).says("Tenant/TEAM-none does not exist");
+    run("sleep TEAM --environment dev")
+        .exits(0)
+        .says("TEAM-dev is asleep, but for pods that would not come back whole: bare, once-");
+    has_pods(scene, "TEAM-dev", 2);
+    has_pods(scene, "TEAM-prod", 1);
+    assert_eq!(scene.kube.get("Deployment/TEAM-dev/web")["spec"], spec);
+    let refusal = owner(scene).dry_run("Pod/TEAM-dev/new", &pod("nginx"));
+    assert!(refusal.message().contains("exceeded quota: tenancy-sleep"), "{}", refusal.message());
+    root.plans_nothing();
+
+    root.edit("pods = 50", "pods = 60").apply();
+    run("sleep TEAM --environment dev").exits(0).says("Already asleep");
+    run("wake TEAM").exits(0).says("TEAM-dev is awake").never_says("TEAM-prod");
+    has_pods(scene, "TEAM-dev", 4);
+
+    run("sleep TEAM").exits(0).says("TEAM-prod is asleep.");
+    root.destroy().never_says("slow to return");
+    has_pods(scene, "TEAM-dev", 4);
+    has_pods(scene, "TEAM-prod", 1);
+}
+
+on_one_cli!(a_sleep_takes_only_pods_that_come_back_and_is_no_drift);
