@@ -1,4 +1,4 @@
-//! `cargo xtask demo`: applies, repairs and destroys a tenant on a local control plane, step by
+//! `cargo xtask demo`: applies, repairs, hibernates and destroys a tenant on a local control plane, step by
 //! step.
 
 use std::fs;
@@ -11,6 +11,21 @@ use xtask::programs::Program;
 use xtask::{cli, progress, workspace};
 
 const OWNER: &str = "--as=owner@example.org";
+
+/// It is merged into the quickstart's tenant.
+const ENVIRONMENT: &str = r#"
+resource "tenancy_tenant" "payments" {
+  environment {
+    name       = "dev"
+    namespaces = ["dev"]
+
+    hibernation {
+      sleep     = "0 20 * * 1-5"
+      wake      = "0 7 * * 1-5"
+      time_zone = "Europe/Berlin"
+    }
+  }
+}"#;
 
 pub fn run(keep: bool) -> Result<()> {
     Program::Tofu.path()?;
@@ -58,6 +73,8 @@ pub fn run(keep: bool) -> Result<()> {
         0,
     )?;
 
+    demo.sleep_and_wake()?;
+
     if keep {
         return demo.keep();
     }
@@ -85,6 +102,30 @@ impl Demo {
         fs::copy(workspace::root().join("examples/quickstart/main.tf"), folder.join("main.tf"))?;
         cli::use_providers(&folder, &[(cli::SOURCE, &workspace::target().join("debug"))])?;
         Ok(Self { plane, folder })
+    }
+
+    fn sleep_and_wake(&self) -> Result<()> {
+        heading("An environment: dev gets a schedule of its own");
+        println!("{ENVIRONMENT}");
+        fs::write(self.folder.join("dev_override.tf"), ENVIRONMENT)?;
+        self.tofu("apply -auto-approve", 0)?;
+
+        heading("Send it to sleep now. The pod goes, and the Deployment stays as it is");
+        self.tenancy("sleep payments --environment dev")?;
+        self.kubectl("get deployments,pods -n payments-dev", 0)?;
+        self.tenancy("status")?;
+        heading("Wake it");
+        self.tenancy("wake payments --environment dev")?;
+        self.kubectl(
+            "wait deployment/good --for=jsonpath={.status.replicas}=1 -n payments-dev",
+            0,
+        )?;
+        self.kubectl("get pods -n payments-dev", 0)
+    }
+
+    fn tenancy(&self, arguments: &str) -> Result<()> {
+        let mut tenancy = cli::isolated(&workspace::target().join("debug/tenancy"), &self.folder);
+        show("tenancy", tenancy.env("KUBECONFIG", self.plane.kubeconfig(User::Admin)), arguments, 0)
     }
 
     fn tofu(&self, arguments: &str, expected: i32) -> Result<()> {

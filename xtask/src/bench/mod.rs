@@ -3,6 +3,7 @@
 mod admission;
 mod check;
 mod cluster;
+mod day_two;
 mod discover;
 mod floor;
 mod measure;
@@ -51,6 +52,10 @@ enum Part {
     Check,
     /// `tenancy discover`.
     Discover,
+    /// A wake of 100 namespaces.
+    Wake,
+    /// `tenancy status`, `access` and `cost`, for 1,000 tenants.
+    Reports,
 }
 
 /// The costs of an apply, a plan without changes, and a destroy.
@@ -121,6 +126,19 @@ impl Bench {
             println!(
                 "expiry, a binding in all namespaces of {TENANTS} tenants: gone after {longest:.2?}"
             );
+        }
+        self.commands(wants)
+    }
+
+    /// The parts that measure the `tenancy` command.
+    fn commands(&self, wants: impl Fn(Part) -> bool) -> Result<()> {
+        if wants(Part::Wake) {
+            println!("wake, 100 namespaces: pods back after {:.2?}", day_two::wake(100)?);
+        }
+        if wants(Part::Reports) {
+            for (command, cost) in day_two::reports(MANY, self.runs)? {
+                println!("{command}, {MANY} tenants: {cost}");
+            }
         }
         for count in [20_000, 200_000].into_iter().filter(|_| wants(Part::Check)) {
             let [plain, all] = [check::rate(count, &[])?, check::rate(count, &["--all"])?];
