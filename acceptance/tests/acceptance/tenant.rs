@@ -188,7 +188,10 @@ fn the_plan_role_cannot_write_or_read_secrets(scene: &Scene) {
     assert!(!planner.can("get", "Secret/tenancy-system/any"));
     let role = scene.kube.get("ClusterRole/tenancy-plan");
     for rule in role["rules"].as_array().unwrap() {
-        assert_eq!(rule["verbs"], json!(["get", "list", "watch"]));
+        assert!(
+            [json!(["get", "list", "watch"]), json!(["get"])].contains(&rule["verbs"]),
+            "{rule}"
+        );
     }
     for name in ["tenancy-plan", "tenancy-apply"] {
         let labels: Value = scene.kube.labels(&format!("ClusterRole/{name}"));
