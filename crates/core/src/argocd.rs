@@ -152,9 +152,7 @@ pub fn is_project_of(object: &Object, tenant: &str) -> bool {
 pub fn cut_down(live: &Object, desired: &Object) -> Option<Object> {
     let keep_common = |list: Option<&mut Value>, wanted: &Value| {
         if let Some(Value::Array(entries)) = list {
-            // An entry with `!` denies.
-            let denies = |entry: &Value| entry.as_str().is_some_and(|it| it.starts_with('!'));
-            entries.retain(|entry| elements(wanted).contains(entry) || denies(entry));
+            entries.retain(|entry| elements(wanted).contains(entry));
         }
     };
     let wanted = &desired.body()["spec"];
@@ -166,10 +164,26 @@ pub fn cut_down(live: &Object, desired: &Object) -> Option<Object> {
         let same = elements(&wanted["roles"]).iter().find(|it| it["name"] == role["name"]);
         keep_common(role.get_mut("groups"), same.map_or(&Value::Null, |it| &it["groups"]));
     }
+    with_spec(live, spec)
+}
+
+/// The `live` project without `subjects` in any role, or `None` if it has none of them.
+pub fn without<'a>(live: &Object, subjects: impl Iterator<Item = &'a Subject>) -> Option<Object> {
+    let names: BTreeSet<_> = subjects.filter_map(as_group).collect();
+    let mut spec = live.body()["spec"].clone();
+    let roles = spec.get_mut("roles")?.as_array_mut()?;
+    for groups in roles.iter_mut().filter_map(|role| role.get_mut("groups")?.as_array_mut()) {
+        groups.retain(|name| name.as_str().is_none_or(|it| !names.contains(it)));
+    }
+    with_spec(live, spec)
+}
+
+/// `None` if that changes nothing.
+fn with_spec(live: &Object, spec: Value) -> Option<Object> {
     (spec != live.body()["spec"]).then(|| {
-        let mut cut = live.clone();
-        cut.set(&["spec"], spec);
-        cut
+        let mut changed = live.clone();
+        changed.set(&["spec"], spec);
+        changed
     })
 }
 
@@ -179,7 +193,7 @@ pub fn without_impersonation(namespace: &str, settings: Option<&Object>) -> Opti
     let detail = format!(
         "Its controller is usually cluster-admin, so a team's repository can bind outsiders and \
          change the tenant's isolation. Set `{IMPERSONATION}: \"true\"` in the ConfigMap \
-         {namespace}/{SETTINGS}. That needs Argo CD 2.13 or later, and \
+         {namespace}/{SETTINGS}. That needs Argo CD 3.3 or later, and \
          `destinationServiceAccounts` in all other AppProjects too."
     );
     (!is_on).then(|| {

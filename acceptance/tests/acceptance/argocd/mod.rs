@@ -47,7 +47,11 @@ fn the_project_follows_its_tenant_and_goes_with_it(scene: &Scene) {
         [&Value::Null, &json!(["next@example.org"])]
     );
 
-    // The apply fails for its template, and still takes the owner out.
+    // An apply that fails, for its quota or for its template, still takes the owner out.
+    root.edit("next@", "other@").edit("tenancy_quota.small.name", "\"TEAM-none\"");
+    root.try_apply().fails_with(&["Quota/TEAM-none does not exist"]);
+    assert_eq!(scene.kube.get(PROJECT)["spec"]["roles"][0]["groups"], json!([]));
+    root.edit("other@", "next@").edit("\"TEAM-none\"", "tenancy_quota.small.name").apply();
     let broken = template("{apiVersion: v1, kind: Widget, metadata: {name: a}}", "");
     root.file("template.tf", &broken);
     root.edit("next@", "last@").edit("argocd {", &format!("{}\nargocd {{", using("")));
@@ -59,6 +63,7 @@ fn the_project_follows_its_tenant_and_goes_with_it(scene: &Scene) {
         PROJECT,
         json!({ "metadata": { "finalizers": ["resources-finalizer.argocd.argoproj.io"] } }),
     );
+    scene.kube.delete("Tenant/TEAM");
     root.destroy();
     let held = scene.kube.get(PROJECT);
     assert!(

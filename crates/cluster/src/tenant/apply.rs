@@ -30,7 +30,7 @@ pub async fn apply(
     let store = &cluster.store;
     if let Some(prior) = prior {
         let departures = Departures::of_update(prior, tenant, Timestamp::now());
-        Box::pin(revoke::departures(store, &tenant.name, &departures)).await;
+        Box::pin(revoke::departures(store, &prior.tenant, &departures)).await;
     }
     or_refuse!(install::ensure(store).await?);
     let attempt = || apply_locked(cluster, tenant, document, prior);

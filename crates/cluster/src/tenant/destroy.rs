@@ -42,7 +42,7 @@ pub async fn destroy(cluster: &Cluster, prior: &Prior, document: &Value) -> Resu
         private_state.restore(status);
         if has_lost_track && !status.phase.is_being_destroyed() {
             // The search goes through every API, and members must not wait for that.
-            Box::pin(revoke::departures(store, &tenant.name, &Departures::of_destroy(prior))).await;
+            Box::pin(revoke::departures(store, tenant, &Departures::of_destroy(prior))).await;
             Box::pin(inventory::recover(store, &tenant.name, status)).await?;
         }
         status.members.extend(tenant.members_anywhere());

@@ -27,7 +27,8 @@ pub async fn recover(store: &Store, tenant: &str, status: &mut Status) -> Result
         held.iter().any(|namespace| namespace.id.name == name)
             || config.templates.target_namespaces.contains(name)
     };
-    let is_own = |id: &ObjectId| id.namespace.as_deref().is_none_or(is_in_reach);
+    let project = Kind::APP_PROJECT.within(config.argocd.namespace(), tenant);
+    let is_own = |id: &ObjectId| *id == project || id.namespace.as_deref().is_none_or(is_in_reach);
     status.inventory.extend(objects.into_iter().filter(is_own));
     Ok(())
 }

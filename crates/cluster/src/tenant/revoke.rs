@@ -7,6 +7,7 @@ use tenancy_core::boundary::AllowedSubjects;
 use tenancy_core::diff::{self, Action, ChangeSet, Departures, Observation, Operation};
 use tenancy_core::drift::Drift;
 use tenancy_core::keys;
+use tenancy_core::model::Tenant;
 use tenancy_core::object::{Kind, Object};
 use tenancy_core::render::render;
 use tenancy_core::resolve::resolve;
@@ -19,11 +20,12 @@ use crate::client::Query;
 use crate::error::Result;
 use crate::store::{Reader, Store};
 
-/// Takes away the access of the `departures` from `tenant`.
+/// Takes away the access of the `departures` from the `prior` tenant.
 ///
 /// It needs no install, no lock and no record, and goes on after any failure. It reports none: the
 /// apply that follows makes the same changes under the lock, and fails if one of them does.
-pub async fn departures(store: &Store, tenant: &str, departures: &Departures) {
+pub async fn departures(store: &Store, prior: &Tenant, departures: &Departures) {
+    let tenant = prior.name.as_str();
     if departures.is_empty() {
         return;
     }
@@ -35,7 +37,15 @@ pub async fn departures(store: &Store, tenant: &str, departures: &Departures) {
     let lists = join_all(queries.iter().map(|query| reader.list(query))).await;
     let bindings: Vec<_> = lists.into_iter().flatten().flatten().collect();
     let changes = departures.revocations(bindings, &AllowedSubjects::noted_on(&namespaces));
-    if let Err(error) = execute(store, &changes).await {
+    let in_argocd = async {
+        if prior.argocd.is_none() {
+            return Ok(());
+        }
+        let projects = reader.list(&Query::all(&Kind::APP_PROJECT).of_tenant(tenant)).await?;
+        execute(store, &departures.from_projects(tenant, &projects)).await.map(drop)
+    };
+    let (of_bindings, of_projects) = tokio::join!(execute(store, &changes), in_argocd);
+    if let Err(error) = of_bindings.and(of_projects) {
         tracing::warn!("tenant {tenant}: some access is not revoked yet: {error}");
     }
 }

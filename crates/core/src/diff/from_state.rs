@@ -9,7 +9,6 @@ use super::former_members::{departed, without_a_role};
 use super::revocation::{from_leaving, trim};
 use super::{Action, ChangeSet, Reason, Stage, Step};
 use crate::boundary::AllowedSubjects;
-use crate::keys;
 use crate::kinds::is_rendered;
 use crate::model::layout::{Layout, Origin};
 use crate::model::{Environment, Member, Role, Subject, Tenant};
@@ -20,6 +19,7 @@ use crate::render::binding_name;
 use crate::resolve::{Grant, Grantee};
 use crate::template::is_kept_in_sync;
 use crate::time::Timestamp;
+use crate::{argocd, keys};
 
 /// Who and what leaves a tenant between its prior state and its next configuration.
 #[derive(Default)]
@@ -150,6 +150,23 @@ impl Departures {
         let in_leaving = from_leaving(&leaving, &self.before, &self.staying, allowed);
         let mut changes = ChangeSet::default();
         changes.push(Step::new(Stage::Revoke, in_staying.chain(in_leaving)));
+        changes
+    }
+
+    /// Takes whoever loses a role anywhere out of the tenant's `projects` in Argo CD. The apply that
+    /// follows gives back the roles that they keep.
+    pub fn from_projects(&self, tenant: &str, projects: &[Object]) -> ChangeSet {
+        let departed = || {
+            let changes = self.by_namespace.values().map(Arc::as_ref).chain([&self.unlisted]);
+            changes.flat_map(|it| &it.departed).chain(&self.left_the_tenant)
+        };
+        let own = projects.iter().filter(|it| argocd::is_project_of(it, tenant));
+        let cut = own.filter_map(|it| argocd::without(it, departed()));
+        let mut changes = ChangeSet::default();
+        changes.push(Step::new(
+            Stage::Revoke,
+            cut.map(|it| Action::RemoveSubjects(it).because(Reason::NotDrift)),
+        ));
         changes
     }
 

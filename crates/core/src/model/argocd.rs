@@ -30,7 +30,12 @@ fn repository(text: &str) -> Result<(), Invalid> {
     if authority.and_then(|it| it.rsplit_once('@')).is_some_and(|(login, _)| login.contains(':')) {
         invalid!("it has a password, which the record would show; give that to Argo CD instead");
     }
-    if text.is_empty() || text == "!*" || text.contains(char::is_whitespace) {
+    if text.starts_with('!') {
+        invalid!(
+            "Argo CD would take {text:?} to allow every other repository; list those that are allowed"
+        );
+    }
+    if text.is_empty() || text.contains(char::is_whitespace) {
         invalid!("{text:?} is not a repository such as \"https://git.example.org/payments/*\"");
     }
     Ok(())

@@ -96,6 +96,7 @@ fn it_goes_first_with_its_block_or_its_tenant_although_the_namespaces_stay() {
 fn a_bad_repository_is_an_error_that_shows_no_password() {
     for (repositories, expected) in [
         (json!([]), "argocd.source_repos: nothing could be deployed"),
+        (json!(["a", "!b"]), "to allow every other repository"),
         (json!(["a b"]), "is not a repository"),
         (json!(["https://jo:hunter2@example.org/a"]), "it has a password"),
     ] {
