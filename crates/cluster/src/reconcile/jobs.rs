@@ -158,6 +158,7 @@ impl Jobs<'_> {
                 continue;
             };
             self.watch.leadership.send_replace(Leadership::Leader);
+            self.watch.metrics.keep_drift_of(&drifted);
             ask(&self.repairs, drifted);
             ask(&self.rebalances, lock(&self.pools).tenants());
             ask(&self.hibernations, lock(&self.sleepers).tenants());

@@ -3,7 +3,7 @@
 //! The gauges are made afresh for each scrape from what the leader knows, so a series ends with its
 //! namespace or its tenant.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
 use std::sync::atomic::AtomicU64;
 
@@ -70,6 +70,8 @@ struct Known {
     asleep: BTreeMap<String, String>,
     /// How many objects of each tenant could not be repaired.
     drift: BTreeMap<String, usize>,
+    /// The namespaces that have been let go of, and keep their quotas.
+    released: BTreeSet<String>,
     /// By tenant and environment.
     cost: Option<Report>,
 }
@@ -83,6 +85,11 @@ impl Metrics {
         if matches!(event, WatchEvent::Starting(kind) if *kind == Kind::RESOURCE_QUOTA) {
             known.quotas.clear();
             known.asleep.clear();
+        }
+        if let Some(id) = event.object().map(|it| &it.id).filter(|id| id.kind == Kind::NAMESPACE) {
+            known.released.remove(&id.name);
+            let released = event.existing().filter(|it| it.label(keys::RELEASED).is_some());
+            known.released.extend(released.map(|it| it.id.name.clone()));
         }
         let Some(quota) = event.object().filter(|it| it.id.kind == Kind::RESOURCE_QUOTA) else {
             return;
@@ -110,6 +117,11 @@ impl Metrics {
         let drift = &mut lock(&self.known).drift;
         drift.insert(tenant.to_owned(), objects);
         drift.retain(|_, objects| *objects > 0);
+    }
+
+    /// Notes that no tenant has drift but those that have `drifted`.
+    pub(super) fn keep_drift_of(&self, drifted: &[String]) {
+        lock(&self.known).drift.retain(|tenant, _| drifted.contains(tenant));
     }
 
     pub(super) fn set_cost(&self, report: Option<Report>) {
@@ -142,7 +154,9 @@ impl Metrics {
         let place = |tenant: &String, name: &String| {
             vec![("tenant", tenant.clone()), ("namespace", name.clone())]
         };
-        for (namespace, (tenant, usage)) in &known.quotas {
+        for (namespace, (tenant, usage)) in
+            known.quotas.iter().filter(|(name, _)| !known.released.contains(*name))
+        {
             for (gauge, amounts) in [(&hard, &usage.hard), (&used, &usage.used)] {
                 for (resource, amount) in amounts {
                     let labels =
@@ -206,6 +220,11 @@ mod tests {
         let hard = r#"tenancy_quota_hard{tenant="a",namespace="dev",resource="requests.cpu"} 1.5"#;
         metrics.note(&WatchEvent::Present(quota.clone()));
         assert!(metrics.text(true).contains(hard), "{}", metrics.text(true));
+        let released =
+            Object::new(Kind::NAMESPACE.named("dev"), json!({})).with_label(keys::RELEASED, "true");
+        metrics.note(&WatchEvent::Changed(released.clone()));
+        assert!(!metrics.text(true).contains(hard));
+        metrics.note(&WatchEvent::Deleted(released));
         metrics.note(&WatchEvent::Deleted(quota));
         assert!(!metrics.text(true).contains(hard));
 
