@@ -59,6 +59,13 @@ impl Discover {
         for note in &discovery.left_in_place {
             eprintln!("left in place: {}", note.replace(char::is_control, " "));
         }
+        if !discovery.given_a_level.is_empty() {
+            eprintln!(
+                "note: these get a Pod Security label, which overrides any default of the cluster; \
+                 raise it if that is stricter: {}",
+                words::list(&discovery.given_a_level)
+            );
+        }
         ensure!(!discovery.tenants.is_empty(), "no namespace that a tenant could adopt has {key}");
         crate::output::print(&to_hcl(&discovery))?;
         eprintln!(

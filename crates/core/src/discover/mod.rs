@@ -55,6 +55,8 @@ pub struct Discovery {
     pub tenants: Vec<Value>,
     /// What stays as it is, each with the reason.
     pub left_in_place: Vec<String>,
+    /// The namespaces that had no Pod Security label, and get one.
+    pub given_a_level: Vec<String>,
 }
 
 impl Inventory {
@@ -102,6 +104,9 @@ impl Inventory {
             }
             profiles.push(of_team);
         }
+        let enforce = format!("{}enforce", keys::POD_SECURITY);
+        let unlabelled = teams.values().flatten().filter(|it| it.label(&enforce).is_none());
+        discovery.given_a_level = unlabelled.map(|it| it.id.name.clone()).collect();
         discovery.quotas = quotas.name_all();
         for ((name, team), profiles) in teams.iter().zip(&profiles) {
             let namespaces =
