@@ -64,6 +64,8 @@ fn a_sleep_takes_only_pods_that_come_back_and_is_no_drift(scene: &Scene) {
     has_pods(scene, "TEAM-dev", 4);
 
     run("sleep TEAM").exits(0).says("TEAM-prod is asleep.");
+    // The record is not what tells that they sleep.
+    scene.kube.delete("Tenant/TEAM");
     root.destroy().never_says("slow to return");
     has_pods(scene, "TEAM-dev", 4);
     has_pods(scene, "TEAM-prod", 1);

@@ -31,7 +31,7 @@ pub fn is_due(
     now: Timestamp,
 ) -> bool {
     let mut overrides = status.sleep_overrides.iter();
-    match overrides.find(|it| it.environment.as_ref() == environment && it.holds(now)) {
+    match overrides.find(|it| it.environment.as_ref() == environment && it.holds(schedule, now)) {
         Some(by_hand) => by_hand.asleep,
         None => schedule.is_some_and(|it| it.is_asleep(now)),
     }
@@ -89,7 +89,7 @@ pub fn set_by_hand(
         status.sleep_overrides.retain(|it| it.environment != environment);
         if asleep != schedule.is_some_and(|it| it.is_asleep(now)) {
             let until = schedule.and_then(|it| it.next_change(now));
-            status.sleep_overrides.push(SleepOverride { environment, asleep, until });
+            status.sleep_overrides.push(SleepOverride { environment, asleep, since: now, until });
         }
     }
     Ok(())
@@ -98,8 +98,10 @@ pub fn set_by_hand(
 /// Drops the overrides whose time is up, and those whose environment is gone.
 pub fn drop_lapsed(tenant: &Tenant, status: &mut Status, now: Timestamp) {
     status.sleep_overrides.retain(|by_hand| {
-        by_hand.holds(now)
-            && tenant.environments_and_rest().any(|it| name_of(it) == by_hand.environment.as_ref())
+        tenant.environments_and_rest().any(|it| {
+            name_of(it) == by_hand.environment.as_ref()
+                && by_hand.holds(tenant.hibernation_in(it), now)
+        })
     });
 }
 

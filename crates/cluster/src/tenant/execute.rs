@@ -6,6 +6,7 @@ use serde_json::json;
 use tenancy_core::compare::changed_by_admission;
 use tenancy_core::diff::templated::is_templated_for;
 use tenancy_core::diff::{Action, ChangeSet, Extent, Stage, Step, emptiness, without_effect};
+use tenancy_core::hibernation;
 use tenancy_core::object::{Kind, Object, ObjectId, elements};
 use tenancy_core::record::Status;
 use tenancy_core::refusal::{Outcome, Refusal, Refusals};
@@ -135,7 +136,12 @@ impl Run<'_> {
             Action::DeleteTemplated { id, tenant } => {
                 self.delete_templated(id, tenant).await.map(|()| None)?
             }
-            Action::Release(namespace) => client.replace(namespace).await.map(|_| None)?,
+            Action::Release(namespace) => {
+                if client.get(&hibernation::quota_id(&namespace.id.name)).await?.is_some() {
+                    hibernate::wake(self.store, &namespace.id.name).await?;
+                }
+                client.replace(namespace).await.map(|_| None)?
+            }
             Action::Purge(namespace) if !namespace.is_terminating() => {
                 client.delete(namespace).await.map(|()| None)?
             }

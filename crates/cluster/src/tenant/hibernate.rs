@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use futures::future::join_all;
 use tenancy_core::hibernation::{self, CONTROLLERS};
 use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::names::{EnvironmentName, NamespaceName};
@@ -89,21 +90,26 @@ async fn hibernate_locked(
     let is_marked = |name: &NamespaceName| status.asleep.contains(name) || quota_in(name).is_some();
     let waking: BTreeSet<_> = held.difference(&due).filter(|it| is_marked(it)).cloned().collect();
 
-    status.asleep = &due | &waking;
+    // Once its quota is gone, only this tells that a namespace's pods have yet to be called back.
+    status.asleep = &(&status.asleep & &due) | &waking;
     edit.save(store).await?;
     let sleeps = due.iter().map(|name| sleep(&store.client, &tenant.name, name, quota_in(name)));
     let wakes = waking.iter().map(|name| wake(store, name));
     // A namespace that cannot sleep must not keep another from waking.
     let (slept, woken) =
-        tokio::join!(all(sleeps.collect::<Vec<_>>()), all(wakes.collect::<Vec<_>>()));
+        tokio::join!(join_all(sleeps.collect::<Vec<_>>()), all(wakes.collect::<Vec<_>>()));
     woken?;
-    edit.record.status.asleep = due.clone();
+    let asleep = &mut edit.record.status.asleep;
+    asleep.retain(|name| due.contains(name));
+    asleep
+        .extend(due.iter().zip(&slept).filter(|(_, it)| it.is_ok()).map(|(name, _)| name.clone()));
     edit.save(store).await?;
+    let slept = slept.into_iter().collect::<Result<Vec<_>>>()?;
 
     let awake = waking.iter().map(|name| format!("{name} is awake"));
     let status = &edit.record.status;
     Ok(Ok(Hibernated {
-        done: slept?.into_iter().flatten().chain(awake).collect(),
+        done: slept.into_iter().flatten().chain(awake).collect(),
         overrides: status.sleep_overrides.clone(),
         next_change: hibernation::next_change(&tenant, status, now),
     }))
@@ -116,6 +122,11 @@ async fn sleep(
     namespace: &str,
     quota: Option<&Object>,
 ) -> Result<Option<String>> {
+    let pods = Query::all(&Kind::POD).within(namespace);
+    if quota.is_none() {
+        // A caller without the rights for pods must not leave them running and irreplaceable.
+        client.list(&pods.clone().metadata_only()).await?;
+    }
     let stored = client.ensure(&hibernation::quota(tenant, namespace), quota).await?;
     // Admission goes by a quota's status. A pod that is deleted before then is only replaced.
     let is_in_force = |quota: &Object| quota.body()["status"]["hard"]["pods"] == "0";
@@ -131,7 +142,7 @@ async fn sleep(
     let mut staying = Vec::new();
     // The second round is for a pod that an API server with a slow cache has still admitted.
     for _ in 0..2 {
-        let pods = client.list(&Query::all(&Kind::POD).within(namespace)).await?.into_iter();
+        let pods = client.list(&pods).await?.into_iter();
         let running = pods.filter(|pod| !pod.is_terminating() && !has_finished(pod));
         let going: Vec<_>;
         (going, staying) = running.partition(hibernation::comes_back);

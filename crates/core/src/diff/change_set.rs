@@ -132,7 +132,8 @@ pub enum Action {
     },
     /// Stores this namespace, which is the live one marked as cordoned.
     Cordon(Object),
-    /// Stores this namespace, which is the live one marked as released.
+    /// Stores this namespace, which is the live one marked as released. If it sleeps it is woken
+    /// first, because nothing would wake it later.
     Release(Object),
     /// Deletes this namespace with all that it holds, and waits until it is gone.
     Purge(Object),

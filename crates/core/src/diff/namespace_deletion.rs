@@ -16,7 +16,6 @@
 
 use super::emptiness::Ignored;
 use super::{Action, ChangeSet, Contents, Reason, Stage, Step, emptiness, previews};
-use crate::hibernation;
 use crate::model::layout::Origin;
 use crate::model::{Deletion, Tenant};
 use crate::object::Object;
@@ -199,13 +198,6 @@ impl Removals {
                 .because(Reason::NotDrift)
         });
         changes.push(Step::new(Stage::Removal, checks));
-
-        // Nothing would ever wake a namespace that no tenant has.
-        let asleep = &changes.status_before.asleep;
-        let wakes = (self.having(|fate| fate == Fate::Release))
-            .filter(|namespace| asleep.contains(namespace.id.name.as_str()))
-            .map(|it| Action::Wake(hibernation::quota_id(&it.id.name)).because(Reason::NotDrift));
-        changes.push(Step::new(Stage::Removal, wakes));
 
         let status = &mut changes.status_after;
         let mut releases = Vec::new();

@@ -9,9 +9,9 @@ use crate::admission::{Admission, LIMIT_RANGE, NamespaceState, QUOTA};
 use crate::guardrail::{ClusterDefaults, Enforcement, Rules};
 use crate::kinds::is_rendered;
 use crate::model::Policy;
-use crate::object::Object;
+use crate::object::{Kind, Object};
 use crate::policy::{NotJudged, Place, Policies, Verdict};
-use crate::{keys, words};
+use crate::{hibernation, keys, words};
 
 pub(super) fn stranded(outcome: &Outcome<'_>, facts: &ClusterFacts<'_>) -> Vec<Finding> {
     let mut findings = Vec::new();
@@ -50,13 +50,23 @@ fn verdicts<'a>(
 ) -> Vec<Verdict> {
     let rules = Rules::of_namespace(namespace).ok().flatten();
     let tenant = namespace.label(keys::TENANT).unwrap_or_default();
-    let admission = Admission {
+    let mut state = NamespaceState::new(namespace.clone(), limits).with_pods(&contents.pods);
+    let without_state = Admission {
         rules: rules.as_ref(),
         policies: &Policies::new(policies.to_vec(), [namespace.clone()]),
         defaults,
         place: Place { tenant, environment: None, namespace: Some(&namespace.id.name) },
-        namespace: Some(&NamespaceState::new(namespace.clone(), limits).with_pods(&contents.pods)),
+        namespace: None,
     };
+    // In a namespace that sleeps, the pods that will come back take their room too.
+    if contents.limits.iter().any(|it| hibernation::is_quota(&it.id)) {
+        for workload in contents.workloads.iter().filter(|it| it.id.kind != Kind::POD) {
+            let judged =
+                Admission { namespace: Some(&state), ..without_state }.judge(workload.body());
+            state.count(&judged.map(|(_, used)| used).unwrap_or_default());
+        }
+    }
+    let admission = Admission { namespace: Some(&state), ..without_state };
     contents.workloads.iter().map(|workload| admission.judge_next_pod(workload)).collect()
 }
 

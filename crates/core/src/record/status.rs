@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use crate::keys;
 use crate::model::layout::{Layout, Origin};
-use crate::model::{Member, Tenant};
+use crate::model::{Hibernation, Member, Tenant};
 use crate::names::{EnvironmentName, NamespaceName};
 use crate::object::{Object, ObjectId, entries};
 use crate::time::Timestamp;
@@ -41,7 +41,7 @@ pub struct Status {
     /// The template instances that have been applied to a tenant.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub instances: BTreeSet<String>,
-    /// The namespaces that may be asleep. One stays listed until its pods have been called back.
+    /// The namespaces that are asleep. One stays listed until its pods have been called back.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub asleep: BTreeSet<NamespaceName>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -64,14 +64,17 @@ pub struct SleepOverride {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub environment: Option<EnvironmentName>,
     pub asleep: bool,
+    pub since: Timestamp,
     /// The schedule's next change, if there was a schedule.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub until: Option<Timestamp>,
 }
 
 impl SleepOverride {
-    pub fn holds(&self, now: Timestamp) -> bool {
-        self.until.is_none_or(|until| now < until)
+    /// A `schedule` that was added or changed since can end it sooner.
+    pub fn holds(&self, schedule: Option<&Hibernation>, now: Timestamp) -> bool {
+        let next_change = schedule.and_then(|it| it.next_change(self.since));
+        self.until.into_iter().chain(next_change).all(|end| now < end)
     }
 }
 

@@ -2,7 +2,6 @@
 
 use proptest::prelude::*;
 use serde_json::{Value, json};
-use tenancy_core::diff::Stage;
 use tenancy_core::hibernation::{self, comes_back};
 use tenancy_core::model::{Hibernation, Tenant};
 use tenancy_core::object::{Kind, Object};
@@ -10,7 +9,7 @@ use tenancy_core::schema::Decoder;
 use tenancy_core::time::Timestamp;
 use tenancy_core::words;
 
-use crate::simulation::{Cluster, Config, TEAM, all, assert_contains, stage};
+use crate::simulation::{Cluster, Config, TEAM, all, assert_contains};
 use crate::{errors, seeded};
 
 fn block(sleep: &str, wake: &str) -> Value {
@@ -125,7 +124,23 @@ fn what_is_set_by_hand_holds_until_the_next_change_or_for_good() {
 }
 
 #[test]
-fn an_apply_leaves_a_namespace_asleep_unless_it_has_lost_its_schedule_or_its_tenant() {
+fn a_schedule_that_is_added_later_ends_a_sleep_by_hand() {
+    let unscheduled = config().set("tenant.hibernation", Value::Null);
+    let mut status = Cluster::with(&unscheduled).status;
+    hibernation::set_by_hand(
+        &unscheduled.tenant,
+        &mut status,
+        None,
+        true,
+        at("2027-01-05T22:00+01"),
+    )
+    .unwrap();
+    let due = hibernation::due_namespaces(&config().tenant, &status, at("2027-01-06T07:00+01"));
+    assert_eq!(words::list(due), "team-prod");
+}
+
+#[test]
+fn an_apply_leaves_a_namespace_asleep_unless_it_has_lost_its_schedule() {
     let night = config().at("2027-01-05T22:00:00+01:00");
     let mut cluster = Cluster::with(&night);
     cluster.create(
@@ -139,9 +154,6 @@ fn an_apply_leaves_a_namespace_asleep_unless_it_has_lost_its_schedule_or_its_ten
     let unscheduled = cluster.plan(&night.set("tenant.hibernation", Value::Null));
     assert_eq!(all(&unscheduled), [wake]);
     assert!(unscheduled.status_after.asleep.is_empty());
-    for changes in [cluster.plan(&night.namespaces(&["prod"])), cluster.plan_destroy(&night)] {
-        assert_eq!(stage(&changes, Stage::Removal)[..2], [wake, "release Namespace/team-dev"]);
-    }
 }
 
 #[test]

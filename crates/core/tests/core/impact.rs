@@ -24,7 +24,11 @@ fn warnings(cluster: &Cluster, config: &Config) -> String {
         let limits = inside(&[Kind::LIMIT_RANGE, Kind::RESOURCE_QUOTA]);
         (
             name.clone(),
-            Contents { workloads: inside(&[Kind::POD]), pods: inside(&[Kind::POD]), limits },
+            Contents {
+                workloads: inside(&[Kind::POD, Kind::DEPLOYMENT]),
+                pods: inside(&[Kind::POD]),
+                limits,
+            },
         )
     };
     let namespaces: Vec<_> = cluster.of_kind(&Kind::NAMESPACE).cloned().collect();
@@ -53,6 +57,21 @@ fn a_share_below_what_is_used_or_of_nothing() {
 
     let split = with_pods("1").set("quota.scope", "tenant").namespaces(&["dev", "qa"]);
     assert_contains(&warnings(&cluster, &split), "team-qa: it gets no pods");
+}
+
+#[test]
+fn pods_that_sleep_count_against_a_lower_quota() {
+    let mut cluster = Cluster::with(&Config::default());
+    cluster.create(
+        "ResourceQuota/team-dev/tenancy-sleep",
+        json!({ "spec": { "hard": { "pods": "0" } } }),
+    );
+    let pod = json!({ "spec": { "containers": [{ "name": "a", "image": "a" }] } });
+    cluster
+        .create("Deployment/team-dev/web", json!({ "spec": { "replicas": 6, "template": pod } }));
+    let with_pods = |pods| warnings(&cluster, &Config::default().set("quota.hard.pods", pods));
+    assert!(!with_pods("7").contains("strand"), "{}", with_pods("7"));
+    assert_contains(&with_pods("4"), "Deployment/team-dev/web: exceeded quota: tenancy,");
 }
 
 #[test]
