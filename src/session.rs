@@ -20,6 +20,11 @@ block! {
         /// Fail a plan that would strand a workload, open or cut traffic, or take access from a
         /// binding that the provider did not make. By default it warns.
         refuse_disruption: bool,
+        /// Plan without a cluster, as for `tofu test`. A refresh, an apply and a data source then fail.
+        offline: bool,
+        /// With `false`, `drift` names the fields that differ, and not their values. Set it if a
+        /// sensitive value is in an ordinary argument. The default is `true`.
+        drift_values: Option<bool>,
     }
 }
 
@@ -37,12 +42,21 @@ impl Session {
         self.0.get_or_init(|| Configured { connector: Connector::new(connection), safeguards });
     }
 
-    /// The cluster for one call, unless the provider block is not known yet.
+    pub fn is_offline(&self) -> bool {
+        self.0.get().is_some_and(|it| it.safeguards.offline)
+    }
+
+    /// The cluster for one call, unless the provider is offline or its block is not known yet.
     pub fn open<'a>(&self, call: &'a Call, timeout: Duration) -> Option<ClusterAccess<'a>> {
-        let Configured { connector, safeguards } = self.0.get()?;
+        let Configured { connector, safeguards } = self.0.get().filter(|_| !self.is_offline())?;
         let mut cluster = connector.operation(timeout, call.stop());
         cluster.refuses_disruption = safeguards.refuse_disruption;
-        Some(ClusterAccess { cluster, call, allow_cluster_change: safeguards.allow_cluster_change })
+        Some(ClusterAccess {
+            cluster,
+            shows_drift_values: safeguards.drift_values.unwrap_or(true),
+            call,
+            allow_cluster_change: safeguards.allow_cluster_change,
+        })
     }
 
     /// As [`Self::open`], for a call that cannot do without the cluster.
@@ -52,6 +66,11 @@ impl Session {
         timeout: Duration,
     ) -> Result<ClusterAccess<'a>, Diagnostics> {
         self.open(call, timeout).ok_or_else(|| {
+            if self.is_offline() {
+                let detail = "This needs the cluster, and the provider block has `offline = true`. \
+                              Remove that, or only plan, with -refresh=false if there is a state.";
+                return Diagnostic::error("The provider is offline", detail).into();
+            }
             let detail = "This needs the cluster now. Apply what the provider block depends on \
                           first, with -target.";
             Diagnostic::error("The provider block is not known yet", detail).into()
@@ -63,6 +82,7 @@ impl Session {
 /// ends.
 pub struct ClusterAccess<'a> {
     pub cluster: Cluster,
+    pub shows_drift_values: bool,
     call: &'a Call,
     allow_cluster_change: bool,
 }

@@ -114,7 +114,12 @@ impl<L: Lifecycle> ManagedResource<L> {
         if let Some(document) = &reading.document {
             document::refresh::<L::Spec>(&mut state.value, document);
         }
-        state.value.set("drift", string_map(reading.drift.0));
+        let drift = if access.shows_drift_values {
+            reading.drift.0
+        } else {
+            reading.drift.without_values()
+        };
+        state.value.set("drift", string_map(drift));
         state.value.set("cluster_id", cluster_id);
         Ok(state)
     }
@@ -216,8 +221,10 @@ impl<L: Lifecycle> Resource for ManagedResource<L> {
 
     async fn read(&self, call: &Call, mut prior: State) -> Result<State, Diagnostics> {
         let on_error = self.on_error("read", &prior.value);
-        if let Some(access) = self.session.open(call, Verb::Read.timeout(&prior.value)) {
-            return Self::refresh(&access, prior).await.map_err(on_error);
+        match self.session.require(call, Verb::Read.timeout(&prior.value)) {
+            Ok(access) => return Self::refresh(&access, prior).await.map_err(on_error),
+            Err(errors) if self.session.is_offline() => return Err(errors),
+            Err(_) => {}
         }
         // The resource is not known to be gone, nor to be free of drift. Reporting drift makes the
         // apply, which will know the cluster, bring it in line.

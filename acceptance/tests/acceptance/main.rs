@@ -24,6 +24,7 @@ mod import;
 mod install;
 mod large;
 mod network;
+mod offline;
 mod openshift;
 mod platform;
 mod policies;

@@ -8,17 +8,49 @@ use crate::diff::{Change, ChangeSet, Reason};
 use crate::object::Object;
 use crate::record::{Phase, Record};
 use crate::refusal::Refusal;
-use crate::words;
 
 /// For each object that is not as declared, by `Kind/namespace/name`, how it differs.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Drift(pub BTreeMap<String, String>);
+pub struct Drift(
+    pub BTreeMap<String, String>,
+    /// The same, in words that quote no value.
+    BTreeMap<String, String>,
+);
 
 impl Drift {
+    /// Adds a `difference` that quotes no value of an argument or of an object.
     pub fn add(&mut self, subject: impl Display, difference: impl Display) {
-        let entry = self.0.entry(subject.to_string()).or_default();
-        let separator = if entry.is_empty() { "" } else { "; " };
-        *entry = format!("{entry}{separator}{difference}");
+        self.add_with_values(subject, &difference, &difference);
+    }
+
+    fn add_with_values(
+        &mut self,
+        subject: impl Display,
+        full: impl Display,
+        without: impl Display,
+    ) {
+        for (all, text) in [(&mut self.0, full.to_string()), (&mut self.1, without.to_string())] {
+            let entry = all.entry(subject.to_string()).or_default();
+            let separator = if entry.is_empty() { "" } else { "; " };
+            entry.extend([separator, &text]);
+        }
+    }
+
+    /// Adds `fields` that each start with their name and a colon.
+    fn add_fields(&mut self, subject: impl Display, fields: &[impl Display]) {
+        for field in fields.iter().map(ToString::to_string) {
+            let without = field.split_once(": ").map(|(name, _)| format!("{name}: differs"));
+            self.add_with_values(&subject, &field, without.as_ref().unwrap_or(&field));
+        }
+    }
+
+    /// What differs, without the values.
+    pub fn without_values(mut self) -> BTreeMap<String, String> {
+        let text = |subject: String| {
+            let text = self.1.remove(&subject).unwrap_or_else(|| "differs".to_owned());
+            (subject, text)
+        };
+        self.0.into_keys().map(text).collect()
     }
 
     /// Adds the reason for each of the `changes` that an apply would make, and what it would
@@ -32,8 +64,8 @@ impl Drift {
     pub fn add_change(&mut self, Change { action, reason }: &Change) {
         let difference = match reason {
             Reason::Missing => "missing".to_owned(),
-            Reason::Differs(fields) => words::join(fields, "; "),
-            Reason::DiffersFromTemplate(fields) => fields.join("; "),
+            Reason::Differs(fields) => return self.add_fields(action.id(), fields),
+            Reason::DiffersFromTemplate(fields) => return self.add_fields(action.id(), fields),
             Reason::Unwanted => "no longer wanted".to_owned(),
             Reason::Expired(deadline) => format!("expired at {deadline}"),
             Reason::Foreign(exposure) => format!("not the provider's, and {exposure}"),
@@ -59,16 +91,19 @@ impl Drift {
     /// Adds what keeps an apply from going through.
     pub fn add_refusals<'a>(&mut self, refusals: impl IntoIterator<Item = &'a Refusal>) {
         for refusal in refusals {
-            self.add(refusal.subject(), refusal);
+            // A refusal can quote what a guardrail, Helm or the API server has found wrong.
+            self.add_with_values(
+                refusal.subject(),
+                refusal,
+                "cannot be applied; `tenancy status` says why",
+            );
         }
     }
 
     /// Adds how `live` differs from `desired`, which is a part of the install.
     pub fn add_comparison(&mut self, desired: &Object, live: Option<&Object>) {
         let Some(live) = live else { return self.add(&desired.id, "missing") };
-        for difference in compare::differences(desired, live) {
-            self.add(&desired.id, difference);
-        }
+        self.add_fields(&desired.id, &compare::differences(desired, live));
     }
 
     /// Adds that the last write of `record` stopped half-way, if it did.
