@@ -34,8 +34,11 @@ pub struct State {
 #[derive(Clone, Debug)]
 pub struct ResourceChange {
     pub prior: State,
-    /// The configuration when planning, and the planned value when applying.
+    /// The configuration when planning, and the planned value when applying. Its write-only
+    /// arguments are null.
     pub next: Value,
+    /// The configuration, with those.
+    pub config: Value,
 }
 
 /// The answer to a [`ResourceChange`] at plan time.

@@ -1,6 +1,6 @@
 //! The schemas that a provider declares for its configuration, resources and functions.
 
-use crate::value::Type;
+use crate::value::{Type, Value};
 
 /// A configuration block.
 #[derive(Clone, Debug, Default)]
@@ -24,6 +24,27 @@ impl Block {
             (nested.name.clone(), ty)
         });
         Type::Object(attributes.chain(blocks).collect())
+    }
+
+    /// Sets each write-only argument in `value` to null, and gives the names of those that were set.
+    pub(crate) fn clear_write_only(&self, value: &mut Value) -> Vec<&str> {
+        let Value::Map(fields) = value else { return Vec::new() };
+        let mut cleared = Vec::new();
+        for attribute in self.attributes.iter().filter(|it| it.presence == Presence::WriteOnly) {
+            if fields.get_mut(&attribute.name).is_some_and(|it| !std::mem::take(it).is_null()) {
+                cleared.push(attribute.name.as_str());
+            }
+        }
+        for NestedBlock { name, block, .. } in &self.blocks {
+            match fields.get_mut(name) {
+                Some(Value::List(elements)) => {
+                    cleared.extend(elements.iter_mut().flat_map(|it| block.clear_write_only(it)));
+                }
+                Some(single) => cleared.extend(block.clear_write_only(single)),
+                None => {}
+            }
+        }
+        cleared
     }
 
     /// Adds an empty list for each repeatable block that `state` lacks because it is older. That is
@@ -62,6 +83,8 @@ pub struct Attribute {
 pub enum Presence {
     Required,
     Optional,
+    /// Optional, and in neither a plan nor the state.
+    WriteOnly,
     Computed,
 }
 

@@ -110,10 +110,24 @@ impl Rpc {
         wire::DiagnosticsReply { diagnostics: self.run(configure).await.1 }
     }
 
-    pub async fn validate_resource(&self, request: wire::ConfigRequest) -> wire::DiagnosticsReply {
+    pub async fn validate_resource(
+        &self,
+        request: wire::ValidateResourceRequest,
+    ) -> wire::DiagnosticsReply {
         let validate = async |call: &Call| {
             let resource = find(&self.resources, &request.type_name)?;
-            call.report(resource.handler.validate(&resource.decode(request.config.as_ref())?));
+            let mut config = resource.decode(request.config.as_ref())?;
+            call.report(resource.handler.validate(&config));
+            if !request.capabilities.as_ref().is_some_and(|it| it.write_only) {
+                call.report(resource.schema.clear_write_only(&mut config).into_iter().map(
+                    |name| {
+                        let detail = format!(
+                            "`{name}` is write-only, which needs Terraform or OpenTofu 1.11."
+                        );
+                        Diagnostic::error("This CLI would store the value", detail)
+                    },
+                ));
+            }
             Ok(())
         };
         wire::DiagnosticsReply { diagnostics: self.run(validate).await.1 }
@@ -270,7 +284,9 @@ fn change(
 ) -> Result<ResourceChange, Diagnostics> {
     let value = resource.decode(request.prior.as_ref())?;
     let prior = State { value, private: request.private.clone() };
-    Ok(ResourceChange { prior, next: resource.decode(next)? })
+    let mut next = resource.decode(next)?;
+    resource.schema.clear_write_only(&mut next);
+    Ok(ResourceChange { prior, next, config: resource.decode(request.config.as_ref())? })
 }
 
 fn find<'a, T>(types: &'a BTreeMap<&str, T>, name: &str) -> Result<&'a T, Diagnostics> {

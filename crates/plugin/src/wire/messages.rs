@@ -85,6 +85,8 @@ pub struct Attribute {
     pub sensitive: bool,
     #[prost(int32, tag = "8")]
     pub description_kind: i32,
+    #[prost(bool, tag = "11")]
+    pub write_only: bool,
 }
 
 #[derive(Clone, PartialEq, prost::Message)]
@@ -179,7 +181,23 @@ pub struct ConfigureRequest {
     pub config: Option<DynamicValue>,
 }
 
-/// Validates a resource or a data source, or reads a data source.
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct ValidateResourceRequest {
+    #[prost(string, tag = "1")]
+    pub type_name: String,
+    #[prost(message, optional, tag = "2")]
+    pub config: Option<DynamicValue>,
+    #[prost(message, optional, tag = "3")]
+    pub capabilities: Option<ClientCapabilities>,
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct ClientCapabilities {
+    #[prost(bool, tag = "2")]
+    pub write_only: bool,
+}
+
+/// Validates or reads a data source.
 #[derive(Clone, PartialEq, prost::Message)]
 pub struct ConfigRequest {
     #[prost(string, tag = "1")]
