@@ -1,6 +1,7 @@
 //! Derives Terraform's schemas from the model's.
 
 use tenancy_core::schema::{Block as DeclaredBlock, Schema};
+use tenancy_core::write_only;
 use tenancy_plugin::{Attribute, Block, NestedBlock, Nesting, Presence, Type};
 
 /// The configuration block for `declared`.
@@ -16,6 +17,18 @@ pub fn block(declared: &DeclaredBlock) -> Block {
             let presence = if field.required { Presence::Required } else { Presence::Optional };
             let ty = value_type(&field.schema);
             let sensitive = field.sensitive;
+            if write_only::is_possible(declared, field) {
+                block.attributes.push(Attribute {
+                    name: format!("{name}_wo"),
+                    description: format!(
+                        "Like `{name}`, but never in a plan or the state. It needs `{name}_wo_version`, \
+                         and version 1.11 of either CLI."
+                    ),
+                    ty: ty.clone(),
+                    presence: Presence::WriteOnly,
+                    sensitive,
+                });
+            }
             block.attributes.push(Attribute { name, description, ty, presence, sensitive });
         }
     }
@@ -45,7 +58,9 @@ pub fn value_type(schema: &Schema) -> Type {
         Schema::List(element) => Type::List(Box::new(value_type(element))),
         Schema::Set(element) => Type::Set(Box::new(value_type(element))),
         Schema::Map(element) => Type::Map(Box::new(value_type(element))),
-        Schema::Block(declared) => block(declared).value_type(),
+        Schema::Block(declared) => Type::Object(
+            declared.fields.iter().map(|it| (it.name.to_owned(), value_type(&it.schema))).collect(),
+        ),
     }
 }
 

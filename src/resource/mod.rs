@@ -7,15 +7,18 @@ mod policy;
 mod shared;
 mod tenant;
 pub mod timeouts;
+mod write_only;
 
 use std::marker::PhantomData;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use serde_json::Value as Json;
+use tenancy_cluster::store::Mode;
 use tenancy_cluster::{Cluster, Reading};
 use tenancy_core::model::Spec;
 use tenancy_core::schema::{Declared, Decode};
+use tenancy_core::write_only::hide;
 use tenancy_plugin::{
     Attribute, Block, Call, Diagnostic, Diagnostics, Plan, Resource, ResourceChange, State, Type,
     Value,
@@ -57,6 +60,9 @@ pub trait Lifecycle: Send + Sync + 'static {
     /// Makes the change, and returns the new private state.
     async fn apply(cluster: &Cluster, change: &ResourceChange) -> Result<Vec<u8>, CallError>;
 
+    /// Takes away the access that `change` ends, if the rest of it cannot be made.
+    async fn revoke(_cluster: &Cluster, _change: &ResourceChange) {}
+
     /// Returns the document and the private state of the record `id`.
     async fn import(cluster: &Cluster, id: &str) -> Result<(Json, Vec<u8>), CallError>;
 }
@@ -95,6 +101,14 @@ impl<L: Lifecycle> ManagedResource<L> {
         format!("{} {name}", L::Spec::KIND.name).trim_end().to_owned()
     }
 
+    /// The resource that a record's `document` declares.
+    fn value_of(mut document: Json) -> Value {
+        hide(L::Spec::block(), &mut document, &Json::Null);
+        let mut value = document::to_value(L::Spec::block(), &document);
+        L::compute(&mut value);
+        value
+    }
+
     /// What turns the error of an attempt to `verb` the resource `value` into diagnostics.
     fn on_error(
         &self,
@@ -108,10 +122,20 @@ impl<L: Lifecycle> ManagedResource<L> {
 
     async fn refresh(access: &ClusterAccess<'_>, mut state: State) -> Result<State, CallError> {
         let cluster_id = access.check_cluster_id(&state.value).await?;
-        let Some(reading) = L::read(&access.cluster, &state).await? else {
+        let Some(mut reading) = L::read(&access.cluster, &state).await? else {
             return Ok(State::default());
         };
-        if let Some(document) = &reading.document {
+        let reader = access.cluster.store.reader(Mode::Refresh);
+        if write_only::was_swapped::<L::Spec>(reader, &state).await? {
+            let id = L::Spec::KIND.named(&record_name::<L::Spec>(&state.value).unwrap_or_default());
+            reading.drift.add(id, "the Secret with its write-only values was replaced");
+        }
+        if let Some(document) = &mut reading.document {
+            hide(
+                L::Spec::block(),
+                document,
+                &PartialDocument::of::<L::Spec>(&state.value).document,
+            );
             document::refresh::<L::Spec>(&mut state.value, document);
         }
         let drift = if access.shows_drift_values {
@@ -136,7 +160,10 @@ impl<L: Lifecycle> ManagedResource<L> {
         }
         let preview = async {
             access.check_cluster_id(&change.prior.value).await?;
-            L::plan(&access.cluster, change).await
+            let reader = access.cluster.store.reader(Mode::Refresh);
+            // A value that is missing now may still be given to the apply.
+            let (change, _) = write_only::completed::<L::Spec>(reader, change).await?;
+            L::plan(&access.cluster, &change).await
         };
         match preview.await {
             // This very apply may be about to make the cluster, or to write its kubeconfig.
@@ -156,6 +183,31 @@ impl<L: Lifecycle> ManagedResource<L> {
             }
             result => result,
         }
+    }
+
+    /// `change` with all write-only values, for an apply.
+    async fn with_secrets(
+        cluster: &Cluster,
+        change: &ResourceChange,
+    ) -> Result<ResourceChange, CallError> {
+        let error = match write_only::completed::<L::Spec>(cluster.store.fresh(), change).await {
+            Ok((completed, missing)) if missing.is_empty() => return Ok(completed),
+            Ok((_, missing)) => {
+                let detail = format!(
+                    "Its version is new, or its Secret is lost or was replaced. Apply again with a \
+                     value for {}.",
+                    missing.join(", ")
+                );
+                Diagnostic::error(
+                    format!("{} needs a write-only value", Self::subject(&change.next)),
+                    detail,
+                )
+                .into()
+            }
+            Err(error) => error,
+        };
+        L::revoke(cluster, change).await;
+        Err(error)
     }
 
     /// Whether the change is planned for drift alone, with no argument changed.
@@ -212,11 +264,13 @@ impl<L: Lifecycle> Resource for ManagedResource<L> {
 
     fn validate(&self, config: &Value) -> Vec<Diagnostic> {
         let subject = Self::subject(config);
-        let spec = PartialDocument::of::<L::Spec>(config).problems(L::Spec::check);
+        let (merged, of_write_only) = write_only::merged::<L::Spec>(config);
+        let spec = PartialDocument::of::<L::Spec>(&merged).problems(L::Spec::check);
         let timeouts =
             PartialDocument::of::<TimeoutArguments>(config).problems(TimeoutArguments::decode);
         let spec = diagnostics::of_problems::<L::Spec>(&subject, spec);
-        [spec, diagnostics::of_problems::<TimeoutArguments>(&subject, timeouts)].concat()
+        [spec, of_write_only, diagnostics::of_problems::<TimeoutArguments>(&subject, timeouts)]
+            .concat()
     }
 
     async fn read(&self, call: &Call, mut prior: State) -> Result<State, Diagnostics> {
@@ -266,12 +320,23 @@ impl<L: Lifecycle> Resource for ManagedResource<L> {
         let access = self.session.require(call, verb.timeout(arguments))?;
         let apply = async {
             let cluster_id = access.check_cluster_id(&change.prior.value).await?;
-            let private = L::apply(&access.cluster, &change).await?;
+            let cluster = &access.cluster;
+            let private = L::apply(cluster, &Self::with_secrets(cluster, &change).await?).await?;
             let mut value = change.next.clone();
             if !value.get("cluster_id").is_known() {
                 value.set("cluster_id", cluster_id);
             }
-            Ok(State { value, private })
+            let mut state = State { value, private };
+            // The change is made, so a failure here must not cost the resource its state.
+            if write_only::note_secret::<L::Spec>(cluster.store.fresh(), &mut state).await.is_err()
+            {
+                let title =
+                    format!("{}: its Secret could not be read again", Self::subject(arguments));
+                cluster
+                    .warnings()
+                    .add(title, "Until its next apply, plans cannot tell if that is replaced.");
+            }
+            Ok(state)
         };
         apply.await.map_err(self.on_error(verb.as_str(), arguments))
     }
@@ -279,11 +344,12 @@ impl<L: Lifecycle> Resource for ManagedResource<L> {
     async fn import(&self, call: &Call, id: &str) -> Result<State, Diagnostics> {
         let access = self.session.require(call, timeouts::DEFAULT_READ)?;
         let summary = format!("Cannot import {} {id}", L::Spec::KIND.name);
-        let (document, private) = L::import(&access.cluster, id)
-            .await
-            .map_err(|error| error.into_diagnostics(&summary, self.type_name))?;
-        let mut value = document::to_value(L::Spec::block(), &document);
-        L::compute(&mut value);
-        Ok(State { value, private })
+        let import = async {
+            let (document, private) = L::import(&access.cluster, id).await?;
+            let mut state = State { value: Self::value_of(document), private };
+            write_only::note_secret::<L::Spec>(access.cluster.store.fresh(), &mut state).await?;
+            Ok::<_, CallError>(state)
+        };
+        import.await.map_err(|error| error.into_diagnostics(&summary, self.type_name))
     }
 }

@@ -137,6 +137,13 @@ impl Lifecycle for Tenants {
         Ok(to_private(&applied))
     }
 
+    async fn revoke(cluster: &Cluster, change: &ResourceChange) {
+        let next = PartialDocument::of::<Tenant>(&change.next).read(Tenant::read);
+        if let (Ok(prior), Ok(next)) = (stored(&change.prior), next) {
+            tenant::revoke_departed(cluster, &next, &prior).await;
+        }
+    }
+
     async fn import(cluster: &Cluster, id: &str) -> Result<(Json, Vec<u8>), CallError> {
         let (document, private_state) = tenant::import(cluster, id).await??;
         Ok((document, to_private(&private_state)))
@@ -258,7 +265,7 @@ mod tests {
 
     /// The summary of the error that the guard gives, if any.
     fn refusal(prior: State, next: Value) -> Option<String> {
-        Tenants::guard(&ResourceChange { prior, next })
+        Tenants::guard(&ResourceChange { prior, next, config: Value::Null })
             .err()
             .map(|errors| errors.0[0].summary.clone())
     }

@@ -41,3 +41,4 @@ mod snapshots;
 mod spelling;
 mod templates;
 mod tenant;
+mod write_only;

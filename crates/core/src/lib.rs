@@ -69,4 +69,5 @@ pub mod traffic;
 pub mod usage;
 pub mod warning;
 pub mod words;
+pub mod write_only;
 pub mod yaml;

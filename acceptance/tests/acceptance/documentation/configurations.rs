@@ -43,7 +43,8 @@ fn is_too_new(scene: &Scene, hcl: &str) -> bool {
         _ => &["1.5.", "1.6."],
     };
     let lacks_removed = without_removed.iter().any(|old| scene.cli.version().starts_with(old));
-    (hcl.contains("removed {") && lacks_removed)
+    // The oldest versions that are tested lack both.
+    ((hcl.contains("removed {") || hcl.contains("_wo =")) && lacks_removed)
         || (hcl.contains("provider::") && !scene.cli_has_functions())
 }
 

@@ -19,6 +19,7 @@ use tenancy_core::model::{
 };
 use tenancy_core::object::ObjectId;
 use tenancy_core::private_state::PrivateState;
+use tenancy_core::write_only::Place;
 
 use self::plan_file::{PlanFile, Planned};
 use self::report::{Format, Report, Section};
@@ -89,13 +90,37 @@ impl Run<'_> {
         self.tenants().await
     }
 
+    /// The changes of one type. A plan has no write-only values, so those come from the cluster.
+    async fn planned<S: Spec>(&self, type_name: &str) -> Result<Vec<Planned<S>>> {
+        let mut all = self.plan.of_type::<S>(type_name)?;
+        for planned in &mut all {
+            let Planned::Write { spec, document } = planned else { continue };
+            let name = spec.record_name();
+            for place in Place::in_use(S::block(), document) {
+                let stored =
+                    self.cluster.store.reader(Mode::Refresh).with_secret::<S>(&name).await?;
+                let value = stored.as_ref().and_then(|(it, _)| place.stored_value(document, it));
+                let Some(value) = value else {
+                    *planned = Planned::Undecided {
+                        address: format!("{} {name}", S::KIND.name),
+                        name: Some(name),
+                    };
+                    break;
+                };
+                place.set(document, value.clone());
+                *spec = S::read(document)?;
+            }
+        }
+        Ok(all)
+    }
+
     fn add(&mut self, mut section: Section) {
         section.add_warnings(self.cluster.warnings().take());
         self.sections.push(section);
     }
 
     async fn shared<S: SharedSpec>(&mut self, type_name: &str) -> Result<()> {
-        for planned in self.plan.of_type::<S>(type_name)? {
+        for planned in self.planned::<S>(type_name).await? {
             let name = match planned {
                 Planned::Write { spec, document } => {
                     shared::announce::<S>(self.cluster, &spec.record_name(), Some(&document))?;
@@ -139,7 +164,7 @@ impl Run<'_> {
         let cluster = self.cluster;
         let reader = cluster.store.reader(Mode::Plan);
         let mut done = BTreeSet::new();
-        for planned in self.plan.of_type::<Tenant>("tenancy_tenant")? {
+        for planned in self.planned::<Tenant>("tenancy_tenant").await? {
             let (name, preview) = match planned {
                 Planned::Write { spec, document } => {
                     (spec.record_name(), tenant::preview_apply(cluster, &spec, &document).await?)

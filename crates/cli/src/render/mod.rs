@@ -130,7 +130,11 @@ fn objects_of(
         // A record does not show its sensitive arguments. It only names the Secret with them.
         let instance = usage.instance.and_then(|id| declared.instances.get(id));
         let users_status = instance.map_or(status, |(_, status)| status);
-        if users_status.secret.is_some() || !usage.sensitive_arguments.is_empty() {
+        let is_write_only = match instance {
+            Some((instance, _)) => instance.sensitive_parameters_wo_version.is_some(),
+            None => tenant.template.iter().any(|it| it.sensitive_parameters_wo_version.is_some()),
+        };
+        if users_status.secret.is_some() || is_write_only || !usage.sensitive_arguments.is_empty() {
             notes.insert(format!(
                 "{usage} is left out for tenant {}, as it may have sensitive parameters",
                 tenant.name
@@ -176,7 +180,12 @@ fn shared_records(tenant: &Tenant, declared: &Declared) -> Result<SharedRecords,
 fn left_out(usage: TemplateUse<'_>, has_secret: bool) -> Option<String> {
     let template = usage.template;
     let parts = [
-        ("sensitive_manifests", has_secret || !template.sensitive_manifests.0.is_empty()),
+        (
+            "sensitive_manifests",
+            has_secret
+                || template.sensitive_manifests_wo_version.is_some()
+                || !template.sensitive_manifests.0.is_empty(),
+        ),
         ("go_template", template.go_template.is_some()),
         ("helm", template.helm.is_some()),
         ("copy", !template.copy.is_empty()),

@@ -4,7 +4,7 @@
 //! and nobody ever pairs one version of a record with the values of another.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use serde_json::json;
+use serde_json::{Value, json};
 use tenancy_core::model::Spec;
 use tenancy_core::object::{Kind, Object, ObjectId};
 use tenancy_core::record::{Record, Secrets};
@@ -28,6 +28,17 @@ impl Reader<'_> {
                 or_refuse!(values.ok_or_else(|| Refusal::SecretLost(record.id().clone())));
         }
         Ok(Ok(record))
+    }
+
+    /// The whole document of the record `name`, and the UID of its Secret. A Secret is immutable, so
+    /// that stands for its values. It is `None` if either is missing.
+    pub async fn with_secret<S: Spec>(self, name: &str) -> Result<Option<(Value, String)>> {
+        let Some(mut record) = self.record(&S::KIND.named(name)).await? else { return Ok(None) };
+        let Some(id) = record.status.secret.as_deref().map(secret_id) else { return Ok(None) };
+        Ok(self.get_any(&id).await?.and_then(|secret| {
+            record.secrets = values_of(&secret)?;
+            Some((record.document::<S>(), secret.uid().to_owned()))
+        }))
     }
 
     /// `record` with its sensitive arguments, and all that it declares.

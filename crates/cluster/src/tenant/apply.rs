@@ -29,12 +29,17 @@ pub async fn apply(
 ) -> Result<Outcome<PrivateState>> {
     let store = &cluster.store;
     if let Some(prior) = prior {
-        let departures = Departures::of_update(prior, tenant, Timestamp::now());
-        Box::pin(revoke::departures(store, &prior.tenant, &departures)).await;
+        revoke_departed(cluster, tenant, prior).await;
     }
     or_refuse!(install::ensure(store).await?);
     let attempt = || apply_locked(cluster, tenant, document, prior);
     store.retry_locked(&tenant.record_id(), attempt).await
+}
+
+/// The first thing that an update does, which nothing can hold up: it shuts out whoever leaves.
+pub async fn revoke_departed(cluster: &Cluster, tenant: &Tenant, prior: &Prior) {
+    let departures = Departures::of_update(prior, tenant, Timestamp::now());
+    Box::pin(revoke::departures(&cluster.store, &prior.tenant, &departures)).await;
 }
 
 async fn apply_locked(

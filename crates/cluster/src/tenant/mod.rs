@@ -31,8 +31,8 @@ mod restore;
 mod revoke;
 mod shares;
 
-pub use self::apply::apply;
 pub(crate) use self::apply::repair;
+pub use self::apply::{apply, revoke_departed};
 pub use self::clear::{clear_namespace, clear_record, purge_released, released};
 pub use self::destroy::destroy;
 pub use self::hibernate::{ByHand, Hibernated, hibernate};

@@ -28,6 +28,8 @@ block! {
         parameters: Arguments,
         /// Like `parameters`, but hidden in plans and stored in a Secret.
         sensitive_parameters: Sensitive<Arguments>,
+        /// Set it to give `sensitive_parameters_wo`, and change it to have that value written again.
+        sensitive_parameters_wo_version since 2: Option<u32>,
         /// With `false`, each object is created once and then left to the tenant. The default is
         /// `true`.
         sync: Option<bool>,
@@ -49,6 +51,8 @@ block! {
         parameters: Arguments,
         /// Like `parameters`, but hidden in plans and stored in a Secret.
         sensitive_parameters: Sensitive<Arguments>,
+        /// Set it to give `sensitive_parameters_wo`, and change it to have that value written again.
+        sensitive_parameters_wo_version since 2: Option<u32>,
         /// With `false`, each object is created once and then left to the tenant. The default is
         /// `true`.
         sync: Option<bool>,

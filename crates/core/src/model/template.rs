@@ -38,6 +38,8 @@ block! {
         /// Like `manifests`, for Secrets and other secret content. They are hidden in plans and
         /// stored in a Secret.
         sensitive_manifests as "resources.sensitiveManifests": Sensitive<Vec<Manifest>>,
+        /// Set it to give `sensitive_manifests_wo`, and change it to have that value written again.
+        sensitive_manifests_wo_version since 2: Option<u32>,
         /// A Go template with Helm's functions, rendered by `helm`. A parameter `X` is `.X`, and
         /// also `.Values.X`.
         go_template as "resources.gotemplate": Option<String>,
