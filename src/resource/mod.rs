@@ -3,6 +3,7 @@
 //! Drift is a computed attribute. A refresh lists each difference in it, and a plan sets it to the
 //! empty map. So the plan shows each difference, and one in-place apply repairs them all.
 
+mod identity;
 mod policy;
 mod shared;
 mod tenant;
@@ -18,7 +19,7 @@ use tenancy_cluster::store::Mode;
 use tenancy_cluster::{Cluster, Reading};
 use tenancy_core::model::Spec;
 use tenancy_core::schema::{Declared, Decode};
-use tenancy_core::write_only::hide;
+use tenancy_core::write_only::{Place, hide};
 use tenancy_plugin::{
     Attribute, Block, Call, Diagnostic, Diagnostics, Plan, Resource, ResourceChange, State, Type,
     Value,
@@ -351,5 +352,42 @@ impl<L: Lifecycle> Resource for ManagedResource<L> {
             Ok::<_, CallError>(state)
         };
         import.await.map_err(|error| error.into_diagnostics(&summary, self.type_name))
+    }
+
+    fn identity_schema(&self) -> Block {
+        identity::schema::<L::Spec>()
+    }
+
+    fn identity(&self, value: &Value) -> Option<Value> {
+        identity::of::<L::Spec>(value)
+    }
+
+    fn import_id(&self, identity: &Value) -> String {
+        identity::record_of::<L::Spec>(identity)
+    }
+
+    async fn list(&self, call: &Call) -> Result<Vec<Value>, Diagnostics> {
+        let access = self.session.require(call, timeouts::DEFAULT_READ)?;
+        let warnings = access.cluster.warnings();
+        let summary = format!("Cannot list {}", L::Spec::KIND.plural);
+        let records = access.cluster.store.fresh().records(&L::Spec::KIND).await;
+        let records =
+            records.map_err(|error| CallError::from(error).into_diagnostics(&summary, ""))?;
+        let mut values = Vec::new();
+        for record in records.iter().filter(|record| record.status.phase.is_live()) {
+            if let Err(cause) = record.spec::<L::Spec>() {
+                warnings.add(format!("{} is left out", record.id()), cause.to_string());
+                continue;
+            }
+            let document = record.document::<L::Spec>();
+            if record.status.secret.is_some()
+                && Place::in_use(L::Spec::block(), &document).is_empty()
+            {
+                let detail = "A generated configuration lacks them. Add them before you apply.";
+                warnings.add(format!("{} has sensitive arguments", record.id()), detail);
+            }
+            values.push(Self::value_of(document));
+        }
+        Ok(values)
     }
 }

@@ -1,6 +1,6 @@
 //! Import by name: by command, by `import` block, and with generated configuration.
 
-use acceptance::{Scene, on_both_clis};
+use acceptance::{Program, Scene, on_both_clis};
 
 use crate::fixtures::{DEV_AND_PROD, PURGE, team, tenant};
 
@@ -47,6 +47,49 @@ fn creating_what_exists_shows_the_import_block(scene: &Scene) {
 
     root.file("imports.tf", &blocks());
     root.apply().says("2 imported, 0 added, 0 changed");
+}
+
+#[test]
+fn a_query_rebuilds_a_lost_state_and_configuration() {
+    // Only Terraform has the command, from 1.14 on.
+    if Program::Terraform.version().starts_with("1.5.") {
+        return;
+    }
+    let scene = &Scene::alone(Program::Terraform);
+    let more = r#"
+resource "tenancy_integration_config" "this" { enforcement = "warn" }
+resource "tenancy_template" "t" {
+  name    = "base"
+  version = "1.2"
+  sensitive_manifests_wo_version = 1
+  sensitive_manifests_wo = ["{apiVersion: v1, kind: Secret, metadata: {name: a}}"]
+}
+resource "tenancy_template_instance" "i" {
+  name     = "a.b"
+  template = tenancy_template.t.name
+  version  = tenancy_template.t.version
+  selector {}
+}
+resource "tenancy_policy" "p" {
+  name  = "p"
+  kinds = ["Pod"]
+  rule {
+    expression = "true"
+    message    = "never"
+  }
+}"#;
+    let _lost = scene.applied_by_admin(
+        &(tenant(DEV_AND_PROD, "image_registries { allowed = [\"a.io\"] }") + more),
+    );
+
+    let root = scene.root().by_admin();
+    let lists =
+        ["integration_config", "quota", "template", "template_instance", "policy", "tenant"]
+            .map(|it| format!("list \"tenancy_{it}\" \"all\" {{ provider = tenancy }}\n"));
+    root.file("all.tfquery.hcl", &lists.concat());
+    root.provider("").run("query -generate-config-out=generated.tf").exits(0).says("base.1.2");
+    root.apply().says("6 imported, 0 added, 0 changed, 0 destroyed");
+    assert!(root.state_text().contains(r#""identity":"#), "{}", root.state_text());
 }
 
 on_both_clis!(

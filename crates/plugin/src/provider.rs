@@ -69,6 +69,14 @@ pub trait Resource: Send + Sync {
     /// On failure the CLI keeps the prior state, so a failed create leaves nothing tainted.
     async fn apply(&self, call: &Call, change: ResourceChange) -> Result<State, Diagnostics>;
     async fn import(&self, call: &Call, id: &str) -> Result<State, Diagnostics>;
+    /// The attributes that tell an instance from all others. They are all that its identity has.
+    fn identity_schema(&self) -> Block;
+    /// The identity of the instance `value`, unless that is null or not known yet.
+    fn identity(&self, value: &Value) -> Option<Value>;
+    /// What [`Self::import`] takes for `identity`.
+    fn import_id(&self, identity: &Value) -> String;
+    /// Every instance that exists, whichever state has it.
+    async fn list(&self, call: &Call) -> Result<Vec<Value>, Diagnostics>;
 }
 
 /// A data source.

@@ -1,6 +1,8 @@
 //! Handles each call of the protocol: decodes the request, calls the provider, and encodes the
 //! reply.
 
+mod identity;
+
 use std::collections::BTreeMap;
 use std::panic::AssertUnwindSafe;
 
@@ -77,6 +79,10 @@ impl Rpc {
             resources: resources.collect(),
             data_sources: data_sources.collect(),
             functions: self.functions().functions,
+            // A list takes no arguments.
+            lists: (self.resources.keys())
+                .map(|name| ((*name).to_owned(), wire::Schema::new(0, Block::default())))
+                .collect(),
             capabilities: Some(wire::ServerCapabilities {
                 plan_destroy: true,
                 schema_call_optional: true,
@@ -177,11 +183,15 @@ impl Rpc {
             let value = resource.decode(request.state.as_ref())?;
             let prior = State { value, private: request.private.clone() };
             let state = resource.handler.read(call, prior).await?;
-            Ok((Some(resource.encode(&state.value)?), state.private))
+            Ok((
+                Some(resource.encode(&state.value)?),
+                state.private,
+                resource.identity_of(&state.value)?,
+            ))
         };
         let (state, diagnostics) = self.run(read).await;
-        let (state, private) = state.unwrap_or((request.state, request.private));
-        wire::ReadReply { state, diagnostics, private }
+        let (state, private, identity) = state.unwrap_or((request.state, request.private, None));
+        wire::ReadReply { state, diagnostics, private, identity }
     }
 
     pub async fn plan(&self, request: wire::ChangeRequest) -> wire::PlanReply {
@@ -190,11 +200,18 @@ impl Rpc {
             let change = change(resource, &request, request.config.as_ref())?;
             let plan = resource.handler.plan(call, change).await?;
             let path = |name: &&str| [Step::Attribute((*name).to_owned())].into_iter().collect();
-            Ok((Some(resource.encode(&plan.value)?), plan.replace.iter().map(path).collect()))
+            let replace = plan.replace.iter().map(path).collect();
+            Ok((Some(resource.encode(&plan.value)?), replace, resource.identity_of(&plan.value)?))
         };
         let (plan, diagnostics) = self.run(plan).await;
-        let (planned, requires_replace) = plan.unwrap_or_default();
-        wire::PlanReply { planned, requires_replace, private: request.private, diagnostics }
+        let (planned, requires_replace, identity) = plan.unwrap_or_default();
+        wire::PlanReply {
+            planned,
+            requires_replace,
+            private: request.private,
+            diagnostics,
+            identity,
+        }
     }
 
     pub async fn apply(&self, request: wire::ChangeRequest) -> wire::ApplyReply {
@@ -202,20 +219,25 @@ impl Rpc {
             let resource = find(&self.resources, &request.type_name)?;
             let change = change(resource, &request, request.planned.as_ref())?;
             let state = resource.handler.apply(call, change).await?;
-            Ok((Some(resource.encode(&state.value)?), state.private))
+            Ok((
+                Some(resource.encode(&state.value)?),
+                state.private,
+                resource.identity_of(&state.value)?,
+            ))
         };
         let (state, diagnostics) = self.run(apply).await;
-        let (state, private) = state.unwrap_or((request.prior, request.private));
-        wire::ApplyReply { state, private, diagnostics }
+        let (state, private, identity) = state.unwrap_or((request.prior, request.private, None));
+        wire::ApplyReply { state, private, diagnostics, identity }
     }
 
     pub async fn import(&self, request: wire::ImportRequest) -> wire::ImportReply {
         let import = async |call: &Call| {
             let resource = find(&self.resources, &request.type_name)?;
-            let state = resource.handler.import(call, &request.id).await?;
+            let state = resource.handler.import(call, &resource.import_id(&request)?).await?;
             Ok(wire::ImportedResource {
                 type_name: request.type_name.clone(),
                 state: Some(resource.encode(&state.value)?),
+                identity: resource.identity_of(&state.value)?,
                 private: state.private,
             })
         };

@@ -63,6 +63,18 @@ impl Resource for Fragile {
     async fn import(&self, _: &Call, _: &str) -> Result<State, Diagnostics> {
         Ok(State::default())
     }
+    fn identity_schema(&self) -> Block {
+        Resource::schema(self)
+    }
+    fn identity(&self, value: &Value) -> Option<Value> {
+        Some(value.clone())
+    }
+    fn import_id(&self, identity: &Value) -> String {
+        identity.get("name").as_str().unwrap().to_owned()
+    }
+    async fn list(&self, _: &Call) -> Result<Vec<Value>, Diagnostics> {
+        Ok(["a", "b"].map(|name| Value::Map([("name".to_owned(), name.into())].into())).into())
+    }
 }
 
 fn named(name: &str) -> wire::DynamicValue {
@@ -117,4 +129,14 @@ async fn stop_reaches_a_running_call() {
         wire::ReadRequest { type_name: "fragile".into(), state: Some(named("a")), private: vec![] };
     let (reply, ()) = tokio::join!(rpc.read(request), async { rpc.stop() });
     assert_eq!(reply.diagnostics[0].summary, "Stopped");
+}
+
+#[tokio::test]
+async fn a_list_that_is_cut_short_says_so() {
+    let request = wire::ListRequest { type_name: "fragile".into(), wants_values: false, limit: 1 };
+    let [event] = &Rpc::new(Fragile).list(request).await[..] else { panic!("not one event") };
+    assert_eq!(
+        [&event.display_name, &event.diagnostics[0].summary],
+        ["a", "Only 1 of 2 are listed"]
+    );
 }

@@ -37,6 +37,10 @@ pub async fn route(
         "PlanResourceChange" => unary(request, |message| rpc.plan(message)).await,
         "ApplyResourceChange" => unary(request, |message| rpc.apply(message)).await,
         "ImportResourceState" => unary(request, |message| rpc.import(message)).await,
+        "GetResourceIdentitySchemas" => unary(request, |()| async { rpc.identity_schemas() }).await,
+        "UpgradeResourceIdentity" => unary(request, |message| rpc.upgrade_identity(message)).await,
+        "ValidateListResourceConfig" => unary(request, |()| async {}).await,
+        "ListResource" => streamed(request, |message| rpc.list(message)).await,
         "ReadDataSource" => unary(request, |message| rpc.read_data(message)).await,
         "CallFunction" => unary(request, |message| async move { rpc.call(&message) }).await,
         "StopProvider" => unary(request, |()| async { rpc.stop() }).await,
@@ -65,5 +69,27 @@ where
         .max_decoding_message_size(MAX_MESSAGE)
         .max_encoding_message_size(MAX_MESSAGE)
         .unary(service, request)
+        .await
+}
+
+async fn streamed<Request, Reply, Answer>(
+    request: http::Request<Incoming>,
+    handler: impl Fn(Request) -> Answer,
+) -> Response
+where
+    Request: Message + Default + 'static,
+    Reply: Message + 'static,
+    Answer: Future<Output = Vec<Reply>>,
+{
+    let service = tower::service_fn(|request: tonic::Request<Request>| {
+        let answer = handler(request.into_inner());
+        async {
+            let replies = futures::stream::iter(answer.await.into_iter().map(Ok::<_, Status>));
+            Ok::<_, Status>(tonic::Response::new(replies))
+        }
+    });
+    tonic::server::Grpc::new(ProstCodec::default())
+        .max_encoding_message_size(MAX_MESSAGE)
+        .server_streaming(service, request)
         .await
 }

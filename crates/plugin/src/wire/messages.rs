@@ -4,6 +4,8 @@
 
 use std::collections::BTreeMap;
 
+use super::identity::Identity;
+
 pub const SEVERITY_ERROR: i32 = 1;
 pub const SEVERITY_WARNING: i32 = 2;
 pub const NESTING_SINGLE: i32 = 1;
@@ -155,6 +157,8 @@ pub struct SchemaReply {
     pub capabilities: Option<ServerCapabilities>,
     #[prost(btree_map = "string, message", tag = "7")]
     pub functions: BTreeMap<String, Function>,
+    #[prost(btree_map = "string, message", tag = "9")]
+    pub lists: BTreeMap<String, Schema>,
 }
 
 #[derive(Clone, PartialEq, prost::Message)]
@@ -255,6 +259,8 @@ pub struct ReadReply {
     pub diagnostics: Vec<Diagnostic>,
     #[prost(bytes = "vec", tag = "3")]
     pub private: Vec<u8>,
+    #[prost(message, optional, tag = "5")]
+    pub identity: Option<Identity>,
 }
 
 /// Plans or applies. `planned` is only a proposal when planning.
@@ -282,6 +288,8 @@ pub struct PlanReply {
     pub private: Vec<u8>,
     #[prost(message, repeated, tag = "4")]
     pub diagnostics: Vec<Diagnostic>,
+    #[prost(message, optional, tag = "7")]
+    pub identity: Option<Identity>,
 }
 
 #[derive(Clone, PartialEq, prost::Message)]
@@ -292,6 +300,8 @@ pub struct ApplyReply {
     pub private: Vec<u8>,
     #[prost(message, repeated, tag = "3")]
     pub diagnostics: Vec<Diagnostic>,
+    #[prost(message, optional, tag = "5")]
+    pub identity: Option<Identity>,
 }
 
 #[derive(Clone, PartialEq, prost::Message)]
@@ -300,6 +310,8 @@ pub struct ImportRequest {
     pub type_name: String,
     #[prost(string, tag = "2")]
     pub id: String,
+    #[prost(message, optional, tag = "4")]
+    pub identity: Option<Identity>,
 }
 
 #[derive(Clone, PartialEq, prost::Message)]
@@ -318,6 +330,8 @@ pub struct ImportedResource {
     pub state: Option<DynamicValue>,
     #[prost(bytes = "vec", tag = "3")]
     pub private: Vec<u8>,
+    #[prost(message, optional, tag = "4")]
+    pub identity: Option<Identity>,
 }
 
 #[derive(Clone, PartialEq, prost::Message)]

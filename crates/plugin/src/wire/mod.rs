@@ -1,7 +1,9 @@
 //! The protocol's messages, and conversions to them from this crate's types.
 
+mod identity;
 mod messages;
 
+pub use identity::*;
 pub use messages::*;
 
 use crate::diagnostic::{self, Severity, Step};
