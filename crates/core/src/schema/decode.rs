@@ -160,7 +160,13 @@ impl Decoder {
     /// Checks that `value` is a mapping whose keys are all arguments of `block`.
     pub fn expect_block(&mut self, value: &Value, block: &Block) -> Option<()> {
         let entries = self.expect(value, value.as_object(), "a block of arguments")?;
-        for key in entries.keys().filter(|key| block.field(key).is_none()) {
+        // Terraform's own values and plans have each write-only argument, as null.
+        let is_write_only = |key: &str| {
+            value[key].is_null()
+                && key.ends_with("_wo")
+                && block.field(&format!("{key}_version")).is_some()
+        };
+        for key in entries.keys().filter(|key| block.field(key).is_none() && !is_write_only(key)) {
             let hint = did_you_mean(key, block.fields.iter().map(|field| field.name));
             let path = self.path.join(Step::Field(key.clone()));
             self.gaps += 1;
