@@ -15,9 +15,6 @@ use crate::quantity::{Quantity, UNIT};
 use crate::schema::choice;
 use crate::usage::Usage;
 
-/// The kinds that are added up where no quota does that.
-pub const COUNTED: [Kind; 3] = [Kind::POD, Kind::CLAIM, Kind::SERVICE];
-
 choice! {
     /// What gets a line of its own.
     pub enum Level or Tenant {
@@ -147,7 +144,7 @@ impl Meter {
     }
 }
 
-/// The kind among [`COUNTED`] whose objects take `resource`.
+/// The kind among [`PRICED`](crate::kinds::PRICED) whose objects take `resource`.
 fn kind_that_takes(resource: &ResourceName) -> Option<Kind> {
     let name = resource.in_quota();
     if name.ends_with("requests.storage") || name.ends_with("persistentvolumeclaims") {

@@ -102,6 +102,9 @@ pub const INSPECTED: &[Kind] = &[
     Kind::UDP_ROUTE,
 ];
 
+/// The kinds that are added up for costs, where no quota does that.
+pub const PRICED: &[Kind] = &[Kind::POD, Kind::CLAIM, Kind::SERVICE];
+
 const fn managed(
     kind: Kind,
     scope: Scope,

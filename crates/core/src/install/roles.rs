@@ -10,7 +10,7 @@ use crate::model::{
 use crate::object::{Kind, Object};
 use crate::rbac::self_service::{CONFINED, LABEL, OWNER, RESOURCE, ROOM};
 use crate::rbac::{READ, WRITE, cluster_role, previews, rule};
-use crate::{argocd, cost, hibernation, keys};
+use crate::{argocd, hibernation, keys};
 
 /// Enough for refresh and plan. It cannot write, and cannot read Secrets.
 pub(super) fn plan() -> Object {
@@ -88,7 +88,7 @@ pub fn for_hibernation() -> Vec<PolicyRule> {
 
 /// What `tenancy reconcile` needs besides, to add up the costs that no quota counts.
 pub fn for_prices() -> Vec<PolicyRule> {
-    on(&cost::COUNTED, &["list"])
+    on(kinds::PRICED, &["list"])
 }
 
 fn reads() -> Vec<PolicyRule> {
