@@ -3,6 +3,8 @@
 use acceptance::{Root, Scene, on_one_cli};
 use xtask::proxy::{Proxy, Seen};
 
+use crate::fixtures::tenant;
+
 /// The benchmark's tenants, each of three namespaces and with all six guardrails.
 fn tenants<'a>(scene: &'a Scene, prefix: &str, count: usize) -> (Root<'a>, Proxy) {
     let root = scene.root();
@@ -57,4 +59,18 @@ fn requests_grow_only_with_what_a_state_writes(scene: &Scene) {
     );
 }
 
-on_one_cli!(requests_grow_only_with_what_a_state_writes);
+fn a_plan_of_one_tenant_does_not_grow_with_its_namespaces(scene: &Scene) {
+    let root = scene.root();
+    let proxy = scene.proxy_for(&root);
+    let counts = [17, 25].map(|count| {
+        let names = format!("with_tenant_prefix = [for n in range({count}) : \"n${{n}}\"]");
+        root.write(&tenant(&names, "")).try_apply().exits(0);
+        plan(&root, &proxy).len()
+    });
+    assert!(counts[0] == counts[1] && counts[0] <= 30, "{counts:?}");
+}
+
+on_one_cli!(
+    requests_grow_only_with_what_a_state_writes,
+    a_plan_of_one_tenant_does_not_grow_with_its_namespaces
+);

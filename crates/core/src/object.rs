@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -157,8 +158,8 @@ impl fmt::Display for ObjectId {
 #[derive(Clone, PartialEq, Eq)]
 pub struct Object {
     pub id: ObjectId,
-    /// Always a JSON object.
-    body: Value,
+    /// Always a JSON object. A diff holds one object in several places, so clones share it.
+    body: Arc<Value>,
 }
 
 /// Shows only the address, because the content may be secret.
@@ -176,7 +177,8 @@ impl Object {
 
     /// As [`Self::new`], without a copy.
     pub fn from_json(id: ObjectId, body: Value) -> Self {
-        let mut object = Self { id, body: if body.is_object() { body } else { json!({}) } };
+        let mut object =
+            Self { id, body: Arc::new(if body.is_object() { body } else { json!({}) }) };
         let ObjectId { kind, namespace, name } = object.id.clone();
         object.set(&["apiVersion"], kind.api_version);
         object.set(&["kind"], kind.name);
@@ -193,7 +195,7 @@ impl Object {
 
     /// Sets the field at `path`, making the mappings on the way.
     pub fn set(&mut self, path: &[&str], value: impl Into<Value>) {
-        let field = path.iter().fold(&mut self.body, |parent, key| {
+        let field = path.iter().fold(Arc::make_mut(&mut self.body), |parent, key| {
             if !parent.is_object() {
                 *parent = json!({});
             }
@@ -205,7 +207,9 @@ impl Object {
     /// Takes out the field at `path`.
     pub fn remove(&mut self, path: &[&str]) -> Option<Value> {
         let (last, parents) = path.split_last()?;
-        let parent = parents.iter().try_fold(&mut self.body, |parent, key| parent.get_mut(key))?;
+        let parent = parents
+            .iter()
+            .try_fold(Arc::make_mut(&mut self.body), |parent, key| parent.get_mut(key))?;
         parent.as_object_mut()?.remove(*last)
     }
 

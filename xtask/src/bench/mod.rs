@@ -8,6 +8,7 @@ mod discover;
 mod floor;
 mod measure;
 mod reconcile;
+mod shapes;
 
 use std::time::Duration;
 
@@ -44,6 +45,8 @@ enum Part {
     Floor,
     /// 1,000 tenants, a slow network, admission and repair.
     Scale,
+    /// One tenant with many namespaces, and one with many sandboxes.
+    Shapes,
     /// The admission of a pod with every rule, against release 0.1.0.
     Admission,
     /// Pools and expiring access.
@@ -104,6 +107,9 @@ impl Bench {
         }
         if wants(Part::Scale) {
             self.scale()?;
+        }
+        if wants(Part::Shapes) {
+            shapes::run(self.runs)?;
         }
         if wants(Part::Admission) {
             let [first, six, all] = admission::by_rules()?;

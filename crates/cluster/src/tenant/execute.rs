@@ -66,6 +66,8 @@ impl Run<'_> {
                 let id = action.id().clone();
                 Ok(Err(Refusal::Rejected { id, cause: error.to_string() }.into()))
             }
+            // No later step needs a binding that has granted access, and those can be large.
+            Ok(Ok(_)) if step.stage == Stage::Access => Ok(Ok(None)),
             result => result,
         };
         let actions: Vec<_> = step.changes.iter().map(|change| act(&change.action)).collect();

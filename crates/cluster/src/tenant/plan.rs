@@ -35,7 +35,11 @@ pub async fn plan_apply(
 ) -> Result<Outcome> {
     let id = tenant.record_id();
     let warnings = cluster.warnings();
-    let reader = cluster.store.reader_for(Mode::Plan, &tenant.name).await?;
+    let reader = cluster
+        .store
+        .reader_for(Mode::Plan, &tenant.name)
+        .await?
+        .for_namespaces(tenant.layout().0.len());
     let stored = reader.record(&id).await?;
     let private_state = prior.map(|it| &it.private_state);
     let mut record = stored.clone().unwrap_or_else(|| Record::new(id.clone()));

@@ -52,7 +52,11 @@ impl Preview {
 /// What the planned changes of the records that it uses would do to the tenant of `record`.
 pub async fn preview_repair(cluster: &Cluster, record: &Record) -> Result<Outcome<Preview>> {
     or_refuse!(record.ensure_writable());
-    let reader = cluster.store.reader_for(Mode::Plan, record.name()).await?;
+    let reader = cluster
+        .store
+        .reader_for(Mode::Plan, record.name())
+        .await?
+        .for_namespaces(record.status.namespaces.len());
     let (_, tenant) = or_refuse!(reader.load::<Tenant>(record.clone()).await?);
     // The repair puts off what could lose data until the tenant's own apply. The user should hear
     // of that now, so this is planned as that apply.

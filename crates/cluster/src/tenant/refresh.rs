@@ -38,7 +38,11 @@ pub async fn refresh(
 ) -> Result<Outcome<Option<Reading>>> {
     let name = &private_state.tenant;
     let id = private_state.record_id();
-    let reader = cluster.store.reader_for(Mode::Refresh, name).await?;
+    let reader = cluster
+        .store
+        .reader_for(Mode::Refresh, name)
+        .await?
+        .for_namespaces(private_state.namespaces.len());
     let (record, drift) = tokio::try_join!(reader.record(&id), install::drift(&cluster.store))?;
     let mut drift = or_refuse!(drift);
     let record = match record {
@@ -102,7 +106,11 @@ pub(crate) async fn to_repair(cluster: &Cluster, record: &Record) -> Result<Drif
 
 /// The drift of the tenant of `record`, and its outdated namespaces.
 async fn compare(cluster: &Cluster, record: &Record) -> Result<(Drift, Drift)> {
-    let reader = cluster.store.reader_for(Mode::Refresh, record.name()).await?;
+    let reader = cluster
+        .store
+        .reader_for(Mode::Refresh, record.name())
+        .await?
+        .for_namespaces(record.status.namespaces.len());
     let mut drift = Drift::default();
     let mut outdated = Drift::default();
     if let Err(unusable) = record.ensure_writable() {
