@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use tenancy_cluster::{Cluster, inspect};
 use tenancy_core::cost::{Cost, Grouping, Level};
-use tenancy_core::names::MetadataKey;
+use tenancy_core::names::QualifiedName;
 use tenancy_core::schema::{Decoder, block};
 use tenancy_core::words;
 use tenancy_plugin::{Block, Number, Type, Value};
@@ -19,7 +19,7 @@ block! {
         /// `tenant` (the default), `environment` or `namespace`.
         by: Option<Level>,
         /// In place of `by`, a label of namespaces.
-        by_label: Option<MetadataKey>,
+        by_label: Option<QualifiedName>,
     }
 }
 

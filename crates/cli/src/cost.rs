@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 use tenancy_cluster::inspect;
 use tenancy_core::cost::{self, Grouping, Level, Report};
-use tenancy_core::names::MetadataKey;
+use tenancy_core::names::QualifiedName;
 use tenancy_core::words;
 
 use crate::connect::Connect;
@@ -29,7 +29,7 @@ pub struct Cost {
     by: Level,
     /// One line for each value of this label of namespaces
     #[arg(long, value_name = "KEY", conflicts_with = "by")]
-    by_label: Option<MetadataKey>,
+    by_label: Option<QualifiedName>,
     /// How to print it
     #[arg(long, short, value_enum, default_value = "text")]
     output: Format,

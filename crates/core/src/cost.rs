@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::admission::counted;
 use crate::keys;
 use crate::model::{Price, Prices, ResourceName};
-use crate::names::MetadataKey;
+use crate::names::QualifiedName;
 use crate::object::{Kind, Object};
 use crate::quantity::{Quantity, UNIT};
 use crate::schema::choice;
@@ -28,7 +28,7 @@ choice! {
 pub enum Grouping {
     By(Level),
     /// The value of a label of namespaces, across tenants.
-    ByLabel(MetadataKey),
+    ByLabel(QualifiedName),
 }
 
 impl Grouping {
