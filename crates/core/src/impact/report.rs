@@ -7,10 +7,8 @@ use crate::object::ObjectId;
 use crate::warning::Warning;
 use crate::words;
 
-/// So many findings of one sort are explained in a warning.
+/// So many findings of one sort are explained in a warning. Every stranded workload is named.
 const EXPLAINED: usize = 5;
-/// So many more workloads are at least named.
-const NAMED: usize = 50;
 
 /// All that the change of one tenant or policy does to what exists.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -143,19 +141,15 @@ impl Impact {
         let by_effect = self.by_effect();
         let paragraph = |(effect, findings): (&&Effect, &Vec<&Finding>)| {
             let (explained, rest) = findings.split_at(findings.len().min(EXPLAINED));
-            let named = if **effect == Effect::Stranded { rest.len().min(NAMED) } else { 0 };
             let mut lines: Vec<_> =
                 explained.iter().map(|it| format!("  {}: {}", it.subject, it.detail)).collect();
-            if named > 0 {
-                lines.push(format!(
-                    "  also {}",
-                    words::join(rest[..named].iter().map(|it| &it.subject), ", ")
-                ));
-            }
-            if rest.len() > named {
-                lines
-                    .push(format!("  and {} more, which `tenancy diff` lists", rest.len() - named));
-            }
+            lines.extend(match (effect, rest.len()) {
+                (_, 0) => None,
+                (Effect::Stranded, _) => {
+                    Some(format!("  also {}", words::join(rest.iter().map(|it| &it.subject), ", ")))
+                }
+                (_, more) => Some(format!("  and {more} more, which `tenancy diff` lists")),
+            });
             format!("{}\n{}", lines.join("\n"), effect.way_out())
         };
         let headlines = words::join(by_effect.keys().map(|effect| effect.headline()), "; ");
