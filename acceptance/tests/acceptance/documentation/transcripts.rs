@@ -29,8 +29,9 @@ const NEED_THE_WHOLE_CLUSTER: [&str; 12] = [
     "docs/guides/policies.md",
     "docs/guides/pools.md",
     "docs/guides/previews.md",
-    "docs/guides/removal.md",
+    // Before removal.md, which leaves a tenant queued for deletion that the reports would show.
     "docs/guides/reports.md",
+    "docs/guides/removal.md",
     "docs/guides/restoring.md",
 ];
 
