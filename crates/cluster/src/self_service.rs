@@ -168,7 +168,7 @@ async fn is_usable(client: &Client, namespace: &str) -> Result<bool> {
         Err(error) if error.is_forbidden() => true,
         account => account?.is_some(),
     };
-    Ok(has_account && quota.is_none_or(|quota| quota.body()["status"]["used"].is_object()))
+    Ok(has_account && quota.is_none_or(|quota| quota["status"]["used"].is_object()))
 }
 
 /// The object `id`, or `None` if it does not exist or the caller may not read it.

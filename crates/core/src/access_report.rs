@@ -45,7 +45,7 @@ impl Access {
             _ => Maker::Other,
         };
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-        let role = &binding.body()["roleRef"];
+        let role = &binding["roleRef"];
         let access = |subject: &Value| {
             let mut name = text(&subject["name"]);
             if subject["kind"] == "ServiceAccount" {
@@ -61,7 +61,7 @@ impl Access {
                 expires: expiry_of(binding),
             }
         };
-        elements(&binding.body()["subjects"]).iter().map(access).collect()
+        elements(&binding["subjects"]).iter().map(access).collect()
     }
 
     /// Whether it is what Kubernetes gives one of its own controllers.
@@ -87,7 +87,7 @@ impl NamespacedResources {
     /// Whether `cluster_role`, bound cluster-wide, gives anything in a namespace, or over one, or a
     /// way to get that.
     pub fn are_reached_by(&self, cluster_role: &Object) -> bool {
-        elements(&cluster_role.body()["rules"]).iter().any(|rule| {
+        elements(&cluster_role["rules"]).iter().any(|rule| {
             let list = |name: &str| elements(&rule[name]).iter().filter_map(Value::as_str);
             let reaches = |group: &str, resource: &str| match resource
                 .split('/')

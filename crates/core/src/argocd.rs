@@ -155,8 +155,8 @@ pub fn cut_down(live: &Object, desired: &Object) -> Option<Object> {
             entries.retain(|entry| elements(wanted).contains(entry));
         }
     };
-    let wanted = &desired.body()["spec"];
-    let mut spec = live.body()["spec"].clone();
+    let wanted = &desired["spec"];
+    let mut spec = live["spec"].clone();
     for list in ["destinations", "sourceRepos"] {
         keep_common(spec.get_mut(list), &wanted[list]);
     }
@@ -170,7 +170,7 @@ pub fn cut_down(live: &Object, desired: &Object) -> Option<Object> {
 /// The `live` project without `subjects` in any role, or `None` if it has none of them.
 pub fn without<'a>(live: &Object, subjects: impl Iterator<Item = &'a Subject>) -> Option<Object> {
     let names: BTreeSet<_> = subjects.filter_map(as_group).collect();
-    let mut spec = live.body()["spec"].clone();
+    let mut spec = live["spec"].clone();
     let roles = spec.get_mut("roles")?.as_array_mut()?;
     for groups in roles.iter_mut().filter_map(|role| role.get_mut("groups")?.as_array_mut()) {
         groups.retain(|name| name.as_str().is_none_or(|it| !names.contains(it)));
@@ -180,7 +180,7 @@ pub fn without<'a>(live: &Object, subjects: impl Iterator<Item = &'a Subject>) -
 
 /// `None` if that changes nothing.
 fn with_spec(live: &Object, spec: Value) -> Option<Object> {
-    (spec != live.body()["spec"]).then(|| {
+    (spec != live["spec"]).then(|| {
         let mut changed = live.clone();
         changed.set(&["spec"], spec);
         changed
@@ -189,7 +189,7 @@ fn with_spec(live: &Object, spec: Value) -> Option<Object> {
 
 /// What a plan says unless Argo CD's `settings` in `namespace` make it sync as the deployer accounts.
 pub fn without_impersonation(namespace: &str, settings: Option<&Object>) -> Option<Warning> {
-    let is_on = settings.is_some_and(|it| it.body()["data"][IMPERSONATION] == "true");
+    let is_on = settings.is_some_and(|it| it["data"][IMPERSONATION] == "true");
     let detail = format!(
         "Its controller is usually cluster-admin, so a team's repository can bind outsiders and \
          change the tenant's isolation. Set `{IMPERSONATION}: \"true\"` in the ConfigMap \

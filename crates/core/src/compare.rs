@@ -39,8 +39,7 @@ impl fmt::Display for Difference {
 pub fn differences(desired: &Object, live: &Object) -> Vec<Difference> {
     let mut found = Vec::new();
     for (section, key) in own_metadata(desired, live) {
-        let [desired, live] =
-            [desired, live].map(|object| object.body()["metadata"][section].get(key));
+        let [desired, live] = [desired, live].map(|object| object["metadata"][section].get(key));
         if live != desired {
             found.push(Difference::new(&format!("metadata.{section}.{key}"), live, desired));
         }
@@ -90,9 +89,8 @@ fn own_metadata<'a>(desired: &'a Object, live: &'a Object) -> BTreeSet<(&'static
     const AGGREGATES: &str = "rbac.authorization.k8s.io/aggregate-to-";
     let mut own = BTreeSet::new();
     for (section, list) in [("labels", keys::OWN_LABELS), ("annotations", keys::OWN_ANNOTATIONS)] {
-        let keys = |object: &'a Object| {
-            entries(&object.body()["metadata"][section]).map(|(key, _)| key.as_str())
-        };
+        let keys =
+            |object: &'a Object| entries(&object["metadata"][section]).map(|(key, _)| key.as_str());
         let listed: Vec<_> = live.annotation(list).unwrap_or_default().split(',').collect();
         let set_earlier = keys(live).filter(|key| {
             key.starts_with(keys::PREFIX) || key.starts_with(AGGREGATES) || listed.contains(key)

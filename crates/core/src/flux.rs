@@ -43,7 +43,7 @@ pub fn missing_flags(deployments: &[Object]) -> Option<Warning> {
 /// Any account will do for the flag that names one. Of several equal flags, the last counts.
 fn has_flag(deployment: &Object, flag: &str) -> bool {
     let (name, wanted) = flag.split_once('=').unwrap_or_default();
-    let containers = elements(&deployment.body()["spec"]["template"]["spec"]["containers"]);
+    let containers = elements(&deployment["spec"]["template"]["spec"]["containers"]);
     let arguments =
         containers.iter().flat_map(|it| elements(&it["args"])).filter_map(|it| it.as_str());
     let mut given = arguments.map(|it| it.split_once('=').unwrap_or((it, "true")));

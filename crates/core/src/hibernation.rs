@@ -126,7 +126,7 @@ pub fn is_quota(id: &ObjectId) -> bool {
 /// Whether `pod` can be deleted for the night: a controller will bring it back, and no claim goes
 /// with it, as that of an ephemeral volume would.
 pub fn comes_back(pod: &Object) -> bool {
-    let owners = elements(&pod.body()["metadata"]["ownerReferences"]);
+    let owners = elements(&pod["metadata"]["ownerReferences"]);
     let is_controlled_by = |kind: &Kind| {
         owners.iter().any(|owner| {
             owner["controller"] == true
@@ -135,7 +135,7 @@ pub fn comes_back(pod: &Object) -> bool {
         })
     };
     CONTROLLERS.iter().any(is_controlled_by)
-        && elements(&pod.body()["spec"]["volumes"]).iter().all(|it| it["ephemeral"].is_null())
+        && elements(&pod["spec"]["volumes"]).iter().all(|it| it["ephemeral"].is_null())
 }
 
 /// Whether one of the [`CONTROLLERS`] has fewer pods than it wants.

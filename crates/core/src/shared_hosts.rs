@@ -50,7 +50,7 @@ impl fmt::Display for SharedHost {
 
 /// A route of the Gateway API without `hostnames` has those of its listener, which are not looked up.
 fn served_by(object: &Object) -> Vec<(&str, String)> {
-    let spec = &object.body()["spec"];
+    let spec = &object["spec"];
     let kind = &object.id.kind;
     if kind.is_same_as(&Kind::INGRESS) {
         let rules = elements(&spec["rules"]).iter().flat_map(|rule| {

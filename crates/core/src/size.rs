@@ -16,14 +16,14 @@ const MAX_DATA: usize = 1 << 20;
 const MAX_OBJECT: usize = 1440 << 10;
 
 pub fn of_annotations(object: &Object) -> usize {
-    let annotations = entries(&object.body()["metadata"]["annotations"]);
+    let annotations = entries(&object["metadata"]["annotations"]);
     annotations.map(|(key, value)| key.len() + value.as_str().map_or(0, str::len)).sum()
 }
 
 /// Refuses a `namespace` whose annotations do not fit, and names the largest.
 pub fn check_namespace(namespace: &Object) -> Outcome {
     let Some(excess) = excess(of_annotations(namespace), MAX_ANNOTATIONS) else { return Ok(()) };
-    let annotations = entries(&namespace.body()["metadata"]["annotations"]);
+    let annotations = entries(&namespace["metadata"]["annotations"]);
     let mut sizes: Vec<_> =
         annotations.map(|(key, it)| (it.as_str().map_or(0, str::len), key)).collect();
     sizes.sort_unstable_by(|one, other| other.cmp(one));
@@ -38,7 +38,7 @@ pub fn check_namespace(namespace: &Object) -> Outcome {
 
 /// Refuses if `record` could not be stored with `status`, or its sensitive arguments could not.
 pub fn check_record(record: &Record, status: &Status) -> Outcome {
-    let size = record.stored().body()["spec"].to_string().len() + json!(status).to_string().len();
+    let size = record.stored()["spec"].to_string().len() + json!(status).to_string().len();
     let objects = status.inventory.len() + status.seeded.len();
     let cause = if let Some(excess) = excess(size, MAX_OBJECT) {
         match objects {
@@ -61,7 +61,7 @@ pub fn check_record(record: &Record, status: &Status) -> Outcome {
 pub fn check_object(object: &Object) -> Result<(), Invalid> {
     let id = &object.id;
     let length = |section: &str| -> usize {
-        entries(&object.body()[section]).map(|(_, it)| it.as_str().map_or(0, str::len)).sum()
+        entries(&object[section]).map(|(_, it)| it.as_str().map_or(0, str::len)).sum()
     };
     let decoded = |section| length(section) / 4 * 3;
     let data = match &*id.kind.name {

@@ -145,7 +145,7 @@ impl Network {
 impl Site {
     /// Adds or replaces a NetworkPolicy.
     pub fn set(&mut self, policy: &Object) {
-        self.policies.insert(policy.id.name.clone(), Policy::of(&policy.body()["spec"]));
+        self.policies.insert(policy.id.name.clone(), Policy::of(&policy["spec"]));
     }
 
     pub fn remove(&mut self, name: &str) {

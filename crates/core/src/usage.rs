@@ -92,8 +92,8 @@ impl Capacity {
         const ALWAYS: [&str; 3] = ["cpu", "memory", "pods"];
         let mut allocatable =
             BTreeMap::from(ALWAYS.map(|it| (it.to_owned(), Quantity::from_milli(0))));
-        for node in nodes.into_iter().filter(|it| it.body()["spec"]["unschedulable"] != true) {
-            add(&mut allocatable, &amounts(&node.body()["status"]["allocatable"]));
+        for node in nodes.into_iter().filter(|it| it["spec"]["unschedulable"] != true) {
+            add(&mut allocatable, &amounts(&node["status"]["allocatable"]));
         }
         let capacity = |(resource, allocatable): (String, Quantity)| {
             let name = resource.parse().ok()?;

@@ -109,7 +109,7 @@ impl Client {
         let mut wait = self.wait();
         while let Some(seen) = self.get(&object.id).await?.filter(|seen| seen.uid() == object.uid())
         {
-            wait.pause(format!("{} is held by {}", seen.id, seen.body()["metadata"]["finalizers"]))
+            wait.pause(format!("{} is held by {}", seen.id, seen["metadata"]["finalizers"]))
                 .await?;
         }
         Ok(())

@@ -80,7 +80,7 @@ async fn cluster_wide(client: &Client, records: &[Record]) -> Result<Vec<Access>
         .collect();
     let mut found = Vec::new();
     for binding in bindings.iter().map(|it| it.object(&Kind::CLUSTER_ROLE_BINDING)) {
-        if binding.body()["roleRef"]["name"].as_str().is_some_and(|name| reaching.contains(name)) {
+        if binding["roleRef"]["name"].as_str().is_some_and(|name| reaching.contains(name)) {
             let record = records.iter().find(|it| Some(it.name()) == binding.label(keys::TENANT));
             found.extend(Access::all_of(&binding, record.map(|it| &it.status)));
         }

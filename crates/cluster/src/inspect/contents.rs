@@ -60,7 +60,7 @@ pub async fn everything(client: &Client, namespace: &str) -> Result<Vec<Object>>
 /// Which objects in `namespace` are held by which finalizers, in words.
 pub async fn finalizers(client: &Client, namespace: &str) -> Result<String> {
     let held = everything(client, namespace).await?.into_iter().filter_map(|object| {
-        let finalizers = elements(&object.body()["metadata"]["finalizers"]).iter();
+        let finalizers = elements(&object["metadata"]["finalizers"]).iter();
         let names = words::list(finalizers.filter_map(Value::as_str));
         (!names.is_empty()).then(|| format!("{} is held by {names}", object.id))
     });

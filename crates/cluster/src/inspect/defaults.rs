@@ -63,14 +63,14 @@ pub async fn fills_node_selector(client: &Client) -> Result<bool> {
 }
 
 fn route_domain(settings: &Object) -> Option<String> {
-    let domains = ["appsDomain", "domain"].map(|field| settings.body()["spec"][field].as_str());
+    let domains = ["appsDomain", "domain"].map(|field| settings["spec"][field].as_str());
     domains.into_iter().flatten().find(|domain| !domain.is_empty()).map(String::from)
 }
 
 /// Of several default PriorityClasses, Kubernetes takes the one with the lowest value.
 fn lowest_default(classes: &[Object]) -> Option<String> {
-    let defaults = classes.iter().filter(|class| class.body()["globalDefault"] == true);
-    defaults.min_by_key(|class| class.body()["value"].as_i64()).map(|it| it.id.name.clone())
+    let defaults = classes.iter().filter(|class| class["globalDefault"] == true);
+    defaults.min_by_key(|class| class["value"].as_i64()).map(|it| it.id.name.clone())
 }
 
 /// Of several other default classes, Kubernetes takes the newest, and of those the first by name.
@@ -79,8 +79,7 @@ fn newest_default(classes: &[Object], prefix: &str) -> Option<String> {
     let keys = ["", ".beta"].map(|stage| format!("{prefix}{stage}.kubernetes.io/is-default-class"));
     let is_default = |class: &&Object| keys.iter().any(|key| class.annotation(key) == Some("true"));
     let defaults = classes.iter().rev().filter(is_default);
-    let newest =
-        defaults.max_by_key(|class| class.body()["metadata"]["creationTimestamp"].as_str());
+    let newest = defaults.max_by_key(|class| class["metadata"]["creationTimestamp"].as_str());
     newest.map(|it| it.id.name.clone())
 }
 

@@ -38,6 +38,6 @@ fn users_of(group: &Object) -> BTreeSet<String> {
     let decoded = |name: &str| {
         String::from_utf8(BASE64_STANDARD.decode(name.strip_prefix("b64:")?).ok()?).ok()
     };
-    let names = elements(&group.body()["users"]).iter().filter_map(Value::as_str);
+    let names = elements(&group["users"]).iter().filter_map(Value::as_str);
     names.map(|name| decoded(name).unwrap_or_else(|| name.to_owned())).collect()
 }

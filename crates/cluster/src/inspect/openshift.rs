@@ -49,7 +49,7 @@ pub async fn warn_of_gaps(store: &Store, tenant: &ResolvedTenant<'_>) -> Result<
 }
 
 fn is_for_everyone(binding: &Object) -> bool {
-    elements(&binding.body()["subjects"]).iter().any(|subject| {
+    elements(&binding["subjects"]).iter().any(|subject| {
         subject["kind"] == "Group"
             && (subject["name"] == "system:authenticated:oauth"
                 || subject["name"] == "system:authenticated")

@@ -67,7 +67,7 @@ async fn list(client: &Client, namespace: &str, judged: &JudgedKind) -> Result<V
 fn topmost_unfinished(objects: &[Object]) -> Vec<Object> {
     let uids: BTreeSet<_> = objects.iter().map(Object::uid).collect();
     let is_controlled = |object: &Object| {
-        elements(&object.body()["metadata"]["ownerReferences"]).iter().any(|owner| {
+        elements(&object["metadata"]["ownerReferences"]).iter().any(|owner| {
             owner["controller"] == true
                 && owner["uid"].as_str().is_some_and(|uid| uids.contains(uid))
         })
@@ -80,7 +80,7 @@ fn topmost_unfinished(objects: &[Object]) -> Vec<Object> {
 }
 
 pub fn has_finished(object: &Object) -> bool {
-    let status = &object.body()["status"];
+    let status = &object["status"];
     status["phase"] == "Succeeded"
         || status["phase"] == "Failed"
         || !status["completionTime"].is_null()

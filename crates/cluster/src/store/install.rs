@@ -244,7 +244,7 @@ pub(crate) async fn until_policies_are_in_force(client: &Client) -> Result<Outco
 
 async fn until_established(client: &Client, crd: &Object) -> Result<()> {
     let is_established = |crd: &Object| {
-        let conditions = elements(&crd.body()["status"]["conditions"]);
+        let conditions = elements(&crd["status"]["conditions"]);
         conditions
             .iter()
             .any(|condition| condition["type"] == "Established" && condition["status"] == "True")

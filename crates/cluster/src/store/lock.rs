@@ -151,10 +151,10 @@ fn renewed(lease: &Object) -> Object {
 }
 
 fn holder(lease: &Object) -> &str {
-    lease.body()["spec"]["holderIdentity"].as_str().unwrap_or_default()
+    lease["spec"]["holderIdentity"].as_str().unwrap_or_default()
 }
 
 fn duration(lease: &Object) -> Duration {
-    let seconds = lease.body()["spec"]["leaseDurationSeconds"].as_u64();
+    let seconds = lease["spec"]["leaseDurationSeconds"].as_u64();
     seconds.map_or(DURATION, Duration::from_secs)
 }

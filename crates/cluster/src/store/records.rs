@@ -69,8 +69,7 @@ impl RecordEdit {
             // If the reply to this very write was lost, its retry conflicts with it.
             Err(error) if error.is_conflict() => {
                 let is_ours = |live: &Record| {
-                    live.status == self.record.status
-                        && live.stored().body()["spec"] == object.body()["spec"]
+                    live.status == self.record.status && live.stored()["spec"] == object["spec"]
                 };
                 store.fresh().record(&object.id).await?.filter(is_ours).ok_or(error)
             }

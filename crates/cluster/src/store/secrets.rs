@@ -89,7 +89,7 @@ fn secret_id(name: &str) -> ObjectId {
 }
 
 fn values_of(secret: &Object) -> Option<Secrets> {
-    let bytes = BASE64_STANDARD.decode(secret.body()["data"]["values"].as_str()?).ok()?;
+    let bytes = BASE64_STANDARD.decode(secret["data"]["values"].as_str()?).ok()?;
     serde_json::from_slice(&bytes).ok().map(Sensitive)
 }
 

@@ -63,7 +63,7 @@ async fn send(client: &Client, write: &TemplatedWrite, live: Option<&Object>) ->
 /// Takes the provider's plain updates out of the `managedFields` of `object`. Such an update would
 /// go on owning its fields, and then no later apply could remove them.
 async fn disown_update(client: &Client, object: &Object) -> Result<()> {
-    let managers = elements(&object.body()["metadata"]["managedFields"]);
+    let managers = elements(&object["metadata"]["managedFields"]);
     let mut others = managers.to_vec();
     others.retain(|entry| entry["manager"] != keys::MANAGER || entry["operation"] != "Update");
     if others.len() == managers.len() {

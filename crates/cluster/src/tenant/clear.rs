@@ -43,7 +43,7 @@ pub async fn clear_namespace(store: &Store, name: &str) -> Result<Outcome> {
         or_refuse!(execute(store, &destroy::abandon(&namespace, &bindings)).await?);
         let limits = limits.iter().filter(|object| is_rendered(object));
         all(limits.map(|object| client.delete(object))).await?;
-        let metadata = namespace.body()["metadata"].clone();
+        let metadata = namespace["metadata"].clone();
         for section in ["labels", "annotations"] {
             for (key, _) in
                 entries(&metadata[section]).filter(|(key, _)| key.starts_with(keys::PREFIX))

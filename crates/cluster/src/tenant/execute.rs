@@ -171,7 +171,7 @@ impl Run<'_> {
 /// A binding or a policy that a finalizer keeps would go on working, so such a one is emptied
 /// first.
 async fn revoke(client: &Client, object: &Object) -> Result<()> {
-    if !elements(&object.body()["metadata"]["finalizers"]).is_empty() {
+    if !elements(&object["metadata"]["finalizers"]).is_empty() {
         client.replace(&without_effect(object)).await?;
     }
     client.delete(object).await

@@ -129,7 +129,7 @@ async fn sleep(
     }
     let stored = client.ensure(&hibernation::quota(tenant, namespace), quota).await?;
     // Admission goes by a quota's status. A pod that is deleted before then is only replaced.
-    let is_in_force = |quota: &Object| quota.body()["status"]["hard"]["pods"] == "0";
+    let is_in_force = |quota: &Object| quota["status"]["hard"]["pods"] == "0";
     if !is_in_force(&stored) {
         let mut wait = client.wait();
         while client.get(&stored.id).await?.is_some_and(|it| !is_in_force(&it)) {

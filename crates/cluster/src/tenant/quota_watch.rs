@@ -44,7 +44,7 @@ impl<'a> QuotaWatch<'a> {
         let quotas = self.client.list(&query).await?;
         self.slowest_read = self.slowest_read.max(self.last_read.elapsed());
         for quota in &quotas {
-            let used = &quota.body()["status"]["used"];
+            let used = &quota["status"]["used"];
             if self.used_since.get(&quota.id).is_none_or(|(before, _)| before != used) {
                 self.used_since.insert(quota.id.clone(), (used.clone(), Instant::now()));
             }

@@ -56,7 +56,7 @@ pub(crate) async fn expired_bindings(store: &Store) -> Result<BTreeMap<String, D
     let query = Query::all(&Kind::ROLE_BINDING).labelled(keys::BINDING);
     let mut bindings = store.client.list(&query).await?;
     // One that a finalizer keeps has been emptied already.
-    bindings.retain(|binding| !binding.is_terminating() || !binding.body()["subjects"].is_null());
+    bindings.retain(|binding| !binding.is_terminating() || !binding["subjects"].is_null());
     let changes = diff::expirations(&bindings, Timestamp::now());
     // A revocation can fail, but is never refused.
     let _ = execute(store, &changes).await?;

@@ -38,7 +38,7 @@ impl LimitRange {
                 ratio: amounts(&item["maxLimitRequestRatio"]),
             })
         };
-        let items = elements(&object.body()["spec"]["limits"]).iter().filter_map(item).collect();
+        let items = elements(&object["spec"]["limits"]).iter().filter_map(item).collect();
         Self { name: object.id.name.clone(), items }
     }
 
@@ -268,7 +268,7 @@ mod tests {
         let note = "LimitRanger plugin set: cpu, memory limit for container a; cpu request for init container a";
         let pod = Object::new(Kind::POD.within("a", "a"), json!({ "spec": spec }));
         let pod = before_defaults(pod.with_annotation("kubernetes.io/limit-ranger", note));
-        let resources = |list: &str| &pod.body()["spec"][list][0]["resources"];
+        let resources = |list: &str| &pod["spec"][list][0]["resources"];
         assert_eq!(resources("containers"), &json!({ "requests": both, "limits": {} }));
         assert_eq!(
             resources("initContainers"),

@@ -200,7 +200,7 @@ pub fn counted(object: &Object, resource: &str) -> u128 {
             &ClusterDefaults::default(),
         );
     }
-    PodResources::of(&object.body()["spec"]).map_or(0, |resources| of_pod(&resources, resource))
+    PodResources::of(&object["spec"]).map_or(0, |resources| of_pod(&resources, resource))
 }
 
 /// A quota on CPU or memory obliges every container to say what it takes.

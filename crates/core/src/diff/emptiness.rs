@@ -66,7 +66,7 @@ fn is_from_template(object: &Object, status: &Status) -> bool {
     let is_it =
         |id: &ObjectId| id.kind.name == made_as && id.namespace == *namespace && id.name == *name;
     // An object that was created only once is the tenant's as soon as anyone has written to it.
-    let entries = elements(&object.body()["metadata"]["managedFields"]).iter();
+    let entries = elements(&object["metadata"]["managedFields"]).iter();
     let writers = entries.filter(|entry| entry["subresource"].is_null()).map(|it| &it["manager"]);
     let is_untouched = is_endpoints || writers.eq([keys::MANAGER]);
     // A released namespace is in no record, so there the annotation has to do.
@@ -78,6 +78,6 @@ fn is_from_template(object: &Object, status: &Status) -> bool {
 
 /// An object with an owner in the same namespace counts if its owner does, and not by itself.
 fn has_owner_among(object: &Object, objects: &[Object]) -> bool {
-    let owners = elements(&object.body()["metadata"]["ownerReferences"]);
+    let owners = elements(&object["metadata"]["ownerReferences"]);
     owners.iter().any(|owner| objects.iter().any(|other| owner["uid"] == other.uid()))
 }

@@ -46,7 +46,7 @@ pub(super) fn add(
                 continue;
             }
         };
-        let is_rescoped = desired.body()["spec"]["scopes"] != old.body()["spec"]["scopes"];
+        let is_rescoped = desired["spec"]["scopes"] != old["spec"]["scopes"];
         let mut current = old.clone();
         if let Some(lowered) = lowered(&desired, &old) {
             if !is_rescoped && !raises_any(&desired, &old) {
@@ -132,7 +132,7 @@ fn replace_quotas(replacements: &[Replacement], live: &LiveObjects, changes: &mu
 /// The `live` quota with each amount that is to shrink at its `desired` value, if any is to shrink.
 fn lowered(desired: &Object, live: &Object) -> Option<Object> {
     let mut lowered = desired.clone();
-    lowered.set(&["spec"], live.body()["spec"].clone());
+    lowered.set(&["spec"], live["spec"].clone());
     // In a pool, this says that the share is where it should be.
     lowered.remove(&["metadata", "annotations", keys::BASE_SHARE]);
     let mut shrinks = false;
@@ -151,7 +151,7 @@ fn raises_any(desired: &Object, live: &Object) -> bool {
 }
 
 fn hard(quota: &Object) -> &Value {
-    &quota.body()["spec"]["hard"]
+    &quota["spec"]["hard"]
 }
 
 fn amount(value: &Value) -> Option<Quantity> {

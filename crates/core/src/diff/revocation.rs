@@ -189,7 +189,7 @@ fn members_losing<'a>(
     members: &'a BTreeSet<Member>,
 ) -> Vec<(&'a str, &'a Subject)> {
     let namespace = binding.id.namespace.as_deref().unwrap_or_default();
-    let cluster_role = binding.body()["roleRef"]["name"].as_str().unwrap_or_default();
+    let cluster_role = binding["roleRef"]["name"].as_str().unwrap_or_default();
     let bound = subjects_of(binding);
     let had_it = |member: &&Member| {
         bound.contains(&member.subject)
@@ -201,14 +201,14 @@ fn members_losing<'a>(
 
 pub fn subjects_of(binding: &Object) -> BTreeSet<Subject> {
     let namespace = binding.id.namespace.as_deref().unwrap_or_default();
-    let entries = elements(&binding.body()["subjects"]).iter();
+    let entries = elements(&binding["subjects"]).iter();
     entries.filter_map(|entry| parse_subject(entry, namespace)).collect()
 }
 
 /// Takes out of one of the provider's bindings whatever the `wanted` one does not grant.
 fn cut_down(binding: &Object, wanted: &Object) -> Option<Change> {
-    let action = if binding.body()["roleRef"] == wanted.body()["roleRef"] {
-        let subjects = elements(&wanted.body()["subjects"]);
+    let action = if binding["roleRef"] == wanted["roleRef"] {
+        let subjects = elements(&wanted["subjects"]);
         Action::RemoveSubjects(keeping(binding, |entry| subjects.contains(entry))?)
     } else {
         // Kubernetes does not let a binding's role change, so the binding is made again later.
@@ -228,7 +228,7 @@ pub(super) fn trim(binding: &Object, must_go: impl Fn(&str, &Subject) -> bool) -
 
 /// `binding` with only the subjects that `stays` picks, or `None` if that is all of them.
 fn keeping(binding: &Object, stays: impl Fn(&Value) -> bool) -> Option<Object> {
-    let subjects = elements(&binding.body()["subjects"]);
+    let subjects = elements(&binding["subjects"]);
     if subjects.iter().all(&stays) {
         return None;
     }

@@ -219,7 +219,7 @@ impl Context<'_> {
     /// Refuses to write over an object that someone else has made.
     fn check_may_overwrite(self, desired: &TemplatedObject, live: &Object) -> Outcome {
         let id = &live.id;
-        let managers = elements(&live.body()["metadata"]["managedFields"]);
+        let managers = elements(&live["metadata"]["managedFields"]);
         let is_provider = |entry: &serde_json::Value| entry["manager"] == keys::MANAGER;
         // The inventory also lists what was only about to be made, so by itself it proves nothing.
         let has_lost_its_labels = || {
@@ -323,8 +323,8 @@ fn is_expiring(live: &Object) -> bool {
             && condition["status"] == "True"
     };
     live.id.kind.is_same_as(&Kind::JOB)
-        && live.body()["spec"]["ttlSecondsAfterFinished"].is_number()
-        && elements(&live.body()["status"]["conditions"]).iter().any(has_ended)
+        && live["spec"]["ttlSecondsAfterFinished"].is_number()
+        && elements(&live["status"]["conditions"]).iter().any(has_ended)
 }
 
 fn is_listed(id: &ObjectId, list: &BTreeSet<ObjectId>) -> bool {

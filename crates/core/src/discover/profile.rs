@@ -59,10 +59,10 @@ fn members_in(
     let mut subjects = subjects_of(binding);
     subjects.retain(|subject| subject.service_account_namespace() != Some(namespace));
     let [kind, name] =
-        ["kind", "name"].map(|it| binding.body()["roleRef"][it].as_str().unwrap_or_default());
+        ["kind", "name"].map(|it| binding["roleRef"][it].as_str().unwrap_or_default());
     let role = match (kind, name) {
         _ if subjects.is_empty() => return Vec::new(),
-        _ if !elements(&binding.body()["metadata"]["ownerReferences"]).is_empty() => {
+        _ if !elements(&binding["metadata"]["ownerReferences"]).is_empty() => {
             leave(binding, "a controller manages it");
             return Vec::new();
         }
@@ -98,11 +98,10 @@ fn quota(
     let caps_quotas = quotas.iter().any(|quota| {
         ["resourcequotas", "count/resourcequotas"]
             .iter()
-            .any(|it| !quota.body()["spec"]["hard"][it].is_null())
+            .any(|it| !quota["spec"]["hard"][it].is_null())
     });
-    let is_scoped = |quota: &&Object| {
-        ["scopes", "scopeSelector"].iter().any(|it| !quota.body()["spec"][it].is_null())
-    };
+    let is_scoped =
+        |quota: &&Object| ["scopes", "scopeSelector"].iter().any(|it| !quota["spec"][it].is_null());
     let mut quotas = quotas.to_vec();
     quotas.sort_by_key(is_scoped);
     let mut spec = json!({});
@@ -113,7 +112,7 @@ fn quota(
         .chain(ranges.iter().map(|it| ("limitrange", it)));
     for (key, object) in objects {
         let mut extended = spec.clone();
-        extended[key] = object.body()["spec"].clone();
+        extended[key] = object["spec"].clone();
         match read(&extended) {
             _ if key == "resourcequota" && caps_quotas => {
                 leave(object, "the namespace caps its number of quotas");

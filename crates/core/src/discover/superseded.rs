@@ -13,20 +13,19 @@ pub fn superseded<'a>(objects: &'a [Object], network: &Network) -> Vec<&'a Objec
     let (own, others): (Vec<_>, Vec<_>) = objects.iter().partition(|it| is_rendered(it));
     let is_old = |object: &&Object| {
         object.label(keys::TEMPLATE).is_none()
-            && elements(&object.body()["metadata"]["ownerReferences"]).is_empty()
+            && elements(&object["metadata"]["ownerReferences"]).is_empty()
     };
     let namespace = objects.first().and_then(|it| it.id.namespace.as_ref());
     let mut site = namespace.and_then(|name| network.0.get(name)).cloned();
     let is_needless = |old: &&Object| {
         let mut alike = own.iter().filter(|it| it.id.kind == old.id.kind);
         if old.id.kind == Kind::ROLE_BINDING {
-            let same_role = alike.filter(|it| {
-                it.body()["roleRef"] == old.body()["roleRef"] && expiry_of(it).is_none()
-            });
+            let same_role =
+                alike.filter(|it| it["roleRef"] == old["roleRef"] && expiry_of(it).is_none());
             let granted = same_role.flat_map(|it| subjects_of(it)).collect();
             let subjects = subjects_of(old);
             return !subjects.is_empty()
-                && subjects.len() == elements(&old.body()["subjects"]).len()
+                && subjects.len() == elements(&old["subjects"]).len()
                 && subjects.is_subset(&granted);
         }
         if old.id.kind != Kind::NETWORK_POLICY {

@@ -53,7 +53,7 @@ pub(super) fn beyond_role(
         |binding: &Object| changes.stage(Stage::Revoke).any(|it| *it.action.id() == binding.id);
     let finding = |binding: &Object| {
         let grants = &tenant.namespaces.get(binding.id.namespace.as_deref()?)?.grants;
-        let role = &binding.body()["roleRef"];
+        let role = &binding["roleRef"];
         let name = role["name"].as_str()?;
         let rank = |name: &str| LADDER.iter().position(|it| *it == name);
         let gets_more = |subject: &Subject| {
@@ -89,7 +89,7 @@ pub(super) fn newly_named(
 ) -> BTreeSet<ObjectId> {
     let created = changes.stage(Stage::Access).filter_map(|change| match &change.action {
         Action::Create(binding) if binding.id.kind == Kind::ROLE_BINDING => {
-            binding.body()["roleRef"]["name"].as_str()
+            binding["roleRef"]["name"].as_str()
         }
         _ => None,
     });

@@ -22,7 +22,7 @@ pub(super) fn tight_quotas(
         let live = observed.objects.get(&Kind::RESOURCE_QUOTA.within(namespace, LIMITS_NAME));
         for (resource, share) in share_after(settings, changes) {
             let used = live.and_then(|quota| {
-                quota.body()["status"]["used"][resource.as_str()].as_str()?.parse::<Quantity>().ok()
+                quota["status"]["used"][resource.as_str()].as_str()?.parse::<Quantity>().ok()
             });
             // Where amounts have taken it all, that the others get none is what was meant.
             let has_budget = settings.share.budget.rest_of(resource) > 0
@@ -66,7 +66,7 @@ pub fn new_shares(
         let quota = settings.share.budget.quota;
         let live = observed.objects.get(&Kind::RESOURCE_QUOTA.within(&settings.name, LIMITS_NAME));
         let altered = share_after(settings, changes).iter().filter_map(|(resource, after)| {
-            let before = live.and_then(|it| it.body()["spec"]["hard"][resource.as_str()].as_str());
+            let before = live.and_then(|it| it["spec"]["hard"][resource.as_str()].as_str());
             let is_same = before.is_some_and(|before| before.parse().as_ref() == Ok(after));
             (!is_same).then(|| format!("{resource} {} -> {after}", before.unwrap_or("none")))
         });

@@ -39,8 +39,8 @@ pub fn object(custom: &Policy, kinds: &[Kind]) -> Object {
 
 /// What Kubernetes has found wrong with the live `trial`, or `None` if it has not looked yet.
 pub fn type_errors(custom: &Policy, kinds: &[Kind], trial: &Object) -> Option<Vec<String>> {
-    let status = &trial.body()["status"];
-    if status["observedGeneration"] != trial.body()["metadata"]["generation"] {
+    let status = &trial["status"];
+    if status["observedGeneration"] != trial["metadata"]["generation"] {
         return None;
     }
     let warnings = elements(&status.get("typeChecking")?["expressionWarnings"]);

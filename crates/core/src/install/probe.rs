@@ -33,7 +33,7 @@ pub(super) fn objects(epoch: u32) -> [Object; 2] {
 
 /// The epoch of the live `policy`.
 pub fn epoch_of(policy: &Object) -> u32 {
-    let expression = policy.body()["spec"]["variables"][0]["expression"].as_str();
+    let expression = policy["spec"]["variables"][0]["expression"].as_str();
     expression.and_then(|epoch| epoch.parse().ok()).unwrap_or_default()
 }
 

@@ -85,7 +85,7 @@ pub fn may_take(tenant: &Tenant, layout: &Layout, namespace: &Object) -> bool {
 
 /// What Kubernetes says is holding up the deletion of `namespace`, in brackets, or nothing.
 pub fn what_blocks_deletion(namespace: &Object) -> String {
-    let conditions = elements(&namespace.body()["status"]["conditions"]).iter();
+    let conditions = elements(&namespace["status"]["conditions"]).iter();
     let holding = conditions.filter(|condition| condition["status"] == "True");
     let text = words::join(holding.filter_map(|it| it["message"].as_str()), "; ");
     if text.is_empty() { text } else { format!(" ({text})") }

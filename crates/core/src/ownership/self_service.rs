@@ -46,7 +46,7 @@ pub fn is_made_by_owner(namespace: &Object) -> bool {
 /// such a namespace is given that proof. Kubernetes does not note who has created an object, and
 /// one that is older may be the platform's from before the tenant had self-service.
 pub fn is_new(namespace: &Object, now: Timestamp) -> bool {
-    let metadata = &namespace.body()["metadata"];
+    let metadata = &namespace["metadata"];
     let time = |value: &Value| value.as_str()?.parse::<Timestamp>().ok();
     let created = time(&metadata["creationTimestamp"]);
     let has_a_history = elements(&metadata["managedFields"]).iter().any(|entry| {
@@ -80,7 +80,7 @@ pub(super) fn grant(
     warnings: &mut Vec<Warning>,
 ) -> Vec<Object> {
     let listed = tenant.layout();
-    requests.sort_by_key(|it| it.namespace.body()["metadata"]["creationTimestamp"].to_string());
+    requests.sort_by_key(|it| it.namespace["metadata"]["creationTimestamp"].to_string());
     let mut granted = Vec::new();
     for Request { namespace, other_holder, reserved_by } in requests {
         let Ok(name) = namespace.id.name.parse::<NamespaceName>() else { continue };

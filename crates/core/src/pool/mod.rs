@@ -131,7 +131,7 @@ impl Pool {
         };
         let is_current = |(name, participant): (&NamespaceName, &Participant)| {
             live.get(name).is_some_and(|quota| {
-                let hard = amounts(&quota.body()["spec"]["hard"]);
+                let hard = amounts(&quota["spec"]["hard"]);
                 quota.annotation(keys::BASE_SHARE) == Some(&participant.base)
                     && hard.keys().eq(self.resources.keys())
                     && participant.fixed.iter().all(|amount| is_due(name, amount))
@@ -147,7 +147,7 @@ impl Pool {
     /// The shares that the `live` quotas have in their specs.
     pub fn shares(&self, live: &LiveQuotas<'_>) -> Shares {
         let share = |namespace: &NamespaceName| {
-            let hard = live.get(namespace).map(|quota| amounts(&quota.body()["spec"]["hard"]));
+            let hard = live.get(namespace).map(|quota| amounts(&quota["spec"]["hard"]));
             (namespace.clone(), hard.unwrap_or_default())
         };
         self.namespaces.keys().map(share).collect()

@@ -61,7 +61,7 @@ impl Record {
     /// As much of a record as can be read. That is enough to tell whom it concerns, so that one
     /// which is damaged, or from a newer provider, does not stop everyone else.
     pub fn salvage(object: Object) -> Self {
-        let stored = &object.body()["status"];
+        let stored = &object["status"];
         let (status, damage) = match Option::<Status>::deserialize(stored) {
             Ok(status) => (status.unwrap_or_default(), None),
             Err(error) => (Status::salvage(stored), Some(error.to_string())),
@@ -105,7 +105,7 @@ impl Record {
 
     /// The user's document, with as many of its sensitive arguments as have been fetched.
     pub fn document<S: Spec>(&self) -> Value {
-        let mut spec = self.object.body()["spec"].clone();
+        let mut spec = self.object["spec"].clone();
         for (pointer, value) in &self.secrets.0 {
             insert(&mut spec, pointer, value);
         }
@@ -120,7 +120,7 @@ impl Record {
 
     /// Replaces the spec with `document`. Fields that this release does not know stay.
     pub fn set_document<S: Spec>(&mut self, document: &Value) {
-        let old = &self.object.body()["spec"];
+        let old = &self.object["spec"];
         let mut spec = S::block().to_spec(document);
         for pointer in S::block().unknown_in(old) {
             insert(&mut spec, &pointer, old.pointer(&pointer).unwrap_or_default());
@@ -134,7 +134,7 @@ impl Record {
 
     /// The phase as it is stored, which may be one that this release does not know.
     pub fn phase_name(&self) -> &str {
-        self.object.body()["status"]["phase"].as_str().unwrap_or("Creating")
+        self.object["status"]["phase"].as_str().unwrap_or("Creating")
     }
 
     /// Fails if only a part of the status could be read.
@@ -161,7 +161,7 @@ impl Record {
     /// The spec. That of a newer provider will do, as long as it uses nothing new.
     pub fn spec<S: Spec>(&self) -> Result<S, Unusable> {
         let spec = S::read(&self.document::<S>());
-        if spec.is_err() || !S::block().unknown_in(&self.object.body()["spec"]).is_empty() {
+        if spec.is_err() || !S::block().unknown_in(&self.object["spec"]).is_empty() {
             self.ensure_not_newer()?;
         }
         spec.map_err(|problems| Unusable::Spec { id: self.id().clone(), problems })

@@ -28,7 +28,7 @@ pub struct FieldDrift {
 
 /// How `live` differs from `templated`. Call [`TemplatedObject::keep_ignored_fields`] first.
 pub fn drift(templated: &TemplatedObject, live: &Object) -> Vec<FieldDrift> {
-    let managers = elements(&live.body()["metadata"]["managedFields"]);
+    let managers = elements(&live["metadata"]["managedFields"]);
     let ours = managers
         .iter()
         .find(|entry| entry["manager"] == keys::MANAGER && entry["operation"] == "Apply");
@@ -137,9 +137,9 @@ impl Walk<'_> {
         for field in
             ["strategy", "updateStrategy"].iter().filter(|_| live.id.kind.group() == "apps")
         {
-            let desired = &self.templated.object.body()["spec"][field];
+            let desired = &self.templated.object["spec"][field];
             let is_rolling = desired["type"].as_str().is_none_or(|name| name == "RollingUpdate");
-            let settings = live.body()["spec"][field].get("rollingUpdate");
+            let settings = live["spec"][field].get("rollingUpdate");
             // Only a DaemonSet may have both.
             if !is_rolling
                 && settings.is_some()

@@ -50,7 +50,7 @@ pub fn immutable_change(desired: &Object, live: &Object) -> Option<String> {
         .iter()
         .filter(|(group, kinds, _)| *group == kind.group() && kinds.contains(&&*kind.name));
     let if_marked_immutable =
-        ["/data", "/binaryData", "/immutable"].iter().filter(|_| live.body()["immutable"] == true);
+        ["/data", "/binaryData", "/immutable"].iter().filter(|_| live["immutable"] == true);
     let differs =
         |pointer: &&&str| match (desired.body().pointer(pointer), live.body().pointer(pointer)) {
             // The API server adds no defaults to these fields, so compare them whole: a removed key

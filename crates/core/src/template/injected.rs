@@ -45,13 +45,13 @@ pub(super) fn requested_fields(desired: &Object) -> impl Iterator<Item = Path> {
 /// has it. The list belongs to one manager as a whole, so an apply would otherwise take it out.
 pub(super) fn keep_pull_secret(desired: &mut Object, live: &Object) {
     const FIELD: &str = "imagePullSecrets";
-    if desired.id.kind.name != "ServiceAccount" || desired.body()[FIELD].is_null() {
+    if desired.id.kind.name != "ServiceAccount" || desired[FIELD].is_null() {
         return;
     }
     let noted = live.annotation("openshift.io/internal-registry-pull-secret-ref");
     let prefix = format!("{}-dockercfg-", live.id.name);
-    let mut wanted = elements(&desired.body()[FIELD]).to_vec();
-    for (position, entry) in elements(&live.body()[FIELD]).iter().enumerate() {
+    let mut wanted = elements(&desired[FIELD]).to_vec();
+    for (position, entry) in elements(&live[FIELD]).iter().enumerate() {
         let name = entry["name"].as_str().unwrap_or_default();
         if (noted == Some(name) || name.starts_with(&prefix)) && !wanted.contains(entry) {
             wanted.insert(position.min(wanted.len()), entry.clone());

@@ -17,8 +17,7 @@ const KEYED_LISTS: &[(&str, &[&str])] = &[
 /// `object` in a form that has the same effect, and that the provider can apply and compare.
 pub(super) fn normalize(mut object: Object) -> Result<Object, Invalid> {
     // Kubernetes writes the rules of an aggregated role, whatever they were.
-    if object.id.kind.is_same_as(&Kind::CLUSTER_ROLE) && !object.body()["aggregationRule"].is_null()
-    {
+    if object.id.kind.is_same_as(&Kind::CLUSTER_ROLE) && !object["aggregationRule"].is_null() {
         object.remove(&["rules"]);
     }
     let Some(path) = pod_spec_path(&object.id.kind) else { return Ok(object) };
@@ -110,7 +109,7 @@ mod tests {
         let body = json!({ "spec": { "template": { "spec": spec } } });
         let normalized = normalize(Object::new(Kind::JOB.within("dev", "web"), body));
         normalized
-            .map(|it| it.body()["spec"]["template"]["spec"].clone())
+            .map(|it| it["spec"]["template"]["spec"].clone())
             .map_err(|error| error.to_string())
     }
 

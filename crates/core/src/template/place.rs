@@ -105,8 +105,8 @@ fn marked(
         object.remove(&["metadata", field]);
     }
     for section in ["labels", "annotations"] {
-        if let Some((key, _)) = entries(&object.body()["metadata"][section])
-            .find(|(key, _)| key.starts_with(keys::PREFIX))
+        if let Some((key, _)) =
+            entries(&object["metadata"][section]).find(|(key, _)| key.starts_with(keys::PREFIX))
         {
             invalid!(
                 "{} has the key {key}, and those under {} are the provider's",
@@ -252,7 +252,7 @@ impl TemplatedObject {
     pub fn as_started_job(&self) -> Option<StartedJob> {
         let object = &self.object;
         let deletes_itself = object.id.kind.is_same_as(&Kind::JOB)
-            && object.body()["spec"]["ttlSecondsAfterFinished"].is_number();
+            && object["spec"]["ttlSecondsAfterFinished"].is_number();
         let digest = object.annotation(keys::DIGEST).filter(|_| self.sync && deletes_itself)?;
         Some(StartedJob { id: object.id.clone(), digest: digest.to_owned() })
     }
@@ -262,7 +262,7 @@ impl TemplatedObject {
         let scalable =
             [Kind::DEPLOYMENT, Kind::STATEFUL_SET, Kind::REPLICA_SET, Kind::REPLICATION_CONTROLLER];
         let is_scalable = scalable.iter().any(|kind| kind.is_same_as(&self.object.id.kind))
-            || self.object.body()["spec"]["replicas"].is_number();
+            || self.object["spec"]["replicas"].is_number();
         let Path(replicas) = Path::default().fields("spec.replicas");
         let is_ignored =
             || self.ignored_paths(&self.object).iter().any(|Path(it)| replicas.starts_with(it));
@@ -287,7 +287,7 @@ impl TemplatedObject {
         let mut object = Object::from_json(self.object.id.clone(), body);
         // The provider's own labels and annotations are kept, even if `ignore_fields` covers them.
         for section in ["labels", "annotations"] {
-            let marks = entries(&self.object.body()["metadata"][section])
+            let marks = entries(&self.object["metadata"][section])
                 .filter(|(key, _)| key.starts_with(keys::PREFIX));
             marks.for_each(|(key, value)| object.set(&["metadata", section, key], value.clone()));
         }
