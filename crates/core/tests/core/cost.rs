@@ -75,6 +75,12 @@ fn namespaces_without_the_label_share_a_line() {
 }
 
 #[test]
+fn the_providers_own_labels_can_group_too() {
+    let report = meter(Grouping::ByLabel(keys::ENVIRONMENT.parse().unwrap())).report();
+    assert_eq!(report.lines.keys().collect::<Vec<_>>(), [&["dev"], &["prod"]]);
+}
+
+#[test]
 fn a_bad_price_is_an_error_at_its_key() {
     for (currency, monthly, expected) in [
         ("EUR", json!({ "cpu": "-1" }), "prices.monthly[\"cpu\"]: \"-1\" is not a price"),
