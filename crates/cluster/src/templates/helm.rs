@@ -1,7 +1,9 @@
 //! Runs the real `helm`. It never talks to the cluster, and values reach it on standard input.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::process::Stdio;
+use std::sync::Arc;
 
 use serde_json::{Value, json};
 use tenancy_core::manifest::Manifest;
@@ -37,9 +39,22 @@ impl Default for Helm {
 struct Prepared {
     folder: tempfile::TempDir,
     questions: Questions,
+    /// Its files, if they are few enough to keep.
+    files: Option<Files>,
 }
 
-/// What one call of `helm template` has made.
+/// Renders one chart for one cluster.
+pub struct Runner<'a> {
+    helm: &'a Helm,
+    client: &'a Client,
+    chart: Arc<Prepared>,
+    /// Those that tell Helm about the cluster.
+    arguments: Vec<String>,
+    /// What the chart learns of the cluster's add-ons.
+    answers: Vec<Value>,
+}
+
+/// What Helm has made of a [`Release`].
 pub struct Rendered {
     pub objects: Vec<Value>,
     /// All that the objects follow from, but for chance and the clock.
@@ -52,7 +67,7 @@ pub enum Chart<'a> {
     Files(std::borrow::Cow<'a, BTreeMap<String, String>>),
 }
 
-/// One call of `helm template`.
+/// A chart with all that it is rendered with.
 pub struct Release<'a> {
     pub chart: Chart<'a>,
     pub name: &'a str,
@@ -61,7 +76,7 @@ pub struct Release<'a> {
 }
 
 impl Chart<'_> {
-    fn digest(&self) -> String {
+    pub fn digest(&self) -> String {
         words::digest(match self {
             Self::Remote(remote) => {
                 json!([remote.chart, remote.repository, remote.version]).to_string()
@@ -72,44 +87,73 @@ impl Chart<'_> {
 }
 
 impl Release<'_> {
-    /// The objects, or what Helm found wrong with the chart or its values.
-    pub async fn render(
-        &self,
-        helm: &Helm,
-        reader: Reader<'_>,
-    ) -> Result<Result<Rendered, String>> {
-        let client = reader.client();
+    /// All that its objects follow from, but for the cluster, chance and the clock.
+    pub fn inputs(&self) -> Vec<Value> {
         let digest = self.chart.digest();
-        let prepared = helm.ready.get(&digest, self.prepare(helm, client)).await?;
-        let mut inputs =
-            vec![json!(digest), json!(self.name), json!(self.namespace), self.values.clone()];
-        let mut command = command();
-        command.args(["template", "--no-hooks", "--skip-tests", "--values=-"]);
-        command.arg(format!("--kube-version={}", client.version().await?));
-        if !prepared.questions.is_empty() {
-            let served = capabilities::served(reader).await?;
-            prepared.questions.ensure_answerable(&served)?;
-            command.args(capabilities::arguments(&served));
-            inputs.extend(prepared.questions.answers(&served).into_iter().map(Value::from));
-        }
-        command
-            .arg(format!("--namespace={}", self.namespace))
-            .args(["--", self.name])
-            .arg(prepared.folder.path());
-        let printed = run(helm, client, command, &self.values.to_string()).await?;
-        Ok(printed.and_then(|text| match text.parse::<Manifest>() {
-            Ok(manifest) => Ok(Rendered {
-                objects: manifest.objects().to_vec(),
-                inputs: json!(inputs).to_string(),
-            }),
-            Err(error) => Err(format!("in what it renders, {error}")),
-        }))
+        vec![json!(digest), json!(self.name), json!(self.namespace), self.values.clone()]
+    }
+}
+
+impl Runner<'_> {
+    /// The objects of `release`, or what Helm found wrong with the chart or its values.
+    pub async fn render(&self, release: &Release<'_>) -> Result<Result<Vec<Value>, String>> {
+        let Release { name, namespace, values, .. } = release;
+        let printed = self.template(self.chart.folder.path(), name, namespace, values).await?;
+        Ok(printed.and_then(|text| objects_in(&text)))
     }
 
-    async fn prepare(&self, helm: &Helm, client: &Client) -> Result<Prepared> {
-        let mut files = match &self.chart {
+    /// What `helm template` prints for the chart in `folder`, or what it says when it fails.
+    pub async fn template(
+        &self,
+        folder: &Path,
+        name: &str,
+        namespace: &str,
+        values: &Value,
+    ) -> Result<Result<String, String>> {
+        let mut command = command();
+        command.args(["template", "--no-hooks", "--skip-tests", "--values=-"]);
+        command.args(&self.arguments).arg(format!("--namespace={namespace}"));
+        command.args(["--", name]).arg(folder);
+        run(self.helm, self.client, command, &values.to_string()).await
+    }
+
+    /// The chart's files, unless it is large.
+    pub fn files(&self) -> Option<&Files> {
+        self.chart.files.as_ref()
+    }
+
+    pub fn rendered(&self, release: &Release<'_>, objects: Vec<Value>) -> Rendered {
+        let inputs = [release.inputs(), self.answers.clone()].concat();
+        Rendered { objects, inputs: Value::Array(inputs).to_string() }
+    }
+}
+
+/// The objects in what Helm has `printed`.
+pub fn objects_in(printed: &str) -> Result<Vec<Value>, String> {
+    let manifest = printed.parse::<Manifest>();
+    manifest.map(|it| it.objects().to_vec()).map_err(|error| format!("in what it renders, {error}"))
+}
+
+impl Helm {
+    pub async fn runner<'a>(&'a self, reader: Reader<'a>, chart: &Chart<'_>) -> Result<Runner<'a>> {
+        let client = reader.client();
+        let chart = self.ready.get(&chart.digest(), self.prepare(client, chart)).await?;
+        let mut arguments = vec![format!("--kube-version={}", client.version().await?)];
+        let mut answers = Vec::new();
+        if !chart.questions.is_empty() {
+            let served = capabilities::served(reader).await?;
+            chart.questions.ensure_answerable(&served)?;
+            arguments.extend(capabilities::arguments(&served));
+            answers.extend(chart.questions.answers(&served).into_iter().map(Value::from));
+        }
+        Ok(Runner { helm: self, client, chart, arguments, answers })
+    }
+
+    async fn prepare(&self, client: &Client, chart: &Chart<'_>) -> Result<Prepared> {
+        const MOST_TO_KEEP: usize = 1 << 20;
+        let mut files = match chart {
             Chart::Files(files) => Files::from_record(files),
-            Chart::Remote(remote) => Files::from_archive(&pull(helm, client, remote).await?),
+            Chart::Remote(remote) => Files::from_archive(&pull(self, client, remote).await?),
         }
         .map_err(not_unpacked)?;
         let questions = Questions::in_chart(&files);
@@ -118,7 +162,7 @@ impl Release<'_> {
         }
         let folder = tempfile::tempdir().map_err(not_unpacked)?;
         files.write_into(folder.path()).map_err(not_unpacked)?;
-        Ok(Prepared { folder, questions })
+        Ok(Prepared { folder, questions, files: (files.size() <= MOST_TO_KEEP).then_some(files) })
     }
 }
 

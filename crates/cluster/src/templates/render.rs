@@ -12,9 +12,10 @@ use tenancy_core::resolve::{Placement, ResolvedTenant};
 use tenancy_core::template::{self, Parameters, Rendering, TemplatedObject};
 use tenancy_core::{keys, words};
 
+use super::batch::{Batches, Round};
 use super::chart;
 use super::copy::{self, Copied};
-use super::helm::{Chart, Helm, Release, Rendered};
+use super::helm::{Chart, Release, Rendered};
 use crate::error::Result;
 use crate::or_refuse;
 use crate::store::Reader;
@@ -26,7 +27,8 @@ const SECRET_IN_NAME: &str =
 #[derive(Clone, Copy)]
 pub struct Renderer<'a> {
     pub reader: Reader<'a>,
-    pub helm: &'a Helm,
+    pub batches: &'a Batches<'a>,
+    pub round: Round,
     pub tenant: &'a ResolvedTenant<'a>,
     pub placement: &'a Placement<'a>,
 }
@@ -76,8 +78,8 @@ impl Renderer<'_> {
                 manifests.iter().flat_map(Manifest::objects).map(|body| parameters.fill(body));
             objects.extend(bodies.map(|body| Unplaced { body, sensitive, helm_inputs: None }));
         }
-        for release in self.releases(parameters) {
-            let rendered = release.render(self.helm, self.reader).await?;
+        for release in releases(self.tenant, self.placement, parameters) {
+            let rendered = self.batches.render(self.reader, &release, self.round).await?;
             let Rendered { objects: bodies, inputs } =
                 or_refuse!(rendered.map_err(|said| self.helm_failed(&said, parameters)));
             objects.extend(bodies.into_iter().map(|body| Unplaced {
@@ -87,35 +89,6 @@ impl Renderer<'_> {
             }));
         }
         Ok(Ok(objects))
-    }
-
-    fn releases(&self, parameters: &Parameters) -> Vec<Release<'_>> {
-        let template = self.placement.template.usage.template;
-        let namespace = if parameters.namespace().is_some() {
-            self.placement.namespace.name.as_str()
-        } else {
-            self.tenant.name.as_str()
-        };
-        let of_go_template = template.go_template.as_ref().map(|body| Release {
-            chart: Chart::Files(Cow::Owned(chart::of_go_template(body))),
-            name: &template.name,
-            namespace,
-            values: parameters.go_values(),
-        });
-        let of_chart = template.helm.as_ref().map(|helm| Release {
-            chart: if helm.is_local() {
-                Chart::Files(Cow::Borrowed(self.placement.template.chart))
-            } else {
-                Chart::Remote(helm)
-            },
-            name: helm.release_name.as_deref().unwrap_or(&template.name),
-            namespace,
-            values: helm
-                .values
-                .as_ref()
-                .map_or_else(|| json!({}), |values| parameters.fill(&values.0)),
-        });
-        of_go_template.into_iter().chain(of_chart).collect()
     }
 
     fn helm_failed(self, said: &str, parameters: &Parameters) -> Refusals {
@@ -290,4 +263,35 @@ impl Renderer<'_> {
             .refusal(&self.tenant.name, cause, outlook)
             .into()
     }
+}
+
+/// What Helm has to render for `placement`.
+pub fn releases<'a>(
+    tenant: &'a ResolvedTenant<'a>,
+    placement: &'a Placement<'a>,
+    parameters: &Parameters,
+) -> Vec<Release<'a>> {
+    let template = placement.template.usage.template;
+    let namespace = if parameters.namespace().is_some() {
+        placement.namespace.name.as_str()
+    } else {
+        tenant.name.as_str()
+    };
+    let of_go_template = template.go_template.as_ref().map(|body| Release {
+        chart: Chart::Files(Cow::Owned(chart::of_go_template(body))),
+        name: &template.name,
+        namespace,
+        values: parameters.go_values(),
+    });
+    let of_chart = template.helm.as_ref().map(|helm| Release {
+        chart: if helm.is_local() {
+            Chart::Files(Cow::Borrowed(placement.template.chart))
+        } else {
+            Chart::Remote(helm)
+        },
+        name: helm.release_name.as_deref().unwrap_or(&template.name),
+        namespace,
+        values: helm.values.as_ref().map_or_else(|| json!({}), |values| parameters.fill(&values.0)),
+    });
+    of_go_template.into_iter().chain(of_chart).collect()
 }
