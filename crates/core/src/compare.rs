@@ -46,7 +46,7 @@ pub fn differences(desired: &Object, live: &Object) -> Vec<Difference> {
     }
     let amounts = comparison(desired) == Comparison::Quantities;
     for key in content_keys(desired, live) {
-        compare(key, desired.body().get(key), live.body().get(key), amounts, &mut found);
+        compare(key, desired.get(key), live.get(key), amounts, &mut found);
     }
     found
 }
@@ -70,7 +70,7 @@ pub fn repaired(desired: &Object, live: &Object) -> Object {
         .map(|(section, key)| vec!["metadata", section, key]);
     let mut repaired = live.clone();
     for path in metadata.chain(content_keys(desired, live).into_iter().map(|key| vec![key])) {
-        match path.iter().try_fold(desired.body(), |parent, key| parent.get(key)) {
+        match path[1..].iter().fold(desired.get(path[0]), |parent, key| parent?.get(key)) {
             Some(value) => repaired.set(&path, value.clone()),
             None => drop(repaired.remove(&path)),
         }
@@ -104,7 +104,7 @@ fn content_keys<'a>(desired: &'a Object, live: &'a Object) -> BTreeSet<&'a str> 
     if comparison(desired) == Comparison::MetadataOnly {
         return BTreeSet::new();
     }
-    (entries(desired.body()).chain(entries(live.body())).map(|(key, _)| key.as_str()))
+    (desired.fields().into_keys().chain(live.fields().into_keys()))
         .filter(|key| !["apiVersion", "kind", "metadata", "status"].contains(key))
         .collect()
 }

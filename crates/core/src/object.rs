@@ -9,6 +9,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::body::Body;
+
 /// A kind of object, with what is needed to find it in the API.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -159,8 +161,8 @@ impl fmt::Display for ObjectId {
 #[derive(Clone, PartialEq, Eq)]
 pub struct Object {
     pub id: ObjectId,
-    /// Always a JSON object. A diff holds one object in several places, so clones share it.
-    body: Arc<Value>,
+    /// A diff holds one object in several places, so clones share it.
+    body: Arc<Body>,
 }
 
 /// Shows only the address, because the content may be secret.
@@ -175,7 +177,7 @@ impl Index<&str> for Object {
     type Output = Value;
 
     fn index(&self, key: &str) -> &Value {
-        &self.body[key]
+        self.get(key).unwrap_or(&Value::Null)
     }
 }
 
@@ -187,8 +189,7 @@ impl Object {
 
     /// As [`Self::new`], without a copy.
     pub fn from_json(id: ObjectId, body: Value) -> Self {
-        let mut object =
-            Self { id, body: Arc::new(if body.is_object() { body } else { json!({}) }) };
+        let mut object = Self { id, body: Arc::new(Body::new(body)) };
         let ObjectId { kind, namespace, name } = object.id.clone();
         object.set(&["apiVersion"], kind.api_version);
         object.set(&["kind"], kind.name);
@@ -199,28 +200,43 @@ impl Object {
         object
     }
 
+    /// All of it as one value. For a binding of many subjects that takes a copy, which indexing
+    /// and [`Self::fields`] do not.
     pub fn body(&self) -> &Value {
-        &self.body
+        self.body.whole()
+    }
+
+    /// Its top-level fields. They serialize as [`Self::body`] does.
+    pub fn fields(&self) -> BTreeMap<&str, &Value> {
+        self.body.fields()
+    }
+
+    /// The top-level field `key`.
+    pub fn get(&self, key: &str) -> Option<&Value> {
+        self.body.get(key)
     }
 
     /// Sets the field at `path`, making the mappings on the way.
     pub fn set(&mut self, path: &[&str], value: impl Into<Value>) {
-        let field = path.iter().fold(Arc::make_mut(&mut self.body), |parent, key| {
-            if !parent.is_object() {
-                *parent = json!({});
-            }
-            &mut parent[key]
+        let Some(first) = path.first() else { return };
+        Arc::make_mut(&mut self.body).edit(first, |body| {
+            let field = path.iter().fold(body, |parent, key| {
+                if !parent.is_object() {
+                    *parent = json!({});
+                }
+                &mut parent[key]
+            });
+            *field = value.into();
         });
-        *field = value.into();
     }
 
     /// Takes out the field at `path`.
     pub fn remove(&mut self, path: &[&str]) -> Option<Value> {
         let (last, parents) = path.split_last()?;
-        let parent = parents
-            .iter()
-            .try_fold(Arc::make_mut(&mut self.body), |parent, key| parent.get_mut(key))?;
-        parent.as_object_mut()?.remove(*last)
+        Arc::make_mut(&mut self.body).edit(path.first()?, |body| {
+            let parent = parents.iter().try_fold(body, |parent, key| parent.get_mut(key))?;
+            parent.as_object_mut()?.remove(*last)
+        })
     }
 
     pub fn with_label(mut self, key: &str, value: &str) -> Self {
@@ -234,31 +250,31 @@ impl Object {
     }
 
     pub fn label(&self, key: &str) -> Option<&str> {
-        self.body["metadata"]["labels"][key].as_str()
+        self["metadata"]["labels"][key].as_str()
     }
 
     pub fn annotation(&self, key: &str) -> Option<&str> {
-        self.body["metadata"]["annotations"][key].as_str()
+        self["metadata"]["annotations"][key].as_str()
     }
 
     pub fn labels(&self) -> BTreeMap<String, String> {
         let label =
             |(key, value): (&String, &Value)| Some((key.clone(), value.as_str()?.to_owned()));
-        entries(&self.body["metadata"]["labels"]).filter_map(label).collect()
+        entries(&self["metadata"]["labels"]).filter_map(label).collect()
     }
 
     /// Empty for an object that is only desired.
     pub fn uid(&self) -> &str {
-        self.body["metadata"]["uid"].as_str().unwrap_or_default()
+        self["metadata"]["uid"].as_str().unwrap_or_default()
     }
 
     /// Empty for an object that is only desired.
     pub fn resource_version(&self) -> &str {
-        self.body["metadata"]["resourceVersion"].as_str().unwrap_or_default()
+        self["metadata"]["resourceVersion"].as_str().unwrap_or_default()
     }
 
     pub fn is_terminating(&self) -> bool {
-        !self.body["metadata"]["deletionTimestamp"].is_null()
+        !self["metadata"]["deletionTimestamp"].is_null()
     }
 }
 

@@ -32,7 +32,7 @@ impl Client {
             collection_path(&id.kind, id.namespace.as_deref())
         );
         let request = Request::new(Method::POST, path, format!("create {id}"));
-        self.send_for_object(id, &request.with_body(JSON, object.body())).await
+        self.send_for_object(id, &request.with_object(JSON, object)).await
     }
 
     /// As [`Self::create`], for a kind whose CRD is only seconds old. The API server holds a POST
@@ -52,7 +52,7 @@ impl Client {
         let id = &object.id;
         let path = collection_path(&id.kind, id.namespace.as_deref()) + "?dryRun=All";
         let request = Request::new(Method::POST, path, format!("try {id}"));
-        self.send(&request.with_body(JSON, object.body())).await.map(drop)
+        self.send(&request.with_object(JSON, object)).await.map(drop)
     }
 
     /// Posts a review, which stores nothing and needs no rights, and gives its status.
@@ -74,7 +74,7 @@ impl Client {
     pub(crate) async fn replace(&self, object: &Object) -> Result<Object> {
         let id = &object.id;
         let request = Request::new(Method::PUT, managed(&object_path(id)), format!("update {id}"));
-        self.send_for_object(id, &request.with_body(JSON, object.body())).await
+        self.send_for_object(id, &request.with_object(JSON, object)).await
     }
 
     /// Applies `object` on the server's side. With `force`, it takes fields back from others.
@@ -177,5 +177,5 @@ impl Client {
 fn apply_request(object: &Object, force: bool) -> Request {
     let path = format!("{}&force={force}", managed(&object_path(&object.id)));
     Request::new(Method::PATCH, path, format!("apply {}", object.id))
-        .with_body("application/apply-patch+yaml", object.body())
+        .with_object("application/apply-patch+yaml", object)
 }

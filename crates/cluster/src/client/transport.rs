@@ -8,6 +8,7 @@ use futures::future::BoxFuture;
 use http::{Method, StatusCode, header};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use tenancy_core::object::Object;
 use tokio::sync::{Mutex, Semaphore};
 use tokio::time::{Instant, timeout_at};
 
@@ -42,6 +43,12 @@ impl Request {
 
     pub fn with_body(self, content_type: &'static str, body: &Value) -> Self {
         Self { body: Some((content_type, body.to_string().into())), ..self }
+    }
+
+    pub fn with_object(self, content_type: &'static str, object: &Object) -> Self {
+        // Values under keys of text always serialize.
+        let body = serde_json::to_vec(&object.fields()).unwrap_or_default();
+        Self { body: Some((content_type, body.into())), ..self }
     }
 
     /// Reads the `body` of its answer. One that cannot be read has not come from Kubernetes.

@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use tenancy_core::kinds::{ManagedKind, Selection};
 use tenancy_core::model::{Spec, Tenant};
-use tenancy_core::object::{Kind, Object, entries};
+use tenancy_core::object::{Kind, Object};
 use tenancy_core::record::Record;
 use tenancy_core::{keys, kinds, pool};
 
@@ -96,8 +96,8 @@ impl WatchIndex {
 fn fingerprint(object: &Object) -> u64 {
     let mut hasher = DefaultHasher::new();
     let is_record = object.id.kind.group() == keys::GROUP;
-    for (key, value) in entries(object.body()) {
-        match key.as_str() {
+    for (key, value) in object.fields() {
+        match key {
             "status" if !is_record => {}
             // The look at a pool that follows every change to its quotas finds drift in `hard`.
             "spec" if pool::is_pooled(object) => {
