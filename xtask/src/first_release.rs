@@ -8,8 +8,8 @@ use xtask::workspace;
 
 const COMMIT: &str = "a9a65fdc2876a34362e7517cbd4a24cd4897b722";
 
-/// Gives the folder of its executables.
-pub fn build() -> Result<PathBuf> {
+/// Builds it with Cargo's `profile`, and gives the folder of its executables.
+pub fn build(profile: &str) -> Result<PathBuf> {
     let folder = workspace::target().join("first-release");
     let source = folder.join("source");
     if !source.join("Cargo.toml").exists() {
@@ -24,6 +24,6 @@ pub fn build() -> Result<PathBuf> {
     let mut cargo = workspace::cargo();
     cargo.current_dir(&source).env("CARGO_TARGET_DIR", &folder);
     let packages = ["--package", "terraform-provider-tenancy", "--package", "tenancy-cli"];
-    workspace::run(cargo.args(["build", "--locked"]).args(packages))?;
-    Ok(folder.join("debug"))
+    workspace::run(cargo.args(["build", "--locked", "--profile", profile]).args(packages))?;
+    Ok(folder.join(if profile == "dev" { "debug" } else { profile }))
 }

@@ -120,7 +120,7 @@ fn run(task: Task) -> Result<()> {
             &[("TENANTS", "1000"), ("NAMESPACES", "100")],
         ),
         Task::Beside => {
-            let built = first_release::build()?;
+            let built = first_release::build("dev")?;
             test::run(&["beside::", "--ignored"], &[("FIRST_RELEASE", &built.to_string_lossy())])
         }
         Task::Fuzz { seconds } => fuzz::run(seconds),

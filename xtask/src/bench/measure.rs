@@ -11,6 +11,8 @@ use anyhow::{Result, ensure};
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Cost {
     pub time: Duration,
+    /// That of the command and of all that it started. It is measured only on Linux.
+    pub cpu: Duration,
     pub requests: u64,
     /// The peak memory of `tenancy`, or of any provider process that the command started, in KiB.
     /// It is measured only on Linux.
@@ -20,6 +22,7 @@ pub struct Cost {
 impl Cost {
     /// Runs `command`, which must succeed.
     pub fn of(command: &mut Command) -> Result<Self> {
+        let cpu_before = cpu_of_children();
         let started = Instant::now();
         let child = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn()?;
         let id = child.id();
@@ -40,14 +43,16 @@ impl Cost {
             output.status,
             String::from_utf8_lossy(&output.stderr)
         );
-        Ok(Self { time, requests: 0, memory: sampler.join().unwrap_or_default() })
+        let cpu = cpu_of_children().saturating_sub(cpu_before);
+        Ok(Self { time, cpu, requests: 0, memory: sampler.join().unwrap_or_default() })
     }
 
-    /// The median time and number of requests, and the most memory.
+    /// The median times and number of requests, and the most memory.
     pub fn of_all(runs: &[Self]) -> Self {
         let memory = runs.iter().map(|it| it.memory).max().unwrap_or_default();
         Self {
             time: median(runs.iter().map(|it| it.time)),
+            cpu: median(runs.iter().map(|it| it.cpu)),
             requests: median(runs.iter().map(|it| it.requests)),
             memory,
         }
@@ -70,6 +75,15 @@ pub fn median<T: Ord + Copy + Default>(values: impl IntoIterator<Item = T>) -> T
     let mut values: Vec<_> = values.into_iter().collect();
     values.sort();
     values.get(values.len() / 2).copied().unwrap_or_default()
+}
+
+/// The CPU time of this process's descendants that have ended.
+fn cpu_of_children() -> Duration {
+    const TICK: Duration = Duration::from_millis(10);
+    let stat = fs::read_to_string("/proc/self/stat").unwrap_or_default();
+    // `cutime` and `cstime` are the 14th and the 15th field after the program's name.
+    let fields = stat.rsplit(')').next().unwrap_or_default().split_whitespace();
+    TICK * fields.skip(13).take(2).filter_map(|ticks| ticks.parse::<u32>().ok()).sum::<u32>()
 }
 
 fn peak_of_ours(parent: u32) -> u64 {

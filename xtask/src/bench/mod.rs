@@ -43,9 +43,11 @@ enum Part {
     Peer,
     /// The same objects from a plain client.
     Floor,
+    /// A plan of 100 tenants, against release 0.1.0.
+    FirstRelease,
     /// 1,000 tenants, a slow network, admission and repair.
     Scale,
-    /// One tenant with many namespaces, and one with many sandboxes.
+    /// One tenant with many namespaces, with many sandboxes, and with a chart in each namespace.
     Shapes,
     /// The admission of a pod with every rule, against release 0.1.0.
     Admission,
@@ -104,6 +106,13 @@ impl Bench {
                     floor::destroy(cluster, TENANTS)?,
                 ])
             })?;
+        }
+        if wants(Part::FirstRelease) {
+            let [first, now] = self.plan_beside_first_release()?;
+            let ratio = now.times(&first);
+            println!(
+                "plan, {TENANTS} tenants: {now}, which is {ratio:.2} times the {first} of 0.1.0"
+            );
         }
         if wants(Part::Scale) {
             self.scale()?;
@@ -206,6 +215,24 @@ impl Bench {
             println!("a pod, {what}: {one:.2?} with 1 tenant, {many:.2?} with {MANY}");
         }
         Ok(())
+    }
+
+    /// The two take turns, so that other load on the machine slows both alike.
+    fn plan_beside_first_release(&self) -> Result<[Cost; 2]> {
+        let first = crate::first_release::build("release")?;
+        let clusters = [Cluster::new()?, Cluster::new()?];
+        let roots = [
+            clusters[0].root(OURS, "t", TENANTS)?.with_provider(&first)?,
+            clusters[1].root(OURS, "t", TENANTS)?,
+        ];
+        roots.iter().try_for_each(|root| root.apply().map(drop))?;
+        let mut costs = [Vec::new(), Vec::new()];
+        for _ in 0..self.runs * 5 {
+            for (root, costs) in roots.iter().zip(&mut costs) {
+                costs.push(root.plan(1)?);
+            }
+        }
+        Ok(costs.map(|costs| Cost::of_all(&costs)))
     }
 
     fn plan_at(&self, cluster: &Cluster, root: &Root<'_>, delay: Duration) -> Result<Duration> {

@@ -1,6 +1,8 @@
 //! Tenants that are large in one way or another.
 
 use anyhow::Result;
+use xtask::programs::Program;
+use xtask::{cli, workspace};
 
 use super::cluster::Cluster;
 
@@ -31,11 +33,23 @@ const SANDBOXES: &str = r#"
     sandboxes { enabled = true }
   }"#;
 
+const WITH_CHART: &str = "template { name = tenancy_template.this.name }";
+
+const CHART: &str = r#"
+resource "tenancy_template" "this" {
+  name = "app"
+  helm {
+    chart  = "../app"
+    values = "{replicaCount: 0, podLabels: {home: '$${NAMESPACE}'}}"
+  }
+}
+"#;
+
 pub fn run(runs: usize) -> Result<()> {
-    let hcl = |arguments| {
+    let hcl = |arguments: &str| {
         let required = format!(
             "terraform {{\n required_providers {{\n tenancy = {{ source = {:?} }}\n }}\n}}",
-            xtask::cli::SOURCE
+            cli::SOURCE
         );
         required + &TENANT.replace("ARGUMENTS", arguments)
     };
@@ -50,5 +64,13 @@ pub fn run(runs: usize) -> Result<()> {
         "apply, one more member with 300 sandboxes: {}",
         cluster.root(&hcl(SANDBOXES), "people", 301)?.apply()?
     );
+
+    let cluster = Cluster::new()?;
+    let mut helm = cli::isolated(&Program::Helm.path()?, cluster.plane.folder());
+    workspace::capture(helm.current_dir(cluster.plane.folder()).args(["create", "app"]))?;
+    let root = cluster.root(&(hcl(&format!("{WIDE}\n{WITH_CHART}")) + CHART), "charts", 200)?;
+    for (step, cost) in [("apply", root.apply()?), ("plan", root.plan(runs)?)] {
+        println!("{step}, a chart in 200 namespaces: {cost}, {:.1?} of CPU", cost.cpu);
+    }
     Ok(())
 }
