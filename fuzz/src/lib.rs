@@ -5,27 +5,37 @@
 //! test here replays them.
 
 use serde_json::json;
+use tenancy_core::admission::{Admission, NamespaceState};
+use tenancy_core::discover::{self, Grouping, Inventory};
+use tenancy_core::expression::{Bindings, Expression};
 use tenancy_core::field_path::FieldPattern;
 use tenancy_core::guardrail::blocks::image_registries::registry_of;
 use tenancy_core::guardrail::{ClusterDefaults, Rules, evaluate};
 use tenancy_core::manifest::flatten;
 use tenancy_core::model::{Arguments, IntegrationConfig, Spec, Template};
+use tenancy_core::object::{Kind, Object};
 use tenancy_core::pattern::Pattern;
+use tenancy_core::policy::{Place, Policies};
 use tenancy_core::quantity::Quantity;
 use tenancy_core::resolve::TenantRules;
+use tenancy_core::schedule::{Cron, Occurrence, TimeZone};
 use tenancy_core::template::TemplateUse;
+use tenancy_core::time::{Deadline, Lifetime};
 use tenancy_core::yaml::{self, Scalars};
 use tenancy_plugin::Type;
 use tenancy_plugin::codec::msgpack;
 
 pub type Target = fn(&[u8]);
 
-pub const TARGETS: [(&str, Target); 5] = [
+pub const TARGETS: [(&str, Target); 8] = [
     ("wire", wire),
     ("quantity", quantity),
     ("image", image),
     ("parameters", parameters),
     ("yaml", manifests),
+    ("times", times),
+    ("expression", expression),
+    ("cluster", cluster),
 ];
 
 /// Whatever decodes can be sent back, and then stays the same.
@@ -112,6 +122,74 @@ fn manifests(bytes: &[u8]) {
                 assert!((1..=text.len()).contains(&document.line(&violation.field)));
             }
         }
+    }
+}
+
+/// A schedule's last time is not after now, its next time is, and none lies between the two. The
+/// input's lines are the cron expression, the time zone, now and a duration.
+fn times(bytes: &[u8]) {
+    let input = String::from_utf8_lossy(bytes);
+    let mut lines = input.lines();
+    let [cron, zone, now, lifetime] = std::array::from_fn(|_| lines.next().unwrap_or_default());
+    let (cron, zone) = (cron.parse::<Cron>(), zone.parse::<TimeZone>());
+    let Ok(Deadline(now)) = now.parse() else { return };
+    assert_eq!(Deadline(now).to_string().parse(), Ok(Deadline(now)));
+    if let Ok(lifetime) = lifetime.parse::<Lifetime>() {
+        assert!(lifetime.ends(now).0 >= now);
+    }
+    let (Ok(cron), Ok(zone)) = (cron, zone) else { return };
+    let moment = |occurrence: Option<Occurrence>| occurrence.map(|it| it.moment);
+    if let (Some(last), Some(next)) = (moment(cron.last(&zone, now)), moment(cron.next(&zone, now)))
+    {
+        assert!(last <= now && now < next);
+        assert_eq!(moment(cron.next(&zone, last)), Some(next));
+    }
+}
+
+/// A CEL expression is refused or can be tried, and a failure never quotes the object.
+fn expression(bytes: &[u8]) {
+    const SECRET: &str = "\u{1}not for messages";
+    let Ok(expression) = String::from_utf8_lossy(bytes).parse::<Expression>() else { return };
+    let object = json!({ "kind": "Secret", "data": { "a": SECRET }, "list": [1, 2.5, SECRET] });
+    if let Err(cause) = expression.holds(&Bindings::new([("object", &object)])) {
+        assert!(!cause.contains(SECRET), "{cause}");
+    }
+}
+
+/// Whatever objects a cluster's manifests hold, each can be judged by the limits among them, and
+/// every tenant that is discovered names a quota that is discovered too.
+fn cluster(bytes: &[u8]) {
+    let Ok(text) = yaml::decode(bytes) else { return };
+    let documents = yaml::parse(&text, Scalars::Kubernetes).unwrap_or_default();
+    let bodies: Vec<_> = documents.iter().map(|document| &document.value).collect();
+    let object = |body: &&serde_json::Value| {
+        let kind = discover::KINDS.into_iter().find(|kind| body["kind"] == *kind.name)?;
+        let name = body["metadata"]["name"].as_str()?;
+        let id = if kind == Kind::NAMESPACE { kind.named(name) } else { kind.within("dev", name) };
+        Some(Object::new(id, body))
+    };
+    let objects: Vec<_> = bodies.iter().filter_map(object).collect();
+    let Some(namespace) = objects.iter().find(|it| it.id.kind == Kind::NAMESPACE) else { return };
+
+    let mut state = NamespaceState::new(namespace.clone(), &objects);
+    let mut inventory = Inventory::default();
+    for body in bodies {
+        let admission = Admission {
+            rules: None,
+            policies: &Policies::default(),
+            defaults: &ClusterDefaults::default(),
+            place: Place { tenant: "alpha", environment: None, namespace: Some("dev") },
+            namespace: Some(&state),
+        };
+        if let Ok((_, used)) = admission.judge(body) {
+            state.count(&used);
+        }
+        inventory.add_workload("dev", body);
+    }
+    objects.into_iter().for_each(|object| inventory.add(object));
+    let found = inventory.discover(&Grouping::Label("team".into()));
+    for tenant in &found.tenants {
+        assert!(found.quotas.iter().any(|quota| quota["name"] == tenant["quota"]));
     }
 }
 
