@@ -26,7 +26,9 @@ pub fn block(declared: &DeclaredBlock) -> Block {
                     ),
                     ty: ty.clone(),
                     presence: Presence::WriteOnly,
-                    sensitive,
+                    // It is never shown anyway. And OpenTofu takes a sensitive attribute that an older
+                    // state lacks for a change, in a plan without a refresh.
+                    sensitive: false,
                 });
             }
             block.attributes.push(Attribute { name, description, ty, presence, sensitive });
