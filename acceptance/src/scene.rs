@@ -82,6 +82,12 @@ impl Scene {
         !["1.5.", "1.6.", "1.7."].iter().any(|prefix| self.cli.version().starts_with(prefix))
     }
 
+    /// Whether the CLI is of version 1.11 or later, and so knows write-only arguments.
+    pub fn cli_has_write_only(&self) -> bool {
+        let version = self.cli.version();
+        version.split('.').nth(1).is_some_and(|minor| minor.parse().is_ok_and(|it: u32| it >= 11))
+    }
+
     pub fn plane(&self) -> &ControlPlane {
         &self.plane
     }

@@ -1,6 +1,6 @@
 //! Write-only secrets.
 
-use acceptance::{Program, Root, Scene, User, on_both_clis};
+use acceptance::{Root, Scene, User, on_both_clis};
 use serde_json::json;
 
 use crate::fixtures::{DEV, owner, tenant};
@@ -26,10 +26,6 @@ resource "tenancy_template" "t" {
 const ARGUMENTS: &str = "sensitive_parameters_wo_version = 1
 sensitive_parameters_wo = var.password == null ? null : { PASSWORD = var.password }";
 
-fn has_write_only(scene: &Scene) -> bool {
-    !scene.cli.version().starts_with(if scene.cli == Program::Tofu { "1.9." } else { "1.5." })
-}
-
 /// Applies with the `password`. The plan after it has none, and must be empty.
 #[track_caller]
 fn apply(root: &Root<'_>, password: &str) {
@@ -42,7 +38,7 @@ fn apply(root: &Root<'_>, password: &str) {
 
 fn the_state_has_no_secret_and_a_plan_needs_none(scene: &Scene) {
     let root = scene.root().by_admin();
-    if !has_write_only(scene) {
+    if !scene.cli_has_write_only() {
         let given = "sensitive_parameters_wo_version = 1\nsensitive_parameters_wo = { A = \"a\" }";
         root.write(&tenant(DEV, &format!("template {{\nname = \"t\"\n{given}\n}}")));
         root.plan().fails_with(&["needs Terraform or OpenTofu 1.11"]);

@@ -4,6 +4,7 @@ resource "tenancy_integration_config" "this" {
   reserved_namespaces = ["^infra-"]
   enforcement         = "warn"
   foreign_objects     = "remove"
+  member_discovery    = true
 
   tenant_roles {
     default { viewer = ["view"] }
@@ -30,10 +31,30 @@ resource "tenancy_integration_config" "this" {
   namespace_access_policy {
     deny { users = ["intern@example.org"] }
   }
-  protection { allow_outsider_bindings = true }
+  protection {
+    allow_outsider_bindings = true
+    allowed_subjects { groups = ["support"] }
+  }
+  binding {
+    name          = "on-call"
+    cluster_roles = ["view"]
+    groups        = ["on-call"]
+    selector { match_labels = { "tenancy.tf/environment" = "prod" } }
+  }
+  argocd { namespace = "argocd" }
+  prices {
+    currency = "EUR"
+    monthly  = { cpu = 20, memory = 2.5 }
+  }
   quota_valid_range { end = "1Ti" }
-  templates { copy_from = ["platform-shared"] }
-  deletion { forbid_reuse = true }
+  templates {
+    copy_from         = ["platform-shared"]
+    target_namespaces = ["argocd"]
+  }
+  deletion {
+    forbid_reuse = true
+    ignore       = ["ConfigMap/mesh-root"]
+  }
 }
 
 resource "tenancy_quota" "split" {
@@ -132,6 +153,7 @@ resource "tenancy_tenant" "alpha" {
     allow_cidrs       = ["192.0.2.0/24"]
     restrict_egress   = true
     data_egress_cidrs = ["198.51.100.0/24"]
+    dns_cidrs         = ["169.254.20.10/32"]
   }
   operator {
     name            = "postgres"
@@ -150,4 +172,117 @@ resource "tenancy_tenant" "alpha" {
   timeouts { delete = "5m" }
 
   depends_on = [tenancy_integration_config.this, tenancy_template_instance.seed]
+}
+
+resource "tenancy_quota" "pool" {
+  name  = "pool"
+  scope = "pool"
+  hard  = { pods = 40 }
+}
+
+resource "tenancy_quota" "each" {
+  name = "each"
+  hard = { pods = 5 }
+}
+
+resource "tenancy_policy" "named" {
+  name        = "named"
+  kinds       = ["Pod"]
+  enforcement = "warn"
+
+  rule {
+    expression = "variables.pod.spec.containers.all(c, c.name != 'main')"
+    message    = "name each container after its job"
+  }
+  selector { match_labels = { "tenancy.tf/environment" = "prod" } }
+}
+
+resource "tenancy_template" "per_tenant" {
+  name                = "per-tenant"
+  scope               = "tenant"
+  renew_random_values = "2027"
+  manifests           = ["{apiVersion: v1, kind: ConfigMap, metadata: {name: '$${TENANT}', namespace: argocd}}"]
+}
+
+resource "tenancy_template" "write_only" {
+  name = "write-only"
+  parameter { name = "WORD" }
+
+  sensitive_manifests_wo_version = 1
+  sensitive_manifests_wo         = ["{apiVersion: v1, kind: Secret, metadata: {name: token}, stringData: {word: '$${WORD}'}}"]
+}
+
+resource "tenancy_tenant" "beta" {
+  name     = "beta"
+  quota    = tenancy_quota.pool.name
+  cordoned = false
+
+  access_control {
+    owners { groups = ["beta-leads"] }
+    binding {
+      name          = "contractor"
+      cluster_roles = ["edit"]
+      users         = ["contractor@example.org"]
+      namespaces    = ["dev"]
+      expires       = "2999-01-01T00:00:00Z"
+    }
+  }
+  namespaces {
+    with_tenant_prefix         = ["dev", "qa", "prod"]
+    quota_amounts              = { qa = { pods = 4 } }
+    on_delete_purge_namespaces = true
+
+    self_service {
+      max               = 1
+      ttl               = "72h"
+      owners_may_delete = true
+      allowed_labels    = ["pull-request"]
+    }
+  }
+  environment {
+    name        = "prod"
+    namespaces  = ["prod"]
+    quota       = tenancy_quota.each.name
+    cordoned    = true
+    enforcement = "deny"
+    labels      = { stage = "live" }
+    annotations = { pager = "beta" }
+
+    access_control {
+      viewers { groups = ["beta-devs"] }
+    }
+    image_registries { allowed = ["ghcr.io/beta"] }
+    network { allow_from = "environment" }
+    hibernation {}
+  }
+  hibernation {
+    sleep     = "0 20 * * 1-5"
+    wake      = "0 7 * * 1-5"
+    time_zone = "Europe/Berlin"
+  }
+  argocd { source_repos = ["https://git.example.org/beta/*"] }
+  runtime_classes { allowed = [""] }
+  volumes { allowed = ["beta-data"] }
+  scheduling {
+    node_selector = { pool = ["beta"] }
+    tolerations   = ["beta-only"]
+  }
+  services {
+    allowed_types  = ["ClusterIP", "ExternalName"]
+    external_ips   = ["192.0.2.10"]
+    external_names = ["db.example.org"]
+    node_ports     = false
+  }
+  gateways {
+    allowed_classes = []
+    allowed_parents = ["platform/edge"]
+  }
+  template { name = tenancy_template.per_tenant.name }
+  template {
+    name                            = tenancy_template.write_only.name
+    sensitive_parameters_wo_version = 1
+    sensitive_parameters_wo         = { WORD = "not a real secret" }
+  }
+
+  depends_on = [tenancy_integration_config.this, tenancy_policy.named]
 }

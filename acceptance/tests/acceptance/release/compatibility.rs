@@ -1,11 +1,13 @@
 //! This build can read the state and the objects that every release wrote, and has kept all of
 //! their public names.
 
+use std::collections::BTreeSet;
 use std::fs;
 
 use acceptance::{Program, Scene, User, setting};
+use tenancy_core::words;
 
-use super::frozen::{freeze, public_names, releases, thaw};
+use super::frozen::{everything, freeze, public_names, releases, thaw};
 use crate::fixtures::hard;
 
 #[test]
@@ -15,15 +17,33 @@ fn every_release_opens_whole_and_plans_empty() {
     }
     assert!(!releases().is_empty());
     for release in releases() {
-        // The roles of release 0.1.0 give no right to those policies.
-        let scene = Scene::with_mutating_policies(Program::Tofu);
+        let is_first = release.ends_with("0.1.0");
+        // The roles of release 0.1.0 give no right to MutatingAdmissionPolicies.
+        let scene = if is_first {
+            Scene::with_mutating_policies(Program::Tofu)
+        } else {
+            Scene::bare(Program::Tofu, &[])
+        };
+        // The later releases have write-only arguments in their configurations.
+        if !is_first && !scene.cli_has_write_only() {
+            continue;
+        }
         let root = thaw(&scene, &release);
-        root.plan().exits(0).warns(&["is from an older provider", "Run `tenancy install`"]);
+        let plan = root.plan();
+        plan.exits(0);
         root.run("plan -detailed-exitcode -refresh=false").exits(0);
-        scene.tenancy(&root, User::Applier, "install").exits(0).says("Upgraded from revision");
-        root.plan().exits(0).never_says("older provider").warns(&["last written by release 0.1.0"]);
-        scene.tenancy(&root, User::Admin, "reconcile").exits(0).says("lacks annotations");
-        root.plan().exits(0).never_says("last written by release 0.1.0");
+        let install = scene.tenancy(&root, User::Applier, "install");
+        install.exits(0);
+        if is_first {
+            plan.warns(&["is from an older provider", "Run `tenancy install`"]);
+            install.says("Upgraded from revision");
+            root.plan()
+                .exits(0)
+                .never_says("older provider")
+                .warns(&["last written by release 0.1.0"]);
+            scene.tenancy(&root, User::Admin, "reconcile").exits(0).says("lacks annotations");
+            root.plan().exits(0).never_says("last written by release 0.1.0");
+        }
         scene
             .kubectl(&root, "get quota -n alpha-dev -o name")
             .exits(0)
@@ -72,4 +92,22 @@ fn no_attribute_function_or_flag_has_gone() {
             .collect();
         assert!(breaking.is_empty(), "newly required since {}: {breaking:#?}", release.display());
     }
+}
+
+#[test]
+fn the_next_release_is_frozen_with_every_new_argument() {
+    let scene = Scene::shared(Program::Tofu);
+    let first = releases().into_iter().min().unwrap();
+    let arguments = |names: &str| -> BTreeSet<String> {
+        let of_resources = names.lines().filter(|line| line.starts_with("resource "));
+        let settable = of_resources.filter_map(|line| {
+            line.strip_suffix(" can be left out").or(line.strip_suffix(" must be set"))
+        });
+        settable.filter_map(|path| path.rsplit('.').next()).map(String::from).collect()
+    };
+    let now = arguments(&words::join(public_names(&scene, &scene.root()), "\n"));
+    let new = &now - &arguments(&fs::read_to_string(first.join("names.txt")).unwrap());
+    let hcl = everything();
+    let missing: Vec<_> = new.iter().filter(|name| !hcl.contains(&format!(" {name} "))).collect();
+    assert!(new.contains("cordoned") && missing.is_empty(), "everything.tf lacks {missing:?}");
 }

@@ -10,12 +10,13 @@ use std::path::{Path, PathBuf};
 use acceptance::{Root, Scene, User};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
+use tenancy_core::keys::MADE_BY_OWNER;
 use tenancy_core::manifest::describe;
 use tenancy_core::object::{elements, entries};
 use xtask::{cli, package, workspace};
 
 /// The kinds that the provider writes, in an order in which they can be made again.
-const LABELLED: [&str; 12] = [
+const LABELLED: [&str; 13] = [
     "Namespace",
     "CustomResourceDefinition",
     "ClusterRole",
@@ -28,8 +29,10 @@ const LABELLED: [&str; 12] = [
     "NetworkPolicy",
     "RoleBinding",
     "ResourceQuota",
+    "AppProject",
 ];
-const RECORDS: [&str; 5] = ["IntegrationConfig", "Quota", "Template", "TemplateInstance", "Tenant"];
+const RECORDS: [&str; 6] =
+    ["IntegrationConfig", "Policy", "Quota", "Template", "TemplateInstance", "Tenant"];
 
 fn data() -> PathBuf {
     workspace::root().join("acceptance/tests/data")
@@ -39,12 +42,23 @@ pub fn releases() -> Vec<PathBuf> {
     data().join("releases").read_dir().unwrap().map(|entry| entry.unwrap().path()).collect()
 }
 
+pub fn everything() -> String {
+    fs::read_to_string(data().join("everything.tf")).unwrap()
+}
+
+/// As much of Argo CD as `everything.tf` needs.
+fn add_argocd(scene: &Scene) {
+    scene.kube.define("AppProject", "Namespaced");
+    scene.kube.create("Namespace/argocd", json!({}));
+}
+
 /// Applies `everything.tf`, and keeps the outcome as this version's.
 pub fn freeze(scene: &Scene) {
     let folder = data().join("releases").join(package::VERSION);
     assert!(!folder.exists(), "{} is frozen already; raise the version", package::VERSION);
     let root = scene.root().by_admin();
-    let hcl = fs::read_to_string(data().join("everything.tf")).unwrap();
+    let hcl = everything();
+    add_argocd(scene);
     scene.kube.create("Namespace/ledger", json!({}));
     root.write(&hcl.replace(r#"["dev", "db"]"#, r#"["dev", "db", "released"]"#)).apply();
     scene.kube.create(
@@ -54,7 +68,9 @@ pub fn freeze(scene: &Scene) {
     root.write(&hcl).apply();
 
     let is_ours = |object: &Value| {
-        entries(&object["metadata"]["labels"]).any(|(key, _)| key.starts_with("tenancy.tf/"))
+        let name = object["metadata"]["name"].as_str().unwrap();
+        name.starts_with("tenancy-policy-")
+            || entries(&object["metadata"]["labels"]).any(|(key, _)| key.starts_with("tenancy.tf/"))
     };
     let labelled = LABELLED.iter().flat_map(|kind| portable_objects(scene, kind)).filter(is_ours);
     let objects = labelled.chain(RECORDS.iter().flat_map(|kind| portable_objects(scene, kind)));
@@ -90,6 +106,7 @@ fn portable_objects(scene: &Scene, kind: &str) -> Vec<Value> {
 /// everywhere; nothing else changes.
 pub fn thaw<'a>(scene: &'a Scene, folder: &Path) -> Root<'a> {
     let read = |name| fs::read_to_string(folder.join(name)).unwrap();
+    add_argocd(scene);
     let mut state: Value = read("state.json").parse().unwrap();
     let old_cluster = state["resources"][0]["instances"][0]["attributes"]["cluster_id"].clone();
     let mut uids = vec![(old_cluster, scene.kube.uid("Namespace/kube-system"))];
@@ -103,7 +120,12 @@ pub fn thaw<'a>(scene: &'a Scene, folder: &Path) -> Root<'a> {
         let id = describe(&object);
         let old = object["metadata"]["uid"].take();
         let owners = object["metadata"]["managedFields"].clone();
-        uids.push((old, scene.kube.create(&id, object)["metadata"]["uid"].take()));
+        let names_itself = object["metadata"]["annotations"][MADE_BY_OWNER] == old;
+        let new = scene.kube.create(&id, object)["metadata"]["uid"].take();
+        if names_itself {
+            scene.kube.patch(&id, json!({ "metadata": { "annotations": { MADE_BY_OWNER: new } } }));
+        }
+        uids.push((old, new));
         if !owners.is_null() {
             scene.kube.patch(&id, json!({ "metadata": { "managedFields": owners } }));
         }
