@@ -6,7 +6,7 @@ tests:
       - { series: 'tenancy_leader{pod="1"}', values: 1+0x30 0+0x30 }
       - { series: 'tenancy_leader{pod="2"}', values: 0+0x60 }
       - { series: 'tenancy_failures_total{task="repair"}', values: 0+1x60 }
-      - { series: 'tenancy_failures_total{task="look"}', values: 0+0x45 1+0x15 }
+      - { series: 'tenancy_failures_total{task="resync"}', values: 0+0x45 1+0x15 }
       - { series: 'tenancy_drift_objects{tenant="a"}', values: 1+0x60 }
       - { series: 'tenancy_drift_objects{tenant="b"}', values: 0+0x60 }
       - { series: 'tenancy_repairs_total{tenant="a"}', values: 0+5x60 }

@@ -151,7 +151,7 @@ impl Jobs<'_> {
     async fn keep_sweeping(&self) {
         loop {
             let look = async |cluster: &Cluster| repair::drifted(cluster).await;
-            let Some(drifted) = self.attempt(Task::Look, "a look at all tenants", look).await
+            let Some(drifted) = self.attempt(Task::Resync, "a look at all tenants", look).await
             else {
                 self.watch.leadership.send_replace(Leadership::Unready);
                 tokio::time::sleep(RETRY).await;

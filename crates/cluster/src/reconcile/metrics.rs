@@ -31,10 +31,10 @@ pub(super) enum Task {
     Access,
     Cost,
     Hibernation,
-    Look,
     Pools,
     Previews,
     Repair,
+    Resync,
     Watch,
 }
 
@@ -43,10 +43,10 @@ impl Task {
         Self::Access,
         Self::Cost,
         Self::Hibernation,
-        Self::Look,
         Self::Pools,
         Self::Previews,
         Self::Repair,
+        Self::Resync,
         Self::Watch,
     ];
 
