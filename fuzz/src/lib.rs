@@ -186,7 +186,9 @@ fn cluster(bytes: &[u8]) {
         }
         inventory.add_workload("dev", body);
     }
-    objects.into_iter().for_each(|object| inventory.add(object));
+    for object in objects {
+        inventory.add(object);
+    }
     let found = inventory.discover(&Grouping::Label("team".into()));
     for tenant in &found.tenants {
         assert!(found.quotas.iter().any(|quota| quota["name"] == tenant["quota"]));

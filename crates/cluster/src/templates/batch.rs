@@ -33,7 +33,7 @@ pub enum Round {
 /// The releases that are about to be rendered.
 pub struct Batches<'a> {
     helm: &'a Helm,
-    batches: Vec<Batch<'a>>,
+    list: Vec<Batch<'a>>,
     /// By the inputs of a release, its batch and its position in that.
     positions: HashMap<Vec<Value>, (usize, usize)>,
 }
@@ -51,12 +51,12 @@ impl<'a> Batches<'a> {
         for release in releases.into_iter().filter(|it| umbrella::can_take(&it.values)) {
             by_chart.entry((release.chart.digest(), release.name)).or_default().push(release);
         }
-        let mut all = Self { helm, batches: Vec::new(), positions: HashMap::new() };
+        let mut all = Self { helm, list: Vec::new(), positions: HashMap::new() };
         for releases in by_chart.into_values().filter(|releases| releases.len() >= FEWEST) {
             for (position, release) in releases.iter().enumerate() {
-                all.positions.insert(release.inputs(), (all.batches.len(), position));
+                all.positions.insert(release.inputs(), (all.list.len(), position));
             }
-            all.batches.push(Batch { releases, objects: Default::default() });
+            all.list.push(Batch { releases, objects: Default::default() });
         }
         all
     }
@@ -70,9 +70,9 @@ impl<'a> Batches<'a> {
     ) -> Result<Result<Rendered, String>> {
         let runner = self.helm.runner(reader, &release.chart).await?;
         if let Some(&(batch, position)) = self.positions.get(&release.inputs()) {
-            let Batch { releases, objects } = &self.batches[batch];
-            let render = || Box::pin(together(&runner, releases));
-            if let Some(objects) = objects[round as usize].get_or_init(render).await {
+            let Batch { releases, objects } = &self.list[batch];
+            let run = || Box::pin(together(&runner, releases));
+            if let Some(objects) = objects[round as usize].get_or_init(run).await {
                 return Ok(Ok(runner.rendered(release, objects[position].clone())));
             }
         }
