@@ -25,7 +25,6 @@
 pub mod access_report;
 pub mod admission;
 pub mod argocd;
-mod body;
 pub mod boundary;
 pub mod compare;
 pub mod cost;

@@ -1,5 +1,7 @@
 //! Kubernetes objects of any kind, and how to address them.
 
+mod body;
+
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;
@@ -9,7 +11,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::body::Body;
+use self::body::Body;
 
 /// A kind of object, with what is needed to find it in the API.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

@@ -1,4 +1,4 @@
-//! The JSON of an [`Object`](crate::object::Object).
+//! The JSON of an [`Object`](super::Object).
 //!
 //! A tenant's RoleBindings name the same members in each of its namespaces, and with sandboxes it
 //! has a namespace for each member. So equal long lists of subjects are held once, or memory would
@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
 
 use serde_json::{Value, json};
 
-use crate::object::{elements, entries};
+use super::{elements, entries};
 
 const SUBJECTS: &str = "subjects";
 /// A shorter list is not worth looking for.
