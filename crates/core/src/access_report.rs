@@ -61,7 +61,7 @@ impl Access {
                 expires: expiry_of(binding),
             }
         };
-        elements(&binding["subjects"]).iter().map(access).collect()
+        binding.subjects().map(access).collect()
     }
 
     /// Whether it is what Kubernetes gives one of its own controllers.

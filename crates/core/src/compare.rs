@@ -46,7 +46,7 @@ pub fn differences(desired: &Object, live: &Object) -> Vec<Difference> {
     }
     let amounts = comparison(desired) == Comparison::Quantities;
     for key in content_keys(desired, live) {
-        compare(key, desired.get(key), live.get(key), amounts, &mut found);
+        compare(key, desired.get(key).as_deref(), live.get(key).as_deref(), amounts, &mut found);
     }
     found
 }
@@ -70,7 +70,8 @@ pub fn repaired(desired: &Object, live: &Object) -> Object {
         .map(|(section, key)| vec!["metadata", section, key]);
     let mut repaired = live.clone();
     for path in metadata.chain(content_keys(desired, live).into_iter().map(|key| vec![key])) {
-        match path[1..].iter().fold(desired.get(path[0]), |parent, key| parent?.get(key)) {
+        let field = desired.get(path[0]);
+        match path[1..].iter().fold(field.as_deref(), |parent, key| parent?.get(key)) {
             Some(value) => repaired.set(&path, value.clone()),
             None => drop(repaired.remove(&path)),
         }
@@ -104,7 +105,7 @@ fn content_keys<'a>(desired: &'a Object, live: &'a Object) -> BTreeSet<&'a str> 
     if comparison(desired) == Comparison::MetadataOnly {
         return BTreeSet::new();
     }
-    (desired.fields().into_keys().chain(live.fields().into_keys()))
+    (desired.keys().chain(live.keys()))
         .filter(|key| !["apiVersion", "kind", "metadata", "status"].contains(key))
         .collect()
 }
@@ -187,4 +188,26 @@ fn show(value: Option<&Value>) -> String {
         },
     };
     if text.len() > MAX { format!("{}…", &text[..text.floor_char_boundary(MAX)]) } else { text }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::object::Kind;
+
+    #[test]
+    fn short_and_long_lists_of_subjects_are_compared_and_repaired_alike() {
+        let binding = |count: usize| {
+            let user = |number| json!({ "kind": "User", "name": format!("user-{number}") });
+            let subjects: Value = (0..count).map(user).collect();
+            Object::new(Kind::ROLE_BINDING.within("dev", "a"), json!({ "subjects": subjects }))
+        };
+        for (before, after) in [(1, 2), (1, 100), (100, 1), (100, 100), (100, 101)] {
+            let [live, desired] = [before, after].map(binding);
+            assert_eq!(differences(&desired, &live).len(), before.abs_diff(after));
+            assert_eq!(repaired(&desired, &live), desired);
+        }
+    }
 }

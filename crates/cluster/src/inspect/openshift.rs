@@ -2,7 +2,7 @@
 
 use tenancy_core::guardrail::Target;
 use tenancy_core::model::AllowFrom;
-use tenancy_core::object::{Kind, Object, elements};
+use tenancy_core::object::{Kind, Object};
 use tenancy_core::resolve::ResolvedTenant;
 
 use crate::error::Result;
@@ -49,7 +49,7 @@ pub async fn warn_of_gaps(store: &Store, tenant: &ResolvedTenant<'_>) -> Result<
 }
 
 fn is_for_everyone(binding: &Object) -> bool {
-    elements(&binding["subjects"]).iter().any(|subject| {
+    binding.subjects().any(|subject| {
         subject["kind"] == "Group"
             && (subject["name"] == "system:authenticated:oauth"
                 || subject["name"] == "system:authenticated")

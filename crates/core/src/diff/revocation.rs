@@ -12,7 +12,7 @@
 //! | Before the templates are rendered | [`revocations`](super::revocations) | The lock and the records |
 //! | With all other changes | The same again, and what the templates no longer grant | Everything |
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use serde_json::Value;
 
@@ -22,7 +22,7 @@ use crate::boundary::AllowedSubjects;
 use crate::compare::differences;
 use crate::kinds::is_rendered;
 use crate::model::{Member, Subject};
-use crate::object::{Kind, Object, elements};
+use crate::object::{Kind, Object};
 use crate::ownership::NamespaceOwnership;
 use crate::rbac::parse_subject;
 use crate::record::HeldNamespaces;
@@ -201,14 +201,13 @@ fn members_losing<'a>(
 
 pub fn subjects_of(binding: &Object) -> BTreeSet<Subject> {
     let namespace = binding.id.namespace.as_deref().unwrap_or_default();
-    let entries = elements(&binding["subjects"]).iter();
-    entries.filter_map(|entry| parse_subject(entry, namespace)).collect()
+    binding.subjects().filter_map(|entry| parse_subject(entry, namespace)).collect()
 }
 
 /// Takes out of one of the provider's bindings whatever the `wanted` one does not grant.
 fn cut_down(binding: &Object, wanted: &Object) -> Option<Change> {
     let action = if binding["roleRef"] == wanted["roleRef"] {
-        let subjects = elements(&wanted["subjects"]);
+        let subjects: HashSet<_> = wanted.subjects().collect();
         Action::RemoveSubjects(keeping(binding, |entry| subjects.contains(entry))?)
     } else {
         // Kubernetes does not let a binding's role change, so the binding is made again later.
@@ -228,14 +227,13 @@ pub(super) fn trim(binding: &Object, must_go: impl Fn(&str, &Subject) -> bool) -
 
 /// `binding` with only the subjects that `stays` picks, or `None` if that is all of them.
 fn keeping(binding: &Object, stays: impl Fn(&Value) -> bool) -> Option<Object> {
-    let subjects = elements(&binding["subjects"]);
-    if subjects.iter().all(&stays) {
+    if binding.subjects().all(&stays) {
         return None;
     }
     let mut trimmed = binding.clone();
     trimmed.set(
         &["subjects"],
-        subjects.iter().filter(|entry| stays(entry)).cloned().collect::<Value>(),
+        binding.subjects().filter(|entry| stays(entry)).cloned().collect::<Value>(),
     );
     Some(trimmed)
 }

@@ -25,7 +25,7 @@ pub fn superseded<'a>(objects: &'a [Object], network: &Network) -> Vec<&'a Objec
             let granted = same_role.flat_map(|it| subjects_of(it)).collect();
             let subjects = subjects_of(old);
             return !subjects.is_empty()
-                && subjects.len() == elements(&old["subjects"]).len()
+                && subjects.len() == old.subjects().count()
                 && subjects.is_subset(&granted);
         }
         if old.id.kind != Kind::NETWORK_POLICY {

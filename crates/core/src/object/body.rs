@@ -1,18 +1,18 @@
 //! The JSON of an [`Object`](super::Object).
 //!
-//! A tenant's RoleBindings name the same members in each of its namespaces, and with sandboxes it
-//! has a namespace for each member. So equal long lists of subjects are held once, or memory would
-//! grow with the square of the members.
+//! With sandboxes, a tenant has a namespace for each member, and a RoleBinding there that names all
+//! the others. So each subject of a long list is held once, and the lists only point to it.
 
-use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
+use std::borrow::Cow;
+use std::collections::{BTreeMap, HashSet};
+use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError};
 
 use serde_json::{Value, json};
 
 use super::{elements, entries};
 
 const SUBJECTS: &str = "subjects";
-/// A shorter list is not worth looking for.
+/// A shorter list is not worth sharing.
 const LONG: usize = 16;
 
 /// A JSON object.
@@ -20,7 +20,7 @@ const LONG: usize = 16;
 pub struct Body {
     /// All but the `subjects`, if those are shared.
     own: Value,
-    subjects: Option<Arc<Value>>,
+    subjects: Option<Vec<Arc<Value>>>,
     /// Both together, once someone has needed them as one value.
     whole: OnceLock<Arc<Value>>,
 }
@@ -34,13 +34,30 @@ impl Body {
         body
     }
 
-    pub fn get(&self, key: &str) -> Option<&Value> {
-        self.subjects.as_deref().filter(|_| key == SUBJECTS).or_else(|| self.own.get(key))
+    pub fn keys(&self) -> impl Iterator<Item = &str> {
+        let own = entries(&self.own).map(|(key, _)| key.as_str());
+        own.chain(self.subjects.is_some().then_some(SUBJECTS))
     }
 
-    pub fn fields(&self) -> BTreeMap<&str, &Value> {
-        let own = entries(&self.own).map(|(key, value)| (key.as_str(), value));
-        own.chain(self.subjects.as_deref().map(|subjects| (SUBJECTS, subjects))).collect()
+    /// The field `key`. Shared subjects are copied for the caller.
+    pub fn get(&self, key: &str) -> Option<Cow<'_, Value>> {
+        if self.is_shared(key) {
+            return Some(Cow::Owned(self.subjects().cloned().collect()));
+        }
+        self.own.get(key).map(Cow::Borrowed)
+    }
+
+    /// The field `key`, or null. Shared subjects are copied for as long as the body lives.
+    pub fn field(&self, key: &str) -> &Value {
+        if self.is_shared(key) { &self.whole()[key] } else { &self.own[key] }
+    }
+
+    pub fn fields(&self) -> BTreeMap<&str, Cow<'_, Value>> {
+        self.keys().filter_map(|key| Some((key, self.get(key)?))).collect()
+    }
+
+    pub fn subjects(&self) -> impl Iterator<Item = &Value> {
+        self.subjects.iter().flatten().map(Arc::as_ref).chain(elements(&self.own[SUBJECTS]))
     }
 
     pub fn whole(&self) -> &Value {
@@ -54,16 +71,25 @@ impl Body {
     pub fn edit<T>(&mut self, key: &str, change: impl FnOnce(&mut Value) -> T) -> T {
         self.whole.take();
         if let Some(subjects) = self.subjects.take_if(|_| key == SUBJECTS) {
-            self.own[SUBJECTS] = Arc::unwrap_or_clone(subjects);
+            self.own[SUBJECTS] = subjects.into_iter().map(Arc::unwrap_or_clone).collect();
         }
         let result = change(&mut self.own);
         self.share_subjects();
         result
     }
 
+    fn is_shared(&self, key: &str) -> bool {
+        key == SUBJECTS && self.subjects.is_some()
+    }
+
     fn share_subjects(&mut self) {
-        if elements(&self.own[SUBJECTS]).len() >= LONG {
-            self.subjects = self.own.as_object_mut().and_then(|it| it.remove(SUBJECTS)).map(shared);
+        static IN_USE: LazyLock<Mutex<SharedValues>> = LazyLock::new(Mutex::default);
+        if elements(&self.own[SUBJECTS]).len() >= LONG
+            && let Some(Value::Array(list)) =
+                self.own.as_object_mut().and_then(|it| it.remove(SUBJECTS))
+        {
+            let mut in_use = IN_USE.lock().unwrap_or_else(PoisonError::into_inner);
+            self.subjects = Some(list.iter().map(|subject| in_use.share(subject)).collect());
         }
     }
 }
@@ -76,56 +102,73 @@ impl PartialEq for Body {
 
 impl Eq for Body {}
 
-/// An equal list that is in use already, or else this one.
-fn shared(list: Value) -> Arc<Value> {
-    static IN_USE: Mutex<Vec<Weak<Value>>> = Mutex::new(Vec::new());
-    let mut in_use = IN_USE.lock().unwrap_or_else(PoisonError::into_inner);
-    if let Some(equal) = in_use.iter().rev().filter_map(Weak::upgrade).find(|it| **it == list) {
-        return equal;
+/// One copy of each value that is in use.
+#[derive(Default)]
+struct SharedValues(HashSet<Arc<Value>>);
+
+impl SharedValues {
+    fn share(&mut self, value: &Value) -> Arc<Value> {
+        if let Some(equal) = self.0.get(value) {
+            return equal.clone();
+        }
+        // `tenancy reconcile` runs for months, so the set forgets what is unused before it grows.
+        if self.0.len() == self.0.capacity() {
+            self.0.retain(|it| Arc::strong_count(it) > 1);
+            self.0.reserve(self.0.len());
+        }
+        let shared = Arc::new(value.clone());
+        self.0.insert(shared.clone());
+        shared
     }
-    let list = Arc::new(list);
-    in_use.retain(|it| it.strong_count() > 0);
-    in_use.push(Arc::downgrade(&list));
-    list
 }
 
 #[cfg(test)]
 mod tests {
+    use std::ops::Range;
+
     use serde_json::json;
 
     use super::*;
-    use crate::compare::{differences, repaired};
     use crate::object::{Kind, Object};
 
-    fn users(count: usize) -> Value {
-        (0..count).map(|index| json!({ "kind": "User", "name": format!("user-{index}") })).collect()
+    fn users(numbers: Range<usize>) -> Value {
+        numbers.map(|number| json!({ "kind": "User", "name": format!("user-{number}") })).collect()
     }
 
-    fn binding(namespace: &str, count: usize) -> Object {
-        Object::new(Kind::ROLE_BINDING.within(namespace, "a"), json!({ "subjects": users(count) }))
-    }
-
-    #[test]
-    fn equal_long_lists_are_held_once_and_change_apart() {
-        let [dev, mut prod] = ["dev", "prod"].map(|namespace| binding(namespace, LONG));
-        assert!(std::ptr::eq(&raw const dev[SUBJECTS], &raw const prod[SUBJECTS]));
-        prod.set(&[SUBJECTS], users(1));
-        assert_eq!([&dev[SUBJECTS], &prod[SUBJECTS]], [&users(LONG), &users(1)]);
+    fn binding(numbers: Range<usize>) -> Object {
+        Object::new(Kind::ROLE_BINDING.within("dev", "a"), json!({ "subjects": users(numbers) }))
     }
 
     #[test]
-    fn an_object_reads_the_same_whether_or_not_its_subjects_are_shared() {
-        let counts = [1, LONG - 1, LONG, LONG + 1];
-        for (before, after) in counts.into_iter().flat_map(|it| counts.map(|after| (it, after))) {
-            let [live, desired] = [before, after].map(|count| binding("dev", count));
-            assert_eq!(live.body()[SUBJECTS], users(before));
-            assert_eq!(differences(&desired, &live).len(), before.abs_diff(after));
+    fn long_lists_share_the_subjects_that_they_have_in_common_and_change_apart() {
+        let (one, mut other) = (binding(0..LONG), binding(1..LONG + 1));
+        assert!(one.subjects().skip(1).zip(other.subjects()).all(|(a, b)| std::ptr::eq(a, b)));
+        other.set(&[SUBJECTS], users(0..1));
+        assert_eq!([&one[SUBJECTS], &other[SUBJECTS]], [&users(0..LONG), &users(0..1)]);
+    }
 
-            let mut repaired = repaired(&desired, &live);
-            assert_eq!(repaired, desired);
-            assert_eq!(repaired.body(), &json!(desired.fields()));
-            assert_eq!(repaired.remove(&[SUBJECTS]), Some(users(after)));
-            assert_eq!([repaired.get(SUBJECTS), repaired.body().get(SUBJECTS)], [None, None]);
+    #[test]
+    fn a_binding_reads_the_same_whether_or_not_its_subjects_are_shared() {
+        for count in [1, LONG - 1, LONG] {
+            let (mut binding, subjects) = (binding(0..count), users(0..count));
+            assert_eq!(binding.subjects().cloned().collect::<Value>(), subjects);
+            assert_eq!(binding.get(SUBJECTS).as_deref(), Some(&subjects));
+            let fields = json!(binding.fields());
+            assert_eq!(binding.body.whole.get(), None, "those leave no copy behind");
+            assert_eq!([&binding[SUBJECTS], &fields[SUBJECTS]], [&subjects; 2]);
+            assert_eq!(binding.body(), &fields);
+
+            assert_eq!(binding.remove(&[SUBJECTS]), Some(subjects));
+            assert_eq!((binding.get(SUBJECTS), binding.body().get(SUBJECTS)), (None, None));
         }
+    }
+
+    #[test]
+    fn values_that_nobody_uses_are_forgotten() {
+        let mut values = SharedValues::default();
+        let kept = values.share(&json!("kept"));
+        (0..1000).for_each(|number| drop(values.share(&json!(number))));
+        assert!(values.0.len() < 10, "{}", values.0.len());
+        assert!(Arc::ptr_eq(&kept, &values.share(&json!("kept"))));
     }
 }

@@ -174,12 +174,12 @@ impl fmt::Debug for Object {
     }
 }
 
-/// The top-level field, or null.
+/// The top-level field, or null. For `subjects`, use [`Object::subjects`].
 impl Index<&str> for Object {
     type Output = Value;
 
     fn index(&self, key: &str) -> &Value {
-        self.get(key).unwrap_or(&Value::Null)
+        self.body.field(key)
     }
 }
 
@@ -202,20 +202,30 @@ impl Object {
         object
     }
 
-    /// All of it as one value. For a binding of many subjects that takes a copy, which indexing
-    /// and [`Self::fields`] do not.
+    /// All of it as one value. For a binding of many subjects, that takes a copy which lives as
+    /// long as the object.
     pub fn body(&self) -> &Value {
         self.body.whole()
     }
 
+    /// The names of its top-level fields.
+    pub fn keys(&self) -> impl Iterator<Item = &str> {
+        self.body.keys()
+    }
+
     /// Its top-level fields. They serialize as [`Self::body`] does.
-    pub fn fields(&self) -> BTreeMap<&str, &Value> {
+    pub fn fields(&self) -> BTreeMap<&str, Cow<'_, Value>> {
         self.body.fields()
     }
 
     /// The top-level field `key`.
-    pub fn get(&self, key: &str) -> Option<&Value> {
+    pub fn get(&self, key: &str) -> Option<Cow<'_, Value>> {
         self.body.get(key)
+    }
+
+    /// The entries of a binding's `subjects`.
+    pub fn subjects(&self) -> impl Iterator<Item = &Value> {
+        self.body.subjects()
     }
 
     /// Sets the field at `path`, making the mappings on the way.
