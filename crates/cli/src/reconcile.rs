@@ -21,7 +21,7 @@ const EXAMPLES: &str = "\
 It also ends expired bindings, moves the shares of pools, and follows the schedules of hibernation.
 The only namespaces that it deletes are those that owners made and whose ttl has run out. An edit
 of a record is followed, and only an apply undoes it.
-Exit status: 0 if all is in step now, 1 if some drift is left, 2 if a repair failed.
+Exit status: 0 if no drift is left, 1 if some is, 2 if a repair failed.
 
 Examples:
   tenancy reconcile
@@ -31,10 +31,10 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Reconcile {
-    /// Keep running, and repair each change as it happens. Of several, one leads
+    /// Keep running, and repair each change as it happens. Several replicas elect a leader
     #[arg(long)]
     watch: bool,
-    /// How often to look at every tenant, for what no watch shows
+    /// How often to check all tenants, for changes that no watch reports
     #[arg(long, value_name = "DURATION", default_value = "5m", requires = "watch")]
     #[arg(value_parser = humantime::parse_duration)]
     resync: Duration,

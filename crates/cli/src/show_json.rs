@@ -19,7 +19,7 @@ pub struct ResourceInstance<'a> {
 /// The part of a root module that counts, for one with several clusters.
 #[derive(clap::Args)]
 pub struct Targets {
-    /// Of `show -json`, only this module or resource, such as module.east; repeatable
+    /// Take only this module or resource from `show -json`, such as module.east; repeatable
     #[arg(long = "target", value_name = "ADDRESS")]
     addresses: Vec<String>,
 }

@@ -28,7 +28,7 @@ pub struct Watch {
     pub connector: Arc<Connector>,
     /// How long one look or repair may take.
     pub timeout: Duration,
-    /// How often all tenants are looked at, for what no watch shows.
+    /// How often all tenants are checked, for changes that no watch reports.
     pub resync: Duration,
     pub leadership: watch::Sender<Leadership>,
     pub metrics: Arc<Metrics>,

@@ -15,7 +15,7 @@ block! {
 
     /// The cluster's Argo CD.
     pub struct PlatformArgoCd {
-        /// Its namespace. The default is `argocd`.
+        /// Argo CD's namespace. The default is `argocd`.
         namespace: Option<NamespaceName>,
     }
 }
