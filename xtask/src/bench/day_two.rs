@@ -54,7 +54,7 @@ resource "tenancy_tenant" "sleeper" {{
 /// The cost of each report, on a cluster of so many `tenants`.
 pub fn reports(tenants: usize, runs: usize) -> Result<Vec<(&'static str, Cost)>> {
     let cluster = Cluster::new()?;
-    cluster.root(PRICES, "platform", 0)?.apply()?;
+    cluster.root(&[OURS, PRICES].concat(), "platform", 0)?.apply()?;
     cluster.root(OURS, "t", tenants)?.apply()?;
     settle();
     let measure = |command| {
