@@ -74,8 +74,10 @@ impl Overview {
         for kind in model::KINDS {
             records.extend(cluster.store.fresh().records(&kind).await?);
         }
+        let of_tenants = records.iter().filter(|record| record.id().kind == Tenant::KIND);
+        cluster.store.expect_tenants(of_tenants.clone().map(Record::name));
         let mut tenants = Vec::new();
-        for record in records.iter().filter(|record| record.id().kind == Tenant::KIND) {
+        for record in of_tenants {
             tenants.push(TenantStatus::of(cluster, record).await?);
         }
         let install_drift = if records.is_empty() {

@@ -45,6 +45,11 @@ impl Store {
         self.reader(Mode::Apply)
     }
 
+    /// Tells [`Self::reader_for`] that all of `tenants` are to be read, so that it need not guess.
+    pub fn expect_tenants<'a>(&self, tenants: impl Iterator<Item = &'a str>) {
+        self.snapshot.expect_tenants(tenants);
+    }
+
     /// A reader for a look at all of `tenant`.
     pub async fn reader_for(&self, mode: Mode, tenant: &str) -> Result<Reader<'_>> {
         let kind = Tenant::KIND;

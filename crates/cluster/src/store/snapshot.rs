@@ -43,6 +43,11 @@ pub(crate) struct Snapshot {
 }
 
 impl Snapshot {
+    /// Notes that all of `tenants` are to be read.
+    pub(super) fn expect_tenants<'a>(&self, tenants: impl Iterator<Item = &'a str>) {
+        lock(&self.tenants_seen).extend(tenants.map(str::to_owned));
+    }
+
     /// Notes that `tenant` is to be read, and says whether to use cluster-wide LISTs for it.
     pub(super) async fn prefers_lists<F>(
         &self,
@@ -85,5 +90,12 @@ mod tests {
     async fn a_small_state_on_a_large_cluster_does_not_list_everything() {
         assert_eq!(read_one_by_one(40).await, ALWAYS_ONE_BY_ONE);
         assert_eq!(read_one_by_one(1000).await, 20);
+    }
+
+    #[tokio::test]
+    async fn a_caller_that_names_many_tenants_beforehand_lists_from_the_first() {
+        let (snapshot, names) = (Snapshot::default(), (0..1000).map(|it| it.to_string()));
+        snapshot.expect_tenants(names.collect::<Vec<_>>().iter().map(String::as_str));
+        assert!(snapshot.prefers_lists("0", async || Ok(1000)).await.unwrap());
     }
 }

@@ -17,7 +17,6 @@ use crate::client::Query;
 use crate::error::Result;
 use crate::or_refuse;
 use crate::store::{RecordEdit, Store, install};
-use crate::tasks::all;
 
 /// What has a tenant's label, though no record accounts for it.
 #[derive(Clone, Debug, Default)]
@@ -31,21 +30,32 @@ pub struct Unrecorded {
 impl Unrecorded {
     pub async fn find(store: &Store) -> Result<Self> {
         let tenants = store.fresh().records(&Tenant::KIND).await?;
-        let queries = [Kind::NAMESPACE, Kind::ROLE_BINDING, Kind::CLUSTER_ROLE_BINDING]
-            .map(|kind| Query::all(&kind).labelled(keys::TENANT).metadata_only());
-        let objects = all(queries.iter().map(|query| store.client.list(query))).await?.concat();
-        Ok(Self::among(&objects, &tenants))
+        let list = async |kind: Kind| -> Result<_> {
+            let query = Query::all(&kind).labelled(keys::TENANT).metadata_only();
+            let items = store.client.list_items(&query).await?;
+            // A large cluster has too many to hold them all parsed.
+            Ok(items.into_iter().map(move |item| item.object(&kind)))
+        };
+        let (namespaces, bindings, cluster_bindings) = tokio::try_join!(
+            list(Kind::NAMESPACE),
+            list(Kind::ROLE_BINDING),
+            list(Kind::CLUSTER_ROLE_BINDING),
+        )?;
+        Ok(Self::among(namespaces, bindings.chain(cluster_bindings), &tenants))
     }
 
-    fn among(objects: &[Object], tenants: &[Record]) -> Self {
+    fn among(
+        namespaces: impl Iterator<Item = Object>,
+        bindings: impl Iterator<Item = Object>,
+        tenants: &[Record],
+    ) -> Self {
         let holders: BTreeMap<_, _> = (tenants.iter())
             .flat_map(|record| {
                 record.status.namespaces.keys().map(move |name| (name.as_str(), record))
             })
             .collect();
-        let record_of = |object: &Object| {
-            tenants.iter().find(|record| Some(record.name()) == object.label(keys::TENANT))
-        };
+        let by_name: BTreeMap<_, _> = tenants.iter().map(|it| (it.name(), it)).collect();
+        let record_of = |object: &Object| by_name.get(object.label(keys::TENANT)?);
         let is_accounted_for = |namespace: &Object| {
             let holder = holders.get(namespace.id.name.as_str());
             holder.is_some_and(|record| record.status.proves(record.name(), namespace))
@@ -55,17 +65,15 @@ impl Unrecorded {
                     .and_then(|record| record.spec().ok())
                     .is_some_and(|tenant| self_service::is_just_made(&tenant, namespace))
         };
-        let namespaces: BTreeMap<_, _> = (objects.iter())
-            .filter(|object| object.id.kind == Kind::NAMESPACE && !is_accounted_for(object))
+        let namespaces: BTreeMap<_, _> = namespaces
+            .filter(|namespace| !is_accounted_for(namespace))
             .filter_map(|it| Some((it.id.name.clone(), it.label(keys::TENANT)?.to_owned())))
             .collect();
-        let is_left_over = |binding: &&Object| match &binding.id.namespace {
+        let is_left_over = |binding: &Object| match &binding.id.namespace {
             Some(name) => !holders.contains_key(name.as_str()) && !namespaces.contains_key(name),
             None => record_of(binding).is_none(),
         };
-        let bindings =
-            objects.iter().filter(|object| object.id.kind.is_binding() && is_rendered(object));
-        let bindings = bindings.filter(is_left_over).map(|it| it.id.clone()).collect();
+        let bindings = bindings.filter(is_rendered).filter(is_left_over).map(|it| it.id).collect();
         Self { namespaces, bindings }
     }
 }
@@ -128,17 +136,19 @@ mod tests {
             let holding = unrecorded::holding(&namespace(name, "old"));
             record.status.namespaces.insert(name.parse().unwrap(), holding);
         }
-        let objects = [
+        let namespaces = [
             namespace("held", "old"),
             namespace("restored", "new"),
             namespace("released", "old").with_label(keys::RELEASED, "true"),
+        ];
+        let bindings = [
             binding("held"),
             binding("restored"),
             binding("released"),
             classes("team"),
             classes("gone"),
         ];
-        let found = Unrecorded::among(&objects, &[record]);
+        let found = Unrecorded::among(namespaces.into_iter(), bindings.into_iter(), &[record]);
         assert_eq!(words::list(found.namespaces.keys()), "restored");
         assert_eq!(
             words::list(found.bindings),
