@@ -90,6 +90,10 @@ impl Meter {
 
     /// Takes in a tenant's `namespace`, with the provider's `quota` in it.
     pub fn add_namespace(&mut self, namespace: &Object, quota: Usage) {
+        // Nothing can start in it. Its quota goes before it does, so it would count as uncapped.
+        if namespace.is_terminating() {
+            return;
+        }
         let value = |(_, label)| namespace.label(label).unwrap_or_default().to_owned();
         let key = self.grouping.columns().into_iter().map(value).collect();
         self.namespaces

@@ -69,6 +69,18 @@ fn what_no_quota_counts_is_added_up_from_the_objects_or_named() {
 }
 
 #[test]
+fn a_namespace_that_is_being_deleted_is_not_counted() {
+    let mut meter = meter(Grouping::By(Level::Namespace));
+    let before = meter.report();
+    let deleted = json!({ "metadata": { "deletionTimestamp": "2026-01-01T00:00:00Z" } });
+    let preview = Object::new(Kind::NAMESPACE.named("pr-42"), deleted);
+    meter.add_namespace(&preview.with_label(keys::TENANT, "other"), Usage::default());
+    let after = meter.report();
+    assert!(after.lines.keys().eq(before.lines.keys()), "{:?}", after.lines.keys());
+    assert_eq!(after.total.to_json(), before.total.to_json());
+}
+
+#[test]
 fn namespaces_without_the_label_share_a_line() {
     let report = meter(Grouping::ByLabel("cost-centre".parse().unwrap())).report();
     assert_eq!(report.lines.keys().collect::<Vec<_>>(), [&[""]]);
