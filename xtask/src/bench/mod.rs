@@ -30,7 +30,7 @@ pub struct Bench {
     /// How many runs each median is of.
     #[arg(long, default_value_t = 3)]
     runs: usize,
-    /// The same for hashicorp/kubernetes and the floor, which take minutes.
+    /// The most runs of hashicorp/kubernetes, each of which takes minutes.
     #[arg(long, default_value_t = 3)]
     peer_runs: usize,
 }
@@ -43,7 +43,7 @@ enum Part {
     Peer,
     /// The same objects from a plain client.
     Floor,
-    /// A plan of 100 tenants, against release 0.1.0.
+    /// An apply and a plan of 100 tenants, against release 0.1.0.
     FirstRelease,
     /// 1,000 tenants, a slow network, admission and repair.
     Scale,
@@ -83,36 +83,14 @@ impl Bench {
             Program::Tofu.version()
         );
         let wants = |part| self.parts.is_empty() || self.parts.contains(&part);
-        let ours = wants(Part::Ours)
-            .then(|| median_lifecycle("tenancy", self.runs, |cluster| lifecycle(cluster, OURS)))
-            .transpose()?;
-        let peer = wants(Part::Peer)
-            .then(|| {
-                median_lifecycle("hashicorp/kubernetes", self.peer_runs, |cluster| {
-                    lifecycle(cluster, PEER)
-                })
-            })
-            .transpose()?;
-        if let (Some(ours), Some(peer)) = (ours, peer) {
-            for (step, (ours, peer)) in STEPS.iter().zip(ours.iter().zip(&peer)) {
-                println!("{step}: {:.1} times as fast", peer.times(ours));
-            }
-        }
-        if wants(Part::Floor) {
-            median_lifecycle("floor", self.peer_runs, |cluster| {
-                Ok([
-                    floor::apply(cluster, TENANTS)?,
-                    Cost::default(),
-                    floor::destroy(cluster, TENANTS)?,
-                ])
-            })?;
-        }
+        self.compare(wants)?;
         if wants(Part::FirstRelease) {
-            let [first, now] = self.plan_beside_first_release()?;
-            let ratio = now.times(&first);
-            println!(
-                "plan, {TENANTS} tenants: {now}, which is {ratio:.2} times the {first} of 0.1.0"
-            );
+            for (step, [first, now]) in STEPS.iter().zip(self.beside_first_release()?) {
+                let ratio = now.times(&first);
+                println!(
+                    "{step}, {TENANTS} tenants: {now}, which is {ratio:.2} times the {first} of 0.1.0"
+                );
+            }
         }
         if wants(Part::Scale) {
             self.scale()?;
@@ -143,6 +121,46 @@ impl Bench {
             );
         }
         self.commands(wants)
+    }
+
+    /// This provider, the floor and hashicorp/kubernetes. They take turns, so that other load on the
+    /// machine slows all alike.
+    fn compare(&self, wants: impl Fn(Part) -> bool) -> Result<()> {
+        let [mut ours, mut plain, mut peer] = [Vec::new(), Vec::new(), Vec::new()];
+        for run in 0..self.runs {
+            if wants(Part::Ours) {
+                ours.push(lifecycle(OURS)?);
+            }
+            if wants(Part::Floor) {
+                let cluster = &Cluster::new()?;
+                let apply = floor::apply(cluster, TENANTS)?;
+                plain.push([apply, Cost::default(), floor::destroy(cluster, TENANTS)?]);
+            }
+            if wants(Part::Peer) && run < self.peer_runs {
+                peer.push(lifecycle(PEER)?);
+            }
+        }
+        for (index, step) in STEPS.iter().enumerate() {
+            let median = |runs: &[Lifecycle]| {
+                let costs: Vec<_> = runs.iter().map(|costs| costs[index]).collect();
+                Some(Cost::of_all(&costs)).filter(|cost| !cost.time.is_zero())
+            };
+            let [ours, plain, peer] = [median(&ours), median(&plain), median(&peer)];
+            for (name, cost) in
+                [("tenancy", ours), ("floor", plain), ("hashicorp/kubernetes", peer)]
+            {
+                if let Some(cost) = cost {
+                    println!("{step}, {TENANTS} tenants, {name}: {cost}");
+                }
+            }
+            if let Some((ours, plain)) = ours.zip(plain) {
+                println!("{step}: {:.2} times the floor", ours.times(&plain));
+            }
+            if let Some((ours, peer)) = ours.zip(peer) {
+                println!("{step}: {:.1} times as fast as hashicorp/kubernetes", peer.times(&ours));
+            }
+        }
+        Ok(())
     }
 
     /// The parts that measure the `tenancy` command.
@@ -217,22 +235,27 @@ impl Bench {
         Ok(())
     }
 
-    /// The two take turns, so that other load on the machine slows both alike.
-    fn plan_beside_first_release(&self) -> Result<[Cost; 2]> {
+    /// An apply and a plan, each by release 0.1.0 and by this build. The two take turns.
+    fn beside_first_release(&self) -> Result<[[Cost; 2]; 2]> {
         let first = crate::first_release::build("release")?;
-        let clusters = [Cluster::new()?, Cluster::new()?];
-        let roots = [
-            clusters[0].root(OURS, "t", TENANTS)?.with_provider(&first)?,
-            clusters[1].root(OURS, "t", TENANTS)?,
-        ];
-        roots.iter().try_for_each(|root| root.apply().map(drop))?;
-        let mut costs = [Vec::new(), Vec::new()];
-        for _ in 0..self.runs * 5 {
-            for (root, costs) in roots.iter().zip(&mut costs) {
-                costs.push(root.plan(1)?);
+        let mut applies = [Vec::new(), Vec::new()];
+        let mut plans = [Vec::new(), Vec::new()];
+        for _ in 0..self.runs {
+            let clusters = [Cluster::new()?, Cluster::new()?];
+            let roots = [
+                clusters[0].root(OURS, "t", TENANTS)?.with_provider(&first)?,
+                clusters[1].root(OURS, "t", TENANTS)?,
+            ];
+            for (root, costs) in roots.iter().zip(&mut applies) {
+                costs.push(root.apply()?);
+            }
+            for _ in 0..5 {
+                for (root, costs) in roots.iter().zip(&mut plans) {
+                    costs.push(root.plan(1)?);
+                }
             }
         }
-        Ok(costs.map(|costs| Cost::of_all(&costs)))
+        Ok([applies, plans].map(|step| step.map(|costs| Cost::of_all(&costs))))
     }
 
     fn plan_at(&self, cluster: &Cluster, root: &Root<'_>, delay: Duration) -> Result<Duration> {
@@ -243,22 +266,8 @@ impl Bench {
     }
 }
 
-fn lifecycle(cluster: &Cluster, hcl: &str) -> Result<Lifecycle> {
+fn lifecycle(hcl: &str) -> Result<Lifecycle> {
+    let cluster = Cluster::new()?;
     let root = cluster.root(hcl, "t", TENANTS)?;
     Ok([root.apply()?, root.plan(3)?, root.destroy()?])
-}
-
-/// Prints and returns the medians of `runs` lifecycles, each on a fresh control plane.
-fn median_lifecycle(
-    name: &str,
-    runs: usize,
-    lifecycle: impl Fn(&Cluster) -> Result<Lifecycle>,
-) -> Result<Lifecycle> {
-    let lifecycles = (0..runs).map(|_| lifecycle(&Cluster::new()?)).collect::<Result<Vec<_>>>()?;
-    let medians = [0, 1, 2]
-        .map(|step| Cost::of_all(&lifecycles.iter().map(|costs| costs[step]).collect::<Vec<_>>()));
-    for (step, cost) in STEPS.iter().zip(&medians).filter(|(_, cost)| !cost.time.is_zero()) {
-        println!("{step}, {TENANTS} tenants, {name}: {cost}");
-    }
-    Ok(medians)
 }
