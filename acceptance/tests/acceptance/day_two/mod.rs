@@ -60,6 +60,7 @@ fn reports_schedules_and_metrics(scene: &Scene) {
     reports::access(scene, &root);
     reports::mine(scene, &root);
     reconcile::follows_schedules_and_serves_metrics(scene, &root);
+    reports::a_deleted_namespace_is_not_uncapped(scene, &root);
 }
 
 on_one_cli!(; alone: reports_schedules_and_metrics);

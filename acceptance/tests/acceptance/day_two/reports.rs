@@ -33,6 +33,14 @@ pub fn status(scene: &Scene, root: &Root<'_>) {
     assert_eq!(team["by_namespace"]["TEAM-dev"]["used"]["requests.cpu"], "100m");
 }
 
+pub fn a_deleted_namespace_is_not_uncapped(scene: &Scene, root: &Root<'_>) {
+    let uncapped = || json_of(scene, root, "status")["capacity"]["pods"]["uncapped"].take();
+    scene.kube.delete("ResourceQuota/search-dev/tenancy");
+    assert_eq!(uncapped(), 1);
+    scene.kube.delete("Namespace/search-dev");
+    assert_eq!(uncapped(), 0);
+}
+
 /// No quota caps memory, so that is added up from the pods.
 pub fn cost(scene: &Scene, root: &Root<'_>) {
     let run = |flags| scene.tenancy(root, User::Planner, &format!("cost {flags}"));

@@ -107,8 +107,7 @@ impl Overview {
             (namespace.id.name, tenant)
         });
         let unrecorded = Unrecorded::find(&cluster.store).await?;
-        let quotas: Vec<_> =
-            tenants.iter().flat_map(TenantStatus::namespaces).map(|(_, it)| it).collect();
+        let quotas: Vec<_> = tenants.iter().flat_map(TenantStatus::quotas).collect();
         let capacity =
             inspect::capacity(cluster.client(), &quotas).await.map_err(|it| it.to_string());
         Ok(Self {

@@ -17,6 +17,8 @@ pub struct TenantStatus {
     usage: Usage,
     /// The namespaces in no environment, and those of each.
     parts: Vec<EnvironmentUsage>,
+    /// The namespaces whose quota has gone because they were deleted.
+    deleted: Vec<String>,
     pub cordoned: Vec<String>,
     pub drift: Drift,
 }
@@ -26,6 +28,12 @@ impl TenantStatus {
         let reader = cluster.store.reader_for(Mode::Refresh, record.name()).await?;
         let parts = EnvironmentUsage::all(reader, record).await?;
         let usage = parts.iter().map(|it| &it.usage).sum();
+        let mut deleted = Vec::new();
+        for (name, usage) in parts.iter().flat_map(|part| &part.namespaces) {
+            if usage.hard.is_empty() && inspect::is_deleted(reader, name).await? {
+                deleted.push(name.clone());
+            }
+        }
         let mut drift = Drift::default();
         if record.status.phase.is_live() {
             // A tenant that cannot be read must not look clean, nor hide the other tenants.
@@ -35,7 +43,7 @@ impl TenantStatus {
             }
         }
         let cordoned = inspect::cordoned(reader, record.name()).await?;
-        Ok(Self { record: record.clone(), usage, parts, cordoned, drift })
+        Ok(Self { record: record.clone(), usage, parts, deleted, cordoned, drift })
     }
 
     fn quota(&self) -> String {
@@ -67,8 +75,13 @@ impl TenantStatus {
     }
 
     /// Each namespace, with its use.
-    pub fn namespaces(&self) -> impl Iterator<Item = (&String, &Usage)> {
+    fn namespaces(&self) -> impl Iterator<Item = (&String, &Usage)> {
         self.parts.iter().flat_map(|part| &part.namespaces)
+    }
+
+    /// The quota of each namespace. A deleted one has none, but nothing can start in it.
+    pub fn quotas(&self) -> impl Iterator<Item = &Usage> {
+        self.namespaces().filter(|(name, _)| !self.deleted.contains(name)).map(|(_, usage)| usage)
     }
 
     pub fn namespace_rows(&self) -> impl Iterator<Item = [String; 4]> {

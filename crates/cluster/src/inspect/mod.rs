@@ -21,5 +21,5 @@ pub use self::cost::cost;
 pub use self::defaults::{cluster_defaults, fills_node_selector};
 pub use self::groups::openshift_groups;
 pub use self::hosts::shared_hosts;
-pub use self::usage::{EnvironmentUsage, capacity};
+pub use self::usage::{EnvironmentUsage, capacity, is_deleted};
 pub use self::workloads::{contents_of, has_finished, running};

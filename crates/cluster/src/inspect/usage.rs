@@ -53,6 +53,11 @@ impl EnvironmentUsage {
     }
 }
 
+/// Whether `namespace` is gone, or is being deleted.
+pub async fn is_deleted(reader: Reader<'_>, namespace: &str) -> Result<bool> {
+    Ok(reader.get(&Kind::NAMESPACE.named(namespace)).await?.is_none_or(|it| it.is_terminating()))
+}
+
 /// The quotas of some `namespaces` against what the nodes have.
 pub async fn capacity(client: &Client, namespaces: &[&Usage]) -> Result<Vec<Capacity>> {
     let nodes = client.list_items(&Query::all(&Kind::NODE)).await?;
