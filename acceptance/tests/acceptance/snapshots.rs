@@ -34,7 +34,11 @@ fn assert_plan_renders(name: &str, scene: &Scene, root: &Root<'_>) {
 fn every_argument(scene: &Scene) {
     let root = scene.root().by_admin();
     root.write(&read("acceptance/tests/data/everything.tf"));
-    assert_plan_renders("everything", scene, &root);
+    if scene.cli_has_write_only() {
+        assert_plan_renders("everything", scene, &root);
+    } else {
+        root.plan().fails_with(&["needs Terraform or OpenTofu 1.11"]);
+    }
 
     // Unlike a plan, these records have an adopted namespace and one that an owner made.
     root.file("records.json", &read("acceptance/tests/data/releases/0.1.0/objects.jsonl"));
