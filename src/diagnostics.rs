@@ -52,12 +52,20 @@ impl From<Diagnostic> for CallError {
     }
 }
 
+/// What it takes to point into a resource's configuration. The default points nowhere.
+#[derive(Default)]
+pub struct Configured {
+    pub type_name: &'static str,
+    /// A tenant's own `quota`. Its environments can name others.
+    pub quota: Option<String>,
+}
+
 impl CallError {
-    /// One diagnostic for each cause, under `summary`, for a resource of the type `type_name`.
-    pub fn into_diagnostics(self, summary: &str, type_name: &str) -> Diagnostics {
+    /// One diagnostic for each cause, under `summary`.
+    pub fn into_diagnostics(self, summary: &str, resource: &Configured) -> Diagnostics {
         match self {
             Self::Refused(refusals) => Diagnostics(
-                refusals.iter().map(|refusal| of_refusal(summary, type_name, refusal)).collect(),
+                refusals.iter().map(|refusal| of_refusal(summary, resource, refusal)).collect(),
             ),
             Self::Cluster(error) => Diagnostic::error(summary, error.to_string()).into(),
             Self::Diagnostics(diagnostics) => diagnostics,
@@ -66,9 +74,10 @@ impl CallError {
 }
 
 /// The diagnostic for `refusal`, pointing at the argument that the user has to change.
-fn of_refusal(summary: &str, type_name: &str, refusal: &Refusal) -> Diagnostic {
+fn of_refusal(summary: &str, resource: &Configured, refusal: &Refusal) -> Diagnostic {
+    let Configured { type_name, quota } = resource;
     let diagnostic = Diagnostic::error(summary, refusal.to_string());
-    let is_tenant = type_name == "tenancy_tenant";
+    let is_tenant = *type_name == "tenancy_tenant";
     match refusal {
         Refusal::AlreadyExists(id) => {
             let block = import_block(type_name, &id.name);
@@ -80,7 +89,7 @@ fn of_refusal(summary: &str, type_name: &str, refusal: &Refusal) -> Diagnostic {
         Refusal::Missing { id, .. } | Refusal::Retired(id)
             if is_tenant && id.kind == Quota::KIND =>
         {
-            diagnostic.at("quota")
+            diagnostic.at(if quota.as_ref() == Some(&id.name) { "quota" } else { "environment" })
         }
         Refusal::Template { origin, .. } if is_tenant && origin.instance.is_none() => {
             diagnostic.at("template")
@@ -148,8 +157,17 @@ mod tests {
 
     use super::*;
 
-    fn diagnostic(type_name: &str, refusal: Refusal) -> Diagnostic {
-        CallError::Refused(refusal.into()).into_diagnostics("Cannot", type_name).0.remove(0)
+    fn diagnostic(type_name: &'static str, refusal: Refusal) -> Diagnostic {
+        let resource = Configured { type_name, quota: Some("small".into()) };
+        CallError::Refused(refusal.into()).into_diagnostics("Cannot", &resource).0.remove(0)
+    }
+
+    #[test]
+    fn a_quotas_refusal_points_at_the_argument_that_names_it() {
+        let path =
+            |name| diagnostic("tenancy_tenant", Refusal::Retired(Quota::KIND.named(name))).path;
+        assert_eq!(path("small"), [Step::Attribute("quota".into())]);
+        assert_eq!(path("production"), [Step::Attribute("environment".into())]);
     }
 
     #[test]

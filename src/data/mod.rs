@@ -18,7 +18,7 @@ pub use self::cost::Costs;
 pub use self::groups::OpenShiftGroups;
 pub use self::quota::OneQuota;
 pub use self::tenant::{AllTenants, OneTenant};
-use crate::diagnostics::{self, CallError};
+use crate::diagnostics::{self, CallError, Configured};
 use crate::document::PartialDocument;
 use crate::resource::timeouts::DEFAULT_READ;
 use crate::schema;
@@ -94,7 +94,10 @@ impl<L: Lookup> DataSource for Source<L> {
             PartialDocument::of::<L::Query>(&config).read(tenancy_core::schema::Decoder::read)?;
         let read = L::read(&access.cluster, query, &mut config).await;
         read.map_err(|error| {
-            error.into_diagnostics(&format!("Cannot read {}", self.type_name), "")
+            error.into_diagnostics(
+                &format!("Cannot read {}", self.type_name),
+                &Configured::default(),
+            )
         })?;
         Ok(config)
     }

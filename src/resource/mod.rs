@@ -29,7 +29,7 @@ pub use self::policy::Policies;
 pub use self::shared::SharedResource;
 pub use self::tenant::Tenants;
 use self::timeouts::{TimeoutArguments, Verb};
-use crate::diagnostics::{self, CallError};
+use crate::diagnostics::{self, CallError, Configured};
 use crate::document::{self, PartialDocument, string_map};
 use crate::schema;
 use crate::session::{ClusterAccess, Session};
@@ -117,8 +117,9 @@ impl<L: Lifecycle> ManagedResource<L> {
         value: &Value,
     ) -> impl FnOnce(CallError) -> Diagnostics + use<L> {
         let summary = format!("Cannot {verb} {}", Self::subject(value));
-        let type_name = self.type_name;
-        move |error| error.into_diagnostics(&summary, type_name)
+        let quota = value.get("quota").as_str().map(str::to_owned);
+        let resource = Configured { type_name: self.type_name, quota };
+        move |error| error.into_diagnostics(&summary, &resource)
     }
 
     async fn refresh(access: &ClusterAccess<'_>, mut state: State) -> Result<State, CallError> {
@@ -351,7 +352,7 @@ impl<L: Lifecycle> Resource for ManagedResource<L> {
             write_only::note_secret::<L::Spec>(access.cluster.store.fresh(), &mut state).await?;
             Ok::<_, CallError>(state)
         };
-        import.await.map_err(|error| error.into_diagnostics(&summary, self.type_name))
+        import.await.map_err(|error| error.into_diagnostics(&summary, &Configured::default()))
     }
 
     fn identity_schema(&self) -> Block {
@@ -371,8 +372,9 @@ impl<L: Lifecycle> Resource for ManagedResource<L> {
         let warnings = access.cluster.warnings();
         let summary = format!("Cannot list {}", L::Spec::KIND.plural);
         let records = access.cluster.store.fresh().records(&L::Spec::KIND).await;
-        let records =
-            records.map_err(|error| CallError::from(error).into_diagnostics(&summary, ""))?;
+        let records = records.map_err(|error| {
+            CallError::from(error).into_diagnostics(&summary, &Configured::default())
+        })?;
         let mut values = Vec::new();
         for record in records.iter().filter(|record| record.status.phase.is_live()) {
             if let Err(cause) = record.spec::<L::Spec>() {

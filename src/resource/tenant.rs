@@ -12,7 +12,7 @@ use tenancy_plugin::{Attribute, Diagnostic, Diagnostics, ResourceChange, State, 
 
 use super::timeouts::Verb;
 use super::{Lifecycle, verb};
-use crate::diagnostics::{CallError, import_block};
+use crate::diagnostics::{CallError, Configured, import_block};
 use crate::document::{PartialDocument, string_map, strings};
 use crate::schema::{computed, map_of_strings, set_of_strings};
 
@@ -65,7 +65,7 @@ impl Lifecycle for Tenants {
         let Some(destroyed) = destroyed else { return Ok(()) };
         destroyed.check_unprotected().map_err(|refusals| {
             let summary = format!("Cannot destroy Tenant {}", destroyed.tenant);
-            CallError::from(refusals).into_diagnostics(&summary, "")
+            CallError::from(refusals).into_diagnostics(&summary, &Configured::default())
         })?;
         if verb(change) == Verb::Delete || !destroyed.purge_on_delete {
             return Ok(());
