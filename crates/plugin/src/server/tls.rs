@@ -29,9 +29,11 @@ pub fn acceptor(client_pem: &str) -> Result<(TlsAcceptor, CertificateDer<'static
     let ring = rustls::crypto::ring::default_provider();
     let verifier = Pinned { client, algorithms: ring.signature_verification_algorithms };
 
-    let server = rcgen::generate_simple_self_signed(["localhost".to_owned()])?;
-    let certificate = server.cert.der().clone();
-    let key = PrivatePkcs8KeyDer::from(server.signing_key.serialize_der());
+    // One plan starts the provider three times, and rcgen's default curve, P-384, is far slower.
+    let key = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?;
+    let params = rcgen::CertificateParams::new(["localhost".to_owned()])?;
+    let certificate = params.self_signed(&key)?.der().clone();
+    let key = PrivatePkcs8KeyDer::from(key.serialize_der());
     let mut config = rustls::ServerConfig::builder_with_provider(Arc::new(ring))
         .with_protocol_versions(&[&rustls::version::TLS13])?
         .with_client_cert_verifier(Arc::new(verifier))
