@@ -30,7 +30,7 @@ pub use self::shared::SharedResource;
 pub use self::tenant::Tenants;
 use self::timeouts::{TimeoutArguments, Verb};
 use crate::diagnostics::{self, CallError, Configured};
-use crate::document::{self, PartialDocument, string_map};
+use crate::document::{self, PartialDocument, plain_json, string_map};
 use crate::schema;
 use crate::session::{ClusterAccess, Session};
 
@@ -86,7 +86,7 @@ pub fn entry<L: Lifecycle>(
 /// The name of the record that `value` declares, if it is known.
 fn record_name<S: Spec>(value: &Value) -> Option<String> {
     S::IDENTITY.iter().all(|name| value.get(name).is_known()).then_some(())?;
-    S::name_of(&PartialDocument::of::<S>(value).document)
+    S::name_of(&S::IDENTITY.iter().map(|name| (*name, plain_json(value.get(name)))).collect())
 }
 
 struct ManagedResource<L> {

@@ -72,7 +72,7 @@ pub trait Spec: Declared + Clone + Send + Sync + 'static {
     /// The name of its record.
     fn record_name(&self) -> String;
 
-    /// The name of the record of `document`, even if its other arguments are invalid.
+    /// The name of the record of `document`. It reads only the arguments of [`Self::IDENTITY`].
     fn name_of(document: &Value) -> Option<String> {
         document["name"].as_str().map(str::to_owned)
     }
