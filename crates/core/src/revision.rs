@@ -12,7 +12,7 @@ use crate::object::Object;
 pub const FIRST_REVISION: u32 = 1;
 
 /// Goes up with each release that changes the install or what a record can hold.
-pub const REVISION: u32 = 2;
+pub const REVISION: u32 = 3;
 
 /// The revision of a record or of a part of the install.
 pub fn revision_of(object: &Object) -> Option<u32> {
