@@ -4,6 +4,7 @@
 use std::collections::BTreeSet;
 
 use super::{Members, Subject};
+use crate::keys;
 use crate::names::SubjectName;
 use crate::pattern::Pattern;
 use crate::problem::Invalid;
@@ -79,12 +80,21 @@ fn matches(matcher: &str, name: &str) -> bool {
 }
 
 impl Privileged {
+    /// What the user name of every tenant's Argo CD deployer starts with. A deployer acts for a
+    /// team's repository, so it is never privileged, whatever matches its name or its groups.
+    pub fn deployer_prefix() -> String {
+        format!("system:serviceaccount:{}:deployer-", keys::SYSTEM_NAMESPACE)
+    }
+
     pub fn identities(&self) -> Identities {
         let Self { users, groups, service_accounts, .. } = self.clone();
         Identities { users, groups, service_accounts }
     }
 
     pub fn includes(&self, subject: &Subject) -> bool {
+        if Self::covers_a_deployer(subject) {
+            return false;
+        }
         let identities = self.identities();
         let is_privileged_namespace =
             |namespace| self.namespaces.iter().any(|pattern| pattern.matches(namespace));
@@ -94,6 +104,16 @@ impl Privileged {
                 Subject::ServiceAccount(account) => identities.include(&account.user_name(), &[]),
                 Subject::Group(name) => self.groups.iter().any(|matcher| matches(matcher, name)),
             }
+    }
+
+    fn covers_a_deployer(subject: &Subject) -> bool {
+        match subject {
+            Subject::User(name) => name.starts_with(&Self::deployer_prefix()),
+            Subject::ServiceAccount(it) => it.user_name().starts_with(&Self::deployer_prefix()),
+            Subject::Group(_) => {
+                subject.service_account_namespace() == Some(keys::SYSTEM_NAMESPACE)
+            }
+        }
     }
 }
 
@@ -117,5 +137,33 @@ impl Identities {
 
     pub fn is_empty(&self) -> bool {
         self.users.is_empty() && self.groups.is_empty() && self.service_accounts.is_empty()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::schema::Decoder;
+
+    #[test]
+    fn no_expression_makes_a_deployer_privileged() {
+        let wide = json!({ "namespaces": ["-system$"], "users": ["^system:"], "groups": ["^sys"] });
+        let privileged: Privileged = Decoder::read(&wide).unwrap();
+        for (subject, expected) in [
+            ("ServiceAccount tenancy-system/deployer-team", false),
+            ("User system:serviceaccount:tenancy-system:deployer-team", false),
+            ("Group system:serviceaccounts:tenancy-system", false),
+            ("ServiceAccount tenancy-system/reconcile", true),
+            ("ServiceAccount flux-system/deployer-team", true),
+            ("Group system:serviceaccounts:flux-system", true),
+        ] {
+            assert_eq!(
+                privileged.includes(&Subject::parse(subject).unwrap()),
+                expected,
+                "{subject}"
+            );
+        }
     }
 }

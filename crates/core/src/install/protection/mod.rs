@@ -15,6 +15,7 @@ use super::policy::is_platform;
 use crate::boundary::Allowance;
 use crate::guardrail::cel::Program;
 use crate::keys;
+use crate::model::Privileged;
 use crate::object::Object;
 
 const WRITES: &[&str] = &["CREATE", "UPDATE", "DELETE"];
@@ -93,7 +94,8 @@ fn caller_variables(namespace: &str) -> Program {
             "exempt",
             format!(
                 "!variables.barred && variables.user != '{OPENSHIFT_API_SERVER}' && \
-                 (variables.privileged || {})",
+                 !variables.user.startsWith('{}') && (variables.privileged || {})",
+                Privileged::deployer_prefix(),
                 is_platform()
             ),
         ),
