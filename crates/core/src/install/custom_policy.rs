@@ -5,7 +5,7 @@
 
 use serde_json::{Value, json};
 
-use super::policy::{Scope, binding, is_platform, policy, rule};
+use super::policy::{POD_SPEC_SUBRESOURCES, Scope, binding, is_platform, policy, rule};
 use super::protection::IS_CONTROLLER;
 use crate::guardrail::cel::Program;
 use crate::guardrail::{Enforcement, JudgedKind};
@@ -70,8 +70,8 @@ pub(super) fn template_in(kind: &Kind) -> String {
 }
 
 pub(super) fn requests(kind: &Kind) -> Value {
-    let debug = (*kind == Kind::POD).then_some("pods/ephemeralcontainers");
-    let resources: Vec<_> = [&*kind.plural].into_iter().chain(debug).collect();
+    let subresources = if *kind == Kind::POD { &POD_SPEC_SUBRESOURCES[..] } else { &[] };
+    let resources = [&[&*kind.plural], subresources].concat();
     let mut requests = rule(kind.group(), &resources, &["CREATE", "UPDATE"]);
     // A namespace selector matches every object that is in no namespace.
     requests["scope"] = "Namespaced".into();

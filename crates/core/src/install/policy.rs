@@ -10,6 +10,9 @@ use crate::guardrail::cel::Program;
 use crate::keys;
 use crate::object::{Kind, Object};
 
+/// The subresources that change a pod's spec. A request to either sends the whole pod.
+pub const POD_SPEC_SUBRESOURCES: [&str; 2] = ["pods/ephemeralcontainers", "pods/resize"];
+
 /// The requests that a policy applies to.
 pub struct Scope {
     pub rules: Vec<Value>,

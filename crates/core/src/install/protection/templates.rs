@@ -2,7 +2,7 @@
 
 use super::{IS_CONTROLLER, caller_variables, list};
 use crate::guardrail::cel::literal;
-use crate::install::policy::{Scope, denying, has_label, rule};
+use crate::install::policy::{POD_SPEC_SUBRESOURCES, Scope, denying, has_label, rule};
 use crate::keys;
 use crate::object::Object;
 
@@ -52,8 +52,8 @@ pub fn objects_policy() -> [Object; 2] {
             literal(", which the platform keeps in step; ask for a change to it")
         ),
     );
-    // `*` leaves subresources out. These two change a pod's spec, and send the whole pod.
-    let resources = ["*", "pods/ephemeralcontainers", "pods/resize"];
+    // `*` leaves subresources out.
+    let resources = [&["*"][..], &POD_SPEC_SUBRESOURCES].concat();
     let mut everything = rule("*", &resources, &["UPDATE", "DELETE"]);
     everything["scope"] = "Namespaced".into();
     denying(
