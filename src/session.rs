@@ -6,6 +6,7 @@ use std::time::Duration;
 use tenancy_cluster::connect::Connection;
 use tenancy_cluster::store::former_clusters;
 use tenancy_cluster::{Cluster, Connector};
+use tenancy_core::disclosure::Disclosure;
 use tenancy_core::schema::block;
 use tenancy_plugin::{Call, Diagnostic, Diagnostics, Value};
 
@@ -22,8 +23,9 @@ block! {
         refuse_disruption: bool,
         /// Plan without a cluster, as for `tofu test`. A refresh, an apply and a data source then fail.
         offline: bool,
-        /// With `false`, `drift` names the fields that differ, and not their values. Set it if a
-        /// sensitive value is in an ordinary argument. The default is `true`.
+        /// By default `drift` quotes amounts and the provider's own values. With `true` it also quotes
+        /// labels, annotations and the text in manifests, even from a sensitive variable. With
+        /// `false` it only names fields.
         drift_values: Option<bool>,
     }
 }
@@ -53,7 +55,7 @@ impl Session {
         cluster.refuses_disruption = safeguards.refuse_disruption;
         Some(ClusterAccess {
             cluster,
-            shows_drift_values: safeguards.drift_values.unwrap_or(true),
+            disclosure: Disclosure::from_setting(safeguards.drift_values),
             call,
             allow_cluster_change: safeguards.allow_cluster_change,
         })
@@ -82,7 +84,8 @@ impl Session {
 /// ends.
 pub struct ClusterAccess<'a> {
     pub cluster: Cluster,
-    pub shows_drift_values: bool,
+    /// Which values `drift` quotes.
+    pub disclosure: Disclosure,
     call: &'a Call,
     allow_cluster_change: bool,
 }

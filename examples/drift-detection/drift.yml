@@ -23,13 +23,6 @@ jobs:
       - name: Initialise
         run: tofu init -input=false
 
-      # A sensitive value in an ordinary argument would otherwise be printed with the drift. Give a
-      # provider block that has an alias the same argument.
-      - name: Keep values out of the report
-        id: quiet
-        run: |
-          echo 'provider "tenancy" { drift_values = false }' > drift_override.tf
-
       - name: Plan
         id: plan
         env:

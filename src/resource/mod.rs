@@ -19,6 +19,7 @@ use tenancy_cluster::store::Mode;
 use tenancy_cluster::{Cluster, Reading};
 use tenancy_core::model::Spec;
 use tenancy_core::schema::{Declared, Decode};
+use tenancy_core::words;
 use tenancy_core::write_only::{Place, hide};
 use tenancy_plugin::{
     Attribute, Block, Call, Diagnostic, Diagnostics, Plan, Resource, ResourceChange, State, Type,
@@ -140,12 +141,7 @@ impl<L: Lifecycle> ManagedResource<L> {
             );
             document::refresh::<L::Spec>(&mut state.value, document);
         }
-        let drift = if access.shows_drift_values {
-            reading.drift.0
-        } else {
-            reading.drift.without_values()
-        };
-        state.value.set("drift", string_map(drift));
+        state.value.set("drift", string_map(reading.drift.describe(access.disclosure)));
         state.value.set("cluster_id", cluster_id);
         Ok(state)
     }
@@ -180,7 +176,8 @@ impl<L: Lifecycle> ManagedResource<L> {
             // A destroy starts with a plan like this one, so drift alone must not fail it.
             Err(CallError::Refused(refusals)) if Self::only_repairs(change) => {
                 let title = format!("{} cannot be repaired as it is", Self::subject(&change.next));
-                call.report([Diagnostic::warning(title, refusals.to_string())]);
+                let causes = refusals.iter().map(|it| it.describe(access.disclosure));
+                call.report([Diagnostic::warning(title, words::join(causes, "\n"))]);
                 Ok(())
             }
             result => result,

@@ -56,7 +56,7 @@ fn only_our_own_metadata_counts(scene: &Scene) {
     );
     kube.patch(QUOTA, json!({ "metadata": { "labels": null } }));
     root.plan()
-        .shows_drift("Namespace/TEAM-dev", "metadata.labels.a: 9, want 1")
+        .shows_drift("Namespace/TEAM-dev", "metadata.labels.a: changed")
         .shows_drift("Namespace/TEAM-dev", "metadata.labels.tenancy.tf/tenant: absent, want TEAM")
         .shows_drift(QUOTA, "metadata.labels.tenancy.tf/tenant: absent, want TEAM");
 

@@ -3,7 +3,7 @@
 use acceptance::{Scene, on_both_clis};
 use serde_json::json;
 
-use crate::fixtures::{DEV, tenant, workflow_script};
+use crate::fixtures::{DEV, tenant};
 
 fn the_example_tests_a_module_without_a_cluster(scene: &Scene) {
     if !scene.cli_has_functions() {
@@ -19,21 +19,19 @@ fn the_example_tests_a_module_without_a_cluster(scene: &Scene) {
     assert_eq!(proxy.take_seen().len(), 0);
 }
 
-fn drift_can_hide_its_values_and_offline_neither_reads_nor_writes(scene: &Scene) {
+fn drift_hides_free_text_and_offline_neither_reads_nor_writes(scene: &Scene) {
     let annotated = format!(
         "{DEV}\nmetadata {{\ncommon {{ annotations = {{ key = sensitive(\"hunter2\") }} }}\n}}"
     );
     let root = scene.applied(&tenant(&annotated, ""));
-    scene.kube.patch(
-        "Namespace/TEAM-dev",
-        json!({ "metadata": { "annotations": { "key": "hunter3" } } }),
-    );
-    let script = workflow_script("drift-detection/drift.yml", "plan", "quiet");
-    xtask::workspace::capture(
-        xtask::cli::isolated("sh".as_ref(), root.path()).args(["-c", &script]),
-    )
-    .unwrap();
-    root.plan().exits(2).says("metadata.annotations.key: differs").never_says("hunter");
+    let edit = json!({ "metadata": { "annotations": { "key": "hunter3" } } });
+    scene.kube.patch("Namespace/TEAM-dev", edit);
+    scene
+        .kube
+        .patch("ResourceQuota/TEAM-dev/tenancy", json!({ "spec": { "hard": { "pods": 9 } } }));
+    root.plan().says("annotations.key: changed").says("pods: 9, want 50").never_says("hunter");
+    root.provider("drift_values = false").plan().says("pods: differs").never_says("hunter");
+    root.provider("drift_values = true").plan().says("key: hunter3, want hunter2");
 
     let offline = ["The provider is offline"];
     root.provider("offline = true").edit("pods = 50", "pods = 60").plan().fails_with(&offline);
@@ -43,5 +41,5 @@ fn drift_can_hide_its_values_and_offline_neither_reads_nor_writes(scene: &Scene)
 
 on_both_clis!(
     the_example_tests_a_module_without_a_cluster,
-    drift_can_hide_its_values_and_offline_neither_reads_nor_writes,
+    drift_hides_free_text_and_offline_neither_reads_nor_writes,
 );

@@ -4,6 +4,7 @@ use std::io::{ErrorKind, Write};
 
 use anyhow::Result;
 use serde_json::Value;
+use tenancy_core::disclosure::Disclosure;
 use tenancy_core::object::Object;
 use tenancy_core::yaml::{self, Scalars};
 
@@ -37,6 +38,20 @@ pub fn to_yaml(value: &Value) -> String {
 pub enum Format {
     Text,
     Json,
+}
+
+/// The flag of the commands that print how objects differ.
+#[derive(clap::Args)]
+pub struct DriftValues {
+    /// Also quote labels, annotations and the text in manifests, which may be sensitive
+    #[arg(long)]
+    drift_values: bool,
+}
+
+impl DriftValues {
+    pub fn disclosure(&self) -> Disclosure {
+        if self.drift_values { Disclosure::FreeText } else { Disclosure::NoFreeText }
+    }
 }
 
 /// `rows` below their `titles`, in columns.

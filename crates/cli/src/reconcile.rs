@@ -15,7 +15,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use crate::connect::Connect;
-use crate::output::print;
+use crate::output::{DriftValues, print};
 
 const EXAMPLES: &str = "\
 It also ends expired bindings, moves the shares of pools, and follows the schedules of hibernation.
@@ -42,6 +42,8 @@ pub struct Reconcile {
     #[arg(long, value_name = "ADDRESS:PORT", requires = "watch")]
     health: Option<SocketAddr>,
     #[command(flatten)]
+    values: DriftValues,
+    #[command(flatten)]
     connect: Connect,
 }
 
@@ -61,7 +63,7 @@ impl Reconcile {
             match repair {
                 Ok(repair) => {
                     repair
-                        .lines()
+                        .lines(self.values.disclosure())
                         .try_for_each(|line| print(&format!("tenant {tenant}: {line}\n")))?;
                     status = status.max(u8::from(!repair.left.is_empty()));
                 }
@@ -93,6 +95,7 @@ impl Reconcile {
             leadership,
             metrics,
             serves_metrics: self.health.is_some(),
+            disclosure: self.values.disclosure(),
             stop: stop.clone(),
         };
         // An orderly stop releases the leader's Lease, so that a standby takes over at once.

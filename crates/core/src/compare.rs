@@ -5,33 +5,56 @@
 //! compared key by key, since other tools keep theirs beside the provider's.
 
 use std::collections::BTreeSet;
-use std::fmt;
 
 use serde_json::Value;
 
+use crate::disclosure::Disclosure;
 use crate::kinds::{Comparison, ManagedKind};
 use crate::object::{Object, entries};
 use crate::quantity::Quantity;
 use crate::warning::Warning;
-use crate::{keys, words};
+use crate::{free_text, keys, words};
 
 /// One field that is not as it should be.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Difference {
     pub field: String,
-    pub live: String,
-    pub desired: String,
+    live: Option<String>,
+    desired: Option<String>,
+    /// Whether either value may be [free text](free_text).
+    has_free_text: bool,
 }
 
 impl Difference {
     pub fn new(field: &str, live: Option<&Value>, desired: Option<&Value>) -> Self {
-        Self { field: field.to_owned(), live: show(live), desired: show(desired) }
+        let [live, desired] = [live, desired].map(|value| value.map(show));
+        Self { field: field.to_owned(), live, desired, has_free_text: true }
     }
-}
 
-impl fmt::Display for Difference {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}, want {}", self.field, self.live, self.desired)
+    pub fn with_free_text(self, has_free_text: bool) -> Self {
+        Self { has_free_text, ..self }
+    }
+
+    /// The live and the desired value, if `disclosure` allows them.
+    pub fn values(&self, disclosure: Disclosure) -> Option<[&str; 2]> {
+        let shown = [&self.live, &self.desired].map(|value| value.as_deref().unwrap_or("absent"));
+        match disclosure {
+            Disclosure::FieldsOnly => None,
+            Disclosure::NoFreeText if self.has_free_text => None,
+            Disclosure::NoFreeText | Disclosure::FreeText => Some(shown),
+        }
+    }
+
+    /// The field, and how it differs.
+    pub fn describe(&self, disclosure: Disclosure) -> String {
+        let field = &self.field;
+        match self.values(disclosure) {
+            Some([live, desired]) => format!("{field}: {live}, want {desired}"),
+            None if disclosure == Disclosure::FieldsOnly => format!("{field}: differs"),
+            None if self.live.is_none() => format!("{field}: removed"),
+            None if self.desired.is_none() => format!("{field}: added"),
+            None => format!("{field}: changed"),
+        }
     }
 }
 
@@ -41,20 +64,28 @@ pub fn differences(desired: &Object, live: &Object) -> Vec<Difference> {
     for (section, key) in own_metadata(desired, live) {
         let [desired, live] = [desired, live].map(|object| object["metadata"][section].get(key));
         if live != desired {
-            found.push(Difference::new(&format!("metadata.{section}.{key}"), live, desired));
+            let difference = Difference::new(&format!("metadata.{section}.{key}"), live, desired);
+            found.push(difference.with_free_text(free_text::is_in_metadata(key)));
         }
     }
     let amounts = comparison(desired) == Comparison::Quantities;
+    let mut in_content = Vec::new();
     for key in content_keys(desired, live) {
-        compare(key, desired.get(key).as_deref(), live.get(key).as_deref(), amounts, &mut found);
+        let [desired, live] = [desired, live].map(|object| object.get(key));
+        compare(key, desired.as_deref(), live.as_deref(), amounts, &mut in_content);
     }
+    found.extend(in_content.into_iter().map(|difference| {
+        let has_free_text = free_text::is_in_rendered(&desired.id.kind, &difference.field);
+        difference.with_free_text(has_free_text)
+    }));
     found
 }
 
 /// A warning if the API server has `stored` something other than the `desired` object that it was
 /// sent. Only admission can have done that, and it will do so again at every apply.
 pub fn changed_by_admission(desired: &Object, stored: &Object) -> Option<Warning> {
-    let changes = words::join(differences(desired, stored), "; ");
+    let changes = differences(desired, stored);
+    let changes = words::join(changes.iter().map(|it| it.describe(Disclosure::NoFreeText)), "; ");
     let detail = format!(
         "The API server stored it with {changes}. A mutating webhook or admission policy does \
          that, so every plan will show it as drift. Configure the value that admission sets, or \
@@ -86,15 +117,16 @@ fn comparison(object: &Object) -> Comparison {
 /// The labels and annotations that are the provider's: those that it wants, and those that it has
 /// set earlier.
 fn own_metadata<'a>(desired: &'a Object, live: &'a Object) -> BTreeSet<(&'static str, &'a str)> {
-    // Such a label would hand a tenant's ClusterRole to everyone who has `view` or `edit`.
-    const AGGREGATES: &str = "rbac.authorization.k8s.io/aggregate-to-";
     let mut own = BTreeSet::new();
     for (section, list) in [("labels", keys::OWN_LABELS), ("annotations", keys::OWN_ANNOTATIONS)] {
         let keys =
             |object: &'a Object| entries(&object["metadata"][section]).map(|(key, _)| key.as_str());
         let listed: Vec<_> = live.annotation(list).unwrap_or_default().split(',').collect();
+        // An aggregating label would hand a tenant's ClusterRole to all who have `view` or `edit`.
         let set_earlier = keys(live).filter(|key| {
-            key.starts_with(keys::PREFIX) || key.starts_with(AGGREGATES) || listed.contains(key)
+            key.starts_with(keys::PREFIX)
+                || key.starts_with(keys::AGGREGATE_TO)
+                || listed.contains(key)
         });
         own.extend(keys(desired).chain(set_earlier).map(|key| (section, key)));
     }
@@ -175,14 +207,13 @@ fn compare_lists(
 }
 
 /// A value on one short line.
-fn show(value: Option<&Value>) -> String {
+fn show(value: &Value) -> String {
     const MAX: usize = 200;
     let text = match value {
-        None => return "absent".to_owned(),
-        Some(Value::String(value)) if !value.is_empty() && !value.contains(char::is_whitespace) => {
+        Value::String(value) if !value.is_empty() && !value.contains(char::is_whitespace) => {
             value.clone()
         }
-        Some(value) => match (value["kind"].as_str(), value["name"].as_str()) {
+        value => match (value["kind"].as_str(), value["name"].as_str()) {
             (Some(kind), Some(name)) => format!("{kind} {}", name.escape_debug()),
             _ => value.to_string(),
         },

@@ -3,54 +3,54 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
-use crate::compare;
+use crate::compare::{self, Difference};
 use crate::diff::{Change, ChangeSet, Reason};
+use crate::disclosure::{Disclosure, Statement};
 use crate::object::Object;
 use crate::record::{Phase, Record};
 use crate::refusal::Refusal;
+use crate::words;
 
 /// For each object that is not as declared, by `Kind/namespace/name`, how it differs.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Drift(
-    pub BTreeMap<String, String>,
-    /// The same, in words that quote no value.
-    BTreeMap<String, String>,
-);
+pub struct Drift(BTreeMap<String, Vec<Statement>>);
 
 impl Drift {
     /// Adds a `difference` that quotes no value of an argument or of an object.
     pub fn add(&mut self, subject: impl Display, difference: impl Display) {
-        self.add_with_values(subject, &difference, &difference);
+        self.add_statements(subject, [Statement::plain(&difference.to_string())]);
     }
 
-    fn add_with_values(
+    fn add_statements(
         &mut self,
         subject: impl Display,
-        full: impl Display,
-        without: impl Display,
+        statements: impl IntoIterator<Item = Statement>,
     ) {
-        for (all, text) in [(&mut self.0, full.to_string()), (&mut self.1, without.to_string())] {
-            let entry = all.entry(subject.to_string()).or_default();
-            let separator = if entry.is_empty() { "" } else { "; " };
-            entry.extend([separator, &text]);
+        for statement in statements {
+            self.0.entry(subject.to_string()).or_default().push(statement);
         }
     }
 
-    /// Adds `fields` that each start with their name and a colon.
-    fn add_fields(&mut self, subject: impl Display, fields: &[impl Display]) {
-        for field in fields.iter().map(ToString::to_string) {
-            let without = field.split_once(": ").map(|(name, _)| format!("{name}: differs"));
-            self.add_with_values(&subject, &field, without.as_ref().unwrap_or(&field));
-        }
+    fn add_fields(&mut self, subject: impl Display, fields: &[Difference]) {
+        let statement = |field: &Difference| Statement::new(|it| field.describe(it));
+        self.add_statements(subject, fields.iter().map(statement));
     }
 
-    /// What differs, without the values.
-    pub fn without_values(mut self) -> BTreeMap<String, String> {
-        let text = |subject: String| {
-            let text = self.1.remove(&subject).unwrap_or_else(|| "differs".to_owned());
-            (subject, text)
-        };
-        self.0.into_keys().map(text).collect()
+    /// Takes over the objects of `other`.
+    pub fn extend(&mut self, other: Self) {
+        self.0.extend(other.0);
+    }
+
+    /// This drift without the objects that `other` has too.
+    pub fn without(mut self, other: &Self) -> Self {
+        self.0.retain(|subject, _| !other.0.contains_key(subject));
+        self
+    }
+
+    /// How each object differs, in words.
+    pub fn describe(&self, disclosure: Disclosure) -> BTreeMap<String, String> {
+        let text = |all: &[Statement]| words::join(all.iter().map(|it| it.text(disclosure)), "; ");
+        self.0.iter().map(|(subject, all)| (subject.clone(), text(all))).collect()
     }
 
     /// Adds the reason for each of the `changes` that an apply would make, and what it would
@@ -65,7 +65,9 @@ impl Drift {
         let difference = match reason {
             Reason::Missing => "missing".to_owned(),
             Reason::Differs(fields) => return self.add_fields(action.id(), fields),
-            Reason::DiffersFromTemplate(fields) => return self.add_fields(action.id(), fields),
+            Reason::DiffersFromTemplate(fields) => {
+                return self.add_statements(action.id(), fields.clone());
+            }
             Reason::Unwanted => "no longer wanted".to_owned(),
             Reason::Expired(deadline) => format!("expired at {deadline}"),
             Reason::Foreign(exposure) => format!("not the provider's, and {exposure}"),
@@ -91,12 +93,7 @@ impl Drift {
     /// Adds what keeps an apply from going through.
     pub fn add_refusals<'a>(&mut self, refusals: impl IntoIterator<Item = &'a Refusal>) {
         for refusal in refusals {
-            // A refusal can quote what a guardrail, Helm or the API server has found wrong.
-            self.add_with_values(
-                refusal.subject(),
-                refusal,
-                "cannot be applied; `tenancy status` says why",
-            );
+            self.add_statements(refusal.subject(), [Statement::new(|it| refusal.describe(it))]);
         }
     }
 
@@ -113,6 +110,11 @@ impl Drift {
             Phase::Creating | Phase::Updating => self.add(record.id(), "an apply has not finished"),
             Phase::Deleting => self.add(record.id(), "a destroy has not finished"),
         }
+    }
+
+    /// The number of objects that differ.
+    pub fn len(&self) -> usize {
+        self.0.len()
     }
 
     pub fn is_empty(&self) -> bool {

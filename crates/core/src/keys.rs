@@ -114,6 +114,8 @@ pub const NOT_IN_FIRST_RELEASE: &[&str] = &[INGRESS_PEERS, EGRESS_PEERS, FIXED_R
 pub const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
 /// What Pod Security admission's labels start with.
 pub const POD_SECURITY: &str = "pod-security.kubernetes.io/";
+/// What the labels start with that add a ClusterRole's rules to another's.
+pub const AGGREGATE_TO: &str = "rbac.authorization.k8s.io/aggregate-to-";
 
 /// Whether an object of one of the kinds that the provider renders has a name that is kept for it.
 pub fn is_own_name(name: &str) -> bool {

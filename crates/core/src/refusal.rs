@@ -6,6 +6,7 @@
 
 use std::fmt;
 
+use crate::disclosure::Disclosure;
 use crate::model::{IntegrationConfig, Spec, Template};
 use crate::names::{NamespaceName, SubjectName, TenantName};
 use crate::object::{Kind, ObjectId};
@@ -95,8 +96,18 @@ pub enum Refusal {
          on"
     )]
     NoAdmissionPolicies(&'static str),
-    #[error("{origin} cannot be applied to tenant {tenant}: {cause}")]
-    Template { origin: Box<TemplateOrigin>, tenant: TenantName, cause: String, outlook: Outlook },
+    #[error(
+        "{origin} cannot be applied to tenant {tenant}: {cause}{}",
+        .quote.as_ref().map(|quote| format!(": {quote}")).unwrap_or_default()
+    )]
+    Template {
+        origin: Box<TemplateOrigin>,
+        tenant: TenantName,
+        cause: String,
+        /// What a guardrail or Helm said, which may repeat any of the template's text.
+        quote: Option<String>,
+        outlook: Outlook,
+    },
     #[error("{0}")]
     TemplatesUnreadable(String),
     /// Admission has turned down one of the tenant's objects, or could not be asked.
@@ -186,13 +197,48 @@ impl TemplateOrigin {
         outlook: Outlook,
     ) -> Refusal {
         let origin = Box::new(self.clone());
-        Refusal::Template { origin, tenant: tenant.clone(), cause: cause.to_string(), outlook }
+        Refusal::Template {
+            origin,
+            tenant: tenant.clone(),
+            cause: cause.to_string(),
+            quote: None,
+            outlook,
+        }
+    }
+
+    /// The final refusal to apply this template, with a `quote` that may repeat any of its text.
+    pub fn quoting_refusal(&self, tenant: &TenantName, cause: &str, quote: &str) -> Refusal {
+        Refusal::Template {
+            origin: Box::new(self.clone()),
+            tenant: tenant.clone(),
+            cause: cause.to_owned(),
+            quote: Some(quote.to_owned()),
+            outlook: Outlook::Final,
+        }
     }
 }
 
 impl Refusal {
     pub fn inapplicable(id: &ObjectId, cause: impl fmt::Display) -> Self {
         Self::Inapplicable { id: id.clone(), cause: cause.to_string() }
+    }
+
+    /// The refusal as drift shows it.
+    pub fn describe(&self, disclosure: Disclosure) -> String {
+        const WHY: &str = "`tenancy status --drift-values` says why";
+        match (disclosure, self) {
+            (Disclosure::FieldsOnly, _) => format!("cannot be applied; {WHY}"),
+            (
+                Disclosure::NoFreeText,
+                Self::Template { origin, tenant, cause, quote: Some(_), .. },
+            ) => {
+                format!("{origin} cannot be applied to tenant {tenant}: {cause}; {WHY}")
+            }
+            (Disclosure::NoFreeText, Self::Record(Unusable::Spec { id, .. })) => {
+                format!("{id} is not valid; apply the configuration that declares it. {WHY}")
+            }
+            (Disclosure::NoFreeText | Disclosure::FreeText, _) => self.to_string(),
+        }
     }
 
     pub fn outlook(&self) -> Outlook {

@@ -28,7 +28,8 @@ fn it_shows_each_object_and_its_impact_and_no_secret(scene: &Scene) {
         format!("{DEV_AND_PROD}\nmetadata {{\ncommon {{ annotations = {{ note = {value} }} }}\n}}")
     };
     root.write(&tenant(&annotated(r#""\n```\n@everyone""#), "").replace("pods = 50", "pods = 60"));
-    let markdown = diff(scene, &root, "plan", "markdown");
+    diff(scene, &root, "plan", "text").says("annotations.note").never_says("@everyone");
+    let markdown = diff(scene, &root, "plan", "markdown --drift-values");
     markdown
         .says("~ update ResourceQuota/TEAM-dev/tenancy spec.hard.pods: 50 -> 60")
         .says("@everyone");
@@ -39,7 +40,9 @@ fn it_shows_each_object_and_its_impact_and_no_secret(scene: &Scene) {
 
     root.write(&tenant(&annotated(r#"sensitive("hunter 2")"#), ""));
     for format in ["text", "json", "markdown"] {
-        diff(scene, &root, "plan", format).says("metadata.annotations.note").never_says("hunter");
+        diff(scene, &root, "plan", &format!("{format} --drift-values"))
+            .says("metadata.annotations.note")
+            .never_says("hunter");
     }
 
     root.file("state.json", &json!({ "format_version": "1.0", "values": {} }).to_string());

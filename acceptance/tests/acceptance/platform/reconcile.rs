@@ -45,6 +45,11 @@ fn it_repairs_as_things_change_and_never_purges(scene: &Scene) {
     once()
         .exits(0)
         .says("tenant TEAM: repaired ResourceQuota/TEAM-dev/tenancy: spec.hard.pods: 999, want 15");
+    kube.patch("ConfigMap/TEAM-dev/settings", json!({ "data": { "size": "hunter2" } }));
+    let status = |flags| scene.tenancy(&root, User::Admin, &format!("status {flags}"));
+    status("-o json").says("data.size: changed").never_says("hunter2");
+    status("--drift-values").says("data.size: hunter2, want 1000");
+    once().exits(0).says("data.size: changed").never_says("hunter2");
     once().exits(0).says("Every tenant is in step.");
 
     let mut first = Watcher::start(scene, &root);

@@ -98,6 +98,7 @@ fn a_platform_teams_week(scene: &Scene) {
     workflow_step(scene, &root, "plan").exits(0);
     kube.patch("ResourceQuota/team3-dev/tenancy", json!({ "spec": { "hard": { "pods": "400" } } }));
     kube.patch("ConfigMap/team4-dev/landing-zone", json!({ "data": { "team": "<b>|" } }));
+    root.file("values_override.tf", "provider \"tenancy\" { drift_values = true }");
     workflow_step(scene, &root, "plan").exits(0);
     assert_eq!(fs::read_to_string(root.path().join("outputs")).unwrap(), "status=0\nstatus=2\n");
     workflow_step(scene, &root, "report")

@@ -87,7 +87,8 @@ fn hand_edits_are_named_with_the_least_rights_and_repaired(scene: &Scene) {
     kube.patch("NetworkPolicy/TEAM-dev/web", op("add", "/spec/ingress/-", json!({})));
     kube.patch("Widget/TEAM-dev/one", json!({ "spec": { "size": null, "colour": "red" } }));
     kube.delete("LimitRange/TEAM-dev/more");
-    root.plan()
+    root.provider("drift_values = true")
+        .plan()
         .shows_drift(
             "ConfigMap/TEAM-dev/settings",
             "data.extra: x, want absent; data.size: 1k, want 1000",

@@ -56,7 +56,7 @@ fn bad_arguments_fail_the_plan(scene: &Scene) {
     let plan = |given: &str| root.write(&team_with(SETTINGS, declared, given)).plan();
     plan("").fails_with(&["Template/TEAM cannot be applied to tenant TEAM", "TIER is required"]);
     plan(r#"parameters = { TIER = "tin" }"#)
-        .fails_with(&[r#"must match ^(gold|bronze)$, and "tin" does not"#]);
+        .fails_with(&["must match ^(gold|bronze)$, and its value does not"]);
     plan(r#"parameters = { TIER = "gold", TEIR = "x" }"#)
         .fails_with(&[r#"no parameter TEIR; did you mean "TIER"?"#]);
     plan(r#"parameters = { TIER = "gold", Namespace = "kube-system" }"#)

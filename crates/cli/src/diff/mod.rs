@@ -25,10 +25,11 @@ use self::plan_file::{PlanFile, Planned};
 use self::report::{Format, Report, Section};
 use crate::connect::Connect;
 use crate::input::Input;
+use crate::output::DriftValues;
 use crate::show_json::Targets;
 
 const EXAMPLES: &str = "\
-It only reads, with the rights of a plan. It prints no sensitive value.
+It only reads, with the rights of a plan. It prints no value that the plan marks as sensitive.
 
 Examples:
   tofu show -json plan.bin > plan.json && tenancy diff --plan plan.json
@@ -47,6 +48,8 @@ pub struct Diff {
     #[arg(long, short, value_enum, default_value = "text")]
     output: Format,
     #[command(flatten)]
+    values: DriftValues,
+    #[command(flatten)]
     connect: Connect,
 }
 
@@ -58,7 +61,8 @@ impl Diff {
             Run { cluster: &cluster, plan: &plan, shared: Vec::new(), sections: Vec::new() };
         let outcome = Box::pin(run.all()).await;
         outcome.map_err(|error| anyhow::anyhow!(plan.secrets.hide_in(&format!("{error:#}"))))?;
-        crate::output::print(&Report::new(run.sections, &plan.secrets).to(self.output))?;
+        let report = Report::new(run.sections, &plan.secrets, self.values.disclosure());
+        crate::output::print(&report.to(self.output))?;
         Ok(ExitCode::SUCCESS)
     }
 }

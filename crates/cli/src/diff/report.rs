@@ -4,8 +4,10 @@ use serde_json::{Value, json};
 use tenancy_cluster::tenant::Preview;
 use tenancy_core::compare::{Difference, differences};
 use tenancy_core::diff::{Action, Change, Reason};
+use tenancy_core::disclosure::{Disclosure, Statement};
 use tenancy_core::impact::Impact;
 use tenancy_core::object::ObjectId;
+use tenancy_core::refusal::Refusal;
 use tenancy_core::warning::Warning;
 use tenancy_core::words;
 
@@ -28,19 +30,33 @@ pub struct Section {
     objects: Vec<ObjectChange>,
     impact: Impact,
     /// Warnings, refusals, and why it could not be previewed.
-    notes: Vec<String>,
+    notes: Vec<Statement>,
 }
 
 struct ObjectChange {
     verb: &'static str,
     id: ObjectId,
-    fields: Vec<Difference>,
+    fields: Vec<FieldChange>,
+}
+
+enum FieldChange {
+    WithValues(Difference),
+    Named(String),
+}
+
+impl FieldChange {
+    fn name(&self) -> &str {
+        match self {
+            Self::WithValues(difference) => &difference.field,
+            Self::Named(name) => name,
+        }
+    }
 }
 
 impl Section {
     pub fn undecided(title: String) -> Self {
         let note = "not previewed: it has or uses values that are not known until apply";
-        Self { title, notes: vec![note.into()], ..Self::default() }
+        Self { title, notes: vec![Statement::plain(note)], ..Self::default() }
     }
 
     pub fn of_policy(name: &str, verb: &'static str, ids: [ObjectId; 2]) -> Self {
@@ -53,14 +69,16 @@ impl Section {
         if preview.is_undecided {
             return Self::undecided(title);
         }
-        let refusals = preview.refusals.into_iter().flatten();
+        let note = |refusal: Refusal| {
+            Statement::new(|it| {
+                format!("refused, unless this apply lifts it: {}", refusal.describe(it))
+            })
+        };
         Self {
             title,
             objects: preview.changes.changes().filter_map(ObjectChange::of).collect(),
             impact: preview.impact,
-            notes: refusals
-                .map(|it| format!("refused, unless this apply lifts it: {it}"))
-                .collect(),
+            notes: preview.refusals.into_iter().flatten().map(note).collect(),
         }
     }
 
@@ -69,7 +87,8 @@ impl Section {
     }
 
     pub fn add_warnings(&mut self, warnings: Vec<Warning>) {
-        self.notes.extend(warnings.into_iter().map(|it| format!("{}: {}", it.title, it.detail)));
+        let note = |it: Warning| Statement::plain(&format!("{}: {}", it.title, it.detail));
+        self.notes.extend(warnings.into_iter().map(note));
     }
 }
 
@@ -79,15 +98,16 @@ impl ObjectChange {
         let fields = match (&change.action, &change.reason) {
             (Action::Forget(_) | Action::RequireEmpty { .. }, _) => return None,
             (Action::Update { desired, live } | Action::UpdateNamespace { desired, live }, _) => {
-                differences(desired, live)
+                differences(desired, live).into_iter().map(FieldChange::WithValues).collect()
             }
-            (_, Reason::Differs(fields)) => fields.clone(),
+            (_, Reason::Differs(fields)) => {
+                fields.iter().cloned().map(FieldChange::WithValues).collect()
+            }
             // A template's objects can have secrets anywhere, so only their fields are named.
             (_, Reason::DiffersFromTemplate(fields)) => {
-                let named = |text: &String| Difference {
-                    field: text.split(": ").next().unwrap_or_default().to_owned(),
-                    live: String::new(),
-                    desired: String::new(),
+                let named = |statement: &Statement| {
+                    let name = statement.text(Disclosure::FieldsOnly).split(": ").next();
+                    FieldChange::Named(name.unwrap_or_default().to_owned())
                 };
                 fields.iter().map(named).collect()
             }
@@ -108,15 +128,16 @@ impl ObjectChange {
 pub struct Report<'a> {
     sections: Vec<Section>,
     secrets: &'a Secrets,
+    disclosure: Disclosure,
 }
 
 impl<'a> Report<'a> {
-    pub fn new(mut sections: Vec<Section>, secrets: &'a Secrets) -> Self {
+    pub fn new(mut sections: Vec<Section>, secrets: &'a Secrets, disclosure: Disclosure) -> Self {
         sections.retain(|it| {
             !(it.objects.is_empty() && it.notes.is_empty() && it.impact.findings.is_empty())
         });
         sections.sort_by(|left, right| left.title.cmp(&right.title));
-        Self { sections, secrets }
+        Self { sections, secrets, disclosure }
     }
 
     pub fn to(&self, format: Format) -> String {
@@ -137,9 +158,13 @@ impl<'a> Report<'a> {
     }
 
     /// The old and the new value of `field`, if they may be shown.
-    fn values(&self, field: &Difference) -> Option<[String; 2]> {
-        (!self.secrets.may_be_anywhere && !field.live.is_empty())
-            .then(|| [&field.live, &field.desired].map(|it| self.safe(it)))
+    fn values(&self, field: &FieldChange) -> Option<[String; 2]> {
+        match field {
+            FieldChange::WithValues(difference) if !self.secrets.may_be_anywhere => {
+                Some(difference.values(self.disclosure)?.map(|it| self.safe(it)))
+            }
+            FieldChange::WithValues(_) | FieldChange::Named(_) => None,
+        }
     }
 
     fn summary(&self) -> String {
@@ -163,7 +188,9 @@ impl<'a> Report<'a> {
             );
             lines.push(format!("  {}", effect.way_out()));
         }
-        lines.extend(section.notes.iter().map(|note| format!("! {}", self.safe(note))));
+        lines.extend(
+            section.notes.iter().map(|note| format!("! {}", self.safe(note.text(self.disclosure)))),
+        );
         lines
     }
 
@@ -172,8 +199,8 @@ impl<'a> Report<'a> {
         for object in &section.objects {
             lines.push(format!("{} {} {}", object.sign(), object.verb, self.safe(&object.id)));
             lines.extend(object.fields.iter().map(|field| match self.values(field) {
-                Some([old, new]) => format!("    {}: {old} -> {new}", self.safe(&field.field)),
-                None => format!("    {}", self.safe(&field.field)),
+                Some([old, new]) => format!("    {}: {old} -> {new}", self.safe(field.name())),
+                None => format!("    {}", self.safe(field.name())),
             }));
         }
         lines
@@ -227,9 +254,9 @@ impl<'a> Report<'a> {
     }
 
     fn json(&self) -> Value {
-        let field = |field: &Difference| {
+        let field = |field: &FieldChange| {
             let [old, new] = self.values(field).map_or([None, None], |values| values.map(Some));
-            json!({ "field": self.safe(&field.field), "old": old, "new": new })
+            json!({ "field": self.safe(field.name()), "old": old, "new": new })
         };
         let section = |section: &Section| {
             let objects = section.objects.iter().map(|it| {
@@ -242,7 +269,7 @@ impl<'a> Report<'a> {
                 "name": self.safe(&section.title),
                 "changes": objects.collect::<Value>(),
                 "impact": findings.collect::<Value>(),
-                "notes": section.notes.iter().map(|note| self.safe(note)).collect::<Value>(),
+                "notes": section.notes.iter().map(|note| self.safe(note.text(self.disclosure))).collect::<Value>(),
             })
         };
         json!({ "resources": self.sections.iter().map(section).collect::<Value>() })

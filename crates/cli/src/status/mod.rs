@@ -11,6 +11,7 @@ use tenancy_cluster::inspect;
 use tenancy_cluster::store::install;
 use tenancy_cluster::tenant::{self, Unrecorded};
 use tenancy_cluster::{Cluster, policy};
+use tenancy_core::disclosure::Disclosure;
 use tenancy_core::drift::Drift;
 use tenancy_core::keys;
 use tenancy_core::model::{self, Policy, Spec, Tenant};
@@ -20,7 +21,7 @@ use tenancy_core::usage::Capacity;
 
 use self::one_tenant::TenantStatus;
 use crate::connect::Connect;
-use crate::output::{Format, print, table};
+use crate::output::{DriftValues, Format, print, table};
 
 const EXAMPLES: &str = "\
 It only reads, so the role tenancy-plan is enough.
@@ -37,15 +38,18 @@ pub struct Status {
     #[arg(long, short, value_enum, default_value = "text")]
     output: Format,
     #[command(flatten)]
+    values: DriftValues,
+    #[command(flatten)]
     connect: Connect,
 }
 
 impl Status {
     pub async fn run(self) -> Result<ExitCode> {
         let overview = Overview::of(&*self.connect.open()?).await?;
+        let disclosure = self.values.disclosure();
         print(&match self.output {
-            Format::Json => format!("{:#}\n", overview.json()),
-            Format::Text => overview.text(),
+            Format::Json => format!("{:#}\n", overview.json(disclosure)),
+            Format::Text => overview.text(disclosure),
         })?;
         Ok(ExitCode::SUCCESS)
     }
@@ -87,7 +91,7 @@ impl Overview {
         };
         let mut policy_drift = Drift::default();
         for record in records.iter().filter(|record| record.id().kind == Policy::KIND) {
-            policy_drift.0.extend(policy::drift_of(&cluster.store, record).await?.0);
+            policy_drift.extend(policy::drift_of(&cluster.store, record).await?);
         }
         let is_tenants =
             |name: &str| tenants.iter().any(|it| it.record.status.namespaces.contains_key(name));
@@ -162,15 +166,16 @@ impl Overview {
         tenancy_core::words::join(tables.iter().flatten(), "\n")
     }
 
-    fn text(&self) -> String {
+    fn text(&self, disclosure: Disclosure) -> String {
         let mut text = self.tables();
         let drifts = self
             .tenants
             .iter()
             .map(|tenant| &tenant.drift)
             .chain([&self.install_drift, &self.policy_drift]);
-        let drift =
-            drifts.flat_map(|it| &it.0).map(|(id, difference)| format!("{id}: {difference}"));
+        let drift = drifts
+            .flat_map(|it| it.describe(disclosure))
+            .map(|(id, difference)| format!("{id}: {difference}"));
         let queued = self.tenants.iter().flat_map(|TenantStatus { record, .. }| {
             record.status.queued().map(|(name, _)| format!("{name}, of tenant {}", record.name()))
         });
@@ -219,7 +224,7 @@ impl Overview {
         text
     }
 
-    fn json(&self) -> Value {
+    fn json(&self, disclosure: Disclosure) -> Value {
         let phase = |record: &Record| (record.id().to_string(), json!(record.phase_name()));
         let shared_hosts = self.shared_hosts.as_ref().ok().map(|hosts| {
             let objects =
@@ -232,9 +237,9 @@ impl Overview {
         };
         json!({
             "capacity": self.capacity.as_ref().ok().map(|all| all.iter().map(capacity).collect::<Value>()),
-            "tenants": self.tenants.iter().map(TenantStatus::json).collect::<Value>(),
-            "install_drift": self.install_drift.0,
-            "policy_drift": self.policy_drift.0,
+            "tenants": self.tenants.iter().map(|it| it.json(disclosure)).collect::<Value>(),
+            "install_drift": self.install_drift.describe(disclosure),
+            "policy_drift": self.policy_drift.describe(disclosure),
             "shared_hosts": shared_hosts,
             "superseded": self.superseded,
             "released": self.released,

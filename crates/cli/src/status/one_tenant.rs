@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use tenancy_cluster::inspect::{self, EnvironmentUsage};
 use tenancy_cluster::store::Mode;
 use tenancy_cluster::{Cluster, tenant};
+use tenancy_core::disclosure::Disclosure;
 use tenancy_core::drift::Drift;
 use tenancy_core::model::Tenant;
 use tenancy_core::record::Record;
@@ -57,7 +58,7 @@ impl TenantStatus {
             record.phase_name().to_owned(),
             record.status.namespaces.len().to_string(),
             self.quota(),
-            drift.0.len().to_string(),
+            drift.len().to_string(),
             usage.to_string(),
         ]
     }
@@ -96,7 +97,7 @@ impl TenantStatus {
         self.parts.iter().filter(|it| it.environment.is_some())
     }
 
-    pub fn json(&self) -> Value {
+    pub fn json(&self, disclosure: Disclosure) -> Value {
         let Self { record, usage, cordoned, drift, .. } = self;
         let environment = |it: &EnvironmentUsage| {
             let namespaces: Vec<_> = it.namespaces.keys().collect();
@@ -115,7 +116,7 @@ impl TenantStatus {
             "environments": self.environments().map(environment).collect::<Value>(),
             "cordoned": cordoned,
             "asleep": record.status.asleep,
-            "drift": drift.0,
+            "drift": drift.describe(disclosure),
         }))
     }
 }

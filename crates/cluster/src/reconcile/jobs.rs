@@ -178,7 +178,7 @@ impl Jobs<'_> {
             return false;
         };
         self.log(&tenant, &repair);
-        self.watch.metrics.set_drift(&tenant, repair.left.0.len());
+        self.watch.metrics.set_drift(&tenant, repair.left.len());
         true
     }
 
@@ -279,10 +279,10 @@ impl Jobs<'_> {
     }
 
     fn log(&self, tenant: &str, repair: &Repair) {
-        for line in repair.lines() {
+        for line in repair.lines(self.watch.disclosure) {
             tracing::info!("tenant {tenant}: {line}");
         }
-        self.watch.metrics.add_repairs(tenant, repair.repaired.0.len());
+        self.watch.metrics.add_repairs(tenant, repair.repaired.len());
     }
 }
 

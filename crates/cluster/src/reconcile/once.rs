@@ -50,13 +50,13 @@ pub async fn once(cluster: &Cluster) -> Result<Repairs> {
 /// Adds the `results` of one job. A tenant's first error stays.
 fn merge(repairs: &mut Repairs, results: impl IntoIterator<Item = (String, Result<Repair>)>) {
     for (tenant, result) in results {
-        if result.as_ref().is_ok_and(|repair| repair.lines().next().is_none()) {
+        if result.as_ref().is_ok_and(Repair::is_empty) {
             continue;
         }
         match (repairs.entry(tenant).or_insert_with(|| Ok(Repair::default())), result) {
             (Ok(so_far), Ok(repair)) => {
-                so_far.repaired.0.extend(repair.repaired.0);
-                so_far.left.0.extend(repair.left.0);
+                so_far.repaired.extend(repair.repaired);
+                so_far.left.extend(repair.left);
                 so_far.done.extend(repair.done);
             }
             (so_far @ Ok(_), error) => *so_far = error,

@@ -1,5 +1,6 @@
 //! Finds the tenants that have drifted, and repairs them.
 
+use tenancy_core::disclosure::Disclosure;
 use tenancy_core::drift::Drift;
 use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::record::Record;
@@ -21,11 +22,18 @@ pub struct Repair {
 }
 
 impl Repair {
+    pub(super) fn is_empty(&self) -> bool {
+        self.repaired.is_empty() && self.left.is_empty() && self.done.is_empty()
+    }
+
     /// One line for each object.
-    pub fn lines(&self) -> impl Iterator<Item = String> {
+    pub fn lines(&self, disclosure: Disclosure) -> impl Iterator<Item = String> {
         let parts = [("repaired", &self.repaired), ("not repaired", &self.left)];
-        let of_drift = parts.into_iter().flat_map(|(outcome, drift)| {
-            drift.0.iter().map(move |(id, difference)| format!("{outcome} {id}: {difference}"))
+        let of_drift = parts.into_iter().flat_map(move |(outcome, drift)| {
+            drift
+                .describe(disclosure)
+                .into_iter()
+                .map(move |(id, difference)| format!("{outcome} {id}: {difference}"))
         });
         of_drift.chain(self.done.iter().cloned())
     }
@@ -67,12 +75,11 @@ pub(super) async fn repair(cluster: &Cluster, name: &str) -> Result<Repair> {
         }
         _ => Ok(Drift::default()),
     };
-    let mut repaired = look().await?;
-    if repaired.is_empty() {
+    let found = look().await?;
+    if found.is_empty() {
         return Ok(Repair::default());
     }
     Box::pin(tenant::repair(cluster, &id)).await?;
     let left = look().await?;
-    repaired.0.retain(|id, _| !left.0.contains_key(id));
-    Ok(Repair { repaired, left, ..Repair::default() })
+    Ok(Repair { repaired: found.without(&left), left, ..Repair::default() })
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use tenancy_core::disclosure::Disclosure;
 use tenancy_core::keys;
 use tenancy_core::object::Kind;
 use tokio::sync::watch;
@@ -34,6 +35,8 @@ pub struct Watch {
     pub metrics: Arc<Metrics>,
     /// Whether anyone can ask for those. If not, costs are not worked out.
     pub serves_metrics: bool,
+    /// Which values the log quotes.
+    pub disclosure: Disclosure,
     pub stop: CancellationToken,
 }
 

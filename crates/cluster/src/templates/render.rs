@@ -97,7 +97,8 @@ impl Renderer<'_> {
                 "helm failed; what it said is withheld, for it can quote a sensitive parameter",
             )
         } else {
-            self.refuse(format!("helm failed: {said}"))
+            let origin = TemplateOrigin::from(self.placement.template.usage);
+            origin.quoting_refusal(&self.tenant.name, "helm failed", said).into()
         }
     }
 

@@ -100,7 +100,7 @@ pub async fn drift_of(cluster: &Cluster, record: &Record) -> Result<Drift> {
 /// As [`drift_of`], with all else that a repair would change.
 pub(crate) async fn to_repair(cluster: &Cluster, record: &Record) -> Result<Drift> {
     let (mut drift, outdated) = compare(cluster, record).await?;
-    drift.0.extend(outdated.0);
+    drift.extend(outdated);
     Ok(drift)
 }
 

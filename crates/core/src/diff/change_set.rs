@@ -6,6 +6,7 @@ use super::emptiness::Ignored;
 use super::foreign::Exposure;
 use super::templated::TemplatedWrite;
 use crate::compare::{Difference, repaired};
+use crate::disclosure::Statement;
 use crate::object::{Object, ObjectId};
 use crate::pool::{Pool, Shares};
 use crate::record::{Record, Status};
@@ -149,7 +150,7 @@ pub enum Reason {
     Missing,
     Differs(Vec<Difference>),
     /// The fields that differ from the template's, in words that are safe to show.
-    DiffersFromTemplate(Vec<String>),
+    DiffersFromTemplate(Vec<Statement>),
     /// The provider made it, and makes it no more.
     Unwanted,
     /// It is the RoleBinding of a `binding` block, whose time is up.

@@ -7,6 +7,7 @@ use super::{
     Action, Change, ChangeSet, Extent, Observation, ObservedTemplated, ObservedTemplates, Reason,
     RenderedTemplates, Stage, Step,
 };
+use crate::disclosure::Statement;
 use crate::guardrail::{ClusterDefaults, Enforcement, Rules, Violation, evaluate};
 use crate::keys;
 use crate::names::TenantName;
@@ -200,12 +201,11 @@ impl Context<'_> {
             None if self.ownership.is_in_new_namespace(id) => Reason::NotDrift,
             None => Reason::Missing,
             Some(_) => {
-                let replacement = write
-                    .immutable_field
-                    .iter()
-                    .map(|field| format!("will be replaced, for {field} is immutable"));
+                let replacement = write.immutable_field.iter().map(|field| {
+                    Statement::plain(&format!("will be replaced, for {field} is immutable"))
+                });
                 Reason::DiffersFromTemplate(
-                    write.drift.iter().map(|it| it.text.clone()).chain(replacement).collect(),
+                    write.drift.iter().map(|it| it.statement.clone()).chain(replacement).collect(),
                 )
             }
         };
@@ -265,7 +265,11 @@ impl Context<'_> {
                 message
             };
             if enforcement == Enforcement::Deny {
-                return Err(self.refuse(desired, &format!("{id}: {field}: {message}")));
+                let cause = format!("{id}: {field}");
+                return Err(desired
+                    .origin
+                    .quoting_refusal(&self.tenant.name, &cause, &message)
+                    .into());
             }
             let title = format!("Tenant {}: {id} breaks a guardrail", self.tenant.name);
             warnings.push(Warning::new(title, format!("{field}: {message}")));

@@ -10,10 +10,11 @@ use serde_json::Value;
 use super::injected::is_controller;
 use super::place::TemplatedObject;
 use crate::compare::Difference;
+use crate::disclosure::{Disclosure, Statement};
 use crate::field_path::{at, remove};
-use crate::keys;
 use crate::object::{Object, elements, entries};
 use crate::problem::{Path, Step};
+use crate::{free_text, keys};
 
 /// One field that is not as the template has it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -23,7 +24,7 @@ pub struct FieldDrift {
     /// Whether the template has no such field.
     added: bool,
     /// The field, with its values unless they are sensitive.
-    pub text: String,
+    pub statement: Statement,
 }
 
 /// How `live` differs from `templated`. Call [`TemplatedObject::keep_ignored_fields`] first.
@@ -60,7 +61,7 @@ pub fn drift(templated: &TemplatedObject, live: &Object) -> Vec<FieldDrift> {
         found.push(FieldDrift {
             path: digest,
             added: false,
-            text: format!("not as {} makes it now", templated.origin),
+            statement: Statement::plain(&format!("not as {} makes it now", templated.origin)),
         });
     }
     found.sort_by(|one, other| one.path.cmp(&other.path));
@@ -118,17 +119,18 @@ struct Walk<'a> {
 impl Walk<'_> {
     fn note(&mut self, path: &Path, live: Option<&Value>, desired: Option<&Value>) {
         let field = path.to_string();
-        let text = match (self.templated.sensitive, live, desired) {
-            (false, ..) => Difference::new(&field, live, desired).to_string(),
-            (true, None, _) => format!("{field}: removed"),
-            (true, _, None) => format!("{field}: added"),
-            (true, ..) => format!("{field}: changed"),
-        };
-        self.found.push(FieldDrift {
-            path: path.clone(),
-            added: desired.is_none(),
-            text: self.templated.redact(&text),
+        let templated = self.templated;
+        let is_free = |value| free_text::is_in_templated(&templated.object.id.kind, &field, value);
+        let has_free_text = templated.sensitive || live.into_iter().chain(desired).any(is_free);
+        let difference = Difference::new(&field, live, desired).with_free_text(has_free_text);
+        let statement = Statement::new(|disclosure| {
+            let disclosure = match disclosure {
+                Disclosure::FreeText if templated.sensitive => Disclosure::NoFreeText,
+                other => other,
+            };
+            templated.redact(&difference.describe(disclosure))
         });
+        self.found.push(FieldDrift { path: path.clone(), added: desired.is_none(), statement });
     }
 
     /// Finds the settings for rolling updates that Kubernetes has filled in, where the template now

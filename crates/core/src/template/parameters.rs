@@ -75,10 +75,8 @@ impl TemplateUse<'_> {
                 && given.is_some()
                 && !pattern.matches(&value)
             {
-                let shown =
-                    if secret.is_some() { "its value".to_owned() } else { format!("{value:?}") };
                 errors.push(format!(
-                    "the parameter {name} must match {pattern}, and {shown} does not"
+                    "the parameter {name} must match {pattern}, and its value does not"
                 ));
             }
             values.insert(name.to_string(), value);

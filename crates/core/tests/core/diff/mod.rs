@@ -18,6 +18,7 @@ mod tenant_templates;
 use serde_json::json;
 use tenancy_core::boundary::AllowedSubjects;
 use tenancy_core::diff::{ChangeSet, Departures};
+use tenancy_core::disclosure::Disclosure;
 use tenancy_core::drift::Drift;
 use tenancy_core::object::Kind;
 use tenancy_core::private_state::Prior;
@@ -33,9 +34,17 @@ const FORBIDDEN: &str = "{apiVersion: v1, kind: ConfigMap, metadata: {name: x, n
 
 /// What a refresh would show of `changes`, one object on a line.
 fn drift(changes: &ChangeSet) -> Vec<String> {
+    drift_with(changes, Disclosure::default())
+}
+
+fn drift_with(changes: &ChangeSet, disclosure: Disclosure) -> Vec<String> {
     let mut drift = Drift::default();
     drift.add_changes(changes);
-    drift.0.iter().map(|(id, difference)| format!("{id}: {difference}")).collect()
+    drift
+        .describe(disclosure)
+        .iter()
+        .map(|(id, difference)| format!("{id}: {difference}"))
+        .collect()
 }
 
 /// What an apply of `next` takes away before it has read any record.

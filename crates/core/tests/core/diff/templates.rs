@@ -1,7 +1,8 @@
 use serde_json::json;
 use tenancy_core::diff::{Extent, Operation, Stage};
+use tenancy_core::disclosure::Disclosure;
 
-use super::{CLAIM, FORBIDDEN, SETTINGS, drift, warnings};
+use super::{CLAIM, FORBIDDEN, SETTINGS, drift_with, warnings};
 use crate::simulation::{Cluster, Config, all, assert_contains, id, refusals, stage};
 
 const LIVE_SETTINGS: &str = "ConfigMap/team-dev/settings";
@@ -32,10 +33,30 @@ fn what_other_objects_need_is_applied_first() {
 fn a_changed_field_is_drift() {
     let mut cluster = Cluster::with(&with(&[SETTINGS]));
     cluster.edit(LIVE_SETTINGS, &["data", "a"], "edited");
-    assert_eq!(
-        drift(&cluster.plan(&with(&[SETTINGS]))),
-        ["ConfigMap/team-dev/settings: data.a: edited, want b"]
+    let changes = cluster.plan(&with(&[SETTINGS]));
+    for (setting, shown) in
+        [(Some(true), "edited, want b"), (None, "changed"), (Some(false), "differs")]
+    {
+        assert_eq!(
+            drift_with(&changes, Disclosure::from_setting(setting)),
+            [format!("ConfigMap/team-dev/settings: data.a: {shown}")]
+        );
+    }
+}
+
+#[test]
+fn drift_quotes_a_guardrail_only_when_asked() {
+    let pod = "{apiVersion: v1, kind: Pod, metadata: {name: a}, \
+               spec: {containers: [{name: a, image: hunter2.example/a}]}}";
+    let config = with(&[pod]).set("tenant.image_registries", json!({ "allowed": ["ghcr.io"] }));
+    let changes = Cluster::with(&Config::default()).plan(&config);
+    let shown = |disclosure| drift_with(&changes, disclosure).join("\n");
+    let by_default = shown(Disclosure::default());
+    assert!(
+        by_default.contains("containers[0].image") && !by_default.contains("hunter2"),
+        "{by_default}"
     );
+    assert!(shown(Disclosure::FreeText).contains("hunter2"));
 }
 
 #[test]
