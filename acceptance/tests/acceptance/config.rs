@@ -128,7 +128,7 @@ fn the_privileged_pass_the_protection_policy_unless_they_are_denied(scene: &Scen
     users            = ["CN=ops,O=corp", "^sre-"]
     groups           = ["^oncall-[a-z]+$"]
     service_accounts = ["tools/backup"]
-    namespaces       = ["^platform-"]
+    namespaces       = ["^platform-", "-system$"]
   }
   namespace_access_policy {
     deny { users = ["sre-intern"] }
@@ -150,6 +150,7 @@ fn the_privileged_pass_the_protection_policy_unless_they_are_denied(scene: &Scen
         ("kim", "oncall-eu"),
         ("system:serviceaccount:tools:backup", "x"),
         ("system:serviceaccount:platform-mesh:any", "x"),
+        ("system:serviceaccount:tenancy-system:any", "x"),
     ] {
         assert!(remove(user, group).is_ok(), "{user}");
     }
@@ -157,6 +158,7 @@ fn the_privileged_pass_the_protection_policy_unless_they_are_denied(scene: &Scen
         ("CN=ops", "x"),
         ("kim", "oncall-1"),
         ("system:serviceaccount:tools:backup2", "x"),
+        ("system:serviceaccount:tenancy-system:deployer-TEAM", "oncall-eu"),
         ("sre-intern", "system:masters"),
     ] {
         assert_denied(&remove(user, group), "is the platform's");
