@@ -174,11 +174,22 @@ fn a_pod_is_judged_with_what_the_api_server_adds(scene: &Scene, root: &Root<'_>)
     pod["spec"]["containers"][0]["readinessProbe"] = json!({ "tcpSocket": { "port": 80 } });
     let reply = owner(scene).dry_run("Pod/TEAM-prod/x", &pod);
     assert!(reply.is_ok(), "{}", reply.message());
-    root.file("pod.json", &Kube::object("Pod/TEAM-prod/x", pod).to_string());
+    root.file("pod.json", &Kube::object("Pod/TEAM-prod/x", pod.clone()).to_string());
     scene
         .tenancy(root, User::Planner, "check --cluster pod.json")
         .exits(0)
         .never_says("not judged");
+
+    let id = "Pod/TEAM-prod/resized";
+    owner(scene).create(id, pod);
+    let path = "/spec/containers/0/resources/requests/cpu";
+    let smaller = json!([{ "op": "replace", "path": path, "value": "500m" }]);
+    let reply = scene.kube.send("PATCH", id, "/resize", &smaller);
+    // Kubernetes serves this subresource from 1.33.
+    if reply.code != 404 {
+        assert_denied(&reply, MESSAGE);
+    }
+    scene.kube.delete(id);
 }
 
 fn one_that_refuses_everything_stops_no_apply(scene: &Scene, root: &Root<'_>, tenants: &Root<'_>) {
