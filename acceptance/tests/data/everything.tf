@@ -264,8 +264,10 @@ resource "tenancy_tenant" "beta" {
   runtime_classes { allowed = [""] }
   volumes { allowed = ["beta-data"] }
   scheduling {
-    node_selector = { pool = ["beta"] }
-    tolerations   = ["beta-only"]
+    node_selector        = { pool = ["beta"] }
+    tolerations          = ["beta-only"]
+    allow_any_toleration = true
+    allow_node_name      = true
   }
   services {
     allowed_types  = ["ClusterIP", "ExternalName"]

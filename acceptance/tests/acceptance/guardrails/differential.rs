@@ -12,7 +12,7 @@ use acceptance::{Kube, Scene, eventually, on_one_cli, setting};
 use rand::RngExt;
 use serde_json::{Value, json};
 use tenancy_core::guardrail::{
-    ClusterDefaults, JudgedKind, Rule, Rules, Target, Violation, evaluate,
+    ClusterDefaults, JudgedKind, Rule, Rules, Target, Violation, Writer, evaluate,
 };
 use tenancy_core::model::{IntegrationConfig, Spec, Tenant, all_rules};
 use xtask::api::Reply;
@@ -62,8 +62,15 @@ const SERVICE_TYPES: &[&str] = &["ClusterIP", "NodePort", "LoadBalancer", "Exter
 const ADDRESSES: &[&str] = &["192.0.2.1", "192.0.2.10", "2001:db8::1"];
 const VOLUMES: &[&str] = &["a", "b"];
 const POOLS: &[&str] = &["a", "b", ""];
-const TAINTS: &[&str] =
-    &["a", "a.org/b", "", "node.kubernetes.io/not-ready", "node.kubernetes.io/unschedulable"];
+const PRIORITIES: &[&str] = &["", "a", "b", "a.b", "system-node-critical"];
+const TAINTS: &[&str] = &[
+    "a",
+    "a.org/b",
+    "node-role.kubernetes.io/control-plane",
+    "",
+    "node.kubernetes.io/not-ready",
+    "node.kubernetes.io/unschedulable",
+];
 const ACCOUNTS: &[&str] = &["", "default", "app"];
 const HOSTS: &[&str] =
     &["", "a.org", "b.a.org", "c.b.a.org", "*.a.org", "*.b.a.org", "a.org.net", "x1.org"];
@@ -99,7 +106,7 @@ impl Dice {
             self.maybe(chance, |dice| json!({ "allowed": dice.some(from, most) }))
         };
         let registries = allowed(0.5, REGISTRIES, 14);
-        let priority = allowed(0.3, CLASSES, 6);
+        let priority = allowed(0.3, PRIORITIES, 6);
         json!({
             "name": "alpha",
             "quota": "any",
@@ -110,7 +117,9 @@ impl Dice {
             "ingress_classes": allowed(0.5, CLASSES, 4),
             "volumes": self.maybe(0.5, |dice| dice.only("allowed", VOLUMES)),
             "scheduling": self.maybe(0.3, |dice| {
-                let mut block = dice.only("tolerations", &TAINTS[..2]);
+                let mut block = dice.only("tolerations", &TAINTS[..3]);
+                block["allow_any_toleration"] = dice.0.random_bool(0.2).into();
+                block["allow_node_name"] = dice.0.random_bool(0.2).into();
                 block["node_selector"] = dice.maybe(0.6, |dice| {
                     let labels = dice.some(&["pool", "pool.a.org/b"], 2);
                     labels.into_iter().map(|label| (label, dice.some(POOLS, 3))).collect()
@@ -266,7 +275,7 @@ impl Dice {
                 let mut spec = json!({
                     "containers": self.containers("c", 80),
                     "initContainers": self.maybe(0.2, |dice| dice.containers("i", 90)),
-                    "priorityClassName": self.maybe_one(CLASSES),
+                    "priorityClassName": self.maybe_one(PRIORITIES),
                     "runtimeClassName": self.maybe_one(&CLASSES[1..]),
                     "volumes": self.maybe(0.25, |dice| json!([{
                         "name": "v",
@@ -343,7 +352,7 @@ struct Tally {
 impl Tally {
     fn note(&mut self, rules: &Rules, object: &Value, reply: &Reply, predicted: &[Violation]) {
         let target = JudgedKind::of(object).unwrap().unwrap().target;
-        for (rule, _) in rules.for_target(target) {
+        for (rule, _) in rules.for_target(target, Writer::Member) {
             let is_the_reason = |violation: &Violation| {
                 violation.rule == rule && reply.message().ends_with(&violation.message)
             };

@@ -3,6 +3,7 @@
 mod admission;
 mod cases;
 mod check;
+mod defaults;
 pub mod dice;
 mod differential;
 mod fixture;
@@ -106,7 +107,7 @@ fn predict(
 fn agrees(reply: &Reply, predicted: &[Violation]) -> bool {
     // Each policy reports only its first violation, and the API server reports only one policy.
     let is_first_of_its_policy = |violation: &&Violation| {
-        predicted.iter().find(|it| it.rule.enforced == violation.rule.enforced) == Some(violation)
+        predicted.iter().find(|it| it.rule.policy() == violation.rule.policy()) == Some(violation)
     };
     let is_reported = |violation: &Violation| {
         reply.message().ends_with(&format!("denied request: {}", violation.message))

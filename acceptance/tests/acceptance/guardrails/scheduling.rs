@@ -4,6 +4,7 @@ use acceptance::{Kube, Program, Scene, User, eventually, on_one_cli};
 use serde_json::{Value, json};
 use xtask::control_plane::ControlPlane;
 
+use super::defaults::tolerating;
 use super::fixture::Fixture;
 use super::workload;
 use crate::fixtures::{DEV, owner, pod, tenant};
@@ -18,10 +19,6 @@ const LINES: &str = r#"add to the pod's spec: nodeSelector: {"example.org/pool":
 fn in_pool(kind: &str, pool: &str, mut more: Value) -> Value {
     more["nodeSelector"] = json!({ "example.org/pool": pool });
     workload(kind, more)
-}
-
-fn tolerating(key: &str) -> Value {
-    json!({ "tolerations": [{ "key": key, "operator": "Exists" }] })
 }
 
 fn no_way_leads_out_of_the_pool(scene: &Scene) {

@@ -28,7 +28,8 @@ pub use self::pod_security::{lowest_level, minor_of};
 pub use self::quota::{QuotaUse, counted};
 use self::resources::PodResources;
 use crate::guardrail::{
-    ClusterDefaults, Enforcement, JudgedKind, Rules, Target, Unreadable, Violation, evaluate,
+    ClusterDefaults, Enforcement, JudgedKind, Rules, Target, Unreadable, Violation, Writer,
+    evaluate_as,
 };
 use crate::object::{Kind, Object};
 use crate::policy::{NotJudged, Place, Policies, Verdict, next_pod};
@@ -54,11 +55,15 @@ pub struct Admission<'a> {
 }
 
 impl Admission<'_> {
-    /// Judges the creation of `object`. Also gives what it would then count against quotas.
+    /// Judges a member's creation of `object`. Also gives what it would then count against quotas.
     pub fn judge(&self, object: &Value) -> Result<(Verdict, QuotaUse), Unreadable> {
+        self.judge_as(Writer::Member, object)
+    }
+
+    fn judge_as(&self, writer: Writer, object: &Value) -> Result<(Verdict, QuotaUse), Unreadable> {
         let mut verdict = Verdict::default();
         if let Some(rules) = self.rules {
-            let violations = evaluate(rules, object, None, self.defaults)?;
+            let violations = evaluate_as(writer, rules, object, None, self.defaults)?;
             verdict.violations.extend(violations.into_iter().map(Violation::by_name));
         }
         let Some(namespace) = self.namespace else {
@@ -98,9 +103,11 @@ impl Admission<'_> {
         }
     }
 
-    /// Judges one more pod of the running `workload`.
+    /// Judges one more pod of the running `workload`. Kubernetes' controller makes that, unless the
+    /// workload is itself a pod.
     pub fn judge_next_pod(&self, workload: &Object) -> Verdict {
-        let verdict = next_pod(workload.body()).map(|pod| self.judge(&pod));
+        let writer = if workload.id.kind == Kind::POD { Writer::Member } else { Writer::Platform };
+        let verdict = next_pod(workload.body()).map(|pod| self.judge_as(writer, &pod));
         // What the API server has stored is readable.
         verdict.and_then(Result::ok).map(|(verdict, _)| verdict).unwrap_or_default()
     }

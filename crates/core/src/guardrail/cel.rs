@@ -4,8 +4,10 @@ use super::blocks::gateways::PARENT_RULE;
 use super::blocks::scheduling::DEFAULT_RULE;
 use super::message;
 pub use super::message::literal;
-use super::rule::{Enforced, Rule};
+use super::rule::{HoldsFor, Rule};
+use super::target::JudgedKind;
 use super::target::{CRON_JOB_POD_SPEC, POD_TEMPLATE_SPEC, Target};
+use crate::{keys, words};
 
 /// The CEL of one policy.
 #[derive(Clone, Debug, Default)]
@@ -22,20 +24,37 @@ impl Program {
     }
 }
 
-/// The program that holds the objects of `target` to `rules`, on a cluster that can give pods a
-/// node selector or not.
-pub fn program(target: Target, rules: &[&Rule], fills_node_selector: bool) -> Program {
+/// The program that holds the objects of `targets` to `rules`, on a cluster that can give pods a
+/// node selector or not. It has one validation for each rule, in their order.
+pub fn program(targets: &[Target], rules: &[&Rule], fills_node_selector: bool) -> Program {
     let mut program = Program::default();
     if rules.contains(&&DEFAULT_RULE) {
         program.define("fillsNodeSelector", fills_node_selector.to_string());
     }
     program.define("rules", "namespaceObject.metadata.?annotations.orValue({})");
-    program.define("spec", spec_of("object", target));
-    program.define("oldSpec", spec_of("oldObject", target));
+    program.define("spec", by_target(targets, targets, |it| spec_of("object", it)));
+    program.define("oldSpec", by_target(targets, targets, |it| spec_of("oldObject", it)));
     for rule in rules {
-        add_rule(&mut program, target, rule);
+        add_rule(&mut program, targets, rule);
     }
     program
+}
+
+/// CEL that picks the `expression` of the request's target, in a policy that covers `targets`. It
+/// gives an empty list unless that target is among the `wanted`.
+fn by_target(
+    targets: &[Target],
+    wanted: &[Target],
+    expression: impl Fn(Target) -> String,
+) -> String {
+    if let [only] = targets {
+        return expression(*only);
+    }
+    let case = |&target: &Target| {
+        let kinds: Vec<_> = JudgedKind::of_target(target).map(|it| &it.kind.name).collect();
+        format!("request.kind.kind in {kinds:?} ? dyn({}) : ", expression(target))
+    };
+    wanted.iter().map(case).chain(["dyn([])".to_owned()]).collect()
 }
 
 fn spec_of(object: &str, target: Target) -> String {
@@ -49,11 +68,11 @@ fn spec_of(object: &str, target: Target) -> String {
     )
 }
 
-fn add_rule(program: &mut Program, target: Target, rule: &Rule) {
+fn add_rule(program: &mut Program, targets: &[Target], rule: &Rule) {
     let name = rule.cel_name;
     let annotation = rule.annotation();
     let list = format!("variables.list{name}");
-    let values = (rule.values_cel)(target).replace("$list", &list);
+    let values = by_target(targets, rule.targets, rule.values_cel).replace("$list", &list);
     let values = |object, spec| values.replace("$object", object).replace("$spec", spec);
     let new = values("object", "variables.spec");
     let old = values("oldObject", "variables.oldSpec");
@@ -68,12 +87,17 @@ fn add_rule(program: &mut Program, target: Target, rule: &Rule) {
         ),
     );
     program.define(&format!("old{name}"), format!("oldObject == null ? [] : ({old})"));
-    let is_on = match rule.enforced {
-        _ if target.needs_gateways_block() => {
+    let is_on = match rule.holds_for() {
+        None if targets.iter().all(|it| it.needs_gateways_block()) => {
             format!("{} && ({})", is_set(&PARENT_RULE), is_set(rule))
         }
-        Enforced::AsConfigured | Enforced::Always { .. } => is_set(rule),
-        Enforced::ByDefault { .. } => "true".to_owned(),
+        None => is_set(rule),
+        Some(HoldsFor::MembersInPlaceOf(stricter)) => format!(
+            "!({}) || namespaceObject.metadata.labels[?'{}'].orValue('') in ['warn', 'audit']",
+            is_set(stricter),
+            keys::ENFORCEMENT
+        ),
+        Some(_) => "true".to_owned(),
     };
     // The API server works out every message even for a request that passes. So the test for
     // whether the rule is on belongs here, where it spares the message too.
@@ -91,5 +115,5 @@ fn add_rule(program: &mut Program, target: Target, rule: &Rule) {
 pub fn is_set(rule: &Rule) -> String {
     let annotation = rule.annotation();
     let annotations = [annotation.as_str()].into_iter().chain(rule.pattern_annotation);
-    crate::words::join(annotations.map(|key| format!("'{key}' in variables.rules")), " || ")
+    words::join(annotations.map(|key| format!("'{key}' in variables.rules")), " || ")
 }

@@ -8,7 +8,7 @@ use super::candidate::{Candidate, ClusterDefaults};
 use super::cursor::{Cursor, Unreadable};
 use super::message;
 use super::rule::{Enforcement, Rule};
-use super::rules::Rules;
+use super::rules::{Rules, Writer};
 use super::target::JudgedKind;
 use crate::object::Kind;
 use crate::problem::Path;
@@ -33,8 +33,19 @@ impl Violation {
     }
 }
 
-/// Judges the creation of `object`, or its update from `old`.
+/// Judges a member's creation of `object`, or their update of it from `old`.
 pub fn evaluate(
+    rules: &Rules,
+    object: &Value,
+    old: Option<&Value>,
+    defaults: &ClusterDefaults,
+) -> Result<Vec<Violation>, Unreadable> {
+    evaluate_as(Writer::Member, rules, object, old, defaults)
+}
+
+/// Judges the creation of `object` by `writer`, or its update from `old`.
+pub fn evaluate_as(
+    writer: Writer,
     rules: &Rules,
     object: &Value,
     old: Option<&Value>,
@@ -45,7 +56,7 @@ pub fn evaluate(
     let gets_node_selector = defaults.fills_node_selector
         && (kind.kind != Kind::POD || (old.is_none() && rules.fills_node_selector()));
     let mut violations = Vec::new();
-    for (rule, setting) in rules.for_target(kind.target) {
+    for (rule, setting) in rules.for_target(kind.target, writer) {
         let values_of = |object| {
             let object = Cursor::new(object);
             let namespace = object.get("metadata.namespace")?.text()?.filter(|it| !it.is_empty());

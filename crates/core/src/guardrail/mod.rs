@@ -6,6 +6,9 @@
 //! refuses each that the tenant's [`Setting`] does not admit and that the old object did not have.
 //! So an update is judged only by what it changes, and scaling or deleting always works.
 //!
+//! A few rules are on [by default](blocks::BY_DEFAULT), because without them one tenant could harm
+//! another.
+//!
 //! A rule's logic is written twice, in Rust for the evaluator and in CEL for the API server, and a
 //! differential test holds the two together. Its message is written once, for both.
 //!
@@ -25,8 +28,8 @@ mod target;
 
 pub use self::candidate::ClusterDefaults;
 pub use self::cursor::Unreadable;
-pub use self::evaluate::{Violation, evaluate};
+pub use self::evaluate::{Violation, evaluate, evaluate_as};
 pub(crate) use self::rule::guardrails;
-pub use self::rule::{Enforced, Enforcement, Guardrail, Rule, RuleSource, Setting};
-pub use self::rules::Rules;
+pub use self::rule::{Enforced, Enforcement, Guardrail, HoldsFor, Rule, RuleSource, Setting};
+pub use self::rules::{Rules, Writer};
 pub use self::target::{JudgedKind, Target};

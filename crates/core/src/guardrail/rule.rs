@@ -37,7 +37,7 @@ pub type SettingOf<G> = fn(&G) -> Setting;
 
 /// One check that the API server makes, in Rust and in CEL.
 pub struct Rule {
-    /// Its name in `tenancy check`'s JSON. The annotation `tenancy.tf/<id>` holds its list.
+    /// Its name in `tenancy check`'s JSON. See also [`Self::annotation`].
     pub id: &'static str,
     /// Rules are tried in this order, and the API server reports only the first that is broken.
     pub(super) position: u8,
@@ -76,10 +76,23 @@ pub enum Enforced {
     AsConfigured,
     /// It always denies, because the platform may have set it. That takes a policy of its own.
     Always { policy: &'static str },
-    /// It always denies. Where nothing sets it, it admits no value, and holds for all whom the
-    /// protection policy holds for.
-    ByDefault { policy: &'static str },
+    /// It always denies, and is on even where nothing sets it. Rules can share such a `policy`.
+    ByDefault { policy: &'static str, holds_for: HoldsFor },
 }
+
+/// Whose writes a rule judges that is on by default. A *member* is anyone whom the protection
+/// policy holds for. Kubernetes' controllers are not, so they go on replacing the pods that exist.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum HoldsFor {
+    /// Members, and everyone in a namespace that has a setting for this rule.
+    MembersOrAllWith(&'static Rule),
+    /// Members, in place of this stricter rule wherever that is not set or does not deny. The two
+    /// share one setting.
+    MembersInPlaceOf(&'static Rule),
+}
+
+/// The policy that most rules share which are on by default.
+pub(super) const DEFAULTS: &str = "tenancy-defaults";
 
 /// What a tenant has set for one rule. If that is nothing, the rule is off.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -91,7 +104,38 @@ pub struct Setting {
 impl Rule {
     /// The annotation that holds its list, with commas between the entries.
     pub fn annotation(&self) -> String {
-        format!("{}{}", keys::PREFIX, self.id)
+        format!("{}{}", keys::PREFIX, self.stands_in_for().unwrap_or(self).id)
+    }
+
+    /// The name of its admission policy, unless that follows from the target.
+    pub fn policy(&self) -> Option<&'static str> {
+        match self.enforced {
+            Enforced::AsConfigured => None,
+            Enforced::Always { policy } | Enforced::ByDefault { policy, .. } => Some(policy),
+        }
+    }
+
+    /// Whose writes it judges, if it is on by default.
+    pub fn holds_for(&self) -> Option<HoldsFor> {
+        match self.enforced {
+            Enforced::ByDefault { holds_for, .. } => Some(holds_for),
+            Enforced::AsConfigured | Enforced::Always { .. } => None,
+        }
+    }
+
+    /// The stricter rule in whose place it holds, and whose setting it has.
+    pub(super) fn stands_in_for(&self) -> Option<&'static Self> {
+        match self.holds_for()? {
+            HoldsFor::MembersInPlaceOf(stricter) => Some(stricter),
+            _ => None,
+        }
+    }
+}
+
+impl Enforced {
+    /// How a rule is enforced that holds by default in place of the `stricter` one.
+    pub(super) const fn in_place_of(stricter: &'static Rule) -> Self {
+        Self::ByDefault { policy: DEFAULTS, holds_for: HoldsFor::MembersInPlaceOf(stricter) }
     }
 }
 

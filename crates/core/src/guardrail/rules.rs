@@ -2,16 +2,25 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::blocks::BY_DEFAULT;
 use super::blocks::gateways::PARENT_RULE;
 use super::blocks::scheduling::DEFAULT_RULE;
-use super::blocks::services::EXTERNAL_IP_RULE;
-use super::rule::{Enforced, Enforcement, Rule, Setting};
+use super::rule::{Enforced, Enforcement, HoldsFor, Rule, Setting};
 use super::target::Target;
 use crate::object::Object;
 use crate::problem::Invalid;
 use crate::{keys, words};
 
 static UNSET: Setting = Setting { list: BTreeSet::new(), pattern: None };
+
+/// Who writes an object. Only the rules that are on by default tell the two apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Writer {
+    /// Anyone whom the protection policy holds for.
+    Member,
+    /// The platform, a privileged user, or one of Kubernetes' controllers.
+    Platform,
+}
 
 /// All that the API server holds the objects in a namespace to.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -40,7 +49,7 @@ impl Rules {
     ) -> Result<Option<Self>, Invalid> {
         let Some(tenant) = namespace.label(keys::TENANT) else { return Ok(None) };
         let mut settings = Vec::new();
-        for rule in known {
+        for rule in known.into_iter().filter(|rule| rule.stands_in_for().is_none()) {
             let list = namespace.annotation(&rule.annotation());
             let pattern = rule.pattern_annotation.and_then(|key| namespace.annotation(key));
             let setting = Setting {
@@ -72,7 +81,7 @@ impl Rules {
     }
 
     pub(super) fn setting_of(&self, rule: &Rule) -> &Setting {
-        self.settings.get(rule).unwrap_or(&UNSET)
+        self.settings.get(rule.stands_in_for().unwrap_or(rule)).unwrap_or(&UNSET)
     }
 
     /// The annotations from which the policies read these rules. They are written together with
@@ -95,12 +104,33 @@ impl Rules {
         self.settings.iter().map(|(rule, setting)| (*rule, setting))
     }
 
-    /// The rules that hold for a member's objects of `target`, whether they are set or not.
-    pub fn for_target(&self, target: Target) -> impl Iterator<Item = (&'static Rule, &Setting)> {
+    /// The rules that hold for the objects of `target` that `writer` writes, whether they are set
+    /// or not.
+    pub fn for_target(
+        &self,
+        target: Target,
+        writer: Writer,
+    ) -> impl Iterator<Item = (&'static Rule, &Setting)> {
         let is_judged = !target.needs_gateways_block() || self.has_gateways_block();
-        let unset = [&EXTERNAL_IP_RULE].into_iter().filter(|it| !self.settings.contains_key(it));
-        (self.iter().chain(unset.map(|rule| (rule, &UNSET))))
-            .filter(move |(rule, _)| is_judged && rule.targets.contains(&target))
+        let all: BTreeSet<_> = self.settings.keys().chain(BY_DEFAULT).copied().collect();
+        all.into_iter()
+            .filter(move |it| is_judged && it.targets.contains(&target) && self.holds(it, writer))
+            .map(|rule| (rule, self.setting_of(rule)))
+    }
+
+    /// Whether `rule`, which is set or is on by default, judges what `writer` writes.
+    fn holds(&self, rule: &Rule, writer: Writer) -> bool {
+        let is_member = writer == Writer::Member;
+        match rule.holds_for() {
+            None => true,
+            Some(HoldsFor::MembersOrAllWith(other)) => {
+                is_member || self.settings.contains_key(other)
+            }
+            Some(HoldsFor::MembersInPlaceOf(stricter)) => {
+                let denies = self.enforcement == Enforcement::Deny;
+                is_member && !(denies && self.settings.contains_key(stricter))
+            }
+        }
     }
 
     pub fn has_gateways_block(&self) -> bool {

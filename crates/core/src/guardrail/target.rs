@@ -80,9 +80,13 @@ impl JudgedKind {
         judged(Kind::LISTENER_SET, Target::Gateway, "spec"),
     ];
 
+    pub fn of_target(target: Target) -> impl Iterator<Item = &'static Self> {
+        Self::ALL.iter().filter(move |judged| judged.target == target)
+    }
+
     /// The kinds that are pods, or make pods.
     pub fn workloads() -> impl Iterator<Item = &'static Self> {
-        Self::ALL.iter().filter(|judged| judged.target == Target::Workload)
+        Self::of_target(Target::Workload)
     }
 
     /// The fields that lead from a workload to its pod template. There are none in a pod.

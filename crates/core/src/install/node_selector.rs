@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::policy::{has_label, rule};
 use crate::guardrail::Rule;
-use crate::guardrail::blocks::scheduling::{DEFAULT_RULE, TOLERATION_RULE};
+use crate::guardrail::blocks::scheduling::{ANY_TAINT, DEFAULT_RULE, TOLERATION_RULE};
 use crate::keys;
 use crate::object::{Kind, Object};
 
@@ -36,7 +36,8 @@ pub fn objects(policies: &Kind) -> [Object; 2] {
         list(&DEFAULT_RULE)
     );
     let taints = format!(
-        "{}.filter(k, !object.spec.?tolerations.orValue([]).exists(t, t.?key.orValue('') == k))",
+        "{}.filter(k, k != '{ANY_TAINT}' && \
+         !object.spec.?tolerations.orValue([]).exists(t, t.?key.orValue('') == k))",
         list(&TOLERATION_RULE)
     );
     let policy = json!({ "spec": {

@@ -16,8 +16,8 @@ guardrails! {
         /// The IngressClasses that Ingresses may use. Without this block, none is refused and
         /// members get no right to read them.
         ingress_classes: Option<blocks::ingress_classes::IngressClasses>,
-        /// The PriorityClasses that pods may use. Without this block, none is refused and members
-        /// get no right to read them.
+        /// The PriorityClasses that pods may use. Without this block, only Kubernetes' `system-`
+        /// classes are refused, and members get no right to read any.
         pod_priority_classes: Option<blocks::priority_classes::PriorityClasses>,
         /// The registries that images may come from, in containers of every sort and image volumes.
         image_registries: Option<blocks::image_registries::ImageRegistries>,
@@ -29,11 +29,12 @@ guardrails! {
         /// The RuntimeClasses that pods may use. Without this block, none is refused and members
         /// get no right to read them.
         runtime_classes since 2: Option<blocks::runtime_classes::RuntimeClasses>,
-        /// The nodes that pods may run on. With this block, a pod cannot set `nodeName`, or have
-        /// anti-affinity against other tenants.
+        /// The nodes that pods may run on. With this block, a pod can tolerate only the listed
+        /// taints, and cannot have anti-affinity against other tenants. Even without it, members
+        /// cannot set `nodeName`, or tolerate all taints or the control plane's.
         scheduling since 2: Option<blocks::scheduling::Scheduling>,
-        /// The PersistentVolumes that a claim may ask for by name. With this block, a claim cannot
-        /// pick one by a selector.
+        /// The PersistentVolumes that a claim may ask for by name. Even without this block, a
+        /// member's claim can neither name a volume nor pick one by a selector.
         volumes since 2: Option<blocks::volumes::Volumes>,
         /// The types, node ports and addresses that Services may have. Even without this block,
         /// members cannot give a Service `externalIPs`.
@@ -52,6 +53,8 @@ guardrails! {
 /// Every rule, in the order in which the API server tries them.
 pub fn all_rules() -> Vec<&'static Rule> {
     let mut rules = [Guardrails::rules(), NetworkGuardrails::rules()].concat();
+    rules.extend(blocks::BY_DEFAULT);
     rules.sort();
+    rules.dedup();
     rules
 }

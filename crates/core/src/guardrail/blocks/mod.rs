@@ -13,3 +13,14 @@ pub mod service_accounts;
 pub mod services;
 pub mod storage_classes;
 pub mod volumes;
+
+use super::rule::Rule;
+
+/// The rules that hold even for a tenant that sets nothing.
+pub static BY_DEFAULT: &[&Rule] = &[
+    &services::EXTERNAL_IP_RULE,
+    &priority_classes::SYSTEM_RULE,
+    &scheduling::DEFAULT_NODE_NAME_RULE,
+    &scheduling::CONTROL_PLANE_RULE,
+    &volumes::DEFAULT_RULE,
+];

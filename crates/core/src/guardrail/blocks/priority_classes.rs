@@ -2,6 +2,7 @@
 
 use crate::guardrail::candidate::{Candidate, Found, Values};
 use crate::guardrail::classes::{self, AllowedClasses};
+use crate::guardrail::message::Phrase;
 use crate::guardrail::rule::{Enforced, Guardrail, Rule, Setting, SettingOf};
 use crate::guardrail::target::Target;
 use crate::object::Kind;
@@ -11,7 +12,8 @@ block! {
     /// The PriorityClasses that a tenant may use.
     pub struct PriorityClasses checked by PriorityClasses::check {
         /// The classes that pods may have, where `""` stands for none. Members may `get` the
-        /// listed ones. Without a list, every class is allowed and members may list them all.
+        /// listed ones. Without a list, all but the `system-` classes are allowed, and members may
+        /// list them all.
         allowed: AllowedClasses,
     }
 }
@@ -42,6 +44,22 @@ static RULE: Rule = Rule {
     noun: "priority class",
     allowed: classes::ALLOWED,
     remedy: "set priorityClassName to an allowed class",
+};
+
+/// Kubernetes keeps the prefix `system-` for its two highest classes, whose pods evict all others.
+pub(super) static SYSTEM_RULE: Rule = Rule {
+    id: "system-priority-classes",
+    position: 30,
+    enforced: Enforced::in_place_of(&RULE),
+    classes: None,
+    values: |workload| {
+        let class = Found::text(workload.spec.get("priorityClassName")?)?;
+        Ok(if class.value.starts_with("system-") { vec![class] } else { Vec::new() })
+    },
+    values_cel: |_| "[?$spec.?priorityClassName].filter(c, c.startsWith('system-'))".into(),
+    allowed: &[Phrase::Text("its pods would evict those of other tenants")],
+    remedy: "remove priorityClassName, or have the class added to pod_priority_classes.allowed",
+    ..RULE
 };
 
 /// The API server fills the default class into a pod, but not into a controller's template.

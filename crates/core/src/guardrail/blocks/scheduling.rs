@@ -31,6 +31,17 @@ const FOR_DAEMONS: [&str; 4] = [
     "node.kubernetes.io/unschedulable",
     "node.kubernetes.io/network-unavailable",
 ];
+/// The taints that keep pods off the control plane's nodes, and off those of its add-ons, in
+/// kubeadm, OpenShift, Rancher's distributions and AKS.
+const OF_CONTROL_PLANE: [&str; 5] = [
+    "node-role.kubernetes.io/control-plane",
+    "node-role.kubernetes.io/controlplane",
+    "node-role.kubernetes.io/etcd",
+    "node-role.kubernetes.io/master",
+    "CriticalAddonsOnly",
+];
+/// The entry that allows every toleration, in the list of [`TOLERATION_RULE`].
+pub const ANY_TAINT: &str = "*";
 const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
 
@@ -42,6 +53,11 @@ block! {
         node_selector: BTreeMap<QualifiedName, Vec<LabelValue>>,
         /// The keys of the taints that pods may tolerate, besides those that Kubernetes adds.
         tolerations: BTreeSet<QualifiedName>,
+        /// Let pods tolerate any taint, and all of them at once. They can then run on the control
+        /// plane's nodes, and on those of other tenants.
+        allow_any_toleration since 3: bool,
+        /// Let pods set `nodeName`, with which they can run on any node.
+        allow_node_name since 3: bool,
     }
 }
 
@@ -65,15 +81,19 @@ impl Scheduling {
 
 impl Guardrail for Scheduling {
     const RULES: &[(&Rule, SettingOf<Self>)] = &[
-        (&NODE_NAME_RULE, |_| Setting::switch(true)),
+        (&NODE_NAME_RULE, |block| Setting::list([!block.allow_node_name])),
         (&DEFAULT_RULE, |block| Setting::list(block.labels(1))),
         (&SELECTOR_RULE, |block| Setting::list(block.labels(usize::MAX))),
-        (&TOLERATION_RULE, |block| Setting::only(&block.tolerations)),
+        (&TOLERATION_RULE, |block| {
+            let any = block.allow_any_toleration.then_some(ANY_TAINT);
+            Setting::only(block.tolerations.iter().map(QualifiedName::as_str).chain(any))
+        }),
         (&ANTI_AFFINITY_RULE, |_| Setting::switch(true)),
     ];
 }
 
-/// A pod that names its node never meets the scheduler, and so ignores `NoSchedule` taints.
+/// A pod that names its node never meets the scheduler, and so ignores `NoSchedule` taints. The
+/// setting is `false` where that is allowed.
 static NODE_NAME_RULE: Rule = Rule {
     id: "deny-node-name",
     position: 18,
@@ -86,12 +106,20 @@ static NODE_NAME_RULE: Rule = Rule {
         Ok(if name.value.is_empty() { Vec::new() } else { vec![name] })
     },
     values_cel: |_| "[?$spec.?nodeName]".into(),
-    admits: |_, _| false,
-    admits_cel: || "false".into(),
+    admits: |setting, _| setting.lists("false"),
+    admits_cel: || "'false' in $list".into(),
     cel_name: "NodeName",
     noun: "nodeName",
     allowed: &[Phrase::Text("only the scheduler may choose a node")],
-    remedy: "remove nodeName, and use nodeSelector or node affinity",
+    remedy: "use nodeSelector or node affinity, or have scheduling.allow_node_name set",
+};
+
+pub(super) static DEFAULT_NODE_NAME_RULE: Rule = Rule {
+    id: "node-name",
+    position: 31,
+    enforced: Enforced::in_place_of(&NODE_NAME_RULE),
+    classes: None,
+    ..NODE_NAME_RULE
 };
 
 /// Its list has the default of each label. Its values are the labels that a pod lacks.
@@ -149,16 +177,33 @@ pub static TOLERATION_RULE: Rule = Rule {
     classes: None,
     values: tolerated_taints,
     values_cel: tolerated_taints_cel,
-    admits: Setting::lists,
-    admits_cel: lists_cel,
+    admits: |setting, taint| setting.lists(taint) || setting.lists(ANY_TAINT),
+    admits_cel: || format!("({}) || '{ANY_TAINT}' in $list", lists_cel()),
     cel_name: "Toleration",
     noun: "toleration",
-    allowed: &[
-        Phrase::Text("allowed: "),
-        Phrase::ListOrNone,
-        Phrase::When(IS_EMPTY, r#" ("" means one without a key, which tolerates every taint)"#),
-    ],
-    remedy: "remove the toleration, or have its key added to scheduling.tolerations",
+    allowed: &[Phrase::Text("allowed: "), Phrase::ListOrNone, HINT_IF_NO_KEY],
+    remedy: "remove the toleration, or have it allowed by scheduling.tolerations or, if it has no \
+             key, by scheduling.allow_any_toleration",
+};
+
+const HINT_IF_NO_KEY: Phrase =
+    Phrase::When(IS_EMPTY, r#" ("" means one without a key, which tolerates every taint)"#);
+
+pub(super) static CONTROL_PLANE_RULE: Rule = Rule {
+    id: "control-plane-tolerations",
+    position: 32,
+    enforced: Enforced::in_place_of(&TOLERATION_RULE),
+    values: |workload| {
+        let mut taints = tolerated_taints(workload)?;
+        taints.retain(|it| it.value.is_empty() || OF_CONTROL_PLANE.contains(&it.value.as_str()));
+        Ok(taints)
+    },
+    values_cel: |target| {
+        format!("{}.filter(k, k == '' || k in {OF_CONTROL_PLANE:?})", tolerated_taints_cel(target))
+    },
+    allowed: &[Phrase::Text("its pods could run on the control plane's nodes"), HINT_IF_NO_KEY],
+    classes: None,
+    ..TOLERATION_RULE
 };
 
 /// Anti-affinity works both ways: it also keeps the pods that it names off this pod's nodes.
@@ -212,7 +257,10 @@ fn selected_labels(workload: &Candidate<'_>) -> Values {
 }
 
 fn lines_to_add(rules: &Rules) -> String {
-    let list = |rule| shortened(&words::join(&rules.setting_of(rule).list, ","));
+    let list = |rule| {
+        let entries = rules.setting_of(rule).list.iter().filter(|it| *it != ANY_TAINT);
+        shortened(&words::join(entries, ","))
+    };
     let labels = list(&DEFAULT_RULE).replace(',', r#"", ""#).replace('=', r#"": ""#);
     let selector = format!(r#"nodeSelector: {{"{labels}"}}"#);
     match list(&TOLERATION_RULE).replace(',', r#"", operator: Exists}, {key: ""#).as_str() {
@@ -222,7 +270,10 @@ fn lines_to_add(rules: &Rules) -> String {
 }
 
 fn lines_to_add_cel() -> String {
-    let list = |rule: &Rule| format!("variables.rules[?'{}'].orValue('')", rule.annotation());
+    let list = |rule: &Rule| {
+        let entries = format!("variables.rules[?'{}'].orValue('').split(',')", rule.annotation());
+        format!("{entries}.filter(e, e != '{ANY_TAINT}').join(',')")
+    };
     let [labels, keys] = [&DEFAULT_RULE, &TOLERATION_RULE].map(|it| shortened_cel(&list(it)));
     format!(
         "'nodeSelector: {{\"' + {labels}.replace(',', '\", \"').replace('=', '\": \"') + '\"}}' + \

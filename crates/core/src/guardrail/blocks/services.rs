@@ -7,7 +7,7 @@ use crate::guardrail::candidate::{Candidate, Found, Values};
 use crate::guardrail::cursor::Unreadable;
 use crate::guardrail::message::Phrase;
 use crate::guardrail::rule::{
-    Enforced, Guardrail, Rule, Setting, SettingOf, check_size, lists_cel,
+    Enforced, Guardrail, HoldsFor, Rule, Setting, SettingOf, check_size, lists_cel,
 };
 use crate::guardrail::target::Target;
 use crate::names::dns_subdomain;
@@ -148,11 +148,14 @@ static NAME_RULE: Rule = Rule {
 
 /// Every node sends the traffic for such an address to the Service, whoever it was meant for
 /// (CVE-2020-8554). No isolation holds against that, so this rule needs no block.
-pub(in crate::guardrail) static EXTERNAL_IP_RULE: Rule = Rule {
+pub(super) static EXTERNAL_IP_RULE: Rule = Rule {
     id: "external-ips",
     position: 17,
     targets: &[Target::Service],
-    enforced: Enforced::ByDefault { policy: "tenancy-external-ips" },
+    enforced: Enforced::ByDefault {
+        policy: "tenancy-external-ips",
+        holds_for: HoldsFor::MembersOrAllWith(&EXTERNAL_IP_RULE),
+    },
     pattern_annotation: None,
     classes: None,
     values: |service| service.spec.each("externalIPs")?.into_iter().map(Found::text).collect(),

@@ -63,6 +63,14 @@ static RULE: Rule = Rule {
     remedy: "remove volumeName and selector to get a new volume, or name one that volumes allows",
 };
 
+pub(super) static DEFAULT_RULE: Rule = Rule {
+    id: "existing-volumes",
+    position: 34,
+    enforced: Enforced::in_place_of(&RULE),
+    classes: None,
+    ..RULE
+};
+
 /// Kubernetes ignores the selector of a claim that names its volume.
 fn values(candidate: &Candidate<'_>) -> Values {
     let mut volumes = Vec::new();

@@ -106,15 +106,16 @@ fn caller_variables(namespace: &str) -> Program {
     }
 }
 
-/// `program`, which then also admits whomever the protection policy admits, `unless` that CEL
-/// holds.
-pub(super) fn sparing_the_platform(program: Program, unless: &str) -> Program {
-    let spare = |(holds, message)| {
-        (format!("{holds} || (!({unless}) && ({IS_CONTROLLER} || variables.exempt))"), message)
-    };
-    Program {
-        variables: [caller_variables("namespaceObject").variables, program.variables].concat(),
-        validations: program.validations.into_iter().map(spare).collect(),
+/// Makes the validations of `program` admit whomever the protection policy admits. Each of
+/// `conditions` is the CEL for where one validation does that, or `None` for nowhere.
+pub(super) fn spare_the_platform(program: &mut Program, conditions: &[Option<String>]) {
+    if conditions.iter().any(Option::is_some) {
+        program.variables.splice(..0, caller_variables("namespaceObject").variables);
+    }
+    for ((holds, _), condition) in program.validations.iter_mut().zip(conditions) {
+        if let Some(condition) = condition {
+            *holds = format!("{holds} || ({condition} && ({IS_CONTROLLER} || variables.exempt))");
+        }
     }
 }
 
