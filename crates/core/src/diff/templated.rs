@@ -8,7 +8,7 @@ use super::{
     RenderedTemplates, Stage, Step,
 };
 use crate::disclosure::Statement;
-use crate::guardrail::{ClusterDefaults, Enforcement, Rules, Violation, evaluate};
+use crate::guardrail::{ClusterDefaults, Enforcement, Rules, Violation, Writer, evaluate_as};
 use crate::keys;
 use crate::names::TenantName;
 use crate::object::{Kind, Object, ObjectId, elements};
@@ -69,8 +69,13 @@ impl ObservedTemplated {
             return false;
         };
         let live = self.live.as_ref().map(Object::body);
-        let verdict =
-            evaluate(rules, self.desired.object.body(), live, &ClusterDefaults::default());
+        let verdict = evaluate_as(
+            Writer::Platform,
+            rules,
+            self.desired.object.body(),
+            live,
+            &ClusterDefaults::default(),
+        );
         verdict.is_ok_and(|violations| lacks_a_value(&violations))
             && self.would_be_written(ownership)
     }
@@ -249,8 +254,14 @@ impl Context<'_> {
         let id = &desired.object.id;
         let Some(rules) = rules_for(id, self.tenant, self.ownership) else { return Ok(()) };
         let verdict = |defaults| {
-            evaluate(rules, desired.object.body(), live.as_ref().map(Object::body), defaults)
-                .map_err(|error| self.refuse(desired, &format!("{id}: {error}")))
+            evaluate_as(
+                Writer::Platform,
+                rules,
+                desired.object.body(),
+                live.as_ref().map(Object::body),
+                defaults,
+            )
+            .map_err(|error| self.refuse(desired, &format!("{id}: {error}")))
         };
         // The defaults may have been read for another object, which must not change this verdict.
         let no_defaults = ClusterDefaults::default();

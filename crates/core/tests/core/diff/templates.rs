@@ -237,3 +237,15 @@ fn a_job_that_deletes_itself_runs_once_for_each_content() {
     cluster.delete(&id("Namespace/team-dev"));
     assert_eq!(stage(&cluster.plan(&running("one")), Stage::Templates), [format!("apply {JOB}")]);
 }
+
+#[test]
+fn the_defaults_for_members_do_not_hold_for_a_template() {
+    let agent = "{apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {containers: [{name: a}], \
+                 priorityClassName: system-node-critical, tolerations: [{operator: Exists}]}}";
+    let service = "{apiVersion: v1, kind: Service, metadata: {name: s}, \
+                   spec: {externalIPs: [192.0.2.1]}}";
+    let config = with(&[agent, service]);
+    assert_eq!(refusals(&Cluster::default().plan(&config)), "");
+    let with_block = config.set("tenant.services", json!({}));
+    assert_contains(&refusals(&Cluster::default().plan(&with_block)), "the external IP");
+}
