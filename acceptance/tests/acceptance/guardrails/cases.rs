@@ -255,6 +255,9 @@ fn hosts_are_compared_as_written(scene: &Scene) {
         r#"the host "x.b.example.org"; allowed: "*.b.example.org", "a.example.org""#,
     );
     let mut tls = ingress("a.example.org");
+    let mut with_fallback = tls.clone();
+    with_fallback["spec"]["defaultBackend"] = backend();
+    fixture.denies("Ingress", &with_fallback, "no host is named");
     tls["spec"]["tls"] = json!([{ "hosts": ["a.example.org", "c.example.org"] }]);
     fixture.denies("Ingress", &tls, r#"the host "c.example.org""#);
     fixture.denies("Ingress", &ingress(""), "no host is named");

@@ -263,8 +263,10 @@ impl Dice {
                 });
                 let tls =
                     self.maybe(0.3, |dice| json!([{ "hosts": dice.some(&HOSTS[1..], 2) }, {}]));
+                let chance = if rules.is_null() { 1.0 } else { 0.2 };
+                let fallback = self.maybe(chance, |_| backend());
                 let mut ingress =
-                    json!({ "spec": { "defaultBackend": backend(), "rules": rules, "tls": tls } });
+                    json!({ "spec": { "defaultBackend": fallback, "rules": rules, "tls": tls } });
                 if self.0.random_bool(0.3) {
                     return annotated(ingress, "kubernetes.io/ingress.class", self.pick(CLASSES));
                 }

@@ -22,11 +22,12 @@ block! {
     /// The host names that a tenant may publish.
     pub struct HostValidation checked by HostValidation::check {
         /// Host names, compared as written: `*.example.org` allows that wildcard, and nothing below
-        /// it. `""` stands for a rule without a host.
+        /// it. `""` stands for a rule without a host, and for an Ingress's `defaultBackend`.
         allowed: BTreeSet<Host>,
         /// Also allow the hosts that this RE2 expression matches. Anchor it with `^` and `$`.
         allowed_regex: Option<Pattern>,
-        /// Refuse every wildcard, even a listed one, and every rule without a host.
+        /// Refuse every wildcard, even a listed one, every rule without a host, and a
+        /// `defaultBackend`.
         deny_wildcards: bool,
     }
 }
@@ -121,7 +122,8 @@ fn admits_cel() -> String {
     )
 }
 
-/// An object that names no host answers for all of them, and counts as having the host `""`.
+/// An object that names no host answers for all of them, and counts as having the host `""`. So
+/// does the default backend of an Ingress, which gets the requests that no rule matches.
 fn values(candidate: &Candidate<'_>) -> Values {
     let spec = &candidate.spec;
     let texts = |places: Vec<Cursor<'_>>| places.into_iter().map(Found::text).collect::<Values>();
@@ -133,6 +135,10 @@ fn values(candidate: &Candidate<'_>) -> Values {
             let rules = spec.each("rules")?;
             let of_rules = rules.iter().map(|rule| Found::text(rule.get("host")?));
             let mut hosts = or_no_host(of_rules.collect::<Values>()?, "defaultBackend")?;
+            let fallback = spec.get("defaultBackend")?;
+            if fallback.is_set() && !rules.is_empty() {
+                hosts.push(Found::new("", fallback));
+            }
             for tls in spec.each("tls")? {
                 hosts.extend(texts(tls.each("hosts")?)?);
             }
@@ -186,7 +192,8 @@ fn values_cel(target: Target) -> String {
         // CEL in Kubernetes 1.30 cannot flatten a list, so the TLS hosts are joined with commas and
         // split again. The API server has validated them by now, so none has a comma.
         Target::Ingress => "(size($spec.?rules.orValue([])) == 0 ? [''] : \
-             $spec.rules.map(r, string(r.?host.orValue('')))) + \
+             $spec.rules.map(r, string(r.?host.orValue(''))) + \
+             (has($spec.defaultBackend) ? [''] : [])) + \
              $spec.?tls.orValue([])\
              .map(t, t.?hosts.orValue([]).map(h, string(h) + ',').join(''))\
              .join('').findAll('[^,]*,').map(h, h.replace(',', ''))"
