@@ -1,4 +1,4 @@
-//! `gateways`, and the host rules on listeners that it turns on.
+//! `gateways`, and the host rules on listeners.
 
 use acceptance::{Scene, User, on_one_cli};
 use serde_json::{Value, json};
@@ -19,9 +19,11 @@ fn gateway(class: &str, protocol: &str, host: Option<&str>) -> Value {
 
 fn routes_join_only_the_tenants_own_gateways_and_the_listed_ones(scene: &Scene) {
     define_routes(&scene.kube);
-    let fixture = Fixture::new(scene, HOSTS);
+    let fixture = Fixture::new(scene, "");
     let taken = gateway("internal", "HTTP", Some("b.example.org"));
     scene.kube.create("Gateway/TEAM-dev/from-before", taken.clone());
+    fixture.change(HOSTS);
+    fixture.denies("Gateway", &taken, r#"the host "b.example.org""#);
 
     let gateways = r#"gateways {
     allowed_classes = ["public"]

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use serde_json::Value;
 use tenancy_cluster::{Cluster, inspect};
 use tenancy_core::admission::{Admission, OTHER_RULES};
-use tenancy_core::guardrail::{ClusterDefaults, Enforcement, JudgedKind, Rules, Target};
+use tenancy_core::guardrail::{ClusterDefaults, Enforcement, JudgedKind, Target};
 use tenancy_core::manifest::{describe, flatten};
 use tenancy_core::model::PolicyKind;
 use tenancy_core::object::{elements, entries};
@@ -102,12 +102,7 @@ impl Checker {
         };
         self.namespaces.forget_use();
         for namespace in namespaces {
-            // The role `tenancy-plan` of an older install cannot read the newer targets.
-            let rules = self.rulebook.rules_for(Some(&namespace)).ok().flatten();
-            let has_gateways = rules.is_some_and(Rules::has_gateways_block);
-            let mut targets = Target::ALL.to_vec();
-            targets.retain(|target| has_gateways || !target.needs_gateways_block());
-            for object in inspect::running(cluster.client(), &namespace, &targets).await? {
+            for object in inspect::running(cluster.client(), &namespace, Target::ALL).await? {
                 self.object("cluster", object.body(), |_| None);
             }
         }

@@ -1,6 +1,5 @@
 //! Puts the CEL of some rules together into one admission policy, for Kubernetes 1.30 and later.
 
-use super::blocks::gateways::PARENT_RULE;
 use super::blocks::scheduling::DEFAULT_RULE;
 use super::message;
 pub use super::message::literal;
@@ -88,9 +87,6 @@ fn add_rule(program: &mut Program, targets: &[Target], rule: &Rule) {
     );
     program.define(&format!("old{name}"), format!("oldObject == null ? [] : ({old})"));
     let is_on = match rule.holds_for() {
-        None if targets.iter().all(|it| it.needs_gateways_block()) => {
-            format!("{} && ({})", is_set(&PARENT_RULE), is_set(rule))
-        }
         None => is_set(rule),
         Some(HoldsFor::MembersInPlaceOf(stricter)) => format!(
             "!({}) || namespaceObject.metadata.labels[?'{}'].orValue('') in ['warn', 'audit']",

@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::blocks::BY_DEFAULT;
-use super::blocks::gateways::PARENT_RULE;
 use super::blocks::scheduling::DEFAULT_RULE;
 use super::rule::{Enforced, Enforcement, HoldsFor, Rule, Setting};
 use super::target::Target;
@@ -111,10 +110,9 @@ impl Rules {
         target: Target,
         writer: Writer,
     ) -> impl Iterator<Item = (&'static Rule, &Setting)> {
-        let is_judged = !target.needs_gateways_block() || self.has_gateways_block();
         let all: BTreeSet<_> = self.settings.keys().chain(BY_DEFAULT).copied().collect();
         all.into_iter()
-            .filter(move |it| is_judged && it.targets.contains(&target) && self.holds(it, writer))
+            .filter(move |it| it.targets.contains(&target) && self.holds(it, writer))
             .map(|rule| (rule, self.setting_of(rule)))
     }
 
@@ -131,10 +129,6 @@ impl Rules {
                 is_member && !(denies && self.settings.contains_key(stricter))
             }
         }
-    }
-
-    pub fn has_gateways_block(&self) -> bool {
-        self.settings.contains_key(&PARENT_RULE)
     }
 
     pub fn is_empty(&self) -> bool {

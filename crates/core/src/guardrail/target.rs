@@ -36,12 +36,6 @@ impl Target {
     pub fn is_of_gateway_api(self) -> bool {
         matches!(self, Self::GatewayRoute | Self::PortRoute | Self::Gateway)
     }
-
-    /// Whether its kinds are judged only where a tenant has a `gateways` block. Release 0.1.0 did
-    /// not hold listeners to the host rules, and an upgrade must not refuse what it admitted.
-    pub fn needs_gateways_block(self) -> bool {
-        matches!(self, Self::PortRoute | Self::Gateway)
-    }
 }
 
 /// A kind that guardrails judge.

@@ -23,8 +23,8 @@ guardrails! {
         image_registries: Option<blocks::image_registries::ImageRegistries>,
         /// The service accounts that pods may not run as.
         service_accounts: blocks::service_accounts::ServiceAccounts,
-        /// The host names that Ingresses, OpenShift Routes and Gateway API routes may have. With a
-        /// `gateways` block, that holds for listeners too.
+        /// The host names that Ingresses, OpenShift Routes, and the Gateway API's routes and
+        /// listeners may have.
         host_validation_config: Option<blocks::hosts::HostValidation>,
         /// The RuntimeClasses that pods may use. Without this block, none is refused and members
         /// get no right to read them.

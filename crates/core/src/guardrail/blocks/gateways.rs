@@ -82,7 +82,7 @@ static CLASS_RULE: Rule = Rule {
 };
 
 /// Every `gateways` block sets this one.
-pub(in crate::guardrail) static PARENT_RULE: Rule = Rule {
+static PARENT_RULE: Rule = Rule {
     id: "gateway-parents",
     position: 16,
     targets: &[Target::GatewayRoute, Target::PortRoute, Target::Gateway],
