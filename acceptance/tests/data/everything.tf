@@ -276,8 +276,11 @@ resource "tenancy_tenant" "beta" {
     node_ports     = false
   }
   gateways {
-    allowed_classes = []
-    allowed_parents = ["platform/edge"]
+    allowed_classes        = []
+    allowed_parents        = ["platform/edge"]
+    allowed_addresses      = ["192.0.2.11"]
+    allow_default_gateways = true
+    allow_default_scope    = true
   }
   template { name = tenancy_template.per_tenant.name }
   template {

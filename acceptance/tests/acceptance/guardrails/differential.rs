@@ -60,6 +60,7 @@ const IMAGES: &[&str] = &[
 const CLASSES: &[&str] = &["", "a", "b", "a.b"];
 const SERVICE_TYPES: &[&str] = &["ClusterIP", "NodePort", "LoadBalancer", "ExternalName"];
 const ADDRESSES: &[&str] = &["192.0.2.1", "192.0.2.10", "2001:db8::1"];
+const SCOPES: &[&str] = &["All", "None"];
 const VOLUMES: &[&str] = &["a", "b"];
 const POOLS: &[&str] = &["a", "b", ""];
 const PRIORITIES: &[&str] = &["", "a", "b", "a.b", "system-node-critical"];
@@ -131,6 +132,9 @@ impl Dice {
             "gateways": self.maybe(0.7, |dice| {
                 let mut block = dice.only("allowed_parents", &["platform/edge", "other/*"]);
                 block["allowed_classes"] = dice.maybe(0.5, |it| it.some(&CLASSES[1..], 3).into());
+                block["allowed_addresses"] = dice.maybe(0.5, |it| it.some(ADDRESSES, 2).into());
+                block["allow_default_gateways"] = dice.0.random_bool(0.4).into();
+                block["allow_default_scope"] = dice.0.random_bool(0.4).into();
                 block
             }),
             "service_accounts": self.maybe(0.25, |dice| json!({
@@ -207,6 +211,8 @@ impl Dice {
             "gatewayClassName": self.maybe_one(CLASSES),
             "parentRef": self.maybe(0.7, Self::parent),
             "listeners": listeners,
+            "addresses": self.maybe(0.25, |dice| json!([{ "value": dice.maybe_one(ADDRESSES) }])),
+            "defaultScope": self.maybe(0.3, |dice| dice.pick(SCOPES).into()),
         } })
     }
 
@@ -255,7 +261,11 @@ impl Dice {
             "HTTPRoute" | "GRPCRoute" | "TLSRoute" | "TCPRoute" | "UDPRoute" => {
                 let hostnames = self.maybe(0.8, |dice| dice.some(HOSTS, 2).into());
                 let parents = self.maybe(0.8, |dice| json!([dice.parent(), dice.parent()]));
-                json!({ "spec": { "hostnames": hostnames, "parentRefs": parents } })
+                json!({ "spec": {
+                    "hostnames": hostnames,
+                    "parentRefs": parents,
+                    "useDefaultGateways": self.maybe(0.3, |dice| dice.pick(SCOPES).into()),
+                } })
             }
             "Ingress" => {
                 let rules = self.maybe(0.85, |dice| {

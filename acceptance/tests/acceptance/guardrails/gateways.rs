@@ -54,6 +54,30 @@ fn routes_join_only_the_tenants_own_gateways_and_the_listed_ones(scene: &Scene) 
         fixture.denies(kind, &to("zone", "inner"), r#"the parent "zone/inner""#);
         fixture.denies(kind, &to("TEAM-of-another", "edge"), r#""TEAM-prod/*""#);
     }
+
+    let own = |field: &str, value| {
+        let mut gateway = gateway("public", "TCP", None);
+        gateway["spec"][field] = value;
+        gateway
+    };
+    let past_the_lists = [
+        ("UDPRoute", json!({ "spec": { "useDefaultGateways": "All" } }), "useDefaultGateways"),
+        ("Gateway", own("addresses", json!([{ "value": "192.0.2.10" }])), "the gateway address"),
+        ("Gateway", own("defaultScope", json!("All")), "would take the routes of other tenants"),
+    ];
+    for (kind, object, reason) in &past_the_lists {
+        fixture.denies(kind, object, reason);
+    }
+    fixture.change(
+        r#"gateways {
+    allow_default_gateways = true
+    allow_default_scope    = true
+    allowed_addresses      = ["192.0.2.10"]
+  }"#,
+    );
+    for (kind, object, _) in &past_the_lists {
+        fixture.admits(kind, object);
+    }
 }
 
 on_one_cli!(routes_join_only_the_tenants_own_gateways_and_the_listed_ones);

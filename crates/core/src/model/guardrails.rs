@@ -40,6 +40,7 @@ guardrails! {
         /// members cannot give a Service `externalIPs`.
         services since 2: Option<blocks::services::Services>,
         /// The classes of the tenant's Gateways, and the Gateways that its routes may attach to.
+        /// Even without this block, members cannot give a Gateway `addresses` or a `defaultScope`.
         gateways since 2: Option<blocks::gateways::Gateways>,
     }
 

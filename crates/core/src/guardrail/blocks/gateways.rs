@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 
 use crate::guardrail::candidate::{Candidate, Found, Values};
+use crate::guardrail::cursor::Cursor;
 use crate::guardrail::message::Phrase;
 use crate::guardrail::rule::{
-    Enforced, Guardrail, Rule, Setting, SettingOf, check_size, lists_cel,
+    Enforced, Guardrail, HoldsFor, Rule, Setting, SettingOf, check_size, lists_cel,
 };
 use crate::guardrail::target::Target;
 use crate::names::{NamespaceName, dns_subdomain};
@@ -23,6 +24,14 @@ block! {
         /// The Gateways that routes and ListenerSets may attach to, as `namespace/name` or
         /// `namespace/*`. Those in the tenant's listed namespaces are always allowed.
         allowed_parents: BTreeSet<Parent>,
+        /// Let routes set `useDefaultGateways`, and so attach to whichever Gateways are defaults.
+        allow_default_gateways since 3: bool,
+        /// The values that the tenant's own Gateways may have in `addresses`, compared as written;
+        /// by default none.
+        allowed_addresses since 3: BTreeSet<GatewayAddress>,
+        /// Let the tenant's own Gateways set `defaultScope`, and so take the routes of any
+        /// namespace that ask for a default Gateway.
+        allow_default_scope since 3: bool,
     }
 }
 
@@ -31,6 +40,18 @@ text! {
     pub struct GatewayClass checked by dns_subdomain;
     /// A Gateway, or all Gateways of a namespace.
     pub struct Parent checked by parent;
+    /// An IP address, a host name, or a name that the Gateway's implementation knows.
+    pub struct GatewayAddress checked by address;
+}
+
+/// What stands for all default Gateways among the parents. No namespace can have this name.
+const DEFAULT_GATEWAYS: &str = "useDefaultGateways";
+
+fn address(text: &str) -> Result<(), Invalid> {
+    if text.is_empty() || !text.bytes().all(|byte| byte.is_ascii_graphic() && byte != b',') {
+        invalid!("{text:?} is not one address such as \"192.0.2.10\"; list each one by itself");
+    }
+    Ok(())
 }
 
 fn parent(text: &str) -> Result<(), Invalid> {
@@ -47,6 +68,7 @@ impl Gateways {
             check_size("allowed_classes", classes, decoder);
         }
         check_size("allowed_parents", &self.allowed_parents, decoder);
+        check_size("allowed_addresses", &self.allowed_addresses, decoder);
     }
 
     /// Also allows every Gateway in `namespaces`.
@@ -58,7 +80,12 @@ impl Gateways {
 impl Guardrail for Gateways {
     const RULES: &[(&Rule, SettingOf<Self>)] = &[
         (&CLASS_RULE, |block| Setting::only_if_given(block.allowed_classes.as_ref())),
-        (&PARENT_RULE, |block| Setting::only(&block.allowed_parents)),
+        (&PARENT_RULE, |block| {
+            let defaults = block.allow_default_gateways.then_some(DEFAULT_GATEWAYS);
+            Setting::only(block.allowed_parents.iter().map(Parent::as_str).chain(defaults))
+        }),
+        (&ADDRESS_RULE, |block| Setting::list(&block.allowed_addresses)),
+        (&DEFAULT_SCOPE_RULE, |block| Setting::list(block.allow_default_scope.then_some("All"))),
     ];
 }
 
@@ -102,6 +129,66 @@ static PARENT_RULE: Rule = Rule {
     remedy: "attach it to an allowed Gateway, or have this one added to gateways.allowed_parents",
 };
 
+const OWN_GATEWAYS: Enforced = Enforced::ByDefault {
+    policy: "tenancy-own-gateways",
+    holds_for: HoldsFor::MembersOrAllWith(&PARENT_RULE),
+};
+
+/// Some implementations put these addresses into a Service's `externalIPs`, with their own rights.
+pub(super) static ADDRESS_RULE: Rule = Rule {
+    id: "gateway-addresses",
+    position: 35,
+    targets: &[Target::Gateway],
+    enforced: OWN_GATEWAYS,
+    pattern_annotation: None,
+    classes: None,
+    values: addresses,
+    values_cel: |_| {
+        "$spec.?addresses.orValue([]).map(a, a.?value.orValue('')).filter(a, a != '')".into()
+    },
+    admits: Setting::lists,
+    admits_cel: lists_cel,
+    cel_name: "GatewayAddress",
+    noun: "gateway address",
+    allowed: &[Phrase::Text("allowed: "), Phrase::ListOrNone],
+    remedy: "remove the address, or have it added to gateways.allowed_addresses",
+};
+
+pub(super) static DEFAULT_SCOPE_RULE: Rule = Rule {
+    id: "gateway-default-scope",
+    position: 36,
+    targets: &[Target::Gateway],
+    enforced: OWN_GATEWAYS,
+    pattern_annotation: None,
+    classes: None,
+    values: |gateway| scope(gateway.spec.get("defaultScope")?),
+    values_cel: |_| scope_cel("defaultScope"),
+    admits: Setting::lists,
+    admits_cel: lists_cel,
+    cel_name: "DefaultScope",
+    noun: "defaultScope",
+    allowed: &[Phrase::Text("the Gateway would take the routes of other tenants")],
+    remedy: "remove defaultScope, or have gateways.allow_default_scope set",
+};
+
+/// An address without a value is one that the implementation chooses.
+fn addresses(gateway: &Candidate<'_>) -> Values {
+    let entries = gateway.spec.each("addresses")?;
+    let mut values = entries.iter().map(|it| Found::text(it.get("value")?)).collect::<Values>()?;
+    values.retain(|it| !it.value.is_empty());
+    Ok(values)
+}
+
+/// The scope of default Gateways in `field`, unless it has none.
+fn scope(field: Cursor<'_>) -> Values {
+    let scope = Found::text(field)?;
+    Ok(if ["", "None"].contains(&scope.value.as_str()) { Vec::new() } else { vec![scope] })
+}
+
+fn scope_cel(field: &str) -> String {
+    format!("[?$spec.?{field}].filter(s, !(s in ['', 'None']))")
+}
+
 fn class(gateway: &Candidate<'_>) -> Values {
     if gateway.kind.kind != Kind::GATEWAY {
         return Ok(Vec::new());
@@ -124,6 +211,14 @@ fn parents(candidate: &Candidate<'_>) -> Values {
             parents.push(Found::new(format!("{namespace}/{}", text("name")?), reference));
         }
     }
+    for found in scope(candidate.spec.get(DEFAULT_GATEWAYS)?)? {
+        let remedy = "name a Gateway in parentRefs, or have gateways.allow_default_gateways set";
+        parents.push(Found {
+            value: DEFAULT_GATEWAYS.into(),
+            remedy: Some(remedy.into()),
+            ..found
+        });
+    }
     Ok(parents)
 }
 
@@ -135,6 +230,8 @@ fn parents_cel(target: Target) -> String {
     format!(
         "{references}.filter(p, !(p.?namespace.orValue('') in ['', string(request.namespace)]) && \
          p.?kind.orValue('') != 'Service')\
-         .map(p, string(p.namespace) + '/' + string(p.?name.orValue('')))"
+         .map(p, string(p.namespace) + '/' + string(p.?name.orValue(''))) + \
+         {}.map(s, '{DEFAULT_GATEWAYS}')",
+        scope_cel(DEFAULT_GATEWAYS)
     )
 }

@@ -23,4 +23,6 @@ pub static BY_DEFAULT: &[&Rule] = &[
     &scheduling::DEFAULT_NODE_NAME_RULE,
     &scheduling::CONTROL_PLANE_RULE,
     &volumes::DEFAULT_RULE,
+    &gateways::ADDRESS_RULE,
+    &gateways::DEFAULT_SCOPE_RULE,
 ];
