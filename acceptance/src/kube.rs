@@ -36,6 +36,7 @@ const KINDS: &[(&str, &str)] = &[
     ("resource.k8s.io/v1", "ResourceClaim ResourceClaimTemplate"),
     ("argoproj.io/v1alpha1", "AppProject Application ApplicationSet"),
     ("kustomize.toolkit.fluxcd.io/v1", "Kustomization"),
+    ("helm.toolkit.fluxcd.io/v2", "HelmRelease"),
     ("source.toolkit.fluxcd.io/v1", "GitRepository"),
     ("example.org/v1", "Widget Gadget"),
 ];

@@ -261,6 +261,10 @@ resource "tenancy_tenant" "beta" {
     time_zone = "Europe/Berlin"
   }
   argocd { source_repos = ["https://git.example.org/beta/*"] }
+  flux {
+    allow_default_account = true
+    source_namespaces     = ["flux-system"]
+  }
   runtime_classes { allowed = [""] }
   volumes { allowed = ["beta-data"] }
   scheduling {

@@ -100,6 +100,8 @@ pub const INSPECTED: &[Kind] = &[
     Kind::TLS_ROUTE,
     Kind::TCP_ROUTE,
     Kind::UDP_ROUTE,
+    Kind::FLUX_KUSTOMIZATION,
+    Kind::FLUX_HELM_RELEASE,
 ];
 
 /// The kinds that are added up for costs, where no quota does that.

@@ -137,6 +137,11 @@ impl Dice {
                 block["allow_default_scope"] = dice.0.random_bool(0.4).into();
                 block
             }),
+            "flux": self.maybe(0.5, |dice| {
+                let mut block = dice.only("source_namespaces", &["platform", "other"]);
+                block["allow_default_account"] = dice.0.random_bool(0.4).into();
+                block
+            }),
             "service_accounts": self.maybe(0.25, |dice| json!({
                 "denied": [dice.pick(&ACCOUNTS[1..])],
             })),
@@ -216,6 +221,17 @@ impl Dice {
         } })
     }
 
+    /// It has the fields of both a Kustomization and a HelmRelease.
+    fn flux(&mut self) -> Value {
+        let [source, of_chart, chart] = [(); 3].map(|()| self.maybe(0.3, Self::parent));
+        json!({ "spec": {
+            "serviceAccountName": self.maybe_one(&["", "app", "app"]),
+            "sourceRef": source,
+            "chart": { "spec": { "sourceRef": of_chart } },
+            "chartRef": chart,
+        } })
+    }
+
     fn anti_affinity(&mut self) -> Value {
         let [required, preferred] = [(); 2].map(|()| {
             let tenant = self.maybe_one(&["alpha", "alpha", "other"]);
@@ -258,6 +274,7 @@ impl Dice {
                 })
             }
             "Gateway" | "ListenerSet" => self.gateway(),
+            "Kustomization" | "HelmRelease" => self.flux(),
             "HTTPRoute" | "GRPCRoute" | "TLSRoute" | "TCPRoute" | "UDPRoute" => {
                 let hostnames = self.maybe(0.8, |dice| dice.some(HOSTS, 2).into());
                 let parents = self.maybe(0.8, |dice| json!([dice.parent(), dice.parent()]));
@@ -327,6 +344,7 @@ impl Dice {
             _ if self.0.random_bool(0.15) => {}
             "Pod" => new["spec"]["containers"][0]["image"] = self.pick(IMAGES).into(),
             "Job" | "PersistentVolumeClaim" => {}
+            "Kustomization" if self.0.random_bool(0.5) => new["spec"]["suspend"] = true.into(),
             "StatefulSet" => new["spec"]["template"] = self.object(kind)["spec"]["template"].take(),
             _ => {
                 let mut other = self.object(kind);
@@ -340,7 +358,9 @@ impl Dice {
 
 /// Puts `rules` on the namespace, and waits until admission has seen them.
 fn impose(kube: &Kube, namespace: &str, rules: Option<&Rules>) {
-    let annotations = rules.map(Rules::annotations).unwrap_or_default();
+    // Without rules, the platform must be able to create any old object.
+    let none = || [("tenancy.tf/flux-default-account".to_owned(), "true".to_owned())].into();
+    let annotations = rules.map_or_else(none, Rules::annotations);
     let id = format!("Namespace/{namespace}");
     let annotations =
         json!([{ "op": "add", "path": "/metadata/annotations", "value": annotations }]);

@@ -7,6 +7,7 @@ mod defaults;
 pub mod dice;
 mod differential;
 mod fixture;
+mod flux;
 mod gateways;
 mod in_terraform;
 mod scale;
@@ -32,7 +33,7 @@ const WORKLOADS: [&str; 8] = [
     "CronJob",
 ];
 
-const CUSTOM_KINDS: [&str; 8] = [
+const CUSTOM_KINDS: [&str; 10] = [
     "Route",
     "HTTPRoute",
     "GRPCRoute",
@@ -41,6 +42,8 @@ const CUSTOM_KINDS: [&str; 8] = [
     "UDPRoute",
     "Gateway",
     "ListenerSet",
+    "Kustomization",
+    "HelmRelease",
 ];
 
 /// A valid object of `kind` whose pods have `spec`.

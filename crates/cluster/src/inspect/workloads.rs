@@ -54,8 +54,7 @@ pub async fn contents_of(
 }
 
 async fn list(client: &Client, namespace: &str, judged: &JudgedKind) -> Result<Vec<Object>> {
-    // Routes and Gateways are custom kinds, which a cluster may lack or serve in another version.
-    let kind = if judged.target == Target::OpenShiftRoute || judged.target.is_of_gateway_api() {
+    let kind = if judged.target.is_custom() {
         client.served_kind(&judged.kind).await?
     } else {
         Some(judged.kind.clone())

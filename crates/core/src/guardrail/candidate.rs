@@ -62,6 +62,8 @@ pub struct Candidate<'a> {
     pub namespace: &'a str,
     /// The object's spec. In a workload, it is the spec of its pods.
     pub spec: Cursor<'a>,
+    /// The spec that is being written. It differs from `spec` only in the old object of an update.
+    pub new_spec: Cursor<'a>,
     /// None on an update, because the API server fills in defaults only when it creates.
     pub defaults: Option<&'a ClusterDefaults>,
     /// The class of each known PersistentVolume.

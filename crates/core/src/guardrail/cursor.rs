@@ -5,6 +5,7 @@
 
 use serde_json::Value;
 
+use crate::object::entries;
 use crate::problem::{Path, Step};
 
 /// Why the guardrails cannot be evaluated for an object.
@@ -28,6 +29,12 @@ impl<'a> Cursor<'a> {
 
     pub fn is_set(&self) -> bool {
         !self.value.is_null()
+    }
+
+    /// Whether this mapping and `other` are equal in all their fields but `ignored`.
+    pub fn equals_apart_from(&self, other: &Self, ignored: &str) -> bool {
+        let mut keys = entries(self.value).chain(entries(other.value)).map(|(key, _)| key);
+        keys.all(|key| key == ignored || self.value[key] == other.value[key])
     }
 
     pub fn expected(&self, wanted: &str) -> Unreadable {

@@ -55,6 +55,7 @@ pub fn evaluate_as(
     // A pod gets its selector only as it is created, and only where the rules are enforced.
     let gets_node_selector = defaults.fills_node_selector
         && (kind.kind != Kind::POD || (old.is_none() && rules.fills_node_selector()));
+    let new = Cursor::new(object);
     let mut violations = Vec::new();
     for (rule, setting) in rules.for_target(kind.target, writer) {
         let values_of = |object| {
@@ -64,6 +65,7 @@ pub fn evaluate_as(
                 kind,
                 namespace: namespace.or(defaults.namespace.as_deref()).unwrap_or_default(),
                 spec: object.get(kind.spec)?,
+                new_spec: new.get(kind.spec)?,
                 object,
                 defaults: old.is_none().then_some(defaults),
                 volumes: &defaults.volumes,

@@ -84,6 +84,8 @@ pub enum Enforced {
 /// policy holds for. Kubernetes' controllers are not, so they go on replacing the pods that exist.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum HoldsFor {
+    Everyone,
+    Members,
     /// Members, and everyone in a namespace that has a setting for this rule.
     MembersOrAllWith(&'static Rule),
     /// Members, in place of this stricter rule wherever that is not set or does not deny. The two

@@ -120,7 +120,8 @@ impl Rules {
     fn holds(&self, rule: &Rule, writer: Writer) -> bool {
         let is_member = writer == Writer::Member;
         match rule.holds_for() {
-            None => true,
+            None | Some(HoldsFor::Everyone) => true,
+            Some(HoldsFor::Members) => is_member,
             Some(HoldsFor::MembersOrAllWith(other)) => {
                 is_member || self.settings.contains_key(other)
             }

@@ -28,12 +28,19 @@ choice! {
         PortRoute = "port-routes",
         /// A Gateway, or a set of listeners that is added to one.
         Gateway = "gateways",
+        /// An object that makes Flux deploy something.
+        Flux = "flux",
     }
 }
 
 impl Target {
+    /// Whether its kinds are custom ones, which a cluster may lack or serve in another version.
+    pub fn is_custom(self) -> bool {
+        self.is_of_gateway_api() || matches!(self, Self::OpenShiftRoute | Self::Flux)
+    }
+
     /// Whether its kinds are defined by the Gateway API's CRDs.
-    pub fn is_of_gateway_api(self) -> bool {
+    fn is_of_gateway_api(self) -> bool {
         matches!(self, Self::GatewayRoute | Self::PortRoute | Self::Gateway)
     }
 }
@@ -72,6 +79,8 @@ impl JudgedKind {
         judged(Kind::UDP_ROUTE, Target::PortRoute, "spec"),
         judged(Kind::GATEWAY, Target::Gateway, "spec"),
         judged(Kind::LISTENER_SET, Target::Gateway, "spec"),
+        judged(Kind::FLUX_KUSTOMIZATION, Target::Flux, "spec"),
+        judged(Kind::FLUX_HELM_RELEASE, Target::Flux, "spec"),
     ];
 
     pub fn of_target(target: Target) -> impl Iterator<Item = &'static Self> {

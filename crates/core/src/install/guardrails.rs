@@ -69,7 +69,8 @@ fn always_denying(name: &str, rules: &[&Rule]) -> [Object; 2] {
 fn where_the_platform_is_spared(rule: &Rule) -> Option<String> {
     match rule.holds_for()? {
         HoldsFor::MembersOrAllWith(other) => Some(format!("!({})", cel::is_set(other))),
-        HoldsFor::MembersInPlaceOf(_) => Some("true".to_owned()),
+        HoldsFor::Everyone => None,
+        HoldsFor::Members | HoldsFor::MembersInPlaceOf(_) => Some("true".to_owned()),
     }
 }
 

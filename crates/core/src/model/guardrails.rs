@@ -42,6 +42,9 @@ guardrails! {
         /// The classes of the tenant's Gateways, and the Gateways that its routes may attach to.
         /// Even without this block, members cannot give a Gateway `addresses` or a `defaultScope`.
         gateways since 2: Option<blocks::gateways::Gateways>,
+        /// What Flux's Kustomizations and HelmReleases may do. Without this block, each must name a
+        /// service account, and members can use only the sources of the same namespace.
+        flux since 3: Option<blocks::flux::Flux>,
     }
 
     /// The guardrails that are arguments of a `network` block, which the platform can set too.

@@ -93,6 +93,10 @@ impl Kind {
     pub const TLS_ROUTE: Self = Self::new(GATEWAY, "TLSRoute", "tlsroutes");
     pub const TCP_ROUTE: Self = Self::new(GATEWAY, "TCPRoute", "tcproutes");
     pub const UDP_ROUTE: Self = Self::new(GATEWAY, "UDPRoute", "udproutes");
+    pub const FLUX_KUSTOMIZATION: Self =
+        Self::new("kustomize.toolkit.fluxcd.io/v1", "Kustomization", "kustomizations");
+    pub const FLUX_HELM_RELEASE: Self =
+        Self::new("helm.toolkit.fluxcd.io/v2", "HelmRelease", "helmreleases");
 
     pub const fn new(api_version: &'static str, name: &'static str, plural: &'static str) -> Self {
         Self {

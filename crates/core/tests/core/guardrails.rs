@@ -100,10 +100,12 @@ fn a_verdict_without_a_cluster_knows_the_tenants_own_gateways() {
 }
 
 #[test]
-fn other_projects_kinds_are_not_taken_for_the_gateway_apis() {
+fn other_projects_kinds_are_not_taken_for_judged_ones() {
     for (api_version, kind) in [
         ("networking.istio.io/v1", "Gateway"),
         ("gateway.solo.io/v1", "Gateway"),
+        ("kustomize.config.k8s.io/v1beta1", "Kustomization"),
+        ("helm.fluxcd.io/v1", "HelmRelease"),
         ("consul.hashicorp.com/v1alpha1", "TCPRoute"),
         ("gateway.networking.k8s.io/v1", "GatewayClass"),
         ("gateway.networking.x-k8s.io/v1alpha1", "XListenerSet"),

@@ -1,5 +1,6 @@
 //! The guardrails, one to a file. `model::guardrails` says which arguments they are.
 
+pub mod flux;
 pub mod gateways;
 pub mod host_ports;
 pub mod hosts;
@@ -25,4 +26,6 @@ pub static BY_DEFAULT: &[&Rule] = &[
     &volumes::DEFAULT_RULE,
     &gateways::ADDRESS_RULE,
     &gateways::DEFAULT_SCOPE_RULE,
+    &flux::ACCOUNT_RULE,
+    &flux::SOURCE_RULE,
 ];
