@@ -34,7 +34,6 @@ pub mod discover;
 pub mod drift;
 pub mod expression;
 pub mod field_path;
-pub mod flux;
 pub mod free_text;
 pub mod guardrail;
 pub mod hibernation;

@@ -79,8 +79,7 @@ fn the_example_for_flux_gives_a_tenant_one_kustomization(scene: &Scene) {
     }
     let root = scene.root().by_admin();
     root.example("flux", &["payments", "small"]);
-    root.apply()
-        .warns(&["Flux's controllers", "kustomize-controller: --default-service-account=default"]);
+    root.apply();
     let kustomizations = scene.kube.list("Kustomization", "tenancy.tf/tenant=TEAM-payments");
     let [only] = &kustomizations[..] else { panic!("{kustomizations:?}") };
     assert_eq!(only["spec"]["serviceAccountName"], "flux");

@@ -1,10 +1,9 @@
-//! Whether Argo CD and Flux deploy with only a tenant's rights.
+//! Whether Argo CD deploys with only a tenant's rights.
 
+use tenancy_core::argocd;
 use tenancy_core::model::IntegrationConfig;
 use tenancy_core::object::Kind;
-use tenancy_core::{argocd, flux};
 
-use crate::client::Query;
 use crate::error::Result;
 use crate::store::Reader;
 
@@ -20,16 +19,5 @@ pub async fn check_argocd(reader: Reader<'_>, config: &IntegrationConfig) -> Res
         }
         settings => warnings.extend(argocd::without_impersonation(namespace, settings?.as_ref())),
     }
-    Ok(())
-}
-
-/// Warns unless Flux's controllers can be seen to have the flags for multi-tenancy.
-pub async fn check_flux(reader: Reader<'_>) -> Result<()> {
-    let deployments =
-        match reader.list(&Query::all(&Kind::DEPLOYMENT).labelled(flux::SELECTOR)).await {
-            Err(error) if error.is_forbidden() => Vec::new(),
-            deployments => deployments?,
-        };
-    reader.store.warnings.extend(flux::missing_flags(&deployments));
     Ok(())
 }

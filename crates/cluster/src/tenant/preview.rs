@@ -1,6 +1,7 @@
 //! Works out a tenant's changes and their impact, without making them.
 
 use serde_json::Value;
+use tenancy_core::argocd;
 use tenancy_core::diff::destroy::{self, DestroyObservation};
 use tenancy_core::diff::namespace_deletion::{DeletionPolicy, Removals};
 use tenancy_core::diff::{ChangeSet, Operation};
@@ -10,7 +11,6 @@ use tenancy_core::ownership::NamespaceOwnership;
 use tenancy_core::private_state::PrivateState;
 use tenancy_core::record::Record;
 use tenancy_core::refusal::{Outcome, Refusals};
-use tenancy_core::{argocd, flux};
 
 use super::assess::{Assessment, AssessmentInput, assess};
 use super::{observe, ownership};
@@ -148,10 +148,6 @@ pub(super) async fn of_planned(
     cluster.warnings().extend(argocd::lesser_roles(&tenant, &observed.ownership.held));
     if tenant.argocd.is_some() {
         Box::pin(gitops::check_argocd(reader, &shared.config)).await?;
-    }
-    let status = &changes.status_after;
-    if status.inventory.iter().chain(&status.seeded).any(flux::deploys) {
-        Box::pin(gitops::check_flux(reader)).await?;
     }
     let needs = Needs::of(&tenant, &observed, &changes);
     let facts = Box::pin(facts::read(reader, &cluster.plan_notes, &needs)).await?;
