@@ -59,11 +59,13 @@ pub trait Lifecycle: Send + Sync + 'static {
     /// Refuses a change, or warns of it, from what is in the cluster.
     async fn plan(cluster: &Cluster, change: &ResourceChange) -> Result<(), CallError>;
 
+    /// Takes away the access that an update or a delete ends, before anything else can fail.
+    async fn withdraw(_cluster: &Cluster, _change: &ResourceChange) -> Result<(), CallError> {
+        Ok(())
+    }
+
     /// Makes the change, and returns the new private state.
     async fn apply(cluster: &Cluster, change: &ResourceChange) -> Result<Vec<u8>, CallError>;
-
-    /// Takes away the access that `change` ends, if the rest of it cannot be made.
-    async fn revoke(_cluster: &Cluster, _change: &ResourceChange) {}
 
     /// Returns the document and the private state of the record `id`.
     async fn import(cluster: &Cluster, id: &str) -> Result<(Json, Vec<u8>), CallError>;
@@ -189,24 +191,17 @@ impl<L: Lifecycle> ManagedResource<L> {
         cluster: &Cluster,
         change: &ResourceChange,
     ) -> Result<ResourceChange, CallError> {
-        let error = match write_only::completed::<L::Spec>(cluster.store.fresh(), change).await {
-            Ok((completed, missing)) if missing.is_empty() => return Ok(completed),
-            Ok((_, missing)) => {
-                let detail = format!(
-                    "Its version is new, or its Secret is lost or was replaced. Apply again with a \
-                     value for {}.",
-                    missing.join(", ")
-                );
-                Diagnostic::error(
-                    format!("{} needs a write-only value", Self::subject(&change.next)),
-                    detail,
-                )
-                .into()
-            }
-            Err(error) => error,
-        };
-        L::revoke(cluster, change).await;
-        Err(error)
+        let (completed, missing) =
+            write_only::completed::<L::Spec>(cluster.store.fresh(), change).await?;
+        if missing.is_empty() {
+            return Ok(completed);
+        }
+        let summary = format!("{} needs a write-only value", Self::subject(&change.next));
+        let detail = format!(
+            "Its version is new, or its Secret is lost or was replaced. Apply again with a value for {}.",
+            missing.join(", ")
+        );
+        Err(Diagnostic::error(summary, detail).into())
     }
 
     /// Whether the change is planned for drift alone, with no argument changed.
@@ -222,6 +217,15 @@ fn verb(change: &ResourceChange) -> Verb {
         (Value::Null, _) => Verb::Create,
         _ => Verb::Update,
     }
+}
+
+/// The spec and the document that a change leads to, without write-only values. A delete has none.
+fn next_spec<S: Spec>(change: &ResourceChange) -> Result<Option<(S, Json)>, Diagnostics> {
+    if verb(change) == Verb::Delete {
+        return Ok(None);
+    }
+    let partial = PartialDocument::of::<S>(&change.next);
+    Ok(Some((partial.read(S::read)?, partial.document)))
 }
 
 /// The arguments that a change is about: the new ones, or the last ones for a delete.
@@ -320,6 +324,9 @@ impl<L: Lifecycle> Resource for ManagedResource<L> {
         let apply = async {
             let cluster_id = access.check_cluster_id(&change.prior.value).await?;
             let cluster = &access.cluster;
+            if verb != Verb::Create {
+                L::withdraw(cluster, &change).await?;
+            }
             let private = L::apply(cluster, &Self::with_secrets(cluster, &change).await?).await?;
             let mut value = change.next.clone();
             if !value.get("cluster_id").is_known() {

@@ -9,7 +9,7 @@ use tenancy_cluster::{Cluster, Reading};
 use tenancy_plugin::{ResourceChange, State};
 
 use super::timeouts::Verb;
-use super::{Lifecycle, arguments, record_name, verb};
+use super::{Lifecycle, arguments, next_spec, record_name, verb};
 use crate::diagnostics::CallError;
 use crate::document::PartialDocument;
 
@@ -37,6 +37,13 @@ impl<S: SharedSpec> Lifecycle for SharedResource<S> {
         }
         let document = partial.is_known().then_some(&partial.document);
         Ok(shared::plan_apply::<S>(cluster, &name, document).await??)
+    }
+
+    async fn withdraw(cluster: &Cluster, change: &ResourceChange) -> Result<(), CallError> {
+        let prior = PartialDocument::of::<S>(&change.prior.value);
+        let next = next_spec::<S>(change)?;
+        let next = next.as_ref().map(|(spec, document)| (spec, document));
+        Ok(shared::withdraw(&cluster.store, (&prior.read(S::read)?, &prior.document), next).await?)
     }
 
     async fn apply(cluster: &Cluster, change: &ResourceChange) -> Result<Vec<u8>, CallError> {

@@ -11,7 +11,7 @@ use tenancy_core::words;
 use tenancy_plugin::{Attribute, Diagnostic, Diagnostics, ResourceChange, State, Value};
 
 use super::timeouts::Verb;
-use super::{Lifecycle, verb};
+use super::{Lifecycle, next_spec, verb};
 use crate::diagnostics::{CallError, Configured, import_block};
 use crate::document::{PartialDocument, string_map, strings};
 use crate::schema::{computed, map_of_strings, set_of_strings};
@@ -121,6 +121,12 @@ impl Lifecycle for Tenants {
         Ok(())
     }
 
+    async fn withdraw(cluster: &Cluster, change: &ResourceChange) -> Result<(), CallError> {
+        let next = next_spec::<Tenant>(change)?;
+        let next = next.as_ref().map(|(tenant, document)| (tenant, document));
+        Ok(tenant::withdraw(&cluster.store, &stored(&change.prior)?, next).await?)
+    }
+
     async fn apply(cluster: &Cluster, change: &ResourceChange) -> Result<Vec<u8>, CallError> {
         let prior = match verb(change) {
             Verb::Create => None,
@@ -135,13 +141,6 @@ impl Lifecycle for Tenants {
         let tenant = partial.read(Tenant::read)?;
         let applied = tenant::apply(cluster, &tenant, &partial.document, prior.as_ref()).await??;
         Ok(to_private(&applied))
-    }
-
-    async fn revoke(cluster: &Cluster, change: &ResourceChange) {
-        let next = PartialDocument::of::<Tenant>(&change.next).read(Tenant::read);
-        if let (Ok(prior), Ok(next)) = (stored(&change.prior), next) {
-            tenant::revoke_departed(cluster, &next, &prior).await;
-        }
     }
 
     async fn import(cluster: &Cluster, id: &str) -> Result<(Json, Vec<u8>), CallError> {

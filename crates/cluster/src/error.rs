@@ -4,6 +4,7 @@
 //! something is a refusal, which comes back as the inner result of a `Result<Outcome<T>>`.
 
 use tenancy_core::record::Unusable;
+use tenancy_core::words;
 
 use crate::connect::ConnectError;
 
@@ -41,6 +42,20 @@ pub enum Error {
     Interrupted,
     #[error("lost the lock on {0}, because it could not be renewed in time; apply again")]
     LockLost(String),
+    /// An attempt has read what is no longer so, and has to start over.
+    #[error("{0} changed while this was at work on it")]
+    Outdated(String),
+    #[error(
+        "some access could not be taken away{}:\n  {}\nCause: {cause}",
+        in_brackets(.summary), words::join(.places, "\n  ")
+    )]
+    AccessRemains { summary: String, places: Vec<String>, cause: String },
+    #[error(
+        "access was taken away{}, but `tenancy reconcile` may give it back, because the record does \
+         not say so; apply again. Cause: {cause}",
+        in_brackets(.summary)
+    )]
+    WithdrawalNotStored { summary: String, cause: Box<Error> },
 }
 
 /// Why a request failed.
@@ -61,6 +76,10 @@ pub enum Failure {
     Network(String),
     #[error("no answer in time")]
     Silent,
+}
+
+fn in_brackets(text: &str) -> String {
+    if text.is_empty() { String::new() } else { format!(" ({text})") }
 }
 
 fn is_of_rbac(message: &str) -> bool {

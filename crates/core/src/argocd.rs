@@ -167,17 +167,6 @@ pub fn cut_down(live: &Object, desired: &Object) -> Option<Object> {
     with_spec(live, spec)
 }
 
-/// The `live` project without `subjects` in any role, or `None` if it has none of them.
-pub fn without<'a>(live: &Object, subjects: impl Iterator<Item = &'a Subject>) -> Option<Object> {
-    let names: BTreeSet<_> = subjects.filter_map(as_group).collect();
-    let mut spec = live["spec"].clone();
-    let roles = spec.get_mut("roles")?.as_array_mut()?;
-    for groups in roles.iter_mut().filter_map(|role| role.get_mut("groups")?.as_array_mut()) {
-        groups.retain(|name| name.as_str().is_none_or(|it| !names.contains(it)));
-    }
-    with_spec(live, spec)
-}
-
 /// `None` if that changes nothing.
 fn with_spec(live: &Object, spec: Value) -> Option<Object> {
     (spec != live["spec"]).then(|| {

@@ -97,7 +97,7 @@ impl AllowedSubjects {
     }
 
     pub fn include(&self, subject: &Subject) -> bool {
-        self.0.iter().any(|allowed| allowed.is_same_as(subject))
+        subject.is_in(&self.0)
     }
 }
 

@@ -71,6 +71,11 @@ impl Drift {
             Reason::Unwanted => "no longer wanted".to_owned(),
             Reason::Expired(deadline) => format!("expired at {deadline}"),
             Reason::Foreign(exposure) => format!("not the provider's, and {exposure}"),
+            Reason::FormerOwner(subject) => {
+                format!(
+                    "not the provider's, and gives the former owner {subject} more than their role"
+                )
+            }
             Reason::RequestedByOwner => "made by an owner, and not yet set up".to_owned(),
             Reason::NoLongerListed => {
                 "held by the tenant, whose record no longer lists it".to_owned()
@@ -105,6 +110,9 @@ impl Drift {
 
     /// Adds that the last write of `record` stopped half-way, if it did.
     pub fn add_unfinished(&mut self, record: &Record) {
+        if record.status.withdrawal.is_some() {
+            return self.add(record.id(), "an apply has taken access away, and has not finished");
+        }
         match record.status.phase {
             Phase::Ready | Phase::Queued | Phase::Retired => {}
             Phase::Creating | Phase::Updating => self.add(record.id(), "an apply has not finished"),

@@ -9,6 +9,8 @@ use crate::model::Subject;
 use crate::object::{Kind, Object, ObjectId};
 
 const RBAC_GROUP: &str = "rbac.authorization.k8s.io";
+/// Kubernetes' own ClusterRoles for people. Each grants all that those before it do.
+pub const LADDER: [&str; 4] = ["view", "edit", "admin", "cluster-admin"];
 pub const READ: &[&str] = &["get", "list", "watch"];
 pub const WRITE: &[&str] = &["create", "update", "patch", "delete"];
 
@@ -94,4 +96,15 @@ pub fn parse_subject(entry: &Value, namespace: &str) -> Option<Subject> {
             .map(Subject::ServiceAccount),
         _ => None,
     }
+}
+
+/// Whom a RoleBinding or a ClusterRoleBinding names.
+pub fn subjects_of(binding: &Object) -> BTreeSet<Subject> {
+    let namespace = binding.id.namespace.as_deref().unwrap_or_default();
+    binding.subjects().filter_map(|entry| parse_subject(entry, namespace)).collect()
+}
+
+/// The position of `cluster_role` on the [`LADDER`].
+pub fn rank(cluster_role: &str) -> Option<usize> {
+    LADDER.iter().position(|it| *it == cluster_role)
 }

@@ -108,6 +108,7 @@ impl Dice {
             environment_quotas: [].into(),
             instances: [].into(),
             templates: [].into(),
+            withdrawals: [].into(),
         };
         let declared = Tenant::read(&without_nulls(&document)).unwrap();
         let desired =

@@ -174,6 +174,7 @@ fn shared_records(tenant: &Tenant, declared: &Declared) -> Result<SharedRecords,
         config: config.unwrap_or_default(),
         instances: instances.collect(),
         templates: templates.collect(),
+        withdrawals: [].into(),
     })
 }
 

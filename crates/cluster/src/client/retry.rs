@@ -7,7 +7,7 @@ use tenancy_core::refusal::{Outcome, Outlook};
 use tokio::time::Instant;
 
 use super::Client;
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 const MAX_CONFLICTS: u32 = 10;
 /// How long to wait for another resource of the same apply, when nothing orders the two and no other
@@ -37,6 +37,8 @@ impl Client {
                     first_refused.take_if(|_| refusals.outlook() == Outlook::PassesByItself);
                     refusals.to_string()
                 }
+                // Each of these follows a write by another run, so they come to an end.
+                Err(error @ Error::Outdated(_)) => error.to_string(),
                 Err(error) if error.is_conflict() && conflicts + 1 < MAX_CONFLICTS => {
                     conflicts += 1;
                     error.to_string()

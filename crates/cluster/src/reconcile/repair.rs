@@ -79,7 +79,8 @@ pub(super) async fn repair(cluster: &Cluster, name: &str) -> Result<Repair> {
     if found.is_empty() {
         return Ok(Repair::default());
     }
-    Box::pin(tenant::repair(cluster, &id)).await?;
+    // What is refused shows as drift in the second look.
+    let _ = Box::pin(tenant::repair(cluster, &id)).await?;
     let left = look().await?;
     Ok(Repair { repaired: found.without(&left), left, ..Repair::default() })
 }

@@ -1,5 +1,7 @@
 //! Stores a shared record, and repairs every tenant that it reaches.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 use tenancy_core::object::ObjectId;
 use tenancy_core::record::Phase;
@@ -7,8 +9,9 @@ use tenancy_core::refusal::{Outcome, Refusal};
 use tenancy_core::size;
 
 use super::kinds::SharedSpec;
+use super::withdraw::{as_one, ensure_bindings_checked};
 use crate::cluster::Cluster;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::store::shared_records::references;
 use crate::store::{Dependents, RecordEdit, install, retired};
 use crate::tasks::a_few_at_a_time;
@@ -30,7 +33,8 @@ impl Write {
     }
 }
 
-/// Creates or updates the record of `spec`, which was read from `document`.
+/// Creates or updates the record of `spec`, which was read from `document`. An update has called
+/// [`withdraw`](super::withdraw()) before.
 pub async fn apply<S: SharedSpec>(
     cluster: &Cluster,
     spec: &S,
@@ -58,27 +62,49 @@ async fn apply_locked<S: SharedSpec>(
     or_refuse!(spec.check_against_others(store.fresh()).await?);
 
     let used_before = references(&edit.record);
+    let chart = or_refuse!(spec.local_files());
+    let before = edit.stored().and_then(|it| it.spec::<S>().ok());
+    let changed =
+        before.filter(|it| it.may_change_bindings(spec) || chart != edit.record.status.chart);
+    let templates = changed.map(|it| it.names().into_keys().collect()).unwrap_or_default();
     edit.record.set_document::<S>(document);
-    edit.record.status.chart = or_refuse!(spec.local_files());
+    edit.record.status.chart = chart;
     edit.record.status.phase = write.phase();
     or_refuse!(size::check_record(&edit.record, &edit.record.status));
     edit.store_secrets(&store.client).await?;
     edit.save(store).await?;
 
-    repair_reached_tenants(cluster, &id).await?;
+    let repaired = repair_reached_tenants(cluster, &id, &templates).await;
+    // A tenant that was skipped may need its own apply, which Terraform starts only after this one has
+    // nothing left to do. So the record counts as finished, and the apply fails once.
+    if !matches!(repaired, Err(Error::AccessRemains { .. }) if !templates.is_empty()) {
+        repaired.clone()?;
+    }
     if !used_before.is_subset(&references(&edit.record)) {
         retired::delete_unused(store).await?;
     }
     edit.record.status.phase = Phase::Ready;
-    edit.save(store).await.map(Ok)
+    edit.save(store).await?;
+    repaired.map(Ok)
 }
 
-pub(super) async fn repair_reached_tenants(cluster: &Cluster, id: &ObjectId) -> Result<()> {
+/// Repairs the tenants that the record `id` reaches. Its change may take subjects out of the bindings
+/// of these `templates`.
+pub(super) async fn repair_reached_tenants(
+    cluster: &Cluster,
+    id: &ObjectId,
+    templates: &BTreeSet<String>,
+) -> Result<()> {
     let dependents = Dependents::read(cluster.store.fresh()).await?;
     // A tenant that is being created counts, because its create may have read the old record.
     let reached = dependents
         .tenants_reached_by(id)
         .filter(|record| !record.status.phase.is_being_destroyed());
-    let repairs = reached.map(|record| tenant::repair(cluster, record.id())).collect();
-    a_few_at_a_time(repairs).await.into_iter().collect()
+    let repairs = reached.map(async |record| match tenant::repair(cluster, record.id()).await? {
+        Err(refusals) => {
+            ensure_bindings_checked(&cluster.store, record, templates, &refusals).await
+        }
+        Ok(()) => Ok(()),
+    });
+    as_one(a_few_at_a_time(repairs.collect()).await).map(drop)
 }

@@ -23,10 +23,17 @@ pub async fn delete<S: SharedSpec>(cluster: &Cluster, name: &str) -> Result<Outc
     let attempt = async || {
         let Some(stored) = store.fresh().record(&id).await? else { return Ok(Ok(())) };
         or_refuse!(stored.ensure_writable());
-        let edit = RecordEdit::of(stored);
+        let mut edit = RecordEdit::of(stored);
         match S::ON_DELETE {
-            OnDelete::RetireWhileInUse => retire_or_delete(store, &id, edit).await.map(Ok),
-            OnDelete::PruneFromTenants => prune_and_delete(cluster, &id, edit).await.map(Ok),
+            OnDelete::RetireWhileInUse => {
+                let document = edit.record.document::<S>();
+                let retired = S::once_retired(&document);
+                if retired != document {
+                    edit.record.set_document::<S>(&retired);
+                }
+                retire_or_delete(store, &id, edit).await.map(Ok)
+            }
+            OnDelete::PruneFromTenants => prune_and_delete::<S>(cluster, &id, edit).await.map(Ok),
         }
     };
     store.retry_locked(&id, attempt).await
@@ -48,11 +55,16 @@ async fn retire_or_delete(store: &Store, id: &ObjectId, mut edit: RecordEdit) ->
     Ok(())
 }
 
-async fn prune_and_delete(cluster: &Cluster, id: &ObjectId, mut edit: RecordEdit) -> Result<()> {
+async fn prune_and_delete<S: SharedSpec>(
+    cluster: &Cluster,
+    id: &ObjectId,
+    mut edit: RecordEdit,
+) -> Result<()> {
     let store = &cluster.store;
     edit.record.status.phase = Phase::Deleting;
     edit.save(store).await?;
-    repair_reached_tenants(cluster, id).await?;
+    let templates = edit.record.spec::<S>().map(|spec| spec.names().into_keys().collect());
+    repair_reached_tenants(cluster, id, &templates.unwrap_or_default()).await?;
     edit.delete(store).await?;
     retired::delete_unused(store).await
 }

@@ -1,7 +1,9 @@
 //! What sets each kind of shared record apart.
 
+use serde_json::Value;
+use tenancy_core::diff::withdrawal::GivesAccess;
 use tenancy_core::model::{IntegrationConfig, Quota, Spec, Template, TemplateInstance, Tenant};
-use tenancy_core::object::Kind;
+use tenancy_core::object::{Kind, elements};
 use tenancy_core::record::{Phase, Record};
 use tenancy_core::refusal::{Outcome, Refusal, Refusals};
 use tenancy_core::resolve::ChartFiles;
@@ -15,7 +17,7 @@ use crate::store::{Mode, Reader};
 use crate::{or_refuse, templates};
 
 /// A kind of record that tenants share.
-pub trait SharedSpec: Spec {
+pub trait SharedSpec: GivesAccess {
     const ON_DELETE: OnDelete = OnDelete::RetireWhileInUse;
 
     /// Refuses what does not go with the other records.
@@ -24,6 +26,11 @@ pub trait SharedSpec: Spec {
         _reader: Reader<'_>,
     ) -> impl Future<Output = Result<Outcome>> + Send {
         async { Ok(Ok(())) }
+    }
+
+    /// What is left of its `document` once it is retired.
+    fn once_retired(document: &Value) -> Value {
+        document.clone()
     }
 
     /// The files on this machine that its record holds.
@@ -54,6 +61,15 @@ fn out_of_range(quota: &Quota, config: &IntegrationConfig) -> Option<Refusal> {
 }
 
 impl SharedSpec for IntegrationConfig {
+    /// Its rules go on holding, but whoever it has let into tenants is out.
+    fn once_retired(document: &Value) -> Value {
+        let mut retired = document.clone();
+        if !elements(&document["binding"]).is_empty() {
+            retired["binding"] = Value::Array(Vec::new());
+        }
+        retired
+    }
+
     async fn check_against_others(&self, reader: Reader<'_>) -> Result<Outcome> {
         let mut refusals = Vec::from_iter(locks_out_caller(reader.client(), self).await?);
         for tenant in reader.records(&Tenant::KIND).await? {

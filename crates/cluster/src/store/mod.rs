@@ -14,6 +14,7 @@ pub(crate) mod retired;
 mod secrets;
 pub(crate) mod shared_records;
 mod snapshot;
+pub(crate) mod withdrawals;
 
 use std::sync::Arc;
 

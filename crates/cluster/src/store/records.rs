@@ -6,7 +6,8 @@ use tenancy_core::record::Record;
 use super::{Store, secrets};
 use crate::error::Result;
 
-/// A record that is being changed, and what the cluster has of it. Its lock must be held.
+/// A record that is being changed, and what the cluster has of it. Its lock must be held, except
+/// to note a withdrawal.
 pub(crate) struct RecordEdit {
     pub record: Record,
     stored: Option<Record>,

@@ -8,7 +8,7 @@ use tenancy_core::model::{
     IntegrationConfig, Quota, Spec, Template, TemplateBlock, TemplateInstance, Tenant,
 };
 use tenancy_core::object::{ObjectId, elements};
-use tenancy_core::record::{HeldNamespaces, Phase, Record};
+use tenancy_core::record::{HeldNamespaces, Phase, Record, Withdrawal};
 use tenancy_core::refusal::{Outcome, Refusal};
 use tenancy_core::resolve::{SharedRecords, namespace_labels};
 
@@ -41,22 +41,32 @@ pub async fn without_templates(
     let (own, of_environments, config) = tokio::try_join!(
         quota(Quota::KIND.named(&tenant.quota)),
         all_outcomes(ids.into_iter().map(quota).collect::<Vec<_>>()),
-        config(reader)
+        config_record(reader)
     )?;
+    let config = or_refuse!(config);
     Ok(Ok(SharedRecords {
         quota: or_refuse!(own),
         environment_quotas: names.into_iter().cloned().zip(or_refuse!(of_environments)).collect(),
-        config: or_refuse!(config),
+        config: or_refuse!(config.spec()),
         instances: BTreeMap::new(),
         templates: BTreeMap::new(),
+        withdrawals: withdrawal_of(&config).into_iter().collect(),
     }))
 }
 
 /// The integration config, or the defaults if there is none.
 pub async fn config(reader: Reader<'_>) -> Result<Outcome<IntegrationConfig>> {
-    let record = reader.record(&config_id()).await.map(Ok);
-    let record = or_refuse!(refusing_unreadable(record)?);
-    Ok(Ok(or_refuse!(record.map(|record| record.spec()).transpose()).unwrap_or_default()))
+    Ok(Ok(or_refuse!(or_refuse!(config_record(reader).await?).spec())))
+}
+
+/// The record of the integration config, or an empty one if there is none.
+pub async fn config_record(reader: Reader<'_>) -> Result<Outcome<Record>> {
+    let record = reader.record(&config_id()).await;
+    refusing_unreadable(record.map(|it| Ok(it.unwrap_or_else(|| Record::new(config_id())))))
+}
+
+fn withdrawal_of(record: &Record) -> Option<(ObjectId, Withdrawal)> {
+    Some((record.id().clone(), record.status.withdrawal.clone()?))
 }
 
 /// For a read of records other than the tenant's own. If one of them cannot be read, the tenant is
@@ -79,7 +89,7 @@ async fn read_all(
         without_templates(reader, tenant, stored),
         reader.records(&instance_kind)
     )?;
-    let shared = or_refuse!(shared);
+    let mut shared = or_refuse!(shared);
 
     let named: BTreeSet<_> = tenant.template.iter().map(TemplateBlock::template_id).collect();
     let reads: Vec<_> = named.iter().map(|id| read_named(reader, id, &in_use)).collect();
@@ -114,12 +124,14 @@ async fn read_all(
         };
         template_records.push(or_refuse!(reader.load_secrets(template).await?));
         let (record, instance) = or_refuse!(reader.load(record).await?);
+        shared.withdrawals.extend(withdrawal_of(&record));
         instances.insert(record.id().clone(), instance);
     }
 
     let mut templates = BTreeMap::new();
     for record in template_records {
         let template = or_refuse!(record.spec());
+        shared.withdrawals.extend(withdrawal_of(&record));
         templates.insert(record.id().clone(), (template, record.status.chart));
     }
     Ok(Ok(SharedRecords { instances, templates, ..shared }))

@@ -47,35 +47,42 @@ pub async fn unprotect(client: &Client, object: &Object) -> Result<()> {
 
 async fn send(client: &Client, write: &TemplatedWrite, live: Option<&Object>) -> Result<()> {
     let TemplatedWrite { desired, drift, immutable_field, .. } = write;
-    match live {
-        Some(live) if immutable_field.is_some() => client.delete_and_wait(live).await?,
+    let latest = match live {
+        Some(live) if immutable_field.is_some() => {
+            client.delete_and_wait(live).await.map(|()| None)?
+        }
         // A server-side apply leaves the fields that others have added, so an update removes those
         // first.
-        Some(live) => match template::repaired(desired, live, drift) {
-            Some(repaired) => disown_update(client, &client.replace(&repaired).await?).await?,
-            None => disown_update(client, live).await?,
-        },
-        None => {}
+        Some(live) => Some(match template::repaired(desired, live, drift) {
+            Some(repaired) => disown_update(client, client.replace(&repaired).await?).await?,
+            None => disown_update(client, live.clone()).await?,
+        }),
+        None => None,
+    };
+    let mut object = desired.object.clone();
+    // Whoever has changed or deleted it since may have withdrawn what it would grant.
+    if let Some(latest) = latest.filter(|it| it.id.kind.gives_access()) {
+        object.set(&["metadata", "uid"], latest.uid());
+        object.set(&["metadata", "resourceVersion"], latest.resource_version());
     }
-    client.apply(&desired.object, live.is_some()).await
+    client.apply(&object, live.is_some()).await
 }
 
 /// Takes the provider's plain updates out of the `managedFields` of `object`. Such an update would
 /// go on owning its fields, and then no later apply could remove them.
-async fn disown_update(client: &Client, object: &Object) -> Result<()> {
+async fn disown_update(client: &Client, mut object: Object) -> Result<Object> {
     let managers = elements(&object["metadata"]["managedFields"]);
     let mut others = managers.to_vec();
     others.retain(|entry| entry["manager"] != keys::MANAGER || entry["operation"] != "Update");
     if others.len() == managers.len() {
-        return Ok(());
+        return Ok(object);
     }
     // To the API server an empty list means "as they are", and one empty entry means "none".
     if others.is_empty() {
         others.push(json!({}));
     }
-    let mut object = object.clone();
     object.set(&["metadata", "managedFields"], others);
-    client.replace(&object).await.map(drop)
+    client.replace(&object).await
 }
 
 /// The API server quotes the values that it refuses. RBAC's refusals quote none, and neither

@@ -1,26 +1,25 @@
 //! Stores a tenant's record, and brings the cluster in line with it.
 
 use serde_json::Value;
-use tenancy_core::diff::{Action, Departures, Extent, Operation, departed};
+use tenancy_core::diff::{Extent, Operation};
 use tenancy_core::model::{Spec, Tenant};
-use tenancy_core::object::ObjectId;
+use tenancy_core::object::{Object, ObjectId};
 use tenancy_core::private_state::{Prior, PrivateState};
 use tenancy_core::record::{Phase, Record};
 use tenancy_core::refusal::{Outcome, Refusal, Refusals};
 use tenancy_core::resolve::SharedRecords;
-use tenancy_core::time::Timestamp;
 
 use super::assess::{Assessment, AssessmentInput, assess};
 use super::execute::execute;
-use super::{inventory, ownership, revoke};
+use super::{inventory, ownership, withdraw};
 use crate::cluster::Cluster;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::or_refuse;
 use crate::store::shared_records::{self, references};
 use crate::store::{RecordEdit, Store, install, lock, retired};
 
 /// Creates the tenant that `document` declares, or updates it from its `prior` state. Gives the new
-/// private state.
+/// private state. An update has called [`withdraw`](super::withdraw()) before.
 pub async fn apply(
     cluster: &Cluster,
     tenant: &Tenant,
@@ -28,18 +27,38 @@ pub async fn apply(
     prior: Option<&Prior>,
 ) -> Result<Outcome<PrivateState>> {
     let store = &cluster.store;
-    if let Some(prior) = prior {
-        revoke_departed(cluster, tenant, prior).await;
+    let result = async {
+        or_refuse!(install::ensure(store).await?);
+        let attempt = || apply_locked(cluster, tenant, document, prior);
+        store.retry_locked(&tenant.record_id(), attempt).await
+    };
+    let result = result.await;
+    if prior.is_some() {
+        revoke_unless_done(store, &tenant.name, &result).await?;
     }
-    or_refuse!(install::ensure(store).await?);
-    let attempt = || apply_locked(cluster, tenant, document, prior);
-    store.retry_locked(&tenant.record_id(), attempt).await
+    result
 }
 
-/// The first thing that an update does, which nothing can hold up: it shuts out whoever leaves.
-pub async fn revoke_departed(cluster: &Cluster, tenant: &Tenant, prior: &Prior) {
-    let departures = Departures::of_update(prior, tenant, Timestamp::now());
-    Box::pin(revoke::departures(&cluster.store, &prior.tenant, &departures)).await;
+/// If `result` is a failure, takes away the access that the records do not give. A backup or an edit
+/// by hand may have brought some, and the run may have stopped before it got to that.
+async fn revoke_unless_done<T>(
+    store: &Store,
+    tenant: &str,
+    result: &Result<Outcome<T>>,
+) -> Result<()> {
+    let failure = match result {
+        Ok(Ok(_)) | Err(Error::Interrupted | Error::Timeout { .. }) => return Ok(()),
+        Ok(Err(refusals)) => refusals.to_string(),
+        Err(error) => error.to_string(),
+    };
+    withdraw::enforce(store, tenant, None).await.map_err(|mut error| {
+        if let Error::AccessRemains { cause, .. } = &mut error
+            && *cause != failure
+        {
+            cause.extend(["\nBefore that: ", &failure]);
+        }
+        error
+    })
 }
 
 async fn apply_locked(
@@ -66,20 +85,9 @@ async fn apply_locked(
     edit.record.set_document::<Tenant>(document);
     edit.record.status.members.extend(prior.iter().flat_map(|it| it.tenant.members()));
 
-    let has_departures = prior
-        .is_some_and(|prior| !Departures::of_update(prior, tenant, Timestamp::now()).is_empty());
-    let shared = shared_records::read(store.fresh(), tenant, edit.stored()).await?;
-    // The old record would make `tenancy reconcile` give back the access that is gone. But
-    // one that names a retired record would count as its user from then on.
-    if let Err(refusals) = &shared
-        && has_departures
-        && !refusals.iter().any(|refusal| matches!(refusal, Refusal::Retired(_)))
-    {
-        save(store, &mut edit, operation).await?;
-    }
-    let mut shared = or_refuse!(shared);
+    let mut shared = or_refuse!(shared_records::read(store.fresh(), tenant, edit.stored()).await?);
     loop {
-        or_refuse!(converge(cluster, tenant, &shared, &mut edit, operation, has_departures).await?);
+        or_refuse!(converge(cluster, tenant, &shared, &mut edit, operation).await?);
 
         // Whoever changed a shared record before this tenant's record named it could not know to
         // repair this tenant. So they are read again, now that it does.
@@ -120,20 +128,22 @@ fn begin(record: &mut Record, operation: Operation<'_>) -> Outcome {
 
 /// Brings the tenant `id` in line with its record, for `tenancy reconcile` or after a record that
 /// it uses has changed. A tenant that is being created or destroyed is left alone. One that is
-/// refused is skipped with a warning, so that it does not hold up the others.
-pub(crate) async fn repair(cluster: &Cluster, id: &ObjectId) -> Result<()> {
+/// refused is skipped with a warning, so that it does not hold up the others, but loses access all
+/// the same.
+pub(crate) async fn repair(cluster: &Cluster, id: &ObjectId) -> Result<Outcome> {
     let client = cluster.client();
-    let attempt = async || {
-        if let Err(refusals) = lock::hold(client, id, || repair_locked(cluster, id)).await? {
-            let detail = format!(
-                "{refusals}\n\nIt keeps the objects that it has. Its own apply, which may come next \
-                 in this run, brings it up to date."
-            );
-            cluster.warnings().add(format!("Tenant {} was skipped", id.name), detail);
-        }
-        Ok(())
-    };
-    client.retry_conflicts(attempt).await
+    // A repair does not wait for a refusal to pass.
+    let attempt = async || lock::hold(client, id, || repair_locked(cluster, id)).await.map(Ok);
+    let result = client.retry(attempt).await.map(Result::flatten);
+    revoke_unless_done(&cluster.store, &id.name, &result).await?;
+    if let Ok(Err(refusals)) = &result {
+        let detail = format!(
+            "{refusals}\n\nIt keeps the objects that it has, but for access that has ended. Its own \
+             apply, which may come next in this run, brings it up to date."
+        );
+        cluster.warnings().add(format!("Tenant {} was skipped", id.name), detail);
+    }
+    result
 }
 
 async fn repair_locked(cluster: &Cluster, id: &ObjectId) -> Result<Outcome> {
@@ -156,38 +166,22 @@ pub(super) async fn converge_as_recorded(
     let (record, tenant) = or_refuse!(reader.load::<Tenant>(edit.record.clone()).await?);
     edit.record = record;
     let shared = or_refuse!(shared_records::read(reader, &tenant, edit.stored()).await?);
-    converge(cluster, &tenant, &shared, edit, Operation::Repair, false).await
+    converge(cluster, &tenant, &shared, edit, Operation::Repair).await
 }
 
 /// Works out the tenant's changes and makes them, with its record kept up to date in `edit`.
-/// `has_departures` says that some access is gone already, which the stored record would give back.
 async fn converge(
     cluster: &Cluster,
     tenant: &Tenant,
     shared: &SharedRecords,
     edit: &mut RecordEdit,
     operation: Operation<'_>,
-    has_departures: bool,
 ) -> Result<Outcome> {
     let store = &cluster.store;
     let record = &edit.record.clone();
     let status = &record.status;
     let ownership = ownership::observe(store.fresh(), tenant, status, operation).await?;
     let mut input = AssessmentInput { tenant, shared, record, ownership, operation };
-
-    let revocations = Box::pin(revoke::ahead_of_templates(store.fresh(), &input)).await?;
-    let has_lost_members = !departed(&status.members, &tenant.members()).is_empty();
-    if !revocations.steps.is_empty() || has_lost_members || has_departures {
-        // The record goes first, or a repair from the old one would undo the revocation. But if it
-        // cannot be written, access is taken away all the same.
-        let saved = save(store, edit, operation).await;
-        or_refuse!(execute(store, &revocations).await?);
-        saved?;
-    }
-    if revocations.changes().any(|change| matches!(change.action, Action::Cordon(_))) {
-        // Those namespaces have new resource versions now.
-        input.ownership = ownership::observe(store.fresh(), tenant, status, operation).await?;
-    }
     if operation.is_blocked_by(&input.ownership.refusals) {
         return Ok(Refusals::check(input.ownership.refusals));
     }
@@ -195,11 +189,21 @@ async fn converge(
     Box::pin(inventory::inherit(store, &tenant.name, &mut input.ownership)).await?;
     let Assessment { changes, forbidden, .. } =
         or_refuse!(Box::pin(assess(store.fresh(), &cluster.helm, input)).await?);
+    // A withdrawal is noted before it is carried out. So if the live objects were read after it, the
+    // records have it by now, and if they were read before, a write of them conflicts.
+    let may_undo_withdrawal = changes.may_give_access() && !matches!(operation, Operation::Create);
+    if may_undo_withdrawal {
+        Box::pin(ensure_current(store, tenant, shared, edit)).await?;
+    }
     if changes.extent != Extent::Nothing {
         edit.record.status.update_from(changes.status_before.clone());
         save(store, edit, operation).await?;
     }
     let outcome = execute(store, &changes).await?;
+    // A binding that was missing is created with no conflict, even after a withdrawal has looked.
+    if may_undo_withdrawal && matches!(operation, Operation::Repair) {
+        Box::pin(ensure_current(store, tenant, shared, edit)).await?;
+    }
     // The error points to `tenancy rbac`, which is of use only if the record was stored.
     if let Some(error) = forbidden.filter(|_| changes.extent != Extent::Nothing) {
         return Err(error);
@@ -212,6 +216,25 @@ async fn converge(
         edit.save(store).await?;
     }
     Ok(left_out)
+}
+
+/// Starts the attempt over if the tenant's record, or one of the `shared` ones, has changed.
+async fn ensure_current(
+    store: &Store,
+    tenant: &Tenant,
+    shared: &SharedRecords,
+    edit: &RecordEdit,
+) -> Result<()> {
+    let id = tenant.record_id();
+    let (record, latest) = tokio::try_join!(
+        store.fresh().get(&id),
+        shared_records::read(store.fresh(), tenant, edit.stored())
+    )?;
+    let version = edit.stored().map(|it| it.stored().resource_version());
+    if record.as_ref().map(Object::resource_version) == version && latest.as_ref() == Ok(shared) {
+        return Ok(());
+    }
+    Err(Error::Outdated(format!("a record that tenant {} uses", tenant.name)))
 }
 
 async fn save(store: &Store, edit: &mut RecordEdit, operation: Operation<'_>) -> Result<()> {

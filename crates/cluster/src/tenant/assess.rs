@@ -1,10 +1,11 @@
 //! The one way from a tenant's records to its changes. Refresh, plan, apply and repair all take it.
 
 use tenancy_core::diff::namespace_deletion::Removals;
+use tenancy_core::diff::withdrawal::Declarations;
 use tenancy_core::diff::{ChangeSet, Observation, ObservedTemplates, Operation, diff};
-use tenancy_core::model::Tenant;
+use tenancy_core::model::{Spec, Template, TemplateInstance, Tenant};
 use tenancy_core::ownership::NamespaceOwnership;
-use tenancy_core::record::{HeldNamespaces, Record};
+use tenancy_core::record::Record;
 use tenancy_core::refusal::{Outcome, Refusals};
 use tenancy_core::render::render;
 use tenancy_core::resolve::{ResolvedTenant, SharedRecords, resolve};
@@ -14,7 +15,7 @@ use super::observe;
 use crate::error::{Error, Result};
 use crate::inspect::{contents, openshift};
 use crate::or_refuse;
-use crate::store::{Mode, Reader};
+use crate::store::{Mode, Reader, shared_records};
 use crate::templates::{self, Helm};
 
 /// What an assessment starts from.
@@ -43,12 +44,17 @@ pub async fn assess<'a>(
 ) -> Result<Outcome<Assessment<'a>>> {
     let AssessmentInput { tenant, shared, record, ownership, operation } = input;
     or_refuse!(ownership.check_platform_rules(tenant, &shared.config));
-    let tenant = resolve(tenant, shared, &ownership.held, Timestamp::now());
+    let now = Timestamp::now();
+    let declared = or_refuse!(Box::pin(while_withdrawing(reader, record, shared)).await?);
+    let ceiling = declared.as_ref().map(|it| it.ceiling(ownership.all_live(), now));
+    let mut tenant = resolve(tenant, shared, &ownership.held, now);
+    ceiling.iter().for_each(|ceiling| ceiling.limit(&mut tenant));
     or_refuse!(Refusals::check(tenant.budget_refusals.clone()));
     let desired = render(&tenant).confined_to(&ownership.held);
 
-    let (templates, forbidden) =
+    let (mut templates, forbidden) =
         Box::pin(templates::observe(reader, helm, &tenant, &ownership)).await?;
+    ceiling.iter().for_each(|ceiling| ceiling.limit_templates(&mut templates));
     let mut observed = Observation { ownership, templates, ..Observation::default() };
     let removals = match reader.mode {
         Mode::Apply | Mode::Plan => operation.removals(&tenant, &observed.ownership),
@@ -62,14 +68,14 @@ pub async fn assess<'a>(
     observed.objects = observe::managed_objects(reader, &desired, &observed.ownership).await?;
     if matches!(observed.templates, ObservedTemplates::Refused(..)) {
         // The templates that are not broken may have ceased to grant something elsewhere.
-        let none = HeldNamespaces::new();
-        observed
-            .objects
-            .extend(observe::bindings(reader, &desired, &observed.ownership, &none).await?);
+        let elsewhere = observe::bindings_elsewhere(reader, &desired, &observed.ownership).await?;
+        observed.objects.extend(elsewhere);
     }
     observed.peer_namespaces =
         observe::peer_namespaces(reader, &tenant, &observed.objects, &observed.ownership).await?;
     observed.leaving_bindings = observe::leaving_bindings(reader, &removals).await?;
+    observed.former_tenants_bindings =
+        observe::former_tenants_bindings(reader, &tenant.name, &observed.ownership).await?;
 
     if reader.mode != Mode::Apply {
         match openshift::warn_of_gaps(reader.store, &tenant).await {
@@ -82,4 +88,25 @@ pub async fn assess<'a>(
         diff(&tenant, &desired, &record.status, &observed, operation).limited_to_what_fits(record);
     reader.store.warnings.extend(changes.warnings.iter().cloned());
     Ok(Ok(Assessment { tenant, observed, changes, forbidden }))
+}
+
+/// What the records say of the tenant's access, if its `record` or one that it uses notes a withdrawal.
+async fn while_withdrawing(
+    reader: Reader<'_>,
+    record: &Record,
+    shared: &SharedRecords,
+) -> Result<Outcome<Option<Declarations>>> {
+    if record.status.withdrawal.is_none() && shared.withdrawals.is_empty() {
+        return Ok(Ok(None));
+    }
+    let config = or_refuse!(shared_records::config_record(reader).await?);
+    let instances = reader.records(&TemplateInstance::KIND).await?;
+    let of_templates = shared.withdrawals.iter().filter(|(id, _)| id.kind == Template::KIND);
+    Ok(Ok(Some(Declarations::new(
+        record.name(),
+        Some(record),
+        Some(&config),
+        Some(&instances),
+        of_templates.map(|(_, withdrawal)| withdrawal),
+    ))))
 }

@@ -1,7 +1,6 @@
 //! Ends a tenant: its access first, then its namespaces, and its record last.
 
 use serde_json::Value;
-use tenancy_core::diff::Departures;
 use tenancy_core::diff::destroy::{self, DestroyObservation};
 use tenancy_core::diff::namespace_deletion::{DeletionPolicy, Removals};
 use tenancy_core::model::Tenant;
@@ -12,7 +11,7 @@ use tenancy_core::render;
 use tenancy_core::resolve::ClusterAccess;
 
 use super::execute::execute;
-use super::{inventory, observe, ownership, revoke};
+use super::{inventory, observe, ownership};
 use crate::cluster::Cluster;
 use crate::error::Result;
 use crate::inspect::contents;
@@ -21,7 +20,7 @@ use crate::store::{RecordEdit, Store, install, retired, shared_records};
 
 /// Releases the tenant's namespaces, or purges those that its private state lists if that says to.
 ///
-/// `document` has the arguments in the state, for the case that the record is missing.
+/// The caller has called [`withdraw`](super::withdraw()) before. `document` has the arguments in the state, for the case that the record is missing.
 pub async fn destroy(cluster: &Cluster, prior: &Prior, document: &Value) -> Result<Outcome> {
     let store = &cluster.store;
     let tenant = &prior.tenant;
@@ -41,8 +40,6 @@ pub async fn destroy(cluster: &Cluster, prior: &Prior, document: &Value) -> Resu
         let has_lost_track = !private_state.is_continued_by(status);
         private_state.restore(status);
         if has_lost_track && !status.phase.is_being_destroyed() {
-            // The search goes through every API, and members must not wait for that.
-            Box::pin(revoke::departures(store, tenant, &Departures::of_destroy(prior))).await;
             Box::pin(inventory::recover(store, &tenant.name, status)).await?;
         }
         status.members.extend(tenant.members_anywhere());
@@ -92,6 +89,7 @@ pub(super) async fn destroy_locked(
 
     // Once the phase is Deleting, the apply of a quota or a template no longer repairs this tenant.
     status.phase = Phase::Deleting;
+    status.withdrawal = None;
     failure.or_default(edit.save(store).await.map(Ok));
 
     // Bindings are read last, so that a member has as little time as possible to make another.

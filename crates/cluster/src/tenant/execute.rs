@@ -15,7 +15,7 @@ use super::quota_watch::QuotaWatch;
 use super::shares::{self, OnConflict};
 use super::{hibernate, purge};
 use crate::client::Client;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::inspect::contents;
 use crate::store::{Store, until_guarded};
 use crate::tasks::all_outcomes;
@@ -88,6 +88,15 @@ impl Run<'_> {
         let client = &self.store.client;
         let stored = match action {
             Action::Create(desired) => Some(client.ensure(desired, None).await?),
+            // Whoever has changed or deleted the binding since may have withdrawn what it would grant.
+            Action::Update { desired, live } if live.id.kind.gives_access() => {
+                match client.put(desired, Some(self.latest(live))).await {
+                    Err(error) if error.is_not_found() => {
+                        return Err(Error::Outdated(live.id.to_string()));
+                    }
+                    result => Some(result?),
+                }
+            }
             Action::Update { desired, live } => {
                 Some(client.ensure(desired, Some(self.latest(live))).await?)
             }

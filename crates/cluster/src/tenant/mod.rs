@@ -7,7 +7,8 @@
 //! ```
 //!
 //! `assess` is that way up to the [`ChangeSet`](tenancy_core::diff::ChangeSet), and all of refresh,
-//! plan, apply and repair go through it. Nothing here decides what to change or delete.
+//! plan, apply and repair go through it. Only `withdraw` comes before it, to take access away whatever
+//! else is broken. Nothing here decides what to change or delete.
 
 mod apply;
 mod assess;
@@ -28,11 +29,11 @@ mod quota_watch;
 mod rebalance;
 mod refresh;
 mod restore;
-mod revoke;
 mod shares;
+mod withdraw;
 
+pub use self::apply::apply;
 pub(crate) use self::apply::repair;
-pub use self::apply::{apply, revoke_departed};
 pub use self::clear::{clear_namespace, clear_record, purge_released, released};
 pub use self::destroy::destroy;
 pub use self::hibernate::{ByHand, Hibernated, hibernate};
@@ -42,4 +43,5 @@ pub(crate) use self::rebalance::rebalance;
 pub use self::refresh::{Reading, drift_of, import, refresh};
 pub(crate) use self::refresh::{open, to_repair};
 pub use self::restore::{Unrecorded, restore};
-pub(crate) use self::revoke::expired_bindings;
+pub use self::withdraw::withdraw;
+pub(crate) use self::withdraw::{enforce, expired_bindings, templated_bindings};

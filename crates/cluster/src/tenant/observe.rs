@@ -5,10 +5,8 @@ use std::collections::BTreeSet;
 use tenancy_core::diff::namespace_deletion::Removals;
 use tenancy_core::diff::{self, Objects, foreign};
 use tenancy_core::kinds::{ManagedKind, Selection};
-use tenancy_core::names::NamespaceName;
 use tenancy_core::object::{Kind, Object, ObjectId};
 use tenancy_core::ownership::NamespaceOwnership;
-use tenancy_core::record::HeldNamespaces;
 use tenancy_core::render::Desired;
 use tenancy_core::resolve::ResolvedTenant;
 use tenancy_core::{argocd, keys, pool};
@@ -55,25 +53,32 @@ pub async fn managed_objects(
     Ok(objects)
 }
 
-/// The RoleBindings in the existing `namespaces`, and the tenant's bindings outside its own.
-pub async fn bindings(
+/// The tenant's bindings outside its own namespaces.
+pub async fn bindings_elsewhere(
     reader: Reader<'_>,
     desired: &Desired,
     ownership: &NamespaceOwnership,
-    namespaces: &HeldNamespaces,
 ) -> Result<Objects> {
-    let within = |name: &NamespaceName| Query::all(&Kind::ROLE_BINDING).within(name);
-    let queries: Vec<_> = namespaces.keys().map(within).collect();
     let is_outside = |id: &&ObjectId| {
         id.kind.is_binding() && !ownership.is_leaving(id) && !ownership.is_inside(id)
     };
     let outside: BTreeSet<_> =
         diff::cluster_scoped(desired).chain(&ownership.inventory).filter(is_outside).collect();
-    let (inside, outside) = tokio::try_join!(
-        list_each(reader, &queries),
-        get_each(reader, outside.into_iter().collect())
-    )?;
-    Ok(by_id([inside, outside].concat()))
+    get_each(reader, outside.into_iter().collect()).await.map(by_id)
+}
+
+/// The RoleBindings in the namespaces that a tenant still holds, if it has released one that `tenant`
+/// is about to take.
+pub async fn former_tenants_bindings(
+    reader: Reader<'_>,
+    tenant: &str,
+    ownership: &NamespaceOwnership,
+) -> Result<Vec<Object>> {
+    let former: BTreeSet<_> = ownership.taken_over(tenant).map(|(_, former)| former).collect();
+    let namespaces = all(former.into_iter().map(|name| reader.labelled_namespaces(name))).await?;
+    let kept = namespaces.iter().flatten().filter(|it| it.label(keys::RELEASED).is_none());
+    let query = |namespace: &Object| Query::all(&Kind::ROLE_BINDING).within(&namespace.id.name);
+    list_each(reader, &kept.map(query).collect::<Vec<_>>()).await
 }
 
 /// The AppProjects in `inventory` that may be the one which the provider has made for `tenant`.

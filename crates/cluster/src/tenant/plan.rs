@@ -2,14 +2,15 @@
 
 use serde_json::Value;
 use tenancy_core::diff::namespace_deletion::{DeletionPolicy, Removals};
-use tenancy_core::diff::{Departures, Operation, Stage, departed};
+use tenancy_core::diff::withdrawal::between;
+use tenancy_core::diff::{Operation, Stage, departed};
 use tenancy_core::impact::{Finding, Impact};
 use tenancy_core::model::layout::Layout;
 use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::object::Object;
 use tenancy_core::ownership::NamespaceOwnership;
 use tenancy_core::private_state::{Prior, PrivateState};
-use tenancy_core::record::{Record, Status};
+use tenancy_core::record::{Record, Status, Withdrawal};
 use tenancy_core::refusal::{Outcome, Outlook, Refusal, Refusals};
 use tenancy_core::time::Timestamp;
 use tenancy_core::words;
@@ -50,7 +51,11 @@ pub async fn plan_apply(
     hosts::warn_of_shared(reader, &cluster.plan_notes, tenant, stored.as_ref()).await?;
     let operation = private_state.map_or(Operation::Create, Operation::Update);
     let ownership = ownership::observe(reader, tenant, status, operation).await?;
-    let revokes = prior.is_some_and(|prior| takes_access_away(prior, tenant, status, &ownership));
+    let next = Some((tenant, document));
+    let withdrawal =
+        prior.and_then(|it| between(&it.tenant, stored.as_ref(), next, Timestamp::now()));
+    let revokes = withdrawal.as_ref().is_some_and(Withdrawal::is_certain)
+        || (prior.is_some() && has_access_left_over(tenant, status, &ownership));
     let (from_before, new): (Vec<_>, Vec<_>) =
         ownership.refusals.iter().cloned().partition(|refusal| match refusal {
             Refusal::Restored { .. } => revokes,
@@ -107,15 +112,9 @@ async fn plan_moves(cluster: &Cluster, tenant: &Tenant, ownership: &NamespaceOwn
     Ok(())
 }
 
-/// Whether anyone or any namespace leaves with the update from `prior` to `tenant`.
-fn takes_access_away(
-    prior: &Prior,
-    tenant: &Tenant,
-    status: &Status,
-    ownership: &NamespaceOwnership,
-) -> bool {
-    !Departures::of_update(prior, tenant, Timestamp::now()).is_empty()
-        || !departed(&status.members, &tenant.members()).is_empty()
+/// Whether an earlier apply that failed, or a backup, has left access that `tenant` does not give.
+fn has_access_left_over(tenant: &Tenant, status: &Status, ownership: &NamespaceOwnership) -> bool {
+    !departed(&status.members, &tenant.members()).is_empty()
         || ownership.leaving.values().any(|held| held.queued.is_none())
         || !ownership.strays.is_empty()
 }

@@ -7,7 +7,8 @@ use super::foreign::Exposure;
 use super::templated::TemplatedWrite;
 use crate::compare::{Difference, repaired};
 use crate::disclosure::Statement;
-use crate::object::{Object, ObjectId};
+use crate::model::Subject;
+use crate::object::{Kind, Object, ObjectId};
 use crate::pool::{Pool, Shares};
 use crate::record::{Record, Status};
 use crate::refusal::Refusal;
@@ -157,6 +158,8 @@ pub enum Reason {
     Expired(Deadline),
     /// Someone else made it, and it opens the tenant.
     Foreign(Exposure),
+    /// Someone else made it, and it gives this former owner more than their role does.
+    FormerOwner(Subject),
     /// An owner has made this namespace.
     RequestedByOwner,
     /// The tenant holds this namespace, and lists it no more.
@@ -185,6 +188,19 @@ impl ChangeSet {
     pub fn into_revocation(mut self) -> Self {
         self.steps.retain(|step| step.stage == Stage::Revoke);
         Self { steps: self.steps, ..Self::default() }
+    }
+
+    /// Whether it grants anything, or writes a namespace, which could lift a freeze.
+    pub fn may_give_access(&self) -> bool {
+        let mut templated = self.stage(Stage::Templates).map(|change| &change.action.id().kind);
+        self.steps.iter().any(|step| matches!(step.stage, Stage::Namespaces | Stage::Access))
+            || templated.any(Kind::gives_access)
+    }
+
+    /// Only the first step.
+    pub fn into_first_step(mut self) -> Self {
+        self.steps.truncate(1);
+        self
     }
 
     pub fn refusals(&self) -> impl Iterator<Item = &Refusal> {

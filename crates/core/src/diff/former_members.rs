@@ -7,12 +7,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::keys;
-use crate::model::{Member, Subject};
-use crate::ownership::{NamespaceOwnership, unrecorded};
+use crate::model::{Member, Role, Subject};
+use crate::object::Object;
+use crate::ownership::unrecorded;
 use crate::record::Status;
 use crate::resolve::ResolvedTenant;
 
-/// Those who were members `before`, and `now` are none or have a lower role.
+/// The subjects who were members `before`, and `now` are none or have a lower role.
 pub fn departed(before: &BTreeSet<Member>, now: &BTreeSet<Member>) -> BTreeSet<Subject> {
     // Members are ordered from the highest role down. In reverse, the highest is collected last,
     // and so is the one that stays in the map.
@@ -22,40 +23,48 @@ pub fn departed(before: &BTreeSet<Member>, now: &BTreeSet<Member>) -> BTreeSet<S
     before.iter().filter(has_lost).map(|it| it.subject.clone()).collect()
 }
 
-/// Those who were members `before`, and `now` have no role at all.
-pub(super) fn without_a_role(
-    before: &BTreeSet<Member>,
-    now: &BTreeSet<Member>,
-) -> BTreeSet<Subject> {
+/// The subjects who were members `before`, and `now` have no role at all.
+fn without_a_role(before: &BTreeSet<Member>, now: &BTreeSet<Member>) -> BTreeSet<Subject> {
     let staying: BTreeSet<_> = now.iter().map(|it| &it.subject).collect();
     before.iter().map(|it| &it.subject).filter(|it| !staying.contains(it)).cloned().collect()
 }
 
 /// Who has to leave the bindings in each of a tenant's namespaces.
+#[derive(Default)]
 pub(super) struct FormerMembers {
     /// All who may have had access anywhere, whether or not they still have it.
     pub all: BTreeSet<Member>,
+    /// The members whose role has ever been lowered from owner.
+    pub owners: BTreeSet<Subject>,
     left_the_tenant: BTreeSet<Subject>,
-    /// Those who have lost a role wherever the tenant's own members have held all along.
+    /// The subjects who have lost a role wherever the tenant's own members have held all along.
     by_default: BTreeSet<Subject>,
-    /// The same for each other namespace.
+    /// The subjects who have lost a role in each other namespace.
     by_namespace: BTreeMap<String, BTreeSet<Subject>>,
 }
 
 impl FormerMembers {
+    /// Reads who was a member from the `status` of the tenant's record and from its live `namespaces`.
+    /// What those note outlasts the loss of the record, and comes back with a backup.
     pub fn of(
         tenant: &ResolvedTenant<'_>,
         status: &Status,
-        ownership: &NamespaceOwnership,
+        namespaces: &BTreeMap<String, Object>,
     ) -> Self {
+        let with_own_members =
+            namespaces.values().filter(|it| it.annotation(keys::ROLES).is_none());
         let mut own = &status.members | &tenant.members;
-        own.extend(ownership.noted_own_members(&tenant.name));
+        own.extend(unrecorded::noted_members(&tenant.name, with_own_members));
         let mut all = &own | &tenant.members_anywhere;
-        all.extend(ownership.noted_members(&tenant.name));
+        all.extend(unrecorded::noted_members(&tenant.name, namespaces.values()));
 
+        let by_default = departed(&own, &tenant.members);
+        let mut owners = status.former_owners.clone();
+        owners.extend(owners_among(&own, &by_default));
         let mut by_namespace = BTreeMap::new();
         for (name, settings) in &tenant.namespaces {
-            let set_up = ownership.live(name).filter(|it| unrecorded::is_marked(it, &tenant.name));
+            let live = namespaces.get(name.as_str());
+            let set_up = live.filter(|it| unrecorded::is_marked(it, &tenant.name));
             let before = match set_up.map(|namespace| namespace.annotation(keys::ROLES)) {
                 Some(Some(roles)) => &roles.lines().filter_map(Member::parse).collect(),
                 _ if !settings.boundary.inside.has_own_members => continue,
@@ -63,19 +72,33 @@ impl FormerMembers {
                 // The tenant is only now taking the namespace, so nobody has had a role to lose.
                 None => &BTreeSet::new(),
             };
-            by_namespace.insert(name.to_string(), departed(before, &settings.boundary.members));
+            let here = departed(before, &settings.boundary.members);
+            owners.extend(owners_among(before, &here));
+            by_namespace.insert(name.to_string(), here);
         }
-        Self {
-            left_the_tenant: without_a_role(&all, &tenant.members_anywhere),
-            by_default: departed(&own, &tenant.members),
-            by_namespace,
-            all,
-        }
+        owners.retain(|subject| {
+            tenant.members_anywhere.iter().any(|member| member.subject == *subject)
+                && tenant.namespaces.values().any(|it| !is_owner(&it.boundary.members, subject))
+        });
+        let left_the_tenant = without_a_role(&all, &tenant.members_anywhere);
+        Self { all, owners, left_the_tenant, by_default, by_namespace }
     }
 
-    /// Those who have lost a role in `namespace`.
-    pub fn in_namespace(&self, namespace: &str) -> impl Iterator<Item = &Subject> {
-        let here = self.by_namespace.get(namespace).unwrap_or(&self.by_default);
-        here.iter().chain(self.left_the_tenant.difference(here))
+    /// Whether `subject` has lost a role in `namespace`, or with `None` as one of the tenant's own
+    /// members.
+    pub fn include(&self, subject: &Subject, namespace: Option<&str>) -> bool {
+        let here = namespace.and_then(|name| self.by_namespace.get(name));
+        [here.unwrap_or(&self.by_default), &self.left_the_tenant].iter().any(|it| subject.is_in(it))
     }
+}
+
+pub(super) fn is_owner(members: &BTreeSet<Member>, subject: &Subject) -> bool {
+    members.contains(&Member { role: Role::Owner, subject: subject.clone() })
+}
+
+fn owners_among(
+    members: &BTreeSet<Member>,
+    subjects: &BTreeSet<Subject>,
+) -> impl Iterator<Item = Subject> {
+    subjects.iter().filter(|subject| is_owner(members, subject)).cloned()
 }

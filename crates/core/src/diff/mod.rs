@@ -7,9 +7,10 @@
 //!
 //! | File | Decides |
 //! |---|---|
-//! | `revocation` | Who loses access, in the provider's bindings and in other people's |
+//! | `withdrawal` | What an apply takes away before all else, and what no writer gives back |
+//! | `revocation` | Who loses access in the provider's bindings |
+//! | `others_bindings` | Who loses access in other people's |
 //! | `former_members` | Who has lost a role in which namespace |
-//! | `from_state` | The part of that which Terraform's state alone tells |
 //! | `templated_bindings` | Who loses access that a template has granted |
 //! | `foreign` | Which of other people's objects open the tenant |
 //! | `limits` | In what order quotas change, so that a budget is never exceeded |
@@ -27,29 +28,31 @@ pub mod emptiness;
 mod fixed_replicas;
 pub mod foreign;
 mod former_members;
-mod from_state;
 mod limits;
 pub mod namespace_deletion;
 mod observation;
+mod others_bindings;
 mod pools;
 pub mod previews;
 mod pruning;
 mod revocation;
 pub mod templated;
 mod templated_bindings;
+pub mod withdrawal;
 
 use std::collections::BTreeSet;
 
 pub use self::change_set::{Action, Change, ChangeSet, Extent, Reason, Stage, Step};
 use self::former_members::FormerMembers;
 pub use self::former_members::departed;
-pub use self::from_state::Departures;
 use self::namespace_deletion::{DeletionPolicy, Removals};
 pub use self::observation::{
     Contents, Grants, Objects, Observation, ObservedTemplated, ObservedTemplates, RenderedTemplates,
 };
+pub use self::others_bindings::Losses;
+use self::others_bindings::OthersBindings;
 use self::pruning::Pruning;
-pub use self::revocation::{expirations, expiry_of, subjects_of, without_effect};
+pub use self::revocation::{expiry_of, without_effect};
 use crate::compare::{Difference, differences};
 use crate::keys;
 use crate::kinds::is_rendered;
@@ -116,15 +119,8 @@ pub fn diff(
         ObservedTemplates::Refused(..) | ObservedTemplates::Forbidden { .. } => None,
     };
 
-    add_revocation(
-        tenant,
-        desired,
-        status,
-        observed,
-        Some(&observed.templates),
-        &mut live,
-        &mut changes,
-    );
+    let former = FormerMembers::of(tenant, status, ownership.all_live());
+    add_revocation(tenant, desired, &former, observed, &removals, &mut live, &mut changes);
     let namespaces = fixed_replicas::noted_on(&desired.namespaces, rendered, ownership);
     let namespaces: Vec<_> =
         namespaces.into_iter().map(|it| previews::marked(it, tenant, ownership)).collect();
@@ -145,6 +141,7 @@ pub fn diff(
     changes.push(Step::new(Stage::Access, first_grants));
 
     changes.status_before = status_before(tenant, desired, status, ownership, &wanted);
+    changes.status_before.former_owners = former.owners;
     changes.status_after =
         status_after(tenant, desired, &changes.status_before, ownership, wanted, operation);
     changes.status_after.asleep.retain(|name| !woken.contains(name));
@@ -163,44 +160,28 @@ pub fn diff(
     changes
 }
 
-/// The part of [`diff`] that takes access away, as far as it can be told without the templates.
-/// `observed` needs to have only the bindings.
-pub fn revocations(
-    tenant: &ResolvedTenant<'_>,
-    desired: &Desired,
-    status: &Status,
-    observed: &Observation,
-) -> ChangeSet {
-    let mut live = LiveObjects::new(observed);
-    let mut changes = ChangeSet::default();
-    add_revocation(tenant, desired, status, observed, None, &mut live, &mut changes);
-    // They join the first step, so that neither a binding nor a namespace holds the other up.
-    let cordons = revocation::cordons(tenant, &observed.ownership);
-    match changes.steps.first_mut() {
-        Some(step) => step.changes.extend(cordons),
-        None => changes.push(Step::new(Stage::Revoke, cordons)),
-    }
-    changes
-}
-
 /// Adds the stage [`Stage::Revoke`].
 fn add_revocation(
     tenant: &ResolvedTenant<'_>,
     desired: &Desired,
-    status: &Status,
+    former: &FormerMembers,
     observed: &Observation,
-    templates: Option<&ObservedTemplates>,
+    removals: &Removals,
     live: &mut LiveObjects,
     changes: &mut ChangeSet,
 ) {
     let Observation { ownership, objects, leaving_bindings, peer_namespaces, .. } = observed;
-    let former = FormerMembers::of(tenant, status, ownership);
+    let allowed = &tenant.allowed_subjects;
     let kept = ownership.held_and_restored();
-    let (staying, last) = revocation::from_staying(tenant, desired, &former, live);
+    let leaving = removals.to_revoke().map(|namespace| namespace.id.name.as_str()).collect();
+    let taking = ownership.taken_over(&tenant.name).map(|(name, _)| name).collect();
+    let others = OthersBindings { tenant: Some(tenant), former, allowed, leaving };
+    let [staying, last] = revocation::from_staying(desired, &others, tenant.time, live);
     let first = [
-        templated_bindings::changes(tenant, objects, ownership, templates),
+        templated_bindings::changes(tenant, objects, ownership, &observed.templates),
         foreign::changes(tenant, objects, ownership, peer_namespaces, &mut changes.warnings),
-        revocation::from_leaving(leaving_bindings, &former.all, &kept, &tenant.allowed_subjects),
+        revocation::from_leaving(leaving_bindings, &former.all, &kept, allowed),
+        revocation::from_former_tenants(&observed.former_tenants_bindings, &taking),
         revocation::from_project(tenant, objects, &kept),
         staying,
     ];

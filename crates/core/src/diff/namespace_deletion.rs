@@ -144,12 +144,6 @@ impl Removals {
         self
     }
 
-    /// Only those that leave whatever they hold.
-    pub fn unconditional(mut self) -> Self {
-        self.fates.retain(|(_, fate)| *fate != Fate::Purge(Purge::OnlyIfEmpty));
-        self
-    }
-
     /// Those in which access has to be revoked, and whose RoleBindings must be observed.
     pub fn to_revoke(&self) -> impl Iterator<Item = &Object> {
         self.having(|_| true).filter(|namespace| !namespace.is_terminating())

@@ -19,11 +19,12 @@ pub type Contents = BTreeMap<String, Vec<Object>>;
 pub struct Observation {
     pub ownership: NamespaceOwnership,
     /// The objects of the managed kinds in the namespaces that the tenant holds, whoever made
-    /// them, and the tenant's own ClusterRoles with their bindings. Ahead of the templates, also its
-    /// AppProject.
+    /// them, and the tenant's own ClusterRoles with their bindings.
     pub objects: Objects,
     /// The RoleBindings in the namespaces that leave. A refresh does not read them.
     pub leaving_bindings: Vec<Object>,
+    /// The RoleBindings of the tenants that have released a namespace which this one is taking.
+    pub former_tenants_bindings: Vec<Object>,
     /// What is in the namespaces that may be purged only when empty. Only an apply reads it.
     pub contents: Contents,
     /// The namespaces that other people's NetworkPolicies may admit.

@@ -1,33 +1,23 @@
-//! Takes access away. Every [`ChangeSet`] starts with this.
+//! Takes access away. Every [`ChangeSet`](super::ChangeSet) starts with this.
 //!
-//! An owner can bind roles to themselves. So whoever loses a role in a namespace is also taken
-//! out of the RoleBindings there that the provider did not make.
-//!
-//! Nothing may hold a revocation up. So nearly all of it is one step, in which a binding that cannot
-//! be changed keeps no other in place. And an apply does not wait for the whole diff:
-//!
-//! | When | What | Needs |
-//! |---|---|---|
-//! | Before anything else | [`Departures`](super::Departures) | Terraform's state and configuration |
-//! | Before the templates are rendered | [`revocations`](super::revocations) | The lock and the records |
-//! | With all other changes | The same again, and what the templates no longer grant | Everything |
+//! Nearly all of it is one step, in which a binding that cannot be changed keeps no other in place.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use serde_json::Value;
 
-use super::former_members::FormerMembers;
-use super::{Action, Change, ChangeSet, LiveObjects, Objects, Reason, Stage, Step};
+use super::others_bindings::{Losses, OthersBindings};
+use super::{Action, Change, LiveObjects, Objects, Reason};
 use crate::boundary::AllowedSubjects;
 use crate::compare::differences;
 use crate::kinds::is_rendered;
 use crate::model::{Member, Subject};
 use crate::object::{Kind, Object};
-use crate::ownership::NamespaceOwnership;
-use crate::rbac::parse_subject;
+use crate::rbac::{parse_subject, subjects_of};
 use crate::record::HeldNamespaces;
-use crate::render::{Desired, binding_name};
-use crate::resolve::{Grantee, ResolvedTenant};
+use crate::render::Desired;
+use crate::resolve::ResolvedTenant;
+use crate::template::is_kept_in_sync;
 use crate::time::{Deadline, Timestamp};
 use crate::{argocd, keys};
 
@@ -42,40 +32,14 @@ pub fn without_effect(object: &Object) -> Object {
     emptied
 }
 
-/// Deletes those of the provider's `bindings` that say that they have expired by `now`. That takes
-/// no record and no lock, so nothing else that is broken or busy can hold it up.
-pub fn expirations<'a>(
-    bindings: impl IntoIterator<Item = &'a Object>,
-    now: Timestamp,
-) -> ChangeSet {
-    let mut changes = ChangeSet::default();
-    let expired = bindings.into_iter().filter_map(|binding| if_expired(binding, now));
-    changes.push(Step::new(Stage::Revoke, expired));
-    changes
-}
-
 /// The time at which `object` ends, if it is the RoleBinding of a `binding` block that has one.
 pub fn expiry_of(object: &Object) -> Option<Deadline> {
     Deadline::of(object).filter(|_| object.id.kind == Kind::ROLE_BINDING && is_rendered(object))
 }
 
-fn if_expired(binding: &Object, now: Timestamp) -> Option<Change> {
+pub(super) fn if_expired(binding: &Object, now: Timestamp) -> Option<Change> {
     let deadline = expiry_of(binding).filter(|deadline| deadline.has_passed(now))?;
     Some(Action::Revoke(binding.clone()).because(Reason::Expired(deadline)))
-}
-
-/// Freezes each namespace that is to be cordoned, and changes nothing else on it.
-pub(super) fn cordons(tenant: &ResolvedTenant<'_>, ownership: &NamespaceOwnership) -> Vec<Change> {
-    let cordon = |live: &Object| {
-        let labels = &tenant.namespaces.get(live.id.name.as_str())?.metadata.labels;
-        let value = labels.get(keys::CORDONED).filter(|_| live.label(keys::CORDONED).is_none())?;
-        Some(
-            Action::Cordon(live.clone().with_label(keys::CORDONED, value))
-                .because(Reason::NotDrift),
-        )
-    };
-    // One that waits to be set up is not open to anyone yet.
-    ownership.live_held().filter(|it| it.label(keys::KIND).is_some()).filter_map(cordon).collect()
 }
 
 /// Cuts down the tenant's AppProject among `objects`, or deletes it if it is not wanted there.
@@ -118,7 +82,7 @@ pub(super) fn from_leaving(
         // What runs in the namespace keeps the roles that it was given there.
         Some(home) if home == namespace => false,
         Some(home) if staying.contains_key(home) => true,
-        _ => former.iter().any(|former| former.is_same_as(subject)),
+        _ => subject.is_in(&former),
     };
     let trimmed = others.into_iter().filter_map(|binding| trim(binding, must_go));
     let revoked =
@@ -126,82 +90,46 @@ pub(super) fn from_leaving(
     trimmed.chain(revoked).collect()
 }
 
-/// Cuts the `live` bindings down to the `desired` ones, and takes the `former` members out of other
+/// Takes the service accounts of the namespaces that a tenant is `taking` out of the `bindings` of
+/// the tenants that had those before. The new tenant's editors can act as those accounts.
+pub(super) fn from_former_tenants(bindings: &[Object], taking: &BTreeSet<&str>) -> Vec<Change> {
+    let is_taken = |_: &str, subject: &Subject| {
+        subject.service_account_namespace().is_some_and(|home| taking.contains(home))
+    };
+    // What the former tenant's configuration names outright is its own to take away.
+    let of_others = bindings.iter().filter(|it| !is_rendered(it) && !is_kept_in_sync(it));
+    of_others.filter_map(|binding| trim(binding, is_taken)).collect()
+}
+
+/// Cuts the `live` bindings down to the `desired` ones, and takes whoever loses a role out of other
 /// people's. The second list of changes has to wait for the first.
 pub(super) fn from_staying(
-    tenant: &ResolvedTenant<'_>,
     desired: &Desired,
-    former: &FormerMembers,
+    others: &OthersBindings<'_>,
+    now: Timestamp,
     live: &mut LiveObjects,
-) -> (Vec<Change>, Vec<Change>) {
-    let lowered: Vec<_> = (live.unwanted(desired))
-        .filter_map(|object| {
-            Some((object, tenant.namespaces.get(object.id.namespace.as_deref()?)?))
-        })
-        .filter(|(object, _)| object.id.kind == Kind::ROLE_BINDING)
-        .flat_map(|(binding, settings)| members_losing(binding, &settings.boundary.members))
-        .collect();
-    let must_go = |namespace: &str, subject: &Subject| {
-        let lowered_here =
-            lowered.iter().filter(|(name, _)| *name == namespace).map(|(_, member)| *member);
-        former.in_namespace(namespace).chain(lowered_here).any(|gone| gone.is_same_as(subject))
-            && !tenant.allowed_subjects.include(subject)
-    };
-
+) -> [Vec<Change>; 2] {
     let wanted: BTreeMap<_, _> = desired.access.iter().map(|object| (&object.id, object)).collect();
-    let mut of_others = Vec::new();
-    let mut of_provider = Vec::new();
-    for binding in live.objects.values().filter(|object| object.id.kind.is_binding()) {
-        match wanted.get(&binding.id) {
-            Some(wanted) => of_provider.extend(cut_down(binding, wanted)),
-            None if is_rendered(binding) => {
-                let unwanted = || Action::Revoke(binding.clone()).because(Reason::Unwanted);
-                of_provider.push(if_expired(binding, tenant.time).unwrap_or_else(unwanted));
-            }
-            None => of_others.extend(trim(binding, must_go)),
-        }
-    }
-    let lowered_in: BTreeSet<_> = lowered.iter().map(|(name, _)| (*name).to_owned()).collect();
+    let mut bindings: Vec<_> = live.objects.values().filter(|it| it.id.kind.is_binding()).collect();
+    let change = |binding: &&Object| match wanted.get(&binding.id) {
+        Some(wanted) => cut_down(binding, wanted),
+        None if is_rendered(binding) => if_expired(binding, now)
+            .or_else(|| Some(Action::Revoke((*binding).clone()).because(Reason::Unwanted))),
+        None => None,
+    };
+    let own: Vec<_> = bindings.iter().filter_map(change).collect();
+    // One of the provider's that has lost its label must not pass for someone else's.
+    bindings.retain(|binding| is_rendered(binding) || !wanted.contains_key(&binding.id));
+    let steps = others.along_with(own.clone(), &bindings, &mut Losses::default());
 
-    for Change { action, .. } in &of_provider {
+    for Change { action, .. } in own {
         live.changed.insert(action.id().clone());
         match action {
-            Action::RemoveSubjects(binding) => {
-                live.objects.insert(binding.id.clone(), binding.clone())
-            }
-            _ => live.objects.remove(action.id()),
+            Action::RemoveSubjects(binding) => live.objects.insert(binding.id.clone(), binding),
+            action => live.objects.remove(action.id()),
         };
     }
-    // Where the platform has lowered a role, the provider's own bindings go last. If this run dies,
-    // they are all that tells the next one who has to leave the other bindings there.
-    let (last, first): (Vec<_>, Vec<_>) = of_provider.into_iter().partition(|change| {
-        let namespace = change.action.id().namespace.as_deref();
-        let is_there = |other: &Change| other.action.id().namespace.as_deref() == namespace;
-        lowered_in.contains(namespace.unwrap_or_default()) && of_others.iter().any(is_there)
-    });
-    ([of_others, first].concat(), last)
-}
-
-/// The `members` whose role loses a ClusterRole when the provider's `binding` is deleted, each with
-/// the namespace. They may have used that ClusterRole to bind it to themselves.
-fn members_losing<'a>(
-    binding: &'a Object,
-    members: &'a BTreeSet<Member>,
-) -> Vec<(&'a str, &'a Subject)> {
-    let namespace = binding.id.namespace.as_deref().unwrap_or_default();
-    let cluster_role = binding["roleRef"]["name"].as_str().unwrap_or_default();
-    let bound = subjects_of(binding);
-    let had_it = |member: &&Member| {
-        bound.contains(&member.subject)
-            && binding.id.name == binding_name(&Grantee::Members(member.role), cluster_role)
-            && member.subject.service_account_namespace() != Some(namespace)
-    };
-    members.iter().filter(had_it).map(|member| (namespace, &member.subject)).collect()
-}
-
-pub fn subjects_of(binding: &Object) -> BTreeSet<Subject> {
-    let namespace = binding.id.namespace.as_deref().unwrap_or_default();
-    binding.subjects().filter_map(|entry| parse_subject(entry, namespace)).collect()
+    steps
 }
 
 /// Takes out of one of the provider's bindings whatever the `wanted` one does not grant.
@@ -226,7 +154,7 @@ pub(super) fn trim(binding: &Object, must_go: impl Fn(&str, &Subject) -> bool) -
 }
 
 /// `binding` with only the subjects that `stays` picks, or `None` if that is all of them.
-fn keeping(binding: &Object, stays: impl Fn(&Value) -> bool) -> Option<Object> {
+pub(super) fn keeping(binding: &Object, stays: impl Fn(&Value) -> bool) -> Option<Object> {
     if binding.subjects().all(&stays) {
         return None;
     }

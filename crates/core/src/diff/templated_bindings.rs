@@ -12,6 +12,7 @@ use super::{
 use crate::keys;
 use crate::object::Object;
 use crate::ownership::NamespaceOwnership;
+use crate::rbac::subjects_of;
 use crate::resolve::{NamespaceSettings, ResolvedTenant};
 use crate::template::{TemplatedObject, is_kept_in_sync};
 
@@ -21,7 +22,7 @@ pub(super) fn changes(
     tenant: &ResolvedTenant<'_>,
     objects: &Objects,
     ownership: &NamespaceOwnership,
-    templates: Option<&ObservedTemplates>,
+    templates: &ObservedTemplates,
 ) -> Vec<Change> {
     let bindings = objects.values().filter(|object| {
         object.id.kind.is_binding()
@@ -29,11 +30,10 @@ pub(super) fn changes(
             && is_templated_for(object, &tenant.name)
     });
     let revoke = |binding: &Object| Action::Revoke(binding.clone()).because(Reason::Unwanted);
-    let Some(ObservedTemplates::Rendered(RenderedTemplates { wanted, objects, dropped, .. })) =
-        templates
+    let ObservedTemplates::Rendered(RenderedTemplates { wanted, objects, dropped, .. }) = templates
     else {
         let grants = match templates {
-            Some(ObservedTemplates::Refused(_, grants)) => grants,
+            ObservedTemplates::Refused(_, grants) => grants,
             _ => &Grants::default(),
         };
         let change = |binding: &Object| {
@@ -79,6 +79,6 @@ fn cut_down(desired: &TemplatedObject, live: &Object) -> Option<Change> {
     }
     let mut desired = desired.clone();
     desired.keep_ignored_fields(live, &[]);
-    let named = revocation::subjects_of(&desired.object);
+    let named = subjects_of(&desired.object);
     revocation::trim(live, |_, subject| !named.contains(subject))
 }

@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::Inventory;
-use crate::diff::subjects_of;
 use crate::model::{AllowFrom, Member, Quota, Role, Spec, Subject};
 use crate::object::{Kind, Object, elements};
+use crate::rbac::subjects_of;
 use crate::schema::Declared;
 use crate::traffic::Site;
 use crate::words;

@@ -1,9 +1,10 @@
 //! The objects from before an adoption that the provider's own have made needless.
 
-use crate::diff::{expiry_of, subjects_of};
+use crate::diff::expiry_of;
 use crate::keys;
 use crate::kinds::is_rendered;
 use crate::object::{Kind, Object, ObjectId, elements};
+use crate::rbac::subjects_of;
 use crate::traffic::Network;
 use crate::{compare, pool};
 

@@ -3,17 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Effect, Finding};
-use crate::diff::{Action, Change, ChangeSet, Observation, Reason, Stage, subjects_of};
+use crate::diff::{Action, Change, ChangeSet, Observation, Reason, Stage};
 use crate::guardrail::Rules;
 use crate::keys;
 use crate::kinds::is_rendered;
 use crate::model::{Role, Subject};
 use crate::object::{Kind, Object, ObjectId};
+use crate::rbac::{LADDER, rank, subjects_of};
 use crate::resolve::{Grantee, ResolvedTenant};
 use crate::words;
-
-/// Kubernetes' own ClusterRoles for people. Each grants all that those before it do.
-const LADDER: [&str; 4] = ["view", "edit", "admin", "cluster-admin"];
 
 /// Each binding or NetworkPolicy that the provider did not make, and cuts down or deletes.
 pub(super) fn in_foreign_objects<'a>(
@@ -55,7 +53,6 @@ pub(super) fn beyond_role(
         let grants = &tenant.namespaces.get(binding.id.namespace.as_deref()?)?.grants;
         let role = &binding["roleRef"];
         let name = role["name"].as_str()?;
-        let rank = |name: &str| LADDER.iter().position(|it| *it == name);
         let gets_more = |subject: &Subject| {
             let own = || grants.iter().filter(|grant| grant.subjects.contains(subject));
             let is_covered = match rank(name).filter(|_| role["kind"] == *Kind::CLUSTER_ROLE.name) {

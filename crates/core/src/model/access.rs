@@ -83,6 +83,13 @@ impl Subject {
             _ => self == other,
         }
     }
+
+    /// Whether `subjects` has this identity, under either name of a service account.
+    pub fn is_in(&self, subjects: &BTreeSet<Self>) -> bool {
+        subjects.contains(self)
+            || (self.service_account_namespace().is_some()
+                && subjects.iter().any(|other| other.is_same_as(self)))
+    }
 }
 
 impl fmt::Display for Subject {

@@ -122,6 +122,11 @@ impl Kind {
     }
 
     /// The cluster-scoped object `name` of this kind.
+    /// Whether its objects say who may do what.
+    pub fn gives_access(&self) -> bool {
+        self.is_binding() || self.is_same_as(&Self::APP_PROJECT)
+    }
+
     pub fn named(&self, name: &str) -> ObjectId {
         ObjectId { kind: self.clone(), namespace: None, name: name.to_owned() }
     }

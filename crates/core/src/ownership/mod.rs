@@ -13,7 +13,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use self::self_service::Request;
 use crate::model::layout::{Layout, Origin};
-use crate::model::{IntegrationConfig, Member, Tenant};
+use crate::model::{IntegrationConfig, Tenant};
 use crate::names::NamespaceName;
 use crate::object::{Object, ObjectId, elements};
 use crate::record::{HeldNamespace, HeldNamespaces, StartedJob, Status};
@@ -185,18 +185,6 @@ impl NamespaceOwnership {
         }
     }
 
-    /// Those who were members when the tenant's namespaces were last written. That outlasts the loss
-    /// of its record, and comes back with a namespace from a backup.
-    pub fn noted_members(&self, tenant: &str) -> BTreeSet<Member> {
-        unrecorded::noted_members(tenant, self.live.values())
-    }
-
-    /// The same, without the namespaces whose members an environment had set.
-    pub fn noted_own_members(&self, tenant: &str) -> BTreeSet<Member> {
-        let namespaces = self.live.values().filter(|it| it.annotation(keys::ROLES).is_none());
-        unrecorded::noted_members(tenant, namespaces)
-    }
-
     /// Refuses the namespaces that the integration config keeps from `tenant`.
     pub fn check_platform_rules(&self, tenant: &Tenant, config: &IntegrationConfig) -> Outcome {
         let reserved = self.held.keys().filter_map(|name| {
@@ -224,6 +212,11 @@ impl NamespaceOwnership {
         self.live.get(name)
     }
 
+    /// Every observed namespace that exists, whether the tenant holds it or not.
+    pub fn all_live(&self) -> &BTreeMap<String, Object> {
+        &self.live
+    }
+
     /// The namespaces in which members keep the access that the configuration gives them.
     pub fn held_and_restored(&self) -> HeldNamespaces {
         self.held.clone().into_iter().chain(self.restored.clone()).collect()
@@ -232,6 +225,15 @@ impl NamespaceOwnership {
     /// Those of the `held` namespaces that exist.
     pub fn live_held(&self) -> impl Iterator<Item = &Object> {
         self.held.keys().filter_map(|name| self.live(name))
+    }
+
+    /// The namespaces that another tenant has released and `tenant` is about to take, each with that
+    /// other tenant.
+    pub fn taken_over(&self, tenant: &str) -> impl Iterator<Item = (&str, &str)> {
+        let released = self.live_held().filter(|it| it.label(keys::RELEASED).is_some());
+        let with_former =
+            released.filter_map(|it| Some((it.id.name.as_str(), it.label(keys::TENANT)?)));
+        with_former.filter(move |(_, former)| *former != tenant)
     }
 
     pub fn live_leaving(&self) -> impl Iterator<Item = &Object> {

@@ -4,7 +4,9 @@
 //! Both change in one write, so there is no status subresource.
 
 mod status;
+mod withdrawal;
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
@@ -13,6 +15,7 @@ use serde_json::{Value, json};
 pub use self::status::{
     HeldNamespace, HeldNamespaces, Phase, Purge, SleepOverride, StartedJob, Status,
 };
+pub use self::withdrawal::{NamesByTemplate, Withdrawal};
 use crate::keys;
 use crate::model::Spec;
 use crate::object::{Object, ObjectId};
@@ -97,6 +100,9 @@ impl Record {
         let mut object = self.object.clone();
         object.set(&["status"], json!(self.status));
         object.remove(&["metadata", "labels", keys::RETIRED]);
+        if self.status.withdrawal.is_some() && revision_of(&object) < Some(Withdrawal::SINCE) {
+            object = object.with_annotation(keys::REVISION, &Withdrawal::SINCE.to_string());
+        }
         match self.status.phase {
             Phase::Retired => object.with_label(keys::RETIRED, "true"),
             _ => object,
@@ -118,8 +124,19 @@ impl Record {
         document
     }
 
-    /// Replaces the spec with `document`. Fields that this release does not know stay.
+    /// This record as the apply that has noted a withdrawal will leave it, or else as it is. It is
+    /// `None` if that is a destroy.
+    pub fn latest(&self) -> Option<Cow<'_, Self>> {
+        let Some(withdrawal) = &self.status.withdrawal else { return Some(Cow::Borrowed(self)) };
+        let mut latest = Self { secrets: Secrets::default(), ..self.clone() };
+        latest.object.set(&["spec"], withdrawal.spec.clone()?);
+        Some(Cow::Owned(latest))
+    }
+
+    /// Replaces the spec with `document`, which ends a withdrawal. Fields that this release does not
+    /// know stay.
     pub fn set_document<S: Spec>(&mut self, document: &Value) {
+        self.status.withdrawal = None;
         let old = &self.object["spec"];
         let mut spec = S::block().to_spec(document);
         for pointer in S::block().unknown_in(old) {

@@ -5,9 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::Withdrawal;
 use crate::keys;
 use crate::model::layout::{Layout, Origin};
-use crate::model::{Hibernation, Member, Tenant};
+use crate::model::{Hibernation, Member, Subject, Tenant};
 use crate::names::{EnvironmentName, NamespaceName};
 use crate::object::{Object, ObjectId, entries};
 use crate::time::Timestamp;
@@ -25,6 +26,12 @@ pub struct Status {
     /// Everyone who may have been given access, so that it can be taken away again.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub members: BTreeSet<Member>,
+    /// The members whose role was lowered from owner. A backup can bring back the roles that they had
+    /// bound to themselves.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub former_owners: BTreeSet<Subject>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub withdrawal: Option<Withdrawal>,
     /// The objects that a tenant has beyond those that every namespace has. Only these are pruned,
     /// because controllers copy labels to objects of their own.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]

@@ -4,11 +4,14 @@ use std::collections::BTreeSet;
 
 use k8s_openapi::api::rbac::v1::PolicyRule;
 
-use crate::model::{Role, Spec, Subject, Tenant};
+use crate::model::{BindingName, Role, Spec, Subject, Tenant};
 use crate::object::{Kind, Object};
 use crate::rbac::self_service::{CONFINED, LABEL, OWNER, RESOURCE, ROOM};
-use crate::rbac::{READ, binding, cluster_role, rule};
-use crate::resolve::{ClassAccess, ClusterAccess, Grantee, NamespaceSettings, SelfServiceAccess};
+use crate::rbac::{READ, binding, cluster_role, rule, subjects_of};
+use crate::resolve::{
+    ClassAccess, ClusterAccess, Grant, Grantee, NamespaceSettings, SelfServiceAccess,
+};
+use crate::time::Deadline;
 use crate::{keys, names};
 
 /// The name of the RoleBinding that gives `cluster_role` to `grantee`. The role is part of the
@@ -25,6 +28,30 @@ pub fn binding_name(grantee: &Grantee, cluster_role: &str) -> String {
         Grantee::PlatformBinding(binding) => format!("tenancy-platform-{binding}.{cluster_role}"),
     };
     names::truncate_with_hash(&name, "", 253)
+}
+
+/// What a live RoleBinding that the provider has made grants. It is `None` if its name and its role
+/// do not fit together, or if a later release has made it.
+pub fn grant_in(binding: &Object) -> Option<Grant> {
+    let cluster_role = binding["roleRef"]["name"].as_str()?;
+    let block = binding.label(keys::BINDING).and_then(|name| name.parse::<BindingName>().ok());
+    let operator = binding.label(keys::OPERATOR).and_then(|name| name.parse().ok());
+    let mut grantees = (Role::ALL.iter().copied().map(Grantee::Members))
+        .chain([Grantee::PreviewOwners, Grantee::Deployer])
+        .chain(operator.map(Grantee::Operator))
+        .chain(block.clone().map(Grantee::Binding))
+        .chain(block.map(Grantee::PlatformBinding));
+    Some(Grant {
+        grantee: grantees.find(|it| binding_name(it, cluster_role) == binding.id.name)?,
+        cluster_role: cluster_role.to_owned(),
+        subjects: subjects_of(binding),
+        expires: Deadline::of(binding),
+    })
+}
+
+/// The name of the ClusterRole that lets the owners of `tenant` create namespaces, and of its binding.
+pub fn self_service_name(tenant: &str) -> String {
+    format!("tenancy-self-service-{tenant}")
 }
 
 pub fn role_bindings(settings: &NamespaceSettings<'_>) -> impl Iterator<Item = Object> {
@@ -60,11 +87,7 @@ pub fn cluster_access(access: &ClusterAccess) -> Vec<Object> {
     let mut objects = bound_role(&format!("tenancy-classes-{tenant}"), rules, &access.members);
     if let Some(self_service) = &access.self_service {
         let rules = self_service_rules(tenant, self_service);
-        objects.extend(bound_role(
-            &format!("tenancy-self-service-{tenant}"),
-            rules,
-            &self_service.owners,
-        ));
+        objects.extend(bound_role(&self_service_name(tenant), rules, &self_service.owners));
     }
     objects
 }

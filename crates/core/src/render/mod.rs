@@ -12,7 +12,7 @@ use k8s_openapi::api::core::v1::Namespace;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde_json::Value;
 
-pub use self::access::{binding_name, cluster_access};
+pub use self::access::{binding_name, cluster_access, grant_in, self_service_name};
 pub use self::limits::LIMITS_NAME;
 use crate::keys;
 use crate::object::{Kind, Object};

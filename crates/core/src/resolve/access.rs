@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::NamespaceInLayout;
 use crate::guardrail::{Rule, RuleSource, Setting};
-use crate::model::layout::Origin;
+use crate::model::layout::{Origin, SANDBOX};
 use crate::model::{
     AccessControl, Binding, BindingName, Environment, Guardrails, IntegrationConfig, Operator,
     OperatorName, Role, Subject, Tenant,
@@ -20,7 +20,6 @@ use crate::{keys, rbac};
 pub struct Grant {
     pub grantee: Grantee,
     pub cluster_role: String,
-    /// Never empty.
     pub subjects: BTreeSet<Subject>,
     pub expires: Option<Deadline>,
 }
@@ -83,7 +82,7 @@ impl Grant {
     }
 
     /// What `operator` is granted in each namespace that it serves.
-    pub(crate) fn of_operator(operator: &Operator) -> Vec<Self> {
+    fn of_operator(operator: &Operator) -> Vec<Self> {
         let grant = |cluster_role: &ClusterRoleName| Self {
             grantee: Grantee::Operator(operator.name.clone()),
             cluster_role: cluster_role.to_string(),
@@ -94,7 +93,7 @@ impl Grant {
     }
 
     /// What `binding` grants in each of its namespaces, which is nothing once it has expired.
-    pub(crate) fn of_binding(
+    fn of_binding(
         binding: &Binding,
         grantee: fn(BindingName) -> Grantee,
         now: Timestamp,
@@ -203,13 +202,21 @@ pub fn grants(
     for block in own.filter(|block| entry.layout.is_bound_by(block, entry.name)) {
         grants.extend(Grant::of_binding(&block.binding, Grantee::Binding, now));
     }
-    for block in &config.binding {
-        let is_sandbox = matches!(entry.origin, Origin::Sandbox { .. });
-        if block.selector.as_ref().map_or(!is_sandbox, |selector| selector.matches(labels)) {
-            grants.extend(Grant::of_binding(&block.binding, Grantee::PlatformBinding, now));
-        }
-    }
+    grants.extend(platform_grants(config, labels, now));
     grants
+}
+
+/// What the `binding` blocks of `config` grant in a tenant's namespace with these `labels`.
+pub fn platform_grants(
+    config: &IntegrationConfig,
+    labels: &BTreeMap<String, String>,
+    now: Timestamp,
+) -> impl Iterator<Item = Grant> {
+    let is_sandbox = labels.get(keys::KIND).is_some_and(|kind| kind == SANDBOX);
+    let blocks = config.binding.iter().filter(move |block| {
+        block.selector.as_ref().map_or(!is_sandbox, |selector| selector.matches(labels))
+    });
+    blocks.flat_map(move |block| Grant::of_binding(&block.binding, Grantee::PlatformBinding, now))
 }
 
 /// The account that Argo CD impersonates for `tenant`. It is never created, so nobody can get a token

@@ -1,9 +1,9 @@
 //! A tenant's namespaces as far as they are known without a cluster, for policies to read.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{ResolvedTenant, SharedRecords, TenantRules, resolve};
-use crate::model::{IntegrationConfig, Quota, Spec, Tenant};
+use crate::model::{IntegrationConfig, Spec, Tenant};
 use crate::record::HeldNamespaces;
 use crate::time::Timestamp;
 
@@ -37,16 +37,7 @@ pub fn with_declared<T>(
     let mut tenant = only(tenant, &namespace_arguments());
     tenant["quota"] = "any".into();
     let tenant = Tenant::read(&tenant).ok()?;
-    let quota = Quota::read(&json!({ "name": "any" })).ok()?;
-    let shared = SharedRecords {
-        config: IntegrationConfig::read(&only(config, &NAMESPACE_CONFIG_ARGUMENTS)).ok()?,
-        environment_quotas: tenant
-            .environment_quotas()
-            .map(|(name, _)| (name.clone(), quota.clone()))
-            .collect(),
-        quota,
-        instances: [].into(),
-        templates: [].into(),
-    };
+    let config = IntegrationConfig::read(&only(config, &NAMESPACE_CONFIG_ARGUMENTS)).ok()?;
+    let shared = SharedRecords::of_config(&tenant, config);
     Some(read(&resolve(&tenant, &shared, &HeldNamespaces::new(), Timestamp::UNIX_EPOCH)))
 }

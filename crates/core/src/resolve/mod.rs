@@ -18,8 +18,9 @@ mod shared;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-pub use self::access::{ClassAccess, ClusterAccess, Grant, Grantee, SelfServiceAccess, role_in};
-
+pub use self::access::{
+    ClassAccess, ClusterAccess, Grant, Grantee, SelfServiceAccess, platform_grants, role_in,
+};
 pub use self::declared::{NAMESPACE_CONFIG_ARGUMENTS, namespace_arguments, with_declared};
 pub use self::network::{Isolation, Peers};
 pub use self::placement::Placement;
@@ -88,7 +89,7 @@ pub struct NamespaceSettings<'a> {
 #[derive(Clone, Debug)]
 pub struct ArgoCd<'a> {
     pub namespace: &'a str,
-    pub source_repos: &'a BTreeSet<Repository>,
+    pub source_repos: BTreeSet<Repository>,
     pub deployer: ServiceAccountName,
 }
 
@@ -237,7 +238,7 @@ pub fn resolve<'a>(
         argocd: tenant.argocd.as_ref().zip(access::deployer(tenant)).map(|(block, deployer)| {
             ArgoCd {
                 namespace: config.argocd.namespace(),
-                source_repos: &block.source_repos,
+                source_repos: block.source_repos.clone(),
                 deployer,
             }
         }),

@@ -2,9 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use crate::model::{IntegrationConfig, Quota, Template, TemplateInstance, Tenant};
+use serde_json::json;
+
+use crate::model::{IntegrationConfig, Quota, Spec, Template, TemplateInstance, Tenant};
 use crate::names::EnvironmentName;
 use crate::object::ObjectId;
+use crate::record::Withdrawal;
 use crate::template::TemplateUse;
 
 /// The files of a local chart by their paths, in base64.
@@ -20,6 +23,8 @@ pub struct SharedRecords {
     /// Those that apply to any of the tenant's namespaces.
     pub instances: BTreeMap<ObjectId, TemplateInstance>,
     pub templates: BTreeMap<ObjectId, (Template, ChartFiles)>,
+    /// The withdrawals that the config, the instances and the templates note.
+    pub withdrawals: BTreeMap<ObjectId, Withdrawal>,
 }
 
 /// A template that applies to a namespace.
@@ -30,6 +35,23 @@ pub struct AppliedTemplate<'a> {
 }
 
 impl SharedRecords {
+    /// The `config`, with quotas that cap nothing and with no template. That is enough to resolve
+    /// who has access to the namespaces of `tenant`, and which labels those have.
+    pub fn of_config(tenant: &Tenant, config: IntegrationConfig) -> Self {
+        let quota = Quota::read(&json!({ "name": "any" })).expect("a quota needs only a name");
+        let of_environments = tenant.environment_quotas();
+        Self {
+            environment_quotas: of_environments
+                .map(|(it, _)| (it.clone(), quota.clone()))
+                .collect(),
+            quota,
+            config,
+            instances: BTreeMap::new(),
+            templates: BTreeMap::new(),
+            withdrawals: BTreeMap::new(),
+        }
+    }
+
     /// The templates for the namespace of `tenant` that has these `labels`: first those of the
     /// tenant's own blocks, and then those of instances.
     pub(super) fn templates_for<'a>(

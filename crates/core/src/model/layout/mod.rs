@@ -273,11 +273,7 @@ impl Layout {
         })
     }
 
-    /// The namespaces in which the subjects of `block` have their roles.
-    pub fn bound_by(&self, block: &TenantBinding) -> impl Iterator<Item = &NamespaceName> {
-        self.0.keys().filter(|name| self.is_bound_by(block, name))
-    }
-
+    /// Whether the subjects of `block` have their roles in the namespace `name`.
     pub fn is_bound_by(&self, block: &TenantBinding, name: &NamespaceName) -> bool {
         if block.namespaces.is_empty() {
             !matches!(self.0.get(name), Some(Origin::Sandbox { .. }))

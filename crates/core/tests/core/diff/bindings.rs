@@ -1,12 +1,12 @@
-//! What `binding` blocks grant, and that their end takes away nothing else.
+//! What `binding` blocks grant, and when that ends.
 
 use serde_json::{Value, json};
-use tenancy_core::diff::expirations;
+use tenancy_core::diff::withdrawal::Declarations;
 use tenancy_core::model::{IntegrationConfig, Tenant};
 use tenancy_core::object::Kind;
 use tenancy_core::words;
 
-use super::{drift, from_state};
+use super::{drift, withdrawn};
 use crate::errors;
 use crate::simulation::{Cluster, Config, all, subjects};
 
@@ -68,7 +68,7 @@ fn its_subjects_are_no_members_and_so_cannot_be_bound() {
 fn its_expiry_is_drift_and_deletes_nothing_but_its_own_role_bindings() {
     let config = during_an_incident();
     let mut cluster = Cluster::with(&config);
-    cluster.bind("RoleBinding/team-prod/standing", "view", &["bob", "sam"]);
+    cluster.bind("RoleBinding/team-prod/standing", "view", &["bob"]);
     assert_eq!(all(&cluster.plan(&config.at("2027-01-31T17:59:59Z"))), [""; 0]);
 
     let changes = cluster.plan(&config.at(END));
@@ -82,19 +82,25 @@ fn its_expiry_is_drift_and_deletes_nothing_but_its_own_role_bindings() {
 fn a_role_binding_alone_tells_that_it_has_expired_if_it_is_the_providers() {
     let mut cluster = Cluster::with(&during_an_incident());
     cluster.create("RoleBinding/team-prod/copy", cluster.get(INCIDENT).body().clone());
-    let at = |time: &str| all(&expirations(cluster.objects.values(), time.parse().unwrap()));
+    cluster.edit(
+        "RoleBinding/team-prod/copy",
+        &["subjects"],
+        json!([{ "kind": "User", "name": "ann" }]),
+    );
+    let at =
+        |time: &str| all(&cluster.above(&Declarations::unknown("team"), time.parse().unwrap()));
     assert_eq!(at("2027-01-31T17:59:59Z"), [""; 0]);
     assert_eq!(at(END), [format!("delete {INCIDENT}")]);
 }
 
 #[test]
-fn the_state_alone_tells_who_leaves_a_binding_and_a_former_member_stays_in_it() {
+fn a_withdrawal_tells_who_leaves_a_binding_and_a_former_member_stays_in_it() {
     let config = during_an_incident();
     let cluster = Cluster::with(&config);
     let changing = |argument: &str, value: Value| {
         let mut block = incident();
         block[argument] = value;
-        all(&from_state(&cluster, &config, &config.set("tenant.access_control.binding", [block])))
+        all(&withdrawn(&cluster, &config, &config.set("tenant.access_control.binding", [block])))
     };
     assert_eq!(changing("users", json!(["bob"])), [format!("remove subjects from {INCIDENT}")]);
     assert_eq!(changing("namespaces", json!(["dev"])), [format!("delete {INCIDENT}")]);
@@ -102,7 +108,7 @@ fn the_state_alone_tells_who_leaves_a_binding_and_a_former_member_stays_in_it() 
     assert_eq!(changing("expires", json!("2030-01-01T00:00:00Z")), [""; 0]);
 
     let no_bob = config.set("tenant.access_control.editors", json!({}));
-    for changes in [from_state(&cluster, &config, &no_bob), cluster.plan(&no_bob)] {
+    for changes in [withdrawn(&cluster, &config, &no_bob), cluster.plan(&no_bob)] {
         assert!(changes.changes().all(|change| change.action.id().to_string() != INCIDENT));
     }
 }

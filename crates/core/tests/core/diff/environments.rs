@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use tenancy_core::diff::Stage;
 
-use super::{from_state, warnings};
+use super::{warnings, withdrawn};
 use crate::environments::with_prod;
 use crate::simulation::{Cluster, Config, all, assert_contains, stage, subjects};
 
@@ -30,17 +30,17 @@ fn in_own_bindings(cluster: &Cluster) -> [String; 2] {
         .map(|name| subjects(cluster.get(&format!("RoleBinding/{name}/mine"))).join(" "))
 }
 
-/// Who is left in the two bindings after `before` has become `after`. The state alone and the whole
+/// Who is left in the two bindings after `before` has become `after`. The withdrawal and the whole
 /// diff must agree on that.
 #[track_caller]
 fn left_after(before: &Config, after: &Config) -> [String; 2] {
-    let mut by_state = with_own_bindings(before);
-    for change in from_state(&by_state, before, after).changes() {
-        by_state.perform(&change.action);
+    let mut by_withdrawal = with_own_bindings(before);
+    for change in withdrawn(&by_withdrawal, before, after).changes() {
+        by_withdrawal.perform(&change.action);
     }
     let mut by_diff = with_own_bindings(before);
     by_diff.apply(after);
-    assert_eq!(in_own_bindings(&by_state), in_own_bindings(&by_diff));
+    assert_eq!(in_own_bindings(&by_withdrawal), in_own_bindings(&by_diff));
     in_own_bindings(&by_diff)
 }
 
@@ -138,8 +138,8 @@ fn the_user_of_a_sandbox_keeps_their_role_in_it() {
     let mut cluster = Cluster::with(&before);
     cluster.bind("RoleBinding/team-bob-sandbox/mine", "view", &["bob"]);
     assert_eq!(
-        all(&from_state(&cluster, &before, &after)),
-        ["remove subjects from RoleBinding/team-ann-sandbox/tenancy-viewer-view"]
+        all(&withdrawn(&cluster, &before, &after)),
+        ["delete RoleBinding/team-ann-sandbox/tenancy-viewer-view"]
     );
     cluster.apply(&after);
     let bound = |name: &str| subjects(cluster.get(&format!("RoleBinding/team-bob-sandbox/{name}")));

@@ -7,6 +7,7 @@ mod environments;
 mod foreign;
 mod limits;
 mod namespace_deletion;
+mod others_bindings;
 mod previews;
 mod properties;
 mod restored;
@@ -14,14 +15,12 @@ mod revocation;
 mod sizes;
 mod templates;
 mod tenant_templates;
+mod withdrawal;
 
 use serde_json::json;
-use tenancy_core::boundary::AllowedSubjects;
-use tenancy_core::diff::{ChangeSet, Departures};
+use tenancy_core::diff::ChangeSet;
 use tenancy_core::disclosure::Disclosure;
 use tenancy_core::drift::Drift;
-use tenancy_core::object::Kind;
-use tenancy_core::private_state::Prior;
 use tenancy_core::words;
 
 use crate::simulation::{Cluster, Config, all, id};
@@ -47,13 +46,9 @@ fn drift_with(changes: &ChangeSet, disclosure: Disclosure) -> Vec<String> {
         .collect()
 }
 
-/// What an apply of `next` takes away before it has read any record.
-fn from_state(cluster: &Cluster, applied: &Config, next: &Config) -> ChangeSet {
-    let private_state = cluster.private_state.clone().unwrap();
-    let prior = Prior { tenant: applied.tenant.clone(), private_state };
-    let bindings = cluster.of_kind(&Kind::ROLE_BINDING).cloned().collect();
-    Departures::of_update(&prior, &next.tenant, next.now)
-        .revocations(bindings, &AllowedSubjects::noted_on(cluster.of_kind(&Kind::NAMESPACE)))
+/// What an apply of `next` takes away before it does anything else.
+fn withdrawn(cluster: &Cluster, applied: &Config, next: &Config) -> ChangeSet {
+    cluster.above(&cluster.declarations(applied, next), next.now)
 }
 
 /// The titles and the details of the warnings that come with `changes`.

@@ -27,6 +27,27 @@ proptest! {
     #![proptest_config(Settings { cases: 200, ..seeded() })]
 
     #[test]
+    fn after_a_failed_apply_and_a_repair_the_access_is_what_both_configurations_give(
+        applied in config(),
+        next in config(),
+    ) {
+        let mut cluster = Cluster::with(&applied);
+        let had = access_in(cluster.objects.values());
+        let will_have = access_in(&render(&next.resolved()).access);
+        let declared = cluster.declarations(&applied, &next);
+        cluster.withdraw(&declared, next.now);
+        let left = access_in(cluster.objects.values());
+        prop_assert!(left.is_superset(&(&had & &will_have)), "{left:?}");
+        for (binding, user) in &left - &will_have {
+            // Whoever is promoted keeps the lower role, and any member may read the tenant's classes.
+            let has_more = will_have.iter().any(|(other, who)| *who == user && outranks(other, &binding));
+            prop_assert!(has_more || binding.contains("tenancy-classes"), "{user} is in {binding}");
+        }
+        cluster.execute(&cluster.repair_below(&applied, &declared));
+        prop_assert_eq!(&access_in(cluster.objects.values()) - &left, BTreeSet::new());
+    }
+
+    #[test]
     fn an_update_is_safe_at_every_point_and_converges(
         old in config(),
         new in config(),
@@ -216,6 +237,24 @@ impl<'a> Update<'a> {
             assert_eq!(subjects(binding).into_iter().find(is_former), None, "in {}", binding.id);
         }
     }
+}
+
+/// Each binding among `objects`, with each of its users.
+fn access_in<'a>(objects: impl IntoIterator<Item = &'a Object>) -> BTreeSet<(String, String)> {
+    let bindings = objects.into_iter().filter(|object| object.id.kind.is_binding());
+    bindings
+        .flat_map(|it| subjects(it).into_iter().map(|user| (it.id.to_string(), user.into())))
+        .collect()
+}
+
+/// Whether `one` binding is for a higher role than the `other`, in the same namespace.
+fn outranks(one: &str, other: &str) -> bool {
+    let place_and_role = |binding: &str| {
+        let (place, name) = binding.split_once("/tenancy-")?;
+        let role = ["owner", "editor", "viewer"].iter().position(|role| name.starts_with(role))?;
+        Some((place.to_owned(), role))
+    };
+    place_and_role(one).zip(place_and_role(other)).is_some_and(|(a, b)| a.0 == b.0 && a.1 < b.1)
 }
 
 fn rendered<'a>(cluster: &'a Cluster, kind: &Kind, namespace: &str) -> Vec<&'a Object> {

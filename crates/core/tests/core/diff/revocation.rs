@@ -2,7 +2,7 @@ use serde_json::json;
 use tenancy_core::diff::{Extent, Stage};
 use tenancy_core::object::Kind;
 
-use super::{FORBIDDEN, SETTINGS, from_state};
+use super::{FORBIDDEN, SETTINGS, withdrawn};
 use crate::simulation::{Cluster, Config, all, id, stage, subjects};
 
 const BY_HAND: &str = "RoleBinding/team-dev/by-hand";
@@ -124,7 +124,7 @@ fn no_binding_of_a_namespace_that_leaves_waits_for_another() {
 }
 
 #[test]
-fn the_state_alone_tells_which_operator_and_which_namespace_leave() {
+fn a_withdrawal_tells_which_operator_and_which_namespace_leave() {
     let operator = |namespaces: &[&str]| json!([{ "name": "db", "service_account": "ops/db", "cluster_roles": ["edit"], "namespaces": namespaces }]);
     let config = Config::default()
         .namespaces(&["dev", "prod", "qa"])
@@ -133,28 +133,30 @@ fn the_state_alone_tells_which_operator_and_which_namespace_leave() {
     let next = config.namespaces(&["dev", "prod"]).set("tenant.operator", operator(&["prod"]));
     let of_operator = "delete RoleBinding/team-dev/tenancy-operator-db.edit";
     assert_eq!(
-        all(&from_state(&cluster, &config, &next)),
+        all(&withdrawn(&cluster, &config, &next)),
         [
             of_operator,
             "delete RoleBinding/team-qa/tenancy-editor-edit",
             "delete RoleBinding/team-qa/tenancy-owner-admin"
         ]
     );
-    let purging = next.set("tenant.namespaces.purge_removed", true);
-    assert_eq!(all(&from_state(&cluster, &config, &purging)), [of_operator]);
+    // Its members may yet have to empty the namespace.
+    let purging = (next.set("tenant.namespaces.purge_removed", true))
+        .set("tenant.namespaces.purge_only_if_empty", true);
+    assert_eq!(all(&withdrawn(&cluster, &config, &purging)), [of_operator]);
 }
 
 #[test]
-fn the_state_alone_tells_who_leaves_which_binding() {
+fn a_withdrawal_tells_who_leaves_which_binding() {
     let config = Config::default().set("tenant.access_control.viewers.users", ["ann", "cy"]);
     let mut cluster = Cluster::with(&config);
     cluster.bind(BY_HAND, "edit", &["ann", "bob", "cy"]);
     let next = without_editors(&config).set("tenant.access_control.owners", json!({}));
-    let changes = from_state(&cluster, &config, &next);
+    let changes = withdrawn(&cluster, &config, &next);
     assert_eq!(changes.steps.len(), 1);
     cluster.execute(&changes);
     let left: Vec<_> = cluster.of_kind(&Kind::ROLE_BINDING).map(subjects).collect();
-    assert_eq!(left, [vec!["cy"], vec![], vec![], vec!["ann", "cy"]]);
+    assert_eq!(left, [vec!["cy"], vec!["ann", "cy"]]);
 }
 
 const SUPPORT: &str = "RoleBinding/team-dev/support";
@@ -239,9 +241,9 @@ fn an_allowed_subject_is_never_reported_and_stays_in_other_peoples_bindings() {
 
     let next = without_editors(&config);
     for changes in [
-        from_state(&start, &config, &next),
+        withdrawn(&start, &config, &next),
         start.plan(&next),
-        from_state(&start, &config, &config.namespaces(&[])),
+        withdrawn(&start, &config, &config.namespaces(&[])),
         start.plan(&config.namespaces(&[])),
         start.plan_destroy(&config),
     ] {

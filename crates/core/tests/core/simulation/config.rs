@@ -77,6 +77,11 @@ impl Config {
         &self.arguments["tenant"]
     }
 
+    /// The document of the integration config.
+    pub fn platform(&self) -> &Value {
+        &self.arguments["platform"]
+    }
+
     /// The tenant as it is resolved before its first apply.
     pub fn resolved(&self) -> ResolvedTenant<'_> {
         resolve(&self.tenant, &self.shared, &HeldNamespaces::new(), self.now)
@@ -99,6 +104,7 @@ impl Config {
             environment_quotas: of_environments.collect(),
             config: IntegrationConfig::read(&arguments["platform"]).unwrap(),
             instances: BTreeMap::new(),
+            withdrawals: BTreeMap::new(),
             templates: templates
                 .map(|template| (template.record_id(), (template, ChartFiles::new())))
                 .collect(),

@@ -7,6 +7,7 @@
 mod config;
 mod execute;
 mod observe;
+mod withdraw;
 
 use serde_json::{Value, json};
 use tenancy_core::diff::destroy::{self, DestroyObservation};
@@ -23,6 +24,7 @@ use tenancy_core::resolve::resolve;
 use tenancy_core::words;
 
 pub use self::config::Config;
+pub use self::withdraw::noted;
 
 /// The name of the one tenant.
 pub const TEAM: &str = "team";

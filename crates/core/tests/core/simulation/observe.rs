@@ -62,6 +62,10 @@ impl Cluster {
         Observation {
             objects,
             leaving_bindings: self.leaving_bindings(&removals),
+            former_tenants_bindings: (self.of_kind(&Kind::ROLE_BINDING))
+                .filter(|it| !ownership.is_inside(&it.id))
+                .cloned()
+                .collect(),
             contents: self.contents(&removals),
             peer_namespaces: self.of_kind(&Kind::NAMESPACE).cloned().collect(),
             templates: self.templates(tenant, &ownership).map_or_else(

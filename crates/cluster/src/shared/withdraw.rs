@@ -1,0 +1,110 @@
+//! Takes away the access that a shared record gave, in every tenant that it reaches.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+use tenancy_core::keys;
+use tenancy_core::model::{IntegrationConfig, Spec};
+use tenancy_core::object::{Kind, ObjectId};
+use tenancy_core::record::Record;
+use tenancy_core::refusal::{Refusal, Refusals};
+
+use super::kinds::{OnDelete, SharedSpec};
+use crate::client::Query;
+use crate::error::{Error, Result};
+use crate::store::{Dependents, Store, withdrawals};
+use crate::tasks::a_few_at_a_time;
+use crate::tenant;
+
+/// The first thing that an update or a delete does: it takes away the access that the `prior` spec
+/// gave, and that the `next` one does not. Each comes with its document.
+pub async fn withdraw<S: SharedSpec>(
+    store: &Store,
+    (prior, document): (&S, &Value),
+    next: Option<(&S, &Value)>,
+) -> Result<()> {
+    let retired = S::once_retired(document);
+    let retired = S::read(&retired).ok().map(|spec| (spec, retired));
+    let next = match S::ON_DELETE {
+        OnDelete::RetireWhileInUse => next.or(retired.as_ref().map(|(spec, it)| (spec, it))),
+        OnDelete::PruneFromTenants => next,
+    };
+    let Some(noted) = withdrawals::note(store, prior, next, |_| {}).await else { return Ok(()) };
+    let record = &noted.record;
+    let result = match reached(store, record.id()).await {
+        Ok(tenants) => {
+            let runs = tenants.iter().map(|name| tenant::enforce(store, name, Some(record)));
+            as_one(a_few_at_a_time(runs.collect()).await).map(drop)
+        }
+        Err(error) => Err(Error::AccessRemains {
+            summary: String::new(),
+            places: vec!["the tenants could not be read".into()],
+            cause: error.to_string(),
+        }),
+    };
+    noted.conclude(result)
+}
+
+/// The names of the tenants in which the record `id` may give access.
+async fn reached(store: &Store, id: &ObjectId) -> Result<BTreeSet<String>> {
+    let dependents = Dependents::read(store.fresh()).await?;
+    let mut names: BTreeSet<_> =
+        dependents.tenants_reached_by(id).map(|it| it.name().to_owned()).collect();
+    // The platform's bindings are also in the namespaces of a tenant whose record is lost.
+    if id.kind == IntegrationConfig::KIND {
+        let query = Query::all(&Kind::NAMESPACE).labelled(keys::TENANT).metadata_only();
+        let namespaces = store.client.list(&query).await?;
+        names.extend(namespaces.iter().filter_map(|it| it.label(keys::TENANT)).map(String::from));
+    }
+    Ok(names)
+}
+
+/// Fails if the tenant of `record` was skipped for these `refusals` before the changed `templates`
+/// were rendered, and has bindings from them. Whether those should lose a subject is then not known.
+pub(super) async fn ensure_bindings_checked(
+    store: &Store,
+    record: &Record,
+    templates: &BTreeSet<String>,
+    refusals: &Refusals,
+) -> Result<()> {
+    let has_rendered_them = |refusal: &Refusal| match refusal {
+        Refusal::Template { origin, .. } => {
+            origin.template.name.split('.').next().is_some_and(|name| !templates.contains(name))
+        }
+        refusal => matches!(refusal, Refusal::Rejected { .. } | Refusal::Terminating { .. }),
+    };
+    if templates.is_empty() || refusals.iter().all(has_rendered_them) {
+        return Ok(());
+    }
+    let bindings = tenant::templated_bindings(store, record, templates).await?;
+    if bindings.is_empty() {
+        return Ok(());
+    }
+    Err(Error::AccessRemains {
+        summary: "any that the changed template no longer gives".into(),
+        places: bindings,
+        cause: format!("the template was not rendered for tenant {}: {refusals}", record.name()),
+    })
+}
+
+/// The values of the `results` for many tenants. If access remains in any, the error names it for all.
+pub(super) fn as_one<T>(results: Vec<Result<T>>) -> Result<Vec<T>> {
+    let mut values = Vec::new();
+    let mut failure = None;
+    for result in results {
+        match (result, &mut failure) {
+            (Ok(value), _) => values.push(value),
+            (
+                Err(Error::AccessRemains { places, .. }),
+                Some(Error::AccessRemains { places: all, .. }),
+            ) => {
+                all.extend(places);
+            }
+            (Err(error @ Error::AccessRemains { .. }), _) | (Err(error), None) => {
+                failure = Some(error)
+            }
+            (Err(_), Some(_)) => {}
+        }
+    }
+    failure.map_or(Ok(values), Err)
+}

@@ -1,0 +1,274 @@
+//! Takes access away in one tenant, with no lock, quota, template or Secret. What goes is decided in
+//! [`tenancy_core::diff::withdrawal`].
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use futures::future::join_all;
+use serde_json::Value;
+use tenancy_core::diff::withdrawal::{Declarations, LiveAccess, what_remains};
+use tenancy_core::diff::{self, Losses, Reason};
+use tenancy_core::drift::Drift;
+use tenancy_core::model::{IntegrationConfig, Spec, Template, TemplateInstance, Tenant};
+use tenancy_core::object::{Kind, Object, ObjectId};
+use tenancy_core::private_state::Prior;
+use tenancy_core::rbac::subjects_of;
+use tenancy_core::record::{Record, Status};
+use tenancy_core::template::is_kept_in_sync;
+use tenancy_core::time::Timestamp;
+use tenancy_core::{argocd, keys, words};
+
+use super::execute::execute;
+use crate::client::Query;
+use crate::error::{Error, Result};
+use crate::store::{Reader, Store, shared_records, withdrawals};
+use crate::tasks::a_few_at_a_time;
+
+/// The last look only checks. The others allow for two steps, a conflict and a failed request.
+const LOOKS: usize = 5;
+
+/// The first thing that an update or a destroy does: it takes away the access that the `prior` tenant
+/// gave, and that the `next` one with its document does not.
+pub async fn withdraw(store: &Store, prior: &Prior, next: Option<(&Tenant, &Value)>) -> Result<()> {
+    if next.is_none() && !may_destroy_at_once(store, prior).await {
+        return Ok(());
+    }
+    let from_state = |status: &mut Status| {
+        prior.private_state.restore(status);
+        status.members.extend(prior.tenant.members());
+    };
+    let Some(noted) = withdrawals::note(store, &prior.tenant, next, from_state).await else {
+        return Ok(());
+    };
+    let scope = Scope::Tenant { has_project: prior.tenant.argocd.is_some() };
+    let result = Box::pin(cut_down(store, &prior.tenant.name, Some(&noted.record), scope)).await;
+    noted.conclude(result.map(drop))
+}
+
+/// Whether the tenant is neither protected, nor to be purged only when its members have emptied it.
+/// If that cannot be read, the destroy finds out under the lock.
+async fn may_destroy_at_once(store: &Store, prior: &Prior) -> bool {
+    let mut allowed = prior.for_destroy();
+    let Ok(record) = store.fresh().record(&allowed.record_id()).await else { return false };
+    if let Some(record) = record {
+        allowed = allowed.no_looser_than_record(&record);
+    }
+    if allowed.protected || !allowed.purge_on_delete {
+        return !allowed.protected;
+    }
+    let config = shared_records::config(store.fresh()).await;
+    !allowed.only_if_empty && config.is_ok_and(|it| it.is_ok_and(|it| !it.deletion.only_if_empty))
+}
+
+/// Takes away all access in `tenant` that its records no longer give. The `noted` record stands in
+/// for the stored one.
+pub(crate) async fn enforce(store: &Store, tenant: &str, noted: Option<&Record>) -> Result<()> {
+    Box::pin(cut_down(store, tenant, noted, Scope::Tenant { has_project: false })).await.map(drop)
+}
+
+/// Ends the RoleBindings of any tenant that have expired, and gives those as each tenant's drift.
+pub(crate) async fn expired_bindings(store: &Store) -> Result<BTreeMap<String, Drift>> {
+    let query = Query::all(&Kind::ROLE_BINDING).labelled(keys::BINDING);
+    let mut namespaces = BTreeMap::<_, BTreeSet<_>>::new();
+    for binding in store.client.list(&query).await? {
+        if diff::expiry_of(&binding).is_some_and(|end| end.has_passed(Timestamp::now())) {
+            let tenant = binding.label(keys::TENANT).unwrap_or_default().to_owned();
+            namespaces.entry(tenant).or_default().extend(binding.id.namespace);
+        }
+    }
+    let end = async |(tenant, names): (String, BTreeSet<String>)| {
+        let ended = Box::pin(cut_down(store, &tenant, None, Scope::ExpiredIn(&names))).await?;
+        Ok((tenant, ended))
+    };
+    a_few_at_a_time(namespaces.into_iter().map(end).collect()).await.into_iter().collect()
+}
+
+/// The live bindings that any of the `templates` keeps in sync for the tenant of `record`, each with
+/// its subjects.
+pub(crate) async fn templated_bindings(
+    store: &Store,
+    record: &Record,
+    templates: &BTreeSet<String>,
+) -> Result<Vec<String>> {
+    let ids = record.status.inventory.iter().filter(|id| id.kind.is_binding());
+    let bindings = super::observe::get_each(store.fresh(), ids.collect()).await?;
+    let is_theirs = |binding: &&Object| {
+        is_kept_in_sync(binding)
+            && binding.label(keys::TEMPLATE).is_some_and(|name| templates.contains(name))
+            && binding.subjects().next().is_some()
+    };
+    let line = |it: &Object| format!("{} has {}", it.id, words::list(subjects_of(it)));
+    Ok(bindings.iter().filter(is_theirs).map(line).collect())
+}
+
+/// How much of a tenant to look at.
+#[derive(Clone, Copy)]
+enum Scope<'a> {
+    /// All of it. With `has_project`, its AppProject is looked for even if the record lists none.
+    Tenant { has_project: bool },
+    /// These namespaces, and no record: a binding says itself when it expires.
+    ExpiredIn(&'a BTreeSet<String>),
+}
+
+/// Looks and revokes until nothing is above the ceiling. Gives the bindings that had expired.
+async fn cut_down(
+    store: &Store,
+    tenant: &str,
+    noted: Option<&Record>,
+    scope: Scope<'_>,
+) -> Result<Drift> {
+    let mut losses = Losses::default();
+    let mut expired = Drift::default();
+    let (mut places, mut cause) = (Vec::new(), None);
+    for count in 1..=LOOKS {
+        let mut look = Look { reader: store.fresh(), tenant, noted, unread: Vec::new() };
+        let (live, declared) = look.at(scope).await;
+        let changes =
+            declared.ceiling(&live.namespaces, Timestamp::now()).revocations(&live, &mut losses);
+        if changes.steps.is_empty() && look.unread.is_empty() {
+            return Ok(expired);
+        }
+        // Once the time is up nothing can be read, and what was seen before says more.
+        if !live.objects.is_empty() || places.is_empty() {
+            places = what_remains(&changes, &live);
+            places.extend(look.unread.iter().map(|(what, _)| format!("{what} could not be read")));
+        }
+        let mut failure = look.unread.pop().map(|(_, error)| error);
+        if count < LOOKS {
+            let step = changes.into_first_step();
+            // Only the wait for a freeze to be in force can be refused, and the label is set by then.
+            match execute(store, &step).await {
+                Ok(_) => (step.changes().filter(|it| matches!(it.reason, Reason::Expired(_))))
+                    .for_each(|change| expired.add_change(change)),
+                Err(error) => failure = Some(error),
+            }
+        }
+        match failure {
+            Some(Error::Interrupted) => return Err(Error::Interrupted),
+            Some(Error::Timeout { .. }) if cause.is_some() => {}
+            failure => cause = failure.or(cause),
+        }
+    }
+    let cause = cause.map_or_else(|| "something keeps putting it back".into(), |it| it.to_string());
+    Err(Error::AccessRemains { summary: String::new(), places, cause })
+}
+
+/// One look at a tenant, in which a read that fails keeps no other from being made.
+struct Look<'a> {
+    reader: Reader<'a>,
+    tenant: &'a str,
+    noted: Option<&'a Record>,
+    /// What could not be read, and why.
+    unread: Vec<(String, Error)>,
+}
+
+impl Look<'_> {
+    async fn at(&mut self, scope: Scope<'_>) -> (LiveAccess, Declarations) {
+        let mut live = LiveAccess::default();
+        match scope {
+            Scope::ExpiredIn(names) => {
+                self.namespaces(names.clone(), &mut live).await;
+                (live, Declarations::unknown(self.tenant))
+            }
+            Scope::Tenant { has_project } => {
+                let status = self.record().await.map(|it| it.status).unwrap_or_default();
+                self.tenant(&status, has_project, &mut live).await;
+                // Every writer stores a record before it grants from it. So with the records read
+                // last, nothing that another apply has just granted is taken for too much.
+                let record = self.record().await;
+                (live, self.declarations(record.as_ref()).await)
+            }
+        }
+    }
+
+    fn or_nothing<T: Default>(&mut self, what: impl ToString, result: Result<T>) -> T {
+        result.map_err(|error| self.unread.push((what.to_string(), error))).unwrap_or_default()
+    }
+
+    fn noted(&self, kind: &Kind) -> Option<&Record> {
+        self.noted.filter(|record| record.id().kind == *kind)
+    }
+
+    /// The tenant's record.
+    async fn record(&mut self) -> Option<Record> {
+        let id = Tenant::KIND.named(self.tenant);
+        let stored = self.reader.get(&id).await.map(|it| it.map(Record::salvage));
+        let Some(mut noted) = self.noted(&Tenant::KIND).cloned() else {
+            return self.or_nothing(id, stored);
+        };
+        noted
+            .status
+            .namespaces
+            .extend(stored.into_iter().flatten().flat_map(|it| it.status.namespaces));
+        Some(noted)
+    }
+
+    async fn declarations(&mut self, record: Option<&Record>) -> Declarations {
+        let kind = TemplateInstance::KIND;
+        let (config, instances) =
+            tokio::join!(shared_records::config_record(self.reader), self.reader.records(&kind));
+        let config = self.or_nothing("the integration config", config.map(Result::ok));
+        let mut instances = self.or_nothing("the template instances", instances.map(Some));
+        if let (Some(instances), Some(noted)) = (&mut instances, self.noted(&kind)) {
+            instances.retain(|instance| instance.id() != noted.id());
+            instances.push(noted.clone());
+        }
+        let config = self.noted(&IntegrationConfig::KIND).or(config.as_ref());
+        let of_template = self.noted(&Template::KIND).and_then(|it| it.status.withdrawal.as_ref());
+        Declarations::new(self.tenant, record, config, instances.as_deref(), of_template)
+    }
+
+    /// Adds all that gives access in the tenant whose record has `status`.
+    async fn tenant(&mut self, status: &Status, has_project: bool, live: &mut LiveAccess) {
+        let labelled = self.reader.labelled_namespaces(self.tenant).await;
+        let labelled =
+            self.or_nothing(format!("the namespaces of tenant {}", self.tenant), labelled);
+        live.namespaces.extend(labelled.into_iter().map(|it| (it.id.name.clone(), it)));
+        let recorded = status.namespaces.keys().map(ToString::to_string);
+        let names: BTreeSet<_> = live.namespaces.keys().cloned().chain(recorded).collect();
+
+        let is_elsewhere = |id: &&ObjectId| {
+            id.kind == Kind::ROLE_BINDING
+                && id.namespace.as_ref().is_some_and(|it| !names.contains(it))
+        };
+        let projects = || argocd::recorded(self.tenant, &status.inventory);
+        let ids: Vec<_> = status.inventory.iter().filter(is_elsewhere).chain(projects()).collect();
+        let mut kinds = vec![Kind::CLUSTER_ROLE_BINDING];
+        kinds.extend((has_project && projects().next().is_none()).then_some(Kind::APP_PROJECT));
+        let queries: Vec<_> =
+            kinds.iter().map(|it| Query::all(it).of_tenant(self.tenant)).collect();
+        let reader = self.reader;
+        let (objects, lists) = tokio::join!(
+            join_all(ids.iter().map(|id| reader.get_any(id))),
+            join_all(queries.iter().map(|query| reader.list(query)))
+        );
+        for (id, object) in ids.into_iter().zip(objects) {
+            live.objects.extend(self.or_nothing(id, object).map(|it| (it.id.clone(), it)));
+        }
+        for (kind, list) in kinds.iter().zip(lists) {
+            if !list.as_ref().is_err_and(Error::is_not_served) {
+                let list = self.or_nothing(format!("the tenant's {}s", kind.name), list);
+                live.objects.extend(list.into_iter().map(|it| (it.id.clone(), it)));
+            }
+        }
+        self.namespaces(names, live).await;
+    }
+
+    /// Adds the namespaces of these `names` that `live` lacks, and the RoleBindings in all of them.
+    async fn namespaces(&mut self, names: BTreeSet<String>, live: &mut LiveAccess) {
+        let reader = self.reader;
+        let read = async |name: &String| {
+            let namespace = match live.namespaces.get(name) {
+                Some(_) => Ok(None),
+                None => reader.get(&Kind::NAMESPACE.named(name)).await,
+            };
+            (namespace, reader.list(&Query::all(&Kind::ROLE_BINDING).within(name)).await)
+        };
+        let results = join_all(names.iter().map(read)).await;
+        for (name, (namespace, bindings)) in names.into_iter().zip(results) {
+            let bindings = self.or_nothing(format!("the RoleBindings in {name}"), bindings);
+            live.objects.extend(bindings.into_iter().map(|it| (it.id.clone(), it)));
+            let namespace = self.or_nothing(format!("namespace {name}"), namespace);
+            live.namespaces.extend(namespace.map(|it| (name, it)));
+        }
+    }
+}

@@ -1,0 +1,219 @@
+//! Takes whoever loses a role out of the RoleBindings that the provider did not make.
+//!
+//! Whoever has `admin` can bind any of its rights to themselves. So to take the provider's own
+//! binding away is not enough.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::Value;
+
+use super::former_members::{FormerMembers, is_owner};
+use super::revocation::trim;
+use super::{Action, Change, Reason};
+use crate::boundary::AllowedSubjects;
+use crate::kinds::is_rendered;
+use crate::model::Subject;
+use crate::object::{Kind, Object, ObjectId, elements};
+use crate::rbac::{rank, subjects_of};
+use crate::render::grant_in;
+use crate::resolve::{Grant, Grantee, ResolvedTenant};
+use crate::time::Timestamp;
+
+/// The roles that the provider's bindings have lost so far. A caller that looks at the bindings again
+/// keeps this, because a subject may have used a role just before it went.
+#[derive(Default)]
+pub struct Losses(BTreeMap<ObjectId, Loss>);
+
+struct Loss {
+    /// The grant, with the subjects that lose it.
+    grant: Grant,
+    /// When the access began, if it was one that expires.
+    temporary_since: Option<Timestamp>,
+}
+
+/// What tells who has to leave other people's bindings in the namespaces that a tenant keeps.
+pub(super) struct OthersBindings<'a> {
+    /// None if its record cannot be read.
+    pub tenant: Option<&'a ResolvedTenant<'a>>,
+    pub former: &'a FormerMembers,
+    pub allowed: &'a AllowedSubjects,
+    /// The namespaces that leave. Their next tenant could act as their service accounts.
+    pub leaving: BTreeSet<&'a str>,
+}
+
+impl OthersBindings<'_> {
+    /// The changes to other people's `bindings` that go with the `own` changes to the provider's, and
+    /// then those. The second list has to wait for the first.
+    pub fn along_with(
+        &self,
+        own: Vec<Change>,
+        bindings: &[&Object],
+        losses: &mut Losses,
+    ) -> [Vec<Change>; 2] {
+        let changed: BTreeMap<_, _> = own.iter().map(|it| (it.action.id(), &it.action)).collect();
+        let mut by_namespace = BTreeMap::<_, Vec<_>>::new();
+        for &binding in bindings.iter().filter(|it| it.id.kind == Kind::ROLE_BINDING) {
+            by_namespace.entry(binding.id.namespace.as_deref()).or_default().push(binding);
+        }
+        let mut first = Vec::new();
+        let mut evidence = BTreeSet::new();
+        for (name, bindings) in by_namespace {
+            let (of_provider, of_others): (Vec<_>, Vec<_>) =
+                bindings.into_iter().partition(|binding| is_rendered(binding));
+            for binding in &of_provider {
+                changed.get(&binding.id).inspect(|action| losses.note(binding, action));
+            }
+            if of_others.is_empty() {
+                continue;
+            }
+            let name = name.unwrap_or_default();
+            let staying = of_provider.iter().filter_map(|binding| match changed.get(&binding.id) {
+                None => grant_in(binding),
+                Some(Action::RemoveSubjects(after)) => grant_in(after),
+                Some(_) => None,
+            });
+            let settings = self.tenant.and_then(|tenant| tenant.namespaces.get(name));
+            let grants = settings.map_or_else(|| staying.collect(), |it| it.grants.clone());
+            let namespace = Namespace { name, grants, losses };
+            for binding in of_others {
+                first.extend(self.change(binding, &namespace, &mut evidence));
+            }
+        }
+        // If this run dies, the provider's binding is all that tells the next one who had its role.
+        let (last, own): (Vec<_>, Vec<_>) =
+            own.into_iter().partition(|change| evidence.contains(change.action.id()));
+        first.extend(own);
+        [first, last]
+    }
+
+    /// The change to someone else's `binding`. The provider's bindings that explain it are added to
+    /// `evidence`.
+    fn change(
+        &self,
+        binding: &Object,
+        namespace: &Namespace<'_>,
+        evidence: &mut BTreeSet<ObjectId>,
+    ) -> Option<Change> {
+        let mut reason = Reason::NotDrift;
+        let mut going = subjects_of(binding);
+        going.retain(|subject| {
+            if self.allowed.include(subject) {
+                return false;
+            }
+            if self.former.include(subject, Some(namespace.name)) {
+                return true;
+            }
+            if namespace.gives(subject, &binding["roleRef"]) {
+                return false;
+            }
+            match subject.service_account_namespace() {
+                // What runs in the namespace keeps the roles that it was given there.
+                Some(home) if home == namespace.name => return false,
+                Some(home) if self.leaving.contains(home) => return true,
+                _ => {}
+            }
+            if self.is_lowered_owner(subject, namespace.name) {
+                reason = Reason::FormerOwner(subject.clone());
+                return true;
+            }
+            let causes: Vec<_> = namespace.losses_behind(subject, binding).cloned().collect();
+            evidence.extend(causes.iter().cloned());
+            !causes.is_empty()
+        });
+        let change = trim(binding, |_, subject| going.contains(subject))?;
+        Some(change.action.because(reason))
+    }
+
+    fn is_lowered_owner(&self, subject: &Subject, namespace: &str) -> bool {
+        let settings = self.tenant.and_then(|tenant| tenant.namespaces.get(namespace));
+        subject.is_in(&self.former.owners)
+            && settings.is_some_and(|it| !is_owner(&it.boundary.members, subject))
+    }
+}
+
+/// The provider's access in one namespace.
+struct Namespace<'a> {
+    name: &'a str,
+    /// What is left once the changes are made.
+    grants: Vec<Grant>,
+    losses: &'a Losses,
+}
+
+impl Namespace<'_> {
+    fn grants_of(&self, subject: &Subject) -> impl Iterator<Item = &Grant> {
+        self.grants.iter().filter(|grant| subject.is_in(&grant.subjects))
+    }
+
+    /// Whether `subject` keeps `cluster_role`, or one of Kubernetes' own that includes it.
+    fn keeps(&self, subject: &Subject, cluster_role: &str) -> bool {
+        self.grants_of(subject).any(|Grant { cluster_role: held, .. }| {
+            held == cluster_role || rank(cluster_role).is_some_and(|it| rank(held) >= Some(it))
+        })
+    }
+
+    /// Whether the provider gives `subject` the role of `role_ref` too, or the right to bind it.
+    fn gives(&self, subject: &Subject, role_ref: &Value) -> bool {
+        let name = role_ref["name"].as_str().unwrap_or_default();
+        let is_cluster_role = role_ref["kind"] == *Kind::CLUSTER_ROLE.name;
+        (is_cluster_role && self.keeps(subject, name))
+            || ((!is_cluster_role || rank(name).is_none()) && self.keeps(subject, "admin"))
+    }
+
+    /// The provider's bindings whose lost role may have been used to put `subject` into `binding`.
+    fn losses_behind(
+        &self,
+        subject: &Subject,
+        binding: &Object,
+    ) -> impl Iterator<Item = &ObjectId> {
+        let member_roles = || {
+            self.grants_of(subject).filter_map(|grant| match grant.grantee {
+                Grantee::Members(role) => Some(role),
+                _ => None,
+            })
+        };
+        let explains = move |Loss { grant, temporary_since }: &Loss| {
+            let is_own_loss =
+                subject.is_in(&grant.subjects) && !self.keeps(subject, &grant.cluster_role);
+            if let Grantee::Members(lost) = grant.grantee {
+                return is_own_loss && member_roles().all(|role| role >= lost);
+            }
+            // Who is in a group is not known. So whoever had the role for a while may be any member.
+            let may_be_the_same_person = subject.service_account_namespace().is_none()
+                && member_roles().next().is_some()
+                && temporary_since.is_some_and(|since| may_be_written_since(binding, since));
+            let may_bind = rank(&grant.cluster_role).is_none_or(|it| Some(it) >= rank("admin"));
+            may_bind && (is_own_loss || may_be_the_same_person)
+        };
+        let here =
+            self.losses.0.iter().filter(|(id, _)| id.namespace.as_deref() == Some(self.name));
+        here.filter(move |(_, loss)| explains(loss)).map(|(id, _)| id)
+    }
+}
+
+impl Losses {
+    /// Notes who loses the role of the provider's `binding` by `action`.
+    fn note(&mut self, binding: &Object, action: &Action) {
+        let Some(mut grant) = grant_in(binding) else { return };
+        if let Action::RemoveSubjects(after) = action {
+            grant.subjects = &grant.subjects - &subjects_of(after);
+        }
+        if grant.subjects.is_empty() || grant.grantee == Grantee::PreviewOwners {
+            return;
+        }
+        let created = time(&binding["metadata"]["creationTimestamp"]);
+        let temporary_since = grant.expires.and(created);
+        self.0.insert(binding.id.clone(), Loss { grant, temporary_since });
+    }
+}
+
+/// Whoever writes an object can clear its `managedFields`, and then it may have been at any time.
+fn may_be_written_since(object: &Object, since: Timestamp) -> bool {
+    let metadata = &object["metadata"];
+    let writes = elements(&metadata["managedFields"]);
+    let times = writes.iter().map(|entry| &entry["time"]).chain([&metadata["creationTimestamp"]]);
+    writes.is_empty() || times.map(time).any(|at| at.is_none_or(|at| at >= since))
+}
+
+fn time(value: &Value) -> Option<Timestamp> {
+    value.as_str()?.parse().ok()
+}

@@ -1,0 +1,273 @@
+//! Tells from a resource's own arguments whether a change of them takes access away.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::Value;
+
+use crate::diff::departed;
+use crate::keys;
+use crate::manifest::Manifest;
+use crate::model::{
+    Arguments, Binding, IntegrationConfig, Quota, Spec, Subject, Template, TemplateInstance, Tenant,
+};
+use crate::names::SubjectName;
+use crate::object::{Kind, elements, entries};
+use crate::record::{HeldNamespaces, NamesByTemplate, Record, Withdrawal};
+use crate::resolve::{Grant, Grantee, SharedRecords, resolve};
+use crate::time::{Deadline, Timestamp};
+use crate::words;
+
+/// What a change of some arguments takes away.
+#[derive(Default)]
+pub struct Taken {
+    /// Each loss that is certain, in words.
+    losses: BTreeSet<String>,
+    /// Whether other records may turn the change into a loss.
+    is_possible: bool,
+}
+
+/// A resource whose arguments may give access.
+pub trait GivesAccess: Spec {
+    /// Whether a withdrawal has the next spec.
+    const NOTES_SPEC: bool = true;
+
+    /// What is taken away if these arguments become `next`, or are destroyed.
+    fn taken_by(&self, _next: Option<&Self>, _held: &HeldNamespaces, _now: Timestamp) -> Taken {
+        Taken::default()
+    }
+
+    /// The texts that it gives to templates, and that may be the names of subjects.
+    fn names(&self) -> NamesByTemplate {
+        NamesByTemplate::new()
+    }
+
+    /// Whether to become `next` may change the bindings of a template, in a way that only rendering
+    /// shows.
+    fn may_change_bindings(&self, _next: &Self) -> bool {
+        false
+    }
+}
+
+/// The withdrawal that an apply has to note first, if any. The resource is to have the `next`
+/// document, or to be destroyed. Terraform's state has it as `prior`, and the cluster as `stored`.
+pub fn between<S: GivesAccess>(
+    prior: &S,
+    stored: Option<&Record>,
+    next: Option<(&S, &Value)>,
+    now: Timestamp,
+) -> Option<Withdrawal> {
+    let (next, document) = next.unzip();
+    let none_held = HeldNamespaces::new();
+    let held = stored.map_or(&none_held, |record| &record.status.namespaces);
+    let noted = stored.and_then(|record| record.status.withdrawal.as_ref());
+    let recorded = stored.and_then(|record| record.spec::<S>().ok());
+
+    let mut taken = Taken { is_possible: noted.is_some(), ..Taken::default() };
+    let mut unnamed = noted.map(|it| it.unnamed.clone()).unwrap_or_default();
+    for before in [prior].into_iter().chain(&recorded) {
+        let Taken { losses, is_possible } = before.taken_by(next, held, now);
+        taken.losses.extend(losses);
+        taken.is_possible |= is_possible;
+        add_names(&mut unnamed, before.names());
+    }
+    remove_names(&mut unnamed, &next.map(S::names).unwrap_or_default());
+
+    let spec = document.filter(|_| S::NOTES_SPEC).map(|document| {
+        let mut record = Record::new(prior.record_id());
+        record.set_document::<S>(document);
+        record.stored()["spec"].clone()
+    });
+    (taken.is_possible || !taken.losses.is_empty() || !unnamed.is_empty()).then(|| Withdrawal {
+        summary: words::list(taken.losses),
+        spec,
+        unnamed,
+    })
+}
+
+pub(super) fn add_names(names: &mut NamesByTemplate, more: NamesByTemplate) {
+    for (template, more) in more {
+        names.entry(template).or_default().extend(more);
+    }
+}
+
+pub(super) fn remove_names(names: &mut NamesByTemplate, given: &NamesByTemplate) {
+    names.retain(|template, names| {
+        names.retain(|name| given.get(template).is_none_or(|given| !given.contains(name)));
+        !names.is_empty()
+    });
+}
+
+impl GivesAccess for Quota {}
+
+impl GivesAccess for Tenant {
+    fn taken_by(&self, next: Option<&Self>, held: &HeldNamespaces, now: Timestamp) -> Taken {
+        let Some(next) = next else {
+            return Taken {
+                losses: [format!("all access to {}", self.name)].into(),
+                is_possible: true,
+            };
+        };
+        if self == next {
+            return Taken::default();
+        }
+        let [old, new] =
+            [self, next].map(|it| SharedRecords::of_config(it, IntegrationConfig::default()));
+        let (before, after) = (resolve(self, &old, held, now), resolve(next, &new, held, now));
+        let mut subjects = departed(&before.members, &after.members);
+        let mut taken = Taken::default();
+        for (name, was) in &before.namespaces {
+            let Some(is) = after.namespaces.get(name) else {
+                taken.losses.insert(format!("all access to {name}"));
+                continue;
+            };
+            let (old_labels, new_labels) = (&was.metadata.labels, &is.metadata.labels);
+            if new_labels.contains_key(keys::CORDONED) && !old_labels.contains_key(keys::CORDONED) {
+                taken.losses.insert(format!("writes to {name}"));
+            }
+            // The integration config picks roles, bindings and templates by these.
+            taken.is_possible |= old_labels != new_labels;
+            subjects.extend(was.grants.iter().flat_map(|grant| losers(grant, &is.grants)));
+        }
+        taken.losses.extend(subjects.iter().map(ToString::to_string));
+        taken.is_possible |= self.argocd != next.argocd
+            || self.namespaces.self_service != next.namespaces.self_service
+            || self.template.iter().any(|old| {
+                !next
+                    .template
+                    .iter()
+                    .any(|new| new.name == old.name && new.selector == old.selector)
+            });
+        taken
+    }
+
+    fn names(&self) -> NamesByTemplate {
+        let mut names = NamesByTemplate::new();
+        for block in &self.template {
+            add_names(&mut names, given(&block.name, &block.parameters));
+        }
+        names
+    }
+}
+
+/// The subjects of `grant` to whom `next` gives less, or the same for a shorter time.
+fn losers(grant: &Grant, next: &[Grant]) -> impl Iterator<Item = Subject> {
+    let lasts = |other: &&Grant| earlier(grant.expires, other.expires) == grant.expires;
+    let equal: Vec<_> = next.iter().filter(lasts).filter(|it| stands_for(it, grant)).collect();
+    let is_lost = move |subject: &&Subject| !equal.iter().any(|it| it.subjects.contains(subject));
+    grant.subjects.iter().filter(is_lost).cloned()
+}
+
+/// The earlier of two ends, where `None` is no end.
+pub(super) fn earlier(one: Option<Deadline>, other: Option<Deadline>) -> Option<Deadline> {
+    one.into_iter().chain(other).min()
+}
+
+/// Whether the tenant, by `declared`, still gives what it gave by `grant`. Which ClusterRoles a member
+/// or the deployer gets is the integration config's word.
+pub(super) fn stands_for(declared: &Grant, grant: &Grant) -> bool {
+    match (&declared.grantee, &grant.grantee) {
+        // Whoever is promoted keeps the lower role until they have the higher.
+        (Grantee::Members(role), Grantee::Members(had)) => role <= had,
+        (Grantee::Deployer, Grantee::Deployer) => true,
+        (grantee, had) => grantee == had && declared.cluster_role == grant.cluster_role,
+    }
+}
+
+impl GivesAccess for IntegrationConfig {
+    fn taken_by(&self, next: Option<&Self>, _: &HeldNamespaces, now: Timestamp) -> Taken {
+        let blocks = next.map_or(&[][..], |next| &next.binding);
+        let mut taken = Taken::default();
+        for old in self.binding.iter().filter(|old| !old.binding.has_expired(now)) {
+            let Binding { name, cluster_roles, subjects, expires } = &*old.binding;
+            let lasts = |new: &Binding| earlier(*expires, new.expires) == *expires;
+            let same = blocks.iter().find(|new| {
+                new.binding.name == *name
+                    && new.selector == old.selector
+                    && new.binding.cluster_roles.is_superset(cluster_roles)
+                    && lasts(&new.binding)
+            });
+            let staying: BTreeSet<_> =
+                same.iter().flat_map(|new| new.binding.subjects.subjects()).collect();
+            let lost = subjects.subjects().filter(|subject| !staying.contains(subject));
+            taken.losses.extend(lost.map(|subject| subject.to_string()));
+        }
+        if let Some(next) = next {
+            if self.tenant_roles != next.tenant_roles {
+                taken.losses.insert("the ClusterRoles that `tenant_roles` no longer names".into());
+            }
+            taken.is_possible = self.metadata != next.metadata;
+        }
+        taken
+    }
+}
+
+impl GivesAccess for TemplateInstance {
+    fn taken_by(&self, next: Option<&Self>, _: &HeldNamespaces, _: Timestamp) -> Taken {
+        let has_same_aim = next.is_some_and(|next| {
+            (&next.template, &next.selector, &next.namespace)
+                == (&self.template, &self.selector, &self.namespace)
+        });
+        Taken { is_possible: !has_same_aim, ..Taken::default() }
+    }
+
+    fn names(&self) -> NamesByTemplate {
+        given(&self.template, &self.parameters)
+    }
+
+    fn may_change_bindings(&self, next: &Self) -> bool {
+        (&next.parameters, &next.version) != (&self.parameters, &self.version)
+    }
+}
+
+impl GivesAccess for Template {
+    const NOTES_SPEC: bool = false;
+
+    fn names(&self) -> NamesByTemplate {
+        let subjects = bindings(self).flat_map(|binding| elements(&binding["subjects"]));
+        let mut names: BTreeSet<_> =
+            subjects.filter_map(|entry| entry["name"].as_str().map(String::from)).collect();
+        self.parameter.iter().flat_map(|it| &it.value).for_each(|it| add_texts(it, &mut names));
+        [(self.name.to_string(), names)].into()
+    }
+
+    fn may_change_bindings(&self, next: &Self) -> bool {
+        let defaults = |it: &Self| -> BTreeMap<_, _> {
+            it.parameter
+                .iter()
+                .filter_map(|it| Some((it.name.clone(), it.value.clone()?)))
+                .collect()
+        };
+        let new_defaults = defaults(next);
+        !bindings(self).eq(bindings(next))
+            || (&self.go_template, &self.helm) != (&next.go_template, &next.helm)
+            || defaults(self).iter().any(|(name, value)| new_defaults.get(name) != Some(value))
+    }
+}
+
+/// The bindings among the plain manifests of `template`.
+fn bindings(template: &Template) -> impl Iterator<Item = &Value> {
+    let kinds = [Kind::ROLE_BINDING, Kind::CLUSTER_ROLE_BINDING];
+    let objects = template.manifests.iter().flat_map(Manifest::objects);
+    objects.filter(move |object| kinds.iter().any(|kind| object["kind"] == *kind.name))
+}
+
+/// The texts in the `arguments` for `template`.
+fn given(template: &str, arguments: &Arguments) -> NamesByTemplate {
+    let mut names = BTreeSet::new();
+    arguments.values().for_each(|value| add_texts(value, &mut names));
+    [(template.to_owned(), names)].into()
+}
+
+/// Adds the value of a parameter to `texts`, or each text in it if it is a list or a map in JSON.
+fn add_texts(value: &str, texts: &mut BTreeSet<String>) {
+    let parsed = value.parse::<Value>().ok().filter(|it| it.is_array() || it.is_object());
+    let parsed = parsed.unwrap_or_else(|| value.into());
+    let mut pending = vec![&parsed];
+    while let Some(value) = pending.pop() {
+        // A certificate or a script is no name, and would only make the record larger.
+        texts.extend(
+            value.as_str().filter(|it| it.parse::<SubjectName>().is_ok()).map(String::from),
+        );
+        pending.extend(elements(value).iter().chain(entries(value).map(|(_, it)| it)));
+    }
+}

@@ -1,0 +1,97 @@
+//! The latest word of each record that gives access in one tenant.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use super::between::{GivesAccess, add_names, remove_names};
+use crate::model::{IntegrationConfig, Spec, TemplateInstance, Tenant};
+use crate::object::elements;
+use crate::record::{NamesByTemplate, Phase, Record, Status, Withdrawal};
+use crate::resolve::SharedRecords;
+
+/// What the records say of one tenant's access, as far as they can be read. Where one notes a
+/// withdrawal, the spec in that counts.
+pub struct Declarations {
+    pub(super) name: String,
+    pub(super) status: Status,
+    /// The tenant, with the config or else with the defaults.
+    pub(super) tenant: Option<(Tenant, SharedRecords)>,
+    pub(super) config: Option<IntegrationConfig>,
+    /// The tenant's `template` blocks and all instances, or `None` unless each of them is known.
+    pub(super) uses: Option<Vec<Use>>,
+    pub(super) unnamed: NamesByTemplate,
+}
+
+/// A `template` block or an instance.
+pub(super) struct Use {
+    pub template: Value,
+    document: Value,
+}
+
+impl Declarations {
+    /// Nothing is known, so only the bindings that say that they have expired are above the ceiling.
+    pub fn unknown(tenant: &str) -> Self {
+        Self::new(tenant, None, None, None, [])
+    }
+
+    /// From the `record` of the tenant `name`, the `config`, all `instances`, and the withdrawals of
+    /// the `templates` that it uses. `None` stands for what could not be read.
+    pub fn new<'a>(
+        name: &str,
+        record: Option<&Record>,
+        config: Option<&Record>,
+        instances: Option<&[Record]>,
+        templates: impl IntoIterator<Item = &'a Withdrawal>,
+    ) -> Self {
+        let status = record.map(|it| it.status.clone()).unwrap_or_default();
+        let config = config.and_then(|it| it.latest()?.spec::<IntegrationConfig>().ok());
+        // A tenant that is being destroyed has no namespace and no member.
+        let destroyed = json!({ "name": name, "quota": "none" });
+        let (tenant, document) = match record.map(Record::latest) {
+            Some(Some(latest)) => (latest.spec().ok(), Some(latest.document::<Tenant>())),
+            Some(None) => (Tenant::read(&destroyed).ok(), Some(destroyed)),
+            None => (None, None),
+        };
+
+        let mut unnamed = NamesByTemplate::new();
+        let mut named = tenant.as_ref().map(Tenant::names).unwrap_or_default();
+        let mut of_instances = Vec::new();
+        let mut noted: Vec<_> = templates.into_iter().map(|it| it.unnamed.clone()).collect();
+        noted.extend(status.withdrawal.iter().map(|it| it.unnamed.clone()));
+        for instance in instances.unwrap_or_default() {
+            let latest = instance.latest().filter(|it| it.status.phase != Phase::Deleting);
+            if status.instances.contains(instance.name()) {
+                noted.extend(instance.status.withdrawal.iter().map(|it| it.unnamed.clone()));
+                let spec = latest.as_ref().and_then(|it| it.spec::<TemplateInstance>().ok());
+                add_names(&mut named, spec.map(|it| it.names()).unwrap_or_default());
+            }
+            let document = latest.map(|it| it.document::<TemplateInstance>());
+            of_instances.extend(document.map(|document| Use::new(&document, "template")));
+        }
+        noted.into_iter().for_each(|names| add_names(&mut unnamed, names));
+        remove_names(&mut unnamed, &named);
+
+        let uses = instances.and(document).map(|document| {
+            let blocks = elements(&document["template"]).iter().map(|it| Use::new(it, "name"));
+            blocks.chain(of_instances).collect()
+        });
+        let tenant = tenant.map(|tenant: Tenant| {
+            let shared = SharedRecords::of_config(&tenant, config.clone().unwrap_or_default());
+            (tenant, shared)
+        });
+        Self { name: name.to_owned(), status, tenant, config, uses, unnamed }
+    }
+}
+
+impl Use {
+    /// From the `document` of a block or an instance, which has the template's name under `key`.
+    fn new(document: &Value, key: &str) -> Self {
+        Self { template: document[key].clone(), document: document.clone() }
+    }
+
+    /// Whether it could apply to a namespace with any of these `labels`.
+    pub fn may_select(&self, labels: &[BTreeMap<String, String>]) -> bool {
+        TemplateInstance::may_select(&self.document, labels)
+    }
+}
