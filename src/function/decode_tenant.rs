@@ -29,7 +29,9 @@ impl Function for DecodeTenant {
     fn signature(&self) -> Signature {
         let options = "An object with any of `file`, a name for errors; `defaults`, an object of \
                        arguments for a file that leaves them out; and `only`, the arguments that \
-                       the file may set, such as `namespaces.with_tenant_prefix`.";
+                       the file may set, such as `namespaces.with_tenant_prefix`. What is the \
+                       platform's to set, such as a binding, a guardrail or a label, is allowed \
+                       only if `only` names that very argument.";
         Signature {
             summary: "Reads a tenant's arguments from YAML, strictly".into(),
             description: "Gives an object with every argument of `tenancy_tenant`. Unlike \

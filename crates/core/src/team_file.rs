@@ -1,22 +1,59 @@
 //! Reads a *team file*: a tenant as YAML, whose keys are the arguments of `tenancy_tenant`.
 //!
-//! The reader is strict: an unknown key is an error, reported with its line.
+//! The reader is strict: an unknown key is an error, reported with its line. So is an argument with
+//! which a team could give itself more rights, unless the platform has allowed it by name.
 
 use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
 use crate::model::{Spec, Tenant};
-use crate::object::entries;
+use crate::object::{elements, entries};
 use crate::problem::{Invalid, Path, Problem, Step, invalid};
 use crate::schema::{Block, Declared, Decoder, Schema, type_of};
 use crate::words;
 use crate::yaml::{self, Error, Scalars};
 
+/// The arguments that are a team's own to decide, with all that is in them. Every other argument,
+/// and so every new one, is the platform's: a file may set it only where `only` names it.
+const TEAM_ARGUMENTS: &[&str] = &[
+    "name",
+    "quota",
+    "description",
+    "access_control.owners",
+    "access_control.editors",
+    "access_control.viewers",
+    "namespaces.with_tenant_prefix",
+    "namespaces.without_tenant_prefix",
+    "namespaces.quota_weights",
+    "namespaces.quota_amounts",
+    "namespaces.on_delete_purge_namespaces",
+    "namespaces.purge_removed",
+    "namespaces.purge_only_if_empty",
+    "namespaces.prune_data",
+    "namespaces.sandboxes",
+    "namespaces.self_service.max",
+    "namespaces.self_service.ttl",
+    "namespaces.self_service.owners_may_delete",
+    "namespaces.data",
+    "namespaces.metadata.specific.namespaces",
+    "environment.name",
+    "environment.namespaces",
+    "environment.quota",
+    "environment.access_control",
+    "environment.hibernation",
+    "hibernation",
+    "deletion_protection",
+    "template",
+];
+
+/// The blocks that only group the platform's arguments. To name one allows none of those.
+const GROUPS: &[&str] = &["namespaces.metadata.common", "namespaces.metadata.sandbox"];
+
 /// How to read team files.
 pub struct Reader {
     defaults: Value,
-    /// The dotted names of the arguments that a file may set. `None` allows all of them.
+    /// The dotted names of the arguments that a file may set. `None` allows a team's own.
     only: Option<BTreeSet<String>>,
 }
 
@@ -95,24 +132,49 @@ impl Reader {
         }
     }
 
+    /// Why a file may not set the argument `dotted`, if it may not.
+    fn why_forbidden(&self, dotted: &str) -> Option<String> {
+        let reaches = |entry: &&String| is_within(dotted, entry) || is_within(entry, dotted);
+        let entries = || self.only.iter().flatten().filter(reaches);
+        if let Some(only) = &self.only
+            && entries().next().is_none()
+        {
+            let only = words::list(only);
+            return Some(format!("this is not for a team's file to set, which has only {only}"));
+        }
+        let kept = platform_argument(dotted)?;
+        if entries().any(|entry| is_within(entry, kept)) {
+            return None;
+        }
+        Some(format!(
+            "this is the platform's to set; to let a team's file set it, add {dotted:?} to `only`"
+        ))
+    }
+
+    /// An argument that a file may not set, and that the default for the list of blocks at `dotted`
+    /// does set. A file's list replaces the default one whole.
+    fn forbidden_default(&self, block: &Block, dotted: &str) -> Option<String> {
+        let default = dotted.split('.').fold(&self.defaults, |parent, name| &parent[name]);
+        elements(default).iter().find_map(|element| self.first_forbidden(block, element, dotted))
+    }
+
+    fn first_forbidden(&self, block: &Block, value: &Value, prefix: &str) -> Option<String> {
+        block.fields.iter().filter(|field| !value[field.name].is_null()).find_map(|field| {
+            let dotted = format!("{prefix}.{}", field.name);
+            match self.why_forbidden(&dotted) {
+                Some(_) => Some(dotted),
+                None => self.first_forbidden(field.schema.block()?, &value[field.name], &dotted),
+            }
+        })
+    }
+
     /// Reports each argument that `value` sets and that a team file may not set.
     fn check_allowed(&self, block: &Block, value: &Value, prefix: &str, decoder: &mut Decoder) {
         for field in block.fields.iter().filter(|field| value.get(field.name).is_some()) {
             let dotted = format!("{prefix}{}", field.name);
             let value = &value[field.name];
-            let covers =
-                |allowed: &String| dotted == *allowed || dotted.starts_with(&format!("{allowed}."));
-            let leads_to = |allowed: &String| allowed.starts_with(&format!("{dotted}."));
-            if let Some(only) = &self.only
-                && !only.iter().any(|allowed| covers(allowed) || leads_to(allowed))
-            {
-                decoder.error_at(
-                    field.name,
-                    format!(
-                        "this is not for a team's file to set, which has only {}",
-                        words::list(only)
-                    ),
-                );
+            if let Some(cause) = self.why_forbidden(&dotted) {
+                decoder.error_at(field.name, cause);
             } else if field.sensitive {
                 decoder.error_at(
                     field.name,
@@ -125,6 +187,14 @@ impl Reader {
                     "it has nothing in it; fill it in, write {} for an empty block, or remove it",
                 );
             } else if let Some(inner) = field.schema.block() {
+                if value.is_array()
+                    && let Some(erased) = self.forbidden_default(inner, &dotted)
+                {
+                    let cause = format!(
+                        "it would replace the default, which sets {erased}; that is not for a team's file to change"
+                    );
+                    decoder.error_at(field.name, cause);
+                }
                 decoder.within(Step::Field(field.name.to_owned()), |decoder| {
                     let prefix = format!("{dotted}.");
                     match value {
@@ -143,6 +213,20 @@ impl Reader {
             }
         }
     }
+}
+
+/// Whether the argument `dotted` is `outer`, or is inside that block.
+fn is_within(dotted: &str, outer: &str) -> bool {
+    dotted.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+}
+
+/// The outermost argument of the platform's that `dotted` is, or is inside.
+fn platform_argument(dotted: &str) -> Option<&str> {
+    let ends = dotted.match_indices('.').map(|(end, _)| end).chain([dotted.len()]);
+    ends.map(|end| &dotted[..end]).find(|outer| {
+        !GROUPS.contains(outer)
+            && !TEAM_ARGUMENTS.iter().any(|own| is_within(outer, own) || is_within(own, outer))
+    })
 }
 
 /// Fills in what `value` leaves out from `default`. The merge goes key by key: otherwise a file

@@ -8,7 +8,7 @@ locals {
   team = provider::tenancy::decode_tenant(local.team_file, {
     file     = "teams/search.yaml"
     defaults = { name = "search", quota = "small" }
-    only     = ["description", "quota", "access_control", "namespaces.with_tenant_prefix"]
+    only     = ["description", "quota", "access_control.owners", "namespaces.with_tenant_prefix"]
   })
 }
 
