@@ -32,7 +32,7 @@ rules:
     resources: ["tenants"]
     verbs: ["get", "list", "watch", "update"]
   - apiGroups: ["tenancy.tf"]
-    resources: ["quotas", "integrationconfigs", "templates", "templateinstances"]
+    resources: ["quotas", "integrationconfigs", "templates", "templateinstances", "policies"]
     verbs: ["get", "list"]
   - apiGroups: ["tenancy.tf"]
     resources: ["tenants/namespaces"]

@@ -152,7 +152,7 @@ fn expression(bytes: &[u8]) {
     let Ok(expression) = String::from_utf8_lossy(bytes).parse::<Expression>() else { return };
     let object = json!({ "kind": "Secret", "data": { "a": SECRET }, "list": [1, 2.5, SECRET] });
     if let Err(cause) = expression.holds(&Bindings::new([("object", &object)])) {
-        assert!(!cause.contains(SECRET), "{cause}");
+        assert!(!cause.to_string().contains(SECRET), "{cause}");
     }
 }
 

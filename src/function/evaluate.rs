@@ -147,7 +147,7 @@ impl Function for Evaluate {
             let (verdict, _) = admission.judge(object).map_err(|error| {
                 argument_error(1, &format!("{name}: {error}").trim_start_matches(": "))
             })?;
-            for NotJudged { rule, enforcement, cause } in verdict.not_judged {
+            for NotJudged { rule, enforcement, cause, .. } in verdict.not_judged {
                 allowed &= enforcement != Enforcement::Deny;
                 let values = [
                     &name,

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use serde_json::Value;
 use tenancy_cluster::{Cluster, inspect};
-use tenancy_core::admission::{Admission, OTHER_RULES};
+use tenancy_core::admission::Admission;
 use tenancy_core::guardrail::{ClusterDefaults, Enforcement, JudgedKind, Target};
 use tenancy_core::manifest::{describe, flatten};
 use tenancy_core::model::PolicyKind;
@@ -17,14 +17,16 @@ use tenancy_core::yaml::Scalars;
 use super::namespaces::Namespaces;
 use super::report::{Finding, Report};
 use super::rulebook::Rulebook;
+use super::selection::Selection;
+use super::unread_defaults::UnreadDefaults;
 use crate::input::{Input, Unusable};
 
 pub struct Checker {
     pub rulebook: Rulebook,
     pub namespaces: Namespaces,
     pub defaults: ClusterDefaults,
-    /// Whether all of admission is reported, and not only guardrails and policies.
-    pub all: bool,
+    pub unread_defaults: Option<UnreadDefaults>,
+    pub selection: Selection,
     pub report: Report,
 }
 
@@ -63,7 +65,7 @@ impl Checker {
     /// Recognises the two ways in which a broken pipeline leaves nothing to judge. Any other input
     /// without a judged object can be meant so, and only gets a warning.
     fn why_the_input_is_wrong(&self) -> Option<String> {
-        if self.report.judged > 0 || !self.report.unusable.is_empty() {
+        if self.report.judged_by_own_rules > 0 || !self.report.unusable.is_empty() {
             return None;
         }
         if self.report.objects == 0 {
@@ -100,6 +102,7 @@ impl Checker {
             fills_node_selector: inspect::fills_node_selector(cluster.client()).await?,
             ..ClusterDefaults::default()
         };
+        self.unread_defaults = None;
         self.namespaces.forget_use();
         for namespace in namespaces {
             for object in inspect::running(cluster.client(), &namespace, Target::ALL).await? {
@@ -129,49 +132,53 @@ impl Checker {
         if !has_rules && holds_pods(object) {
             return self.report.note_unchecked(object);
         }
-        let is_reported = has_rules || (self.all && is_namespaced(object));
+        let needs_namespace = self.selection.of_namespace().next().is_some();
+        let is_reported = has_rules || (needs_namespace && is_namespaced(object));
         let rules = match self.rulebook.rules_for(namespace) {
-            Ok(Some(rules)) if has_rules || is_namespaced(object) => rules,
+            Ok(Some(rules)) if is_reported => rules,
             Ok(None) if is_reported => return self.report.skip(namespace.unwrap_or_default()),
             Err(cause) if is_reported => {
                 return self.report.add_unusable(unusable(&Path::default(), &cause));
             }
             _ => return,
         };
-        self.report.judged += usize::from(is_reported);
+        self.report.judged += 1;
+        self.report.judged_by_own_rules += usize::from(has_rules);
         if has_rules && self.rulebook.is_a_guess(rules, namespace) {
             self.report.without_environment.insert(rules.tenant.clone());
         } else if has_rules && rules.is_empty() {
             self.report.unguarded.insert(rules.tenant.clone());
         }
 
-        let state = self.namespaces.without(namespace, object);
         let environment = self.rulebook.chosen_environment.as_deref();
+        let place = Place { tenant: &rules.tenant, environment, namespace };
+        let state = self.namespaces.without(place, object);
         let admission = Admission {
             rules: Some(rules),
             policies,
             defaults: &self.defaults,
-            place: Place { tenant: &rules.tenant, environment, namespace },
+            place,
             namespace: state.ok(),
         };
         let (mut verdict, used) = match admission.judge(object) {
             Ok(judged) => judged,
             Err(error) => return self.report.add_unusable(unusable(&error.field, &error)),
         };
-        let admitted_to =
-            state.ok().filter(|_| verdict.denial().is_none()).map(|it| it.object.id.name.clone());
-        if self.all {
-            verdict.not_judged.extend(state.err().map(|cause| NotJudged {
-                rule: "--all".into(),
+        if let Err(cause) = state {
+            verdict.not_judged.extend(self.selection.of_namespace().map(|rule| NotJudged {
+                rule: rule.into(),
                 enforcement: Enforcement::Deny,
                 cause: cause.to_owned(),
+                is_error: true,
             }));
-        } else {
-            let was_denied = verdict.denial().is_some();
-            verdict.violations.retain(|it| !OTHER_RULES.contains(&it.rule.as_str()));
-            verdict.not_judged.retain(|it| !OTHER_RULES.contains(&it.rule.as_str()));
-            self.report.refused_by_all += usize::from(was_denied && verdict.denial().is_none());
         }
+        verdict
+            .not_judged
+            .extend(self.unread_defaults.iter().flat_map(|it| it.undecided(rules, object)));
+        verdict.violations.retain(|it| self.selection.has(&it.rule));
+        verdict.not_judged.retain(|it| self.selection.has(&it.rule));
+        let admitted_to =
+            state.ok().filter(|_| verdict.denial().is_none()).map(|it| it.object.id.name.clone());
         self.report.note_not_judged(verdict.not_judged);
         self.report.add_findings(verdict.violations.into_iter().map(|violation| Finding {
             file: file.to_owned(),

@@ -7,6 +7,8 @@ mod records;
 mod report;
 mod rulebook;
 mod sarif;
+mod selection;
+mod unread_defaults;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -20,19 +22,22 @@ use self::checker::Checker;
 use self::namespaces::Namespaces;
 use self::report::{FailOn, Format, Report};
 use self::rulebook::Rulebook;
+use self::selection::Selection;
+use self::unread_defaults::UnreadDefaults;
 use crate::connect::Connect;
-use crate::input::Input;
+use crate::input::{Input, Unusable};
 use crate::show_json::Targets;
 
 const EXAMPLES: &str = "\
-Exit status: 0 if all is clean, 1 for violations, 2 for input that cannot be used.
+Exit status: 0 if all is clean, 1 for violations, 2 if an object or a rule cannot be read,
+or a rule fails on an object.
 
 Examples:
-  tenancy check --all --tenant records.yaml -n payments-prod deploy/
-  helm template app ./chart -n payments-prod | tenancy check --all --cluster -n payments-prod
-  tofu show -json plan.bin > plan.json && tenancy check --all --plan plan.json --live";
+  tenancy check --tenant records.yaml -n payments-prod deploy/
+  helm template app ./chart -n payments-prod | tenancy check --cluster -n payments-prod
+  tofu show -json plan.bin > plan.json && tenancy check --plan plan.json --live";
 
-/// Check manifests against a tenant's guardrails and the platform's policies
+/// Check manifests against guardrails, policies, Pod Security, limits and quotas
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, group = clap::ArgGroup::new("rules").required(true))]
 #[command(mut_arg("addresses", |argument| argument.conflicts_with_all(["tenant", "cluster"])))]
@@ -52,9 +57,13 @@ pub struct Check {
     /// Take the rules and the default classes from the cluster
     #[arg(long, group = "rules")]
     cluster: bool,
-    /// Judge by all of admission: also LimitRanges, Pod Security, the protection policy and quotas
-    #[arg(long)]
+    /// Judge by every rule, which is the default
+    #[arg(long, conflicts_with = "only")]
     all: bool,
+    /// Judge only by these rules: guardrails, policies, limit-range, pod-security, protection,
+    /// quota, one guardrail such as image-registries, or policy/NAME; repeatable
+    #[arg(long, value_name = "RULE", value_delimiter = ',')]
+    only: Vec<String>,
     /// The cluster's version, such as 1.34, for Pod Security
     #[arg(long, value_name = "VERSION", value_parser = minor_version)]
     kubernetes_version: Option<u16>,
@@ -103,10 +112,11 @@ impl Check {
         }
         let session = self.connect.open()?;
         let mut defaults = ClusterDefaults::default();
+        let mut unread_kinds = Vec::new();
         let (mut rulebook, namespaces) = if self.cluster {
             let (rulebook, live) =
                 Rulebook::of_cluster(&session, self.namespace.as_deref()).await?;
-            defaults = inspect::cluster_defaults(&session.store).await?;
+            (defaults, unread_kinds) = inspect::readable_defaults(&session.store).await?;
             (rulebook, Namespaces::of_cluster(&session, live).await)
         } else if let Some(file) = &self.plan {
             plan::read(&Input::new(file), &self.targets)?
@@ -135,8 +145,20 @@ impl Check {
         defaults.namespace.clone_from(&self.namespace);
 
         let mut report = Report::default();
-        report.unread_policies = rulebook.unread_policies;
-        let mut checker = Checker { rulebook, namespaces, defaults, all: self.all, report };
+        let selection = Selection::new(self.only);
+        match rulebook.unread_policies {
+            Some(cause) if selection.has_any_policy() => {
+                report.add_unusable(Unusable {
+                    file: "cluster".into(),
+                    line: None,
+                    cause: cause.into(),
+                });
+            }
+            _ => selection.ensure_known(&rulebook.policies)?,
+        }
+        let unread_defaults = UnreadDefaults::new(&defaults, &unread_kinds);
+        let mut checker =
+            Checker { rulebook, namespaces, defaults, unread_defaults, selection, report };
         if reads_files {
             checker.files(&self.paths);
         }

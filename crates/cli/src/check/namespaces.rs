@@ -1,4 +1,4 @@
-//! The namespaces with their limits, which `--all` judges by.
+//! The namespaces with their labels and limits, for the rules that are not guardrails or policies.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -7,7 +7,9 @@ use serde_json::Value;
 use tenancy_cluster::Cluster;
 use tenancy_cluster::client::Query;
 use tenancy_core::admission::{NamespaceState, QuotaUse};
+use tenancy_core::keys;
 use tenancy_core::object::{Kind, Object};
+use tenancy_core::policy::Place;
 
 #[derive(Default)]
 pub struct Namespaces {
@@ -55,13 +57,18 @@ impl Namespaces {
         )
     }
 
-    /// The namespace `name` for `object` to be judged in, or why it is not known. An earlier object of
-    /// that kind and name stops counting there, because this one replaces it.
-    pub fn without(&mut self, name: Option<&str>, object: &Value) -> Result<&NamespaceState, &str> {
-        let is_only = self.states.len() == 1;
-        let state = match name {
-            Some(name) => self.states.get_mut(name),
-            None => self.states.values_mut().next().filter(|_| is_only),
+    /// The namespace at `place` for `object` to be judged in, or why it is not known. An earlier
+    /// object of that kind and name stops counting there, because this one replaces it.
+    pub fn without(&mut self, place: Place<'_>, object: &Value) -> Result<&NamespaceState, &str> {
+        let state = if let Some(name) = place.namespace {
+            self.states.get_mut(name)
+        } else {
+            let mut candidates = self.states.values_mut().filter(|it| {
+                it.object.label(keys::TENANT) == Some(place.tenant)
+                    && (place.environment.is_none()
+                        || it.object.label(keys::ENVIRONMENT) == place.environment)
+            });
+            candidates.next().filter(|_| candidates.next().is_none())
         };
         let unknown = "it is in none of the tenants' known namespaces; pass one with --namespace";
         let state = state.ok_or(self.gap.as_deref().unwrap_or(unknown))?;

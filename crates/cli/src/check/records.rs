@@ -3,7 +3,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use serde_json::Value;
 use tenancy_core::manifest::flatten;
 use tenancy_core::model::layout::Layout;
@@ -74,7 +74,12 @@ pub fn read(paths: &[PathBuf], targets: &Targets) -> Result<(Rulebook, Namespace
     let namespaces = tenants().flat_map(|it| declared_namespaces(&it.named::<Tenant>(), &config));
     rulebook.policies = Policies::new(policies.collect::<Result<_, _>>()?, namespaces);
     let files = files.iter().map(|(documents, input)| (input, &documents[..]));
-    Ok((rulebook, Namespaces::new(namespaces_and_limits(files, targets))))
+    let objects = if tenants().all(|it| it.group() == MTO) {
+        Err(anyhow!("MTO's objects tell only the guardrails"))
+    } else {
+        namespaces_and_limits(files, targets)
+    };
+    Ok((rulebook, Namespaces::new(objects)))
 }
 
 /// An object, with the file and the path at which it was found.

@@ -45,6 +45,8 @@ pub struct Report {
     pub objects: usize,
     /// How many objects were held against a tenant's rules.
     pub judged: usize,
+    /// How many of those are of a kind that a guardrail or a policy checks.
+    pub judged_by_own_rules: usize,
     pub findings: Vec<Finding>,
     pub unusable: Vec<Unusable>,
     /// How many findings and errors there were beyond [`MAX_LISTED`].
@@ -59,10 +61,6 @@ pub struct Report {
     /// How many objects each rule could not be evaluated for, and how many those are in all.
     undecided: BTreeMap<NotJudged, usize>,
     undecided_objects: usize,
-    /// How many objects only `--all` would report as refused.
-    pub refused_by_all: usize,
-    /// Why the cluster's policies are not known.
-    pub unread_policies: Option<&'static str>,
     /// The tenants that have objects in the input but no guardrails.
     pub unguarded: BTreeSet<String>,
     /// The tenants whose own rules were used for an object that may be meant for an environment.
@@ -136,10 +134,6 @@ impl Report {
                  objects that name none of its namespaces; pass --namespace or --environment"
             )
         });
-        let undecided = self.undecided.iter().map(|(NotJudged { rule, cause, .. }, count)| {
-            format!("{rule} has not judged {}: {cause}", words::count(*count, "object"))
-        });
-        let unread = self.unread_policies.map(|cause| format!("no policy is judged: {cause}"));
         let notes = [(&self.skipped, skipped), (&self.unjudged, unjudged)].into_iter();
         let unlisted = [(self.unlisted_findings, "violation"), (self.unlisted_errors, "error")]
             .into_iter()
@@ -152,10 +146,23 @@ impl Report {
             .map(|(_, note)| note)
             .chain(unguarded)
             .chain(guessed)
-            .chain(undecided)
-            .chain(unread)
+            .chain(self.undecided_lines(false))
             .chain(unlisted)
             .collect()
+    }
+
+    /// Says which rules have not judged objects, by an error or not. Rules with one cause share a line.
+    pub fn undecided_lines(&self, by_error: bool) -> Vec<String> {
+        let mut by_cause = BTreeMap::<_, Vec<_>>::new();
+        for (it, count) in self.undecided.iter().filter(|(it, _)| it.is_error == by_error) {
+            by_cause.entry((&it.cause, *count)).or_default().push(&it.rule);
+        }
+        let line = |((cause, count), rules): ((_, _), Vec<_>)| {
+            let verb = if rules.len() == 1 { "has" } else { "have" };
+            let objects = words::count(count, "object");
+            format!("{} {verb} not judged {objects}: {cause}", words::list(rules))
+        };
+        by_cause.into_iter().map(line).collect()
     }
 
     pub fn print(mut self, format: Format, fail_on: FailOn) -> Result<ExitCode> {
@@ -169,21 +176,25 @@ impl Report {
         for unusable in &self.unusable {
             eprintln!("error: {unusable}");
         }
+        for line in self.undecided_lines(true) {
+            eprintln!("error: {line}; --only can leave a rule out");
+        }
         for note in self.notes() {
             eprintln!("note: {note}");
-        }
-        if self.refused_by_all > 0 {
-            let objects = words::count(self.refused_by_all, "more object");
-            eprintln!("note: the API server would refuse {objects}; pass --all to see why");
         }
         if let Some(warning) = self.warning() {
             eprintln!("warning: {warning}");
         }
         let fails = self.has_denial || (fail_on == FailOn::Any && !self.findings.is_empty());
-        Ok(match (self.unusable.is_empty(), fails) {
-            (false, _) => ExitCode::from(crate::UNUSABLE),
-            (true, true) => ExitCode::FAILURE,
-            (true, false) => ExitCode::SUCCESS,
+        let may_fail = self.undecided.keys().any(|it| {
+            it.is_error && (fail_on == FailOn::Any || it.enforcement == Enforcement::Deny)
+        });
+        Ok(if !self.unusable.is_empty() || (may_fail && !fails) {
+            ExitCode::from(crate::UNUSABLE)
+        } else if fails {
+            ExitCode::FAILURE
+        } else {
+            ExitCode::SUCCESS
         })
     }
 
@@ -235,7 +246,15 @@ impl Report {
             let Unusable { file, line, cause } = error;
             json!({ "file": file, "line": line, "message": cause })
         };
-        let undecided = |(NotJudged { rule, enforcement, cause }, objects): (&NotJudged, _)| json!({ "rule": rule, "enforcement": enforcement, "cause": cause, "objects": objects });
+        let undecided = |(it, objects): (&NotJudged, _)| {
+            json!({
+                "rule": it.rule,
+                "enforcement": it.enforcement,
+                "cause": it.cause,
+                "error": it.is_error,
+                "objects": objects,
+            })
+        };
         json!({
             "objects": self.objects,
             "judged": self.judged,

@@ -132,7 +132,10 @@ impl Rulebook {
         let mut rulebook = Self { gap, ..Self::of_namespaces(&namespaces) };
         match policy::all(&cluster.store).await {
             Err(error) if error.code() == Some(403) => {
-                rulebook.unread_policies = Some("you may not list policies.tenancy.tf");
+                rulebook.unread_policies = Some(
+                    "you may not list policies.tenancy.tf, as a tenant's members may; ask for that \
+                     right, or leave the policies out with --only",
+                );
             }
             policies => rulebook.policies = Policies::new(policies??, namespaces.iter().cloned()),
         }

@@ -13,6 +13,7 @@ use tenancy_core::admission::OTHER_RULES;
 use tenancy_core::guardrail::Enforcement;
 use tenancy_core::guardrail::Rule;
 use tenancy_core::model::all_rules;
+use tenancy_core::policy::RULE_PREFIX;
 use tenancy_core::words;
 
 use super::report::{Finding, Report, place_of};
@@ -29,7 +30,7 @@ pub fn log(report: &Report) -> Value {
     };
     let broken = report.findings.iter().map(|finding| &finding.violation.rule);
     let others: BTreeSet<_> = broken
-        .filter(|id| id.starts_with("policy/") || OTHER_RULES.contains(&id.as_str()))
+        .filter(|id| id.starts_with(RULE_PREFIX) || OTHER_RULES.contains(&id.as_str()))
         .collect();
     let other = |id: &String| {
         json!({
@@ -47,7 +48,10 @@ pub fn log(report: &Report) -> Value {
     };
     let note = |text| json!({ "level": "warning", "message": { "text": text } });
     let notes = report.notes().into_iter().chain(report.warning().map(String::from));
-    let notifications: Value = report.unusable.iter().map(failure).chain(notes.map(note)).collect();
+    let undecided = report.undecided_lines(true);
+    let error = |text| json!({ "level": "error", "message": { "text": text } });
+    let errors = report.unusable.iter().map(failure).chain(undecided.iter().map(error));
+    let notifications: Value = errors.chain(notes.map(note)).collect();
     json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",
@@ -58,7 +62,7 @@ pub fn log(report: &Report) -> Value {
                 "rules": rules,
             } },
             "invocations": [{
-                "executionSuccessful": report.unusable.is_empty(),
+                "executionSuccessful": report.unusable.is_empty() && undecided.is_empty(),
                 "toolExecutionNotifications": notifications,
             }],
             "results": report.findings.iter().map(result).collect::<Value>(),

@@ -1,4 +1,4 @@
-//! `tenancy check` on files alone.
+//! `tenancy check` on files alone, by guardrails.
 
 use serde_json::{Value, json};
 
@@ -40,7 +40,7 @@ items:
 fn check(files: &[(&str, &str)], arguments: &str, input: &str) -> (i32, String) {
     tenancy(
         &[&[("tenant.yaml", TENANT)], files].concat(),
-        &format!("check --tenant tenant.yaml {arguments}"),
+        &format!("check --only guardrails --tenant tenant.yaml {arguments}"),
         input,
     )
 }
@@ -177,7 +177,9 @@ fn a_plan_of_two_clusters_needs_a_target() {
     };
     let both = [tenant("east", json!({ "allowed": ["ghcr.io"] })), tenant("east2", Value::Null)];
     let plan = json!({ "format_version": "1.2", "resource_changes": both }).to_string();
-    let check = |more| tenancy(&[("plan", &plan)], &format!("check --plan plan {more}"), APP);
+    let check = |more| {
+        tenancy(&[("plan", &plan)], &format!("check --only guardrails --plan plan {more}"), APP)
+    };
     assert_ends(&check(""), 2, "have different rules for the tenant a");
     assert_ends(&check("--target module.east"), 1, "1 violation");
     assert_ends(&check("--target module.east2"), 0, "note: tenant a has no guardrails");
@@ -275,7 +277,7 @@ fn a_plan_that_leaves_resources_out_is_judged_by_the_whole_state() {
         let plan =
             json!({ "format_version": "1.2", "resource_changes": changes, "prior_state": state });
         let service = "apiVersion: v1\nkind: Service\nspec: {type: NodePort}";
-        tenancy(&[("plan", &plan.to_string())], "check --plan plan", service)
+        tenancy(&[("plan", &plan.to_string())], "check --only guardrails --plan plan", service)
     };
     let with_target = json!([before[0]]);
     let refresh_only = Value::Null;
@@ -338,8 +340,13 @@ fn a_route_without_a_host_is_judged_by_the_one_that_openshift_gives_it() {
                   hostValidationConfig: {allowed: [a-b-t-dev.apps.example.org]}}}";
     let route = "{apiVersion: route.openshift.io/v1, kind: Route, \
                  metadata: {name: a.b, namespace: t-dev}, spec: {}}";
-    let check =
-        |more| tenancy(&[("t.yaml", tenant)], &format!("check --tenant t.yaml - {more}"), route);
+    let check = |more| {
+        tenancy(
+            &[("t.yaml", tenant)],
+            &format!("check --only guardrails --tenant t.yaml - {more}"),
+            route,
+        )
+    };
     assert_ends(&check(""), 1, "--route-domain");
     assert_ends(&check("--route-domain other.example.org"), 1, "\"a-b-t-dev.other.example.org\"");
     assert_eq!(check("--route-domain apps.example.org").0, 0);

@@ -1,4 +1,4 @@
-//! `tenancy check --all`. The differential test compares its verdicts with the API server's.
+//! `tenancy check` by all rules. The differential test compares its verdicts with the API server's.
 
 use crate::{assert_ends, tenancy};
 
@@ -34,13 +34,13 @@ fn check(flags: &str, input: &str) -> (i32, String) {
 }
 
 #[test]
-fn it_names_the_line_the_field_and_the_remedy_and_plain_check_only_counts() {
+fn it_names_the_line_the_field_and_the_remedy_unless_only_leaves_the_rule_out() {
     let input = deployment(
         "web",
         1,
         "resources: {requests: {cpu: 1}}, securityContext: {privileged: true}",
     );
-    let all = check("--all -n team-dev", &input);
+    let all = check("-n team-dev", &input);
     let at = "<stdin>:9: Deployment/web: spec.template.spec.containers[0]";
     assert_ends(
         &all,
@@ -56,18 +56,28 @@ fn it_names_the_line_the_field_and_the_remedy_and_plain_check_only_counts() {
             "{at}.resources.requests[\"cpu\"]\n  its request of 1 must be less than or equal to cpu limit of 500m"
         ),
     );
-    let plain = check("-n team-dev", &input);
-    assert_ends(&plain, 0, "0 violations in 1 object\n");
-    assert_ends(&plain, 0, "the API server would refuse 1 more object; pass --all");
+    assert_eq!(check("--all -n team-dev", &input), all);
+    assert_ends(
+        &check("--only guardrails,policies -n team-dev", &input),
+        0,
+        "0 violations in 1 object\n",
+    );
+    assert_ends(&check("--only pod-security -n team-dev", &input), 1, "1 violation in");
+    assert_ends(
+        &check("--only pod-securty -n team-dev", &input),
+        2,
+        r#"did you mean "pod-security"?"#,
+    );
+    assert_ends(&check("--only policy/none -n team-dev", &input), 2, "there is no rule");
 }
 
 #[test]
 fn the_objects_of_one_input_share_the_quota_and_count_once() {
     let [web, api] = ["web", "api"].map(|name| deployment(name, 3, ""));
-    assert_ends(&check("--all -n team-dev", &web), 0, "0 violations");
-    assert_ends(&check("--all -n team-dev", &web.repeat(2)), 0, "0 violations");
+    assert_ends(&check("-n team-dev", &web), 0, "0 violations");
+    assert_ends(&check("-n team-dev", &web.repeat(2)), 0, "0 violations");
     assert_ends(
-        &check("--all -n team-dev", &(web + &api)),
+        &check("-n team-dev", &(web + &api)),
         1,
         "requested: pods=3, used: pods=3, limited: pods=5",
     );
@@ -77,7 +87,7 @@ fn the_objects_of_one_input_share_the_quota_and_count_once() {
 fn a_charts_open_network_policy_is_refused_as_for_a_member() {
     let policy = "{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: a}, spec: {ingress: [{}]}}";
     assert_ends(
-        &check("--all -n team-dev", policy),
+        &check("-n team-dev", policy),
         1,
         "spec.ingress[0]\n  tenant team: this NetworkPolicy opens ingress",
     );
@@ -87,22 +97,56 @@ fn a_charts_open_network_policy_is_refused_as_for_a_member() {
 fn what_the_rules_do_not_settle_is_not_judged() {
     let probe = deployment("web", 1, "livenessProbe: {tcpSocket: {host: a, port: 1}}");
     assert_ends(
-        &check("--all -n team-dev", &probe),
+        &check("-n team-dev", &probe),
         0,
         "pod-security has not judged 1 object: it depends on the version",
     );
     assert_ends(
-        &check("--all -n team-dev --kubernetes-version 1.34", &probe),
+        &check("-n team-dev --kubernetes-version 1.34", &probe),
         1,
         "probe or lifecycle host",
     );
     assert_ends(
-        &check("--all -n team-dev --kubernetes-version 1.33", &probe),
+        &check("-n team-dev --kubernetes-version 1.33", &probe),
         0,
         "0 violations in 1 object\n",
     );
-    assert_ends(&check("--all", &probe), 0, "1 of them not judged");
-    let without_quota =
-        tenancy(&[("t.yaml", TENANT)], "check --all --tenant t.yaml -n team-dev", &probe);
-    assert_ends(&without_quota, 0, "uses Quota/small, which the rules lack");
+}
+
+#[test]
+fn rules_that_are_not_known_are_never_a_pass() {
+    let web = deployment("web", 1, "");
+    assert_ends(&check("", &web), 2, "pod-security, protection, quota have not judged 1 object");
+    let without_quota = |flags| {
+        tenancy(&[("t.yaml", TENANT)], &format!("check --tenant t.yaml -n team-dev {flags}"), &web)
+    };
+    assert_ends(&without_quota(""), 2, "uses Quota/small, which the rules lack");
+    assert_ends(&without_quota("-o sarif"), 2, r#""executionSuccessful": false"#);
+    assert_ends(&without_quota("--only guardrails"), 0, "0 violations in 1 object\n");
+}
+
+#[test]
+fn a_rule_that_fails_on_the_object_is_never_a_pass() {
+    let check = |expression: &str, enforcement: &str, flags: &str| {
+        let policy = format!(
+            "{{apiVersion: tenancy.tf/v1, kind: Policy, metadata: {{name: p}}, spec: {{kinds: [Pod], \
+             enforcement: {enforcement}, rules: [{{expression: {expression:?}, message: m}}]}}}}"
+        );
+        let flags = format!("check --tenant t.yaml -n team-dev {flags}");
+        tenancy(
+            &[("t.yaml", &[TENANT, QUOTA, "---\n", &policy].concat())],
+            &flags,
+            &deployment("web", 1, ""),
+        )
+    };
+    let absent = "variables.pod.spec.runtimeClassName == 'gvisor'";
+    assert_ends(&check(absent, "deny", ""), 2, r#"it reads "runtimeClassName", which the object"#);
+    assert_ends(&check(absent, "warn", "--fail-on deny"), 0, "policy/p has not judged");
+    assert_ends(&check("request.operation == 'CREATE'", "deny", ""), 0, "without the API server");
+}
+
+#[test]
+fn a_config_map_does_not_hide_that_the_workloads_were_rendered_for_another_namespace() {
+    let input = deployment("web, namespace: default", 1, "") + "{apiVersion: v1, kind: ConfigMap}";
+    assert_ends(&check("-n team-dev", &input), 2, "as with `helm template -n team-dev`");
 }

@@ -27,7 +27,11 @@ const DENIED: &str = r#"does not allow the image "docker.io/web"; allowed regist
 #[test]
 fn an_object_gets_the_rules_of_its_namespaces_environment_or_of_the_one_that_is_named() {
     let check = |arguments| {
-        tenancy(&[("t.yaml", TENANT)], &format!("check --tenant t.yaml {arguments}"), POD)
+        tenancy(
+            &[("t.yaml", TENANT)],
+            &format!("check --only guardrails --tenant t.yaml {arguments}"),
+            POD,
+        )
     };
     for arguments in [
         "-n pay-prod",

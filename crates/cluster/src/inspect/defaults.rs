@@ -1,19 +1,32 @@
 //! The classes and the host that the API server fills into an object that names none.
 
+use std::sync::Mutex;
+
 use tenancy_core::admission::minor_of;
 use tenancy_core::guardrail::ClusterDefaults;
 use tenancy_core::object::{Kind, Object};
 
 use crate::client::{Client, Query};
 use crate::error::Result;
+use crate::memo::lock;
 use crate::store::{Reader, Store};
 
 /// The default classes and the volumes. What the caller may not read is left out, with a warning.
 pub async fn cluster_defaults(store: &Store) -> Result<ClusterDefaults> {
+    let (defaults, unread) = readable_defaults(store).await?;
+    for kind in unread {
+        let title = format!("Cannot list {}", kind.plural);
+        store.warnings.add(title, "The verdict takes none of them into account.");
+    }
+    Ok(defaults)
+}
+
+/// The default classes and the volumes, and the kinds that the caller may not read for them.
+pub async fn readable_defaults(store: &Store) -> Result<(ClusterDefaults, Vec<Kind>)> {
+    let unread = Mutex::new(Vec::new());
     let list = async |kind: Kind| match store.client.list(&Query::all(&kind)).await {
         Err(error) if error.code() == Some(403) => {
-            let title = format!("Cannot list {}", kind.plural);
-            store.warnings.add(title, "The verdict takes none of them into account.");
+            lock(&unread).push(kind);
             Ok(Vec::new())
         }
         result => result,
@@ -40,7 +53,8 @@ pub async fn cluster_defaults(store: &Store) -> Result<ClusterDefaults> {
     for volume in &volumes {
         defaults.note_volume(volume.body());
     }
-    Ok(defaults)
+    let unread = lock(&unread).clone();
+    Ok((defaults, unread))
 }
 
 /// Those of the defaults that a pod gets.

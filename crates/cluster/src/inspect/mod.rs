@@ -18,7 +18,7 @@ pub use self::access::{AccessReport, access};
 pub use self::adoption::{inventory, superseded};
 pub use self::cordon::cordoned;
 pub use self::cost::cost;
-pub use self::defaults::{cluster_defaults, fills_node_selector};
+pub use self::defaults::{cluster_defaults, fills_node_selector, readable_defaults};
 pub use self::groups::openshift_groups;
 pub use self::hosts::shared_hosts;
 pub use self::usage::{EnvironmentUsage, capacity, is_deleted};

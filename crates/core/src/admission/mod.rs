@@ -155,6 +155,7 @@ impl Verdict {
             rule,
             enforcement: Enforcement::Deny,
             cause: cause.into(),
+            is_error: false,
         });
     }
 }

@@ -37,6 +37,17 @@ const NAMES: [&str; 7] = [
     "variables.tenant",
 ];
 
+/// Why an expression has no verdict. It quotes no value of the object, which may be a Secret.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum NoVerdict {
+    /// It fails on this object. If it does so in the API server too, the object is refused.
+    #[error("{0}")]
+    Fails(String),
+    /// Only the API server can evaluate it.
+    #[error("{0}")]
+    Unsupported(String),
+}
+
 /// An expression that parses, and names nothing that is undefined.
 #[derive(Clone)]
 pub struct Expression {
@@ -62,25 +73,29 @@ impl Expression {
         ["object.kind", "request.kind", "request.resource"].iter().any(|name| self.reads(name))
     }
 
-    /// Whether it holds, or why that cannot be told. The reason has no value of the object, which
-    /// may be a Secret.
-    pub fn holds(&self, bindings: &Bindings) -> Result<bool, String> {
-        let tree = self.tree.as_ref().ok_or("it is too deeply nested, or builds an object")?;
+    pub fn holds(&self, bindings: &Bindings) -> Result<bool, NoVerdict> {
+        let unsupported = |cause: &str| NoVerdict::Unsupported(cause.to_owned());
+        let fails = |cause: &str| Err(NoVerdict::Fails(cause.to_owned()));
+        let tree = (self.tree.as_ref())
+            .ok_or_else(|| unsupported("it is too deeply nested, or builds an object"))?;
         // Some of the evaluator's arithmetic overflows, as on a quantity of 1e40.
         let evaluated = catch_unwind(AssertUnwindSafe(|| bindings.context().resolve(tree)));
-        match evaluated.map_err(|_| "a number in it is too large to evaluate")? {
+        match evaluated.map_err(|_| unsupported("a number in it is too large to evaluate"))? {
             Ok(Value::Bool(holds)) => Ok(holds),
-            Ok(_) => Err("it gives neither true nor false".into()),
+            Ok(_) => fails("it gives neither true nor false"),
             Err(ExecutionError::NoSuchKey(key)) if self.source.contains(key.as_str()) => {
-                Err(format!("it reads {key:?}, which the object does not have"))
+                fails(&format!("it reads {key:?}, which the object does not have"))
             }
             Err(ExecutionError::NoSuchKey(_)) => {
-                Err("it reads a key that the object does not have".into())
+                fails("it reads a key that the object does not have")
             }
-            Err(ExecutionError::UndeclaredReference(name)) => {
-                Err(format!("`{name}` cannot be evaluated this way without the API server"))
+            Err(ExecutionError::UndeclaredReference(name)) if *name == "namespaceObject" => {
+                fails("it reads `namespaceObject`, and the namespace is not known")
             }
-            Err(_) => Err("an operation in it fails on this object's values".into()),
+            Err(ExecutionError::UndeclaredReference(name)) => Err(unsupported(&format!(
+                "`{name}` cannot be evaluated this way without the API server"
+            ))),
+            Err(_) => fails("an operation in it fails on this object's values"),
         }
     }
 

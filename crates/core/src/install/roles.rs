@@ -5,7 +5,7 @@ pub use k8s_openapi::api::rbac::v1::PolicyRule;
 use crate::guardrail::RuleSource;
 use crate::kinds::{self, INSPECTED, INSTALLED, MANAGED};
 use crate::model::{
-    Guardrails, IntegrationConfig, Quota, Spec, Template, TemplateInstance, Tenant,
+    Guardrails, IntegrationConfig, Policy, Quota, Spec, Template, TemplateInstance, Tenant,
 };
 use crate::object::{Kind, Object};
 use crate::rbac::self_service::{CONFINED, LABEL, OWNER, RESOURCE, ROOM};
@@ -35,7 +35,13 @@ pub(super) fn apply() -> Object {
 /// can repair all that a tenant is made of, but cannot delete a namespace.
 pub fn reconcile() -> Object {
     let managed = MANAGED.iter().map(|managed| &managed.kind);
-    let records = [Quota::KIND, IntegrationConfig::KIND, Template::KIND, TemplateInstance::KIND];
+    let records = [
+        Quota::KIND,
+        IntegrationConfig::KIND,
+        Template::KIND,
+        TemplateInstance::KIND,
+        Policy::KIND,
+    ];
     let bind_default_roles = PolicyRule {
         resource_names: Some(["admin", "edit", "view"].map(String::from).into()),
         ..rule(Kind::CLUSTER_ROLE.group(), &["clusterroles"], &["bind"])

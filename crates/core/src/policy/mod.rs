@@ -6,12 +6,15 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use crate::expression::Bindings;
+use crate::expression::{Bindings, NoVerdict};
 use crate::guardrail::{Enforcement, JudgedKind, Violation};
 use crate::model::Policy;
 use crate::object::{Kind, Object, group_of};
 use crate::problem::Path;
 use crate::{keys, words};
+
+/// What the name of a policy has before it in a [`Verdict`].
+pub const RULE_PREFIX: &str = "policy/";
 
 /// Some policies, and what is known of the namespaces that they may cover.
 #[derive(Default)]
@@ -61,6 +64,9 @@ pub struct NotJudged {
     pub rule: String,
     pub enforcement: Enforcement,
     pub cause: String,
+    /// Whether the rule fails on the object, or lacks an input. If not, only the API server could
+    /// ever tell.
+    pub is_error: bool,
 }
 
 impl Policies {
@@ -73,6 +79,11 @@ impl Policies {
         self.namespaces.get(name)
     }
 
+    /// The name of each policy in a [`Verdict`].
+    pub fn rule_ids(&self) -> impl Iterator<Item = String> {
+        self.policies.iter().map(rule_id)
+    }
+
     /// Whether any of them judges the kind of `object`.
     pub fn concern(&self, object: &Value) -> bool {
         self.policies.iter().any(|policy| covers(policy, object))
@@ -83,13 +94,21 @@ impl Policies {
         let mut verdict = Verdict::default();
         let mut bindings = None;
         for policy in self.policies.iter().filter(|policy| covers(policy, object)) {
-            let rule = format!("policy/{}", policy.name);
+            let rule = rule_id(policy);
             let enforcement = policy.enforcement;
-            let mut skip = |cause| {
-                verdict.not_judged.push(NotJudged { rule: rule.clone(), enforcement, cause });
+            let mut skip = |cause, is_error| {
+                verdict.not_judged.push(NotJudged {
+                    rule: rule.clone(),
+                    enforcement,
+                    cause,
+                    is_error,
+                });
             };
             let Some(is_selected) = self.selects(policy, place) else {
-                skip("it has a selector, and the labels of the namespace are not known".into());
+                skip(
+                    "it has a selector, and the labels of the namespace are not known".into(),
+                    true,
+                );
                 continue;
             };
             for (index, it) in policy.rule.iter().enumerate().filter(|_| is_selected) {
@@ -107,7 +126,10 @@ impl Policies {
                             words::join(it.expression.as_str().split_whitespace(), " ")
                         ),
                     }),
-                    Err(cause) => skip(format!("in rule[{index}], {cause}")),
+                    Err(cause) => skip(
+                        format!("in rule[{index}], {cause}"),
+                        matches!(cause, NoVerdict::Fails(_)),
+                    ),
                 }
             }
         }
@@ -166,6 +188,10 @@ pub fn next_pod(workload: &Value) -> Option<Value> {
     pod["apiVersion"] = Kind::POD.api_version.into();
     pod["kind"] = Kind::POD.name.into();
     Some(pod)
+}
+
+fn rule_id(policy: &Policy) -> String {
+    format!("{RULE_PREFIX}{}", policy.name)
 }
 
 fn covers(policy: &Policy, object: &Value) -> bool {
