@@ -8,6 +8,7 @@ use crate::diff::expiry_of;
 use crate::keys;
 use crate::kinds::is_rendered;
 use crate::object::{Object, ObjectId, elements};
+use crate::rbac::READ;
 use crate::record::Status;
 use crate::time::Deadline;
 
@@ -89,24 +90,46 @@ impl NamespacedResources {
     pub fn are_reached_by(&self, cluster_role: &Object) -> bool {
         elements(&cluster_role["rules"]).iter().any(|rule| {
             let list = |name: &str| elements(&rule[name]).iter().filter_map(Value::as_str);
-            let reaches = |group: &str, resource: &str| match resource
-                .split('/')
-                .next()
-                .unwrap_or_default()
-            {
-                "*" => true,
-                "namespaces" => list("verbs").any(|verb| verb != "create"),
-                plural => {
-                    self.unknown_groups.contains(group)
-                        || self
-                            .known
-                            .iter()
-                            .any(|it| it.1 == plural && (group == "*" || it.0 == group))
-                }
-            };
-            list("verbs").any(|verb| ["bind", "escalate", "impersonate"].contains(&verb))
-                || list("apiGroups").any(|group| list("resources").any(|it| reaches(group, it)))
+            list("apiGroups").any(|group| {
+                list("resources").any(|resource| {
+                    list("verbs").any(|verb| {
+                        self.may_hold(group, resource) || leads_into_namespaces(resource, verb)
+                    })
+                })
+            })
         })
+    }
+
+    /// Whether `resource`, as a rule names it in `group`, may live in namespaces.
+    fn may_hold(&self, group: &str, resource: &str) -> bool {
+        let plural = resource.split('/').next().unwrap_or_default();
+        plural == "*"
+            || self.unknown_groups.contains(group)
+            || self.known.iter().any(|it| it.1 == plural && (group == "*" || it.0 == group))
+    }
+}
+
+/// Whether `verb` on a cluster-scoped `resource` can give something in a namespace. Nearly every
+/// write can, as to a ClusterRole, a webhook, a volume or a record, so this lists those that cannot.
+fn leads_into_namespaces(resource: &str, verb: &str) -> bool {
+    const HARMLESS_TO_CREATE: [&str; 8] = [
+        "certificatesigningrequests",
+        "namespaces",
+        "projectrequests",
+        "selfsubjectaccessreviews",
+        "selfsubjectreviews",
+        "selfsubjectrulesreviews",
+        "subjectaccessreviews",
+        "tokenreviews",
+    ];
+    let is_read = READ.contains(&verb);
+    match resource.split_once('/').unwrap_or((resource, "")) {
+        _ if verb == "create" => !HARMLESS_TO_CREATE.contains(&resource),
+        ("namespaces", _) => true,
+        ("nodes", "" | "status" | "healthz" | "metrics" | "spec" | "stats") => !is_read,
+        // Even a `get` of the kubelet's API shows its pods and their logs, or runs commands in them.
+        ("nodes", _) => true,
+        _ => !is_read,
     }
 }
 
@@ -129,6 +152,17 @@ mod tests {
             ("", "namespaces", "delete", true),
             ("metrics.k8s.io", "pods", "get", true),
             ("", "users", "impersonate", true),
+            ("", "users", "*", true),
+            ("rbac.authorization.k8s.io", "clusterroles", "*", true),
+            ("", "nodes/proxy", "get", true),
+            ("", "nodes/log", "get", true),
+            ("", "persistentvolumes", "create", true),
+            ("admissionregistration.k8s.io", "mutatingwebhookconfigurations", "patch", true),
+            ("certificates.k8s.io", "certificatesigningrequests/approval", "update", true),
+            ("tenancy.tf", "tenants", "update", true),
+            ("rbac.authorization.k8s.io", "clusterroles", "list", false),
+            ("authorization.k8s.io", "selfsubjectaccessreviews", "create", false),
+            ("", "nodes/metrics", "get", false),
             ("", "namespaces", "create", false),
             ("", "nodes", "get", false),
         ] {
