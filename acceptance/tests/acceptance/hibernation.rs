@@ -63,7 +63,13 @@ fn a_sleep_takes_only_pods_that_come_back_and_is_no_drift(scene: &Scene) {
     run("wake TEAM").exits(0).says("TEAM-dev is awake").never_says("TEAM-prod");
     has_pods(scene, "TEAM-dev", 4);
 
-    run("sleep TEAM").exits(0).says("TEAM-prod is asleep.");
+    // Only production's pod could not be replaced.
+    let strict = "environment {\nname = \"prod\"\nnamespaces = [\"prod\"]\n\
+                  image_registries { allowed = [\"ghcr.io\"] }\n}\nenvironment {";
+    root.edit("environment {", strict).try_apply().exits(0);
+    run("sleep TEAM").exits(0).says("(image-registries would refuse the next one)");
+    has_pods(scene, "TEAM-dev", 2);
+    has_pods(scene, "TEAM-prod", 1);
     // The record is not what tells that they sleep.
     scene.kube.delete("Tenant/TEAM");
     root.destroy().never_says("slow to return");

@@ -138,6 +138,12 @@ pub fn comes_back(pod: &Object) -> bool {
         && elements(&pod["spec"]["volumes"]).iter().all(|it| it["ephemeral"].is_null())
 }
 
+/// Whether `controller` has made `pod`.
+pub fn controls(controller: &Object, pod: &Object) -> bool {
+    let owners = elements(&pod["metadata"]["ownerReferences"]);
+    owners.iter().any(|owner| owner["controller"] == true && owner["uid"] == controller.uid())
+}
+
 /// Whether one of the [`CONTROLLERS`] has fewer pods than it wants.
 pub fn lacks_pods(controller: &Object) -> bool {
     let body = controller.body();

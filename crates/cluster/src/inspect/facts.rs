@@ -65,7 +65,7 @@ pub async fn network<'a>(reader: Reader<'_>, notes: &'a PlanNotes) -> Result<&'a
 }
 
 /// A record that is not valid shows as drift of its own resource.
-async fn policies(reader: Reader<'_>) -> Result<Vec<Policy>> {
+pub(super) async fn policies(reader: Reader<'_>) -> Result<Vec<Policy>> {
     Ok(reader.records(&Policy::KIND).await?.iter().filter_map(|it| it.spec().ok()).collect())
 }
 

@@ -11,6 +11,7 @@ pub(crate) mod gitops;
 mod groups;
 mod hosts;
 pub(crate) mod openshift;
+mod stranded;
 mod usage;
 mod workloads;
 
@@ -21,5 +22,6 @@ pub use self::cost::cost;
 pub use self::defaults::{cluster_defaults, fills_node_selector, readable_defaults};
 pub use self::groups::openshift_groups;
 pub use self::hosts::shared_hosts;
+pub(crate) use self::stranded::stranded;
 pub use self::usage::{EnvironmentUsage, capacity, is_deleted};
 pub use self::workloads::{contents_of, has_finished, running};

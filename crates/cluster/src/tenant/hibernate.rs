@@ -1,10 +1,11 @@
 //! Puts a tenant's namespaces to sleep and wakes them, as its schedules and `tenancy sleep` say.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use futures::future::join_all;
 use tenancy_core::hibernation::{self, CONTROLLERS};
+use tenancy_core::impact::Stranded;
 use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::names::{EnvironmentName, NamespaceName};
 use tenancy_core::object::{Kind, Object, ObjectId};
@@ -17,7 +18,7 @@ use super::ownership;
 use super::quota_watch::CACHE_DELAY;
 use crate::client::{Client, Query};
 use crate::error::Result;
-use crate::inspect::has_finished;
+use crate::inspect::{self, has_finished};
 use crate::or_refuse;
 use crate::store::{RecordEdit, Store};
 use crate::tasks::all;
@@ -83,8 +84,9 @@ async fn hibernate_locked(
     // The label is asked for too, so that no edit of a record reaches other people's pods.
     held.retain(|it| it.label(keys::TENANT) == Some(&tenant.name) && !it.is_terminating());
     quotas.retain(|it| hibernation::is_quota(&it.id));
-    let held: BTreeSet<NamespaceName> =
-        held.iter().filter_map(|it| it.id.name.parse().ok()).collect();
+    let namespaces: BTreeMap<NamespaceName, _> =
+        held.iter().filter_map(|it| Some((it.id.name.parse().ok()?, it))).collect();
+    let held: BTreeSet<_> = namespaces.keys().cloned().collect();
     let quota_in = |name: &str| quotas.iter().find(|it| it.id.namespace.as_deref() == Some(name));
     let due = &hibernation::due_namespaces(&tenant, status, now) & &held;
     let is_marked = |name: &NamespaceName| status.asleep.contains(name) || quota_in(name).is_some();
@@ -93,7 +95,8 @@ async fn hibernate_locked(
     // Once its quota is gone, only this tells that a namespace's pods have yet to be called back.
     status.asleep = &(&status.asleep & &due) | &waking;
     edit.save(store).await?;
-    let sleeps = due.iter().map(|name| sleep(&store.client, &tenant.name, name, quota_in(name)));
+    let sleeps =
+        due.iter().map(|name| sleep(store, &tenant.name, namespaces[name], quota_in(name)));
     let wakes = waking.iter().map(|name| wake(store, name));
     // A namespace that cannot sleep must not keep another from waking.
     let (slept, woken) =
@@ -117,17 +120,23 @@ async fn hibernate_locked(
 
 /// Gives a line on what it has done, if anything. `quota` is the live one.
 async fn sleep(
-    client: &Client,
+    store: &Store,
     tenant: &str,
-    namespace: &str,
+    namespace: &Object,
     quota: Option<&Object>,
 ) -> Result<Option<String>> {
-    let pods = Query::all(&Kind::POD).within(namespace);
-    if quota.is_none() {
-        // A caller without the rights for pods must not leave them running and irreplaceable.
-        client.list(&pods.clone().metadata_only()).await?;
-    }
-    let stored = client.ensure(&hibernation::quota(tenant, namespace), quota).await?;
+    let (client, name) = (&store.client, &namespace.id.name);
+    // These reads come first: a caller without the rights must not leave pods irreplaceable.
+    let pods = running_pods(client, name).await?;
+    let stranded = if pods.iter().any(hibernation::comes_back) {
+        Box::pin(inspect::stranded(store.fresh(), namespace, pods)).await?
+    } else {
+        Vec::new()
+    };
+    let stranding =
+        |pod: &Object| stranded.iter().find(|it| hibernation::controls(&it.controller, pod));
+
+    let stored = client.ensure(&hibernation::quota(tenant, name), quota).await?;
     // Admission goes by a quota's status. A pod that is deleted before then is only replaced.
     let is_in_force = |quota: &Object| quota["status"]["hard"]["pods"] == "0";
     if !is_in_force(&stored) {
@@ -142,10 +151,10 @@ async fn sleep(
     let mut staying = Vec::new();
     // The second round is for a pod that an API server with a slow cache has still admitted.
     for _ in 0..2 {
-        let pods = client.list(&pods).await?.into_iter();
-        let running = pods.filter(|pod| !pod.is_terminating() && !has_finished(pod));
+        let running = running_pods(client, name).await?.into_iter();
         let going: Vec<_>;
-        (going, staying) = running.partition(hibernation::comes_back);
+        (going, staying) =
+            running.partition(|pod| hibernation::comes_back(pod) && stranding(pod).is_none());
         if going.is_empty() {
             break;
         }
@@ -153,13 +162,23 @@ async fn sleep(
         all(going.iter().map(|pod| client.delete(pod)).collect::<Vec<_>>()).await?;
         tokio::time::sleep(CACHE_DELAY).await;
     }
-    let line = match words::list(staying.iter().map(|pod| &pod.id.name)) {
-        names if names.is_empty() => format!("{namespace} is asleep"),
-        names => {
-            format!("{namespace} is asleep, but for pods that would not come back whole: {names}")
+    let named = |pod: &Object| match stranding(pod) {
+        Some(Stranded { rule, .. }) => {
+            format!("{} ({rule} would refuse the next one)", pod.id.name)
         }
+        None => pod.id.name.clone(),
+    };
+    let line = match words::list(staying.iter().map(named)) {
+        names if names.is_empty() => format!("{name} is asleep"),
+        names => format!("{name} is asleep, but for pods that would not come back whole: {names}"),
     };
     Ok(has_acted.then_some(line))
+}
+
+async fn running_pods(client: &Client, namespace: &str) -> Result<Vec<Object>> {
+    let mut pods = client.list(&Query::all(&Kind::POD).within(namespace)).await?;
+    pods.retain(|pod| !pod.is_terminating() && !has_finished(pod));
+    Ok(pods)
 }
 
 /// Deletes the quota by which `namespace` sleeps. A controller that has been refused all night waits

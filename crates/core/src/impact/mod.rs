@@ -8,6 +8,7 @@ mod network;
 mod outcome;
 mod quota;
 mod report;
+mod sleep;
 mod warnings;
 mod workloads;
 
@@ -16,6 +17,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use self::outcome::Outcome;
 pub use self::quota::{NewShare, new_shares};
 pub use self::report::{Effect, Finding, Impact};
+pub use self::sleep::{Stranded, stranded_by_sleep};
 pub use self::warnings::warnings;
 pub use self::workloads::of_policy;
 use crate::diff::{ChangeSet, Observation};

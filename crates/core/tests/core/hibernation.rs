@@ -2,8 +2,10 @@
 
 use proptest::prelude::*;
 use serde_json::{Value, json};
+use tenancy_core::guardrail::ClusterDefaults;
 use tenancy_core::hibernation::{self, comes_back};
-use tenancy_core::model::{Hibernation, Tenant};
+use tenancy_core::impact::{Contents, stranded_by_sleep};
+use tenancy_core::model::{Hibernation, Policy, Spec, Tenant};
 use tenancy_core::object::{Kind, Object};
 use tenancy_core::schema::Decoder;
 use tenancy_core::time::Timestamp;
@@ -168,4 +170,48 @@ fn only_a_pod_that_comes_back_whole_is_deleted() {
     assert!(!pod("apps/v1", "StatefulSet", json!({ "ephemeral": {} })));
     assert!(!pod("batch/v1", "Job", json!({})));
     assert!(!pod("example.org/v1", "StatefulSet", json!({})));
+}
+
+/// The rule by which a ReplicaSet with two pods of `spec` could not wake under `config`.
+fn stranding_rule(config: &Config, spec: &Value, expression: &str) -> Option<String> {
+    let cluster = Cluster::with(config);
+    let template = json!({ "metadata": { "uid": "1" }, "spec": { "template": { "spec": spec } } });
+    let owned = json!({ "ownerReferences": [{ "uid": "1", "controller": true }] });
+    let pod = |name| {
+        Object::new(Kind::POD.within("team-dev", name), json!({ "metadata": owned, "spec": spec }))
+    };
+    let contents = Contents {
+        workloads: vec![Object::new(Kind::REPLICA_SET.within("team-dev", "web"), template)],
+        pods: vec![pod("a"), pod("b")],
+        limits: vec![
+            cluster.get("ResourceQuota/team-dev/tenancy").clone(),
+            hibernation::quota(TEAM, "team-dev"),
+        ],
+    };
+    let rule = json!([{ "expression": expression, "message": "no" }]);
+    let policy = Policy::read(&json!({ "name": "p", "kinds": ["Pod"], "rule": rule })).unwrap();
+    let namespace = cluster.get("Namespace/team-dev");
+    let mut found =
+        stranded_by_sleep(namespace, &contents, vec![policy], &ClusterDefaults::default());
+    found.pop().map(|it| it.rule)
+}
+
+#[test]
+fn a_workload_whose_next_pod_would_be_refused_is_stranded_by_a_sleep() {
+    let plain = json!({ "containers": [{ "name": "a", "image": "nginx" }] });
+    let on_host = json!({ "containers": plain["containers"], "hostPID": true });
+    let base = Config::default;
+    let ghcr = || base().set("tenant.image_registries", json!({ "allowed": ["ghcr.io"] }));
+    for (config, spec, expression, rule) in [
+        (base().set("quota.hard.pods", "2"), &plain, "true", None),
+        (base().set("tenant.cordoned", true), &plain, "true", None),
+        (ghcr().set("tenant.enforcement", "warn"), &plain, "true", None),
+        (ghcr(), &plain, "true", Some("image-registries")),
+        (base().set("quota.hard.pods", "1"), &plain, "true", Some("quota")),
+        (base(), &on_host, "true", Some("pod-security")),
+        (base(), &plain, "false", Some("policy/p")),
+        (base(), &plain, "variables.pod.spec.hostname == 'a'", Some("policy/p")),
+    ] {
+        assert_eq!(stranding_rule(&config, spec, expression).as_deref(), rule);
+    }
 }
