@@ -34,6 +34,12 @@ rules:
   - apiGroups: ["tenancy.tf"]
     resources: ["quotas", "integrationconfigs", "templates", "templateinstances", "policies"]
     verbs: ["get", "list"]
+  - apiGroups: ["authentication.k8s.io"]
+    resources: ["tokenreviews"]
+    verbs: ["create"]
+  - apiGroups: ["authorization.k8s.io"]
+    resources: ["subjectaccessreviews"]
+    verbs: ["create"]
   - apiGroups: ["tenancy.tf"]
     resources: ["tenants/namespaces"]
     verbs: ["confined", "label", "own", "request"]
@@ -77,6 +83,26 @@ kind: RoleBinding
 metadata: { name: reconcile, namespace: tenancy-system }
 roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: reconcile }
 subjects: [{ kind: ServiceAccount, name: reconcile, namespace: tenancy-system }]
+---
+# Bind this to whoever may read /metrics, which has every tenant's quotas and costs.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: { name: "tenancy:metrics" }
+rules: [{ nonResourceURLs: [/metrics], verbs: [get] }]
+---
+# No tenant's pod can connect.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata: { name: reconcile, namespace: tenancy-system }
+spec:
+  podSelector:
+    matchLabels: { app.kubernetes.io/name: tenancy-reconcile }
+  policyTypes: [Ingress]
+  ingress:
+    - from:
+        - namespaceSelector:
+            matchExpressions: [{ key: tenancy.tf/tenant, operator: DoesNotExist }]
+      ports: [{ port: metrics }]
 ---
 apiVersion: apps/v1
 kind: Deployment

@@ -10,6 +10,7 @@ mod deletions;
 mod diff;
 mod discover;
 mod hcl;
+mod health;
 mod input;
 mod install;
 mod mine;

@@ -6,15 +6,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use hyper::header::CONTENT_TYPE;
-use hyper::{Request, Response, StatusCode};
-use hyper_util::rt::TokioIo;
 use tenancy_cluster::reconcile::{self, Leadership, Metrics, Watch};
 use tokio::net::TcpListener;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use crate::connect::Connect;
+use crate::health::{Health, Readers};
 use crate::output::{DriftValues, print};
 
 const EXAMPLES: &str = "\
@@ -41,6 +39,10 @@ pub struct Reconcile {
     /// Serve /healthz, /readyz and /metrics here
     #[arg(long, value_name = "ADDRESS:PORT", requires = "watch")]
     health: Option<SocketAddr>,
+    /// Let anyone who can connect read /metrics. By default it takes a bearer token that may get
+    /// /metrics from the API server
+    #[arg(long, requires = "health")]
+    anonymous_metrics: bool,
     #[command(flatten)]
     values: DriftValues,
     #[command(flatten)]
@@ -80,16 +82,23 @@ impl Reconcile {
         ensure!(self.resync >= Duration::from_secs(1), "--resync must be at least 1s");
         let (leadership, reported) = watch::channel(Leadership::Unready);
         let metrics = Arc::new(Metrics::default());
+        let connector = self.connect.connector()?;
         if let Some(address) = self.health {
             let listener = TcpListener::bind(address)
                 .await
                 .with_context(|| format!("cannot listen on {address}"))?;
             eprintln!("Serving /healthz, /readyz and /metrics on {}", listener.local_addr()?);
-            tokio::spawn(serve(listener, reported, metrics.clone()));
+            let readers = if self.anonymous_metrics {
+                Readers::Anyone
+            } else {
+                Readers::authorized_by(connector.clone())
+            };
+            let health = Health { leadership: reported, metrics: metrics.clone(), readers };
+            tokio::spawn(health.serve(listener));
         }
         let stop = CancellationToken::new();
         let watch = Watch {
-            connector: self.connect.connector()?,
+            connector,
             timeout: self.connect.timeout,
             resync: self.resync,
             leadership,
@@ -120,45 +129,4 @@ async fn told_to_stop() -> std::io::Result<()> {
     }
     #[cfg(not(unix))]
     tokio::signal::ctrl_c().await
-}
-
-async fn serve(
-    listener: TcpListener,
-    leadership: watch::Receiver<Leadership>,
-    metrics: Arc<Metrics>,
-) {
-    loop {
-        let Ok((stream, _)) = listener.accept().await else {
-            tokio::time::sleep(Duration::from_millis(100)).await;
-            continue;
-        };
-        let now = *leadership.borrow();
-        let metrics = metrics.clone();
-        let service = hyper::service::service_fn(move |request: Request<_>| {
-            std::future::ready(answer(request.uri().path(), now, &metrics))
-        });
-        let served = hyper::server::conn::http1::Builder::new()
-            .keep_alive(false)
-            .serve_connection(TokioIo::new(stream), service);
-        tokio::spawn(tokio::time::timeout(Duration::from_secs(5), served));
-    }
-}
-
-fn answer(
-    path: &str,
-    leadership: Leadership,
-    metrics: &Metrics,
-) -> hyper::http::Result<Response<String>> {
-    let (status, text) = match (path, leadership) {
-        ("/metrics", _) => {
-            let text = metrics.text(leadership == Leadership::Leader);
-            return Response::builder().header(CONTENT_TYPE, Metrics::CONTENT_TYPE).body(text);
-        }
-        ("/healthz", _) => (StatusCode::OK, "ok"),
-        ("/readyz", Leadership::Leader) => (StatusCode::OK, "leader"),
-        ("/readyz", Leadership::Standby) => (StatusCode::OK, "standby"),
-        ("/readyz", Leadership::Unready) => (StatusCode::SERVICE_UNAVAILABLE, "unready"),
-        _ => (StatusCode::NOT_FOUND, "not found"),
-    };
-    Response::builder().status(status).body(format!("{text}\n"))
 }

@@ -28,15 +28,16 @@ impl Watcher {
         Self { process, health }
     }
 
-    /// The whole HTTP response.
-    pub fn get(&self, path: &str) -> String {
+    /// The whole HTTP response to a request with the bearer `token`, if there is one.
+    pub fn get(&self, path: &str, token: Option<&str>) -> String {
         let mut stream = std::net::TcpStream::connect(&self.health).unwrap();
-        write!(stream, "GET {path} HTTP/1.1\r\nhost: x\r\n\r\n").unwrap();
+        let bearer = token.map(|it| format!("authorization: Bearer {it}\r\n")).unwrap_or_default();
+        write!(stream, "GET {path} HTTP/1.1\r\nhost: x\r\n{bearer}\r\n").unwrap();
         std::io::read_to_string(stream).unwrap()
     }
 
     pub fn is(&self, standing: &str) -> bool {
-        let answer = self.get("/readyz");
+        let answer = self.get("/readyz", None);
         answer.starts_with("HTTP/1.1 200") == (standing != "unready")
             && answer.trim().ends_with(standing)
     }

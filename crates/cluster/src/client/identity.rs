@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
+use tenancy_core::install::roles::{SUBJECT_ACCESS_REVIEW, TOKEN_REVIEW};
 use tenancy_core::model::Subject;
 use tenancy_core::object::{Kind, Object, elements};
 use tenancy_core::{keys, names};
@@ -61,6 +62,24 @@ impl Client {
         let review =
             self.review(&ACCESS_REVIEW, Some(json!({ "resourceAttributes": request }))).await?;
         Ok(review["allowed"] == true)
+    }
+
+    /// Whether the bearer of `token` may get the API server's own `path`, or `None` if the token is
+    /// not valid.
+    pub async fn bearer_may_get(&self, token: &str, path: &str) -> Result<Option<bool>> {
+        let review = self.review(&TOKEN_REVIEW, Some(json!({ "token": token }))).await?;
+        if review["authenticated"] != true {
+            return Ok(None);
+        }
+        let user = &review["user"];
+        let request = json!({
+            "user": user["username"],
+            "uid": user["uid"],
+            "groups": user["groups"],
+            "extra": user["extra"],
+            "nonResourceAttributes": { "path": path, "verb": "get" },
+        });
+        Ok(Some(self.review(&SUBJECT_ACCESS_REVIEW, Some(request)).await?["allowed"] == true))
     }
 
     /// The objects of a cluster-scoped `resource` that RBAC lets the caller `verb` by name.

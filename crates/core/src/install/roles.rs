@@ -12,6 +12,11 @@ use crate::rbac::self_service::{CONFINED, LABEL, OWNER, RESOURCE, ROOM};
 use crate::rbac::{READ, WRITE, cluster_role, previews, rule};
 use crate::{argocd, hibernation, keys};
 
+/// With these two reviews, `tenancy reconcile` tells who may read its metrics.
+pub const TOKEN_REVIEW: Kind = Kind::new("authentication.k8s.io/v1", "TokenReview", "tokenreviews");
+pub const SUBJECT_ACCESS_REVIEW: Kind =
+    Kind::new("authorization.k8s.io/v1", "SubjectAccessReview", "subjectaccessreviews");
+
 /// Enough for refresh and plan. It cannot write, and cannot read Secrets.
 pub(super) fn plan() -> Object {
     cluster_role("tenancy-plan", reads())
@@ -56,6 +61,7 @@ pub fn reconcile() -> Object {
         vec![bind_default_roles],
         on([&Tenant::KIND], &[READ, &["update"]].concat()),
         on(&records, &["get", "list"]),
+        on([&TOKEN_REVIEW, &SUBJECT_ACCESS_REVIEW], &["create"]),
         // Kubernetes lets it write a tenant's own ClusterRoles only if it holds all that they
         // grant. The other way would be the verb `escalate`, with which it could grant anything.
         vec![rule(keys::GROUP, &[RESOURCE], &[CONFINED, LABEL, OWNER, ROOM])],
