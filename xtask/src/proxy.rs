@@ -2,7 +2,7 @@
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -61,6 +61,8 @@ struct Shared {
     rule: Mutex<Rule>,
     seen: Mutex<Vec<Seen>>,
     stopped: AtomicBool,
+    /// How often the open connections have been silenced.
+    silences: AtomicUsize,
 }
 
 /// Stops taking connections when it is dropped.
@@ -75,8 +77,13 @@ impl Proxy {
         let listener = TcpListener::bind("127.0.0.1:0")?;
         let address = listener.local_addr()?;
         let rule: Mutex<Rule> = Mutex::new(Arc::new(|_| Treatment::Pass));
-        let shared =
-            Arc::new(Shared { upstream, rule, seen: Mutex::default(), stopped: false.into() });
+        let shared = Arc::new(Shared {
+            upstream,
+            rule,
+            seen: Mutex::default(),
+            stopped: false.into(),
+            silences: 0.into(),
+        });
         let state = shared.clone();
         std::thread::spawn(move || {
             let open = |_: &_| !state.stopped.load(Ordering::Relaxed);
@@ -100,6 +107,11 @@ impl Proxy {
 
     pub fn pass_all(&self) {
         self.treat(|_| Treatment::Pass);
+    }
+
+    /// Makes each open connection pass nothing more in either direction. New ones work.
+    pub fn silence_open_connections(&self) {
+        self.shared.silences.fetch_add(1, Ordering::Relaxed);
     }
 
     /// The requests since the last call.
@@ -129,8 +141,13 @@ impl Shared {
     fn serve(&self, mut stream: &TcpStream) -> Result<()> {
         stream.set_nodelay(true)?;
         let mut reader = BufReader::new(stream);
+        let silences = self.silences.load(Ordering::Relaxed);
+        let is_silent = || self.silences.load(Ordering::Relaxed) != silences;
         loop {
             let Request { seen, headers, mut body } = read_request(&mut reader)?;
+            if is_silent() {
+                continue;
+            }
             let place = {
                 let mut all = lock(&self.seen);
                 all.push(seen.clone());
@@ -155,7 +172,7 @@ impl Shared {
                 Treatment::Reset => return Ok(()),
                 Treatment::LoseReply => return forward(&body).map(drop),
             }
-            let bytes = relay(forward(&body)?, stream)?;
+            let bytes = relay(forward(&body)?, stream, is_silent)?;
             if let Some(entry) = lock(&self.seen).get_mut(place).filter(|entry| **entry == seen) {
                 entry.bytes = bytes;
             }
@@ -189,7 +206,11 @@ fn read_request(reader: &mut impl BufRead) -> Result<Request> {
 }
 
 /// Sends `response` on in chunks as they come, which a watch needs. Gives the size of its body.
-fn relay(response: ureq::http::Response<ureq::Body>, mut stream: &TcpStream) -> Result<usize> {
+fn relay(
+    response: ureq::http::Response<ureq::Body>,
+    mut stream: &TcpStream,
+    is_silent: impl Fn() -> bool,
+) -> Result<usize> {
     let (head, body) = response.into_parts();
     let mut out =
         format!("HTTP/1.1 {}\r\ntransfer-encoding: chunked\r\n", head.status).into_bytes();
@@ -205,6 +226,9 @@ fn relay(response: ureq::http::Response<ureq::Body>, mut stream: &TcpStream) -> 
     let mut total = 0;
     loop {
         let size = body.read(&mut buffer)?;
+        if is_silent() {
+            return Ok(total);
+        }
         stream
             .write_all(&[format!("{size:x}\r\n").as_bytes(), &buffer[..size], b"\r\n"].concat())?;
         total += size;

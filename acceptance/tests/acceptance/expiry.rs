@@ -6,7 +6,7 @@ use tenancy_core::time::Timestamp;
 
 use crate::config::config;
 use crate::fixtures::{DEV_AND_PROD, admin_binding, owner, tenant};
-use crate::platform::watcher::{Watcher, deploy};
+use crate::platform::watcher::{Watcher, deploy, through_proxy};
 use crate::protection::assert_denied;
 
 const LATER: &str = "2999-01-01T00:00:00Z";
@@ -69,10 +69,13 @@ fn it_ends_on_time_and_leaves_standing_access_alone(scene: &Scene) {
     standing["roleRef"]["name"] = "view".into();
     owner(scene).create("RoleBinding/TEAM-prod/standing", standing);
 
-    // The deadline comes while the tenant's quota is missing, which stops every repair.
+    // The deadline comes while the tenant's quota is missing, which stops every repair, and after
+    // the open connections have gone silent.
     deploy(scene, &root);
+    let proxy = through_proxy(scene, &root);
     let watcher = Watcher::start(scene, &root);
     eventually("it led", || watcher.is("leader"));
+    proxy.silence_open_connections();
     let soon = format!("{:.0}", Timestamp::now() + std::time::Duration::from_secs(8));
     root.edit(LATER, &soon).try_apply().exits(0);
     scene.kube.send("DELETE", "Quota/TEAM", "", &Value::Null);

@@ -7,7 +7,7 @@ use acceptance::{Scene, User, eventually, on_one_cli};
 use serde_json::{Value, json};
 
 use super::self_service::{request, with_self_service};
-use super::watcher::{Watcher, deploy};
+use super::watcher::{Watcher, deploy, through_proxy};
 use crate::fixtures::{assert_data_intact, hard, put_data};
 use crate::templates::{SETTINGS, data, team_with, template, using};
 
@@ -54,6 +54,7 @@ fn it_repairs_as_things_change_and_never_purges(scene: &Scene) {
 
     let mut first = Watcher::start(scene, &root);
     eventually("the first led", || first.is("leader"));
+    let proxy = through_proxy(scene, &root);
     let second = Watcher::start(scene, &root);
     eventually("the second stood by", || second.is("standby"));
     let is_repaired = || hard(scene, "TEAM-dev")["pods"] == "15";
@@ -68,6 +69,8 @@ fn it_repairs_as_things_change_and_never_purges(scene: &Scene) {
     owner.create("Namespace/TEAM-qa", request());
     eventually("the owner's namespace was set up", || owner.can("create", "Pod/TEAM-qa/"));
 
+    // The standby takes over although its open connections have gone silent.
+    proxy.silence_open_connections();
     Command::new("kill").arg(first.process.id().to_string()).status().unwrap();
     assert!(first.process.wait().unwrap().success());
     eventually("the second led", || second.is("leader"));

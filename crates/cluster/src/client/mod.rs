@@ -4,6 +4,7 @@
 //! list is whole or an error. Every request and every wait ends at the deadline of its operation.
 
 mod activity;
+mod connections;
 mod discovery;
 mod identity;
 mod list;
@@ -61,24 +62,39 @@ pub struct Client {
     stop: CancellationToken,
     /// Whether its requests wait for their turn among all that the process has to send.
     queues: bool,
+    is_hedged: bool,
 }
 
 impl Client {
     /// A client whose requests and waits end after `timeout`, or on `stop`.
     pub(crate) fn new(endpoint: Arc<Endpoint>, timeout: Duration, stop: CancellationToken) -> Self {
         const YEAR: Duration = Duration::from_hours(365 * 24);
-        Self { endpoint, deadline: Instant::now() + timeout.min(YEAR), stop, queues: true }
+        Self {
+            endpoint,
+            deadline: Instant::now() + timeout.min(YEAR),
+            stop,
+            queues: true,
+            is_hedged: false,
+        }
     }
 
     /// A client for tidying up, which works even after a timeout or an interrupt.
     pub(crate) fn for_cleanup(&self) -> Self {
-        Self::new(self.endpoint.clone(), Duration::from_secs(5), CancellationToken::new())
+        let client =
+            Self::new(self.endpoint.clone(), Duration::from_secs(5), CancellationToken::new());
+        Self { is_hedged: self.is_hedged, ..client }
     }
 
     /// This client, with requests that go ahead of all that are waiting to be sent. It is for
     /// locks, which would expire behind the thousands of requests of a large tenant.
     pub(crate) fn urgent(&self) -> Self {
         Self { queues: false, ..self.clone() }
+    }
+
+    /// This client, with requests that notice within seconds when the open connections have gone
+    /// silent, and then replace those for the whole process. A slow request is sent twice.
+    pub(crate) fn hedged(&self) -> Self {
+        Self { is_hedged: true, ..self.clone() }
     }
 
     /// The UID of `kube-system`, which tells one cluster from another.

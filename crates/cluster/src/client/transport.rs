@@ -13,6 +13,7 @@ use tokio::sync::{Mutex, Semaphore};
 use tokio::time::{Instant, timeout_at};
 
 use super::Client;
+use super::connections::Connections;
 use crate::connect::{ConnectError, Connection, explain};
 use crate::error::{Error, Failure, Result};
 
@@ -23,6 +24,9 @@ const MAX_ATTEMPTS: u32 = 6;
 const MAX_THROTTLED_ATTEMPTS: u32 = 30;
 /// A little more than the API server's own limit, so that its answer comes first.
 const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(65);
+
+/// How long a hedged request waits for an answer before it is sent a second time.
+const HEDGE_AFTER: Duration = Duration::from_secs(2);
 
 pub const JSON: &str = "application/json";
 
@@ -63,7 +67,7 @@ impl Request {
 
 pub struct Transport {
     connection: Connection,
-    client: Mutex<Option<Arc<kube::Client>>>,
+    current: Mutex<Option<Arc<Connections>>>,
     in_flight: Semaphore,
 }
 
@@ -81,30 +85,68 @@ impl From<Error> for FailedAttempt {
 
 impl Transport {
     pub fn new(connection: Connection) -> Self {
-        Self { connection, client: Mutex::default(), in_flight: Semaphore::new(MAX_IN_FLIGHT) }
+        Self { connection, current: Mutex::default(), in_flight: Semaphore::new(MAX_IN_FLIGHT) }
     }
 
-    /// The client, built anew once a credential plugin's certificate is about to expire.
-    pub async fn client(&self) -> Result<Arc<kube::Client>> {
-        let mut slot = self.client.lock().await;
+    /// The connections in use, made anew once a credential plugin's certificate is about to expire.
+    pub async fn connections(&self) -> Result<Arc<Connections>> {
+        let mut slot = self.current.lock().await;
         let soon = jiff::Timestamp::now() + Duration::from_secs(1);
-        if let Some(client) =
-            slot.as_ref().filter(|client| client.valid_until().is_none_or(|end| end > soon))
-        {
-            return Ok(client.clone());
+        let is_valid =
+            |it: &&Arc<Connections>| it.client.valid_until().is_none_or(|end| end > soon);
+        if let Some(current) = slot.as_ref().filter(is_valid) {
+            return Ok(current.clone());
         }
+        let new = self.new_connections().await?;
+        Ok(slot.insert(new).clone())
+    }
+
+    async fn new_connections(&self) -> Result<Arc<Connections>> {
         let connection = self.connection.clone();
         let built = tokio::task::spawn_blocking(move || connection.client()).await;
         let client = built.map_err(|error| ConnectError::Unusable(error.to_string()))??;
-        Ok(slot.insert(Arc::new(client)).clone())
+        Ok(Arc::new(Connections::new(client)))
     }
 
-    async fn attempt(&self, request: &Request) -> Result<Bytes, FailedAttempt> {
+    /// Sends `request` once. A `hedged` one that gets no answer is also sent over a new connection,
+    /// and if that answers first, all older connections are given up.
+    async fn attempt(&self, request: &Request, hedged: bool) -> Result<Bytes, FailedAttempt> {
+        let current = self.connections().await?;
+        let first = async {
+            let answer = current.unless_abandoned(self.exchange(&current, request)).await;
+            answer.unwrap_or_else(|| Err(request.failed(Failure::Silent).into()))
+        };
+        if !hedged {
+            return first.await;
+        }
+        let second = async {
+            tokio::time::sleep(HEDGE_AFTER).await;
+            let new = self.new_connections().await.ok()?;
+            let answer = self.exchange(&new, request).await;
+            let is_answered = answer.as_ref().err().is_none_or(|it| it.error.code().is_some());
+            is_answered.then_some((new, answer))
+        };
+        tokio::select! {
+            biased;
+            answer = first => answer,
+            Some((new, answer)) = Box::pin(second) => {
+                tracing::warn!("the connections to the API server have gone silent, and are replaced");
+                *self.current.lock().await = Some(new);
+                current.abandon();
+                answer
+            }
+        }
+    }
+
+    async fn exchange(
+        &self,
+        over: &Arc<Connections>,
+        request: &Request,
+    ) -> Result<Bytes, FailedAttempt> {
         let broken = |error: kube::Error| match explain(&error) {
             cause if cause.lasting => ConnectError::Unusable(cause.text).into(),
             cause => request.failed(Failure::Network(cause.text)),
         };
-        let client = self.client().await?;
         let mut builder = http::Request::builder()
             .method(&request.method)
             .uri(&request.path)
@@ -115,7 +157,7 @@ impl Transport {
             body = content.clone().into();
         }
         let message = builder.body(body).map_err(kube::Error::HttpError).map_err(broken)?;
-        let (head, body) = client.send(message).await.map_err(broken)?.into_parts();
+        let (head, body) = over.client.send(message).await.map_err(broken)?.into_parts();
         let body = body.collect_bytes().await.map_err(broken)?;
         tracing::trace!("{} {}: {}", request.method, request.path, head.status.as_u16());
         if head.status.is_success() {
@@ -123,7 +165,7 @@ impl Transport {
         }
         if head.status == StatusCode::UNAUTHORIZED {
             // The next attempt reads the kubeconfig, and runs its plugin, afresh.
-            self.client.lock().await.take_if(|current| Arc::ptr_eq(current, &client));
+            self.current.lock().await.take_if(|current| Arc::ptr_eq(current, over));
         }
         let seconds = head
             .headers
@@ -150,7 +192,9 @@ impl Client {
         let transport = &self.endpoint.transport;
         let attempt = async || {
             let _permit = if self.queues { transport.in_flight.acquire().await.ok() } else { None };
-            tokio::time::timeout(ATTEMPT_TIMEOUT, transport.attempt(request)).await.ok()
+            tokio::time::timeout(ATTEMPT_TIMEOUT, transport.attempt(request, self.is_hedged))
+                .await
+                .ok()
         };
         let mut attempts = 0;
         loop {

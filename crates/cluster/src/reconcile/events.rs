@@ -13,6 +13,10 @@ use tokio::sync::mpsc::Sender;
 use crate::client::{Endpoint, Query};
 use crate::connect::explain;
 
+/// How long one request watches RoleBindings. The watcher takes a request that lasts five seconds
+/// longer for dead, so a silent connection cannot hide a binding's `expires` for long.
+const BINDING_WATCH_SECONDS: u32 = 10;
+
 pub enum WatchEvent {
     /// A watch of this kind begins, or begins again, and anything may have happened before it.
     Starting(Kind),
@@ -63,11 +67,21 @@ pub async fn follow(endpoint: Arc<Endpoint>, query: Query, events: Sender<WatchE
 
 async fn watch(
     endpoint: &Endpoint,
+    query: &Query,
+    events: &Sender<WatchEvent>,
+    has_begun: &mut bool,
+) -> Result<(), String> {
+    let connections = endpoint.transport.connections().await.map_err(|error| error.to_string())?;
+    let watching = watch_with(connections.client.clone(), query, events, has_begun);
+    connections.unless_abandoned(watching).await.unwrap_or(Ok(()))
+}
+
+async fn watch_with(
+    client: kube::Client,
     Query { kind, labels, fields, .. }: &Query,
     events: &Sender<WatchEvent>,
     has_begun: &mut bool,
 ) -> Result<(), String> {
-    let client = endpoint.transport.client().await.map_err(|error| error.to_string())?;
     let version = kind.api_version.rsplit('/').next().unwrap_or_default();
     let resource = ApiResource::from_gvk_with_plural(
         &GroupVersionKind::gvk(kind.group(), version, &kind.name),
@@ -76,9 +90,10 @@ async fn watch(
     let config = Config {
         label_selector: labels.clone(),
         field_selector: fields.map(String::from),
+        timeout: (*kind == Kind::ROLE_BINDING).then_some(BINDING_WATCH_SECONDS),
         ..Config::default()
     };
-    let mut stream = pin!(watcher(Api::all_with(Arc::unwrap_or_clone(client), &resource), config));
+    let mut stream = pin!(watcher(Api::all_with(client, &resource), config));
 
     let to_object = |live: DynamicObject| {
         let name = live.metadata.name.as_deref().unwrap_or_default();

@@ -220,7 +220,11 @@ impl Jobs<'_> {
 
     /// Deletes the RoleBindings that have expired. Gives the time after which to try again.
     async fn end_access(&self) -> Option<Duration> {
-        let work = async |cluster: &Cluster| tenant::expired_bindings(&cluster.store).await;
+        let work = async |cluster: &Cluster| {
+            let mut store = cluster.store.clone();
+            store.client = store.client.hedged();
+            tenant::expired_bindings(&store).await
+        };
         let Some(expired) =
             self.attempt(Task::Access, "the deletion of expired bindings", work).await
         else {

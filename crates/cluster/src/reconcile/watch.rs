@@ -47,7 +47,8 @@ impl Watch {
         let election = Kind::new(keys::GROUP, "Reconcile", "").named("leader");
         while !self.stop.is_cancelled() {
             let cluster = self.connector.operation(Duration::MAX, self.stop.clone());
-            let client = cluster.client();
+            // A leader and a standby both ask for the Lease all the time, which makes it a heartbeat.
+            let client = &cluster.client().hedged();
             let term = async {
                 // A first request shows that the cluster can be reached, which a standby needs too.
                 client.get(&lock::lease_id(&election)).await?;
