@@ -48,6 +48,12 @@ pub fn is_https(url: &Uri) -> bool {
     url.scheme_str() == Some("https")
 }
 
+/// Whether `url` names this machine.
+pub fn is_loopback(url: &Uri) -> bool {
+    let host = url.host().unwrap_or_default();
+    host == "localhost" || ip_address(host).is_some_and(|address| address.is_loopback())
+}
+
 fn parse(url: &str) -> Option<Proxy> {
     let (scheme, rest) = url.trim().split_once("://").unwrap_or(("http", url.trim()));
     let (scheme, default_port) = match scheme.to_lowercase().as_str() {
@@ -82,11 +88,11 @@ fn ip_address(host: &str) -> Option<IpAddr> {
 /// Whether `target` is this machine, or matches an entry of `no_proxy`. An entry that makes no
 /// sense, such as `<local>`, matches nothing.
 fn is_exempt(target: &Uri, no_proxy: &str) -> bool {
-    let host = target.host().unwrap_or_default();
-    let address = ip_address(host);
-    if host == "localhost" || address.is_some_and(|address| address.is_loopback()) {
+    if is_loopback(target) {
         return true;
     }
+    let host = target.host().unwrap_or_default();
+    let address = ip_address(host);
     let host = host.to_lowercase();
     let port = target.port_u16().unwrap_or(if is_https(target) { 443 } else { 80 }).to_string();
     no_proxy.to_lowercase().split(',').map(str::trim).any(|entry| {

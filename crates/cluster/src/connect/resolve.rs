@@ -3,7 +3,7 @@
 use tenancy_core::schema::Sensitive;
 
 use super::settings::{Pem, Plugin, Route, Server, User};
-use super::{ConnectError, Connection, Exec, kubeconfig};
+use super::{ConnectError, Connection, Exec, kubeconfig, proxy};
 
 /// Where Kubernetes mounts a pod's credentials.
 const SERVICE_ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
@@ -34,12 +34,23 @@ pub fn resolve(connection: &Connection) -> Result<(Server, User), ConnectError> 
         let cause = "the kubeconfig's cluster has no `server`; add one, or set `host`";
         return Err(ConnectError::Unusable(cause.into()));
     }
-    if !server.url.contains("://") {
-        // kubectl takes a kubeconfig's bare host:port as plain HTTP, and sends it no credentials.
+    // kubectl takes a kubeconfig's bare host:port as plain HTTP, and sends it no credentials.
+    let is_bare = !server.url.contains("://");
+    if is_bare {
         server.url.insert_str(0, "http://");
+    }
+    if is_bare || can_be_overheard(&server) {
         user = User { impersonation: user.impersonation, ..User::default() };
     }
     Ok((server, user))
+}
+
+/// Whether requests to `server` leave this machine without TLS.
+fn can_be_overheard(server: &Server) -> bool {
+    server.url.trim().parse().is_ok_and(|url| {
+        !proxy::is_https(&url)
+            && (!proxy::is_loopback(&url) || matches!(server.route, Route::Proxy(_)))
+    })
 }
 
 fn in_cluster() -> Result<(Server, User), ConnectError> {
@@ -150,6 +161,21 @@ mod tests {
         let error = |arguments| resolve(&connection(&arguments)).err();
         assert_eq!(error(json!({ "token": "t" })), Some(ConnectError::Unnamed));
         assert_eq!(error(json!({ "host": " " })), Some(ConnectError::Empty("host")));
+    }
+
+    #[test]
+    fn no_credential_leaves_this_machine_without_tls() {
+        for (host, proxy_url, is_sent) in [
+            ("https://api.example.org", None, true),
+            ("http://api.example.org", None, false),
+            ("HTTP://192.0.2.1:8080", None, false),
+            ("http://127.0.0.1:8001", None, true),
+            ("http://127.0.0.1:8001", Some("http://proxy.example.org"), false),
+        ] {
+            let arguments = json!({ "host": host, "proxy_url": proxy_url, "token": "t" });
+            let (_, user) = resolve(&connection(&arguments)).unwrap();
+            assert_eq!(user.token.is_some(), is_sent, "{arguments}");
+        }
     }
 
     #[test]
