@@ -13,7 +13,9 @@ const ADOPT_DEV: &str = "without_tenant_prefix = [\"TEAM-dev\"]\nadopt = [\"TEAM
 fn an_existing_namespace_needs_adopt(scene: &Scene) {
     // The tenant label alone does not make the namespace the tenant's.
     let labels = json!({ "theirs": "kept", "tenancy.tf/tenant": "TEAM" });
-    scene.kube.create("Namespace/TEAM-dev", json!({ "metadata": { "labels": labels } }));
+    let capsule = json!({ "apiVersion": "capsule.clastix.io/v1beta2", "kind": "Tenant", "name": "a", "uid": "1" });
+    let metadata = json!({ "labels": labels, "ownerReferences": [capsule] });
+    scene.kube.create("Namespace/TEAM-dev", json!({ "metadata": metadata }));
     put_data(scene, "TEAM-dev");
     let root = scene.root();
     root.write(&team())
@@ -26,6 +28,7 @@ fn an_existing_namespace_needs_adopt(scene: &Scene) {
     let labels = scene.kube.labels("Namespace/TEAM-dev");
     let found = ["theirs", "pod-security.kubernetes.io/warn", "pod-security.kubernetes.io/enforce"];
     assert_eq!(found.map(|key| labels[key].as_str()), [Some("kept"), Some("baseline"), None]);
+    assert_eq!(scene.kube.get("Namespace/TEAM-dev")["metadata"].get("ownerReferences"), None);
 }
 
 fn a_live_tenants_namespace_is_never_taken(scene: &Scene) {

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::disclosure::Disclosure;
 use crate::kinds::{Comparison, ManagedKind};
-use crate::object::{Object, entries};
+use crate::object::{Kind, Object, elements, entries, group_of};
 use crate::quantity::Quantity;
 use crate::warning::Warning;
 use crate::{free_text, keys, words};
@@ -68,6 +68,10 @@ pub fn differences(desired: &Object, live: &Object) -> Vec<Difference> {
             found.push(difference.with_free_text(free_text::is_in_metadata(key)));
         }
     }
+    for owner in owners(live).iter().filter(|owner| is_former_tenant(live, owner)) {
+        let difference = Difference::new("metadata.ownerReferences[]", Some(owner), None);
+        found.push(difference.with_free_text(false));
+    }
     let amounts = comparison(desired) == Comparison::Quantities;
     let mut in_content = Vec::new();
     for key in content_keys(desired, live) {
@@ -107,7 +111,22 @@ pub fn repaired(desired: &Object, live: &Object) -> Object {
             None => drop(repaired.remove(&path)),
         }
     }
+    if owners(live).iter().any(|owner| is_former_tenant(live, owner)) {
+        let others = owners(live).iter().filter(|owner| !is_former_tenant(live, owner));
+        repaired.set(&["metadata", "ownerReferences"], others.cloned().collect::<Value>());
+    }
     repaired
+}
+
+fn owners(object: &Object) -> &[Value] {
+    elements(&object["metadata"]["ownerReferences"])
+}
+
+/// Whether `owner` is the Tenant of another multi-tenancy tool, and `object` its namespace.
+/// Kubernetes would delete the namespace when that Tenant or its CRD goes.
+fn is_former_tenant(object: &Object, owner: &Value) -> bool {
+    let group = owner["apiVersion"].as_str().map(group_of);
+    object.id.kind == Kind::NAMESPACE && owner["kind"] == "Tenant" && group != Some(keys::GROUP)
 }
 
 fn comparison(object: &Object) -> Comparison {
@@ -226,7 +245,23 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::object::Kind;
+
+    #[test]
+    fn a_namespace_loses_its_former_tenant_and_keeps_other_owners() {
+        let namespace = |kinds: &[&str]| {
+            let owners: Value =
+                kinds.iter().map(|kind| json!({ "kind": kind, "name": "a" })).collect();
+            Object::new(
+                Kind::NAMESPACE.named("a"),
+                json!({ "metadata": { "ownerReferences": owners } }),
+            )
+        };
+        let [desired, live] = [namespace(&[]), namespace(&["Tenant", "Widget"])];
+        let found = differences(&desired, &live);
+        let found: Vec<_> = found.iter().map(|it| it.describe(Disclosure::default())).collect();
+        assert_eq!(found, ["metadata.ownerReferences[]: Tenant a, want absent"]);
+        assert_eq!(repaired(&desired, &live), namespace(&["Widget"]));
+    }
 
     #[test]
     fn short_and_long_lists_of_subjects_are_compared_and_repaired_alike() {

@@ -25,7 +25,7 @@ fn every_field_of_the_example_has_a_counterpart() {
             r#"allowed_types = ["ClusterIP", "LoadBalancer", "ExternalName"] external_ips = ["192.0.2.10"]"#,
             "tenancy.tf/tenant: payments",
             "c.imagePullPolicy in ['Always']",
-            "Remove that ownerReference",
+            "until the apply has adopted them",
         ],
     );
     assert!(!text.contains("no counterpart") && !text.contains("MTO"), "{text}");

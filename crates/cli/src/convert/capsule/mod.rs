@@ -20,8 +20,8 @@ pub const GROUP: &str = "capsule.clastix.io";
 
 /// The ways in which the provider behaves differently from Capsule that the input does not show.
 pub const DIFFERENCES: [&str; 3] = [
-    "Capsule's Tenant owns its namespaces. Remove that ownerReference from each before you delete \
-     a Tenant or Capsule's CRDs, or Kubernetes deletes the namespaces too.",
+    "Capsule's Tenant owns its namespaces until the apply has adopted them. Delete no Tenant and \
+     none of Capsule's CRDs before that, or Kubernetes deletes the namespaces too.",
     "Capsule isolates no namespace by itself, so each tenant has `isolation = false`, and its own \
      NetworkPolicies as a template. Adopted namespaces only warn of Pod Security `baseline`.",
     "Owners can create namespaces only with `self_service`, named `<tenant>-*`. That and a quota \
