@@ -1,13 +1,11 @@
 //! How long the API server takes to admit a pod.
 
-use std::fs;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use serde_json::{Value, json};
-use xtask::workspace;
+use serde_json::json;
 
-use super::cluster::{Cluster, OURS, settle};
+use super::cluster::{Cluster, OURS};
 use super::measure::median;
 
 /// The rules that [`OURS`] lacks.
@@ -30,36 +28,14 @@ const OTHER_RULES: &str = r#"
   }
 "#;
 
-/// The time under the policies of release 0.1.0 with its six guardrails, under this release's with
-/// the same six, and under this release's with every rule.
-pub fn by_rules() -> Result<[Duration; 3]> {
+/// The time with the six guardrails of [`OURS`], and with every rule.
+pub fn by_rules() -> Result<[Duration; 2]> {
     let every_rule = OURS.replace("  storage_classes", &format!("{OTHER_RULES}  storage_classes"));
-    let clusters = [Cluster::new()?, Cluster::new()?, Cluster::new()?];
-    for (cluster, hcl) in clusters.iter().zip([OURS, OURS, &every_rule]) {
+    let clusters = [Cluster::new()?, Cluster::new()?];
+    for (cluster, hcl) in clusters.iter().zip([OURS, &every_rule]) {
         cluster.root(hcl, "t", 1)?.apply()?;
     }
-    put_back_first_policies(&clusters[0])?;
     of_a_pod(clusters.each_ref(), "t0-edit")
-}
-
-/// Replaces the admission policies of `cluster` with those that release 0.1.0 has installed.
-fn put_back_first_policies(cluster: &Cluster) -> Result<()> {
-    let path = workspace::root().join("acceptance/tests/data/releases/0.1.0/objects.jsonl");
-    let objects =
-        fs::read_to_string(path)?.lines().map(str::parse).collect::<Result<Vec<Value>, _>>()?;
-    for (kind, resource) in [
-        ("ValidatingAdmissionPolicy", "validatingadmissionpolicies"),
-        ("ValidatingAdmissionPolicyBinding", "validatingadmissionpolicybindings"),
-    ] {
-        let path = format!("/apis/admissionregistration.k8s.io/v1/{resource}");
-        let creations = objects.iter().filter(|it| it["kind"] == kind).map(|it| ("POST", it));
-        for (method, body) in [("DELETE", &Value::Null)].into_iter().chain(creations) {
-            let reply = cluster.admin.send(method, &path, body)?;
-            ensure!(reply.is_ok(), "{}", reply.message());
-        }
-    }
-    settle();
-    Ok(())
 }
 
 /// The median time that each of `clusters` takes to admit a pod of the tenant `t0`, from a user in

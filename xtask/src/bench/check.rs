@@ -8,8 +8,8 @@ use xtask::cli;
 use super::cluster::built;
 use super::measure::Cost;
 
-/// How many Deployments a second `tenancy check` checks in one file of `count`, with `flags`.
-pub fn rate(count: u32, flags: &[&str]) -> Result<f64> {
+/// How many Deployments a second `tenancy check` checks in one file of `count`.
+pub fn rate(count: u32) -> Result<f64> {
     const TENANT: &str = "
         apiVersion: tenancy.tf/v1
         kind: Tenant
@@ -37,7 +37,7 @@ pub fn rate(count: u32, flags: &[&str]) -> Result<f64> {
     let run = |_| {
         let mut tenancy = cli::isolated(&built().join("tenancy"), folder.path());
         tenancy.args(["check", "--tenant=tenant.yaml", "--namespace=t-prod", "all.yaml"]);
-        Cost::of(tenancy.args(flags))
+        Cost::of(&mut tenancy)
     };
     Ok(f64::from(count)
         / Cost::of_all(&(0..3).map(run).collect::<Result<Vec<_>>>()?).time.as_secs_f64())

@@ -1,7 +1,7 @@
 //! A fresh control plane, and root modules on it.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
@@ -118,11 +118,6 @@ pub struct Root<'a> {
 }
 
 impl Root<'_> {
-    /// This root, with the provider in the folder `built`.
-    pub fn with_provider(self, built: &Path) -> Result<Self> {
-        cli::use_both_providers(&self.folder, built).map(|()| self)
-    }
-
     pub fn command(&self, arguments: &str) -> Result<Command> {
         let mut tofu = cli::command(Program::Tofu, &self.folder)?;
         tofu.env("KUBE_CONFIG_PATH", self.cluster.plane.kubeconfig(User::Applier))

@@ -43,13 +43,11 @@ enum Part {
     Peer,
     /// The same objects from a plain client.
     Floor,
-    /// An apply and a plan of 100 tenants, against release 0.1.0.
-    FirstRelease,
     /// 1,000 tenants, a slow network, admission and repair.
     Scale,
     /// One tenant with many namespaces, with many sandboxes, and with a chart in each namespace.
     Shapes,
-    /// The admission of a pod with every rule, against release 0.1.0.
+    /// The admission of a pod with six guardrails, and with every rule.
     Admission,
     /// Pools and expiring access.
     Reconcile,
@@ -84,14 +82,6 @@ impl Bench {
         );
         let wants = |part| self.parts.is_empty() || self.parts.contains(&part);
         self.compare(wants)?;
-        if wants(Part::FirstRelease) {
-            for (step, [first, now]) in STEPS.iter().zip(self.beside_first_release()?) {
-                let ratio = now.times(&first);
-                println!(
-                    "{step}, {TENANTS} tenants: {now}, which is {ratio:.2} times the {first} of 0.1.0"
-                );
-            }
-        }
         if wants(Part::Scale) {
             self.scale()?;
         }
@@ -99,13 +89,8 @@ impl Bench {
             shapes::run(self.runs)?;
         }
         if wants(Part::Admission) {
-            let [first, six, all] = admission::by_rules()?;
-            for (rules, time) in [("its six guardrails", six), ("every rule", all)] {
-                let ratio = time.div_duration_f64(first);
-                println!(
-                    "a pod, with {rules}: {time:.2?}, which is {ratio:.2} times the {first:.2?} of 0.1.0"
-                );
-            }
+            let [six, all] = admission::by_rules()?;
+            println!("a pod: {six:.2?} with six guardrails, and {all:.2?} with every rule");
         }
         if wants(Part::Reconcile) {
             let [deployment, bare] = reconcile::pool(self.runs)?;
@@ -174,8 +159,7 @@ impl Bench {
             }
         }
         for count in [20_000, 200_000].into_iter().filter(|_| wants(Part::Check)) {
-            let [plain, all] = [check::rate(count, &[])?, check::rate(count, &["--all"])?];
-            println!("check, {count} Deployments: {plain:.0} a second, and {all:.0} with --all");
+            println!("check, {count} Deployments: {:.0} a second", check::rate(count)?);
         }
         if wants(Part::Discover) {
             println!("discover, 1500 namespaces: {}", discover::cost(500, self.runs)?);
@@ -233,29 +217,6 @@ impl Bench {
             println!("a pod, {what}: {one:.2?} with 1 tenant, {many:.2?} with {MANY}");
         }
         Ok(())
-    }
-
-    /// An apply and a plan, each by release 0.1.0 and by this build. The two take turns.
-    fn beside_first_release(&self) -> Result<[[Cost; 2]; 2]> {
-        let first = crate::first_release::build("release")?;
-        let mut applies = [Vec::new(), Vec::new()];
-        let mut plans = [Vec::new(), Vec::new()];
-        for _ in 0..self.runs {
-            let clusters = [Cluster::new()?, Cluster::new()?];
-            let roots = [
-                clusters[0].root(OURS, "t", TENANTS)?.with_provider(&first)?,
-                clusters[1].root(OURS, "t", TENANTS)?,
-            ];
-            for (root, costs) in roots.iter().zip(&mut applies) {
-                costs.push(root.apply()?);
-            }
-            for _ in 0..5 {
-                for (root, costs) in roots.iter().zip(&mut plans) {
-                    costs.push(root.plan(1)?);
-                }
-            }
-        }
-        Ok([applies, plans].map(|step| step.map(|costs| Cost::of_all(&costs))))
     }
 
     fn plan_at(&self, cluster: &Cluster, root: &Root<'_>, delay: Duration) -> Result<Duration> {
