@@ -1,6 +1,6 @@
 //! Configurations and objects that many tests start from.
 
-use acceptance::{Kube, Scene};
+use acceptance::{Kube, Root, Scene, User};
 use serde_json::{Value, json};
 use tenancy_core::yaml::{self, Scalars};
 
@@ -101,4 +101,11 @@ pub fn workflow_script(path: &str, job: &str, id: &str) -> String {
     let workflow = yaml::parse(&text, Scalars::Text).unwrap();
     let steps = workflow[0].value["jobs"][job]["steps"].as_array().unwrap();
     steps.iter().find(|step| step["id"] == id).unwrap()["run"].as_str().unwrap().to_owned()
+}
+
+/// Writes the kubeconfig `file` into `root`, with which the administrator acts as `user`.
+pub fn kubeconfig_as(scene: &Scene, root: &Root<'_>, file: &str, user: &str) {
+    let admin = std::fs::read_to_string(scene.plane().kubeconfig(User::Admin)).unwrap();
+    let as_user = format!("\"as\":\"{user}\",\"token\"");
+    root.file(file, &admin.replace("ca.pem", "../ca.pem").replace("\"token\"", &as_user));
 }

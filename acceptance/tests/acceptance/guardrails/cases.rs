@@ -341,7 +341,10 @@ fn classes_have_three_states_of_rbac(scene: &Scene) {
     scene.kube.delete("ClusterRoleBinding/tenancy-classes-TEAM");
     fixture.root.plan().shows_drift("ClusterRoleBinding/tenancy-classes-TEAM", "missing");
     fixture.root.write(&tenant(DEV, "pod_priority_classes { allowed = [\"\"] }")).apply();
-    assert_eq!(scene.kube.find("ClusterRole/tenancy-classes-TEAM"), None);
+    assert_eq!(
+        scene.kube.get("ClusterRole/tenancy-classes-TEAM")["rules"].as_array().unwrap().len(),
+        1
+    );
 
     fixture
         .root

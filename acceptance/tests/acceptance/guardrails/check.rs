@@ -4,7 +4,7 @@ use acceptance::{Kube, Program, Scene, User, on_both_clis, on_one_cli};
 use serde_json::json;
 
 use super::{claim, workload};
-use crate::fixtures::{DEV, pod, team, tenant};
+use crate::fixtures::{DEV, admin_binding, kubeconfig_as, pod, team, tenant};
 
 const GHCR: &str = r#"image_registries { allowed = ["ghcr.io"] }"#;
 
@@ -50,23 +50,27 @@ fn the_rules_can_come_from_a_record_or_the_cluster(scene: &Scene) {
     output.exits(1).says(r#"the volume TEAM has the allowed class "fast"; write that into"#);
 
     // Check as a member, who can read their own namespace but cannot list the others.
-    let admin = std::fs::read_to_string(scene.plane().kubeconfig(User::Admin)).unwrap();
-    let ca = scene.plane().folder().join("ca.pem");
-    root.file(
-        "member",
-        &admin
-            .replace("ca.pem", ca.to_str().unwrap())
-            .replace("\"token\"", "\"as\":\"owner@example.org\",\"token\""),
-    );
+    kubeconfig_as(scene, &root, "member", "owner@example.org");
     let as_member = |more: &str| {
-        scene.tenancy(
-            &root,
-            User::Admin,
-            &format!("check --cluster --kubeconfig member app/bad.json{more}"),
-        )
+        scene.tenancy(&root, User::Admin, &format!("check --cluster --kubeconfig member {more}"))
     };
-    as_member("").exits(2).says("name one of yours with --namespace");
-    as_member(" -n TEAM-dev").exits(1).says("tenant TEAM does not allow the image");
+    as_member("app/bad.json").exits(2).says("name one of yours with --namespace");
+    as_member("app/bad.json -n TEAM-dev").exits(1).says("tenant TEAM does not allow the image");
+
+    // A member cannot tell which class a claim without one would get.
+    root.file(
+        "classless.json",
+        &Kube::object("PersistentVolumeClaim/c", claim(json!({}))).to_string(),
+    );
+    as_member("classless.json -n TEAM-dev").exits(2).says("may not read which is the default");
+    as_member("classless.json -n TEAM-dev --default-storage-class fast").exits(0);
+
+    // One who is no member may not read the policies.
+    scene.kube.create("RoleBinding/TEAM-dev/guest", admin_binding("User", "TEAM-guest"));
+    kubeconfig_as(scene, &root, "member", "TEAM-guest");
+    root.file("good.json", &Kube::object("Pod/good", pod("ghcr.io/web")).to_string());
+    as_member("good.json -n TEAM-dev").exits(2).says("you may not list policies.tenancy.tf");
+    as_member("good.json -n TEAM-dev --only guardrails,quota").exits(0);
 }
 
 fn a_plan_is_checked_against_what_runs(scene: &Scene) {

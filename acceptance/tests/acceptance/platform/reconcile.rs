@@ -115,7 +115,7 @@ fn render_prints_what_the_apply_makes(scene: &Scene) {
     root.file("plan.json", &root.run("show -json plan.bin").exits(0).stdout);
     let from_plan = scene.tenancy(&root, User::Planner, "render plan.json");
     from_plan.exits(0).says("of Template/TEAM, this leaves out: go_template");
-    assert_eq!(from_plan.stdout.matches("---\n").count(), 6);
+    assert_eq!(from_plan.stdout.matches("---\n").count(), 8);
 
     root.apply();
     root.file(

@@ -3,7 +3,7 @@
 use acceptance::{Kube, Root, Scene, User, eventually};
 use serde_json::{Value, json};
 
-use crate::fixtures::{DEV_AND_PROD, owner, pod, tenant};
+use crate::fixtures::{DEV_AND_PROD, kubeconfig_as, owner, pod, tenant};
 use crate::guardrails::workload;
 use crate::protection::assert_denied;
 
@@ -91,6 +91,8 @@ fn every_source_gives_the_verdict(scene: &Scene, root: &Root<'_>) {
     root.file("pod.json", &manifest.to_string());
     let check = |source| scene.tenancy(root, User::Planner, &format!("check {source} pod.json"));
     check("--cluster").exits(1).says("Pod/TEAM-prod/x: policy/p").says(MESSAGE);
+    kubeconfig_as(scene, root, "member", "owner@example.org");
+    check("--cluster --kubeconfig member -n TEAM-prod").exits(1).says(MESSAGE);
     root.file(
         "records.yaml",
         &scene.kubectl(root, "get tenants,policies.tenancy.tf -o yaml").stdout,

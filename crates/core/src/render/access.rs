@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use k8s_openapi::api::rbac::v1::PolicyRule;
 
-use crate::model::{BindingName, Role, Spec, Subject, Tenant};
+use crate::model::{BindingName, Policy, Role, Spec, Subject, Tenant};
 use crate::object::{Kind, Object};
 use crate::rbac::self_service::{CONFINED, LABEL, OWNER, RESOURCE, ROOM};
 use crate::rbac::{READ, binding, cluster_role, rule, subjects_of};
@@ -76,6 +76,8 @@ pub fn role_bindings(settings: &NamespaceSettings<'_>) -> impl Iterator<Item = O
 pub fn cluster_access(access: &ClusterAccess) -> Vec<Object> {
     let tenant = &access.tenant;
     let mut rules: Vec<_> = access.classes.iter().map(class_rule).collect();
+    // `tenancy check` must know that it has missed no policy, and RBAC cannot filter a list.
+    rules.push(rule(keys::GROUP, &[&Policy::KIND.plural], &["list"]));
     // RBAC looks at every ClusterRoleBinding for each request, so these get none of their own.
     if let Some(namespaces) = &access.discoverable {
         rules.push(get_by_name(&Tenant::KIND, vec![tenant.to_string()]));
@@ -92,9 +94,9 @@ pub fn cluster_access(access: &ClusterAccess) -> Vec<Object> {
     objects
 }
 
-/// A ClusterRole and its binding, or nothing if there is nothing to grant or nobody to have it.
+/// A ClusterRole and its binding, or nothing if there is nobody to have it.
 fn bound_role(name: &str, rules: Vec<PolicyRule>, subjects: &BTreeSet<Subject>) -> Vec<Object> {
-    if rules.is_empty() || subjects.is_empty() {
+    if subjects.is_empty() {
         return Vec::new();
     }
     vec![cluster_role(name, rules), binding(Kind::CLUSTER_ROLE_BINDING.named(name), name, subjects)]

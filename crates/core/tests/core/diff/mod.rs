@@ -68,6 +68,8 @@ fn a_create_makes_the_namespace_then_its_limits_then_templates_and_access_last()
             "create ResourceQuota/team-dev/tenancy",
             "create NetworkPolicy/team-dev/tenancy-isolation",
             "apply ConfigMap/team-dev/settings",
+            "create ClusterRole/tenancy-classes-team",
+            "create ClusterRoleBinding/tenancy-classes-team",
             "create RoleBinding/team-dev/tenancy-owner-admin",
             "create RoleBinding/team-dev/tenancy-editor-edit",
         ]
@@ -82,7 +84,11 @@ fn the_record_lists_what_is_about_to_be_made_and_what_is_about_to_go() {
 
     let [before, after] = [&changes.status_before, &changes.status_after].map(|status| {
         let members = words::join(status.members.iter().map(|member| &member.subject), ", ");
-        [words::join(status.namespaces.keys(), ", "), members, words::join(&status.inventory, ", ")]
+        [
+            words::join(status.namespaces.keys(), ", "),
+            members,
+            words::join(status.inventory.iter().filter(|id| id.namespace.is_some()), ", "),
+        ]
     });
     assert_eq!(
         before,

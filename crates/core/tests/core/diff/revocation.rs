@@ -20,6 +20,7 @@ fn a_former_member_leaves_other_peoples_bindings_too() {
         all(&cluster.plan(&next)),
         [
             "remove subjects from RoleBinding/team-dev/by-hand",
+            "remove subjects from ClusterRoleBinding/tenancy-classes-team",
             "delete RoleBinding/team-dev/tenancy-editor-edit",
             "update Namespace/team-dev",
         ]
@@ -63,9 +64,11 @@ fn an_exchange_of_members_removes_first_and_adds_last() {
     assert_eq!(
         all(&cluster.plan(&next.set("quota.hard.pods", "5"))),
         [
+            "remove subjects from ClusterRoleBinding/tenancy-classes-team",
             "remove subjects from RoleBinding/team-dev/tenancy-editor-edit",
             "update Namespace/team-dev",
             "update ResourceQuota/team-dev/tenancy",
+            "update ClusterRoleBinding/tenancy-classes-team",
             "update RoleBinding/team-dev/tenancy-editor-edit",
         ]
     );
@@ -91,7 +94,13 @@ fn a_namespace_that_is_stuck_in_deletion_does_not_keep_a_member_in_the_others() 
     cluster.edit("Namespace/team-qa", &["metadata", "deletionTimestamp"], "2026-01-01T00:00:00Z");
     let changes = cluster.plan(&without_editors(&config));
     assert_eq!(changes.extent, Extent::Everything);
-    assert_eq!(stage(&changes, Stage::Revoke), ["delete RoleBinding/team-dev/tenancy-editor-edit"]);
+    assert_eq!(
+        stage(&changes, Stage::Revoke),
+        [
+            "remove subjects from ClusterRoleBinding/tenancy-classes-team",
+            "delete RoleBinding/team-dev/tenancy-editor-edit"
+        ]
+    );
 }
 
 #[test]
@@ -119,8 +128,8 @@ fn no_binding_of_a_namespace_that_leaves_waits_for_another() {
     let mut cluster = Cluster::with(&Config::default().namespaces(&["dev", "qa"]));
     cluster.bind(BY_HAND, "edit", &["ann"]);
     let changes = cluster.plan_destroy(&Config::default());
-    assert_eq!(changes.steps[0].changes.len(), 5);
-    assert_eq!(changes.stage(Stage::Revoke).count(), 5);
+    assert_eq!(changes.steps[0].changes.len(), 7);
+    assert_eq!(changes.stage(Stage::Revoke).count(), 7);
 }
 
 #[test]

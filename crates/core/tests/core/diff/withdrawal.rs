@@ -73,7 +73,13 @@ fn the_tenant_and_the_config_each_take_access_away_without_the_other() {
     let by = |tenant: Option<&Record>, config| {
         all(&cluster.above(&Declarations::new(TEAM, tenant, config, None, []), next.now))
     };
-    assert_eq!(by(Some(&tenant), None), ["delete RoleBinding/team-dev/tenancy-editor-edit"]);
+    assert_eq!(
+        by(Some(&tenant), None),
+        [
+            "remove subjects from ClusterRoleBinding/tenancy-classes-team",
+            "delete RoleBinding/team-dev/tenancy-editor-edit"
+        ]
+    );
     assert_eq!(
         by(None, Some(&config)),
         [
