@@ -3,8 +3,8 @@
 mod bench;
 mod demo;
 mod dist;
-mod first_release;
 mod fuzz;
+mod previous_release;
 mod test;
 
 use std::process::{Command, ExitCode};
@@ -57,7 +57,7 @@ enum Task {
     },
     /// Run the tests of very large tenants and of very many, some over a slow connection.
     Large,
-    /// Build release 0.1.0 from its commit, and run it beside this build on one cluster.
+    /// Build the previous release from its commit, and run it beside this build on one cluster.
     Beside,
     /// Test tenants against a real Argo CD, in a network namespace of their own.
     Argocd,
@@ -120,8 +120,8 @@ fn run(task: Task) -> Result<()> {
             &[("TENANTS", "1000"), ("NAMESPACES", "100")],
         ),
         Task::Beside => {
-            let built = first_release::build("dev")?;
-            test::run(&["beside::", "--ignored"], &[("FIRST_RELEASE", &built.to_string_lossy())])
+            let built = previous_release::build()?;
+            test::run(&["beside::", "--ignored"], &[("PREVIOUS_RELEASE", &built.to_string_lossy())])
         }
         Task::Fuzz { seconds } => fuzz::run(seconds),
         Task::Bench(bench) => bench.run(),

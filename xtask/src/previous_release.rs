@@ -1,4 +1,4 @@
-//! Builds release 0.1.0 from this repository's history.
+//! Builds the previous release from this repository's history.
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -6,11 +6,12 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use xtask::workspace;
 
-const COMMIT: &str = "a9a65fdc2876a34362e7517cbd4a24cd4897b722";
+/// The commit of release 0.2.0.
+const COMMIT: &str = "15b809df6c9c873cc295d9b55c740905b4f5223a";
 
-/// Builds it with Cargo's `profile`, and gives the folder of its executables.
-pub fn build(profile: &str) -> Result<PathBuf> {
-    let folder = workspace::target().join("first-release");
+/// Builds the release, and returns the folder of its executables.
+pub fn build() -> Result<PathBuf> {
+    let folder = workspace::target().join("previous-release").join(COMMIT);
     let source = folder.join("source");
     if !source.join("Cargo.toml").exists() {
         std::fs::create_dir_all(&source)?;
@@ -24,6 +25,6 @@ pub fn build(profile: &str) -> Result<PathBuf> {
     let mut cargo = workspace::cargo();
     cargo.current_dir(&source).env("CARGO_TARGET_DIR", &folder);
     let packages = ["--package", "terraform-provider-tenancy", "--package", "tenancy-cli"];
-    workspace::run(cargo.args(["build", "--locked", "--profile", profile]).args(packages))?;
-    Ok(folder.join(if profile == "dev" { "debug" } else { profile }))
+    workspace::run(cargo.args(["build", "--locked"]).args(packages))?;
+    Ok(folder.join("debug"))
 }
