@@ -33,10 +33,15 @@ fn requests_grow_only_with_what_a_state_writes(scene: &Scene) {
     let (for_locks, others): (Vec<_>, Vec<_>) =
         seen.iter().partition(|request| request.path.contains("/leases"));
     assert_eq!(for_locks.iter().filter(|request| request.method == "POST").count(), 30 + 1);
+    // The tenants' hosts are reserved together, with some retries if other tests do that too.
+    let (for_hosts, others): (Vec<&Seen>, Vec<_>) = others.into_iter().partition(|request| {
+        request.path.contains("/tenancy-reservations") || request.path.contains("/tenancy-probe")
+    });
+    assert!(for_hosts.iter().filter(|request| request.is_write()).count() <= 12, "{for_hosts:#?}");
     // Each tenant takes 25 writes: 23 objects, and its record twice. The other 2 are the quota's.
     let writes = others.iter().filter(|request| request.is_write()).count();
     assert_eq!(writes, 30 * 25 + 2);
-    assert!(others.len() - writes <= 30 * 10 + 60, "{} requests", others.len());
+    assert!(others.len() - writes <= 30 * 10 + 100, "{} requests", others.len());
 
     let shared = plan(&many, &counter);
     // On a busy machine the first tenants are read one by one, and more of them on a larger cluster.

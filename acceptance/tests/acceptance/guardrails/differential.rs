@@ -12,8 +12,9 @@ use acceptance::{Kube, Scene, eventually, on_one_cli, setting};
 use rand::RngExt;
 use serde_json::{Value, json};
 use tenancy_core::guardrail::{
-    ClusterDefaults, JudgedKind, Rule, Rules, Target, Violation, Writer, evaluate,
+    ClusterDefaults, JudgedKind, Reservations, Rule, Rules, Target, Violation, Writer, evaluate,
 };
+use tenancy_core::install::{self, reservations};
 use tenancy_core::model::{IntegrationConfig, Spec, Tenant, all_rules};
 use xtask::api::Reply;
 
@@ -145,7 +146,7 @@ impl Dice {
             "service_accounts": self.maybe(0.25, |dice| json!({
                 "denied": [dice.pick(&ACCOUNTS[1..])],
             })),
-            "host_validation_config": self.maybe(0.8, |dice| json!({
+            "host_validation_config": self.maybe(0.7, |dice| json!({
                 "allowed": dice.maybe(0.6, |dice| dice.some(HOSTS, 9).into()),
                 "allowed_regex": dice.maybe(0.5, |dice| {
                     dice.some(PATTERN_PARTS, 4).concat().into()
@@ -356,6 +357,26 @@ impl Dice {
     }
 }
 
+/// Makes the API server hold some reservations, of the generated tenant and of another.
+fn reserve(kube: &Kube) -> Reservations {
+    let tenant = |name, hosts, pattern, taint| {
+        json!({
+            "name": name,
+            "host_validation_config": { "allowed": hosts, "allowed_regex": pattern },
+            "scheduling": { "node_selector": { "pool": ["a"] }, "tolerations": [taint] },
+        })
+    };
+    let reserved = Reservations::of_documents(&[
+        tenant("alpha", ["a.org", ""], r"^a\.org\.net$", "a.org/b"),
+        tenant("other", ["*.b.a.org", "y.org"], r#"^(x\d|'"\\)\.org$"#, "a"),
+    ]);
+    let id = reservations::id();
+    for policy in install::objects(0, None, &reserved).iter().filter(|it| it.id == id) {
+        kube.patch(&id.to_string(), json!({ "spec": policy["spec"] }));
+    }
+    reserved
+}
+
 /// Puts `rules` on the namespace, and waits until admission has seen them.
 fn impose(kube: &Kube, namespace: &str, rules: Option<&Rules>) {
     // Without rules, the platform must be able to create any old object.
@@ -411,7 +432,13 @@ impl Tally {
     }
 }
 
-fn try_tenant(kube: &Kube, namespace: &str, seed: u64, tally: &mut Tally) {
+fn try_tenant(
+    kube: &Kube,
+    defaults: &ClusterDefaults,
+    namespace: &str,
+    seed: u64,
+    tally: &mut Tally,
+) {
     let mut dice = Dice::seeded(seed);
     let rules =
         Rules::of(&Tenant::read(&dice.tenant()).unwrap(), None, &IntegrationConfig::default());
@@ -452,7 +479,7 @@ fn try_tenant(kube: &Kube, namespace: &str, seed: u64, tally: &mut Tally) {
         } else {
             member.dry_run(&id, &new)
         };
-        let predicted = evaluate(&rules, &new, old.as_ref(), &ClusterDefaults::default()).unwrap();
+        let predicted = evaluate(&rules, &new, old.as_ref(), defaults).unwrap();
         assert!(
             agrees(&reply, &predicted),
             "seed {seed}\n{rules:?}\nnew: {new}\nold: {old:?}\nserver: {}\n\
@@ -470,6 +497,7 @@ fn the_evaluator_and_the_api_server_agree(scene: &Scene) {
     let pairs = setting("PAIRS", 2000);
     let seed = setting("SEED", 1);
     let kube = &scene.kube;
+    let defaults = &ClusterDefaults { reservations: reserve(kube), ..ClusterDefaults::default() };
     define_routes(kube);
     for class in &CLASSES[1..] {
         kube.create(&format!("PriorityClass/{class}"), json!({ "value": 1 }));
@@ -486,11 +514,16 @@ fn the_evaluator_and_the_api_server_agree(scene: &Scene) {
         let mut binding = admin_binding("User", "member");
         binding["roleRef"]["name"] = "cluster-admin".into();
         kube.create(&format!("RoleBinding/{namespace}/member"), binding);
-        kube.as_user("member", &[]).create(&format!("ConfigMap/{namespace}/bound"), json!({}));
+        let member = kube.as_user("member", &[]);
+        member.create(&format!("ConfigMap/{namespace}/bound"), json!({}));
+        let theirs = json!({ "spec": { "host": "y.org" } });
+        eventually("the reservations were in force", || {
+            !member.dry_run(&format!("Route/{namespace}/x"), &theirs).is_ok()
+        });
         for tenant in
             (0..pairs.div_ceil(OBJECTS_PER_TENANT)).filter(|tenant| tenant % THREADS == thread)
         {
-            try_tenant(kube, &namespace, (seed << 32) + tenant, &mut tally);
+            try_tenant(kube, defaults, &namespace, (seed << 32) + tenant, &mut tally);
         }
         tally
     };

@@ -10,6 +10,7 @@ mod fixture;
 mod flux;
 mod gateways;
 mod in_terraform;
+mod reservations;
 mod scale;
 mod scheduling;
 mod services;

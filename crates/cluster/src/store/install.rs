@@ -6,15 +6,18 @@ use std::sync::atomic::{self, AtomicBool};
 use std::time::Duration;
 
 use tenancy_core::drift::Drift;
-use tenancy_core::install::{self, probe};
+use tenancy_core::guardrail::Reservations;
+use tenancy_core::install::{self, probe, reservations};
+use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::object::{Kind, Object, ObjectId, elements};
-use tenancy_core::record::Unusable;
+use tenancy_core::record::{Record, Unusable};
 use tenancy_core::refusal::{Outcome, Refusal, Refusals};
 use tenancy_core::revision::{REVISION, revision_of};
 use tenancy_core::{compare, keys, model};
 use tokio::sync::OnceCell;
 use tokio::time::Instant;
 
+use super::reservations::ReservationState;
 use super::{Store, admission};
 use crate::client::{Client, Query};
 use crate::error::Result;
@@ -27,6 +30,7 @@ pub(crate) struct InstallState {
     /// Set once the install is known to be whole, to the time of the last write that this took.
     ensured: OnceCell<Option<Instant>>,
     has_begun_writing: AtomicBool,
+    pub(super) reservations: ReservationState,
 }
 
 impl InstallState {
@@ -50,22 +54,26 @@ struct Install {
     epoch: u32,
     /// The kind MutatingAdmissionPolicy, if the cluster serves it and the install is to use it.
     mutating_policies: Option<Kind>,
+    /// What the live policy has. Whether that is right is a question for each tenant.
+    reservations: Reservations,
     live: BTreeMap<ObjectId, Object>,
 }
 
 impl Install {
     async fn read(client: &Client) -> Result<Outcome<Self>> {
-        let everywhere = install::objects(0, None);
+        let everywhere = install::objects(0, None, &Reservations::default());
         let (live, served) =
             tokio::try_join!(read_parts(client, &everywhere), client.mutating_policies())?;
         let mut live = or_refuse!(live);
         let mutating_policies = served.filter(|_| !has_older_roles(&live));
         let epoch = live.get(&probe::id()).map_or(0, probe::epoch_of);
-        let desired = install::objects(epoch, mutating_policies.as_ref());
+        let reservations =
+            live.get(&reservations::id()).map(reservations::read).unwrap_or_default();
+        let desired = install::objects(epoch, mutating_policies.as_ref(), &reservations);
         let is_optional = |part: &&Object| everywhere.iter().all(|it| it.id != part.id);
         let optional: Vec<_> = desired.iter().filter(is_optional).cloned().collect();
         live.extend(or_refuse!(read_parts(client, &optional).await?));
-        Ok(Ok(Self { desired, epoch, mutating_policies, live }))
+        Ok(Ok(Self { desired, epoch, mutating_policies, reservations, live }))
     }
 
     /// The highest revision of any part, so that an upgrade that was cut short counts as made.
@@ -127,6 +135,7 @@ pub async fn drift(store: &Store) -> Result<Outcome<Drift>> {
                 for part in &install.desired {
                     drift.add_comparison(part, install.live.get(&part.id));
                 }
+                store.install.reservations.note(install.reservations);
             }
             Ordering::Less => store.warnings.add(
                 "The shared install is from an older provider",
@@ -163,11 +172,16 @@ pub async fn install(store: &Store) -> Result<Outcome<Installed>> {
     let before = or_refuse!(Install::read(&store.client).await?);
     or_refuse!(ensure(store).await?);
     let revision = before.revision();
+    let is_stale =
+        revision == REVISION && before.reservations != recorded_reservations(store).await?;
+    if is_stale {
+        or_refuse!(renew_reservations(store).await?);
+    }
     Ok(Ok(match revision.cmp(&REVISION) {
         Ordering::Less => Installed::Upgraded { from: revision },
         Ordering::Greater => Installed::Newer { revision },
         Ordering::Equal if before.live.is_empty() => Installed::New,
-        Ordering::Equal if before.differs() => Installed::Repaired,
+        Ordering::Equal if is_stale || before.differs() => Installed::Repaired,
         Ordering::Equal => Installed::Unchanged,
     }))
 }
@@ -203,11 +217,13 @@ async fn write_round(store: &Store, install: &Install) -> Result<Outcome<Option<
 
     let mut epoch = install.epoch;
     let mut written = None;
+    let mut reserved = install.reservations.clone();
     if install.revision() <= REVISION && install.differs() {
         epoch = epoch.wrapping_add(1);
+        reserved = recorded_reservations(store).await?;
         // The probe goes last, so that its new epoch shows that the other policies are in force.
         let (probe, parts): (Vec<_>, Vec<_>) =
-            install::objects(epoch, install.mutating_policies.as_ref())
+            install::objects(epoch, install.mutating_policies.as_ref(), &reserved)
                 .into_iter()
                 .partition(|part| part.id == probe::id());
         // After a conflict the whole attempt starts over, because the other writer may have been
@@ -224,7 +240,40 @@ async fn write_round(store: &Store, install: &Install) -> Result<Outcome<Option<
         all(probe.iter().map(|part| client.put(part, live.get(&part.id)))).await?;
         written = Some(Instant::now());
     }
+    if install.revision() <= REVISION {
+        store.install.reservations.note(reserved);
+    }
     Ok(admission::until_in_force(client, epoch).await?.map(|()| written))
+}
+
+/// What all tenants reserve, by their records.
+async fn recorded_reservations(store: &Store) -> Result<Reservations> {
+    let mut records = store.fresh().records(&Tenant::KIND).await?;
+    records.retain(|record| !record.status.phase.is_being_destroyed());
+    Ok(Reservations::of_documents(
+        &records.iter().map(Record::document::<Tenant>).collect::<Vec<_>>(),
+    ))
+}
+
+/// Gives the policy that holds the reservations what the records have, and waits until that is in
+/// force.
+pub(super) async fn renew_reservations(store: &Store) -> Result<Outcome> {
+    let client = &store.client;
+    let id = reservations::id();
+    let attempt = async || {
+        // The policy is read before the records, so that it has changed if they are outdated.
+        let live = client.get(&id).await?;
+        if live.as_ref().and_then(revision_of).is_some_and(|revision| revision > REVISION) {
+            return Ok(Ok(()));
+        }
+        let reserved = recorded_reservations(store).await?;
+        for policy in install::objects(0, None, &reserved).iter().filter(|part| part.id == id) {
+            client.put(policy, live.as_ref()).await?;
+        }
+        store.install.reservations.note(reserved);
+        until_policies_are_in_force(client).await
+    };
+    client.retry(attempt).await
 }
 
 /// Waits until admission has caught up with every policy that has been written so far.

@@ -10,6 +10,7 @@ pub mod install;
 pub(crate) mod lock;
 mod reader;
 mod records;
+pub(crate) mod reservations;
 pub(crate) mod retired;
 mod secrets;
 pub(crate) mod shared_records;

@@ -16,7 +16,7 @@ use crate::cluster::Cluster;
 use crate::error::{Error, Result};
 use crate::or_refuse;
 use crate::store::shared_records::{self, references};
-use crate::store::{RecordEdit, Store, install, lock, retired};
+use crate::store::{RecordEdit, Store, install, lock, reservations, retired};
 
 /// Creates the tenant that `document` declares, or updates it from its `prior` state. Gives the new
 /// private state. An update has called [`withdraw`](super::withdraw()) before.
@@ -27,16 +27,19 @@ pub async fn apply(
     prior: Option<&Prior>,
 ) -> Result<Outcome<PrivateState>> {
     let store = &cluster.store;
-    let result = async {
+    let converged = async {
         or_refuse!(install::ensure(store).await?);
         let attempt = || apply_locked(cluster, tenant, document, prior);
         store.retry_locked(&tenant.record_id(), attempt).await
     };
-    let result = result.await;
-    if prior.is_some() {
-        revoke_unless_done(store, &tenant.name, &result).await?;
-    }
-    result
+    let applied = async {
+        let result = converged.await;
+        if prior.is_some() {
+            revoke_unless_done(store, &tenant.name, &result).await?;
+        }
+        result
+    };
+    reservations::renewing(store, &tenant.name, Some(document), applied).await
 }
 
 /// If `result` is a failure, takes away the access that the records do not give. A backup or an edit

@@ -16,7 +16,7 @@ use crate::cluster::Cluster;
 use crate::error::Result;
 use crate::inspect::contents;
 use crate::or_refuse;
-use crate::store::{RecordEdit, Store, install, retired, shared_records};
+use crate::store::{RecordEdit, Store, install, reservations, retired, shared_records};
 
 /// Releases the tenant's namespaces, or purges those that its private state lists if that says to.
 ///
@@ -49,7 +49,8 @@ pub async fn destroy(cluster: &Cluster, prior: &Prior, document: &Value) -> Resu
         status.inventory.extend(cluster_roles.into_iter().map(|it| it.id));
         destroy_locked(store, edit, private_state).await
     };
-    let destroyed = store.retry_locked(&id, attempt).await;
+    let destroyed =
+        reservations::renewing(store, &tenant.name, None, store.retry_locked(&id, attempt)).await;
     if destroyed.is_err() {
         or_refuse!(installed?);
     }

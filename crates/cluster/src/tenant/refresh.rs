@@ -18,7 +18,7 @@ use crate::cluster::Cluster;
 use crate::error::Result;
 use crate::inspect::gitops;
 use crate::or_refuse;
-use crate::store::{Mode, Reader, install, shared_records};
+use crate::store::{Mode, Reader, install, reservations, shared_records};
 
 /// A resource as the cluster has it.
 #[derive(Clone, Debug)]
@@ -65,6 +65,7 @@ pub async fn refresh(
     for name in recorded.self_served.difference(&private_state.self_served) {
         drift.add(Kind::NAMESPACE.named(name), "made by an owner, and not yet in this state");
     }
+    reservations::add_drift(&cluster.store, name, &record.document::<Tenant>(), &mut drift);
     private_state.restore(&mut record.status);
     let outdated = add_drift(cluster, reader, &tenant, &record, private_state, &mut drift).await?;
     if tenant.argocd.is_some()

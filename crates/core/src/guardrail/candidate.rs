@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::cursor::{Cursor, Unreadable};
+use super::reservations::Reservations;
 use super::target::{JudgedKind, Target};
 use crate::problem::Path;
 
@@ -39,6 +40,8 @@ pub struct ClusterDefaults {
     pub namespace: Option<String>,
     /// The class of each known PersistentVolume. It changes a remedy, and never a verdict.
     pub volumes: BTreeMap<String, String>,
+    /// The hosts and taints that the known tenants have reserved.
+    pub reservations: Reservations,
 }
 
 impl ClusterDefaults {
@@ -68,6 +71,7 @@ pub struct Candidate<'a> {
     pub defaults: Option<&'a ClusterDefaults>,
     /// The class of each known PersistentVolume.
     pub volumes: &'a BTreeMap<String, String>,
+    pub reservations: &'a Reservations,
     /// Whether its pods need not have a node selector, because they will be given one.
     pub gets_node_selector: bool,
     /// The list of the rule that is judging.

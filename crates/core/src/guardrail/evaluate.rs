@@ -69,6 +69,7 @@ pub fn evaluate_as(
                 object,
                 defaults: old.is_none().then_some(defaults),
                 volumes: &defaults.volumes,
+                reservations: &defaults.reservations,
                 tenant: &rules.tenant,
                 gets_node_selector,
                 list: &setting.list,

@@ -13,7 +13,8 @@
 //! differential test holds the two together. Its message is written once, for both.
 //!
 //! The [`Rules`] of a namespace are stored in its annotations. They are data for a fixed set of
-//! admission policies, and never part of an expression, so no user's text can become CEL.
+//! admission policies, and never part of an expression, so no user's text can become CEL. Only
+//! the [`Reservations`] of all tenants are in a policy, as quoted strings.
 
 pub mod blocks;
 mod candidate;
@@ -22,6 +23,7 @@ mod classes;
 mod cursor;
 mod evaluate;
 mod message;
+mod reservations;
 mod rule;
 mod rules;
 mod target;
@@ -29,7 +31,10 @@ mod target;
 pub use self::candidate::ClusterDefaults;
 pub use self::cursor::Unreadable;
 pub use self::evaluate::{Violation, evaluate, evaluate_as};
+pub use self::reservations::{Holders, Reservations};
 pub(crate) use self::rule::guardrails;
-pub use self::rule::{Enforced, Enforcement, Guardrail, HoldsFor, Rule, RuleSource, Setting};
+pub use self::rule::{
+    Enforced, Enforcement, Guardrail, HoldsFor, RESERVATIONS, Rule, RuleSource, Setting,
+};
 pub use self::rules::{Rules, Writer};
 pub use self::target::{JudgedKind, Target};

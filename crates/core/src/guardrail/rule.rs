@@ -94,7 +94,9 @@ pub enum HoldsFor {
 }
 
 /// The policy that most rules share which are on by default.
-pub(super) const DEFAULTS: &str = "tenancy-defaults";
+const DEFAULTS: &str = "tenancy-defaults";
+/// The policy that holds all tenants' reservations, and the rules that read them.
+pub const RESERVATIONS: &str = "tenancy-reservations";
 
 /// What a tenant has set for one rule. If that is nothing, the rule is off.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -138,6 +140,11 @@ impl Enforced {
     /// How a rule is enforced that holds by default in place of the `stricter` one.
     pub(super) const fn in_place_of(stricter: &'static Rule) -> Self {
         Self::ByDefault { policy: DEFAULTS, holds_for: HoldsFor::MembersInPlaceOf(stricter) }
+    }
+
+    /// As [`Self::in_place_of`], for a rule that reads the other tenants' reservations.
+    pub(super) const fn by_reservations(stricter: &'static Rule) -> Self {
+        Self::ByDefault { policy: RESERVATIONS, holds_for: HoldsFor::MembersInPlaceOf(stricter) }
     }
 }
 

@@ -8,13 +8,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Value, json};
 
 use super::policy::{Scope, binding, denying, policy, rule};
-use super::protection;
-use crate::guardrail::{Enforced, HoldsFor, JudgedKind, Rule, Target, cel};
+use super::{protection, reservations};
+use crate::guardrail::{
+    Enforced, HoldsFor, JudgedKind, RESERVATIONS, Reservations, Rule, Target, cel,
+};
 use crate::keys;
 use crate::model::all_rules;
 use crate::object::{Kind, Object};
 
-pub fn objects(fills_node_selector: bool) -> Vec<Object> {
+pub fn objects(fills_node_selector: bool, reserved: &Reservations) -> Vec<Object> {
     let rules = all_rules();
     let configurable =
         Target::ALL.iter().flat_map(|&target| configurable(target, &rules, fills_node_selector));
@@ -24,7 +26,7 @@ pub fn objects(fills_node_selector: bool) -> Vec<Object> {
             by_policy.entry(name).or_default().push(*rule);
         }
     }
-    let always = by_policy.iter().flat_map(|(name, rules)| always_denying(name, rules));
+    let always = by_policy.iter().flat_map(|(name, rules)| always_denying(name, rules, reserved));
     configurable.chain(always).collect()
 }
 
@@ -53,10 +55,13 @@ fn configurable(target: Target, rules: &[&Rule], fills_node_selector: bool) -> V
 }
 
 /// The policy `name` and its binding, for `rules` that deny whatever a tenant's `enforcement` is.
-fn always_denying(name: &str, rules: &[&Rule]) -> [Object; 2] {
+fn always_denying(name: &str, rules: &[&Rule], reserved: &Reservations) -> [Object; 2] {
     let targets: BTreeSet<_> = rules.iter().flat_map(|rule| rule.targets).copied().collect();
     let targets = Vec::from_iter(targets);
     let mut program = cel::program(&targets, rules, false);
+    if name == RESERVATIONS {
+        program.variables.splice(..0, reservations::variables(reserved));
+    }
     let spared: Vec<_> = rules.iter().map(|rule| where_the_platform_is_spared(rule)).collect();
     protection::spare_the_platform(&mut program, &spared);
     // Controllers make nearly all pods, so it saves time to skip them.

@@ -13,12 +13,14 @@ pub mod policy_trial;
 pub mod probe;
 mod protection;
 pub(crate) mod protection_texts;
+pub mod reservations;
 pub mod roles;
 mod self_service;
 
 use serde_json::json;
 
 pub use self::self_service::AT_THE_CAP;
+use crate::guardrail::Reservations;
 use crate::keys;
 use crate::model::{IntegrationConfig, Policy, Quota, Template, TemplateInstance, Tenant};
 use crate::object::{Kind, Object};
@@ -26,7 +28,11 @@ use crate::revision::REVISION;
 
 /// Every object of the install, with the [`probe`] at `epoch`. `mutating_policies` is that kind as
 /// the cluster serves it, if it does.
-pub fn objects(epoch: u32, mutating_policies: Option<&Kind>) -> Vec<Object> {
+pub fn objects(
+    epoch: u32,
+    mutating_policies: Option<&Kind>,
+    reservations: &Reservations,
+) -> Vec<Object> {
     let parts = [
         crd::of::<Tenant>(&[("Quota", ".spec.quota"), ("Description", ".spec.desc")]),
         crd::of::<Quota>(&[("Scope", ".spec.scope")]),
@@ -47,7 +53,7 @@ pub fn objects(epoch: u32, mutating_policies: Option<&Kind>) -> Vec<Object> {
         object.with_label(keys::SHARED, "true").with_annotation(keys::REVISION, &revision)
     };
     let policies = [
-        guardrails::objects(mutating_policies.is_some()),
+        guardrails::objects(mutating_policies.is_some(), reservations),
         mutating_policies.into_iter().flat_map(node_selector::objects).collect(),
         protection::objects(),
         self_service::objects().into(),

@@ -24,7 +24,8 @@ guardrails! {
         /// The service accounts that pods may not run as.
         service_accounts: blocks::service_accounts::ServiceAccounts,
         /// The host names that Ingresses, OpenShift Routes, and the Gateway API's routes and
-        /// listeners may have.
+        /// listeners may have. Even without this block, members cannot publish a host that another
+        /// tenant lists.
         host_validation_config: Option<blocks::hosts::HostValidation>,
         /// The RuntimeClasses that pods may use. Without this block, none is refused and members
         /// get no right to read them.

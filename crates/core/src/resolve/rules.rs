@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use crate::guardrail::{RuleSource, Rules};
+use crate::guardrail::{Reservations, RuleSource, Rules};
 use crate::model::{Environment, Guardrails, IntegrationConfig, Spec, Tenant, all_rules};
 use crate::object::{Object, elements};
 use crate::problem::{Invalid, Problems, invalid};
@@ -90,6 +90,26 @@ impl TenantRules {
             invalid!("tenant {} has no environment {name:?}{hint}", self.own.tenant);
         };
         Ok(rules)
+    }
+}
+
+impl Reservations {
+    /// What `tenants` reserve, in any of their environments.
+    pub fn of_rules<'a>(tenants: impl IntoIterator<Item = &'a TenantRules>) -> Self {
+        let mut reservations = Self::default();
+        for tenant in tenants {
+            for rules in [&tenant.own].into_iter().chain(tenant.environments.values()) {
+                reservations.add(rules);
+            }
+        }
+        reservations
+    }
+
+    /// What the tenants with these `documents` reserve. One whose rules are invalid reserves nothing.
+    pub fn of_documents<'a>(documents: impl IntoIterator<Item = &'a Value>) -> Self {
+        let config = IntegrationConfig::default();
+        let read = |document| TenantRules::of_document(document, &config).ok();
+        Self::of_rules(&documents.into_iter().filter_map(read).collect::<Vec<_>>())
     }
 }
 

@@ -2,7 +2,7 @@
 //! compare the verdicts with the API server's.
 
 use serde_json::{Value, json};
-use tenancy_core::guardrail::{ClusterDefaults, JudgedKind, evaluate};
+use tenancy_core::guardrail::{ClusterDefaults, JudgedKind, Reservations, evaluate};
 use tenancy_core::model::{IntegrationConfig, Spec, Tenant};
 use tenancy_core::resolve::TenantRules;
 
@@ -112,4 +112,77 @@ fn other_projects_kinds_are_not_taken_for_judged_ones() {
     ] {
         assert_eq!(JudgedKind::of(&json!({ "apiVersion": api_version, "kind": kind })), Ok(None));
     }
+}
+
+/// The rules that refuse a member of the tenant in `document` the `object`, beside the `others`.
+fn refusing(document: &Value, others: &[Value], object: &Value) -> Vec<&'static str> {
+    let rules = TenantRules::of_document(document, &IntegrationConfig::default()).unwrap().own;
+    let reservations = Reservations::of_documents(others.iter().chain([document]));
+    let defaults = ClusterDefaults { reservations, ..ClusterDefaults::default() };
+    evaluate(&rules, object, None, &defaults).unwrap().iter().map(|it| it.rule.id).collect()
+}
+
+fn pod(mut spec: Value) -> Value {
+    spec["containers"] = json!([{ "image": "a" }]);
+    json!({ "apiVersion": "v1", "kind": "Pod", "spec": spec })
+}
+
+fn ingress(host: &str) -> Value {
+    let spec = json!({ "rules": [{ "host": host }] });
+    json!({ "apiVersion": "networking.k8s.io/v1", "kind": "Ingress", "spec": spec })
+}
+
+#[test]
+fn a_default_holds_wherever_the_stricter_rule_does_not_deny() {
+    let critical = pod(json!({ "priorityClassName": "system-cluster-critical" }));
+    let mut document = tenant("pod_priority_classes", json!({}));
+    assert_eq!(refusing(&document, &[], &critical), ["system-priority-classes"]);
+    document["pod_priority_classes"]["allowed"] = json!([""]);
+    assert_eq!(refusing(&document, &[], &critical), ["priority-classes"]);
+    document["enforcement"] = "warn".into();
+    assert_eq!(
+        refusing(&document, &[], &critical),
+        ["priority-classes", "system-priority-classes"]
+    );
+    document["pod_priority_classes"]["allowed"] = json!(["system-cluster-critical"]);
+    assert_eq!(refusing(&document, &[], &critical), [""; 0]);
+}
+
+#[test]
+fn a_tenant_is_kept_only_from_the_hosts_that_others_name() {
+    let other = |block| [json!({ "name": "other", "host_validation_config": block })];
+    let mut own = tenant("namespaces", json!({ "with_tenant_prefix": ["dev", "prod"] }));
+    own["environment"] = json!([{
+        "name": "prod",
+        "namespaces": ["prod"],
+        "host_validation_config": { "allowed": ["own.example.org"] },
+    }]);
+    for (block, host, is_refused) in [
+        (json!({ "allowed": ["a.example.org"] }), "a.example.org", true),
+        (json!({ "allowed": ["a.example.org"] }), "*.example.org", true),
+        (json!({ "allowed": ["a.example.org"] }), "own.example.org", false),
+        (json!({ "allowed": ["a.example.net"] }), "*.example.org", false),
+        (json!({ "allowed": ["*.example.net"] }), "a.b.example.net", true),
+        (json!({ "allowed": ["*.example.net"] }), "a.bexample.net", false),
+        (json!({ "allowed": [""] }), "", false),
+        (json!({ "allowed_regex": r"^\w+\.example\.net$" }), "a.example.net", true),
+        (json!({ "allowed_regex": "^.*$" }), "a.example.net", false),
+    ] {
+        let expected = if is_refused { vec!["reserved-hosts"] } else { Vec::new() };
+        assert_eq!(refusing(&own, &other(block), &ingress(host)), expected, "{host}");
+    }
+    let shared = json!({ "allowed": ["a.example.org"] });
+    let mut own = tenant("host_validation_config", shared.clone());
+    own["enforcement"] = "warn".into();
+    assert_eq!(refusing(&own, &other(shared), &ingress("a.example.org")), [""; 0]);
+}
+
+#[test]
+fn only_a_tenant_with_a_pool_reserves_its_taints() {
+    let tolerating = pod(json!({ "tolerations": [{ "key": "spot" }] }));
+    let own = tenant("description", json!("no rules"));
+    let mut other = json!({ "name": "other", "scheduling": { "tolerations": ["spot"] } });
+    assert_eq!(refusing(&own, &[other.clone()], &tolerating), [""; 0]);
+    other["scheduling"]["node_selector"] = json!({ "pool": ["other"] });
+    assert_eq!(refusing(&own, &[other], &tolerating), ["reserved-tolerations"]);
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use crate::guardrail::candidate::{Candidate, Found, Values};
 use crate::guardrail::cursor::{Cursor, Unreadable};
 use crate::guardrail::message::{IS_EMPTY, Phrase};
+use crate::guardrail::reservations::keep_host_cel;
 use crate::guardrail::rule::{Enforced, Guardrail, Rule, Setting, SettingOf, check_size};
 use crate::guardrail::target::Target;
 use crate::names::dns_subdomain;
@@ -19,7 +20,8 @@ const HINT_IF_NO_HOST: Phrase =
     Phrase::When(IS_EMPTY, r#" ("" means that no host is named, which matches all)"#);
 
 block! {
-    /// The host names that a tenant may publish.
+    /// The host names that a tenant may publish. Other tenants can publish them only if their own
+    /// block allows that.
     pub struct HostValidation checked by HostValidation::check {
         /// Host names, compared as written: `*.example.org` allows that wildcard, and nothing below
         /// it. `""` stands for a rule without a host, and for an Ingress's `defaultBackend`.
@@ -90,7 +92,7 @@ static WILDCARD_RULE: Rule = Rule {
     remedy: "name each host exactly",
 };
 
-static HOST_RULE: Rule = Rule {
+pub(in crate::guardrail) static HOST_RULE: Rule = Rule {
     id: "hosts",
     position: 7,
     targets: TARGETS,
@@ -105,6 +107,24 @@ static HOST_RULE: Rule = Rule {
     noun: "host",
     allowed: &[Phrase::Text("allowed: "), Phrase::ListOrPattern, HINT_IF_NO_HOST],
     remedy: "use an allowed host, or have this one added to host_validation_config",
+};
+
+/// An object without a host is not refused. Kubernetes and the Gateway API both give a request to
+/// the rule that names its host.
+pub(super) static RESERVED_RULE: Rule = Rule {
+    id: "reserved-hosts",
+    position: 39,
+    enforced: Enforced::by_reservations(&HOST_RULE),
+    classes: None,
+    values: |candidate| {
+        let mut hosts = values(candidate)?;
+        hosts.retain(|it| candidate.reservations.keep_host_from(candidate.tenant, &it.value));
+        Ok(hosts)
+    },
+    values_cel: |target| format!("({}).filter(h, {})", values_cel(target), keep_host_cel()),
+    allowed: &[Phrase::Text("it overlaps with the hosts that another tenant lists")],
+    remedy: "use another host, or have this one added to host_validation_config",
+    ..HOST_RULE
 };
 
 /// Only printable ASCII can match the expression. Rust's engine and Go's agree on such text, and

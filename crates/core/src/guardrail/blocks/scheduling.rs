@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::guardrail::candidate::{Candidate, Found, Values};
 use crate::guardrail::cursor::{Cursor, Unreadable};
 use crate::guardrail::message::{IS_EMPTY, Phrase, Wording, shortened, shortened_cel};
+use crate::guardrail::reservations::keep_taint_cel;
 use crate::guardrail::rule::{
     Enforced, Guardrail, Rule, Setting, SettingOf, check_size, lists_cel,
 };
@@ -51,7 +52,8 @@ block! {
         /// For each node label, the values that a pod may select. Every pod must select one. The
         /// first is the default, which a cluster with MutatingAdmissionPolicies fills in.
         node_selector: BTreeMap<QualifiedName, Vec<LabelValue>>,
-        /// The keys of the taints that pods may tolerate, besides those that Kubernetes adds.
+        /// The keys of the taints that pods may tolerate, besides those that Kubernetes adds. With
+        /// a `node_selector`, other tenants can tolerate them only if they list them too.
         tolerations: BTreeSet<QualifiedName>,
         /// Let pods tolerate any taint, and all of them at once. They can then run on the control
         /// plane's nodes, and on those of other tenants.
@@ -203,6 +205,23 @@ pub(super) static CONTROL_PLANE_RULE: Rule = Rule {
     },
     allowed: &[Phrase::Text("its pods could run on the control plane's nodes"), HINT_IF_NO_KEY],
     classes: None,
+    ..TOLERATION_RULE
+};
+
+pub(super) static RESERVED_RULE: Rule = Rule {
+    id: "reserved-tolerations",
+    position: 33,
+    enforced: Enforced::by_reservations(&TOLERATION_RULE),
+    classes: None,
+    values: |workload| {
+        let mut taints = tolerated_taints(workload)?;
+        taints.retain(|it| workload.reservations.keep_taint_from(workload.tenant, &it.value));
+        Ok(taints)
+    },
+    values_cel: |target| {
+        format!("{}.filter(k, {})", tolerated_taints_cel(target), keep_taint_cel())
+    },
+    allowed: &[Phrase::Text("another tenant lists that taint for its node pool")],
     ..TOLERATION_RULE
 };
 

@@ -1,0 +1,88 @@
+//! Keeps the policy that holds all tenants' reservations in line with their records.
+//!
+//! The policy is always made anew from all records, so writers need no lock: one that has read it
+//! before another's write gets a conflict, and starts over.
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+
+use serde_json::Value;
+use tenancy_core::drift::Drift;
+use tenancy_core::guardrail::Reservations;
+
+use super::{Store, install};
+use crate::memo::lock;
+
+/// What this process knows of the policy.
+#[derive(Default)]
+pub(crate) struct ReservationState {
+    /// What the policy had when it was last read or written, if it is this provider's to write.
+    in_force: Mutex<Option<Reservations>>,
+    /// Whether this process has changed a tenant's reservations since then.
+    is_stale: AtomicBool,
+    /// How many tenants are being applied or destroyed.
+    writers: AtomicUsize,
+}
+
+impl ReservationState {
+    pub(super) fn note(&self, in_force: Reservations) {
+        *lock(&self.in_force) = Some(in_force);
+    }
+
+    /// Whether the policy is known not to have what `tenant` reserves by its `document`, if it has
+    /// one.
+    fn differs(&self, tenant: &str, document: Option<&Value>) -> bool {
+        let wanted = Reservations::of_documents(document);
+        lock(&self.in_force).as_ref().is_some_and(|it| !it.agree_on(tenant, &wanted))
+    }
+}
+
+/// Counts as one of the writers for as long as it lives.
+struct Writer<'a>(&'a AtomicUsize);
+
+impl Drop for Writer<'_> {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, Ordering::SeqCst);
+    }
+}
+
+/// Runs `work`, which gives the record of `tenant` this `document` or deletes it, and then renews
+/// the policy if need be. Of the tenants that are at work together, only the last does that, because
+/// the API server compiles the policy anew after each write.
+///
+/// A failure is a warning, and drift. To fail a create that is complete would leave it in no state.
+pub(crate) async fn renewing<T>(
+    store: &Store,
+    tenant: &str,
+    document: Option<&Value>,
+    work: impl Future<Output = T>,
+) -> T {
+    let state = &store.install.reservations;
+    state.writers.fetch_add(1, Ordering::SeqCst);
+    let writer = Writer(&state.writers);
+    let result = Box::pin(work).await;
+    if state.differs(tenant, document) {
+        state.is_stale.store(true, Ordering::SeqCst);
+    }
+    drop(writer);
+    if state.writers.load(Ordering::SeqCst) == 0 && state.is_stale.swap(false, Ordering::SeqCst) {
+        let cause = match Box::pin(install::renew_reservations(store)).await {
+            Ok(Ok(())) => return result,
+            Ok(Err(refusals)) => refusals.to_string(),
+            Err(error) => error.to_string(),
+        };
+        state.is_stale.store(true, Ordering::SeqCst);
+        let title = "The reserved hosts and taints are not up to date";
+        store.warnings.add(title, format!("{cause}\n\nRun `tenancy install` to renew them."));
+    }
+    result
+}
+
+/// Adds to `drift` if the policy, as [`install::drift`] has read it, does not have what `tenant`
+/// reserves by its `document`.
+pub(crate) fn add_drift(store: &Store, tenant: &str, document: &Value, drift: &mut Drift) {
+    if store.install.reservations.differs(tenant, Some(document)) {
+        let id = tenancy_core::install::reservations::id();
+        drift.add(id, "does not have the hosts and taints that the tenant lists");
+    }
+}

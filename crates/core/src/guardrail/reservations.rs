@@ -1,0 +1,126 @@
+//! The hosts and taints that tenants have reserved by listing them. A tenant that has no rule of
+//! its own for hosts, or for tolerations, is kept from those of the others.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::blocks::hosts::HOST_RULE;
+use super::blocks::scheduling::{ANY_TAINT, TOLERATION_RULE};
+use super::rules::Rules;
+use crate::pattern::Pattern;
+
+/// What the keys of [`Reservations::names`] start with.
+const HOST: &str = "host:";
+const TAINT: &str = "taint:";
+
+/// An expression that matches this host names no domain of its own, and so reserves nothing.
+const UNRELATED_HOST: &str = "any.invalid";
+
+/// For each name or expression, the tenants that have reserved it.
+pub type Holders = BTreeMap<String, BTreeSet<String>>;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Reservations {
+    /// The listed hosts, the wildcards that cover any of them, and the taints of node pools.
+    names: Holders,
+    /// Regular expressions for hosts.
+    patterns: Holders,
+    compiled: BTreeMap<String, Pattern>,
+}
+
+impl Reservations {
+    /// The reservations with these [`parts`](Self::parts), without any expression that is invalid.
+    pub fn from_parts([names, patterns]: [Holders; 2]) -> Self {
+        let mut reservations = Self { names, ..Self::default() };
+        for (pattern, tenants) in patterns {
+            reservations.add_pattern(&pattern, tenants);
+        }
+        reservations
+    }
+
+    /// The values of the CEL variables `names` and `patterns`.
+    pub fn parts(&self) -> [&Holders; 2] {
+        [&self.names, &self.patterns]
+    }
+
+    /// Adds what a tenant reserves by `rules`.
+    pub fn add(&mut self, rules: &Rules) {
+        let tenant = || [rules.tenant.clone()];
+        let hosts = rules.setting_of(&HOST_RULE);
+        for host in hosts.list.iter().filter(|host| !host.is_empty()) {
+            let wildcards = host.match_indices('.').map(|(dot, _)| format!("*{}", &host[dot..]));
+            for name in wildcards.chain([host.clone()]) {
+                self.names.entry(format!("{HOST}{name}")).or_default().extend(tenant());
+            }
+            if let Some(domain) = host.strip_prefix('*') {
+                self.add_pattern(&format!("{}$", domain.replace('.', "[.]")), tenant());
+            }
+        }
+        if let Some(pattern) = hosts.pattern.as_ref().filter(|it| !it.matches(UNRELATED_HOST)) {
+            self.add_pattern(pattern.as_str(), tenant());
+        }
+        // Without a node selector the tenant has no pool, and only tolerates what others may too.
+        if rules.has_node_selector() {
+            let taints = rules.setting_of(&TOLERATION_RULE).list.iter();
+            for taint in taints.filter(|it| !["", ANY_TAINT].contains(&it.as_str())) {
+                self.names.entry(format!("{TAINT}{taint}")).or_default().extend(tenant());
+            }
+        }
+    }
+
+    fn add_pattern(&mut self, text: &str, tenants: impl IntoIterator<Item = String>) {
+        if !self.compiled.contains_key(text) {
+            let Ok(pattern) = text.parse() else { return };
+            self.compiled.insert(text.to_owned(), pattern);
+        }
+        self.patterns.entry(text.to_owned()).or_default().extend(tenants);
+    }
+
+    /// Whether `tenant` has the same reservations here as in `other`.
+    pub fn agree_on(&self, tenant: &str, other: &Self) -> bool {
+        let mut pairs = self.parts().into_iter().zip(other.parts());
+        pairs.all(|(own, others)| held_by(own, tenant).eq(held_by(others, tenant)))
+    }
+
+    /// Whether `host`, which may be a wildcard, overlaps with one of a tenant other than `tenant`.
+    pub(super) fn keep_host_from(&self, tenant: &str, host: &str) -> bool {
+        let host = host.to_ascii_lowercase();
+        let example = host.replace('*', "x");
+        let matches = |(text, pattern): (&String, &Pattern)| {
+            has_another(&self.patterns, text, tenant) && pattern.matches(&example)
+        };
+        has_another(&self.names, &format!("{HOST}{host}"), tenant)
+            || (!host.is_empty() && self.compiled.iter().any(matches))
+    }
+
+    /// Whether `taint` is that of the node pool of a tenant other than `tenant`.
+    pub(super) fn keep_taint_from(&self, tenant: &str, taint: &str) -> bool {
+        has_another(&self.names, &format!("{TAINT}{taint}"), tenant)
+    }
+}
+
+fn held_by<'a>(holders: &'a Holders, tenant: &'a str) -> impl Iterator<Item = &'a String> {
+    holders.iter().filter(move |(_, tenants)| tenants.contains(tenant)).map(|(key, _)| key)
+}
+
+fn has_another(holders: &Holders, key: &str, tenant: &str) -> bool {
+    holders.get(key).is_some_and(|tenants| tenants.iter().any(|it| it != tenant))
+}
+
+/// CEL for [`Reservations::keep_host_from`], for the host `h`. Each of the two variables is a list
+/// of maps.
+pub(super) fn keep_host_cel() -> String {
+    format!(
+        "{} || (h != '' && [h.lowerAscii().replace('*', 'x')].exists(e, variables.patterns.exists(m, \
+         m.exists(p, e.matches(p) && m[p].exists(t, t != variables.tenant)))))",
+        has_another_cel(&format!("'{HOST}' + h.lowerAscii()"))
+    )
+}
+
+/// CEL for [`Reservations::keep_taint_from`], for the taint `k`.
+pub(super) fn keep_taint_cel() -> String {
+    has_another_cel(&format!("'{TAINT}' + k"))
+}
+
+fn has_another_cel(key: &str) -> String {
+    format!("variables.names.exists(m, m[?({key})].orValue([]).exists(t, t != variables.tenant))")
+}
