@@ -32,7 +32,8 @@ fn delete(user: &Kube, namespace: &str) -> xtask::api::Reply {
 }
 
 fn request() -> Value {
-    json!({ "metadata": { "labels": { "tenancy.tf/tenant": "payments" } } })
+    let labels = json!({ "tenancy.tf/tenant": "payments", "tenancy.tf/preview": "true" });
+    json!({ "metadata": { "labels": labels } })
 }
 
 fn is_going(scene: &Scene, namespace: &str) -> bool {
@@ -117,10 +118,19 @@ fn no_edit_makes_a_listed_namespace_deletable(scene: &Scene, root: &Root<'_>) {
         assert_denied(&refused, "cannot make a namespace look new");
     }
 
+    // Only the platform can create one that does not ask to be a preview, and that one stays.
+    let lasting = json!({ "metadata": { "labels": { "tenancy.tf/tenant": "payments" } } });
+    let id = "Namespace/payments-lasting";
+    assert_denied(&lead.dry_run(id, &lasting), "add the label tenancy.tf/preview");
+    scene.kube.create(id, lasting);
+    eventually("it was set up", || lead.can("get", "Pod/payments-lasting/x"));
+    assert_eq!(scene.kube.get(id)["metadata"]["annotations"]["tenancy.tf/expires"], Value::Null);
+
     // The edited ttl does reach a new preview, which shows that reconcile has had its chance.
     lead.create("Namespace/payments-brief", request());
     eventually("the ttl had deleted the preview", || is_going(scene, "Namespace/payments-brief"));
     assert_data_intact(scene, "payments-prod");
+    assert!(!is_going(scene, id));
     root.try_apply().exits(0);
     eventually("production was listed again", || {
         !lead.can("delete", "Namespace/payments-prod/payments-prod")

@@ -153,6 +153,7 @@ pub async fn delete(client: &Client, tenant: Option<&str>, name: &str) -> Result
 fn request(tenant: &str, name: &str, labels: &BTreeMap<String, String>) -> Object {
     Object::new(Kind::NAMESPACE.named(name), json!({ "metadata": { "labels": labels } }))
         .with_label(keys::TENANT, tenant)
+        .with_label(keys::PREVIEW, "true")
 }
 
 /// Whether the caller may start a workload in `namespace`, and Kubernetes would admit its pods.

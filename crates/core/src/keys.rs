@@ -19,6 +19,8 @@ pub const TENANT: &str = "tenancy.tf/tenant";
 /// Label: a namespace's name as its tenant lists it, or `sandbox`, or `self-service`. See
 /// [`Origin::label`](crate::model::layout::Origin::label).
 pub const KIND: &str = "tenancy.tf/kind";
+/// Label: whoever created this self-service namespace has asked for one that can go away again.
+pub const PREVIEW: &str = "tenancy.tf/preview";
 /// Label: the environment of its tenant that a namespace is in, if it is in one.
 pub const ENVIRONMENT: &str = "tenancy.tf/environment";
 /// Label: the tenant has let go of this namespace without deleting it.

@@ -26,7 +26,7 @@ pub mod self_service {
     /// That tenant is below its cap.
     pub const ROOM: &str = "request";
     /// For the name `<tenant>:<key>`, the caller may give a new namespace of that tenant that
-    /// label.
+    /// label. For [`PREVIEW`](crate::keys::PREVIEW), they must.
     pub const LABEL: &str = "label";
 }
 

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use acceptance::{Root, Scene, User};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
-use tenancy_core::keys::MADE_BY_OWNER;
+use tenancy_core::keys::{MADE_BY_OWNER, PREVIEW};
 use tenancy_core::manifest::describe;
 use tenancy_core::object::{elements, entries};
 use xtask::{cli, package, workspace};
@@ -63,7 +63,7 @@ pub fn freeze(scene: &Scene) {
     root.write(&hcl.replace(r#"["dev", "db"]"#, r#"["dev", "db", "released"]"#)).apply();
     scene.kube.create(
         "Namespace/alpha-own",
-        json!({ "metadata": { "labels": { "tenancy.tf/tenant": "alpha" } } }),
+        json!({ "metadata": { "labels": { "tenancy.tf/tenant": "alpha", PREVIEW: "true" } } }),
     );
     root.write(&hcl).apply();
 

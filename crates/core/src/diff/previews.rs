@@ -7,7 +7,7 @@ use crate::keys;
 use crate::model::Deletion;
 use crate::model::layout::{Origin, SELF_SERVICE};
 use crate::object::Object;
-use crate::ownership::self_service::{is_made_by_owner, is_new};
+use crate::ownership::self_service::{asks_to_be_a_preview, is_made_by_owner, is_new};
 use crate::ownership::{NamespaceOwnership, unrecorded};
 use crate::record::{Purge, Status};
 use crate::resolve::ResolvedTenant;
@@ -29,7 +29,7 @@ pub fn deadline_of(namespace: &Object) -> Option<Deadline> {
 }
 
 /// The `desired` namespace with the proof that an owner made it, and with its deadline. It gets
-/// both when it is first set up, and keeps them from then on, so no later edit of a record can add
+/// both when it is first set up, if it asks for that, and keeps them from then on, so no later edit of a record can add
 /// either.
 pub(super) fn marked(
     desired: Object,
@@ -40,8 +40,11 @@ pub(super) fn marked(
     let is_self_service =
         tenant.namespaces.get(name).is_some_and(|it| it.origin == Origin::SelfService);
     let Some(live) = ownership.live(name).filter(|_| is_self_service) else { return desired };
+    // The label stays, so that the manifest which has it can be applied again.
+    let is_asked_for = asks_to_be_a_preview(live);
+    let desired = if is_asked_for { desired.with_label(keys::PREVIEW, "true") } else { desired };
     let ttl = tenant.previews.ttl;
-    let deadline = if is_new(live, tenant.time) {
+    let deadline = if is_asked_for && is_new(live, tenant.time) {
         ttl.map(|ttl| ttl.ends(tenant.time).to_string())
     } else if is_made_by_owner(live) {
         ttl.and(live.annotation(keys::EXPIRES)).map(String::from)

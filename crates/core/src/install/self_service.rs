@@ -1,5 +1,6 @@
 //! The policy for namespaces that a tenant's owners create: each must have the tenant's label and
-//! name prefix, and nothing else but the tenant's `allowed_labels`.
+//! name prefix, and nothing else but the tenant's `allowed_labels`. If the tenant has previews,
+//! each must ask to be one.
 //!
 //! A policy can neither count namespaces nor read a record, but it can ask the authorizer. So a
 //! tenant's ClusterRole gives its owners some verbs that mean nothing to Kubernetes, and the policy
@@ -28,11 +29,12 @@ pub(super) fn has(verb: &str, name: &str) -> String {
 pub(super) fn objects() -> [Object; 2] {
     let tenant_label = keys::TENANT;
     let name_label = keys::NAMESPACE_NAME;
+    let preview_label = keys::PREVIEW;
     // Refuse all other metadata: a Pod Security label or a node selector that the owner chose would
     // still be there after the provider has set the namespace up.
     let labels = format!(
         "object.metadata.?labels.orValue({{}}).map(k, string(k))\
-         .filter(k, !(k in ['{tenant_label}', '{name_label}']))"
+         .filter(k, !(k in ['{tenant_label}', '{name_label}', '{preview_label}']))"
     );
     let most = SelfService::MAX_LABELS;
     let extra = format!(
@@ -76,6 +78,16 @@ pub(super) fn objects() -> [Object; 2] {
             ),
         ),
         ("size(variables.extra) == 0".to_owned(), leave_out("variables.extra[0]")),
+        (
+            format!(
+                "object.metadata.labels[?'{preview_label}'].orValue('') == 'true' || !{}",
+                has(LABEL, &format!("variables.tenant + ':{preview_label}'"))
+            ),
+            of_tenant(&literal(&format!(
+                "its self-service namespaces are previews, which go away again; add the label \
+                 {preview_label}: \"true\""
+            ))),
+        ),
     ];
     // One expression may ask the authorizer only twice, so each label has one of its own. A label
     // is picked by its place in alphabetical order, because the order of a map's keys is not

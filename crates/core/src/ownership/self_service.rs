@@ -42,9 +42,15 @@ pub fn is_made_by_owner(namespace: &Object) -> bool {
     namespace.annotation(keys::MADE_BY_OWNER).is_some_and(|uid| uid == namespace.uid())
 }
 
+/// Whether `namespace` asks to be a preview. Kubernetes does not note who has created an object, so
+/// this label tells an owner's request from a namespace of the platform's: admission demands it of
+/// owners, wherever their tenant has previews.
+pub fn asks_to_be_a_preview(namespace: &Object) -> bool {
+    namespace.label(keys::PREVIEW) == Some("true")
+}
+
 /// Whether `namespace` was created lately with its tenant's label, and has never been set up. Only
-/// such a namespace is given that proof. Kubernetes does not note who has created an object, and
-/// one that is older may be the platform's from before the tenant had self-service.
+/// such a namespace is given the proof that an owner created it.
 pub fn is_new(namespace: &Object, now: Timestamp) -> bool {
     let metadata = &namespace["metadata"];
     let time = |value: &Value| value.as_str()?.parse::<Timestamp>().ok();

@@ -122,11 +122,13 @@ fn self_service_rules(tenant: &str, access: &SelfServiceAccess) -> Vec<PolicyRul
             ..rule(keys::GROUP, &[RESOURCE], verbs)
         },
     ];
+    let labels = access.allowed_labels.iter().map(|key| key.as_str());
+    let labels = labels.chain(access.makes_previews.then_some(keys::PREVIEW));
+    let names: Vec<_> = labels.map(|key| format!("{tenant}:{key}")).collect();
     // RBAC takes a rule without names to mean every name.
-    if !access.allowed_labels.is_empty() {
-        let names = access.allowed_labels.iter().map(|key| format!("{tenant}:{key}"));
+    if !names.is_empty() {
         rules.push(PolicyRule {
-            resource_names: Some(names.collect()),
+            resource_names: Some(names),
             ..rule(keys::GROUP, &[RESOURCE], &[LABEL])
         });
     }

@@ -66,6 +66,8 @@ pub struct SelfServiceAccess {
     /// Whether the tenant is below its `max`.
     pub has_room: bool,
     pub allowed_labels: BTreeSet<MetadataKey>,
+    /// Whether the namespaces that they create must be previews.
+    pub makes_previews: bool,
 }
 
 impl Grant {
@@ -121,6 +123,7 @@ impl ClusterAccess {
                 has_room: tenant.self_service_slots_left(held) > 0
                     && !tenant.is_cordoned(environment),
                 allowed_labels: block.allowed_labels.clone(),
+                makes_previews: block.makes_previews(),
             }
         });
         let mut members = BTreeSet::new();

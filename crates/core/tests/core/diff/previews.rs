@@ -20,10 +20,14 @@ fn with_ttl() -> Config {
     Config::default().set("tenant.namespaces.self_service", block)
 }
 
-/// `config` applied, with a namespace that has the tenant's label and this `metadata` besides.
+fn request_labels() -> Value {
+    json!({ "tenancy.tf/tenant": TEAM, "tenancy.tf/preview": "true" })
+}
+
+/// `config` applied, with a namespace that asks to be a preview, and has this `metadata` besides.
 fn set_up(config: &Config, mut metadata: Value) -> Cluster {
     let mut cluster = Cluster::with(config);
-    metadata["labels"] = json!({ "tenancy.tf/tenant": TEAM });
+    metadata["labels"] = request_labels();
     cluster.create(PREVIEW, json!({ "metadata": metadata }));
     cluster.apply(config);
     cluster
@@ -97,7 +101,7 @@ fn no_edit_of_the_record_or_of_labels_makes_a_listed_namespace_a_preview() {
     for forgets_it in [false, true] {
         let mut cluster = Cluster::with(&with_ttl());
         cluster.private_state.as_mut().unwrap().namespaces.clear();
-        cluster.edit(dev, &["metadata", "labels"], json!({ "tenancy.tf/tenant": TEAM }));
+        cluster.edit(dev, &["metadata", "labels"], request_labels());
         cluster.status.namespaces.values_mut().for_each(|held| held.self_served = true);
         cluster.status.namespaces.retain(|_, _| !forgets_it);
         cluster.apply(&unlisted);
@@ -106,6 +110,20 @@ fn no_edit_of_the_record_or_of_labels_makes_a_listed_namespace_a_preview() {
         cluster.edit(dev, &["metadata", "annotations", "tenancy.tf/expires"], DEADLINE);
         assert_eq!(fate(&cluster, &unlisted.at(DEADLINE), dev), None);
     }
+}
+
+#[test]
+fn a_namespace_that_did_not_ask_for_it_never_becomes_a_preview() {
+    let config = with_ttl();
+    let mut cluster = Cluster::with(&config);
+    cluster.create(PREVIEW, json!({ "metadata": { "labels": { "tenancy.tf/tenant": TEAM } } }));
+    cluster.apply(&config);
+    assert!(cluster.has("RoleBinding/team-pr-1/tenancy-owner-admin"));
+    assert_eq!(marks(&cluster, PREVIEW), (false, None));
+
+    cluster.edit(PREVIEW, &["metadata", "labels", "tenancy.tf/preview"], "true");
+    cluster.apply(&config);
+    assert_eq!(fate(&cluster, &config.at(DEADLINE), PREVIEW), None);
 }
 
 #[test]
