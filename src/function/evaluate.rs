@@ -3,7 +3,7 @@
 use serde_json::{Value as Json, json};
 use tenancy_core::admission::Admission;
 use tenancy_core::guardrail::Enforcement;
-use tenancy_core::guardrail::{ClusterDefaults, Rules, Violation};
+use tenancy_core::guardrail::{ClusterDefaults, Reservations, Rules, Violation};
 use tenancy_core::manifest::{describe, flatten};
 use tenancy_core::model::{IntegrationConfig, Spec, Tenant};
 use tenancy_core::policy::{NotJudged, Place};
@@ -57,7 +57,8 @@ impl Function for Evaluate {
         ];
         let options = format!(
             "An object with any of `{}`, `policies`: a list of `tenancy_policy` to judge by as \
-             well, and `config`: the `tenancy_integration_config`, for its `enforcement` and its \
+             well, `tenants`: a list of the cluster's tenants, for the hosts and taints that they \
+             reserve, and `config`: the `tenancy_integration_config`, for its `enforcement` and its \
              switches against ports.",
             words::join(Options::block().fields.iter().map(|it| it.name), "`, `")
         );
@@ -93,17 +94,21 @@ impl Function for Evaluate {
             }
         };
         let config = Rules::CONFIG_ARGUMENTS.map(|name| options.get("config").get(name));
-        let with_namespaces = TenantRules::need_namespaces(|name| plain_json(tenant.get(name)));
-        let mut inputs =
-            (TenantRules::arguments(with_namespaces).into_iter().map(|name| tenant.get(name)))
-                .chain(Options::block().fields.iter().map(|field| options.get(field.name)))
-                .chain(config)
-                .chain([manifests]);
+        let mut inputs = inputs_of_rules(tenant)
+            .chain(Options::block().fields.iter().map(|field| options.get(field.name)))
+            .chain(config)
+            .chain([manifests]);
         if !inputs.all(Value::is_known) {
             return Ok(Value::Unknown);
         }
         let Some(policies) =
             policies::read(tenant, options).map_err(|error| argument_error(2, &error))?
+        else {
+            return Ok(Value::Unknown);
+        };
+
+        let Some(reservations) =
+            reservations(options).map_err(|error| argument_error(2, &error))?
         else {
             return Ok(Value::Unknown);
         };
@@ -118,7 +123,7 @@ impl Function for Evaluate {
         let chosen = options.environment.as_ref().map(|name| rules.in_environment(name));
         let chosen = chosen.transpose().map_err(|error| argument_error(2, &error))?;
         let environment = options.environment.clone();
-        let mut defaults = cluster_defaults(options);
+        let mut defaults = ClusterDefaults { reservations, ..cluster_defaults(options) };
         let mut documents = Vec::new();
         collect_documents(plain_json(manifests), &mut documents)
             .map_err(|error| argument_error(1, &error))?;
@@ -185,6 +190,32 @@ impl Function for Evaluate {
     }
 }
 
+/// The arguments of `tenant` that its rules follow from.
+fn inputs_of_rules(tenant: &Value) -> impl Iterator<Item = &Value> {
+    let with_namespaces = TenantRules::need_namespaces(|name| plain_json(tenant.get(name)));
+    TenantRules::arguments(with_namespaces).into_iter().map(|name| tenant.get(name))
+}
+
+/// What the `tenants` among the `options` reserve, or `None` while that is unknown.
+fn reservations(options: &Value) -> Result<Option<Reservations>, String> {
+    let tenants = match options.get("tenants") {
+        Value::Null => &[][..],
+        Value::Unknown => return Ok(None),
+        Value::List(tenants) => tenants,
+        _ => return Err("`tenants` must be a list of tenancy_tenant resources".into()),
+    };
+    let is_known = |it| !matches!(it, &Value::Unknown) && inputs_of_rules(it).all(Value::is_known);
+    if !tenants.iter().all(is_known) {
+        return Ok(None);
+    }
+    let config = IntegrationConfig::default();
+    let read = |(index, tenant)| {
+        rules(&plain_json(tenant), &config).map_err(|error| format!("tenants[{index}]: {error}"))
+    };
+    let rules: Vec<_> = tenants.iter().enumerate().map(read).collect::<Result<_, _>>()?;
+    Ok(Some(Reservations::of_rules(&rules)))
+}
+
 fn rules(tenant: &Json, config: &IntegrationConfig) -> Result<TenantRules, String> {
     let arguments =
         tenant.as_object().ok_or("expected a tenant, or an object with its arguments")?;
@@ -202,7 +233,7 @@ fn rules(tenant: &Json, config: &IntegrationConfig) -> Result<TenantRules, Strin
 
 fn read_options(mut options: Json) -> Result<Options, tenancy_core::problem::Problems> {
     if let Some(fields) = options.as_object_mut() {
-        fields.retain(|name, _| !["config", "policies"].contains(&name.as_str()));
+        fields.retain(|name, _| !["config", "policies", "tenants"].contains(&name.as_str()));
     }
     Decoder::read(&if options.is_null() { json!({}) } else { options })
 }

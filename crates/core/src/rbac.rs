@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use k8s_openapi::api::rbac::v1::{self as rbac, ClusterRole, PolicyRule};
 use serde_json::Value;
 
+use crate::guardrail::RESERVATIONS;
 use crate::model::Subject;
 use crate::object::{Kind, Object, ObjectId};
 
@@ -46,6 +47,14 @@ pub fn rule(group: &str, resources: &[&str], verbs: &[&str]) -> PolicyRule {
         resources: Some(owned(resources)),
         verbs: owned(verbs),
         ..PolicyRule::default()
+    }
+}
+
+/// The right to read the policy that holds all tenants' reservations.
+pub fn read_reservations() -> PolicyRule {
+    PolicyRule {
+        resource_names: Some(vec![RESERVATIONS.to_owned()]),
+        ..rule(Kind::POLICY.group(), &[&Kind::POLICY.plural], &["get"])
     }
 }
 

@@ -37,6 +37,13 @@ resource "terraform_data" "release" {
         ["object", "rule", "field", "enforcement"].map(|key| &verdict["violations"][0][key]);
     assert_eq!(found, ["Pod/web", "image-registries", "spec.containers[0].image", "warn"]);
 
+    let other = r#"{ name = "b", host_validation_config = { allowed = ["b.org"] } }"#;
+    let ingress =
+        "{apiVersion: networking.k8s.io/v1, kind: Ingress, spec: {rules: [{host: b.org}]}}";
+    root.file("app.yaml", ingress);
+    root.edit("{ default_", &format!("{{ tenants = [tenancy_tenant.team, {other}], default_"));
+    root.plan().fails_with(&["overlaps with the hosts that another tenant lists"]);
+
     root.file("app.yaml", "apiVersion: v1\nkind: Pod\nspec: {containers: nginx}");
     root.plan().fails_with(&["Pod: spec.containers: expected a list, found a string"]);
     root.edit("evaluate(tenancy_tenant.team", "evaluate({ name = \"a\", image_registry = {} }");

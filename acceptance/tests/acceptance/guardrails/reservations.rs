@@ -1,11 +1,11 @@
 //! A tenant without rules of its own is kept from the hosts and taints that others list.
 
-use acceptance::{Scene, on_one_cli};
+use acceptance::{Kube, Scene, User, on_one_cli};
 use serde_json::{Value, json};
 
 use super::defaults::tolerating;
 use super::workload;
-use crate::fixtures::{DEV, other_tenant, owner, team};
+use crate::fixtures::{DEV, admin_binding, kubeconfig_as, other_tenant, owner, team};
 use crate::protection::assert_denied;
 
 const POLICY: &str = "ValidatingAdmissionPolicy/tenancy-reservations";
@@ -16,7 +16,7 @@ fn ingress(host: &str) -> Value {
 }
 
 fn a_later_tenant_of_another_state_reserves_them_until_it_goes(scene: &Scene) {
-    let _first = scene.applied(&team());
+    let first = scene.applied(&team());
     let owner = owner(scene);
     owner.create("Ingress/TEAM-dev/from-before", ingress("pay.TEAM.org"));
     let namespace = scene.kube.get("Namespace/TEAM-dev");
@@ -56,6 +56,21 @@ fn a_later_tenant_of_another_state_reserves_them_until_it_goes(scene: &Scene) {
     let in_their_pool = workload("Deployment", tolerating("TEAM-b-only"));
     assert_denied(&owner.dry_run("Deployment/TEAM-dev/x", &in_their_pool), "for its node pool");
     owner.patch("Ingress/TEAM-dev/from-before", json!({ "metadata": { "labels": { "a": "b" } } }));
+
+    first.file("x.json", &Kube::object("Ingress/TEAM-dev/x", ingress("pay.TEAM.org")).to_string());
+    first.file("records.yaml", &scene.kubectl(&first, "get tenants TEAM TEAM-b -o yaml").stdout);
+    scene.kube.create("RoleBinding/TEAM-dev/guest", admin_binding("User", "guest"));
+    for user in ["owner@example.org", "guest"] {
+        kubeconfig_as(scene, &first, user, user);
+    }
+    for (source, code, reason) in [
+        ("--tenant records.yaml", 1, TAKEN),
+        ("--cluster --kubeconfig owner@example.org", 1, TAKEN),
+        ("--cluster --kubeconfig guest", 2, "you may not get the ValidatingAdmissionPolicy"),
+    ] {
+        let command = format!("check --only guardrails -n TEAM-dev {source} x.json");
+        scene.tenancy(&first, User::Admin, &command).exits(code).says(reason);
+    }
 
     let mut variables = scene.kube.get(POLICY)["spec"]["variables"].to_string();
     variables = variables.replace("host:pay.", "host:paz.");

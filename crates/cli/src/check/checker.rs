@@ -99,6 +99,7 @@ impl Checker {
         self.defaults = ClusterDefaults {
             minor_version: self.defaults.minor_version,
             volumes: std::mem::take(&mut self.defaults.volumes),
+            reservations: std::mem::take(&mut self.defaults.reservations),
             fills_node_selector: inspect::fills_node_selector(cluster.client()).await?,
             ..ClusterDefaults::default()
         };

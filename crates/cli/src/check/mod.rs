@@ -123,6 +123,9 @@ impl Check {
         } else {
             records::read(&self.tenant, &self.targets)?
         };
+        if !self.cluster {
+            defaults.reservations = rulebook.reservations();
+        }
         if let Some(name) = &self.name {
             rulebook.choose(name)?;
         }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::Value;
 use tenancy_cluster::client::Query;
 use tenancy_cluster::{Cluster, policy};
-use tenancy_core::guardrail::Rules;
+use tenancy_core::guardrail::{Reservations, Rules};
 use tenancy_core::model::{IntegrationConfig, Spec};
 use tenancy_core::object::{Kind, Object};
 use tenancy_core::policy::Policies;
@@ -105,6 +105,11 @@ impl Rulebook {
             entry(Ok(rules)).enter(of_tenant, "environment", name);
         }
         self.declared.extend(rules);
+    }
+
+    /// What the tenants reserve that were [added](Self::add).
+    pub fn reservations(&self) -> Reservations {
+        Reservations::of_rules(&self.declared)
     }
 
     pub fn is_empty(&self) -> bool {

@@ -4,6 +4,7 @@ use std::sync::Mutex;
 
 use tenancy_core::admission::minor_of;
 use tenancy_core::guardrail::ClusterDefaults;
+use tenancy_core::install::reservations;
 use tenancy_core::object::{Kind, Object};
 
 use crate::client::{Client, Query};
@@ -21,7 +22,7 @@ pub async fn cluster_defaults(store: &Store) -> Result<ClusterDefaults> {
     Ok(defaults)
 }
 
-/// The default classes and the volumes, and the kinds that the caller may not read for them.
+/// The default classes, the volumes and the reservations, and the kinds that the caller may not read for them.
 pub async fn readable_defaults(store: &Store) -> Result<(ClusterDefaults, Vec<Kind>)> {
     let unread = Mutex::new(Vec::new());
     let list = async |kind: Kind| match store.client.list(&Query::all(&kind)).await {
@@ -41,7 +42,15 @@ pub async fn readable_defaults(store: &Store) -> Result<(ClusterDefaults, Vec<Ki
         Some(kind) => list(kind).await?,
         None => Vec::new(),
     };
+    let reserved = match store.client.get(&reservations::id()).await {
+        Err(error) if error.code() == Some(403) => {
+            lock(&unread).push(Kind::POLICY);
+            None
+        }
+        policy => policy?,
+    };
     let mut defaults = ClusterDefaults {
+        reservations: reserved.as_ref().map(reservations::read).unwrap_or_default(),
         route_domain: route_settings.first().and_then(route_domain),
         fills_node_selector: fills_node_selector(&store.client).await?,
         minor_version: minor_of(store.client.version().await?),

@@ -25,9 +25,15 @@ pub struct Reservations {
     /// Regular expressions for hosts.
     patterns: Holders,
     compiled: BTreeMap<String, Pattern>,
+    is_everything: bool,
 }
 
 impl Reservations {
+    /// Reservations of every host and taint. A verdict that they change depends on the real ones.
+    pub fn of_everything() -> Self {
+        Self { is_everything: true, ..Self::default() }
+    }
+
     /// The reservations with these [`parts`](Self::parts), without any expression that is invalid.
     pub fn from_parts([names, patterns]: [Holders; 2]) -> Self {
         let mut reservations = Self { names, ..Self::default() };
@@ -88,13 +94,18 @@ impl Reservations {
         let matches = |(text, pattern): (&String, &Pattern)| {
             has_another(&self.patterns, text, tenant) && pattern.matches(&example)
         };
-        has_another(&self.names, &format!("{HOST}{host}"), tenant)
+        self.keep_name_from(tenant, HOST, &host)
             || (!host.is_empty() && self.compiled.iter().any(matches))
     }
 
     /// Whether `taint` is that of the node pool of a tenant other than `tenant`.
     pub(super) fn keep_taint_from(&self, tenant: &str, taint: &str) -> bool {
-        has_another(&self.names, &format!("{TAINT}{taint}"), tenant)
+        self.keep_name_from(tenant, TAINT, taint)
+    }
+
+    fn keep_name_from(&self, tenant: &str, prefix: &str, name: &str) -> bool {
+        (self.is_everything && !name.is_empty())
+            || has_another(&self.names, &format!("{prefix}{name}"), tenant)
     }
 }
 

@@ -9,7 +9,7 @@ use crate::model::{
 };
 use crate::object::{Kind, Object};
 use crate::rbac::self_service::{CONFINED, LABEL, OWNER, RESOURCE, ROOM};
-use crate::rbac::{READ, WRITE, cluster_role, previews, rule};
+use crate::rbac::{READ, WRITE, cluster_role, previews, read_reservations, rule};
 use crate::{argocd, hibernation, keys};
 
 /// With these two reviews, `tenancy reconcile` tells who may read its metrics.
@@ -64,7 +64,7 @@ pub fn reconcile() -> Object {
         on([&TOKEN_REVIEW, &SUBJECT_ACCESS_REVIEW], &["create"]),
         // Kubernetes lets it write a tenant's own ClusterRoles only if it holds all that they
         // grant. The other way would be the verb `escalate`, with which it could grant anything.
-        vec![rule(keys::GROUP, &[RESOURCE], &[CONFINED, LABEL, OWNER, ROOM])],
+        vec![rule(keys::GROUP, &[RESOURCE], &[CONFINED, LABEL, OWNER, ROOM]), read_reservations()],
         on(classes, READ),
     ];
     cluster_role("tenancy:reconcile", rules.concat())

@@ -7,7 +7,7 @@ use k8s_openapi::api::rbac::v1::PolicyRule;
 use crate::model::{BindingName, Policy, Role, Spec, Subject, Tenant};
 use crate::object::{Kind, Object};
 use crate::rbac::self_service::{CONFINED, LABEL, OWNER, RESOURCE, ROOM};
-use crate::rbac::{READ, binding, cluster_role, rule, subjects_of};
+use crate::rbac::{READ, binding, cluster_role, read_reservations, rule, subjects_of};
 use crate::resolve::{
     ClassAccess, ClusterAccess, Grant, Grantee, NamespaceSettings, SelfServiceAccess,
 };
@@ -78,6 +78,7 @@ pub fn cluster_access(access: &ClusterAccess) -> Vec<Object> {
     let mut rules: Vec<_> = access.classes.iter().map(class_rule).collect();
     // `tenancy check` must know that it has missed no policy, and RBAC cannot filter a list.
     rules.push(rule(keys::GROUP, &[&Policy::KIND.plural], &["list"]));
+    rules.push(read_reservations());
     // RBAC looks at every ClusterRoleBinding for each request, so these get none of their own.
     if let Some(namespaces) = &access.discoverable {
         rules.push(get_by_name(&Tenant::KIND, vec![tenant.to_string()]));
