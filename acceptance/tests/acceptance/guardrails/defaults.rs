@@ -16,7 +16,7 @@ pub fn tolerating(key: &str) -> Value {
 
 /// Specs of pods, each with the reason for which a member cannot write it.
 pub fn refused_pods() -> [(Value, &'static str); 5] {
-    let theirs = claim(json!({ "volumeName": "left-behind" }));
+    let theirs = claim(json!({ "storageClassName": "fast", "volumeName": "left-behind" }));
     let volumes = json!([{ "name": "v", "ephemeral": { "volumeClaimTemplate": theirs } }]);
     [
         (json!({ "priorityClassName": "system-node-critical" }), "would evict those of other"),

@@ -3,7 +3,7 @@
 mod admission;
 mod cases;
 mod check;
-mod defaults;
+pub mod defaults;
 pub mod dice;
 mod differential;
 mod fixture;

@@ -4,3 +4,4 @@ mod beside;
 mod compatibility;
 mod frozen;
 mod install;
+mod upgrade;

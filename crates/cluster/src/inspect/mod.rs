@@ -12,6 +12,7 @@ mod groups;
 mod hosts;
 pub(crate) mod openshift;
 mod stranded;
+pub(crate) mod upgrade;
 mod usage;
 mod workloads;
 

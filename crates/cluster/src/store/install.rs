@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use tenancy_core::drift::Drift;
 use tenancy_core::guardrail::Reservations;
-use tenancy_core::install::{self, probe, reservations};
+use tenancy_core::install::{self, probe, reservations, upgrade};
 use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::object::{Kind, Object, ObjectId, elements};
 use tenancy_core::record::{Record, Unusable};
@@ -18,7 +18,7 @@ use tokio::sync::OnceCell;
 use tokio::time::Instant;
 
 use super::reservations::ReservationState;
-use super::{Store, admission};
+use super::{Reader, Store, admission};
 use crate::client::{Client, Query};
 use crate::error::Result;
 use crate::or_refuse;
@@ -30,6 +30,7 @@ pub(crate) struct InstallState {
     /// Set once the install is known to be whole, to the time of the last write that this took.
     ensured: OnceCell<Option<Instant>>,
     has_begun_writing: AtomicBool,
+    is_older: AtomicBool,
     pub(super) reservations: ReservationState,
 }
 
@@ -38,6 +39,11 @@ impl InstallState {
     pub(super) fn is_recent(&self) -> bool {
         let written = self.ensured.get().copied().flatten();
         written.is_some_and(|time| time.elapsed() < Duration::from_secs(5))
+    }
+
+    /// Whether [`drift`] has found an install of an older provider.
+    pub fn is_older(&self) -> bool {
+        self.is_older.load(atomic::Ordering::Relaxed)
     }
 
     /// Whether this process has begun to write, which outdates its snapshot. Every write of a
@@ -137,11 +143,10 @@ pub async fn drift(store: &Store) -> Result<Outcome<Drift>> {
                 }
                 store.install.reservations.note(install.reservations);
             }
-            Ordering::Less => store.warnings.add(
-                "The shared install is from an older provider",
-                "Run `tenancy install`, or let the next apply that changes anything upgrade it. \
-                 Until then it lacks this release's protections, and is not checked for drift.",
-            ),
+            Ordering::Less => {
+                store.install.is_older.store(true, atomic::Ordering::Relaxed);
+                store.warnings.extend([upgrade::warning(install.revision())]);
+            }
             Ordering::Greater => store.warnings.add(
                 "The shared install is from a newer provider",
                 "This provider works with it, but neither checks nor changes it.",
@@ -173,7 +178,7 @@ pub async fn install(store: &Store) -> Result<Outcome<Installed>> {
     or_refuse!(ensure(store).await?);
     let revision = before.revision();
     let is_stale =
-        revision == REVISION && before.reservations != recorded_reservations(store).await?;
+        revision == REVISION && before.reservations != recorded_reservations(store.fresh()).await?;
     if is_stale {
         or_refuse!(renew_reservations(store).await?);
     }
@@ -220,7 +225,7 @@ async fn write_round(store: &Store, install: &Install) -> Result<Outcome<Option<
     let mut reserved = install.reservations.clone();
     if install.revision() <= REVISION && install.differs() {
         epoch = epoch.wrapping_add(1);
-        reserved = recorded_reservations(store).await?;
+        reserved = recorded_reservations(store.fresh()).await?;
         // The probe goes last, so that its new epoch shows that the other policies are in force.
         let (probe, parts): (Vec<_>, Vec<_>) =
             install::objects(epoch, install.mutating_policies.as_ref(), &reserved)
@@ -247,8 +252,8 @@ async fn write_round(store: &Store, install: &Install) -> Result<Outcome<Option<
 }
 
 /// What all tenants reserve, by their records.
-async fn recorded_reservations(store: &Store) -> Result<Reservations> {
-    let mut records = store.fresh().records(&Tenant::KIND).await?;
+pub(crate) async fn recorded_reservations(reader: Reader<'_>) -> Result<Reservations> {
+    let mut records = reader.records(&Tenant::KIND).await?;
     records.retain(|record| !record.status.phase.is_being_destroyed());
     Ok(Reservations::of_documents(
         &records.iter().map(Record::document::<Tenant>).collect::<Vec<_>>(),
@@ -266,7 +271,7 @@ pub(super) async fn renew_reservations(store: &Store) -> Result<Outcome> {
         if live.as_ref().and_then(revision_of).is_some_and(|revision| revision > REVISION) {
             return Ok(Ok(()));
         }
-        let reserved = recorded_reservations(store).await?;
+        let reserved = recorded_reservations(store.fresh()).await?;
         for policy in install::objects(0, None, &reserved).iter().filter(|part| part.id == id) {
             client.put(policy, live.as_ref()).await?;
         }

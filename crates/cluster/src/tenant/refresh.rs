@@ -16,7 +16,7 @@ use super::ownership;
 use crate::client::Query;
 use crate::cluster::Cluster;
 use crate::error::Result;
-use crate::inspect::gitops;
+use crate::inspect::{gitops, upgrade};
 use crate::or_refuse;
 use crate::store::{Mode, Reader, install, reservations, shared_records};
 
@@ -66,6 +66,7 @@ pub async fn refresh(
         drift.add(Kind::NAMESPACE.named(name), "made by an owner, and not yet in this state");
     }
     reservations::add_drift(&cluster.store, name, &record.document::<Tenant>(), &mut drift);
+    Box::pin(upgrade::check_operators_pods(reader, name)).await?;
     private_state.restore(&mut record.status);
     let outdated = add_drift(cluster, reader, &tenant, &record, private_state, &mut drift).await?;
     if tenant.argocd.is_some()

@@ -16,6 +16,7 @@ pub(crate) mod protection_texts;
 pub mod reservations;
 pub mod roles;
 mod self_service;
+pub mod upgrade;
 
 use serde_json::json;
 
