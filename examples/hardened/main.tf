@@ -71,7 +71,7 @@ resource "tenancy_tenant" "team" {
   }
 
   storage_classes { allowed = ["standard"] } # a class whose reclaimPolicy is Delete
-  volumes {}
+  volumes {} # holds the platform, too, to what members may do by default
 
   services {
     allowed_types = ["ClusterIP", "LoadBalancer"]
@@ -83,7 +83,7 @@ resource "tenancy_tenant" "team" {
     allowed_parents = ["platform/edge"]
   }
   host_validation_config {
-    allowed_regex  = "[a-z0-9-]+\\.${each.key}\\.example\\.org"
+    allowed_regex  = "^[a-z0-9-]+\\.${each.key}\\.example\\.org$"
     deny_wildcards = true
   }
 }
