@@ -1,6 +1,5 @@
 //! Charts and Go templates, through the real `helm`.
 
-use std::collections::BTreeSet;
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 
@@ -8,8 +7,8 @@ use acceptance::{Program, Root, Scene, User, on_one_cli};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
 
-use super::{data, team_with};
-use crate::fixtures::{DEV, other_tenant};
+use super::{data, team_with, template, using};
+use crate::fixtures::{DEV, other_tenant, tenant};
 
 const TEMPLATES: &str = r"
 apiVersion: v1
@@ -228,58 +227,37 @@ GO"#;
     );
 }
 
-const FOR_MANY: &str = r#"
-apiVersion: v1
-kind: ConfigMap
-metadata: {name: {{ .Chart.Name }}, namespace: {{ .Release.Namespace }}}
-data:
-  place: {{ .Release.Namespace | trunc -1 | quote }}
-  given: {{ .Values.given | default "none" | quote }}
-  removed: {{ .Capabilities.APIVersions.Has "policy/v1beta1" | quote }}
-  {{- $_ := set .Values "word" (.Values.word | default (randAlphaNum 20)) }}
-  word: {{ .Values.word | quote }}
-"#;
-
-fn many_namespaces_share_a_run_of_helm_unless_the_chart_can_tell(scene: &Scene) {
-    const NAMES: [&str; 5] = ["a", "b", "c", "d", "e"];
+fn a_chart_is_the_same_however_many_namespaces_get_it(scene: &Scene) {
     let root = scene.root().by_admin();
-    write_chart(&root, FOR_MANY);
-    root.file("chart/charts/inner/Chart.yaml", "apiVersion: v2\nname: inner\nversion: 1.0.0\n");
-    root.file("chart/charts/inner/templates/all.yaml", FOR_MANY);
-    let log = root.path().join("runs");
-    let script = format!(
-        "#!/bin/sh\necho >> '{}'\nexec '{}' \"$@\"\n",
-        log.display(),
-        Program::Helm.path().unwrap().display()
+    let config_map = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: {{ .Chart.Name }}}\n";
+    write_chart(&root, config_map);
+    let dependency = "dependencies: [{name: debug, version: 1.0.0, condition: debug.enabled}]";
+    root.file(
+        "chart/Chart.yaml",
+        &format!("apiVersion: v2\nname: app\nversion: 1.0.0\n{dependency}"),
     );
-    let counting = root.file("helm", &script);
-    xtask::workspace::make_executable(&counting).unwrap();
-    root.env("TENANCY_HELM", &counting.to_string_lossy());
-    let helm = "helm {\n chart = \"chart\"\n values = \"given: $${NAMESPACE}\"\n}";
-    root.write(&team_with("", helm, "").replace(DEV, &format!("with_tenant_prefix = {NAMES:?}")));
-    root.try_apply().exits(0);
-
-    let mut words = BTreeSet::new();
-    for name in NAMES {
-        for (chart, given) in [("app", format!("TEAM-{name}")), ("inner", "none".into())] {
-            let mut data = data(scene, &format!("ConfigMap/TEAM-{name}/{chart}"));
-            assert!(words.insert(data["word"].take().to_string()), "each has its own");
-            let expected =
-                json!({ "place": name, "given": given, "removed": "false", "word": null });
-            assert_eq!(data, expected);
-        }
-    }
-    std::fs::remove_file(&log).unwrap();
-    root.plans_nothing();
-    assert_eq!(std::fs::read(&log).unwrap().len(), 3, "the batch, and two runs to check it");
-
-    write_chart(&root, &format!("{FOR_MANY}  file: {{{{ .Template.Name }}}}"));
-    root.try_apply().exits(0);
-    assert_eq!(data(scene, "ConfigMap/TEAM-e/app")["file"], "app/templates/all.yaml");
+    root.file("chart/charts/debug/Chart.yaml", "apiVersion: v2\nname: debug\nversion: 1.0.0\n");
+    root.file("chart/charts/debug/templates/all.yaml", config_map);
+    let helm = "parameter { name = \"DEBUG\" }\nhelm {\n chart = \"chart\"\n \
+                values = \"debug: {enabled: '$${{DEBUG}}'}\"\n}";
+    let block = |operator: &str, debug: bool| {
+        using(&format!(
+            "parameters = {{ DEBUG = {debug} }}\nselector {{\nmatch_expressions {{\n\
+             key = \"tenancy.tf/kind\"\noperator = \"{operator}\"\nvalues = [\"a\"]\n}}\n}}"
+        ))
+    };
+    let blocks = format!("{}\n{}", block("In", true), block("NotIn", false));
+    let namespaces = r#"with_tenant_prefix = ["a", "b", "c", "prod"]"#;
+    root.write(&(tenant(namespaces, &blocks) + &template("", helm))).apply();
+    let has = |name: &str| {
+        ["a", "b", "c", "prod"]
+            .map(|it| scene.kube.find(&format!("ConfigMap/TEAM-{it}/{name}")).is_some())
+    };
+    assert_eq!([has("app"), has("debug")], [[true; 4], [true, false, false, false]]);
 }
 
 on_one_cli!(
-    many_namespaces_share_a_run_of_helm_unless_the_chart_can_tell,
+    a_chart_is_the_same_however_many_namespaces_get_it,
     a_chart_comes_out_as_with_helm_install,
     a_random_value_is_made_afresh_or_named_when_its_inputs_change,
     a_chart_with_random_values_does_not_drift,

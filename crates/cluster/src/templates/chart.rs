@@ -151,11 +151,6 @@ impl Files {
         self.0.values().map(|content| Cow::Borrowed(content.as_slice())).chain(inner)
     }
 
-    /// In bytes, with its subcharts unpacked.
-    pub fn size(&self) -> usize {
-        self.with_subcharts().map(|content| content.len()).sum()
-    }
-
     pub fn write_into(&self, folder: &Path) -> io::Result<()> {
         for (name, content) in &self.0 {
             // A record can be edited by hand, and must not write outside the folder.

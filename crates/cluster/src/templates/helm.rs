@@ -1,9 +1,7 @@
 //! Runs the real `helm`. It never talks to the cluster, and values reach it on standard input.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 use std::process::Stdio;
-use std::sync::Arc;
 
 use serde_json::{Value, json};
 use tenancy_core::manifest::Manifest;
@@ -39,19 +37,6 @@ impl Default for Helm {
 struct Prepared {
     folder: tempfile::TempDir,
     questions: Questions,
-    /// Its files, if they are few enough to keep.
-    files: Option<Files>,
-}
-
-/// Renders one chart for one cluster.
-pub struct Runner<'a> {
-    helm: &'a Helm,
-    client: &'a Client,
-    chart: Arc<Prepared>,
-    /// Those that tell Helm about the cluster.
-    arguments: Vec<String>,
-    /// What the chart learns of the cluster's add-ons.
-    answers: Vec<Value>,
 }
 
 /// What Helm has made of a [`Release`].
@@ -76,7 +61,7 @@ pub struct Release<'a> {
 }
 
 impl Chart<'_> {
-    pub fn digest(&self) -> String {
+    fn digest(&self) -> String {
         words::digest(match self {
             Self::Remote(remote) => {
                 json!([remote.chart, remote.repository, remote.version]).to_string()
@@ -86,71 +71,43 @@ impl Chart<'_> {
     }
 }
 
-impl Release<'_> {
-    /// All that its objects follow from, but for the cluster, chance and the clock.
-    pub fn inputs(&self) -> Vec<Value> {
-        let digest = self.chart.digest();
-        vec![json!(digest), json!(self.name), json!(self.namespace), self.values.clone()]
-    }
-}
-
-impl Runner<'_> {
-    /// The objects of `release`, or what Helm found wrong with the chart or its values.
-    pub async fn render(&self, release: &Release<'_>) -> Result<Result<Vec<Value>, String>> {
-        let Release { name, namespace, values, .. } = release;
-        let printed = self.template(self.chart.folder.path(), name, namespace, values).await?;
-        Ok(printed.and_then(|text| objects_in(&text)))
-    }
-
-    /// What `helm template` prints for the chart in `folder`, or what it says when it fails.
-    pub async fn template(
+impl Helm {
+    /// What `helm template` makes of `release`, or what it finds wrong with the chart or its values.
+    ///
+    /// Each release has a run of its own. As a subchart in a shared run, a chart would see other
+    /// values, dependencies and `.Chart`.
+    pub async fn render(
         &self,
-        folder: &Path,
-        name: &str,
-        namespace: &str,
-        values: &Value,
-    ) -> Result<Result<String, String>> {
+        reader: Reader<'_>,
+        release: &Release<'_>,
+    ) -> Result<Result<Rendered, String>> {
+        let Release { chart, name, namespace, values } = release;
+        let client = reader.client();
+        let digest = chart.digest();
+        let prepared = self.ready.get(&digest, self.prepare(client, chart)).await?;
+        let mut inputs = vec![json!(digest), json!(name), json!(namespace), values.clone()];
+
         let mut command = command();
         command.args(["template", "--no-hooks", "--skip-tests", "--values=-"]);
-        command.args(&self.arguments).arg(format!("--namespace={namespace}"));
-        command.args(["--", name]).arg(folder);
-        run(self.helm, self.client, command, &values.to_string()).await
-    }
-
-    /// The chart's files, unless it is large.
-    pub fn files(&self) -> Option<&Files> {
-        self.chart.files.as_ref()
-    }
-
-    pub fn rendered(&self, release: &Release<'_>, objects: Vec<Value>) -> Rendered {
-        let inputs = [release.inputs(), self.answers.clone()].concat();
-        Rendered { objects, inputs: Value::Array(inputs).to_string() }
-    }
-}
-
-/// The objects in what Helm has `printed`.
-pub fn objects_in(printed: &str) -> Result<Vec<Value>, String> {
-    let manifest = printed.parse::<Manifest>();
-    manifest.map(|it| it.objects().to_vec()).map_err(|error| format!("in what it renders, {error}"))
-}
-
-impl Helm {
-    pub async fn runner<'a>(&'a self, reader: Reader<'a>, chart: &Chart<'_>) -> Result<Runner<'a>> {
-        let client = reader.client();
-        let chart = self.ready.get(&chart.digest(), self.prepare(client, chart)).await?;
-        let mut arguments = vec![format!("--kube-version={}", client.version().await?)];
-        let mut answers = Vec::new();
-        if !chart.questions.is_empty() {
+        command.arg(format!("--kube-version={}", client.version().await?));
+        if !prepared.questions.is_empty() {
             let served = capabilities::served(reader).await?;
-            chart.questions.ensure_answerable(&served)?;
-            arguments.extend(capabilities::arguments(&served));
-            answers.extend(chart.questions.answers(&served).into_iter().map(Value::from));
+            prepared.questions.ensure_answerable(&served)?;
+            command.args(capabilities::arguments(&served));
+            inputs.extend(prepared.questions.answers(&served).into_iter().map(Value::from));
         }
-        Ok(Runner { helm: self, client, chart, arguments, answers })
+        command.arg(format!("--namespace={namespace}"));
+        command.args(["--", name]).arg(prepared.folder.path());
+        let printed = run(self, client, command, &values.to_string()).await?;
+        Ok(printed.and_then(|text| {
+            let manifest: Manifest =
+                text.parse().map_err(|error| format!("in what it renders, {error}"))?;
+            let inputs = Value::Array(inputs).to_string();
+            Ok(Rendered { objects: manifest.objects().to_vec(), inputs })
+        }))
     }
 
     async fn prepare(&self, client: &Client, chart: &Chart<'_>) -> Result<Prepared> {
-        const MOST_TO_KEEP: usize = 1 << 20;
         let mut files = match chart {
             Chart::Files(files) => Files::from_record(files),
             Chart::Remote(remote) => Files::from_archive(&pull(self, client, remote).await?),
@@ -162,7 +119,7 @@ impl Helm {
         }
         let folder = tempfile::tempdir().map_err(not_unpacked)?;
         files.write_into(folder.path()).map_err(not_unpacked)?;
-        Ok(Prepared { folder, questions, files: (files.size() <= MOST_TO_KEEP).then_some(files) })
+        Ok(Prepared { folder, questions })
     }
 }
 

@@ -1,7 +1,6 @@
 //! The part of templates that needs Helm or the cluster: rendering them, reading their live
 //! objects, and writing one. What to write or delete is decided in [`tenancy_core::diff`].
 
-mod batch;
 mod capabilities;
 mod chart;
 mod copy;
@@ -9,7 +8,6 @@ mod helm;
 mod needs;
 mod observe;
 mod render;
-mod umbrella;
 mod write;
 
 pub(crate) use self::chart::pack;

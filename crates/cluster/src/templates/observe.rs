@@ -14,9 +14,8 @@ use tenancy_core::refusal::{Outcome, Outlook, Refusal, Refusals};
 use tenancy_core::resolve::ResolvedTenant;
 use tenancy_core::template::{Rendering, Renderings, TemplatedObject, Wanted, keep_random_fields};
 
-use super::batch::{Batches, Round};
 use super::helm::Helm;
-use super::render::{FromHelm, Renderer, releases};
+use super::render::{FromHelm, Renderer};
 use crate::error::{Error, Result};
 use crate::store::{Mode, Reader};
 use crate::tasks::{all, all_outcomes};
@@ -67,13 +66,8 @@ async fn render_and_read(
     progress: &mut Progress,
 ) -> Result<Outcome<RenderedTemplates>> {
     let placements = tenant.placements(|name| ownership.held.contains_key(name));
-    let releases = placements.iter().filter_map(|placement| {
-        Some(releases(tenant, placement, &placement.parameters(tenant).ok()?))
-    });
-    let batches = &Batches::of(helm, releases.flatten());
-    let renderers: Vec<_> = (placements.iter())
-        .map(|placement| Renderer { reader, batches, round: Round::First, tenant, placement })
-        .collect();
+    let renderers: Vec<_> =
+        (placements.iter()).map(|placement| Renderer { reader, helm, tenant, placement }).collect();
     let renders: Vec<_> = renderers.iter().map(|renderer| Box::pin(renderer.render())).collect();
     let results = join_all(renders).await;
     progress.grants = Grants::of(renderers.iter().zip(&results).map(|(renderer, result)| {
@@ -157,8 +151,7 @@ async fn read_live(
     if !objects.iter().any(|object| is_from_helm(object) && object.would_be_written(ownership)) {
         return Ok(Ok(objects));
     }
-    let (again, _) =
-        or_refuse!(Box::pin(Renderer { round: Round::Second, ..renderer }.render()).await?);
+    let (again, _) = or_refuse!(Box::pin(renderer.render()).await?);
     let mut renderings = Vec::new();
     for ObservedTemplated { desired, live } in objects.iter_mut().filter(|it| is_from_helm(it)) {
         let id = &desired.object.id;

@@ -12,10 +12,9 @@ use tenancy_core::resolve::{Placement, ResolvedTenant};
 use tenancy_core::template::{self, Parameters, Rendering, TemplatedObject};
 use tenancy_core::{keys, words};
 
-use super::batch::{Batches, Round};
 use super::chart;
 use super::copy::{self, Copied};
-use super::helm::{Chart, Release, Rendered};
+use super::helm::{Chart, Helm, Release, Rendered};
 use crate::error::Result;
 use crate::or_refuse;
 use crate::store::Reader;
@@ -27,8 +26,7 @@ const SECRET_IN_NAME: &str =
 #[derive(Clone, Copy)]
 pub struct Renderer<'a> {
     pub reader: Reader<'a>,
-    pub batches: &'a Batches<'a>,
-    pub round: Round,
+    pub helm: &'a Helm,
     pub tenant: &'a ResolvedTenant<'a>,
     pub placement: &'a Placement<'a>,
 }
@@ -79,7 +77,7 @@ impl Renderer<'_> {
             objects.extend(bodies.map(|body| Unplaced { body, sensitive, helm_inputs: None }));
         }
         for release in releases(self.tenant, self.placement, parameters) {
-            let rendered = self.batches.render(self.reader, &release, self.round).await?;
+            let rendered = self.helm.render(self.reader, &release).await?;
             let Rendered { objects: bodies, inputs } =
                 or_refuse!(rendered.map_err(|said| self.helm_failed(&said, parameters)));
             objects.extend(bodies.into_iter().map(|body| Unplaced {
@@ -267,7 +265,7 @@ impl Renderer<'_> {
 }
 
 /// What Helm has to render for `placement`.
-pub fn releases<'a>(
+fn releases<'a>(
     tenant: &'a ResolvedTenant<'a>,
     placement: &'a Placement<'a>,
     parameters: &Parameters,
