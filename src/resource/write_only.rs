@@ -68,11 +68,18 @@ pub async fn completed<S: Spec>(
             }
             (None, Value::Null) => {
                 missing.push(format!("`{}_wo`", place.name));
-                Value::Unknown
+                set(&mut completed.next, place, Value::Unknown);
+                continue;
             }
             (None, given) => given.clone(),
         };
         set(&mut completed.next, place, value);
+        if let Some((stored, _)) = stored.as_ref().filter(|_| kept.is_none()) {
+            let with_it = PartialDocument::of::<S>(&completed.next).document;
+            if place.is_ambiguous(&document, stored, place.value(&with_it)) {
+                missing.push(format!("`{0}_wo` and a higher `{0}_wo_version`", place.name));
+            }
+        }
     }
     Ok((completed, missing))
 }

@@ -1,9 +1,10 @@
 //! Write-only secrets.
 
-use acceptance::{Root, Scene, User, on_both_clis};
+use acceptance::{Root, Scene, User, on_both_clis, on_one_cli};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
 
-use crate::fixtures::{DEV, owner, tenant};
+use crate::fixtures::{DEV, DEV_AND_PROD, owner, tenant};
 use crate::templates::using;
 
 const TEMPLATE: &str = r#"
@@ -84,4 +85,41 @@ fn the_state_has_no_secret_and_a_plan_needs_none(scene: &Scene) {
         .fails_with(&["needs `sensitive_manifests_wo_version`"]);
 }
 
+fn a_value_reaches_only_the_namespaces_that_it_was_given_for(scene: &Scene) {
+    if !scene.cli_has_write_only() {
+        return;
+    }
+    let block = |kind: &str| {
+        using(&format!(
+            "selector {{ match_labels = {{ \"tenancy.tf/kind\" = \"{kind}\" }} }}\n\
+             sensitive_parameters_wo_version = 1\n\
+             sensitive_parameters_wo = {{ PASSWORD = \"for-{kind}\" }}"
+        )) + "\n"
+    };
+    let hcl = tenant(DEV_AND_PROD, &(block("prod") + &block("dev"))) + TEMPLATE;
+    let root = scene.root().by_admin();
+    apply(root.write(&hcl), "hunter");
+    let in_dev = || scene.kube.get("Secret/TEAM-dev/login")["data"]["b"].take();
+    let dev = json!(BASE64_STANDARD.encode("for-dev"));
+
+    // An edit of the record moves dev's block to where production's value is.
+    let blocks = scene.kube.get("Tenant/TEAM")["spec"]["templateInstances"].take();
+    let set = |blocks| {
+        scene.kube.patch("Tenant/TEAM", json!({ "spec": { "templateInstances": blocks } }));
+    };
+    set(json!([blocks[1]]));
+    root.plan().exits(2).says("is for other `template` blocks");
+    set(blocks);
+
+    root.edit(&block("prod"), "").apply();
+    assert_eq!(in_dev(), dev);
+    assert_eq!(scene.kube.find("Secret/TEAM-prod/login"), None);
+
+    root.edit(&block("dev"), &block("prod"))
+        .try_apply()
+        .fails_with(&["needs a write-only value", "a higher `sensitive_parameters_wo_version`"]);
+    assert_eq!(scene.kube.find("Secret/TEAM-prod/login"), None);
+}
+
 on_both_clis!(the_state_has_no_secret_and_a_plan_needs_none);
+on_one_cli!(a_value_reaches_only_the_namespaces_that_it_was_given_for);

@@ -116,8 +116,8 @@ pub enum Refusal {
     #[error("{id} cannot be stored: {cause}")]
     Unfit { id: ObjectId, cause: String },
     #[error(
-        "the Secret with the sensitive arguments of {0} is gone; apply the configuration that \
-         declares it"
+        "the Secret with the sensitive arguments of {0} is gone, or is for other `template` \
+         blocks; apply the configuration that declares it"
     )]
     SecretLost(ObjectId),
     #[error(

@@ -5,8 +5,9 @@
 
 use serde_json::Value;
 
-use crate::object::elements;
-use crate::schema::{Block, Field};
+use crate::model::Selector;
+use crate::object::{elements, entries};
+use crate::schema::{Block, Decoder, Field};
 
 /// Where a document has a sensitive argument that can be write-only.
 #[derive(Clone, Copy, Debug)]
@@ -61,30 +62,61 @@ impl Place {
     }
 
     /// The value for this place of `document` in a record's `stored` document, if that has the same
-    /// version of it.
+    /// version of it. A block gets only the value of one with the same template and selector, because
+    /// a value is for the namespaces that it was given for.
     pub fn stored_value<'a>(self, document: &Value, stored: &'a Value) -> Option<&'a Value> {
-        let mut place = self;
-        // A block is found by its template, because another may have been put before it.
-        if let Some((list, position)) = self.list {
-            let own = self.block_in(document);
-            let is_alike =
-                |other: &Value| ["name", "version"].iter().all(|it| other[it] == own[it]);
-            let earlier =
-                elements(&document[list])[..position].iter().filter(|it| is_alike(it)).count();
-            let (found, _) = elements(&stored[list])
-                .iter()
-                .enumerate()
-                .filter(|(_, it)| is_alike(it))
-                .nth(earlier)?;
-            place.list = Some((list, found));
+        let own = self.block_in(document);
+        let mut found = self.same_version_in(document, stored);
+        found.retain(|block| aim_of(block) == aim_of(own) || self.list.is_none());
+        if found.len() > 1 {
+            found.retain(|block| parameters_of(block) == parameters_of(own));
         }
-        Some(place.value(stored))
-            .filter(|it| !it.is_null() && place.version(stored) == self.version(document))
+        let value = &found.first()?[self.name];
+        found.iter().all(|block| block[self.name] == *value).then_some(value)
+    }
+
+    /// Whether this block of `document` may be one of the `stored` document with another selector,
+    /// whose value is not the `given` one. Its version then says to keep a value that it must not get.
+    pub fn is_ambiguous(self, document: &Value, stored: &Value, given: &Value) -> bool {
+        let Some((list, _)) = self.list else { return false };
+        let is_continued =
+            |block: &&Value| elements(&document[list]).iter().any(|it| aim_of(it) == aim_of(block));
+        let mut gone = self.same_version_in(document, stored);
+        gone.retain(|block| !is_continued(block));
+        !gone.is_empty() && gone.iter().all(|block| block[self.name] != *given)
+    }
+
+    /// The blocks of the `stored` document that are for the same template as this place of `document`,
+    /// and have a value of the same version.
+    fn same_version_in<'a>(self, document: &Value, stored: &'a Value) -> Vec<&'a Value> {
+        let own = self.block_in(document);
+        let mut blocks = match self.list {
+            Some((list, _)) => elements(&stored[list]).iter().collect(),
+            None => vec![stored],
+        };
+        let version = format!("{}_wo_version", self.name);
+        blocks.retain(|block| {
+            let is_same_template = ["name", "version"].iter().all(|it| block[it] == own[it]);
+            (self.list.is_none() || is_same_template)
+                && block[&version] == own[&version]
+                && !block[self.name].is_null()
+        });
+        blocks
     }
 
     fn block_in(self, document: &Value) -> &Value {
         self.list.map_or(document, |(list, position)| &document[list][position])
     }
+}
+
+/// Which template a `template` block applies, and where.
+fn aim_of(block: &Value) -> (&Value, &Value, Option<Selector>) {
+    let selector = Decoder::default().field(block, "selector");
+    (&block["name"], &block["version"], selector)
+}
+
+fn parameters_of(block: &Value) -> Vec<(&String, &Value)> {
+    entries(&block["parameters"]).collect()
 }
 
 /// Takes out of a record's `document` the values that must not get into a state, which has `in_state`
@@ -114,22 +146,42 @@ mod tests {
         json!({ "template": blocks.iter().map(block).collect::<Value>() })
     }
 
+    /// A tenant with a block for each template, `tenancy.tf/kind`, version and value.
+    fn aimed(blocks: &[(&str, &str, u32, Option<&str>)]) -> Value {
+        let block = |(name, kind, version, value): &(&str, &str, u32, Option<&str>)| {
+            let mut block = tenant(&[(name, Some(*version), *value)])["template"][0].take();
+            block["selector"] = json!({ "match_labels": { "tenancy.tf/kind": kind } });
+            block
+        };
+        json!({ "template": blocks.iter().map(block).collect::<Value>() })
+    }
+
+    fn stored() -> Value {
+        aimed(&[
+            ("a", "prod", 1, Some("p")),
+            ("a", "dev", 1, Some("d")),
+            ("b", "dev", 1, Some("b")),
+        ])
+    }
+
     #[test]
-    fn a_block_keeps_its_own_value_for_as_long_as_its_version_stays() {
-        let stored = tenant(&[
-            ("a", Some(1), Some("first")),
-            ("a", Some(1), Some("second")),
-            ("b", Some(1), Some("b")),
-        ]);
-        let next = tenant(&[
-            ("c", Some(1), None),
-            ("b", Some(2), None),
-            ("a", Some(1), None),
-            ("a", Some(1), None),
-        ]);
-        let places = Place::in_use(Tenant::block(), &next);
+    fn a_block_keeps_its_own_value_for_as_long_as_its_version_and_its_selector_stay() {
+        let next = aimed(&[("b", "dev", 2, None), ("a", "dev", 1, None), ("a", "qa", 1, None)]);
+        let (places, stored) = (Place::in_use(Tenant::block(), &next), stored());
         let found: Vec<_> = places.iter().map(|it| it.stored_value(&next, &stored)).collect();
-        assert_eq!(json!(found), json!([null, null, "first", "second"]));
+        assert_eq!(json!(found), json!([null, "d", null]));
+    }
+
+    #[test]
+    fn a_new_selector_needs_the_same_value_or_a_new_version() {
+        let is_ambiguous = |blocks: &[_], given: &str| {
+            let next = aimed(blocks);
+            Place::in_use(Tenant::block(), &next)[0].is_ambiguous(&next, &stored(), &json!(given))
+        };
+        assert!(is_ambiguous(&[("b", "qa", 1, None)], "new"));
+        assert!(!is_ambiguous(&[("b", "qa", 1, None)], "b"));
+        assert!(!is_ambiguous(&[("b", "qa", 2, None)], "new"));
+        assert!(!is_ambiguous(&[("b", "qa", 1, None), ("b", "dev", 1, None)], "new"));
     }
 
     #[test]

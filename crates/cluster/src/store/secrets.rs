@@ -23,7 +23,7 @@ impl Reader<'_> {
     pub(crate) async fn load_secrets(self, mut record: Record) -> Result<Outcome<Record>> {
         if let Some(name) = record.status.secret.as_ref().filter(|_| record.secrets.0.is_empty()) {
             let secret = self.get_any(&secret_id(name)).await?;
-            let values = secret.as_ref().and_then(values_of);
+            let values = secret.and_then(|secret| values_for(&record, &secret));
             record.secrets =
                 or_refuse!(values.ok_or_else(|| Refusal::SecretLost(record.id().clone())));
         }
@@ -36,7 +36,7 @@ impl Reader<'_> {
         let Some(mut record) = self.record(&S::KIND.named(name)).await? else { return Ok(None) };
         let Some(id) = record.status.secret.as_deref().map(secret_id) else { return Ok(None) };
         Ok(self.get_any(&id).await?.and_then(|secret| {
-            record.secrets = values_of(&secret)?;
+            record.secrets = values_for(&record, &secret)?;
             Some((record.document::<S>(), secret.uid().to_owned()))
         }))
     }
@@ -59,7 +59,7 @@ impl super::RecordEdit {
         }
         if let Some(name) = &record.status.secret {
             let secret = client.get(&secret_id(name)).await?;
-            if secret.as_ref().and_then(values_of).as_ref() == Some(&record.secrets) {
+            if secret.and_then(|it| values_for(record, &it)).as_ref() == Some(&record.secrets) {
                 return Ok(());
             }
         }
@@ -67,8 +67,11 @@ impl super::RecordEdit {
         let name =
             names::truncate_with_hash(&stem, &format!("-{:08x}", rand::random::<u32>()), 253);
         let data = json!({ "values": BASE64_STANDARD.encode(json!(record.secrets.0).to_string()) });
-        let secret =
+        let mut secret =
             Object::from_json(secret_id(&name), json!({ "immutable": true, "data": data }));
+        if let Some(digest) = record.digest_of_aims(&record.secrets) {
+            secret = secret.with_annotation(keys::DIGEST, &digest);
+        }
         client.create(&secret.with_label(keys::RECORD, &record_label(record.id()))).await?;
         record.status.secret = Some(name);
         Ok(())
@@ -88,9 +91,12 @@ fn secret_id(name: &str) -> ObjectId {
     Kind::SECRET.within(keys::SYSTEM_NAMESPACE, name)
 }
 
-fn values_of(secret: &Object) -> Option<Secrets> {
+/// The values in `secret`, unless an edit of `record` has moved the blocks that they are for.
+fn values_for(record: &Record, secret: &Object) -> Option<Secrets> {
     let bytes = BASE64_STANDARD.decode(secret["data"]["values"].as_str()?).ok()?;
-    serde_json::from_slice(&bytes).ok().map(Sensitive)
+    let values = Sensitive(serde_json::from_slice(&bytes).ok()?);
+    let noted = secret.annotation(keys::DIGEST);
+    (noted.is_none() || noted == record.digest_of_aims(&values).as_deref()).then_some(values)
 }
 
 /// A digest, because the address of a record can be longer than a label's value.

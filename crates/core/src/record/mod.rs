@@ -16,12 +16,12 @@ pub use self::status::{
     HeldNamespace, HeldNamespaces, Phase, Purge, SleepOverride, StartedJob, Status,
 };
 pub use self::withdrawal::{NamesByTemplate, Withdrawal};
-use crate::keys;
 use crate::model::Spec;
 use crate::object::{Object, ObjectId};
 use crate::problem::Problems;
 use crate::revision::{REVISION, revision_of};
 use crate::schema::Sensitive;
+use crate::{keys, words};
 
 /// A record of any kind.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -147,6 +147,19 @@ impl Record {
         self.object.remove(&["spec", "name"]);
         let revision = S::revision_for(document);
         self.object.set(&["metadata", "annotations", keys::REVISION], revision.to_string());
+    }
+
+    /// A digest of the templates and the selectors of the blocks that have `secrets`, unless no block
+    /// has any. Secrets go by position, so after an edit of the spec this tells if they still fit.
+    pub fn digest_of_aims(&self, secrets: &Secrets) -> Option<String> {
+        let aim = |pointer: &String| {
+            let (block, _) = pointer.rsplit_once('/')?;
+            block.rsplit('/').next()?.parse::<usize>().ok()?;
+            let block = self.object["spec"].pointer(block).unwrap_or_default();
+            Some(json!([block["template"], block["version"], block["selector"]]))
+        };
+        let aims: Vec<_> = secrets.0.keys().filter_map(aim).collect();
+        (!aims.is_empty()).then(|| words::digest(json!(aims).to_string()))
     }
 
     /// The phase as it is stored, which may be one that this release does not know.
