@@ -127,6 +127,18 @@ pub(crate) fn dns_subdomain(text: &str) -> Result<(), Invalid> {
     at_most(MAX_SUBDOMAIN, text)
 }
 
+impl SubjectName {
+    /// A name as a live binding has it. RBAC takes any text, also what no configuration may list.
+    pub fn as_bound(name: &str) -> Self {
+        Self(name.to_owned())
+    }
+
+    /// Whether a configuration could list it. Any other name has to be quoted to be seen.
+    pub fn is_plain(&self) -> bool {
+        subject(self).is_ok()
+    }
+}
+
 fn subject(text: &str) -> Result<(), Invalid> {
     if text.is_empty() {
         invalid!("a name cannot be empty; remove it from the list");

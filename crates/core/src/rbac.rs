@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use crate::guardrail::RESERVATIONS;
 use crate::model::Subject;
+use crate::names::SubjectName;
 use crate::object::{Kind, Object, ObjectId};
 
 const RBAC_GROUP: &str = "rbac.authorization.k8s.io";
@@ -97,12 +98,18 @@ fn rbac_subject(subject: &Subject) -> rbac::Subject {
 /// Whom an entry of a RoleBinding in `namespace` names.
 pub fn parse_subject(entry: &Value, namespace: &str) -> Option<Subject> {
     let name = entry["name"].as_str()?;
-    let account = |namespace: &str, name: &str| format!("{namespace}/{name}").parse().ok();
     match entry["kind"].as_str()? {
-        "Group" => name.parse().ok().map(Subject::Group),
-        "User" => name.parse().ok().map(Subject::User),
-        "ServiceAccount" => account(entry["namespace"].as_str().unwrap_or(namespace), name)
-            .map(Subject::ServiceAccount),
+        "Group" => Some(Subject::Group(SubjectName::as_bound(name))),
+        "User" => Some(Subject::User(SubjectName::as_bound(name))),
+        "ServiceAccount" => {
+            let home = entry["namespace"].as_str().filter(|it| !it.is_empty()).unwrap_or(namespace);
+            let as_user = |_| {
+                Subject::User(SubjectName::as_bound(&format!(
+                    "system:serviceaccount:{home}:{name}"
+                )))
+            };
+            Some(format!("{home}/{name}").parse().map_or_else(as_user, Subject::ServiceAccount))
+        }
         _ => None,
     }
 }

@@ -80,6 +80,13 @@ fn members_in(
     if !of_system.is_empty() {
         leave(binding, &format!("{} is Kubernetes' own, and no member", words::list(of_system)));
     }
+    let (people, unlistable): (Vec<_>, Vec<_>) = people.into_iter().partition(|it| match it {
+        Subject::User(name) | Subject::Group(name) => name.is_plain(),
+        Subject::ServiceAccount(_) => true,
+    });
+    if !unlistable.is_empty() {
+        leave(binding, &format!("no tenant can list {}", words::list(unlistable)));
+    }
     people.into_iter().map(|subject| Member { role, subject }).collect()
 }
 

@@ -4,12 +4,12 @@
 use std::collections::BTreeSet;
 
 use crate::diff::{Action, ChangeSet, Stage};
-use crate::object::{Kind, ObjectId};
+use crate::object::{Kind, Object, ObjectId};
 use crate::problem::Path;
 use crate::resolve::{Grantee, ResolvedTenant};
 use crate::template::{RandomFields, holds_data};
 use crate::warning::Warning;
-use crate::words;
+use crate::{keys, words};
 
 /// The warnings of a plan that would make `changes`.
 pub fn warnings(tenant: &ResolvedTenant<'_>, changes: &ChangeSet) -> Vec<Warning> {
@@ -18,7 +18,7 @@ pub fn warnings(tenant: &ResolvedTenant<'_>, changes: &ChangeSet) -> Vec<Warning
         deleted_claims(tenant, changes),
         opening_policies(tenant, changes),
         random_values(tenant, changes),
-        expired_bindings(tenant),
+        expired_bindings(tenant, changes),
         overruled_deletion(tenant),
         operators_across_environments(tenant),
     ];
@@ -80,14 +80,26 @@ fn random_values(tenant: &ResolvedTenant<'_>, changes: &ChangeSet) -> Option<War
     Some(Warning::new(format!("Tenant {}: a chart has random values", tenant.name), detail))
 }
 
-fn expired_bindings(tenant: &ResolvedTenant<'_>) -> Option<Warning> {
+fn expired_bindings(tenant: &ResolvedTenant<'_>, changes: &ChangeSet) -> Option<Warning> {
     let ended = (tenant.expired_bindings.iter())
         .filter_map(|binding| Some(format!("{} at {}", binding.name, binding.expires?)));
     let ended = joined(ended, ", ")?;
+    let is_of_one = |binding: &Object| {
+        let name = binding.label(keys::BINDING);
+        tenant.expired_bindings.iter().any(|it| Some(it.name.as_str()) == name)
+    };
+    let left = changes.stage(Stage::Revoke).filter_map(|change| match &change.action {
+        Action::Revoke(binding) if is_of_one(binding) => Some(&binding.id),
+        _ => None,
+    });
+    let effect = match words::list(left) {
+        left if left.is_empty() => "They grant nothing any more".to_owned(),
+        left => format!("They go on granting until this apply deletes {left}"),
+    };
     Some(Warning::new(
         format!("Tenant {}: a binding has expired", tenant.name),
         format!(
-            "These grant nothing any more: {ended}. Remove each block, or set a later `expires`."
+            "These have ended: {ended}. {effect}. Remove each block, or set a later `expires`."
         ),
     ))
 }

@@ -95,6 +95,8 @@ impl Subject {
 impl fmt::Display for Subject {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            Self::User(name) if !name.is_plain() => write!(f, "User {:?}", name.as_str()),
+            Self::Group(name) if !name.is_plain() => write!(f, "Group {:?}", name.as_str()),
             Self::User(name) => write!(f, "User {name}"),
             Self::Group(name) => write!(f, "Group {name}"),
             Self::ServiceAccount(name) => write!(f, "ServiceAccount {name}"),

@@ -238,7 +238,7 @@ fn an_expired_binding_and_a_deletion_that_the_platform_overrules() {
         .set("tenant.namespaces.self_service", json!({ "max": 1, "owners_may_delete": true }))
         .set("platform.deletion.require_approval", true);
     let found = warnings(&Cluster::default(), &config);
-    assert_contains(&found, "These grant nothing any more: audit at 2020-01-01T00:00:00Z.");
+    assert_contains(&found, "These have ended: audit at 2020-01-01T00:00:00Z.");
     assert_contains(&found, "`owners_may_delete` has no effect");
 }
 

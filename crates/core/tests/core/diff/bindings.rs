@@ -8,7 +8,7 @@ use tenancy_core::words;
 
 use super::{drift, withdrawn};
 use crate::errors;
-use crate::simulation::{Cluster, Config, all, subjects};
+use crate::simulation::{Cluster, Config, all, assert_contains, subjects};
 
 const END: &str = "2027-01-31T18:00:00Z";
 const INCIDENT: &str = "RoleBinding/team-prod/tenancy-binding-incident.admin";
@@ -145,4 +145,19 @@ fn a_bad_block_is_refused_at_its_argument() {
         errors::<IntegrationConfig>(&json!({ "binding": [block, block] })),
         "binding: two blocks are named sre; rename one"
     );
+}
+
+#[test]
+fn a_plan_says_that_an_expired_block_grants_nothing_only_once_its_bindings_are_gone() {
+    let ended = during_an_incident().at(END);
+    let said = |cluster: &Cluster| {
+        tenancy_core::impact::warnings(&ended.resolved(), &cluster.plan(&ended)).remove(0).detail
+    };
+    let mut cluster = Cluster::with(&during_an_incident());
+    assert_contains(
+        &said(&cluster),
+        &format!("go on granting until this apply deletes {INCIDENT}"),
+    );
+    cluster.apply(&ended);
+    assert_contains(&said(&cluster), "They grant nothing any more");
 }

@@ -67,3 +67,11 @@ fn a_namespace_from_the_first_release_has_no_drift_and_gets_its_peers_at_the_nex
     );
     assert_eq!(drift(&cluster.plan(&config)).len(), 1);
 }
+
+#[test]
+fn an_outsider_is_named_even_if_no_configuration_could_list_them() {
+    let mut cluster = Cluster::with(&Config::default());
+    cluster.bind("RoleBinding/team-dev/odd", "admin", &[" ann", "a\nb"]);
+    let said = super::warnings(&cluster.plan(&Config::default()));
+    assert!(said.contains(r#"lets in User " ann", User "a\nb""#), "{said}");
+}
