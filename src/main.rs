@@ -7,6 +7,7 @@ mod document;
 mod function;
 mod install;
 mod provider;
+mod purges;
 mod resource;
 mod schema;
 mod session;

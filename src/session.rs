@@ -11,6 +11,7 @@ use tenancy_core::schema::block;
 use tenancy_plugin::{Call, Diagnostic, Diagnostics, Value};
 
 use crate::diagnostics::CallError;
+use crate::purges::PlannedPurges;
 
 block! {
     /// The arguments of the provider block that are not about the connection.
@@ -30,9 +31,12 @@ block! {
     }
 }
 
-/// Stays unset while part of the provider block is not known.
 #[derive(Default)]
-pub struct Session(OnceLock<Configured>);
+pub struct Session {
+    /// Stays unset while part of the provider block is not known.
+    configured: OnceLock<Configured>,
+    pub purges: PlannedPurges,
+}
 
 struct Configured {
     connector: Arc<Connector>,
@@ -41,16 +45,18 @@ struct Configured {
 
 impl Session {
     pub fn configure(&self, connection: Connection, safeguards: Safeguards) {
-        self.0.get_or_init(|| Configured { connector: Connector::new(connection), safeguards });
+        self.configured
+            .get_or_init(|| Configured { connector: Connector::new(connection), safeguards });
     }
 
     pub fn is_offline(&self) -> bool {
-        self.0.get().is_some_and(|it| it.safeguards.offline)
+        self.configured.get().is_some_and(|it| it.safeguards.offline)
     }
 
     /// The cluster for one call, unless the provider is offline or its block is not known yet.
     pub fn open<'a>(&self, call: &'a Call, timeout: Duration) -> Option<ClusterAccess<'a>> {
-        let Configured { connector, safeguards } = self.0.get().filter(|_| !self.is_offline())?;
+        let Configured { connector, safeguards } =
+            self.configured.get().filter(|_| !self.is_offline())?;
         let mut cluster = connector.operation(timeout, call.stop());
         cluster.refuses_disruption = safeguards.refuse_disruption;
         Some(ClusterAccess {

@@ -32,6 +32,7 @@ pub use self::tenant::Tenants;
 use self::timeouts::{TimeoutArguments, Verb};
 use crate::diagnostics::{self, CallError, Configured};
 use crate::document::{self, PartialDocument, plain_json, string_map};
+use crate::purges::PlannedPurges;
 use crate::schema;
 use crate::session::{ClusterAccess, Session};
 
@@ -49,7 +50,7 @@ pub trait Lifecycle: Send + Sync + 'static {
     fn compute(_value: &mut Value) {}
 
     /// Refuses a change from what is known without the cluster.
-    fn guard(_change: &ResourceChange) -> Result<(), Diagnostics> {
+    fn guard(_change: &ResourceChange, _purges: &PlannedPurges) -> Result<(), Diagnostics> {
         Ok(())
     }
 
@@ -307,7 +308,7 @@ impl<L: Lifecycle> Resource for ManagedResource<L> {
             |name: &&str| verb(&change) == Verb::Update && prior.get(name) != change.next.get(name);
         let replace: Vec<_> = L::Spec::IDENTITY.iter().copied().filter(renames).collect();
         if *prior != change.next {
-            L::guard(&change)?;
+            L::guard(&change, &self.session.purges)?;
             // For a replacement the CLI asks for a second plan, as for a create. That one is
             // previewed.
             if replace.is_empty() {

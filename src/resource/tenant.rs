@@ -1,19 +1,21 @@
 //! `tenancy_tenant`. Its private state is the [`PrivateState`].
 
+use std::collections::BTreeSet;
+
 use async_trait::async_trait;
 use serde_json::Value as Json;
 use tenancy_cluster::{Cluster, Reading, tenant};
 use tenancy_core::model::layout::{Layout, Origin};
 use tenancy_core::model::{Spec, Tenant};
-use tenancy_core::names::NamespaceName;
 use tenancy_core::private_state::{Prior, PrivateState};
 use tenancy_core::words;
 use tenancy_plugin::{Attribute, Diagnostic, Diagnostics, ResourceChange, State, Value};
 
 use super::timeouts::Verb;
 use super::{Lifecycle, next_spec, verb};
-use crate::diagnostics::{CallError, Configured, import_block};
+use crate::diagnostics::{CallError, Configured};
 use crate::document::{PartialDocument, string_map, strings};
+use crate::purges::{Claim, PlannedPurges, Purge, would_lose};
 use crate::schema::{computed, map_of_strings, set_of_strings};
 
 pub struct Tenants;
@@ -57,25 +59,16 @@ impl Lifecycle for Tenants {
     ///
     /// The CLIs plan a replacement as a create that carries the old private state, and do not plan
     /// its destroy at all. So this is the only chance to stop it.
-    fn guard(change: &ResourceChange) -> Result<(), Diagnostics> {
-        let destroyed = match verb(change) {
-            Verb::Delete => Some(stored(&change.prior)?.for_destroy()),
-            _ => replaced(change)?,
+    fn guard(change: &ResourceChange, purges: &PlannedPurges) -> Result<(), Diagnostics> {
+        let purge = match verb(change) {
+            Verb::Delete => purge_by_destroy(stored(&change.prior)?.for_destroy())?,
+            Verb::Create => replaced(change)?.map(purge_by_destroy).transpose()?.flatten(),
+            // The CLI goes on to plan the replacement as a create.
+            _ if change.prior.value.get("name") != change.next.get("name") => return Ok(()),
+            _ => purge_by_update(stored(&change.prior)?.private_state, &change.next),
         };
-        let Some(destroyed) = destroyed else { return Ok(()) };
-        destroyed.check_unprotected().map_err(|refusals| {
-            let summary = format!("Cannot destroy Tenant {}", destroyed.tenant);
-            CallError::from(refusals).into_diagnostics(&summary, &Configured::default())
-        })?;
-        if verb(change) == Verb::Delete || !destroyed.purge_on_delete {
-            return Ok(());
-        }
-        let lost = wanted_again(&destroyed, &change.next);
-        if lost.is_empty() {
-            Ok(())
-        } else {
-            Err(would_lose(&destroyed, &words::list(lost)).into())
-        }
+        let claim = (verb(change) != Verb::Delete).then(|| claim_of(change));
+        Ok(purges.note(purge, claim)?)
     }
 
     async fn read(cluster: &Cluster, state: &State) -> Result<Option<Reading>, CallError> {
@@ -96,13 +89,6 @@ impl Lifecycle for Tenants {
             }
             _ => Some(stored(&change.prior)?),
         };
-        if let Some(name) = change.next.get("name").as_str() {
-            let listed = match change.next.get("namespace_names") {
-                Value::List(names) => &names[..],
-                _ => &[],
-            };
-            cluster.plan_notes.will_have(name, listed.iter().filter_map(Value::as_str))?;
-        }
         let partial = PartialDocument::of::<Tenant>(&change.next);
         if partial.is_known() {
             let tenant = partial.read(Tenant::read)?;
@@ -111,9 +97,8 @@ impl Lifecycle for Tenants {
             );
         }
         // With unknown values there is no diff, but a purge must never come without a warning.
-        let purge_removed = change.next.get("namespaces").get("purge_removed");
         if let Some(Prior { private_state, .. }) = prior
-            && !matches!(purge_removed, Value::Null | Value::Bool(false))
+            && may_purge_removed(&change.next)
         {
             let staying = staying_namespaces(&partial, &private_state);
             tenant::plan_purge(cluster, &private_state, staying.as_ref()).await??;
@@ -163,19 +148,50 @@ fn replaced(change: &ResourceChange) -> Result<Option<PrivateState>, Diagnostics
     if verb(change) == Verb::Create { from_private(&change.prior.private) } else { Ok(None) }
 }
 
-/// The namespaces of the `destroyed` tenant that its replacement `next` may have too. If a name is
-/// not known yet, it may be any of them.
-fn wanted_again<'a>(destroyed: &'a PrivateState, next: &Value) -> Vec<&'a str> {
-    let is_listed = |name: &str| {
-        ["namespace_names", "sandbox_names"].iter().any(|attribute| match next.get(attribute) {
-            Value::List(names) => names.contains(&name.into()),
-            _ => true,
-        })
-    };
-    let is_same_tenant =
-        next.get("name").as_str().is_none_or(|name| name == destroyed.tenant.as_str());
-    let names = destroyed.namespaces.keys().map(NamespaceName::as_str);
-    names.filter(|name| is_same_tenant || is_listed(name)).collect()
+/// What the destroy of the tenant with this `private_state` deletes. It fails if that is protected.
+fn purge_by_destroy(private_state: PrivateState) -> Result<Option<Purge>, Diagnostics> {
+    private_state.check_unprotected().map_err(|refusals| {
+        let summary = format!("Cannot destroy Tenant {}", private_state.tenant);
+        CallError::from(refusals).into_diagnostics(&summary, &Configured::default())
+    })?;
+    let PrivateState { tenant, namespaces, purge_on_delete, .. } = private_state;
+    let namespaces = namespaces.into_keys().collect();
+    Ok(purge_on_delete.then_some(Purge { tenant, namespaces, is_destroy: true }))
+}
+
+/// What an update to `next` may delete.
+fn purge_by_update(private_state: PrivateState, next: &Value) -> Option<Purge> {
+    if !may_purge_removed(next) {
+        return None;
+    }
+    let staying = staying_namespaces(&PartialDocument::of::<Tenant>(next), &private_state);
+    let mut namespaces: BTreeSet<_> = private_state.namespaces.into_keys().collect();
+    namespaces.retain(|name| staying.as_ref().is_none_or(|layout| !layout.0.contains_key(name)));
+    Some(Purge { tenant: private_state.tenant, namespaces, is_destroy: false })
+}
+
+fn may_purge_removed(tenant: &Value) -> bool {
+    !matches!(tenant.get("namespaces").get("purge_removed"), Value::Null | Value::Bool(false))
+}
+
+/// The namespaces that the tenant has after `change`.
+fn claim_of(change: &ResourceChange) -> Claim {
+    let next = &change.next;
+    let tenant = next.get("name").as_str().map(String::from);
+    let mut claim = Claim { is_create: verb(change) == Verb::Create, ..Claim::default() };
+    let has_only_prefixed = next.get("namespaces").get("without_tenant_prefix").is_known();
+    let prefix = tenant.as_ref().filter(|_| has_only_prefixed).map(|name| format!("{name}-"));
+    let unprefixed = next.get("namespaces").get("without_tenant_prefix");
+    for names in [next.get("namespace_names"), next.get("sandbox_names"), unprefixed] {
+        match names {
+            Value::List(names) => {
+                claim.known.extend(names.iter().filter_map(Value::as_str).map(String::from));
+            }
+            Value::Null => {}
+            _ => claim.unknown_prefix = Some(prefix.clone().unwrap_or_default()),
+        }
+    }
+    Claim { tenant, ..claim }
 }
 
 /// Plans the destroy that may come with a create: that of the tenant which it replaces, or of a
@@ -187,7 +203,7 @@ async fn plan_replacement(cluster: &Cluster, change: &ResourceChange) -> Result<
     if let Some(name) = change.next.get("name").as_str()
         && let Some(existing) = tenant::would_purge(cluster, name).await?
     {
-        return Err(would_lose(&existing, &words::list(existing.namespaces.keys())).into());
+        return Err(would_lose(&existing.tenant, &words::list(existing.namespaces.keys())).into());
     }
     Ok(())
 }
@@ -219,22 +235,6 @@ fn from_private(private: &[u8]) -> Result<Option<PrivateState>, Diagnostics> {
     })
 }
 
-fn would_lose(private_state: &PrivateState, namespaces: &str) -> Diagnostic {
-    let detail = format!(
-        "Tenant {tenant} exists with `on_delete_purge_namespaces = true`. To destroy it and \
-         create this one would delete these namespaces with everything in them: {namespaces}.\n\n\
-         If its address or `for_each` key changed, add a `moved` block. To replace or rename it, \
-         first apply `on_delete_purge_namespaces = false`. If it is not in this state, import \
-         it:\n\n{}",
-        import_block("tenancy_tenant", &private_state.tenant),
-        tenant = private_state.tenant,
-    );
-    Diagnostic::error(
-        format!("This plan would lose the namespaces of tenant {}", private_state.tenant),
-        detail,
-    )
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::json;
@@ -264,9 +264,12 @@ mod tests {
 
     /// The summary of the error that the guard gives, if any.
     fn refusal(prior: State, next: Value) -> Option<String> {
-        Tenants::guard(&ResourceChange { prior, next, config: Value::Null })
-            .err()
-            .map(|errors| errors.0[0].summary.clone())
+        Tenants::guard(
+            &ResourceChange { prior, next, config: Value::Null },
+            &PlannedPurges::default(),
+        )
+        .err()
+        .map(|errors| errors.0[0].summary.clone())
     }
 
     /// What the CLI sends as the prior state of a replacement for `old`.
@@ -293,8 +296,13 @@ mod tests {
         assert_eq!(refusal(purging(), next.clone()), stopped);
         assert_eq!(refusal(replacing(applied("old", false, false)), next.clone()), None);
 
+        let mut namespaces = next.get("namespaces").clone();
+        namespaces.set("without_tenant_prefix", Value::Unknown);
+        next.set("namespaces", namespaces.clone());
         next.set("namespace_names", Value::Unknown);
         assert_eq!(refusal(purging(), next.clone()), stopped);
+        namespaces.set("without_tenant_prefix", strings(["other"]));
+        next.set("namespaces", namespaces);
         next.set("namespace_names", strings(["other"]));
         assert_eq!(refusal(purging(), next), None);
     }

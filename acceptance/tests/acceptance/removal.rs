@@ -121,6 +121,12 @@ fn a_replacement_that_would_purge_is_refused_at_plan(scene: &Scene) {
 
     root.run("plan -replace=tenancy_tenant.team[\"old\"]").fails_with(&way_out);
     root.edit("\"old\"", "\"new\"").plan().fails_with(&way_out);
+    // The apply would purge while it refuses the create, so these plans must not pass either.
+    root.provider("offline = true").run("plan -refresh=false").fails_with(&way_out);
+    let (known, unknown) = ("name  = \"TEAM\"", "name = terraform_data.name.output");
+    root.file("name.tf", "resource \"terraform_data\" \"name\" { input = \"TEAM\" }");
+    root.provider("").edit(known, unknown).plan().fails_with(&way_out);
+    root.edit(unknown, known).file("name.tf", "");
     root.file(
         "moved.tf",
         "moved {\n from = tenancy_tenant.team[\"old\"]\n to = tenancy_tenant.team[\"new\"]\n}",
@@ -129,7 +135,7 @@ fn a_replacement_that_would_purge_is_refused_at_plan(scene: &Scene) {
 
     root.edit("name  = \"TEAM\"", "name = \"TEAM-renamed\"")
         .plan()
-        .fails_with(&["in them: TEAM-ledger."]);
+        .fails_with(&["would delete namespace TEAM-ledger"]);
     let renamed = root.edit("without_tenant_prefix = [\"TEAM-ledger\"]", "").plan();
     renamed.exits(2).says("must be replaced").says(r#"- "TEAM-ledger","#);
 }

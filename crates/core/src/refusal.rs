@@ -44,12 +44,6 @@ pub enum Refusal {
     )]
     OwnedElsewhere { namespace: NamespaceName, tenant: TenantName, owner: String, adopting: bool },
     #[error(
-        "tenant {from} would delete namespace {namespace} with everything in it, and tenant {to} \
-         would get an empty one. To move it, first apply {from} with its purge off; to start \
-         afresh, add it to {to} in a later apply"
-    )]
-    LostInMove { namespace: String, from: String, to: String },
-    #[error(
         "namespace {namespace} moves from tenant {from} to tenant {to}, but this run takes the two \
          one at a time, and {to} may come first. Raise -parallelism and take out any `depends_on` \
          between them, or apply {from} first with -target"
@@ -253,7 +247,6 @@ impl Refusal {
             | Self::NotEmpty { .. }
             | Self::Queued(_)
             | Self::Reused { .. }
-            | Self::LostInMove { .. }
             | Self::MoveOutOfOrder { .. }
             | Self::Inapplicable { .. }
             | Self::AboveBudget { .. }
@@ -299,8 +292,9 @@ impl Refusal {
             | Self::BeingDestroyed(id) => id.to_string(),
             Self::NotEmpty { namespace, .. }
             | Self::Reused { namespace, .. }
-            | Self::MoveOutOfOrder { namespace, .. }
-            | Self::LostInMove { namespace, .. } => Kind::NAMESPACE.named(namespace).to_string(),
+            | Self::MoveOutOfOrder { namespace, .. } => {
+                Kind::NAMESPACE.named(namespace).to_string()
+            }
             Self::OwnedElsewhere { namespace, .. }
             | Self::NotAdopted { namespace, .. }
             | Self::Restored { namespace, .. }

@@ -164,11 +164,6 @@ pub async fn plan_purge(
     if purged.is_empty() {
         return Ok(Ok(()));
     }
-    if staying.is_some() {
-        or_refuse!(
-            cluster.plan_notes.will_purge(tenant, purged.iter().map(|it| it.id.name.as_str()))
-        );
-    }
 
     let line = async |namespace: &Object| {
         let name = &namespace.id.name;
