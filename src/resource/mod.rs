@@ -17,6 +17,7 @@ use async_trait::async_trait;
 use serde_json::Value as Json;
 use tenancy_cluster::store::Mode;
 use tenancy_cluster::{Cluster, Reading};
+use tenancy_core::drift::Drift;
 use tenancy_core::model::Spec;
 use tenancy_core::schema::{Declared, Decode};
 use tenancy_core::words;
@@ -128,14 +129,9 @@ impl<L: Lifecycle> ManagedResource<L> {
 
     async fn refresh(access: &ClusterAccess<'_>, mut state: State) -> Result<State, CallError> {
         let cluster_id = access.check_cluster_id(&state.value).await?;
-        let Some(mut reading) = L::read(&access.cluster, &state).await? else {
+        let Some(mut reading) = Self::read_what_can_be(&access.cluster, &state).await? else {
             return Ok(State::default());
         };
-        let reader = access.cluster.store.reader(Mode::Refresh);
-        if write_only::was_swapped::<L::Spec>(reader, &state).await? {
-            let id = L::Spec::KIND.named(&record_name::<L::Spec>(&state.value).unwrap_or_default());
-            reading.drift.add(id, "the Secret with its write-only values was replaced");
-        }
         if let Some(document) = &mut reading.document {
             hide(
                 L::Spec::block(),
@@ -147,6 +143,34 @@ impl<L: Lifecycle> ManagedResource<L> {
         state.value.set("drift", string_map(reading.drift.describe(access.disclosure)));
         state.value.set("cluster_id", cluster_id);
         Ok(state)
+    }
+
+    /// The resource of `state` as the cluster has it. What the caller lacks a right or `helm` to check
+    /// is drift, because a refresh that failed would keep every tenant's members from being removed.
+    async fn read_what_can_be(
+        cluster: &Cluster,
+        state: &State,
+    ) -> Result<Option<Reading>, CallError> {
+        let reader = cluster.store.reader(Mode::Refresh);
+        let id = L::Spec::KIND.named(&record_name::<L::Spec>(&state.value).unwrap_or_default());
+        let read = async {
+            let Some(mut reading) = L::read(cluster, state).await? else { return Ok(None) };
+            if write_only::was_swapped::<L::Spec>(reader, state).await? {
+                reading.drift.add(&id, "the Secret with its write-only values was replaced");
+            }
+            Ok(Some(reading))
+        };
+        match read.await {
+            Err(CallError::Cluster(error)) if error.is_of_the_caller() => {
+                // Whoever may not even read the record has the wrong credentials.
+                reader.record(&id).await?;
+                let mut drift = Drift::default();
+                drift.add(&id, format!("not checked: {error}"));
+                cluster.warnings().add(format!("{id} is not checked for drift"), error.to_string());
+                Ok(Some(Reading { document: None, drift }))
+            }
+            result => result,
+        }
     }
 
     /// The part of a plan that needs the cluster.
@@ -163,7 +187,12 @@ impl<L: Lifecycle> ManagedResource<L> {
             access.check_cluster_id(&change.prior.value).await?;
             let reader = access.cluster.store.reader(Mode::Refresh);
             // A value that is missing now may still be given to the apply.
-            let (change, _) = write_only::completed::<L::Spec>(reader, change).await?;
+            let change = match write_only::completed::<L::Spec>(Some(reader), change).await {
+                Err(CallError::Cluster(error)) if error.is_forbidden() => {
+                    write_only::completed::<L::Spec>(None, change).await?.0
+                }
+                completed => completed?.0,
+            };
             L::plan(&access.cluster, &change).await
         };
         match preview.await {
@@ -174,6 +203,12 @@ impl<L: Lifecycle> ManagedResource<L> {
                 let detail =
                     format!("{error}\n\nThe apply fails unless the cluster is there by then.");
                 call.report([Diagnostic::warning("Planned without the cluster", detail)]);
+                Ok(())
+            }
+            // The refresh has warned of it, and the apply may have what this plan lacks.
+            Err(CallError::Cluster(error))
+                if error.is_of_the_caller() && Self::only_repairs(change) =>
+            {
                 Ok(())
             }
             // A destroy starts with a plan like this one, so drift alone must not fail it.
@@ -193,7 +228,7 @@ impl<L: Lifecycle> ManagedResource<L> {
         change: &ResourceChange,
     ) -> Result<ResourceChange, CallError> {
         let (completed, missing) =
-            write_only::completed::<L::Spec>(cluster.store.fresh(), change).await?;
+            write_only::completed::<L::Spec>(Some(cluster.store.fresh()), change).await?;
         if missing.is_empty() {
             return Ok(completed);
         }

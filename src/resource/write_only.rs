@@ -44,17 +44,17 @@ pub fn merged<S: Spec>(config: &Value) -> (Value, Vec<Diagnostic>) {
 }
 
 /// `change` with the write-only values: the stored ones, unless a version has changed or they cannot
-/// be trusted. A value that the configuration lacks is unknown, and its argument is named.
+/// be trusted, or there is no `reader` for them. A value that the configuration lacks is unknown, and its argument is named.
 pub async fn completed<S: Spec>(
-    reader: Reader<'_>,
+    reader: Option<Reader<'_>>,
     change: &ResourceChange,
 ) -> Result<(ResourceChange, Vec<String>), CallError> {
     let mut completed = change.clone();
     let mut missing = Vec::new();
     let document = PartialDocument::of::<S>(&change.next).document;
     let places = Place::in_use(S::block(), &document);
-    let stored = match record_name::<S>(&change.prior.value) {
-        Some(name) if !places.is_empty() => reader.with_secret::<S>(&name).await?,
+    let stored = match reader.zip(record_name::<S>(&change.prior.value)) {
+        Some((reader, name)) if !places.is_empty() => reader.with_secret::<S>(&name).await?,
         _ => None,
     };
     let stored = stored.filter(|(_, uid)| is_trusted(&change.prior, uid));

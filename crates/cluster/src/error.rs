@@ -157,6 +157,11 @@ impl Error {
             )
     }
 
+    /// Whether this caller lacks a right or a program, which whoever applies may have.
+    pub fn is_of_the_caller(&self) -> bool {
+        self.is_forbidden() || matches!(self, Self::NoHelm(_))
+    }
+
     pub fn is_not_served(&self) -> bool {
         matches!(self, Self::Request { failure: Failure::NotServed, .. })
     }
