@@ -33,17 +33,15 @@ pub fn project(tenant: &ResolvedTenant<'_>, held: &HeldNamespaces) -> Option<Tem
     // Each is spelt out: `pay-*` would also match the namespaces of a tenant `pay-eu`.
     let destination =
         |it: &&NamespaceSettings<'_>| json!({ "server": SERVER, "namespace": it.name });
-    let account = |settings| {
-        let mut entry = destination(settings);
-        entry["defaultServiceAccount"] = argocd.deployer.replace('/', ":").into();
-        entry
-    };
+    // For a destination that no entry matches, Argo CD runs an Application's hooks as itself.
+    let account = argocd.deployer.replace('/', ":");
+    let accounts = json!([{ "server": "*", "namespace": "*", "defaultServiceAccount": account }]);
     let members = lowest_roles(&namespaces);
     let mut spec = json!({
         "description": format!("Tenant {}", tenant.name),
         "sourceRepos": argocd.source_repos,
         "destinations": namespaces.iter().map(destination).collect::<Value>(),
-        "destinationServiceAccounts": namespaces.iter().map(account).collect::<Value>(),
+        "destinationServiceAccounts": accounts,
         "roles": Role::ALL.iter().map(|it| role(&tenant.name, *it, &members)).collect::<Value>(),
     });
     let cordoned = namespaces.iter().filter(|it| it.metadata.labels.contains_key(keys::CORDONED));

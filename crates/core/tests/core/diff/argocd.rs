@@ -35,8 +35,8 @@ fn it_has_each_shared_namespace_and_a_deployer_with_the_owners_roles_there() {
     let cluster = applied(&config().set("tenant.namespaces.sandboxes", json!({ "enabled": true })));
     assert_eq!(each(&cluster, "destinations", "namespace"), json!(["team-dev", "team-prod"]));
     assert_eq!(
-        each(&cluster, "destinationServiceAccounts", "defaultServiceAccount")[1],
-        "tenancy-system:deployer-team"
+        cluster.get(PROJECT)["spec"]["destinationServiceAccounts"],
+        json!([{ "server": "*", "namespace": "*", "defaultServiceAccount": "tenancy-system:deployer-team" }])
     );
     assert_eq!(
         subjects(cluster.get("RoleBinding/team-prod/tenancy-deployer.admin")),
