@@ -13,7 +13,7 @@ use crate::model::layout::Origin;
 use crate::model::{Member, Role, Subject};
 use crate::object::{Kind, Object, ObjectId, elements};
 use crate::record::HeldNamespaces;
-use crate::resolve::{NamespaceSettings, ResolvedTenant};
+use crate::resolve::{ArgoCd, ArgoCdSettings, NamespaceSettings, ResolvedTenant};
 use crate::template::TemplatedObject;
 use crate::warning::Warning;
 use crate::words;
@@ -25,6 +25,7 @@ const SERVER: &str = "https://kubernetes.default.svc";
 /// Argo CD's ConfigMap.
 pub const SETTINGS: &str = "argocd-cm";
 const IMPERSONATION: &str = "application.sync.impersonation.enabled";
+const GUARDED_REVISIONS: &str = "application.sync.requireOverridePrivilegeForRevisionSync";
 
 /// The project of `tenant` for the namespaces that are `held`, if it is to have one.
 pub fn project(tenant: &ResolvedTenant<'_>, held: &HeldNamespaces) -> Option<TemplatedObject> {
@@ -42,8 +43,12 @@ pub fn project(tenant: &ResolvedTenant<'_>, held: &HeldNamespaces) -> Option<Tem
         "sourceRepos": argocd.source_repos,
         "destinations": namespaces.iter().map(destination).collect::<Value>(),
         "destinationServiceAccounts": accounts,
-        "roles": Role::ALL.iter().map(|it| role(&tenant.name, *it, &members)).collect::<Value>(),
+        "roles": Role::ALL.iter().map(|it| role(&tenant.name, *it, &members, argocd.settings)).collect::<Value>(),
     });
+    if !argocd.settings.impersonates {
+        spec["sourceRepos"] = json!([]);
+        spec["destinations"] = json!([]);
+    }
     let cordoned = namespaces.iter().filter(|it| it.metadata.labels.contains_key(keys::CORDONED));
     let cordoned: Vec<_> = cordoned.map(|it| &it.name).collect();
     if !cordoned.is_empty() {
@@ -84,12 +89,17 @@ fn lowest_roles<'a>(namespaces: &[&'a NamespaceSettings<'a>]) -> BTreeMap<&'a Su
     })
 }
 
-fn role(tenant: &str, role: Role, members: &BTreeMap<&Subject, Role>) -> Value {
+fn role(
+    tenant: &str,
+    role: Role,
+    members: &BTreeMap<&Subject, Role>,
+    settings: ArgoCdSettings,
+) -> Value {
     // No `*` and no actions: with those, Argo CD's own server edits single resources.
     let verbs: &[&str] = match role {
-        Role::Owner => &["get", "sync", "create", "update", "delete"],
-        Role::Editor => &["get", "sync"],
-        Role::Viewer => &["get"],
+        Role::Owner if settings.impersonates => &["get", "sync", "create", "update", "delete"],
+        Role::Editor if settings.impersonates && settings.guards_revisions => &["get", "sync"],
+        _ => &["get"],
     };
     let policy =
         |resource, verb| format!("p, proj:{tenant}:{role}, {resource}, {verb}, {tenant}/*, allow");
@@ -174,16 +184,33 @@ fn with_spec(live: &Object, spec: Value) -> Option<Object> {
     })
 }
 
-/// What a plan says unless Argo CD's `settings` in `namespace` make it sync as the deployer accounts.
-pub fn without_impersonation(namespace: &str, settings: Option<&Object>) -> Option<Warning> {
-    let is_on = settings.is_some_and(|it| it["data"][IMPERSONATION] == "true");
+/// What Argo CD's ConfigMap [`SETTINGS`] has turned on, if there is one.
+pub fn settings_in(config_map: Option<&Object>) -> ArgoCdSettings {
+    let is_on = |key| config_map.is_some_and(|it| it["data"][key] == "true");
+    ArgoCdSettings {
+        impersonates: is_on(IMPERSONATION),
+        guards_revisions: is_on(GUARDED_REVISIONS),
+    }
+}
+
+/// What a plan says if the settings of `argocd` keep a project from allowing all that it could. It names
+/// no tenant, so that a plan shows it once.
+pub fn held_back(argocd: &ArgoCd<'_>) -> Option<Warning> {
+    let set =
+        |key| format!("Set `{key}: \"true\"` in the ConfigMap {}/{SETTINGS}", argocd.namespace);
+    if !argocd.settings.impersonates {
+        let detail = format!(
+            "Argo CD would deploy a team's repository with its own rights, which are usually \
+             cluster-admin's. {}. That needs Argo CD 3.3 or later, and `destinationServiceAccounts` in \
+             all other AppProjects too.",
+            set(IMPERSONATION)
+        );
+        return Some(Warning::new("The tenants' AppProjects let nothing sync", detail));
+    }
     let detail = format!(
-        "Its controller is usually cluster-admin, so a team's repository can bind outsiders and \
-         change the tenant's isolation. Set `{IMPERSONATION}: \"true\"` in the ConfigMap \
-         {namespace}/{SETTINGS}. That needs Argo CD 3.3 or later, and \
-         `destinationServiceAccounts` in all other AppProjects too."
+        "Argo CD would let them sync any branch, unreviewed and with an owner's rights. {}.",
+        set(GUARDED_REVISIONS)
     );
-    (!is_on).then(|| {
-        Warning::new("Argo CD syncs with its own rights, and not with the tenant's", detail)
-    })
+    (!argocd.settings.guards_revisions)
+        .then(|| Warning::new("Editors cannot sync in Argo CD", detail))
 }

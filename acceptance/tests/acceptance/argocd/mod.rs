@@ -16,10 +16,13 @@ fn the_project_follows_its_tenant_and_goes_with_it(scene: &Scene) {
     root.write(&tenant(DEV_AND_PROD, r#"argocd { source_repos = ["https://git.example.org/*"] }"#));
     scene.kube.define("AppProject", "Namespaced");
     scene.kube.create("Namespace/argocd", json!({}));
-    let warning = "Argo CD syncs with its own rights";
+    let warning = "AppProjects let nothing sync";
     root.apply().warns(&[warning, IMPERSONATION, "argocd/argocd-cm"]);
     root.plan().exits(0).says(warning);
+    assert_eq!(scene.kube.get(PROJECT)["spec"]["destinations"], json!([]));
     scene.kube.create("ConfigMap/argocd/argocd-cm", json!({ "data": { IMPERSONATION: "true" } }));
+    root.apply().warns(&["Editors cannot sync"]);
+    assert_eq!(scene.kube.get(PROJECT)["spec"]["destinations"][0]["namespace"], "TEAM-dev");
 
     let deployer = scene.kube.as_user("system:serviceaccount:tenancy-system:deployer-TEAM", &[]);
     assert!(

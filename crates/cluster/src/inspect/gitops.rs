@@ -1,23 +1,18 @@
-//! Whether Argo CD deploys with only a tenant's rights.
+//! With whose rights Argo CD deploys.
 
 use tenancy_core::argocd;
-use tenancy_core::model::IntegrationConfig;
 use tenancy_core::object::Kind;
+use tenancy_core::resolve::ArgoCd;
 
 use crate::error::Result;
 use crate::store::Reader;
 
-/// Warns unless the Argo CD of `config` impersonates the deployer accounts.
-pub async fn check_argocd(reader: Reader<'_>, config: &IntegrationConfig) -> Result<()> {
-    let namespace = config.argocd.namespace();
-    let warnings = &reader.store.warnings;
+/// Gives `argocd` the settings that the cluster's has, and warns of those that hold its project back.
+pub async fn read_settings(reader: Reader<'_>, argocd: &mut ArgoCd<'_>) -> Result<()> {
     // One by one, because the roles can read only this one ConfigMap.
-    let id = Kind::CONFIG_MAP.within(namespace, argocd::SETTINGS);
-    match reader.store.reader(reader.mode).get(&id).await {
-        Err(error) if error.is_forbidden() => {
-            warnings.add("It is not known with whose rights Argo CD syncs", error.to_string());
-        }
-        settings => warnings.extend(argocd::without_impersonation(namespace, settings?.as_ref())),
-    }
+    let id = Kind::CONFIG_MAP.within(argocd.namespace, argocd::SETTINGS);
+    let config_map = reader.store.reader(reader.mode).get(&id).await?;
+    argocd.settings = argocd::settings_in(config_map.as_ref());
+    reader.store.warnings.extend(argocd::held_back(argocd));
     Ok(())
 }

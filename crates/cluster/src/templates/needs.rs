@@ -62,6 +62,9 @@ impl Needs {
         if tenants.iter().any(sleeps) {
             needs.of_features.extend(roles::for_hibernation());
         }
+        if specs.iter().any(|tenant| tenant.argocd.is_some()) {
+            needs.of_features.push(roles::argocd_settings());
+        }
         for tenant in &specs {
             if tenant.argocd.is_some() {
                 needs.add_kind(&Kind::APP_PROJECT);

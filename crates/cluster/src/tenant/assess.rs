@@ -13,7 +13,7 @@ use tenancy_core::time::Timestamp;
 
 use super::observe;
 use crate::error::{Error, Result};
-use crate::inspect::{contents, openshift};
+use crate::inspect::{contents, gitops, openshift};
 use crate::or_refuse;
 use crate::store::{Mode, Reader, shared_records};
 use crate::templates::{self, Helm};
@@ -49,6 +49,9 @@ pub async fn assess<'a>(
     let ceiling = declared.as_ref().map(|it| it.ceiling(ownership.all_live(), now));
     let mut tenant = resolve(tenant, shared, &ownership.held, now);
     ceiling.iter().for_each(|ceiling| ceiling.limit(&mut tenant));
+    if let Some(argocd) = &mut tenant.argocd {
+        Box::pin(gitops::read_settings(reader, argocd)).await?;
+    }
     or_refuse!(Refusals::check(tenant.budget_refusals.clone()));
     let desired = render(&tenant).confined_to(&ownership.held);
 

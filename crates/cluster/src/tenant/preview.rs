@@ -16,7 +16,7 @@ use super::assess::{Assessment, AssessmentInput, assess};
 use super::{observe, ownership};
 use crate::cluster::Cluster;
 use crate::error::Result;
-use crate::inspect::{facts, gitops};
+use crate::inspect::facts;
 use crate::or_refuse;
 use crate::store::{Mode, Reader, shared_records};
 
@@ -146,9 +146,6 @@ pub(super) async fn of_planned(
         };
     cluster.warnings().extend(impact::warnings(&tenant, &changes));
     cluster.warnings().extend(argocd::lesser_roles(&tenant, &observed.ownership.held));
-    if tenant.argocd.is_some() {
-        Box::pin(gitops::check_argocd(reader, &shared.config)).await?;
-    }
     let needs = Needs::of(&tenant, &observed, &changes);
     let facts = Box::pin(facts::read(reader, &cluster.plan_notes, &needs)).await?;
     let impact = impact::of_tenant(&tenant, &observed, &changes, &facts);

@@ -16,7 +16,7 @@ use super::ownership;
 use crate::client::Query;
 use crate::cluster::Cluster;
 use crate::error::Result;
-use crate::inspect::{gitops, upgrade};
+use crate::inspect::upgrade;
 use crate::or_refuse;
 use crate::store::{Mode, Reader, install, reservations, shared_records};
 
@@ -69,11 +69,6 @@ pub async fn refresh(
     Box::pin(upgrade::check_operators_pods(reader, name)).await?;
     private_state.restore(&mut record.status);
     let outdated = add_drift(cluster, reader, &tenant, &record, private_state, &mut drift).await?;
-    if tenant.argocd.is_some()
-        && let Ok(config) = shared_records::config(reader).await?
-    {
-        Box::pin(gitops::check_argocd(reader, &config)).await?;
-    }
     warn_of_outdated(cluster, &outdated);
     Ok(Ok(Some(Reading { document: Some(record.document::<Tenant>()), drift })))
 }

@@ -103,12 +103,16 @@ pub fn for_prices() -> Vec<PolicyRule> {
     on(kinds::PRICED, &["list"])
 }
 
-fn reads() -> Vec<PolicyRule> {
-    let argocd_settings = PolicyRule {
+/// What it takes to tell with whose rights Argo CD syncs.
+pub fn argocd_settings() -> PolicyRule {
+    PolicyRule {
         resource_names: Some(vec![argocd::SETTINGS.into()]),
         ..rule("", &[&Kind::CONFIG_MAP.plural], &["get"])
-    };
-    [on_all_that_is_written(READ), on(INSPECTED, READ), vec![argocd_settings]].concat()
+    }
+}
+
+fn reads() -> Vec<PolicyRule> {
+    [on_all_that_is_written(READ), on(INSPECTED, READ), vec![argocd_settings()]].concat()
 }
 
 fn on_all_that_is_written(verbs: &[&str]) -> Vec<PolicyRule> {

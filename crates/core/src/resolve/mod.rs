@@ -91,6 +91,17 @@ pub struct ArgoCd<'a> {
     pub namespace: &'a str,
     pub source_repos: BTreeSet<Repository>,
     pub deployer: ServiceAccountName,
+    pub settings: ArgoCdSettings,
+}
+
+/// The settings of Argo CD that decide with whose rights it deploys. [`resolve`] takes both to be
+/// on, and a caller with a cluster puts in what that has.
+#[derive(Clone, Copy, Debug)]
+pub struct ArgoCdSettings {
+    /// It syncs as the project's service account, and not as itself.
+    pub impersonates: bool,
+    /// Whoever may sync an Application cannot choose another revision for it.
+    pub guards_revisions: bool,
 }
 
 /// What an update of a tenant may delete.
@@ -240,6 +251,7 @@ pub fn resolve<'a>(
                 namespace: config.argocd.namespace(),
                 source_repos: block.source_repos.clone(),
                 deployer,
+                settings: ArgoCdSettings { impersonates: true, guards_revisions: true },
             }
         }),
         foreign_objects: config.foreign_objects,

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 use tenancy_core::diff::{Extent, Stage};
 use tenancy_core::model::Tenant;
 use tenancy_core::object::elements;
+use tenancy_core::resolve::ArgoCdSettings;
 
 use crate::errors;
 use crate::simulation::{Cluster, Config, assert_contains, stage, subjects};
@@ -61,6 +62,25 @@ fn a_member_gets_their_lowest_role_and_a_cordon_stops_syncs() {
     let warning =
         tenancy_core::argocd::lesser_roles(&config.resolved(), &cluster.status.namespaces);
     assert!(warning.unwrap().detail.starts_with("Group interns. "));
+}
+
+#[test]
+fn it_allows_only_what_argo_cd_would_do_with_the_teams_own_rights() {
+    let config = config();
+    let held = applied(&config).status.namespaces;
+    let with = |impersonates, guards_revisions| {
+        let mut tenant = config.resolved();
+        tenant.argocd.as_mut().unwrap().settings =
+            ArgoCdSettings { impersonates, guards_revisions };
+        let project = tenancy_core::argocd::project(&tenant, &held).unwrap().object;
+        let spec = &project["spec"];
+        let may_sync = |role: &Value| role["policies"].to_string().contains("sync");
+        let places = elements(&spec["destinations"]).len() + elements(&spec["sourceRepos"]).len();
+        (places, elements(&spec["roles"]).iter().map(may_sync).collect::<Vec<_>>())
+    };
+    assert_eq!(with(true, true), (3, vec![true, true, false]));
+    assert_eq!(with(true, false), (3, vec![true, false, false]));
+    assert_eq!(with(false, true), (0, vec![false; 3]));
 }
 
 #[test]
