@@ -48,7 +48,9 @@ fn a_live_tenants_namespace_is_never_taken(scene: &Scene) {
 }
 
 fn a_namespace_moves_between_tenants_in_one_apply(scene: &Scene) {
-    let root = scene.applied(&team());
+    let labels = r#"labels = { "pod-security.kubernetes.io/enforce" = "restricted" }"#;
+    let root =
+        scene.applied(&tenant(&format!("{DEV}\nmetadata {{\ncommon {{ {labels} }}\n}}"), ""));
     put_data(scene, "TEAM-dev");
     root.write(&(tenant("", "") + &other_tenant("TEAM-b", ADOPT_DEV))).apply();
 
@@ -56,7 +58,7 @@ fn a_namespace_moves_between_tenants_in_one_apply(scene: &Scene) {
     assert!(!owner(scene).can("get", "ConfigMap/TEAM-dev/ledger"));
     let labels = scene.kube.labels("Namespace/TEAM-dev");
     let found = ["tenancy.tf/tenant", "tenancy.tf/released", "pod-security.kubernetes.io/enforce"];
-    assert_eq!(found.map(|key| labels[key].as_str()), [Some("TEAM-b"), None, Some("baseline")]);
+    assert_eq!(found.map(|key| labels[key].as_str()), [Some("TEAM-b"), None, Some("restricted")]);
 }
 
 fn a_move_with_one_resource_at_a_time_is_refused_at_plan(scene: &Scene) {

@@ -61,6 +61,8 @@ pub const MADE_BY_OWNER: &str = "tenancy.tf/made-by-owner";
 pub const USER: &str = "tenancy.tf/user";
 /// Annotation: the namespace existed before any tenant had it.
 pub const ADOPTED: &str = "tenancy.tf/adopted";
+/// Annotation: the Pod Security level that a namespace enforced when its tenant took it over.
+pub const LEVEL_FOUND: &str = "tenancy.tf/pod-security-found";
 /// Annotation: the keys of the labels that the configuration put on a namespace.
 pub const OWN_LABELS: &str = "tenancy.tf/labels";
 /// Annotation: the keys of the annotations that the configuration put on a namespace.

@@ -258,8 +258,8 @@ impl Platform {
             ),
             (
                 has(ResourceType::Tenant),
-                "Pod Security `baseline` is enforced by default, and MTO enforces none. Adopted \
-                 namespaces only warn. To change that, set `pod_security` in the integration \
+                "Pod Security `baseline` is enforced by default, and MTO enforces none. In adopted \
+                 namespaces it only warns. To change that, set `pod_security` in the integration \
                  config.",
             ),
             (

@@ -64,8 +64,9 @@ async fn apply_locked<S: SharedSpec>(
     let used_before = references(&edit.record);
     let chart = or_refuse!(spec.local_files());
     let before = edit.stored().and_then(|it| it.spec::<S>().ok());
-    let changed =
-        before.filter(|it| it.may_change_bindings(spec) || chart != edit.record.status.chart);
+    let changed = before
+        .as_ref()
+        .filter(|it| it.may_change_bindings(spec) || chart != edit.record.status.chart);
     let templates = changed.map(|it| it.names().into_keys().collect()).unwrap_or_default();
     edit.record.set_document::<S>(document);
     edit.record.status.chart = chart;
@@ -74,6 +75,7 @@ async fn apply_locked<S: SharedSpec>(
     edit.store_secrets(&store.client).await?;
     edit.save(store).await?;
 
+    spec.prepare_tenants(before.as_ref(), store).await?;
     let repaired = repair_reached_tenants(cluster, &id, &templates).await;
     // A tenant that was skipped may need its own apply, which Terraform starts only after this one has
     // nothing left to do. So the record counts as finished, and the apply fails once.

@@ -13,7 +13,7 @@ use tenancy_core::{keys, words};
 use crate::client::{Caller, Client};
 use crate::error::Result;
 use crate::store::shared_records::{self, references};
-use crate::store::{Mode, Reader};
+use crate::store::{Mode, Reader, RecordEdit, Store};
 use crate::{or_refuse, templates};
 
 /// A kind of record that tenants share.
@@ -26,6 +26,15 @@ pub trait SharedSpec: GivesAccess {
         _reader: Reader<'_>,
     ) -> impl Future<Output = Result<Outcome>> + Send {
         async { Ok(Ok(())) }
+    }
+
+    /// Prepares the tenants' records for it, once it is stored in place of `before`.
+    fn prepare_tenants(
+        &self,
+        _before: Option<&Self>,
+        _store: &Store,
+    ) -> impl Future<Output = Result<()>> + Send {
+        async { Ok(()) }
     }
 
     /// What is left of its `document` once it is retired.
@@ -68,6 +77,24 @@ impl SharedSpec for IntegrationConfig {
             retired["binding"] = Value::Array(Vec::new());
         }
         retired
+    }
+
+    /// A new Pod Security level also holds in the namespaces that an upgrade has spared.
+    async fn prepare_tenants(&self, before: Option<&Self>, store: &Store) -> Result<()> {
+        let pinned = |it: &Self| (it.pod_security.enforce, it.pod_security.version.clone());
+        if pinned(self) == before.map(pinned).unwrap_or_default() {
+            return Ok(());
+        }
+        let attempt = async || {
+            let records = store.fresh().records(&Tenant::KIND).await?;
+            for record in records.into_iter().filter(|it| it.ensure_writable().is_ok()) {
+                let mut edit = RecordEdit::of(record);
+                edit.record.status.spare_no_namespace();
+                edit.save(store).await?;
+            }
+            Ok(())
+        };
+        store.client.retry_conflicts(attempt).await
     }
 
     async fn check_against_others(&self, reader: Reader<'_>) -> Result<Outcome> {

@@ -6,8 +6,8 @@ use tenancy_core::record::Record;
 use super::{Store, secrets};
 use crate::error::Result;
 
-/// A record that is being changed, and what the cluster has of it. Its lock must be held, except
-/// to note a withdrawal.
+/// A record that is being changed, and what the cluster has of it. A write conflicts with any
+/// other, and whoever changes objects by the record must hold its lock too.
 pub(crate) struct RecordEdit {
     pub record: Record,
     stored: Option<Record>,

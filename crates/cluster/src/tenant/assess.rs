@@ -8,7 +8,7 @@ use tenancy_core::ownership::NamespaceOwnership;
 use tenancy_core::record::Record;
 use tenancy_core::refusal::{Outcome, Refusals};
 use tenancy_core::render::render;
-use tenancy_core::resolve::{ResolvedTenant, SharedRecords, resolve};
+use tenancy_core::resolve::{ResolvedTenant, SharedRecords, resolve, spared_pod_security};
 use tenancy_core::time::Timestamp;
 
 use super::observe;
@@ -48,16 +48,21 @@ pub async fn assess<'a>(
     let declared = or_refuse!(Box::pin(while_withdrawing(reader, record, shared)).await?);
     let ceiling = declared.as_ref().map(|it| it.ceiling(ownership.all_live(), now));
     let mut tenant = resolve(tenant, shared, &ownership.held, now);
-    ceiling.iter().for_each(|ceiling| ceiling.limit(&mut tenant));
+    if let Some(ceiling) = &ceiling {
+        ceiling.limit(&mut tenant);
+    }
     if let Some(argocd) = &mut tenant.argocd {
         Box::pin(gitops::read_settings(reader, argocd)).await?;
     }
+    reader.store.warnings.extend(spared_pod_security(&tenant, &shared.config, &ownership.held));
     or_refuse!(Refusals::check(tenant.budget_refusals.clone()));
     let desired = render(&tenant).confined_to(&ownership.held);
 
     let (mut templates, forbidden) =
         Box::pin(templates::observe(reader, helm, &tenant, &ownership)).await?;
-    ceiling.iter().for_each(|ceiling| ceiling.limit_templates(&mut templates));
+    if let Some(ceiling) = &ceiling {
+        ceiling.limit_templates(&mut templates);
+    }
     let mut observed = Observation { ownership, templates, ..Observation::default() };
     let removals = match reader.mode {
         Mode::Apply | Mode::Plan => operation.removals(&tenant, &observed.ownership),

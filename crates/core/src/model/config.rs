@@ -129,9 +129,9 @@ block! {
     /// The levels of Pod Security admission: `privileged`, `baseline` or `restricted`.
     pub struct PodSecurity {
         /// Pods that violate this level are refused. The default is `baseline`, without which any
-        /// editor could take over a node. An adopted namespace only warns, until its tenant labels
-        /// it.
-        enforce: PodSecurityLevel,
+        /// editor could take over a node; in an adopted namespace the default only warns. A namespace
+        /// that was stricter when its tenant took it over stays so.
+        enforce: Option<PodSecurityLevel>,
         /// Pods that violate this level get a warning.
         warn: Option<PodSecurityLevel>,
         /// Pods that violate this level are marked in the audit log.
@@ -150,7 +150,7 @@ choice! {
     }
 
     /// One of the Pod Security Standards, from loosest to strictest.
-    pub enum PodSecurityLevel or Baseline {
+    pub enum PodSecurityLevel {
         Privileged = "privileged",
         Baseline = "baseline",
         Restricted = "restricted",
@@ -200,6 +200,11 @@ impl IntegrationConfig {
     fn check_together(&self, decoder: &mut Decoder) {
         check_names(self.binding.iter().map(|it| &*it.binding), decoder);
     }
+}
+
+impl PodSecurityLevel {
+    /// The level in a tenant's namespaces unless the platform sets one.
+    pub const DEFAULT: Self = Self::Baseline;
 }
 
 impl QuotaRange {

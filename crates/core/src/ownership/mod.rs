@@ -13,7 +13,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use self::self_service::Request;
 use crate::model::layout::{Layout, Origin};
-use crate::model::{IntegrationConfig, Tenant};
+use crate::model::{IntegrationConfig, PodSecurityLevel, Tenant};
 use crate::names::NamespaceName;
 use crate::object::{Object, ObjectId, elements};
 use crate::record::{HeldNamespace, HeldNamespaces, StartedJob, Status};
@@ -284,13 +284,22 @@ fn decide_listed(
     }
 
     let is_marked_adopted = live.annotation(keys::ADOPTED).is_some();
+    let enforce = format!("{}enforce", keys::POD_SECURITY);
+    let level: Option<PodSecurityLevel> = live.label(&enforce).and_then(|it| it.parse().ok());
+    let own_labels = live.annotation(keys::OWN_LABELS).unwrap_or_default();
+    let level_of_others = level.filter(|_| !own_labels.split(',').any(|key| key == enforce));
     if let Some(recorded) = recorded.filter(|_| *is_held) {
         // The private state does not know which namespaces were adopted. After a record was
         // restored from it, the namespace itself has to tell.
-        let is_unenforced = live.label(&format!("{}enforce", keys::POD_SECURITY)).is_none();
+        let noted = live.annotation(keys::LEVEL_FOUND).and_then(|it| it.parse().ok());
+        let level_found = recorded.level_found.or(noted);
+        let adopted =
+            recorded.adopted || (is_marked_adopted && (level.is_none() || level_found.is_some()));
         return Ok(HeldNamespace {
             uid: Some(live.uid().to_owned()),
-            adopted: recorded.adopted || (is_marked_adopted && is_unenforced),
+            adopted,
+            level_found,
+            level_of_others: level_of_others.filter(|_| adopted),
             unknown: recorded.unknown.clone(),
             ..HeldNamespace::default()
         });
@@ -314,7 +323,14 @@ fn decide_listed(
             let was_made_for_a_tenant =
                 live.label(keys::KIND).is_some() || self_service::is_just_made(tenant, live);
             let adopted = is_marked_adopted || !was_made_for_a_tenant;
-            Ok(HeldNamespace { adopted, ..HeldNamespace::default() })
+            let level = level.unwrap_or(PodSecurityLevel::Privileged);
+            Ok(HeldNamespace {
+                adopted,
+                // Any other namespace gets the default level anyway.
+                level_found: (adopted || level > PodSecurityLevel::DEFAULT).then_some(level),
+                level_of_others: level_of_others.filter(|_| adopted),
+                ..HeldNamespace::default()
+            })
         }
         None => Err(Refusal::NotAdopted { namespace, tenant: tenant.name.clone() }),
     }

@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use super::Withdrawal;
 use crate::keys;
 use crate::model::layout::{Layout, Origin};
-use crate::model::{Hibernation, Member, Subject, Tenant};
+use crate::model::{Hibernation, Member, PodSecurityLevel, Subject, Tenant};
 use crate::names::{EnvironmentName, NamespaceName};
 use crate::object::{Object, ObjectId, entries};
 use crate::time::Timestamp;
@@ -163,6 +163,13 @@ impl Status {
         *self = Self { phase: self.phase, secret: self.secret.take(), ..other };
     }
 
+    /// Lets the platform's Pod Security settings hold in every adopted namespace.
+    pub fn spare_no_namespace(&mut self) {
+        for held in self.namespaces.values_mut().filter(|it| it.is_spared_pod_security()) {
+            held.level_found = Some(PodSecurityLevel::Privileged);
+        }
+    }
+
     /// The namespaces whose purge waits for approval.
     pub fn queued(&self) -> impl Iterator<Item = (&NamespaceName, Purge)> {
         self.namespaces.iter().filter_map(|(name, held)| Some((name, held.queued?)))
@@ -191,6 +198,14 @@ pub struct HeldNamespace {
     /// It existed before any tenant had it.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub adopted: bool,
+    /// The Pod Security level that it enforced when the tenant took it over. Only the tenant's own label
+    /// lowers that. An adopted namespace has none if it was adopted before revision 3, until the
+    /// platform next changes its level.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub level_found: Option<PodSecurityLevel>,
+    /// The Pod Security level that it enforces by a label which is not the provider's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub level_of_others: Option<PodSecurityLevel>,
     /// An owner made it, and the tenant does not list it.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub self_served: bool,
@@ -204,6 +219,14 @@ pub struct HeldNamespace {
     /// What a newer provider keeps here.
     #[serde(flatten)]
     pub unknown: Map<String, Value>,
+}
+
+impl HeldNamespace {
+    /// Whether the integration config's `pod_security` only warns in it, even where that is explicit. Its
+    /// workloads were admitted under that rule, and an upgrade must not strand them.
+    pub fn is_spared_pod_security(&self) -> bool {
+        self.adopted && self.level_found.is_none()
+    }
 }
 
 /// The condition on which a namespace is deleted.

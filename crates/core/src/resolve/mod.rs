@@ -22,6 +22,7 @@ pub use self::access::{
     ClassAccess, ClusterAccess, Grant, Grantee, SelfServiceAccess, platform_grants, role_in,
 };
 pub use self::declared::{NAMESPACE_CONFIG_ARGUMENTS, namespace_arguments, with_declared};
+pub use self::metadata::spared_pod_security;
 pub use self::network::{Isolation, Peers};
 pub use self::placement::Placement;
 use self::quota::Budgets;

@@ -4,6 +4,7 @@ use serde_json::json;
 use tenancy_core::diff::Extent;
 use tenancy_core::ownership::{NamespaceOwnership, ObservedNamespace};
 use tenancy_core::record::Status;
+use tenancy_core::resolve::{resolve, spared_pod_security};
 use tenancy_core::words;
 
 use crate::simulation::{Cluster, Config, assert_contains, id, refusals};
@@ -28,14 +29,75 @@ fn an_existing_namespace_is_refused_even_if_it_has_the_tenants_label() {
     }
 }
 
+const ENFORCE: &str = "pod-security.kubernetes.io/enforce";
+
+/// The level that `team-dev` enforces and its version, after an apply of `config`.
+fn enforced(cluster: &mut Cluster, config: &Config) -> String {
+    cluster.apply(config);
+    assert_eq!(cluster.plan(config).changes().count(), 0);
+    let namespace = cluster.get("Namespace/team-dev");
+    words::join(
+        [ENFORCE, &format!("{ENFORCE}-version")].iter().filter_map(|it| namespace.label(it)),
+        " ",
+    )
+}
+
 #[test]
-fn an_adopted_namespace_only_warns_of_pod_security() {
+fn in_an_adopted_namespace_the_default_level_warns_and_an_explicit_one_holds() {
     let mut cluster = with_existing(&json!({}));
-    cluster.apply(&adopting().set("platform.pod_security.enforce", "restricted"));
-    let level = |mode| {
-        cluster.get("Namespace/team-dev").label(&format!("pod-security.kubernetes.io/{mode}"))
-    };
-    assert_eq!([level("enforce"), level("warn")], [None, Some("restricted")]);
+    assert_eq!(enforced(&mut cluster, &adopting()), "");
+    let warn = cluster.get("Namespace/team-dev").label("pod-security.kubernetes.io/warn");
+    assert_eq!(warn, Some("baseline"));
+    let pinned = adopting().set("platform.pod_security.version", "v1.30");
+    assert_eq!(enforced(&mut cluster, &pinned), "v1.30");
+    let explicit = pinned.set("platform.pod_security.enforce", "baseline");
+    assert_eq!(enforced(&mut cluster, &explicit), "baseline v1.30");
+}
+
+#[test]
+fn no_level_is_lowered_unless_the_tenant_asks() {
+    let lowered =
+        adopting().set("tenant.namespaces.metadata.common.labels", json!({ ENFORCE: "baseline" }));
+    let explicit = adopting().set("platform.pod_security.enforce", "baseline");
+    let released = json!({
+        ENFORCE: "restricted",
+        "tenancy.tf/tenant": "old",
+        "tenancy.tf/kind": "dev",
+        "tenancy.tf/released": "true",
+    });
+    let own = json!({ "tenancy.tf/labels": ENFORCE });
+    let adopted_before = json!({ "tenancy.tf/labels": ENFORCE, "tenancy.tf/adopted": "true" });
+    for (labels, annotations) in [
+        (json!({ ENFORCE: "restricted" }), json!({})),
+        (released.clone(), own),
+        (released, adopted_before),
+    ] {
+        let mut cluster = with_existing(&labels);
+        cluster.edit("Namespace/team-dev", &["metadata", "annotations"], annotations);
+        assert_eq!(enforced(&mut cluster, &adopting()), "restricted");
+        cluster.status = Status::default();
+        assert_eq!(enforced(&mut cluster, &explicit), "restricted", "after the loss of the record");
+        assert_eq!(enforced(&mut cluster, &lowered), "baseline");
+    }
+}
+
+#[test]
+fn an_upgrade_enforces_no_level_in_a_namespace_that_only_warned() {
+    let mut cluster = with_existing(&json!({}));
+    cluster.apply(&adopting());
+    cluster.status.namespaces.values_mut().for_each(|held| held.level_found = None);
+    let mut namespace = cluster.get("Namespace/team-dev").clone();
+    namespace.remove(&["metadata", "annotations", "tenancy.tf/pod-security-found"]);
+    cluster.objects.insert(namespace.id.clone(), namespace);
+
+    let explicit = adopting().set("platform.pod_security.enforce", "restricted");
+    assert_eq!(enforced(&mut cluster, &explicit), "");
+    let held = &cluster.status.namespaces;
+    let tenant = resolve(&explicit.tenant, &explicit.shared, held, explicit.now);
+    let warning = spared_pod_security(&tenant, &explicit.shared.config, held).unwrap();
+    assert_contains(&warning.detail, "adopted team-dev");
+    cluster.status.spare_no_namespace();
+    assert_eq!(enforced(&mut cluster, &explicit), "restricted");
 }
 
 #[test]
