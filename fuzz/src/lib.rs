@@ -184,7 +184,6 @@ fn cluster(bytes: &[u8]) {
         if let Ok((_, used)) = admission.judge(body) {
             state.count(&used);
         }
-        inventory.add_workload("dev", body);
     }
     for object in objects {
         inventory.add(object);

@@ -7,10 +7,9 @@ use anyhow::{Result, ensure};
 use serde_json::Value;
 use tenancy_cluster::inspect;
 use tenancy_core::discover::{self, Discovery, Grouping, Inventory};
-use tenancy_core::guardrail::JudgedKind;
 use tenancy_core::manifest::{describe, flatten};
 use tenancy_core::model::{IntegrationConfig, Quota, Spec, Tenant};
-use tenancy_core::object::{Kind, Object, ObjectId, elements, group_of};
+use tenancy_core::object::{Kind, Object, elements, group_of};
 use tenancy_core::problem::{Path, Step};
 use tenancy_core::schema::Declared;
 use tenancy_core::words;
@@ -58,13 +57,6 @@ impl Discover {
         let discovery = inventory.discover(&grouping(key.clone()));
         for note in &discovery.left_in_place {
             eprintln!("left in place: {}", note.replace(char::is_control, " "));
-        }
-        if !discovery.given_a_level.is_empty() {
-            eprintln!(
-                "note: these get a Pod Security label, which overrides any default of the cluster; \
-                 raise it if that is stricter: {}",
-                words::list(&discovery.given_a_level)
-            );
         }
         ensure!(!discovery.tenants.is_empty(), "no namespace that a tenant could adopt has {key}");
         crate::output::print(&to_hcl(&discovery))?;
@@ -116,34 +108,22 @@ fn read_files(paths: &[PathBuf]) -> Result<Inventory> {
     Ok(inventory)
 }
 
-/// An object that cannot be placed is an error: to pass over a NetworkPolicy or a workload would
+/// An object that cannot be placed is an error: to pass over a NetworkPolicy would
 /// give HCL that changes something.
 fn add(inventory: &mut Inventory, object: &Value) -> Result<(), String> {
-    let is_workload = JudgedKind::of(object)
-        .map_err(|it| it.to_string())?
-        .is_some_and(|it| JudgedKind::workloads().any(|workload| workload == it));
     let group = object["apiVersion"].as_str().map(group_of);
     let kind = discover::KINDS
         .into_iter()
         .find(|it| object["kind"] == *it.name && group == Some(it.group()));
+    let Some(kind) = kind else { return Ok(()) };
     let text = |field| object["metadata"][field].as_str().filter(|it| !it.is_empty());
-    let namespace = || {
-        text("namespace").ok_or("it names no namespace; render it first, as with `kustomize build`")
-    };
-    match kind {
-        Some(kind) => {
-            let name = text("name").ok_or("it has no name")?.to_owned();
-            let namespace =
-                if kind == Kind::NAMESPACE { None } else { Some(namespace()?.to_owned()) };
-            let mut object = Object::new(ObjectId { kind, namespace, name: name.clone() }, object);
-            if object.id.kind == Kind::NAMESPACE {
-                object = object.with_label(tenancy_core::keys::NAMESPACE_NAME, &name);
-            }
-            inventory.add(object);
-        }
-        None if is_workload => inventory.add_workload(namespace()?, object),
-        None => {}
-    }
+    let name = text("name").ok_or("it has no name")?;
+    inventory.add(if kind == Kind::NAMESPACE {
+        Object::new(kind.named(name), object).with_label(tenancy_core::keys::NAMESPACE_NAME, name)
+    } else {
+        let cause = "it names no namespace; render it first, as with `kustomize build`";
+        Object::new(kind.within(text("namespace").ok_or(cause)?, name), object)
+    });
     Ok(())
 }
 

@@ -84,7 +84,8 @@ fn plans_name_what_they_strand(
     message    = "pull always"
   }
 }"#;
-    let mut changes = vec![("main.tf".to_owned(), hcl.replace("\"privileged\"", "\"baseline\""))];
+    let level = "resource \"tenancy_integration_config\" \"this\" {\npod_security { enforce = \"baseline\" }\n}";
+    let mut changes = vec![("config.tf".to_owned(), level.to_owned())];
     let as_file = |(number, it)| {
         (format!("c{number}_override.tf.json"), json!({ "resource": it }).to_string())
     };

@@ -1,11 +1,10 @@
 //! What a cluster has before tenants adopt its namespaces, and what of that can go afterwards.
 
 use tenancy_core::discover::{self, Inventory};
-use tenancy_core::guardrail::JudgedKind;
 use tenancy_core::kinds::ManagedKind;
 use tenancy_core::object::{Kind, ObjectId};
 
-use super::{facts, has_finished};
+use super::facts;
 use crate::client::{Client, Query};
 use crate::error::Result;
 use crate::plan_notes::PlanNotes;
@@ -17,19 +16,11 @@ pub async fn inventory(
     mut progress: impl FnMut(&Kind, usize),
 ) -> Result<Inventory> {
     let mut inventory = Inventory::default();
-    let workloads = JudgedKind::workloads().map(|judged| &judged.kind);
-    for kind in discover::KINDS.iter().chain(workloads) {
+    for kind in &discover::KINDS {
         let items = client.list_items(&Query::all(kind)).await?;
         progress(kind, items.len());
-        for object in items.into_iter().map(|item| item.object(kind)) {
-            if discover::KINDS.contains(kind) {
-                inventory.add(object);
-            } else if !has_finished(&object) {
-                inventory.add_workload(
-                    object.id.namespace.as_deref().unwrap_or_default(),
-                    object.body(),
-                );
-            }
+        for item in items {
+            inventory.add(item.object(kind));
         }
     }
     Ok(inventory)

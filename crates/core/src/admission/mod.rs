@@ -24,7 +24,7 @@ use serde_json::Value;
 
 pub use self::limit_range::before_defaults;
 pub use self::namespace::NamespaceState;
-pub use self::pod_security::{lowest_level, minor_of};
+pub use self::pod_security::minor_of;
 pub use self::quota::{QuotaUse, counted};
 use self::resources::PodResources;
 use crate::guardrail::{

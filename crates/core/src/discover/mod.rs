@@ -15,14 +15,13 @@ use serde_json::Value;
 
 use self::profile::Profile;
 pub use self::superseded::superseded;
-use crate::admission::lowest_level;
-use crate::model::{PodSecurityLevel, Quota};
+use crate::model::Quota;
 use crate::names::{self, MAX_LABEL, NamespaceName};
 use crate::object::{Kind, Object};
 use crate::traffic::Network;
 use crate::{keys, words};
 
-/// The kinds that a discovery reads in full. Of workloads it keeps only a verdict.
+/// The kinds that a discovery reads.
 pub const KINDS: [Kind; 5] = [
     Kind::NAMESPACE,
     Kind::ROLE_BINDING,
@@ -44,8 +43,6 @@ pub struct Inventory {
     namespaces: BTreeMap<String, Object>,
     /// By namespace, and then by kind and name.
     contents: BTreeMap<String, BTreeMap<(String, String), Object>>,
-    /// The namespaces with a workload that does not meet Pod Security's `baseline`.
-    privileged: BTreeSet<String>,
 }
 
 /// The resources that describe a cluster, as their documents.
@@ -55,8 +52,6 @@ pub struct Discovery {
     pub tenants: Vec<Value>,
     /// What stays as it is, each with the reason.
     pub left_in_place: Vec<String>,
-    /// The namespaces that had no Pod Security label, and get one.
-    pub given_a_level: Vec<String>,
 }
 
 impl Inventory {
@@ -72,12 +67,6 @@ impl Inventory {
                 .insert((id.kind.name.into(), id.name), object),
             None => self.namespaces.insert(id.name, object),
         };
-    }
-
-    pub fn add_workload(&mut self, namespace: &str, workload: &Value) {
-        if lowest_level(workload) == PodSecurityLevel::Privileged {
-            self.privileged.insert(namespace.to_owned());
-        }
     }
 
     fn inside(&self, namespace: &str, kind: Kind) -> impl Iterator<Item = &Object> + use<'_> {
@@ -104,9 +93,6 @@ impl Inventory {
             }
             profiles.push(of_team);
         }
-        let enforce = format!("{}enforce", keys::POD_SECURITY);
-        let unlabelled = teams.values().flatten().filter(|it| it.label(&enforce).is_none());
-        discovery.given_a_level = unlabelled.map(|it| it.id.name.clone()).collect();
         discovery.quotas = quotas.name_all();
         for ((name, team), profiles) in teams.iter().zip(&profiles) {
             let namespaces =
@@ -115,7 +101,6 @@ impl Inventory {
                     site: &network.0[&namespace.id.name],
                     profile,
                     quota: quotas.name_of(&profile.quota),
-                    is_privileged: self.privileged.contains(&namespace.id.name),
                 });
             discovery.tenants.push(tenant::document(name, &namespaces.collect::<Vec<_>>()));
         }

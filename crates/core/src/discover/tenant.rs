@@ -9,7 +9,7 @@ use super::profile::Profile;
 use super::unique_name;
 use crate::keys;
 use crate::model::layout::{SANDBOX, SELF_SERVICE};
-use crate::model::{AllowFrom, PodSecurityLevel, Role, Subject};
+use crate::model::{AllowFrom, Role, Subject};
 use crate::object::Object;
 use crate::traffic::Site;
 
@@ -19,8 +19,6 @@ pub struct TeamNamespace<'a> {
     pub site: &'a Site,
     pub profile: &'a Profile,
     pub quota: &'a str,
-    /// Whether a workload in it needs more than Pod Security's `baseline`.
-    pub is_privileged: bool,
 }
 
 pub fn document(name: &str, team: &[TeamNamespace<'_>]) -> Value {
@@ -82,14 +80,17 @@ pub fn document(name: &str, team: &[TeamNamespace<'_>]) -> Value {
     };
     document["environment"] = groups.map(environment).collect();
 
-    let levels = largest_first(team, pod_security);
-    let metadata = &mut document["namespaces"]["metadata"];
-    if let [all] = &levels[..] {
-        metadata["common"]["labels"] = json!(pod_security(all[0]));
-    } else {
-        let specific = |group: &Vec<&TeamNamespace<'_>>| json!({ "namespaces": all_listed(group), "labels": pod_security(group[0]) });
-        metadata["specific"] = levels.iter().map(specific).collect();
-    }
+    let mut levels = largest_first(team, pod_security);
+    let is_common = levels.len() == 1;
+    levels.retain(|group| !pod_security(group[0]).is_empty());
+    let labels = |group: &[&TeamNamespace<'_>]| pod_security(group[0]);
+    let specific =
+        |group: &Vec<_>| json!({ "namespaces": all_listed(group), "labels": labels(group) });
+    document["namespaces"]["metadata"] = match &levels[..] {
+        [] => Value::Null,
+        [all] if is_common => json!({ "common": { "labels": labels(all) } }),
+        levels => json!({ "specific": levels.iter().map(specific).collect::<Value>() }),
+    };
     document
 }
 
@@ -137,17 +138,10 @@ fn members(profile: &Profile, role: Role) -> Value {
     json!(lists)
 }
 
-/// The labels that enforce the level which a namespace has, or else `baseline` if that strands none
-/// of its workloads.
+/// The labels by which a namespace enforces a Pod Security level. One that has none gets none, because
+/// a tenant's label overrides the API server's default and the platform's setting.
 fn pod_security(namespace: &TeamNamespace<'_>) -> BTreeMap<String, String> {
-    let key = format!("{}enforce", keys::POD_SECURITY);
     let mut labels = namespace.object.labels();
-    labels.retain(|label, _| label.starts_with(&key));
-    let level = if namespace.is_privileged {
-        PodSecurityLevel::Privileged
-    } else {
-        PodSecurityLevel::Baseline
-    };
-    labels.entry(key).or_insert_with(|| level.to_string());
+    labels.retain(|label, _| label.starts_with(&format!("{}enforce", keys::POD_SECURITY)));
     labels
 }

@@ -28,20 +28,6 @@ pub fn minor_of(version: &str) -> Option<u16> {
     rest.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
 }
 
-/// `baseline` if the pods of `workload` meet that in every version, and else `privileged`.
-pub fn lowest_level(workload: &Value) -> PodSecurityLevel {
-    let meets = |pod: PodTemplate<'_>| {
-        [OLDEST, NEWEST]
-            .iter()
-            .all(|&minor| faults(&pod, PodSecurityLevel::Baseline, minor).faults.is_empty())
-    };
-    if PodTemplate::of(workload).is_none_or(meets) {
-        PodSecurityLevel::Baseline
-    } else {
-        PodSecurityLevel::Privileged
-    }
-}
-
 /// Judges `pod` by the labels of `namespace`, on a cluster of the version `server` if that is known.
 pub(super) fn judge(
     namespace: &Object,
