@@ -19,8 +19,9 @@ block! {
         /// Go on although this is another cluster than the state was applied to. Set it for one
         /// apply after a cluster is rebuilt: what the new one lacks is then created.
         allow_cluster_change: bool,
-        /// Fail a plan that would strand a workload, open or cut traffic, or take access from a
-        /// binding that the provider did not make. By default it warns.
+        /// Fail a plan that would strand a workload, open or cut traffic, or delete an object that
+        /// the provider did not make. By default it warns. It never holds up a removal of access, or
+        /// a freeze.
         refuse_disruption: bool,
         /// Plan without a cluster, as for `tofu test`. A refresh, an apply and a data source then fail.
         offline: bool,

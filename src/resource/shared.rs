@@ -53,6 +53,7 @@ impl<S: SharedSpec> Lifecycle for SharedResource<S> {
             Verb::Delete => shared::delete::<S>(cluster, &spec.record_name()).await??,
             verb => {
                 let write = if verb == Verb::Create { Write::Create } else { Write::Update };
+                shared::refuse_disruption(cluster, &spec, &partial.document).await??;
                 shared::apply(cluster, &spec, &partial.document, write).await??;
             }
         }

@@ -97,6 +97,27 @@ impl Cluster {
         }
     }
 
+    /// As [`Self::report`], in a plan that takes access away. That must go through, so the apply takes
+    /// the access away and then refuses the rest.
+    pub(crate) fn report_beside_withdrawal(&self, impact: &Impact) {
+        self.warnings().extend(impact.warning());
+        if self.refuses_disruption && impact.disrupts() {
+            self.warnings().add(
+                format!("{} can be updated only in part", impact.subject),
+                "The apply takes access away, and then fails, because the provider block sets \
+                 `refuse_disruption`.",
+            );
+        }
+    }
+
+    /// This cluster, for a plan in the middle of an apply. Its warnings were shown already.
+    pub(crate) fn for_second_plan(&self) -> Self {
+        let mut cluster = self.with_new_snapshot();
+        cluster.store.warnings = Warnings::default();
+        cluster.plan_notes = Arc::default();
+        cluster
+    }
+
     /// This cluster with an empty snapshot, for a process that outlives its first look.
     pub(crate) fn with_new_snapshot(&self) -> Self {
         let mut cluster = self.clone();

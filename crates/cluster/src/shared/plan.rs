@@ -1,19 +1,21 @@
 //! What a plan can tell of the write or the delete of a shared record.
 
 use serde_json::Value;
-use tenancy_core::impact::NewShare;
+use tenancy_core::diff::withdrawal::between;
+use tenancy_core::impact::{Impact, NewShare};
 use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::object::ObjectId;
 use tenancy_core::record::{Phase, Record};
 use tenancy_core::refusal::{Outcome, Refusals};
+use tenancy_core::time::Timestamp;
 use tenancy_core::warning::Warning;
 use tenancy_core::{size, words};
 
 use super::kinds::{OnDelete, SharedSpec};
 use crate::cluster::Cluster;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::or_refuse;
-use crate::store::{Dependents, Mode};
+use crate::store::{Dependents, Mode, withdrawals};
 use crate::tasks::a_few_at_a_time;
 use crate::tenant::{self, Preview};
 
@@ -26,15 +28,63 @@ pub async fn plan_apply<S: SharedSpec>(
 ) -> Result<Outcome> {
     let id = S::KIND.named(name);
     let reader = cluster.store.reader(Mode::Plan);
+    let mut withdrawal = None;
     if let Some(spec) = or_refuse!(announce::<S>(cluster, name, document)) {
         or_refuse!(cluster.warnings().forecast(&id, spec.check_against_others(reader).await?));
+        let stored = reader.as_stored().record(&id).await?;
+        let prior = stored.as_ref().and_then(|record| record.spec::<S>().ok());
+        let next = document.map(|document| (&spec, document));
+        withdrawal = prior.and_then(|it| between(&it, stored.as_ref(), next, Timestamp::now()));
     }
 
-    let dependents = Dependents::read(reader).await?;
-    let reached: Vec<_> =
-        dependents.tenants_reached_by(&id).filter(|record| record.status.phase.is_live()).collect();
-    if reached.is_empty() {
+    let previews = match Box::pin(previews(cluster, &id)).await {
+        Err(error) if withdrawal.is_some() && !matches!(error, Error::Interrupted) => {
+            let detail = format!("The apply takes access away, and may then fail: {error}");
+            cluster.warnings().add(format!("{id} is not previewed"), detail);
+            return Ok(Ok(()));
+        }
+        previews => previews?,
+    };
+    if withdrawal.is_some_and(|it| it.is_certain() || previews.iter().any(|it| it.revokes)) {
+        previews.iter().for_each(|it| cluster.report_beside_withdrawal(&it.impact));
+    } else {
+        or_refuse!(Refusals::gather(previews.iter().map(|it| cluster.report(&it.impact))));
+    }
+    let shares = previews.into_iter().flat_map(|it| it.shares).collect();
+    cluster.warnings().extend(list_of_shares(&id, shares));
+    Ok(Ok(()))
+}
+
+/// Refuses the disruption that a plan has let through because it took access away, which is done by now.
+pub async fn refuse_disruption<S: SharedSpec>(
+    cluster: &Cluster,
+    spec: &S,
+    document: &Value,
+) -> Result<Outcome> {
+    let id = spec.record_id();
+    if !cluster.refuses_disruption || !withdrawals::is_noted(&cluster.store, &id).await? {
         return Ok(Ok(()));
+    }
+    let cluster = &cluster.for_second_plan();
+    or_refuse!(announce::<S>(cluster, &id.name, Some(document)));
+    let previews = Box::pin(previews(cluster, &id)).await?;
+    Ok(Refusals::gather(previews.iter().map(|it| cluster.report(&it.impact))).map(drop))
+}
+
+/// What the write of a shared record does in one tenant.
+struct InTenant {
+    impact: Impact,
+    shares: Vec<NewShare>,
+    revokes: bool,
+}
+
+/// What the announced write of the record `id` does in each tenant that it reaches.
+async fn previews(cluster: &Cluster, id: &ObjectId) -> Result<Vec<InTenant>> {
+    let dependents = Dependents::read(cluster.store.reader(Mode::Plan)).await?;
+    let reached: Vec<_> =
+        dependents.tenants_reached_by(id).filter(|record| record.status.phase.is_live()).collect();
+    if reached.is_empty() {
+        return Ok(Vec::new());
     }
     let tenants = words::count(reached.len(), "tenant");
     let namespaces =
@@ -46,21 +96,21 @@ pub async fn plan_apply<S: SharedSpec>(
     );
     let plans = reached.into_iter().map(async |record| {
         let preview = Box::pin(tenant::preview_repair(cluster, record)).await?;
-        let Preview { mut impact, shares, refusals, .. } = preview.unwrap_or_else(Preview::refused);
+        let Preview { mut impact, mut shares, refusals, changes, .. } =
+            preview.unwrap_or_else(Preview::refused);
         impact.cause = Some(id.clone());
         if let Some(refusals) = &refusals {
+            shares.clear();
             cluster.warnings().add(
                 format!("Tenant {} may be skipped", record.name()),
-                format!("Unless its own change is in this plan too, it stays as it is: {refusals}"),
+                format!(
+                    "Unless its own change is in this plan too, it only loses access: {refusals}"
+                ),
             );
         }
-        Ok(cluster.report(&impact).map(|()| if refusals.is_none() { shares } else { Vec::new() }))
+        Ok(InTenant { impact, shares, revokes: changes.revokes() })
     });
-    let outcomes =
-        a_few_at_a_time(plans.collect()).await.into_iter().collect::<Result<Vec<_>>>()?;
-    let shares = or_refuse!(Refusals::gather(outcomes));
-    cluster.warnings().extend(list_of_shares(&id, shares.concat()));
-    Ok(Ok(()))
+    a_few_at_a_time(plans.collect()).await.into_iter().collect()
 }
 
 /// Tells the resources that plan later what the record `name` will be, if its `document` is known.

@@ -37,7 +37,7 @@ pub(crate) use self::apply::repair;
 pub use self::clear::{clear_namespace, clear_record, purge_released, released};
 pub use self::destroy::destroy;
 pub use self::hibernate::{ByHand, Hibernated, hibernate};
-pub use self::plan::{plan_apply, plan_destroy, plan_purge, would_purge};
+pub use self::plan::{plan_apply, plan_destroy, plan_purge, refuse_disruption, would_purge};
 pub use self::preview::{Preview, preview_apply, preview_destroy, preview_repair};
 pub(crate) use self::rebalance::rebalance;
 pub use self::refresh::{Reading, drift_of, import, refresh};

@@ -21,7 +21,7 @@ use crate::cluster::Cluster;
 use crate::error::{Error, Result};
 use crate::inspect::contents;
 use crate::or_refuse;
-use crate::store::{Mode, shared_records};
+use crate::store::{Mode, shared_records, withdrawals};
 use crate::tasks::all;
 
 /// Refuses what the create or update of `tenant` is sure to be refused for, and warns of the rest.
@@ -86,7 +86,11 @@ pub async fn plan_apply(
         },
         Err(refusals) => Preview::refused(refusals),
     };
-    or_refuse!(cluster.report(&preview.impact));
+    if withdrawal.is_some_and(|it| it.is_certain() || preview.changes.revokes()) {
+        cluster.report_beside_withdrawal(&preview.impact);
+    } else {
+        or_refuse!(cluster.report(&preview.impact));
+    }
     if let Some(refusals) = &preview.refusals
         && (revokes || preview.changes.stage(Stage::Revoke).next().is_some())
         && refusals.outlook() == Outlook::Final
@@ -98,6 +102,22 @@ pub async fn plan_apply(
         return Ok(Ok(()));
     }
     Ok(warnings.forecast(&id, preview.refusals.map_or(Ok(()), Err)))
+}
+
+/// Refuses the disruption that a plan has let through because it took access away, which is done by now.
+pub async fn refuse_disruption(
+    cluster: &Cluster,
+    tenant: &Tenant,
+    document: &Value,
+) -> Result<Outcome> {
+    if !cluster.refuses_disruption
+        || !withdrawals::is_noted(&cluster.store, &tenant.record_id()).await?
+    {
+        return Ok(Ok(()));
+    }
+    let cluster = &cluster.for_second_plan();
+    let preview = Box::pin(preview::preview_apply(cluster, tenant, document)).await?;
+    Ok(cluster.report(&preview.impact))
 }
 
 /// Refuses a move of a namespace between `tenant` and another that the apply may not get through.
@@ -137,7 +157,8 @@ pub async fn plan_destroy(cluster: &Cluster, private_state: &PrivateState) -> Re
                 Impact::new(subject, vec![Finding::unreadable(&error.to_string())])
             }
         };
-        return Ok(cluster.report(&impact));
+        cluster.warnings().extend(impact.warning());
+        return Ok(Ok(()));
     }
     plan_purge(cluster, private_state, Some(&Layout::default())).await
 }

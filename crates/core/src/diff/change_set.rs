@@ -197,6 +197,11 @@ impl ChangeSet {
             || templated.any(Kind::gives_access)
     }
 
+    /// Whether it takes access away that the provider has given, or that goes with such access.
+    pub fn revokes(&self) -> bool {
+        self.stage(Stage::Revoke).any(|change| !matches!(change.reason, Reason::Foreign(_)))
+    }
+
     /// Only the first step.
     pub fn into_first_step(mut self) -> Self {
         self.steps.truncate(1);

@@ -20,15 +20,18 @@ pub(super) fn in_foreign_objects<'a>(
 ) -> Vec<Finding> {
     let live: BTreeMap<_, _> = live.into_iter().map(|object| (&object.id, object)).collect();
     let finding = |Change { action, reason }: &Change| {
-        let detail = match (action, reason) {
+        let (effect, detail) = match (action, reason) {
             (Action::RemoveSubjects(after), _) if is_foreign(after) => {
                 let before = live.get(&after.id)?;
-                format!("it loses {}", words::list(&subjects_of(before) - &subjects_of(after)))
+                let lost = words::list(&subjects_of(before) - &subjects_of(after));
+                (Effect::Revoked, format!("it loses {lost}"))
             }
-            (_, Reason::Foreign(exposure)) => format!("it is deleted, because it {exposure}"),
+            (_, Reason::Foreign(exposure)) => {
+                (Effect::Access, format!("it is deleted, because it {exposure}"))
+            }
             _ => return None,
         };
-        Some(Finding::new(Effect::Access, action.id(), detail))
+        Some(Finding::new(effect, action.id(), detail))
     };
     changes.stage(Stage::Revoke).filter_map(finding).collect()
 }

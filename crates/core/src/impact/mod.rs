@@ -100,7 +100,8 @@ pub fn of_tenant(
         workloads::stranded(&outcome, facts),
         network::changes(&outcome, facts),
         access::in_foreign_objects(
-            observed.objects.values().chain(&observed.leaving_bindings),
+            (observed.objects.values().chain(&observed.leaving_bindings))
+                .chain(&observed.former_tenants_bindings),
             changes,
         ),
         quota::tight_quotas(tenant, observed, changes),

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use crate::compare::repaired;
 use crate::diff::{Action, ChangeSet, Observation};
 use crate::guardrail::Rules;
+use crate::keys;
 use crate::object::{Kind, Object, ObjectId};
 
 pub struct Outcome<'a> {
@@ -48,6 +49,13 @@ impl<'a> Outcome<'a> {
     }
 }
 
+/// `namespace` as Kubernetes' controllers find it, whom no freeze stops.
+pub fn without_freeze(namespace: &Object) -> Object {
+    let mut thawed = namespace.clone();
+    thawed.remove(&["metadata", "labels", keys::CORDONED]);
+    thawed
+}
+
 /// The namespaces that `changes` release.
 pub fn released_by(changes: &ChangeSet) -> impl Iterator<Item = &str> {
     let releases = changes.changes().filter(|change| matches!(change.action, Action::Release(_)));
@@ -61,18 +69,23 @@ impl NamespaceOutcome<'_> {
 
     pub fn changes_admission(&self) -> bool {
         self.changes_limits()
-            || self.before.labels() != self.after.labels()
+            || self.changes_labels()
             || Rules::of_namespace(self.before) != Rules::of_namespace(&self.after)
     }
 
     pub fn changes_network(&self) -> bool {
-        self.writes_any(&Kind::NETWORK_POLICY) || self.before.labels() != self.after.labels()
+        self.writes_any(&Kind::NETWORK_POLICY) || self.changes_labels()
     }
 
     /// The `objects` in the namespace, once the changes are made.
     pub fn applied_to<'o>(&'o self, objects: &'o [Object]) -> impl Iterator<Item = &'o Object> {
         let kept = objects.iter().filter(|object| !self.writes.contains_key(&object.id));
         kept.chain(self.writes.values().flatten().copied())
+    }
+
+    /// A freeze does not count: Kubernetes goes on replacing pods under it.
+    fn changes_labels(&self) -> bool {
+        without_freeze(self.before).labels() != without_freeze(&self.after).labels()
     }
 
     fn writes_any(&self, kind: &Kind) -> bool {

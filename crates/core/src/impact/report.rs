@@ -35,7 +35,10 @@ pub enum Effect {
     /// It cannot be told whether something is harmed.
     Unknown,
     Traffic,
+    /// An object of others is deleted, because it opens the tenant.
     Access,
+    /// A binding of others loses someone whom the configuration removes.
+    Revoked,
     /// A share of this quota is below its use, or nothing.
     TightQuota(String),
     OldObject,
@@ -55,7 +58,7 @@ impl Effect {
             Self::Stranded => "stranded",
             Self::Unknown => "not-judged",
             Self::Traffic => "traffic",
-            Self::Access => "access",
+            Self::Access | Self::Revoked => "access",
             Self::TightQuota(_) => "tight-quota",
             Self::OldObject => "old-object",
             Self::Released => "released",
@@ -68,7 +71,8 @@ impl Effect {
             Self::Stranded => "the change would strand workloads".into(),
             Self::Unknown => "some of its impact is not judged".into(),
             Self::Traffic => "traffic is opened or cut".into(),
-            Self::Access => "access changes in objects of others".into(),
+            Self::Access => "objects of others are deleted".into(),
+            Self::Revoked => "access changes in objects of others".into(),
             Self::TightQuota(quota) => format!("quota {quota} is too tight"),
             Self::OldObject => "older objects still count".into(),
             Self::Released => "workloads are left without their team".into(),
@@ -87,7 +91,7 @@ impl Effect {
                 "NetworkPolicies add up. To keep traffic as it is, set `network.isolation`, \
                  `allow_from` or `allow_tenants`."
             }
-            Self::Access => {
+            Self::Access | Self::Revoked => {
                 "The provider did not make these. Whoever needs the access can get it by a `binding` block."
             }
             Self::TightQuota(_) => {

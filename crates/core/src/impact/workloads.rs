@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use super::outcome::Outcome;
+use super::outcome::{Outcome, without_freeze};
 use super::{ClusterFacts, Contents, Effect, Finding, Impact};
 use crate::admission::{Admission, LIMIT_RANGE, NamespaceState, QUOTA};
 use crate::guardrail::{ClusterDefaults, Enforcement, Rules};
@@ -50,7 +50,8 @@ fn verdicts<'a>(
 ) -> Vec<Verdict> {
     let rules = Rules::of_namespace(namespace).ok().flatten();
     let tenant = namespace.label(keys::TENANT).unwrap_or_default();
-    let mut state = NamespaceState::new(namespace.clone(), limits).with_pods(&contents.pods);
+    let mut state =
+        NamespaceState::new(without_freeze(namespace), limits).with_pods(&contents.pods);
     let without_state = Admission {
         rules: rules.as_ref(),
         policies: &Policies::new(policies.to_vec(), [namespace.clone()]),

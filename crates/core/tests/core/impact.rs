@@ -254,3 +254,15 @@ fn an_operator_that_serves_a_namespace_with_other_members_than_its_own() {
         "environments:   db runs in team-dev, and serves team-prod\nThose",
     );
 }
+
+#[test]
+fn a_freeze_strands_nothing_and_hides_no_stranding() {
+    let mut cluster = Cluster::with(&Config::default());
+    let pod = json!({ "spec": { "containers": [{ "name": "web", "image": "quay.io/web" }] } });
+    cluster.create("Pod/team-dev/web", pod);
+    let frozen = Config::default().set("tenant.cordoned", true);
+    assert_eq!(warnings(&cluster, &frozen), "");
+    cluster.apply(&frozen);
+    let tighter = frozen.set("tenant.image_registries.allowed", ["ghcr.io"]);
+    assert_contains(&warnings(&cluster, &tighter), "would strand workloads");
+}
