@@ -83,16 +83,9 @@ impl Drift {
             Reason::Unrecorded => {
                 "not held by the tenant, but its members may have access there".to_owned()
             }
-            Reason::Outdated | Reason::NotDrift => return,
+            Reason::NotDrift => return,
         };
         self.add(action.id(), difference);
-    }
-
-    /// Adds each namespace among `changes` that is only [`Reason::Outdated`].
-    pub fn add_outdated(&mut self, changes: &ChangeSet) {
-        for change in changes.changes().filter(|change| change.reason == Reason::Outdated) {
-            self.add(change.action.id(), "lacks annotations that this release adds");
-        }
     }
 
     /// Adds what keeps an apply from going through.

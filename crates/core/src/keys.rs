@@ -110,10 +110,6 @@ pub const PROTECTED: &str = "tenancy.tf/protected";
 /// Annotation: as [`PROTECTED`], for an object with `ignore_fields`, which others may change.
 pub const SHARED_WITH_OTHERS: &str = "tenancy.tf/undeletable";
 
-/// The annotations of a namespace that release 0.1.0 neither writes nor keeps. That one of them is
-/// missing is no drift, so that an upgrade plans empty and two releases do not undo each other.
-pub const NOT_IN_FIRST_RELEASE: &[&str] = &[INGRESS_PEERS, EGRESS_PEERS, FIXED_REPLICAS];
-
 /// The label that Kubernetes gives every namespace.
 pub const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
 /// What Pod Security admission's labels start with.

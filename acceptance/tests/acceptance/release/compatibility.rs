@@ -11,7 +11,7 @@ use super::frozen::{everything, freeze, public_names, releases, thaw};
 use crate::fixtures::hard;
 
 #[test]
-fn every_release_opens_whole_and_plans_empty() {
+fn every_release_opens_whole() {
     if setting("FREEZE", 0) == 1 {
         freeze(&Scene::bare(Program::Tofu, &[]));
     }
@@ -29,21 +29,20 @@ fn every_release_opens_whole_and_plans_empty() {
             continue;
         }
         let root = thaw(&scene, &release);
-        let plan = root.plan();
-        plan.exits(0);
+        // No argument changes. What this release makes differently is drift, which one apply repairs.
         root.run("plan -detailed-exitcode -refresh=false").exits(0);
-        let install = scene.tenancy(&root, User::Applier, "install");
-        install.exits(0);
-        if is_first {
-            plan.warns(&["is from an older provider", "Run `tenancy install`"]);
-            install.says("Upgraded from revision");
-            root.plan()
-                .exits(0)
-                .never_says("older provider")
-                .warns(&["last written by release 0.1.0"]);
-            scene.tenancy(&root, User::Admin, "reconcile").exits(0).says("lacks annotations");
-            root.plan().exits(0).never_says("last written by release 0.1.0");
-        }
+        let plan = root.plan();
+        plan.warns(&["is from an older provider", "Run `tenancy install`"]);
+        let drift = plan.drift();
+        let kinds: BTreeSet<_> = drift.keys().filter_map(|id| id.split('/').next()).collect();
+        let expected = if is_first {
+            "ClusterRole Namespace"
+        } else {
+            "AppProject ClusterRole ValidatingAdmissionPolicy"
+        };
+        assert_eq!(words::join(kinds, " "), expected, "{drift:#?}");
+        scene.tenancy(&root, User::Applier, "install").exits(0).says("Upgraded from revision");
+        root.apply().says("0 added").says("0 destroyed").never_says("older provider");
         scene
             .kubectl(&root, "get quota -n alpha-dev -o name")
             .exits(0)

@@ -58,7 +58,7 @@ pub(super) async fn drifted(cluster: &Cluster) -> Result<Vec<String>> {
     let cluster = &cluster.with_new_snapshot();
     let records = cluster.store.reader(Mode::Refresh).records(&Tenant::KIND).await?;
     let look = async |record: &Record| {
-        let drift = Box::pin(tenant::to_repair(cluster, record)).await;
+        let drift = Box::pin(tenant::drift_of(cluster, record)).await;
         (!drift.is_ok_and(|drift| drift.is_empty())).then(|| record.name().to_owned())
     };
     let looks: Vec<_> =
@@ -71,7 +71,7 @@ pub(super) async fn repair(cluster: &Cluster, name: &str) -> Result<Repair> {
     let id = Tenant::KIND.named(name);
     let look = async || match cluster.store.fresh().get(&id).await?.map(Record::salvage) {
         Some(record) if record.status.phase.is_live() => {
-            Box::pin(tenant::to_repair(&cluster.with_new_snapshot(), &record)).await
+            Box::pin(tenant::drift_of(&cluster.with_new_snapshot(), &record)).await
         }
         _ => Ok(Drift::default()),
     };

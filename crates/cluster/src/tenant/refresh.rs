@@ -68,8 +68,7 @@ pub async fn refresh(
     reservations::add_drift(&cluster.store, name, &record.document::<Tenant>(), &mut drift);
     Box::pin(upgrade::check_operators_pods(reader, name)).await?;
     private_state.restore(&mut record.status);
-    let outdated = add_drift(cluster, reader, &tenant, &record, private_state, &mut drift).await?;
-    warn_of_outdated(cluster, &outdated);
+    add_drift(cluster, reader, &tenant, &record, private_state, &mut drift).await?;
     Ok(Ok(Some(Reading { document: Some(record.document::<Tenant>()), drift })))
 }
 
@@ -89,48 +88,21 @@ async fn has_remains(reader: Reader<'_>, private_state: &PrivateState) -> Result
 
 /// How the tenant of `record` differs from that record, whichever state it is in.
 pub async fn drift_of(cluster: &Cluster, record: &Record) -> Result<Drift> {
-    let (drift, outdated) = compare(cluster, record).await?;
-    warn_of_outdated(cluster, &outdated);
-    Ok(drift)
-}
-
-/// As [`drift_of`], with all else that a repair would change.
-pub(crate) async fn to_repair(cluster: &Cluster, record: &Record) -> Result<Drift> {
-    let (mut drift, outdated) = compare(cluster, record).await?;
-    drift.extend(outdated);
-    Ok(drift)
-}
-
-/// The drift of the tenant of `record`, and its outdated namespaces.
-async fn compare(cluster: &Cluster, record: &Record) -> Result<(Drift, Drift)> {
     let reader = cluster
         .store
         .reader_for(Mode::Refresh, record.name())
         .await?
         .for_namespaces(record.status.namespaces.len());
     let mut drift = Drift::default();
-    let mut outdated = Drift::default();
     if let Err(unusable) = record.ensure_writable() {
         drift.add(record.id(), format!("not checked: {unusable}"));
     } else if let Some((record, tenant)) =
         open::<Tenant>(reader, record.clone(), &mut drift).await?
     {
         let private_state = PrivateState::empty(tenant.name.clone());
-        outdated = add_drift(cluster, reader, &tenant, &record, &private_state, &mut drift).await?;
+        add_drift(cluster, reader, &tenant, &record, &private_state, &mut drift).await?;
     }
-    Ok((drift, outdated))
-}
-
-/// The warning names no tenant, so that a plan shows it once.
-fn warn_of_outdated(cluster: &Cluster, outdated: &Drift) {
-    if !outdated.is_empty() {
-        cluster.warnings().add(
-            "Some namespaces were last written by release 0.1.0",
-            "Until their tenant next changes, members can scale the workloads of templates there, \
-             and cannot name every admitted peer in a NetworkPolicy. `tenancy reconcile` brings \
-             them up to date at once.",
-        );
-    }
+    Ok(drift)
 }
 
 /// A resource's own `record` with its secrets, and its spec. If the record cannot be used, that is
@@ -146,8 +118,7 @@ pub(crate) async fn open<S: Spec>(
     Ok(loaded.inspect_err(|refusals| drift.add_refusals(refusals.iter())).ok())
 }
 
-/// Adds what the next apply of `tenant` would change, or why it would be refused. Gives the
-/// namespaces that only lack what this release adds.
+/// Adds what the next apply of `tenant` would change, or why it would be refused.
 async fn add_drift(
     cluster: &Cluster,
     reader: Reader<'_>,
@@ -155,7 +126,7 @@ async fn add_drift(
     record: &Record,
     private_state: &PrivateState,
     drift: &mut Drift,
-) -> Result<Drift> {
+) -> Result<()> {
     let status = &record.status;
     let operation = Operation::Update(private_state);
     let changes = async {
@@ -168,15 +139,11 @@ async fn add_drift(
         let assessed = assess(reader, &cluster.helm, input).await;
         assessed.map(|outcome| outcome.map(|it| it.changes))
     };
-    let mut outdated = Drift::default();
     match Box::pin(changes).await? {
-        Ok(changes) => {
-            drift.add_changes(&changes);
-            outdated.add_outdated(&changes);
-        }
+        Ok(changes) => drift.add_changes(&changes),
         Err(refusals) => drift.add_refusals(refusals.iter()),
     }
-    Ok(outdated)
+    Ok(())
 }
 
 /// The document of the tenant `name`, and a private state with all namespaces that it holds.

@@ -166,9 +166,6 @@ pub enum Reason {
     NoLongerListed,
     /// The tenant neither holds nor lists this namespace, and yet its members may have access there.
     Unrecorded,
-    /// The namespace only lacks annotations that release 0.1.0 does not write. That is no drift in a
-    /// plan, but `tenancy reconcile` adds them.
-    Outdated,
     /// It follows from another change or from the configuration, and is no drift by itself.
     NotDrift,
 }

@@ -53,7 +53,7 @@ pub use self::others_bindings::Losses;
 use self::others_bindings::OthersBindings;
 use self::pruning::Pruning;
 pub use self::revocation::{expiry_of, without_effect};
-use crate::compare::{Difference, differences};
+use crate::compare::differences;
 use crate::keys;
 use crate::kinds::is_rendered;
 use crate::object::{Kind, Object, ObjectId};
@@ -269,14 +269,11 @@ fn add_namespaces(namespaces: &[Object], ownership: &NamespaceOwnership, changes
         let change = match ownership.live(name) {
             None => Some(Action::CreateNamespace(desired.clone()).because(Reason::Missing)),
             Some(live) => {
-                let mut found = differences(desired, live);
+                let found = differences(desired, live);
                 let differs = !found.is_empty();
-                found.retain(|difference| !is_only_newer(difference, live));
-                let reason = match found {
-                    _ if ownership.requested.contains(name) => Reason::RequestedByOwner,
-                    found if found.is_empty() => Reason::Outdated,
-                    found => Reason::Differs(found),
-                };
+                let is_requested = ownership.requested.contains(name);
+                let reason =
+                    if is_requested { Reason::RequestedByOwner } else { Reason::Differs(found) };
                 let update =
                     Action::UpdateNamespace { desired: desired.clone(), live: live.clone() };
                 differs.then(|| update.because(reason))
@@ -284,14 +281,6 @@ fn add_namespaces(namespaces: &[Object], ownership: &NamespaceOwnership, changes
         };
         changes.push(Step::new(Stage::Namespaces, change));
     }
-}
-
-/// Whether `difference` is only that `live` lacks an annotation which release 0.1.0 does not write.
-fn is_only_newer(difference: &Difference, live: &Object) -> bool {
-    let key = difference.field.strip_prefix("metadata.annotations.");
-    key.is_some_and(|key| {
-        keys::NOT_IN_FIRST_RELEASE.contains(&key) && live.annotation(key).is_none()
-    })
 }
 
 /// All that the tenant has, and all that it is about to get.

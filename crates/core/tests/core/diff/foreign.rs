@@ -50,12 +50,12 @@ fn the_platform_can_have_exactly_what_opens_the_tenant_removed() {
 }
 
 #[test]
-fn a_namespace_from_the_first_release_has_no_drift_and_gets_its_peers_at_the_next_apply() {
+fn a_missing_or_edited_list_of_peers_is_drift() {
     let config = Config::default().set("tenant.network.allow_tenants", ["search"]);
     let mut cluster = Cluster::with(&config);
     let namespace = cluster.objects.get_mut(&id("Namespace/team-dev")).unwrap();
     namespace.remove(&["metadata", "annotations", "tenancy.tf/ingress-peers"]);
-    assert_eq!(drift(&cluster.plan(&config)), [""; 0]);
+    assert_eq!(drift(&cluster.plan(&config)).len(), 1);
     cluster.apply(&config);
     let peers = cluster.get("Namespace/team-dev").annotation("tenancy.tf/ingress-peers");
     assert_eq!(peers, Some("tenant:search"));
