@@ -84,7 +84,14 @@ pub(super) fn from_leaving(
         Some(home) if staying.contains_key(home) => true,
         _ => subject.is_in(&former),
     };
-    let trimmed = others.into_iter().filter_map(|binding| trim(binding, must_go));
+    let trimmed = others.into_iter().filter_map(|binding| {
+        // No later change of a template reaches the namespace, so nothing could take its people out.
+        let is_from_template = is_kept_in_sync(binding);
+        trim(binding, |namespace, subject| {
+            must_go(namespace, subject)
+                || (is_from_template && subject.service_account_namespace().is_none())
+        })
+    });
     let revoked =
         own.into_iter().map(|binding| Action::Revoke(binding.clone()).because(Reason::NotDrift));
     trimmed.chain(revoked).collect()

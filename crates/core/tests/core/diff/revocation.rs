@@ -260,3 +260,12 @@ fn an_allowed_subject_is_never_reported_and_stays_in_other_peoples_bindings() {
         assert!(revoked.contains("tenancy-editor-edit") && !revoked.contains(BY_HAND), "{revoked}");
     }
 }
+
+#[test]
+fn in_a_released_namespace_a_template_gives_access_only_to_service_accounts() {
+    let account = "system:serviceaccount:team-dev:app";
+    let config = Config::default().manifests(&[&binding_for(&["sam", account])]);
+    let mut cluster = Cluster::with(&config);
+    cluster.apply(&config.namespaces(&[]));
+    assert_eq!(subjects(cluster.get(SUPPORT)), [account]);
+}
