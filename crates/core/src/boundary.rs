@@ -223,6 +223,13 @@ impl Boundary {
         elements(&policy["spec"]["ingress"]).iter().flat_map(of_rule).collect()
     }
 
+    /// Whether a NetworkPolicy undoes isolation by an ingress rule that names nobody, and so admits
+    /// everyone.
+    pub fn is_opened_by_omission(&self, policy: &Value) -> bool {
+        let mut rules = elements(&policy["spec"]["ingress"]).iter();
+        !self.allows(Allowance::AnyIngress) && rules.any(|rule| elements(&rule["from"]).is_empty())
+    }
+
     /// Whether a NetworkPolicy admits a namespace of a tenant that it does not name.
     pub fn admits_any_tenant(&self, policy: &Value) -> bool {
         let labels =

@@ -200,6 +200,7 @@ impl Context<'_> {
             }
         };
         self.check_guardrails(&write, warnings)?;
+        self.check_isolation(&write.desired)?;
         self.check_replaceable(&write)?;
 
         let reason = match &write.live {
@@ -286,6 +287,23 @@ impl Context<'_> {
             warnings.push(Warning::new(title, format!("{field}: {message}")));
         }
         Ok(())
+    }
+
+    /// NetworkPolicies add up, and a chart's often has a port without a `from`.
+    fn check_isolation(self, desired: &TemplatedObject) -> Outcome {
+        let policy = &desired.object;
+        let home = policy.id.namespace.as_deref().and_then(|it| self.tenant.namespaces.get(it));
+        if policy.id.kind != Kind::NETWORK_POLICY
+            || !home.is_some_and(|it| it.boundary.is_opened_by_omission(policy.body()))
+        {
+            return Ok(());
+        }
+        let cause = format!(
+            "{} has an ingress rule without `from`, which would admit every tenant's pods. Say whom it \
+             admits, or turn the chart's NetworkPolicy off; `namespaceSelector: {{}}` is every namespace",
+            policy.id
+        );
+        Err(self.refuse(desired, &cause))
     }
 
     fn check_replaceable(self, write: &TemplatedWrite) -> Outcome {

@@ -140,7 +140,7 @@ fn overruled_deletion(tenant: &ResolvedTenant<'_>) -> Option<Warning> {
     tenant.previews.is_overruled.then(|| Warning::new(title, detail))
 }
 
-/// NetworkPolicies add up, and a chart's often has a port without a `from`, which admits everyone.
+/// A selector such as `NotIn` picks more namespaces than it seems to, and NetworkPolicies add up.
 fn opening_policies(tenant: &ResolvedTenant<'_>, changes: &ChangeSet) -> Option<Warning> {
     let opening = changes.stage(Stage::Templates).filter_map(|change| {
         let Action::ApplyTemplated(write) = &change.action else { return None };
@@ -155,7 +155,7 @@ fn opening_policies(tenant: &ResolvedTenant<'_>, changes: &ChangeSet) -> Option<
         format!("Tenant {}: a template opens it to all tenants", tenant.name),
         format!(
             "Each of these has an ingress rule that admits every tenant's pods, whatever isolation \
-             says: {policies}. Give the rule a `from`, or turn the chart's NetworkPolicy off."
+             says: {policies}. If that is not meant, narrow the rule's `from`."
         ),
     ))
 }

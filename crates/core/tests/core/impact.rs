@@ -8,7 +8,7 @@ use tenancy_core::traffic::Network;
 use tenancy_core::words;
 
 use crate::environments::with_prod;
-use crate::simulation::{Cluster, Config, assert_contains};
+use crate::simulation::{Cluster, Config, assert_contains, refusals};
 
 /// The warnings of a plan of `config`.
 fn warnings(cluster: &Cluster, config: &Config) -> String {
@@ -197,16 +197,21 @@ fn claims_that_will_be_deleted() {
 
 #[test]
 fn a_templates_network_policy_that_admits_every_tenant() {
-    let with_rule = |rule: &str| {
+    let config = |rule: &str| {
         let policy = format!(
             "{{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {{name: web}}, \
              spec: {{ingress: [{rule}]}}}}"
         );
-        warnings(&Cluster::default(), &Config::default().manifests(&[&policy]))
+        Config::default().manifests(&[&policy])
     };
+    let with_rule = |rule: &str| warnings(&Cluster::default(), &config(rule));
+    let without_from = config("{ports: [{port: 80}]}");
+    let refused = |config: &Config| refusals(&Cluster::default().plan(config));
+    assert_contains(&refused(&without_from), "web has an ingress rule without `from`");
+    assert_eq!(refused(&without_from.set("tenant.network.isolation", false)), "");
     let not_in = "{key: kubernetes.io/metadata.name, operator: NotIn, values: [x]}";
     for open in [
-        "{ports: [{port: 80}]}",
+        "{from: [{namespaceSelector: {}}]}",
         &format!("{{from: [{{namespaceSelector: {{matchExpressions: [{not_in}]}}}}]}}"),
     ] {
         assert_contains(
