@@ -174,12 +174,6 @@ impl Boundary {
             .map(|(key, value)| (key.to_owned(), value))
     }
 
-    /// Whether the tenant's own `namespace` has the same members, so that its service accounts are
-    /// inside.
-    pub fn counts_accounts_of(&self, namespace: &NamespaceName) -> bool {
-        self.inside.account_namespaces.as_ref().is_none_or(|names| names.contains(namespace))
-    }
-
     /// The subjects of a RoleBinding that are not inside the tenant, privileged or allowed.
     pub fn outsiders(&self, binding: &Value) -> Vec<Subject> {
         let is_for_plans = binding["metadata"]["name"] == keys::PLAN_TEMPLATES

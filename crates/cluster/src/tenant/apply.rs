@@ -7,7 +7,7 @@ use tenancy_core::object::{Object, ObjectId};
 use tenancy_core::private_state::{Prior, PrivateState};
 use tenancy_core::record::{Phase, Record};
 use tenancy_core::refusal::{Outcome, Refusal, Refusals};
-use tenancy_core::resolve::SharedRecords;
+use tenancy_core::resolve::{SharedRecords, check_operators};
 
 use super::assess::{Assessment, AssessmentInput, assess};
 use super::execute::execute;
@@ -28,6 +28,7 @@ pub async fn apply(
 ) -> Result<Outcome<PrivateState>> {
     let store = &cluster.store;
     let converged = async {
+        or_refuse!(check_operators(tenant));
         or_refuse!(install::ensure(store).await?);
         let attempt = || apply_locked(cluster, tenant, document, prior);
         store.retry_locked(&tenant.record_id(), attempt).await

@@ -12,6 +12,7 @@ use tenancy_core::ownership::NamespaceOwnership;
 use tenancy_core::private_state::{Prior, PrivateState};
 use tenancy_core::record::{Record, Status, Withdrawal};
 use tenancy_core::refusal::{Outcome, Outlook, Refusal, Refusals};
+use tenancy_core::resolve::check_operators;
 use tenancy_core::time::Timestamp;
 use tenancy_core::words;
 
@@ -75,7 +76,7 @@ pub async fn plan_apply(
     Box::pin(hosts::warn_of_served_twice(cluster, tenant, &ownership)).await;
 
     let planned = Planned { tenant, stored: stored.as_ref(), record: &record, operation };
-    let preview = match Refusals::check(from_before) {
+    let preview = match Refusals::check(from_before).and_then(|()| check_operators(tenant)) {
         Ok(()) => match Box::pin(preview::of_planned(cluster, reader, planned, ownership)).await {
             Err(error) if revokes && !matches!(error, Error::Interrupted) => {
                 let detail = format!("The apply takes access away, and may then fail: {error}");

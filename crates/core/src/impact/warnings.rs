@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use crate::diff::{Action, ChangeSet, Stage};
 use crate::object::{Kind, Object, ObjectId};
 use crate::problem::Path;
-use crate::resolve::{Grantee, ResolvedTenant};
+use crate::resolve::ResolvedTenant;
 use crate::template::{RandomFields, holds_data};
 use crate::warning::Warning;
 use crate::{keys, words};
@@ -20,7 +20,6 @@ pub fn warnings(tenant: &ResolvedTenant<'_>, changes: &ChangeSet) -> Vec<Warning
         random_values(tenant, changes),
         expired_bindings(tenant, changes),
         overruled_deletion(tenant),
-        operators_across_environments(tenant),
     ];
     found.into_iter().flatten().collect()
 }
@@ -100,34 +99,6 @@ fn expired_bindings(tenant: &ResolvedTenant<'_>, changes: &ChangeSet) -> Option<
         format!("Tenant {}: a binding has expired", tenant.name),
         format!(
             "These have ended: {ended}. {effect}. Remove each block, or set a later `expires`."
-        ),
-    ))
-}
-
-/// Whoever can run pods in the namespace of an operator's account has the operator's roles.
-fn operators_across_environments(tenant: &ResolvedTenant<'_>) -> Option<Warning> {
-    let mut found = BTreeSet::new();
-    for served in tenant.namespaces.values() {
-        for grant in &served.grants {
-            let Grantee::Operator(operator) = &grant.grantee else { continue };
-            let homes = grant
-                .subjects
-                .iter()
-                .filter_map(|it| tenant.namespaces.get(it.service_account_namespace()?));
-            for home in homes.filter(|home| !served.boundary.counts_accounts_of(&home.name)) {
-                found.insert(format!(
-                    "  {operator} runs in {}, and serves {}",
-                    home.name, served.name
-                ));
-            }
-        }
-    }
-    let lines = joined(found, "\n")?;
-    Some(Warning::new(
-        format!("Tenant {}: an operator crosses environments", tenant.name),
-        format!(
-            "{lines}\nThose have different members, and whoever can run pods beside an operator \
-             can act as it. Narrow the operator's `namespaces`, or move it into that environment."
         ),
     ))
 }

@@ -17,7 +17,8 @@ block! {
         /// The ClusterRoles that it needs, at least one. They are bound in each namespace that it
         /// serves, and never cluster-wide.
         cluster_roles: BTreeSet<ClusterRoleName>,
-        /// The namespaces that it serves, by full or listed name. The default is all listed ones.
+        /// The namespaces that it serves, by full or listed name. The default is all listed ones,
+        /// and is refused if it runs in one that has other members than the rest.
         namespaces: BTreeSet<NamespaceName>,
     }
 }

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use crate::boundary::{Allowance, AllowedSubjects, Inside, Sources};
 use crate::model::layout::{Layout, Origin};
-use crate::model::{AllowFrom, Environment, IntegrationConfig, Network, Tenant};
+use crate::model::{AllowFrom, Environment, IntegrationConfig, Network, Spec, Tenant};
 use crate::names::{EnvironmentName, NamespaceName};
+use crate::refusal::{Outcome, Refusal, Refusals};
 
 pub fn inside(
     tenant: &Tenant,
@@ -33,6 +34,24 @@ pub fn inside(
         privileged: config.privileged.clone(),
         denied: config.namespace_access_policy.deny.clone(),
     }
+}
+
+/// Refuses an operator that by default would serve a namespace with other members than the one that it
+/// runs in. Whoever can run pods beside an operator can act as it.
+pub fn check_operators(tenant: &Tenant) -> Outcome {
+    let layout = tenant.layout();
+    let members_of = |name| source_of_members(layout.environment_of(&tenant.environment, name));
+    let by_default = tenant.operator.iter().filter(|operator| operator.namespaces.is_empty());
+    Refusals::check(by_default.filter_map(|operator| {
+        let (home, _) = layout.0.get_key_value(operator.service_account.parts().0)?;
+        let served = layout.served_by(operator).find(|it| members_of(it) != members_of(home))?;
+        let cause = format!(
+            "has the operator {} in {home}, where it would give the members its roles in {served}, \
+             which has others. List the operator's `namespaces`, with {served} only if that is meant",
+            operator.name
+        );
+        Some(Refusal::inapplicable(&tenant.record_id(), cause))
+    }))
 }
 
 pub fn allowed_subjects(config: &IntegrationConfig) -> AllowedSubjects {

@@ -21,6 +21,7 @@ use std::sync::Arc;
 pub use self::access::{
     ClassAccess, ClusterAccess, Grant, Grantee, SelfServiceAccess, platform_grants, role_in,
 };
+pub use self::boundary::check_operators;
 pub use self::declared::{NAMESPACE_CONFIG_ARGUMENTS, namespace_arguments, with_declared};
 pub use self::metadata::spared_pod_security;
 pub use self::network::{Isolation, Peers};

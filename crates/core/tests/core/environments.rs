@@ -182,3 +182,20 @@ fn it_can_be_cordoned_alone_or_be_spared() {
     assert_eq!(cordoned(true, Some(false)), [true, false]);
     assert_eq!(cordoned(true, None), [true, true]);
 }
+
+#[test]
+fn an_operator_serves_a_namespace_with_other_members_than_its_own_only_if_that_is_listed() {
+    let checked = |namespaces: &[&str], prod| {
+        let operator = json!({ "name": "db", "service_account": "team-dev/db", "cluster_roles": ["edit"], "namespaces": namespaces });
+        let config = with_prod(&Config::default(), prod).set("tenant.operator", [operator]);
+        tenancy_core::resolve::check_operators(&config.tenant).map_err(|it| it.to_string())
+    };
+    let other_members = || json!({ "access_control": { "editors": {} } });
+    assert_eq!(checked(&[], json!({})), Ok(()));
+    assert_eq!(checked(&["dev", "prod"], other_members()), Ok(()));
+    let refusal = checked(&[], other_members()).unwrap_err();
+    assert!(
+        refusal.contains("db in team-dev, where it would give the members its roles in team-prod"),
+        "{refusal}"
+    );
+}

@@ -7,7 +7,6 @@ use tenancy_core::object::Kind;
 use tenancy_core::traffic::Network;
 use tenancy_core::words;
 
-use crate::environments::with_prod;
 use crate::simulation::{Cluster, Config, assert_contains, refusals};
 
 /// The warnings of a plan of `config`.
@@ -245,19 +244,6 @@ fn an_expired_binding_and_a_deletion_that_the_platform_overrules() {
     let found = warnings(&Cluster::default(), &config);
     assert_contains(&found, "These have ended: audit at 2020-01-01T00:00:00Z.");
     assert_contains(&found, "`owners_may_delete` has no effect");
-}
-
-#[test]
-fn an_operator_that_serves_a_namespace_with_other_members_than_its_own() {
-    let operator =
-        json!({ "name": "db", "service_account": "team-dev/db", "cluster_roles": ["edit"] });
-    let base = Config::default().set("tenant.operator", [operator]);
-    let found = |arguments| warnings(&Cluster::default(), &with_prod(&base, arguments));
-    assert_eq!(found(json!({})), "");
-    assert_contains(
-        &found(json!({ "access_control": { "editors": {} } })),
-        "environments:   db runs in team-dev, and serves team-prod\nThose",
-    );
 }
 
 #[test]
