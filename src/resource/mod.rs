@@ -16,10 +16,13 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use serde_json::Value as Json;
 use tenancy_cluster::store::Mode;
-use tenancy_cluster::{Cluster, Reading};
+use tenancy_cluster::{Cluster, Error, Reading};
+use tenancy_core::diff::withdrawal::{GivesAccess, between};
 use tenancy_core::drift::Drift;
 use tenancy_core::model::Spec;
+use tenancy_core::record::Withdrawal;
 use tenancy_core::schema::{Declared, Decode};
+use tenancy_core::time::Timestamp;
 use tenancy_core::words;
 use tenancy_core::write_only::{Place, hide};
 use tenancy_plugin::{
@@ -60,6 +63,16 @@ pub trait Lifecycle: Send + Sync + 'static {
 
     /// Refuses a change, or warns of it, from what is in the cluster.
     async fn plan(cluster: &Cluster, change: &ResourceChange) -> Result<(), CallError>;
+
+    /// Whether an update goes ahead even if its plan cannot read the cluster.
+    fn may_skip_preview(change: &ResourceChange) -> bool {
+        Self::withdrawal(change).is_some()
+    }
+
+    /// What an update or a delete withdraws, by the state alone.
+    fn withdrawal(_change: &ResourceChange) -> Option<Withdrawal> {
+        None
+    }
 
     /// Takes away the access that an update or a delete ends, before anything else can fail.
     async fn withdraw(_cluster: &Cluster, _change: &ResourceChange) -> Result<(), CallError> {
@@ -205,6 +218,16 @@ impl<L: Lifecycle> ManagedResource<L> {
                 call.report([Diagnostic::warning("Planned without the cluster", detail)]);
                 Ok(())
             }
+            Err(CallError::Cluster(error))
+                if !matches!(error, Error::Interrupted)
+                    && verb(change) == Verb::Update
+                    && L::may_skip_preview(change) =>
+            {
+                let title = format!("{} is not previewed", Self::subject(&change.next));
+                let detail = format!("The apply takes access away, and may then fail: {error}");
+                call.report([Diagnostic::warning(title, detail)]);
+                Ok(())
+            }
             // The refresh has warned of it, and the apply may have what this plan lacks.
             Err(CallError::Cluster(error))
                 if error.is_of_the_caller() && Self::only_repairs(change) =>
@@ -263,6 +286,16 @@ fn next_spec<S: Spec>(change: &ResourceChange) -> Result<Option<(S, Json)>, Diag
     }
     let partial = PartialDocument::of::<S>(&change.next);
     Ok(Some((partial.read(S::read)?, partial.document)))
+}
+
+/// What `change` withdraws by the state alone, if all of its arguments are known.
+fn withdrawal_by<S: GivesAccess>(change: &ResourceChange) -> Option<Withdrawal> {
+    if verb(change) == Verb::Create {
+        return None;
+    }
+    let prior = PartialDocument::of::<S>(&change.prior.value).read(S::read).ok()?;
+    let next = next_spec::<S>(change).ok()?;
+    between(&prior, None, next.as_ref().map(|(spec, document)| (spec, document)), Timestamp::now())
 }
 
 /// The arguments that a change is about: the new ones, or the last ones for a delete.
@@ -359,7 +392,17 @@ impl<L: Lifecycle> Resource for ManagedResource<L> {
         let arguments = arguments(&change);
         let access = self.session.require(call, verb.timeout(arguments))?;
         let apply = async {
-            let cluster_id = access.check_cluster_id(&change.prior.value).await?;
+            let cluster_id =
+                access.check_cluster_id(&change.prior.value).await.map_err(|error| {
+                    match (error, L::withdrawal(&change)) {
+                        (CallError::Cluster(error), Some(Withdrawal { summary, .. })) => {
+                            let places = vec!["the cluster could not be identified".into()];
+                            Error::AccessRemains { summary, places, cause: error.to_string() }
+                                .into()
+                        }
+                        (error, _) => error,
+                    }
+                })?;
             let cluster = &access.cluster;
             if verb != Verb::Create {
                 L::withdraw(cluster, &change).await?;

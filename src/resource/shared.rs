@@ -6,10 +6,11 @@ use async_trait::async_trait;
 use serde_json::Value as Json;
 use tenancy_cluster::shared::{self, SharedSpec, Write};
 use tenancy_cluster::{Cluster, Reading};
+use tenancy_core::record::Withdrawal;
 use tenancy_plugin::{ResourceChange, State};
 
 use super::timeouts::Verb;
-use super::{Lifecycle, arguments, next_spec, record_name, verb};
+use super::{Lifecycle, arguments, next_spec, record_name, verb, withdrawal_by};
 use crate::diagnostics::CallError;
 use crate::document::PartialDocument;
 
@@ -37,6 +38,10 @@ impl<S: SharedSpec> Lifecycle for SharedResource<S> {
         }
         let document = partial.is_known().then_some(&partial.document);
         Ok(shared::plan_apply::<S>(cluster, &name, document).await??)
+    }
+
+    fn withdrawal(change: &ResourceChange) -> Option<Withdrawal> {
+        withdrawal_by::<S>(change)
     }
 
     async fn withdraw(cluster: &Cluster, change: &ResourceChange) -> Result<(), CallError> {

@@ -8,11 +8,12 @@ use tenancy_cluster::{Cluster, Reading, tenant};
 use tenancy_core::model::layout::{Layout, Origin};
 use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::private_state::{Prior, PrivateState};
+use tenancy_core::record::Withdrawal;
 use tenancy_core::words;
 use tenancy_plugin::{Attribute, Diagnostic, Diagnostics, ResourceChange, State, Value};
 
 use super::timeouts::Verb;
-use super::{Lifecycle, next_spec, verb};
+use super::{Lifecycle, next_spec, verb, withdrawal_by};
 use crate::diagnostics::{CallError, Configured};
 use crate::document::{PartialDocument, string_map, strings};
 use crate::purges::{Claim, PlannedPurges, Purge, would_lose};
@@ -104,6 +105,17 @@ impl Lifecycle for Tenants {
             tenant::plan_purge(cluster, &private_state, staying.as_ref()).await??;
         }
         Ok(())
+    }
+
+    /// A purge never comes without its warning.
+    fn may_skip_preview(change: &ResourceChange) -> bool {
+        let purge = stored(&change.prior).map(|it| purge_by_update(it.private_state, &change.next));
+        purge.is_ok_and(|purge| purge.is_none_or(|it| it.namespaces.is_empty()))
+            && Self::withdrawal(change).is_some_and(|it| it.is_certain())
+    }
+
+    fn withdrawal(change: &ResourceChange) -> Option<Withdrawal> {
+        withdrawal_by::<Tenant>(change)
     }
 
     async fn withdraw(cluster: &Cluster, change: &ResourceChange) -> Result<(), CallError> {

@@ -13,7 +13,7 @@ use tenancy_core::{size, words};
 
 use super::kinds::{OnDelete, SharedSpec};
 use crate::cluster::Cluster;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::or_refuse;
 use crate::store::{Dependents, Mode, withdrawals};
 use crate::tasks::a_few_at_a_time;
@@ -37,16 +37,11 @@ pub async fn plan_apply<S: SharedSpec>(
         withdrawal = prior.and_then(|it| between(&it, stored.as_ref(), next, Timestamp::now()));
     }
 
-    let previews = match Box::pin(previews(cluster, &id)).await {
-        Err(error) if withdrawal.is_some() && !matches!(error, Error::Interrupted) => {
-            let detail = format!("The apply takes access away, and may then fail: {error}");
-            cluster.warnings().add(format!("{id} is not previewed"), detail);
-            return Ok(Ok(()));
-        }
-        previews => previews?,
-    };
+    let previews = Box::pin(previews(cluster, &id)).await?;
     if withdrawal.is_some_and(|it| it.is_certain() || previews.iter().any(|it| it.revokes)) {
-        previews.iter().for_each(|it| cluster.report_beside_withdrawal(&it.impact));
+        for preview in &previews {
+            cluster.report_beside_withdrawal(&preview.impact);
+        }
     } else {
         or_refuse!(Refusals::gather(previews.iter().map(|it| cluster.report(&it.impact))));
     }

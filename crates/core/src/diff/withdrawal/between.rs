@@ -26,6 +26,12 @@ pub struct Taken {
     is_possible: bool,
 }
 
+impl Taken {
+    fn certain(loss: String) -> Self {
+        Self { losses: [loss].into(), is_possible: true }
+    }
+}
+
 /// A resource whose arguments may give access.
 pub trait GivesAccess: Spec {
     /// Whether a withdrawal has the next spec.
@@ -102,10 +108,7 @@ impl GivesAccess for Quota {}
 impl GivesAccess for Tenant {
     fn taken_by(&self, next: Option<&Self>, held: &HeldNamespaces, now: Timestamp) -> Taken {
         let Some(next) = next else {
-            return Taken {
-                losses: [format!("all access to {}", self.name)].into(),
-                is_possible: true,
-            };
+            return Taken::certain(format!("all access to tenant {}", self.name));
         };
         if self == next {
             return Taken::default();
@@ -203,10 +206,11 @@ impl GivesAccess for IntegrationConfig {
 
 impl GivesAccess for TemplateInstance {
     fn taken_by(&self, next: Option<&Self>, _: &HeldNamespaces, _: Timestamp) -> Taken {
-        let has_same_aim = next.is_some_and(|next| {
-            (&next.template, &next.selector, &next.namespace)
-                == (&self.template, &self.selector, &self.namespace)
-        });
+        let Some(next) = next else {
+            return Taken::certain(format!("what the template {} grants", self.template));
+        };
+        let has_same_aim = (&next.template, &next.selector, &next.namespace)
+            == (&self.template, &self.selector, &self.namespace);
         Taken { is_possible: !has_same_aim, ..Taken::default() }
     }
 
@@ -254,7 +258,9 @@ fn bindings(template: &Template) -> impl Iterator<Item = &Value> {
 /// The texts in the `arguments` for `template`.
 fn given(template: &str, arguments: &Arguments) -> NamesByTemplate {
     let mut names = BTreeSet::new();
-    arguments.values().for_each(|value| add_texts(value, &mut names));
+    for value in arguments.values() {
+        add_texts(value, &mut names);
+    }
     [(template.to_owned(), names)].into()
 }
 
