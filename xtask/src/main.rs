@@ -48,6 +48,8 @@ enum Task {
     },
     /// Break every request of a create, an update and a destroy, in each of four ways.
     Sweep,
+    /// Remove each sort of access under each sort of breakage, beside a running reconcile.
+    Withdrawal,
     /// Take one tenant through random edits, restores from backup and losses of its record.
     Walk {
         #[arg(long, default_value_t = 200)]
@@ -111,6 +113,9 @@ fn run(task: Task) -> Result<()> {
         }
         Task::Guides => test::run(&["transcripts", "--ignored"], &[]),
         Task::Sweep => test::run(&["sweep", "--nocapture"], &[("FAULTS", "all")]),
+        Task::Withdrawal => {
+            test::run(&["withdrawal::access", "--nocapture"], &[("EXHAUSTIVE", "1")])
+        }
         Task::Walk { steps, seed } => test::run(
             &["random_walk", "--nocapture"],
             &[("STEPS", &steps.to_string()), ("SEED", &seed.to_string())],

@@ -41,4 +41,5 @@ mod snapshots;
 mod spelling;
 mod templates;
 mod tenant;
+mod withdrawal;
 mod write_only;

@@ -6,8 +6,10 @@ use serde_json::{Value, json};
 
 use crate::config::config;
 use crate::fixtures::{
-    DEV, DEV_AND_PROD, admin_binding, assert_data_intact, owner, put_data, team, tenant,
+    DEV, DEV_AND_PROD, admin_binding, assert_data_intact, other_tenant, owner, pod, put_data, team,
+    tenant,
 };
+use crate::templates::template;
 
 fn a_namespace_that_leaves_shuts_out_the_accounts_of_those_that_stay(scene: &Scene) {
     let root = scene.applied(&tenant(DEV_AND_PROD, ""));
@@ -26,16 +28,79 @@ fn a_namespace_that_leaves_shuts_out_the_accounts_of_those_that_stay(scene: &Sce
     assert_eq!(["dev", "prod"].map(can), [false, true]);
 }
 
-fn a_binding_to_an_account_of_a_namespace_that_has_left_is_named(scene: &Scene) {
+fn the_accounts_of_a_namespace_that_leaves_lose_their_roles_before_another_tenant_has_it(
+    scene: &Scene,
+) {
     let root = scene.applied(&tenant(DEV_AND_PROD, ""));
     let mut binding = admin_binding("ServiceAccount", "ci");
     binding["subjects"][0]["namespace"] = "TEAM-prod".into();
-    owner(scene).create("RoleBinding/TEAM-dev/ci", binding);
-    root.plan().exits(0).never_says("open to outsiders");
-    let warning = "RoleBinding/TEAM-dev/ci lets in";
-    root.edit(DEV_AND_PROD, DEV).plan().exits(2).says(warning);
-    root.apply();
-    root.plan().exits(0).says(warning);
+    owner(scene).create("RoleBinding/TEAM-dev/ci", binding.clone());
+    let subjects =
+        |name: &str| scene.kube.get(&format!("RoleBinding/TEAM-dev/{name}"))["subjects"].take();
+    root.edit(DEV_AND_PROD, DEV).apply().says("TEAM-dev/ci: it loses ServiceAccount TEAM-prod/ci");
+    assert_eq!(subjects("ci"), Value::Null);
+
+    // An earlier release left such bindings in place.
+    scene.kube.create("RoleBinding/TEAM-dev/older", binding);
+    let adopting = "without_tenant_prefix = [\"TEAM-prod\"]\nadopt = [\"TEAM-prod\"]";
+    let _next = scene.applied(&other_tenant("TEAM-b", adopting));
+    assert_eq!(subjects("older"), Value::Null);
+}
+
+fn refuse_disruption_holds_up_the_rest_of_an_apply_but_no_removal_or_freeze(scene: &Scene) {
+    let root = scene.applied(&team());
+    owner(scene).create("RoleBinding/TEAM-dev/mine", admin_binding("User", "owner@example.org"));
+    eventually("the pod was admitted", || {
+        scene.kube.post("Pod/TEAM-dev/web", "", pod("quay.io/web")).is_ok()
+    });
+    root.provider("refuse_disruption = true");
+    root.edit("owner@", "next@").edit("access_control", "cordoned = true\naccess_control").apply();
+    assert!(!owner(scene).can("list", "Pod/TEAM-dev/"));
+
+    root.edit("cordoned = true", "image_registries { allowed = [\"ghcr.io\"] }");
+    root.plan().fails_with(&["would strand workloads"]);
+    root.edit("next@", "last@")
+        .try_apply()
+        .fails_with(&["would strand workloads", "sets `refuse_disruption`"]);
+    assert!(!scene.kube.as_user("next@example.org", &[]).can("list", "Pod/TEAM-dev/"));
+    assert!(!scene.kube.get("Namespace/TEAM-dev").to_string().contains("ghcr.io"));
+}
+
+fn a_tenant_that_cannot_be_resolved_loses_the_access_that_shared_records_gave(scene: &Scene) {
+    let support = "{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: support}, \
+                   roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: edit}, \
+                   subjects: [{apiGroup: rbac.authorization.k8s.io, kind: Group, name: support}]}";
+    let instance = "resource \"tenancy_template_instance\" \"i\" {\nname = \"TEAM\"\n\
+                    template = tenancy_template.t.name\nselector {}\n}\n";
+    let on_call = config(
+        "binding {\nname = \"on-call\"\ncluster_roles = [\"edit\"]\ngroups = [\"sre\", \"dba\"]\n}",
+    );
+    let platform = scene.applied_by_admin(&format!("{on_call}{instance}{}", template(support, "")));
+    let _root = scene.applied_by_admin(&team());
+    let readers = || {
+        let may_read =
+            |group: &&str| scene.kube.as_user("someone", &[group]).can("get", "Secret/TEAM-dev/");
+        ["sre", "dba", "support"].into_iter().filter(may_read).collect::<Vec<_>>()
+    };
+    assert_eq!(readers(), ["sre", "dba", "support"]);
+
+    scene.kube.delete("Quota/TEAM");
+    platform.edit(", \"dba\"", "").apply().warns(&["Tenant TEAM was skipped"]);
+    eventually("dba was out", || readers() == ["sre", "support"]);
+    platform.edit("name: edit", "name: view").try_apply().fails_with(&[
+        "some access could not be taken away",
+        "RoleBinding/TEAM-dev/support has Group support",
+    ]);
+    platform.edit(instance, "").apply();
+    eventually("support was out", || readers() == ["sre"]);
+    scene.kube.delete("Tenant/TEAM");
+    let neighbour = scene.neighbour();
+    let _other = neighbour.applied_by_admin(&team());
+    platform
+        .write(&template(support, "").replace("name: edit", "name: view"))
+        .apply()
+        .warns(&["is retired"]);
+    eventually("sre was out", || readers().is_empty());
 }
 
 fn a_lowered_role_takes_what_its_members_bound_to_themselves(scene: &Scene) {
@@ -109,9 +174,11 @@ fn a_rejection_brings_back_only_what_a_destroy_queued(scene: &Scene) {
 
 on_one_cli!(
     a_namespace_that_leaves_shuts_out_the_accounts_of_those_that_stay,
-    a_binding_to_an_account_of_a_namespace_that_has_left_is_named,
+    the_accounts_of_a_namespace_that_leaves_lose_their_roles_before_another_tenant_has_it,
+    refuse_disruption_holds_up_the_rest_of_an_apply_but_no_removal_or_freeze,
     a_namespace_that_is_stuck_in_deletion_holds_up_no_revocation,
     a_sandbox_does_not_pass_to_another_user_of_the_same_short_name;
     alone: a_lowered_role_takes_what_its_members_bound_to_themselves,
     a_rejection_brings_back_only_what_a_destroy_queued,
+    a_tenant_that_cannot_be_resolved_loses_the_access_that_shared_records_gave,
 );
