@@ -80,7 +80,8 @@ impl Api {
         self.send("GET", path, &Value::Null)
     }
 
-    pub(crate) fn raw(
+    /// Gives the response as it comes, which a watch needs.
+    pub fn raw(
         &self,
         method: &str,
         path: &str,

@@ -101,7 +101,7 @@ pub(super) fn as_one<T>(results: Vec<Result<T>>) -> Result<Vec<T>> {
                 all.extend(places);
             }
             (Err(error @ Error::AccessRemains { .. }), _) | (Err(error), None) => {
-                failure = Some(error)
+                failure = Some(error);
             }
             (Err(_), Some(_)) => {}
         }

@@ -2,6 +2,7 @@
 //! [`tenancy_core::diff::withdrawal`].
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Display;
 
 use futures::future::join_all;
 use serde_json::Value;
@@ -180,7 +181,7 @@ impl Look<'_> {
         }
     }
 
-    fn or_nothing<T: Default>(&mut self, what: impl ToString, result: Result<T>) -> T {
+    fn or_nothing<T: Default>(&mut self, what: impl Display, result: Result<T>) -> T {
         result.map_err(|error| self.unread.push((what.to_string(), error))).unwrap_or_default()
     }
 

@@ -146,7 +146,7 @@ impl Ceiling<'_> {
                 Grantee::Members(role) if !has_role(role) => keep(&[]),
                 Grantee::Deployer if !has_role(Role::Owner) => keep(&[]),
                 Grantee::PlatformBinding(_) => {
-                    keep(&Vec::from_iter(platform_grants(config, labels, self.now)));
+                    keep(&platform_grants(config, labels, self.now).collect::<Vec<_>>());
                 }
                 _ => {}
             }

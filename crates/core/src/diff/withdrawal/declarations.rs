@@ -69,7 +69,9 @@ impl Declarations {
             let document = latest.map(|it| it.document::<TemplateInstance>());
             of_instances.extend(document.map(|document| Use::new(&document, "template")));
         }
-        noted.into_iter().for_each(|names| add_names(&mut unnamed, names));
+        for names in noted {
+            add_names(&mut unnamed, names);
+        }
         remove_names(&mut unnamed, &named);
 
         let uses = instances.and(document).map(|document| {

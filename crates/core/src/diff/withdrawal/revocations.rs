@@ -154,10 +154,10 @@ impl Ceiling<'_> {
 /// Leaves in one of the provider's bindings only those who `stay`, and deletes it if none does.
 fn cut(binding: &Object, stay: impl Fn(&Subject) -> bool) -> Option<Change> {
     let namespace = binding.id.namespace.as_deref().unwrap_or_default();
-    let kept =
+    let trimmed =
         keeping(binding, |entry| parse_subject(entry, namespace).is_some_and(|it| stay(&it)))?;
-    Some(match kept.subjects().next() {
-        Some(_) => Action::RemoveSubjects(kept.clone()).because(Reason::NotDrift),
+    Some(match trimmed.subjects().next() {
+        Some(_) => Action::RemoveSubjects(trimmed.clone()).because(Reason::NotDrift),
         None => Action::Revoke(binding.clone()).because(Reason::Unwanted),
     })
 }
@@ -169,7 +169,7 @@ fn is_spent(object: &Object) -> bool {
 
 /// Whose access the `changes` would take out of `live`, and where. Each object has a line.
 pub fn what_remains(changes: &ChangeSet, live: &LiveAccess) -> Vec<String> {
-    let line = |action: &Action| {
+    let describe = |action: &Action| {
         let id = action.id();
         let subjects = live.objects.get(id).map(subjects_of).unwrap_or_default();
         let subjects = match action {
@@ -184,5 +184,5 @@ pub fn what_remains(changes: &ChangeSet, live: &LiveAccess) -> Vec<String> {
             format!("{id} still has {}", words::list(subjects))
         }
     };
-    changes.changes().map(|change| line(&change.action)).collect()
+    changes.changes().map(|change| describe(&change.action)).collect()
 }
