@@ -136,9 +136,12 @@ impl<'a> Generated<'a> {
     pub fn rights(&self) -> BTreeMap<String, BTreeSet<String>> {
         let of_person = |person| {
             let kube = self.kube.as_user(person, &[]);
-            self.namespaces
-                .iter()
-                .map(move |name| (format!("{person} in {name}"), kube.rules_in(name)))
+            self.namespaces.iter().map(move |name| {
+                let mut rules = kube.rules_in(name);
+                // Every member may read the platform's policies, for `tenancy check`.
+                rules.retain(|rule| !rule.contains(r#"["tenancy.tf"],"resources":["policies"]"#));
+                (format!("{person} in {name}"), rules)
+            })
         };
         PEOPLE.into_iter().flat_map(of_person).collect()
     }
