@@ -6,7 +6,7 @@ use tenancy_core::guardrail::Enforcement;
 use tenancy_core::guardrail::{ClusterDefaults, Reservations, Rules, Violation};
 use tenancy_core::manifest::{describe, flatten};
 use tenancy_core::model::{IntegrationConfig, Spec, Tenant};
-use tenancy_core::policy::{NotJudged, Place};
+use tenancy_core::policy::{NotJudged, Place, Verdict};
 use tenancy_core::resolve::TenantRules;
 use tenancy_core::schema::{Declared, Decoder, block};
 use tenancy_core::words;
@@ -152,33 +152,10 @@ impl Function for Evaluate {
             let (verdict, _) = admission.judge(object).map_err(|error| {
                 argument_error(1, &format!("{name}: {error}").trim_start_matches(": "))
             })?;
-            for NotJudged { rule, enforcement, cause, .. } in verdict.not_judged {
-                allowed &= enforcement != Enforcement::Deny;
-                let values = [
-                    &name,
-                    &rule,
-                    "not judged",
-                    "",
-                    "",
-                    &cause,
-                    "try it with a server-side dry run",
-                ];
-                violations.push(string_map(FIELDS.into_iter().zip(values)));
-            }
-            for violation in verdict.violations {
-                allowed &= violation.enforcement != Enforcement::Deny;
-                let Violation { rule, enforcement, field, value, message, remedy } = violation;
-                let values = [
-                    name.clone(),
-                    rule,
-                    enforcement.to_string(),
-                    field.to_string(),
-                    value,
-                    message,
-                    remedy,
-                ];
-                violations.push(string_map(FIELDS.into_iter().zip(values)));
-            }
+            let broken = verdict.violations.iter().map(|it| it.enforcement);
+            let mut at_stake = broken.chain(verdict.not_judged.iter().map(|it| it.enforcement));
+            allowed &= at_stake.all(|it| it != Enforcement::Deny);
+            violations.extend(entries_for(&name, verdict));
         }
         Ok(Value::Map(
             [
@@ -188,6 +165,20 @@ impl Function for Evaluate {
             .into(),
         ))
     }
+}
+
+/// The entries of `violations` for the `verdict` on the object `name`.
+fn entries_for(name: &str, verdict: Verdict) -> Vec<Value> {
+    let entry = |values: [&str; 7]| string_map(FIELDS.into_iter().zip(values));
+    let open = verdict.not_judged.into_iter().map(|NotJudged { rule, cause, .. }| {
+        entry([name, &rule, "not judged", "", "", &cause, "try it with a server-side dry run"])
+    });
+    let broken = verdict.violations.into_iter().map(|violation| {
+        let Violation { rule, enforcement, field, value, message, remedy } = violation;
+        let (enforcement, field) = (enforcement.to_string(), field.to_string());
+        entry([name, &rule, &enforcement, &field, &value, &message, &remedy])
+    });
+    open.chain(broken).collect()
 }
 
 /// The arguments of `tenant` that its rules follow from.

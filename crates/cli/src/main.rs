@@ -37,7 +37,7 @@ const UNUSABLE: u8 = 2;
 #[derive(Parser)]
 #[command(name = "tenancy", version)]
 enum Command {
-    Check(check::Check),
+    Check(Box<check::Check>),
     Diff(diff::Diff),
     Render(render::Render),
     Discover(discover::Discover),

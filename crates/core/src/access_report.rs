@@ -125,10 +125,9 @@ fn leads_into_namespaces(resource: &str, verb: &str) -> bool {
     let is_read = READ.contains(&verb);
     match resource.split_once('/').unwrap_or((resource, "")) {
         _ if verb == "create" => !HARMLESS_TO_CREATE.contains(&resource),
-        ("namespaces", _) => true,
         ("nodes", "" | "status" | "healthz" | "metrics" | "spec" | "stats") => !is_read,
         // Even a `get` of the kubelet's API shows its pods and their logs, or runs commands in them.
-        ("nodes", _) => true,
+        ("namespaces" | "nodes", _) => true,
         _ => !is_read,
     }
 }

@@ -72,7 +72,7 @@ async fn watch(
     has_begun: &mut bool,
 ) -> Result<(), String> {
     let connections = endpoint.transport.connections().await.map_err(|error| error.to_string())?;
-    let watching = watch_with(connections.client.clone(), query, events, has_begun);
+    let watching = Box::pin(watch_with(connections.client.clone(), query, events, has_begun));
     connections.unless_abandoned(watching).await.unwrap_or(Ok(()))
 }
 

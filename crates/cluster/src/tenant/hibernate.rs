@@ -162,13 +162,13 @@ async fn sleep(
         all(going.iter().map(|pod| client.delete(pod)).collect::<Vec<_>>()).await?;
         tokio::time::sleep(CACHE_DELAY).await;
     }
-    let named = |pod: &Object| match stranding(pod) {
+    let describe = |pod: &Object| match stranding(pod) {
         Some(Stranded { rule, .. }) => {
             format!("{} ({rule} would refuse the next one)", pod.id.name)
         }
         None => pod.id.name.clone(),
     };
-    let line = match words::list(staying.iter().map(named)) {
+    let line = match words::list(staying.iter().map(describe)) {
         names if names.is_empty() => format!("{name} is asleep"),
         names => format!("{name} is asleep, but for pods that would not come back whole: {names}"),
     };

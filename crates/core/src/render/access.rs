@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use k8s_openapi::api::rbac::v1::PolicyRule;
 
 use crate::model::{BindingName, Policy, Role, Spec, Subject, Tenant};
+use crate::names::MetadataKey;
 use crate::object::{Kind, Object};
 use crate::rbac::self_service::{CONFINED, LABEL, OWNER, RESOURCE, ROOM};
 use crate::rbac::{READ, binding, cluster_role, read_reservations, rule, subjects_of};
@@ -123,7 +124,7 @@ fn self_service_rules(tenant: &str, access: &SelfServiceAccess) -> Vec<PolicyRul
             ..rule(keys::GROUP, &[RESOURCE], verbs)
         },
     ];
-    let labels = access.allowed_labels.iter().map(|key| key.as_str());
+    let labels = access.allowed_labels.iter().map(MetadataKey::as_str);
     let labels = labels.chain(access.makes_previews.then_some(keys::PREVIEW));
     let names: Vec<_> = labels.map(|key| format!("{tenant}:{key}")).collect();
     // RBAC takes a rule without names to mean every name.

@@ -202,7 +202,7 @@ fn a_workload_whose_next_pod_would_be_refused_is_stranded_by_a_sleep() {
     let on_host = json!({ "containers": plain["containers"], "hostPID": true });
     let base = Config::default;
     let ghcr = || base().set("tenant.image_registries", json!({ "allowed": ["ghcr.io"] }));
-    for (config, spec, expression, rule) in [
+    let cases = vec![
         (base().set("quota.hard.pods", "2"), &plain, "true", None),
         (base().set("tenant.cordoned", true), &plain, "true", None),
         (ghcr().set("tenant.enforcement", "warn"), &plain, "true", None),
@@ -211,7 +211,8 @@ fn a_workload_whose_next_pod_would_be_refused_is_stranded_by_a_sleep() {
         (base(), &on_host, "true", Some("pod-security")),
         (base(), &plain, "false", Some("policy/p")),
         (base(), &plain, "variables.pod.spec.hostname == 'a'", Some("policy/p")),
-    ] {
+    ];
+    for (config, spec, expression, rule) in cases {
         assert_eq!(stranding_rule(&config, spec, expression).as_deref(), rule);
     }
 }
