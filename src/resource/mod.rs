@@ -257,8 +257,8 @@ impl<L: Lifecycle> ManagedResource<L> {
         }
         let summary = format!("{} needs a write-only value", Self::subject(&change.next));
         let detail = format!(
-            "Its version or its block's selector is new, or its Secret is lost or was replaced. Apply \
-             again with a value for {}.",
+            "Its version is new, it is for other namespaces now, or its Secret is lost or was replaced. \
+             Apply again with a value for {}.",
             missing.join(", ")
         );
         Err(Diagnostic::error(summary, detail).into())

@@ -62,12 +62,11 @@ impl Place {
     }
 
     /// The value for this place of `document` in a record's `stored` document, if that has the same
-    /// version of it. A block gets only the value of one with the same template and selector, because
-    /// a value is for the namespaces that it was given for.
+    /// version of it. A block or an instance gets only a value for the same template and namespaces.
     pub fn stored_value<'a>(self, document: &Value, stored: &'a Value) -> Option<&'a Value> {
         let own = self.block_in(document);
         let mut found = self.same_version_in(document, stored);
-        found.retain(|block| aim_of(block) == aim_of(own) || self.list.is_none());
+        found.retain(|block| self.aim_of(block) == self.aim_of(own));
         if found.len() > 1 {
             found.retain(|block| parameters_of(block) == parameters_of(own));
         }
@@ -75,12 +74,12 @@ impl Place {
         found.iter().all(|block| block[self.name] == *value).then_some(value)
     }
 
-    /// Whether this block of `document` may be one of the `stored` document with another selector,
+    /// Whether this place of `document` may be one of the `stored` document for other namespaces,
     /// whose value is not the `given` one. Its version then says to keep a value that it must not get.
     pub fn is_ambiguous(self, document: &Value, stored: &Value, given: &Value) -> bool {
-        let Some((list, _)) = self.list else { return false };
-        let is_continued =
-            |block: &&Value| elements(&document[list]).iter().any(|it| aim_of(it) == aim_of(block));
+        let is_continued = |block: &&Value| {
+            self.blocks_in(document).iter().any(|it| self.aim_of(it) == self.aim_of(block))
+        };
         let mut gone = self.same_version_in(document, stored);
         gone.retain(|block| !is_continued(block));
         !gone.is_empty() && gone.iter().all(|block| block[self.name] != *given)
@@ -90,10 +89,7 @@ impl Place {
     /// and have a value of the same version.
     fn same_version_in<'a>(self, document: &Value, stored: &'a Value) -> Vec<&'a Value> {
         let own = self.block_in(document);
-        let mut blocks = match self.list {
-            Some((list, _)) => elements(&stored[list]).iter().collect(),
-            None => vec![stored],
-        };
+        let mut blocks: Vec<_> = self.blocks_in(stored).iter().collect();
         let version = format!("{}_wo_version", self.name);
         blocks.retain(|block| {
             let is_same_template = ["name", "version"].iter().all(|it| block[it] == own[it]);
@@ -107,12 +103,18 @@ impl Place {
     fn block_in(self, document: &Value) -> &Value {
         self.list.map_or(document, |(list, position)| &document[list][position])
     }
-}
 
-/// Which template a `template` block applies, and where.
-fn aim_of(block: &Value) -> (&Value, &Value, Option<Selector>) {
-    let selector = Decoder::default().field(block, "selector");
-    (&block["name"], &block["version"], selector)
+    /// All blocks of `document` that are of the same sort as this place's.
+    fn blocks_in(self, document: &Value) -> &[Value] {
+        self.list.map_or(std::slice::from_ref(document), |(list, _)| elements(&document[list]))
+    }
+
+    /// Which template a `template` block or an instance applies, and where.
+    fn aim_of(self, block: &Value) -> ([&Value; 2], Option<Selector>) {
+        let fields =
+            if self.list.is_some() { ["name", "version"] } else { ["template", "namespace"] };
+        (fields.map(|field| &block[field]), Decoder::default().field(block, "selector"))
+    }
 }
 
 fn parameters_of(block: &Value) -> Vec<(&String, &Value)> {
@@ -138,7 +140,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::model::Tenant;
+    use crate::model::{TemplateInstance, Tenant};
     use crate::schema::Declared;
 
     fn tenant(blocks: &[(&str, Option<u32>, Option<&str>)]) -> Value {
@@ -182,6 +184,25 @@ mod tests {
         assert!(!is_ambiguous(&[("b", "qa", 1, None)], "b"));
         assert!(!is_ambiguous(&[("b", "qa", 2, None)], "new"));
         assert!(!is_ambiguous(&[("b", "qa", 1, None), ("b", "dev", 1, None)], "new"));
+    }
+
+    #[test]
+    fn an_instance_keeps_its_value_only_for_the_same_template_and_namespace() {
+        let stored = json!({
+            "template": "login",
+            "namespace": "prod",
+            "sensitive_parameters_wo_version": 1,
+            "sensitive_parameters": "for-prod",
+        });
+        for (field, value, is_kept) in
+            [("version", "2", true), ("namespace", "dev", false), ("template", "other", false)]
+        {
+            let mut next = stored.clone();
+            next[field] = value.into();
+            let place = Place::in_use(TemplateInstance::block(), &next)[0];
+            assert_eq!(place.stored_value(&next, &stored).is_some(), is_kept, "{field}");
+            assert_eq!(place.is_ambiguous(&next, &stored, &json!("for-dev")), !is_kept, "{field}");
+        }
     }
 
     #[test]
