@@ -4,15 +4,17 @@
 //! any other object of a template. It goes by the marks on a binding, so that it also works when the
 //! record has lost its list of objects.
 
+use serde_json::Value;
+
 use super::templated::{is_own, is_templated_for};
 use super::{
     Action, Change, Grants, Objects, ObservedTemplated, ObservedTemplates, Reason,
     RenderedTemplates, revocation,
 };
 use crate::keys;
-use crate::object::Object;
+use crate::object::{Kind, Object};
 use crate::ownership::NamespaceOwnership;
-use crate::rbac::subjects_of;
+use crate::rbac::{rank, subjects_of};
 use crate::resolve::{NamespaceSettings, ResolvedTenant};
 use crate::template::{TemplatedObject, is_kept_in_sync};
 
@@ -72,13 +74,27 @@ fn may_be_wanted(binding: &Object, tenant: &ResolvedTenant<'_>) -> bool {
     }
 }
 
-/// Takes out of a live binding the subjects that its template no longer names.
+/// Takes out of a live binding the subjects that its template no longer names, and all of them if it
+/// is to be replaced by one that may give less.
 fn cut_down(desired: &TemplatedObject, live: &Object) -> Option<Change> {
     if !live.id.kind.is_binding() || !desired.sync {
         return None;
+    }
+    let [role, live_role] = [&desired.object, live].map(|it| &it["roleRef"]);
+    if desired.replaceable && !includes(role, live_role) {
+        return revocation::trim(live, |_, _| true);
     }
     let mut desired = desired.clone();
     desired.keep_ignored_fields(live, &[]);
     let named = subjects_of(&desired.object);
     revocation::trim(live, |_, subject| !named.contains(subject))
+}
+
+/// Whether the role that `role_ref` names is known to give all that the `other` does.
+fn includes(role_ref: &Value, other: &Value) -> bool {
+    let [own, other] = [role_ref, other].map(|it| (&it["kind"], it["name"].as_str()));
+    let rank_of = |(kind, name): (&Value, Option<&str>)| {
+        name.and_then(rank).filter(|_| *kind == *Kind::CLUSTER_ROLE.name)
+    };
+    own == other || rank_of(other).is_some_and(|lower| rank_of(own) >= Some(lower))
 }

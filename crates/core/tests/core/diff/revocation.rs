@@ -177,6 +177,7 @@ fn binding_for(users: &[&str]) -> String {
         "apiVersion": "rbac.authorization.k8s.io/v1",
         "kind": "RoleBinding",
         "metadata": { "name": "support" },
+        "roleRef": { "kind": "ClusterRole", "name": "edit" },
         "subjects": subjects,
     });
     binding.to_string()
@@ -231,13 +232,17 @@ fn a_broken_template_does_not_keep_another_from_taking_access_away() {
     let cluster = Cluster::with(&Config::default().manifests(&[&binding_for(&["sam", "sue"])]));
     let revoked = |manifest: &str| {
         let config = (Config::default().manifests(&[manifest]))
+            .set("template.replace_on_immutable_change", true)
             .set("second_template", json!({ "name": "broken", "manifests": [FORBIDDEN] }))
             .set("tenant.template", json!([{ "name": "base" }, { "name": "broken" }]));
         stage(&cluster.plan(&config), Stage::Revoke)
     };
     assert_eq!(revoked(SETTINGS), [format!("delete {SUPPORT}")]);
     assert_eq!(revoked(&binding_for(&["sue"])), [format!("remove subjects from {SUPPORT}")]);
-    assert_eq!(revoked(&binding_for(&["sam", "sue"])), [""; 0]);
+    let both = binding_for(&["sam", "sue"]);
+    assert_eq!(revoked(&both), [""; 0]);
+    assert_eq!(revoked(&both.replace("edit", "admin")), [""; 0]);
+    assert_eq!(revoked(&both.replace("edit", "view")), [format!("remove subjects from {SUPPORT}")]);
 }
 
 #[test]
