@@ -103,6 +103,18 @@ fn a_tenant_that_cannot_be_resolved_loses_the_access_that_shared_records_gave(sc
     eventually("sre was out", || readers().is_empty());
 }
 
+fn a_change_that_does_not_reach_a_templates_role_fails_and_names_it(scene: &Scene) {
+    let role = "{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: reader}, \
+                rules: [{apiGroups: [''], resources: [secrets, pods], verbs: [get]}]}";
+    let platform = scene.applied_by_admin(&template(role, ""));
+    let _root = scene.applied_by_admin(&tenant(DEV, "template { name = \"TEAM\" }"));
+    scene.kube.delete("Quota/TEAM");
+    platform.edit("secrets, ", "").try_apply().fails_with(&[
+        "some access could not be taken away",
+        "Role/TEAM-dev/reader has its old rules",
+    ]);
+}
+
 fn a_lowered_role_takes_what_its_members_bound_to_themselves(scene: &Scene) {
     let _root = scene.applied(&tenant(DEV_AND_PROD, ""));
     for namespace in ["dev", "prod"] {
@@ -176,6 +188,7 @@ on_one_cli!(
     a_namespace_that_leaves_shuts_out_the_accounts_of_those_that_stay,
     the_accounts_of_a_namespace_that_leaves_lose_their_roles_before_another_tenant_has_it,
     refuse_disruption_holds_up_the_rest_of_an_apply_but_no_removal_or_freeze,
+    a_change_that_does_not_reach_a_templates_role_fails_and_names_it,
     a_namespace_that_is_stuck_in_deletion_holds_up_no_revocation,
     a_sandbox_does_not_pass_to_another_user_of_the_same_short_name;
     alone: a_lowered_role_takes_what_its_members_bound_to_themselves,

@@ -9,12 +9,13 @@ use tenancy_core::refusal::{Outcome, Refusal};
 use tenancy_core::size;
 
 use super::kinds::SharedSpec;
-use super::withdraw::{as_one, ensure_bindings_checked};
+use super::withdraw::as_one;
 use crate::cluster::Cluster;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::store::shared_records::references;
 use crate::store::{Dependents, RecordEdit, install, retired};
 use crate::tasks::a_few_at_a_time;
+use crate::tenant::unrendered;
 use crate::{or_refuse, tenant};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,11 +64,8 @@ async fn apply_locked<S: SharedSpec>(
 
     let used_before = references(&edit.record);
     let chart = or_refuse!(spec.local_files());
+    let stored = edit.record.clone();
     let before = edit.stored().and_then(|it| it.spec::<S>().ok());
-    let changed = before
-        .as_ref()
-        .filter(|it| it.may_change_bindings(spec) || chart != edit.record.status.chart);
-    let templates = changed.map(|it| it.names().into_keys().collect()).unwrap_or_default();
     edit.record.set_document::<S>(document);
     edit.record.status.chart = chart;
     edit.record.status.phase = write.phase();
@@ -76,37 +74,47 @@ async fn apply_locked<S: SharedSpec>(
     edit.save(store).await?;
 
     spec.prepare_tenants(before.as_ref(), store).await?;
-    let repaired = repair_reached_tenants(cluster, &id, &templates).await;
+    let mut templates = before.map(|it| it.templates_changed_by(spec)).unwrap_or_default();
+    let (old, new) = (&stored.status, &edit.record.status);
+    // What an unfinished update has changed is no longer known.
+    let is_changed =
+        old.phase == Phase::Updating || (&old.chart, &old.secret) != (&new.chart, &new.secret);
+    if write == Write::Update && is_changed {
+        templates.extend(spec.names().into_keys());
+    }
     // A tenant that was skipped may need its own apply, which Terraform starts only after this one has
     // nothing left to do. So the record counts as finished, and the apply fails once.
-    if !matches!(repaired, Err(Error::AccessRemains { .. }) if !templates.is_empty()) {
-        repaired.clone()?;
-    }
+    let skipped = repair_reached_tenants(cluster, &id, &templates).await?;
     if !used_before.is_subset(&references(&edit.record)) {
         retired::delete_unused(store).await?;
     }
     edit.record.status.phase = Phase::Ready;
     edit.save(store).await?;
-    repaired.map(Ok)
+    skipped.map(Ok)
 }
 
-/// Repairs the tenants that the record `id` reaches. Its change may take subjects out of the bindings
-/// of these `templates`.
+/// Repairs the tenants that the record `id` reaches. Its change may take away access that these
+/// `templates` gave. The inner error names such access in the tenants that were skipped.
 pub(super) async fn repair_reached_tenants(
     cluster: &Cluster,
     id: &ObjectId,
     templates: &BTreeSet<String>,
-) -> Result<()> {
-    let dependents = Dependents::read(cluster.store.fresh()).await?;
+) -> Result<Result<()>> {
+    let store = &cluster.store;
+    let dependents = Dependents::read(store.fresh()).await?;
     // A tenant that is being created counts, because its create may have read the old record.
     let reached = dependents
         .tenants_reached_by(id)
         .filter(|record| !record.status.phase.is_being_destroyed());
-    let repairs = reached.map(async |record| match tenant::repair(cluster, record.id()).await? {
-        Err(refusals) => {
-            ensure_bindings_checked(&cluster.store, record, templates, &refusals).await
+    let repairs = reached.map(async |record| {
+        let result = tenant::repair(cluster, record.id()).await;
+        let left = unrendered::ensure_applied(store, record.name(), templates, &result).await;
+        match result {
+            Ok(_) => Ok(left),
+            Err(error) => left.and(Err(error)),
         }
-        Ok(()) => Ok(()),
     });
-    as_one(a_few_at_a_time(repairs.collect()).await).map(drop)
+    let mut skipped = as_one(a_few_at_a_time(repairs.collect()).await)?;
+    skipped.push(unrendered::ensure_none_unrecorded(store, templates).await);
+    Ok(as_one(skipped).map(drop))
 }

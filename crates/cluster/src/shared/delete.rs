@@ -64,7 +64,7 @@ async fn prune_and_delete<S: SharedSpec>(
     edit.record.status.phase = Phase::Deleting;
     edit.save(store).await?;
     let templates = edit.record.spec::<S>().map(|spec| spec.names().into_keys().collect());
-    repair_reached_tenants(cluster, id, &templates.unwrap_or_default()).await?;
+    repair_reached_tenants(cluster, id, &templates.unwrap_or_default()).await??;
     edit.delete(store).await?;
     retired::delete_unused(store).await
 }

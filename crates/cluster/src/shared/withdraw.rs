@@ -6,8 +6,6 @@ use serde_json::Value;
 use tenancy_core::keys;
 use tenancy_core::model::{IntegrationConfig, Spec};
 use tenancy_core::object::{Kind, ObjectId};
-use tenancy_core::record::Record;
-use tenancy_core::refusal::{Refusal, Refusals};
 
 use super::kinds::{OnDelete, SharedSpec};
 use crate::client::Query;
@@ -57,34 +55,6 @@ async fn reached(store: &Store, id: &ObjectId) -> Result<BTreeSet<String>> {
         names.extend(namespaces.iter().filter_map(|it| it.label(keys::TENANT)).map(String::from));
     }
     Ok(names)
-}
-
-/// Fails if the tenant of `record` was skipped for these `refusals` before the changed `templates`
-/// were rendered, and has bindings from them. Whether those should lose a subject is then not known.
-pub(super) async fn ensure_bindings_checked(
-    store: &Store,
-    record: &Record,
-    templates: &BTreeSet<String>,
-    refusals: &Refusals,
-) -> Result<()> {
-    let has_rendered_them = |refusal: &Refusal| match refusal {
-        Refusal::Template { origin, .. } => {
-            origin.template.name.split('.').next().is_some_and(|name| !templates.contains(name))
-        }
-        refusal => matches!(refusal, Refusal::Rejected { .. } | Refusal::Terminating { .. }),
-    };
-    if templates.is_empty() || refusals.iter().all(has_rendered_them) {
-        return Ok(());
-    }
-    let bindings = tenant::templated_bindings(store, record, templates).await?;
-    if bindings.is_empty() {
-        return Ok(());
-    }
-    Err(Error::AccessRemains {
-        summary: "any that the changed template no longer gives".into(),
-        places: bindings,
-        cause: format!("the template was not rendered for tenant {}: {refusals}", record.name()),
-    })
 }
 
 /// The values of the `results` for many tenants. If access remains in any, the error names it for all.

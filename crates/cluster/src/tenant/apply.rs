@@ -1,6 +1,7 @@
 //! Stores a tenant's record, and brings the cluster in line with it.
 
 use serde_json::Value;
+use tenancy_core::diff::withdrawal::GivesAccess;
 use tenancy_core::diff::{Extent, Operation};
 use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::object::{Object, ObjectId};
@@ -11,7 +12,7 @@ use tenancy_core::resolve::{SharedRecords, check_operators};
 
 use super::assess::{Assessment, AssessmentInput, assess};
 use super::execute::execute;
-use super::{inventory, ownership, withdraw};
+use super::{inventory, ownership, unrendered, withdraw};
 use crate::cluster::Cluster;
 use crate::error::{Error, Result};
 use crate::or_refuse;
@@ -35,8 +36,10 @@ pub async fn apply(
     };
     let applied = async {
         let result = converged.await;
-        if prior.is_some() {
+        if let Some(prior) = prior {
             revoke_unless_done(store, &tenant.name, &result).await?;
+            let templates = prior.tenant.templates_changed_by(tenant);
+            Box::pin(unrendered::ensure_applied(store, &tenant.name, &templates, &result)).await?;
         }
         result
     };

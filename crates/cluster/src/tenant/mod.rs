@@ -30,6 +30,7 @@ mod rebalance;
 mod refresh;
 mod restore;
 mod shares;
+pub(crate) mod unrendered;
 mod withdraw;
 
 pub use self::apply::apply;
@@ -44,4 +45,4 @@ pub(crate) use self::refresh::open;
 pub use self::refresh::{Reading, drift_of, import, refresh};
 pub use self::restore::{Unrecorded, restore};
 pub use self::withdraw::withdraw;
-pub(crate) use self::withdraw::{enforce, expired_bindings, templated_bindings};
+pub(crate) use self::withdraw::{enforce, expired_bindings};

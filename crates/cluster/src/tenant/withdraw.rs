@@ -10,13 +10,11 @@ use tenancy_core::diff::withdrawal::{Declarations, LiveAccess, what_remains};
 use tenancy_core::diff::{self, Losses, Reason};
 use tenancy_core::drift::Drift;
 use tenancy_core::model::{IntegrationConfig, Spec, Template, TemplateInstance, Tenant};
-use tenancy_core::object::{Kind, Object, ObjectId};
+use tenancy_core::object::{Kind, ObjectId};
 use tenancy_core::private_state::Prior;
-use tenancy_core::rbac::subjects_of;
 use tenancy_core::record::{Record, Status};
-use tenancy_core::template::is_kept_in_sync;
 use tenancy_core::time::Timestamp;
-use tenancy_core::{argocd, keys, words};
+use tenancy_core::{argocd, keys};
 
 use super::execute::execute;
 use crate::client::Query;
@@ -81,24 +79,6 @@ pub(crate) async fn expired_bindings(store: &Store) -> Result<BTreeMap<String, D
         Ok((tenant, ended))
     };
     a_few_at_a_time(namespaces.into_iter().map(end).collect()).await.into_iter().collect()
-}
-
-/// The live bindings that any of the `templates` keeps in sync for the tenant of `record`, each with
-/// its subjects.
-pub(crate) async fn templated_bindings(
-    store: &Store,
-    record: &Record,
-    templates: &BTreeSet<String>,
-) -> Result<Vec<String>> {
-    let ids = record.status.inventory.iter().filter(|id| id.kind.is_binding());
-    let bindings = super::observe::get_each(store.fresh(), ids.collect()).await?;
-    let is_theirs = |binding: &&Object| {
-        is_kept_in_sync(binding)
-            && binding.label(keys::TEMPLATE).is_some_and(|name| templates.contains(name))
-            && binding.subjects().next().is_some()
-    };
-    let line = |it: &Object| format!("{} has {}", it.id, words::list(subjects_of(it)));
-    Ok(bindings.iter().filter(is_theirs).map(line).collect())
 }
 
 /// How much of a tenant to look at.

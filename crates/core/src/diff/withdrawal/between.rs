@@ -8,10 +8,11 @@ use crate::diff::departed;
 use crate::keys;
 use crate::manifest::Manifest;
 use crate::model::{
-    Arguments, Binding, IntegrationConfig, Quota, Spec, Subject, Template, TemplateInstance, Tenant,
+    Arguments, Binding, IntegrationConfig, Quota, Spec, Subject, Template, TemplateBlock,
+    TemplateInstance, Tenant,
 };
 use crate::names::SubjectName;
-use crate::object::{Kind, elements, entries};
+use crate::object::{Kind, elements, entries, group_of};
 use crate::record::{HeldNamespaces, NamesByTemplate, Record, Withdrawal};
 use crate::resolve::{Grant, Grantee, SharedRecords, resolve};
 use crate::time::{Deadline, Timestamp};
@@ -47,10 +48,10 @@ pub trait GivesAccess: Spec {
         NamesByTemplate::new()
     }
 
-    /// Whether to become `next` may change the bindings of a template, in a way that only rendering
-    /// shows.
-    fn may_change_bindings(&self, _next: &Self) -> bool {
-        false
+    /// The templates whose bindings or roles may give less once these arguments are `next`, in a way
+    /// that only rendering shows.
+    fn templates_changed_by(&self, _next: &Self) -> BTreeSet<String> {
+        BTreeSet::new()
     }
 }
 
@@ -150,6 +151,20 @@ impl GivesAccess for Tenant {
         }
         names
     }
+
+    fn templates_changed_by(&self, next: &Self) -> BTreeSet<String> {
+        // The state has no write-only value to compare, and its version stands for it.
+        let is_same = |old: &TemplateBlock, new: &TemplateBlock| {
+            let mut new = new.clone();
+            if new.sensitive_parameters_wo_version.is_some() {
+                new.sensitive_parameters.clone_from(&old.sensitive_parameters);
+            }
+            *old == new
+        };
+        let changed =
+            self.template.iter().filter(|old| !next.template.iter().any(|new| is_same(old, new)));
+        changed.map(|block| block.name.to_string()).collect()
+    }
 }
 
 /// The subjects of `grant` to whom `next` gives less, or the same for a shorter time.
@@ -218,8 +233,10 @@ impl GivesAccess for TemplateInstance {
         given(&self.template, &self.parameters)
     }
 
-    fn may_change_bindings(&self, next: &Self) -> bool {
-        (&next.parameters, &next.version) != (&self.parameters, &self.version)
+    fn templates_changed_by(&self, next: &Self) -> BTreeSet<String> {
+        // A record is read without its Secret, so whoever stores a new one has to tell of that.
+        let next = Self { sensitive_parameters: self.sensitive_parameters.clone(), ..next.clone() };
+        if *self == next { BTreeSet::new() } else { [self.template.to_string()].into() }
     }
 }
 
@@ -227,14 +244,14 @@ impl GivesAccess for Template {
     const NOTES_SPEC: bool = false;
 
     fn names(&self) -> NamesByTemplate {
-        let subjects = bindings(self).flat_map(|binding| elements(&binding["subjects"]));
+        let subjects = rbac_objects(self).flat_map(|binding| elements(&binding["subjects"]));
         let mut names: BTreeSet<_> =
             subjects.filter_map(|entry| entry["name"].as_str().map(String::from)).collect();
         self.parameter.iter().flat_map(|it| &it.value).for_each(|it| add_texts(it, &mut names));
         [(self.name.to_string(), names)].into()
     }
 
-    fn may_change_bindings(&self, next: &Self) -> bool {
+    fn templates_changed_by(&self, next: &Self) -> BTreeSet<String> {
         let defaults = |it: &Self| -> BTreeMap<_, _> {
             it.parameter
                 .iter()
@@ -242,17 +259,17 @@ impl GivesAccess for Template {
                 .collect()
         };
         let new_defaults = defaults(next);
-        !bindings(self).eq(bindings(next))
+        let is_changed = !rbac_objects(self).eq(rbac_objects(next))
             || (&self.go_template, &self.helm) != (&next.go_template, &next.helm)
-            || defaults(self).iter().any(|(name, value)| new_defaults.get(name) != Some(value))
+            || defaults(self).iter().any(|(name, value)| new_defaults.get(name) != Some(value));
+        if is_changed { [self.name.to_string()].into() } else { BTreeSet::new() }
     }
 }
 
-/// The bindings among the plain manifests of `template`.
-fn bindings(template: &Template) -> impl Iterator<Item = &Value> {
-    let kinds = [Kind::ROLE_BINDING, Kind::CLUSTER_ROLE_BINDING];
+/// The roles and the bindings among the plain manifests of `template`.
+fn rbac_objects(template: &Template) -> impl Iterator<Item = &Value> {
     let objects = template.manifests.iter().flat_map(Manifest::objects);
-    objects.filter(move |object| kinds.iter().any(|kind| object["kind"] == *kind.name))
+    objects.filter(|it| it["apiVersion"].as_str().map(group_of) == Some(Kind::ROLE.group()))
 }
 
 /// The texts in the `arguments` for `template`.
