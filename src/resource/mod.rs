@@ -224,7 +224,9 @@ impl<L: Lifecycle> ManagedResource<L> {
                     && L::may_skip_preview(change) =>
             {
                 let title = format!("{} is not previewed", Self::subject(&change.next));
-                let detail = format!("The apply takes access away, and may then fail: {error}");
+                let detail = format!(
+                    "The apply takes away any access that this ends, and may then fail: {error}"
+                );
                 call.report([Diagnostic::warning(title, detail)]);
                 Ok(())
             }

@@ -111,7 +111,7 @@ impl Lifecycle for Tenants {
     fn may_skip_preview(change: &ResourceChange) -> bool {
         let purge = stored(&change.prior).map(|it| purge_by_update(it.private_state, &change.next));
         purge.is_ok_and(|purge| purge.is_none_or(|it| it.namespaces.is_empty()))
-            && Self::withdrawal(change).is_some_and(|it| it.is_certain())
+            && Self::withdrawal(change).is_some()
     }
 
     fn withdrawal(change: &ResourceChange) -> Option<Withdrawal> {

@@ -2,7 +2,7 @@ variable "removed" { type = set(string) }
 variable "broken" { type = string }
 
 locals {
-  keeps = { for sort in ["member", "role", "binding", "operator", "templated", "instance", "platform", "freeze"] :
+  keeps = { for sort in ["member", "role", "binding", "operator", "templated", "parameter", "instance", "platform", "freeze"] :
     sort => !contains(var.removed, sort)
   }
 }
@@ -56,6 +56,10 @@ resource "tenancy_tenant" "team" {
   }
 
   template { name = "editors" }
+  template {
+    name       = "auditors"
+    parameters = { GROUP = local.keeps.parameter ? "consultants" : "audit" }
+  }
   template {
     name                            = var.broken == "template" ? "misspelt" : "login"
     sensitive_parameters_wo         = var.broken == "write-only" ? null : { PASSWORD = "hunter2" }

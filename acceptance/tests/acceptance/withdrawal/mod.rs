@@ -33,12 +33,13 @@ const fn bound(name: &'static str, binding: &'static str, named: &'static [&'sta
     Sort { name, given_by: Some((binding, named[0])), named }
 }
 
-const SORTS: [Sort; 8] = [
+const SORTS: [Sort; 9] = [
     bound("member", "tenancy-owner-admin", &["leaver"]),
     bound("role", "tenancy-owner-admin", &["demoted"]),
     bound("binding", "tenancy-binding-incident.edit", &["contractor"]),
     bound("operator", "tenancy-operator-db.edit", &["postgres"]),
     bound("templated", "editors", &["interns"]),
+    bound("parameter", "auditors", &["consultants"]),
     bound("instance", "support", &["helpdesk", "what the template support grants"]),
     bound("platform", "tenancy-platform-on-call.view", &["dba"]),
     Sort { name: "freeze", given_by: None, named: &["writes to TEAM-dev"] },
@@ -82,6 +83,8 @@ fn access_goes_and_never_returns_or_the_apply_fails_and_names_it() {
 
     let requests = bench.remove(&SORTS, Breakage::Nothing);
     let mut rounds = Vec::from(BREAKAGES.map(|breakage| (SORTS.to_vec(), breakage)));
+    // The state alone does not show that this one is a removal.
+    rounds.push((SORTS.into_iter().filter(|it| it.name == "parameter").collect(), Breakage::Helm));
     if setting("EXHAUSTIVE", 0) == 1 {
         rounds.extend(SORTS.iter().flat_map(|sort| BREAKAGES.map(|it| (vec![*sort], it))));
         rounds.extend((0..requests).map(|number| (SORTS.to_vec(), Breakage::Request(number))));

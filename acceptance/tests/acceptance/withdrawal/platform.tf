@@ -36,3 +36,17 @@ resource "tenancy_template" "support" {
   YAML
   ]
 }
+
+resource "tenancy_template" "auditors" {
+  name = "auditors"
+
+  parameter { name = "GROUP" }
+  manifests = [<<-YAML
+    apiVersion: rbac.authorization.k8s.io/v1
+    kind: RoleBinding
+    metadata: { name: auditors }
+    roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: view }
+    subjects: [{ apiGroup: rbac.authorization.k8s.io, kind: Group, name: "$${GROUP}" }]
+  YAML
+  ]
+}
