@@ -31,13 +31,12 @@ pub async fn withdraw(store: &Store, prior: &Prior, next: Option<(&Tenant, &Valu
     if next.is_none() && !may_destroy_at_once(store, prior).await {
         return Ok(());
     }
-    let from_state = |status: &mut Status| {
-        prior.private_state.restore(status);
-        status.members.extend(prior.tenant.members());
-    };
-    let Some(noted) = withdrawals::note(store, &prior.tenant, next, from_state).await else {
+    let from_state = |status: &mut Status| status.members.extend(prior.tenant.members());
+    let Some(mut noted) = withdrawals::note(store, &prior.tenant, next, from_state).await else {
         return Ok(());
     };
+    // This is not stored, because the apply tells a record from a backup by the namespaces it lacks.
+    prior.private_state.restore(&mut noted.record.status);
     let scope = Scope::Tenant { has_project: prior.tenant.argocd.is_some() };
     let result = Box::pin(cut_down(store, &prior.tenant.name, Some(&noted.record), scope)).await;
     noted.conclude(result.map(drop))
