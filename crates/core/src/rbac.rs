@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::guardrail::RESERVATIONS;
 use crate::model::Subject;
 use crate::names::SubjectName;
-use crate::object::{Kind, Object, ObjectId};
+use crate::object::{Kind, Object, ObjectId, elements};
 
 const RBAC_GROUP: &str = "rbac.authorization.k8s.io";
 /// Kubernetes' own ClusterRoles for people. Each grants all that those before it do.
@@ -123,4 +123,16 @@ pub fn subjects_of(binding: &Object) -> BTreeSet<Subject> {
 /// The position of `cluster_role` on the [`LADDER`].
 pub fn rank(cluster_role: &str) -> Option<usize> {
     LADDER.iter().position(|it| *it == cluster_role)
+}
+
+/// Whether the rules of `role` let its holders create or change RoleBindings.
+pub fn writes_role_bindings(role: &Object) -> bool {
+    elements(&role["rules"]).iter().any(|rule| {
+        let has = |field: &str, word: &str| {
+            elements(&rule[field]).iter().any(|it| it == "*" || it == word)
+        };
+        has("apiGroups", RBAC_GROUP)
+            && has("resources", &Kind::ROLE_BINDING.plural)
+            && ["create", "update", "patch"].iter().any(|verb| has("verbs", verb))
+    })
 }

@@ -2,7 +2,9 @@
 
 use tenancy_core::diff::namespace_deletion::Removals;
 use tenancy_core::diff::withdrawal::Declarations;
-use tenancy_core::diff::{ChangeSet, Observation, ObservedTemplates, Operation, diff};
+use tenancy_core::diff::{
+    ChangeSet, Observation, ObservedTemplates, Operation, diff, roles_to_observe,
+};
 use tenancy_core::model::{Spec, Template, TemplateInstance, Tenant};
 use tenancy_core::ownership::NamespaceOwnership;
 use tenancy_core::record::Record;
@@ -79,6 +81,8 @@ pub async fn assess<'a>(
         let elsewhere = observe::bindings_elsewhere(reader, &desired, &observed.ownership).await?;
         observed.objects.extend(elsewhere);
     }
+    let roles = roles_to_observe(Some(&tenant), observed.objects.values());
+    observed.cluster_roles = observe::get_each(reader, roles.iter().collect()).await?;
     observed.peer_namespaces =
         observe::peer_namespaces(reader, &tenant, &observed.objects, &observed.ownership).await?;
     observed.leaving_bindings = observe::leaving_bindings(reader, &removals).await?;

@@ -10,7 +10,7 @@ use tenancy_core::diff::withdrawal::{Declarations, LiveAccess, what_remains};
 use tenancy_core::diff::{self, Losses, Reason};
 use tenancy_core::drift::Drift;
 use tenancy_core::model::{IntegrationConfig, Spec, Template, TemplateInstance, Tenant};
-use tenancy_core::object::{Kind, ObjectId};
+use tenancy_core::object::{Kind, Object, ObjectId};
 use tenancy_core::private_state::Prior;
 use tenancy_core::record::{Record, Status};
 use tenancy_core::time::Timestamp;
@@ -97,13 +97,21 @@ async fn cut_down(
     scope: Scope<'_>,
 ) -> Result<Drift> {
     let mut losses = Losses::default();
+    let mut cluster_roles = Vec::new();
     let mut expired = Drift::default();
     let (mut places, mut cause) = (Vec::new(), None);
     for count in 1..=LOOKS {
         let mut look = Look { reader: store.fresh(), tenant, noted, unread: Vec::new() };
-        let (live, declared) = look.at(scope).await;
-        let changes =
-            declared.ceiling(&live.namespaces, Timestamp::now()).revocations(&live, &mut losses);
+        let (mut live, declared) = look.at(scope).await;
+        let ceiling = declared.ceiling(&live.namespaces, Timestamp::now());
+        // A role that cannot be read counts as one that can bind others.
+        for id in ceiling.roles_to_observe(&live) {
+            if !cluster_roles.iter().any(|role: &Object| role.id == id) {
+                cluster_roles.extend(look.reader.get(&id).await.ok().flatten());
+            }
+        }
+        live.cluster_roles.clone_from(&cluster_roles);
+        let changes = ceiling.revocations(&live, &mut losses);
         if changes.steps.is_empty() && look.unread.is_empty() {
             return Ok(expired);
         }

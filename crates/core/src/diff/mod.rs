@@ -49,8 +49,8 @@ use self::namespace_deletion::{DeletionPolicy, Removals};
 pub use self::observation::{
     Contents, Grants, Objects, Observation, ObservedTemplated, ObservedTemplates, RenderedTemplates,
 };
-pub use self::others_bindings::Losses;
 use self::others_bindings::OthersBindings;
+pub use self::others_bindings::{Losses, roles_to_observe};
 use self::pruning::Pruning;
 pub use self::revocation::{expiry_of, without_effect};
 use crate::compare::differences;
@@ -175,7 +175,8 @@ fn add_revocation(
     let kept = ownership.held_and_restored();
     let leaving = removals.to_revoke().map(|namespace| namespace.id.name.as_str()).collect();
     let taking = ownership.taken_over(&tenant.name).map(|(name, _)| name).collect();
-    let others = OthersBindings { tenant: Some(tenant), former, allowed, leaving };
+    let cluster_roles = &observed.cluster_roles;
+    let others = OthersBindings { tenant: Some(tenant), former, allowed, leaving, cluster_roles };
     let [staying, last] = revocation::from_staying(desired, &others, tenant.time, live);
     let first = [
         templated_bindings::changes(tenant, objects, ownership, &observed.templates),

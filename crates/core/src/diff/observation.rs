@@ -25,6 +25,8 @@ pub struct Observation {
     pub leaving_bindings: Vec<Object>,
     /// The RoleBindings of the tenants that have released a namespace which this one is taking.
     pub former_tenants_bindings: Vec<Object>,
+    /// The ClusterRoles of [`roles_to_observe`](super::roles_to_observe).
+    pub cluster_roles: Vec<Object>,
     /// What is in the namespaces that may be purged only when empty. Only an apply reads it.
     pub contents: Contents,
     /// The namespaces that other people's NetworkPolicies may admit.

@@ -11,10 +11,11 @@ use super::former_members::{FormerMembers, is_owner};
 use super::revocation::trim;
 use super::{Action, Change, Reason};
 use crate::boundary::AllowedSubjects;
+use crate::keys;
 use crate::kinds::is_rendered;
 use crate::model::Subject;
 use crate::object::{Kind, Object, ObjectId, elements};
-use crate::rbac::{rank, subjects_of};
+use crate::rbac::{rank, subjects_of, writes_role_bindings};
 use crate::render::grant_in;
 use crate::resolve::{Grant, Grantee, ResolvedTenant};
 use crate::time::Timestamp;
@@ -39,6 +40,32 @@ pub(super) struct OthersBindings<'a> {
     pub allowed: &'a AllowedSubjects,
     /// The namespaces that leave. Their next tenant could act as their service accounts.
     pub leaving: BTreeSet<&'a str>,
+    /// Those of [`roles_to_observe`] that could be read.
+    pub cluster_roles: &'a [Object],
+}
+
+/// The ClusterRoles whose rules tell who has to leave other people's `bindings`: those in each
+/// namespace where a `binding` or `operator` block may end. Kubernetes' own roles are known.
+pub fn roles_to_observe<'a>(
+    tenant: Option<&ResolvedTenant<'_>>,
+    bindings: impl Iterator<Item = &'a Object>,
+) -> BTreeSet<ObjectId> {
+    let (own, others): (Vec<_>, Vec<_>) =
+        bindings.filter(|it| it.id.kind == Kind::ROLE_BINDING).partition(|it| is_rendered(it));
+    let with_others: BTreeSet<_> = others.iter().map(|it| &it.id.namespace).collect();
+    let mut names = BTreeSet::new();
+    for binding in own.into_iter().filter(|it| with_others.contains(&it.id.namespace)) {
+        let is_of_a_block =
+            binding.label(keys::BINDING).or(binding.label(keys::OPERATOR)).is_some();
+        let Some(grant) = grant_in(binding).filter(|_| is_of_a_block) else { continue };
+        let settings = tenant.and_then(|it| it.namespaces.get(binding.id.namespace.as_deref()?));
+        let staying = settings.map_or(&[][..], |it| &it.grants);
+        if !staying.contains(&grant) {
+            names.extend(staying.iter().chain([&grant]).map(|it| it.cluster_role.clone()));
+        }
+    }
+    let custom = names.iter().filter(|name| rank(name).is_none());
+    custom.map(|name| Kind::CLUSTER_ROLE.named(name)).collect()
 }
 
 impl OthersBindings<'_> {
@@ -74,7 +101,7 @@ impl OthersBindings<'_> {
             });
             let settings = self.tenant.and_then(|tenant| tenant.namespaces.get(name));
             let grants = settings.map_or_else(|| staying.collect(), |it| it.grants.clone());
-            let namespace = Namespace { name, grants, losses };
+            let namespace = Namespace { name, grants, losses, cluster_roles: self.cluster_roles };
             for binding in of_others {
                 first.extend(self.change(binding, &namespace, &mut evidence));
             }
@@ -137,9 +164,17 @@ struct Namespace<'a> {
     /// What is left once the changes are made.
     grants: Vec<Grant>,
     losses: &'a Losses,
+    cluster_roles: &'a [Object],
 }
 
 impl Namespace<'_> {
+    /// Whether `cluster_role` lets its holders write RoleBindings, if that is known.
+    fn can_bind(&self, cluster_role: &str) -> Option<bool> {
+        let read = || self.cluster_roles.iter().find(|it| it.id.name == cluster_role);
+        let is_admin = rank(cluster_role).map(|it| Some(it) >= rank("admin"));
+        is_admin.or_else(|| read().map(writes_role_bindings))
+    }
+
     fn grants_of(&self, subject: &Subject) -> impl Iterator<Item = &Grant> {
         self.grants.iter().filter(|grant| subject.is_in(&grant.subjects))
     }
@@ -181,8 +216,13 @@ impl Namespace<'_> {
             let may_be_the_same_person = subject.service_account_namespace().is_none()
                 && member_roles().next().is_some()
                 && temporary_since.is_some_and(|since| may_be_written_since(binding, since));
-            let may_bind = rank(&grant.cluster_role).is_none_or(|it| Some(it) >= rank("admin"));
-            may_bind && (is_own_loss || may_be_the_same_person)
+            // An operator's next version has another role, and needs the bindings of its chart.
+            let can_still_bind = self.grants_of(subject).any(|kept| {
+                kept.grantee == grant.grantee && self.can_bind(&kept.cluster_role) == Some(true)
+            });
+            self.can_bind(&grant.cluster_role) != Some(false)
+                && !can_still_bind
+                && (is_own_loss || may_be_the_same_person)
         };
         let here =
             self.losses.0.iter().filter(|(id, _)| id.namespace.as_deref() == Some(self.name));

@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Ceiling;
 use crate::boundary::AllowedSubjects;
-use crate::diff::others_bindings::{Losses, OthersBindings};
+use crate::diff::others_bindings::{Losses, OthersBindings, roles_to_observe};
 use crate::diff::revocation::{from_leaving, if_expired, keeping, without_effect};
 use crate::diff::templated::is_templated_for;
 use crate::diff::{Action, Change, ChangeSet, Objects, Reason, Stage, Step};
 use crate::kinds::is_rendered;
 use crate::model::Subject;
-use crate::object::{Kind, Object};
+use crate::object::{Kind, Object, ObjectId};
 use crate::ownership::unrecorded;
 use crate::rbac::{parse_subject, subjects_of};
 use crate::render::{grant_in, self_service_name};
@@ -24,9 +24,16 @@ pub struct LiveAccess {
     pub namespaces: BTreeMap<String, Object>,
     /// All RoleBindings in those, the tenant's bindings elsewhere, and its AppProject.
     pub objects: Objects,
+    /// The ClusterRoles of [`Ceiling::roles_to_observe`].
+    pub cluster_roles: Vec<Object>,
 }
 
 impl Ceiling<'_> {
+    /// The ClusterRoles whose rules tell who has to leave other people's bindings among `live`.
+    pub fn roles_to_observe(&self, live: &LiveAccess) -> BTreeSet<ObjectId> {
+        roles_to_observe(self.tenant.as_ref(), live.objects.values())
+    }
+
     /// The changes that leave nothing of `live` above the ceiling.
     pub fn revocations(&self, live: &LiveAccess, losses: &mut Losses) -> ChangeSet {
         let name = self.declared.name.as_str();
@@ -61,8 +68,13 @@ impl Ceiling<'_> {
         let allowed = configured.map_or(&noted, |tenant| &tenant.allowed_subjects);
         first.extend(from_leaving(&in_leaving, &self.former.all, &self.held, allowed));
         first.extend(own_namespaces.iter().filter_map(|it| self.cordon(live.namespaces.get(*it)?)));
-        let others =
-            OthersBindings { tenant: self.tenant.as_ref(), former: &self.former, allowed, leaving };
+        let others = OthersBindings {
+            tenant: self.tenant.as_ref(),
+            former: &self.former,
+            allowed,
+            leaving,
+            cluster_roles: &live.cluster_roles,
+        };
         let [more, last] = others.along_with(own, &staying, losses);
 
         let mut changes = ChangeSet::default();

@@ -57,6 +57,41 @@ fn what_cannot_have_come_from_the_expired_role_stays() {
     assert_eq!(left_at_the_end(&cluster, &config), "vic", "it is older than the incident");
 }
 
+fn rules_on(resource: &str) -> Value {
+    json!({ "rules": [{ "apiGroups": ["*"], "resources": [resource], "verbs": ["create"] }] })
+}
+
+#[test]
+fn a_custom_role_takes_other_bindings_along_unless_it_is_known_not_to_bind() {
+    for (resource, left) in [(Some("pods"), "vic"), (Some("rolebindings"), ""), (None, "")] {
+        let config = during_an_incident("custom", json!({ "users": ["vic"] }));
+        let mut cluster = Cluster::with(&config);
+        if let Some(resource) = resource {
+            cluster.create("ClusterRole/custom", rules_on(resource));
+        }
+        cluster.bind(MINE, "edit", &["vic"]);
+        assert_eq!(left_at_the_end(&cluster, &config), left, "{resource:?}");
+    }
+}
+
+#[test]
+fn an_operator_keeps_the_bindings_of_its_chart_when_its_role_is_replaced() {
+    let with_role = |role: &str| {
+        let operator =
+            json!({ "name": "db", "service_account": "ledger/ci", "cluster_roles": [role] });
+        Config::default().set("tenant.operator", [operator])
+    };
+    let mut cluster = Cluster::with(&with_role("v1"));
+    for (role, resource) in [("v1", "rolebindings"), ("v2", "rolebindings"), ("v3", "pods")] {
+        cluster.create(&format!("ClusterRole/{role}"), rules_on(resource));
+    }
+    cluster.bind(MINE, "leader-election", &[ACCOUNT]);
+    cluster.apply(&with_role("v2"));
+    assert_eq!(subjects(cluster.get(MINE)), [ACCOUNT]);
+    cluster.apply(&with_role("v3"));
+    assert_eq!(subjects(cluster.get(MINE)), [""; 0]);
+}
+
 #[test]
 fn a_binding_that_is_made_while_the_role_goes_is_found_by_the_next_look() {
     let mut cluster = Cluster::with(&during_an_incident("admin", json!({ "users": ["vic"] })));

@@ -1,13 +1,15 @@
 //! Reads the simulated cluster, as `tenancy-cluster` reads a real one.
 
+use std::collections::BTreeSet;
+
 use tenancy_core::diff::namespace_deletion::Removals;
 use tenancy_core::diff::{
     Contents, Grants, Observation, ObservedTemplated, ObservedTemplates, Operation,
-    RenderedTemplates, templated,
+    RenderedTemplates, roles_to_observe, templated,
 };
 use tenancy_core::kinds::{ManagedKind, is_rendered};
 use tenancy_core::manifest::Manifest;
-use tenancy_core::object::{Kind, Object};
+use tenancy_core::object::{Kind, Object, ObjectId};
 use tenancy_core::ownership::self_service::{self, Request};
 use tenancy_core::ownership::{NamespaceOwnership, ObservedNamespace, names_to_observe};
 use tenancy_core::refusal::{Outcome, Refusals, TemplateOrigin};
@@ -60,6 +62,7 @@ impl Cluster {
         });
         let removals = operation.removals(tenant, &ownership);
         Observation {
+            cluster_roles: self.each(&roles_to_observe(Some(tenant), objects.values())),
             objects,
             leaving_bindings: self.leaving_bindings(&removals),
             former_tenants_bindings: (self.of_kind(&Kind::ROLE_BINDING))
@@ -74,6 +77,10 @@ impl Cluster {
             ),
             ownership,
         }
+    }
+
+    pub(super) fn each(&self, ids: &BTreeSet<ObjectId>) -> Vec<Object> {
+        ids.iter().filter_map(|id| self.objects.get(id)).cloned().collect()
     }
 
     pub(super) fn leaving_bindings(&self, removals: &Removals) -> Vec<Object> {

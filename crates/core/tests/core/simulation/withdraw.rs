@@ -47,13 +47,15 @@ impl Cluster {
         let namespaces = self.of_kind(&Kind::NAMESPACE).map(|it| (it.id.name.clone(), it.clone()));
         let mut objects = self.objects.clone();
         objects.retain(|id, _| id.kind.gives_access());
-        LiveAccess { namespaces: namespaces.collect(), objects }
+        LiveAccess { namespaces: namespaces.collect(), objects, cluster_roles: Vec::new() }
     }
 
     /// What has to go by what is `declared`.
     pub fn above(&self, declared: &Declarations, now: Timestamp) -> ChangeSet {
-        let live = self.live_access();
-        declared.ceiling(&live.namespaces, now).revocations(&live, &mut Losses::default())
+        let mut live = self.live_access();
+        let ceiling = declared.ceiling(&live.namespaces, now);
+        live.cluster_roles = self.each(&ceiling.roles_to_observe(&live));
+        ceiling.revocations(&live, &mut Losses::default())
     }
 
     /// Takes away all that is not `declared`.
