@@ -65,6 +65,12 @@ pub enum Refusal {
          `sandboxes.names`, or list its full name in `adopt` if they are the same person"
     )]
     OthersSandbox { namespace: NamespaceName, user: SubjectName, former: String },
+    #[error(
+        "tenant {tenant} cannot have namespace {namespace} yet, because its editors could act as \
+         {account}, which {binding} names. Take that account out of the configuration that gives it \
+         the role; if the role is meant, add it again afterwards"
+    )]
+    AccountHasRole { namespace: String, tenant: TenantName, account: String, binding: ObjectId },
     #[error("namespace {namespace} is still being deleted{blocked_by}")]
     Terminating { namespace: NamespaceName, blocked_by: String },
     #[error(
@@ -260,6 +266,7 @@ impl Refusal {
             | Self::Missing { .. }
             | Self::Retired(_)
             | Self::SecretLost(_)
+            | Self::AccountHasRole { .. }
             | Self::Reserved { .. }
             | Self::KindNotServed { .. }
             | Self::OutOfRange { .. }
@@ -292,6 +299,7 @@ impl Refusal {
             | Self::BeingDestroyed(id) => id.to_string(),
             Self::NotEmpty { namespace, .. }
             | Self::Reused { namespace, .. }
+            | Self::AccountHasRole { namespace, .. }
             | Self::MoveOutOfOrder { namespace, .. } => {
                 Kind::NAMESPACE.named(namespace).to_string()
             }

@@ -152,6 +152,8 @@ pub(super) async fn of_planned(
     let new_shares = impact::new_shares(&tenant, &observed, &changes);
 
     let mut refusals = [&changes.template_refusals[..], &changes.size_refusals].concat();
+    let of_namespaces = changes.namespace_refusals.iter();
+    refusals.extend(of_namespaces.filter(|it| !observed.ownership.refusals.contains(it)).cloned());
     // `tenancy rbac` reads the kinds from the records, and only an apply gets new ones into those.
     if let Some(error) = forbidden {
         cluster.warnings().add(

@@ -148,7 +148,7 @@ pub fn diff(
     removals.add_to(&tenant.name, &mut changes);
 
     let not_empty = removals.check_empty(&observed.contents, status).err().into_iter().flatten();
-    changes.namespace_refusals = ownership.refusals.iter().cloned().chain(not_empty).collect();
+    changes.namespace_refusals.extend(ownership.refusals.iter().cloned().chain(not_empty));
     // A broken template stops a create, because nobody is waiting to lose access then. If only a
     // role is missing, the record must be stored for `tenancy rbac` to print that role.
     let is_broken_from_the_start = matches!(operation, Operation::Create)
@@ -175,6 +175,9 @@ fn add_revocation(
     let kept = ownership.held_and_restored();
     let leaving = removals.to_revoke().map(|namespace| namespace.id.name.as_str()).collect();
     let taking = ownership.taken_over(&tenant.name).map(|(name, _)| name).collect();
+    let former_tenants = &observed.former_tenants_bindings;
+    changes.namespace_refusals =
+        revocation::refusals_for_former_tenants(former_tenants, &taking, &tenant.name);
     let cluster_roles = &observed.cluster_roles;
     let others = OthersBindings { tenant: Some(tenant), former, allowed, leaving, cluster_roles };
     let [staying, last] = revocation::from_staying(desired, &others, tenant.time, live);
@@ -182,7 +185,7 @@ fn add_revocation(
         templated_bindings::changes(tenant, objects, ownership, &observed.templates),
         foreign::changes(tenant, objects, ownership, peer_namespaces, &mut changes.warnings),
         revocation::from_leaving(leaving_bindings, &former.all, &kept, allowed),
-        revocation::from_former_tenants(&observed.former_tenants_bindings, &taking),
+        revocation::from_former_tenants(former_tenants, &taking),
         revocation::from_project(tenant, objects, &kept),
         staying,
     ];

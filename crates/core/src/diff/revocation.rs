@@ -12,9 +12,11 @@ use crate::boundary::AllowedSubjects;
 use crate::compare::differences;
 use crate::kinds::is_rendered;
 use crate::model::{Member, Subject};
-use crate::object::{Kind, Object};
+use crate::names::TenantName;
+use crate::object::{Kind, Object, ObjectId};
 use crate::rbac::{parse_subject, subjects_of};
 use crate::record::HeldNamespaces;
+use crate::refusal::Refusal;
 use crate::render::Desired;
 use crate::resolve::ResolvedTenant;
 use crate::template::is_kept_in_sync;
@@ -103,9 +105,36 @@ pub(super) fn from_former_tenants(bindings: &[Object], taking: &BTreeSet<&str>) 
     let is_taken = |_: &str, subject: &Subject| {
         subject.service_account_namespace().is_some_and(|home| taking.contains(home))
     };
-    // What the former tenant's configuration names outright is its own to take away.
-    let of_others = bindings.iter().filter(|it| !is_rendered(it) && !is_kept_in_sync(it));
+    let of_others = bindings.iter().filter(|it| !is_configured(it));
     of_others.filter_map(|binding| trim(binding, is_taken)).collect()
+}
+
+/// Refuses the namespaces that `tenant` is `taking` whose accounts a former tenant's configuration
+/// names in `bindings`. That tenant's next repair would give such a role back.
+pub(super) fn refusals_for_former_tenants(
+    bindings: &[Object],
+    taking: &BTreeSet<&str>,
+    tenant: &TenantName,
+) -> Vec<Refusal> {
+    let mut first_binding = BTreeMap::new();
+    for binding in bindings.iter().filter(|it| is_configured(it)) {
+        for subject in subjects_of(binding) {
+            first_binding.entry(subject).or_insert(&binding.id);
+        }
+    }
+    let refusal = |(subject, binding): (Subject, &ObjectId)| {
+        Some(Refusal::AccountHasRole {
+            namespace: subject.service_account_namespace().filter(|it| taking.contains(it))?.into(),
+            tenant: tenant.clone(),
+            account: subject.to_string(),
+            binding: binding.clone(),
+        })
+    };
+    first_binding.into_iter().filter_map(refusal).collect()
+}
+
+fn is_configured(binding: &Object) -> bool {
+    is_rendered(binding) || is_kept_in_sync(binding)
 }
 
 /// Cuts the `live` bindings down to the `desired` ones, and takes whoever loses a role out of other

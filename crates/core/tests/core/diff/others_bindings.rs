@@ -5,7 +5,7 @@ use tenancy_core::diff::Losses;
 use tenancy_core::diff::withdrawal::Declarations;
 
 use super::drift;
-use crate::simulation::{Cluster, Config, TEAM, all, id, subjects};
+use crate::simulation::{Cluster, Config, TEAM, all, assert_contains, id, refusals, subjects};
 
 const MINE: &str = "RoleBinding/team-dev/mine";
 const INCIDENT: &str = "RoleBinding/team-dev/tenancy-binding-incident.admin";
@@ -148,6 +148,15 @@ fn the_accounts_of_an_adopted_namespace_first_lose_their_roles_in_its_former_ten
     cluster.bind("RoleBinding/old-prod/ci", "admin", &["eve", ACCOUNT]);
     let adopting = (Config::default().set("tenant.namespaces.without_tenant_prefix", ["ledger"]))
         .set("tenant.namespaces.adopt", ["ledger"]);
+    let configured = "RoleBinding/old-prod/tenancy-editor-edit";
+    cluster.bind(configured, "edit", &[ACCOUNT]);
+    cluster.edit(configured, &["metadata", "labels", "tenancy.tf/tenant"], "old");
+    assert_contains(
+        &refusals(&cluster.plan(&adopting)),
+        &format!("its editors could act as User {ACCOUNT}, which {configured} names"),
+    );
+
+    cluster.delete(&id(configured));
     assert_eq!(all(&cluster.plan(&adopting))[0], "remove subjects from RoleBinding/old-prod/ci");
     cluster.apply(&adopting);
     assert_eq!(subjects(cluster.get("RoleBinding/old-prod/ci")), ["eve"]);
