@@ -91,7 +91,7 @@ const BENCHMARKS: [Benchmark; 23] = [
         // Kubernetes lets everyone ask who they are and what they may do.
         let mut rights = owner.rights(None);
         rights.retain(|right| !right.starts_with("create selfsubject"));
-        assert_eq!(rights, [""; 0]);
+        assert_eq!(rights, ["list policies.tenancy.tf"]);
     }),
     ("No change to the platform's objects", |owner| {
         for kind in ["NetworkPolicy", "RoleBinding"] {

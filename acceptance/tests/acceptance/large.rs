@@ -40,8 +40,12 @@ fn a_member_goes_before_templates_are_read_and_the_lock_outlasts_them(scene: &Sc
     });
     root.edit("owner@", "next@").try_apply().exits(0);
     assert!(!owner(scene).can("list", "Pod/TEAM-dev/"));
-    let first_write = proxy.take_seen().into_iter().find(Seen::is_write).unwrap();
-    assert!(first_write.path.contains("/rolebindings/tenancy-owner-admin"), "{first_write:?}");
+    let seen = proxy.take_seen().into_iter().skip_while(|it| !it.is_write());
+    let before_templates: Vec<_> =
+        seen.take_while(|it| !it.path.contains("/configmaps/")).collect();
+    let revokes =
+        |it: &Seen| it.is_write() && it.path.contains("/rolebindings/tenancy-owner-admin");
+    assert!(before_templates.iter().any(revokes), "{before_templates:?}");
 }
 
 #[test]

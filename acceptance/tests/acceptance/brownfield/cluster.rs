@@ -138,8 +138,9 @@ impl<'a> Generated<'a> {
             let kube = self.kube.as_user(person, &[]);
             self.namespaces.iter().map(move |name| {
                 let mut rules = kube.rules_in(name);
-                // Every member may read the platform's policies, for `tenancy check`.
-                rules.retain(|rule| !rule.contains(r#"["tenancy.tf"],"resources":["policies"]"#));
+                // Every member may read the policies and the reservations, for `tenancy check`.
+                let for_check = [r#""resources":["policies"]"#, "tenancy-reservations"];
+                rules.retain(|rule| !for_check.iter().any(|it| rule.contains(it)));
                 (format!("{person} in {name}"), rules)
             })
         };

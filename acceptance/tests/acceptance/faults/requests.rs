@@ -122,7 +122,7 @@ fn a_create_that_fails_at_its_last_object_is_resumed(scene: &Scene) {
     let root = scene.root();
     let proxy = scene.proxy_for(&root);
     proxy.treat(when(
-        |request| request.is_write() && request.path.contains("rolebindings"),
+        |request| request.is_write() && request.path.contains("/rolebindings"),
         Treatment::status(403, "Forbidden"),
     ));
     root.write(&tenant(&format!("{DEV}\nadopt = [\"dev\"]\n{PURGE}"), ""))

@@ -341,10 +341,8 @@ fn classes_have_three_states_of_rbac(scene: &Scene) {
     scene.kube.delete("ClusterRoleBinding/tenancy-classes-TEAM");
     fixture.root.plan().shows_drift("ClusterRoleBinding/tenancy-classes-TEAM", "missing");
     fixture.root.write(&tenant(DEV, "pod_priority_classes { allowed = [\"\"] }")).apply();
-    assert_eq!(
-        scene.kube.get("ClusterRole/tenancy-classes-TEAM")["rules"].as_array().unwrap().len(),
-        1
-    );
+    let role = scene.kube.get("ClusterRole/tenancy-classes-TEAM")["rules"].to_string();
+    assert!(!role.contains("classes"), "{role}");
 
     fixture
         .root

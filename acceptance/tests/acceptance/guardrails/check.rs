@@ -57,17 +57,18 @@ fn the_rules_can_come_from_a_record_or_the_cluster(scene: &Scene) {
     as_member("app/bad.json").exits(2).says("name one of yours with --namespace");
     as_member("app/bad.json -n TEAM-dev").exits(1).says("tenant TEAM does not allow the image");
 
-    // A member cannot tell which class a claim without one would get.
+    // Other tests let that owner list the classes. This guest cannot tell which is the default.
+    scene.kube.create("RoleBinding/TEAM-dev/guest", admin_binding("User", "TEAM-guest"));
+    kubeconfig_as(scene, &root, "member", "TEAM-guest");
     root.file(
         "classless.json",
         &Kube::object("PersistentVolumeClaim/c", claim(json!({}))).to_string(),
     );
-    as_member("classless.json -n TEAM-dev").exits(2).says("may not read which is the default");
-    as_member("classless.json -n TEAM-dev --default-storage-class fast").exits(0);
+    let classless = "classless.json -n TEAM-dev --only guardrails";
+    as_member(classless).exits(2).says("may not read which is the default");
+    as_member(&format!("{classless} --default-storage-class fast")).exits(0);
 
     // One who is no member may not read the policies.
-    scene.kube.create("RoleBinding/TEAM-dev/guest", admin_binding("User", "TEAM-guest"));
-    kubeconfig_as(scene, &root, "member", "TEAM-guest");
     root.file("good.json", &Kube::object("Pod/good", pod("ghcr.io/web")).to_string());
     as_member("good.json -n TEAM-dev").exits(2).says("you may not list policies.tenancy.tf");
     as_member("good.json -n TEAM-dev --only guardrails,quota").exits(0);

@@ -109,7 +109,7 @@ fn it_is_unusable_until_set_up_and_the_cap_and_the_budget_hold(scene: &Scene) {
         )
     };
     delete("gone").exits(0).says("You have no preview named TEAM-gone.");
-    delete("a").exits(2).says("its tenant has no `owners_may_delete`");
+    delete("a").exits(2).says("is not a preview");
 
     // One that the platform deletes is not made again, and one that it lists stops counting.
     scene.kube.delete("Namespace/TEAM-a");

@@ -63,7 +63,7 @@ fn hand_edits_are_named_with_the_least_rights_and_repaired(scene: &Scene) {
     root.try_apply().fails_with(&["403 Forbidden", "`tenancy rbac`"]);
     grant("rbac --for apply --user applier");
     root.try_apply().exits(0);
-    root.plan().fails_with(&["403 Forbidden", "`tenancy rbac`"]);
+    root.plan().exits(2).warns(&["is not checked for drift", "403 Forbidden", "`tenancy rbac`"]);
     grant("rbac --user planner");
     let planner = kube.as_user("planner", &[]);
     let reads = ["Secret/TEAM-dev/key", "Secret/TEAM-dev/other", "Secret/default/key"]

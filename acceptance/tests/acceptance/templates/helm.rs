@@ -71,9 +71,11 @@ fn a_chart_with_random_values_does_not_drift(scene: &Scene) {
 
     write_chart(&root, "{{ required \"give a size\" .Values.size }}");
     root.plan().warns(&["helm failed", "give a size"]);
-    root.env("TENANCY_HELM", "no-such-helm")
-        .plan()
-        .fails_with(&["cannot run helm", "put it on PATH"]);
+    root.env("TENANCY_HELM", "no-such-helm").plan().exits(2).warns(&[
+        "is not checked for drift",
+        "cannot run helm",
+        "put it on PATH",
+    ]);
 }
 
 const LOGIN: &str = r#"

@@ -40,7 +40,10 @@ resource "tenancy_template" "support" {
 resource "tenancy_template" "auditors" {
   name = "auditors"
 
-  parameter { name = "GROUP" }
+  parameter {
+    name       = "GROUP"
+    validation = "^(audit|consultants)$"
+  }
   manifests = [<<-YAML
     apiVersion: rbac.authorization.k8s.io/v1
     kind: RoleBinding
