@@ -26,7 +26,11 @@ fn the_previous_release_plans_and_applies_beside_this_build() {
     let job = "apiVersion: batch/v1\nkind: Job\nmetadata: {name: once}\nspec: {suspend: true, \
                ttlSecondsAfterFinished: 0, template: {spec: {restartPolicy: Never, containers: \
                [{name: a, image: a}]}}}";
-    let more = format!("{}\nnetwork {{ allow_tenants = [\"TEAM\"] }}\nnamespaces {{", using(""));
+    let members = "access_control {\nowners { users = [\"jo\"] }\n}";
+    let more = format!(
+        "{}\n{members}\nnetwork {{ allow_tenants = [\"TEAM\"] }}\nnamespaces {{",
+        using("")
+    );
     let new = scene.root().by_admin();
     new.write(
         &(other_tenant("TEAM-b", DEV).replace("namespaces {", &more)
