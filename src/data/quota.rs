@@ -8,6 +8,7 @@ use tenancy_cluster::inspect::EnvironmentUsage;
 use tenancy_cluster::store::{Dependents, Mode};
 use tenancy_core::model::{Quota, Spec};
 use tenancy_core::schema::Declared;
+use tenancy_core::source::Source;
 use tenancy_core::usage::Usage;
 use tenancy_plugin::{Block, Type, Value};
 
@@ -54,7 +55,7 @@ impl Lookup for OneQuota {
         let mode = if cluster.is_applying() { Mode::Apply } else { Mode::Refresh };
         let mut total = Usage::default();
         let mut by_tenant = BTreeMap::new();
-        for tenant in Dependents::read(cluster.store.fresh()).await?.tenants_reached_by(&id) {
+        for tenant in Dependents::read(&cluster.store.fresh()).await?.tenants_reached_by(&id) {
             let reader = cluster.store.reader_for(mode, tenant.name()).await?;
             let parts = EnvironmentUsage::all(reader, tenant).await?;
             let usage: Usage =

@@ -7,6 +7,7 @@ use tenancy_core::names::ObjectName;
 use tenancy_core::object::elements;
 use tenancy_core::record::{Record, Unusable};
 use tenancy_core::schema::{Declared, block};
+use tenancy_core::source::Source;
 use tenancy_plugin::{Attribute, Block, Type, Value};
 
 use super::{ByName, Lookup, arguments_as_computed};

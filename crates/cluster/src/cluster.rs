@@ -5,15 +5,15 @@ use std::time::Duration;
 
 use tenancy_core::impact::Impact;
 use tenancy_core::refusal::{Outcome, Refusal};
+use tenancy_core::source::Warnings;
 use tokio_util::sync::CancellationToken;
 
 use crate::client::{Client, Endpoint, Running};
 use crate::connect::Connection;
+use crate::helm::Helm;
 use crate::moves::Moves;
 use crate::plan_notes::PlanNotes;
 use crate::store::{InstallState, Snapshot, Store};
-use crate::templates::Helm;
-use crate::warnings::Warnings;
 
 /// What all operations of a process share. Nothing connects before the first request.
 pub struct Connector {
@@ -46,10 +46,10 @@ impl Connector {
             snapshot: self.snapshot.clone(),
             install: self.install.clone(),
             served_apis: Arc::default(),
+            helm: self.helm.clone(),
         };
         Cluster {
             store,
-            helm: self.helm.clone(),
             plan_notes: self.plan_notes.clone(),
             moves: self.moves.clone(),
             refuses_disruption: false,
@@ -66,7 +66,6 @@ pub struct Cluster {
     pub moves: Arc<Moves>,
     /// Whether a plan fails where it would warn of stranded workloads, traffic or others' access.
     pub refuses_disruption: bool,
-    pub(crate) helm: Arc<Helm>,
     _running: Arc<Running>,
 }
 

@@ -11,9 +11,11 @@
 //! |---|---|
 //! | [`connect`] | From the provider block or a kubeconfig to a connection |
 //! | [`client`] | Requests, with their deadlines and retries |
+//! | `helm` | Runs Helm |
 //! | [`store`] | Records, their Secrets and locks, the install, and the snapshot that plans share |
 //! | [`inspect`] | Questions that change nothing, such as what runs in a namespace |
-//! | `templates` | Helm, copies, and server-side apply |
+//! | `source` | The cluster as a [`Source`](tenancy_core::source::Source) of what core has to know |
+//! | `templates` | Server-side apply |
 //! | [`tenant`] | Refresh, plan, apply and destroy of a tenant |
 //! | [`shared`] | The same for quotas, templates, instances and the integration config |
 //! | [`policy`] | The same for the platform's own policies |
@@ -24,7 +26,7 @@
 pub mod client;
 mod cluster;
 pub mod connect;
-mod error;
+mod helm;
 pub mod inspect;
 pub mod membership;
 mod memo;
@@ -34,13 +36,15 @@ pub mod policy;
 pub mod reconcile;
 pub mod self_service;
 pub mod shared;
+mod source;
 pub mod store;
 mod tasks;
 mod templates;
 pub mod tenant;
-mod warnings;
+
+pub use error::{Error, Failure, Result};
+use tenancy_core::{error, or_refuse};
 
 pub use cluster::{Cluster, Connector};
-pub use error::{Error, Failure, Result};
 pub use templates::Needs;
 pub use tenant::Reading;

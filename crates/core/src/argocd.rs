@@ -184,6 +184,11 @@ fn with_spec(live: &Object, spec: Value) -> Option<Object> {
     })
 }
 
+/// Whether `id` is the ConfigMap with the settings of Argo CD.
+pub fn is_settings(id: &ObjectId) -> bool {
+    id.kind == Kind::CONFIG_MAP && id.name == SETTINGS
+}
+
 /// What Argo CD's ConfigMap [`SETTINGS`] has turned on, if there is one.
 pub fn settings_in(config_map: Option<&Object>) -> ArgoCdSettings {
     let is_on = |key| config_map.is_some_and(|it| it["data"][key] == "true");

@@ -12,6 +12,7 @@ use tenancy_core::model::PolicyKind;
 use tenancy_core::object::{elements, entries};
 use tenancy_core::policy::{NotJudged, Place};
 use tenancy_core::problem::Path;
+use tenancy_core::source::Source;
 use tenancy_core::yaml::Scalars;
 
 use super::namespaces::Namespaces;
@@ -100,7 +101,7 @@ impl Checker {
             minor_version: self.defaults.minor_version,
             volumes: std::mem::take(&mut self.defaults.volumes),
             reservations: std::mem::take(&mut self.defaults.reservations),
-            fills_node_selector: inspect::fills_node_selector(cluster.client()).await?,
+            fills_node_selector: cluster.store.fresh().features().await?.fills_node_selector,
             ..ClusterDefaults::default()
         };
         self.unread_defaults = None;

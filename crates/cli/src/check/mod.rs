@@ -14,8 +14,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use tenancy_cluster::inspect;
 use tenancy_core::admission::minor_of;
+use tenancy_core::assess::defaults::readable_defaults;
 use tenancy_core::guardrail::ClusterDefaults;
 
 use self::checker::Checker;
@@ -116,7 +116,7 @@ impl Check {
         let (mut rulebook, namespaces) = if self.cluster {
             let (rulebook, live) =
                 Rulebook::of_cluster(&session, self.namespace.as_deref()).await?;
-            (defaults, unread_kinds) = inspect::readable_defaults(&session.store).await?;
+            (defaults, unread_kinds) = readable_defaults(&session.store.fresh()).await?;
             (rulebook, Namespaces::of_cluster(&session, live).await)
         } else if let Some(file) = &self.plan {
             plan::read(&Input::new(file), &self.targets)?

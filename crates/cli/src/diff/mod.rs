@@ -188,7 +188,7 @@ impl Run<'_> {
         if self.shared.is_empty() {
             return Ok(());
         }
-        let dependents = Dependents::read(reader).await?;
+        let dependents = Dependents::read(&reader).await?;
         let reached: Vec<_> =
             self.shared.iter().flat_map(|id| dependents.tenants_reached_by(id)).collect();
         let reached: Vec<_> =

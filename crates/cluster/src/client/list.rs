@@ -3,8 +3,8 @@
 use http::Method;
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use tenancy_core::keys;
 use tenancy_core::object::{Kind, Object, ObjectId};
+use tenancy_core::source::Query;
 
 use super::Client;
 use super::paths::{collection_path, escape};
@@ -16,63 +16,21 @@ const UNLIMITED: usize = 0;
 const METADATA_ONLY: &str =
     "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 
-/// Which objects to list.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Query {
-    pub kind: Kind,
-    /// None for all of them.
-    pub namespace: Option<String>,
-    /// A label selector. It is built from validated names only.
-    pub labels: Option<String>,
-    /// A field selector.
-    pub fields: Option<&'static str>,
-    pub metadata_only: bool,
-}
-
-impl Query {
-    pub fn all(kind: &Kind) -> Self {
-        Self {
-            kind: kind.clone(),
-            namespace: None,
-            labels: None,
-            fields: None,
-            metadata_only: false,
+fn page_request(query: &Query, limit: usize, token: &str) -> Request {
+    let path = collection_path(&query.kind, query.namespace.as_deref());
+    let mut path = format!("{path}?limit={limit}");
+    for (name, value) in [
+        ("labelSelector", query.labels.as_deref().unwrap_or("")),
+        ("fieldSelector", query.fields.unwrap_or("")),
+        ("continue", token),
+    ] {
+        if !value.is_empty() {
+            path.extend(["&", name, "=", &escape(value)]);
         }
     }
-
-    pub fn within(self, namespace: &str) -> Self {
-        Self { namespace: Some(namespace.to_owned()), ..self }
-    }
-
-    pub fn labelled(self, selector: &str) -> Self {
-        Self { labels: Some(selector.to_owned()), ..self }
-    }
-
-    /// Only what has the label of `tenant`.
-    pub fn of_tenant(self, tenant: &str) -> Self {
-        self.labelled(&format!("{}={tenant}", keys::TENANT))
-    }
-
-    pub fn metadata_only(self) -> Self {
-        Self { metadata_only: true, ..self }
-    }
-
-    fn request(&self, limit: usize, token: &str) -> Request {
-        let path = collection_path(&self.kind, self.namespace.as_deref());
-        let mut path = format!("{path}?limit={limit}");
-        for (name, value) in [
-            ("labelSelector", self.labels.as_deref().unwrap_or("")),
-            ("fieldSelector", self.fields.unwrap_or("")),
-            ("continue", token),
-        ] {
-            if !value.is_empty() {
-                path.extend(["&", name, "=", &escape(value)]);
-            }
-        }
-        let place = self.namespace.as_ref().map(|name| format!(" in {name}")).unwrap_or_default();
-        let request = Request::new(Method::GET, path, format!("list {}{place}", self.kind.plural));
-        if self.metadata_only { Request { accept: METADATA_ONLY, ..request } } else { request }
-    }
+    let place = query.namespace.as_ref().map(|name| format!(" in {name}")).unwrap_or_default();
+    let request = Request::new(Method::GET, path, format!("list {}{place}", query.kind.plural));
+    if query.metadata_only { Request { accept: METADATA_ONLY, ..request } } else { request }
 }
 
 /// An object that is kept as text until someone needs it, which takes a tenth of the memory.
@@ -144,7 +102,7 @@ impl Client {
         let mut items = Vec::new();
         let mut token = String::new();
         loop {
-            let request = query.request(limit, &token);
+            let request = page_request(query, limit, &token);
             let page = self.page(&request).await?;
             for text in page.items.unwrap_or_default() {
                 let Named { metadata: Metadata { name, namespace, labels } } =
@@ -170,7 +128,7 @@ impl Client {
 
     /// About how many objects of `kind` there are, at the cost of one.
     pub(crate) async fn estimate(&self, kind: &Kind) -> Result<usize> {
-        let request = Query::all(kind).metadata_only().request(1, "");
+        let request = page_request(&Query::all(kind).metadata_only(), 1, "");
         let page = self.page(&request).await?;
         Ok(page.items.map_or(0, |items| items.len()) + page.metadata.remaining_item_count)
     }

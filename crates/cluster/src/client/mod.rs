@@ -18,6 +18,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tenancy_core::object::Kind;
+pub use tenancy_core::source::Query;
 use tokio::sync::OnceCell;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
@@ -26,7 +27,6 @@ pub(crate) use self::activity::{Activity, Running};
 pub(crate) use self::discovery::{Served, ServedApis};
 pub(crate) use self::identity::Caller;
 pub(crate) use self::list::Item;
-pub use self::list::Query;
 use self::transport::Transport;
 use crate::connect::Connection;
 use crate::error::{Error, Failure, Result};

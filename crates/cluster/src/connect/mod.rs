@@ -25,6 +25,7 @@ mod verifier;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use tenancy_core::error::Error;
 use tenancy_core::schema::{Decoder, Sensitive, block};
 
 pub(crate) use self::explain::explain;
@@ -117,6 +118,13 @@ pub enum ConnectError {
     InsecureWithAuthority,
     #[error("{0}")]
     Unusable(String),
+}
+
+impl From<ConnectError> for Error {
+    fn from(error: ConnectError) -> Self {
+        let lacks_kubeconfig = matches!(error, ConnectError::NoFile(_));
+        Self::Connect { cause: error.to_string(), lacks_kubeconfig }
+    }
 }
 
 impl Connection {

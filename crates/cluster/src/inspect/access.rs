@@ -9,6 +9,7 @@ use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::object::{Kind, group_of};
 use tenancy_core::record::Record;
 use tenancy_core::refusal::Outcome;
+use tenancy_core::source::Source;
 
 use crate::client::{Client, Query};
 use crate::error::Result;

@@ -1,7 +1,6 @@
 //! What a namespace holds, for whoever is about to delete it.
 
 use serde_json::Value;
-use tenancy_core::diff::Contents;
 use tenancy_core::object::{Kind, Object, elements};
 use tenancy_core::words;
 
@@ -30,21 +29,6 @@ pub async fn summary(reader: Reader<'_>, namespace: &str) -> Result<String> {
     };
     let counts = words::list(all(NOTABLE.iter().map(count)).await?.into_iter().flatten());
     Ok(if counts.is_empty() { "no claims, pods or services".to_owned() } else { counts })
-}
-
-/// [`everything`] in each of `namespaces`, for a first look at whether they are empty. It leaves out
-/// one in which an add-on keeps some kind from being listed. Access is then revoked all the same,
-/// and the look that comes just before the purge fails with the cause.
-pub async fn of_each(client: &Client, namespaces: Vec<&Object>) -> Result<Contents> {
-    let mut contents = Contents::new();
-    for namespace in namespaces {
-        let name = &namespace.id.name;
-        match everything(client, name).await {
-            Err(error) if error.is_of_an_add_on() => {}
-            objects => drop(contents.insert(name.clone(), objects?)),
-        }
-    }
-    Ok(contents)
 }
 
 /// The metadata of every object that the deletion of `namespace` would delete, of every kind that

@@ -19,7 +19,7 @@ use crate::store::{Store, shared_records};
 /// The cost of all tenants' namespaces. It is refused if the platform has set no prices.
 pub async fn cost(store: &Store, grouping: Grouping) -> Result<Outcome<Report>> {
     let client = &store.client;
-    let Some(prices) = or_refuse!(shared_records::config(store.fresh()).await?).prices else {
+    let Some(prices) = or_refuse!(shared_records::config(&store.fresh()).await?).prices else {
         let id = IntegrationConfig::KIND.named(IntegrationConfig::NAME);
         let cause = "has no prices; add a `prices` block to the tenancy_integration_config";
         return Ok(Err(Refusal::inapplicable(&id, cause).into()));

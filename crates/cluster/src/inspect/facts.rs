@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use tenancy_core::assess::defaults;
 use tenancy_core::impact::{ClusterFacts, Needs};
 use tenancy_core::model::{Policy, Spec};
 use tenancy_core::object::{Kind, ObjectId};
 use tenancy_core::traffic::Network;
 
-use super::{contents_of, defaults};
+use super::contents_of;
 use crate::client::Query;
 use crate::error::{Error, Result};
 use crate::plan_notes::PlanNotes;
@@ -40,7 +41,7 @@ async fn add_what_runs<'a>(
         return Ok(());
     }
     let (defaults, before, after) = tokio::try_join!(
-        defaults::for_pods(reader),
+        defaults::for_pods(&reader),
         policies(reader.as_stored()),
         policies(reader)
     )?;

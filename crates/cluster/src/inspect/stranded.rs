@@ -1,10 +1,11 @@
 //! Reads what it takes to tell which workloads would not come back from a sleep.
 
+use tenancy_core::assess::defaults;
 use tenancy_core::hibernation::CONTROLLERS;
 use tenancy_core::impact::{self, Contents, Stranded};
 use tenancy_core::object::{Kind, Object};
 
-use super::{defaults, facts};
+use super::facts;
 use crate::client::Query;
 use crate::error::Result;
 use crate::store::Reader;
@@ -26,7 +27,7 @@ pub async fn stranded(
         list(CONTROLLERS.into()),
         list(vec![Kind::LIMIT_RANGE, Kind::RESOURCE_QUOTA]),
         facts::policies(reader),
-        defaults::for_pods(reader)
+        defaults::for_pods(&reader)
     )?;
     let contents = Contents { workloads, pods, limits };
     Ok(impact::stranded_by_sleep(namespace, &contents, policies, &defaults))

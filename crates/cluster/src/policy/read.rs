@@ -10,6 +10,7 @@ use tenancy_core::model::{Policy, PolicyKind, Spec};
 use tenancy_core::object::Kind;
 use tenancy_core::record::Record;
 use tenancy_core::refusal::{Outcome, Refusals};
+use tenancy_core::source::Source;
 
 use super::kinds_of;
 use crate::client::Query;

@@ -101,7 +101,7 @@ pub(super) async fn repair_reached_tenants(
     templates: &BTreeSet<String>,
 ) -> Result<Result<()>> {
     let store = &cluster.store;
-    let dependents = Dependents::read(store.fresh()).await?;
+    let dependents = Dependents::read(&store.fresh()).await?;
     // A tenant that is being created counts, because its create may have read the old record.
     let reached = dependents
         .tenants_reached_by(id)

@@ -6,6 +6,7 @@
 use tenancy_core::object::ObjectId;
 use tenancy_core::record::Phase;
 use tenancy_core::refusal::{Outcome, Refusal};
+use tenancy_core::source::Source;
 use tenancy_core::words;
 
 use super::apply::repair_reached_tenants;
@@ -43,7 +44,7 @@ async fn retire_or_delete(store: &Store, id: &ObjectId, mut edit: RecordEdit) ->
     // It is marked before its users are counted, so that no new one can come in between.
     edit.record.status.phase = Phase::Retired;
     edit.save(store).await?;
-    let users = words::list(Dependents::read(store.fresh()).await?.users_of(id));
+    let users = words::list(Dependents::read(&store.fresh()).await?.users_of(id));
     if users.is_empty() {
         return edit.delete(store).await;
     }

@@ -7,6 +7,7 @@ use tenancy_core::object::{Kind, elements};
 use tenancy_core::record::{Phase, Record};
 use tenancy_core::refusal::{Outcome, Refusal, Refusals};
 use tenancy_core::resolve::ChartFiles;
+use tenancy_core::source::Source;
 use tenancy_core::template::TemplateUse;
 use tenancy_core::{keys, words};
 
@@ -14,7 +15,7 @@ use crate::client::{Caller, Client};
 use crate::error::Result;
 use crate::store::shared_records::{self, references};
 use crate::store::{Mode, Reader, RecordEdit, Store};
-use crate::{or_refuse, templates};
+use crate::{helm, or_refuse};
 
 /// A kind of record that tenants share.
 pub trait SharedSpec: GivesAccess {
@@ -59,7 +60,7 @@ pub enum OnDelete {
 
 impl SharedSpec for Quota {
     async fn check_against_others(&self, reader: Reader<'_>) -> Result<Outcome> {
-        let config = or_refuse!(shared_records::config(reader).await?);
+        let config = or_refuse!(shared_records::config(&reader).await?);
         Ok(Refusals::check(out_of_range(self, &config)))
     }
 }
@@ -149,7 +150,7 @@ impl SharedSpec for Template {
         let Some(helm) = self.helm.as_ref().filter(|helm| helm.is_local()) else {
             return Ok(ChartFiles::new());
         };
-        templates::pack(&helm.chart).map_err(|error| {
+        helm::pack(&helm.chart).map_err(|error| {
             let cause = format!(
                 "the chart {:?} cannot be read ({error}); give its path, or set `repository`",
                 helm.chart

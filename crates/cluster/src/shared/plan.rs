@@ -75,7 +75,7 @@ struct InTenant {
 
 /// What the announced write of the record `id` does in each tenant that it reaches.
 async fn previews(cluster: &Cluster, id: &ObjectId) -> Result<Vec<InTenant>> {
-    let dependents = Dependents::read(cluster.store.reader(Mode::Plan)).await?;
+    let dependents = Dependents::read(&cluster.store.reader(Mode::Plan)).await?;
     let reached: Vec<_> =
         dependents.tenants_reached_by(id).filter(|record| record.status.phase.is_live()).collect();
     if reached.is_empty() {

@@ -3,6 +3,7 @@
 use serde_json::Value;
 use tenancy_core::record::Phase;
 use tenancy_core::refusal::{Outcome, Refusal};
+use tenancy_core::source::{self, Source};
 
 use super::kinds::SharedSpec;
 use crate::cluster::Cluster;
@@ -42,5 +43,5 @@ pub async fn import<S: SharedSpec>(cluster: &Cluster, name: &str) -> Result<Outc
     if record.status.phase == Phase::Retired {
         return Ok(Err(Refusal::Retired(id).into()));
     }
-    Ok(reader.load::<S>(record).await?.map(|(record, _)| record.document::<S>()))
+    Ok(source::load::<S>(&reader, record).await?.map(|(record, _)| record.document::<S>()))
 }

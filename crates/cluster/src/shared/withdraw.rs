@@ -45,7 +45,7 @@ pub async fn withdraw<S: SharedSpec>(
 
 /// The names of the tenants in which the record `id` may give access.
 async fn reached(store: &Store, id: &ObjectId) -> Result<BTreeSet<String>> {
-    let dependents = Dependents::read(store.fresh()).await?;
+    let dependents = Dependents::read(&store.fresh()).await?;
     let mut names: BTreeSet<_> =
         dependents.tenants_reached_by(id).map(|it| it.name().to_owned()).collect();
     // The platform's bindings are also in the namespaces of a tenant whose record is lost.

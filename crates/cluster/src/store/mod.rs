@@ -4,7 +4,6 @@
 //! through a [`RecordEdit`].
 
 mod admission;
-mod dependents;
 pub mod former_clusters;
 pub mod install;
 pub(crate) mod lock;
@@ -13,25 +12,27 @@ mod records;
 pub(crate) mod reservations;
 pub(crate) mod retired;
 mod secrets;
-pub(crate) mod shared_records;
 mod snapshot;
 pub(crate) mod withdrawals;
 
 use std::sync::Arc;
 
+pub use tenancy_core::assess::Dependents;
+pub(crate) use tenancy_core::assess::shared_records;
 use tenancy_core::object::ObjectId;
 use tenancy_core::refusal::Outcome;
+pub use tenancy_core::source::Mode;
+use tenancy_core::source::Warnings;
 
 pub(crate) use self::admission::until_guarded;
-pub use self::dependents::Dependents;
 pub(crate) use self::install::InstallState;
-pub use self::reader::{Mode, Reader};
+pub use self::reader::Reader;
 pub(crate) use self::records::RecordEdit;
 pub(crate) use self::snapshot::Snapshot;
 use crate::client::{Client, ServedApis};
 use crate::error::Result;
+use crate::helm::Helm;
 use crate::memo::Memo;
-use crate::warnings::Warnings;
 
 /// The records of a cluster, for one operation.
 #[derive(Clone)]
@@ -42,6 +43,7 @@ pub struct Store {
     pub(crate) install: Arc<InstallState>,
     /// As in the snapshot, for the writes of this one operation.
     pub(crate) served_apis: Arc<Memo<(), ServedApis>>,
+    pub(crate) helm: Arc<Helm>,
 }
 
 impl Store {

@@ -5,25 +5,14 @@ use std::sync::Arc;
 use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::object::{Kind, Object, ObjectId};
 use tenancy_core::record::Record;
-use tenancy_core::refusal::{Outcome, Refusal};
-use tenancy_core::{keys, words};
+use tenancy_core::source::Mode;
+use tenancy_core::{argocd, keys};
 
 use super::Store;
 use super::snapshot::Index;
 use crate::client::{Client, Item, Query, Served};
 use crate::error::Result;
 use crate::memo::lock;
-
-/// What the reading is for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Mode {
-    /// It reads from the snapshot that all resources of a run share.
-    Refresh,
-    /// As a refresh, with records as the resources that have planned so far will leave them.
-    Plan,
-    /// It asks the API server every time.
-    Apply,
-}
 
 /// A way to read the cluster.
 #[derive(Clone, Copy)]
@@ -107,8 +96,10 @@ impl<'a> Reader<'a> {
 
     /// As [`Self::get`], for a kind that the cluster may have ceased to serve in that version.
     pub(crate) async fn get_any(self, id: &ObjectId) -> Result<Option<Object>> {
-        // Secrets are never listed, so that a role can name the few that it may read.
-        let reader = Self { uses_lists: self.uses_lists && id.kind != Kind::SECRET, ..self };
+        // These are never listed, so that a role can name the few that it may read.
+        let is_by_name =
+            id.kind == Kind::SECRET || argocd::is_settings(id) || id.kind == Kind::POLICY;
+        let reader = Self { uses_lists: self.uses_lists && !is_by_name, ..self };
         match Box::pin(reader.get(id)).await {
             Err(error) if error.is_not_served() => match self.client().served_kind(&id.kind).await?
             {
@@ -168,16 +159,6 @@ impl<'a> Reader<'a> {
             return Ok(Some(record.clone()));
         }
         Ok(self.get(id).await?.map(Record::try_from).transpose()?)
-    }
-
-    /// The record `id`. If there is none, the refusal has the name that was probably meant.
-    pub async fn existing(self, id: &ObjectId) -> Result<Outcome<Record>> {
-        if let Some(record) = self.record(id).await? {
-            return Ok(Ok(record));
-        }
-        let others = self.records(&id.kind).await?;
-        let hint = words::did_you_mean(&id.name, others.iter().map(Record::name));
-        Ok(Err(Refusal::Missing { id: id.clone(), hint }.into()))
     }
 
     /// All records of `kind`. Of one whose status cannot be read, it gives what can be salvaged.

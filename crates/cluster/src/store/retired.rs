@@ -16,7 +16,7 @@ pub async fn delete_unused(store: &Store) -> Result<()> {
     if retired.is_empty() {
         return Ok(());
     }
-    let dependents = Dependents::read(store.fresh()).await?;
+    let dependents = Dependents::read(&store.fresh()).await?;
     for object in retired.into_iter().filter(|record| dependents.users_of(&record.id).is_empty()) {
         // One that this provider cannot read is left to a provider that can.
         let Ok(record) = Record::try_from(object) else { continue };

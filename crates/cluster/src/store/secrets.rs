@@ -7,29 +7,15 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 use tenancy_core::model::Spec;
 use tenancy_core::object::{Kind, Object, ObjectId};
-use tenancy_core::record::{Record, Secrets};
-use tenancy_core::refusal::{Outcome, Refusal};
-use tenancy_core::schema::Sensitive;
+use tenancy_core::record::{secret_id, values_for};
 use tenancy_core::{keys, names, words};
 
 use super::Reader;
 use crate::client::{Client, Query};
 use crate::error::Result;
-use crate::or_refuse;
 use crate::tasks::all;
 
 impl Reader<'_> {
-    /// `record` with its sensitive arguments.
-    pub(crate) async fn load_secrets(self, mut record: Record) -> Result<Outcome<Record>> {
-        if let Some(name) = record.status.secret.as_ref().filter(|_| record.secrets.0.is_empty()) {
-            let secret = self.get_any(&secret_id(name)).await?;
-            let values = secret.and_then(|secret| values_for(&record, &secret));
-            record.secrets =
-                or_refuse!(values.ok_or_else(|| Refusal::SecretLost(record.id().clone())));
-        }
-        Ok(Ok(record))
-    }
-
     /// The whole document of the record `name`, and the UID of its Secret. A Secret is immutable, so
     /// that stands for its values. It is `None` if either is missing.
     pub async fn with_secret<S: Spec>(self, name: &str) -> Result<Option<(Value, String)>> {
@@ -39,13 +25,6 @@ impl Reader<'_> {
             record.secrets = values_for(&record, &secret)?;
             Some((record.document::<S>(), secret.uid().to_owned()))
         }))
-    }
-
-    /// `record` with its sensitive arguments, and all that it declares.
-    pub(crate) async fn load<S: Spec>(self, record: Record) -> Result<Outcome<(Record, S)>> {
-        let record = or_refuse!(self.load_secrets(record).await?);
-        let spec = or_refuse!(record.spec());
-        Ok(Ok((record, spec)))
     }
 }
 
@@ -85,18 +64,6 @@ pub(super) async fn delete(client: &Client, record: &ObjectId, keep: Option<&str
     let mut secrets = client.list(&query.metadata_only()).await?;
     secrets.retain(|secret| Some(secret.id.name.as_str()) != keep);
     all(secrets.iter().map(|secret| client.delete(secret))).await.map(drop)
-}
-
-fn secret_id(name: &str) -> ObjectId {
-    Kind::SECRET.within(keys::SYSTEM_NAMESPACE, name)
-}
-
-/// The values in `secret`, unless an edit of `record` has moved the blocks that they are for.
-fn values_for(record: &Record, secret: &Object) -> Option<Secrets> {
-    let bytes = BASE64_STANDARD.decode(secret["data"]["values"].as_str()?).ok()?;
-    let values = Sensitive(serde_json::from_slice(&bytes).ok()?);
-    let noted = secret.annotation(keys::DIGEST);
-    (noted.is_none() || noted == record.digest_of_aims(&values).as_deref()).then_some(values)
 }
 
 /// A digest, because the address of a record can be longer than a label's value.

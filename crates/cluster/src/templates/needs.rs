@@ -36,7 +36,7 @@ impl Needs {
         let tenants = reader.records(&Tenant::KIND).await?;
         let templates = reader.records(&Template::KIND).await?;
         let instances = reader.records(&TemplateInstance::KIND).await?;
-        let config = or_refuse!(shared_records::config(reader).await?);
+        let config = or_refuse!(shared_records::config(&reader).await?);
 
         let mut needs = Self::default();
         for record in tenants.iter().chain(&templates).chain(&instances) {

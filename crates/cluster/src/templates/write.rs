@@ -105,6 +105,7 @@ mod tests {
     fn the_reason_is_withheld_unless_it_is_a_missing_right() {
         let shown = without_values(Error::answered(422, "Invalid value: \"hunter2\"")).to_string();
         assert!(shown.contains("withheld") && !shown.contains("hunter2"), "{shown}");
-        assert!(without_values(Error::forbidden()).is_forbidden());
+        let by_rbac = Error::answered(403, "secrets is forbidden: User \"ci\" cannot patch");
+        assert!(without_values(by_rbac).is_forbidden());
     }
 }

@@ -9,6 +9,8 @@ use tenancy_core::private_state::{Prior, PrivateState};
 use tenancy_core::record::{Phase, Record};
 use tenancy_core::refusal::{Outcome, Refusal, Refusals};
 use tenancy_core::resolve::{SharedRecords, check_operators};
+use tenancy_core::source;
+use tenancy_core::time::Timestamp;
 
 use super::assess::{Assessment, AssessmentInput, assess};
 use super::execute::execute;
@@ -92,7 +94,7 @@ async fn apply_locked(
     edit.record.set_document::<Tenant>(document);
     edit.record.status.members.extend(prior.iter().flat_map(|it| it.tenant.members()));
 
-    let mut shared = or_refuse!(shared_records::read(store.fresh(), tenant, edit.stored()).await?);
+    let mut shared = or_refuse!(shared_records::read(&store.fresh(), tenant, edit.stored()).await?);
     loop {
         or_refuse!(converge(cluster, tenant, &shared, &mut edit, operation).await?);
 
@@ -100,7 +102,7 @@ async fn apply_locked(
         // repair this tenant. So they are read again, now that it does.
         let mut naming = edit.record.clone();
         naming.status.phase = Phase::Updating;
-        let latest = or_refuse!(shared_records::read(store.fresh(), tenant, Some(&naming)).await?);
+        let latest = or_refuse!(shared_records::read(&store.fresh(), tenant, Some(&naming)).await?);
         if latest == shared {
             break;
         }
@@ -170,9 +172,9 @@ pub(super) async fn converge_as_recorded(
 ) -> Result<Outcome> {
     let reader = cluster.store.fresh();
     or_refuse!(edit.record.ensure_writable());
-    let (record, tenant) = or_refuse!(reader.load::<Tenant>(edit.record.clone()).await?);
+    let (record, tenant) = or_refuse!(source::load::<Tenant>(&reader, edit.record.clone()).await?);
     edit.record = record;
-    let shared = or_refuse!(shared_records::read(reader, &tenant, edit.stored()).await?);
+    let shared = or_refuse!(shared_records::read(&reader, &tenant, edit.stored()).await?);
     converge(cluster, &tenant, &shared, edit, Operation::Repair).await
 }
 
@@ -187,15 +189,16 @@ async fn converge(
     let store = &cluster.store;
     let record = &edit.record.clone();
     let status = &record.status;
-    let ownership = ownership::observe(store.fresh(), tenant, status, operation).await?;
-    let mut input = AssessmentInput { tenant, shared, record, ownership, operation };
+    let ownership = ownership::observe(&store.fresh(), tenant, status, operation).await?;
+    let mut input =
+        AssessmentInput { tenant, shared, record, ownership, operation, now: Timestamp::now() };
     if operation.is_blocked_by(&input.ownership.refusals) {
         return Ok(Refusals::check(input.ownership.refusals));
     }
 
     Box::pin(inventory::inherit(store, &tenant.name, &mut input.ownership)).await?;
     let Assessment { changes, forbidden, .. } =
-        or_refuse!(Box::pin(assess(store.fresh(), &cluster.helm, input)).await?);
+        or_refuse!(Box::pin(assess(&store.fresh(), input)).await?);
     // A withdrawal is noted before it is carried out. So if the live objects were read after it, the
     // records have it by now, and if they were read before, a write of them conflicts.
     let may_undo_withdrawal = changes.may_give_access() && !matches!(operation, Operation::Create);
@@ -233,10 +236,9 @@ async fn ensure_current(
     edit: &RecordEdit,
 ) -> Result<()> {
     let id = tenant.record_id();
-    let (record, latest) = tokio::try_join!(
-        store.fresh().get(&id),
-        shared_records::read(store.fresh(), tenant, edit.stored())
-    )?;
+    let reader = store.fresh();
+    let (record, latest) =
+        tokio::try_join!(reader.get(&id), shared_records::read(&reader, tenant, edit.stored()))?;
     let version = edit.stored().map(|it| it.stored().resource_version());
     if record.as_ref().map(Object::resource_version) == version && latest.as_ref() == Ok(shared) {
         return Ok(());

@@ -9,6 +9,7 @@ use tenancy_core::object::{Kind, Object, entries};
 use tenancy_core::private_state::PrivateState;
 use tenancy_core::record::{Phase, Status};
 use tenancy_core::refusal::{Outcome, Refusal};
+use tenancy_core::source::Source;
 
 use super::destroy::destroy_locked;
 use super::execute::execute;
@@ -32,12 +33,12 @@ pub async fn released(store: &Store) -> Result<Vec<Object>> {
 pub async fn clear_namespace(store: &Store, name: &str) -> Result<Outcome> {
     let client = &store.client;
     let clear = async |mut namespace: Object| {
-        if or_refuse!(shared_records::config(store.fresh()).await?).deletion.forbid_reuse {
+        if or_refuse!(shared_records::config(&store.fresh()).await?).deletion.forbid_reuse {
             let cause = "could then go to another tenant, which `forbid_reuse` forbids; purge it";
             return Ok(Err(Refusal::inapplicable(&namespace.id, cause).into()));
         }
         client.record_event(&namespace, "Cleared", "made this namespace an ordinary one").await?;
-        let objects = observe::in_namespaces(store.fresh(), &[name]).await?;
+        let objects = observe::in_namespaces(&store.fresh(), &[name]).await?;
         let (bindings, limits): (Vec<_>, Vec<_>) =
             objects.into_iter().partition(|object| object.id.kind.is_binding());
         or_refuse!(execute(store, &destroy::abandon(&namespace, &bindings)).await?);
@@ -65,7 +66,7 @@ pub async fn purge_released(store: &Store, name: &str) -> Result<Outcome> {
                          `tenancy restore`, or delete it with kubectl";
             return Ok(Err(Refusal::inapplicable(&namespace.id, cause).into()));
         }
-        let platform = or_refuse!(shared_records::config(store.fresh()).await?).deletion;
+        let platform = or_refuse!(shared_records::config(&store.fresh()).await?).deletion;
         if platform.only_if_empty && !namespace.is_terminating() {
             let objects = contents::everything(client, name).await?;
             or_refuse!(emptiness::check(name, &objects, &Status::default(), &platform.ignore));

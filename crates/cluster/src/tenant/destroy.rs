@@ -14,7 +14,6 @@ use super::execute::execute;
 use super::{inventory, observe, ownership};
 use crate::cluster::Cluster;
 use crate::error::Result;
-use crate::inspect::contents;
 use crate::or_refuse;
 use crate::store::{RecordEdit, Store, install, reservations, retired, shared_records};
 
@@ -71,9 +70,9 @@ pub(super) async fn destroy_locked(
     }
     let reader = store.fresh();
     let (held, strays, config) = tokio::join!(
-        ownership::held(reader, &private_state.tenant, status),
-        ownership::strays(reader, &private_state.tenant, status),
-        shared_records::config(reader)
+        ownership::held(&reader, &private_state.tenant, status),
+        ownership::strays(&reader, &private_state.tenant, status),
+        shared_records::config(&reader)
     );
     let held = held?;
     status.keep_only(|name| held.iter().any(|namespace| namespace.id.name == name));
@@ -84,7 +83,7 @@ pub(super) async fn destroy_locked(
     let platform = failure.or_default(config).deletion;
     let policy = DeletionPolicy::on_destroy(private_state, &platform);
     let removals = Removals::decide(policy, &held, &status.namespaces).releasing(&strays);
-    let contents = contents::of_each(&store.client, removals.to_find_empty().collect()).await;
+    let contents = observe::contents(&store.fresh(), removals.to_find_empty().collect()).await;
     let contents = failure.or_default(contents.map(Ok));
     or_refuse!(removals.check_empty(&contents, status));
 
@@ -96,9 +95,9 @@ pub(super) async fn destroy_locked(
     // Bindings are read last, so that a member has as little time as possible to make another.
     let status = &edit.record.status;
     let (projects, bindings, cluster_roles) = tokio::join!(
-        observe::projects(reader, &private_state.tenant, &status.inventory),
-        observe::leaving_bindings(reader, &removals),
-        observe::get_each(reader, destroy::own_cluster_roles(status).collect())
+        observe::projects(&reader, &private_state.tenant, &status.inventory),
+        observe::leaving_bindings(&reader, &removals),
+        observe::get_each(&reader, destroy::own_cluster_roles(status).collect())
     );
     let observed = DestroyObservation {
         bindings: failure.or_default(bindings.map(Ok)),

@@ -11,6 +11,7 @@ use tenancy_core::names::{EnvironmentName, NamespaceName};
 use tenancy_core::object::{Kind, Object, ObjectId};
 use tenancy_core::record::SleepOverride;
 use tenancy_core::refusal::{Outcome, Refusal};
+use tenancy_core::source::Source;
 use tenancy_core::time::Timestamp;
 use tenancy_core::{keys, words};
 
@@ -77,8 +78,9 @@ async fn hibernate_locked(
     }
 
     let query = Query::all(&Kind::RESOURCE_QUOTA).of_tenant(&tenant.name);
+    let reader = store.fresh();
     let (mut held, mut quotas) = tokio::try_join!(
-        ownership::held(store.fresh(), &tenant.name, status),
+        ownership::held(&reader, &tenant.name, status),
         store.client.list(&query)
     )?;
     // The label is asked for too, so that no edit of a record reaches other people's pods.

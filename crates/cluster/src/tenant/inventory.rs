@@ -21,8 +21,8 @@ pub async fn recover(store: &Store, tenant: &str, status: &mut Status) -> Result
         marked(store, tenant, |served| Some(Query::all(&served.kind).of_tenant(tenant))).await?;
     // What is in a namespace that the tenant has let go of keeps its marks, and is no longer the
     // tenant's to prune. Neither is a copy that someone has made elsewhere.
-    let held = ownership::held(store.fresh(), tenant, status).await?;
-    let config = shared_records::config(store.fresh()).await?.unwrap_or_default();
+    let held = ownership::held(&store.fresh(), tenant, status).await?;
+    let config = shared_records::config(&store.fresh()).await?.unwrap_or_default();
     let is_in_reach = |name: &str| {
         held.iter().any(|namespace| namespace.id.name == name)
             || config.templates.target_namespaces.contains(name)

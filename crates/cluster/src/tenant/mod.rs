@@ -1,25 +1,16 @@
 //! The life of a tenant, with one file for each thing that Terraform or a person does to it.
 //!
-//! ```text
-//! ownership ─► resolve ─► render ─► observe ─► diff ─► ChangeSet ─┬─► drift      (refresh)
-//!    (I/O)                           (I/O)                        ├─► impact     (plan)
-//!                                                                 └─► execute    (apply, repair)
-//! ```
-//!
-//! `assess` is that way up to the [`ChangeSet`](tenancy_core::diff::ChangeSet), and all of refresh,
-//! plan, apply and repair go through it. Only `withdraw` comes before it, to take access away whatever
-//! else is broken. Nothing here decides what to change or delete.
+//! Refresh, plan, apply and repair all get their changes from [`tenancy_core::assess`]. Only `withdraw`
+//! comes before that, to take access away whatever else is broken. Nothing here decides what to change
+//! or delete.
 
 mod apply;
-mod assess;
 mod clear;
 mod destroy;
 mod execute;
 mod hibernate;
 mod hosts;
 mod inventory;
-mod observe;
-mod ownership;
 mod plan;
 mod preview;
 pub(crate) mod previews;
@@ -32,6 +23,8 @@ mod restore;
 mod shares;
 pub(crate) mod unrendered;
 mod withdraw;
+
+use tenancy_core::assess::{self, observe, ownership};
 
 pub use self::apply::apply;
 pub(crate) use self::apply::repair;

@@ -51,7 +51,7 @@ pub async fn plan_apply(
 
     hosts::warn_of_shared(reader, &cluster.plan_notes, tenant, stored.as_ref()).await?;
     let operation = private_state.map_or(Operation::Create, Operation::Update);
-    let ownership = ownership::observe(reader, tenant, status, operation).await?;
+    let ownership = ownership::observe(&reader, tenant, status, operation).await?;
     let next = Some((tenant, document));
     let withdrawal =
         prior.and_then(|it| between(&it.tenant, stored.as_ref(), next, Timestamp::now()));
@@ -175,11 +175,11 @@ pub async fn plan_purge(
     let reader = cluster.store.reader_for(Mode::Plan, tenant).await?;
     let mut status = private_state.to_status();
     status.namespaces.retain(|name, _| staying.is_none_or(|layout| !layout.0.contains_key(name)));
-    let leaving = ownership::held(reader, tenant, &status).await?;
+    let leaving = ownership::held(&reader, tenant, &status).await?;
     if leaving.is_empty() {
         return Ok(Ok(()));
     }
-    let platform = or_refuse!(shared_records::config(reader).await?).deletion;
+    let platform = or_refuse!(shared_records::config(&reader).await?).deletion;
     let policy = DeletionPolicy::purging(private_state, &platform);
     let removals = Removals::decide(policy, &leaving, &status.namespaces);
     let purged: Vec<_> = removals.to_delete().collect();

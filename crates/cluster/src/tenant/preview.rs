@@ -11,6 +11,8 @@ use tenancy_core::ownership::NamespaceOwnership;
 use tenancy_core::private_state::PrivateState;
 use tenancy_core::record::Record;
 use tenancy_core::refusal::{Outcome, Refusals};
+use tenancy_core::source;
+use tenancy_core::time::Timestamp;
 
 use super::assess::{Assessment, AssessmentInput, assess};
 use super::{observe, ownership};
@@ -57,12 +59,12 @@ pub async fn preview_repair(cluster: &Cluster, record: &Record) -> Result<Outcom
         .reader_for(Mode::Plan, record.name())
         .await?
         .for_namespaces(record.status.namespaces.len());
-    let (_, tenant) = or_refuse!(reader.load::<Tenant>(record.clone()).await?);
+    let (_, tenant) = or_refuse!(source::load::<Tenant>(&reader, record.clone()).await?);
     // The repair puts off what could lose data until the tenant's own apply. The user should hear
     // of that now, so this is planned as that apply.
     let private_state = PrivateState::empty(tenant.name.clone());
     let operation = Operation::Update(&private_state);
-    let ownership = ownership::observe(reader, &tenant, &record.status, operation).await?;
+    let ownership = ownership::observe(&reader, &tenant, &record.status, operation).await?;
     let planned = Planned { tenant: &tenant, stored: Some(record), record, operation };
     of_planned(cluster, reader, planned, ownership).await.map(Ok)
 }
@@ -81,7 +83,7 @@ pub async fn preview_apply(
     let private_state = PrivateState::new(tenant, &record.status);
     let operation =
         if stored.is_some() { Operation::Update(&private_state) } else { Operation::Create };
-    let ownership = ownership::observe(reader, tenant, &record.status, operation).await?;
+    let ownership = ownership::observe(&reader, tenant, &record.status, operation).await?;
     let of_namespaces = ownership.refusals.clone();
     let planned = Planned { tenant, stored: stored.as_ref(), record: &record, operation };
     let mut preview = of_planned(cluster, reader, planned, ownership).await?;
@@ -98,18 +100,18 @@ pub async fn preview_destroy(cluster: &Cluster, private_state: &PrivateState) ->
     let record = reader.record(&private_state.record_id()).await?;
     let mut status = record.map(|record| record.status).unwrap_or_default();
     private_state.restore(&mut status);
-    let held = ownership::held(reader, tenant, &status).await?;
-    let platform = match shared_records::config(reader).await? {
+    let held = ownership::held(&reader, tenant, &status).await?;
+    let platform = match shared_records::config(&reader).await? {
         Ok(config) => config.deletion,
         Err(refusals) => return Ok(Preview::refused(refusals)),
     };
     let policy = DeletionPolicy::on_destroy(private_state, &platform);
     let removals = Removals::decide(policy, &held, &status.namespaces);
     let observed = DestroyObservation {
-        bindings: observe::leaving_bindings(reader, &removals).await?,
-        cluster_roles: observe::get_each(reader, destroy::own_cluster_roles(&status).collect())
+        bindings: observe::leaving_bindings(&reader, &removals).await?,
+        cluster_roles: observe::get_each(&reader, destroy::own_cluster_roles(&status).collect())
             .await?,
-        projects: observe::projects(reader, tenant, &status.inventory).await?,
+        projects: observe::projects(&reader, tenant, &status.inventory).await?,
         ..DestroyObservation::default()
     };
     let changes = destroy::destroy(private_state, &status, &removals, &observed);
@@ -134,13 +136,14 @@ pub(super) async fn of_planned(
     if shared_records::named_by(tenant).iter().any(|id| reader.is_undecided(id)) {
         return Ok(Preview { is_undecided: true, ..Preview::default() });
     }
-    let shared = &match shared_records::read(reader, tenant, stored).await? {
+    let shared = &match shared_records::read(&reader, tenant, stored).await? {
         Ok(shared) => shared,
         Err(refusals) => return Ok(Preview::refused(refusals)),
     };
-    let input = AssessmentInput { tenant, shared, record, ownership, operation };
+    let input =
+        AssessmentInput { tenant, shared, record, ownership, operation, now: Timestamp::now() };
     let Assessment { tenant, observed, changes, forbidden } =
-        match Box::pin(assess(reader, &cluster.helm, input)).await? {
+        match Box::pin(assess(&reader, input)).await? {
             Ok(assessment) => assessment,
             Err(refusals) => return Ok(Preview::refused(refusals)),
         };

@@ -58,7 +58,7 @@ pub(crate) async fn expire(store: &Store, tenant: &str) -> Result<Expired> {
 async fn expire_locked(store: &Store, record: Record, expired: &mut Expired) -> Result<Outcome> {
     or_refuse!(record.ensure_writable());
     let tenant: Tenant = or_refuse!(record.spec());
-    let platform = or_refuse!(shared_records::config(store.fresh()).await?).deletion;
+    let platform = or_refuse!(shared_records::config(&store.fresh()).await?).deletion;
     let mut edit = RecordEdit::of(record);
     for namespace in store.fresh().labelled_namespaces(&tenant.name).await? {
         let status = &edit.record.status;

@@ -5,14 +5,14 @@ use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::object::{Object, ObjectId};
 use tenancy_core::record::{Phase, Record};
 use tenancy_core::refusal::{Outcome, Refusal};
+use tenancy_core::source::Source;
 use tenancy_core::words;
 
 use super::apply::converge_as_recorded;
 use super::execute::execute;
-use super::ownership;
+use super::{observe, ownership};
 use crate::cluster::Cluster;
 use crate::error::Result;
-use crate::inspect::contents;
 use crate::or_refuse;
 use crate::store::{RecordEdit, Store, retired, shared_records};
 
@@ -81,7 +81,7 @@ async fn decide_locked(
     if queued.namespaces.is_empty() {
         return Ok(Err(Refusal::inapplicable(id, "has nothing in the deletion queue").into()));
     }
-    let namespaces = ownership::held(store.fresh(), &id.name, &queued).await?;
+    let namespaces = ownership::held(&store.fresh(), &id.name, &queued).await?;
     let outcome = match verdict {
         Verdict::Approve => approve(store, record, &namespaces).await?,
         Verdict::Reject => reject(cluster, record, &namespaces).await?,
@@ -90,9 +90,9 @@ async fn decide_locked(
 }
 
 async fn approve(store: &Store, record: Record, namespaces: &[Object]) -> Result<Outcome> {
-    let platform = or_refuse!(shared_records::config(store.fresh()).await?).deletion;
+    let platform = or_refuse!(shared_records::config(&store.fresh()).await?).deletion;
     let removals = destroy::approved(&record, namespaces, &platform);
-    let contents = contents::of_each(&store.client, removals.to_find_empty().collect()).await?;
+    let contents = observe::contents(&store.fresh(), removals.to_find_empty().collect()).await?;
     let changes = destroy::approve(&record, &removals, &contents);
     if changes.extent != Extent::Nothing {
         leave_event(store, &record, "DeletionApproved", "approved").await?;

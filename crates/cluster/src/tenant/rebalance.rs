@@ -106,7 +106,8 @@ async fn pools_of(store: &Store, tenant: &str) -> Result<Vec<Pool>> {
     let Some((record, Ok(tenant))) = record.as_ref().map(|it| (it, it.spec::<Tenant>())) else {
         return Ok(Vec::new());
     };
-    let Ok(shared) = shared_records::without_templates(reader, &tenant, Some(record)).await? else {
+    let Ok(shared) = shared_records::without_templates(&reader, &tenant, Some(record)).await?
+    else {
         return Ok(Vec::new());
     };
     let held = &record.status.namespaces;

@@ -10,6 +10,8 @@ use tenancy_core::object::Kind;
 use tenancy_core::private_state::PrivateState;
 use tenancy_core::record::{Phase, Record};
 use tenancy_core::refusal::{Outcome, Refusal};
+use tenancy_core::source::{self, Source};
+use tenancy_core::time::Timestamp;
 
 use super::assess::{AssessmentInput, assess};
 use super::ownership;
@@ -68,7 +70,7 @@ pub async fn refresh(
     reservations::add_drift(&cluster.store, name, &record.document::<Tenant>(), &mut drift);
     Box::pin(upgrade::check_operators_pods(reader, name)).await?;
     private_state.restore(&mut record.status);
-    add_drift(cluster, reader, &tenant, &record, private_state, &mut drift).await?;
+    add_drift(reader, &tenant, &record, private_state, &mut drift).await?;
     Ok(Ok(Some(Reading { document: Some(record.document::<Tenant>()), drift })))
 }
 
@@ -78,8 +80,8 @@ async fn has_remains(reader: Reader<'_>, private_state: &PrivateState) -> Result
     let status = private_state.to_status();
     let cluster_bindings = Query::all(&Kind::CLUSTER_ROLE_BINDING).of_tenant(name);
     let (held, strays, cluster_bindings) = tokio::try_join!(
-        ownership::held(reader, name, &status),
-        ownership::strays(reader, name, &status),
+        ownership::held(&reader, name, &status),
+        ownership::strays(&reader, name, &status),
         reader.list(&cluster_bindings)
     )?;
     let holds_any = held.iter().any(|namespace| namespace.label(keys::RELEASED).is_none());
@@ -100,7 +102,7 @@ pub async fn drift_of(cluster: &Cluster, record: &Record) -> Result<Drift> {
         open::<Tenant>(reader, record.clone(), &mut drift).await?
     {
         let private_state = PrivateState::empty(tenant.name.clone());
-        add_drift(cluster, reader, &tenant, &record, &private_state, &mut drift).await?;
+        add_drift(reader, &tenant, &record, &private_state, &mut drift).await?;
     }
     Ok(drift)
 }
@@ -114,13 +116,12 @@ pub(crate) async fn open<S: Spec>(
 ) -> Result<Option<(Record, S)>> {
     record.ensure_writable()?;
     drift.add_unfinished(&record);
-    let loaded = reader.load(record).await?;
+    let loaded = source::load(&reader, record).await?;
     Ok(loaded.inspect_err(|refusals| drift.add_refusals(refusals.iter())).ok())
 }
 
 /// Adds what the next apply of `tenant` would change, or why it would be refused.
 async fn add_drift(
-    cluster: &Cluster,
     reader: Reader<'_>,
     tenant: &Tenant,
     record: &Record,
@@ -131,12 +132,13 @@ async fn add_drift(
     let operation = Operation::Update(private_state);
     let changes = async {
         let (shared, ownership) = tokio::try_join!(
-            shared_records::read(reader, tenant, Some(record)),
-            ownership::observe(reader, tenant, status, operation)
+            shared_records::read(&reader, tenant, Some(record)),
+            ownership::observe(&reader, tenant, status, operation)
         )?;
         let shared = &or_refuse!(shared);
-        let input = AssessmentInput { tenant, shared, record, ownership, operation };
-        let assessed = assess(reader, &cluster.helm, input).await;
+        let input =
+            AssessmentInput { tenant, shared, record, ownership, operation, now: Timestamp::now() };
+        let assessed = assess(&reader, input).await;
         assessed.map(|outcome| outcome.map(|it| it.changes))
     };
     match Box::pin(changes).await? {
@@ -154,6 +156,6 @@ pub async fn import(cluster: &Cluster, name: &str) -> Result<Outcome<(Value, Pri
     if record.status.phase == Phase::Queued {
         return Ok(Err(Refusal::Queued(record.id().clone()).into()));
     }
-    let (record, tenant) = or_refuse!(reader.load(record).await?);
+    let (record, tenant) = or_refuse!(source::load(&reader, record).await?);
     Ok(Ok((record.document::<Tenant>(), PrivateState::new(&tenant, &record.status))))
 }

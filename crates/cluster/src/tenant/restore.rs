@@ -92,7 +92,7 @@ pub async fn restore(store: &Store, tenant: &TenantName) -> Result<Outcome<Vec<S
         if status.phase.is_being_destroyed() {
             return Ok(Ok(Vec::new()));
         }
-        let mut namespaces = ownership::strays(store.fresh(), tenant, status).await?;
+        let mut namespaces = ownership::strays(&store.fresh(), tenant, status).await?;
         namespaces.retain(|namespace| unrecorded::is_marked(namespace, tenant));
         for namespace in &namespaces {
             let holding =

@@ -57,7 +57,7 @@ pub(crate) async fn ensure_applied<T>(
         let is_cut_down = id.kind.is_binding() && progress == Some(Progress::Rendered);
         id.kind.group() == Kind::ROLE.group() && !keys::is_own_name(&id.name) && !is_cut_down
     };
-    let objects = get_each(store.fresh(), inventory.iter().filter(is_in_doubt).collect()).await?;
+    let objects = get_each(&store.fresh(), inventory.iter().filter(is_in_doubt).collect()).await?;
     ensure_none(&objects, templates, format!("it was not applied to tenant {tenant}: {cause}"))
 }
 

@@ -53,7 +53,7 @@ async fn may_destroy_at_once(store: &Store, prior: &Prior) -> bool {
     if allowed.protected || !allowed.purge_on_delete {
         return !allowed.protected;
     }
-    let config = shared_records::config(store.fresh()).await;
+    let config = shared_records::config(&store.fresh()).await;
     !allowed.only_if_empty && config.is_ok_and(|it| it.is_ok_and(|it| !it.deletion.only_if_empty))
 }
 
@@ -193,7 +193,7 @@ impl Look<'_> {
     async fn declarations(&mut self, record: Option<&Record>) -> Declarations {
         let kind = TemplateInstance::KIND;
         let (config, instances) =
-            tokio::join!(shared_records::config_record(self.reader), self.reader.records(&kind));
+            tokio::join!(shared_records::config_record(&self.reader), self.reader.records(&kind));
         let config = self.or_nothing("the integration config", config.map(Result::ok));
         let mut instances = self.or_nothing("the template instances", instances.map(Some));
         if let (Some(instances), Some(noted)) = (&mut instances, self.noted(&kind)) {

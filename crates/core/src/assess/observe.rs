@@ -2,36 +2,35 @@
 
 use std::collections::BTreeSet;
 
-use tenancy_core::diff::namespace_deletion::Removals;
-use tenancy_core::diff::{self, Objects, foreign};
-use tenancy_core::kinds::{ManagedKind, Selection};
-use tenancy_core::object::{Kind, Object, ObjectId};
-use tenancy_core::ownership::NamespaceOwnership;
-use tenancy_core::render::Desired;
-use tenancy_core::resolve::ResolvedTenant;
-use tenancy_core::{argocd, keys, pool};
-
-use crate::client::Query;
+use crate::diff::namespace_deletion::Removals;
+use crate::diff::{self, Contents, Objects, foreign};
 use crate::error::Result;
-use crate::store::{Mode, Reader};
+use crate::kinds::{ManagedKind, Selection};
+use crate::object::{Kind, Object, ObjectId};
+use crate::ownership::NamespaceOwnership;
+use crate::render::Desired;
+use crate::resolve::ResolvedTenant;
+use crate::source::Query;
+use crate::source::{Mode, Source};
 use crate::tasks::all;
+use crate::{argocd, keys, pool};
 
 /// The objects of the managed kinds in the tenant's namespaces, and its own ClusterRoles.
 pub async fn managed_objects(
-    reader: Reader<'_>,
+    source: &dyn Source,
     desired: &Desired,
     ownership: &NamespaceOwnership,
 ) -> Result<Objects> {
     let existing: Vec<_> = ownership.live_held().map(|it| it.id.name.as_str()).collect();
-    let mut objects = by_id(in_namespaces(reader, &existing).await?);
+    let mut objects = by_id(in_namespaces(source, &existing).await?);
 
     // Shares that are read one by one while reconcile moves them could add up to more than the
     // pool.
     let pooled = desired.limits.iter().find(|object| pool::is_pooled(object));
     if let Some(tenant) = pooled.and_then(|quota| quota.label(keys::TENANT))
-        && !reader.reads_at_once()
+        && !source.reads_at_once()
     {
-        let quotas = reader.list(&Query::all(&Kind::RESOURCE_QUOTA).of_tenant(tenant)).await?;
+        let quotas = source.list(&Query::all(&Kind::RESOURCE_QUOTA).of_tenant(tenant)).await?;
         objects.extend(by_id(quotas).into_iter().filter(|(id, _)| ownership.is_inside(id)));
     }
 
@@ -41,7 +40,7 @@ pub async fn managed_objects(
     let mut by_name: BTreeSet<_> = in_existing.filter(|id| is_listed_by_label(&id.kind)).collect();
     // A new tenant has no ClusterRoles yet. If one is there all the same, its creation finds out.
     let is_new = existing.is_empty() && ownership.inventory.is_empty();
-    if !is_new || reader.mode == Mode::Refresh {
+    if !is_new || source.mode() == Mode::Refresh {
         let recorded = ownership
             .inventory
             .iter()
@@ -49,13 +48,13 @@ pub async fn managed_objects(
         by_name.extend(diff::cluster_scoped(desired).chain(recorded));
     }
     by_name.retain(|id| !objects.contains_key(id));
-    objects.extend(by_id(get_each(reader, by_name.into_iter().collect()).await?));
+    objects.extend(by_id(get_each(source, by_name.into_iter().collect()).await?));
     Ok(objects)
 }
 
 /// The tenant's bindings outside its own namespaces.
 pub async fn bindings_elsewhere(
-    reader: Reader<'_>,
+    source: &dyn Source,
     desired: &Desired,
     ownership: &NamespaceOwnership,
 ) -> Result<Objects> {
@@ -64,35 +63,35 @@ pub async fn bindings_elsewhere(
     };
     let outside: BTreeSet<_> =
         diff::cluster_scoped(desired).chain(&ownership.inventory).filter(is_outside).collect();
-    get_each(reader, outside.into_iter().collect()).await.map(by_id)
+    get_each(source, outside.into_iter().collect()).await.map(by_id)
 }
 
 /// The RoleBindings in the namespaces that a tenant still holds, if it has released one that `tenant`
 /// is about to take.
 pub async fn former_tenants_bindings(
-    reader: Reader<'_>,
+    source: &dyn Source,
     tenant: &str,
     ownership: &NamespaceOwnership,
 ) -> Result<Vec<Object>> {
     let former: BTreeSet<_> = ownership.taken_over(tenant).map(|(_, former)| former).collect();
-    let namespaces = all(former.into_iter().map(|name| reader.labelled_namespaces(name))).await?;
+    let namespaces = all(former.into_iter().map(|name| source.labelled_namespaces(name))).await?;
     let kept = namespaces.iter().flatten().filter(|it| it.label(keys::RELEASED).is_none());
     let query = |namespace: &Object| Query::all(&Kind::ROLE_BINDING).within(&namespace.id.name);
-    list_each(reader, &kept.map(query).collect::<Vec<_>>()).await
+    list_each(source, &kept.map(query).collect::<Vec<_>>()).await
 }
 
 /// The AppProjects in `inventory` that may be the one which the provider has made for `tenant`.
 pub async fn projects(
-    reader: Reader<'_>,
+    source: &dyn Source,
     tenant: &str,
     inventory: &BTreeSet<ObjectId>,
 ) -> Result<Vec<Object>> {
-    let reads: Vec<_> = argocd::recorded(tenant, inventory).map(|id| reader.get_any(id)).collect();
+    let reads: Vec<_> = argocd::recorded(tenant, inventory).map(|id| source.get_any(id)).collect();
     Ok(all(reads).await?.into_iter().flatten().collect())
 }
 
 /// The objects of the managed kinds in `namespaces`.
-pub async fn in_namespaces(reader: Reader<'_>, namespaces: &[&str]) -> Result<Vec<Object>> {
+pub async fn in_namespaces(source: &dyn Source, namespaces: &[&str]) -> Result<Vec<Object>> {
     let mut queries = Vec::new();
     for ManagedKind { kind, selection, .. } in ManagedKind::namespaced() {
         let query = match selection {
@@ -101,19 +100,19 @@ pub async fn in_namespaces(reader: Reader<'_>, namespaces: &[&str]) -> Result<Ve
         };
         queries.extend(namespaces.iter().map(|name| query.clone().within(name)));
     }
-    list_each(reader, &queries).await
+    list_each(source, &queries).await
 }
 
 /// The RoleBindings in the namespaces that leave.
-pub async fn leaving_bindings(reader: Reader<'_>, removals: &Removals) -> Result<Vec<Object>> {
+pub async fn leaving_bindings(source: &dyn Source, removals: &Removals) -> Result<Vec<Object>> {
     let query = |namespace: &Object| Query::all(&Kind::ROLE_BINDING).within(&namespace.id.name);
     let queries: Vec<_> = removals.to_revoke().map(query).collect();
-    list_each(reader, &queries).await
+    list_each(source, &queries).await
 }
 
 /// The namespaces that other people's NetworkPolicies among `objects` may admit.
 pub async fn peer_namespaces(
-    reader: Reader<'_>,
+    source: &dyn Source,
     tenant: &ResolvedTenant<'_>,
     objects: &Objects,
     ownership: &NamespaceOwnership,
@@ -125,20 +124,35 @@ pub async fn peer_namespaces(
         })
         .collect();
     match by_name {
-        Some(ids) => get_each(reader, ids.iter().collect()).await,
+        Some(ids) => get_each(source, ids.iter().collect()).await,
         None => {
-            reader.list(&Query::all(&Kind::NAMESPACE).labelled(keys::TENANT).metadata_only()).await
+            source.list(&Query::all(&Kind::NAMESPACE).labelled(keys::TENANT).metadata_only()).await
         }
     }
 }
 
-/// Those of `ids` that exist.
-pub async fn get_each(reader: Reader<'_>, ids: Vec<&ObjectId>) -> Result<Vec<Object>> {
-    Ok(all(ids.into_iter().map(|id| reader.get(id))).await?.into_iter().flatten().collect())
+/// All that is in each of `namespaces`, for a first look at whether they are empty. It leaves out
+/// one in which an add-on keeps some kind from being listed. Access is then revoked all the same,
+/// and the look that comes just before the purge fails with the cause.
+pub async fn contents(source: &dyn Source, namespaces: Vec<&Object>) -> Result<Contents> {
+    let mut contents = Contents::new();
+    for namespace in namespaces {
+        let name = &namespace.id.name;
+        match source.everything_in(name).await {
+            Err(error) if error.is_of_an_add_on() => {}
+            objects => drop(contents.insert(name.clone(), objects?)),
+        }
+    }
+    Ok(contents)
 }
 
-async fn list_each(reader: Reader<'_>, queries: &[Query]) -> Result<Vec<Object>> {
-    Ok(all(queries.iter().map(|query| reader.list(query))).await?.into_iter().flatten().collect())
+/// The objects among `ids` that exist.
+pub async fn get_each(source: &dyn Source, ids: Vec<&ObjectId>) -> Result<Vec<Object>> {
+    Ok(all(ids.into_iter().map(|id| source.get(id))).await?.into_iter().flatten().collect())
+}
+
+async fn list_each(source: &dyn Source, queries: &[Query]) -> Result<Vec<Object>> {
+    Ok(all(queries.iter().map(|query| source.list(query))).await?.into_iter().flatten().collect())
 }
 
 fn is_listed_by_label(kind: &Kind) -> bool {

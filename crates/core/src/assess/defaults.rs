@@ -1,59 +1,49 @@
 //! The classes and the host that the API server fills into an object that names none.
 
-use std::sync::Mutex;
-
-use tenancy_core::admission::minor_of;
-use tenancy_core::guardrail::ClusterDefaults;
-use tenancy_core::install::reservations;
-use tenancy_core::object::{Kind, Object};
-
-use crate::client::{Client, Query};
-use crate::error::Result;
-use crate::memo::lock;
-use crate::store::{Reader, Store};
+use crate::error::{Error, Result};
+use crate::guardrail::ClusterDefaults;
+use crate::install::reservations;
+use crate::object::{Kind, Object};
+use crate::source::{Features, Query, Source};
 
 /// The default classes and the volumes. What the caller may not read is left out, with a warning.
-pub async fn cluster_defaults(store: &Store) -> Result<ClusterDefaults> {
-    let (defaults, unread) = readable_defaults(store).await?;
+pub async fn cluster_defaults(source: &dyn Source) -> Result<ClusterDefaults> {
+    let (defaults, unread) = readable_defaults(source).await?;
     for kind in unread {
         let title = format!("Cannot list {}", kind.plural);
-        store.warnings.add(title, "The verdict takes none of them into account.");
+        source.warnings().add(title, "The verdict takes none of them into account.");
     }
     Ok(defaults)
 }
 
 /// The default classes, the volumes and the reservations, and the kinds that the caller may not read for them.
-pub async fn readable_defaults(store: &Store) -> Result<(ClusterDefaults, Vec<Kind>)> {
-    let unread = Mutex::new(Vec::new());
-    let list = async |kind: Kind| match store.client.list(&Query::all(&kind)).await {
+pub async fn readable_defaults(source: &dyn Source) -> Result<(ClusterDefaults, Vec<Kind>)> {
+    let mut unread = Vec::new();
+    let mut readable = |kind: &Kind, result: Result<Vec<Object>>| match result {
         Err(error) if error.code() == Some(403) => {
-            lock(&unread).push(kind);
-            Ok(Vec::new())
+            unread.push(kind.clone());
+            Ok::<_, Error>(Vec::new())
         }
         result => result,
     };
-    let (priority, storage, ingress, volumes) = tokio::try_join!(
-        list(Kind::PRIORITY_CLASS),
-        list(Kind::STORAGE_CLASS),
-        list(Kind::INGRESS_CLASS),
-        list(Kind::VOLUME),
-    )?;
-    let route_settings = match store.client.served_kind(&Kind::OPENSHIFT_INGRESS_CONFIG).await? {
-        Some(kind) => list(kind).await?,
+    let mut list = async |kind: Kind| readable(&kind, source.list(&Query::all(&kind)).await);
+    let priority = list(Kind::PRIORITY_CLASS).await?;
+    let storage = list(Kind::STORAGE_CLASS).await?;
+    let ingress = list(Kind::INGRESS_CLASS).await?;
+    let volumes = list(Kind::VOLUME).await?;
+    let Kind { api_version, name, .. } = Kind::OPENSHIFT_INGRESS_CONFIG;
+    let route_settings = match source.kind(&api_version, &name).await? {
+        Some((kind, _)) => list(kind).await?,
         None => Vec::new(),
     };
-    let reserved = match store.client.get(&reservations::id()).await {
-        Err(error) if error.code() == Some(403) => {
-            lock(&unread).push(Kind::POLICY);
-            None
-        }
-        policy => policy?,
-    };
+    let reserved = source.get_any(&reservations::id()).await.map(Vec::from_iter);
+    let reserved = readable(&Kind::POLICY, reserved)?;
+    let Features { minor_version, fills_node_selector } = source.features().await?;
     let mut defaults = ClusterDefaults {
-        reservations: reserved.as_ref().map(reservations::read).unwrap_or_default(),
+        reservations: reserved.first().map(reservations::read).unwrap_or_default(),
         route_domain: route_settings.first().and_then(route_domain),
-        fills_node_selector: fills_node_selector(&store.client).await?,
-        minor_version: minor_of(store.client.version().await?),
+        fills_node_selector,
+        minor_version,
         priority_class: lowest_default(&priority),
         storage_class: newest_default(&storage, "storageclass"),
         ingress_class: newest_default(&ingress, "ingressclass"),
@@ -62,27 +52,20 @@ pub async fn readable_defaults(store: &Store) -> Result<(ClusterDefaults, Vec<Ki
     for volume in &volumes {
         defaults.note_volume(volume.body());
     }
-    let unread = lock(&unread).clone();
     Ok((defaults, unread))
 }
 
-/// Those of the defaults that a pod gets.
-pub(super) async fn for_pods(reader: Reader<'_>) -> Result<ClusterDefaults> {
-    let client = reader.client();
+/// The defaults that a pod gets.
+pub async fn for_pods(source: &dyn Source) -> Result<ClusterDefaults> {
     let query = Query::all(&Kind::PRIORITY_CLASS);
-    let (classes, version, fills_node_selector) =
-        tokio::try_join!(reader.list(&query), client.version(), fills_node_selector(client))?;
+    let (classes, Features { minor_version, fills_node_selector }) =
+        futures::try_join!(source.list(&query), source.features())?;
     Ok(ClusterDefaults {
         priority_class: lowest_default(&classes),
-        minor_version: minor_of(version),
+        minor_version,
         fills_node_selector,
         ..ClusterDefaults::default()
     })
-}
-
-/// Whether the install gives pods their tenant's default node selector on this cluster.
-pub async fn fills_node_selector(client: &Client) -> Result<bool> {
-    Ok(client.mutating_policies().await?.is_some())
 }
 
 fn route_domain(settings: &Object) -> Option<String> {

@@ -165,22 +165,10 @@ impl Files {
     }
 }
 
-/// A chart that renders the Go template `body`, with its values at the top as well.
-pub fn of_go_template(body: &str) -> BTreeMap<String, String> {
-    let main = concat!(
-        r#"{{ tpl (.Files.Get "body") (merge (dict "Values" .Values "Release" .Release "#,
-        r#""Template" .Template "Capabilities" .Capabilities) .Values) }}"#,
-    );
-    let files = [
-        ("Chart.yaml", "apiVersion: v2\nname: go-template\nversion: 1.0.0\n"),
-        ("templates/main.yaml", main),
-        ("body", body),
-    ];
-    files.map(|(name, content)| (name.to_owned(), BASE64_STANDARD.encode(content))).into()
-}
-
 #[cfg(test)]
 mod tests {
+    use tenancy_core::source::release::of_go_template;
+
     use super::*;
 
     fn unpack<'a>(files: &BTreeMap<String, String>, folder: &'a Path) -> io::Result<&'a Path> {

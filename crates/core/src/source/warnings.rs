@@ -1,25 +1,27 @@
 //! The warnings that one operation collects for the user.
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use tenancy_core::object::ObjectId;
-use tenancy_core::refusal::{Outcome, Outlook, Refusals};
-use tenancy_core::warning::Warning;
-
-use crate::memo::lock;
+use crate::object::ObjectId;
+use crate::refusal::{Outcome, Outlook, Refusals};
+use crate::warning::Warning;
 
 /// Its clones share one list, so a warning is kept however the operation ends.
 #[derive(Clone, Default)]
 pub struct Warnings(Arc<Mutex<Vec<Warning>>>);
 
 impl Warnings {
+    fn list(&self) -> MutexGuard<'_, Vec<Warning>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     pub fn add(&self, title: impl Into<String>, detail: impl Into<String>) {
         self.extend([Warning::new(title, detail)]);
     }
 
     /// An operation that is retried finds the same things again, so repeats are dropped.
     pub fn extend(&self, more: impl IntoIterator<Item = Warning>) {
-        let mut warnings = lock(&self.0);
+        let mut warnings = self.list();
         for warning in more {
             if !warnings.contains(&warning) {
                 warnings.push(warning);
@@ -28,12 +30,12 @@ impl Warnings {
     }
 
     pub fn take(&self) -> Vec<Warning> {
-        std::mem::take(&mut lock(&self.0))
+        std::mem::take(&mut self.list())
     }
 
     /// Takes `outcome` as a plan's forecast for the apply of `record`, and leaves in it only the
     /// refusals that are final. Those that may pass by then become a warning.
-    pub(crate) fn forecast(&self, record: &ObjectId, outcome: Outcome) -> Outcome {
+    pub fn forecast(&self, record: &ObjectId, outcome: Outcome) -> Outcome {
         let refusals = outcome.err().into_iter().flatten();
         let (certain, possible): (Vec<_>, Vec<_>) =
             refusals.partition(|refusal| refusal.outlook() == Outlook::Final);
@@ -49,10 +51,9 @@ impl Warnings {
 
 #[cfg(test)]
 mod tests {
-    use tenancy_core::model::{Quota, Spec, Tenant};
-    use tenancy_core::refusal::Refusal;
-
     use super::*;
+    use crate::model::{Quota, Spec, Tenant};
+    use crate::refusal::Refusal;
 
     #[test]
     fn a_plan_fails_for_a_final_refusal_and_only_warns_of_one_that_may_pass() {

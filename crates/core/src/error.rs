@@ -3,10 +3,8 @@
 //! An [`Error`] says that something could not be done or read. That the provider *will* not do
 //! something is a refusal, which comes back as the inner result of a `Result<Outcome<T>>`.
 
-use tenancy_core::record::Unusable;
-use tenancy_core::words;
-
-use crate::connect::ConnectError;
+use crate::record::Unusable;
+use crate::words;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -25,8 +23,9 @@ macro_rules! or_refuse {
 /// Why an operation did not finish.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
-    #[error(transparent)]
-    Connect(#[from] ConnectError),
+    /// There is no usable connection. A kubeconfig that is missing may be about to be written.
+    #[error("{cause}")]
+    Connect { cause: String, lacks_kubeconfig: bool },
     #[error("could not {action}: {failure}")]
     Request { action: String, failure: Failure },
     /// A record cannot be read, so nothing can be said of what it declares.
@@ -170,29 +169,25 @@ impl Error {
     pub fn is_unreachable(&self) -> bool {
         matches!(
             self,
-            Self::Connect(ConnectError::NoFile(_))
+            Self::Connect { lacks_kubeconfig: true, .. }
                 | Self::Request { failure: Failure::Network(_), .. }
         )
     }
-}
 
-#[cfg(test)]
-impl Error {
-    /// A request that Kubernetes has answered with `code` and `message`.
-    pub(crate) fn answered(code: u16, message: &str) -> Self {
+    /// A write that Kubernetes has answered with `code` and `message`.
+    pub fn answered(code: u16, message: &str) -> Self {
         let failure = Failure::Status { code, reason: "Reason".into(), message: message.into() };
         Self::Request { action: "write".into(), failure }
-    }
-
-    /// A request that RBAC has refused.
-    pub(crate) fn forbidden() -> Self {
-        Self::answered(403, "secrets \"x\" is forbidden: User \"ci\" cannot get resource")
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn forbidden() -> Error {
+        Error::answered(403, "secrets \"x\" is forbidden: User \"ci\" cannot get resource")
+    }
 
     #[test]
     fn an_object_is_rejected_only_if_no_other_caller_or_attempt_would_help() {
@@ -201,13 +196,13 @@ mod tests {
         assert!(Error::answered(500, "failed to create typed patch object").is_rejection());
         assert!(Error::answered(500, "failed calling webhook \"x\": refused").is_rejection());
         assert!(!Error::answered(500, "etcdserver: request timed out").is_rejection());
-        assert!(!Error::forbidden().is_rejection());
+        assert!(!forbidden().is_rejection());
     }
 
     #[test]
     fn only_a_refusal_of_rbac_points_to_the_roles() {
         let by_admission = Error::answered(403, "pods \"x\" is forbidden: exceeded quota");
-        for (error, is_of_rbac) in [(Error::forbidden(), true), (by_admission, false)] {
+        for (error, is_of_rbac) in [(forbidden(), true), (by_admission, false)] {
             assert_eq!(error.is_forbidden(), is_of_rbac);
             assert_eq!(error.to_string().contains("tenancy-plan"), is_of_rbac);
         }

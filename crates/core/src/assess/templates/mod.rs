@@ -1,49 +1,49 @@
 //! Renders all templates of a tenant, and reads the live objects at their addresses.
 
+mod copy;
+mod render;
+
 use std::collections::BTreeSet;
 
 use futures::future::join_all;
-use tenancy_core::argocd;
-use tenancy_core::diff::{
-    Grants, ObservedTemplated, ObservedTemplates, RenderedTemplates, templated,
-};
-use tenancy_core::guardrail::ClusterDefaults;
-use tenancy_core::object::ObjectId;
-use tenancy_core::ownership::NamespaceOwnership;
-use tenancy_core::refusal::{Outcome, Outlook, Refusal, Refusals};
-use tenancy_core::resolve::ResolvedTenant;
-use tenancy_core::template::{Rendering, Renderings, TemplatedObject, Wanted, keep_random_fields};
 
-use super::helm::Helm;
-use super::render::{FromHelm, Renderer};
+use self::render::{FromHelm, Renderer};
+use super::defaults::cluster_defaults;
+use crate::argocd;
+use crate::diff::{Grants, ObservedTemplated, ObservedTemplates, RenderedTemplates, templated};
 use crate::error::{Error, Result};
-use crate::store::{Mode, Reader};
+use crate::guardrail::ClusterDefaults;
+use crate::object::ObjectId;
+use crate::or_refuse;
+use crate::ownership::NamespaceOwnership;
+use crate::refusal::{Outcome, Outlook, Refusal, Refusals};
+use crate::resolve::ResolvedTenant;
+use crate::source::{Mode, Source};
 use crate::tasks::{all, all_outcomes};
-use crate::{inspect, or_refuse};
+use crate::template::{Rendering, Renderings, TemplatedObject, Wanted, keep_random_fields};
 
 /// Observes the templates in the namespaces that `tenant` holds.
 ///
 /// A refresh fails if the caller may not read an object, because it cannot call that clean. A plan
 /// and an apply go on without the templates, and get the error beside the observation.
 pub async fn observe(
-    reader: Reader<'_>,
-    helm: &Helm,
+    source: &dyn Source,
     tenant: &ResolvedTenant<'_>,
     ownership: &NamespaceOwnership,
 ) -> Result<(ObservedTemplates, Option<Error>)> {
     let mut progress = Progress::default();
-    let result = render_and_read(reader, helm, tenant, ownership, &mut progress).await;
+    let result = render_and_read(source, tenant, ownership, &mut progress).await;
     let Progress { grants, wanted } = progress;
     match result {
         Ok(Ok(rendered)) => Ok((ObservedTemplates::Rendered(rendered), None)),
         Ok(Err(refusals)) => Ok((ObservedTemplates::Refused(refusals, grants), None)),
-        Err(error) if error.is_forbidden() && reader.mode != Mode::Refresh => {
+        Err(error) if error.is_forbidden() && source.mode() != Mode::Refresh => {
             Ok((ObservedTemplates::Forbidden { wanted, cause: error.to_string() }, Some(error)))
         }
         // If this failed the refresh, no plan could take anyone's access away until it is mended.
         Err(error) if error.is_of_an_add_on() => {
             let title = format!("Tenant {}: its templates are not checked", tenant.name);
-            reader.store.warnings.add(title, error.to_string());
+            source.warnings().add(title, error.to_string());
             let refusal = Refusal::TemplatesUnreadable(error.to_string());
             Ok((ObservedTemplates::Refused(refusal.into(), grants), None))
         }
@@ -59,15 +59,15 @@ struct Progress {
 }
 
 async fn render_and_read(
-    reader: Reader<'_>,
-    helm: &Helm,
+    source: &dyn Source,
     tenant: &ResolvedTenant<'_>,
     ownership: &NamespaceOwnership,
     progress: &mut Progress,
 ) -> Result<Outcome<RenderedTemplates>> {
     let placements = tenant.placements(|name| ownership.held.contains_key(name));
-    let renderers: Vec<_> =
-        (placements.iter()).map(|placement| Renderer { reader, helm, tenant, placement }).collect();
+    let renderers: Vec<_> = (placements.iter())
+        .map(|placement| Renderer { cluster: source, tenant, placement })
+        .collect();
     let renders: Vec<_> = renderers.iter().map(|renderer| Box::pin(renderer.render())).collect();
     let results = join_all(renders).await;
     progress.grants = Grants::of(renderers.iter().zip(&results).map(|(renderer, result)| {
@@ -93,19 +93,19 @@ async fn render_and_read(
     let mut objects: Vec<_> =
         or_refuse!(all_outcomes(reads).await?).into_iter().flatten().collect();
     if let Some(project) = project {
-        objects.push(or_refuse!(Box::pin(read_project(reader, tenant, project)).await?));
+        objects.push(or_refuse!(Box::pin(read_project(source, tenant, project)).await?));
     }
 
     let defaults = if objects.iter().any(|object| object.needs_cluster_defaults(tenant, ownership))
     {
-        inspect::cluster_defaults(reader.store).await?
+        cluster_defaults(source).await?
     } else {
         ClusterDefaults::default()
     };
     // What is in a namespace that leaves stays as it is.
     let mut dropped = wanted.dropped_from(&ownership.inventory);
     dropped.retain(|id| !ownership.is_leaving(id));
-    let dropped = all(dropped.into_iter().map(|id| reader.get_any(id)))
+    let dropped = all(dropped.into_iter().map(|id| source.get_any(id)))
         .await?
         .into_iter()
         .flatten()
@@ -114,19 +114,19 @@ async fn render_and_read(
 }
 
 async fn read_project(
-    reader: Reader<'_>,
+    source: &dyn Source,
     tenant: &ResolvedTenant<'_>,
     desired: TemplatedObject,
 ) -> Result<Outcome<ObservedTemplated>> {
     let id = &desired.object.id;
-    if reader.served(&id.kind.api_version, &id.kind.name).await?.is_none() {
+    if source.kind(&id.kind.api_version, &id.kind.name).await?.is_none() {
         let cause = "the cluster serves no AppProjects; install Argo CD first";
         return Ok(Err(desired
             .origin
             .refusal(&tenant.name, cause, Outlook::MayPassInThisApply)
             .into()));
     }
-    let live = reader.get_any(id).await?;
+    let live = source.get_any(id).await?;
     Ok(Ok(ObservedTemplated { desired, live }))
 }
 
@@ -140,7 +140,7 @@ async fn read_live(
     let read = async |desired: TemplatedObject| {
         let is_needed = templated::needs_live(&desired, ownership);
         let live =
-            if is_needed { renderer.reader.get_any(&desired.object.id).await? } else { None };
+            if is_needed { renderer.cluster.get_any(&desired.object.id).await? } else { None };
         Ok(ObservedTemplated { desired, live })
     };
     let mut objects = all(rendering.objects.into_iter().map(read)).await?;

@@ -1,17 +1,17 @@
 //! Reads the source of a template's `copy` block.
 
 use serde_json::{Value, json};
-use tenancy_core::keys;
-use tenancy_core::model::Copy;
-use tenancy_core::model::layout::Origin;
-use tenancy_core::names::{NamespaceName, ObjectName};
-use tenancy_core::object::{Kind, Object, ObjectId};
-use tenancy_core::problem::Invalid;
-use tenancy_core::resolve::ResolvedTenant;
-use tenancy_core::template::Parameters;
 
 use crate::error::Result;
-use crate::store::Reader;
+use crate::keys;
+use crate::model::Copy;
+use crate::model::layout::Origin;
+use crate::names::{NamespaceName, ObjectName};
+use crate::object::{Kind, Object, ObjectId};
+use crate::problem::Invalid;
+use crate::resolve::ResolvedTenant;
+use crate::source::Source;
+use crate::template::Parameters;
 
 /// What a `copy` comes to in one namespace.
 pub enum Copied {
@@ -30,7 +30,7 @@ pub enum Copied {
 }
 
 pub async fn read(
-    reader: Reader<'_>,
+    cluster: &dyn Source,
     copy: &Copy,
     parameters: &Parameters,
     tenant: &ResolvedTenant<'_>,
@@ -61,10 +61,10 @@ pub async fn read(
     }
     // To list a namespace does not make it the tenant's. Someone else may have it already.
     let may_read = is_allowed || {
-        let live = reader.get(&Kind::NAMESPACE.named(&from)).await?;
+        let live = cluster.get(&Kind::NAMESPACE.named(&from)).await?;
         live.is_some_and(|live| live.label(keys::TENANT) == Some(&tenant.name))
     };
-    let found = if may_read { reader.get_any(&source).await? } else { None };
+    let found = if may_read { cluster.get_any(&source).await? } else { None };
     Ok(match found.as_ref().map(Object::body) {
         Some(body) if body["type"] == "kubernetes.io/service-account-token" => {
             Copied::Refused(format!("{source} is a service account's token, which is never copied"))

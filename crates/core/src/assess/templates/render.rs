@@ -5,19 +5,18 @@ use std::collections::BTreeSet;
 use std::fmt::Display;
 
 use serde_json::{Value, json};
-use tenancy_core::manifest::Manifest;
-use tenancy_core::object::{Kind, ObjectId, group_of};
-use tenancy_core::refusal::{Outcome, Outlook, Refusals, TemplateOrigin};
-use tenancy_core::resolve::{Placement, ResolvedTenant};
-use tenancy_core::template::{self, Parameters, Rendering, TemplatedObject};
-use tenancy_core::{keys, words};
 
-use super::chart;
 use super::copy::{self, Copied};
-use super::helm::{Chart, Helm, Release, Rendered};
 use crate::error::Result;
+use crate::manifest::Manifest;
+use crate::object::{Kind, ObjectId, group_of};
 use crate::or_refuse;
-use crate::store::Reader;
+use crate::refusal::{Outcome, Outlook, Refusals, TemplateOrigin};
+use crate::resolve::{Placement, ResolvedTenant};
+use crate::source::Source;
+use crate::source::release::{Chart, Release, Rendered, of_go_template};
+use crate::template::{self, Parameters, Rendering, TemplatedObject};
+use crate::{keys, words};
 
 const SECRET_IN_NAME: &str =
     "a sensitive parameter is part of an object's name, which records and plans show";
@@ -25,8 +24,7 @@ const SECRET_IN_NAME: &str =
 /// One rendering of one template.
 #[derive(Clone, Copy)]
 pub struct Renderer<'a> {
-    pub reader: Reader<'a>,
-    pub helm: &'a Helm,
+    pub cluster: &'a dyn Source,
     pub tenant: &'a ResolvedTenant<'a>,
     pub placement: &'a Placement<'a>,
 }
@@ -77,7 +75,7 @@ impl Renderer<'_> {
             objects.extend(bodies.map(|body| Unplaced { body, sensitive, helm_inputs: None }));
         }
         for release in releases(self.tenant, self.placement, parameters) {
-            let rendered = self.helm.render(self.reader, &release).await?;
+            let rendered = self.cluster.helm(&release).await?;
             let Rendered { objects: bodies, inputs } =
                 or_refuse!(rendered.map_err(|said| self.helm_failed(&said, parameters)));
             objects.extend(bodies.into_iter().map(|body| Unplaced {
@@ -110,7 +108,7 @@ impl Renderer<'_> {
         let mut objects = Vec::new();
         for block in &usage.template.copy {
             match copy::read(
-                self.reader,
+                self.cluster,
                 block,
                 parameters,
                 self.tenant,
@@ -125,7 +123,7 @@ impl Renderer<'_> {
                 Copied::Nothing => {}
                 Copied::Refused(cause) => return Ok(Err(self.refuse_for_now(cause))),
                 Copied::Awaited { source, target } => {
-                    self.reader.store.warnings.add(
+                    self.cluster.warnings().add(
                         format!("Tenant {}: {source} does not exist yet", self.tenant.name),
                         format!("{usage} copies it once it exists, at the next apply."),
                     );
@@ -225,8 +223,8 @@ impl Renderer<'_> {
     async fn kind_of(self, body: &Value, beside: &[Unplaced]) -> Result<Outcome<(Kind, bool)>> {
         let [api_version, name] =
             ["apiVersion", "kind"].map(|field| body[field].as_str().unwrap_or_default());
-        if let Some(served) = self.reader.served(api_version, name).await? {
-            return Ok(Ok((served.kind, served.namespaced)));
+        if let Some(served) = self.cluster.kind(api_version, name).await? {
+            return Ok(Ok(served));
         }
         let crds = beside.iter().filter(|object| object.body["kind"] == *Kind::CRD.name);
         let defined = crds.map(|it| &it.body["spec"]).find_map(|spec| {
@@ -276,8 +274,8 @@ fn releases<'a>(
     } else {
         tenant.name.as_str()
     };
-    let of_go_template = template.go_template.as_ref().map(|body| Release {
-        chart: Chart::Files(Cow::Owned(chart::of_go_template(body))),
+    let of_body = template.go_template.as_ref().map(|body| Release {
+        chart: Chart::Files(Cow::Owned(of_go_template(body))),
         name: &template.name,
         namespace,
         values: parameters.go_values(),
@@ -292,5 +290,5 @@ fn releases<'a>(
         namespace,
         values: helm.values.as_ref().map_or_else(|| json!({}), |values| parameters.fill(&values.0)),
     });
-    of_go_template.into_iter().chain(of_chart).collect()
+    of_body.into_iter().chain(of_chart).collect()
 }

@@ -1,13 +1,12 @@
 //! Who uses a quota, a template or the integration config.
 
-use tenancy_core::model::{IntegrationConfig, Spec, TemplateInstance, Tenant};
-use tenancy_core::object::ObjectId;
-use tenancy_core::record::{Phase, Record};
-use tenancy_core::resolve::namespace_labels;
-
-use super::Reader;
 use super::shared_records::{self, references};
 use crate::error::Result;
+use crate::model::{IntegrationConfig, Spec, TemplateInstance, Tenant};
+use crate::object::ObjectId;
+use crate::record::{Phase, Record};
+use crate::resolve::namespace_labels;
+use crate::source::Source;
 
 /// All records that can use another.
 pub struct Dependents {
@@ -18,12 +17,12 @@ pub struct Dependents {
 }
 
 impl Dependents {
-    pub async fn read(reader: Reader<'_>) -> Result<Self> {
+    pub async fn read(source: &dyn Source) -> Result<Self> {
         let [tenant_kind, instance_kind] = [Tenant::KIND, TemplateInstance::KIND];
-        let (tenants, instances, config) = tokio::try_join!(
-            reader.records(&tenant_kind),
-            reader.records(&instance_kind),
-            shared_records::config(reader)
+        let (tenants, instances, config) = futures::try_join!(
+            source.records(&tenant_kind),
+            source.records(&instance_kind),
+            shared_records::config(source)
         )?;
         Ok(Self { tenants, instances, config: config.ok() })
     }
@@ -71,9 +70,9 @@ impl Dependents {
 
 #[cfg(test)]
 mod tests {
+    use crate::model::{Quota, Template};
+    use crate::words;
     use serde_json::{Value, json};
-    use tenancy_core::model::{Quota, Template};
-    use tenancy_core::words;
 
     use super::*;
 

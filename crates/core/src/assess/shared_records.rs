@@ -4,44 +4,44 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
-use tenancy_core::model::{
+
+use crate::error::{Error, Result};
+use crate::model::{
     IntegrationConfig, Quota, Spec, Template, TemplateBlock, TemplateInstance, Tenant,
 };
-use tenancy_core::object::{ObjectId, elements};
-use tenancy_core::record::{HeldNamespaces, Phase, Record, Withdrawal};
-use tenancy_core::refusal::{Outcome, Refusal};
-use tenancy_core::resolve::{SharedRecords, namespace_labels};
-
-use super::Reader;
-use crate::error::{Error, Result};
+use crate::object::{ObjectId, elements};
 use crate::or_refuse;
+use crate::record::{HeldNamespaces, Phase, Record, Withdrawal};
+use crate::refusal::{Outcome, Refusal};
+use crate::resolve::{SharedRecords, namespace_labels};
+use crate::source::{Source, load};
 use crate::tasks::all_outcomes;
 
 /// Reads what `tenant` uses. A retired record serves it only if its `stored` record names that one.
 pub async fn read(
-    reader: Reader<'_>,
+    source: &dyn Source,
     tenant: &Tenant,
     stored: Option<&Record>,
 ) -> Result<Outcome<SharedRecords>> {
-    refusing_unreadable(Box::pin(read_all(reader, tenant, stored)).await)
+    refusing_unreadable(Box::pin(read_all(source, tenant, stored)).await)
 }
 
 /// As [`read`], with only the quotas and the integration config.
 pub async fn without_templates(
-    reader: Reader<'_>,
+    source: &dyn Source,
     tenant: &Tenant,
     stored: Option<&Record>,
 ) -> Result<Outcome<SharedRecords>> {
     let in_use = in_use(stored);
     let quota = async |id: ObjectId| {
-        let record = or_refuse!(refusing_unreadable(read_named(reader, &id, &in_use).await)?);
+        let record = or_refuse!(refusing_unreadable(read_named(source, &id, &in_use).await)?);
         Ok(Ok(or_refuse!(record.spec::<Quota>())))
     };
     let (names, ids): (Vec<_>, Vec<_>) = tenant.environment_quotas().unzip();
-    let (own, of_environments, config) = tokio::try_join!(
+    let (own, of_environments, config) = futures::try_join!(
         quota(Quota::KIND.named(&tenant.quota)),
         all_outcomes(ids.into_iter().map(quota).collect::<Vec<_>>()),
-        config_record(reader)
+        config_record(source)
     )?;
     let config = or_refuse!(config);
     Ok(Ok(SharedRecords {
@@ -55,13 +55,13 @@ pub async fn without_templates(
 }
 
 /// The integration config, or the defaults if there is none.
-pub async fn config(reader: Reader<'_>) -> Result<Outcome<IntegrationConfig>> {
-    Ok(Ok(or_refuse!(or_refuse!(config_record(reader).await?).spec())))
+pub async fn config(source: &dyn Source) -> Result<Outcome<IntegrationConfig>> {
+    Ok(Ok(or_refuse!(or_refuse!(config_record(source).await?).spec())))
 }
 
 /// The record of the integration config, or an empty one if there is none.
-pub async fn config_record(reader: Reader<'_>) -> Result<Outcome<Record>> {
-    let record = reader.record(&config_id()).await;
+pub async fn config_record(source: &dyn Source) -> Result<Outcome<Record>> {
+    let record = source.record(&config_id()).await;
     refusing_unreadable(record.map(|it| Ok(it.unwrap_or_else(|| Record::new(config_id())))))
 }
 
@@ -79,20 +79,20 @@ fn refusing_unreadable<T>(result: Result<Outcome<T>>) -> Result<Outcome<T>> {
 }
 
 async fn read_all(
-    reader: Reader<'_>,
+    source: &dyn Source,
     tenant: &Tenant,
     stored: Option<&Record>,
 ) -> Result<Outcome<SharedRecords>> {
     let in_use = in_use(stored);
     let instance_kind = TemplateInstance::KIND;
-    let (shared, all_instances) = tokio::try_join!(
-        without_templates(reader, tenant, stored),
-        reader.records(&instance_kind)
+    let (shared, all_instances) = futures::try_join!(
+        without_templates(source, tenant, stored),
+        source.records(&instance_kind)
     )?;
     let mut shared = or_refuse!(shared);
 
     let named: BTreeSet<_> = tenant.template.iter().map(TemplateBlock::template_id).collect();
-    let reads: Vec<_> = named.iter().map(|id| read_named(reader, id, &in_use)).collect();
+    let reads: Vec<_> = named.iter().map(|id| read_named(source, id, &in_use)).collect();
     let mut template_records = or_refuse!(all_outcomes(reads).await?);
 
     let none_held = HeldNamespaces::new();
@@ -117,13 +117,13 @@ async fn read_all(
         if !labels.iter().any(|labels| instance.selects(labels)) {
             continue;
         }
-        let template = match reader.existing(&instance.template_id()).await? {
+        let template = match source.existing(&instance.template_id()).await? {
             // An unfinished instance does not keep its template from being deleted.
             Err(_) if record.status.phase == Phase::Creating => continue,
             template => or_refuse!(template),
         };
-        template_records.push(or_refuse!(reader.load_secrets(template).await?));
-        let (record, instance) = or_refuse!(reader.load(record).await?);
+        template_records.push(or_refuse!(source.load_secrets(template).await?));
+        let (record, instance) = or_refuse!(load(source, record).await?);
         shared.withdrawals.extend(withdrawal_of(&record));
         instances.insert(record.id().clone(), instance);
     }
@@ -147,15 +147,15 @@ fn in_use(stored: Option<&Record>) -> BTreeSet<ObjectId> {
 
 /// The record `id` with its secrets. If it is retired, it must be `in_use` already.
 async fn read_named(
-    reader: Reader<'_>,
+    source: &dyn Source,
     id: &ObjectId,
     in_use: &BTreeSet<ObjectId>,
 ) -> Result<Outcome<Record>> {
-    let record = or_refuse!(reader.existing(id).await?);
+    let record = or_refuse!(source.existing(id).await?);
     if record.status.phase == Phase::Retired && !in_use.contains(id) {
         return Ok(Err(Refusal::Retired(id.clone()).into()));
     }
-    reader.load_secrets(record).await
+    source.load_secrets(record).await
 }
 
 fn config_id() -> ObjectId {

@@ -1,22 +1,24 @@
 //! Runs the real `helm`. It never talks to the cluster, and values reach it on standard input.
 
-use std::collections::BTreeMap;
+mod capabilities;
+mod chart;
+
 use std::process::Stdio;
 
 use serde_json::{Value, json};
 use tenancy_core::manifest::Manifest;
 use tenancy_core::model;
-use tenancy_core::words;
+use tenancy_core::source::release::{Chart, Release, Rendered};
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 use tokio::sync::Semaphore;
 
-use super::capabilities::{self, Questions};
-use super::chart::Files;
-use crate::client::Client;
+use self::capabilities::Questions;
+use self::chart::Files;
+pub(crate) use self::chart::pack;
+use crate::client::{Client, ServedApis};
 use crate::error::{Error, Result};
 use crate::memo::Memo;
-use crate::store::Reader;
 
 /// Helm, as all operations of a process share it.
 pub(crate) struct Helm {
@@ -39,38 +41,6 @@ struct Prepared {
     questions: Questions,
 }
 
-/// What Helm has made of a [`Release`].
-pub struct Rendered {
-    pub objects: Vec<Value>,
-    /// All that the objects follow from, but for chance and the clock.
-    pub inputs: String,
-}
-
-/// Where a chart comes from.
-pub enum Chart<'a> {
-    Remote(&'a model::Helm),
-    Files(std::borrow::Cow<'a, BTreeMap<String, String>>),
-}
-
-/// A chart with all that it is rendered with.
-pub struct Release<'a> {
-    pub chart: Chart<'a>,
-    pub name: &'a str,
-    pub namespace: &'a str,
-    pub values: Value,
-}
-
-impl Chart<'_> {
-    fn digest(&self) -> String {
-        words::digest(match self {
-            Self::Remote(remote) => {
-                json!([remote.chart, remote.repository, remote.version]).to_string()
-            }
-            Self::Files(files) => json!(files).to_string(),
-        })
-    }
-}
-
 impl Helm {
     /// What `helm template` makes of `release`, or what it finds wrong with the chart or its values.
     ///
@@ -78,11 +48,11 @@ impl Helm {
     /// values, dependencies and `.Chart`.
     pub async fn render(
         &self,
-        reader: Reader<'_>,
+        client: &Client,
+        served_apis: &Memo<(), ServedApis>,
         release: &Release<'_>,
     ) -> Result<Result<Rendered, String>> {
         let Release { chart, name, namespace, values } = release;
-        let client = reader.client();
         let digest = chart.digest();
         let prepared = self.ready.get(&digest, self.prepare(client, chart)).await?;
         let mut inputs = vec![json!(digest), json!(name), json!(namespace), values.clone()];
@@ -91,7 +61,7 @@ impl Helm {
         command.args(["template", "--no-hooks", "--skip-tests", "--values=-"]);
         command.arg(format!("--kube-version={}", client.version().await?));
         if !prepared.questions.is_empty() {
-            let served = capabilities::served(reader).await?;
+            let served = served_apis.get(&(), client.served_apis()).await?;
             prepared.questions.ensure_answerable(&served)?;
             command.args(capabilities::arguments(&served));
             inputs.extend(prepared.questions.answers(&served).into_iter().map(Value::from));

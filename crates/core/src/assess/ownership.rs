@@ -1,31 +1,30 @@
 //! Reads what [`NamespaceOwnership::decide`] needs: a tenant's namespaces, and who else has them.
 
-use tenancy_core::diff::Operation;
-use tenancy_core::keys;
-use tenancy_core::kinds::is_rendered;
-use tenancy_core::model::layout::SELF_SERVICE;
-use tenancy_core::model::{Spec, Tenant};
-use tenancy_core::object::{Kind, Object};
-use tenancy_core::ownership::self_service::{self, Request};
-use tenancy_core::ownership::{self, NamespaceOwnership, ObservedNamespace, unrecorded};
-use tenancy_core::record::{Phase, Record, Status};
-
-use super::observe;
-use crate::client::Query;
-use crate::error::Result;
-use crate::store::{Mode, Reader, lock, shared_records};
+use super::{observe, shared_records};
+use crate::diff::Operation;
+use crate::error::{Error, Result};
+use crate::keys;
+use crate::kinds::is_rendered;
+use crate::model::layout::SELF_SERVICE;
+use crate::model::{Spec, Tenant};
+use crate::object::{Kind, Object};
+use crate::ownership::self_service::{self, Request};
+use crate::ownership::{self, NamespaceOwnership, ObservedNamespace, unrecorded};
+use crate::record::{Phase, Record, Status};
+use crate::source::Query;
+use crate::source::{Mode, Source};
 use crate::tasks::all;
 
 /// Which namespaces `tenant` may have. `status` is that of its record.
 pub async fn observe(
-    reader: Reader<'_>,
+    source: &dyn Source,
     tenant: &Tenant,
     status: &Status,
     operation: Operation<'_>,
 ) -> Result<NamespaceOwnership> {
     // Only an update lets go of namespaces, so only it looks for those that it does not list.
     let mut namespaces = match operation {
-        Operation::Update(_) => reader.labelled_namespaces(&tenant.name).await?,
+        Operation::Update(_) => source.labelled_namespaces(&tenant.name).await?,
         Operation::Create | Operation::Repair => Vec::new(),
     };
     let layout = tenant.layout();
@@ -34,23 +33,23 @@ pub async fn observe(
         unlabelled.remove(namespace.id.name.as_str());
     }
     let ids: Vec<_> = unlabelled.iter().map(|name| Kind::NAMESPACE.named(name)).collect();
-    namespaces.extend(observe::get_each(reader, ids.iter().collect()).await?);
+    namespaces.extend(observe::get_each(source, ids.iter().collect()).await?);
 
     let look_up = |namespace: Object| {
         let may_take = ownership::may_take(tenant, &layout, &namespace);
-        observe_one(reader, &tenant.name, status, namespace, may_take)
+        observe_one(source, &tenant.name, status, namespace, may_take)
     };
     let observed = all(namespaces.into_iter().map(look_up).collect::<Vec<_>>()).await?;
-    let requests = Box::pin(requests(reader, tenant)).await?;
+    let requests = Box::pin(requests(source, tenant)).await?;
     let ownership = NamespaceOwnership::decide(tenant, status, observed, requests);
-    reader.store.warnings.extend(ownership.warnings.iter().cloned());
+    source.warnings().extend(ownership.warnings.iter().cloned());
     Ok(ownership)
 }
 
 /// The namespaces that `tenant` does not hold, and in which its members may have access.
-pub async fn strays(reader: Reader<'_>, tenant: &str, status: &Status) -> Result<Vec<Object>> {
-    let labelled = reader.labelled_namespaces(tenant).await?.into_iter();
-    let reads = labelled.map(|namespace| observe_one(reader, tenant, status, namespace, false));
+pub async fn strays(source: &dyn Source, tenant: &str, status: &Status) -> Result<Vec<Object>> {
+    let labelled = source.labelled_namespaces(tenant).await?.into_iter();
+    let reads = labelled.map(|namespace| observe_one(source, tenant, status, namespace, false));
     let observed = all(reads.collect::<Vec<_>>()).await?.into_iter();
     Ok(observed
         .filter(|it| it.is_unrecorded(tenant) || it.has_stale_access)
@@ -59,41 +58,41 @@ pub async fn strays(reader: Reader<'_>, tenant: &str, status: &Status) -> Result
 }
 
 /// The live namespaces that `status` proves to be those of `tenant`.
-pub async fn held(reader: Reader<'_>, tenant: &str, status: &Status) -> Result<Vec<Object>> {
+pub async fn held(source: &dyn Source, tenant: &str, status: &Status) -> Result<Vec<Object>> {
     let reads = status.namespaces.keys().map(async |name| {
-        let Some(namespace) = reader.get(&Kind::NAMESPACE.named(name)).await? else {
+        let Some(namespace) = source.get(&Kind::NAMESPACE.named(name)).await? else {
             return Ok(None);
         };
-        Ok(is_held(reader, tenant, status, &namespace).await?.then_some(namespace))
+        Ok(is_held(source, tenant, status, &namespace).await?.then_some(namespace))
     });
     Ok(all(reads.collect::<Vec<_>>()).await?.into_iter().flatten().collect())
 }
 
 async fn observe_one(
-    reader: Reader<'_>,
+    source: &dyn Source,
     tenant: &str,
     status: &Status,
     object: Object,
     may_take: bool,
 ) -> Result<ObservedNamespace> {
-    let is_held = is_held(reader, tenant, status, &object).await?;
+    let is_held = is_held(source, tenant, status, &object).await?;
     let mut other = None;
     if !is_held && (may_take || unrecorded::is_marked(&object, tenant)) {
-        let records = reader.records(&Tenant::KIND).await?;
-        other = other_holder(reader, &records, tenant, &object).await?;
+        let records = source.records(&Tenant::KIND).await?;
+        other = other_holder(source, &records, tenant, &object).await?;
     }
     let was_released =
         object.label(keys::RELEASED).is_some() && object.label(keys::TENANT) == Some(tenant);
     let has_stale_access = was_released && !is_held && !object.is_terminating() && {
         let query = Query::all(&Kind::ROLE_BINDING).within(&object.id.name);
-        let bindings = reader.list(&query).await?;
+        let bindings = source.list(&query).await?;
         bindings.iter().any(|binding| is_rendered(binding) && !binding.is_terminating())
     };
     Ok(ObservedNamespace { object, is_held, other_holder: other, has_stale_access })
 }
 
 async fn is_held(
-    reader: Reader<'_>,
+    source: &dyn Source,
     tenant: &str,
     status: &Status,
     namespace: &Object,
@@ -105,14 +104,17 @@ async fn is_held(
     let Some(other) = namespace.label(keys::TENANT).filter(|label| *label != tenant) else {
         return Ok(true);
     };
-    let record = reader.get(&Tenant::KIND.named(other)).await?.map(Record::salvage);
+    let record = match source.record(&Tenant::KIND.named(other)).await {
+        Err(Error::Record(_)) => source.get(&Tenant::KIND.named(other)).await?.map(Record::salvage),
+        record => record?,
+    };
     Ok(!record.is_some_and(|record| record.status.proves(other, namespace)))
 }
 
 /// The tenant other than `tenant` that has `namespace`. All `records` are asked, because someone
 /// may have taken the namespace's label off.
 async fn other_holder(
-    reader: Reader<'_>,
+    source: &dyn Source,
     records: &[Record],
     tenant: &str,
     namespace: &Object,
@@ -124,7 +126,7 @@ async fn other_holder(
         // A create that never finished holds nothing, unless it is running right now. Only an
         // apply asks that, because the role for plans may not read locks.
         let holds_it = record.status.phase != Phase::Creating
-            || (reader.mode == Mode::Apply && lock::is_held(reader.client(), record.id()).await?);
+            || (source.mode() == Mode::Apply && source.is_locked(record.id()).await?);
         if holds_it {
             return Ok(Some(record.name().to_owned()));
         }
@@ -133,7 +135,7 @@ async fn other_holder(
 }
 
 /// The namespaces that owners of `tenant` have made, and that it does not have yet.
-async fn requests(reader: Reader<'_>, tenant: &Tenant) -> Result<Vec<Request>> {
+async fn requests(source: &dyn Source, tenant: &Tenant) -> Result<Vec<Request>> {
     if tenant.namespaces.self_service.is_none() {
         return Ok(Vec::new());
     }
@@ -143,7 +145,8 @@ async fn requests(reader: Reader<'_>, tenant: &Tenant) -> Result<Vec<Request>> {
         format!("{},{}={SELF_SERVICE}", keys::RELEASED, keys::KIND),
     ]
     .map(|selector| Query::all(&Kind::NAMESPACE).labelled(&selector));
-    let (just_made, released) = tokio::try_join!(reader.list(&just_made), reader.list(&released))?;
+    let (just_made, released) =
+        futures::try_join!(source.list(&just_made), source.list(&released))?;
     let mut namespaces = [just_made, released].concat();
     namespaces.retain(|namespace| self_service::is_request(tenant, namespace));
     if namespaces.is_empty() {
@@ -151,12 +154,12 @@ async fn requests(reader: Reader<'_>, tenant: &Tenant) -> Result<Vec<Request>> {
     }
 
     // If the config cannot be used, the tenant is refused for that when its other records are read.
-    let config = shared_records::config(reader).await?.unwrap_or_default();
-    let records = reader.records(&Tenant::KIND).await?;
+    let config = shared_records::config(source).await?.unwrap_or_default();
+    let records = source.records(&Tenant::KIND).await?;
     let mut requests = Vec::new();
     for namespace in namespaces {
         requests.push(Request {
-            other_holder: other_holder(reader, &records, &tenant.name, &namespace).await?,
+            other_holder: other_holder(source, &records, &tenant.name, &namespace).await?,
             reserved_by: config.reservation(&namespace.id.name).cloned(),
             namespace,
         });

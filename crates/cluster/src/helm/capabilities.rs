@@ -4,12 +4,9 @@
 //! `--api-versions` only adds to it. So the chart gets one more template, which Helm renders first
 //! and which cuts the built-in part off the list. That way Helm never needs the cluster's credentials.
 
-use std::sync::Arc;
-
 use super::chart::Files;
 use crate::client::ServedApis;
 use crate::error::Result;
-use crate::store::{Mode, Reader};
 
 /// The entry after which the cluster's own begin.
 const MARK: &str = "tenancy.tf/served";
@@ -91,15 +88,6 @@ pub fn arguments(served: &ServedApis) -> impl Iterator<Item = String> {
     // Linux limits the length of each argument.
     let lists = served.names.chunks(200).map(|entries| entries.join(","));
     [MARK.to_owned()].into_iter().chain(lists).map(|list| format!("--api-versions={list}"))
-}
-
-pub async fn served(reader: Reader<'_>) -> Result<Arc<ServedApis>> {
-    let read = reader.client().served_apis();
-    // An apply asks again for each resource, because the one before it may have installed a CRD.
-    let store = reader.store;
-    let memo =
-        if reader.mode == Mode::Apply { &store.served_apis } else { &store.snapshot.served_apis };
-    memo.get(&(), read).await
 }
 
 #[cfg(test)]

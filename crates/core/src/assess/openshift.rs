@@ -1,26 +1,24 @@
 //! Warns of what OpenShift does not hold a tenant to.
 
-use tenancy_core::guardrail::Target;
-use tenancy_core::model::AllowFrom;
-use tenancy_core::object::{Kind, Object};
-use tenancy_core::resolve::ResolvedTenant;
-
 use crate::error::Result;
-use crate::store::{Mode, Store};
+use crate::guardrail::Target;
+use crate::model::AllowFrom;
+use crate::object::{Kind, Object};
+use crate::resolve::ResolvedTenant;
+use crate::source::Source;
 
 /// Warns of the gaps that concern `tenant`. Each read is made once for all tenants of a run, and no
 /// warning names its tenant, so that a plan shows it once.
-pub async fn warn_of_gaps(store: &Store, tenant: &ResolvedTenant<'_>) -> Result<()> {
-    let reader = store.reader(Mode::Refresh);
+pub async fn warn_of_gaps(source: &dyn Source, tenant: &ResolvedTenant<'_>) -> Result<()> {
     let mut namespaces = tenant.namespaces.values();
     let admits_all_others = (namespaces.clone().filter_map(|it| it.isolation.ingress.as_ref()))
         .any(|peers| {
             peers.platform_namespaces.is_none() && peers.own_namespaces != AllowFrom::Nothing
         });
     if admits_all_others {
-        let binding = reader.get(&Kind::CLUSTER_ROLE_BINDING.named("self-provisioners")).await?;
+        let binding = source.get(&Kind::CLUSTER_ROLE_BINDING.named("self-provisioners")).await?;
         if binding.as_ref().is_some_and(is_for_everyone) {
-            store.warnings.add(
+            source.warnings().add(
                 "Any user of this OpenShift cluster can reach tenants' pods",
                 "The ClusterRoleBinding self-provisioners lets every user make a project, and \
                  isolation admits every namespace that is no tenant's. List the platform's own in \
@@ -35,10 +33,10 @@ pub async fn warn_of_gaps(store: &Store, tenant: &ResolvedTenant<'_>) -> Result<
     });
     // OpenShift 4.17 is Kubernetes 1.30. Projects tell it from a cluster that has Routes as a CRD.
     if has_host_rules
-        && store.client.version().await?.starts_with("v1.30.")
-        && reader.served("project.openshift.io/v1", "Project").await?.is_some()
+        && source.features().await?.minor_version == Some(30)
+        && source.kind("project.openshift.io/v1", "Project").await?.is_some()
     {
-        store.warnings.add(
+        source.warnings().add(
             "OpenShift 4.17 does not enforce host rules on Routes",
             "Its own API server, which serves Routes, runs no admission policies. Members can give \
              a Route any host, whatever `host_validation_config` says. Upgrade to the latest 4.18 \

@@ -1,0 +1,118 @@
+//! Where core gets what it has to know: from a cluster, or from objects in memory.
+//!
+//! Core asks and never sends a request itself. So the same answers give the same result, whether
+//! they come from an API server, from files or from a test.
+
+mod query;
+pub mod release;
+mod warnings;
+
+use async_trait::async_trait;
+
+pub use self::query::Query;
+use self::release::{Release, Rendered};
+pub use self::warnings::Warnings;
+use crate::error::Result;
+use crate::model::Spec;
+use crate::object::{Kind, Object, ObjectId};
+use crate::record::{Record, secret_id, values_for};
+use crate::refusal::{Outcome, Refusal};
+use crate::{or_refuse, words};
+
+/// What the reading is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    /// Drift. What was read once in a run need not be read again.
+    Refresh,
+    /// A plan, which sees records as the resources that have planned so far will leave them.
+    Plan,
+    /// A write, for which every answer must be new.
+    Apply,
+}
+
+/// What a version of Kubernetes does to pods.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Features {
+    /// Such as 34.
+    pub minor_version: Option<u16>,
+    /// Whether it serves MutatingAdmissionPolicies, and so gives pods their default node selector.
+    pub fills_node_selector: bool,
+}
+
+/// The objects and the records of one cluster. An error never stands for "there is none".
+#[async_trait]
+pub trait Source: Sync {
+    fn mode(&self) -> Mode;
+
+    /// Takes what the user should be told.
+    fn warnings(&self) -> &Warnings;
+
+    async fn get(&self, id: &ObjectId) -> Result<Option<Object>>;
+
+    /// Gets an object of a kind that the cluster may have ceased to serve in that version.
+    async fn get_any(&self, id: &ObjectId) -> Result<Option<Object>> {
+        self.get(id).await
+    }
+
+    async fn list(&self, query: &Query) -> Result<Vec<Object>>;
+
+    /// The namespaces that have the label of `tenant`.
+    async fn labelled_namespaces(&self, tenant: &str) -> Result<Vec<Object>> {
+        self.list(&Query::all(&Kind::NAMESPACE).of_tenant(tenant)).await
+    }
+
+    /// Whether the objects of one kind are all read at the same moment, whatever their namespaces.
+    fn reads_at_once(&self) -> bool {
+        true
+    }
+
+    /// The metadata of every object that the deletion of `namespace` would delete.
+    async fn everything_in(&self, namespace: &str) -> Result<Vec<Object>>;
+
+    /// The kind `name` of `api_version` and whether it is namespaced, if it is served.
+    async fn kind(&self, api_version: &str, name: &str) -> Result<Option<(Kind, bool)>>;
+
+    async fn features(&self) -> Result<Features>;
+
+    /// What `helm template` makes of `release`, or what it finds wrong with the chart or its values.
+    async fn helm(&self, release: &Release<'_>) -> Result<Result<Rendered, String>>;
+
+    async fn record(&self, id: &ObjectId) -> Result<Option<Record>>;
+
+    /// All records of `kind`. Of one whose status cannot be read, it gives what can be salvaged.
+    async fn records(&self, kind: &Kind) -> Result<Vec<Record>>;
+
+    /// Whether the record `id` is to be written with values that are not known until apply.
+    fn is_undecided(&self, id: &ObjectId) -> bool;
+
+    /// Whether some process is at work on the record `id` right now.
+    async fn is_locked(&self, id: &ObjectId) -> Result<bool>;
+
+    /// The record `id`. If there is none, the refusal has the name that was probably meant.
+    async fn existing(&self, id: &ObjectId) -> Result<Outcome<Record>> {
+        if let Some(record) = self.record(id).await? {
+            return Ok(Ok(record));
+        }
+        let others = self.records(&id.kind).await?;
+        let hint = words::did_you_mean(&id.name, others.iter().map(Record::name));
+        Ok(Err(Refusal::Missing { id: id.clone(), hint }.into()))
+    }
+
+    /// `record` with its sensitive arguments.
+    async fn load_secrets(&self, mut record: Record) -> Result<Outcome<Record>> {
+        if let Some(name) = record.status.secret.as_ref().filter(|_| record.secrets.0.is_empty()) {
+            let secret = self.get_any(&secret_id(name)).await?;
+            let values = secret.and_then(|secret| values_for(&record, &secret));
+            record.secrets =
+                or_refuse!(values.ok_or_else(|| Refusal::SecretLost(record.id().clone())));
+        }
+        Ok(Ok(record))
+    }
+}
+
+/// `record` with its sensitive arguments, and all that it declares.
+pub async fn load<S: Spec>(source: &dyn Source, record: Record) -> Result<Outcome<(Record, S)>> {
+    let record = or_refuse!(source.load_secrets(record).await?);
+    let spec = or_refuse!(record.spec());
+    Ok(Ok((record, spec)))
+}

@@ -1,0 +1,58 @@
+//! Which objects to list.
+
+use crate::keys;
+use crate::object::{Kind, Object};
+
+/// Which objects to list.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Query {
+    pub kind: Kind,
+    /// None for all of them.
+    pub namespace: Option<String>,
+    /// A label selector. It is built from validated names only.
+    pub labels: Option<String>,
+    /// A field selector.
+    pub fields: Option<&'static str>,
+    pub metadata_only: bool,
+}
+
+impl Query {
+    pub fn all(kind: &Kind) -> Self {
+        Self {
+            kind: kind.clone(),
+            namespace: None,
+            labels: None,
+            fields: None,
+            metadata_only: false,
+        }
+    }
+
+    pub fn within(self, namespace: &str) -> Self {
+        Self { namespace: Some(namespace.to_owned()), ..self }
+    }
+
+    pub fn labelled(self, selector: &str) -> Self {
+        Self { labels: Some(selector.to_owned()), ..self }
+    }
+
+    /// Only what has the label of `tenant`.
+    pub fn of_tenant(self, tenant: &str) -> Self {
+        self.labelled(&format!("{}={tenant}", keys::TENANT))
+    }
+
+    pub fn metadata_only(self) -> Self {
+        Self { metadata_only: true, ..self }
+    }
+
+    /// Whether `object` is among those that it asks for. A field selector is not applied.
+    pub fn matches(&self, object: &Object) -> bool {
+        let holds = |term: &str| match (term.strip_prefix('!'), term.split_once('=')) {
+            (Some(key), _) => object.label(key).is_none(),
+            (None, Some((key, value))) => object.label(key) == Some(value),
+            (None, None) => object.label(term).is_some(),
+        };
+        object.id.kind.is_same_as(&self.kind)
+            && (self.namespace.is_none() || self.namespace == object.id.namespace)
+            && self.labels.iter().flat_map(|terms| terms.split(',')).all(holds)
+    }
+}
