@@ -8,7 +8,7 @@ use tenancy_core::install::custom_policy;
 use tenancy_core::keys;
 use tenancy_core::model::{Policy, PolicyKind, Spec};
 use tenancy_core::object::Kind;
-use tenancy_core::record::Record;
+use tenancy_core::record::{Declaration, Record};
 use tenancy_core::refusal::{Outcome, Refusals};
 use tenancy_core::source::Source;
 
@@ -82,9 +82,7 @@ pub async fn plan(cluster: &Cluster, policy: &Policy, document: &Value) -> Resul
 
 /// The impact of `policy`, which was read from `document`. Tenants that plan later count with it.
 pub async fn impact_of(cluster: &Cluster, policy: &Policy, document: &Value) -> Result<Impact> {
-    let mut record = Record::new(policy.record_id());
-    record.set_document::<Policy>(document);
-    cluster.store.snapshot.announce(policy.record_id(), Some(record));
+    cluster.store.snapshot.announce(Declaration::planned::<Policy>(&policy.name, document));
     let reader = cluster.store.reader(Mode::Plan);
     let mut namespaces = reader.list(&Query::all(&Kind::NAMESPACE).labelled(keys::TENANT)).await?;
     let has_tenants = !namespaces.is_empty();

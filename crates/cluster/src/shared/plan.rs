@@ -5,7 +5,7 @@ use tenancy_core::diff::withdrawal::between;
 use tenancy_core::impact::{Impact, NewShare};
 use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::object::ObjectId;
-use tenancy_core::record::{Phase, Record};
+use tenancy_core::record::{Declaration, Phase, Record};
 use tenancy_core::refusal::{Outcome, Refusals};
 use tenancy_core::time::Timestamp;
 use tenancy_core::warning::Warning;
@@ -114,18 +114,15 @@ pub fn announce<S: SharedSpec>(
     name: &str,
     document: Option<&Value>,
 ) -> Outcome<Option<S>> {
-    let id = S::KIND.named(name);
     let Some(document) = document else {
-        cluster.store.snapshot.announce(id, None);
+        cluster.store.snapshot.announce(Declaration::undecided::<S>(name));
         return Ok(None);
     };
-    let mut record = Record::new(id.clone());
-    record.set_document::<S>(document);
+    let mut record = Declaration::planned::<S>(name, document).record;
     let spec: S = record.spec()?;
     record.status.chart = spec.local_files()?;
-    record.status.phase = Phase::Ready;
     size::check_record(&record, &record.status)?;
-    cluster.store.snapshot.announce(id, Some(record));
+    cluster.store.snapshot.announce(record);
     Ok(Some(spec))
 }
 
@@ -136,7 +133,7 @@ pub async fn announce_delete<S: SharedSpec>(cluster: &Cluster, name: &str) -> Re
     let stored = cluster.store.reader(Mode::Refresh).record(&id).await?;
     if let Some(mut record) = stored.filter(|_| S::ON_DELETE == OnDelete::PruneFromTenants) {
         record.status.phase = Phase::Deleting;
-        cluster.store.snapshot.announce(id, Some(record));
+        cluster.store.snapshot.announce(record);
     }
     Ok(())
 }

@@ -67,8 +67,7 @@ impl<'a> Reader<'a> {
 
     /// Whether another resource of this plan will write `id`, with values that are not known yet.
     pub(crate) fn is_undecided(self, id: &ObjectId) -> bool {
-        self.mode == Mode::Plan
-            && lock(&self.store.snapshot.planned).get(id).is_some_and(Option::is_none)
+        self.mode == Mode::Plan && lock(&self.store.snapshot.planned).is_undecided(id)
     }
 
     pub(crate) async fn get(self, id: &ObjectId) -> Result<Option<Object>> {
@@ -154,7 +153,7 @@ impl<'a> Reader<'a> {
 
     pub async fn record(self, id: &ObjectId) -> Result<Option<Record>> {
         if self.mode == Mode::Plan
-            && let Some(Some(record)) = lock(&self.store.snapshot.planned).get(id)
+            && let Some(record) = lock(&self.store.snapshot.planned).known(id)
         {
             return Ok(Some(record.clone()));
         }
@@ -164,15 +163,11 @@ impl<'a> Reader<'a> {
     /// All records of `kind`. Of one whose status cannot be read, it gives what can be salvaged.
     pub async fn records(self, kind: &Kind) -> Result<Vec<Record>> {
         let objects = self.list(&Query::all(kind)).await?;
-        let mut records: Vec<_> = objects.into_iter().map(Record::salvage).collect();
-        if self.mode == Mode::Plan {
-            let planned = lock(&self.store.snapshot.planned);
-            records.retain(|record| !planned.contains_key(record.id()));
-            let of_kind = planned.values().flatten().filter(|record| record.id().kind == *kind);
-            records.extend(of_kind.cloned());
-            records.sort_by(|left, right| left.name().cmp(right.name()));
-        }
-        Ok(records)
+        let stored = objects.into_iter().map(Record::salvage).collect();
+        Ok(match self.mode {
+            Mode::Plan => lock(&self.store.snapshot.planned).over(kind, stored),
+            Mode::Refresh | Mode::Apply => stored,
+        })
     }
 
     async fn index(self, query: &Query) -> Result<Arc<Index>> {

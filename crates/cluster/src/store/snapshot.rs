@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use tenancy_core::drift::Drift;
 use tenancy_core::object::{Object, ObjectId};
-use tenancy_core::record::Record;
+use tenancy_core::record::{Declaration, Records};
 use tenancy_core::refusal::Outcome;
 use tokio::sync::OnceCell;
 
@@ -38,8 +38,8 @@ pub(crate) struct Snapshot {
     pub(super) kinds: Memo<String, Vec<Served>>,
     pub served_apis: Arc<Memo<(), ServedApis>>,
     pub(super) install_drift: OnceCell<Outcome<Drift>>,
-    /// What other resources of this plan will make of their records; `None` if not known yet.
-    pub(super) planned: Mutex<HashMap<ObjectId, Option<Record>>>,
+    /// What other resources of this plan will make of their records.
+    pub(super) planned: Mutex<Records>,
 }
 
 impl Snapshot {
@@ -66,9 +66,9 @@ impl Snapshot {
             && seen * COST_OF_ONE > *self.tenants_in_cluster.get_or_try_init(count_tenants).await?)
     }
 
-    /// Tells the resources that plan later what the record `id` will be.
-    pub fn announce(&self, id: ObjectId, record: Option<Record>) {
-        lock(&self.planned).insert(id, record);
+    /// Tells the resources that plan later what a record will be.
+    pub fn announce(&self, declaration: impl Into<Declaration>) {
+        lock(&self.planned).insert(declaration);
     }
 }
 

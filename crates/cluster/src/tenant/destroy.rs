@@ -1,8 +1,7 @@
 //! Ends a tenant: its access first, then its namespaces, and its record last.
 
 use serde_json::Value;
-use tenancy_core::diff::destroy::{self, DestroyObservation};
-use tenancy_core::diff::namespace_deletion::{DeletionPolicy, Removals};
+use tenancy_core::assess::Destroy;
 use tenancy_core::model::Tenant;
 use tenancy_core::private_state::{Prior, PrivateState};
 use tenancy_core::record::Phase;
@@ -11,11 +10,11 @@ use tenancy_core::render;
 use tenancy_core::resolve::ClusterAccess;
 
 use super::execute::execute;
-use super::{inventory, observe, ownership};
+use super::inventory;
 use crate::cluster::Cluster;
 use crate::error::Result;
 use crate::or_refuse;
-use crate::store::{RecordEdit, Store, install, reservations, retired, shared_records};
+use crate::store::{RecordEdit, Store, install, reservations, retired};
 
 /// Releases the tenant's namespaces, or purges those that its private state lists if that says to.
 ///
@@ -69,44 +68,15 @@ pub(super) async fn destroy_locked(
         return Ok(Ok(()));
     }
     let reader = store.fresh();
-    let (held, strays, config) = tokio::join!(
-        ownership::held(&reader, &private_state.tenant, status),
-        ownership::strays(&reader, &private_state.tenant, status),
-        shared_records::config(&reader)
-    );
-    let held = held?;
-    status.keep_only(|name| held.iter().any(|namespace| namespace.id.name == name));
-
-    // From here on, a failure is put off until access has been taken away.
-    let mut failure = FirstFailure::default();
-    let strays = failure.or_default(strays.map(Ok));
-    let platform = failure.or_default(config).deletion;
-    let policy = DeletionPolicy::on_destroy(private_state, &platform);
-    let removals = Removals::decide(policy, &held, &status.namespaces).releasing(&strays);
-    let contents = observe::contents(&store.fresh(), removals.to_find_empty().collect()).await;
-    let contents = failure.or_default(contents.map(Ok));
-    or_refuse!(removals.check_empty(&contents, status));
+    let mut destroy = or_refuse!(Destroy::assess(&reader, private_state, status).await?);
 
     // Once the phase is Deleting, the apply of a quota or a template no longer repairs this tenant.
     status.phase = Phase::Deleting;
     status.withdrawal = None;
-    failure.or_default(edit.save(store).await.map(Ok));
+    destroy.or_default(edit.save(store).await.map(Ok));
 
-    // Bindings are read last, so that a member has as little time as possible to make another.
-    let status = &edit.record.status;
-    let (projects, bindings, cluster_roles) = tokio::join!(
-        observe::projects(&reader, &private_state.tenant, &status.inventory),
-        observe::leaving_bindings(&reader, &removals),
-        observe::get_each(&reader, destroy::own_cluster_roles(status).collect())
-    );
-    let observed = DestroyObservation {
-        bindings: failure.or_default(bindings.map(Ok)),
-        cluster_roles: failure.or_default(cluster_roles.map(Ok)),
-        projects: failure.or_default(projects.map(Ok)),
-        contents,
-    };
-    let changes = destroy::destroy(private_state, status, &removals, &observed);
-    if let Some(failure) = failure.0 {
+    let changes = destroy.changes(&reader, private_state, &edit.record.status).await;
+    if let Some(failure) = destroy.failure {
         or_refuse!(execute(store, &changes.into_revocation()).await?);
         return failure;
     }
@@ -116,20 +86,4 @@ pub(super) async fn destroy_locked(
     }
     edit.record.status.phase = Phase::Queued;
     edit.save(store).await.map(Ok)
-}
-
-/// The first error or refusal among some steps that are all tried.
-#[derive(Default)]
-struct FirstFailure(Option<Result<Outcome>>);
-
-impl FirstFailure {
-    fn or_default<T: Default>(&mut self, result: Result<Outcome<T>>) -> T {
-        let failure = match result {
-            Ok(Ok(value)) => return value,
-            Ok(Err(refusals)) => Ok(Err(refusals)),
-            Err(error) => Err(error),
-        };
-        self.0.get_or_insert(failure);
-        T::default()
-    }
 }

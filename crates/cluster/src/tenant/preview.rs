@@ -2,8 +2,7 @@
 
 use serde_json::Value;
 use tenancy_core::argocd;
-use tenancy_core::diff::destroy::{self, DestroyObservation};
-use tenancy_core::diff::namespace_deletion::{DeletionPolicy, Removals};
+use tenancy_core::assess::Destroy;
 use tenancy_core::diff::{ChangeSet, Operation};
 use tenancy_core::impact::{self, Impact, Needs, NewShare};
 use tenancy_core::model::{Spec, Tenant};
@@ -15,7 +14,7 @@ use tenancy_core::source;
 use tenancy_core::time::Timestamp;
 
 use super::assess::{Assessment, AssessmentInput, assess};
-use super::{observe, ownership};
+use super::ownership;
 use crate::cluster::Cluster;
 use crate::error::Result;
 use crate::inspect::facts;
@@ -100,24 +99,17 @@ pub async fn preview_destroy(cluster: &Cluster, private_state: &PrivateState) ->
     let record = reader.record(&private_state.record_id()).await?;
     let mut status = record.map(|record| record.status).unwrap_or_default();
     private_state.restore(&mut status);
-    let held = ownership::held(&reader, tenant, &status).await?;
-    let platform = match shared_records::config(&reader).await? {
-        Ok(config) => config.deletion,
+    let mut destroy = match Destroy::assess(&reader, private_state, &mut status).await? {
+        Ok(destroy) => destroy,
         Err(refusals) => return Ok(Preview::refused(refusals)),
     };
-    let policy = DeletionPolicy::on_destroy(private_state, &platform);
-    let removals = Removals::decide(policy, &held, &status.namespaces);
-    let observed = DestroyObservation {
-        bindings: observe::leaving_bindings(&reader, &removals).await?,
-        cluster_roles: observe::get_each(&reader, destroy::own_cluster_roles(&status).collect())
-            .await?,
-        projects: observe::projects(&reader, tenant, &status.inventory).await?,
-        ..DestroyObservation::default()
-    };
-    let changes = destroy::destroy(private_state, &status, &removals, &observed);
+    let changes = destroy.changes(&reader, private_state, &status).await;
+    if let Some(Err(refusals)) = destroy.failure.take().transpose()? {
+        return Ok(Preview::refused(refusals));
+    }
     let facts =
         Box::pin(facts::read(reader, &cluster.plan_notes, &Needs::of_destroy(&changes))).await?;
-    let impact = impact::of_destroy(tenant, &observed.bindings, &changes, &facts);
+    let impact = impact::of_destroy(tenant, destroy.bindings(), &changes, &facts);
     Ok(Preview {
         changes,
         impact,

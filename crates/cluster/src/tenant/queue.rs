@@ -13,6 +13,7 @@ use super::execute::execute;
 use super::{observe, ownership};
 use crate::cluster::Cluster;
 use crate::error::Result;
+use crate::inspect::contents;
 use crate::or_refuse;
 use crate::store::{RecordEdit, Store, retired, shared_records};
 

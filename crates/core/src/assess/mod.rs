@@ -9,6 +9,7 @@
 
 pub mod defaults;
 mod dependents;
+mod destroy;
 mod gitops;
 pub mod observe;
 mod openshift;
@@ -17,6 +18,7 @@ pub mod shared_records;
 mod templates;
 
 pub use self::dependents::Dependents;
+pub use self::destroy::Destroy;
 use crate::diff::namespace_deletion::Removals;
 use crate::diff::withdrawal::Declarations;
 use crate::diff::{ChangeSet, Observation, ObservedTemplates, Operation, diff, roles_to_observe};

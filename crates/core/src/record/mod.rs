@@ -3,6 +3,7 @@
 //! The spec is the user's arguments, spelt in camel case. The [`Status`] is the provider's own.
 //! Both change in one write, so there is no status subresource.
 
+mod records;
 mod secret;
 mod status;
 mod withdrawal;
@@ -13,6 +14,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+pub use self::records::{Declaration, Records};
 pub use self::secret::{secret_id, values_for};
 pub use self::status::{
     HeldNamespace, HeldNamespaces, Phase, Purge, SleepOverride, StartedJob, Status,

@@ -3,12 +3,14 @@
 //! Core asks and never sends a request itself. So the same answers give the same result, whether
 //! they come from an API server, from files or from a test.
 
+mod offline;
 mod query;
 pub mod release;
 mod warnings;
 
 use async_trait::async_trait;
 
+pub use self::offline::Offline;
 pub use self::query::Query;
 use self::release::{Release, Rendered};
 pub use self::warnings::Warnings;
