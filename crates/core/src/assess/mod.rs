@@ -93,6 +93,13 @@ pub async fn assess<'a>(
         let elsewhere = observe::bindings_elsewhere(source, &desired, &observed.ownership).await?;
         observed.objects.extend(elsewhere);
     }
+    if matches!(observed.templates, ObservedTemplates::Refused(..)) || tenant.argocd.is_none() {
+        let projects = observe::projects(source, &tenant.name, &observed.ownership.inventory).await;
+        // Whoever may not read it has been told so with the templates.
+        let projects = projects
+            .or_else(|error| if error.is_forbidden() { Ok(Vec::new()) } else { Err(error) })?;
+        observed.objects.extend(projects.into_iter().map(|it| (it.id.clone(), it)));
+    }
     let roles = roles_to_observe(Some(&tenant), observed.objects.values());
     observed.cluster_roles = observe::get_each(source, roles.iter().collect()).await?;
     observed.peer_namespaces =
