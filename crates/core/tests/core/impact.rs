@@ -1,9 +1,10 @@
 //! What a plan warns of.
 
 use serde_json::json;
-use tenancy_core::diff::Operation;
+use tenancy_core::assess::Assessment;
 use tenancy_core::impact::{self, ClusterFacts, Contents, Needs};
 use tenancy_core::object::Kind;
+use tenancy_core::source::Mode;
 use tenancy_core::traffic::Network;
 use tenancy_core::words;
 
@@ -11,9 +12,14 @@ use crate::simulation::{Cluster, Config, assert_contains, refusals};
 
 /// The warnings of a plan of `config`.
 fn warnings(cluster: &Cluster, config: &Config) -> String {
-    let tenant = config.resolved();
-    let observed = cluster.observe(&tenant, cluster.ownership(config), Operation::Repair);
-    let changes = cluster.plan(config);
+    let records = cluster.records(config);
+    let source = cluster.source(&records, Mode::Plan);
+    let read = |it: Assessment<'_>| warnings_of(cluster, it);
+    Cluster::assess(&source, config, cluster.operation(), read).unwrap()
+}
+
+fn warnings_of(cluster: &Cluster, assessment: Assessment<'_>) -> String {
+    let Assessment { tenant, observed, changes, .. } = assessment;
     let needs = Needs::of(&tenant, &observed, &changes);
     let contents = |name: &String| {
         let inside = |kinds: &[Kind]| -> Vec<_> {

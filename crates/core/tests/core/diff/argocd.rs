@@ -18,7 +18,7 @@ fn config() -> Config {
 
 fn applied(config: &Config) -> Cluster {
     let mut cluster = Cluster::default();
-    cluster.create("Namespace/argocd", json!({}));
+    cluster.install_argocd();
     cluster.apply(config);
     cluster
 }

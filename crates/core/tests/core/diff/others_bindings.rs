@@ -144,7 +144,8 @@ fn the_accounts_of_an_adopted_namespace_first_lose_their_roles_in_its_former_ten
     let mut cluster = Cluster::with(&Config::default());
     let labels = json!({ "tenancy.tf/tenant": "old", "tenancy.tf/released": "true" });
     cluster.create("Namespace/ledger", json!({ "metadata": { "labels": labels } }));
-    cluster.create("Namespace/old-prod", json!({}));
+    let labels = json!({ "tenancy.tf/tenant": "old" });
+    cluster.create("Namespace/old-prod", json!({ "metadata": { "labels": labels } }));
     cluster.bind("RoleBinding/old-prod/ci", "admin", &["eve", ACCOUNT]);
     let adopting = (Config::default().set("tenant.namespaces.without_tenant_prefix", ["ledger"]))
         .set("tenant.namespaces.adopt", ["ledger"]);

@@ -43,7 +43,7 @@ proptest! {
             let has_more = will_have.iter().any(|(other, who)| *who == user && outranks(other, &binding));
             prop_assert!(has_more || binding.contains("tenancy-classes"), "{user} is in {binding}");
         }
-        cluster.execute(&cluster.repair_below(&applied, &declared));
+        cluster.execute(&cluster.repair_below(&applied, &next));
         prop_assert_eq!(&access_in(cluster.objects.values()) - &left, BTreeSet::new());
     }
 

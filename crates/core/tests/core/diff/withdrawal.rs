@@ -97,7 +97,7 @@ fn a_repair_keeps_a_freeze_and_still_restores_the_access_of_those_who_stay() {
     let declared = cluster.declarations(&applied, &next);
     cluster.withdraw(&declared, next.now);
     cluster.delete(&id("RoleBinding/team-dev/tenancy-editor-edit"));
-    cluster.execute(&cluster.repair_below(&applied, &declared));
+    cluster.execute(&cluster.repair_below(&applied, &next));
     assert_eq!(subjects(cluster.get("RoleBinding/team-dev/tenancy-editor-edit")), ["bob"]);
     assert_eq!(cluster.get("Namespace/team-dev").label("tenancy.tf/cordoned"), Some("true"));
 }
@@ -106,7 +106,7 @@ fn a_repair_keeps_a_freeze_and_still_restores_the_access_of_those_who_stay() {
 fn a_templates_binding_loses_a_subject_without_being_rendered_and_no_repair_puts_it_back() {
     let given = |name: &str| json!([{ "name": "base", "parameters": { "WHO": name } }]);
     let applied = (Config::default().manifests(&[&binding_for(&["devs", "${WHO}", "sre"])]))
-        .set("template.parameter", json!([{ "name": "WHO" }]))
+        .set("template.parameter", json!([{ "name": "WHO", "validation": "^[a-z]+$" }]))
         .set("tenant.template", given("dba"))
         .set("tenant.access_control.editors.groups", ["devs"]);
     for (next, expected) in [
@@ -117,7 +117,7 @@ fn a_templates_binding_loses_a_subject_without_being_rendered_and_no_repair_puts
         let mut cluster = Cluster::with(&applied);
         let declared = cluster.declarations(&applied, &next);
         cluster.withdraw(&declared, next.now);
-        cluster.execute(&cluster.repair_below(&applied, &declared));
+        cluster.execute(&cluster.repair_below(&applied, &next));
         let left = cluster.has(SUPPORT).then(|| subjects(cluster.get(SUPPORT)));
         assert_eq!(left, expected.map(Vec::from), "{next:?}");
     }

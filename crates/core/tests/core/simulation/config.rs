@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 use tenancy_core::model::{IntegrationConfig, Quota, Spec, Template, Tenant};
-use tenancy_core::record::HeldNamespaces;
+use tenancy_core::record::{Declaration, HeldNamespaces};
 use tenancy_core::resolve::{ChartFiles, ResolvedTenant, SharedRecords, resolve};
 use tenancy_core::time::Timestamp;
 
@@ -80,6 +80,23 @@ impl Config {
     /// The document of the integration config.
     pub fn platform(&self) -> &Value {
         &self.arguments["platform"]
+    }
+
+    /// All of its resources, as they are once applied.
+    pub fn declarations(&self) -> impl Iterator<Item = Declaration> {
+        fn planned<S: Spec>(document: &Value) -> Option<Declaration> {
+            Some(Declaration::planned::<S>(&S::name_of(document)?, document))
+        }
+        let of = |key: &str| &self.arguments[key];
+        let declarations = [
+            planned::<Tenant>(of("tenant")),
+            planned::<IntegrationConfig>(of("platform")),
+            planned::<Quota>(of("quota")),
+            planned::<Quota>(of("second_quota")),
+            planned::<Template>(of("template")),
+            planned::<Template>(of("second_template")),
+        ];
+        declarations.into_iter().flatten()
     }
 
     /// The tenant as it is resolved before its first apply.

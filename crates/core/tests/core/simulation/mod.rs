@@ -1,26 +1,21 @@
 //! A cluster in memory, for tests of what the provider decides.
 //!
-//! It stands in for the I/O of `tenancy-cluster`: it gathers an observation from a map of objects,
-//! and carries out a change set on that map. It has one tenant, `team`. That a real API server
-//! agrees with it is for the acceptance tests to show.
+//! It is a map of objects, which the product's own assessment reads. Its tests are about the tenant
+//! `team`, and `others` has any more. That a real API server agrees with it is for the acceptance
+//! tests to show.
 
+mod assess;
 mod config;
 mod execute;
-mod observe;
 mod withdraw;
 
 use serde_json::{Value, json};
-use tenancy_core::diff::destroy::{self, DestroyObservation};
-use tenancy_core::diff::namespace_deletion::{DeletionPolicy, Removals};
-use tenancy_core::diff::{ChangeSet, Extent, Objects, Operation, Stage, Step, diff};
-use tenancy_core::kinds::MANAGED;
-use tenancy_core::model::{Spec, Tenant};
+use tenancy_core::diff::{ChangeSet, Extent, Objects, Operation, Stage, Step};
+use tenancy_core::kinds::{INSPECTED, MANAGED};
 use tenancy_core::object::{Kind, Object, ObjectId, elements};
-use tenancy_core::ownership::unrecorded;
 use tenancy_core::private_state::PrivateState;
-use tenancy_core::record::{Record, Status};
-use tenancy_core::render::render;
-use tenancy_core::resolve::resolve;
+use tenancy_core::record::{Records, Status};
+use tenancy_core::source::Offline;
 use tenancy_core::words;
 
 pub use self::config::Config;
@@ -36,6 +31,8 @@ pub struct Cluster {
     pub status: Status,
     /// None until an apply has succeeded.
     pub private_state: Option<PrivateState>,
+    /// The records of other tenants, and of policies.
+    pub others: Records,
     created: u32,
 }
 
@@ -49,19 +46,12 @@ impl Cluster {
 
     /// What an apply of `config` would do.
     pub fn plan(&self, config: &Config) -> ChangeSet {
-        let operation = self.private_state.as_ref().map_or(Operation::Create, Operation::Update);
-        self.diff(config, operation)
+        self.diff(config, self.operation())
     }
 
-    pub fn diff(&self, config: &Config, operation: Operation<'_>) -> ChangeSet {
-        let status = self.restored_status();
-        let ownership = self.ownership(config);
-        let tenant = resolve(&config.tenant, &config.shared, &ownership.held, config.now);
-        let desired = render(&tenant).confined_to(&ownership.held);
-        let observed = self.observe(&tenant, ownership, operation);
-        let mut record = Record::new(config.tenant.record_id());
-        record.set_document::<Tenant>(config.tenant_document());
-        diff(&tenant, &desired, &status, &observed, operation).limited_to_what_fits(&record)
+    /// The tenant's next apply.
+    pub fn operation(&self) -> Operation<'_> {
+        self.private_state.as_ref().map_or(Operation::Create, Operation::Update)
     }
 
     /// Applies `config`, which must not be refused.
@@ -71,26 +61,6 @@ impl Cluster {
         assert_eq!(refusals(&changes), "");
         self.execute(&changes);
         self.private_state = Some(PrivateState::new(&config.tenant, &self.status));
-    }
-
-    /// What a destroy would do, with the rules for deletion that `config` has for the platform.
-    pub fn plan_destroy(&self, config: &Config) -> ChangeSet {
-        let private_state = self.private_state.as_ref().unwrap();
-        let mut status = self.restored_status();
-        let (held, mut strays): (Vec<_>, Vec<_>) =
-            self.of_kind(&Kind::NAMESPACE).cloned().partition(|it| status.proves(TEAM, it));
-        strays.retain(|namespace| unrecorded::is_marked(namespace, TEAM));
-        status.keep_only(|name| held.iter().any(|it| it.id.name == name));
-        let policy = DeletionPolicy::on_destroy(private_state, &config.shared.config.deletion);
-        let removals = Removals::decide(policy, &held, &status.namespaces).releasing(&strays);
-        let cluster_roles = destroy::own_cluster_roles(&status);
-        let observed = DestroyObservation {
-            bindings: self.leaving_bindings(&removals),
-            contents: self.contents(&removals),
-            projects: self.of_kind(&Kind::APP_PROJECT).cloned().collect(),
-            cluster_roles: cluster_roles.filter_map(|id| self.objects.get(id)).cloned().collect(),
-        };
-        destroy::destroy(private_state, &status, &removals, &observed)
     }
 
     /// Carries out as much of `changes` as they allow, and updates the record.
@@ -110,6 +80,15 @@ impl Cluster {
     /// Creates the object `Kind/namespace/name` as someone else would, with a new UID.
     pub fn create(&mut self, address: &str, body: Value) {
         self.store(Object::from_json(id(address), body));
+    }
+
+    /// Installs an Argo CD that deploys with only a tenant's rights.
+    pub fn install_argocd(&mut self) {
+        let settings = ["impersonation.enabled", "requireOverridePrivilegeForRevisionSync"];
+        let data: Value =
+            settings.iter().map(|it| (format!("application.sync.{it}"), "true")).collect();
+        self.create("Namespace/argocd", json!({}));
+        self.create("ConfigMap/argocd/argocd-cm", json!({ "data": data }));
     }
 
     /// Puts a namespace back as `backup` has it, with all that it held, under new UIDs.
@@ -169,27 +148,16 @@ impl Cluster {
 
 const RBAC: &str = "rbac.authorization.k8s.io";
 
-/// The kind `name`, and whether it is namespaced.
-fn kind(name: &str) -> (Kind, bool) {
-    let others = [
-        Kind::CLAIM,
-        Kind::SERVICE,
-        Kind::DEPLOYMENT,
-        Kind::JOB,
-        Kind::POD,
-        Kind::CONFIG_MAP,
-        Kind::APP_PROJECT,
-        Kind::new("v1", "ServiceAccount", "serviceaccounts"),
-    ];
-    let mut kinds = MANAGED.iter().map(|managed| managed.kind.clone()).chain(others);
-    let kind = kinds.find(|kind| kind.name == name).unwrap();
-    (kind, name != "Namespace" && !name.starts_with("Cluster"))
+fn kind(name: &str) -> Kind {
+    let mut known = MANAGED.iter().map(|managed| &managed.kind).chain(INSPECTED).cloned();
+    let api_version = if name == "AppProject" { &Kind::APP_PROJECT.api_version } else { "v1" };
+    known.find(|kind| kind.name == name).unwrap_or_else(|| Offline::kind_named(api_version, name))
 }
 
 /// Parses `Kind/name` or `Kind/namespace/name`.
 pub fn id(address: &str) -> ObjectId {
     let (kind_name, rest) = address.split_once('/').unwrap();
-    let (kind, _) = kind(kind_name);
+    let kind = kind(kind_name);
     rest.split_once('/')
         .map_or_else(|| kind.named(rest), |(inside, name)| kind.within(inside, name))
 }

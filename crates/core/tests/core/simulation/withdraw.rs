@@ -2,12 +2,10 @@
 
 use serde_json::Value;
 use tenancy_core::diff::withdrawal::{Declarations, GivesAccess, LiveAccess, between};
-use tenancy_core::diff::{ChangeSet, Losses, Operation, diff};
+use tenancy_core::diff::{ChangeSet, Losses};
 use tenancy_core::model::{IntegrationConfig, Tenant};
 use tenancy_core::object::Kind;
 use tenancy_core::record::{Record, Status};
-use tenancy_core::render::render;
-use tenancy_core::resolve::resolve;
 use tenancy_core::time::Timestamp;
 
 use super::{Cluster, Config, TEAM};
@@ -54,7 +52,12 @@ impl Cluster {
     pub fn above(&self, declared: &Declarations, now: Timestamp) -> ChangeSet {
         let mut live = self.live_access();
         let ceiling = declared.ceiling(&live.namespaces, now);
-        live.cluster_roles = self.each(&ceiling.roles_to_observe(&live));
+        live.cluster_roles = ceiling
+            .roles_to_observe(&live)
+            .iter()
+            .filter_map(|id| self.objects.get(id))
+            .cloned()
+            .collect();
         ceiling.revocations(&live, &mut Losses::default())
     }
 
@@ -62,17 +65,5 @@ impl Cluster {
     pub fn withdraw(&mut self, declared: &Declarations, now: Timestamp) {
         self.above(declared, now).changes().for_each(|change| self.perform(&change.action));
         assert_eq!(super::all(&self.above(declared, now)), [""; 0], "it never ends");
-    }
-
-    /// What `tenancy reconcile` would do by the records of `applied`, while less is `declared`.
-    pub fn repair_below(&self, applied: &Config, declared: &Declarations) -> ChangeSet {
-        let ownership = self.ownership(applied);
-        let ceiling = declared.ceiling(ownership.all_live(), applied.now);
-        let mut tenant = resolve(&applied.tenant, &applied.shared, &ownership.held, applied.now);
-        ceiling.limit(&mut tenant);
-        let desired = render(&tenant).confined_to(&ownership.held);
-        let mut observed = self.observe(&tenant, ownership, Operation::Repair);
-        ceiling.limit_templates(&mut observed.templates);
-        diff(&tenant, &desired, &self.status, &observed, Operation::Repair)
     }
 }
