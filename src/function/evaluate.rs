@@ -130,7 +130,7 @@ impl Function for Evaluate {
         let objects: Vec<_> =
             documents.iter().flat_map(flatten).map(|(_, object)| object).collect();
         for object in &objects {
-            defaults.note_volume(object);
+            defaults.note(object);
         }
 
         let mut violations = Vec::new();

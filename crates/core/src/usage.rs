@@ -6,28 +6,25 @@ use std::iter::Sum;
 
 use serde_json::{Value, json};
 
+use crate::k8s::{ResourceList, ResourceQuota, resource_list};
 use crate::model::ResourceName;
-use crate::object::{Object, entries};
+use crate::object::Object;
 use crate::quantity::Quantity;
 use crate::words;
 
 /// How much of each resource is used, and how much may be.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Usage {
-    pub used: BTreeMap<String, Quantity>,
-    pub hard: BTreeMap<String, Quantity>,
+    pub used: ResourceList,
+    pub hard: ResourceList,
     /// Whether scopes confine it to some of the pods.
     pub is_scoped: bool,
 }
 
 impl Usage {
     pub fn of_quota(quota: &Object) -> Self {
-        let body = quota.body();
-        Self {
-            used: amounts(&body["status"]["used"]),
-            hard: amounts(&body["spec"]["hard"]),
-            is_scoped: ["scopes", "scopeSelector"].iter().any(|it| !body["spec"][it].is_null()),
-        }
+        let ResourceQuota { used, hard, scopes, .. } = quota.into();
+        Self { used, hard, is_scoped: !scopes.is_empty() }
     }
 
     pub fn add(&mut self, other: &Self) {
@@ -41,7 +38,7 @@ impl Usage {
         find(&self.hard, resource)
     }
 
-    /// The same for its use, if the quota counts all of that.
+    /// The use of `resource` in thousandths, if the quota counts all of it.
     pub fn used_of(&self, resource: &ResourceName) -> Option<u128> {
         find(&self.used, resource).filter(|_| !self.is_scoped)
     }
@@ -93,7 +90,7 @@ impl Capacity {
         let mut allocatable =
             BTreeMap::from(ALWAYS.map(|it| (it.to_owned(), Quantity::from_milli(0))));
         for node in nodes.into_iter().filter(|it| it["spec"]["unschedulable"] != true) {
-            add(&mut allocatable, &amounts(&node["status"]["allocatable"]));
+            add(&mut allocatable, &resource_list(&node["status"]["allocatable"]));
         }
         let capacity = |(resource, allocatable): (String, Quantity)| {
             let name = resource.parse().ok()?;
@@ -114,13 +111,7 @@ impl Capacity {
     }
 }
 
-fn amounts(amounts: &Value) -> BTreeMap<String, Quantity> {
-    entries(amounts)
-        .filter_map(|(name, it)| Some((name.clone(), it.as_str()?.parse().ok()?)))
-        .collect()
-}
-
-fn add(sums: &mut BTreeMap<String, Quantity>, more: &BTreeMap<String, Quantity>) {
+fn add(sums: &mut ResourceList, more: &ResourceList) {
     for (resource, amount) in more {
         let sum = sums.get(resource).map_or(0, Quantity::milli) + amount.milli();
         sums.insert(resource.clone(), Quantity::from_milli(sum));
@@ -128,7 +119,7 @@ fn add(sums: &mut BTreeMap<String, Quantity>, more: &BTreeMap<String, Quantity>)
 }
 
 /// A quota can have both `cpu` and `requests.cpu`, and then the lower holds.
-fn find(amounts: &BTreeMap<String, Quantity>, resource: &ResourceName) -> Option<u128> {
+fn find(amounts: &ResourceList, resource: &ResourceName) -> Option<u128> {
     let wanted = resource.in_quota();
     let is_wanted =
         |name: &str| name.parse::<ResourceName>().is_ok_and(|it| it.in_quota() == wanted);

@@ -41,7 +41,7 @@ impl Checker {
                 input.read(Scalars::Kubernetes, |document| {
                     let mut names_a_volume = false;
                     for (_, object) in flatten(&document.value) {
-                        self.defaults.note_volume(&object);
+                        self.defaults.note(&object);
                         names_a_volume |= object["spec"]["volumeName"].is_string();
                     }
                     if names_a_volume {
@@ -100,6 +100,8 @@ impl Checker {
         self.defaults = ClusterDefaults {
             minor_version: self.defaults.minor_version,
             volumes: std::mem::take(&mut self.defaults.volumes),
+            priority_classes: std::mem::take(&mut self.defaults.priority_classes),
+            runtime_classes: std::mem::take(&mut self.defaults.runtime_classes),
             reservations: std::mem::take(&mut self.defaults.reservations),
             fills_node_selector: cluster.store.fresh().features().await?.fills_node_selector,
             ..ClusterDefaults::default()

@@ -150,3 +150,50 @@ fn a_config_map_does_not_hide_that_the_workloads_were_rendered_for_another_names
     let input = deployment("web, namespace: default", 1, "") + "{apiVersion: v1, kind: ConfigMap}";
     assert_ends(&check("-n team-dev", &input), 2, "as with `helm template -n team-dev`");
 }
+
+#[test]
+fn a_quota_counts_what_kubernetes_counts() {
+    let quota = QUOTA.replace(
+        "pods: 5",
+        "pods: 5, requests.memory: 1Gi, requests.storage: 5Gi, \
+         fast.storageclass.storage.k8s.io/requests.storage: 1Gi, \
+         gpu.deviceclass.resource.k8s.io/devices: 2",
+    );
+    let object = |kind: &str, metadata: &str, spec: &str| {
+        let version = if kind == "ResourceClaim" { "resource.k8s.io/v1" } else { "v1" };
+        format!(
+            "{{apiVersion: {version}, kind: {kind}, metadata: {{name: a, {metadata}}}, spec: {{{spec}}}}}"
+        )
+    };
+    let pod = |more: &str| {
+        let container = "{name: a, image: a, resources: {requests: {memory: 900Mi}}}";
+        object("Pod", "", &format!("containers: [{container}], {more}"))
+    };
+    let class = "{apiVersion: node.k8s.io/v1, kind: RuntimeClass, metadata: {name: kata}, \
+                 overhead: {podFixed: {memory: 200Mi}}}\n---\n";
+    let size = |size: &str| format!("resources: {{requests: {{storage: {size}}}}}");
+    let ephemeral = format!(
+        "volumes: [{{name: v, ephemeral: {{volumeClaimTemplate: {{spec: {{{}}}}}}}}}]",
+        size("6Gi")
+    );
+    let old_class = "annotations: {volume.beta.kubernetes.io/storage-class: fast}";
+    let devices = "devices: {requests: [{name: g, exactly: {deviceClassName: gpu, count: 8}}]}";
+    for (input, code, said) in [
+        (pod(""), 0, "0 violations"),
+        (class.to_owned() + &pod("runtimeClassName: kata"), 1, "requested: requests.memory=1100Mi"),
+        (pod("runtimeClassName: kata"), 0, "the overhead of the RuntimeClass kata is not known"),
+        (pod("resources: {requests: {memory: 2Gi}}"), 1, "requested: requests.memory=2Gi"),
+        (pod(&ephemeral), 1, "requested: requests.storage=6Gi"),
+        (
+            object("PersistentVolumeClaim", old_class, &size("2Gi")),
+            1,
+            "requested: fast.storageclass",
+        ),
+        (object("ResourceClaim", "", devices), 1, "resource.k8s.io/devices=8"),
+    ] {
+        let rules = [TENANT, &quota].concat();
+        let output =
+            tenancy(&[("rules.yaml", &rules)], "check --tenant rules.yaml -n team-dev", &input);
+        assert_ends(&output, code, said);
+    }
+}

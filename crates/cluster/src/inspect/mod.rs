@@ -13,6 +13,8 @@ pub(crate) mod upgrade;
 mod usage;
 mod workloads;
 
+pub use tenancy_core::k8s::has_finished;
+
 pub use self::access::{AccessReport, access};
 pub use self::adoption::{inventory, superseded};
 pub use self::cordon::cordoned;
@@ -21,4 +23,4 @@ pub use self::groups::openshift_groups;
 pub use self::hosts::shared_hosts;
 pub(crate) use self::stranded::stranded;
 pub use self::usage::{EnvironmentUsage, capacity, is_deleted};
-pub use self::workloads::{contents_of, has_finished, running};
+pub use self::workloads::{contents_of, running};

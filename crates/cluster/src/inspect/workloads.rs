@@ -7,7 +7,8 @@ use tenancy_core::guardrail::blocks::scheduling::before_scheduling;
 use tenancy_core::guardrail::blocks::volumes::before_binding;
 use tenancy_core::guardrail::{JudgedKind, Target};
 use tenancy_core::impact::Contents;
-use tenancy_core::object::{Kind, Object, elements};
+use tenancy_core::k8s::{has_finished, topmost_unfinished};
+use tenancy_core::object::{Kind, Object};
 
 use crate::client::{Client, Query};
 use crate::error::{Error, Result};
@@ -19,8 +20,8 @@ use crate::tasks::all;
 pub async fn running(client: &Client, namespace: &str, targets: &[Target]) -> Result<Vec<Object>> {
     let kinds = JudgedKind::ALL.iter().filter(|judged| targets.contains(&judged.target));
     let lists: Vec<_> = kinds.map(|judged| list(client, namespace, judged)).collect();
-    let objects = topmost_unfinished(&all(lists).await?.concat());
-    Ok(objects.into_iter().map(before_binding).map(before_scheduling).collect())
+    let objects = all(lists).await?.concat();
+    Ok(topmost_unfinished(&objects).cloned().map(before_binding).map(before_scheduling).collect())
 }
 
 /// The workloads and the limits in each of `namespaces`.
@@ -43,7 +44,7 @@ pub async fn contents_of(
             list(limits.iter().collect())
         )?;
         let workloads = topmost_unfinished(&pods)
-            .into_iter()
+            .cloned()
             .map(before_scheduling)
             .map(before_defaults)
             .collect();
@@ -61,26 +62,4 @@ async fn list(client: &Client, namespace: &str, judged: &JudgedKind) -> Result<V
     };
     let Some(kind) = kind else { return Ok(Vec::new()) };
     client.list(&Query::all(&kind).within(namespace)).await
-}
-
-fn topmost_unfinished(objects: &[Object]) -> Vec<Object> {
-    let uids: BTreeSet<_> = objects.iter().map(Object::uid).collect();
-    let is_controlled = |object: &Object| {
-        elements(&object["metadata"]["ownerReferences"]).iter().any(|owner| {
-            owner["controller"] == true
-                && owner["uid"].as_str().is_some_and(|uid| uids.contains(uid))
-        })
-    };
-    objects
-        .iter()
-        .filter(|object| !is_controlled(object) && !has_finished(object))
-        .cloned()
-        .collect()
-}
-
-pub fn has_finished(object: &Object) -> bool {
-    let status = &object["status"];
-    status["phase"] == "Succeeded"
-        || status["phase"] == "Failed"
-        || !status["completionTime"].is_null()
 }

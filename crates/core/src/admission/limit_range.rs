@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use super::resources::{Amounts, PodResources, Section, amounts, quantity};
 use super::{LIMIT_RANGE, PodTemplate};
+use crate::k8s::{PodResources, ResourceList, Section, quantity, resource_list};
 use crate::model::LimitType;
 use crate::object::{Kind, Object, elements};
 use crate::policy::Verdict;
@@ -19,11 +19,11 @@ pub struct LimitRange {
 #[derive(Clone, Debug)]
 struct Item {
     applies_to: LimitType,
-    default: Amounts,
-    default_request: Amounts,
-    min: Amounts,
-    max: Amounts,
-    ratio: Amounts,
+    default: ResourceList,
+    default_request: ResourceList,
+    min: ResourceList,
+    max: ResourceList,
+    ratio: ResourceList,
 }
 
 impl LimitRange {
@@ -31,11 +31,11 @@ impl LimitRange {
         let item = |item: &Value| {
             Some(Item {
                 applies_to: item["type"].as_str()?.parse().ok()?,
-                default: amounts(&item["default"]),
-                default_request: amounts(&item["defaultRequest"]),
-                min: amounts(&item["min"]),
-                max: amounts(&item["max"]),
-                ratio: amounts(&item["maxLimitRequestRatio"]),
+                default: resource_list(&item["default"]),
+                default_request: resource_list(&item["defaultRequest"]),
+                min: resource_list(&item["min"]),
+                max: resource_list(&item["max"]),
+                ratio: resource_list(&item["maxLimitRequestRatio"]),
             })
         };
         let items = elements(&object["spec"]["limits"]).iter().filter_map(item).collect();
@@ -48,17 +48,7 @@ impl LimitRange {
 
     fn give_defaults(&self, resources: &mut PodResources<'_>) {
         for item in self.items(LimitType::Container) {
-            for container in &mut resources.containers {
-                let sections = [
-                    (&mut container.limits, &item.default),
-                    (&mut container.requests, &item.default_request),
-                ];
-                for (given, defaults) in sections {
-                    for (name, amount) in defaults {
-                        given.entry(name.clone()).or_insert_with(|| amount.clone());
-                    }
-                }
-            }
+            resources.give_defaults(&item.default_request, &item.default);
         }
     }
 
@@ -73,12 +63,7 @@ pub fn judge_pod<'a>(
     pod: &PodTemplate<'a>,
     verdict: &mut Verdict,
 ) -> Option<PodResources<'a>> {
-    if !pod.spec()["resources"].is_null() {
-        verdict
-            .leave_open(LIMIT_RANGE, "limits and quotas are not judged for pod-level `resources`");
-        return None;
-    }
-    let written = PodResources::of(pod.spec())
+    let written = PodResources::from_spec(pod.spec())
         .map_err(|(path, cause)| {
             verdict.refuse(
                 LIMIT_RANGE,
@@ -167,15 +152,22 @@ pub fn judge_claims(ranges: &[LimitRange], object: &Value, verdict: &mut Verdict
     }
 }
 
-/// `object` if it is a claim, or the templates of claims in a StatefulSet, each with its path.
+/// `object` if it is a claim, or else the claims that each of its pods brings, each with its path.
 pub fn claims(object: &Value) -> Vec<(Path, &Value)> {
     if object["kind"] == *Kind::CLAIM.name {
         return vec![(Path::default(), object)];
     }
+    let Some(pod) = PodTemplate::of(object) else { return Vec::new() };
     let templates = elements(&object["spec"]["volumeClaimTemplates"]).iter().enumerate();
     let path = |index| Path::default().fields("spec.volumeClaimTemplates").join(Step::Index(index));
-    let templates = templates.filter(|_| object["kind"] == *Kind::STATEFUL_SET.name);
-    templates.map(|(index, claim)| (path(index), claim)).collect()
+    let of_set = templates.map(|(index, claim)| (path(index), claim));
+    let ephemeral =
+        elements(&pod.spec()["volumes"]).iter().enumerate().filter_map(|(index, it)| {
+            let path = pod.path("spec.volumes").join(Step::Index(index));
+            let claim = it["ephemeral"].get("volumeClaimTemplate")?;
+            Some((path.fields("ephemeral.volumeClaimTemplate"), claim))
+        });
+    of_set.chain(ephemeral).collect()
 }
 
 impl Item {

@@ -15,24 +15,25 @@
 
 mod limit_range;
 mod namespace;
+mod next_pod;
 mod pod_security;
 mod protection;
 mod quota;
-mod resources;
 
 use serde_json::Value;
 
 pub use self::limit_range::before_defaults;
 pub use self::namespace::NamespaceState;
+use self::next_pod::next_pod;
 pub use self::pod_security::minor_of;
 pub use self::quota::{QuotaUse, counted};
-use self::resources::PodResources;
 use crate::guardrail::{
     ClusterDefaults, Enforcement, JudgedKind, Rules, Target, Unreadable, Violation, Writer,
     evaluate_as,
 };
+use crate::k8s::{PodResources, resource_list};
 use crate::object::{Kind, Object};
-use crate::policy::{NotJudged, Place, Policies, Verdict, next_pod};
+use crate::policy::{NotJudged, Place, Policies, Verdict};
 use crate::problem::Path;
 
 pub const LIMIT_RANGE: &str = "limit-range";
@@ -74,7 +75,12 @@ impl Admission<'_> {
         let pod = PodTemplate::of(object);
         let resources = pod.as_ref().and_then(|pod| {
             pod_security::judge(&namespace.object, pod, self.defaults.minor_version, &mut verdict);
-            limit_range::judge_pod(&namespace.limit_ranges, pod, &mut verdict)
+            let mut resources = limit_range::judge_pod(&namespace.limit_ranges, pod, &mut verdict)?;
+            let class = pod.spec()["runtimeClassName"].as_str();
+            if let Some(class) = class.and_then(|name| self.defaults.runtime_classes.get(name)) {
+                resources.overhead = resource_list(&class["overhead"]["podFixed"]);
+            }
+            Some(resources)
         });
         limit_range::judge_claims(&namespace.limit_ranges, object, &mut verdict);
         self.judge_by_policies(object, resources.as_ref(), &mut verdict);
@@ -93,7 +99,7 @@ impl Admission<'_> {
         if self.rules.is_none() || !self.policies.concern(object) {
             return;
         }
-        let pod = next_pod(object).map(|mut pod| {
+        let pod = next_pod(object, self.rules, self.defaults).map(|mut pod| {
             resources.inspect(|resources| resources.write_into(&mut pod["spec"]));
             pod
         });
@@ -107,7 +113,8 @@ impl Admission<'_> {
     /// workload is itself a pod.
     pub fn judge_next_pod(&self, workload: &Object) -> Verdict {
         let writer = if workload.id.kind == Kind::POD { Writer::Member } else { Writer::Platform };
-        let verdict = next_pod(workload.body()).map(|pod| self.judge_as(writer, &pod));
+        let pod = next_pod(workload.body(), self.rules, self.defaults);
+        let verdict = pod.map(|pod| self.judge_as(writer, &pod));
         // What the API server has stored is readable.
         verdict.and_then(Result::ok).map(|(verdict, _)| verdict).unwrap_or_default()
     }

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::limit_range::claims;
-use super::resources::{Amounts, PodResources, Section, amounts, quantity};
 use super::{PodTemplate, QUOTA};
 use crate::guardrail::ClusterDefaults;
+use crate::k8s::{PodResources, ResourceList, ResourceQuota, Scope, Section, quantity};
 use crate::model::PolicyKind;
 use crate::object::{Kind, Object, elements};
 use crate::policy::Verdict;
@@ -15,17 +15,19 @@ use crate::pool;
 use crate::problem::Path;
 use crate::quantity::{Quantity, UNIT};
 
+/// What follows the name of a DeviceClass in a quota on its devices.
+const DEVICES: &str = ".deviceclass.resource.k8s.io/devices";
+
 #[derive(Clone, Debug)]
 pub struct Quota {
     name: String,
-    hard: Amounts,
-    /// As the expressions of a `scopeSelector`.
-    scopes: Vec<Value>,
+    hard: ResourceList,
+    scopes: Vec<Scope>,
     is_pooled: bool,
     /// What is certain to be used, in thousandths.
     used: BTreeMap<String, u128>,
     /// What is used besides, unless the new objects replace it.
-    replaceable: Amounts,
+    replaceable: ResourceList,
 }
 
 /// What an object takes of each quota of its namespace: the quota's index, a resource, thousandths.
@@ -50,16 +52,14 @@ type Pod<'a> = (&'a PodTemplate<'a>, &'a PodResources<'a>);
 
 impl Quota {
     pub fn of(object: &Object) -> Self {
-        let body = object.body();
-        let named = elements(&body["spec"]["scopes"]).iter().map(|it| json!({ "scopeName": it }));
-        let selected = elements(&body["spec"]["scopeSelector"]["matchExpressions"]).iter().cloned();
+        let ResourceQuota { hard, used, scopes, .. } = object.into();
         Self {
             name: object.id.name.clone(),
-            hard: amounts(&body["spec"]["hard"]),
-            scopes: named.chain(selected).collect(),
+            hard,
+            scopes,
             is_pooled: pool::is_pooled(object),
             used: BTreeMap::new(),
-            replaceable: amounts(&body["status"]["used"]),
+            replaceable: used,
         }
     }
 
@@ -71,25 +71,24 @@ impl Quota {
     fn covers(&self, (pod, resources): Pod<'_>, default_class: Option<&str>) -> bool {
         let spec = pod.spec();
         let is_best_effort = || {
-            let sections = resources.containers.iter().flat_map(|it| [&it.requests, &it.limits]);
-            sections
-                .flatten()
-                .all(|(name, it)| it.milli() == 0 || !["cpu", "memory"].contains(&name.as_str()))
+            let has_none = |section, name| resources.total(section, name).unwrap_or(0) == 0;
+            let sections = [Section::Requests, Section::Limits];
+            sections.into_iter().all(|it| has_none(it, "cpu") && has_none(it, "memory"))
         };
         let class =
             spec["priorityClassName"].as_str().filter(|it| !it.is_empty()).or(default_class);
-        self.scopes.iter().all(|scope| match scope["scopeName"].as_str().unwrap_or_default() {
+        self.scopes.iter().all(|scope| match scope.scope_name.as_str() {
             "Terminating" => !spec["activeDeadlineSeconds"].is_null(),
             "NotTerminating" => spec["activeDeadlineSeconds"].is_null(),
             "BestEffort" => is_best_effort(),
             "NotBestEffort" => !is_best_effort(),
             "CrossNamespacePodAffinity" => has_affinity_across_namespaces(spec),
             "PriorityClass" => {
-                let is_listed = elements(&scope["values"]).iter().any(|it| it.as_str() == class);
-                match scope["operator"].as_str() {
-                    Some("In") => is_listed,
-                    Some("NotIn") => !is_listed,
-                    Some("DoesNotExist") => class.is_none(),
+                let is_listed = scope.values.iter().any(|it| Some(it.as_str()) == class);
+                match scope.operator.as_str() {
+                    "In" => is_listed,
+                    "NotIn" => !is_listed,
+                    "DoesNotExist" => class.is_none(),
                     _ => class.is_some(),
                 }
             }
@@ -153,8 +152,9 @@ pub fn judge(
             };
             if let Some(pod) = pod {
                 require_amount(quota, resource, pod, verdict);
+                note_unknown(resource, pod.0, defaults, verdict);
                 requested =
-                    requested.saturating_add(of_pod(pod.1, resource).saturating_mul(replicas));
+                    requested.saturating_add(pod.1.counted(resource).saturating_mul(replicas));
             }
             if requested > 0 {
                 let field = || {
@@ -178,14 +178,15 @@ pub fn judge(
 /// What a `pod` that exists takes of `quotas`.
 pub fn of_running(quotas: &[Quota], pod: &Value) -> QuotaUse {
     let mut used = QuotaUse::default();
-    let (Some(template), Ok(resources)) = (PodTemplate::of(pod), PodResources::of(&pod["spec"]))
+    let (Some(template), Ok(resources)) =
+        (PodTemplate::of(pod), PodResources::from_spec(&pod["spec"]))
     else {
         return used;
     };
     for (index, quota) in
         quotas.iter().enumerate().filter(|(_, it)| it.covers((&template, &resources), None))
     {
-        used.0.extend(quota.hard.keys().map(|it| (index, it.clone(), of_pod(&resources, it))));
+        used.0.extend(quota.hard.keys().map(|it| (index, it.clone(), resources.counted(it))));
     }
     used
 }
@@ -200,14 +201,17 @@ pub fn counted(object: &Object, resource: &str) -> u128 {
             &ClusterDefaults::default(),
         );
     }
-    PodResources::of(&object["spec"]).map_or(0, |resources| of_pod(&resources, resource))
+    PodResources::from_spec(&object["spec"]).map_or(0, |resources| resources.counted(resource))
 }
 
-/// A quota on CPU or memory obliges every container to say what it takes.
+/// A quota on CPU or memory obliges every container to say what it takes, unless the pod does.
 fn require_amount(quota: &Quota, resource: &str, (pod, resources): Pod<'_>, verdict: &mut Verdict) {
-    let (section, name) = section_of(resource);
+    let (section, name) = Section::in_quota(resource);
     let lacking = resources.containers.iter().filter(|it| !it.section(section).contains_key(name));
-    for container in lacking.filter(|_| ["cpu", "memory"].contains(&name)) {
+    if !["cpu", "memory"].contains(&name) || resources.has_pod_level() {
+        return;
+    }
+    for container in lacking {
         verdict.refuse(
             QUOTA,
             pod.path("spec").concat(&container.path(section, name)),
@@ -220,21 +224,25 @@ fn require_amount(quota: &Quota, resource: &str, (pod, resources): Pod<'_>, verd
     }
 }
 
-fn section_of(resource: &str) -> (Section, &str) {
-    match resource.strip_prefix("limits.") {
-        Some(name) => (Section::Limits, name),
-        None => (Section::Requests, resource.trim_start_matches("requests.")),
+/// Leaves the verdict open where what `pod` takes of `resource` depends on an object that is not known.
+fn note_unknown(
+    resource: &str,
+    pod: &PodTemplate<'_>,
+    defaults: &ClusterDefaults,
+    verdict: &mut Verdict,
+) {
+    let spec = pod.spec();
+    if let Some(class) = spec["runtimeClassName"].as_str().filter(|it| !it.is_empty())
+        && spec["overhead"].is_null()
+        && !defaults.runtime_classes.contains_key(class)
+        && ["cpu", "memory"].contains(&Section::in_quota(resource).1)
+    {
+        verdict.leave_open(QUOTA, format!("the overhead of the RuntimeClass {class} is not known"));
     }
-}
-
-fn of_pod(resources: &PodResources<'_>, resource: &str) -> u128 {
-    if ["pods", "count/pods"].contains(&resource) {
-        return UNIT;
+    let mut claims = elements(&spec["resourceClaims"]).iter();
+    if resource.ends_with(DEVICES) && claims.any(|it| it["resourceClaimTemplateName"].is_string()) {
+        verdict.leave_open(QUOTA, "the devices of a ResourceClaimTemplate are not counted");
     }
-    let (section, name) = section_of(resource);
-    // Kubernetes counts an extended resource only as `requests.<name>`.
-    let is_counted = !name.contains('/') || resource.starts_with("requests.");
-    resources.total(section, name).filter(|_| is_counted).unwrap_or(0)
 }
 
 /// How many pods `object` runs at once. A DaemonSet runs at least one.
@@ -251,8 +259,10 @@ fn of_object(
     resource: &str,
     defaults: &ClusterDefaults,
 ) -> u128 {
-    let claims =
-        claims(object).into_iter().map(|(_, claim)| of_claim(&claim["spec"], resource, defaults));
+    if let Some(class) = resource.strip_suffix(DEVICES) {
+        return devices(object, class).saturating_mul(UNIT);
+    }
+    let claims = claims(object).into_iter().map(|(_, claim)| of_claim(claim, resource, defaults));
     let of_claims = claims.sum::<u128>().saturating_mul(replicas(object));
     let Some(kind) = kind.filter(|it| ![Kind::POD, Kind::CLAIM].contains(it)) else {
         return of_claims;
@@ -276,8 +286,30 @@ fn of_object(
     of_claims.saturating_add(count as u128 * UNIT)
 }
 
-fn of_claim(spec: &Value, resource: &str, defaults: &ClusterDefaults) -> u128 {
-    let class = spec["storageClassName"].as_str().or(defaults.storage_class.as_deref());
+/// How many devices of `class` the `object` asks for, if it is a ResourceClaim.
+fn devices(object: &Value, class: &str) -> u128 {
+    /// A request for all devices counts as the most that one claim can get.
+    const ALL: u64 = 32;
+    if object["kind"] != "ResourceClaim" {
+        return 0;
+    }
+    let count = |choice: &Value| match choice["count"].as_u64() {
+        _ if choice["deviceClassName"] != class => 0,
+        _ if choice["allocationMode"] == "All" => ALL,
+        count => count.unwrap_or(1),
+    };
+    let most = |request: &Value| {
+        let choices = elements(&request["firstAvailable"]).iter();
+        choices.chain([request, &request["exactly"]]).map(count).max().map_or(0, u128::from)
+    };
+    elements(&object["spec"]["devices"]["requests"]).iter().map(most).sum()
+}
+
+fn of_claim(claim: &Value, resource: &str, defaults: &ClusterDefaults) -> u128 {
+    let spec = &claim["spec"];
+    let old_style = &claim["metadata"]["annotations"]["volume.beta.kubernetes.io/storage-class"];
+    let named = old_style.as_str().or(spec["storageClassName"].as_str());
+    let class = named.or(defaults.storage_class.as_deref());
     let resource = match resource.split_once(".storageclass.storage.k8s.io/") {
         Some((of_class, resource)) if Some(of_class) == class => resource,
         _ => resource,

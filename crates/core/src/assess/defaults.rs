@@ -28,6 +28,7 @@ pub async fn readable_defaults(source: &dyn Source) -> Result<(ClusterDefaults, 
     };
     let mut list = async |kind: Kind| readable(&kind, source.list(&Query::all(&kind)).await);
     let priority = list(Kind::PRIORITY_CLASS).await?;
+    let runtimes = list(Kind::RUNTIME_CLASS).await?;
     let storage = list(Kind::STORAGE_CLASS).await?;
     let ingress = list(Kind::INGRESS_CLASS).await?;
     let volumes = list(Kind::VOLUME).await?;
@@ -49,23 +50,28 @@ pub async fn readable_defaults(source: &dyn Source) -> Result<(ClusterDefaults, 
         ingress_class: newest_default(&ingress, "ingressclass"),
         ..ClusterDefaults::default()
     };
-    for volume in &volumes {
-        defaults.note_volume(volume.body());
+    for object in volumes.iter().chain(&priority).chain(&runtimes) {
+        defaults.note(object.body());
     }
     Ok((defaults, unread))
 }
 
 /// The defaults that a pod gets.
 pub async fn for_pods(source: &dyn Source) -> Result<ClusterDefaults> {
-    let query = Query::all(&Kind::PRIORITY_CLASS);
-    let (classes, Features { minor_version, fills_node_selector }) =
-        futures::try_join!(source.list(&query), source.features())?;
-    Ok(ClusterDefaults {
-        priority_class: lowest_default(&classes),
+    let [priorities, runtimes] =
+        [Kind::PRIORITY_CLASS, Kind::RUNTIME_CLASS].map(|it| Query::all(&it));
+    let (priorities, runtimes, Features { minor_version, fills_node_selector }) =
+        futures::try_join!(source.list(&priorities), source.list(&runtimes), source.features())?;
+    let mut defaults = ClusterDefaults {
+        priority_class: lowest_default(&priorities),
         minor_version,
         fills_node_selector,
         ..ClusterDefaults::default()
-    })
+    };
+    for class in priorities.iter().chain(&runtimes) {
+        defaults.note(class.body());
+    }
+    Ok(defaults)
 }
 
 fn route_domain(settings: &Object) -> Option<String> {

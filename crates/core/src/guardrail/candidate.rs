@@ -40,18 +40,25 @@ pub struct ClusterDefaults {
     pub namespace: Option<String>,
     /// The class of each known PersistentVolume. It changes a remedy, and never a verdict.
     pub volumes: BTreeMap<String, String>,
+    /// Each known PriorityClass and RuntimeClass, for what admission copies from it into a pod.
+    pub priority_classes: BTreeMap<String, Value>,
+    pub runtime_classes: BTreeMap<String, Value>,
     /// The hosts and taints that the known tenants have reserved.
     pub reservations: Reservations,
 }
 
 impl ClusterDefaults {
-    /// Notes `object` if it is a PersistentVolume.
-    pub fn note_volume(&mut self, object: &Value) {
-        if object["kind"] == "PersistentVolume"
-            && let Some(name) = object["metadata"]["name"].as_str()
-        {
-            let class = object["spec"]["storageClassName"].as_str().unwrap_or_default();
-            self.volumes.insert(name.to_owned(), class.to_owned());
+    /// Notes `object` if it is a PersistentVolume, a PriorityClass or a RuntimeClass.
+    pub fn note(&mut self, object: &Value) {
+        let Some(name) = object["metadata"]["name"].as_str().map(str::to_owned) else { return };
+        match object["kind"].as_str() {
+            Some("PersistentVolume") => {
+                let class = object["spec"]["storageClassName"].as_str().unwrap_or_default();
+                self.volumes.insert(name, class.to_owned());
+            }
+            Some("PriorityClass") => drop(self.priority_classes.insert(name, object.clone())),
+            Some("RuntimeClass") => drop(self.runtime_classes.insert(name, object.clone())),
+            _ => {}
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use super::{Effect, Finding};
 use crate::diff::{ChangeSet, Observation};
+use crate::k8s::ResourceQuota;
 use crate::model::{Amounts, QuotaScope, Spec};
 use crate::object::{Kind, ObjectId};
 use crate::quantity::Quantity;
@@ -19,18 +20,16 @@ pub(super) fn tight_quotas(
     for settings in observed.ownership.held.keys().filter_map(|name| tenant.namespaces.get(name)) {
         let namespace = &settings.name;
         let quota = settings.share.budget.quota;
-        let live = observed.objects.get(&Kind::RESOURCE_QUOTA.within(namespace, LIMITS_NAME));
+        let live = live_quota(observed, namespace);
         for (resource, share) in share_after(settings, changes) {
-            let used = live.and_then(|quota| {
-                quota["status"]["used"][resource.as_str()].as_str()?.parse::<Quantity>().ok()
-            });
+            let used = live.used.get(resource.as_str());
             // Where amounts have taken it all, that the others get none is what was meant.
             let has_budget = settings.share.budget.rest_of(resource) > 0
                 && !settings.share.fixed.contains_key(resource);
             // A pool may have lent a namespace's share out, so it is the split that tells.
             let is_rounded_away = has_budget && settings.share.hard[resource].milli() == 0;
             let shortfall = match used {
-                Some(used) if used > *share => {
+                Some(used) if used > share => {
                     format!("it gets {share} of {resource}, and uses {used}")
                 }
                 _ if share.milli() == 0 && is_rounded_away => {
@@ -64,11 +63,11 @@ pub fn new_shares(
 ) -> Vec<NewShare> {
     let new_share = |settings: &NamespaceSettings<'_>| {
         let quota = settings.share.budget.quota;
-        let live = observed.objects.get(&Kind::RESOURCE_QUOTA.within(&settings.name, LIMITS_NAME));
+        let live = live_quota(observed, &settings.name);
         let altered = share_after(settings, changes).iter().filter_map(|(resource, after)| {
-            let before = live.and_then(|it| it["spec"]["hard"][resource.as_str()].as_str());
-            let is_same = before.is_some_and(|before| before.parse().as_ref() == Ok(after));
-            (!is_same).then(|| format!("{resource} {} -> {after}", before.unwrap_or("none")))
+            let before = live.hard.get(resource.as_str());
+            let shown = before.map_or_else(|| "none".into(), Quantity::to_string);
+            (before != Some(after)).then(|| format!("{resource} {shown} -> {after}"))
         });
         let altered = words::join(altered, ", ");
         (quota.scope != QuotaScope::Namespace && !altered.is_empty()).then(|| NewShare {
@@ -87,4 +86,9 @@ pub fn new_shares(
 /// The `hard` that a namespace has once the `changes` are made.
 fn share_after<'a>(settings: &'a NamespaceSettings<'_>, changes: &'a ChangeSet) -> &'a Amounts {
     changes.pooled_shares.get(&settings.name).unwrap_or(&settings.share.hard)
+}
+
+fn live_quota(observed: &Observation, namespace: &str) -> ResourceQuota {
+    let live = observed.objects.get(&Kind::RESOURCE_QUOTA.within(namespace, LIMITS_NAME));
+    live.map(ResourceQuota::from).unwrap_or_default()
 }

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::expression::{Bindings, NoVerdict};
 use crate::guardrail::{Enforcement, JudgedKind, Violation};
 use crate::model::Policy;
-use crate::object::{Kind, Object, group_of};
+use crate::object::{Object, group_of};
 use crate::problem::Path;
 use crate::{keys, words};
 
@@ -112,6 +112,10 @@ impl Policies {
                 continue;
             };
             for (index, it) in policy.rule.iter().enumerate().filter(|_| is_selected) {
+                if let Some(cause) = unknown_class(object, it.expression.as_str()) {
+                    skip(format!("in rule[{index}], {cause}"), false);
+                    continue;
+                }
                 match it.expression.holds(bindings.get_or_insert_with(|| self.bind(object, place)))
                 {
                     Ok(true) => {}
@@ -171,23 +175,14 @@ impl Policies {
     }
 }
 
-/// The pod that `workload` will make next, or the pod that it is.
-pub fn next_pod(workload: &Value) -> Option<Value> {
-    let mut pod = Value::Object(pod_template(workload)?.as_object()?.clone());
-    if workload["kind"] == *Kind::POD.name {
-        return Some(pod);
-    }
-    let own = |field| pod["metadata"].get(field).cloned();
-    pod["metadata"] = json!({
-        "name": workload["metadata"]["name"],
-        "namespace": workload["metadata"]["namespace"],
-        "labels": own("labels"),
-        "annotations": own("annotations"),
-        "ownerReferences": [{ "kind": workload["kind"], "name": workload["metadata"]["name"] }],
-    });
-    pod["apiVersion"] = Kind::POD.api_version.into();
-    pod["kind"] = Kind::POD.name.into();
-    Some(pod)
+/// Why a rule with this `source` has no verdict on `object`, if that is a pod and the rule may read
+/// the priority that its unknown class gives it.
+fn unknown_class(object: &Value, source: &str) -> Option<String> {
+    let spec = &object["spec"];
+    let class = spec["priorityClassName"].as_str().filter(|it| !it.is_empty())?;
+    let reads_it = source.replace("priorityClassName", "").contains("priority");
+    (reads_it && spec["priority"].is_null())
+        .then(|| format!("the priority of the class {class} is not known"))
 }
 
 fn rule_id(policy: &Policy) -> String {

@@ -9,12 +9,13 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::{LiveQuotas, Pool};
+use crate::k8s::{PodResources, ResourceList};
+use crate::keys;
 use crate::model::{Amounts, ResourceName};
 use crate::object::{Kind, Object, ObjectId, elements};
 use crate::quantity::Quantity;
 use crate::render::LIMITS_NAME;
 use crate::time::Timestamp;
-use crate::{keys, pod_usage};
 
 /// A controller waits at most 1,000 s between tries. An Event that is older is about something that
 /// has given up or is gone.
@@ -91,7 +92,14 @@ impl Demand {
         let requested = self.requested.get(resource).map_or(0, Quantity::milli);
         let milli = match &self.kind {
             DemandKind::ReplicaSet { pod_spec, .. } => {
-                requested.max(pod_usage::of_pod(pod_spec, pool.defaults.as_ref(), resource))
+                let Ok(mut pod) = PodResources::from_spec(pod_spec) else { return requested };
+                if let Some(limit) = &pool.defaults {
+                    let list = |amounts: &Amounts| -> ResourceList {
+                        amounts.iter().map(|(name, it)| (name.to_string(), it.clone())).collect()
+                    };
+                    pod.give_defaults(&list(&limit.default_request), &list(&limit.default));
+                }
+                requested.max(pod.counted(resource))
             }
             DemandKind::Event { .. } => requested,
         };

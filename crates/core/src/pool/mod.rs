@@ -23,10 +23,11 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 pub use self::demand::Demand;
+use crate::k8s::{ResourceList, ResourceQuota};
 use crate::keys;
 use crate::model::{Amounts, Limit, LimitType, Quota, ResourceName, Spec};
 use crate::names::{NamespaceName, TenantName};
-use crate::object::{Kind, Object, ObjectId, entries};
+use crate::object::{Kind, Object, ObjectId};
 use crate::quantity::Quantity;
 use crate::record::HeldNamespaces;
 use crate::render::LIMITS_NAME;
@@ -69,7 +70,7 @@ struct Participant {
 
 /// The provider's live ResourceQuotas, by namespace.
 #[derive(Clone, Debug, Default)]
-pub struct LiveQuotas<'a>(BTreeMap<&'a str, &'a Object>);
+pub struct LiveQuotas<'a>(BTreeMap<&'a str, (&'a Object, ResourceQuota)>);
 
 /// What a live quota says of one resource, in thousandths. What it does not say is zero.
 #[derive(Clone, Copy, Debug, Default)]
@@ -131,7 +132,7 @@ impl Pool {
         };
         let is_current = |(name, participant): (&NamespaceName, &Participant)| {
             live.get(name).is_some_and(|quota| {
-                let hard = amounts(&quota["spec"]["hard"]);
+                let hard = live.hard(name);
                 quota.annotation(keys::BASE_SHARE) == Some(&participant.base)
                     && hard.keys().eq(self.resources.keys())
                     && participant.fixed.iter().all(|amount| is_due(name, amount))
@@ -146,11 +147,7 @@ impl Pool {
 
     /// The shares that the `live` quotas have in their specs.
     pub fn shares(&self, live: &LiveQuotas<'_>) -> Shares {
-        let share = |namespace: &NamespaceName| {
-            let hard = live.get(namespace).map(|quota| amounts(&quota["spec"]["hard"]));
-            (namespace.clone(), hard.unwrap_or_default())
-        };
-        self.namespaces.keys().map(share).collect()
+        self.namespaces.keys().map(|name| (name.clone(), live.hard(name))).collect()
     }
 
     /// How much of `resource` no namespace [holds](Reading::held).
@@ -172,21 +169,27 @@ impl<'a> LiveQuotas<'a> {
     /// Picks them out of `objects`.
     pub fn among(objects: impl IntoIterator<Item = &'a Object>) -> Self {
         let quotas = objects.into_iter().filter(|it| is_limiting_quota(it));
-        Self(quotas.filter_map(|it| Some((it.id.namespace.as_deref()?, it))).collect())
+        Self(quotas.filter_map(|it| Some((it.id.namespace.as_deref()?, (it, it.into())))).collect())
     }
 
     pub fn get(&self, namespace: &str) -> Option<&'a Object> {
-        self.0.get(namespace).copied()
+        self.0.get(namespace).map(|(object, _)| *object)
     }
 
     fn read(&self, namespace: &str, resource: &str) -> Reading {
-        let Some(quota) = self.get(namespace).map(Object::body) else { return Reading::default() };
-        let milli = |amounts: &Value| amount(&amounts[resource]).map_or(0, |it| it.milli());
+        let Some((_, quota)) = self.0.get(namespace) else { return Reading::default() };
+        let milli = |amounts: &ResourceList| amounts.get(resource).map_or(0, Quantity::milli);
         Reading {
-            spec: milli(&quota["spec"]["hard"]),
-            status: milli(&quota["status"]["hard"]),
-            used: milli(&quota["status"]["used"]),
+            spec: milli(&quota.hard),
+            status: milli(&quota.enforced),
+            used: milli(&quota.used),
         }
+    }
+
+    /// The `hard` in the spec of the quota of `namespace`.
+    fn hard(&self, namespace: &str) -> Amounts {
+        let hard = self.0.get(namespace).into_iter().flat_map(|(_, quota)| &quota.hard);
+        hard.filter_map(|(name, amount)| Some((name.parse().ok()?, amount.clone()))).collect()
     }
 }
 
@@ -205,15 +208,4 @@ pub(crate) fn with_hard(quota: &Object, hard: &Amounts) -> Object {
     let mut quota = quota.clone();
     quota.set(&["spec", "hard"], entries.collect::<Value>());
     quota
-}
-
-/// The amounts in a mapping of a live object.
-fn amounts(mapping: &Value) -> Amounts {
-    entries(mapping)
-        .filter_map(|(name, value)| Some((name.parse().ok()?, amount(value)?)))
-        .collect()
-}
-
-fn amount(value: &Value) -> Option<Quantity> {
-    value.as_str()?.parse().ok()
 }

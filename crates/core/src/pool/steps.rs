@@ -6,7 +6,7 @@
 //! caller writes, waits for the statuses to follow, reads again, and asks for the next step.
 
 use super::arithmetic::at_most;
-use super::{LiveQuotas, Pool, Shares, amounts, with_hard};
+use super::{LiveQuotas, Pool, Shares, with_hard};
 use crate::keys;
 use crate::model::Amounts;
 use crate::names::NamespaceName;
@@ -34,11 +34,8 @@ impl Pool {
 
     /// A namespace in which admission does not go by the spec yet.
     pub fn lagging(&self, live: &LiveQuotas<'_>) -> Option<&NamespaceName> {
-        self.namespaces.keys().find(|name| {
-            live.get(name).map(Object::body).is_some_and(|quota| {
-                amounts(&quota["spec"]["hard"]) != amounts(&quota["status"]["hard"])
-            })
-        })
+        let lags = |name: &str| live.0.get(name).is_some_and(|(_, it)| it.hard != it.enforced);
+        self.namespaces.keys().find(|name| lags(name))
     }
 
     /// The `live` quotas that the next [`step`](Self::step) changes, as they are to be stored. The

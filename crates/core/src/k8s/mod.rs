@@ -1,0 +1,13 @@
+//! Typed views of Kubernetes' own kinds. Each kind is read here, and nowhere else.
+//!
+//! Untyped JSON stays for templates, for drift, and for input that may be malformed.
+
+mod quota;
+mod resources;
+mod workload;
+
+pub use self::quota::{ResourceQuota, Scope};
+pub use self::resources::{
+    Container, PodResources, ResourceList, Section, quantity, resource_list,
+};
+pub use self::workload::{controller_uid, has_finished, topmost_unfinished};
