@@ -1,5 +1,6 @@
 //! The configured provider, as its resources share it.
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -19,10 +20,12 @@ block! {
         /// Go on although this is another cluster than the state was applied to. Set it for one
         /// apply after a cluster is rebuilt: what the new one lacks is then created.
         allow_cluster_change: bool,
-        /// Fail a plan that would strand a workload, open or cut traffic, or delete an object that
-        /// the provider did not make. By default it warns. It never holds up a removal of access, or
-        /// a freeze.
+        /// Fail a change that would strand a workload, open or cut traffic, loosen or release a namespace,
+        /// or delete an object that the provider did not make. By default a plan warns. It never holds up
+        /// a removal of access, or a freeze.
         refuse_disruption: bool,
+        /// The ids of findings that are meant. They pass `refuse_disruption`, and are not warned of.
+        accept: BTreeSet<String>,
         /// Plan without a cluster, as for `tofu test`. A refresh, an apply and a data source then fail.
         offline: bool,
         /// By default `drift` quotes amounts and the provider's own values. With `true` it also quotes
@@ -60,6 +63,7 @@ impl Session {
             self.configured.get().filter(|_| !self.is_offline())?;
         let mut cluster = connector.operation(timeout, call.stop());
         cluster.refuses_disruption = safeguards.refuse_disruption;
+        cluster.store.warnings.accepted = Arc::new(safeguards.accept.clone());
         Some(ClusterAccess {
             cluster,
             disclosure: Disclosure::from_setting(safeguards.drift_values),

@@ -48,7 +48,9 @@ impl Lifecycle for Policies {
             _ => Write::Update,
         };
         let partial = PartialDocument::of::<Policy>(&change.next);
-        policy::apply(store, &partial.read(Policy::read)?, &partial.document, write).await??;
+        let policy = partial.read(Policy::read)?;
+        policy::refuse_disruption(cluster, &policy, &partial.document).await??;
+        policy::apply(store, &policy, &partial.document, write).await??;
         Ok(Vec::new())
     }
 

@@ -80,9 +80,9 @@ impl Lifecycle for Tenants {
         let prior = match verb(change) {
             Verb::Delete => {
                 let private_state = stored(&change.prior)?.for_destroy();
-                tenant::plan_destroy(cluster, &private_state).await??;
                 let leaving = private_state.namespaces.keys().map(ToString::to_string).collect();
-                return Ok(cluster.moves.lets_go(&private_state.tenant, leaving).await?);
+                cluster.moves.lets_go(&private_state.tenant, leaving).await?;
+                return Ok(tenant::plan_destroy(cluster, &private_state, &BTreeSet::new()).await??);
             }
             Verb::Create => {
                 plan_replacement(cluster, change).await?;
@@ -211,7 +211,7 @@ fn claim_of(change: &ResourceChange) -> Claim {
 /// tenant with the same name at another address.
 async fn plan_replacement(cluster: &Cluster, change: &ResourceChange) -> Result<(), CallError> {
     if let Some(destroyed) = replaced(change)? {
-        tenant::plan_destroy(cluster, &destroyed).await??;
+        tenant::plan_destroy(cluster, &destroyed, &claim_of(change).known).await??;
     }
     if let Some(name) = change.next.get("name").as_str()
         && let Some(existing) = tenant::would_purge(cluster, name).await?

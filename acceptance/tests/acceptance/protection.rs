@@ -261,7 +261,7 @@ fn what_others_opened_is_a_warning(scene: &Scene) {
         "NetworkPolicy/TEAM-dev/neighbour lets in tenant TEAM-b",
         "RoleBinding/TEAM-dev/guest lets in User eve",
     ];
-    root.plan().exits(0).warns(&[&["Tenant TEAM is open to outsiders"], &opened[..]].concat());
+    root.plan().exits(0).warns(&[&["Tenants are open to outsiders"], &opened[..]].concat());
     eventually("a member could tidy up", || {
         owner(scene).send("DELETE", "RoleBinding/TEAM-dev/guest", "", &Value::Null).is_ok()
     });

@@ -3,17 +3,19 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tenancy_core::impact::Impact;
+use tenancy_core::impact::{self, Effect, Impact, Judgement, PolicyChange, Prospect};
 use tenancy_core::refusal::{Outcome, Refusal};
 use tenancy_core::source::Warnings;
+use tenancy_core::time::Timestamp;
 use tokio_util::sync::CancellationToken;
 
 use crate::client::{Client, Endpoint, Running};
 use crate::connect::Connection;
+use crate::error::Result;
 use crate::helm::Helm;
 use crate::moves::Moves;
 use crate::plan_notes::PlanNotes;
-use crate::store::{InstallState, Snapshot, Store};
+use crate::store::{InstallState, Mode, Snapshot, Store};
 
 /// What all operations of a process share. Nothing connects before the first request.
 pub struct Connector {
@@ -64,7 +66,7 @@ pub struct Cluster {
     pub store: Store,
     pub plan_notes: Arc<PlanNotes>,
     pub moves: Arc<Moves>,
-    /// Whether a plan fails where it would warn of stranded workloads, traffic or others' access.
+    /// Whether a plan fails where it would warn of a disruption.
     pub refuses_disruption: bool,
     _running: Arc<Running>,
 }
@@ -83,24 +85,40 @@ impl Cluster {
         self.store.install.has_begun_writing()
     }
 
-    /// Warns of `impact`, or refuses it.
-    pub(crate) fn report(&self, impact: &Impact) -> Outcome {
-        match impact.warning() {
-            Some(warning) if self.refuses_disruption && impact.disrupts() => {
-                Err(Refusal::Disruptive(warning).into())
-            }
-            warning => {
-                self.warnings().extend(warning);
-                Ok(())
-            }
+    /// Asks the four questions of the cluster as `prospect` and the policies of this plan will leave it.
+    pub async fn judge(&self, prospect: &Prospect, tenant: Option<&str>) -> Result<Judgement> {
+        let namespaces = prospect.namespaces().len();
+        if namespaces == 0 {
+            return Ok(Judgement::default());
         }
+        let reader = match tenant {
+            Some(name) => self.store.reader_for(Mode::Plan, name).await?,
+            None => self.store.reader(Mode::Plan),
+        };
+        let (planned, stored) = (self.store.reader(Mode::Plan), self.store.reader(Mode::Refresh));
+        let (before, after) =
+            tokio::try_join!(PolicyChange::in_force(&stored), PolicyChange::in_force(&planned))?;
+        let (reader, policies) =
+            (reader.for_namespaces(namespaces), PolicyChange { before, after });
+        Box::pin(impact::judge(&reader, prospect, &policies, Timestamp::now())).await
     }
 
-    /// As [`Self::report`], in a plan that takes access away. That must go through, so the apply takes
-    /// the access away and then refuses the rest.
-    pub(crate) fn report_beside_withdrawal(&self, impact: &Impact) {
+    /// Warns of what the user has not accepted in `impact`, or refuses it.
+    pub(crate) fn report(&self, mut impact: Impact) -> Outcome {
+        impact.accept(&self.warnings().accepted);
+        if let Some(refusal) = impact.refusal().filter(|_| self.refuses_disruption) {
+            return Err(Refusal::Disruptive(refusal).into());
+        }
         self.warnings().extend(impact.warning());
-        if self.refuses_disruption && impact.disrupts() {
+        Ok(())
+    }
+
+    /// Warns of `impact` in a plan that takes access away. That must go through, so the apply takes
+    /// the access away and then refuses the rest.
+    pub(crate) fn report_beside_withdrawal(&self, mut impact: Impact) {
+        impact.accept(&self.warnings().accepted);
+        self.warnings().extend(impact.warning());
+        if self.refuses_disruption && without_releases(impact.clone()).disrupts() {
             self.warnings().add(
                 format!("{} can be updated only in part", impact.subject),
                 "The apply takes access away, and then fails, because the provider block sets \
@@ -109,10 +127,15 @@ impl Cluster {
         }
     }
 
+    /// Refuses `impact` in the middle of an apply.
+    pub(crate) fn report_again(&self, impact: Impact) -> Outcome {
+        self.report(without_releases(impact))
+    }
+
     /// This cluster, for a plan in the middle of an apply. Its warnings were shown already.
     pub(crate) fn for_second_plan(&self) -> Self {
         let mut cluster = self.with_new_snapshot();
-        cluster.store.warnings = Warnings::default();
+        cluster.store.warnings = Warnings::accepting(self.warnings().accepted.clone());
         cluster.plan_notes = Arc::default();
         cluster
     }
@@ -123,4 +146,10 @@ impl Cluster {
         cluster.store.snapshot = Arc::default();
         cluster
     }
+}
+
+/// An apply has taken the team's access away before it could refuse a release, so that would save nothing.
+fn without_releases(mut impact: Impact) -> Impact {
+    impact.findings.retain(|finding| finding.effect != Effect::Released);
+    impact
 }

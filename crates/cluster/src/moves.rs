@@ -5,7 +5,7 @@
 //! plan is where to find out: if the two could not meet in the plan, they may not in the apply, and
 //! the namespace would be left with nobody's access.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -16,29 +16,36 @@ use tokio::time::{Instant, sleep};
 use crate::client::Activity;
 use crate::memo::lock;
 
-/// How long the taker waits for the giver to be planned, once no other resource is being planned.
-const PATIENCE: Duration = Duration::from_secs(2);
+/// How long one tenant of a move waits for the other to be planned, once no other resource is being planned.
+const PARTNER_TIMEOUT: Duration = Duration::from_secs(2);
 /// How long the first giver waits for a sign that Terraform runs more than one resource at a time.
-const GLANCE: Duration = Duration::from_millis(500);
-const POLL: Duration = Duration::from_millis(20);
+const OVERLAP_TIMEOUT: Duration = Duration::from_millis(500);
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 pub struct Moves {
     activity: Arc<Activity>,
-    namespaces: Mutex<HashMap<String, Seen>>,
-    glanced: OnceCell<()>,
+    namespaces: Mutex<HashMap<String, Move>>,
+    /// The namespaces that some tenant of this plan adopts from another.
+    taken: Mutex<BTreeSet<String>>,
+    has_waited_for_overlap: OnceCell<()>,
 }
 
 /// What the plan has shown of one namespace so far.
 #[derive(Clone, PartialEq, Eq)]
-enum Seen {
+enum Move {
     LetGo,
     /// This tenant has waited for it in vain.
-    MissedBy(String),
+    AwaitedInVainBy(String),
 }
 
 impl Moves {
     pub(crate) fn new(activity: Arc<Activity>) -> Self {
-        Self { activity, namespaces: Mutex::default(), glanced: OnceCell::new() }
+        Self {
+            activity,
+            namespaces: Mutex::default(),
+            taken: Mutex::default(),
+            has_waited_for_overlap: OnceCell::new(),
+        }
     }
 
     /// Notes that this plan has the tenant `from` let go of `namespaces`.
@@ -47,40 +54,55 @@ impl Moves {
             return Ok(());
         }
         let too_late = namespaces.into_iter().filter_map(|namespace| {
-            match lock(&self.namespaces).insert(namespace.clone(), Seen::LetGo)? {
-                Seen::MissedBy(to) => {
+            match lock(&self.namespaces).insert(namespace.clone(), Move::LetGo)? {
+                Move::AwaitedInVainBy(to) => {
                     Some(Refusal::MoveOutOfOrder { namespace, from: from.into(), to })
                 }
-                Seen::LetGo => None,
+                Move::LetGo => None,
             }
         });
         Refusals::check(too_late)?;
-        let glance = async || {
-            let end = Instant::now() + GLANCE;
+        let wait = async || {
+            let end = Instant::now() + OVERLAP_TIMEOUT;
             while !self.activity.has_overlapped() && Instant::now() < end {
-                sleep(POLL).await;
+                sleep(POLL_INTERVAL).await;
             }
         };
-        self.glanced.get_or_init(glance).await;
+        self.has_waited_for_overlap.get_or_init(wait).await;
         Ok(())
+    }
+
+    /// The `namespaces` that another tenant of this plan adopts. It waits until all are, or until
+    /// nothing else is being planned.
+    pub(crate) async fn taken_among(&self, namespaces: BTreeSet<String>) -> BTreeSet<String> {
+        let waiting = self.activity.wait();
+        let mut end = Instant::now() + PARTNER_TIMEOUT;
+        while !namespaces.is_subset(&lock(&self.taken)) && Instant::now() < end {
+            if waiting.are_others_at_work() {
+                end = Instant::now() + PARTNER_TIMEOUT;
+            }
+            sleep(POLL_INTERVAL).await;
+        }
+        &namespaces & &lock(&self.taken)
     }
 
     /// Notes that this plan has the tenant `to` adopt `namespace`, which the tenant `from` holds.
     pub(crate) async fn takes(&self, to: &str, namespace: &str, from: &str) -> Outcome {
+        lock(&self.taken).insert(namespace.to_owned());
         let waiting = self.activity.wait();
-        let mut end = Instant::now() + PATIENCE;
-        while lock(&self.namespaces).get(namespace) != Some(&Seen::LetGo) {
+        let mut end = Instant::now() + PARTNER_TIMEOUT;
+        while lock(&self.namespaces).get(namespace) != Some(&Move::LetGo) {
             if waiting.are_others_at_work() {
-                end = Instant::now() + PATIENCE;
+                end = Instant::now() + PARTNER_TIMEOUT;
             } else if Instant::now() >= end {
                 // It may be another state that lets go of it, before this one is applied.
                 let mut namespaces = lock(&self.namespaces);
                 namespaces
                     .entry(namespace.to_owned())
-                    .or_insert_with(|| Seen::MissedBy(to.to_owned()));
+                    .or_insert_with(|| Move::AwaitedInVainBy(to.to_owned()));
                 return Ok(());
             }
-            sleep(POLL).await;
+            sleep(POLL_INTERVAL).await;
         }
         if self.activity.has_overlapped() {
             return Ok(());
@@ -132,7 +154,7 @@ mod tests {
         let moves = Moves::new(Arc::default());
         let others_and_then_the_giver = async {
             let running = moves.activity.start();
-            sleep(10 * PATIENCE).await;
+            sleep(10 * PARTNER_TIMEOUT).await;
             drop(running);
             give(&moves).await
         };

@@ -7,7 +7,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
 
 use tenancy_core::shared_hosts::SharedHost;
-use tenancy_core::traffic::Network;
 use tokio::sync::OnceCell;
 
 /// The hosts that each tenant lists, or will once this plan is applied.
@@ -17,8 +16,6 @@ pub(crate) type Hosts = BTreeMap<String, BTreeSet<String>>;
 pub struct PlanNotes {
     /// Read from the records when the first tenant lists a new host.
     pub(crate) hosts: OnceCell<Mutex<Hosts>>,
-    /// Read when the first tenant changes the traffic of workloads.
-    pub(crate) network: OnceCell<Network>,
     /// Read when the first tenant with namespaces changes, or why that failed.
     pub(crate) shared_hosts: OnceCell<Result<Vec<SharedHost>, String>>,
 }

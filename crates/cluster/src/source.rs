@@ -1,11 +1,14 @@
 //! Answers what core asks of the cluster.
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
 use tenancy_core::admission::minor_of;
 use tenancy_core::object::{Kind, Object, ObjectId};
 use tenancy_core::record::Record;
 use tenancy_core::source::release::{Release, Rendered};
-use tenancy_core::source::{Features, Mode, Query, Source, Warnings};
+use tenancy_core::source::{Features, Mode, Query, Source, Warnings, read_network};
+use tenancy_core::traffic::Network;
 
 use crate::error::Result;
 use crate::inspect::contents;
@@ -73,6 +76,11 @@ impl Source for Reader<'_> {
 
     fn is_undecided(&self, id: &ObjectId) -> bool {
         Reader::is_undecided(*self, id)
+    }
+
+    /// It is read once in a run.
+    async fn network(&self) -> Result<Arc<Network>> {
+        self.store.snapshot.network.get(&(), read_network(self)).await
     }
 
     async fn is_locked(&self, id: &ObjectId) -> Result<bool> {

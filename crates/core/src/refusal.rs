@@ -151,8 +151,8 @@ pub enum Refusal {
     )]
     KindNotServed { id: ObjectId, kind: String },
     #[error(
-        "{}\n{}\n\nThe provider block sets `refuse_disruption`. If all of this is meant, turn that \
-         off for one apply",
+        "{}\n{}\n\nThe provider block sets `refuse_disruption`. To let a finding through, put its id \
+         into `accept` there",
         .0.title, .0.detail
     )]
     Disruptive(Warning),

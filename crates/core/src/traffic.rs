@@ -1,22 +1,19 @@
-//! What NetworkPolicies mean: which namespaces can connect to which, and how that changes.
+//! What NetworkPolicies mean: who reaches whom on which port, and how that changes.
 //!
-//! Each end of a connection is judged by itself. The pods of a namespace are stood for by one with
-//! no labels, and by one for each pod selector of its policies.
+//! A connection needs both of its ends. Where the pods of a namespace are not known, they are stood
+//! for by one with no labels, and by one for each selector that could tell them apart.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::net::IpAddr;
 
-use serde_json::{Value, json};
-
+use crate::k8s::{Direction, NetworkPolicy, Peer, Ports};
 use crate::model::Selector;
-use crate::object::{Object, elements, entries};
+use crate::object::Object;
 
-type Labels = BTreeMap<String, String>;
+pub type Labels = BTreeMap<String, String>;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Direction {
-    Ingress,
-    Egress,
-}
+/// The peer that stands for every address that no policy names.
+pub const OUTSIDE: &str = "addresses outside the cluster";
 
 /// The namespaces of a cluster, by name.
 #[derive(Clone, Debug, Default)]
@@ -27,58 +24,52 @@ pub struct Network(pub BTreeMap<String, Site>);
 pub struct Site {
     pub name: String,
     pub labels: Labels,
-    policies: BTreeMap<String, Policy>,
+    policies: BTreeMap<String, NetworkPolicy>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-struct Policy {
-    /// None if it is not valid.
-    pods: Option<Selector>,
-    /// For each [`Direction`], what it allows, if it isolates in that direction.
-    allowed: [Option<Vec<Allowed>>; 2],
+/// A namespace as a change will leave it, with the labels of the pods that it runs.
+pub struct NewSite {
+    pub site: Site,
+    pub pods: BTreeSet<Labels>,
 }
 
-/// One peer of one rule.
-#[derive(Clone, Debug, PartialEq, Eq)]
-struct Allowed {
-    peer: Peer,
-    /// The pods, ports and addresses that it is confined to, if any.
-    confined_to: Option<String>,
+/// The other end of a connection.
+#[derive(Clone, Copy)]
+enum End<'a> {
+    Pod(&'a Site, &'a Labels),
+    Address(IpAddr),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-enum Peer {
-    Anyone,
-    Addresses,
-    OwnNamespace,
-    Namespaces(Option<Selector>),
-}
-
-/// How much gets through between some pods and one peer.
-#[derive(PartialEq, Eq)]
-enum Passage<'a> {
-    All,
-    Only(BTreeSet<&'a str>),
-}
-
-impl Passage<'_> {
-    fn exceeds(&self, other: &Self) -> bool {
-        match (self, other) {
-            (_, Self::All) => false,
-            (Self::All, _) => true,
-            (Self::Only(own), Self::Only(other)) => !own.is_subset(other),
-        }
-    }
-}
-
-/// Traffic that becomes possible or impossible at one namespace.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// The end at which some traffic becomes possible or impossible.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct TrafficChange {
     pub namespace: String,
     pub direction: Direction,
     pub is_opened: bool,
-    /// The other ends: namespaces, or `None` for addresses outside the cluster.
-    pub peers: Vec<Option<String>>,
+}
+
+/// For each change, the ports by the other end: a namespace, an address block or [`OUTSIDE`].
+#[derive(Default)]
+pub struct TrafficChanges(pub BTreeMap<TrafficChange, BTreeMap<String, Ports>>);
+
+impl TrafficChanges {
+    fn add(&mut self, at: &Site, direction: Direction, peer: &str, before: &Ports, after: &Ports) {
+        for (ports, is_opened) in [(after.without(before), true), (before.without(after), false)] {
+            if !ports.is_empty() {
+                let change = TrafficChange { namespace: at.name.clone(), direction, is_opened };
+                self.0.entry(change).or_default().entry(peer.to_owned()).or_default().add(&ports);
+            }
+        }
+    }
+}
+
+/// A namespace before a change and after it.
+struct Transition<'a> {
+    before: &'a Site,
+    after: &'a Site,
+    pods: Vec<Labels>,
+    /// Whether `pods` are those that run, and no examples.
+    is_known: bool,
 }
 
 impl Network {
@@ -95,57 +86,123 @@ impl Network {
         Self(sites)
     }
 
-    /// What changes once the namespaces are as `new_sites` has them. A namespace whose labels change
-    /// can also be admitted or kept out by the policies of others.
-    pub fn changes(&self, new_sites: &BTreeMap<String, Site>) -> Vec<TrafficChange> {
-        let all: Vec<_> =
-            self.0.values().map(|it| [it, new_sites.get(&it.name).unwrap_or(it)]).collect();
-        let relabelled: Vec<_> =
-            all.iter().filter(|[before, after]| before.labels != after.labels).copied().collect();
-        let mut changes = Vec::new();
-        for &[before, after] in &all {
-            let peers = if before.policies == after.policies { &relabelled } else { &all };
-            if peers.is_empty() || (before.policies.is_empty() && after.policies.is_empty()) {
-                continue;
-            }
-            let pods = &before.example_pods() | &after.example_pods();
-            for direction in [Direction::Ingress, Direction::Egress] {
-                let mut ends = [Vec::new(), Vec::new()];
-                for peer in peers.iter().map(Some).chain([None]) {
-                    let passages = pods.iter().map(|pod| {
-                        [(before, 0), (after, 1)].map(|(site, time)| {
-                            site.passage(direction, pod, peer.map(|it| it[time]))
-                        })
-                    });
-                    let (mut is_opened, mut is_cut) = (false, false);
-                    for [old, new] in passages {
-                        is_opened |= new.exceeds(&old);
-                        is_cut |= old.exceeds(&new);
-                    }
-                    let name = || peer.map(|[it, _]| it.name.clone());
-                    ends[0].extend(is_opened.then(name));
-                    ends[1].extend(is_cut.then(name));
+    /// What changes once some namespaces are as `new_sites` has them. One whose labels change can
+    /// also be admitted or kept out by the policies of others.
+    pub fn changes(&self, new_sites: &BTreeMap<String, NewSite>) -> TrafficChanges {
+        let mut selectors = Vec::new();
+        for site in self.0.values().chain(new_sites.values().map(|it| &it.site)) {
+            for selector in site.own_selectors().chain(site.peer_selectors()) {
+                if !selector.is_empty() && !selectors.contains(&selector) {
+                    selectors.push(selector);
                 }
-                for (peers, is_opened) in
-                    ends.into_iter().zip([true, false]).filter(|(it, _)| !it.is_empty())
-                {
-                    changes.push(TrafficChange {
-                        namespace: before.name.clone(),
-                        direction,
-                        is_opened,
-                        peers,
-                    });
+            }
+        }
+        let transition = |(name, before)| match new_sites.get::<String>(name) {
+            None => {
+                let pods = examples(Site::own_selectors(before));
+                Transition { before, after: before, pods, is_known: false }
+            }
+            Some(NewSite { site, pods }) => {
+                let class = |pod| selectors.iter().map(|it| it.matches(pod)).collect::<Vec<_>>();
+                let one_of_each: BTreeMap<_, _> = pods.iter().map(|it| (class(it), it)).collect();
+                let pods = one_of_each.into_values().cloned().collect();
+                Transition { before, after: site, pods, is_known: true }
+            }
+        };
+        let all: Vec<_> = self.0.iter().map(transition).collect();
+
+        let mut changes = TrafficChanges::default();
+        for own in all.iter().filter(|it| it.is_changed()) {
+            own.compare_addresses(&mut changes);
+            for other in &all {
+                own.compare_towards(other, &mut changes);
+                if !other.is_changed() {
+                    other.compare_towards(own, &mut changes);
                 }
             }
         }
         changes
+    }
+
+    /// Whether `site` lets through just what the namespace of that name does now, whatever pods it
+    /// runs and whatever the other end allows.
+    pub fn is_equivalent(&self, site: &Site) -> bool {
+        let Some(now) = self.0.get(&site.name) else { return false };
+        let pods = examples(now.own_selectors().chain(site.own_selectors()));
+        let peers = examples(now.peer_selectors().chain(site.peer_selectors()));
+        let in_cluster =
+            self.0.values().flat_map(|it| peers.iter().map(move |pod| End::Pod(it, pod)));
+        let addresses =
+            addresses([now, site]).into_iter().map(|(address, _)| End::Address(address));
+        in_cluster.chain(addresses).all(|end| {
+            let is_same = |way, pod| now.passage(way, pod, end) == site.passage(way, pod, end);
+            pods.iter()
+                .all(|pod| is_same(Direction::Ingress, pod) && is_same(Direction::Egress, pod))
+        })
+    }
+}
+
+impl Transition<'_> {
+    fn is_changed(&self) -> bool {
+        self.is_known && !self.pods.is_empty() && self.before != self.after
+    }
+
+    /// Its pods, as far as the policies of `other` can tell them apart.
+    fn pods_seen_by(&self, other: &Self) -> Vec<Labels> {
+        let selectors = other.before.peer_selectors().chain(other.after.peer_selectors());
+        let more = selectors.filter(|it| !self.is_known && !it.is_empty()).map(Selector::example);
+        self.pods.iter().cloned().chain(more).collect()
+    }
+
+    /// Compares the connections that its pods open to those of `target`.
+    fn compare_towards(&self, target: &Self, changes: &mut TrafficChanges) {
+        let targets = target.pods_seen_by(self);
+        for from in &self.pods_seen_by(target) {
+            for to in &targets {
+                let ends = |source: &Site, target: &Site| {
+                    let out = source.passage(Direction::Egress, from, End::Pod(target, to));
+                    let admitted = target.passage(Direction::Ingress, to, End::Pod(source, from));
+                    (out.within(&admitted), admitted)
+                };
+                let (before, was_admitted) = ends(self.before, target.before);
+                let (after, is_admitted) = ends(self.after, target.after);
+                if was_admitted != is_admitted {
+                    changes.add(
+                        target.after,
+                        Direction::Ingress,
+                        &self.after.name,
+                        &before,
+                        &after,
+                    );
+                } else if before != after {
+                    changes.add(self.after, Direction::Egress, &target.after.name, &before, &after);
+                }
+            }
+        }
+    }
+
+    fn compare_addresses(&self, changes: &mut TrafficChanges) {
+        for direction in [Direction::Ingress, Direction::Egress] {
+            for pod in &self.pods {
+                let mut of_the_rest = None;
+                for (address, name) in addresses([self.before, self.after]) {
+                    let ports = [self.before, self.after]
+                        .map(|site| site.passage(direction, pod, End::Address(address)));
+                    // A block that fares like all other addresses needs no mention.
+                    if of_the_rest.as_ref() != Some(&ports) {
+                        changes.add(self.after, direction, &name, &ports[0], &ports[1]);
+                    }
+                    of_the_rest.get_or_insert(ports);
+                }
+            }
+        }
     }
 }
 
 impl Site {
     /// Adds or replaces a NetworkPolicy.
     pub fn set(&mut self, policy: &Object) {
-        self.policies.insert(policy.id.name.clone(), Policy::of(&policy["spec"]));
+        self.policies.insert(policy.id.name.clone(), policy.into());
     }
 
     pub fn remove(&mut self, name: &str) {
@@ -154,94 +211,77 @@ impl Site {
 
     /// Whether a policy limits what can connect to every one of its pods.
     pub fn isolates_all_pods(&self) -> bool {
-        self.policies
-            .values()
-            .any(|it| it.allowed[0].is_some() && it.pods.as_ref().is_some_and(Selector::is_empty))
+        self.policies.values().any(|it| {
+            it.rules(Direction::Ingress).is_some()
+                && it.pods.as_ref().is_some_and(Selector::is_empty)
+        })
     }
 
-    /// Whether every pod of `peer` can connect to every port of every pod here.
+    /// Whether its policies admit every pod of `peer` to every port of every pod here.
     pub fn admits_all_of(&self, peer: &Self) -> bool {
-        self.example_pods()
-            .iter()
-            .all(|pod| self.passage(Direction::Ingress, pod, Some(peer)) == Passage::All)
+        let any_pod = End::Pod(peer, &Labels::new());
+        let pods = examples(self.own_selectors());
+        pods.iter().all(|pod| self.passage(Direction::Ingress, pod, any_pod) == Ports::all())
     }
 
-    fn example_pods(&self) -> BTreeSet<Labels> {
-        let selectors = self.policies.values().filter_map(|policy| policy.pods.as_ref());
-        selectors.map(Selector::example).chain([Labels::new()]).collect()
+    fn own_selectors(&self) -> impl Iterator<Item = &Selector> {
+        self.policies.values().filter_map(|policy| policy.pods.as_ref())
     }
 
-    /// Without a `peer`, it is about addresses outside the cluster.
-    fn passage(&self, direction: Direction, pod: &Labels, peer: Option<&Self>) -> Passage<'_> {
-        let selects = |selector: &Option<Selector>, labels| {
-            selector.as_ref().is_some_and(|it| it.matches(labels))
-        };
-        let selecting = self.policies.values().filter(|policy| selects(&policy.pods, pod));
+    fn peer_selectors(&self) -> impl Iterator<Item = &Selector> {
+        self.policies.values().flat_map(NetworkPolicy::peers).filter_map(|peer| match peer {
+            Peer::Pods { pods, .. } => Some(pods),
+            Peer::Anyone | Peer::Addresses { .. } => None,
+        })
+    }
+
+    /// The ports that its policies leave open between one of its pods and `end`.
+    fn passage(&self, direction: Direction, pod: &Labels, end: End<'_>) -> Ports {
+        let selects =
+            |policy: &&NetworkPolicy| policy.pods.as_ref().is_some_and(|it| it.matches(pod));
         let mut lists =
-            selecting.filter_map(|it| it.allowed[direction as usize].as_ref()).peekable();
+            self.policies.values().filter(selects).filter_map(|it| it.rules(direction)).peekable();
         if lists.peek().is_none() {
-            return Passage::All;
+            return Ports::all();
         }
-        let for_peer = lists.flatten().filter(|allowed| match (&allowed.peer, peer) {
-            (Peer::Anyone, _) | (Peer::Addresses, None) => true,
-            (Peer::OwnNamespace, Some(peer)) => peer.name == self.name,
-            (Peer::Namespaces(selector), Some(peer)) => selects(selector, &peer.labels),
-            _ => false,
-        });
-        for_peer
-            .map(|it| it.confined_to.as_deref())
-            .collect::<Option<_>>()
-            .map_or(Passage::All, Passage::Only)
-    }
-}
-
-impl Policy {
-    fn of(spec: &Value) -> Self {
-        let types = elements(&spec["policyTypes"]);
-        // Without `policyTypes`, a policy is for ingress, and for egress if it has such rules.
-        let isolates = |name: &str, by_default| {
-            if types.is_empty() { by_default } else { types.iter().any(|it| it == name) }
-        };
-        let allowed = |rules: &str, peers: &str| {
-            elements(&spec[rules]).iter().flat_map(|rule| Allowed::by_rule(rule, peers)).collect()
-        };
-        let pods = if spec["podSelector"].is_null() { &json!({}) } else { &spec["podSelector"] };
-        Self {
-            pods: Selector::of_kubernetes(pods),
-            allowed: [
-                isolates("Ingress", true).then(|| allowed("ingress", "from")),
-                isolates("Egress", !elements(&spec["egress"]).is_empty())
-                    .then(|| allowed("egress", "to")),
-            ],
-        }
-    }
-}
-
-impl Allowed {
-    fn by_rule(rule: &Value, peers: &str) -> Vec<Self> {
-        let is_set = |part: &&Value| {
-            !elements(part).is_empty() || entries(part).any(|(_, it)| has_content(it))
-        };
-        let allowed = |peer: Peer, entry: &Value| {
-            let parts = [&rule["ports"], &entry["podSelector"], &entry["ipBlock"]];
-            let limits: Vec<_> = parts.into_iter().filter(is_set).collect();
-            Self { peer, confined_to: (!limits.is_empty()).then(|| json!(limits).to_string()) }
-        };
-        let of_entry = |entry: &Value| {
-            let peer = match &entry["namespaceSelector"] {
-                _ if !entry["ipBlock"].is_null() => Peer::Addresses,
-                Value::Null => Peer::OwnNamespace,
-                selector => Peer::Namespaces(Selector::of_kubernetes(selector)),
+        let mut ports = Ports::default();
+        for rule in lists.flatten() {
+            let is_for_it = match (&rule.peer, end) {
+                (Peer::Anyone, _) => true,
+                (Peer::Addresses { block, except }, End::Address(address)) => {
+                    block.contains(&address) && !except.iter().any(|it| it.contains(&address))
+                }
+                (Peer::Pods { namespaces, pods }, End::Pod(site, labels)) => {
+                    let is_own = site.name == self.name;
+                    namespaces.as_ref().map_or(is_own, |it| it.matches(&site.labels))
+                        && pods.matches(labels)
+                }
+                _ => false,
             };
-            allowed(peer, entry)
-        };
-        match elements(&rule[peers]) {
-            [] => vec![allowed(Peer::Anyone, &Value::Null)],
-            entries => entries.iter().map(of_entry).collect(),
+            if is_for_it {
+                ports.add(&rule.ports);
+            }
         }
+        ports
     }
 }
 
-fn has_content(value: &Value) -> bool {
-    value.is_string() || !elements(value).is_empty() || entries(value).next().is_some()
+/// A pod with no labels, and one for each of the `selectors`.
+fn examples<'a>(selectors: impl Iterator<Item = &'a Selector>) -> Vec<Labels> {
+    let distinct: BTreeSet<_> = selectors.map(Selector::example).chain([Labels::new()]).collect();
+    distinct.into_iter().collect()
+}
+
+/// An address for [`OUTSIDE`], and then both ends of each block that the `sites` name.
+fn addresses(sites: [&Site; 2]) -> Vec<(IpAddr, String)> {
+    let mut addresses = vec![(IpAddr::from([240, 0, 0, 1]), OUTSIDE.to_owned())];
+    for peer in sites.iter().flat_map(|it| it.policies.values()).flat_map(NetworkPolicy::peers) {
+        if let Peer::Addresses { block, except } = peer {
+            for block in except.iter().chain([block]) {
+                addresses
+                    .extend([block.network(), block.broadcast()].map(|it| (it, block.to_string())));
+            }
+        }
+    }
+    addresses
 }

@@ -4,7 +4,7 @@ mod plan_file;
 mod report;
 mod secrets;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -13,6 +13,7 @@ use tenancy_cluster::shared::{self, SharedSpec};
 use tenancy_cluster::store::{Dependents, Mode, former_clusters};
 use tenancy_cluster::tenant::{self, Preview};
 use tenancy_cluster::{Cluster, policy};
+use tenancy_core::impact::Prospect;
 use tenancy_core::install::custom_policy;
 use tenancy_core::model::{
     IntegrationConfig, Policy, Quota, Spec, Template, TemplateInstance, Tenant,
@@ -57,8 +58,13 @@ impl Diff {
     pub async fn run(self) -> Result<ExitCode> {
         let plan = PlanFile::read(&Input::new(&self.plan), &self.targets)?;
         let cluster = self.connect.open()?;
-        let mut run =
-            Run { cluster: &cluster, plan: &plan, shared: Vec::new(), sections: Vec::new() };
+        let mut run = Run {
+            cluster: &cluster,
+            plan: &plan,
+            shared: Vec::new(),
+            sections: Vec::new(),
+            prospects: Vec::new(),
+        };
         let outcome = Box::pin(run.all()).await;
         outcome.map_err(|error| anyhow::anyhow!(plan.secrets.hide_in(&format!("{error:#}"))))?;
         let report = Report::new(run.sections, &plan.secrets, self.values.disclosure());
@@ -73,6 +79,24 @@ struct Run<'a> {
     /// The records that change, and that tenants share.
     shared: Vec<ObjectId>,
     sections: Vec<Section>,
+    prospects: Vec<OwnProspect>,
+}
+
+/// What one resource will leave.
+struct OwnProspect {
+    prospect: Prospect,
+    /// The position of its section.
+    section: usize,
+    turn: Turn,
+}
+
+/// The order in which resources count. A finding is reported by the last that changes its namespace.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Turn {
+    Policy,
+    Tenant,
+    /// A tenant that adopts a namespace from another.
+    Taker,
 }
 
 impl Run<'_> {
@@ -91,7 +115,45 @@ impl Run<'_> {
         self.shared::<Template>("tenancy_template").await?;
         self.shared::<TemplateInstance>("tenancy_template_instance").await?;
         self.policies().await?;
-        self.tenants().await
+        self.tenants().await?;
+        self.judge().await
+    }
+
+    /// Judges the whole plan at once, and gives each finding to the resource that it comes from.
+    async fn judge(&mut self) -> Result<()> {
+        self.prospects.sort_by_key(|it| it.turn);
+        let mut whole = Prospect::default();
+        let (mut by_policy, mut by_tenant) = (BTreeMap::new(), BTreeMap::new());
+        for OwnProspect { prospect, section, turn } in self.prospects.drain(..) {
+            let sections = if turn == Turn::Policy { &mut by_policy } else { &mut by_tenant };
+            sections
+                .extend(prospect.namespaces().into_keys().map(|name| (name.to_owned(), section)));
+            whole.extend(prospect);
+        }
+        // A namespace that does not change itself can lose traffic to one that does.
+        let mut others = Section::of_others();
+        for finding in self.cluster.judge(&whole, None).await?.findings {
+            let name = &finding.namespace;
+            let own = finding
+                .policy()
+                .and_then(|it| self.sections.iter().position(|section| section.is_of_policy(it)));
+            match own.or_else(|| by_tenant.get(name).or(by_policy.get(name)).copied()) {
+                Some(position) => self.sections[position].add_finding(finding),
+                None => others.add_finding(finding),
+            }
+        }
+        self.add(others);
+        Ok(())
+    }
+
+    fn add_prospect(&mut self, prospect: Prospect, turn: Turn) {
+        self.prospects.push(OwnProspect { prospect, section: self.sections.len(), turn });
+    }
+
+    fn add_tenant(&mut self, name: &str, mut preview: Preview) {
+        let turn = if preview.takes_over { Turn::Taker } else { Turn::Tenant };
+        self.add_prospect(std::mem::take(&mut preview.prospect), turn);
+        self.add(Section::of_tenant(name, preview));
     }
 
     /// The changes of one type. A plan has no write-only values, so those come from the cluster.
@@ -150,9 +212,9 @@ impl Run<'_> {
         for planned in self.plan.of_type::<Policy>("tenancy_policy")? {
             let section = match planned {
                 Planned::Write { spec, document } => {
-                    let impact = policy::impact_of(self.cluster, &spec, &document).await?;
+                    let prospect = policy::prospect_of(self.cluster, &spec, &document).await?;
+                    self.add_prospect(prospect, Turn::Policy);
                     Section::of_policy(&spec.name, "apply", custom_policy::ids(&spec.name))
-                        .with_impact(impact)
                 }
                 Planned::Destroy(spec) => {
                     Section::of_policy(&spec.name, "delete", custom_policy::ids(&spec.name))
@@ -182,7 +244,7 @@ impl Run<'_> {
                     (name.unwrap_or(address), Preview { is_undecided: true, ..Preview::default() })
                 }
             };
-            self.add(Section::of_tenant(&name, preview));
+            self.add_tenant(&name, preview);
             done.insert(name);
         }
         if self.shared.is_empty() {
@@ -195,7 +257,7 @@ impl Run<'_> {
             reached.into_iter().filter(|it| it.status.phase.is_live()).cloned().collect();
         for record in reached.iter().filter(|record| done.insert(record.name().to_owned())) {
             let preview = tenant::preview_repair(cluster, record).await?;
-            self.add(Section::of_tenant(record.name(), preview.unwrap_or_else(Preview::refused)));
+            self.add_tenant(record.name(), preview.unwrap_or_else(Preview::refused));
         }
         Ok(())
     }

@@ -5,7 +5,7 @@ use tenancy_cluster::tenant::Preview;
 use tenancy_core::compare::{Difference, differences};
 use tenancy_core::diff::{Action, Change, Reason};
 use tenancy_core::disclosure::{Disclosure, Statement};
-use tenancy_core::impact::Impact;
+use tenancy_core::impact::{Finding, Impact};
 use tenancy_core::object::ObjectId;
 use tenancy_core::refusal::Refusal;
 use tenancy_core::warning::Warning;
@@ -64,6 +64,14 @@ impl Section {
         Self { title: format!("Policy {name}"), objects, ..Self::default() }
     }
 
+    pub fn is_of_policy(&self, name: &str) -> bool {
+        self.title.strip_prefix("Policy ") == Some(name)
+    }
+
+    pub fn of_others() -> Self {
+        Self { title: "Other namespaces".into(), ..Self::default() }
+    }
+
     pub fn of_tenant(name: &str, preview: Preview) -> Self {
         let title = format!("Tenant {name}");
         if preview.is_undecided {
@@ -82,8 +90,8 @@ impl Section {
         }
     }
 
-    pub fn with_impact(self, impact: Impact) -> Self {
-        Self { impact, ..self }
+    pub fn add_finding(&mut self, finding: Finding) {
+        self.impact.extend(vec![finding]);
     }
 
     pub fn add_warnings(&mut self, warnings: Vec<Warning>) {
@@ -181,12 +189,15 @@ impl<'a> Report<'a> {
         let mut lines = Vec::new();
         for (effect, findings) in section.impact.by_effect() {
             lines.push(format!("! {}", self.safe(effect.headline())));
-            lines.extend(
-                findings
-                    .iter()
-                    .map(|it| format!("    {}: {}", self.safe(&it.subject), self.safe(&it.detail))),
-            );
-            lines.push(format!("  {}", effect.way_out()));
+            lines.extend(findings.iter().map(|it| {
+                format!(
+                    "    {}: {} (id {})",
+                    self.safe(&it.subject),
+                    self.safe(it.detail()),
+                    self.safe(it.id())
+                )
+            }));
+            lines.push(format!("  {}", Finding::way_out(&findings)));
         }
         lines.extend(
             section.notes.iter().map(|note| format!("! {}", self.safe(note.text(self.disclosure)))),
@@ -263,7 +274,13 @@ impl<'a> Report<'a> {
                 json!({ "action": it.verb, "object": self.safe(&it.id), "fields": it.fields.iter().map(field).collect::<Value>() })
             });
             let findings = section.impact.findings.iter().map(|it| {
-                json!({ "effect": it.effect.id(), "subject": self.safe(&it.subject), "detail": self.safe(&it.detail) })
+                json!({
+                    "id": self.safe(it.id()),
+                    "effect": it.effect.id(),
+                    "subject": self.safe(&it.subject),
+                    "detail": self.safe(it.detail()),
+                    "items": it.items.iter().map(|item| self.safe(item)).collect::<Value>(),
+                })
             });
             json!({
                 "name": self.safe(&section.title),

@@ -37,6 +37,12 @@ pub struct Status {
     /// How to print it
     #[arg(long, short, value_enum, default_value = "text")]
     output: Format,
+    /// Exit with 1 on drift, overdue access or a foreign object
+    #[arg(long)]
+    strict: bool,
+    /// With --strict, let the foreign object with this id pass; repeatable
+    #[arg(long, value_name = "ID", requires = "strict")]
+    accept: Vec<String>,
     #[command(flatten)]
     values: DriftValues,
     #[command(flatten)]
@@ -51,7 +57,15 @@ impl Status {
             Format::Json => format!("{:#}\n", overview.json(disclosure)),
             Format::Text => overview.text(disclosure),
         })?;
-        Ok(ExitCode::SUCCESS)
+        let tenants = || overview.tenants.iter();
+        let mut drifts =
+            tenants().map(|it| &it.drift).chain([&overview.install_drift, &overview.policy_drift]);
+        let is_clean = drifts.all(Drift::is_empty)
+            && tenants()
+                .flat_map(|it| &it.foreign)
+                .all(|it| self.accept.contains(&it.finding_id()))
+            && overview.unrecorded.bindings.is_empty();
+        Ok(if self.strict && !is_clean { ExitCode::FAILURE } else { ExitCode::SUCCESS })
     }
 }
 
@@ -104,7 +118,7 @@ impl Overview {
         let held = tenants.iter().flat_map(|tenant| &tenant.record.status.namespaces);
         let adopted: Vec<_> =
             held.filter(|(_, held)| held.adopted).map(|(name, _)| name.as_str()).collect();
-        let superseded = inspect::superseded(&cluster.store, &cluster.plan_notes, &adopted).await?;
+        let superseded = inspect::superseded(&cluster.store, &adopted).await?;
         records.retain(|record| ![Phase::Ready, Phase::Queued].contains(&record.status.phase));
         let released = tenant::released(&cluster.store).await?.into_iter().map(|namespace| {
             let tenant = namespace.label(keys::TENANT).unwrap_or_default().to_owned();
@@ -197,8 +211,12 @@ impl Overview {
         let cordoned = self.tenants.iter().flat_map(|tenant| {
             tenant.cordoned.iter().map(|name| format!("{name}, of tenant {}", tenant.record.name()))
         });
-        let sections: [(_, Vec<_>); 10] = [
+        let foreign = self.tenants.iter().flat_map(|tenant| &tenant.foreign);
+        let foreign =
+            foreign.map(|it| format!("{} {} (id {})", it.id, it.exposure, it.finding_id()));
+        let sections: [(_, Vec<_>); 11] = [
             ("Drift, which an apply repairs", drift.collect()),
+            ("Foreign objects, which open a tenant to outsiders", foreign.collect()),
             ("Hosts and paths that several namespaces serve", shared_hosts),
             ("Older objects that the tenants replace, and that can go", self.superseded.clone()),
             ("Cordoned namespaces", cordoned.collect()),

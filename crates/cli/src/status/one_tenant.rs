@@ -5,6 +5,8 @@ use serde_json::{Value, json};
 use tenancy_cluster::inspect::{self, EnvironmentUsage};
 use tenancy_cluster::store::Mode;
 use tenancy_cluster::{Cluster, tenant};
+use tenancy_core::diff::foreign::ForeignObject;
+use tenancy_core::diff::{ChangeSet, Reason};
 use tenancy_core::disclosure::Disclosure;
 use tenancy_core::drift::Drift;
 use tenancy_core::model::Tenant;
@@ -22,6 +24,9 @@ pub struct TenantStatus {
     deleted: Vec<String>,
     pub cordoned: Vec<String>,
     pub drift: Drift,
+    pub foreign: Vec<ForeignObject>,
+    /// The RoleBindings that have expired, and are still in force.
+    overdue: Vec<String>,
 }
 
 impl TenantStatus {
@@ -35,16 +40,28 @@ impl TenantStatus {
                 deleted.push(name.clone());
             }
         }
-        let mut drift = Drift::default();
+        let (mut drift, mut changes) = (Drift::default(), ChangeSet::default());
         if record.status.phase.is_live() {
             // A tenant that cannot be read must not look clean, nor hide the other tenants.
-            match Box::pin(tenant::drift_of(cluster, record)).await {
-                Ok(found) => drift = found,
+            match Box::pin(tenant::drift_and_changes(cluster, record)).await {
+                Ok(found) => (drift, changes) = found,
                 Err(error) => drift.add(record.id(), format!("not checked: {error}")),
             }
         }
         let cordoned = inspect::cordoned(reader, record.name()).await?;
-        Ok(Self { record: record.clone(), usage, parts, deleted, cordoned, drift })
+        let expired = changes.changes().filter(|it| matches!(it.reason, Reason::Expired(_)));
+        let overdue = expired.map(|it| it.action.id().to_string()).collect();
+        let foreign = changes.foreign;
+        Ok(Self {
+            record: record.clone(),
+            usage,
+            parts,
+            deleted,
+            cordoned,
+            drift,
+            foreign,
+            overdue,
+        })
     }
 
     fn quota(&self) -> String {
@@ -105,6 +122,7 @@ impl TenantStatus {
                 json!({ "name": it.environment, "quota": it.quota, "namespaces": namespaces }),
             )
         };
+        let foreign = |it: &ForeignObject| json!({ "id": it.finding_id(), "object": it.id.to_string(), "detail": it.exposure.to_string() });
         let by_namespace = self.namespaces().map(|(name, usage)| (name, usage.to_json(json!({}))));
         usage.to_json(json!({
             "name": record.name(),
@@ -117,6 +135,8 @@ impl TenantStatus {
             "cordoned": cordoned,
             "asleep": record.status.asleep,
             "drift": drift.describe(disclosure),
+            "foreign": self.foreign.iter().map(foreign).collect::<Value>(),
+            "overdue": self.overdue,
         }))
     }
 }

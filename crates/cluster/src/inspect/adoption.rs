@@ -3,11 +3,10 @@
 use tenancy_core::discover::{self, Inventory};
 use tenancy_core::kinds::ManagedKind;
 use tenancy_core::object::{Kind, ObjectId};
+use tenancy_core::source::Source;
 
-use super::facts;
 use crate::client::{Client, Query};
 use crate::error::Result;
-use crate::plan_notes::PlanNotes;
 use crate::store::{Mode, Store};
 
 /// Reads the whole cluster, and tells `progress` how many objects of each kind it has read.
@@ -27,11 +26,7 @@ pub async fn inventory(
 }
 
 /// The objects of others in the adopted `namespaces` that the provider's own have made needless.
-pub async fn superseded(
-    store: &Store,
-    notes: &PlanNotes,
-    namespaces: &[&str],
-) -> Result<Vec<ObjectId>> {
+pub async fn superseded(store: &Store, namespaces: &[&str]) -> Result<Vec<ObjectId>> {
     let reader = store.reader(Mode::Refresh).for_namespaces(namespaces.len());
     let mut found = Vec::new();
     for namespace in namespaces {
@@ -39,7 +34,7 @@ pub async fn superseded(
         for ManagedKind { kind, .. } in ManagedKind::namespaced() {
             objects.extend(reader.list(&Query::all(kind).within(namespace)).await?);
         }
-        let network = facts::network(reader, notes).await?;
+        let network = &reader.network().await?;
         found.extend(discover::superseded(&objects, network).into_iter().cloned());
     }
     Ok(found)

@@ -2,10 +2,9 @@
 
 use tenancy_core::assess::defaults;
 use tenancy_core::hibernation::CONTROLLERS;
-use tenancy_core::impact::{self, Contents, Stranded};
+use tenancy_core::impact::{self, Contents, PolicyChange, Stranded};
 use tenancy_core::object::{Kind, Object};
 
-use super::facts;
 use crate::client::Query;
 use crate::error::Result;
 use crate::store::Reader;
@@ -26,7 +25,7 @@ pub async fn stranded(
     let (workloads, limits, policies, defaults) = tokio::try_join!(
         list(CONTROLLERS.into()),
         list(vec![Kind::LIMIT_RANGE, Kind::RESOURCE_QUOTA]),
-        facts::policies(reader),
+        PolicyChange::in_force(&reader),
         defaults::for_pods(&reader)
     )?;
     let contents = Contents { workloads, pods, limits };

@@ -3,7 +3,7 @@
 use serde_json::Value;
 use tenancy_core::drift::Drift;
 use tenancy_core::guardrail::Enforcement;
-use tenancy_core::impact::{self, Impact, Needs};
+use tenancy_core::impact::{self, Impact, PolicyChange, Prospect};
 use tenancy_core::install::custom_policy;
 use tenancy_core::keys;
 use tenancy_core::model::{Policy, PolicyKind, Spec};
@@ -11,12 +11,12 @@ use tenancy_core::object::Kind;
 use tenancy_core::record::{Declaration, Record};
 use tenancy_core::refusal::{Outcome, Refusals};
 use tenancy_core::source::Source;
+use tenancy_core::time::Timestamp;
 
 use super::kinds_of;
 use crate::client::Query;
 use crate::cluster::Cluster;
 use crate::error::Result;
-use crate::inspect::facts;
 use crate::or_refuse;
 use crate::store::{Mode, Reader, Store, install};
 use crate::tenant::{Reading, open};
@@ -77,11 +77,36 @@ pub async fn all(store: &Store) -> Result<Outcome<Vec<Policy>>> {
 pub async fn plan(cluster: &Cluster, policy: &Policy, document: &Value) -> Result<Outcome> {
     let kinds = kinds_of(cluster.client(), policy).await?;
     or_refuse!(cluster.warnings().forecast(&policy.record_id(), kinds.map(drop)));
-    Ok(cluster.report(&impact_of(cluster, policy, document).await?))
+    Ok(cluster.report(impact_of(cluster, policy, document).await?))
 }
 
-/// The impact of `policy`, which was read from `document`. Tenants that plan later count with it.
-pub async fn impact_of(cluster: &Cluster, policy: &Policy, document: &Value) -> Result<Impact> {
+/// Judges `policy` once more as it is applied, when all of it is known.
+pub async fn refuse_disruption(
+    cluster: &Cluster,
+    policy: &Policy,
+    document: &Value,
+) -> Result<Outcome> {
+    if !cluster.refuses_disruption {
+        return Ok(Ok(()));
+    }
+    let cluster = &cluster.for_second_plan();
+    Ok(cluster.report_again(Box::pin(impact_of(cluster, policy, document)).await?))
+}
+
+async fn impact_of(cluster: &Cluster, policy: &Policy, document: &Value) -> Result<Impact> {
+    let prospect = prospect_of(cluster, policy, document).await?;
+    let reader = cluster.store.reader(Mode::Plan).for_namespaces(prospect.under_new_policy.len());
+    // What other policies of this plan strand is theirs to report.
+    let before = PolicyChange::in_force(&reader.as_stored()).await?;
+    let others = before.iter().filter(|other| other.name != policy.name);
+    let policies = PolicyChange { after: others.chain([policy]).cloned().collect(), before };
+    let judgement =
+        Box::pin(impact::judge(&reader, &prospect, &policies, Timestamp::now())).await?;
+    Ok(Impact::new(format!("Policy {}", policy.name), judgement.findings))
+}
+
+/// Where `policy`, which was read from `document`, may refuse pods. Tenants that plan later count with it.
+pub async fn prospect_of(cluster: &Cluster, policy: &Policy, document: &Value) -> Result<Prospect> {
     cluster.store.snapshot.announce(Declaration::planned::<Policy>(&policy.name, document));
     let reader = cluster.store.reader(Mode::Plan);
     let mut namespaces = reader.list(&Query::all(&Kind::NAMESPACE).labelled(keys::TENANT)).await?;
@@ -103,14 +128,9 @@ pub async fn impact_of(cluster: &Cluster, policy: &Policy, document: &Value) -> 
              a StatefulSet. A plan previews only pods.",
         );
     }
-    if !denies || !policy.covers_pods() {
-        return Ok(Impact::default());
+    let mut prospect = Prospect::default();
+    if denies && policy.covers_pods() {
+        prospect.under_new_policy.extend(namespaces.into_iter().map(|namespace| namespace.id.name));
     }
-    let contents = namespaces.iter().map(|namespace| namespace.id.name.clone()).collect();
-    let mut facts =
-        facts::read(reader, &cluster.plan_notes, &Needs { contents, ..Needs::default() }).await?;
-    // What other policies of this plan strand is theirs to report.
-    let others = facts.policies[0].iter().filter(|other| other.name != policy.name);
-    facts.policies[1] = others.chain([policy]).cloned().collect();
-    Ok(impact::of_policy(&policy.name, &namespaces, &facts))
+    Ok(prospect)
 }

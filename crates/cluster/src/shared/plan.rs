@@ -15,7 +15,7 @@ use super::kinds::{OnDelete, SharedSpec};
 use crate::cluster::Cluster;
 use crate::error::Result;
 use crate::or_refuse;
-use crate::store::{Dependents, Mode, withdrawals};
+use crate::store::{Dependents, Mode};
 use crate::tasks::a_few_at_a_time;
 use crate::tenant::{self, Preview};
 
@@ -38,32 +38,33 @@ pub async fn plan_apply<S: SharedSpec>(
     }
 
     let previews = Box::pin(previews(cluster, &id)).await?;
-    if withdrawal.is_some_and(|it| it.is_certain() || previews.iter().any(|it| it.revokes)) {
-        for preview in &previews {
-            cluster.report_beside_withdrawal(&preview.impact);
+    let revokes = withdrawal.is_some() && previews.iter().any(|it| it.revokes);
+    let (impacts, shares): (Vec<_>, Vec<_>) =
+        previews.into_iter().map(|it| (it.impact, it.shares)).unzip();
+    if revokes {
+        for impact in impacts {
+            cluster.report_beside_withdrawal(impact);
         }
     } else {
-        or_refuse!(Refusals::gather(previews.iter().map(|it| cluster.report(&it.impact))));
+        or_refuse!(Refusals::gather(impacts.into_iter().map(|impact| cluster.report(impact))));
     }
-    let shares = previews.into_iter().flat_map(|it| it.shares).collect();
-    cluster.warnings().extend(list_of_shares(&id, shares));
+    cluster.warnings().extend(list_of_shares(&id, shares.concat()));
     Ok(Ok(()))
 }
 
-/// Refuses the disruption that a plan has let through because it took access away, which is done by now.
+/// Judges the change once more as it is applied, when access has been taken away and all is known.
 pub async fn refuse_disruption<S: SharedSpec>(
     cluster: &Cluster,
     spec: &S,
     document: &Value,
 ) -> Result<Outcome> {
-    let id = spec.record_id();
-    if !cluster.refuses_disruption || !withdrawals::is_noted(&cluster.store, &id).await? {
+    if !cluster.refuses_disruption {
         return Ok(Ok(()));
     }
-    let cluster = &cluster.for_second_plan();
+    let (cluster, id) = (&cluster.for_second_plan(), spec.record_id());
     or_refuse!(announce::<S>(cluster, &id.name, Some(document)));
     let previews = Box::pin(previews(cluster, &id)).await?;
-    Ok(Refusals::gather(previews.iter().map(|it| cluster.report(&it.impact))).map(drop))
+    Ok(Refusals::gather(previews.into_iter().map(|it| cluster.report_again(it.impact))).map(drop))
 }
 
 /// What the write of a shared record does in one tenant.
@@ -71,6 +72,8 @@ struct InTenant {
     impact: Impact,
     shares: Vec<NewShare>,
     revokes: bool,
+    /// Whether it is known to change none of the tenant's objects.
+    changes_nothing: bool,
 }
 
 /// What the announced write of the record `id` does in each tenant that it reaches.
@@ -78,21 +81,12 @@ async fn previews(cluster: &Cluster, id: &ObjectId) -> Result<Vec<InTenant>> {
     let dependents = Dependents::read(&cluster.store.reader(Mode::Plan)).await?;
     let reached: Vec<_> =
         dependents.tenants_reached_by(id).filter(|record| record.status.phase.is_live()).collect();
-    if reached.is_empty() {
-        return Ok(Vec::new());
-    }
-    let tenants = words::count(reached.len(), "tenant");
-    let namespaces =
-        words::count(reached.iter().map(|it| it.status.namespaces.len()).sum(), "namespace");
-    let names = words::list(reached.iter().map(|record| record.name()));
-    cluster.warnings().add(
-        format!("{id} reaches {tenants} and {namespaces}"),
-        format!("This apply converges them all: {names}."),
-    );
-    let plans = reached.into_iter().map(async |record| {
-        let preview = Box::pin(tenant::preview_repair(cluster, record)).await?;
-        let Preview { mut impact, mut shares, refusals, changes, .. } =
-            preview.unwrap_or_else(Preview::refused);
+    let plans = reached.iter().map(async |record| {
+        let mut preview = Box::pin(tenant::preview_repair(cluster, record))
+            .await?
+            .unwrap_or_else(Preview::refused);
+        let revokes = preview.judge(cluster, record.name()).await?;
+        let Preview { mut impact, mut shares, refusals, changes, is_undecided, .. } = preview;
         impact.cause = Some(id.clone());
         if let Some(refusals) = &refusals {
             shares.clear();
@@ -103,9 +97,28 @@ async fn previews(cluster: &Cluster, id: &ObjectId) -> Result<Vec<InTenant>> {
                 ),
             );
         }
-        Ok(InTenant { impact, shares, revokes: changes.revokes() })
+        let changes_nothing = changes.steps.is_empty() && refusals.is_none() && !is_undecided;
+        Ok((*record, InTenant { impact, shares, revokes, changes_nothing }))
     });
-    a_few_at_a_time(plans.collect()).await.into_iter().collect()
+    let previews =
+        a_few_at_a_time(plans.collect()).await.into_iter().collect::<Result<Vec<_>>>()?;
+    let changed: Vec<_> =
+        previews.iter().filter(|(_, it)| !it.changes_nothing).map(|(record, _)| *record).collect();
+    if !changed.is_empty() {
+        let tenants = words::count(changed.len(), "tenant");
+        let namespaces =
+            words::count(changed.iter().map(|it| it.status.namespaces.len()).sum(), "namespace");
+        let names = words::list(changed.iter().map(|record| record.name()));
+        let title = format!("{id} reaches {tenants} and {namespaces}");
+        cluster.warnings().add(title, format!("This apply converges them all: {names}."));
+    } else if !previews.is_empty() {
+        cluster.warnings().add(
+            format!("{id}: this change has no effect on any tenant's objects"),
+            "If it should have, check its selectors, and whether every tenant overrides the setting. Prices \
+             and rules for deletion hold all the same.",
+        );
+    }
+    Ok(previews.into_iter().map(|(_, preview)| preview).collect())
 }
 
 /// Tells the resources that plan later what the record `name` will be, if its `document` is known.

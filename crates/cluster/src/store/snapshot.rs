@@ -11,6 +11,7 @@ use tenancy_core::drift::Drift;
 use tenancy_core::object::{Object, ObjectId};
 use tenancy_core::record::{Declaration, Records};
 use tenancy_core::refusal::Outcome;
+use tenancy_core::traffic::Network;
 use tokio::sync::OnceCell;
 
 use crate::client::{Item, Query, Served, ServedApis};
@@ -37,6 +38,7 @@ pub(crate) struct Snapshot {
     /// The kinds of each `apiVersion`. Writes use this too, and forget it when a kind is missing.
     pub(super) kinds: Memo<String, Vec<Served>>,
     pub served_apis: Arc<Memo<(), ServedApis>>,
+    pub network: Memo<(), Network>,
     pub(super) install_drift: OnceCell<Outcome<Drift>>,
     /// What other resources of this plan will make of their records.
     pub(super) planned: Mutex<Records>,

@@ -3,7 +3,6 @@
 
 use serde_json::Value;
 use tenancy_core::diff::withdrawal::{GivesAccess, between};
-use tenancy_core::object::ObjectId;
 use tenancy_core::record::{Record, Status};
 use tenancy_core::time::Timestamp;
 
@@ -51,11 +50,6 @@ pub(crate) async fn note<S: GivesAccess>(
     let stored = store.client.retry_conflicts(attempt).await;
     let record = lock(&noted).take()?;
     Some(Noted { record, stored })
-}
-
-/// Whether the record `id` notes a withdrawal.
-pub(crate) async fn is_noted(store: &Store, id: &ObjectId) -> Result<bool> {
-    Ok(store.fresh().record(id).await?.is_some_and(|record| record.status.withdrawal.is_some()))
 }
 
 impl Noted {

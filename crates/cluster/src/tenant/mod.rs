@@ -35,7 +35,7 @@ pub use self::plan::{plan_apply, plan_destroy, plan_purge, refuse_disruption, wo
 pub use self::preview::{Preview, preview_apply, preview_destroy, preview_repair};
 pub(crate) use self::rebalance::rebalance;
 pub(crate) use self::refresh::open;
-pub use self::refresh::{Reading, drift_of, import, refresh};
+pub use self::refresh::{Reading, drift_and_changes, drift_of, import, refresh};
 pub use self::restore::{Unrecorded, restore};
 pub use self::withdraw::withdraw;
 pub(crate) use self::withdraw::{enforce, expired_bindings};

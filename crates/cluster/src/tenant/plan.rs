@@ -1,10 +1,12 @@
 //! What a plan can tell of a tenant's apply: what would be refused, purged or stranded.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 use tenancy_core::diff::namespace_deletion::{DeletionPolicy, Removals};
 use tenancy_core::diff::withdrawal::between;
-use tenancy_core::diff::{Operation, Stage, departed};
-use tenancy_core::impact::{Finding, Impact};
+use tenancy_core::diff::{Action, Operation, Stage, departed};
+use tenancy_core::impact::{Effect, Finding, Impact};
 use tenancy_core::model::layout::Layout;
 use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::object::Object;
@@ -22,7 +24,7 @@ use crate::cluster::Cluster;
 use crate::error::{Error, Result};
 use crate::inspect::contents;
 use crate::or_refuse;
-use crate::store::{Mode, shared_records, withdrawals};
+use crate::store::{Mode, shared_records};
 use crate::tasks::all;
 
 /// Refuses what the create or update of `tenant` is sure to be refused for, and warns of the rest.
@@ -76,21 +78,28 @@ pub async fn plan_apply(
     Box::pin(hosts::warn_of_served_twice(cluster, tenant, &ownership)).await;
 
     let planned = Planned { tenant, stored: stored.as_ref(), record: &record, operation };
-    let preview = match Refusals::check(from_before).and_then(|()| check_operators(tenant)) {
-        Ok(()) => match Box::pin(preview::of_planned(cluster, reader, planned, ownership)).await {
-            Err(error) if revokes && !matches!(error, Error::Interrupted) => {
-                let detail = format!("The apply takes access away, and may then fail: {error}");
-                warnings.add(format!("Tenant {} is not previewed", tenant.name), detail);
-                return Ok(Ok(()));
-            }
-            preview => preview?,
-        },
-        Err(refusals) => Preview::refused(refusals),
+    let judged = async {
+        let mut preview = preview::of_planned(cluster, reader, planned, ownership).await?;
+        let takes_access = preview.judge(cluster, &tenant.name).await?;
+        Ok((preview, takes_access))
     };
-    if withdrawal.is_some_and(|it| it.is_certain() || preview.changes.revokes()) {
-        cluster.report_beside_withdrawal(&preview.impact);
+    let (mut preview, takes_access) =
+        match Refusals::check(from_before).and_then(|()| check_operators(tenant)) {
+            Ok(()) => match Box::pin(judged).await {
+                Err(error) if revokes && !matches!(error, Error::Interrupted) => {
+                    let detail = format!("The apply takes access away, and may then fail: {error}");
+                    warnings.add(format!("Tenant {} is not previewed", tenant.name), detail);
+                    return Ok(Ok(()));
+                }
+                preview => preview?,
+            },
+            Err(refusals) => (Preview::refused(refusals), false),
+        };
+    let impact = without_moves(cluster, std::mem::take(&mut preview.impact)).await;
+    if withdrawal.is_some() && takes_access {
+        cluster.report_beside_withdrawal(impact);
     } else {
-        or_refuse!(cluster.report(&preview.impact));
+        or_refuse!(cluster.report(impact));
     }
     if let Some(refusals) = &preview.refusals
         && (revokes || preview.changes.stage(Stage::Revoke).next().is_some())
@@ -105,20 +114,29 @@ pub async fn plan_apply(
     Ok(warnings.forecast(&id, preview.refusals.map_or(Ok(()), Err)))
 }
 
-/// Refuses the disruption that a plan has let through because it took access away, which is done by now.
+/// Judges the change once more as it is applied, when access has been taken away and all is known. A
+/// plan sees one resource at a time, and none with unknown values.
 pub async fn refuse_disruption(
     cluster: &Cluster,
     tenant: &Tenant,
     document: &Value,
 ) -> Result<Outcome> {
-    if !cluster.refuses_disruption
-        || !withdrawals::is_noted(&cluster.store, &tenant.record_id()).await?
-    {
+    if !cluster.refuses_disruption {
         return Ok(Ok(()));
     }
     let cluster = &cluster.for_second_plan();
-    let preview = Box::pin(preview::preview_apply(cluster, tenant, document)).await?;
-    Ok(cluster.report(&preview.impact))
+    let mut preview = Box::pin(preview::preview_apply(cluster, tenant, document)).await?;
+    preview.judge(cluster, &tenant.name).await?;
+    Ok(cluster.report_again(preview.impact))
+}
+
+/// `impact` without the release of the namespaces that another tenant of this plan adopts. That tenant's
+/// impact has all that happens to them.
+async fn without_moves(cluster: &Cluster, mut impact: Impact) -> Impact {
+    let released = impact.findings.iter().filter(|it| it.effect == Effect::Released);
+    let moved = cluster.moves.taken_among(released.map(|it| it.namespace.clone()).collect()).await;
+    impact.findings.retain(|it| it.effect != Effect::Released || !moved.contains(&it.namespace));
+    impact
 }
 
 /// Refuses a move of a namespace between `tenant` and another that the apply may not get through.
@@ -140,25 +158,48 @@ fn has_access_left_over(tenant: &Tenant, status: &Status, ownership: &NamespaceO
         || !ownership.strays.is_empty()
 }
 
-/// Refuses the destroy of a protected tenant, and warns of what a destroy would purge or leave.
-pub async fn plan_destroy(cluster: &Cluster, private_state: &PrivateState) -> Result<Outcome> {
-    let reader = cluster.store.reader_for(Mode::Refresh, &private_state.tenant).await?;
+/// Refuses the destroy of a protected tenant, and warns of what a destroy would purge or leave. The
+/// tenant that replaces it has the `kept` namespaces.
+pub async fn plan_destroy(
+    cluster: &Cluster,
+    private_state: &PrivateState,
+    kept: &BTreeSet<String>,
+) -> Result<Outcome> {
+    let tenant = &private_state.tenant;
+    let reader = cluster.store.reader_for(Mode::Refresh, tenant).await?;
     let private_state = &match reader.record(&private_state.record_id()).await? {
         Some(record) => private_state.clone().no_looser_than_record(&record),
         None => private_state.clone(),
     };
     or_refuse!(private_state.check_unprotected());
-    if !private_state.purge_on_delete {
-        // A destroy takes access away, so it is no error if its impact cannot be read.
-        let impact = match Box::pin(preview::preview_destroy(cluster, private_state)).await {
-            Ok(preview) => preview.impact,
-            Err(Error::Interrupted) => return Err(Error::Interrupted),
-            Err(error) => {
-                let subject = format!("Tenant {}", private_state.tenant);
-                Impact::new(subject, vec![Finding::unreadable(&error.to_string())])
+    let judged = async {
+        let mut preview = preview::preview_destroy(cluster, private_state).await?;
+        preview.judge(cluster, tenant).await.map(|_| preview)
+    };
+    // A destroy takes access away, so it is no error if its impact cannot be read.
+    match Box::pin(judged).await {
+        Ok(Preview { mut impact, changes, .. }) => {
+            impact.findings.retain(|it| !kept.contains(&it.namespace));
+            or_refuse!(cluster.report(without_moves(cluster, impact).await));
+            let released = changes.changes().filter(|it| matches!(it.action, Action::Release(_)));
+            let names = words::list(released.map(|it| &it.action.id().name));
+            if private_state.purge_on_delete && !names.is_empty() {
+                let detail = format!(
+                    "They are not the ones that this state has applied, as after a restore: {names}."
+                );
+                cluster.warnings().add(
+                    format!("Tenant {tenant}: namespaces are released, and not deleted"),
+                    detail,
+                );
             }
-        };
-        cluster.warnings().extend(impact.warning());
+        }
+        Err(Error::Interrupted) => return Err(Error::Interrupted),
+        Err(error) => {
+            let findings = vec![Finding::unreadable("", &error.to_string())];
+            cluster.warnings().extend(Impact::new(format!("Tenant {tenant}"), findings).warning());
+        }
+    }
+    if !private_state.purge_on_delete {
         return Ok(Ok(()));
     }
     plan_purge(cluster, private_state, Some(&Layout::default())).await

@@ -2,10 +2,12 @@
 
 use serde_json::Value;
 use tenancy_core::argocd;
-use tenancy_core::assess::Destroy;
-use tenancy_core::diff::{ChangeSet, Operation};
-use tenancy_core::impact::{self, Impact, Needs, NewShare};
+use tenancy_core::assess::{Destroy, once_released};
+use tenancy_core::diff::{ChangeSet, Operation, Stage, Writes};
+use tenancy_core::impact::{self, Impact, NewShare, Prospect};
+use tenancy_core::keys;
 use tenancy_core::model::{Spec, Tenant};
+use tenancy_core::object::ObjectId;
 use tenancy_core::ownership::NamespaceOwnership;
 use tenancy_core::private_state::PrivateState;
 use tenancy_core::record::Record;
@@ -17,7 +19,6 @@ use super::assess::{Assessment, AssessmentInput, assess};
 use super::ownership;
 use crate::cluster::Cluster;
 use crate::error::Result;
-use crate::inspect::facts;
 use crate::or_refuse;
 use crate::store::{Mode, Reader, shared_records};
 
@@ -34,7 +35,11 @@ pub(super) struct Planned<'a> {
 #[derive(Default)]
 pub struct Preview {
     pub changes: ChangeSet,
+    pub prospect: Prospect,
+    /// Until it is [judged](Self::judge), it has only advice.
     pub impact: Impact,
+    /// Whether it takes over a namespace that another tenant has yet to let go of.
+    pub takes_over: bool,
     pub shares: Vec<NewShare>,
     /// Why the records that the tenant uses, or its templates, cannot be applied, or what would be
     /// too large.
@@ -47,6 +52,16 @@ pub struct Preview {
 impl Preview {
     pub fn refused(refusals: Refusals) -> Self {
         Self { refusals: Some(refusals), ..Self::default() }
+    }
+
+    /// Adds to its impact what it does to `tenant`'s namespaces. Returns whether it takes any access away.
+    pub(crate) async fn judge(&mut self, cluster: &Cluster, tenant: &str) -> Result<bool> {
+        let judgement = cluster.judge(&self.prospect, Some(tenant)).await?;
+        self.impact.extend(judgement.findings);
+        let is_cluster_wide =
+            |id: &ObjectId| id.namespace.is_none() && !keys::is_own_name(&id.name);
+        Ok(judgement.revokes
+            || self.changes.stage(Stage::Revoke).any(|it| is_cluster_wide(it.action.id())))
     }
 }
 
@@ -83,13 +98,8 @@ pub async fn preview_apply(
     let operation =
         if stored.is_some() { Operation::Update(&private_state) } else { Operation::Create };
     let ownership = ownership::observe(&reader, tenant, &record.status, operation).await?;
-    let of_namespaces = ownership.refusals.clone();
     let planned = Planned { tenant, stored: stored.as_ref(), record: &record, operation };
-    let mut preview = of_planned(cluster, reader, planned, ownership).await?;
-    preview.refusals =
-        Refusals::check(of_namespaces.into_iter().chain(preview.refusals.into_iter().flatten()))
-            .err();
-    Ok(preview)
+    of_planned(cluster, reader, planned, ownership).await
 }
 
 /// What the destroy of the tenant with this `private_state` would do.
@@ -107,23 +117,22 @@ pub async fn preview_destroy(cluster: &Cluster, private_state: &PrivateState) ->
     if let Some(Err(refusals)) = destroy.failure.take().transpose()? {
         return Ok(Preview::refused(refusals));
     }
-    let facts =
-        Box::pin(facts::read(reader, &cluster.plan_notes, &Needs::of_destroy(&changes))).await?;
-    let impact = impact::of_destroy(tenant, destroy.bindings(), &changes, &facts);
     Ok(Preview {
+        prospect: Prospect::new(Writes::default(), &changes, None),
         changes,
-        impact,
+        impact: Impact::new(format!("Tenant {tenant}"), Vec::new()),
         refusals: private_state.check_unprotected().err(),
         ..Preview::default()
     })
 }
 
-/// Also adds the warnings that are not part of the impact.
+/// The preview of a tenant with this `ownership`, on the cluster as it is once other tenants have let
+/// go of what it adopts. It also adds the warnings that are not part of the impact.
 pub(super) async fn of_planned(
     cluster: &Cluster,
     reader: Reader<'_>,
     Planned { tenant, stored, record, operation }: Planned<'_>,
-    ownership: NamespaceOwnership,
+    mut ownership: NamespaceOwnership,
 ) -> Result<Preview> {
     if shared_records::named_by(tenant).iter().any(|id| reader.is_undecided(id)) {
         return Ok(Preview { is_undecided: true, ..Preview::default() });
@@ -132,35 +141,38 @@ pub(super) async fn of_planned(
         Ok(shared) => shared,
         Err(refusals) => return Ok(Preview::refused(refusals)),
     };
+    let released = once_released(&reader, &ownership).await?;
+    let takes_over = released.writes.ids().next().is_some();
+    if takes_over {
+        ownership = ownership::observe(&released, tenant, &record.status, operation).await?;
+    }
     let input =
         AssessmentInput { tenant, shared, record, ownership, operation, now: Timestamp::now() };
-    let Assessment { tenant, observed, changes, forbidden } =
-        match Box::pin(assess(&reader, input)).await? {
-            Ok(assessment) => assessment,
-            Err(refusals) => return Ok(Preview::refused(refusals)),
-        };
-    cluster.warnings().extend(impact::warnings(&tenant, &changes));
-    cluster.warnings().extend(argocd::lesser_roles(&tenant, &observed.ownership.held));
-    let needs = Needs::of(&tenant, &observed, &changes);
-    let facts = Box::pin(facts::read(reader, &cluster.plan_notes, &needs)).await?;
-    let impact = impact::of_tenant(&tenant, &observed, &changes, &facts);
-    let new_shares = impact::new_shares(&tenant, &observed, &changes);
+    let assessment = match Box::pin(assess(&released, input)).await? {
+        Ok(assessment) => assessment,
+        Err(refusals) => return Ok(Preview::refused(refusals)),
+    };
+    let mut advice = impact::advice(&cluster.store.reader(Mode::Plan), &assessment).await?;
+    let Assessment { tenant: resolved, observed, changes, forbidden } = assessment;
+    advice.extend(impact::unmatched_selectors(tenant, stored, &resolved));
+    cluster.warnings().extend(impact::warnings(&resolved, &changes));
+    cluster.warnings().extend(argocd::lesser_roles(&resolved, &observed.ownership.held));
 
-    let mut refusals = [&changes.template_refusals[..], &changes.size_refusals].concat();
-    let of_namespaces = changes.namespace_refusals.iter();
-    refusals.extend(of_namespaces.filter(|it| !observed.ownership.refusals.contains(it)).cloned());
+    let mut refusals: Vec<_> = changes.refusals().cloned().collect();
     // `tenancy rbac` reads the kinds from the records, and only an apply gets new ones into those.
     if let Some(error) = forbidden {
         cluster.warnings().add(
             format!("Tenant {}: its templates are not previewed", tenant.name),
             format!("{error}. Run it once this has been applied, or has failed to be."),
         );
-        refusals.clear();
+        refusals.clone_from(&changes.namespace_refusals);
     }
     Ok(Preview {
+        prospect: Prospect::new(released.writes, &changes, Some(&resolved)),
+        impact: Impact::new(format!("Tenant {}", tenant.name), advice),
+        shares: impact::new_shares(&resolved, &observed, &changes),
         changes,
-        impact,
-        shares: new_shares,
+        takes_over,
         refusals: Refusals::check(refusals).err(),
         is_undecided: false,
     })

@@ -1,7 +1,7 @@
 //! Refresh and import. They only read, so `tenancy-plan` is enough.
 
 use serde_json::Value;
-use tenancy_core::diff::Operation;
+use tenancy_core::diff::{ChangeSet, Operation};
 use tenancy_core::drift::Drift;
 use tenancy_core::keys;
 use tenancy_core::kinds::is_rendered;
@@ -90,6 +90,11 @@ async fn has_remains(reader: Reader<'_>, private_state: &PrivateState) -> Result
 
 /// How the tenant of `record` differs from that record, whichever state it is in.
 pub async fn drift_of(cluster: &Cluster, record: &Record) -> Result<Drift> {
+    Ok(drift_and_changes(cluster, record).await?.0)
+}
+
+/// The drift of the tenant of `record`, and the changes that would end it.
+pub async fn drift_and_changes(cluster: &Cluster, record: &Record) -> Result<(Drift, ChangeSet)> {
     let reader = cluster
         .store
         .reader_for(Mode::Refresh, record.name())
@@ -102,9 +107,10 @@ pub async fn drift_of(cluster: &Cluster, record: &Record) -> Result<Drift> {
         open::<Tenant>(reader, record.clone(), &mut drift).await?
     {
         let private_state = PrivateState::empty(tenant.name.clone());
-        add_drift(reader, &tenant, &record, &private_state, &mut drift).await?;
+        let changes = add_drift(reader, &tenant, &record, &private_state, &mut drift).await?;
+        return Ok((drift, changes));
     }
-    Ok(drift)
+    Ok((drift, ChangeSet::default()))
 }
 
 /// A resource's own `record` with its secrets, and its spec. If the record cannot be used, that is
@@ -127,7 +133,7 @@ async fn add_drift(
     record: &Record,
     private_state: &PrivateState,
     drift: &mut Drift,
-) -> Result<()> {
+) -> Result<ChangeSet> {
     let status = &record.status;
     let operation = Operation::Update(private_state);
     let changes = async {
@@ -141,11 +147,12 @@ async fn add_drift(
         let assessed = assess(&reader, input).await;
         assessed.map(|outcome| outcome.map(|it| it.changes))
     };
-    match Box::pin(changes).await? {
-        Ok(changes) => drift.add_changes(&changes),
+    let changes = Box::pin(changes).await?;
+    match &changes {
+        Ok(changes) => drift.add_changes(changes),
         Err(refusals) => drift.add_refusals(refusals.iter()),
     }
-    Ok(())
+    Ok(changes.unwrap_or_default())
 }
 
 /// The document of the tenant `name`, and a private state with all namespaces that it holds.

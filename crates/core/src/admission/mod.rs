@@ -24,7 +24,7 @@ use serde_json::Value;
 
 pub use self::limit_range::before_defaults;
 pub use self::namespace::NamespaceState;
-use self::next_pod::next_pod;
+pub use self::next_pod::next_pod;
 pub use self::pod_security::minor_of;
 pub use self::quota::{QuotaUse, counted};
 use crate::guardrail::{
@@ -110,13 +110,13 @@ impl Admission<'_> {
     }
 
     /// Judges one more pod of the running `workload`. Kubernetes' controller makes that, unless the
-    /// workload is itself a pod.
-    pub fn judge_next_pod(&self, workload: &Object) -> Verdict {
+    /// workload is itself a pod. Also gives what the pod would count against quotas.
+    pub fn judge_next_pod(&self, workload: &Object) -> (Verdict, QuotaUse) {
         let writer = if workload.id.kind == Kind::POD { Writer::Member } else { Writer::Platform };
         let pod = next_pod(workload.body(), self.rules, self.defaults);
         let verdict = pod.map(|pod| self.judge_as(writer, &pod));
         // What the API server has stored is readable.
-        verdict.and_then(Result::ok).map(|(verdict, _)| verdict).unwrap_or_default()
+        verdict.and_then(Result::ok).unwrap_or_default()
     }
 }
 

@@ -33,9 +33,14 @@ impl NamespaceState {
     pub fn with_pods<'a>(mut self, pods: impl IntoIterator<Item = &'a Object>) -> Self {
         self.forget_use();
         for pod in pods {
-            self.count(&quota::of_running(&self.quotas, pod.body()));
+            self.count(&self.use_of(pod));
         }
         self
+    }
+
+    /// What a `pod` that exists counts against the quotas.
+    pub fn use_of(&self, pod: &Object) -> QuotaUse {
+        quota::of_running(&self.quotas, pod.body())
     }
 
     /// Starts to count from nothing.

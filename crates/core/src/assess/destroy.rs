@@ -68,10 +68,6 @@ impl Destroy {
         destroy::destroy(private_state, status, &self.removals, &self.observed)
     }
 
-    pub fn bindings(&self) -> &[crate::object::Object] {
-        &self.observed.bindings
-    }
-
     /// The value of a step, or else its default, while the failure is put off.
     pub fn or_default<T: Default>(&mut self, result: Result<Outcome<T>>) -> T {
         let failure = match result {

@@ -11,6 +11,7 @@ pub mod defaults;
 mod dependents;
 mod destroy;
 mod gitops;
+mod moves;
 pub mod observe;
 mod openshift;
 pub mod ownership;
@@ -19,12 +20,15 @@ mod templates;
 
 pub use self::dependents::Dependents;
 pub use self::destroy::Destroy;
+pub use self::moves::once_released;
 use crate::diff::namespace_deletion::Removals;
 use crate::diff::withdrawal::Declarations;
-use crate::diff::{ChangeSet, Observation, ObservedTemplates, Operation, diff, roles_to_observe};
+use crate::diff::{
+    ChangeSet, Observation, ObservedTemplates, Operation, diff, foreign, roles_to_observe,
+};
 use crate::error::{Error, Result};
 use crate::model::{Spec, Template, TemplateInstance, Tenant};
-use crate::or_refuse;
+use crate::object::ObjectId;
 use crate::ownership::NamespaceOwnership;
 use crate::record::Record;
 use crate::refusal::{Outcome, Refusals};
@@ -32,6 +36,7 @@ use crate::render::render;
 use crate::resolve::{ResolvedTenant, SharedRecords, resolve, spared_pod_security};
 use crate::source::{Mode, Source};
 use crate::time::Timestamp;
+use crate::{argocd, or_refuse};
 
 /// What an assessment starts from.
 pub struct AssessmentInput<'a> {
@@ -93,7 +98,13 @@ pub async fn assess<'a>(
         let elsewhere = observe::bindings_elsewhere(source, &desired, &observed.ownership).await?;
         observed.objects.extend(elsewhere);
     }
-    if matches!(observed.templates, ObservedTemplates::Refused(..)) || tenant.argocd.is_none() {
+    // The project that the tenant is to have is read with its templates.
+    let is_left_behind = |id: &ObjectId| {
+        tenant.argocd.as_ref().is_none_or(|it| id.namespace.as_deref() != Some(it.namespace))
+    };
+    if matches!(observed.templates, ObservedTemplates::Refused(..))
+        || argocd::recorded(&tenant.name, &observed.ownership.inventory).any(is_left_behind)
+    {
         let projects = observe::projects(source, &tenant.name, &observed.ownership.inventory).await;
         // Whoever may not read it has been told so with the templates.
         let projects = projects
@@ -117,7 +128,12 @@ pub async fn assess<'a>(
     }
     let changes =
         diff(&tenant, &desired, &record.status, &observed, operation).limited_to_what_fits(record);
-    source.warnings().extend(changes.warnings.iter().cloned());
+    let warnings = source.warnings();
+    let unaccepted =
+        changes.foreign.iter().filter(|it| !warnings.accepted.contains(&it.finding_id()));
+    warnings.extend(
+        changes.warnings.iter().cloned().chain(foreign::warning(&unaccepted.collect::<Vec<_>>())),
+    );
     Ok(Ok(Assessment { tenant, observed, changes, forbidden }))
 }
 

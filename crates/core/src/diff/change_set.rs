@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::emptiness::Ignored;
-use super::foreign::Exposure;
+use super::foreign::{Exposure, ForeignObject};
 use super::templated::TemplatedWrite;
 use crate::compare::{Difference, repaired};
 use crate::disclosure::Statement;
@@ -29,6 +29,8 @@ pub struct ChangeSet {
     /// What would be too large to store.
     pub size_refusals: Vec<Refusal>,
     pub warnings: Vec<Warning>,
+    /// The objects of others that open the tenant, and that stay.
+    pub foreign: Vec<ForeignObject>,
     /// What each namespace in a pool has once the changes are made.
     pub pooled_shares: Shares,
     /// The status to store before the first step. It lists all that is about to be made, so that a
@@ -192,11 +194,6 @@ impl ChangeSet {
         let mut templated = self.stage(Stage::Templates).map(|change| &change.action.id().kind);
         self.steps.iter().any(|step| matches!(step.stage, Stage::Namespaces | Stage::Access))
             || templated.any(Kind::gives_access)
-    }
-
-    /// Whether it takes access away that the provider has given, or that goes with such access.
-    pub fn revokes(&self) -> bool {
-        self.stage(Stage::Revoke).any(|change| !matches!(change.reason, Reason::Foreign(_)))
     }
 
     /// Only the first step.

@@ -10,7 +10,7 @@ use crate::boundary::{Boundary, Opening};
 use crate::kinds::is_rendered;
 use crate::model::{ForeignObjects, Selector, Subject};
 use crate::names::NamespaceName;
-use crate::object::{Kind, Object};
+use crate::object::{Kind, Object, ObjectId};
 use crate::ownership::NamespaceOwnership;
 use crate::resolve::{NamespaceSettings, ResolvedTenant};
 use crate::warning::Warning;
@@ -25,6 +25,20 @@ pub enum Exposure {
     /// One of the tenant's own, which `network.allow_from` keeps out.
     Namespace(NamespaceName),
     DataEgress,
+}
+
+/// An object of others that opens a tenant.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ForeignObject {
+    pub id: ObjectId,
+    pub exposure: Exposure,
+}
+
+impl ForeignObject {
+    /// Its id for `accept`. That changes when it lets in someone else.
+    pub fn finding_id(&self) -> String {
+        format!("foreign:{}:{}", self.id, &words::digest(self.exposure.to_string())[..8])
+    }
 }
 
 impl fmt::Display for Exposure {
@@ -55,13 +69,14 @@ pub fn selectors_to_observe(
     openings.filter_map(selector).collect()
 }
 
-/// The deletions of the objects that open `tenant`, or a warning of them, as the platform asks.
+/// The deletions of the objects that open `tenant`, if the platform asks for those. If not, the objects are
+/// added to `staying`.
 pub(super) fn changes(
     tenant: &ResolvedTenant<'_>,
     objects: &Objects,
     ownership: &NamespaceOwnership,
     peer_namespaces: &[Object],
-    warnings: &mut Vec<Warning>,
+    staying: &mut Vec<ForeignObject>,
 ) -> Vec<Change> {
     let found = candidates(tenant, objects, ownership).filter_map(|(object, boundary)| {
         let exposure = exposure(object, boundary, peer_namespaces)
@@ -75,16 +90,23 @@ pub(super) fn changes(
             })
             .collect();
     }
-    let lines =
-        words::join(found.map(|(object, exposure)| format!("  {} {exposure}", object.id)), "\n");
-    if !lines.is_empty() {
-        let detail = format!(
-            "{lines}\nThe provider did not make them. Delete them, or set `foreign_objects` in the \
-             integration config to \"remove\" or \"ignore\"."
-        );
-        warnings.push(Warning::new(format!("Tenant {} is open to outsiders", tenant.name), detail));
-    }
+    staying
+        .extend(found.map(|(object, exposure)| ForeignObject { id: object.id.clone(), exposure }));
     Vec::new()
+}
+
+/// The warning of the foreign `objects` of one tenant. It has the same title for every tenant, so
+/// that a plan shows only one.
+pub fn warning(objects: &[&ForeignObject]) -> Option<Warning> {
+    const SHOWN: usize = 3;
+    let line =
+        |it: &&ForeignObject| format!("  {} {}\n    id: {}", it.id, it.exposure, it.finding_id());
+    let lines = words::join(objects.iter().take(SHOWN).map(line), "\n");
+    let detail = format!(
+        "{lines}\nThe provider did not make them, and `tenancy status` lists all. Delete each, replace it \
+         by a `binding` block, or put its id into `accept` in the provider block."
+    );
+    (!objects.is_empty()).then(|| Warning::new("Tenants are open to outsiders", detail))
 }
 
 /// The objects that others have made, each with the boundary of its namespace.

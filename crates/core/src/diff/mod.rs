@@ -39,6 +39,7 @@ mod revocation;
 pub mod templated;
 mod templated_bindings;
 pub mod withdrawal;
+mod writes;
 
 use std::collections::BTreeSet;
 
@@ -53,6 +54,7 @@ use self::others_bindings::OthersBindings;
 pub use self::others_bindings::{Losses, roles_to_observe};
 use self::pruning::Pruning;
 pub use self::revocation::{expiry_of, without_effect};
+pub use self::writes::Writes;
 use crate::compare::differences;
 use crate::keys;
 use crate::kinds::is_rendered;
@@ -183,7 +185,7 @@ fn add_revocation(
     let [staying, last] = revocation::from_staying(desired, &others, tenant.time, live);
     let first = [
         templated_bindings::changes(tenant, objects, ownership, &observed.templates),
-        foreign::changes(tenant, objects, ownership, peer_namespaces, &mut changes.warnings),
+        foreign::changes(tenant, objects, ownership, peer_namespaces, &mut changes.foreign),
         revocation::from_leaving(leaving_bindings, &former.all, &kept, allowed),
         revocation::from_former_tenants(former_tenants, &taking),
         revocation::from_project(tenant, objects, &kept),

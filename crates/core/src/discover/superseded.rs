@@ -41,8 +41,7 @@ pub fn superseded<'a>(objects: &'a [Object], network: &Network) -> Vec<&'a Objec
             return false;
         };
         without.remove(&old.id.name);
-        let changes_nothing =
-            network.changes(&[(without.name.clone(), without.clone())].into()).is_empty();
+        let changes_nothing = network.is_equivalent(&without);
         if changes_nothing {
             site = Some(without);
         }

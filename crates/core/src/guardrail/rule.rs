@@ -127,6 +127,16 @@ impl Rule {
         }
     }
 
+    /// Whether the setting `after` admits anything that the setting `before` does not.
+    pub fn admits_more(&self, before: &Setting, after: &Setting) -> bool {
+        let admits = |setting: &Setting, value: &str| {
+            (setting.is_off() && self.holds_for().is_none()) || (self.admits)(setting, value)
+        };
+        let mut values = before.list.iter().chain(&after.list).map(String::as_str).chain(["?"]);
+        values.any(|value| admits(after, value) && !admits(before, value))
+            || (!before.is_off() && after.pattern.is_some() && after.pattern != before.pattern)
+    }
+
     /// The stricter rule in whose place it holds, and whose setting it has.
     pub(super) fn stands_in_for(&self) -> Option<&'static Self> {
         match self.holds_for()? {

@@ -132,6 +132,19 @@ impl Rules {
         }
     }
 
+    /// The rules by which these admit something that the `earlier` ones deny.
+    pub fn looser_than(&self, earlier: &Self) -> Vec<&'static Rule> {
+        let is_looser = |rule: &&'static Rule| {
+            let (before, after) = (earlier.setting_of(rule), self.setting_of(rule));
+            let is_lifted = !before.is_off() && self.enforcement_of(rule) != Enforcement::Deny;
+            earlier.enforcement_of(rule) == Enforcement::Deny
+                && (is_lifted || rule.admits_more(before, after))
+        };
+        let all: BTreeSet<_> =
+            self.settings.keys().chain(earlier.settings.keys()).copied().collect();
+        all.into_iter().filter(is_looser).collect()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.settings.is_empty()
     }

@@ -1,118 +1,127 @@
-//! What a change does to the bindings of others, and the names that it relies on.
+//! Who may do what in a namespace?
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::namespace::{NamespaceChange, ObjectsChange};
 use super::{Effect, Finding};
-use crate::diff::{Action, Change, ChangeSet, Observation, Reason, Stage};
-use crate::guardrail::Rules;
-use crate::keys;
+use crate::error::Result;
 use crate::kinds::is_rendered;
-use crate::model::{Role, Subject};
-use crate::object::{Kind, Object, ObjectId};
-use crate::rbac::{LADDER, rank, subjects_of};
-use crate::resolve::{Grantee, ResolvedTenant};
-use crate::words;
+use crate::model::Subject;
+use crate::object::{Kind, Object};
+use crate::rbac::{rank, subjects_of};
+use crate::source::Source;
+use crate::{keys, words};
 
-/// Each binding or NetworkPolicy that the provider did not make, and cuts down or deletes.
-pub(super) fn in_foreign_objects<'a>(
-    live: impl IntoIterator<Item = &'a Object>,
-    changes: &ChangeSet,
-) -> Vec<Finding> {
-    let live: BTreeMap<_, _> = live.into_iter().map(|object| (&object.id, object)).collect();
-    let finding = |Change { action, reason }: &Change| {
-        let (effect, detail) = match (action, reason) {
-            (Action::RemoveSubjects(after), _) if is_foreign(after) => {
-                let before = live.get(&after.id)?;
-                let lost = words::list(&subjects_of(before) - &subjects_of(after));
-                (Effect::Revoked, format!("it loses {lost}"))
+/// The roles that some bindings give each subject.
+struct Roles<'a>(BTreeMap<Subject, BTreeSet<&'a str>>);
+
+impl<'a> Roles<'a> {
+    fn given_by(bindings: impl IntoIterator<Item = &'a Object>) -> Self {
+        let mut roles = BTreeMap::<_, BTreeSet<_>>::new();
+        for binding in bindings {
+            for subject in subjects_of(binding) {
+                roles.entry(subject).or_default().extend(binding["roleRef"]["name"].as_str());
             }
-            (_, Reason::Foreign(exposure)) => {
-                (Effect::Access, format!("it is deleted, because it {exposure}"))
-            }
-            _ => return None,
-        };
-        Some(Finding::new(effect, action.id(), detail))
-    };
-    changes.stage(Stage::Revoke).filter_map(finding).collect()
-}
-
-/// Each binding of others that gives someone who becomes a member more than their role does.
-pub(super) fn beyond_role(
-    tenant: &ResolvedTenant<'_>,
-    observed: &Observation,
-    changes: &ChangeSet,
-) -> Vec<Finding> {
-    let mut joining = BTreeSet::new();
-    for action in changes.stage(Stage::Access).map(|change| &change.action) {
-        let Some(desired) = action.desired() else { continue };
-        let before = observed.objects.get(&desired.id).map(subjects_of).unwrap_or_default();
-        joining.extend(
-            (&subjects_of(desired) - &before).into_iter().map(|it| (&desired.id.namespace, it)),
-        );
-    }
-    let is_revoked =
-        |binding: &Object| changes.stage(Stage::Revoke).any(|it| *it.action.id() == binding.id);
-    let finding = |binding: &Object| {
-        let grants = &tenant.namespaces.get(binding.id.namespace.as_deref()?)?.grants;
-        let role = &binding["roleRef"];
-        let name = role["name"].as_str()?;
-        let gets_more = |subject: &Subject| {
-            let own = || grants.iter().filter(|grant| grant.subjects.contains(subject));
-            let is_covered = match rank(name).filter(|_| role["kind"] == *Kind::CLUSTER_ROLE.name) {
-                Some(bound) => own().any(|grant| rank(&grant.cluster_role) >= Some(bound)),
-                // What another role grants is not known, but an owner may bind roles anyway.
-                None => own().any(|it| {
-                    it.cluster_role == name || it.grantee == Grantee::Members(Role::Owner)
-                }),
-            };
-            !is_covered && joining.contains(&(&binding.id.namespace, subject.clone()))
-        };
-        let members = words::list(subjects_of(binding).into_iter().filter(gets_more));
-        let detail = format!("it gives {name} to {members}, beyond their role in the tenant");
-        (!members.is_empty() && !is_revoked(binding))
-            .then(|| Finding::new(Effect::OldObject, &binding.id, detail))
-    };
-    let bindings =
-        observed.objects.values().filter(|it| it.id.kind == Kind::ROLE_BINDING && is_foreign(it));
-    bindings.filter_map(finding).collect()
-}
-
-fn is_foreign(object: &Object) -> bool {
-    !is_rendered(object) && object.label(keys::TEMPLATE).is_none()
-}
-
-/// The ClusterRoles that the `changes` bind, and the classes that they list for the first time.
-pub(super) fn newly_named(
-    tenant: &ResolvedTenant<'_>,
-    observed: &Observation,
-    changes: &ChangeSet,
-) -> BTreeSet<ObjectId> {
-    let created = changes.stage(Stage::Access).filter_map(|change| match &change.action {
-        Action::Create(binding) if binding.id.kind == Kind::ROLE_BINDING => {
-            binding["roleRef"]["name"].as_str()
         }
-        _ => None,
-    });
-    let roles = created.filter(|name| !LADDER.contains(name) && !name.starts_with("tenancy"));
-    let mut names: BTreeSet<_> = roles.map(|name| Kind::CLUSTER_ROLE.named(name)).collect();
-
-    let classes = |rules: &Rules| -> BTreeSet<ObjectId> {
-        let lists = rules
-            .iter()
-            .filter_map(|(rule, setting)| Some((rule.classes.as_ref()?, &setting.list)));
-        lists
-            .flat_map(|(kind, list)| {
-                list.iter().filter(|it| !it.is_empty()).map(|it| kind.named(it))
-            })
-            .collect()
-    };
-    let live = observed.ownership.live_held().filter_map(|it| Rules::of_namespace(it).ok()?);
-    let before: BTreeSet<_> = live.flat_map(|rules| classes(&rules)).collect();
-    let after = tenant.namespaces.values().flat_map(|settings| classes(&settings.rules));
-    names.extend(after.filter(|id| !before.contains(id)));
-    // A template may bring the object along.
-    for change in changes.stage(Stage::Templates) {
-        names.remove(change.action.id());
+        Self(roles)
     }
-    names
+
+    /// Each of these that the subject does not have by `other`, nor a role that includes it.
+    fn beyond<'r>(&'r self, other: &'r Self) -> impl Iterator<Item = (&'r Subject, &'a str)> {
+        let each =
+            self.0.iter().flat_map(|(subject, roles)| roles.iter().map(move |it| (subject, *it)));
+        each.filter(|(subject, role)| {
+            let includes =
+                |held: &&str| held == role || rank(role).is_some_and(|it| rank(held) >= Some(it));
+            !other.0.get(*subject).is_some_and(|held| held.iter().any(includes))
+        })
+    }
+}
+
+/// The findings in `namespace`, and whether anyone loses a role there or it is frozen.
+pub(super) async fn compare(
+    source: &dyn Source,
+    namespace: &NamespaceChange<'_>,
+) -> Result<(Vec<Finding>, bool)> {
+    let deleted = namespace.written.iter().filter_map(|id| {
+        let detail = format!("it is deleted, because it {}", namespace.prospect.exposures.get(id)?);
+        Some(Finding::about(Effect::Access, id, "deleted", detail))
+    });
+    let mut findings: Vec<_> = deleted.collect();
+    let is_frozen =
+        namespace.changes_label(keys::CORDONED) && namespace.after.label(keys::CORDONED).is_some();
+    if !namespace.writes(&Kind::ROLE_BINDING) {
+        return Ok((findings, is_frozen));
+    }
+    let mut bindings = namespace.objects(source, &Kind::ROLE_BINDING).await?;
+    bindings.before.retain(|it| !namespace.prospect.exposures.contains_key(&it.id));
+    findings.extend(in_bindings_of_others(&bindings));
+    if namespace.changes_place() {
+        findings.extend(by_relabelling(namespace, &bindings));
+    }
+    // To let go of a namespace is the disruption itself, and not a revocation that has to go ahead.
+    let stays = !namespace.is_released() && !namespace.changes_label(keys::TENANT);
+    let (before, after) = (Roles::given_by(&bindings.before), Roles::given_by(&bindings.after));
+    Ok((findings, is_frozen || (stays && before.beyond(&after).next().is_some())))
+}
+
+/// Each binding that the provider did not make, and that loses a subject.
+fn in_bindings_of_others(ObjectsChange { before, after }: &ObjectsChange) -> Vec<Finding> {
+    let finding = |old: &Object| {
+        let new = after.iter().find(|it| it.id == old.id).map(subjects_of).unwrap_or_default();
+        let lost: Vec<_> = (&subjects_of(old) - &new).iter().map(ToString::to_string).collect();
+        (!lost.is_empty())
+            .then(|| Finding::about(Effect::Revoked, &old.id, "subjects", "it loses").listing(lost))
+    };
+    before.iter().filter(|it| is_of_others(it)).filter_map(finding).collect()
+}
+
+/// The roles that come or go because the namespace gets another tenant, environment or label.
+fn by_relabelling(namespace: &NamespaceChange<'_>, bindings: &ObjectsChange) -> Vec<Finding> {
+    let ObjectsChange { before, after } = bindings;
+    // With the same tenant and environment, labels decide which bindings there are, and the
+    // configuration says outright who is in them.
+    let has_other_members =
+        [keys::TENANT, keys::ENVIRONMENT].iter().any(|it| namespace.changes_label(it));
+    let beyond = |own: &[Object], other: &[Object]| {
+        let counts = |it: &&Object| {
+            !is_of_others(it) && (has_other_members || other.iter().all(|o| o.id != it.id))
+        };
+        let (own, other) = (Roles::given_by(own.iter().filter(counts)), Roles::given_by(other));
+        own.beyond(&other)
+            .map(|(subject, role)| (subject.clone(), role.to_owned()))
+            .collect::<Vec<_>>()
+    };
+    // A member who has no role now has just lost it, by the release or by this apply's first step.
+    let had = Roles::given_by(before);
+    let noted = namespace.before.annotation(keys::MEMBERS).unwrap_or_default();
+    let returns = |subject: &Subject| {
+        !had.0.contains_key(subject)
+            && noted.lines().filter_map(Subject::parse).any(|it| it == *subject)
+    };
+    let mut gained = beyond(after, before);
+    gained.retain(|(subject, _)| !returns(subject));
+
+    let changed = [keys::TENANT, keys::ENVIRONMENT, keys::KIND]
+        .into_iter()
+        .filter(|it| namespace.changes_label(it));
+    let cause = match words::list(changed) {
+        keys if keys.is_empty() => "its new labels".to_owned(),
+        keys => format!("its new {keys}"),
+    };
+    let finding = |(effect, verb, roles): (Effect, &str, Vec<(Subject, String)>)| {
+        let each: Vec<_> =
+            roles.iter().map(|(subject, role)| format!("{role} for {subject}")).collect();
+        (!each.is_empty()).then(|| {
+            namespace.finding(effect, "roles", format!("with {cause}, it {verb}")).listing(each)
+        })
+    };
+    let both =
+        [(Effect::Loosened, "gets", gained), (Effect::Revoked, "loses", beyond(before, after))];
+    both.into_iter().filter_map(finding).collect()
+}
+
+/// Whether neither the provider nor one of its templates has made `object`.
+pub(super) fn is_of_others(object: &Object) -> bool {
+    !is_rendered(object) && object.label(keys::TEMPLATE).is_none()
 }

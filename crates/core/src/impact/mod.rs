@@ -1,11 +1,20 @@
-//! What the changes of a plan would do to the things that run in a tenant's namespaces.
+//! The impact of a change: how the answers to four questions differ before it and after it.
 //!
-//! [`Needs`] says what has to be read for that, which is nothing unless something changes. With
-//! those [`ClusterFacts`], [`of_tenant`] gives the [`Impact`].
+//! | Question, of each namespace that exists | File |
+//! |---|---|
+//! | Who may do what? | `access` |
+//! | Who reaches whom, on which port? | `network` |
+//! | Is each workload's next pod admitted? | `workloads` |
+//! | What protects it, is it awake, and will it be deleted? | `protection` |
+//!
+//! A changed answer is a [`Finding`], unless the configuration says it outright. `advice` and
+//! `warnings` have what a plan says besides.
 
 mod access;
+mod advice;
+mod namespace;
 mod network;
-mod outcome;
+mod protection;
 mod quota;
 mod report;
 mod sleep;
@@ -14,114 +23,142 @@ mod workloads;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use self::outcome::Outcome;
+pub use self::advice::{advice, unmatched_selectors};
+use self::namespace::NamespaceChange;
 pub use self::quota::{NewShare, new_shares};
 pub use self::report::{Effect, Finding, Impact};
 pub use self::sleep::{Stranded, stranded_by_sleep};
 pub use self::warnings::warnings;
-pub use self::workloads::of_policy;
-use crate::diff::{ChangeSet, Observation};
-use crate::guardrail::ClusterDefaults;
-use crate::model::Policy;
-use crate::object::{Object, ObjectId};
+pub use self::workloads::Contents;
+use crate::diff::{ChangeSet, Reason, Writes};
+use crate::error::Result;
+use crate::model::{Policy, Spec};
+use crate::object::{Kind, ObjectId};
 use crate::resolve::ResolvedTenant;
-use crate::traffic::Network;
+use crate::source::Source;
+use crate::tasks::all;
+use crate::time::Timestamp;
+use crate::traffic::Labels;
 
-/// What must be known of the cluster to tell the impact of some changes.
-#[derive(Debug, Default, PartialEq, Eq)]
-pub struct Needs {
-    /// The namespaces whose [`Contents`] are needed.
-    pub contents: BTreeSet<String>,
-    /// Whether all namespaces and NetworkPolicies are, if any of those has workloads.
-    pub network: bool,
-    /// The ClusterRoles and classes that are newly named, and may not exist.
-    pub names: BTreeSet<ObjectId>,
-}
-
-/// The answers to some [`Needs`].
-#[derive(Default)]
-pub struct ClusterFacts<'a> {
-    pub contents: BTreeMap<String, Contents>,
-    pub network: Option<&'a Network>,
-    pub missing: Vec<ObjectId>,
-    pub defaults: ClusterDefaults,
-    /// The platform's policies, before the apply and after it.
-    pub policies: [Vec<Policy>; 2],
-    /// Why the rest is incomplete, if it is.
-    pub unreadable: Option<String>,
-}
-
-/// What is in one namespace.
+/// The cluster as an apply will leave it, as far as that differs from now.
 #[derive(Clone, Debug, Default)]
-pub struct Contents {
-    /// Its workloads, without those that have finished or that another has made.
-    pub workloads: Vec<Object>,
-    /// All of its pods that have not finished.
-    pub pods: Vec<Object>,
-    /// All of its LimitRanges and ResourceQuotas.
-    pub limits: Vec<Object>,
+pub struct Prospect {
+    pub writes: Writes,
+    /// Why each object of others is deleted.
+    exposures: BTreeMap<ObjectId, String>,
+    /// The namespaces that will have a schedule of sleep.
+    sleepers: BTreeSet<String>,
+    /// The namespaces in which a policy changes.
+    pub under_new_policy: BTreeSet<String>,
 }
 
-impl Needs {
-    pub fn of_destroy(changes: &ChangeSet) -> Self {
-        Self {
-            contents: outcome::released_by(changes).map(String::from).collect(),
-            ..Self::default()
-        }
-    }
+/// The platform's policies.
+#[derive(Clone, Debug, Default)]
+pub struct PolicyChange {
+    pub before: Vec<Policy>,
+    pub after: Vec<Policy>,
+}
 
-    pub fn of(tenant: &ResolvedTenant<'_>, observed: &Observation, changes: &ChangeSet) -> Self {
-        let outcome = Outcome::of(observed, changes);
-        let touched = outcome
-            .namespaces
-            .iter()
-            .filter(|(_, it)| it.changes_admission() || it.changes_network());
-        let names = touched.map(|(name, _)| *name).chain(outcome.released.iter().copied());
-        Self {
-            contents: names.map(String::from).collect(),
-            network: outcome.namespaces.values().any(outcome::NamespaceOutcome::changes_network),
-            names: access::newly_named(tenant, observed, changes),
-        }
+impl PolicyChange {
+    /// The policies of `source`. A record that is not valid shows as drift of its own resource.
+    pub async fn in_force(source: &dyn Source) -> Result<Vec<Policy>> {
+        Ok(source.records(&Policy::KIND).await?.iter().filter_map(|it| it.spec().ok()).collect())
     }
 }
 
-/// The impact of the `changes` of `tenant`.
-pub fn of_tenant(
-    tenant: &ResolvedTenant<'_>,
-    observed: &Observation,
-    changes: &ChangeSet,
-    facts: &ClusterFacts<'_>,
-) -> Impact {
-    let outcome = Outcome::of(observed, changes);
-    let unread = facts.unreadable.as_deref().map(Finding::unreadable).into_iter();
-    let missing =
-        facts.missing.iter().map(|id| Finding::new(Effect::Unmatched, id, "there is none"));
-    let findings = [
-        workloads::stranded(&outcome, facts),
-        network::changes(&outcome, facts),
-        access::in_foreign_objects(
-            (observed.objects.values().chain(&observed.leaving_bindings))
-                .chain(&observed.former_tenants_bindings),
-            changes,
-        ),
-        quota::tight_quotas(tenant, observed, changes),
-        workloads::old_limits(&outcome, facts),
-        access::beyond_role(tenant, observed, changes),
-        workloads::released(outcome.released.iter().copied(), &facts.contents),
-        unread.chain(missing).collect(),
-    ];
-    Impact::new(format!("Tenant {}", tenant.name), findings.concat())
+impl Prospect {
+    /// The `changes` of `tenant`, which is none for a destroy, after the `earlier` writes.
+    pub fn new(earlier: Writes, changes: &ChangeSet, tenant: Option<&ResolvedTenant<'_>>) -> Self {
+        let mut prospect = Self { writes: earlier, ..Self::default() };
+        prospect.writes.add(changes);
+        for change in changes.changes() {
+            if let Reason::Foreign(exposure) = &change.reason {
+                prospect.exposures.insert(change.action.id().clone(), exposure.to_string());
+            }
+        }
+        let namespaces = tenant.iter().flat_map(|it| it.namespaces.values());
+        prospect
+            .sleepers
+            .extend(namespaces.filter(|it| it.hibernation.is_some()).map(|it| it.name.to_string()));
+        prospect
+    }
+
+    /// Adds what another resource of the same apply does `later`.
+    pub fn extend(&mut self, later: Self) {
+        self.writes.extend(later.writes);
+        self.exposures.extend(later.exposures);
+        self.sleepers.extend(later.sleepers);
+        self.under_new_policy.extend(later.under_new_policy);
+    }
+
+    /// The namespaces in which anything changes, each with the objects that are written there.
+    pub fn namespaces(&self) -> BTreeMap<&str, Vec<&ObjectId>> {
+        let mut namespaces: BTreeMap<_, _> =
+            self.under_new_policy.iter().map(|name| (name.as_str(), Vec::new())).collect();
+        for id in self.writes.ids() {
+            let own = Some(&id.name).filter(|_| id.kind == Kind::NAMESPACE);
+            if let Some(name) = id.namespace.as_ref().or(own) {
+                namespaces.entry(name).or_default().push(id);
+            }
+        }
+        namespaces
+    }
 }
 
-/// The impact of the `changes` that destroy `tenant`, whose namespaces have these `bindings`.
-pub fn of_destroy(
-    tenant: &str,
-    bindings: &[Object],
-    changes: &ChangeSet,
-    facts: &ClusterFacts<'_>,
-) -> Impact {
-    let mut findings = access::in_foreign_objects(bindings, changes);
-    findings.extend(workloads::released(outcome::released_by(changes), &facts.contents));
-    findings.extend(facts.unreadable.as_deref().map(Finding::unreadable));
-    Impact::new(format!("Tenant {tenant}"), findings)
+/// What the four questions have found.
+#[derive(Debug, Default)]
+pub struct Judgement {
+    pub findings: Vec<Finding>,
+    /// Whether anyone loses a role in a namespace that stays with its tenant, or a namespace is frozen.
+    pub revokes: bool,
+    /// The labels of the pods in each namespace whose traffic may change.
+    pods: BTreeMap<String, BTreeSet<Labels>>,
+}
+
+/// Compares the cluster of `source` with its `prospect`. What the caller may not read is a finding,
+/// and no error.
+pub async fn judge(
+    source: &dyn Source,
+    prospect: &Prospect,
+    policies: &PolicyChange,
+    now: Timestamp,
+) -> Result<Judgement> {
+    let reads = prospect.namespaces().into_iter();
+    let reads = reads.map(|(name, written)| NamespaceChange::read(source, prospect, name, written));
+    let namespaces: Vec<_> = all(reads.collect::<Vec<_>>()).await?.into_iter().flatten().collect();
+
+    let mut judgement = Judgement::default();
+    let asked = namespaces.iter().map(|it| ask(source, it, policies, now));
+    for found in all(asked.collect::<Vec<_>>()).await? {
+        judgement.findings.extend(found.findings);
+        judgement.revokes |= found.revokes;
+        judgement.pods.extend(found.pods);
+    }
+    let traffic = network::compare(source, &namespaces, std::mem::take(&mut judgement.pods)).await;
+    judgement.findings.extend(or_unreadable("", traffic)?);
+    Ok(judgement)
+}
+
+/// Asks the three questions that concern only one `namespace`.
+async fn ask(
+    source: &dyn Source,
+    namespace: &NamespaceChange<'_>,
+    policies: &PolicyChange,
+    now: Timestamp,
+) -> Result<Judgement> {
+    let mut judgement = Judgement::default();
+    let (mut findings, revokes) = access::compare(source, namespace).await?;
+    findings.extend(protection::compare(source, namespace, policies, now).await?);
+    let workloads = workloads::compare(source, namespace, policies, &mut judgement.pods).await;
+    findings.extend(or_unreadable(namespace.name(), workloads)?);
+    Ok(Judgement { findings, revokes, ..judgement })
+}
+
+fn or_unreadable(namespace: &str, findings: Result<Vec<Finding>>) -> Result<Vec<Finding>> {
+    match findings {
+        Err(error) if error.code() == Some(403) => {
+            Ok(vec![Finding::unreadable(namespace, &error.to_string())])
+        }
+        findings => findings,
+    }
 }

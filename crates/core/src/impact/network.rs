@@ -1,56 +1,126 @@
-//! The traffic of running workloads that a change opens or cuts.
+//! Who reaches whom, on which port?
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::outcome::Outcome;
-use super::{ClusterFacts, Effect, Finding};
-use crate::object::Kind;
-use crate::traffic::{Direction, TrafficChange};
-use crate::words;
+use super::namespace::NamespaceChange;
+use super::{Effect, Finding};
+use crate::error::Result;
+use crate::k8s::{Direction, Ports};
+use crate::object::{Kind, Object};
+use crate::source::{Query, Source};
+use crate::traffic::{Labels, Network, NewSite, TrafficChange};
+use crate::{keys, words};
 
-/// So many namespaces are named in one finding.
-const SHOWN: usize = 4;
-
-pub(super) fn changes(outcome: &Outcome<'_>, facts: &ClusterFacts<'_>) -> Vec<Finding> {
-    let Some(network) = facts.network else { return Vec::new() };
+/// The traffic that is opened or cut. `pods` has the labels of those in each of the `namespaces`
+/// whose traffic may change.
+pub(super) async fn compare(
+    source: &dyn Source,
+    namespaces: &[NamespaceChange<'_>],
+    mut pods: BTreeMap<String, BTreeSet<Labels>>,
+) -> Result<Vec<Finding>> {
+    if pods.values().all(BTreeSet::is_empty) {
+        return Ok(Vec::new());
+    }
+    let network = source.network().await?;
     let mut sites = BTreeMap::new();
-    for (name, namespace) in &outcome.namespaces {
-        let has_workloads = facts.contents.get(*name).is_some_and(|it| !it.workloads.is_empty());
-        let Some(mut site) = network.0.get(*name).filter(|_| has_workloads).cloned() else {
+    for namespace in namespaces {
+        let name = namespace.name();
+        let (Some(mut site), Some(pods)) = (network.0.get(name).cloned(), pods.remove(name)) else {
             continue;
         };
         site.labels = namespace.after.labels();
-        for (id, written) in
-            namespace.writes.iter().filter(|(id, _)| id.kind == Kind::NETWORK_POLICY)
-        {
-            match written {
-                Some(policy) => site.set(policy),
+        for id in namespace.written.iter().filter(|id| id.kind == Kind::NETWORK_POLICY) {
+            match namespace.prospect.writes.applied_to(id, None) {
+                Some(policy) => site.set(&policy),
                 None => site.remove(&id.name),
             }
         }
-        sites.insert((*name).to_owned(), site);
+        sites.insert(name.to_owned(), NewSite { site, pods });
     }
-    // The tenant's other namespaces get their labels too, but have no traffic to lose.
-    let is_idle =
-        |name: &String| outcome.namespaces.contains_key(name.as_str()) && !sites.contains_key(name);
-    let mut changes = network.changes(&sites);
-    for change in &mut changes {
-        change.peers.retain(|peer| !peer.as_ref().is_some_and(is_idle));
+
+    let changing = |name: &str| namespaces.iter().find(|it| it.name() == name);
+    let mut findings = Vec::new();
+    for (change, mut peers) in network.changes(&sites).0 {
+        if let Some(own) =
+            changing(&change.namespace).filter(|it| change.is_opened && !it.changes_place())
+        {
+            let is_settled = |peer: &str| changing(peer).is_none_or(|it| !it.changes_place());
+            peers.retain(|peer, _| {
+                !(is_settled(peer) && is_newly_listed(own, change.direction, peer, &network))
+            });
+        }
+        if !peers.is_empty() {
+            findings.push(finding(source, &network, &change, &peers).await?);
+        }
     }
-    changes
-        .iter()
-        .filter(|it| !it.peers.is_empty() && !is_idle(&it.namespace))
-        .map(finding)
-        .collect()
+    Ok(findings)
 }
 
-fn finding(TrafficChange { namespace, direction, is_opened, peers }: &TrafficChange) -> Finding {
-    let names: Vec<_> = peers.iter().flatten().collect();
-    let more = names.len().checked_sub(SHOWN).filter(|more| *more > 0);
-    let more = more.map(|more| words::count(more, "more namespace"));
-    let outside = peers.contains(&None).then(|| "addresses outside the cluster".to_owned());
-    let peers = words::join(names.into_iter().take(SHOWN).chain(&more).chain(&outside), ", ");
+/// Whether the configuration of `namespace` comes to name `peer` outright, or its tenant.
+fn is_newly_listed(
+    namespace: &NamespaceChange<'_>,
+    direction: Direction,
+    peer: &str,
+    network: &Network,
+) -> bool {
+    let key =
+        if direction == Direction::Ingress { keys::INGRESS_PEERS } else { keys::EGRESS_PEERS };
+    let tenant = network.0.get(peer).and_then(|site| site.labels.get(keys::TENANT));
+    let lists = |object: &Object| {
+        let mut entries = object
+            .annotation(key)
+            .unwrap_or_default()
+            .split(',')
+            .filter_map(|it| it.split_once(':'));
+        entries.any(|(sort, name)| {
+            if sort == "tenant" { tenant.is_some_and(|it| it == name) } else { name == peer }
+        })
+    };
+    lists(&namespace.after) && !lists(&namespace.before)
+}
+
+async fn finding(
+    source: &dyn Source,
+    network: &Network,
+    TrafficChange { namespace, direction, is_opened }: &TrafficChange,
+    peers: &BTreeMap<String, Ports>,
+) -> Result<Finding> {
+    let is_of_the_platform = |name: &str| {
+        network.0.get(name).is_some_and(|site| !site.labels.contains_key(keys::TENANT))
+    };
+    let (mut ingresses, mut entrances) = (Vec::new(), BTreeSet::new());
+    if *direction == Direction::Ingress
+        && !is_opened
+        && peers.keys().any(|it| is_of_the_platform(it))
+    {
+        ingresses = source.list(&Query::all(&Kind::INGRESS).within(namespace)).await?;
+    }
+    if !ingresses.is_empty() {
+        let services = source.list(&Query::all(&Kind::SERVICE)).await?.into_iter();
+        let is_public =
+            |it: &Object| it["spec"]["type"] == "LoadBalancer" || it["spec"]["type"] == "NodePort";
+        entrances.extend(services.filter(is_public).filter_map(|it| it.id.namespace));
+    }
+    // An ingress controller takes traffic from outside, or has the word in its namespace's name.
+    let may_serve_ingresses = |name: &str| {
+        is_of_the_platform(name) && (entrances.contains(name) || name.contains("ingress"))
+    };
+    let mut peers: Vec<_> = peers.iter().collect();
+    peers.sort_by_key(|(name, _)| {
+        (!may_serve_ingresses(name), !is_of_the_platform(name), !network.0.contains_key(*name))
+    });
+    let describe = |(name, ports): (&String, &Ports)| {
+        if ports.is_wide() { name.clone() } else { format!("{name} (port {ports})") }
+    };
+
     let verb = if *is_opened { "opens" } else { "cuts" };
     let way = if *direction == Direction::Ingress { "from" } else { "to" };
-    Finding::new(Effect::Traffic, namespace, format!("this {verb} traffic {way} {peers}"))
+    let served = match words::list(ingresses.iter().map(|it| &it.id)) {
+        ingresses if ingresses.is_empty() => String::new(),
+        ingresses => format!("it has {ingresses}, and "),
+    };
+    let detail = format!("{served}this {verb} traffic {way}");
+    let finding =
+        Finding::new(Effect::Traffic, namespace, namespace, &format!("{verb}-{way}"), detail);
+    Ok(finding.listing(peers.into_iter().map(describe).collect()))
 }

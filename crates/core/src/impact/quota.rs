@@ -37,11 +37,8 @@ pub(super) fn tight_quotas(
                 }
                 _ => continue,
             };
-            findings.push(Finding::new(
-                Effect::TightQuota(quota.name.to_string()),
-                namespace,
-                shortfall,
-            ));
+            let effect = Effect::TightQuota(quota.name.to_string());
+            findings.push(Finding::new(effect, namespace, namespace, resource, shortfall));
         }
     }
     findings

@@ -1,14 +1,18 @@
 //! The impact of a change, and its form as one warning.
 
-use std::collections::BTreeMap;
-use std::fmt::Display;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::object::ObjectId;
+use crate::policy::RULE_PREFIX;
 use crate::warning::Warning;
 use crate::words;
 
 /// So many findings of one sort are explained in a warning. Every stranded workload is named.
 const EXPLAINED: usize = 5;
+/// So many items of a finding's list are in a warning.
+const LISTED: usize = 4;
+/// So many ids are in a refusal.
+const IDS: usize = 20;
 
 /// All that the change of one tenant or policy does to what exists.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -25,36 +29,52 @@ pub struct Finding {
     pub effect: Effect,
     /// The object or the namespace that it is about.
     pub subject: String,
-    pub detail: String,
+    /// What about the subject it is, such as a rule. It is the last part of the id.
+    pub(super) aspect: String,
+    /// The namespace that it is in. It is empty for what is cluster-wide.
+    pub namespace: String,
+    /// What happens, up to the list of `items`.
+    pub(super) detail: String,
+    /// The peers or the subjects that it concerns, with the most important first.
+    pub items: Vec<String>,
+    /// What helps, besides the way out of its effect.
+    pub remedy: Option<&'static str>,
 }
 
 /// A sort of impact, from the gravest down.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Effect {
+    Deleted,
     Stranded,
     /// It cannot be told whether something is harmed.
     Unknown,
+    Asleep,
     Traffic,
+    /// A role comes or a protection goes, because a namespace is relabelled.
+    Loosened,
     /// An object of others is deleted, because it opens the tenant.
     Access,
-    /// A binding of others loses someone whom the configuration removes.
+    Released,
+    /// Someone loses a role that the configuration does not take from them outright.
     Revoked,
     /// A share of this quota is below its use, or nothing.
     TightQuota(String),
     OldObject,
-    Released,
     Unmatched,
 }
 
 impl Effect {
     /// Whether `refuse_disruption` makes it an error.
     pub fn disrupts(&self) -> bool {
-        *self <= Self::Access
+        *self <= Self::Released
     }
 
     /// Its name in JSON.
     pub fn id(&self) -> &'static str {
         match self {
+            Self::Deleted => "deleted",
+            Self::Asleep => "asleep",
+            Self::Loosened => "loosened",
             Self::Stranded => "stranded",
             Self::Unknown => "not-judged",
             Self::Traffic => "traffic",
@@ -68,11 +88,14 @@ impl Effect {
 
     pub fn headline(&self) -> String {
         match self {
+            Self::Deleted => "reconcile will delete namespaces".into(),
+            Self::Asleep => "namespaces will be put to sleep".into(),
+            Self::Loosened => "a namespace is less protected".into(),
             Self::Stranded => "the change would strand workloads".into(),
             Self::Unknown => "some of its impact is not judged".into(),
             Self::Traffic => "traffic is opened or cut".into(),
             Self::Access => "objects of others are deleted".into(),
-            Self::Revoked => "access changes in objects of others".into(),
+            Self::Revoked => "more access ends than the configuration names".into(),
             Self::TightQuota(quota) => format!("quota {quota} is too tight"),
             Self::OldObject => "older objects still count".into(),
             Self::Released => "workloads are left without their team".into(),
@@ -80,11 +103,18 @@ impl Effect {
         }
     }
 
-    pub fn way_out(&self) -> &'static str {
+    fn way_out(&self) -> &'static str {
         match self {
+            Self::Deleted => {
+                "To keep one, list it in `with_tenant_prefix`, or give it a later deadline."
+            }
+            Self::Asleep => "To keep one awake, put it into an environment with `hibernation {}`.",
+            Self::Loosened => {
+                "Roles, policies and rules follow a namespace's tenant, environment and labels. Add the new \
+                 ones to the selectors that are meant for it."
+            }
             Self::Stranded => {
-                "They keep running, but their next pods are refused. Mend them first, or loosen \
-                 the setting; a rule can start with `enforcement = \"warn\"`."
+                "They keep running, but their next pods are refused. Mend them first, or loosen the setting."
             }
             Self::Unknown => "Try their pods with a server-side dry run once this is applied.",
             Self::Traffic => {
@@ -92,7 +122,7 @@ impl Effect {
                  `allow_from` or `allow_tenants`."
             }
             Self::Access | Self::Revoked => {
-                "The provider did not make these. Whoever needs the access can get it by a `binding` block."
+                "Whoever needs the access can get it by a `binding` block."
             }
             Self::TightQuota(_) => {
                 "What runs there stays, but no more can start. Raise the quota, or change \
@@ -111,21 +141,99 @@ impl Effect {
 }
 
 impl Finding {
-    /// That a part of the cluster could not be read, for this `cause`.
-    pub fn unreadable(cause: &str) -> Self {
-        Self::new(Effect::Unknown, "what runs could not be read", cause)
+    pub(super) fn new(
+        effect: Effect,
+        namespace: &str,
+        subject: &str,
+        aspect: &str,
+        detail: impl Into<String>,
+    ) -> Self {
+        let [namespace, subject, aspect] = [namespace, subject, aspect].map(String::from);
+        Self {
+            effect,
+            subject,
+            aspect,
+            namespace,
+            detail: detail.into(),
+            items: Vec::new(),
+            remedy: None,
+        }
     }
 
-    pub(super) fn new(effect: Effect, subject: impl Display, detail: impl Display) -> Self {
-        Self { effect, subject: subject.to_string(), detail: detail.to_string() }
+    /// A finding about the object `id`.
+    pub fn about(effect: Effect, id: &ObjectId, aspect: &str, detail: impl Into<String>) -> Self {
+        Self::new(
+            effect,
+            id.namespace.as_deref().unwrap_or_default(),
+            &id.to_string(),
+            aspect,
+            detail,
+        )
+    }
+
+    /// That what runs in `namespace`, or anywhere if that is empty, could not be read for this `cause`.
+    pub fn unreadable(namespace: &str, cause: &str) -> Self {
+        let subject = if namespace.is_empty() { "cluster" } else { namespace };
+        Self::new(
+            Effect::Unknown,
+            namespace,
+            subject,
+            "unreadable",
+            format!("what runs could not be read: {cause}"),
+        )
+    }
+
+    pub(super) fn listing(self, items: Vec<String>) -> Self {
+        Self { items, ..self }
+    }
+
+    /// Its name for `accept`. It is the same in every plan that finds this.
+    pub fn id(&self) -> String {
+        format!("{}:{}:{}", self.effect.id(), self.subject, self.aspect)
+    }
+
+    /// The policy whose verdict it is about, if it is about one.
+    pub fn policy(&self) -> Option<&str> {
+        self.aspect.strip_prefix(RULE_PREFIX).filter(|_| self.effect != Effect::Loosened)
+    }
+
+    /// What happens, with the whole list.
+    pub fn detail(&self) -> String {
+        self.with_items(usize::MAX)
+    }
+
+    fn with_items(&self, most: usize) -> String {
+        let listed = words::join(self.items.iter().take(most), ", ");
+        match self.items.len().saturating_sub(most) {
+            _ if self.items.is_empty() => self.detail.clone(),
+            0 => format!("{} {listed}", self.detail),
+            more => format!("{} {listed} and {more} more", self.detail),
+        }
+    }
+
+    /// What to do about `findings` of one effect.
+    pub fn way_out(findings: &[&Self]) -> String {
+        let remedies: BTreeSet<_> = findings.iter().filter_map(|it| it.remedy).collect();
+        words::join(findings.first().map(|it| it.effect.way_out()).into_iter().chain(remedies), " ")
     }
 }
 
 impl Impact {
-    pub fn new(subject: String, mut findings: Vec<Finding>) -> Self {
-        findings.sort();
-        findings.dedup();
-        Self { subject, findings, cause: None }
+    pub fn new(subject: String, findings: Vec<Finding>) -> Self {
+        let mut impact = Self { subject, ..Self::default() };
+        impact.extend(findings);
+        impact
+    }
+
+    pub fn extend(&mut self, findings: Vec<Finding>) {
+        self.findings.extend(findings);
+        self.findings.sort();
+        self.findings.dedup();
+    }
+
+    /// Drops the findings with the `accepted` ids.
+    pub fn accept(&mut self, accepted: &BTreeSet<String>) {
+        self.findings.retain(|finding| !accepted.contains(&finding.id()));
     }
 
     pub fn disrupts(&self) -> bool {
@@ -145,21 +253,33 @@ impl Impact {
         let by_effect = self.by_effect();
         let paragraph = |(effect, findings): (&&Effect, &Vec<&Finding>)| {
             let (explained, rest) = findings.split_at(findings.len().min(EXPLAINED));
-            let mut lines: Vec<_> =
-                explained.iter().map(|it| format!("  {}: {}", it.subject, it.detail)).collect();
+            let mut lines: Vec<_> = explained
+                .iter()
+                .map(|it| format!("  {}: {}", it.subject, it.with_items(LISTED)))
+                .collect();
             lines.extend(match (effect, rest.len()) {
                 (_, 0) => None,
                 (Effect::Stranded, _) => {
-                    Some(format!("  also {}", words::join(rest.iter().map(|it| &it.subject), ", ")))
+                    Some(format!("  also {}", words::list(rest.iter().map(|it| &it.subject))))
                 }
                 (_, more) => Some(format!("  and {more} more, which `tenancy diff` lists")),
             });
-            format!("{}\n{}", lines.join("\n"), effect.way_out())
+            format!("{}\n{}", lines.join("\n"), Finding::way_out(findings))
         };
         let headlines = words::join(by_effect.keys().map(|effect| effect.headline()), "; ");
         let cause = self.cause.as_ref().map(|id| format!(" (by {id})")).unwrap_or_default();
         let detail = words::join(by_effect.iter().map(paragraph), "\n\n");
         (!by_effect.is_empty())
             .then(|| Warning::new(format!("{}: {headlines}{cause}", self.subject), detail))
+    }
+
+    /// The warning with the ids that `accept` must have, if anything in it is a disruption.
+    pub fn refusal(&self) -> Option<Warning> {
+        let Warning { title, detail } = self.warning().filter(|_| self.disrupts())?;
+        let ids: BTreeSet<_> =
+            self.findings.iter().filter(|it| it.effect.disrupts()).map(Finding::id).collect();
+        let lines = words::join(ids.iter().take(IDS).map(|id| format!("  {id:?},")), "\n");
+        let more = if ids.len() > IDS { "\n`tenancy diff` has the others." } else { "" };
+        Some(Warning::new(title, format!("{detail}\n\nThe ids of these findings:\n{lines}{more}")))
     }
 }

@@ -1,120 +1,268 @@
-//! What a change does to the workloads that run. A tighter rule leaves their pods alone, but refuses
-//! the ones that would replace them.
+//! Is each workload's next pod admitted?
+//!
+//! A tighter rule leaves the pods that run alone, but refuses the ones that would replace them. Each is
+//! judged rule by rule, as its controller makes it, once the old pod is gone.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::outcome::{Outcome, without_freeze};
-use super::{ClusterFacts, Contents, Effect, Finding, Impact};
-use crate::admission::{Admission, LIMIT_RANGE, NamespaceState, QUOTA};
-use crate::guardrail::{ClusterDefaults, Enforcement, Rules};
-use crate::kinds::is_rendered;
-use crate::model::Policy;
-use crate::object::{Kind, Object};
+use super::access::is_of_others;
+use super::namespace::{NamespaceChange, without_freeze};
+use super::{Effect, Finding, PolicyChange};
+use crate::admission::{
+    Admission, LIMIT_RANGE, NamespaceState, POD_SECURITY, QUOTA, before_defaults, next_pod,
+};
+use crate::assess::defaults;
+use crate::error::Result;
+use crate::guardrail::blocks::scheduling::before_scheduling;
+use crate::guardrail::{ClusterDefaults, Enforced, Enforcement, JudgedKind, Rules};
+use crate::k8s::{controller_uid, has_finished, topmost_unfinished};
+use crate::model::{Policy, all_rules};
+use crate::object::{Kind, Object, entries};
 use crate::policy::{NotJudged, Place, Policies, Verdict};
+use crate::source::{Query, Source};
+use crate::tasks::all;
+use crate::traffic::Labels;
 use crate::{hibernation, keys, words};
 
-pub(super) fn stranded(outcome: &Outcome<'_>, facts: &ClusterFacts<'_>) -> Vec<Finding> {
-    let mut findings = Vec::new();
-    for (name, namespace) in outcome.namespaces.iter().filter(|(_, it)| it.changes_admission()) {
-        let Some(contents) = facts.contents.get(*name) else { continue };
-        let [old_policies, new_policies] = &facts.policies;
-        let before =
-            verdicts(namespace.before, &contents.limits, old_policies, contents, &facts.defaults);
-        let limits = namespace.applied_to(&contents.limits);
-        let after = verdicts(&namespace.after, limits, new_policies, contents, &facts.defaults);
-        findings.extend(newly_refused(contents, &before, &after, namespace.changes_limits()));
-    }
-    findings
+/// What is in one namespace.
+#[derive(Clone, Debug, Default)]
+pub struct Contents {
+    /// The workloads to judge.
+    pub workloads: Vec<Object>,
+    /// All of its pods that have not finished.
+    pub pods: Vec<Object>,
+    /// All of its LimitRanges and ResourceQuotas.
+    pub limits: Vec<Object>,
 }
 
-/// The impact in `namespaces` of the policy `name`, whose change is in the `facts`.
-pub fn of_policy(name: &str, namespaces: &[Object], facts: &ClusterFacts<'_>) -> Impact {
-    let mut findings = Vec::from_iter(facts.unreadable.as_deref().map(Finding::unreadable));
-    for namespace in namespaces {
-        let Some(contents) = facts.contents.get(&namespace.id.name) else { continue };
-        let [before, after] = (facts.policies.each_ref()).map(|policies| {
-            verdicts(namespace, &contents.limits, policies, contents, &facts.defaults)
-        });
-        findings.extend(newly_refused(contents, &before, &after, false));
+/// The findings in `namespace`. If its traffic may change, the labels of its pods are added to `labels`.
+pub(super) async fn compare(
+    source: &dyn Source,
+    namespace: &NamespaceChange<'_>,
+    policies: &PolicyChange,
+    labels: &mut BTreeMap<String, BTreeSet<Labels>>,
+) -> Result<Vec<Finding>> {
+    if !namespace.changes_admission() && !namespace.changes_network() {
+        return Ok(Vec::new());
     }
-    Impact::new(format!("Policy {name}"), findings)
-}
+    let queries: Vec<_> =
+        JudgedKind::workloads().map(|it| Query::all(&it.kind).within(namespace.name())).collect();
+    let (range, quota) = (Kind::LIMIT_RANGE, Kind::RESOURCE_QUOTA);
+    let (ranges, quotas, defaults) = futures::try_join!(
+        namespace.objects(source, &range),
+        namespace.objects(source, &quota),
+        defaults::for_pods(source)
+    )?;
+    // These come last, so that only one namespace's are in memory at a time.
+    let objects = all(queries.iter().map(|it| source.list(it)).collect::<Vec<_>>()).await?.concat();
+    let workloads: Vec<_> =
+        topmost_unfinished(&objects).cloned().map(before_scheduling).map(before_defaults).collect();
+    if namespace.is_released() {
+        let detail = format!("it is released with {}", words::count(workloads.len(), "workload"));
+        return Ok(workloads
+            .first()
+            .map(|_| namespace.finding(Effect::Released, "workloads", detail))
+            .into_iter()
+            .collect());
+    }
+    if namespace.changes_network() {
+        let pods = workloads
+            .iter()
+            .filter_map(|it| next_pod(it.body(), None, &ClusterDefaults::default()));
+        let of_pod = |pod: serde_json::Value| {
+            let each = entries(&pod["metadata"]["labels"]);
+            each.filter_map(|(key, value)| Some((key.clone(), value.as_str()?.to_owned())))
+                .collect()
+        };
+        labels.insert(namespace.name().to_owned(), pods.map(of_pod).collect());
+    }
+    if !namespace.changes_admission() {
+        return Ok(Vec::new());
+    }
 
-/// The verdict on the next pod of each workload in `contents`.
-fn verdicts<'a>(
-    namespace: &Object,
-    limits: impl IntoIterator<Item = &'a Object>,
-    policies: &[Policy],
-    contents: &Contents,
-    defaults: &ClusterDefaults,
-) -> Vec<Verdict> {
-    let rules = Rules::of_namespace(namespace).ok().flatten();
-    let tenant = namespace.label(keys::TENANT).unwrap_or_default();
-    let mut state =
-        NamespaceState::new(without_freeze(namespace), limits).with_pods(&contents.pods);
-    let without_state = Admission {
-        rules: rules.as_ref(),
-        policies: &Policies::new(policies.to_vec(), [namespace.clone()]),
-        defaults,
-        place: Place { tenant, environment: None, namespace: Some(&namespace.id.name) },
-        namespace: None,
+    let before = [ranges.before, quotas.before].concat();
+    let of_others = before.iter().filter(|it| namespace.changes_limits() && is_of_others(it));
+    let advise = |it: &Object| {
+        Finding::about(Effect::OldObject, &it.id, "limits", "it applies besides the tenant's quota")
     };
-    // In a namespace that sleeps, the pods that will come back take their room too.
-    if contents.limits.iter().any(|it| hibernation::is_quota(&it.id)) {
-        for workload in contents.workloads.iter().filter(|it| it.id.kind != Kind::POD) {
-            let judged =
-                Admission { namespace: Some(&state), ..without_state }.judge(workload.body());
-            state.count(&judged.map(|(_, used)| used).unwrap_or_default());
+    let mut findings: Vec<_> = of_others.map(advise).collect();
+
+    let running = Running::among(&objects);
+    let judge = |namespace, limits: &[Object], policies: &[Policy]| {
+        NextPods::new(namespace, limits, policies.to_vec(), &defaults, &running, &workloads)
+    };
+    let mut after =
+        judge(&namespace.after, &[ranges.after, quotas.after].concat(), &policies.after);
+    let mut earlier = None;
+    for workload in &workloads {
+        let verdict = after.judge(workload);
+        if verdict != Verdict::default() {
+            let earlier =
+                earlier.get_or_insert_with(|| judge(&namespace.before, &before, &policies.before));
+            findings.extend(newly_refused(
+                workload,
+                &earlier.judge(workload),
+                &verdict,
+                namespace.changes_limits(),
+            ));
         }
     }
-    let admission = Admission { namespace: Some(&state), ..without_state };
-    contents.workloads.iter().map(|workload| admission.judge_next_pod(workload)).collect()
+    Ok(findings)
 }
 
-/// A workload whose next pod is refused already comes to no harm.
+/// The pods that run in a namespace.
+pub(super) struct Running<'a> {
+    pods: Vec<&'a Object>,
+    /// One pod of each workload, by the workload's UID.
+    one_of: BTreeMap<&'a str, &'a Object>,
+}
+
+impl<'a> Running<'a> {
+    /// Picks them out of `objects`, which also has the controllers between them and their workloads.
+    pub fn among(objects: impl IntoIterator<Item = &'a Object> + Clone) -> Self {
+        let made_by: BTreeMap<_, _> = objects
+            .clone()
+            .into_iter()
+            .filter_map(|it| Some((it.uid(), controller_uid(it)?)))
+            .collect();
+        let pods: Vec<_> =
+            objects.into_iter().filter(|it| it.id.kind == Kind::POD && !has_finished(it)).collect();
+        let mut one_of = BTreeMap::new();
+        for pod in &pods {
+            let parent = controller_uid(pod);
+            let grandparent = parent.and_then(|uid| made_by.get(uid).copied());
+            one_of.extend(
+                [Some(pod.uid()), parent, grandparent].into_iter().flatten().map(|uid| (uid, *pod)),
+            );
+        }
+        Self { pods, one_of }
+    }
+
+    pub fn has_pod_of(&self, workload: &Object) -> bool {
+        self.one_of.contains_key(workload.uid())
+    }
+}
+
+/// Admission in one namespace, for the pods that will replace those that run.
+pub(super) struct NextPods<'a> {
+    state: NamespaceState,
+    rules: Option<Rules>,
+    policies: Policies,
+    defaults: &'a ClusterDefaults,
+    running: &'a Running<'a>,
+    /// Whether the pods of its workloads are counted although they do not run.
+    is_asleep: bool,
+}
+
+impl<'a> NextPods<'a> {
+    /// If the namespace sleeps, the pods that its `sleepers` will make take their room too.
+    pub fn new(
+        namespace: &Object,
+        limits: &[Object],
+        policies: Vec<Policy>,
+        defaults: &'a ClusterDefaults,
+        running: &'a Running<'a>,
+        sleepers: &[Object],
+    ) -> Self {
+        let mut judge = Self {
+            state: NamespaceState::new(without_freeze(namespace), limits)
+                .with_pods(running.pods.iter().copied()),
+            rules: Rules::of_namespace(namespace).ok().flatten(),
+            policies: Policies::new(policies, [namespace.clone()]),
+            defaults,
+            running,
+            is_asleep: limits.iter().any(|it| hibernation::is_quota(&it.id)),
+        };
+        if judge.is_asleep {
+            for workload in sleepers.iter().filter(|it| !running.has_pod_of(it)) {
+                let (_, used) = judge.admission().judge(workload.body()).unwrap_or_default();
+                judge.state.count(&used);
+            }
+        }
+        judge
+    }
+
+    fn admission(&self) -> Admission<'_> {
+        let namespace = &self.state.object;
+        let tenant = namespace.label(keys::TENANT).unwrap_or_default();
+        Admission {
+            rules: self.rules.as_ref(),
+            policies: &self.policies,
+            defaults: self.defaults,
+            place: Place { tenant, environment: None, namespace: Some(&namespace.id.name) },
+            namespace: Some(&self.state),
+        }
+    }
+
+    /// The verdict on the next pod of `workload`, once one of its own is gone.
+    pub fn judge(&mut self, workload: &Object) -> Verdict {
+        let freed = match self.running.one_of.get(workload.uid()) {
+            Some(pod) => self.state.use_of(pod),
+            None if self.is_asleep && is_counted_asleep(workload) => {
+                self.admission().judge_next_pod(workload).1
+            }
+            None => return self.admission().judge_next_pod(workload).0,
+        };
+        self.state.take_back(&freed);
+        let (verdict, _) = self.admission().judge_next_pod(workload);
+        self.state.count(&freed);
+        verdict
+    }
+}
+
+/// Whether `workload` will have pods again as soon as its namespace wakes.
+fn is_counted_asleep(workload: &Object) -> bool {
+    ![Kind::JOB, Kind::CRON_JOB].contains(&workload.id.kind) && workload["spec"]["replicas"] != 0
+}
+
+/// A finding for each rule that refuses the next pod of `workload` and did not, or that may.
 fn newly_refused(
-    contents: &Contents,
-    before: &[Verdict],
-    after: &[Verdict],
+    workload: &Object,
+    before: &Verdict,
+    after: &Verdict,
     changes_limits: bool,
 ) -> Vec<Finding> {
-    let finding = |(workload, (before, after)): (&Object, (&Verdict, &Verdict))| {
-        if let Some(denial) = after.denial() {
-            return Some(Finding::new(Effect::Stranded, &workload.id, &denial.message));
+    let denials = |verdict: &Verdict| -> BTreeMap<String, String> {
+        let denying =
+            verdict.violations.iter().rev().filter(|it| it.enforcement == Enforcement::Deny);
+        denying.map(|it| (it.rule.clone(), it.message.clone())).collect()
+    };
+    let (old, mut new) = (denials(before), denials(after));
+    new.retain(|rule, _| !old.contains_key(rule));
+    let stranded = |(rule, message): (String, String)| Finding {
+        remedy: Some(remedy_for(&rule)),
+        ..Finding::about(Effect::Stranded, &workload.id, &rule, message)
+    };
+    if !new.is_empty() {
+        return new.into_iter().map(stranded).collect();
+    }
+    // With all pods counted, a quota leaves open only whether a pool will lend more.
+    let is_new = |it: &&NotJudged| match it.rule.as_str() {
+        QUOTA => false,
+        LIMIT_RANGE => changes_limits,
+        rule => {
+            it.enforcement == Enforcement::Deny
+                && !before.not_judged.contains(it)
+                && !old.contains_key(rule)
         }
-        // With all pods counted, a quota leaves open only whether a pool will lend more.
-        let is_new = |it: &&NotJudged| match it.rule.as_str() {
-            QUOTA => false,
-            LIMIT_RANGE => changes_limits,
-            _ => it.enforcement == Enforcement::Deny && !before.not_judged.contains(it),
-        };
-        let NotJudged { rule, cause, .. } = after.not_judged.iter().find(is_new)?;
-        Some(Finding::new(Effect::Unknown, &workload.id, format!("{rule}: {cause}")))
     };
-    let all = contents.workloads.iter().zip(before.iter().zip(after));
-    all.filter(|(_, (before, _))| before.denial().is_none()).filter_map(finding).collect()
+    let unknown = |NotJudged { rule, cause, .. }: &NotJudged| {
+        Finding::about(Effect::Unknown, &workload.id, rule, format!("{rule}: {cause}"))
+    };
+    after.not_judged.iter().filter(is_new).map(unknown).collect()
 }
 
-/// The quotas and LimitRanges of others, in the namespaces whose limits the provider changes.
-pub(super) fn old_limits(outcome: &Outcome<'_>, facts: &ClusterFacts<'_>) -> Vec<Finding> {
-    let changing = outcome.namespaces.iter().filter(|(_, it)| it.changes_limits());
-    let limits =
-        changing.filter_map(|(name, _)| facts.contents.get(*name)).flat_map(|it| &it.limits);
-    let of_others = limits.filter(|it| !is_rendered(it) && it.label(keys::TEMPLATE).is_none());
-    of_others
-        .map(|it| Finding::new(Effect::OldObject, &it.id, "it applies besides the tenant's quota"))
-        .collect()
-}
-
-/// Each released namespace among `names` that has workloads.
-pub(super) fn released<'a>(
-    names: impl Iterator<Item = &'a str>,
-    contents: &BTreeMap<String, Contents>,
-) -> Vec<Finding> {
-    let finding = |name: &str| {
-        let count = Some(contents.get(name)?.workloads.len()).filter(|count| *count > 0)?;
-        let detail = format!("it is released with {}", words::count(count, "workload"));
-        Some(Finding::new(Effect::Released, name, detail))
-    };
-    names.filter_map(finding).collect()
+/// What lets the next pod past `rule`, besides a change of the workload.
+fn remedy_for(rule: &str) -> &'static str {
+    let always_denies =
+        all_rules().iter().any(|it| it.id == rule && it.enforced != Enforced::AsConfigured);
+    match rule {
+        POD_SECURITY => {
+            "A namespace gets a lower Pod Security level by its label in `namespaces.metadata`."
+        }
+        QUOTA => "Raise the quota, or the namespace's share of it.",
+        LIMIT_RANGE => "The quota's `limit` blocks have the defaults and the bounds.",
+        _ if always_denies => "That rule denies whatever `enforcement` is, so allow the value.",
+        _ => "A guardrail or a policy can start with `enforcement = \"warn\"`.",
+    }
 }

@@ -2,10 +2,14 @@
 //!
 //! Untyped JSON stays for templates, for drift, and for input that may be malformed.
 
+mod network_policy;
+mod ports;
 mod quota;
 mod resources;
 mod workload;
 
+pub use self::network_policy::{Direction, NetworkPolicy, Peer, PolicyRule};
+pub use self::ports::Ports;
 pub use self::quota::{ResourceQuota, Scope};
 pub use self::resources::{
     Container, PodResources, ResourceList, Section, quantity, resource_list,

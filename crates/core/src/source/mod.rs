@@ -4,13 +4,17 @@
 //! they come from an API server, from files or from a test.
 
 mod offline;
+mod overlay;
 mod query;
 pub mod release;
 mod warnings;
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
 
 pub use self::offline::Offline;
+pub use self::overlay::Overlay;
 pub use self::query::Query;
 use self::release::{Release, Rendered};
 pub use self::warnings::Warnings;
@@ -19,6 +23,7 @@ use crate::model::Spec;
 use crate::object::{Kind, Object, ObjectId};
 use crate::record::{Record, secret_id, values_for};
 use crate::refusal::{Outcome, Refusal};
+use crate::traffic::Network;
 use crate::{or_refuse, words};
 
 /// What the reading is for.
@@ -90,6 +95,11 @@ pub trait Source: Sync {
     /// Whether some process is at work on the record `id` right now.
     async fn is_locked(&self, id: &ObjectId) -> Result<bool>;
 
+    /// All namespaces with their NetworkPolicies.
+    async fn network(&self) -> Result<Arc<Network>> {
+        read_network(self).await.map(Arc::new)
+    }
+
     /// The record `id`. If there is none, the refusal has the name that was probably meant.
     async fn existing(&self, id: &ObjectId) -> Result<Outcome<Record>> {
         if let Some(record) = self.record(id).await? {
@@ -117,4 +127,11 @@ pub async fn load<S: Spec>(source: &dyn Source, record: Record) -> Result<Outcom
     let record = or_refuse!(source.load_secrets(record).await?);
     let spec = or_refuse!(record.spec());
     Ok(Ok((record, spec)))
+}
+
+pub async fn read_network(source: &(impl Source + ?Sized)) -> Result<Network> {
+    let [namespaces, policies] = [Kind::NAMESPACE, Kind::NETWORK_POLICY].map(|it| Query::all(&it));
+    let (namespaces, policies) =
+        futures::try_join!(source.list(&namespaces), source.list(&policies))?;
+    Ok(Network::new(&namespaces, &policies))
 }

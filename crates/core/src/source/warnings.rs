@@ -1,5 +1,6 @@
 //! The warnings that one operation collects for the user.
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crate::object::ObjectId;
@@ -8,11 +9,19 @@ use crate::warning::Warning;
 
 /// Its clones share one list, so a warning is kept however the operation ends.
 #[derive(Clone, Default)]
-pub struct Warnings(Arc<Mutex<Vec<Warning>>>);
+pub struct Warnings {
+    list: Arc<Mutex<Vec<Warning>>>,
+    /// The ids of the findings that the user has accepted.
+    pub accepted: Arc<BTreeSet<String>>,
+}
 
 impl Warnings {
+    pub fn accepting(accepted: Arc<BTreeSet<String>>) -> Self {
+        Self { accepted, ..Self::default() }
+    }
+
     fn list(&self) -> MutexGuard<'_, Vec<Warning>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.list.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn add(&self, title: impl Into<String>, detail: impl Into<String>) {

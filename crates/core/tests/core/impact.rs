@@ -1,52 +1,49 @@
 //! What a plan warns of.
 
-use serde_json::json;
+use serde_json::{Value, json};
 use tenancy_core::assess::Assessment;
-use tenancy_core::impact::{self, ClusterFacts, Contents, Needs};
-use tenancy_core::object::Kind;
-use tenancy_core::source::Mode;
-use tenancy_core::traffic::Network;
+use tenancy_core::diff::Writes;
+use tenancy_core::impact::{self, Finding, Impact, PolicyChange, Prospect};
+use tenancy_core::model::Policy;
+use tenancy_core::record::Declaration;
+use tenancy_core::source::{Mode, Offline};
+use tenancy_core::warning::Warning;
 use tenancy_core::words;
 
 use crate::simulation::{Cluster, Config, assert_contains, refusals};
 
-/// The warnings of a plan of `config`.
-fn warnings(cluster: &Cluster, config: &Config) -> String {
-    let records = cluster.records(config);
-    let source = cluster.source(&records, Mode::Plan);
-    let read = |it: Assessment<'_>| warnings_of(cluster, it);
-    Cluster::assess(&source, config, cluster.operation(), read).unwrap()
+/// The impact of a plan of `next` on a cluster whose records are those of `applied`, and the plan's
+/// other warnings.
+fn plan(cluster: &Cluster, applied: &Config, next: &Config) -> (Impact, Vec<Warning>) {
+    let (stored, planned) = (cluster.records(applied), cluster.records(next));
+    let (stored, planned) =
+        (cluster.source(&stored, Mode::Plan), cluster.source(&planned, Mode::Plan));
+    let read = |assessment: Assessment<'_>| {
+        let Assessment { tenant, changes, .. } = &assessment;
+        let prospect = Prospect::new(Writes::default(), changes, Some(tenant));
+        let policies = PolicyChange {
+            before: Offline::run(PolicyChange::in_force(&stored)).unwrap(),
+            after: Offline::run(PolicyChange::in_force(&planned)).unwrap(),
+        };
+        let mut findings = Offline::run(impact::advice(&planned, &assessment)).unwrap();
+        findings.extend(
+            Offline::run(impact::judge(&stored, &prospect, &policies, next.now)).unwrap().findings,
+        );
+        (Impact::new("Tenant team".into(), findings), impact::warnings(tenant, changes))
+    };
+    Cluster::assess(&planned, next, cluster.operation(), read).unwrap()
 }
 
-fn warnings_of(cluster: &Cluster, assessment: Assessment<'_>) -> String {
-    let Assessment { tenant, observed, changes, .. } = assessment;
-    let needs = Needs::of(&tenant, &observed, &changes);
-    let contents = |name: &String| {
-        let inside = |kinds: &[Kind]| -> Vec<_> {
-            let all = kinds.iter().flat_map(|kind| cluster.of_kind(kind));
-            all.filter(|it| it.id.namespace.as_ref() == Some(name)).cloned().collect()
-        };
-        let limits = inside(&[Kind::LIMIT_RANGE, Kind::RESOURCE_QUOTA]);
-        (
-            name.clone(),
-            Contents {
-                workloads: inside(&[Kind::POD, Kind::DEPLOYMENT]),
-                pods: inside(&[Kind::POD]),
-                limits,
-            },
-        )
-    };
-    let namespaces: Vec<_> = cluster.of_kind(&Kind::NAMESPACE).cloned().collect();
-    let network = Network::new(&namespaces, cluster.of_kind(&Kind::NETWORK_POLICY));
-    let facts = ClusterFacts {
-        contents: needs.contents.iter().map(contents).collect(),
-        network: needs.network.then_some(&network),
-        missing: needs.names.into_iter().filter(|id| !cluster.objects.contains_key(id)).collect(),
-        ..ClusterFacts::default()
-    };
-    let mut warnings = impact::warnings(&tenant, &changes);
-    warnings.extend(impact::of_tenant(&tenant, &observed, &changes, &facts).warning());
+/// The warnings of a plan of `config`.
+fn warnings(cluster: &Cluster, config: &Config) -> String {
+    let (impact, mut warnings) = plan(cluster, config, config);
+    warnings.extend(impact.warning());
     words::join(warnings.iter().map(|it| format!("{}: {}", it.title, it.detail)), "\n")
+}
+
+/// The ids of the findings of a change from `applied` to `next`.
+fn ids(cluster: &Cluster, applied: &Config, next: &Config) -> Vec<String> {
+    plan(cluster, applied, next).0.findings.iter().map(Finding::id).collect()
 }
 
 #[test]
@@ -118,14 +115,14 @@ fn an_adoption_strands_by_defaults_pod_security_and_quota_and_else_says_nothing(
     let low_default =
         config.set("quota.limit", json!([{ "type": "Container", "default": { "cpu": "500m" } }]));
     let enforcing = json!({ "pod-security.kubernetes.io/enforce": "baseline" });
-    let full = config.set("quota.hard", json!({ "requests.cpu": "1500m" }));
+    let full = config.set("quota.hard", json!({ "requests.cpu": "900m" }));
     for (config, reason) in [
         (&low_default, "its request of 1 must be less than or equal to cpu limit of 500m"),
         (
             &config.set("tenant.namespaces.metadata.common.labels", enforcing),
             r#"violates PodSecurity "baseline:latest": host namespaces"#,
         ),
-        (&full, "exceeded quota: tenancy, requested: requests.cpu=1, used: requests.cpu=1,"),
+        (&full, "exceeded quota: tenancy, requested: requests.cpu=1, used: requests.cpu=0,"),
     ] {
         assert_contains(&warnings(&cluster, config), &format!("Pod/ledger/web: {reason}"));
     }
@@ -136,7 +133,7 @@ fn an_adoption_strands_by_defaults_pod_security_and_quota_and_else_says_nothing(
         &warnings(&cluster, &low_default),
         "web: limit-range: the namespace's LimitRanges have different",
     );
-    cluster.create("ResourceQuota/ledger/old", json!({ "spec": { "hard": { "pods": "1" } } }));
+    cluster.create("ResourceQuota/ledger/old", json!({ "spec": { "hard": { "pods": "0" } } }));
     let refused_already = warnings(&cluster, &full);
     assert!(!refused_already.contains("strand"), "{refused_already}");
     assert_contains(&refused_already, "ResourceQuota/ledger/old: it applies besides");
@@ -262,4 +259,168 @@ fn a_freeze_strands_nothing_and_hides_no_stranding() {
     cluster.apply(&frozen);
     let tighter = frozen.set("tenant.image_registries.allowed", ["ghcr.io"]);
     assert_contains(&warnings(&cluster, &tighter), "would strand workloads");
+}
+
+fn pod_of(image: &str) -> Value {
+    json!({ "spec": { "containers": [{ "name": "web", "image": image }] } })
+}
+
+#[test]
+fn a_full_quota_hides_no_stranding_and_is_none_itself() {
+    let full = Config::default().set("quota.hard.pods", "2");
+    let mut cluster = Cluster::with(&Config::default());
+    for name in ["a", "b"] {
+        cluster.create(&format!("Pod/team-dev/{name}"), pod_of("quay.io/web"));
+    }
+    assert_eq!(ids(&cluster, &Config::default(), &full), [""; 0]);
+    cluster.apply(&full);
+    cluster.edit("ResourceQuota/team-dev/tenancy", &["status", "used", "pods"], "2");
+    assert_eq!(
+        ids(&cluster, &full, &full.set("tenant.image_registries.allowed", ["ghcr.io"])),
+        ["stranded:Pod/team-dev/a:image-registries", "stranded:Pod/team-dev/b:image-registries"]
+    );
+}
+
+#[test]
+fn a_failed_job_has_no_next_pod_and_the_advice_fits_the_rule() {
+    let applied = Config::default();
+    let mut cluster = Cluster::with(&applied);
+    let mut template = pod_of("quay.io/web");
+    template["spec"]["securityContext"] = json!({ "runAsUser": 0 });
+    let failed = json!({ "conditions": [{ "type": "Failed", "status": "True" }] });
+    cluster.create(
+        "Job/team-dev/failed",
+        json!({ "spec": { "template": template }, "status": failed }),
+    );
+    let label = json!({ "pod-security.kubernetes.io/enforce": "restricted" });
+    let restricted = applied.set("tenant.namespaces.metadata.common.labels", label);
+    assert_eq!(warnings(&cluster, &restricted), "");
+
+    cluster.create("Job/team-dev/running", json!({ "spec": { "template": template } }));
+    let warning = warnings(&cluster, &restricted);
+    assert_contains(&warning, "Job/team-dev/running: violates PodSecurity");
+    assert_contains(&warning, "a lower Pod Security level by its label");
+    assert!(!warning.contains("enforcement"), "{warning}");
+}
+
+/// The environment prod has the namespace `main`, only viewers, a registry rule and a policy.
+fn with_production() -> (Cluster, Config) {
+    let prod = json!({
+        "name": "prod",
+        "namespaces": ["main"],
+        "image_registries": { "allowed": ["ghcr.io"] },
+        "access_control": { "editors": {} },
+    });
+    let dev = json!({ "name": "dev", "namespaces": ["dev"], "hibernation": { "sleep": "0 20 * * *", "wake": "0 7 * * *" } });
+    let config = Config::default()
+        .namespaces(&["dev", "main"])
+        .set("tenant.environment", json!([prod, dev]));
+    let mut cluster = Cluster::with(&config);
+    let policy = json!({
+        "name": "pinned",
+        "kinds": ["Pod"],
+        "selector": { "match_labels": { "tenancy.tf/environment": "prod" } },
+        "rule": [{ "expression": "true", "message": "no" }],
+    });
+    cluster.others.insert(Declaration::planned::<Policy>("pinned", &policy));
+    (cluster, config)
+}
+
+#[test]
+fn a_namespace_in_another_environment_is_named_with_all_that_it_loses() {
+    let (cluster, applied) = with_production();
+    let mut environments = applied.tenant_document()["environment"].clone();
+    environments[1]["namespaces"] = json!(["dev", "main"]);
+    let moved = applied.set("tenant.environment", json!([environments[1]]));
+    assert_eq!(
+        ids(&cluster, &applied, &moved),
+        [
+            "asleep:team-main:schedule",
+            "loosened:team-main:image-registries",
+            "loosened:team-main:policy/pinned",
+            "loosened:team-main:roles",
+        ]
+    );
+    assert_contains(
+        &warnings(&cluster, &moved),
+        "with its new tenancy.tf/environment, it gets edit for User bob",
+    );
+
+    // What the configuration says outright is no finding.
+    environments = applied.tenant_document()["environment"].clone();
+    environments[0]["image_registries"]["allowed"] = json!(["ghcr.io", "quay.io"]);
+    assert_eq!(ids(&cluster, &applied, &applied.set("tenant.environment", environments)), [""; 0]);
+}
+
+#[test]
+fn an_accepted_finding_is_dropped_and_the_refusal_names_the_others() {
+    let applied = Config::default();
+    let mut cluster = Cluster::with(&applied);
+    for name in ["a", "b"] {
+        cluster.create(&format!("Pod/team-dev/{name}"), pod_of("quay.io/web"));
+    }
+    let (mut impact, _) =
+        plan(&cluster, &applied, &applied.set("tenant.image_registries.allowed", ["ghcr.io"]));
+    let [a, b] = ["a", "b"].map(|name| format!("stranded:Pod/team-dev/{name}:image-registries"));
+    impact.accept(&[a.clone()].into());
+    let refusal = impact.refusal().unwrap().detail;
+    assert!(refusal.contains(&b) && !refusal.contains(&a), "{refusal}");
+    impact.accept(&[b].into());
+    assert_eq!((impact.refusal(), impact.warning()), (None, None));
+}
+
+#[test]
+fn the_ingress_controller_is_named_first_with_the_ingresses_that_it_serves() {
+    let (mut cluster, open) = with_ledger();
+    for name in (0..20).map(|it| format!("app-{it}")).chain(["traefik".into()]) {
+        cluster.create(&format!("Namespace/{name}"), json!({}));
+    }
+    cluster.create("Service/traefik/traefik", json!({ "spec": { "type": "LoadBalancer" } }));
+    cluster.create("Ingress/ledger/shop", json!({}));
+    let closed =
+        open.set("tenant.network.isolation", true).set("tenant.network.allow_from", "nothing");
+    assert_contains(
+        &warnings(&cluster, &closed),
+        "ledger: it has Ingress/ledger/shop, and this cuts traffic from traefik, ",
+    );
+}
+
+#[test]
+fn egress_to_a_tenant_that_lets_nobody_in_opens_nothing() {
+    let applied = Config::default().set("tenant.network.restrict_egress", true);
+    let mut cluster = Cluster::with(&applied);
+    cluster.create("Pod/team-dev/web", pod_of("web"));
+    cluster.create(
+        "Namespace/other-dev",
+        json!({ "metadata": { "labels": { "tenancy.tf/tenant": "other" } } }),
+    );
+    let anywhere = applied.set("tenant.network.restrict_egress", false);
+    assert_contains(&warnings(&cluster, &anywhere), "other-dev");
+    cluster.create("NetworkPolicy/other-dev/closed", json!({ "spec": { "podSelector": {} } }));
+    let warning = warnings(&cluster, &anywhere);
+    assert!(warning.contains("opens traffic to") && !warning.contains("other-dev"), "{warning}");
+}
+
+#[test]
+fn a_misspelt_tenant_is_said_to_match_nothing() {
+    let applied = Config::default();
+    let next = applied.set("tenant.network.allow_tenants", ["paymnets"]);
+    assert_eq!(ids(&Cluster::with(&applied), &applied, &next), ["unmatched:Tenant/paymnets:name"]);
+}
+
+#[test]
+fn a_thaw_names_the_previews_that_only_the_freeze_has_kept() {
+    let config =
+        Config::default().set("tenant.namespaces.self_service", json!({ "max": 2, "ttl": "72h" }));
+    let mut cluster = Cluster::with(&config);
+    let labels = json!({ "tenancy.tf/tenant": "team", "tenancy.tf/preview": "true" });
+    cluster.create("Namespace/team-pr-1", json!({ "metadata": { "labels": labels } }));
+    cluster.apply(&config);
+    let frozen = config.set("tenant.cordoned", true);
+    cluster.apply(&frozen);
+    assert_eq!(ids(&cluster, &frozen, &config), [""; 0]);
+    assert_eq!(
+        ids(&cluster, &frozen, &config.at("2027-02-01T00:00:00Z")),
+        ["deleted:team-pr-1:preview"]
+    );
 }

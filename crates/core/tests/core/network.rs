@@ -117,7 +117,7 @@ fn someone_elses_policy_that_admits_more_of_the_tenant_is_reported() {
         let rule = json!({ "from": [{ "namespaceSelector": { "matchLabels": labels } }] });
         cluster.create("NetworkPolicy/team-a/old", json!({ "spec": { "ingress": [rule] } }));
         let changes = cluster.plan(&config([json!({}), json!({}), from(allow_from)]));
-        words::join(changes.warnings.iter().map(|it| &it.detail), "\n")
+        words::join(changes.foreign.iter().map(|it| format!("{} {}", it.id, it.exposure)), "\n")
     };
     let tenant = || json!({ "tenancy.tf/tenant": "team" });
     let neighbour = || json!({ "kubernetes.io/metadata.name": "team-b" });

@@ -4,11 +4,14 @@
 use proptest::prelude::*;
 use serde_json::{Value, json};
 use tenancy_core::expression::Expression;
-use tenancy_core::impact::{self, ClusterFacts, Contents, Effect};
+use tenancy_core::impact::{self, Effect, PolicyChange, Prospect};
 use tenancy_core::model::{Policy, Spec};
 use tenancy_core::object::{Kind, Object};
 use tenancy_core::policy::{Place, Policies};
+use tenancy_core::record::Records;
 use tenancy_core::render::declared_namespaces;
+use tenancy_core::source::{Mode, Offline, Warnings};
+use tenancy_core::time::Timestamp;
 
 use crate::errors;
 use crate::simulation::assert_contains;
@@ -132,13 +135,18 @@ fn a_selector_is_judged_only_if_all_possible_namespaces_agree() {
 #[test]
 fn a_plan_judges_the_next_pod_and_says_what_it_cannot_tell() {
     let effects = |expression| {
-        let contents = Contents { workloads: vec![deployment()], ..Contents::default() };
-        let facts = ClusterFacts {
-            contents: [("team-prod".to_owned(), contents)].into(),
-            policies: [Vec::new(), vec![Policy::read(&document("Pod", expression)).unwrap()]],
-            ..ClusterFacts::default()
-        };
-        let findings = impact::of_policy("p", &namespaces(), &facts).findings;
+        let objects =
+            namespaces().into_iter().chain([deployment()]).map(|it| (it.id.clone(), it)).collect();
+        let records = &Records::default();
+        let source =
+            Offline { records, objects: &objects, mode: Mode::Plan, warnings: Warnings::default() };
+        let mut prospect = Prospect::default();
+        prospect.under_new_policy.insert("team-prod".into());
+        let after = vec![Policy::read(&document("Pod", expression)).unwrap()];
+        let policies = PolicyChange { before: Vec::new(), after };
+        let findings = Offline::run(impact::judge(&source, &prospect, &policies, Timestamp::now()))
+            .unwrap()
+            .findings;
         findings.into_iter().map(|finding| finding.effect).collect::<Vec<_>>()
     };
     assert_eq!(effects("object.kind != 'Pod'"), [Effect::Stranded]);

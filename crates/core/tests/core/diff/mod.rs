@@ -54,7 +54,8 @@ fn withdrawn(cluster: &Cluster, applied: &Config, next: &Config) -> ChangeSet {
 /// The titles and the details of the warnings that come with `changes`.
 fn warnings(changes: &ChangeSet) -> String {
     let of_steps = changes.steps.iter().filter_map(|step| step.warning.as_ref());
-    let warnings = changes.warnings.iter().chain(of_steps);
+    let foreign = tenancy_core::diff::foreign::warning(&changes.foreign.iter().collect::<Vec<_>>());
+    let warnings = changes.warnings.iter().chain(of_steps).chain(&foreign);
     words::join(warnings.map(|warning| format!("{}: {}", warning.title, warning.detail)), "\n")
 }
 

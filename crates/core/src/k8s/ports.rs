@@ -1,0 +1,130 @@
+//! A set of ports, as the rules of NetworkPolicies give them.
+
+use std::fmt;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::ops::Range;
+
+use serde_json::Value;
+
+use crate::object::elements;
+use crate::words;
+
+const PROTOCOLS: [&str; 3] = ["TCP", "UDP", "SCTP"];
+/// Each protocol has so many numbers: its ports first, and then those that stand for ports' names.
+const SPAN: u64 = 1 << 32;
+const FIRST_NAME: u64 = 1 << 16;
+
+/// Its ranges are in order, and none touches another.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Ports(Vec<Range<u64>>);
+
+impl Ports {
+    pub fn all() -> Self {
+        Self(std::iter::once(0..3 * SPAN).collect())
+    }
+
+    /// Reads the `ports` of a rule. A port that has a name counts as none of the numbered ones.
+    pub fn from_rule(ports: &Value) -> Self {
+        if elements(ports).is_empty() {
+            return Self::all();
+        }
+        let range = |entry: &Value| {
+            let protocol = PROTOCOLS.iter().position(|it| entry["protocol"] == *it).unwrap_or(0);
+            let base = protocol as u64 * SPAN;
+            let (first, last) = match &entry["port"] {
+                Value::Null => (0, SPAN - 1),
+                Value::String(name) => {
+                    let mut hasher = DefaultHasher::new();
+                    name.hash(&mut hasher);
+                    let number = FIRST_NAME + hasher.finish() % (SPAN - FIRST_NAME);
+                    (number, number)
+                }
+                port => {
+                    let [first, last] = [port, &entry["endPort"]].map(Value::as_u64);
+                    let first = first.unwrap_or(0).min(FIRST_NAME - 1);
+                    (first, last.unwrap_or(first).clamp(first, FIRST_NAME - 1))
+                }
+            };
+            base + first..base + last + 1
+        };
+        Self::from_ranges(elements(ports).iter().map(range).collect())
+    }
+
+    fn from_ranges(mut ranges: Vec<Range<u64>>) -> Self {
+        ranges.sort_by_key(|range| range.start);
+        ranges.dedup_by(|next, range| {
+            let touches = next.start <= range.end;
+            if touches {
+                range.end = range.end.max(next.end);
+            }
+            touches
+        });
+        Self(ranges)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn add(&mut self, other: &Self) {
+        if self != other && !other.is_empty() {
+            *self = Self::from_ranges([&self.0[..], &other.0].concat());
+        }
+    }
+
+    /// The ports that `other` has too.
+    pub fn within(&self, other: &Self) -> Self {
+        let pairs = self.0.iter().flat_map(|own| other.0.iter().map(move |it| (own, it)));
+        let common = pairs.map(|(own, it)| own.start.max(it.start)..own.end.min(it.end));
+        Self(common.filter(|range| !range.is_empty()).collect())
+    }
+
+    pub fn without(&self, other: &Self) -> Self {
+        let starts = [0].into_iter().chain(other.0.iter().map(|range| range.end));
+        let ends = other.0.iter().map(|range| range.start).chain([3 * SPAN]);
+        self.within(&Self(starts.zip(ends).map(|(start, end)| start..end).collect()))
+    }
+
+    /// Whether it has nearly every port of some protocol, which nobody wants listed.
+    pub fn is_wide(&self) -> bool {
+        self.0.iter().any(|range| range.end - range.start > FIRST_NAME)
+    }
+}
+
+/// Such as `80, 9000-9100, 53/UDP`.
+impl fmt::Display for Ports {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let describe = |range: &Range<u64>| {
+            let (first, last) = (range.start % SPAN, (range.end - 1) % SPAN);
+            let protocol = ["", "/UDP", "/SCTP"][usize::try_from(range.start / SPAN).unwrap_or(0)];
+            match first {
+                FIRST_NAME.. => "a named port".to_owned(),
+                _ if first == last => format!("{first}{protocol}"),
+                _ => format!("{first}-{}{protocol}", last.min(FIRST_NAME - 1)),
+            }
+        };
+        f.write_str(&words::join(self.0.iter().map(describe), ", "))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn ranges_are_joined_cut_and_kept_apart_by_protocol() {
+        let own = Ports::from_rule(&json!([
+            { "port": 80, "endPort": 90 },
+            { "port": 91 },
+            { "port": 53, "protocol": "UDP" },
+        ]));
+        let other = Ports::from_rule(&json!([{ "port": 85 }, { "port": 53 }, { "port": "http" }]));
+        assert_eq!(own.to_string(), "80-91, 53/UDP");
+        assert_eq!(own.within(&other).to_string(), "85");
+        assert_eq!(own.without(&other).to_string(), "80-84, 86-91, 53/UDP");
+        assert_eq!(other.without(&own).to_string(), "53, a named port");
+        assert!(own.without(&Ports::all()).is_empty() && Ports::all().without(&own).is_wide());
+    }
+}
