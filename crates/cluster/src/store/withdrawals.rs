@@ -47,7 +47,11 @@ pub(crate) async fn note<S: GivesAccess>(
         edit.record = record;
         edit.save(store).await
     };
-    let stored = store.client.retry_conflicts(attempt).await;
+    let mut stored = store.client.retry_conflicts(&attempt).await;
+    // Without the note, a repair gives the access back. That is worth a second try, whatever failed.
+    if stored.as_ref().is_err_and(|error| error.code().is_some()) {
+        stored = store.client.retry_conflicts(&attempt).await;
+    }
     let record = lock(&noted).take()?;
     Some(Noted { record, stored })
 }
@@ -55,7 +59,7 @@ pub(crate) async fn note<S: GivesAccess>(
 impl Noted {
     /// Fails unless the withdrawal is stored, and was carried out with this `result`.
     pub fn conclude(self, result: Result<()>) -> Result<()> {
-        let summary = self.record.status.withdrawal.map(|it| it.summary).unwrap_or_default();
+        let summary = self.record.status.withdrawal.map(|it| it.describe()).unwrap_or_default();
         match (result, self.stored) {
             (Err(Error::AccessRemains { places, cause, .. }), _) => {
                 Err(Error::AccessRemains { summary, places, cause })

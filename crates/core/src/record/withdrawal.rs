@@ -5,6 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::words;
+
 /// Some names of subjects for each template, by the template's name.
 pub type NamesByTemplate = BTreeMap<String, BTreeSet<String>>;
 
@@ -29,6 +31,17 @@ impl Withdrawal {
     /// The first revision that honours a withdrawal. A record has it while it notes one, so that an
     /// older provider leaves the tenant alone.
     pub(super) const SINCE: u32 = 3;
+
+    /// All that may be withdrawn, in words, for an error that has to name it.
+    pub fn describe(&self) -> String {
+        let by_template = (self.unnamed.iter()).map(|(template, names)| {
+            format!("what the template {template} gave to {}", words::list(names))
+        });
+        words::join(
+            Some(self.summary.clone()).filter(|it| !it.is_empty()).into_iter().chain(by_template),
+            "; ",
+        )
+    }
 
     /// Whether the resource's own arguments show that someone loses access.
     pub fn is_certain(&self) -> bool {

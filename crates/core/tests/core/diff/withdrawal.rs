@@ -53,6 +53,21 @@ fn only_a_change_that_may_take_access_away_is_noted() {
 }
 
 #[test]
+fn an_error_can_name_whom_only_a_parameter_gave_access() {
+    let with_group = |name: &str| {
+        let block = json!({ "name": "base", "parameters": { "GROUP": name } });
+        Config::default().manifests(&[&binding_for(&["${GROUP}"])]).set("tenant.template", [block])
+    };
+    let (applied, next) =
+        (with_group("consultants"), with_group("staff").set("tenant.cordoned", true));
+    let [record, _] = Cluster::default().noted_records(&applied, &next);
+    assert_eq!(
+        record.status.withdrawal.unwrap().describe(),
+        "writes to team-dev; what the template base gave to consultants"
+    );
+}
+
+#[test]
 fn an_older_provider_leaves_a_record_alone_until_its_withdrawal_has_ended() {
     let (applied, next) = (Config::default(), Config::default().namespaces(&[]));
     let [mut record, _] = Cluster::with(&applied).noted_records(&applied, &next);
