@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use tenancy_cluster::tenant::{self, ByHand};
+use tenancy_cluster::reconcile::{self, ByHand};
 use tenancy_core::names::{EnvironmentName, TenantName};
 
 use crate::connect::Connect;
@@ -42,7 +42,7 @@ impl Sleeper {
         let cluster = self.connect.open()?;
         let environment = self.environment.as_ref();
         let by_hand = Some(ByHand { asleep, environment });
-        let found = Box::pin(tenant::hibernate(&cluster.store, &self.tenant, by_hand)).await??;
+        let found = Box::pin(reconcile::hibernate(&cluster.store, &self.tenant, by_hand)).await??;
         let mut lines = found.done;
         if lines.is_empty() {
             lines.push(format!("Already {}", if asleep { "asleep" } else { "awake" }));

@@ -15,6 +15,7 @@ use super::index::WatchIndex;
 use super::metrics::Task;
 use super::pools::PoolIndex;
 use super::queue::for_each_tenant;
+use super::rebalance::rebalance;
 use super::repair::{self, Repair};
 use super::sleepers::{self, Sleepers};
 use super::timer;
@@ -186,9 +187,8 @@ impl Jobs<'_> {
     async fn rebalance(&self, tenant: String) -> bool {
         tokio::time::sleep(SETTLE).await;
         let demands = || lock(&self.pools).demands_of(&tenant);
-        let work = async |cluster: &Cluster| {
-            Box::pin(tenant::rebalance(&cluster.store, &tenant, demands)).await
-        };
+        let work =
+            async |cluster: &Cluster| Box::pin(rebalance(&cluster.store, &tenant, demands)).await;
         let Some(found) = self
             .attempt(Task::Pools, &format!("a look at the pools of tenant {tenant}"), work)
             .await

@@ -7,17 +7,21 @@
 //! moves the shares of pools, and follows the schedules of hibernation.
 
 mod events;
+mod hibernate;
 mod index;
 mod jobs;
 mod metrics;
 mod once;
 mod pools;
+mod previews;
 mod queue;
+mod rebalance;
 mod repair;
 mod sleepers;
 mod timer;
 mod watch;
 
+pub use self::hibernate::{ByHand, Hibernated, hibernate};
 pub use self::metrics::Metrics;
 pub use self::once::once;
 pub use self::repair::Repair;

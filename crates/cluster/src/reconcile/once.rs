@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::pools::PoolIndex;
+use super::rebalance::rebalance;
 use super::repair::{self, Repair};
 use super::sleepers::{self, Sleepers};
 use crate::cluster::Cluster;
@@ -40,7 +41,7 @@ pub async fn once(cluster: &Cluster) -> Result<Repairs> {
 
     let pools = &PoolIndex::read(store).await?;
     let of_pools = pools.tenants().into_iter().map(async |name| {
-        let result = Box::pin(tenant::rebalance(store, &name, || pools.demands_of(&name))).await;
+        let result = Box::pin(rebalance(store, &name, || pools.demands_of(&name))).await;
         (name, result.map(|it| Repair { done: it.moves, ..Repair::default() }))
     });
     merge(&mut repairs, a_few_at_a_time(of_pools.collect()).await);

@@ -5,11 +5,12 @@ use tenancy_core::drift::Drift;
 use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::record::Record;
 
+use super::previews;
 use crate::cluster::Cluster;
 use crate::error::Result;
 use crate::store::Mode;
 use crate::tasks::a_few_at_a_time;
-use crate::tenant::{self, previews};
+use crate::tenant;
 
 /// What a repair of one tenant found.
 #[derive(Clone, Debug, Default)]

@@ -8,10 +8,10 @@ use tenancy_core::time::Timestamp;
 use tenancy_core::{hibernation, keys};
 
 use super::events::WatchEvent;
+use super::hibernate::hibernate;
 use super::repair::Repair;
 use crate::error::Result;
 use crate::store::Store;
-use crate::tenant;
 
 /// The tenants that hibernate, each with its next change once that is known.
 #[derive(Default)]
@@ -70,7 +70,7 @@ fn hibernates(record: &Record) -> bool {
 /// Follows the schedules of `tenant`. Gives what has come of that, and the time of the next change.
 pub async fn follow_schedules(store: &Store, tenant: &str) -> Result<(Repair, Option<Timestamp>)> {
     let mut repair = Repair::default();
-    match Box::pin(tenant::hibernate(store, tenant, None)).await? {
+    match Box::pin(hibernate(store, tenant, None)).await? {
         Ok(found) => return Ok((Repair { done: found.done, ..repair }, found.next_change)),
         Err(refusals) => repair.left.add_refusals(refusals.iter()),
     }

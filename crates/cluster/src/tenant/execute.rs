@@ -13,7 +13,7 @@ use tenancy_core::refusal::{Outcome, Refusal, Refusals};
 
 use super::quota_watch::QuotaWatch;
 use super::shares::{self, OnConflict};
-use super::{hibernate, purge};
+use super::{purge, sleep};
 use crate::client::Client;
 use crate::error::{Error, Result};
 use crate::inspect::contents;
@@ -126,7 +126,7 @@ impl Run<'_> {
                 None
             }
             Action::Wake(quota) => {
-                hibernate::wake(self.store, quota.namespace.as_deref().unwrap_or_default()).await?;
+                sleep::wake(self.store, quota.namespace.as_deref().unwrap_or_default()).await?;
                 None
             }
             Action::StopSyncing(write) => {
@@ -149,7 +149,7 @@ impl Run<'_> {
             }
             Action::Release(namespace) => {
                 if client.get(&hibernation::quota_id(&namespace.id.name)).await?.is_some() {
-                    hibernate::wake(self.store, &namespace.id.name).await?;
+                    sleep::wake(self.store, &namespace.id.name).await?;
                 }
                 client.replace(namespace).await.map(|_| None)?
             }

@@ -9,11 +9,11 @@ use tenancy_core::time::Timestamp;
 use tenancy_core::words;
 use tokio::time::Instant;
 
-use super::quota_watch::{CACHE_DELAY, LONGEST_WAIT, QuotaWatch};
-use super::shares::{self, OnConflict};
 use crate::error::Result;
 use crate::store::{Store, lock, shared_records};
 use crate::tasks::all;
+use crate::tenant::quota_watch::{CACHE_DELAY, LONGEST_WAIT, QuotaWatch};
+use crate::tenant::shares::{self, OnConflict};
 
 /// What a look at a tenant's pools has come to.
 #[derive(Debug, Default)]

@@ -1,10 +1,10 @@
 //! Puts a tenant's namespaces to sleep and wakes them, as its schedules and `tenancy sleep` say.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
 
 use futures::future::join_all;
-use tenancy_core::hibernation::{self, CONTROLLERS};
+use tenancy_core::assess::ownership;
+use tenancy_core::hibernation;
 use tenancy_core::impact::Stranded;
 use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::names::{EnvironmentName, NamespaceName};
@@ -15,17 +15,14 @@ use tenancy_core::source::Source;
 use tenancy_core::time::Timestamp;
 use tenancy_core::{keys, words};
 
-use super::ownership;
-use super::quota_watch::CACHE_DELAY;
 use crate::client::{Client, Query};
 use crate::error::Result;
 use crate::inspect::{self, has_finished};
 use crate::or_refuse;
 use crate::store::{RecordEdit, Store};
 use crate::tasks::all;
-
-/// The pause before controllers that still lack pods are called a second time.
-const SECOND_CALL: Duration = Duration::from_secs(1);
+use crate::tenant::quota_watch::CACHE_DELAY;
+use crate::tenant::sleep::wake;
 
 /// What `tenancy sleep` or `tenancy wake` asks for.
 #[derive(Clone, Copy)]
@@ -181,37 +178,4 @@ async fn running_pods(client: &Client, namespace: &str) -> Result<Vec<Object>> {
     let mut pods = client.list(&Query::all(&Kind::POD).within(namespace)).await?;
     pods.retain(|pod| !pod.is_terminating() && !has_finished(pod));
     Ok(pods)
-}
-
-/// Deletes the quota by which `namespace` sleeps. A controller that has been refused all night waits
-/// a quarter of an hour between its tries, so each that lacks pods is then called.
-pub(super) async fn wake(store: &Store, namespace: &str) -> Result<()> {
-    let client = &store.client;
-    if let Some(quota) = client.get(&hibernation::quota_id(namespace)).await? {
-        client.delete(&quota).await?;
-    }
-    for pause in [CACHE_DELAY, SECOND_CALL] {
-        tokio::time::sleep(pause).await;
-        match call_controllers(client, namespace).await {
-            Err(error) if error.is_forbidden() || error.is_rejection() => {
-                store
-                    .warnings
-                    .add(format!("Pods may be slow to return to {namespace}"), error.to_string());
-                break;
-            }
-            Ok(0) => break,
-            result => result.map(drop)?,
-        }
-    }
-    Ok(())
-}
-
-/// Gives how many it has called.
-async fn call_controllers(client: &Client, namespace: &str) -> Result<usize> {
-    let queries = CONTROLLERS.each_ref().map(|kind| Query::all(kind).within(namespace));
-    let mut controllers = all(queries.each_ref().map(|query| client.list(query))).await?.concat();
-    controllers.retain(hibernation::lacks_pods);
-    let now = Timestamp::now().to_string();
-    let calls = controllers.iter().map(|it| client.annotate(&it.id, keys::RETRIED, &now));
-    Ok(all(calls.collect::<Vec<_>>()).await?.len())
 }

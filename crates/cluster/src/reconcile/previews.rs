@@ -12,12 +12,12 @@ use tenancy_core::record::{Purge, Record};
 use tenancy_core::refusal::{Outcome, Refusal};
 use tenancy_core::time::Timestamp;
 
-use super::execute::execute;
 use crate::client::Query;
 use crate::error::{Error, Result};
 use crate::inspect::contents;
 use crate::or_refuse;
 use crate::store::{RecordEdit, Store, lock, shared_records};
+use crate::tenant::execute;
 
 /// What has come of one tenant's expired previews.
 #[derive(Debug, Default)]

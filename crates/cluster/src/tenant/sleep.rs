@@ -1,0 +1,49 @@
+//! The requests that wake a namespace.
+
+use std::time::Duration;
+
+use tenancy_core::hibernation::{self, CONTROLLERS};
+use tenancy_core::keys;
+use tenancy_core::time::Timestamp;
+
+use super::quota_watch::CACHE_DELAY;
+use crate::client::{Client, Query};
+use crate::error::Result;
+use crate::store::Store;
+use crate::tasks::all;
+
+/// The pause before controllers that still lack pods are called a second time.
+const SECOND_CALL: Duration = Duration::from_secs(1);
+
+/// Deletes the quota by which `namespace` sleeps. A controller that has been refused all night waits
+/// a quarter of an hour between its tries, so each that lacks pods is then called.
+pub async fn wake(store: &Store, namespace: &str) -> Result<()> {
+    let client = &store.client;
+    if let Some(quota) = client.get(&hibernation::quota_id(namespace)).await? {
+        client.delete(&quota).await?;
+    }
+    for pause in [CACHE_DELAY, SECOND_CALL] {
+        tokio::time::sleep(pause).await;
+        match call_controllers(client, namespace).await {
+            Err(error) if error.is_forbidden() || error.is_rejection() => {
+                store
+                    .warnings
+                    .add(format!("Pods may be slow to return to {namespace}"), error.to_string());
+                break;
+            }
+            Ok(0) => break,
+            result => result.map(drop)?,
+        }
+    }
+    Ok(())
+}
+
+/// Gives how many it has called.
+async fn call_controllers(client: &Client, namespace: &str) -> Result<usize> {
+    let queries = CONTROLLERS.each_ref().map(|kind| Query::all(kind).within(namespace));
+    let mut controllers = all(queries.each_ref().map(|query| client.list(query))).await?.concat();
+    controllers.retain(hibernation::lacks_pods);
+    let now = Timestamp::now().to_string();
+    let calls = controllers.iter().map(|it| client.annotate(&it.id, keys::RETRIED, &now));
+    Ok(all(calls.collect::<Vec<_>>()).await?.len())
+}
