@@ -33,7 +33,7 @@ pub fn build(server: &Server, user: User) -> Result<kube::Client, ConnectError> 
     } else if let Some(plugin) = user.plugin {
         let invocation = Invocation::new(plugin, server)?;
         let credential = invocation.run()?;
-        first_token = Token::of(&credential);
+        first_token = Token::from_credential(&credential);
         if credential.certificate.is_some() {
             // A certificate is part of each open connection, so a new one needs a new client.
             certificate = credential.certificate;

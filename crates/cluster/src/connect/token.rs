@@ -16,7 +16,7 @@ pub struct Token {
 }
 
 impl Token {
-    pub fn of(credential: &Credential) -> Option<Self> {
+    pub fn from_credential(credential: &Credential) -> Option<Self> {
         Some(Self { secret: credential.token.clone()?, expires: credential.expires })
     }
 
@@ -53,7 +53,7 @@ impl TokenSource {
                 let ran = tokio::task::spawn_blocking(move || invocation.run()).await;
                 let credential =
                     ran.map_err(|error| ConnectError::Unusable(error.to_string()))??;
-                Token::of(&credential).ok_or_else(|| {
+                Token::from_credential(&credential).ok_or_else(|| {
                     ConnectError::Unusable("the credential plugin no longer prints a token".into())
                 })
             }

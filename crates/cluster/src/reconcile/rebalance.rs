@@ -12,7 +12,7 @@ use tokio::time::Instant;
 use crate::error::Result;
 use crate::store::{Store, lock, shared_records};
 use crate::tasks::all;
-use crate::tenant::quota_watch::{CACHE_DELAY, LONGEST_WAIT, QuotaWatch};
+use crate::tenant::quota_watch::{CACHE_DELAY, QuotaWatch, REST_TIMEOUT};
 use crate::tenant::shares::{self, OnConflict};
 
 /// What a look at a tenant's pools has come to.
@@ -122,7 +122,7 @@ async fn until_quiet(
     demands: &impl Fn() -> Vec<Demand>,
 ) -> Result<()> {
     let started = Instant::now();
-    while started.elapsed() < LONGEST_WAIT {
+    while started.elapsed() < REST_TIMEOUT {
         tokio::time::sleep(CACHE_DELAY).await;
         let quotas = watch.read().await?;
         let live = LiveQuotas::among(&quotas);

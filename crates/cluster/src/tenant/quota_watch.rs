@@ -16,10 +16,10 @@ use crate::error::Result;
 
 /// How long an idle control plane may take to bring a change to all of its caches.
 pub const CACHE_DELAY: Duration = Duration::from_millis(150);
-/// A busy one is given the time of so many reads.
+/// A busy control plane is given as long as this many reads take, in place of [`CACHE_DELAY`].
 const READS_PER_DELAY: u32 = 10;
-/// Where pods start and end all the time, use is never at rest. The wait ends after this.
-pub const LONGEST_WAIT: Duration = Duration::from_secs(2);
+/// How long to wait for use to come to rest, which it never does where pods start and end all the time.
+pub const REST_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Reads the quotas of one tenant, and remembers when the use of each last changed.
 #[derive(Clone)]
@@ -54,7 +54,7 @@ impl<'a> QuotaWatch<'a> {
 
     /// Whether, at the last read, every pod that these `quotas` had admitted was in the caches.
     pub fn are_at_rest(&self, quotas: &[Object]) -> bool {
-        let delay = (self.slowest_read * READS_PER_DELAY).clamp(CACHE_DELAY, LONGEST_WAIT / 2);
+        let delay = (self.slowest_read * READS_PER_DELAY).clamp(CACHE_DELAY, REST_TIMEOUT / 2);
         quotas.iter().all(|quota| {
             self.used_since
                 .get(&quota.id)

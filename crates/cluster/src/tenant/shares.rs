@@ -6,14 +6,14 @@ use tenancy_core::object::Object;
 use tenancy_core::pool::{LiveQuotas, Pool, Shares};
 use tokio::time::Instant;
 
-use super::quota_watch::{LONGEST_WAIT, QuotaWatch};
+use super::quota_watch::{QuotaWatch, REST_TIMEOUT};
 use crate::client::Client;
 use crate::error::{Error, Result};
 use crate::tasks::all;
 
-/// Kubernetes' quota controller takes milliseconds. The tenant's lock is held meanwhile, so if the
-/// controller is down, this must end long before the operation's own timeout.
-const PATIENCE: Duration = Duration::from_secs(20);
+/// How long a move may take. Kubernetes' quota controller needs milliseconds. The tenant's lock is
+/// held meanwhile, so if the controller is down, a move must end long before the operation's timeout.
+const MOVE_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// What to do when a namespace has started or ended something between a read and a write.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -46,10 +46,10 @@ pub async fn move_to(
             ),
             (None, Some(quota)) => format!("{} keeps changing", quota.id),
         };
-        if started.elapsed() > PATIENCE {
+        if started.elapsed() > MOVE_TIMEOUT {
             return Err(Error::Timeout { last_seen: seen });
         }
-        if !watch.are_at_rest(&writes) && started.elapsed() < LONGEST_WAIT {
+        if !watch.are_at_rest(&writes) && started.elapsed() < REST_TIMEOUT {
             wait.pause(seen).await?;
             continue;
         }
