@@ -51,16 +51,16 @@ enum Action {
 impl Namespace {
     pub async fn run(self) -> Result<ExitCode> {
         let cluster = self.connect.open()?;
-        let client = cluster.client();
+        let store = &cluster.store;
         let tenants = match &self.tenant {
             Some(tenant) => vec![tenant.to_string()],
-            None => self_service::owned_tenants(client).await?,
+            None => self_service::owned_tenants(cluster.client()).await?,
         };
         match self.action {
             Action::Create { name, labels } => {
                 let (tenant, name) = in_tenant(&name, &tenants)?;
                 let namespace =
-                    self_service::create(client, tenant, &name, &labels.into_iter().collect())
+                    self_service::create(store, tenant, &name, &labels.into_iter().collect())
                         .await??;
                 if let Some(deadline) = Deadline::of(&namespace) {
                     eprintln!("note: it will be deleted at {deadline}");
@@ -73,7 +73,7 @@ impl Namespace {
                     (!tenants.is_empty()).then(|| in_tenant(&name, &tenants)).transpose()?;
                 let (tenant, name) =
                     found.map_or((None, name), |(tenant, name)| (Some(tenant), name));
-                print(&match self_service::delete(client, tenant, &name).await?? {
+                print(&match self_service::delete(store, tenant, &name).await?? {
                     Deleted::Now => format!("Kubernetes is deleting {name}.\n"),
                     Deleted::OutOfSight => format!("You have no preview named {name}.\n"),
                     Deleted::Before => format!("There is no namespace {name}.\n"),

@@ -3,7 +3,8 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use tenancy_cluster::reconcile::{self, ByHand};
+use tenancy_cluster::reconcile;
+use tenancy_core::diff::sleep::ByHand;
 use tenancy_core::names::{EnvironmentName, TenantName};
 
 use crate::connect::Connect;

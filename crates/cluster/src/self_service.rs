@@ -5,12 +5,9 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::json;
-use tenancy_core::boundary::Allowance;
-use tenancy_core::diff::previews::is_preview;
+use tenancy_core::diff::self_service::{self, Progress};
 use tenancy_core::install::AT_THE_CAP;
 use tenancy_core::keys;
-use tenancy_core::model::layout::SELF_SERVICE;
 use tenancy_core::object::{Kind, Object, ObjectId};
 use tenancy_core::rbac::self_service::{OWNER, RESOURCE};
 use tenancy_core::refusal::{Outcome, Refusal};
@@ -18,52 +15,45 @@ use tenancy_core::render::LIMITS_NAME;
 
 use crate::client::Client;
 use crate::error::Result;
-
-/// It is not the provider's field manager, which marks a namespace as one that has been set up.
-const MANAGER: &str = "tenancy-namespace-create";
+use crate::or_refuse;
+use crate::store::Store;
+use crate::tenant::execute_or_fail;
 
 /// The tenants with self-service of which the caller is an owner.
 pub async fn owned_tenants(client: &Client) -> Result<Vec<String>> {
     client.permitted_names(OWNER, keys::GROUP, RESOURCE).await
 }
 
-/// Creates the namespace `name` for `tenant` unless it is there already, and gives it once it can
+/// Creates the namespace `name` for `tenant` unless it is there already, and returns it once it can
 /// be used.
 pub async fn create(
-    client: &Client,
+    store: &Store,
     tenant: &str,
     name: &str,
     labels: &BTreeMap<String, String>,
 ) -> Result<Outcome<Object>> {
-    let request = request(tenant, name, labels);
-    let id = &request.id;
+    let client = &store.client;
+    let changes = self_service::create(self_service::requested(tenant, name, labels));
+    let id = &Kind::NAMESPACE.named(name);
     let refuse = |cause: String| Ok(Err(Refusal::inapplicable(id, cause).into()));
     let not_set_up = "is not set up yet, which takes `tenancy reconcile` or an apply";
     let mut wait = client.wait();
     let mut is_requested = false;
     loop {
         let state = match if_readable(client, id).await.map_err(|error| wait.explain(error))? {
-            Some(live) if live.is_terminating() => "is still being deleted",
-            Some(live) => {
-                let kind = live.label(keys::KIND);
-                if live.label(keys::TENANT) != Some(tenant)
-                    || kind.is_some_and(|it| it != SELF_SERVICE)
-                {
-                    return refuse(format!(
-                        "exists, and is not a self-service namespace of tenant {tenant}; choose \
-                         another name"
-                    ));
-                }
-                if kind.is_some()
-                    && is_usable(client, name).await.map_err(|error| wait.explain(error))?
+            Some(live) => match or_refuse!(self_service::progress(tenant, &live)) {
+                Progress::Terminating => "is still being deleted",
+                Progress::SetUp
+                    if is_usable(client, name).await.map_err(|error| wait.explain(error))? =>
                 {
                     return Ok(Ok(live));
                 }
-                not_set_up
-            }
+                Progress::SetUp | Progress::Requested => not_set_up,
+            },
             None if is_requested => not_set_up,
-            None => match client.create_as(MANAGER, &request).await {
-                Ok(_) => {
+            None => match execute_or_fail(store, &changes).await {
+                Ok(outcome) => {
+                    or_refuse!(outcome);
                     is_requested = true;
                     not_set_up
                 }
@@ -87,19 +77,19 @@ pub async fn create(
 /// What [`delete`] has found.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Deleted {
-    /// Kubernetes is removing it.
+    /// Kubernetes is removing the namespace.
     Now,
-    /// It does not exist.
+    /// The namespace does not exist.
     Before,
     /// The caller has no access to a namespace of that name, and cannot find out whether there is
     /// one. An owner has access to each of their previews, so it is none of those.
     OutOfSight,
 }
 
-/// Deletes the namespace `name`, if owners may. That is checked here too, because the API server
-/// would let an administrator delete any. `tenant` is the one that the caller owns, if that is
+/// Deletes the namespace `name`, if owners may. `tenant` is the one that the caller owns, if that is
 /// known.
-pub async fn delete(client: &Client, tenant: Option<&str>, name: &str) -> Result<Outcome<Deleted>> {
+pub async fn delete(store: &Store, tenant: Option<&str>, name: &str) -> Result<Outcome<Deleted>> {
+    let client = &store.client;
     let id = Kind::NAMESPACE.named(name);
     let refuse = |cause: &str| Ok(Err(Refusal::inapplicable(&id, cause).into()));
     let live = match client.get(&id).await {
@@ -107,10 +97,8 @@ pub async fn delete(client: &Client, tenant: Option<&str>, name: &str) -> Result
         Ok(None) => return Ok(Ok(Deleted::Before)),
         Err(error) if error.is_forbidden() => {
             // If it could be created, it does not exist.
-            return match client
-                .dry_run(&request(tenant.unwrap_or_default(), name, &BTreeMap::new()))
-                .await
-            {
+            let probe = self_service::requested(tenant.unwrap_or_default(), name, &BTreeMap::new());
+            return match client.dry_run(&probe).await {
                 Ok(()) => Ok(Ok(Deleted::Before)),
                 Err(error) if error.message().is_some_and(|it| it.contains("being deleted")) => {
                     Ok(Ok(Deleted::Now))
@@ -129,31 +117,12 @@ pub async fn delete(client: &Client, tenant: Option<&str>, name: &str) -> Result
         }
         Err(error) => return Err(error),
     };
-    if !is_preview(&live) {
-        return refuse(
-            "is not a preview: its tenant lists it, or it lacks the proof that an owner made it. \
-             Only the platform can remove it",
-        );
-    }
-    if !Allowance::Deletion.is_noted_on(&live) {
-        return refuse(
-            "is for the platform to delete: its tenant has no `owners_may_delete`, or the \
-             platform's rules for deletion ask for approval or an empty namespace",
-        );
-    }
-    match client.delete(&live).await {
-        Err(error) if error.is_forbidden() && !live.is_terminating() => {
+    match execute_or_fail(store, &or_refuse!(self_service::delete(&live))).await {
+        Err(error) if error.is_forbidden() => {
             refuse("can be deleted only by an owner of its tenant")
         }
-        Err(error) if !live.is_terminating() => Err(error),
-        _ => Ok(Ok(Deleted::Now)),
+        result => Ok(result?.map(|_| Deleted::Now)),
     }
-}
-
-fn request(tenant: &str, name: &str, labels: &BTreeMap<String, String>) -> Object {
-    Object::new(Kind::NAMESPACE.named(name), json!({ "metadata": { "labels": labels } }))
-        .with_label(keys::TENANT, tenant)
-        .with_label(keys::PREVIEW, "true")
 }
 
 /// Whether the caller may start a workload in `namespace`, and Kubernetes would admit its pods.

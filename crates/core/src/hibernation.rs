@@ -51,7 +51,7 @@ pub fn due_namespaces(tenant: &Tenant, status: &Status, now: Timestamp) -> BTree
         .collect()
 }
 
-/// The next time at which [`due_namespaces`] may be others.
+/// When a schedule or the end of an override next puts a namespace to sleep, or wakes one.
 pub fn next_change(tenant: &Tenant, status: &Status, now: Timestamp) -> Option<Timestamp> {
     let schedules = tenant.environments_and_rest().filter_map(|it| tenant.hibernation_in(it));
     let ends = status.sleep_overrides.iter().filter_map(|it| it.until).filter(|end| *end > now);
@@ -114,11 +114,18 @@ pub fn quota_id(namespace: &str) -> ObjectId {
     Kind::RESOURCE_QUOTA.within(namespace, QUOTA_NAME)
 }
 
+/// The quota that keeps `namespace` asleep.
 pub fn quota(tenant: &str, namespace: &str) -> Object {
     Object::from_json(quota_id(namespace), json!({ "spec": { "hard": { "pods": "0" } } }))
         .with_label(keys::TENANT, tenant)
 }
 
+/// Whether the live `quota` of a sleep refuses pods yet. Admission goes by a quota's status.
+pub fn is_in_force(quota: &Object) -> bool {
+    quota["status"]["hard"]["pods"] == "0"
+}
+
+/// Whether `id` is the address of a quota that keeps a namespace asleep.
 pub fn is_quota(id: &ObjectId) -> bool {
     id.kind == Kind::RESOURCE_QUOTA && id.name == QUOTA_NAME
 }

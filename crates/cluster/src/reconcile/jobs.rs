@@ -15,7 +15,7 @@ use super::index::WatchIndex;
 use super::metrics::Task;
 use super::pools::PoolIndex;
 use super::queue::for_each_tenant;
-use super::rebalance::rebalance;
+use super::rebalance::follow_use;
 use super::repair::{self, Repair};
 use super::sleepers::{self, Sleepers};
 use super::timer;
@@ -187,8 +187,11 @@ impl Jobs<'_> {
     async fn rebalance(&self, tenant: String) -> bool {
         tokio::time::sleep(SETTLE).await;
         let demands = || lock(&self.pools).demands_of(&tenant);
-        let work =
-            async |cluster: &Cluster| Box::pin(rebalance(&cluster.store, &tenant, demands)).await;
+        let work = async |cluster: &Cluster| {
+            Box::pin(follow_use(&cluster.store, &tenant, demands))
+                .await
+                .map(Result::unwrap_or_default)
+        };
         let Some(found) = self
             .attempt(Task::Pools, &format!("a look at the pools of tenant {tenant}"), work)
             .await

@@ -21,7 +21,7 @@ mod sleepers;
 mod timer;
 mod watch;
 
-pub use self::hibernate::{ByHand, Hibernated, hibernate};
+pub use self::hibernate::{Hibernated, hibernate};
 pub use self::metrics::Metrics;
 pub use self::once::once;
 pub use self::repair::Repair;

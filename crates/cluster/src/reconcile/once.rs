@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::pools::PoolIndex;
-use super::rebalance::rebalance;
+use super::rebalance::follow_use;
 use super::repair::{self, Repair};
 use super::sleepers::{self, Sleepers};
 use crate::cluster::Cluster;
@@ -41,8 +41,8 @@ pub async fn once(cluster: &Cluster) -> Result<Repairs> {
 
     let pools = &PoolIndex::read(store).await?;
     let of_pools = pools.tenants().into_iter().map(async |name| {
-        let result = Box::pin(rebalance(store, &name, || pools.demands_of(&name))).await;
-        (name, result.map(|it| Repair { done: it.moves, ..Repair::default() }))
+        let result = Box::pin(follow_use(store, &name, || pools.demands_of(&name))).await;
+        (name, result.map(|it| Repair { done: it.unwrap_or_default().moves, ..Repair::default() }))
     });
     merge(&mut repairs, a_few_at_a_time(of_pools.collect()).await);
     Ok(repairs)

@@ -3,21 +3,20 @@
 use std::collections::BTreeSet;
 
 use tenancy_core::diff::namespace_deletion::{Fate, fate_of_preview};
-use tenancy_core::diff::{emptiness, previews};
+use tenancy_core::diff::previews;
 use tenancy_core::keys;
 use tenancy_core::model::layout::SELF_SERVICE;
 use tenancy_core::model::{Deletion, Spec, Tenant};
 use tenancy_core::object::{Kind, Object};
-use tenancy_core::record::{Purge, Record};
+use tenancy_core::record::Record;
 use tenancy_core::refusal::{Outcome, Refusal};
 use tenancy_core::time::Timestamp;
 
 use crate::client::Query;
-use crate::error::{Error, Result};
-use crate::inspect::contents;
+use crate::error::Result;
 use crate::or_refuse;
 use crate::store::{RecordEdit, Store, lock, shared_records};
-use crate::tenant::execute;
+use crate::tenant::{execute, rehearse_removal};
 
 /// What has come of one tenant's expired previews.
 #[derive(Debug, Default)]
@@ -85,31 +84,18 @@ async fn end(
     namespace: &Object,
     fate: Fate,
 ) -> Result<Outcome> {
-    let name = &namespace.id.name;
-    let status = &edit.record.status;
+    let query = Query::all(&Kind::ROLE_BINDING).within(&namespace.id.name);
+    let bindings = store.client.list(&query).await?;
+    let (tenant, status) = (edit.record.name(), &edit.record.status);
+    let changes = previews::expire(tenant, status, platform, (namespace, fate), &bindings);
     // Access goes first. So find out beforehand whether the rest would fail, or each repair would
     // give the access back, and each retry would take it away again.
-    if let Fate::Purge(condition) = fate {
-        let rehearsal = async {
-            store.client.dry_run_delete(namespace).await?;
-            if condition == Purge::Always {
-                return Ok(Ok(()));
-            }
-            let objects = contents::everything(&store.client, name).await?;
-            Ok::<_, Error>(emptiness::check(name, &objects, status, &platform.ignore))
-        };
-        or_refuse!(match rehearsal.await {
-            Err(error)
-                if error.is_forbidden() || error.is_rejection() || error.is_of_an_add_on() =>
-            {
-                Err(Refusal::Rejected { id: namespace.id.clone(), cause: error.to_string() }.into())
-            }
-            result => result?,
-        });
-    }
-    let bindings = store.client.list(&Query::all(&Kind::ROLE_BINDING).within(name)).await?;
-    let changes =
-        previews::expire(edit.record.name(), status, platform, (namespace, fate), &bindings);
+    or_refuse!(match rehearse_removal(store, &changes).await {
+        Err(error) if error.is_forbidden() || error.is_rejection() || error.is_of_an_add_on() => {
+            Err(Refusal::Rejected { id: namespace.id.clone(), cause: error.to_string() }.into())
+        }
+        result => result?,
+    });
     edit.record.status.update_from(or_refuse!(execute(store, &changes).await?));
     edit.save(store).await.map(Ok)
 }

@@ -1,99 +1,74 @@
-//! Moves the unused part of a tenant's pools to where it is needed.
+//! Moves the unused part of a tenant's pools to where it is needed, as [`rebalance`] decides.
 
-use tenancy_core::keys;
+use tenancy_core::diff::{ChangeSet, rebalance};
 use tenancy_core::model::{Spec, Tenant};
-use tenancy_core::pool::{Demand, LiveQuotas, Pool, Shares};
+use tenancy_core::pool::{Demand, LiveQuotas, Pool};
 use tenancy_core::record::Record;
+use tenancy_core::refusal::Outcome;
 use tenancy_core::resolve::resolve;
 use tenancy_core::time::Timestamp;
-use tenancy_core::words;
 use tokio::time::Instant;
 
 use crate::error::Result;
+use crate::or_refuse;
 use crate::store::{Store, lock, shared_records};
-use crate::tasks::all;
 use crate::tenant::quota_watch::{CACHE_DELAY, QuotaWatch, REST_TIMEOUT};
-use crate::tenant::shares::{self, OnConflict};
+use crate::tenant::{execute_or_fail, execute_watched};
 
-/// What a look at a tenant's pools has come to.
+/// What [`follow_use`] has done and found.
 #[derive(Debug, Default)]
-pub(crate) struct Rebalanced {
+pub struct Rebalanced {
     /// One line for each pool whose shares have moved.
     pub moves: Vec<String>,
     /// Whether some pool is not as its configuration has it, which takes a repair.
     pub has_drift: bool,
 }
 
-/// Rebalances the pools of `tenant`. `demands` gives what waits in its namespaces at the time.
-pub(crate) async fn rebalance(
+/// Rebalances the pools of `tenant`. `demands` returns what waits in its namespaces at the time.
+pub async fn follow_use(
     store: &Store,
     tenant: &str,
     demands: impl Fn() -> Vec<Demand>,
-) -> Result<Rebalanced> {
-    let client = &store.client;
-    let mut watch = QuotaWatch::new(client, tenant);
+) -> Result<Outcome<Rebalanced>> {
+    let mut watch = QuotaWatch::new(&store.client, tenant);
     let (pools, quotas) = tokio::try_join!(pools_of(store, tenant), watch.read())?;
     let live = LiveQuotas::among(&quotas);
     let has_drift = pools.iter().any(|pool| !pool.is_settled(&live));
     // What has room starts now, and not at some moment during the move.
-    retry_replica_sets(store, &pools, &live, &demands()).await;
-    if pools.iter().all(|pool| targets(pool, &live, &demands()).is_none()) {
-        return Ok(Rebalanced { moves: Vec::new(), has_drift });
+    retry_pods(store, &rebalance::retries(&pools, &live, &demands())).await;
+    if rebalance::moves(&pools, &live, &demands(), Timestamp::now()).steps.is_empty() {
+        return Ok(Ok(Rebalanced { moves: Vec::new(), has_drift }));
     }
     until_quiet(&mut watch, &pools, &demands).await?;
     let id = Tenant::KIND.named(tenant);
-    let moves =
-        lock::hold(client, &id, || rebalance_locked(store, tenant, watch.clone(), &demands))
-            .await?;
+    let attempt = || move_locked(store, tenant, watch.clone(), &demands);
+    let moves = or_refuse!(lock::hold(&store.client, &id, attempt).await?);
     // Admission reads quotas from a cache, and would refuse a retry by the old shares.
     tokio::time::sleep(CACHE_DELAY).await;
     let quotas = watch.read().await?;
-    retry_replica_sets(store, &pools, &LiveQuotas::among(&quotas), &demands()).await;
-    Ok(Rebalanced { moves, has_drift })
+    retry_pods(store, &rebalance::retries(&pools, &LiveQuotas::among(&quotas), &demands())).await;
+    Ok(Ok(Rebalanced { moves, has_drift }))
 }
 
-async fn rebalance_locked(
+async fn move_locked(
     store: &Store,
     tenant: &str,
     mut watch: QuotaWatch<'_>,
     demands: &impl Fn() -> Vec<Demand>,
-) -> Result<Vec<String>> {
-    let client = &store.client;
+) -> Result<Outcome<Vec<String>>> {
     let (pools, quotas) = tokio::try_join!(pools_of(store, tenant), watch.read())?;
     let live = LiveQuotas::among(&quotas);
-    let mut moves = Vec::new();
-    for pool in &pools {
-        let Some(targets) = targets(pool, &live, &demands()) else { continue };
-        shares::move_to(client, &mut watch, pool, &targets, OnConflict::Stop).await?;
-        let before = pool.shares(&live);
-        let growing = targets.iter().filter(|(name, hard)| {
-            hard.iter().any(|(resource, amount)| Some(amount) > before[*name].get(resource))
-        });
-        let names = words::list(growing.map(|(name, _)| name));
-        moves.extend(
-            (!names.is_empty()).then(|| format!("moved shares of {} to {names}", pool.quota)),
-        );
-    }
-    Ok(moves)
+    let moves = rebalance::moves(&pools, &live, &demands(), Timestamp::now());
+    or_refuse!(execute_watched(store, &moves, &watch).await?);
+    Ok(Ok(rebalance::describe(&moves, &live)))
 }
 
-fn targets(pool: &Pool, live: &LiveQuotas<'_>, demands: &[Demand]) -> Option<Shares> {
-    pool.is_settled(live).then(|| pool.rebalanced(live, demands, Timestamp::now()))?
-}
-
-/// A failure is only a warning, because a controller tries again by itself in the end.
-async fn retry_replica_sets(
-    store: &Store,
-    pools: &[Pool],
-    live: &LiveQuotas<'_>,
-    demands: &[Demand],
-) {
-    let waiting = pools.iter().flat_map(|pool| pool.to_retry(live, demands));
-    let retries = waiting.map(|(id, version)| store.client.annotate(id, keys::RETRIED, version));
-    if let Err(error) = all(retries.collect::<Vec<_>>()).await {
-        store
-            .warnings
-            .add("A ReplicaSet that has room now may be slow to use it", error.to_string());
+/// Makes the `retries`. A failure is only a warning, because a controller tries again by itself in
+/// the end.
+async fn retry_pods(store: &Store, retries: &ChangeSet) {
+    if let Err(error) = execute_or_fail(store, retries).await {
+        let title = "A ReplicaSet that has room now may be slow to use it";
+        store.warnings.add(title, error.to_string());
     }
 }
 

@@ -5,15 +5,16 @@ use std::collections::HashMap;
 use serde_json::json;
 use tenancy_core::compare::changed_by_admission;
 use tenancy_core::diff::templated::is_templated_for;
-use tenancy_core::diff::{Action, ChangeSet, Extent, Stage, Step, emptiness, without_effect};
-use tenancy_core::hibernation;
+use tenancy_core::diff::{
+    Action, Change, ChangeSet, Extent, Stage, Step, emptiness, without_effect,
+};
 use tenancy_core::object::{Kind, Object, ObjectId, elements};
 use tenancy_core::record::Status;
 use tenancy_core::refusal::{Outcome, Refusal, Refusals};
+use tenancy_core::{hibernation, keys};
 
 use super::quota_watch::QuotaWatch;
-use super::shares::{self, OnConflict};
-use super::{purge, sleep};
+use super::{purge, shares, sleep};
 use crate::client::Client;
 use crate::error::{Error, Result};
 use crate::inspect::contents;
@@ -21,48 +22,97 @@ use crate::store::{Store, until_guarded};
 use crate::tasks::all_outcomes;
 use crate::{or_refuse, templates};
 
-/// Makes the changes, and gives the status that the tenant's record then has. It is refused unless
-/// every step was made.
-pub async fn execute(store: &Store, changes: &ChangeSet) -> Result<Outcome<Status>> {
-    let mut template_outcome = match changes.extent {
-        Extent::Everything => Ok(()),
-        Extent::WithoutTemplates | Extent::Nothing => Refusals::check(changes.refusals().cloned()),
-    };
-    let mut run = Run { store, status: &changes.status_before, written: HashMap::new() };
-    for step in changes.steps.iter().filter(|_| changes.extent != Extent::Nothing) {
-        if step.needs_templates && template_outcome.is_err() {
-            continue;
-        }
-        match Box::pin(run.step(step)).await? {
-            // The API server has rejected an object, so from here on the templates count as broken.
-            Err(refusals) if step.stage == Stage::Templates => template_outcome = Err(refusals),
-            outcome => or_refuse!(outcome),
-        }
-    }
-    or_refuse!(template_outcome);
+/// The field manager of a namespace that an owner asks for. The provider's own would mark the
+/// namespace as one that has been set up.
+const REQUEST_MANAGER: &str = "tenancy-namespace-create";
 
-    let mut status = changes.status_after.clone();
-    for (name, held) in &mut status.namespaces {
-        if let Some(namespace) = run.written.get(&Kind::NAMESPACE.named(name)) {
-            held.uid = Some(namespace.uid().to_owned());
+/// Makes the changes, and returns the status that the tenant's record then has. It is refused unless
+/// every step was made. An object that the API server rejects is a refusal too.
+pub async fn execute(store: &Store, changes: &ChangeSet) -> Result<Outcome<Status>> {
+    Run { rejection_is_refusal: true, ..Run::new(store, changes) }.all_steps().await
+}
+
+/// Makes the changes as [`execute`] does, but an object that the API server rejects is an error.
+/// It is for a command or a job that concerns one tenant alone, and that is tried again if it fails.
+pub async fn execute_or_fail(store: &Store, changes: &ChangeSet) -> Result<Outcome<Status>> {
+    Run::new(store, changes).all_steps().await
+}
+
+/// Moves shares as [`execute_or_fail`] does. Quotas that `watch` has seen at rest need no more wait.
+pub async fn execute_watched(
+    store: &Store,
+    changes: &ChangeSet,
+    watch: &QuotaWatch<'_>,
+) -> Result<Outcome<Status>> {
+    Run { quota_watch: Some(watch), ..Run::new(store, changes) }.all_steps().await
+}
+
+/// Finds out whether the deletions of namespaces in `changes` would succeed, and changes nothing.
+pub async fn rehearse_removal(store: &Store, changes: &ChangeSet) -> Result<Outcome> {
+    let run = Run::new(store, changes);
+    for Change { action, .. } in changes.stage(Stage::Removal) {
+        match action {
+            Action::RequireEmpty { .. } => drop(or_refuse!(Box::pin(run.act(action)).await?)),
+            Action::Delete(namespace) => store.client.dry_run_delete(namespace).await?,
+            _ => {}
         }
     }
-    Ok(Ok(status))
+    Ok(Ok(()))
 }
 
 struct Run<'a> {
     store: &'a Store,
-    status: &'a Status,
+    changes: &'a ChangeSet,
+    rejection_is_refusal: bool,
+    quota_watch: Option<&'a QuotaWatch<'a>>,
     /// What earlier steps have written, as the API server has stored it.
     written: HashMap<ObjectId, Object>,
 }
 
-impl Run<'_> {
+impl<'a> Run<'a> {
+    fn new(store: &'a Store, changes: &'a ChangeSet) -> Self {
+        let written = HashMap::new();
+        Self { store, changes, rejection_is_refusal: false, quota_watch: None, written }
+    }
+
+    async fn all_steps(mut self) -> Result<Outcome<Status>> {
+        let changes = self.changes;
+        let mut template_outcome = match changes.extent {
+            Extent::Everything => Ok(()),
+            Extent::WithoutTemplates | Extent::Nothing => {
+                Refusals::check(changes.refusals().cloned())
+            }
+        };
+        for step in changes.steps.iter().filter(|_| changes.extent != Extent::Nothing) {
+            if step.needs_templates && template_outcome.is_err() {
+                continue;
+            }
+            match Box::pin(self.step(step)).await? {
+                // The API server has rejected an object, so from here on the templates count as broken.
+                Err(refusals) if step.stage == Stage::Templates => template_outcome = Err(refusals),
+                outcome => or_refuse!(outcome),
+            }
+        }
+        or_refuse!(template_outcome);
+
+        let mut status = changes.status_after.clone();
+        for (name, held) in &mut status.namespaces {
+            if let Some(namespace) = self.written.get(&Kind::NAMESPACE.named(name)) {
+                held.uid = Some(namespace.uid().to_owned());
+            }
+        }
+        Ok(Ok(status))
+    }
+
     async fn step(&mut self, step: &Step) -> Result<Outcome> {
         let act = async |action: &Action| match Box::pin(self.act(action)).await {
             // This is one tenant's trouble. As an error it would fail the write of a record that
             // many tenants share, and Terraform would then skip every tenant that depends on that.
-            Err(error) if error.is_rejection() && step.stage != Stage::Revoke => {
+            Err(error)
+                if self.rejection_is_refusal
+                    && error.is_rejection()
+                    && step.stage != Stage::Revoke =>
+            {
                 let id = action.id().clone();
                 Ok(Err(Refusal::Rejected { id, cause: error.to_string() }.into()))
             }
@@ -83,7 +133,7 @@ impl Run<'_> {
         Ok(Ok(()))
     }
 
-    /// Gives the object as it is stored afterwards, if a later step may need that.
+    /// Returns the object as it is stored afterwards, if a later step may need that.
     async fn act(&self, action: &Action) -> Result<Outcome<Option<Object>>> {
         let client = &self.store.client;
         let stored = match action {
@@ -105,6 +155,9 @@ impl Run<'_> {
                 result => Some(result?),
             },
             Action::CreateNamespace(desired) => Some(client.put(desired, None).await?),
+            Action::RequestNamespace(desired) => {
+                client.create_as(REQUEST_MANAGER, desired).await.map(|_| None)?
+            }
             Action::UpdateNamespace { desired, live } => {
                 let namespace = client.put(desired, Some(live)).await?;
                 // A new namespace is guarded at once, but admission may still see a changed one
@@ -120,10 +173,14 @@ impl Run<'_> {
                 let live = write.live.as_ref().map(|live| self.latest(live));
                 return Ok(templates::write(client, write, live).await?.map(|()| None));
             }
-            Action::MoveShares { pool, targets } => {
-                let watch = &mut QuotaWatch::new(client, &pool.tenant);
-                shares::move_to(client, watch, pool, targets, OnConflict::GoOn).await?;
+            Action::MoveShares { pool, targets, on_conflict } => {
+                let watch = self.quota_watch.cloned();
+                let mut watch = watch.unwrap_or_else(|| QuotaWatch::new(client, &pool.tenant));
+                shares::move_to(client, &mut watch, pool, targets, *on_conflict).await?;
                 None
+            }
+            Action::RetryPods { controller, quota_version } => {
+                client.annotate(controller, keys::RETRIED, quota_version).await.map(|()| None)?
             }
             Action::Wake(quota) => {
                 sleep::wake(self.store, quota.namespace.as_deref().unwrap_or_default()).await?;
@@ -134,8 +191,10 @@ impl Run<'_> {
             }
             Action::RequireEmpty { namespace, ignored } => {
                 let objects = contents::everything(client, &namespace.id.name).await?;
-                return Ok(emptiness::check(&namespace.id.name, &objects, self.status, ignored)
-                    .map(|()| None));
+                let status = &self.changes.status_before;
+                return Ok(
+                    emptiness::check(&namespace.id.name, &objects, status, ignored).map(|()| None)
+                );
             }
             Action::Delete(live) => client.delete(self.latest(live)).await.map(|()| None)?,
             Action::Revoke(live) => revoke(client, self.latest(live)).await.map(|()| None)?,
@@ -153,10 +212,8 @@ impl Run<'_> {
                 }
                 client.replace(namespace).await.map(|_| None)?
             }
-            Action::Purge(namespace) if !namespace.is_terminating() => {
-                client.delete(namespace).await.map(|()| None)?
-            }
-            Action::Purge(_) | Action::QueuePurge(_) | Action::Forget(_) => None,
+            Action::Purge(namespace) => start_purge(client, namespace).await.map(|()| None)?,
+            Action::QueuePurge(_) | Action::Forget(_) => None,
         };
         if let (Some(desired), Some(stored)) = (action.desired(), &stored) {
             self.store.warnings.extend(changed_by_admission(desired, stored));
@@ -165,7 +222,7 @@ impl Run<'_> {
     }
 
     /// `object`, or the later version of it that this run has written.
-    fn latest<'a>(&'a self, object: &'a Object) -> &'a Object {
+    fn latest<'b>(&'b self, object: &'b Object) -> &'b Object {
         self.written.get(&object.id).unwrap_or(object)
     }
 
@@ -174,6 +231,17 @@ impl Run<'_> {
             Some(live) if is_templated_for(&live, tenant) => self.store.client.delete(&live).await,
             _ => Ok(()),
         }
+    }
+}
+
+/// Deletes `namespace` on the conditions that [`Action::Purge`] states.
+async fn start_purge(client: &Client, namespace: &Object) -> Result<()> {
+    if namespace.is_terminating() {
+        Ok(())
+    } else if namespace.label(keys::RELEASED).is_some() {
+        client.delete_unchanged(namespace).await
+    } else {
+        client.delete(namespace).await
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use tenancy_core::diff::OnConflict;
 use tenancy_core::object::Object;
 use tenancy_core::pool::{LiveQuotas, Pool, Shares};
 use tokio::time::Instant;
@@ -14,14 +15,6 @@ use crate::tasks::all;
 /// How long a move may take. Kubernetes' quota controller needs milliseconds. The tenant's lock is
 /// held meanwhile, so if the controller is down, a move must end long before the operation's timeout.
 const MOVE_TIMEOUT: Duration = Duration::from_secs(20);
-
-/// What to do when a namespace has started or ended something between a read and a write.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum OnConflict {
-    GoOn,
-    /// For a caller that will work out new targets anyway.
-    Stop,
-}
 
 /// Takes the quotas of `pool` to their `targets`, or as near as use allows. The tenant's lock must
 /// be held.

@@ -16,7 +16,7 @@ use crate::size;
 use crate::time::Deadline;
 use crate::warning::Warning;
 
-/// All that an apply would do for one tenant.
+/// All that one operation, such as an apply or a sleep, would do for one tenant.
 #[derive(Clone, Debug, Default)]
 pub struct ChangeSet {
     /// Each step starts when the one before it is done.
@@ -107,18 +107,27 @@ pub enum Action {
         desired: Object,
         live: Object,
     },
+    /// Creates this namespace as an owner asks for it, so that it does not count as set up.
+    RequestNamespace(Object),
 
     /// Writes the quotas of `pool` [step by step](Pool::writes), until they have their `targets`.
     MoveShares {
         pool: Pool,
         targets: Shares,
+        on_conflict: OnConflict,
+    },
+    /// Has a `controller` that was refused a pod try again now, by noting on it the version of the
+    /// quota that has room.
+    RetryPods {
+        controller: ObjectId,
+        quota_version: String,
     },
     /// Deletes the quota by which a namespace sleeps, and has its controllers make their pods.
     Wake(ObjectId),
     ApplyTemplated(Box<TemplatedWrite>),
     /// Lets members change and delete the live object, because its template now has `sync = false`.
     StopSyncing(Box<TemplatedWrite>),
-    /// The same for an object that is kept although no template wants it any more.
+    /// Lets members change and delete an object that is kept although no template wants it any more.
     Unprotect(Object),
     /// Takes the template's fields out of a ServiceAccount `default`. To delete the account would
     /// void the tokens of the pods that run as it.
@@ -136,15 +145,25 @@ pub enum Action {
     },
     /// Stores this namespace, which is the live one marked as cordoned.
     Cordon(Object),
-    /// Stores this namespace, which is the live one marked as released. If it sleeps it is woken
-    /// first, because nothing would wake it later.
+    /// Stores this namespace, which is the live one marked as released, or without any of the
+    /// provider's marks. If it sleeps it is woken first, because nothing would wake it later.
     Release(Object),
-    /// Deletes this namespace with all that it holds, and waits until it is gone.
+    /// Deletes this namespace with all that it holds, and waits until it is gone. A released one
+    /// must not have changed since it was read, because another tenant may be adopting it.
     Purge(Object),
     /// Only the record changes: the namespace's purge waits for approval.
     QueuePurge(ObjectId),
     /// Only the record changes: the namespace is released or being deleted already.
     Forget(ObjectId),
+}
+
+/// What a move of shares does when a namespace starts or ends a pod between a read and a write.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OnConflict {
+    /// It reads again, and goes on to the same targets.
+    Continue,
+    /// It ends, because its targets came from the use that has now changed.
+    Stop,
 }
 
 /// Why a change is needed.
@@ -173,6 +192,13 @@ pub enum Reason {
 }
 
 impl ChangeSet {
+    /// A single step of `actions`, none of which repairs drift.
+    pub(super) fn from_actions(stage: Stage, actions: impl IntoIterator<Item = Action>) -> Self {
+        let mut changes = Self::default();
+        changes.push_actions(stage, actions);
+        changes
+    }
+
     /// Every change, in order.
     pub fn changes(&self) -> impl Iterator<Item = &Change> {
         self.steps.iter().flat_map(|step| &step.changes)
@@ -226,6 +252,11 @@ impl ChangeSet {
         self
     }
 
+    /// Adds a step of `actions`, none of which repairs drift.
+    pub(super) fn push_actions(&mut self, stage: Stage, actions: impl IntoIterator<Item = Action>) {
+        self.push(Step::new(stage, actions.into_iter().map(|it| it.because(Reason::NotDrift))));
+    }
+
     /// Adds a step, unless it would be empty.
     pub(super) fn push(&mut self, step: Step) {
         if !step.changes.is_empty() {
@@ -260,7 +291,7 @@ impl Action {
     /// What it does, in a word or a few.
     pub fn verb(&self) -> &'static str {
         match self {
-            Self::Create(_) | Self::CreateNamespace(_) => "create",
+            Self::Create(_) | Self::CreateNamespace(_) | Self::RequestNamespace(_) => "create",
             Self::Update { .. } | Self::UpdateNamespace { .. } => "update",
             Self::Delete(_) | Self::Revoke(_) | Self::Wake(_) | Self::DeleteTemplated { .. } => {
                 "delete"
@@ -270,6 +301,7 @@ impl Action {
             Self::ApplyTemplated(_) => "apply",
             Self::StopSyncing(_) | Self::Unprotect(_) => "unprotect",
             Self::MoveShares { .. } => "move shares of",
+            Self::RetryPods { .. } => "retry pods of",
             Self::ResetDefaultAccount(_) => "reset",
             Self::RequireEmpty { .. } => "require empty",
             Self::Cordon(_) => "cordon",
@@ -290,6 +322,7 @@ impl Action {
             | Self::Revoke(object)
             | Self::CreateNamespace(object)
             | Self::UpdateNamespace { desired: object, .. }
+            | Self::RequestNamespace(object)
             | Self::Unprotect(object)
             | Self::RequireEmpty { namespace: object, .. }
             | Self::Cordon(object)
@@ -299,6 +332,7 @@ impl Action {
             Self::MoveShares { pool, .. } => &pool.quota,
             Self::ResetDefaultAccount(id)
             | Self::DeleteTemplated { id, .. }
+            | Self::RetryPods { controller: id, .. }
             | Self::Wake(id)
             | Self::QueuePurge(id)
             | Self::Forget(id) => id,

@@ -61,19 +61,6 @@ pub fn destroy(
     changes
 }
 
-/// Takes away all access that the provider has granted in `namespace`, which no record holds and
-/// which has these `bindings`.
-pub fn abandon(namespace: &Object, bindings: &[Object]) -> ChangeSet {
-    let tenant = namespace.label(keys::TENANT).unwrap_or_default();
-    let members = unrecorded::noted_members(tenant, [namespace]);
-    let mut changes = ChangeSet::default();
-    let allowed = AllowedSubjects::noted_on([namespace]);
-    let revocations =
-        revocation::from_leaving(bindings, &members, &HeldNamespaces::new(), &allowed);
-    changes.push(Step::new(Stage::Revoke, revocations));
-    changes
-}
-
 /// What the platform's approval does to the live `queued` namespaces of `record`. If any of them
 /// has to be empty, all must be, so that the approval succeeds or fails as a whole.
 pub fn approved(record: &Record, queued: &[Object], platform: &Deletion) -> Removals {

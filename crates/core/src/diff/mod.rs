@@ -21,8 +21,13 @@
 //! | `previews` | The deadline of a namespace that an owner has made, and what happens at it |
 //! | `emptiness` | Whether a namespace counts as empty |
 //! | `destroy` | The same for the end of a tenant, and for the verdict on a queued purge |
+//! | `sleep` | Which namespaces fall asleep or wake, and which pods go |
+//! | `rebalance` | Which shares of a pool follow use, and which controllers try again |
+//! | `clear` | What `tenancy clear` does to a namespace that no record holds |
+//! | `self_service` | What an owner may create and delete with `tenancy namespace` |
 
 mod change_set;
+pub mod clear;
 pub mod destroy;
 pub mod emptiness;
 mod fixed_replicas;
@@ -35,7 +40,10 @@ mod others_bindings;
 mod pools;
 pub mod previews;
 mod pruning;
+pub mod rebalance;
 mod revocation;
+pub mod self_service;
+pub mod sleep;
 pub mod templated;
 mod templated_bindings;
 pub mod withdrawal;
@@ -43,7 +51,7 @@ mod writes;
 
 use std::collections::BTreeSet;
 
-pub use self::change_set::{Action, Change, ChangeSet, Extent, Reason, Stage, Step};
+pub use self::change_set::{Action, Change, ChangeSet, Extent, OnConflict, Reason, Stage, Step};
 use self::former_members::FormerMembers;
 pub use self::former_members::departed;
 use self::namespace_deletion::{DeletionPolicy, Removals};

@@ -4,7 +4,7 @@
 //! another has shrunk, its quota is first written with what is free, and [`Action::MoveShares`]
 //! does the rest.
 
-use super::{Action, Change, Objects, Reason};
+use super::{Action, Change, Objects, OnConflict, Reason};
 use crate::keys;
 use crate::model::Amounts;
 use crate::object::{Kind, Object};
@@ -31,7 +31,9 @@ impl PoolChanges {
             let first = pool.step(&live, &targets);
             changes.targets.extend(targets.clone());
             if first != targets {
-                changes.moves.push(Action::MoveShares { pool, targets }.because(Reason::NotDrift));
+                let action =
+                    Action::MoveShares { pool, targets, on_conflict: OnConflict::Continue };
+                changes.moves.push(action.because(Reason::NotDrift));
             }
             changes.first.extend(first);
         }

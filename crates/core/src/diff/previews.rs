@@ -1,7 +1,7 @@
 //! *Previews*: the namespaces that owners make, and that they or a `ttl` may delete again.
 
 use super::namespace_deletion::{Fate, Removals};
-use super::{Action, ChangeSet, Reason, Stage, Step, revocation};
+use super::{Action, ChangeSet, Stage, Step, revocation};
 use crate::boundary::AllowedSubjects;
 use crate::keys;
 use crate::model::Deletion;
@@ -29,8 +29,8 @@ pub fn deadline_of(namespace: &Object) -> Option<Deadline> {
 }
 
 /// The `desired` namespace with the proof that an owner made it, and with its deadline. It gets
-/// both when it is first set up, if it asks for that, and keeps them from then on, so no later edit of a record can add
-/// either.
+/// both when it is first set up, if it asks for that, and keeps them from then on, so no later edit
+/// of a record can add either.
 pub(super) fn marked(
     desired: Object,
     tenant: &ResolvedTenant<'_>,
@@ -55,8 +55,8 @@ pub(super) fn marked(
     deadline.into_iter().fold(marked, |it, deadline| it.with_annotation(keys::EXPIRES, &deadline))
 }
 
-/// The changes that give one expired `namespace` of `tenant` its `fate`. `bindings` are those in
-/// it.
+/// The changes that give one expired `namespace` of `tenant` its `fate`. `bindings` are the
+/// RoleBindings in that namespace.
 pub fn expire(
     tenant: &str,
     status: &Status,
@@ -89,13 +89,13 @@ pub fn expire(
         }
         return changes;
     };
-    // It is not waited for, because that would hold the tenant's lock for as long as a finalizer
-    // likes.
-    let is_empty = Action::RequireEmpty { namespace: namespace.clone(), ignored };
-    let check = (condition == Purge::OnlyIfEmpty).then_some(is_empty);
-    for action in check.into_iter().chain([Action::Delete(namespace.clone())]) {
-        changes.push(Step::new(Stage::Removal, [action.because(Reason::NotDrift)]));
+    if condition == Purge::OnlyIfEmpty {
+        let check = Action::RequireEmpty { namespace: namespace.clone(), ignored };
+        changes.push_actions(Stage::Removal, [check]);
     }
+    // The deletion is not waited for, because that would hold the tenant's lock for as long as a
+    // finalizer likes.
+    changes.push_actions(Stage::Removal, [Action::Delete(namespace.clone())]);
     changes.status_after.forget(name);
     changes
 }

@@ -2,6 +2,7 @@
 
 mod argocd;
 mod bindings;
+mod clear;
 mod destroy;
 mod environments;
 mod foreign;
@@ -13,6 +14,7 @@ mod properties;
 mod restored;
 mod revocation;
 mod sizes;
+mod sleep;
 mod templates;
 mod tenant_templates;
 mod withdrawal;

@@ -1,9 +1,12 @@
 //! Which namespaces get a deadline and the proof that an owner made them, and what a deadline does.
 
+use std::collections::BTreeMap;
+
 use serde_json::{Value, json};
 use tenancy_core::diff::ChangeSet;
 use tenancy_core::diff::namespace_deletion::{Fate, fate_of_preview};
 use tenancy_core::diff::previews::expire;
+use tenancy_core::diff::self_service::{self, Progress};
 use tenancy_core::model::Tenant;
 use tenancy_core::object::Kind;
 use tenancy_core::record::Purge;
@@ -194,4 +197,37 @@ fn a_cordon_puts_the_deadline_off_until_it_is_lifted() {
     };
     assert_eq!(fate_after(&config.set("tenant.cordoned", true)), None);
     assert_eq!(fate_after(&config), Some(Fate::Purge(Purge::Always)));
+}
+
+#[test]
+fn an_owners_request_becomes_a_preview_that_only_its_tenant_can_have() {
+    let mut cluster = Cluster::with(&with_ttl());
+    let request =
+        self_service::create(self_service::requested(TEAM, "team-pr-1", &BTreeMap::new()));
+    request.changes().for_each(|change| cluster.perform(&change.action));
+    assert_eq!(self_service::progress(TEAM, cluster.get(PREVIEW)), Ok(Progress::Requested));
+    cluster.apply(&with_ttl());
+    assert_eq!(self_service::progress(TEAM, cluster.get(PREVIEW)), Ok(Progress::SetUp));
+    assert_eq!(marks(&cluster, PREVIEW), (true, Some(DEADLINE)));
+
+    for (tenant, namespace) in [("other", PREVIEW), (TEAM, "Namespace/team-dev")] {
+        let refusal = self_service::progress(tenant, cluster.get(namespace)).unwrap_err();
+        assert_contains(&refusal.to_string(), "is not a self-service namespace of tenant");
+    }
+}
+
+#[test]
+fn an_owner_deletes_only_a_preview_and_only_if_the_platform_allows_it() {
+    let delete = |cluster: &Cluster, namespace| match self_service::delete(cluster.get(namespace)) {
+        Ok(changes) => all(&changes).concat(),
+        Err(refusals) => refusals.to_string(),
+    };
+    let mut cluster = set_up(&with_ttl(), json!({}));
+    assert_eq!(delete(&cluster, PREVIEW), format!("delete {PREVIEW}"));
+    assert_contains(&delete(&cluster, "Namespace/team-dev"), "is not a preview");
+    cluster.edit(PREVIEW, &["metadata", "deletionTimestamp"], DEADLINE);
+    assert_eq!(delete(&cluster, PREVIEW), "");
+
+    let cluster = set_up(&with_ttl().set("platform.deletion.require_approval", true), json!({}));
+    assert_contains(&delete(&cluster, PREVIEW), "is for the platform to delete");
 }

@@ -2,7 +2,7 @@
 
 use proptest::prelude::*;
 use serde_json::json;
-use tenancy_core::diff::Action;
+use tenancy_core::diff::rebalance::{describe, moves, retries};
 use tenancy_core::object::{Kind, Object};
 use tenancy_core::pool::{Demand, LiveQuotas, Pool};
 
@@ -49,9 +49,10 @@ fn pool(cluster: &Cluster, config: &Config) -> Pool {
 fn rebalance(cluster: &mut Cluster, config: &Config, waiting: &[Object]) -> bool {
     let pool = pool(cluster, config);
     let demands: Vec<_> = waiting.iter().filter_map(Demand::of).collect();
-    let targets =
-        pool.rebalanced(&LiveQuotas::among(cluster.objects.values()), &demands, config.now);
-    targets.map(|targets| cluster.perform(&Action::MoveShares { pool, targets })).is_some()
+    let live = LiveQuotas::among(cluster.objects.values());
+    let changes = moves(&[pool], &live, &demands, config.now);
+    changes.changes().for_each(|change| cluster.perform(&change.action));
+    !changes.steps.is_empty()
 }
 
 /// The shares of pods after a move, which must be stable and no drift.
@@ -227,4 +228,36 @@ proptest! {
             prop_assert!(pool.is_settled(&LiveQuotas::among(cluster.objects.values())));
         }
     }
+}
+
+#[test]
+fn a_move_names_who_gains_and_what_then_has_room_is_retried_once() {
+    let config = pooled();
+    let mut cluster = running([(10, 10), (10, 0), (10, 0)]);
+    let waiting = replica_set("a", 6, 0);
+    cluster.objects.insert(waiting.id.clone(), waiting.clone());
+    let pools = [pool(&cluster, &config)];
+    let demands = |cluster: &Cluster| Vec::from_iter(Demand::of(&cluster.objects[&waiting.id]));
+    let live = LiveQuotas::among(cluster.objects.values());
+    let changes = moves(&pools, &live, &demands(&cluster), config.now);
+    assert_eq!(
+        describe(&changes, &live),
+        [format!("moved shares of {} to team-a", pools[0].quota)]
+    );
+
+    changes.changes().for_each(|change| cluster.perform(&change.action));
+    for expected in [vec!["retry pods of ReplicaSet/team-a/web"], vec![]] {
+        let live = LiveQuotas::among(cluster.objects.values());
+        let changes = retries(&pools, &live, &demands(&cluster));
+        assert_eq!(all(&changes), expected);
+        changes.changes().for_each(|change| cluster.perform(&change.action));
+    }
+}
+
+#[test]
+fn a_pool_that_has_drifted_is_left_to_a_repair() {
+    let config = pooled();
+    let mut cluster = running([(10, 10), (10, 0), (10, 0)]);
+    cluster.edit("ResourceQuota/team-b/tenancy", &["metadata", "annotations"], json!({}));
+    assert!(!rebalance(&mut cluster, &config, &[replica_set("a", 6, 0)]));
 }

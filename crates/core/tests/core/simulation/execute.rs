@@ -15,7 +15,9 @@ impl Cluster {
         let id = action.id();
         let live = self.objects.get(id).cloned();
         match action {
-            Action::Create(desired) | Action::CreateNamespace(desired) => {
+            Action::Create(desired)
+            | Action::CreateNamespace(desired)
+            | Action::RequestNamespace(desired) => {
                 assert!(live.is_none(), "{id} exists already");
                 self.store(desired.clone());
             }
@@ -38,7 +40,7 @@ impl Cluster {
                 }
                 self.replace(object);
             }
-            Action::MoveShares { pool, targets } => loop {
+            Action::MoveShares { pool, targets, .. } => loop {
                 self.run_quota_controller();
                 let writes = pool.writes(&LiveQuotas::among(self.objects.values()), targets);
                 if writes.is_empty() {
@@ -48,6 +50,9 @@ impl Cluster {
                     self.replace(quota);
                 }
             },
+            Action::RetryPods { quota_version, .. } => {
+                self.replace(live.unwrap().with_annotation(keys::RETRIED, quota_version));
+            }
             Action::ResetDefaultAccount(_) => self.replace(Object::new(id.clone(), json!({}))),
             Action::Delete(_) | Action::Revoke(_) | Action::Wake(_) | Action::Purge(_) => {
                 self.delete(id);

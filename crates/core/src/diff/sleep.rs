@@ -1,0 +1,130 @@
+//! The changes that put a tenant's namespaces to sleep, and wake them.
+//!
+//! A namespace falls asleep by two change sets. The first stops new pods. The second deletes the
+//! pods that are seen once that is in force, because a pod that goes earlier is only replaced.
+
+use std::collections::BTreeSet;
+
+use super::{Action, ChangeSet, Stage};
+use crate::compare::differences;
+use crate::impact::Stranded;
+use crate::model::Tenant;
+use crate::names::{EnvironmentName, NamespaceName};
+use crate::object::Object;
+use crate::record::Record;
+use crate::refusal::{Outcome, Refusal};
+use crate::time::Timestamp;
+use crate::{hibernation, keys};
+
+/// What `tenancy sleep` or `tenancy wake` asks for.
+#[derive(Clone, Copy)]
+pub struct ByHand<'a> {
+    pub asleep: bool,
+    /// `None` for the whole tenant.
+    pub environment: Option<&'a EnvironmentName>,
+}
+
+/// What brings each namespace of a tenant into the state that is due.
+pub struct Transitions<'a> {
+    /// Wakes the namespaces that have no reason to sleep. Its later status lacks the `sleepers`
+    /// that are new, each of which is added once it sleeps.
+    pub wakes: ChangeSet,
+    /// Each has changes of its own, so that one that cannot sleep holds up no other namespace.
+    pub sleepers: Vec<Sleeper<'a>>,
+    /// When a namespace next falls asleep or wakes.
+    pub next_change: Option<Timestamp>,
+}
+
+/// A namespace that is to be asleep.
+pub struct Sleeper<'a> {
+    pub name: NamespaceName,
+    pub namespace: &'a Object,
+    /// Writes the quota that admits no pod, unless that is as it should be.
+    pub stop_pods: ChangeSet,
+    /// The live quota that admits no pod.
+    pub quota: Option<&'a Object>,
+}
+
+/// What becomes of the running pods of a [`Sleeper`].
+pub struct PodDeletions {
+    pub changes: ChangeSet,
+    /// The names of the pods that stay, each with the rule that would refuse its successor, if any.
+    pub staying: Vec<String>,
+}
+
+/// Decides which namespaces sleep `now`, after noting `by_hand`. `held` are the live namespaces
+/// that the tenant's `record` holds, and `quotas` are the tenant's live ResourceQuotas.
+pub fn transitions<'a>(
+    record: &Record,
+    by_hand: Option<ByHand<'_>>,
+    held: &'a [Object],
+    quotas: &'a [Object],
+    now: Timestamp,
+) -> Outcome<Transitions<'a>> {
+    record.ensure_writable()?;
+    if !record.status.phase.is_live() {
+        return Err(Refusal::inapplicable(record.id(), "is being created or destroyed").into());
+    }
+    let tenant: Tenant = record.spec()?;
+    let mut status = record.status.clone();
+    hibernation::drop_lapsed(&tenant, &mut status, now);
+    if let Some(ByHand { asleep, environment }) = by_hand {
+        hibernation::set_by_hand(&tenant, &mut status, environment, asleep, now)
+            .map_err(|cause| Refusal::inapplicable(record.id(), cause))?;
+    }
+
+    let due = hibernation::due_namespaces(&tenant, &status, now);
+    let mut sleepers = Vec::new();
+    let mut waking = BTreeSet::new();
+    for namespace in held {
+        let Ok(name) = namespace.id.name.parse::<NamespaceName>() else { continue };
+        // The label is asked for too, so that no edit of a record reaches other people's pods.
+        if namespace.label(keys::TENANT) != Some(&tenant.name) || namespace.is_terminating() {
+            continue;
+        }
+        let desired = hibernation::quota(&tenant.name, &name);
+        let quota = quotas.iter().find(|it| it.id == desired.id);
+        if due.contains(&name) {
+            sleepers.push(Sleeper { name, namespace, stop_pods: stop_pods(desired, quota), quota });
+        } else if quota.is_some() || status.asleep.contains(&name) {
+            waking.insert(name);
+        }
+    }
+
+    let next_change = hibernation::next_change(&tenant, &status, now);
+    let actions = waking.iter().map(|name| Action::Wake(hibernation::quota_id(name)));
+    let mut wakes = ChangeSet::from_actions(Stage::Limits, actions);
+    status.asleep.retain(|name| sleepers.iter().any(|it| it.name == *name));
+    wakes.status_after = status.clone();
+    // Once its quota is gone, only the record tells that a namespace's pods have yet to come back.
+    status.asleep.extend(waking);
+    wakes.status_before = status;
+    Ok(Transitions { wakes, sleepers, next_change })
+}
+
+fn stop_pods(desired: Object, live: Option<&Object>) -> ChangeSet {
+    let action = match live {
+        None => Action::Create(desired),
+        Some(live) if differences(&desired, live).is_empty() => return ChangeSet::default(),
+        Some(live) => Action::Update { desired, live: live.clone() },
+    };
+    ChangeSet::from_actions(Stage::Limits, [action])
+}
+
+/// Deletes each of the `running` pods that will come back whole. The pods of a `stranded`
+/// controller will not.
+pub fn pod_deletions(running: Vec<Object>, stranded: &[Stranded]) -> PodDeletions {
+    let mut deletions = Vec::new();
+    let mut staying = Vec::new();
+    for pod in running {
+        let name = &pod.id.name;
+        match stranded.iter().find(|it| hibernation::controls(&it.controller, &pod)) {
+            Some(Stranded { rule, .. }) => {
+                staying.push(format!("{name} ({rule} would refuse the next one)"));
+            }
+            None if hibernation::comes_back(&pod) => deletions.push(Action::Delete(pod)),
+            None => staying.push(name.clone()),
+        }
+    }
+    PodDeletions { changes: ChangeSet::from_actions(Stage::Limits, deletions), staying }
+}
