@@ -2,14 +2,15 @@
 
 use std::pin::pin;
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures::TryStreamExt;
 use kube::api::{Api, ApiResource, DynamicObject, GroupVersionKind};
-use kube::runtime::watcher::{Config, Event, watcher};
+use kube::runtime::utils::Backoff;
+use kube::runtime::watcher::{Config, DefaultBackoff, Event, watcher};
 use tenancy_core::object::{Kind, Object, ObjectId};
 use tokio::sync::mpsc::Sender;
 
+use super::queue::MAX_RETRY_DELAY;
 use crate::client::{Endpoint, Query};
 use crate::connect::explain;
 
@@ -20,11 +21,11 @@ const BINDING_WATCH_SECONDS: u32 = 10;
 pub enum WatchEvent {
     /// A watch of this kind begins, or begins again, and anything may have happened before it.
     Starting(Kind),
-    /// It was there when the watch began.
+    /// An object that was there when the watch began.
     Present(Object),
     /// All that was there has been sent.
     Started,
-    /// It has been made or changed.
+    /// An object that has been made or changed.
     Changed(Object),
     Deleted(Object),
     /// The watch has failed, and will begin again.
@@ -47,8 +48,7 @@ impl WatchEvent {
 
 /// Sends the changes to what `query` selects in all namespaces, until it is dropped.
 pub async fn follow(endpoint: Arc<Endpoint>, query: Query, events: Sender<WatchEvent>) {
-    const LONGEST_PAUSE: Duration = Duration::from_mins(2);
-    let mut pause = Duration::ZERO;
+    let mut backoff = DefaultBackoff::default();
     loop {
         let mut has_begun = false;
         if let Err(cause) = watch(&endpoint, &query, &events, &mut has_begun).await {
@@ -59,9 +59,10 @@ pub async fn follow(endpoint: Arc<Endpoint>, query: Query, events: Sender<WatchE
             );
             let _ = events.send(WatchEvent::Failed).await;
         }
-        pause = if has_begun { Duration::ZERO } else { pause * 2 }
-            .clamp(Duration::from_millis(500), LONGEST_PAUSE);
-        tokio::time::sleep(pause).await;
+        if has_begun {
+            backoff.reset();
+        }
+        tokio::time::sleep(backoff.next().unwrap_or(MAX_RETRY_DELAY)).await;
     }
 }
 

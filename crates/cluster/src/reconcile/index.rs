@@ -19,7 +19,7 @@ pub struct WatchIndex {
     /// The [`fingerprint`] of each watched object, by its UID.
     seen: HashMap<String, u64>,
     kinds: BTreeSet<Kind>,
-    /// Those among `kinds` that nobody has asked for yet.
+    /// The `kinds` whose watches have yet to be started.
     new_kinds: Vec<Kind>,
 }
 

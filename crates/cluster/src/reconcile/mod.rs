@@ -9,7 +9,8 @@
 mod events;
 mod hibernate;
 mod index;
-mod jobs;
+mod job;
+mod leader;
 mod metrics;
 mod once;
 mod pools;
@@ -18,7 +19,6 @@ mod queue;
 mod rebalance;
 mod repair;
 mod sleepers;
-mod timer;
 mod watch;
 
 pub use self::hibernate::{Hibernated, hibernate};

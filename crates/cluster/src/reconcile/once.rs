@@ -1,60 +1,70 @@
 //! `tenancy reconcile` without `--watch`: every job once, one after the other.
 
 use std::collections::BTreeMap;
+use std::sync::Mutex;
 
+use tenancy_core::model::{Spec, Tenant};
+
+use super::job::Job;
 use super::pools::PoolIndex;
-use super::rebalance::follow_use;
+use super::previews;
 use super::repair::{self, Repair};
-use super::sleepers::{self, Sleepers};
+use super::sleepers::hibernates;
 use crate::cluster::Cluster;
 use crate::error::Result;
+use crate::memo::lock;
 use crate::tasks::a_few_at_a_time;
-use crate::tenant;
 
 /// What has come of each tenant for which there was anything to do.
 type Repairs = BTreeMap<String, Result<Repair>>;
 
-/// A tenant that fails does not hold up the others.
+/// Runs each job that writes, for the tenants that need it. A tenant that fails holds up no other.
 pub async fn once(cluster: &Cluster) -> Result<Repairs> {
     let store = &cluster.store;
-    let mut repairs = Repairs::new();
-    // If this fails, the repairs try the same, and fail for their tenants.
-    let expired = tenant::expired_bindings(store).await.unwrap_or_default();
-    let of_access = expired
-        .into_iter()
-        .map(|(name, repaired)| (name, Ok(Repair { repaired, ..Repair::default() })));
-    merge(&mut repairs, of_access);
+    let mut pass = Pass { cluster, pools: Mutex::default(), repairs: Repairs::new() };
+    pass.run([Job::EndAccess]).await;
+    pass.run(previews::tenants_with_expired(store).await?.into_iter().map(Job::EndPreviews)).await;
+    pass.run(repair::drifted(cluster).await?.into_iter().map(Job::Repair)).await;
 
-    merge(&mut repairs, repair::expire_previews(cluster).await?);
+    let mut records = store.fresh().records(&Tenant::KIND).await?;
+    records.retain(hibernates);
+    pass.run(records.iter().map(|record| Job::Hibernate(record.name().to_owned()))).await;
 
-    let of_drift = repair::drifted(cluster).await?.into_iter().map(async |name| {
-        let result = Box::pin(repair::repair(cluster, &name)).await;
-        (name, result)
-    });
-    merge(&mut repairs, a_few_at_a_time(of_drift.collect()).await);
-
-    let of_sleep = Sleepers::read(store).await?.tenants().into_iter().map(async |name| {
-        let result = sleepers::follow_schedules(store, &name).await;
-        (name, result.map(|(repair, _)| repair))
-    });
-    merge(&mut repairs, a_few_at_a_time(of_sleep.collect()).await);
-
-    let pools = &PoolIndex::read(store).await?;
-    let of_pools = pools.tenants().into_iter().map(async |name| {
-        let result = Box::pin(follow_use(store, &name, || pools.demands_of(&name))).await;
-        (name, result.map(|it| Repair { done: it.unwrap_or_default().moves, ..Repair::default() }))
-    });
-    merge(&mut repairs, a_few_at_a_time(of_pools.collect()).await);
-    Ok(repairs)
+    pass.pools = Mutex::new(PoolIndex::read(store).await?);
+    let with_pools = lock(&pass.pools).tenants();
+    pass.run(with_pools.into_iter().map(Job::Rebalance)).await;
+    Ok(pass.repairs)
 }
 
-/// Adds the `results` of one job. A tenant's first error stays.
-fn merge(repairs: &mut Repairs, results: impl IntoIterator<Item = (String, Result<Repair>)>) {
-    for (tenant, result) in results {
-        if result.as_ref().is_ok_and(Repair::is_empty) {
-            continue;
+struct Pass<'a> {
+    cluster: &'a Cluster,
+    pools: Mutex<PoolIndex>,
+    repairs: Repairs,
+}
+
+impl Pass<'_> {
+    async fn run(&mut self, jobs: impl IntoIterator<Item = Job>) {
+        let run = async |job: Job| (job.run(self.cluster, &self.pools).await, job);
+        for (result, job) in a_few_at_a_time(jobs.into_iter().map(run).collect()).await {
+            match (result, job.tenant()) {
+                (Ok(found), _) => {
+                    for (tenant, repair) in found.repairs {
+                        self.add(tenant, Ok(repair));
+                    }
+                }
+                (Err(error), Some(tenant)) => self.add(tenant.to_owned(), Err(error)),
+                // If access cannot be ended, the repairs try the same, and fail for their tenants.
+                (Err(_), None) => {}
+            }
         }
-        match (repairs.entry(tenant).or_insert_with(|| Ok(Repair::default())), result) {
+    }
+
+    /// Adds the `result` of one job to those of its `tenant`, whose first error stays.
+    fn add(&mut self, tenant: String, result: Result<Repair>) {
+        if result.as_ref().is_ok_and(Repair::is_empty) {
+            return;
+        }
+        match (self.repairs.entry(tenant).or_insert_with(|| Ok(Repair::default())), result) {
             (Ok(so_far), Ok(repair)) => {
                 so_far.repaired.extend(repair.repaired);
                 so_far.left.extend(repair.left);

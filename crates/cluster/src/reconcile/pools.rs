@@ -15,7 +15,7 @@ use crate::store::Store;
 pub struct PoolIndex {
     /// The tenant of each namespace that is in a pool.
     tenants: HashMap<String, String>,
-    /// By their sources, in any namespace.
+    /// What waits for quota in any namespace, by the object that tells of it.
     demands: BTreeMap<ObjectId, Demand>,
 }
 

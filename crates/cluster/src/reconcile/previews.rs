@@ -12,23 +12,15 @@ use tenancy_core::record::Record;
 use tenancy_core::refusal::{Outcome, Refusal};
 use tenancy_core::time::Timestamp;
 
+use super::repair::Repair;
 use crate::client::Query;
 use crate::error::Result;
 use crate::or_refuse;
 use crate::store::{RecordEdit, Store, lock, shared_records};
 use crate::tenant::{execute, rehearse_removal};
 
-/// What has come of one tenant's expired previews.
-#[derive(Debug, Default)]
-pub(crate) struct Expired {
-    /// One line for each that was deleted or queued.
-    pub done: Vec<String>,
-    /// Why the others stay.
-    pub refusals: Vec<Refusal>,
-}
-
 /// The tenants that have a preview whose deadline has passed.
-pub(crate) async fn tenants_with_expired(store: &Store) -> Result<BTreeSet<String>> {
+pub async fn tenants_with_expired(store: &Store) -> Result<BTreeSet<String>> {
     let query = Query::all(&Kind::NAMESPACE).labelled(&format!("{}={SELF_SERVICE}", keys::KIND));
     let now = Timestamp::now();
     let mut namespaces = store.client.list(&query.metadata_only()).await?;
@@ -37,24 +29,26 @@ pub(crate) async fn tenants_with_expired(store: &Store) -> Result<BTreeSet<Strin
     Ok(namespaces.iter().filter_map(|it| it.label(keys::TENANT)).map(String::from).collect())
 }
 
-pub(crate) async fn expire(store: &Store, tenant: &str) -> Result<Expired> {
+/// Deletes the expired previews of `tenant`, or queues them for approval.
+pub async fn expire(store: &Store, tenant: &str) -> Result<Repair> {
     let id = Tenant::KIND.named(tenant);
     let attempt = async || {
-        let mut expired = Expired::default();
+        let mut expired = Repair::default();
         let Some(record) = store.fresh().record(&id).await?.filter(|it| it.status.phase.is_live())
         else {
             return Ok(expired);
         };
         if let Err(refusals) = expire_locked(store, record, &mut expired).await? {
-            expired.refusals.extend(refusals);
+            expired.left.add_refusals(refusals.iter());
         }
         Ok(expired)
     };
     lock::hold(&store.client, &id, attempt).await
 }
 
-/// It is refused if a record cannot be used. A namespace that has to stay holds up no other.
-async fn expire_locked(store: &Store, record: Record, expired: &mut Expired) -> Result<Outcome> {
+/// Ends the expired previews of `record`, and is refused if a record cannot be used.
+/// A namespace that has to stay holds up no other.
+async fn expire_locked(store: &Store, record: Record, expired: &mut Repair) -> Result<Outcome> {
     or_refuse!(record.ensure_writable());
     let tenant: Tenant = or_refuse!(record.spec());
     let platform = or_refuse!(shared_records::config(&store.fresh()).await?).deletion;
@@ -71,7 +65,7 @@ async fn expire_locked(store: &Store, record: Record, expired: &mut Expired) -> 
             Ok(()) => {
                 expired.done.push(format!("{} has reached its ttl, and {outcome}", namespace.id));
             }
-            Err(refusals) => expired.refusals.extend(refusals),
+            Err(refusals) => expired.left.add_refusals(refusals.iter()),
         }
     }
     Ok(Ok(()))

@@ -5,7 +5,6 @@ use tenancy_core::drift::Drift;
 use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::record::Record;
 
-use super::previews;
 use crate::cluster::Cluster;
 use crate::error::Result;
 use crate::store::Mode;
@@ -40,20 +39,6 @@ impl Repair {
     }
 }
 
-/// Ends the previews whose `ttl` has run out, and gives what has come of that for each tenant.
-pub(super) async fn expire_previews(cluster: &Cluster) -> Result<Vec<(String, Result<Repair>)>> {
-    let expire = async |name: String| {
-        let result = Box::pin(previews::expire(&cluster.store, &name)).await.map(|expired| {
-            let mut repair = Repair { done: expired.done, ..Repair::default() };
-            repair.left.add_refusals(&expired.refusals);
-            repair
-        });
-        (name, result)
-    };
-    let tenants = previews::tenants_with_expired(&cluster.store).await?;
-    Ok(a_few_at_a_time(tenants.into_iter().map(expire).collect()).await)
-}
-
 /// The tenants that have drifted, or that could not be read, from one shared snapshot.
 pub(super) async fn drifted(cluster: &Cluster) -> Result<Vec<String>> {
     let cluster = &cluster.with_new_snapshot();
@@ -67,7 +52,7 @@ pub(super) async fn drifted(cluster: &Cluster) -> Result<Vec<String>> {
     Ok(a_few_at_a_time(looks).await.into_iter().flatten().collect())
 }
 
-/// It looks first, so that a tenant without drift costs no lock and no write.
+/// Repairs the tenant `name`. It looks first, so that a tenant without drift costs no lock and no write.
 pub(super) async fn repair(cluster: &Cluster, name: &str) -> Result<Repair> {
     let id = Tenant::KIND.named(name);
     let look = async || match cluster.store.fresh().get(&id).await?.map(Record::salvage) {

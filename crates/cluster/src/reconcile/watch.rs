@@ -1,4 +1,4 @@
-//! `tenancy reconcile --watch`: elects one process to lead, which then does the [`jobs`].
+//! `tenancy reconcile --watch`: elects one process to lead, which is then the [`leader`].
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,8 +9,9 @@ use tenancy_core::object::Kind;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use super::jobs::{self, RETRY};
+use super::leader;
 use super::metrics::Metrics;
+use super::queue::MAX_RETRY_DELAY;
 use crate::cluster::Connector;
 use crate::error::Error;
 use crate::store::lock;
@@ -33,7 +34,7 @@ pub struct Watch {
     pub resync: Duration,
     pub leadership: watch::Sender<Leadership>,
     pub metrics: Arc<Metrics>,
-    /// Whether anyone can ask for those. If not, costs are not worked out.
+    /// Whether anyone can ask for the metrics. If not, costs are not worked out.
     pub serves_metrics: bool,
     /// Which values the log quotes.
     pub disclosure: Disclosure,
@@ -53,7 +54,7 @@ impl Watch {
                 // A first request shows that the cluster can be reached, which a standby needs too.
                 client.get(&lock::lease_id(&election)).await?;
                 self.leadership.send_replace(Leadership::Standby);
-                let lead = async || Ok(self.stop.run_until_cancelled(jobs::lead(self)).await);
+                let lead = async || Ok(self.stop.run_until_cancelled(leader::lead(self)).await);
                 lock::hold(client, &election, lead).await
             };
             let ended = term.await;
@@ -63,7 +64,7 @@ impl Watch {
                 Err(error) => {
                     self.leadership.send_replace(Leadership::Unready);
                     tracing::warn!("not leading: {error}");
-                    self.stop.run_until_cancelled(tokio::time::sleep(RETRY)).await;
+                    self.stop.run_until_cancelled(tokio::time::sleep(MAX_RETRY_DELAY)).await;
                 }
             }
         }

@@ -1,0 +1,176 @@
+//! What the leader does: it asks for each [`Job`] that a change or the time calls for.
+
+use std::sync::Mutex;
+use std::time::Duration;
+
+use tenancy_core::model::{Spec, Tenant};
+use tenancy_core::time::Deadline;
+use tenancy_core::{diff, keys};
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+
+use super::events::{self, WatchEvent};
+use super::index::WatchIndex;
+use super::job::{Findings, Job};
+use super::metrics::Task;
+use super::pools::PoolIndex;
+use super::queue::{Queue, Turn};
+use super::sleepers::Sleepers;
+use super::watch::{Leadership, Watch};
+use crate::memo::lock;
+
+/// The pause before another try at ending access.
+const ACCESS_RETRY_DELAY: Duration = Duration::from_secs(2);
+/// How long a job waits after a change, because one edit by hand is often several writes.
+const DEBOUNCE: Duration = Duration::from_millis(100);
+
+struct Leader<'a> {
+    watch: &'a Watch,
+    queue: Queue,
+    pools: Mutex<PoolIndex>,
+    sleepers: Mutex<Sleepers>,
+}
+
+/// Runs until it is dropped.
+pub async fn lead(watch: &Watch) {
+    tracing::info!("leading");
+    let (queue, requests) = Queue::new();
+    queue.run_after(Duration::ZERO, [Job::Resync]);
+    if watch.serves_metrics {
+        queue.run_after(Duration::ZERO, [Job::Cost]);
+    }
+    let leader = Leader { watch, queue, pools: Mutex::default(), sleepers: Mutex::default() };
+    tokio::join!(
+        leader.follow_changes(),
+        leader.queue.serve(requests, |job| leader.take_turn(job))
+    );
+}
+
+impl Leader<'_> {
+    /// Watches the cluster, and asks for the job that each change calls for.
+    async fn follow_changes(&self) {
+        let endpoint = &self.watch.connector.endpoint;
+        let (sender, mut events) = mpsc::channel(1024);
+        let (demand_sender, mut demand_events) = mpsc::channel(1024);
+        let mut demand_sources = Vec::from(PoolIndex::sources());
+        let mut index = WatchIndex::new();
+        // The watches end when this is dropped.
+        let mut watches = JoinSet::new();
+        loop {
+            for query in index.take_new_watches() {
+                watches.spawn(events::follow(endpoint.clone(), query, sender.clone()));
+            }
+            // A cluster without pools is spared these watches, and the role needs no right to them.
+            if !lock(&self.pools).is_empty() {
+                for query in demand_sources.drain(..) {
+                    watches.spawn(events::follow(endpoint.clone(), query, demand_sender.clone()));
+                }
+            }
+            tokio::select! {
+                Some(event) = events.recv() => self.on_change(event, &mut index),
+                Some(event) = demand_events.recv() => {
+                    self.count_if_failed(&event);
+                    self.soon(lock(&self.pools).note_demand(&event).map(Job::Rebalance));
+                }
+            }
+        }
+    }
+
+    fn on_change(&self, event: WatchEvent, index: &mut WatchIndex) {
+        if matches!(event, WatchEvent::Started) {
+            self.soon([Job::Resync]);
+        }
+        self.count_if_failed(&event);
+        self.watch.metrics.note(&event);
+        if let Some(object) = event.existing() {
+            if let Some(deadline) = diff::expiry_of(object) {
+                self.queue.run_at(deadline, Job::EndAccess);
+            }
+            if let Some(deadline) = diff::previews::deadline_of(object)
+                && let Some(tenant) = object.label(keys::TENANT)
+            {
+                self.queue.run_at(deadline, Job::EndPreviews(tenant.to_owned()));
+            }
+        }
+        self.soon(lock(&self.pools).note_quota(&event).map(Job::Rebalance));
+        self.soon(lock(&self.sleepers).note(&event).map(Job::Hibernate));
+        if let WatchEvent::Deleted(record) = &event
+            && record.id.kind == Tenant::KIND
+        {
+            self.queue.forget_deadlines(&Job::Hibernate(record.id.name.clone()));
+        }
+        self.soon(index.drifted_by(event).into_iter().map(Job::Repair));
+    }
+
+    fn count_if_failed(&self, event: &WatchEvent) {
+        if matches!(event, WatchEvent::Failed) {
+            self.watch.metrics.add_failure(Task::Watch);
+        }
+    }
+
+    fn soon(&self, jobs: impl IntoIterator<Item = Job>) {
+        self.queue.run_after(DEBOUNCE, jobs);
+    }
+
+    async fn take_turn(&self, job: Job) -> Turn {
+        let Watch { connector, timeout, stop, metrics, .. } = self.watch;
+        let cluster = connector.operation(*timeout, stop.clone());
+        let result = job.run(&cluster, &self.pools).await;
+        for warning in cluster.warnings().take() {
+            tracing::warn!("{}: {}", warning.title, warning.detail);
+        }
+        match result {
+            Ok(found) => {
+                self.follow_up(job, found);
+                return Turn::Done;
+            }
+            Err(error) => tracing::warn!("{job} failed: {error}"),
+        }
+        metrics.add_failure(job.task());
+        match job {
+            // A backoff would hold up the next binding that expires.
+            Job::EndAccess => self.queue.run_after(ACCESS_RETRY_DELAY, [job]),
+            // There are no costs until the next turn, which is too dear to come any sooner.
+            Job::Cost => self.follow_up(job, Findings::default()),
+            Job::Resync => {
+                self.watch.leadership.send_replace(Leadership::Unready);
+                return Turn::Failed;
+            }
+            _ => return Turn::Failed,
+        }
+        Turn::Done
+    }
+
+    /// Logs and counts what `job` has `found`, and asks for the jobs that follow from it.
+    fn follow_up(&self, job: Job, found: Findings) {
+        let Watch { metrics, resync, disclosure, leadership, .. } = self.watch;
+        for (tenant, repair) in &found.repairs {
+            for line in repair.lines(*disclosure) {
+                tracing::info!("tenant {tenant}: {line}");
+            }
+            metrics.add_repairs(tenant, repair.repaired.len());
+        }
+        let left = found.repairs.iter().map(|(_, repair)| repair.left.len()).sum();
+        if let Some(time) = found.next_run {
+            self.queue.run_at(Deadline(time), job.clone());
+        }
+        match &job {
+            Job::Repair(tenant) => metrics.set_drift(tenant, left),
+            // No watch tells that a namespace has been emptied.
+            Job::EndPreviews(_) if left > 0 => self.queue.run_after(*resync, [job]),
+            Job::Cost => {
+                metrics.set_cost(found.cost);
+                self.queue.run_after(*resync, [job]);
+            }
+            Job::Resync => {
+                leadership.send_replace(Leadership::Leader);
+                metrics.keep_drift_of(&found.drifted);
+                self.soon(lock(&self.pools).tenants().into_iter().map(Job::Rebalance));
+                self.soon(lock(&self.sleepers).tenants().map(Job::Hibernate));
+                self.queue.run_after(*resync, [job]);
+            }
+            _ => {}
+        }
+        self.soon(found.drifted.into_iter().map(Job::Repair));
+    }
+}
