@@ -4,7 +4,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use tenancy_core::keys;
 use tenancy_core::object::{Kind, ObjectId};
 
-pub fn version_path(api_version: &str) -> String {
+fn version_path(api_version: &str) -> String {
     match api_version.split_once('/') {
         Some((group, version)) => format!("/apis/{}/{}", escape(group), escape(version)),
         None => format!("/api/{}", escape(api_version)),
