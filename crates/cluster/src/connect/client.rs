@@ -1,6 +1,13 @@
 //! Puts a Kubernetes client together from a server's and a user's settings.
 //!
-//! The kube crate can do this too, but differs from kubectl in its proxies, TLS and plugins.
+//! kube supplies the base URL, basic authentication, impersonation and the other auth providers. Its
+//! own builder cannot do the rest as kubectl does, as of kube 5.3:
+//!
+//! | Ours | What kube's does |
+//! |---|---|
+//! | `plugin` | Runs the plugin again to look for a certificate and for its expiry, so a login is asked for three times. Shows its messages only if it also gives it standard input. Goes on without credentials if it prints none |
+//! | `token` | Sends a token file's final line break, which no header may have. Runs the plugin for every request in a token's last minute. Does not save renewed OIDC tokens |
+//! | `dial` | Sends a SOCKS5 proxy no password, and takes no `verifier`, which accepts a server's own certificate as its authority |
 
 use std::sync::Arc;
 
