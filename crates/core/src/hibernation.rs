@@ -23,6 +23,14 @@ const QUOTA_NAME: &str = "tenancy-sleep";
 pub const CONTROLLERS: [Kind; 4] =
     [Kind::REPLICA_SET, Kind::STATEFUL_SET, Kind::DAEMON_SET, Kind::REPLICATION_CONTROLLER];
 
+/// A controller that could not replace its pods, so that a sleep would end them for good.
+#[derive(Clone, Debug)]
+pub struct Stranded {
+    pub controller: Object,
+    /// The rule that would refuse the next pod, as `tenancy check` names it.
+    pub rule: String,
+}
+
 /// Whether the namespaces of `environment`, which has this `schedule`, are to be asleep `now`.
 pub fn is_due(
     environment: Option<&EnvironmentName>,

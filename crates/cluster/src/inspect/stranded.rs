@@ -1,8 +1,8 @@
 //! Reads what it takes to tell which workloads would not come back from a sleep.
 
 use tenancy_core::assess::defaults;
-use tenancy_core::hibernation::CONTROLLERS;
-use tenancy_core::impact::{self, Contents, PolicyChange, Stranded};
+use tenancy_core::hibernation::{CONTROLLERS, Stranded};
+use tenancy_core::impact::{self, Contents, PolicyChange};
 use tenancy_core::object::{Kind, Object};
 
 use crate::client::Query;

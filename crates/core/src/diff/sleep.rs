@@ -7,14 +7,14 @@ use std::collections::BTreeSet;
 
 use super::{Action, ChangeSet, Stage};
 use crate::compare::differences;
-use crate::impact::Stranded;
+use crate::hibernation::{self, Stranded};
+use crate::keys;
 use crate::model::Tenant;
 use crate::names::{EnvironmentName, NamespaceName};
 use crate::object::Object;
 use crate::record::Record;
 use crate::refusal::{Outcome, Refusal};
 use crate::time::Timestamp;
-use crate::{hibernation, keys};
 
 /// What `tenancy sleep` or `tenancy wake` asks for.
 #[derive(Clone, Copy)]

@@ -27,7 +27,7 @@ pub use self::advice::{advice, unmatched_selectors};
 use self::namespace::NamespaceChange;
 pub use self::quota::{NewShare, new_shares};
 pub use self::report::{Effect, Finding, Impact};
-pub use self::sleep::{Stranded, stranded_by_sleep};
+pub use self::sleep::stranded_by_sleep;
 pub use self::warnings::warnings;
 pub use self::workloads::Contents;
 use crate::diff::{ChangeSet, Reason, Writes};

@@ -3,16 +3,9 @@
 use super::workloads::{Contents, NextPods, Running};
 use crate::admission::PROTECTION;
 use crate::guardrail::{ClusterDefaults, Enforcement};
+use crate::hibernation::Stranded;
 use crate::model::Policy;
 use crate::object::Object;
-
-/// A controller that could not replace its pods.
-#[derive(Clone, Debug)]
-pub struct Stranded {
-    pub controller: Object,
-    /// The rule that would refuse them, as `tenancy check` names it.
-    pub rule: String,
-}
 
 /// The stranded among the workloads of `contents`, which are the pods' own controllers.
 pub fn stranded_by_sleep(

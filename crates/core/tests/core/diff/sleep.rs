@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use tenancy_core::diff::sleep::{ByHand, pod_deletions, transitions};
-use tenancy_core::impact::Stranded;
+use tenancy_core::hibernation::Stranded;
 use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::object::{Kind, Object};
 use tenancy_core::record::{Phase, Record};
