@@ -40,7 +40,8 @@ impl FromStr for Timeout {
     type Err = Invalid;
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
-        let duration = humantime::parse_duration(text).ok().filter(|duration| !duration.is_zero());
+        let duration =
+            tenancy_core::time::parse_duration(text).ok().filter(|duration| !duration.is_zero());
         let invalid = || {
             Invalid(format!("{text:?} is not a duration above zero, such as \"90s\" or \"1h30m\""))
         };

@@ -25,7 +25,7 @@ pub struct Connect {
     in_cluster: bool,
     /// Give up after this long
     #[arg(long, value_name = "DURATION", default_value = "10m", global = true)]
-    #[arg(value_parser = humantime::parse_duration)]
+    #[arg(value_parser = tenancy_core::time::parse_duration)]
     pub timeout: Duration,
 }
 

@@ -34,7 +34,7 @@ pub struct Reconcile {
     watch: bool,
     /// How often to check all tenants, for changes that no watch reports
     #[arg(long, value_name = "DURATION", default_value = "5m", requires = "watch")]
-    #[arg(value_parser = humantime::parse_duration)]
+    #[arg(value_parser = tenancy_core::time::parse_duration)]
     resync: Duration,
     /// Serve /healthz, /readyz and /metrics here
     #[arg(long, value_name = "ADDRESS:PORT", requires = "watch")]

@@ -17,7 +17,7 @@ use crate::problem::{Invalid, invalid};
 pub struct Deadline(pub Timestamp);
 
 impl Deadline {
-    /// The one that the provider has noted on `object`.
+    /// The deadline that the provider has noted on `object`.
     pub fn of(object: &Object) -> Option<Self> {
         object.annotation(keys::EXPIRES)?.parse().ok()
     }
@@ -59,12 +59,32 @@ impl fmt::Display for Deadline {
     }
 }
 
+/// Parses a duration such as `90s` or `1h30m`. One that is longer than 10,000 years counts as that
+/// long, so that it can be added to any clock.
+pub fn parse_duration(text: &str) -> Result<Duration, Invalid> {
+    const LONGEST: Duration = Duration::from_hours(10_000 * 366 * 24);
+    // `humantime` panics if the parts add up to exactly 2^64 seconds. Within these limits they cannot.
+    let digits = |part: &str| part.matches(char::is_numeric).count();
+    let parts: Vec<_> = text
+        .split(|it: char| it.is_alphabetic() || it == '.')
+        .map(digits)
+        .filter(|it| *it > 0)
+        .collect();
+    if parts.len() > 20 || (parts.len() > 1 && parts.iter().any(|digits| *digits > 10)) {
+        invalid!("{text:?} has more than 20 numbers, or one of more than 10 digits; shorten it");
+    }
+    match humantime::parse_duration(text) {
+        Ok(duration) => Ok(duration.min(LONGEST)),
+        Err(_) => invalid!("{text:?} is not a duration such as \"90s\", \"1h30m\" or \"7d\""),
+    }
+}
+
 /// How long something lasts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Lifetime(Duration);
 
 impl Lifetime {
-    /// Its end, to the second, if it begins at `start`.
+    /// The end of the lifetime, to the second, if it begins at `start`.
     pub fn ends(self, start: Timestamp) -> Deadline {
         let end = start.checked_add(self.0).and_then(|end| Timestamp::from_second(end.as_second()));
         Deadline(end.unwrap_or(Timestamp::MAX))
@@ -75,11 +95,11 @@ impl FromStr for Lifetime {
     type Err = Invalid;
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
-        match humantime::parse_duration(text) {
-            Ok(duration) if duration.as_secs() > 0 => Ok(Self(duration)),
-            Ok(_) => invalid!("{text:?} is less than a second; for no limit, leave it out"),
-            Err(_) => invalid!("{text:?} is not a duration such as \"72h\", \"7d\" or \"1h30m\""),
+        let duration = parse_duration(text)?;
+        if duration.as_secs() == 0 {
+            invalid!("{text:?} is less than a second; for no limit, leave it out");
         }
+        Ok(Self(duration))
     }
 }
 
@@ -118,5 +138,10 @@ mod tests {
             end("72").contains("is not a duration") && end("-1h").contains("is not a duration")
         );
         assert!(end("0s").contains("less than a second"));
+        assert!(end("18446744073709551615s").starts_with("9999-"));
+        for sum in ["18446744073709551615s 1000000000ns", "18446744 0737095516 15.5s 500ms"] {
+            assert!(end(sum).contains("more than 10 digits"), "{}", end(sum));
+        }
+        assert!(end(&"9999999999y".repeat(60)).contains("more than 20 numbers"));
     }
 }
