@@ -62,7 +62,7 @@ pub fn pack(path: &str) -> io::Result<BTreeMap<String, String>> {
 /// The paths within `root` of the files that its `.helmignore` does not leave out.
 fn unignored_files(root: &Path) -> io::Result<Vec<String>> {
     let rules = match fs::read(root.join(".helmignore")) {
-        Ok(text) => HelmIgnore::parse(&String::from_utf8_lossy(&text)).map_err(io::Error::other)?,
+        Ok(bytes) => HelmIgnore::parse(&bytes).map_err(io::Error::other)?,
         Err(error) if error.kind() == io::ErrorKind::NotFound => HelmIgnore::default(),
         Err(error) => return Err(error),
     };

@@ -8,7 +8,7 @@ pub struct HelmIgnore(Vec<Rule>);
 
 struct Rule {
     pattern: Regex,
-    /// Whether it is matched against the path within the chart, and not just the last name in it.
+    /// Whether the rule is matched against the path within the chart, and not just the last name in it.
     is_for_path: bool,
     only_folders: bool,
     /// Unlike git, Helm takes `!x` to leave out all that is not `x`.
@@ -17,8 +17,9 @@ struct Rule {
 
 impl HelmIgnore {
     /// Fails with the line that Helm would not take.
-    pub fn parse(text: &str) -> Result<Self, String> {
-        let lines = (1..).zip(text.trim_start_matches('\u{feff}').lines().map(str::trim));
+    pub fn parse(bytes: &[u8]) -> Result<Self, String> {
+        let (text, _) = encoding_rs::UTF_8.decode_with_bom_removal(bytes);
+        let lines = (1..).zip(text.lines().map(str::trim));
         let rules = lines.filter(|(_, line)| !line.is_empty() && !line.starts_with('#'));
         let parse = |(number, line)| {
             Rule::parse(line).ok_or_else(|| {
@@ -98,7 +99,7 @@ mod tests {
             ("\u{feff}# a comment\r\n\r\n  x  \r\n", "x", false, true),
         ] {
             assert_eq!(
-                HelmIgnore::parse(rule).unwrap().ignores(path, is_folder),
+                HelmIgnore::parse(rule.as_bytes()).unwrap().ignores(path, is_folder),
                 expected,
                 "{rule} {path}"
             );
@@ -108,7 +109,7 @@ mod tests {
     #[test]
     fn a_rule_that_helm_refuses_is_named_by_its_line() {
         for rule in ["**/x", "[a", "x\\"] {
-            let error = HelmIgnore::parse(&format!("ok\n{rule}")).err().unwrap();
+            let error = HelmIgnore::parse(format!("ok\n{rule}").as_bytes()).err().unwrap();
             assert!(error.starts_with("line 2 of its .helmignore"), "{error}");
         }
     }

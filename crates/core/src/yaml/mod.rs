@@ -1,7 +1,7 @@
 //! Reads YAML and JSON, and remembers the line of every value for error messages.
 //!
-//! The reader accepts UTF-8 and UTF-16, any line endings, several documents, anchors and merge
-//! keys. Anything ambiguous, such as one key with two values, is an error.
+//! The reader accepts UTF-8, UTF-16 with a byte order mark, any line endings, several documents,
+//! anchors and merge keys. Anything ambiguous, such as one key with two values, is an error.
 
 mod build;
 mod encoding;
@@ -99,6 +99,10 @@ fn collect(text: &str, mode: Mode) -> Result<Vec<Document>, Error> {
 }
 
 fn read(text: &str, mode: Mode, mut each: impl FnMut(Document)) -> Result<(), Error> {
+    // Each document of a stream may begin with a byte order mark, as `helm template` passes them on.
+    const MARKED_LINE: &str = "\n\u{feff}";
+    let unmarked = text.contains(MARKED_LINE).then(|| text.replace(MARKED_LINE, "\n"));
+    let text = unmarked.as_deref().unwrap_or(text);
     let mut builder = Builder::new(mode, MAX_EXPANSION + 10 * text.len());
     let mut lines_before = 0;
     for part in json_stream(text).unwrap_or_else(|| vec![text]) {

@@ -21,7 +21,7 @@ fn one_document_is_the_same_however_it_was_saved() {
         text.replace('\n', "\r").into(),
         utf16(&marked, u16::to_le_bytes),
         utf16(&marked, u16::to_be_bytes),
-        utf16(text, u16::to_le_bytes),
+        format!("---\n{marked}").into(),
         br#"{"a": "\u00e9",	"b": "x\n"}"#.into(),
     ] {
         assert_eq!(values(&bytes), Ok(vec![json!({ "a": "é", "b": "x\n" })]));
@@ -59,6 +59,8 @@ fn what_is_ambiguous_or_endless_is_refused_with_its_line() {
         (b"a: 1\nb: 2\na: 3".to_vec(), "line 3: the key \"a\" has two values"),
         (b"a: 1\nb: [2".to_vec(), "this is not YAML or JSON"),
         (b"a: 1\nb: \xe9".to_vec(), "line 2: this is not UTF-8"),
+        (b"a\0:\0 \x001\0".to_vec(), "line 1: this is not UTF-8"),
+        (b"a: 1\n\0b: 2".to_vec(), "line 2: this is not UTF-8"),
         (b"a: {{ .Values.a }}".to_vec(), "render it first"),
         (b"a: !Ref b".to_vec(), "no custom tags"),
         (b"a: &a [*a]".to_vec(), "inside its own anchor"),
