@@ -1,5 +1,7 @@
 //! Types for names, validated by the rules that Kubernetes would apply to them.
 
+use std::net::{IpAddr, Ipv6Addr};
+
 use crate::problem::{Invalid, invalid};
 use crate::schema::text;
 use crate::{keys, words};
@@ -206,9 +208,24 @@ pub(crate) fn label_value(text: &str) -> Result<(), Invalid> {
 
 fn cidr(text: &str) -> Result<(), Invalid> {
     let parsed = text.parse::<ipnet::IpNet>();
-    match parsed.or_else(|_| text.parse::<std::net::IpAddr>().map(Into::into)) {
+    match parsed.or_else(|_| text.parse::<IpAddr>().map(Into::into)) {
         Ok(block) if block.trunc().to_string() == text.to_ascii_lowercase() => Ok(()),
         Ok(block) => invalid!("{text:?} is not a CIDR block; try \"{}\"", block.trunc()),
         Err(_) => invalid!("{text:?} is not a CIDR block such as \"10.0.0.0/8\""),
     }
+}
+
+/// Refuses an address or a block in IPv6 notation that stands for IPv4, as Kubernetes' strict
+/// validation does. [`Cidr`] refuses the other forms that fail there: leading zeros, and bits beyond
+/// the prefix.
+pub(crate) fn not_ipv4_mapped(text: &str) -> Result<(), Invalid> {
+    let (address, prefix) = text.split_once('/').unwrap_or((text, ""));
+    if let Some(ipv4) = address.parse::<Ipv6Addr>().ok().and_then(|it| it.to_ipv4_mapped()) {
+        let prefix = prefix.parse::<u8>().map(|bits| format!("/{}", bits.saturating_sub(96)));
+        invalid!(
+            "{text:?} is IPv4 in IPv6 notation, which Kubernetes refuses; write \"{ipv4}{}\"",
+            prefix.unwrap_or_default()
+        );
+    }
+    Ok(())
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::NetworkGuardrails;
-use crate::names::{Cidr, NamespaceName, TenantName};
+use crate::names::{Cidr, NamespaceName, TenantName, not_ipv4_mapped};
 use crate::schema::{Decoder, Inline, block, choice};
 
 block! {
@@ -78,6 +78,16 @@ impl Network {
                 "allow_from",
                 "`isolation = false` admits everyone; remove one of the two",
             );
+        }
+        for (field, cidrs) in [
+            ("allow_cidrs", &self.allow_cidrs),
+            ("egress_cidrs", &self.egress_cidrs),
+            ("data_egress_cidrs", &self.data_egress_cidrs),
+            ("dns_cidrs", &self.dns_cidrs),
+        ] {
+            for error in cidrs.iter().filter_map(|cidr| not_ipv4_mapped(cidr).err()) {
+                decoder.error_unless_stored_at(field, error);
+            }
         }
         if let Some(everywhere) = self.data_egress_cidrs.iter().find(|cidr| cidr.ends_with("/0")) {
             decoder.error_at(

@@ -102,6 +102,12 @@ impl Decoder {
         self.report(Severity::Error, self.path.fields(fields), message);
     }
 
+    /// Reports an error for a value that earlier releases accepted. It fails a validation, and so a
+    /// plan, but a record or a state that has the value can still be read.
+    pub fn error_unless_stored_at(&mut self, fields: &str, message: impl Display) {
+        self.report(Severity::Error, self.path.fields(fields), message);
+    }
+
     /// Reports a warning at dotted `fields` below the current path.
     pub fn warn_at(&mut self, fields: &str, message: impl Display) {
         self.report(Severity::Warning, self.path.fields(fields), message);

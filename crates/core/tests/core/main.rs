@@ -27,6 +27,8 @@ mod yaml;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::Value;
 use tenancy_core::model::Spec;
+use tenancy_core::problem::{Problem, Problems};
+use tenancy_core::schema::Decoder;
 
 fn seeded() -> Config {
     Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
@@ -36,4 +38,13 @@ fn seeded() -> Config {
 #[track_caller]
 fn errors<S: Spec + std::fmt::Debug>(document: &Value) -> String {
     S::read(document).unwrap_err().to_string()
+}
+
+/// The errors for which a plan refuses `document`, although a record that holds it can be read.
+#[track_caller]
+fn errors_unless_stored<S: Spec>(document: &Value) -> String {
+    S::read(document).unwrap();
+    let mut decoder = Decoder::default();
+    S::check(document, &mut decoder);
+    Problems(decoder.into_problems().into_iter().filter(Problem::is_error).collect()).to_string()
 }

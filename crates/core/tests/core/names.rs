@@ -4,6 +4,9 @@ use serde_json::json;
 use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::names::{self, LabelValue, NamespaceName};
 
+use crate::simulation::assert_contains;
+use crate::{errors, errors_unless_stored};
+
 fn sandboxes(tenant: &str, users: &[&str]) -> Vec<String> {
     let document = json!({
         "name": tenant,
@@ -26,6 +29,26 @@ fn a_sandbox_is_named_after_its_user() {
         assert_eq!(sandboxes("alpha", &[user]), [expected]);
     }
     assert_eq!(sandboxes("alpha", &["李", "王"]).len(), 2);
+}
+
+#[test]
+fn an_address_that_strict_validation_refuses_fails_the_plan() {
+    let tenant = |block: &str, field: &str, value: &str| json!({ "name": "team", "quota": "small", block: { field: [value] } });
+    for field in ["allow_cidrs", "egress_cidrs", "data_egress_cidrs", "dns_cidrs"] {
+        let errors = |cidr| errors_unless_stored::<Tenant>(&tenant("network", field, cidr));
+        assert_contains(&errors("::ffff:10.0.0.0/104"), r#"refuses; write "10.0.0.0/8""#);
+        assert_eq!(errors("64:ff9b::/96"), "");
+    }
+    let mapped = tenant("services", "external_ips", "::FFFF:c000:20a");
+    assert_contains(&errors_unless_stored::<Tenant>(&mapped), r#"write "192.0.2.10""#);
+    for cidr in ["010.0.0.0/8", "10.0.0.0/08", "10.0.0.1/8", "fe80::%eth0/64", " 10.0.0.0/8"] {
+        let document = tenant("network", "allow_cidrs", cidr);
+        assert_contains(&errors::<Tenant>(&document), "is not a CIDR block");
+    }
+    for address in ["010.0.0.1", "fe80::1%eth0"] {
+        let document = tenant("services", "external_ips", address);
+        assert_contains(&errors::<Tenant>(&document), "is not an IP address");
+    }
 }
 
 proptest! {

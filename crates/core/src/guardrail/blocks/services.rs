@@ -10,7 +10,7 @@ use crate::guardrail::rule::{
     Enforced, Guardrail, HoldsFor, Rule, Setting, SettingOf, check_size, lists_cel,
 };
 use crate::guardrail::target::Target;
-use crate::names::dns_subdomain;
+use crate::names::{dns_subdomain, not_ipv4_mapped};
 use crate::problem::{Invalid, invalid};
 use crate::schema::{Decoder, block, choice, text};
 
@@ -67,6 +67,9 @@ impl Services {
                 "node_ports",
                 "`allowed_types` has NodePort, which needs node ports; remove one of the two",
             );
+        }
+        for error in self.external_ips.iter().filter_map(|it| not_ipv4_mapped(it).err()) {
+            decoder.error_unless_stored_at("external_ips", error);
         }
         check_size("external_ips", &self.external_ips, decoder);
         if let Some(names) = &self.external_names {
