@@ -44,7 +44,17 @@ pub(super) fn judge(
             return verdict
                 .leave_open(POD_SECURITY, format!("the namespace has the version {version}"));
         }
-        let mut found = faults(pod, level, pinned.min(server.unwrap_or(NEWEST)));
+        let minor = match server {
+            Some(server) => pinned.min(server),
+            None => minor_of(version).unwrap_or(NEWEST),
+        };
+        // A newer version may refuse more. What the newest known one refuses is still reported.
+        if minor > NEWEST && level != PodSecurityLevel::Privileged && mode == "enforce" {
+            let cause =
+                format!("the checks of v1.{minor} are not known, only those up to v1.{NEWEST}");
+            verdict.leave_open(POD_SECURITY, cause);
+        }
+        let mut found = faults(pod, level, minor);
         if server.is_none() && found.depends_on_version {
             let on_oldest = faults(pod, level, pinned.min(OLDEST)).faults;
             if on_oldest != found.faults {
@@ -154,4 +164,37 @@ fn is_on(switch: &Value) -> bool {
 /// Whether `value` is there, and is none of `allowed`.
 fn is_outside(value: &Value, allowed: &[&str]) -> bool {
     !value.is_null() && !value.as_str().is_some_and(|text| allowed.contains(&text))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::object::Kind;
+
+    #[test]
+    fn a_version_whose_checks_are_not_known_is_not_judged() {
+        let verdict = |level: &str, version: &str, server, host_pid: bool| {
+            let key = format!("{}enforce", keys::POD_SECURITY);
+            let labels = json!({ format!("{key}-version"): version, key: level });
+            let namespace = Object::new(
+                Kind::NAMESPACE.named("a"),
+                json!({ "metadata": { "labels": labels } }),
+            );
+            let pod = json!({ "apiVersion": "v1", "kind": "Pod", "spec": { "hostPID": host_pid } });
+            let mut verdict = Verdict::default();
+            judge(&namespace, &PodTemplate::of(&pod).unwrap(), server, &mut verdict);
+            verdict
+        };
+        for (version, server) in [("v1.99", None), ("latest", Some(99)), ("v1.100", Some(99))] {
+            let open = verdict("baseline", version, server, false).not_judged;
+            assert!(open[0].cause.starts_with("the checks of v1.99 are not known"), "{open:?}");
+            assert!(verdict("baseline", version, server, true).denial().is_some());
+            assert_eq!(verdict("privileged", version, server, true), Verdict::default());
+        }
+        for (version, server) in [("v1.99", Some(NEWEST)), ("v1.30", Some(99)), ("latest", None)] {
+            assert_eq!(verdict("baseline", version, server, false), Verdict::default());
+        }
+    }
 }
