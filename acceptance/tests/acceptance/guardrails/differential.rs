@@ -278,7 +278,14 @@ impl Dice {
             "Kustomization" | "HelmRelease" => self.flux(),
             "HTTPRoute" | "GRPCRoute" | "TLSRoute" | "TCPRoute" | "UDPRoute" => {
                 let hostnames = self.maybe(0.8, |dice| dice.some(HOSTS, 2).into());
-                let parents = self.maybe(0.8, |dice| json!([dice.parent(), dice.parent()]));
+                let parents = self.maybe(0.8, |dice| {
+                    let service = json!({ "kind": "Service", "name": "web" });
+                    match dice.pick(&["any", "any", "mesh", "mixed"]) {
+                        "mesh" => json!([service]),
+                        "mixed" => json!([service, dice.parent()]),
+                        _ => json!([dice.parent(), dice.parent()]),
+                    }
+                });
                 json!({ "spec": {
                     "hostnames": hostnames,
                     "parentRefs": parents,

@@ -55,6 +55,18 @@ fn routes_join_only_the_tenants_own_gateways_and_the_listed_ones(scene: &Scene) 
         fixture.denies(kind, &to("TEAM-of-another", "edge"), r#""TEAM-prod/*""#);
     }
 
+    let service = json!({ "group": "", "kind": "Service", "name": "web" });
+    for kind in ["HTTPRoute", "GRPCRoute"] {
+        fixture.admits(kind, &json!({ "spec": { "parentRefs": [service] } }));
+        for spec in [
+            json!({ "parentRefs": [] }),
+            json!({ "parentRefs": [service, { "name": "own" }] }),
+            json!({ "parentRefs": [service], "useDefaultGateways": "All" }),
+        ] {
+            fixture.denies(kind, &json!({ "spec": spec }), "no host is named");
+        }
+    }
+
     let own = |field: &str, value| {
         let mut gateway = gateway("public", "TCP", None);
         gateway["spec"][field] = value;

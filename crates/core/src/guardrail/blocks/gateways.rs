@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::guardrail::candidate::{Candidate, Found, Values};
-use crate::guardrail::cursor::Cursor;
+use crate::guardrail::cursor::{Cursor, Unreadable};
 use crate::guardrail::message::Phrase;
 use crate::guardrail::rule::{
     Enforced, Guardrail, HoldsFor, Rule, Setting, SettingOf, check_size, lists_cel,
@@ -187,6 +187,23 @@ fn scope(field: Cursor<'_>) -> Values {
 
 fn scope_cel(field: &str) -> String {
     format!("[?$spec.?{field}].filter(s, !(s in ['', 'None']))")
+}
+
+/// Whether the route with `spec` attaches to Services, and to nothing else.
+pub(super) fn serves_only_the_mesh(spec: &Cursor<'_>) -> Result<bool, Unreadable> {
+    let parents = spec.each("parentRefs")?;
+    let kinds = parents.iter().map(|it| it.get("kind")?.text()).collect::<Result<Vec<_>, _>>()?;
+    Ok(!kinds.is_empty()
+        && kinds.iter().all(|kind| *kind == Some("Service"))
+        && scope(spec.get(DEFAULT_GATEWAYS)?)?.is_empty())
+}
+
+pub(super) fn serves_only_the_mesh_cel() -> String {
+    format!(
+        "size($spec.?parentRefs.orValue([])) > 0 && \
+         $spec.parentRefs.all(p, p.?kind.orValue('') == 'Service') && size({}) == 0",
+        scope_cel(DEFAULT_GATEWAYS)
+    )
 }
 
 fn class(gateway: &Candidate<'_>) -> Values {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::gateways::{serves_only_the_mesh, serves_only_the_mesh_cel};
 use crate::guardrail::candidate::{Candidate, Found, Values};
 use crate::guardrail::cursor::{Cursor, Unreadable};
 use crate::guardrail::message::{IS_EMPTY, Phrase};
@@ -143,7 +144,8 @@ fn admits_cel() -> String {
 }
 
 /// An object that names no host answers for all of them, and counts as having the host `""`. So
-/// does the default backend of an Ingress, which gets the requests that no rule matches.
+/// does the default backend of an Ingress, which gets the requests that no rule matches. A route that
+/// serves only the mesh publishes nothing, and needs no host.
 fn values(candidate: &Candidate<'_>) -> Values {
     let spec = &candidate.spec;
     let texts = |places: Vec<Cursor<'_>>| places.into_iter().map(Found::text).collect::<Values>();
@@ -186,6 +188,7 @@ fn values(candidate: &Candidate<'_>) -> Values {
             }
             Ok(hosts)
         }
+        _ if serves_only_the_mesh(spec)? => texts(spec.each("hostnames")?),
         _ => or_no_host(texts(spec.each("hostnames")?)?, "hostnames"),
     }
 }
@@ -226,6 +229,9 @@ fn values_cel(target: Target) -> String {
              .filter(l, !(l.?protocol.orValue('') in ['TCP', 'UDP']))\
              .map(l, l.?hostname.orValue(''))"
             .into(),
-        _ => "size($spec.?hostnames.orValue([])) == 0 ? [dyn('')] : $spec.hostnames".into(),
+        _ => format!(
+            "size($spec.?hostnames.orValue([])) > 0 ? $spec.hostnames : {} ? [] : [dyn('')]",
+            serves_only_the_mesh_cel()
+        ),
     }
 }
