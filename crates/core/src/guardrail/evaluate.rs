@@ -9,7 +9,7 @@ use super::cursor::{Cursor, Unreadable};
 use super::message;
 use super::rule::{Enforcement, Rule};
 use super::rules::{Rules, Writer};
-use super::target::JudgedKind;
+use super::target::{JudgedKind, Target};
 use crate::object::Kind;
 use crate::problem::Path;
 
@@ -56,6 +56,9 @@ pub fn evaluate_as(
     let gets_node_selector = defaults.fills_node_selector
         && (kind.kind != Kind::POD || (old.is_none() && rules.fills_node_selector()));
     let new = Cursor::new(object);
+    if kind.target == Target::Workload {
+        check_pod_counts(&new)?;
+    }
     let mut violations = Vec::new();
     for (rule, setting) in rules.for_target(kind.target, writer) {
         let values_of = |object| {
@@ -91,4 +94,15 @@ pub fn evaluate_as(
         }
     }
     Ok(violations)
+}
+
+/// Fails on a count such as `replicas: "2"`, which the API server refuses, and which would otherwise
+/// count as one pod against a quota.
+fn check_pod_counts(workload: &Cursor<'_>) -> Result<(), Unreadable> {
+    for spec in [workload.get("spec")?, workload.get("spec.jobTemplate.spec")?] {
+        for count in ["replicas", "parallelism", "completions"] {
+            spec.get(count)?.number()?;
+        }
+    }
+    Ok(())
 }

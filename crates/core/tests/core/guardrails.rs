@@ -100,6 +100,26 @@ fn a_verdict_without_a_cluster_knows_the_tenants_own_gateways() {
 }
 
 #[test]
+fn a_count_of_pods_in_quotes_is_unreadable() {
+    let document = tenant("description", json!("any"));
+    let rules = TenantRules::of_document(&document, &IntegrationConfig::default()).unwrap().own;
+    for (api_version, kind, spec, field) in [
+        ("apps/v1", "Deployment", json!({ "replicas": "2" }), "spec.replicas"),
+        ("batch/v1", "Job", json!({ "completions": "2" }), "spec.completions"),
+        (
+            "batch/v1",
+            "CronJob",
+            json!({ "jobTemplate": { "spec": { "parallelism": "2" } } }),
+            "parallelism",
+        ),
+    ] {
+        let object = json!({ "apiVersion": api_version, "kind": kind, "spec": spec });
+        let error = evaluate(&rules, &object, None, &ClusterDefaults::default()).unwrap_err();
+        assert_contains(&error.to_string(), &format!("{field}: expected a whole number"));
+    }
+}
+
+#[test]
 fn other_projects_kinds_are_not_taken_for_judged_ones() {
     for (api_version, kind) in [
         ("networking.istio.io/v1", "Gateway"),
