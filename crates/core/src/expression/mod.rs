@@ -1,26 +1,37 @@
 //! A CEL expression that a user has written, checked and evaluated without a cluster.
 //!
-//! `kube-cel` has most of Kubernetes' functions, but no type checker. So what passes here can still
-//! be refused by the API server, and what cannot be evaluated here says nothing about its verdict.
+//! There is no type checker here, so the API server can still refuse an expression that parses. The
+//! evaluator has only the forms that a differential test holds to the API server's verdicts. Any
+//! other gives no verdict.
 
-mod bindings;
+mod evaluate;
+mod functions;
+mod source;
 mod syntax;
+mod value;
 
 use std::collections::BTreeSet;
 use std::fmt;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::str::FromStr;
 use std::sync::Arc;
 
-use kube_cel::cel::parser::Parser;
-use kube_cel::cel::{ExecutionError, IdedExpr, Value};
+use cel::IdedExpr;
+use cel::parser::Parser;
 
-pub use self::bindings::Bindings;
-use self::syntax::Outline;
+pub use self::evaluate::MAX_STEPS;
+use self::evaluate::{Evaluation, Outcome, Stop};
+pub use self::functions::FUNCTIONS;
+use self::source::ForParser;
+pub use self::source::wrapped;
+use self::syntax::{Outline, Patterns};
+pub use self::value::Bindings;
+use self::value::Value;
 use crate::problem::{Invalid, invalid};
 use crate::words;
 
 const MAX_BYTES: usize = 8 << 10;
+/// The parser takes no more nested brackets, but needs seconds to find that out.
+const MAX_NESTING: usize = 96;
 /// The parser recurses through a dozen large frames for each level of nesting.
 const PARSER_STACK: usize = 256 << 20;
 /// The evaluator recurses too, on its caller's stack.
@@ -40,10 +51,10 @@ const NAMES: [&str; 7] = [
 /// Why an expression has no verdict. It quotes no value of the object, which may be a Secret.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum NoVerdict {
-    /// It fails on this object. If it does so in the API server too, the object is refused.
+    /// The expression fails on this object. If it does so in the API server too, the object is refused.
     #[error("{0}")]
     Fails(String),
-    /// Only the API server can evaluate it.
+    /// Only the API server can evaluate the expression.
     #[error("{0}")]
     Unsupported(String),
 }
@@ -52,9 +63,10 @@ pub enum NoVerdict {
 #[derive(Clone)]
 pub struct Expression {
     source: String,
-    /// None if it is beyond the evaluator.
-    tree: Option<Arc<IdedExpr>>,
-    /// The names that it reads, each with its first field too, such as `object.spec`.
+    /// The syntax tree, or why the expression cannot be evaluated.
+    tree: Result<Arc<IdedExpr>, &'static str>,
+    patterns: Arc<Patterns>,
+    /// The names that the expression reads, each with its first field too, such as `object.spec`.
     reads: BTreeSet<String>,
 }
 
@@ -63,44 +75,53 @@ impl Expression {
         &self.source
     }
 
-    /// Whether it reads `name`, such as `object` or `variables.pod`.
+    /// Whether the expression reads `name`, such as `object` or `variables.pod`.
     pub fn reads(&self, name: &str) -> bool {
         self.reads.contains(name)
     }
 
-    /// Whether it looks at which kind of object it is judging.
+    /// Whether the expression looks at which kind of object it is judging.
     pub fn tests_the_kind(&self) -> bool {
         ["object.kind", "request.kind", "request.resource"].iter().any(|name| self.reads(name))
     }
 
+    /// Whether the expression takes more than [`MAX_STEPS`] before it needs anything of the object.
+    pub fn is_always_too_costly(&self) -> bool {
+        matches!(self.evaluate(&Bindings::new([])), Err(Stop::TooCostly))
+    }
+
     pub fn holds(&self, bindings: &Bindings) -> Result<bool, NoVerdict> {
-        let unsupported = |cause: &str| NoVerdict::Unsupported(cause.to_owned());
-        let fails = |cause: &str| Err(NoVerdict::Fails(cause.to_owned()));
-        let tree = (self.tree.as_ref())
-            .ok_or_else(|| unsupported("it is too deeply nested, or builds an object"))?;
-        // Some of the evaluator's arithmetic overflows, as on a quantity of 1e40.
-        let evaluated = catch_unwind(AssertUnwindSafe(|| bindings.context().resolve(tree)));
-        match evaluated.map_err(|_| unsupported("a number in it is too large to evaluate"))? {
-            Ok(Value::Bool(holds)) => Ok(holds),
+        let fails = |cause: &str| NoVerdict::Fails(cause.to_owned());
+        Err(match self.evaluate(bindings) {
+            Ok(Value::Bool(holds)) => return Ok(holds),
             Ok(_) => fails("it gives neither true nor false"),
-            Err(ExecutionError::NoSuchKey(key)) if self.source.contains(key.as_str()) => {
+            Err(Stop::NoSuchKey(key)) if self.source.contains(&*key) => {
                 fails(&format!("it reads {key:?}, which the object does not have"))
             }
-            Err(ExecutionError::NoSuchKey(_)) => {
-                fails("it reads a key that the object does not have")
-            }
-            Err(ExecutionError::UndeclaredReference(name)) if *name == "namespaceObject" => {
+            Err(Stop::NoSuchKey(_)) => fails("it reads a key that the object does not have"),
+            Err(Stop::BadOperand) => fails("an operation in it fails on this object's values"),
+            Err(Stop::TooCostly) => fails(&format!(
+                "it takes more than {MAX_STEPS} steps, so the API server may give up on it too; \
+                 nest fewer loops"
+            )),
+            Err(Stop::Unbound(name)) if name == "namespaceObject" => {
                 fails("it reads `namespaceObject`, and the namespace is not known")
             }
-            Err(ExecutionError::UndeclaredReference(name)) => Err(unsupported(&format!(
-                "`{name}` cannot be evaluated this way without the API server"
-            ))),
-            Err(_) => fails("an operation in it fails on this object's values"),
-        }
+            Err(Stop::Unbound(name) | Stop::UnknownFunction(name)) => NoVerdict::Unsupported(
+                format!("`{name}` cannot be evaluated this way without the API server"),
+            ),
+            Err(Stop::Unknown(cause)) => NoVerdict::Unsupported(cause.to_owned()),
+        })
+    }
+
+    fn evaluate(&self, bindings: &Bindings) -> Outcome {
+        let tree = self.tree.as_deref().map_err(|cause| Stop::Unknown(cause))?;
+        Evaluation::new(bindings, &self.patterns).value(tree)
     }
 
     fn parse(source: &str) -> Result<Self, Invalid> {
-        let mut tree = match Parser::new().enable_optional_syntax(true).parse(source) {
+        let ForParser { text, is_equivalent } = ForParser::new(source);
+        let tree = match Parser::new().enable_optional_syntax(true).parse(&text) {
             Ok(tree) => tree,
             Err(errors) => {
                 let Some(first) = errors.errors.first() else { invalid!("it is not valid CEL") };
@@ -108,7 +129,7 @@ impl Expression {
                 invalid!("it is not valid CEL at line {line}, column {column}: {}", first.msg)
             }
         };
-        let outline = Outline::of(&mut tree);
+        let outline = Outline::new(&tree);
         if let Some(name) = outline.undefined(&NAMES) {
             let hint = match words::did_you_mean(name, NAMES) {
                 hint if hint.is_empty() => format!("; it can read {}", words::list(NAMES)),
@@ -119,9 +140,16 @@ impl Expression {
         if syntax::is_never_boolean(&tree) {
             invalid!("it must give true or false; compare the value with something");
         }
-        let is_within_reach = outline.depth <= MAX_DEPTH && !outline.builds_an_object;
-        let tree = is_within_reach.then(|| Arc::new(syntax::portable(tree)));
-        Ok(Self { source: source.to_owned(), tree, reads: outline.reads })
+        let tree = if outline.depth > MAX_DEPTH {
+            Err("it is too deeply nested")
+        } else if is_equivalent {
+            Ok(Arc::new(tree))
+        } else {
+            Err("it has bytes, triple quotes, backticks, a needless escape or two minus signs")
+        };
+        let compiled = |text: String| (text.clone(), functions::compile(&text));
+        let patterns = Arc::new(outline.patterns.into_iter().map(compiled).collect());
+        Ok(Self { source: source.to_owned(), tree, patterns, reads: outline.reads })
     }
 }
 
@@ -131,6 +159,9 @@ impl FromStr for Expression {
     fn from_str(source: &str) -> Result<Self, Invalid> {
         if source.len() > MAX_BYTES {
             invalid!("it has {} bytes, and the most is {MAX_BYTES}; split the rule", source.len());
+        }
+        if source::nesting(source) > MAX_NESTING {
+            invalid!("it has more than {MAX_NESTING} brackets open at once; close some sooner");
         }
         // The parser can also panic on some malformed input, which then ends only its thread.
         let parsed = std::thread::scope(|scope| {

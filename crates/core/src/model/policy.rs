@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::policy_kind::PolicyKind;
 use super::{API_VERSION, Selector, Spec};
-use crate::expression::Expression;
+use crate::expression::{Expression, MAX_STEPS};
 use crate::guardrail::Enforcement;
 use crate::names::dns_label;
 use crate::object::Kind;
@@ -108,6 +108,13 @@ impl Policy {
                      rule[{index}], read `variables.pod.spec`, or test `object.kind` first"
                 );
                 decoder.error_at("rule", message);
+            }
+            if expression.is_always_too_costly() {
+                let message = format!(
+                    "rule[{index}] takes more than {MAX_STEPS} steps, whatever the object holds; \
+                     use shorter lists, and nest fewer loops"
+                );
+                decoder.error_unless_stored_at("rule", message);
             }
             if expression.as_str().contains("replicas") {
                 let message = format!(

@@ -13,8 +13,8 @@ use tenancy_core::render::declared_namespaces;
 use tenancy_core::source::{Mode, Offline, Warnings};
 use tenancy_core::time::Timestamp;
 
-use crate::errors;
 use crate::simulation::assert_contains;
+use crate::{errors, errors_unless_stored};
 
 fn document(kind: &str, expression: &str) -> Value {
     json!({ "name": "p", "kinds": [kind], "rule": [{ "expression": expression, "message": "no" }] })
@@ -62,7 +62,8 @@ fn a_mistake_is_named_before_anything_is_applied() {
         ("Namespace", "true", "none of Kubernetes' own kinds that live in a namespace"),
         ("*.apps", "true", "is not a kind such as"),
         ("Widget.", "true", "is not a kind such as"),
-        ("Pod", &"(".repeat(4000), "not valid CEL"),
+        ("Pod", &"(".repeat(96), "not valid CEL"),
+        ("Pod", &"[".repeat(4000), "more than 96 brackets open at once"),
         ("Pod", &"!".repeat(9000), "split the rule"),
     ] {
         assert_contains(&errors::<Policy>(&document(kind, expression)), reason);
@@ -97,7 +98,7 @@ fn what_cannot_be_evaluated_is_not_judged() {
             "namespaceObject.metadata.annotations['tenancy.tf/namespaces'] == 'team-dev,team-prod'",
             "admitted",
         ),
-        ("quantity('1e40').compareTo(quantity('4Gi')) < 0", "too large to evaluate"),
+        ("quantity('1e40').compareTo(quantity('4Gi')) < 0", "an operation in it fails"),
         (&deep, "admitted"),
         (&("1 + ".repeat(1000) + "1 > 0"), "too deeply nested"),
         (
@@ -113,6 +114,37 @@ fn what_cannot_be_evaluated_is_not_judged() {
         let verdict = verdict(&document("Deployment", expression), None, Some("team-prod"));
         assert!(verdict.contains(expected), "{expression}: {verdict}");
     }
+}
+
+#[test]
+fn what_is_too_costly_is_refused_at_a_stated_limit() {
+    let nested =
+        |list: &str| format!("{}true{}", format!("{list}.all(x, ").repeat(5), ")".repeat(5));
+    let doubled =
+        |seed: &str, step: &str| format!("[{seed}]{}", format!(".map(x, {step})").repeat(25));
+    let pairs = doubled("1", "[x, x]");
+    for expression in [
+        "size(lists.range(2000000000)) > 0".to_owned(),
+        "object.kind == 'Pod' || lists.range(2000000000).all(x, true) || true".to_owned(),
+        nested(&format!("{:?}", [0; 100])),
+        doubled("'ab'", "x + x") + " == []",
+        doubled("[1]", "x + x") + " == []",
+        doubled("'aaaa'", "x.replace('a', x)") + " == []",
+        format!("{pairs} == {pairs}"),
+    ] {
+        let errors = errors_unless_stored::<Policy>(&document("Deployment", &expression));
+        assert_contains(&errors, "rule[0] takes more than 250000 steps");
+    }
+    let by_object = nested("(object.kind + ',,,,,,,,,,,,,,,,,,,,').split(',')");
+    let policy = document("Deployment", &by_object);
+    assert_eq!(errors_unless_stored::<Policy>(&policy), "");
+    assert_contains(&verdict(&policy, None, None), "it takes more than 250000 steps");
+
+    // The parser's time would double with each of these pairs.
+    let twice = |sign: &str, value| format!("{}{value}{}", sign.repeat(60), ")".repeat(60));
+    assert_eq!(verdict(&document("Pod", &twice("! !(", "true")), None, None), "admitted");
+    let negated = document("Pod", &(twice("--(", "1") + " == 1"));
+    assert_contains(&verdict(&negated, None, None), "too deeply nested");
 }
 
 #[test]
