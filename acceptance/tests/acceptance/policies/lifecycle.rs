@@ -10,6 +10,11 @@ use crate::protection::assert_denied;
 const RULE: &str = "variables.pod.spec.containers.all(c, c.imagePullPolicy == 'Always')";
 /// Kubernetes' type checker does not know `limits`.
 const LIMITED: &str = "variables.pod.spec.containers.all(c, c.?resources.?limits.?cpu.hasValue())";
+/// No kind has the fields of both branches.
+const BY_KIND: &str = "(object.kind == 'Pod' ? object.spec.containers : object.kind == 'Deployment' ? \
+    object.spec.template.spec.containers : []).all(c, c.name != 'x')";
+const TYPO_IN_A_BRANCH: &str =
+    "object.kind != 'Job' || object.spec.template.spec.containers.all(c, c.nmae != 'x')";
 const MESSAGE: &str = "set 'imagePullPolicy' + Always";
 const WEB: &str = "Deployment/TEAM-prod/web";
 const BINDING: &str = "ValidatingAdmissionPolicyBinding/tenancy-policy-p";
@@ -120,11 +125,14 @@ fn every_source_gives_the_verdict(scene: &Scene, root: &Root<'_>) {
 
 fn a_mistake_leaves_the_rules_in_force(scene: &Scene, root: &Root<'_>) {
     root.write(&in_prod("variables.pod.spec.(")).plan().fails_with(&["not valid CEL"]);
+    root.write(&in_prod("size(lists.range(2000000000)) > 0")).plan().fails_with(&["250000 steps"]);
     for (hcl, reason) in [
         (in_prod(&RULE.replace("containers", "contianers")), "undefined field 'contianers'"),
         (in_prod(&format!("{LIMITED} && variables.pod.spek == 1")), "undefined field 'spek'"),
         (in_prod(&LIMITED.replace(".?resources", "")), "undefined field 'limits'"),
         (policy(r#""Service", "Ingress""#, "object.spec.type != ''", ""), "Kind=Ingress"),
+        (in_prod(&BY_KIND.replace("template.spec", "template.spek")), "undefined field"),
+        (in_prod(TYPO_IN_A_BRANCH), "undefined field 'nmae'"),
         (in_prod("variables.tenant.shout() == ''"), "undeclared reference to 'shout'"),
         (policy(r#""Widget.example.org""#, "false", ""), "which this cluster does not serve"),
         (policy(r#""Quota.tenancy.tf""#, "false", ""), "whose objects are in no namespace"),
@@ -147,13 +155,23 @@ fn drift_is_shown_and_import_works(scene: &Scene, root: &Root<'_>) {
       "(variables.pod.spec.containers + variables.pod.spec.?initContainers.orValue([])).all(c, c.name != '')",
       "variables.pod.spec.containers.all(c, !has(c.?securityContext.orValue({}).privileged))",
       "object.kind != 'Deployment' || !has(object.spec.paused)",
+      "object.kind != 'Service' || object.spec.type != 'NodePort'",
+      "object.kind == 'Pod' ? object.spec.containers.all(c, c.name != 'x') : object.kind != 'Job' || object.spec.template.spec.containers.all(c, c.name != 'x')",
+      "BY_KIND",
     ]
     content {
       expression = rule.value
       message    = "the type checker must let this through"
     }
+  }
+  dynamic "rule" {
+    for_each = range(2)
+    content {
+      expression = "object.kind != 'Deployment' || ${join(" && ", [for i in range(99) : "!('example.org/k${i}' in object.spec.template.metadata.labels)"])}"
+      message    = "each test is a type error for a Pod and a CronJob"
+    }
   }"#;
-    root.write(&policy(r#""Pod""#, LIMITED, more)).apply();
+    root.write(&policy(r#""Pod""#, LIMITED, &more.replace("BY_KIND", BY_KIND))).apply();
     let reply = owner(scene).dry_run("Pod/TEAM-dev/x", &pod("nginx"));
     assert!(reply.is_ok() && reply.warnings.concat().contains(MESSAGE), "{:?}", reply.warnings);
 

@@ -10,19 +10,27 @@ use tokio::time::Instant;
 
 use crate::client::Client;
 use crate::error::{Error, Result};
+use crate::or_refuse;
 
 /// The type checker is in kube-controller-manager, and takes well under a second.
-const PATIENCE: Duration = Duration::from_mins(1);
+const TYPE_CHECK_TIMEOUT: Duration = Duration::from_mins(1);
 
 /// Refuses `policy` if an expression does not compile, or does not fit the schemas of `kinds`.
 pub async fn check(client: &Client, policy: &Policy, kinds: &[Kind]) -> Result<Outcome> {
+    for trial in policy_trial::objects(policy, kinds) {
+        or_refuse!(run(client, policy, kinds, &trial).await?);
+    }
+    Ok(Ok(()))
+}
+
+async fn run(client: &Client, policy: &Policy, kinds: &[Kind], trial: &Object) -> Result<Outcome> {
     let refusal = |findings: &str| {
         let cause = format!(
             "is refused by Kubernetes, so the rules in force stay as they were: {findings}"
         );
         Ok(Err(Refusal::inapplicable(&policy.record_id(), cause).into()))
     };
-    let trial = match client.ensure(&policy_trial::object(policy, kinds), None).await {
+    let trial = match client.ensure(trial, None).await {
         Err(error) if error.code() == Some(422) => {
             let message = error.message().unwrap_or_default();
             let findings = message.split_once(" is invalid: ").map_or(message, |(_, rest)| rest);
@@ -54,7 +62,7 @@ async fn type_errors(
             return Ok(errors);
         }
         let seen = format!("{} is not type-checked; is kube-controller-manager running?", trial.id);
-        if started.elapsed() > PATIENCE {
+        if started.elapsed() > TYPE_CHECK_TIMEOUT {
             return Err(Error::Timeout { last_seen: seen });
         }
         wait.pause(seen).await?;

@@ -14,8 +14,6 @@ use crate::model::Policy;
 use crate::object::{Kind, Object, ObjectId};
 use crate::{keys, words};
 
-pub(super) const POD: &str = "variables.pod";
-
 /// What Kubernetes makes in every namespace or for every Service. Without the account `default`, no
 /// pod could start.
 const MADE_BY_KUBERNETES: [&str; 5] =
@@ -46,7 +44,10 @@ pub fn objects(custom: &Policy, kinds: &[Kind]) -> [Object; 2] {
         Enforcement::Audit => "Audit",
     };
     let binding = Object::new(binding_id, binding(&policy_id.name, action, &json!({})).body());
-    let policy = with_rules(&policy_id, custom, covered.iter().map(requests).collect(), None);
+    let policy =
+        with_rules(&policy_id, custom, covered.iter().map(requests).collect(), |_, source| {
+            source.to_owned()
+        });
     if custom.enforcement == Enforcement::Deny { [policy, binding] } else { [binding, policy] }
 }
 
@@ -78,12 +79,12 @@ pub(super) fn requests(kind: &Kind) -> Value {
     requests
 }
 
-/// With a `pod_path`, the rules have that in place of `variables.pod`.
+/// The admission policy of `custom`. `rewrite` gives the CEL for each rule, from its index and source.
 pub(super) fn with_rules(
     id: &ObjectId,
     custom: &Policy,
     requests: Vec<Value>,
-    pod_path: Option<&str>,
+    rewrite: impl Fn(usize, &str) -> String,
 ) -> Object {
     let in_tenants = json!({ "key": keys::TENANT, "operator": "Exists" });
     let conditions: Vec<_> =
@@ -102,8 +103,8 @@ pub(super) fn with_rules(
     let mut program = Program::default();
     program.define("pod", pod);
     program.define("tenant", format!("namespaceObject.metadata.labels['{}']", keys::TENANT));
-    let validations = custom.rule.iter().map(|rule| {
-        let expression = rule.expression.as_str().replace(POD, pod_path.unwrap_or(POD));
+    let validations = custom.rule.iter().enumerate().map(|(index, rule)| {
+        let expression = rewrite(index, rule.expression.as_str());
         json!({ "expression": expression, "message": rule.message.trim(), "reason": "Forbidden" })
     });
     let mut object = policy(&id.name, &scope, &program);

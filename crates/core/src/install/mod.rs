@@ -16,6 +16,7 @@ pub(crate) mod protection_texts;
 pub mod reservations;
 pub mod roles;
 mod self_service;
+mod type_warning;
 pub mod upgrade;
 
 use serde_json::json;
