@@ -20,6 +20,7 @@ mod guardrails;
 mod guards;
 mod hardened;
 mod hibernation;
+mod impact;
 mod import;
 mod install;
 mod large;

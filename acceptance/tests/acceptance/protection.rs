@@ -262,6 +262,12 @@ fn what_others_opened_is_a_warning(scene: &Scene) {
         "RoleBinding/TEAM-dev/guest lets in User eve",
     ];
     root.plan().exits(0).warns(&[&["Tenants are open to outsiders"], &opened[..]].concat());
+    let plan = root.plan().text();
+    let ids: Vec<_> = plan.split_whitespace().filter(|word| word.starts_with("foreign:")).collect();
+    root.provider(&format!("accept = {ids:?}")).plan().exits(0).never_says("open to outsiders");
+    let subjects = admin_binding("User", "mallory")["subjects"].take();
+    scene.kube.patch("RoleBinding/TEAM-dev/guest", json!({ "subjects": subjects }));
+    root.plan().warns(&["lets in User mallory"]).never_says("neighbour");
     eventually("a member could tidy up", || {
         owner(scene).send("DELETE", "RoleBinding/TEAM-dev/guest", "", &Value::Null).is_ok()
     });

@@ -12,6 +12,7 @@ use rand::RngExt;
 use serde_json::{Value, json};
 
 use self::cluster::Generated;
+use crate::fixtures::admin_binding;
 use crate::guardrails::dice::Dice;
 use crate::network::items;
 
@@ -53,7 +54,26 @@ fn discover_changes_nothing_and_plans_name_exactly_what_they_strand() {
     }
     is_as_it_was();
 
+    strict_status_fails_for_an_outsider_who_is_not_accepted(scene, &root);
     plans_name_what_they_strand(scene, &root, &cluster, &hcl, dice);
+}
+
+fn strict_status_fails_for_an_outsider_who_is_not_accepted(scene: &Scene, root: &Root<'_>) {
+    let status = |more: &str| scene.tenancy(root, User::Planner, &format!("status -o json{more}"));
+    let accepting_all = || {
+        let status: Value = status("").stdout.parse().unwrap();
+        let foreign = items(&status["tenants"]).flat_map(|it| items(&it["foreign"]));
+        foreign
+            .fold(" --strict".to_owned(), |all, it| all + " --accept " + it["id"].as_str().unwrap())
+    };
+    let before = accepting_all();
+    status(&before).exits(0);
+    let namespace = &scene.kube.names("Namespace", "tenancy.tf/kind")[0];
+    let guest = format!("RoleBinding/{namespace}/guest");
+    scene.kube.create(&guest, admin_binding("User", "eve"));
+    status(&before).exits(1).says(&guest);
+    status(&accepting_all()).exits(0);
+    scene.kube.delete(&guest);
 }
 
 fn plans_name_what_they_strand(
