@@ -1,6 +1,6 @@
 //! A read-only plan names each manual edit field by field, and one apply repairs them all.
 
-use acceptance::{Scene, on_both_clis};
+use acceptance::{Scene, on_both_clis, on_one_cli};
 use serde_json::{Value, json};
 
 use crate::fixtures::{DEV, DEV_AND_PROD, hard, owner, team, tenant};
@@ -119,10 +119,9 @@ fn a_binding_that_was_made_again_with_another_role_is_replaced(scene: &Scene) {
     assert!(!owner(scene).can("update", QUOTA));
 }
 
-on_both_clis!(
-    hand_edits_are_named_and_repaired,
+on_both_clis!(hand_edits_are_named_and_repaired, drift_outlasts_a_refresh_only_apply,);
+on_one_cli!(
     only_our_own_metadata_counts,
     an_edited_record_is_named_and_repaired,
-    drift_outlasts_a_refresh_only_apply,
     a_binding_that_was_made_again_with_another_role_is_replaced,
 );

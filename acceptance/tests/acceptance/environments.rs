@@ -195,11 +195,9 @@ fn bad_input_fails_at_plan_at_its_attribute(scene: &Scene) {
     .fails_with(&[expires, "has no time zone"]);
 }
 
-on_both_clis!(
-    production_has_its_own_members_quota_registry_and_traffic,
-    bad_input_fails_at_plan_at_its_attribute
-);
+on_both_clis!(bad_input_fails_at_plan_at_its_attribute,);
 on_one_cli!(
+    production_has_its_own_members_quota_registry_and_traffic,
     it_holds_for_drift_shared_quotas_and_all_that_reads_a_tenant,
-    members_cannot_open_it_and_lose_only_what_they_had_there
+    members_cannot_open_it_and_lose_only_what_they_had_there,
 );

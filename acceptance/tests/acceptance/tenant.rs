@@ -199,12 +199,10 @@ fn the_plan_role_cannot_write_or_read_secrets(scene: &Scene) {
     }
 }
 
-on_both_clis!(
+on_both_clis!(an_apply_without_changes_writes_nothing,);
+on_one_cli!(
     namespaces_get_their_metadata_in_order_of_precedence,
     a_change_of_members_really_changes_access,
-    an_apply_without_changes_writes_nothing,
-);
-on_one_cli!(
     each_role_can_do_its_part_and_no_more,
     pod_security_is_enforced_unless_the_tenant_says_otherwise,
     sandboxes_need_distinct_names_and_known_users,

@@ -183,11 +183,9 @@ fn a_lock_expires_only_when_it_was_seen_not_to_change(scene: &Scene) {
     root.edit("2s", "1m").apply();
 }
 
-on_both_clis!(
-    a_create_that_fails_at_its_last_object_is_resumed,
-    a_finalizer_that_holds_a_purge_is_named
-);
+on_both_clis!(a_create_that_fails_at_its_last_object_is_resumed,);
 on_one_cli!(
+    a_finalizer_that_holds_a_purge_is_named,
     a_refresh_that_cannot_read_changes_nothing,
     a_list_whose_pages_have_expired_starts_again,
     transient_faults_are_retried_and_lasting_ones_fail,

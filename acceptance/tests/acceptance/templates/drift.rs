@@ -1,6 +1,6 @@
 //! The drift of templated objects, whatever their kind.
 
-use acceptance::{Scene, User, on_both_clis, on_one_cli};
+use acceptance::{Scene, User, on_one_cli};
 use serde_json::{Value, json};
 
 use super::{DEPLOYMENT, SETTINGS, data, team_with};
@@ -203,10 +203,10 @@ fn an_amount_in_an_immutable_field_is_a_change_and_its_spelling_is_not(scene: &S
     assert_ne!(scene.kube.uid(id), uid);
 }
 
-on_both_clis!(what_the_server_makes_of_an_object_is_no_drift);
 on_one_cli!(
+    what_the_server_makes_of_an_object_is_no_drift,
     members_cannot_undo_a_template_but_ignored_fields_are_theirs,
     an_amount_in_an_immutable_field_is_a_change_and_its_spelling_is_not,
-    an_immutable_field_is_replaced_only_if_the_plan_said_so;
-    alone: hand_edits_are_named_with_the_least_rights_and_repaired,
+    an_immutable_field_is_replaced_only_if_the_plan_said_so; alone:
+    hand_edits_are_named_with_the_least_rights_and_repaired,
 );

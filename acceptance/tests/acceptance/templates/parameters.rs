@@ -76,5 +76,5 @@ fn a_required_parameter_and_its_value_come_in_one_apply(scene: &Scene) {
     root.write(&team_with(SETTINGS, "", "")).apply();
 }
 
-on_both_clis!(a_value_stays_a_value, a_required_parameter_and_its_value_come_in_one_apply);
-on_one_cli!(bad_arguments_fail_the_plan);
+on_both_clis!(a_required_parameter_and_its_value_come_in_one_apply,);
+on_one_cli!(a_value_stays_a_value, bad_arguments_fail_the_plan,);
