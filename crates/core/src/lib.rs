@@ -1,15 +1,13 @@
 //! Everything that the provider decides, with no I/O and no clock.
 //!
-//! ```text
-//! records ─► resolve ─► render ─► diff ─► ChangeSet ─┬─► drift    what a refresh shows
-//!                                  ▲                 ├─► impact   what a plan warns of
-//!                    live objects ─┘                 └─► (`tenancy-cluster` executes it)
-//! ```
+//! [`assess`] asks a [`source`] for a tenant's records and live objects, and gives a `ChangeSet`. A
+//! refresh shows that as [`drift`], a plan warns of its [`impact`], and `tenancy-cluster` executes it.
 //!
 //! | To learn | Read |
 //! |---|---|
 //! | What a user can write | [`model`]. Each argument is declared once, with the macros of [`schema`] |
 //! | What the cluster and the state store | [`record`], [`private_state`], [`keys`] |
+//! | What a pod, a quota or a NetworkPolicy says | [`k8s`], [`traffic`] |
 //! | What holds in one namespace | [`resolve`] |
 //! | Which objects that takes | [`render`], [`template`], [`argocd`], [`kinds`] |
 //! | Whose a namespace is | [`ownership`] |

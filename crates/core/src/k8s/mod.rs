@@ -1,4 +1,4 @@
-//! Typed views of Kubernetes' own kinds. Each kind is read here, and nowhere else.
+//! Typed views of Kubernetes' own kinds.
 //!
 //! Untyped JSON stays for templates, for drift, and for input that may be malformed.
 
