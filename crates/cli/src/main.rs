@@ -6,6 +6,7 @@ mod clear;
 mod connect;
 mod convert;
 mod cost;
+mod declared;
 mod deletions;
 mod diff;
 mod discover;

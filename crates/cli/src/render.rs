@@ -1,7 +1,5 @@
 //! `tenancy render`: a tenant's objects, without a cluster.
 
-mod declared;
-
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -20,7 +18,7 @@ use tenancy_core::time::Timestamp;
 use tenancy_core::words;
 use tenancy_core::yaml::Document;
 
-use self::declared::Declared;
+use crate::declared::Declared;
 use crate::input::Input;
 use crate::show_json::Targets;
 
