@@ -15,14 +15,15 @@ use tenancy_core::yaml::Scalars;
 
 use super::namespaces::Namespaces;
 use super::rulebook::{Rulebook, one_config};
+use crate::declared::{File, namespaces_and_limits};
 use crate::input::Input;
-use crate::render::namespaces_and_limits;
 use crate::show_json::{ResourceInstance, Targets};
 
 /// The tenants as they will be once the plan in `input` is applied, or as a state has them.
 pub fn read(input: &Input, targets: &Targets) -> Result<(Rulebook, Namespaces)> {
-    let documents = input.documents(Scalars::Kubernetes)?;
-    let Some(resources) = documents.iter().find_map(|document| targets.resources(&document.value))
+    let file = File::read(input.clone(), Scalars::Kubernetes)?;
+    let Some(resources) =
+        file.documents.iter().find_map(|document| targets.resources(&document.value))
     else {
         bail!(input.unusable(None, "this is not the output of `show -json`"));
     };
@@ -67,7 +68,7 @@ pub fn read(input: &Input, targets: &Targets) -> Result<(Rulebook, Namespaces)> 
     let config = config.map_or(&Value::Null, |config| config.values);
     let namespaces = known.flat_map(|tenant| declared_namespaces(tenant.values, config));
     rulebook.policies = Policies::new(policies.collect::<Result<_, _>>()?, namespaces);
-    Ok((rulebook, Namespaces::new(namespaces_and_limits([(input, &documents[..])], targets))))
+    Ok((rulebook, Namespaces::new(namespaces_and_limits(std::slice::from_ref(&file), targets))))
 }
 
 fn policy(resource: &ResourceInstance<'_>) -> Result<Policy, String> {

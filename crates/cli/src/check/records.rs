@@ -21,8 +21,8 @@ use super::namespaces::Namespaces;
 use super::rulebook::{Rulebook, one_config};
 use crate::convert::misspelling::{IntendedType, intended_type};
 use crate::convert::{self, MTO};
+use crate::declared::{File, namespaces_and_limits};
 use crate::input::{Input, Unusable};
-use crate::render::namespaces_and_limits;
 use crate::show_json::Targets;
 
 /// The rules of the Tenants in `paths`, combined with the IntegrationConfig if there is one too.
@@ -35,11 +35,10 @@ pub fn read(paths: &[PathBuf], targets: &Targets) -> Result<(Rulebook, Namespace
     }
     let mut files = Vec::new();
     for input in Input::expand(paths) {
-        let input = input?;
-        files.push((input.documents(Scalars::Text)?, input));
+        files.push(File::read(input?, Scalars::Text)?);
     }
     let mut objects = Vec::new();
-    for (documents, input) in &files {
+    for File { input, documents, .. } in &files {
         for document in documents {
             objects.extend(flatten(&document.value).map(|(place, object)| Located {
                 input,
@@ -73,11 +72,10 @@ pub fn read(paths: &[PathBuf], targets: &Targets) -> Result<(Rulebook, Namespace
     let config = configs().next().map(Located::config).unwrap_or_default();
     let namespaces = tenants().flat_map(|it| declared_namespaces(&it.named::<Tenant>(), &config));
     rulebook.policies = Policies::new(policies.collect::<Result<_, _>>()?, namespaces);
-    let files = files.iter().map(|(documents, input)| (input, &documents[..]));
     let objects = if tenants().all(|it| it.group() == MTO) {
         Err(anyhow!("MTO's objects tell only the guardrails"))
     } else {
-        namespaces_and_limits(files, targets)
+        namespaces_and_limits(&files, targets)
     };
     Ok((rulebook, Namespaces::new(objects)))
 }

@@ -120,7 +120,7 @@ fn rules_that_are_not_known_are_never_a_pass() {
     let without_quota = |flags| {
         tenancy(&[("t.yaml", TENANT)], &format!("check --tenant t.yaml -n team-dev {flags}"), &web)
     };
-    assert_ends(&without_quota(""), 2, "uses Quota/small, which the rules lack");
+    assert_ends(&without_quota(""), 2, "uses Quota/small, which the input lacks");
     assert_ends(&without_quota("-o sarif"), 2, r#""executionSuccessful": false"#);
     assert_ends(&without_quota("--only guardrails"), 0, "0 violations in 1 object\n");
 }

@@ -21,6 +21,7 @@ mod templates;
 pub use self::dependents::Dependents;
 pub use self::destroy::Destroy;
 pub use self::moves::once_released;
+pub use self::templates::templated_objects;
 use crate::diff::namespace_deletion::Removals;
 use crate::diff::withdrawal::Declarations;
 use crate::diff::{

@@ -13,11 +13,11 @@ use crate::argocd;
 use crate::diff::{Grants, ObservedTemplated, ObservedTemplates, RenderedTemplates, templated};
 use crate::error::{Error, Result};
 use crate::guardrail::ClusterDefaults;
-use crate::object::ObjectId;
+use crate::object::{Object, ObjectId};
 use crate::or_refuse;
 use crate::ownership::NamespaceOwnership;
 use crate::refusal::{Outcome, Outlook, Refusal, Refusals};
-use crate::resolve::ResolvedTenant;
+use crate::resolve::{Placement, ResolvedTenant};
 use crate::source::{Mode, Source};
 use crate::tasks::{all, all_outcomes};
 use crate::template::{Rendering, Renderings, TemplatedObject, Wanted, keep_random_fields};
@@ -49,6 +49,20 @@ pub async fn observe(
         }
         Err(error) => Err(error),
     }
+}
+
+/// The objects that these `placements` of `tenant` make, or why an apply would refuse them.
+pub async fn templated_objects(
+    source: &dyn Source,
+    tenant: &ResolvedTenant<'_>,
+    placements: &[Placement<'_>],
+) -> Result<Outcome<Vec<Object>>> {
+    let renders =
+        placements.iter().map(|placement| Renderer { cluster: source, tenant, placement }.render());
+    let (mut renderings, _): (Vec<_>, Vec<_>) =
+        or_refuse!(all_outcomes(renders.collect::<Vec<_>>()).await?).into_iter().unzip();
+    or_refuse!(Wanted::merge(&tenant.name, &mut renderings, &BTreeSet::new()));
+    Ok(Ok(renderings.into_iter().flat_map(|it| it.objects).map(|it| it.object).collect()))
 }
 
 /// What is of use even if a later step fails.
