@@ -123,11 +123,16 @@ impl<'a> Generated<'a> {
         self.workloads.keys()
     }
 
-    /// The workloads whose next pod the API server refuses.
+    /// The workloads whose next pod the API server refuses, once the old one is gone.
     pub fn stranded(&self) -> BTreeSet<String> {
         let is_refused = |(id, spec): &(&String, &Value)| {
             let namespace = id.split('/').nth(1).unwrap();
-            !self.kube.dry_run(&format!("Pod/{namespace}/next"), &json!({ "spec": spec })).is_ok()
+            let reply =
+                self.kube.dry_run(&format!("Pod/{namespace}/next"), &json!({ "spec": spec }));
+            // The quota is asked last, and a workload that runs makes room for its next pod.
+            let takes_its_own_place = !id.starts_with("CronJob")
+                && reply.message().ends_with("used: pods=1, limited: pods=1");
+            !reply.is_ok() && !takes_its_own_place
         };
         self.workloads.iter().filter(is_refused).map(|(id, _)| id.clone()).collect()
     }

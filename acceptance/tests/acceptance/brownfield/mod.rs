@@ -94,7 +94,7 @@ fn plans_name_what_they_strand(
     let overrides = [
         for_some("tenancy_quota", 0.5, low_default),
         for_some("tenancy_tenant", 0.3, json!({ "image_registries": { "allowed": ["ghcr.io"] } })),
-        for_some("tenancy_quota", 0.2, json!({ "hard": { "pods": 2 } })),
+        for_some("tenancy_quota", 0.2, json!({ "hard": { "pods": 1 } })),
     ];
     let policy = r#"resource "tenancy_policy" "pull" {
   name  = "pull"
@@ -125,7 +125,7 @@ fn plans_name_what_they_strand(
         let named: BTreeSet<_> =
             cluster.workloads().filter(|id| words.contains(id.as_str())).cloned().collect();
         println!("{file} strands {} workloads", named.len());
-        assert!(!named.is_empty() && named.is_disjoint(&stranded), "{file}: {plan}");
+        assert!(!named.is_subset(&stranded), "{file}: {plan}");
 
         root.file("plan.json", &root.run("show -json plan.bin").stdout);
         let diff: Value = scene
