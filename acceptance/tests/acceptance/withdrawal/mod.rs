@@ -2,7 +2,8 @@
 //! --watch`. The access goes and never returns, or the apply fails and names it.
 //!
 //! Every test run removes all sorts at once under each breakage, and fails a few requests by the seed.
-//! `cargo xtask withdrawal` also removes each sort alone, and fails each request.
+//! `cargo xtask withdrawal` also removes each sort alone, and fails each request. With
+//! `TENANCY_TEST_FROM_REQUEST`, it only fails the requests from that number on.
 
 mod history;
 
@@ -87,7 +88,9 @@ fn access_goes_and_never_returns_or_the_apply_fails_and_names_it() {
     rounds.push((SORTS.into_iter().filter(|it| it.name == "parameter").collect(), Breakage::Helm));
     if setting("EXHAUSTIVE", 0) == 1 {
         rounds.extend(SORTS.iter().flat_map(|sort| BREAKAGES.map(|it| (vec![*sort], it))));
-        rounds.extend((0..requests).map(|number| (SORTS.to_vec(), Breakage::Request(number))));
+        let first = usize::try_from(setting("FROM_REQUEST", 0)).unwrap();
+        rounds.retain(|_| first == 0);
+        rounds.extend((first..requests).map(|number| (SORTS.to_vec(), Breakage::Request(number))));
     }
     let dice = &mut Dice::seeded(setting("SEED", 1)).0;
     for _ in 0..2 {
