@@ -9,6 +9,8 @@ use crate::kinds::is_rendered;
 use crate::model::Subject;
 use crate::object::{Kind, Object};
 use crate::rbac::{rank, subjects_of};
+use crate::render::grant_in;
+use crate::resolve::Grantee;
 use crate::source::Source;
 use crate::{keys, words};
 
@@ -56,7 +58,7 @@ pub(super) async fn compare(
     let mut bindings = namespace.objects(source, &Kind::ROLE_BINDING).await?;
     bindings.before.retain(|it| !namespace.prospect.exposures.contains_key(&it.id));
     findings.extend(in_bindings_of_others(&bindings));
-    if namespace.changes_place() {
+    if namespace.is_set_up() && namespace.is_relabelled() {
         findings.extend(by_relabelling(namespace, &bindings));
     }
     // To let go of a namespace is the disruption itself, and not a revocation that has to go ahead.
@@ -79,13 +81,9 @@ fn in_bindings_of_others(ObjectsChange { before, after }: &ObjectsChange) -> Vec
 /// The roles that come or go because the namespace gets another tenant, environment or label.
 fn by_relabelling(namespace: &NamespaceChange<'_>, bindings: &ObjectsChange) -> Vec<Finding> {
     let ObjectsChange { before, after } = bindings;
-    // With the same tenant and environment, labels decide which bindings there are, and the
-    // configuration says outright who is in them.
-    let has_other_members =
-        [keys::TENANT, keys::ENVIRONMENT].iter().any(|it| namespace.changes_label(it));
     let beyond = |own: &[Object], other: &[Object]| {
         let counts = |it: &&Object| {
-            !is_of_others(it) && (has_other_members || other.iter().all(|o| o.id != it.id))
+            !is_of_others(it) && (namespace.changes_place() || is_by_selector(it, other))
         };
         let (own, other) = (Roles::given_by(own.iter().filter(counts)), Roles::given_by(other));
         own.beyond(&other)
@@ -102,10 +100,7 @@ fn by_relabelling(namespace: &NamespaceChange<'_>, bindings: &ObjectsChange) -> 
     let mut gained = beyond(after, before);
     gained.retain(|(subject, _)| !returns(subject));
 
-    let changed = [keys::TENANT, keys::ENVIRONMENT, keys::KIND]
-        .into_iter()
-        .filter(|it| namespace.changes_label(it));
-    let cause = match words::list(changed) {
+    let cause = match words::list(namespace.changed_places()) {
         keys if keys.is_empty() => "its new labels".to_owned(),
         keys => format!("its new {keys}"),
     };
@@ -119,6 +114,21 @@ fn by_relabelling(namespace: &NamespaceChange<'_>, bindings: &ObjectsChange) -> 
     let both =
         [(Effect::Loosened, "gets", gained), (Effect::Revoked, "loses", beyond(before, after))];
     both.into_iter().filter_map(finding).collect()
+}
+
+/// Whether a selector may be why the `others` lack `binding`. Those of the platform and of templates have
+/// selectors, and so have the ClusterRoles that members get for their role.
+fn is_by_selector(binding: &Object, others: &[Object]) -> bool {
+    let grantee = |it: &Object| grant_in(it).map(|grant| grant.grantee);
+    let has_same_members = |it: &Object| {
+        grantee(it) == grantee(binding) && !subjects_of(it).is_disjoint(&subjects_of(binding))
+    };
+    others.iter().all(|it| it.id != binding.id)
+        && match grantee(binding) {
+            Some(Grantee::Members(_)) => others.iter().any(has_same_members),
+            Some(Grantee::PlatformBinding(_)) | None => true,
+            Some(_) => false,
+        }
 }
 
 /// Whether neither the provider nor one of its templates has made `object`.

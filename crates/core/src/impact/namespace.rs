@@ -86,10 +86,24 @@ impl<'a> NamespaceChange<'a> {
         identity(&self.before) != identity(&self.after)
     }
 
-    /// Whether it is relabelled after some tenant has set it up. All that a namespace gets when it
-    /// is first taken is what the configuration says outright.
+    /// Whether it has a tenant's settings already. All that a namespace gets when it is first taken is
+    /// what the configuration says outright.
+    pub fn is_set_up(&self) -> bool {
+        self.before.label(keys::KIND).is_some()
+    }
+
+    /// The labels of its tenant, environment and kind that change. With those, all of its settings may
+    /// differ. Any other label counts only where a selector reads it.
+    pub fn changed_places(&self) -> Vec<&'static str> {
+        [keys::TENANT, keys::ENVIRONMENT, keys::KIND]
+            .into_iter()
+            .filter(|it| self.changes_label(it))
+            .collect()
+    }
+
+    /// Whether it was set up, and gets another tenant, environment or kind.
     pub fn changes_place(&self) -> bool {
-        self.before.label(keys::KIND).is_some() && self.is_relabelled()
+        self.is_set_up() && !self.changed_places().is_empty()
     }
 
     pub fn changes_limits(&self) -> bool {

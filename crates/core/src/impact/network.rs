@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::namespace::NamespaceChange;
+use super::workloads::running_in;
 use super::{Effect, Finding};
 use crate::error::Result;
-use crate::k8s::{Direction, Ports};
+use crate::k8s::{Direction, Ports, topmost_unfinished};
 use crate::object::{Kind, Object};
 use crate::source::{Query, Source};
 use crate::traffic::{Labels, Network, NewSite, TrafficChange};
@@ -49,7 +50,12 @@ pub(super) async fn compare(
                 !(is_settled(peer) && is_newly_listed(own, change.direction, peer, &network))
             });
         }
-        if !peers.is_empty() {
+        if peers.is_empty() {
+            continue;
+        }
+        let has_workloads = sites.contains_key(&change.namespace)
+            || topmost_unfinished(&running_in(source, &change.namespace).await?).next().is_some();
+        if has_workloads {
             findings.push(finding(source, &network, &change, &peers).await?);
         }
     }

@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::guardrail::{Enforcement, Rules};
 use crate::k8s::{Direction, NetworkPolicy, ResourceQuota};
 use crate::keys;
-use crate::model::{PodSecurityLevel, Selector, Spec, Tenant};
+use crate::model::{PodSecurityLevel, Policy, Selector, Spec, Tenant};
 use crate::object::{Kind, Object};
 use crate::policy::RULE_PREFIX;
 use crate::source::Source;
@@ -26,21 +26,25 @@ pub(super) async fn compare(
         let detail = "this preview is past its deadline, and only the freeze has kept it";
         findings.push(namespace.finding(Effect::Deleted, "preview", detail));
     }
-    if namespace.is_relabelled()
+    if !namespace.changed_places().is_empty()
         && namespace.prospect.sleepers.contains(namespace.name())
         && !has_schedule(source, &namespace.before).await?
     {
         let detail = "it comes under a schedule of `hibernation`";
         findings.push(namespace.finding(Effect::Asleep, "schedule", detail));
     }
-    if namespace.changes_place() {
-        let lost =
-            [in_admission(namespace, policies), in_objects(source, namespace).await?].concat();
-        let finding = |(aspect, detail): (String, String)| {
-            namespace.finding(Effect::Loosened, &aspect, detail)
-        };
-        findings.extend(lost.into_iter().map(finding));
+    let mut lost = Vec::new();
+    if namespace.is_set_up() && namespace.is_relabelled() {
+        lost.extend(in_policies(namespace, policies));
     }
+    if namespace.changes_place() {
+        lost.extend(in_rules(namespace));
+        lost.extend(in_objects(source, namespace).await?);
+    }
+    findings.extend(
+        lost.into_iter()
+            .map(|(aspect, detail)| namespace.finding(Effect::Loosened, &aspect, detail)),
+    );
     Ok(findings)
 }
 
@@ -60,7 +64,7 @@ async fn has_schedule(source: &dyn Source, namespace: &Object) -> Result<bool> {
 }
 
 /// Each rule that admits more afterwards, with what happens to it.
-fn in_admission(namespace: &NamespaceChange<'_>, policies: &PolicyChange) -> Vec<(String, String)> {
+fn in_rules(namespace: &NamespaceChange<'_>) -> Vec<(String, String)> {
     let NamespaceChange { before, after, .. } = namespace;
     let mut lost = Vec::new();
     let level = |it: &Object| {
@@ -75,21 +79,25 @@ fn in_admission(namespace: &NamespaceChange<'_>, policies: &PolicyChange) -> Vec
         let describe = |id: &str| (id.to_owned(), format!("the guardrail {id} admits more"));
         lost.extend(new.looser_than(&old).into_iter().map(|rule| describe(rule.id)));
     }
-    let [old, new] = [before, after].map(Object::labels);
-    for policy in policies.before.iter().filter(|it| it.enforcement == Enforcement::Deny) {
-        let next = policies.after.iter().find(|it| it.name == policy.name).unwrap_or(policy);
-        if policy.selector.matches(&old) && !next.selector.matches(&new) {
-            let name = &policy.name;
-            lost.push((
-                format!("{RULE_PREFIX}{name}"),
-                format!("the policy {name} no longer selects it"),
-            ));
-        }
-    }
     if namespace.changes_label(keys::CORDONED) && after.label(keys::CORDONED).is_none() {
         lost.push(("freeze".into(), "its freeze ends".into()));
     }
     lost
+}
+
+/// Each policy that no longer selects it.
+fn in_policies(namespace: &NamespaceChange<'_>, policies: &PolicyChange) -> Vec<(String, String)> {
+    let [old, new] = [&namespace.before, &namespace.after].map(Object::labels);
+    let is_lost = |policy: &&Policy| {
+        let next = policies.after.iter().find(|it| it.name == policy.name).unwrap_or(policy);
+        policy.enforcement == Enforcement::Deny
+            && policy.selector.matches(&old)
+            && !next.selector.matches(&new)
+    };
+    let describe = |Policy { name, .. }: &Policy| {
+        (format!("{RULE_PREFIX}{name}"), format!("the policy {name} no longer selects it"))
+    };
+    policies.before.iter().filter(is_lost).map(describe).collect()
 }
 
 /// The isolation and the caps that go.

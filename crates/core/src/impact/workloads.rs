@@ -45,8 +45,6 @@ pub(super) async fn compare(
     if !namespace.changes_admission() && !namespace.changes_network() {
         return Ok(Vec::new());
     }
-    let queries: Vec<_> =
-        JudgedKind::workloads().map(|it| Query::all(&it.kind).within(namespace.name())).collect();
     let (range, quota) = (Kind::LIMIT_RANGE, Kind::RESOURCE_QUOTA);
     let (ranges, quotas, defaults) = futures::try_join!(
         namespace.objects(source, &range),
@@ -54,7 +52,7 @@ pub(super) async fn compare(
         defaults::for_pods(source)
     )?;
     // These come last, so that only one namespace's are in memory at a time.
-    let objects = all(queries.iter().map(|it| source.list(it)).collect::<Vec<_>>()).await?.concat();
+    let objects = running_in(source, namespace.name()).await?;
     let workloads: Vec<_> =
         topmost_unfinished(&objects).cloned().map(before_scheduling).map(before_defaults).collect();
     if namespace.is_released() {
@@ -103,11 +101,18 @@ pub(super) async fn compare(
                 workload,
                 &earlier.judge(workload),
                 &verdict,
-                namespace.changes_limits(),
+                namespace.writes(&range),
             ));
         }
     }
     Ok(findings)
+}
+
+/// The workloads in `namespace`, with the objects that their controllers have made.
+pub(super) async fn running_in(source: &dyn Source, namespace: &str) -> Result<Vec<Object>> {
+    let queries: Vec<_> =
+        JudgedKind::workloads().map(|it| Query::all(&it.kind).within(namespace)).collect();
+    Ok(all(queries.iter().map(|it| source.list(it)).collect::<Vec<_>>()).await?.concat())
 }
 
 /// The pods that run in a namespace.
@@ -220,7 +225,7 @@ fn newly_refused(
     workload: &Object,
     before: &Verdict,
     after: &Verdict,
-    changes_limits: bool,
+    changes_ranges: bool,
 ) -> Vec<Finding> {
     let denials = |verdict: &Verdict| -> BTreeMap<String, String> {
         let denying =
@@ -239,7 +244,7 @@ fn newly_refused(
     // With all pods counted, a quota leaves open only whether a pool will lend more.
     let is_new = |it: &&NotJudged| match it.rule.as_str() {
         QUOTA => false,
-        LIMIT_RANGE => changes_limits,
+        LIMIT_RANGE => changes_ranges,
         rule => {
             it.enforcement == Enforcement::Deny
                 && !before.not_judged.contains(it)

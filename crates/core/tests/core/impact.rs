@@ -159,6 +159,8 @@ fn isolation_cuts_an_open_namespace_and_opens_a_closed_one() {
         json!({ "matchExpressions": [{ "key": "tenancy.tf/tenant", "operator": "DoesNotExist" }] });
     let from = json!([{ "from": [{ "namespaceSelector": of_no_tenant }] }]);
     cluster.create("NetworkPolicy/monitoring/platform", json!({ "spec": { "ingress": from } }));
+    assert_eq!(warnings(&cluster, &open), "");
+    cluster.create("Pod/monitoring/server", pod_of("server"));
     assert_contains(&warnings(&cluster, &open), "monitoring: this cuts traffic from ledger\n");
 }
 
@@ -423,4 +425,40 @@ fn a_thaw_names_the_previews_that_only_the_freeze_has_kept() {
         ids(&cluster, &frozen, &config.at("2027-02-01T00:00:00Z")),
         ["deleted:team-pr-1:preview"]
     );
+}
+
+#[test]
+fn a_new_label_counts_only_where_a_selector_reads_it() {
+    let applied = Config::default().set("tenant.image_registries.allowed", ["ghcr.io"]);
+    let mut cluster = Cluster::with(&applied);
+    cluster.create("Pod/team-dev/web", pod_of("ghcr.io/web"));
+    let outright = (applied.set("tenant.namespaces.metadata.common.labels.tier", "gold"))
+        .set("tenant.access_control.viewers.users", ["cy"])
+        .set(
+            "tenant.access_control.binding",
+            json!([{ "name": "ci", "cluster_roles": ["edit"], "users": ["ci"] }]),
+        )
+        .set("tenant.image_registries.allowed", ["ghcr.io", "quay.io"])
+        .set("tenant.hibernation", json!({ "sleep": "0 20 * * *", "wake": "0 7 * * *" }));
+    assert_eq!(ids(&cluster, &applied, &outright), [""; 0]);
+
+    let selector = json!({ "match_labels": { "tier": "gold" } });
+    let on_call = json!({ "name": "on-call", "cluster_roles": ["edit"], "groups": ["sre"], "selector": selector });
+    let selected = outright.set("platform.binding", [on_call]);
+    assert_contains(
+        &warnings(&cluster, &selected),
+        "team-dev: with its new labels, it gets edit for Group sre\n",
+    );
+}
+
+#[test]
+fn a_higher_quota_does_not_repeat_the_doubt_about_two_limit_ranges() {
+    let default_of = |cpu| json!([{ "type": "Container", "default": { "cpu": cpu } }]);
+    let applied = Config::default().set("quota.limit", default_of("1"));
+    let mut cluster = Cluster::with(&applied);
+    cluster.create("LimitRange/team-dev/old", json!({ "spec": { "limits": default_of("2") } }));
+    cluster.create("Deployment/team-dev/web", json!({ "spec": { "template": pod_of("web") } }));
+    let disrupts = |next: &Config| plan(&cluster, &applied, next).0.disrupts();
+    assert!(!disrupts(&applied.set("quota.hard.pods", "20")));
+    assert!(disrupts(&applied.set("quota.limit", default_of("500m"))));
 }
