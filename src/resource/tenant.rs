@@ -136,7 +136,6 @@ impl Lifecycle for Tenants {
         };
         let partial = PartialDocument::of::<Tenant>(&change.next);
         let tenant = partial.read(Tenant::read)?;
-        tenant::refuse_disruption(cluster, &tenant, &partial.document).await??;
         let applied = tenant::apply(cluster, &tenant, &partial.document, prior.as_ref()).await??;
         Ok(to_private(&applied))
     }

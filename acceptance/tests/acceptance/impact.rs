@@ -1,8 +1,9 @@
 //! `refuse_disruption` and `accept`, where one apply changes more than one resource.
 
 use acceptance::{Scene, eventually, on_one_cli};
+use serde_json::json;
 
-use crate::fixtures::{DEV, other_tenant, pod, team, tenant};
+use crate::fixtures::{DEV, admin_binding, other_tenant, owner, pod, team, tenant};
 
 const ONLY_GHCR: &str = "image_registries { allowed = [\"ghcr.io\"] }";
 const STRANDED: &str = "stranded:Pod/TEAM-dev/web:image-registries";
@@ -36,6 +37,46 @@ fn a_move_is_judged_by_what_the_new_tenant_makes_of_the_namespace(scene: &Scene)
     assert!(has_registry_rule(scene));
 }
 
+fn a_rename_whose_plan_has_passed_is_applied(scene: &Scene) {
+    let nights = "hibernation {\nsleep = \"0 20 * * *\"\nwake = \"0 7 * * *\"\n}";
+    let own = "without_tenant_prefix = [\"TEAM-dev\"]\nadopt = [\"TEAM-dev\"]";
+    let root = scene.applied(&tenant(own, nights));
+    run_a_pod(scene);
+    root.provider("refuse_disruption = true");
+    root.edit("name  = \"TEAM\"\n  quota", "name  = \"TEAM-b\"\n  quota").apply();
+    assert_eq!(scene.kube.labels("Namespace/TEAM-dev")["tenancy.tf/tenant"], "TEAM-b");
+    eventually("the owner had access", || owner(scene).can("list", "Pod/TEAM-dev/"));
+}
+
+fn a_member_is_removed_with_their_sandbox_and_stays_out_though_the_rest_is_refused(scene: &Scene) {
+    let root = scene.applied(&tenant("sandboxes {\nenabled = true\nprivate = true\n}", ""));
+    eventually("the pod was admitted", || {
+        scene.kube.post("Pod/TEAM-owner-example-sandbox/web", "", pod("web")).is_ok()
+    });
+    root.provider("refuse_disruption = true");
+    root.edit("owner@", "next@").apply().warns(&["left without their team"]);
+    assert!(!owner(scene).can("list", "Pod/TEAM-owner-example-sandbox/"));
+
+    let binding = "RoleBinding/TEAM-next-example-sandbox/tenancy-owner-admin";
+    eventually("the pod was admitted", || {
+        scene.kube.post("Pod/TEAM-next-example-sandbox/web", "", pod("web")).is_ok()
+    });
+    scene.kube.patch(
+        binding,
+        json!({ "subjects": admin_binding("User", "owner@example.org")["subjects"] }),
+    );
+    let late =
+        "resource \"terraform_data\" \"late\" { input = \"text\" }\nresource \"tenancy_quota\"";
+    root.edit("resource \"tenancy_quota\"", late).edit(
+        "access_control",
+        &format!("description = terraform_data.late.output\n{ONLY_GHCR}\naccess_control"),
+    );
+    root.try_apply().fails_with(&["would strand workloads"]);
+    eventually("the former owner was out", || {
+        !owner(scene).can("list", "Pod/TEAM-next-example-sandbox/")
+    });
+}
+
 fn what_a_plan_cannot_know_is_refused_at_apply(scene: &Scene) {
     let root = scene.applied(&team());
     run_a_pod(scene);
@@ -48,6 +89,8 @@ fn what_a_plan_cannot_know_is_refused_at_apply(scene: &Scene) {
 }
 
 on_one_cli!(
+    a_rename_whose_plan_has_passed_is_applied,
+    a_member_is_removed_with_their_sandbox_and_stays_out_though_the_rest_is_refused,
     a_move_is_judged_by_what_the_new_tenant_makes_of_the_namespace,
     what_a_plan_cannot_know_is_refused_at_apply
 );

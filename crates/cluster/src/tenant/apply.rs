@@ -14,6 +14,7 @@ use tenancy_core::time::Timestamp;
 
 use super::assess::{Assessment, AssessmentInput, assess};
 use super::execute::execute;
+use super::plan::refuse_disruption;
 use super::{inventory, ownership, unrendered, withdraw};
 use crate::cluster::Cluster;
 use crate::error::{Error, Result};
@@ -36,8 +37,7 @@ pub async fn apply(
         let attempt = || apply_locked(cluster, tenant, document, prior);
         store.retry_locked(&tenant.record_id(), attempt).await
     };
-    let applied = async {
-        let result = converged.await;
+    let concluded = async |result: Result<Outcome<PrivateState>>| {
         if let Some(prior) = prior {
             revoke_unless_done(store, &tenant.name, &result).await?;
             let templates = prior.tenant.templates_changed_by(tenant);
@@ -45,7 +45,14 @@ pub async fn apply(
         }
         result
     };
-    reservations::renewing(store, &tenant.name, Some(document), applied).await
+    match Box::pin(refuse_disruption(cluster, tenant, document)).await {
+        Ok(Ok(())) => {
+            let applied = async { concluded(converged.await).await };
+            reservations::renewing(store, &tenant.name, Some(document), applied).await
+        }
+        Ok(Err(refusals)) => concluded(Ok(Err(refusals))).await,
+        Err(error) => concluded(Err(error)).await,
+    }
 }
 
 /// If `result` is a failure, takes away the access that the records do not give. A backup or an edit

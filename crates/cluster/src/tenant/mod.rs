@@ -29,7 +29,7 @@ pub(crate) use self::apply::repair;
 pub use self::clear::{clear_namespace, clear_record, purge_released, released};
 pub use self::destroy::destroy;
 pub(crate) use self::execute::{execute, execute_or_fail, execute_watched, rehearse_removal};
-pub use self::plan::{plan_apply, plan_destroy, plan_purge, refuse_disruption, would_purge};
+pub use self::plan::{plan_apply, plan_destroy, plan_purge, would_purge};
 pub use self::preview::{Preview, preview_apply, preview_destroy, preview_repair};
 pub(crate) use self::refresh::open;
 pub use self::refresh::{Reading, drift_and_changes, drift_of, import, refresh};

@@ -16,7 +16,7 @@ use tenancy_core::record::{Record, Status, Withdrawal};
 use tenancy_core::refusal::{Outcome, Outlook, Refusal, Refusals};
 use tenancy_core::resolve::check_operators;
 use tenancy_core::time::Timestamp;
-use tenancy_core::words;
+use tenancy_core::{keys, words};
 
 use super::preview::{self, Planned, Preview};
 use super::{hosts, ownership};
@@ -96,7 +96,8 @@ pub async fn plan_apply(
             Err(refusals) => (Preview::refused(refusals), false),
         };
     let impact = without_moves(cluster, std::mem::take(&mut preview.impact)).await;
-    if withdrawal.is_some() && takes_access {
+    let removes_a_member = !departed(&status.members, &tenant.members()).is_empty();
+    if prior.is_some() && (takes_access || removes_a_member) {
         cluster.report_beside_withdrawal(impact);
     } else {
         or_refuse!(cluster.report(impact));
@@ -116,7 +117,7 @@ pub async fn plan_apply(
 
 /// Judges the change once more as it is applied, when access has been taken away and all is known. A
 /// plan sees one resource at a time, and none with unknown values.
-pub async fn refuse_disruption(
+pub(super) async fn refuse_disruption(
     cluster: &Cluster,
     tenant: &Tenant,
     document: &Value,
@@ -127,6 +128,15 @@ pub async fn refuse_disruption(
     let cluster = &cluster.for_second_plan();
     let mut preview = Box::pin(preview::preview_apply(cluster, tenant, document)).await?;
     preview.judge(cluster, &tenant.name).await?;
+    // A namespace that was released has lost the settings that the plan compared with, and a refusal
+    // would leave it to nobody. Only what happens to its pods still counts.
+    let released = preview.changes.changes().filter_map(|change| match &change.action {
+        Action::UpdateNamespace { live, .. } => live.label(keys::RELEASED).and(Some(&live.id.name)),
+        _ => None,
+    });
+    let released: BTreeSet<_> = released.collect();
+    let is_of_pods = |it: &Finding| matches!(it.effect, Effect::Stranded | Effect::Unknown);
+    preview.impact.findings.retain(|it| is_of_pods(it) || !released.contains(&it.namespace));
     Ok(cluster.report_again(preview.impact))
 }
 
@@ -135,7 +145,9 @@ pub async fn refuse_disruption(
 async fn without_moves(cluster: &Cluster, mut impact: Impact) -> Impact {
     let released = impact.findings.iter().filter(|it| it.effect == Effect::Released);
     let moved = cluster.moves.taken_among(released.map(|it| it.namespace.clone()).collect()).await;
-    impact.findings.retain(|it| it.effect != Effect::Released || !moved.contains(&it.namespace));
+    // Once an apply writes, the tenant that adopts them is not planned again.
+    let is_moved = |it: &Finding| cluster.is_applying() || moved.contains(&it.namespace);
+    impact.findings.retain(|it| it.effect != Effect::Released || !is_moved(it));
     impact
 }
 
