@@ -61,6 +61,11 @@ pub trait Lifecycle: Send + Sync + 'static {
     /// The resource of `state` as the cluster has it, or `None` if it is gone.
     async fn read(cluster: &Cluster, state: &State) -> Result<Option<Reading>, CallError>;
 
+    /// Notes in the private part of a refreshed `state` what its apply has to know of this moment.
+    async fn note_for_apply(_cluster: &Cluster, _state: &mut State) -> Result<(), CallError> {
+        Ok(())
+    }
+
     /// Refuses a change, or warns of it, from what is in the cluster.
     async fn plan(cluster: &Cluster, change: &ResourceChange) -> Result<(), CallError>;
 
@@ -155,6 +160,7 @@ impl<L: Lifecycle> ManagedResource<L> {
         }
         state.value.set("drift", string_map(reading.drift.describe(access.disclosure)));
         state.value.set("cluster_id", cluster_id);
+        L::note_for_apply(&access.cluster, &mut state).await?;
         Ok(state)
     }
 

@@ -13,7 +13,7 @@ use tenancy_core::words;
 use tenancy_plugin::{Attribute, Diagnostic, Diagnostics, ResourceChange, State, Value};
 
 use super::timeouts::Verb;
-use super::{Lifecycle, next_spec, verb, withdrawal_by};
+use super::{Lifecycle, next_spec, verb, withdrawal_by, write_only};
 use crate::diagnostics::{CallError, Configured};
 use crate::document::{PartialDocument, string_map, strings};
 use crate::purges::{Claim, PlannedPurges, Purge, would_lose};
@@ -74,6 +74,16 @@ impl Lifecycle for Tenants {
 
     async fn read(cluster: &Cluster, state: &State) -> Result<Option<Reading>, CallError> {
         Ok(tenant::refresh(cluster, &stored(state)?.private_state).await??)
+    }
+
+    async fn note_for_apply(cluster: &Cluster, state: &mut State) -> Result<(), CallError> {
+        let private_state = stored(state)?.private_state;
+        let seen_at_refresh = tenant::self_served(cluster, &private_state.tenant).await?;
+        if seen_at_refresh != private_state.seen_at_refresh {
+            let noted = to_private(&PrivateState { seen_at_refresh, ..private_state });
+            write_only::replace_private(state, noted);
+        }
+        Ok(())
     }
 
     async fn plan(cluster: &Cluster, change: &ResourceChange) -> Result<(), CallError> {

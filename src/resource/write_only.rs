@@ -99,6 +99,15 @@ pub async fn note_secret<S: Spec>(reader: Reader<'_>, state: &mut State) -> Resu
     Ok(())
 }
 
+/// Gives `state` the `private` part, and keeps the note of its Secret.
+pub fn replace_private(state: &mut State, private: Vec<u8>) {
+    let noted = private_of(state).remove_entry(SECRET_UID);
+    state.private = private;
+    let mut private = private_of(state);
+    private.extend(noted);
+    state.private = Json::Object(private).to_string().into_bytes();
+}
+
 /// `None` for a resource with no write-only argument.
 async fn secret_uid<S: Spec>(
     reader: Reader<'_>,

@@ -77,6 +77,19 @@ fn a_member_is_removed_with_their_sandbox_and_stays_out_though_the_rest_is_refus
     });
 }
 
+fn a_preview_that_goes_between_the_plan_that_lists_it_and_the_apply_is_not_made_anew(scene: &Scene) {
+    let root = scene.applied(&tenant(&format!("{DEV}\nself_service {{\nmax = 1\nttl = \"1h\"\n}}"), ""));
+    let labels = json!({ "tenancy.tf/tenant": "TEAM", "tenancy.tf/preview": "true" });
+    owner(scene).create("Namespace/TEAM-pr", json!({ "metadata": { "labels": labels } }));
+    root.apply();
+    root.edit("[\"dev\"]", "[\"dev\", \"pr\"]").run("plan -out plan.bin").exits(0);
+    scene.kube.delete("Namespace/TEAM-pr");
+    root.run("apply plan.bin").fails_with(&["TEAM-pr was deleted since the last refresh"]);
+    assert_eq!(scene.kube.find("Namespace/TEAM-pr"), None);
+    root.apply();
+    assert_eq!(scene.kube.labels("Namespace/TEAM-pr")["tenancy.tf/kind"], "pr");
+}
+
 fn what_a_plan_cannot_know_is_refused_at_apply(scene: &Scene) {
     let root = scene.applied(&team());
     run_a_pod(scene);
@@ -88,7 +101,7 @@ fn what_a_plan_cannot_know_is_refused_at_apply(scene: &Scene) {
     assert!(!has_registry_rule(scene));
 }
 
-on_one_cli!(
+on_one_cli!(a_preview_that_goes_between_the_plan_that_lists_it_and_the_apply_is_not_made_anew,
     a_rename_whose_plan_has_passed_is_applied,
     a_member_is_removed_with_their_sandbox_and_stays_out_though_the_rest_is_refused,
     a_move_is_judged_by_what_the_new_tenant_makes_of_the_namespace,

@@ -24,6 +24,10 @@ pub struct PrivateState {
     /// Those among them that an owner made.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub self_served: BTreeSet<NamespaceName>,
+    /// The namespaces that owners had made at the last refresh. Only this is set by a refresh, and it
+    /// gives no right.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub seen_at_refresh: BTreeSet<NamespaceName>,
     #[serde(default)]
     pub purge_on_delete: bool,
     #[serde(default)]
@@ -39,6 +43,7 @@ impl PrivateState {
             tenant,
             namespaces: BTreeMap::new(),
             self_served: BTreeSet::new(),
+            seen_at_refresh: BTreeSet::new(),
             purge_on_delete: false,
             only_if_empty: false,
             protected: false,
@@ -55,6 +60,7 @@ impl PrivateState {
                 .filter_map(|(name, held)| Some((name.clone(), held.uid.clone()?)))
                 .collect(),
             self_served: self_served.map(|(name, _)| name.clone()).collect(),
+            seen_at_refresh: BTreeSet::new(),
             purge_on_delete: tenant.namespaces.on_delete_purge_namespaces,
             only_if_empty: tenant.namespaces.purge_only_if_empty,
             protected: tenant.deletion_protection,

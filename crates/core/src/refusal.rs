@@ -61,6 +61,11 @@ pub enum Refusal {
     )]
     Restored { namespace: NamespaceName, tenant: TenantName },
     #[error(
+        "namespace {namespace} was deleted since the last refresh, by its `ttl` or by an owner, so \
+         listing it cannot keep it. To have it made anew and empty, plan again"
+    )]
+    DeletedSincePlan { namespace: NamespaceName },
+    #[error(
         "{user} would get {namespace}, which is the sandbox of {former}; give them another in \
          `sandboxes.names`, or list its full name in `adopt` if they are the same person"
     )]
@@ -246,6 +251,7 @@ impl Refusal {
             Self::Record(_)
             | Self::NotAdopted { .. }
             | Self::Restored { .. }
+            | Self::DeletedSincePlan { .. }
             | Self::OthersSandbox { .. }
             | Self::Unfit { .. }
             | Self::Rejected { .. }
@@ -306,6 +312,7 @@ impl Refusal {
             Self::OwnedElsewhere { namespace, .. }
             | Self::NotAdopted { namespace, .. }
             | Self::Restored { namespace, .. }
+            | Self::DeletedSincePlan { namespace }
             | Self::OthersSandbox { namespace, .. }
             | Self::Reserved { namespace, .. }
             | Self::Terminating { namespace, .. } => Kind::NAMESPACE.named(namespace).to_string(),

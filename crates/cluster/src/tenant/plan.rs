@@ -61,7 +61,7 @@ pub async fn plan_apply(
         || (prior.is_some() && has_access_left_over(tenant, status, &ownership));
     let (from_before, new): (Vec<_>, Vec<_>) =
         ownership.refusals.iter().cloned().partition(|refusal| match refusal {
-            Refusal::Restored { .. } => revokes,
+            Refusal::Restored { .. } | Refusal::DeletedSincePlan { .. } => revokes,
             Refusal::NotAdopted { namespace, .. } => {
                 revokes && status.namespaces.contains_key(namespace)
             }

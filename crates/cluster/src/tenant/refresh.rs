@@ -1,6 +1,9 @@
 //! Refresh and import. They only read, so `tenancy-plan` is enough.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
+use tenancy_core::names::NamespaceName;
 use tenancy_core::diff::{ChangeSet, Operation};
 use tenancy_core::drift::Drift;
 use tenancy_core::keys;
@@ -32,12 +35,13 @@ pub struct Reading {
 
 /// The tenant of `private_state` as the cluster has it, or `None` if nothing is left of it.
 ///
-/// A refresh never adds to the private state. A namespace that the record has gained, or that was
-/// made again, is drift until an apply has seen it.
+/// A refresh never adds to what the private state may purge. A namespace that the record has gained,
+/// or that was made again, is drift until an apply has seen it.
 pub async fn refresh(
     cluster: &Cluster,
     private_state: &PrivateState,
 ) -> Result<Outcome<Option<Reading>>> {
+    let private_state = &PrivateState { seen_at_refresh: BTreeSet::new(), ..private_state.clone() };
     let name = &private_state.tenant;
     let id = private_state.record_id();
     let reader = cluster
@@ -72,6 +76,20 @@ pub async fn refresh(
     private_state.restore(&mut record.status);
     add_drift(reader, &tenant, &record, private_state, &mut drift).await?;
     Ok(Ok(Some(Reading { document: Some(record.document::<Tenant>()), drift })))
+}
+
+/// The namespaces that owners have made in the tenant `name`, and that are not being deleted.
+pub async fn self_served(cluster: &Cluster, name: &str) -> Result<BTreeSet<NamespaceName>> {
+    let reader = cluster.store.reader_for(Mode::Refresh, name).await?;
+    let record = reader.record(&Tenant::KIND.named(name)).await?;
+    let mut held = record.map(|it| it.status.namespaces).unwrap_or_default();
+    held.retain(|_, it| it.self_served);
+    if held.is_empty() {
+        return Ok(BTreeSet::new());
+    }
+    let live = reader.labelled_namespaces(name).await?;
+    let stays = |name: &NamespaceName| live.iter().any(|it| it.id.name == **name && !it.is_terminating());
+    Ok(held.into_keys().filter(stays).collect())
 }
 
 /// Whether a tenant whose record is gone has anything left that gives access.

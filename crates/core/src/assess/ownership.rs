@@ -41,7 +41,10 @@ pub async fn observe(
     };
     let observed = all(namespaces.into_iter().map(look_up).collect::<Vec<_>>()).await?;
     let requests = Box::pin(requests(source, tenant)).await?;
-    let ownership = NamespaceOwnership::decide(tenant, status, observed, requests);
+    let mut ownership = NamespaceOwnership::decide(tenant, status, observed, requests);
+    if let Operation::Update(private_state) = operation {
+        ownership.refuse_deleted(&layout, &private_state.seen_at_refresh);
+    }
     source.warnings().extend(ownership.warnings.iter().cloned());
     Ok(ownership)
 }

@@ -185,6 +185,16 @@ impl NamespaceOwnership {
         }
     }
 
+    /// Refuses each namespace that the `layout` lists to keep it, and that is gone since it was `seen`.
+    pub fn refuse_deleted(&mut self, layout: &Layout, seen: &BTreeSet<NamespaceName>) {
+        for name in seen.iter().filter(|name| layout.0.contains_key(*name)) {
+            if self.live(name).is_none_or(Object::is_terminating) {
+                self.held.remove(name);
+                self.refusals.push(Refusal::DeletedSincePlan { namespace: name.clone() });
+            }
+        }
+    }
+
     /// Refuses the namespaces that the integration config keeps from `tenant`.
     pub fn check_platform_rules(&self, tenant: &Tenant, config: &IntegrationConfig) -> Outcome {
         let reserved = self.held.keys().filter_map(|name| {
