@@ -77,8 +77,11 @@ fn a_member_is_removed_with_their_sandbox_and_stays_out_though_the_rest_is_refus
     });
 }
 
-fn a_preview_that_goes_between_the_plan_that_lists_it_and_the_apply_is_not_made_anew(scene: &Scene) {
-    let root = scene.applied(&tenant(&format!("{DEV}\nself_service {{\nmax = 1\nttl = \"1h\"\n}}"), ""));
+fn a_preview_that_goes_between_the_plan_that_lists_it_and_the_apply_is_not_made_anew(
+    scene: &Scene,
+) {
+    let root =
+        scene.applied(&tenant(&format!("{DEV}\nself_service {{\nmax = 1\nttl = \"1h\"\n}}"), ""));
     let labels = json!({ "tenancy.tf/tenant": "TEAM", "tenancy.tf/preview": "true" });
     owner(scene).create("Namespace/TEAM-pr", json!({ "metadata": { "labels": labels } }));
     root.apply();
@@ -101,7 +104,8 @@ fn what_a_plan_cannot_know_is_refused_at_apply(scene: &Scene) {
     assert!(!has_registry_rule(scene));
 }
 
-on_one_cli!(a_preview_that_goes_between_the_plan_that_lists_it_and_the_apply_is_not_made_anew,
+on_one_cli!(
+    a_preview_that_goes_between_the_plan_that_lists_it_and_the_apply_is_not_made_anew,
     a_rename_whose_plan_has_passed_is_applied,
     a_member_is_removed_with_their_sandbox_and_stays_out_though_the_rest_is_refused,
     a_move_is_judged_by_what_the_new_tenant_makes_of_the_namespace,

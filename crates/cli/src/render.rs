@@ -1,11 +1,12 @@
 //! `tenancy render`: a tenant's objects, without a cluster.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
 use tenancy_core::assess::{shared_records, templated_objects};
-use tenancy_core::model::{Template, Tenant, layout};
+use tenancy_core::model::{Spec, Template, Tenant, layout};
 use tenancy_core::object::Object;
 use tenancy_core::record::Record;
 use tenancy_core::refusal::Refusals;
@@ -74,7 +75,7 @@ impl Render {
     }
 }
 
-type Notes = std::collections::BTreeSet<String>;
+type Notes = BTreeSet<String>;
 
 fn objects_of(
     tenant: &Tenant,
@@ -85,9 +86,12 @@ fn objects_of(
     let source = declared.source();
     let mut shared =
         or_lacking(Offline::run(shared_records::read(&source, tenant, Some(record)))?)?;
+    let mut left_out = BTreeMap::new();
     for (id, (template, _)) in &mut shared.templates {
-        let parts = take_all_but_manifests(template, declared.with_secret.contains(id));
-        notes.extend((!parts.is_empty()).then(|| format!("of {id}, this leaves out: {parts}")));
+        left_out.insert(
+            id.clone(),
+            take_all_but_manifests(template, declared.with_secret.contains(id)),
+        );
     }
     let resolved = resolve(tenant, &shared, &record.status.namespaces, Timestamp::now());
     Refusals::check(resolved.budget_refusals.clone())?;
@@ -111,6 +115,10 @@ fn objects_of(
             it.template.usage, tenant.name
         )
     }));
+    left_out.retain(|id, parts| {
+        !parts.is_empty() && plain.iter().any(|it| it.template.usage.template.record_id() == *id)
+    });
+    notes.extend(left_out.iter().map(|(id, parts)| format!("of {id}, this leaves out: {parts}")));
     let mut templated = Offline::run(templated_objects(&source, &resolved, &plain))??;
 
     let mut held = record.status.namespaces.clone();

@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 
 use serde_json::Value;
-use tenancy_core::names::NamespaceName;
 use tenancy_core::diff::{ChangeSet, Operation};
 use tenancy_core::drift::Drift;
 use tenancy_core::keys;
 use tenancy_core::kinds::is_rendered;
 use tenancy_core::model::{Spec, Tenant};
+use tenancy_core::names::NamespaceName;
 use tenancy_core::object::Kind;
 use tenancy_core::private_state::PrivateState;
 use tenancy_core::record::{Phase, Record};
@@ -88,7 +88,8 @@ pub async fn self_served(cluster: &Cluster, name: &str) -> Result<BTreeSet<Names
         return Ok(BTreeSet::new());
     }
     let live = reader.labelled_namespaces(name).await?;
-    let stays = |name: &NamespaceName| live.iter().any(|it| it.id.name == **name && !it.is_terminating());
+    let stays =
+        |name: &NamespaceName| live.iter().any(|it| it.id.name == **name && !it.is_terminating());
     Ok(held.into_keys().filter(stays).collect())
 }
 
