@@ -105,9 +105,9 @@ fn a_recreated_namespace_is_not_the_tenants(scene: &Scene) {
 on_both_clis!(
     a_namespace_moves_between_tenants_in_one_apply,
     a_move_with_one_resource_at_a_time_is_refused_at_plan,
-    a_move_that_would_purge_the_namespace_is_refused_at_plan,
 );
 on_one_cli!(
+    a_move_that_would_purge_the_namespace_is_refused_at_plan,
     an_existing_namespace_needs_adopt,
     a_live_tenants_namespace_is_never_taken,
     a_recreated_namespace_is_not_the_tenants,

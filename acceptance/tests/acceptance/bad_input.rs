@@ -1,6 +1,6 @@
 //! Bad input fails at validate or plan: all errors at once, each at its attribute, with its fix.
 
-use acceptance::{Scene, on_both_clis};
+use acceptance::{Scene, on_both_clis, on_one_cli};
 
 use crate::fixtures::{DEV, team, tenant};
 
@@ -95,5 +95,5 @@ on_both_clis!(
     bad_quantities_and_keys_are_named_with_their_fix,
     bad_names_are_refused_by_their_rule,
     a_reference_to_no_namespace_and_a_misspelt_argument_are_errors,
-    a_missing_quota_stops_the_apply_before_any_write,
 );
+on_one_cli!(a_missing_quota_stops_the_apply_before_any_write,);

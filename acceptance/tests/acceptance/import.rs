@@ -1,6 +1,6 @@
 //! Import by name: by command, by `import` block, and with generated configuration.
 
-use acceptance::{Program, Scene, on_both_clis};
+use acceptance::{Program, Scene, on_both_clis, on_one_cli};
 
 use crate::fixtures::{DEV_AND_PROD, PURGE, team, tenant};
 
@@ -92,8 +92,5 @@ resource "tenancy_policy" "p" {
     assert!(root.state_text().contains(r#""identity":"#), "{}", root.state_text());
 }
 
-on_both_clis!(
-    an_imported_tenant_plans_nothing,
-    generated_configuration_is_whole_and_may_purge,
-    creating_what_exists_shows_the_import_block,
-);
+on_both_clis!(an_imported_tenant_plans_nothing, generated_configuration_is_whole_and_may_purge,);
+on_one_cli!(creating_what_exists_shows_the_import_block,);

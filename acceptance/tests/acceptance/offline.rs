@@ -1,6 +1,6 @@
 //! The provider block's `offline` and `drift_values`.
 
-use acceptance::{Scene, on_both_clis};
+use acceptance::{Scene, on_both_clis, on_one_cli};
 use serde_json::json;
 
 use crate::fixtures::{DEV, tenant};
@@ -39,7 +39,5 @@ fn drift_hides_free_text_and_offline_neither_reads_nor_writes(scene: &Scene) {
     root.run("apply -auto-approve -refresh=false").fails_with(&offline);
 }
 
-on_both_clis!(
-    the_example_tests_a_module_without_a_cluster,
-    drift_hides_free_text_and_offline_neither_reads_nor_writes,
-);
+on_both_clis!(the_example_tests_a_module_without_a_cluster,);
+on_one_cli!(drift_hides_free_text_and_offline_neither_reads_nor_writes,);

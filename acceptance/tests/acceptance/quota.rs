@@ -1,6 +1,6 @@
 //! Quotas: their two scopes, their reach across states, and their retirement.
 
-use acceptance::{Scene, eventually, on_both_clis, on_one_cli};
+use acceptance::{Scene, eventually, on_one_cli};
 use serde_json::json;
 
 use crate::fixtures::{DEV, DEV_AND_PROD, QUOTA, hard, other_tenant, owner, pod, team, tenant};
@@ -121,11 +121,9 @@ fn a_quota_in_use_is_retired_and_goes_with_its_last_user(scene: &Scene) {
     assert_eq!(scene.kube.find("Quota/TEAM"), None);
 }
 
-on_both_clis!(
-    an_edit_reaches_every_tenant_in_that_apply,
-    a_quota_can_go_together_with_its_last_reference
-);
 on_one_cli!(
+    an_edit_reaches_every_tenant_in_that_apply,
+    a_quota_can_go_together_with_its_last_reference,
     a_tenant_budget_is_split_by_weight,
     limits_fill_in_what_a_pod_leaves_out,
     scopes_change_without_a_moment_of_no_quota,

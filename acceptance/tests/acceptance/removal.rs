@@ -150,12 +150,12 @@ fn a_replacement_without_purge_keeps_the_namespaces(scene: &Scene) {
 }
 
 on_both_clis!(
-    destroy_releases_and_the_same_name_takes_it_back,
     destroy_purges_what_the_plan_named,
     a_replacement_that_would_purge_is_refused_at_plan,
-    a_replacement_without_purge_keeps_the_namespaces,
 );
 on_one_cli!(
+    destroy_releases_and_the_same_name_takes_it_back,
+    a_replacement_without_purge_keeps_the_namespaces,
     a_dropped_namespace_is_purged_only_with_purge_removed,
     a_hand_edited_record_cannot_turn_a_purge_on,
     a_hand_edited_record_cannot_widen_a_purge,

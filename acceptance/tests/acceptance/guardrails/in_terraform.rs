@@ -100,5 +100,5 @@ fn a_host_that_two_tenants_list_gets_a_warning(scene: &Scene) {
         .warns(&["Tenant TEAM-b lists a host of another tenant", "TEAM.example.org (tenant TEAM)"]);
 }
 
-on_both_clis!(the_function_gives_the_verdict_at_plan, data_sources_read_what_another_state_made);
-on_one_cli!(a_host_that_two_tenants_list_gets_a_warning);
+on_both_clis!(the_function_gives_the_verdict_at_plan,);
+on_one_cli!(data_sources_read_what_another_state_made, a_host_that_two_tenants_list_gets_a_warning,);

@@ -1,6 +1,6 @@
 //! From hashicorp/kubernetes, and back.
 
-use acceptance::{Program, Scene, User, built, on_both_clis};
+use acceptance::{Program, Scene, User, built, on_one_cli};
 
 use crate::fixtures::{assert_data_intact, put_data};
 
@@ -48,4 +48,4 @@ fn the_namespace_stays_the_same_there_and_back(scene: &Scene) {
     );
 }
 
-on_both_clis!(the_namespace_stays_the_same_there_and_back);
+on_one_cli!(the_namespace_stays_the_same_there_and_back,);

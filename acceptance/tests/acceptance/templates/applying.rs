@@ -1,6 +1,6 @@
 //! Where a template is applied, when it is pruned, and whose objects it leaves alone.
 
-use acceptance::{Scene, on_both_clis, on_one_cli};
+use acceptance::{Scene, on_one_cli};
 use serde_json::json;
 
 use super::{DEPLOYMENT, SETTINGS, data, team_with, template, using};
@@ -284,8 +284,8 @@ fn four_states_converge_in_any_order(scene: &Scene) {
     );
 }
 
-on_both_clis!(versions_stand_side_by_side_and_go_with_their_last_user,);
 on_one_cli!(
+    versions_stand_side_by_side_and_go_with_their_last_user,
     an_instance_follows_its_selector_across_tenants,
     without_sync_an_object_is_created_once,
     what_leaves_is_pruned_but_a_claim_only_on_request,

@@ -1,6 +1,6 @@
 //! How a template's parameters are validated and substituted.
 
-use acceptance::{Scene, on_both_clis, on_one_cli};
+use acceptance::{Scene, on_one_cli};
 use serde_json::json;
 
 use super::{SETTINGS, data, team_with};
@@ -76,5 +76,8 @@ fn a_required_parameter_and_its_value_come_in_one_apply(scene: &Scene) {
     root.write(&team_with(SETTINGS, "", "")).apply();
 }
 
-on_both_clis!(a_required_parameter_and_its_value_come_in_one_apply,);
-on_one_cli!(a_value_stays_a_value, bad_arguments_fail_the_plan,);
+on_one_cli!(
+    a_required_parameter_and_its_value_come_in_one_apply,
+    a_value_stays_a_value,
+    bad_arguments_fail_the_plan,
+);

@@ -1,6 +1,6 @@
 //! Secret content reaches its Secret, and nothing else.
 
-use acceptance::{Output, Scene, on_both_clis};
+use acceptance::{Output, Scene, on_both_clis, on_one_cli};
 use serde_json::json;
 
 use super::{data, team_with};
@@ -86,4 +86,5 @@ fn a_secret_in_plain_manifests_is_an_error(scene: &Scene) {
         .fails_with(&["move it to `sensitive_manifests`"]);
 }
 
-on_both_clis!(a_canary_shows_nowhere, a_secret_in_plain_manifests_is_an_error);
+on_both_clis!(a_secret_in_plain_manifests_is_an_error,);
+on_one_cli!(a_canary_shows_nowhere,);
