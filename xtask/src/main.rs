@@ -114,7 +114,7 @@ fn run(task: Task) -> Result<()> {
         Task::Guides => test::run(&["transcripts", "--ignored"], &[]),
         Task::Sweep => test::run(&["sweep", "--nocapture"], &[("FAULTS", "all")]),
         Task::Withdrawal => {
-            test::run(&["withdrawal::access", "--nocapture"], &[("EXHAUSTIVE", "1")])
+            test::run(&["access_removal::access", "--nocapture"], &[("EXHAUSTIVE", "1")])
         }
         Task::Walk { steps, seed } => test::run(
             &["random_walk", "--nocapture"],

@@ -2,6 +2,7 @@
 
 #![expect(clippy::unwrap_used, reason = "clippy does not know that these functions are tests")]
 
+mod access_removal;
 mod adoption;
 mod argocd;
 mod bad_input;
@@ -42,5 +43,4 @@ mod snapshots;
 mod spelling;
 mod templates;
 mod tenant;
-mod withdrawal;
 mod write_only;
