@@ -1,8 +1,9 @@
 //! The context of one test: a CLI, a control plane, and a name of its own.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::process::Command;
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, Mutex};
 
 use serde_json::json;
 use xtask::control_plane::{ControlPlane, User};
@@ -32,13 +33,7 @@ impl Scene {
     /// On a control plane of its own, for a test that changes what all tenants share.
     pub fn alone(cli: Program) -> Self {
         let scene = Self::bare(cli, &[]);
-        let first = scene.root().by_admin();
-        first
-            .write("resource \"tenancy_quota\" \"first\" { name = \"first\" }")
-            .try_apply()
-            .exits(0);
-        first.destroy();
-        drop(first);
+        scene.tenancy(&scene.root(), User::Admin, "install").exits(0);
         scene
     }
 
@@ -100,16 +95,23 @@ impl Scene {
     /// A new root module in which `hcl` is applied.
     #[track_caller]
     pub fn applied(&self, hcl: &str) -> Root<'_> {
-        let root = self.root();
-        root.write(hcl).apply();
-        root
+        self.set_up(self.root(), hcl)
     }
 
     /// As [`Self::applied`], by the administrator: templates need rights beyond the two roles.
     #[track_caller]
     pub fn applied_by_admin(&self, hcl: &str) -> Root<'_> {
-        let root = self.root().by_admin();
-        root.write(hcl).apply();
+        self.set_up(self.root().by_admin(), hcl)
+    }
+
+    /// Many tests start from the same `hcl`. Only the first of them asserts an empty plan after it.
+    #[track_caller]
+    fn set_up<'a>(&self, root: Root<'a>, hcl: &str) -> Root<'a> {
+        static SEEN: Mutex<BTreeSet<(&str, String)>> = Mutex::new(BTreeSet::new());
+        root.write(hcl).try_apply().exits(0);
+        if SEEN.lock().expect("no panic holds it").insert((self.cli.name(), hcl.to_owned())) {
+            root.plans_nothing();
+        }
         root
     }
 

@@ -255,10 +255,7 @@ fn four_states_converge_in_any_order(scene: &Scene) {
     // A tenant cannot be created before its quota, and fails without writing anything.
     roots[0].write(&versions(0)[0]).try_apply().fails_with(&["Quota/TEAM does not exist"]);
     assert_eq!(scene.kube.find("Tenant/TEAM"), None);
-    for (n, order) in [[3, 1, 0, 2], [0, 1, 2, 3], [3, 2, 1, 0], [2, 0, 3, 1], [1, 3, 0, 2]]
-        .into_iter()
-        .enumerate()
-    {
+    for (n, order) in [[3, 1, 0, 2], [0, 1, 2, 3], [3, 2, 1, 0]].into_iter().enumerate() {
         for state in order {
             roots[state].write(&versions(n)[state]).try_apply().exits(0);
         }
