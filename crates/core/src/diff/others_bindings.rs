@@ -40,7 +40,7 @@ pub(super) struct OthersBindings<'a> {
     pub allowed: &'a AllowedSubjects,
     /// The namespaces that leave. Their next tenant could act as their service accounts.
     pub leaving: BTreeSet<&'a str>,
-    /// Those of [`roles_to_observe`] that could be read.
+    /// The ClusterRoles that [`roles_to_observe`] names, as far as they could be read.
     pub cluster_roles: &'a [Object],
 }
 
