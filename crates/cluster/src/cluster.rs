@@ -3,7 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use tenancy_core::diff::Stage;
+use tenancy_core::dry_run::DryRun;
 use tenancy_core::impact::{self, Effect, Impact, Judgement, PolicyChange, Prospect};
+use tenancy_core::keys;
+use tenancy_core::object::ObjectId;
 use tenancy_core::refusal::{Outcome, Refusal};
 use tenancy_core::source::Warnings;
 use tenancy_core::time::Timestamp;
@@ -101,6 +105,17 @@ impl Cluster {
         let (reader, policies) =
             (reader.for_namespaces(namespaces), PolicyChange { before, after });
         Box::pin(impact::judge(&reader, prospect, &policies, Timestamp::now())).await
+    }
+
+    /// Adds to the impact of `run` what it does to the namespaces of `tenant`. Returns whether it takes any
+    /// access away.
+    pub(crate) async fn judge_tenant(&self, run: &mut DryRun, tenant: &str) -> Result<bool> {
+        let judgement = self.judge(&run.prospect, Some(tenant)).await?;
+        run.impact.extend(judgement.findings);
+        let is_cluster_wide =
+            |id: &ObjectId| id.namespace.is_none() && !keys::is_own_name(&id.name);
+        Ok(judgement.revokes
+            || run.changes.stage(Stage::Revoke).any(|it| is_cluster_wide(it.action.id())))
     }
 
     /// Warns of what the user has not accepted in `impact`, or refuses it.

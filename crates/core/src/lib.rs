@@ -31,6 +31,7 @@ pub mod diff;
 pub mod disclosure;
 pub mod discover;
 pub mod drift;
+pub mod dry_run;
 pub mod error;
 pub mod expression;
 pub mod field_path;

@@ -11,8 +11,8 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 use tenancy_cluster::shared::{self, SharedSpec};
 use tenancy_cluster::store::{Dependents, Mode, former_clusters};
-use tenancy_cluster::tenant::{self, Preview};
 use tenancy_cluster::{Cluster, policy};
+use tenancy_core::dry_run::DryRun;
 use tenancy_core::impact::Prospect;
 use tenancy_core::install::custom_policy;
 use tenancy_core::model::{
@@ -20,6 +20,7 @@ use tenancy_core::model::{
 };
 use tenancy_core::object::ObjectId;
 use tenancy_core::private_state::PrivateState;
+use tenancy_core::time::Timestamp;
 use tenancy_core::write_only::Place;
 
 use self::plan_file::{PlanFile, Planned};
@@ -150,7 +151,7 @@ impl Run<'_> {
         self.prospects.push(OwnProspect { prospect, section: self.sections.len(), turn });
     }
 
-    fn add_tenant(&mut self, name: &str, mut preview: Preview) {
+    fn add_tenant(&mut self, name: &str, mut preview: DryRun) {
         let turn = if preview.takes_over { Turn::Taker } else { Turn::Tenant };
         self.add_prospect(std::mem::take(&mut preview.prospect), turn);
         self.add(Section::of_tenant(name, preview));
@@ -232,16 +233,17 @@ impl Run<'_> {
         let mut done = BTreeSet::new();
         for planned in self.planned::<Tenant>("tenancy_tenant").await? {
             let (name, preview) = match planned {
-                Planned::Write { spec, document } => {
-                    (spec.record_name(), tenant::preview_apply(cluster, &spec, &document).await?)
-                }
+                Planned::Write { spec, document } => (
+                    spec.record_name(),
+                    DryRun::apply(&reader, &spec, &document, Timestamp::now()).await?,
+                ),
                 Planned::Destroy(spec) => {
                     let status = reader.record(&spec.record_id()).await?.map(|it| it.status);
                     let private_state = PrivateState::new(&spec, &status.unwrap_or_default());
-                    (spec.record_name(), tenant::preview_destroy(cluster, &private_state).await?)
+                    (spec.record_name(), DryRun::destroy(&reader, &private_state).await?)
                 }
                 Planned::Undecided { name, address } => {
-                    (name.unwrap_or(address), Preview { is_undecided: true, ..Preview::default() })
+                    (name.unwrap_or(address), DryRun::undecided())
                 }
             };
             self.add_tenant(&name, preview);
@@ -256,8 +258,8 @@ impl Run<'_> {
         let reached: Vec<_> =
             reached.into_iter().filter(|it| it.status.phase.is_live()).cloned().collect();
         for record in reached.iter().filter(|record| done.insert(record.name().to_owned())) {
-            let preview = tenant::preview_repair(cluster, record).await?;
-            self.add_tenant(record.name(), preview.unwrap_or_else(Preview::refused));
+            let preview = DryRun::repair(&reader, record, Timestamp::now()).await?;
+            self.add_tenant(record.name(), preview);
         }
         Ok(())
     }

@@ -1,10 +1,10 @@
 //! What a diff has found, and how it is printed.
 
 use serde_json::{Value, json};
-use tenancy_cluster::tenant::Preview;
 use tenancy_core::compare::{Difference, differences};
 use tenancy_core::diff::{Action, Change, Reason};
 use tenancy_core::disclosure::{Disclosure, Statement};
+use tenancy_core::dry_run::DryRun;
 use tenancy_core::impact::{Finding, Impact};
 use tenancy_core::object::ObjectId;
 use tenancy_core::refusal::Refusal;
@@ -72,9 +72,9 @@ impl Section {
         Self { title: "Other namespaces".into(), ..Self::default() }
     }
 
-    pub fn of_tenant(name: &str, preview: Preview) -> Self {
+    pub fn of_tenant(name: &str, run: DryRun) -> Self {
         let title = format!("Tenant {name}");
-        if preview.is_undecided {
+        if run.is_undecided {
             return Self::undecided(title);
         }
         let note = |refusal: Refusal| {
@@ -84,9 +84,9 @@ impl Section {
         };
         Self {
             title,
-            objects: preview.changes.changes().filter_map(ObjectChange::of).collect(),
-            impact: preview.impact,
-            notes: preview.refusals.into_iter().flatten().map(note).collect(),
+            objects: run.changes.changes().filter_map(ObjectChange::of).collect(),
+            impact: run.impact,
+            notes: run.refusals.into_iter().flatten().map(note).collect(),
         }
     }
 

@@ -2,19 +2,16 @@
 
 use serde_json::Value;
 use tenancy_core::drift::Drift;
-use tenancy_core::guardrail::Enforcement;
+use tenancy_core::dry_run::prospect_of_policy;
 use tenancy_core::impact::{self, Impact, PolicyChange, Prospect};
 use tenancy_core::install::custom_policy;
-use tenancy_core::keys;
-use tenancy_core::model::{Policy, PolicyKind, Spec};
-use tenancy_core::object::Kind;
+use tenancy_core::model::{Policy, Spec};
 use tenancy_core::record::{Declaration, Record};
 use tenancy_core::refusal::{Outcome, Refusals};
 use tenancy_core::source::Source;
 use tenancy_core::time::Timestamp;
 
 use super::kinds_of;
-use crate::client::Query;
 use crate::cluster::Cluster;
 use crate::error::Result;
 use crate::or_refuse;
@@ -109,28 +106,5 @@ async fn impact_of(cluster: &Cluster, policy: &Policy, document: &Value) -> Resu
 pub async fn prospect_of(cluster: &Cluster, policy: &Policy, document: &Value) -> Result<Prospect> {
     cluster.store.snapshot.announce(Declaration::planned::<Policy>(&policy.name, document));
     let reader = cluster.store.reader(Mode::Plan);
-    let mut namespaces = reader.list(&Query::all(&Kind::NAMESPACE).labelled(keys::TENANT)).await?;
-    let has_tenants = !namespaces.is_empty();
-    namespaces.retain(|namespace| policy.selector.matches(&namespace.labels()));
-    let warn =
-        |title, detail| cluster.warnings().add(format!("Policy {} {title}", policy.name), detail);
-    if has_tenants && namespaces.is_empty() {
-        warn("covers no namespace", "No tenant's namespace has the labels of its selector yet.");
-    }
-    let denies = policy.enforcement == Enforcement::Deny && !namespaces.is_empty();
-    let is_made_by_controllers = |kind: &PolicyKind| {
-        [Kind::JOB, Kind::REPLICA_SET, Kind::CLAIM].iter().any(|it| kind.is(it))
-    };
-    if denies && policy.kinds.iter().any(is_made_by_controllers) {
-        warn(
-            "also holds for controllers",
-            "It can refuse the Jobs of a CronJob, the ReplicaSets of a Deployment or the claims of \
-             a StatefulSet. A plan previews only pods.",
-        );
-    }
-    let mut prospect = Prospect::default();
-    if denies && policy.covers_pods() {
-        prospect.under_new_policy.extend(namespaces.into_iter().map(|namespace| namespace.id.name));
-    }
-    Ok(prospect)
+    prospect_of_policy(&reader, policy).await
 }

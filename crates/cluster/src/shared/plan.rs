@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 use tenancy_core::diff::withdrawal::between;
+use tenancy_core::dry_run::DryRun;
 use tenancy_core::impact::{Impact, NewShare};
 use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::object::ObjectId;
@@ -17,7 +18,6 @@ use crate::error::Result;
 use crate::or_refuse;
 use crate::store::{Dependents, Mode};
 use crate::tasks::a_few_at_a_time;
-use crate::tenant::{self, Preview};
 
 /// Says how far a write of the record `name` would reach, and what it would do there. Without a
 /// `document`, some of its values are not known yet.
@@ -37,10 +37,10 @@ pub async fn plan_apply<S: SharedSpec>(
         withdrawal = prior.and_then(|it| between(&it, stored.as_ref(), next, Timestamp::now()));
     }
 
-    let previews = Box::pin(previews(cluster, &id)).await?;
-    let revokes = withdrawal.is_some() && previews.iter().any(|it| it.revokes);
+    let runs = Box::pin(in_tenants(cluster, &id)).await?;
+    let revokes = withdrawal.is_some() && runs.iter().any(|it| it.revokes);
     let (impacts, shares): (Vec<_>, Vec<_>) =
-        previews.into_iter().map(|it| (it.impact, it.shares)).unzip();
+        runs.into_iter().map(|it| (it.impact, it.shares)).unzip();
     if revokes {
         for impact in impacts {
             cluster.report_beside_withdrawal(impact);
@@ -63,8 +63,8 @@ pub async fn refuse_disruption<S: SharedSpec>(
     }
     let (cluster, id) = (&cluster.for_second_plan(), spec.record_id());
     or_refuse!(announce::<S>(cluster, &id.name, Some(document)));
-    let previews = Box::pin(previews(cluster, &id)).await?;
-    Ok(Refusals::gather(previews.into_iter().map(|it| cluster.report_again(it.impact))).map(drop))
+    let runs = Box::pin(in_tenants(cluster, &id)).await?;
+    Ok(Refusals::gather(runs.into_iter().map(|it| cluster.report_again(it.impact))).map(drop))
 }
 
 /// What the write of a shared record does in one tenant.
@@ -77,16 +77,16 @@ struct InTenant {
 }
 
 /// What the announced write of the record `id` does in each tenant that it reaches.
-async fn previews(cluster: &Cluster, id: &ObjectId) -> Result<Vec<InTenant>> {
+async fn in_tenants(cluster: &Cluster, id: &ObjectId) -> Result<Vec<InTenant>> {
     let dependents = Dependents::read(&cluster.store.reader(Mode::Plan)).await?;
     let reached: Vec<_> =
         dependents.tenants_reached_by(id).filter(|record| record.status.phase.is_live()).collect();
     let plans = reached.iter().map(async |record| {
-        let mut preview = Box::pin(tenant::preview_repair(cluster, record))
-            .await?
-            .unwrap_or_else(Preview::refused);
-        let revokes = preview.judge(cluster, record.name()).await?;
-        let Preview { mut impact, mut shares, refusals, changes, is_undecided, .. } = preview;
+        let reader = cluster.store.reader_for(Mode::Plan, record.name()).await?;
+        let reader = reader.for_namespaces(record.status.namespaces.len());
+        let mut run = Box::pin(DryRun::repair(&reader, record, Timestamp::now())).await?;
+        let revokes = cluster.judge_tenant(&mut run, record.name()).await?;
+        let DryRun { mut impact, mut shares, refusals, changes, is_undecided, .. } = run;
         impact.cause = Some(id.clone());
         if let Some(refusals) = &refusals {
             shares.clear();
@@ -100,10 +100,9 @@ async fn previews(cluster: &Cluster, id: &ObjectId) -> Result<Vec<InTenant>> {
         let changes_nothing = changes.steps.is_empty() && refusals.is_none() && !is_undecided;
         Ok((*record, InTenant { impact, shares, revokes, changes_nothing }))
     });
-    let previews =
-        a_few_at_a_time(plans.collect()).await.into_iter().collect::<Result<Vec<_>>>()?;
+    let runs = a_few_at_a_time(plans.collect()).await.into_iter().collect::<Result<Vec<_>>>()?;
     let changed: Vec<_> =
-        previews.iter().filter(|(_, it)| !it.changes_nothing).map(|(record, _)| *record).collect();
+        runs.iter().filter(|(_, it)| !it.changes_nothing).map(|(record, _)| *record).collect();
     if !changed.is_empty() {
         let tenants = words::count(changed.len(), "tenant");
         let namespaces =
@@ -111,14 +110,14 @@ async fn previews(cluster: &Cluster, id: &ObjectId) -> Result<Vec<InTenant>> {
         let names = words::list(changed.iter().map(|record| record.name()));
         let title = format!("{id} reaches {tenants} and {namespaces}");
         cluster.warnings().add(title, format!("This apply converges them all: {names}."));
-    } else if !previews.is_empty() {
+    } else if !runs.is_empty() {
         cluster.warnings().add(
             format!("{id}: this change has no effect on any tenant's objects"),
             "If it should have, check its selectors, and whether every tenant overrides the setting. Prices \
              and rules for deletion hold all the same.",
         );
     }
-    Ok(previews.into_iter().map(|(_, preview)| preview).collect())
+    Ok(runs.into_iter().map(|(_, run)| run).collect())
 }
 
 /// Tells the resources that plan later what the record `name` will be, if its `document` is known.

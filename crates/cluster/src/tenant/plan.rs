@@ -6,6 +6,7 @@ use serde_json::Value;
 use tenancy_core::diff::namespace_deletion::{DeletionPolicy, Removals};
 use tenancy_core::diff::withdrawal::between;
 use tenancy_core::diff::{Action, Operation, Stage, departed};
+use tenancy_core::dry_run::{DryRun, PlannedTenant};
 use tenancy_core::impact::{Effect, Finding, Impact};
 use tenancy_core::model::layout::Layout;
 use tenancy_core::model::{Spec, Tenant};
@@ -18,7 +19,6 @@ use tenancy_core::resolve::check_operators;
 use tenancy_core::time::Timestamp;
 use tenancy_core::{keys, words};
 
-use super::preview::{self, Planned, Preview};
 use super::{hosts, ownership};
 use crate::cluster::Cluster;
 use crate::error::{Error, Result};
@@ -54,9 +54,8 @@ pub async fn plan_apply(
     hosts::warn_of_shared(reader, &cluster.plan_notes, tenant, stored.as_ref()).await?;
     let operation = private_state.map_or(Operation::Create, Operation::Update);
     let ownership = ownership::observe(&reader, tenant, status, operation).await?;
-    let next = Some((tenant, document));
-    let withdrawal =
-        prior.and_then(|it| between(&it.tenant, stored.as_ref(), next, Timestamp::now()));
+    let (next, now) = (Some((tenant, document)), Timestamp::now());
+    let withdrawal = prior.and_then(|it| between(&it.tenant, stored.as_ref(), next, now));
     let revokes = withdrawal.as_ref().is_some_and(Withdrawal::is_certain)
         || (prior.is_some() && has_access_left_over(tenant, status, &ownership));
     let (from_before, new): (Vec<_>, Vec<_>) =
@@ -77,13 +76,14 @@ pub async fn plan_apply(
 
     Box::pin(hosts::warn_of_served_twice(cluster, tenant, &ownership)).await;
 
-    let planned = Planned { tenant, stored: stored.as_ref(), record: &record, operation };
+    let planned =
+        PlannedTenant { tenant, stored: stored.as_ref(), record: &record, operation, now };
     let judged = async {
-        let mut preview = preview::of_planned(cluster, reader, planned, ownership).await?;
-        let takes_access = preview.judge(cluster, &tenant.name).await?;
-        Ok((preview, takes_access))
+        let mut run = DryRun::of_planned(&reader, planned, ownership).await?;
+        let takes_access = cluster.judge_tenant(&mut run, &tenant.name).await?;
+        Ok((run, takes_access))
     };
-    let (mut preview, takes_access) =
+    let (mut run, takes_access) =
         match Refusals::check(from_before).and_then(|()| check_operators(tenant)) {
             Ok(()) => match Box::pin(judged).await {
                 Err(error) if revokes && !matches!(error, Error::Interrupted) => {
@@ -91,19 +91,19 @@ pub async fn plan_apply(
                     warnings.add(format!("Tenant {} is not previewed", tenant.name), detail);
                     return Ok(Ok(()));
                 }
-                preview => preview?,
+                run => run?,
             },
-            Err(refusals) => (Preview::refused(refusals), false),
+            Err(refusals) => (DryRun::refused(refusals), false),
         };
-    let impact = without_moves(cluster, std::mem::take(&mut preview.impact)).await;
+    let impact = without_moves(cluster, std::mem::take(&mut run.impact)).await;
     let removes_a_member = !departed(&status.members, &tenant.members()).is_empty();
     if prior.is_some() && (takes_access || removes_a_member) {
         cluster.report_beside_withdrawal(impact);
     } else {
         or_refuse!(cluster.report(impact));
     }
-    if let Some(refusals) = &preview.refusals
-        && (revokes || preview.changes.stage(Stage::Revoke).next().is_some())
+    if let Some(refusals) = &run.refusals
+        && (revokes || run.changes.stage(Stage::Revoke).next().is_some())
         && refusals.outlook() == Outlook::Final
     {
         warnings.add(
@@ -112,7 +112,7 @@ pub async fn plan_apply(
         );
         return Ok(Ok(()));
     }
-    Ok(warnings.forecast(&id, preview.refusals.map_or(Ok(()), Err)))
+    Ok(warnings.forecast(&id, run.refusals.map_or(Ok(()), Err)))
 }
 
 /// Judges the change once more as it is applied, when access has been taken away and all is known. A
@@ -126,18 +126,19 @@ pub(super) async fn refuse_disruption(
         return Ok(Ok(()));
     }
     let cluster = &cluster.for_second_plan();
-    let mut preview = Box::pin(preview::preview_apply(cluster, tenant, document)).await?;
-    preview.judge(cluster, &tenant.name).await?;
+    let reader = cluster.store.reader_for(Mode::Plan, &tenant.name).await?;
+    let mut run = Box::pin(DryRun::apply(&reader, tenant, document, Timestamp::now())).await?;
+    cluster.judge_tenant(&mut run, &tenant.name).await?;
     // A namespace that was released has lost the settings that the plan compared with, and a refusal
     // would leave it to nobody. Only what happens to its pods still counts.
-    let released = preview.changes.changes().filter_map(|change| match &change.action {
+    let released = run.changes.changes().filter_map(|change| match &change.action {
         Action::UpdateNamespace { live, .. } => live.label(keys::RELEASED).and(Some(&live.id.name)),
         _ => None,
     });
     let released: BTreeSet<_> = released.collect();
     let is_of_pods = |it: &Finding| matches!(it.effect, Effect::Stranded | Effect::Unknown);
-    preview.impact.findings.retain(|it| is_of_pods(it) || !released.contains(&it.namespace));
-    Ok(cluster.report_again(preview.impact))
+    run.impact.findings.retain(|it| is_of_pods(it) || !released.contains(&it.namespace));
+    Ok(cluster.report_again(run.impact))
 }
 
 /// `impact` without the release of the namespaces that another tenant of this plan adopts. That tenant's
@@ -185,12 +186,12 @@ pub async fn plan_destroy(
     };
     or_refuse!(private_state.check_unprotected());
     let judged = async {
-        let mut preview = preview::preview_destroy(cluster, private_state).await?;
-        preview.judge(cluster, tenant).await.map(|_| preview)
+        let mut run = DryRun::destroy(&reader, private_state).await?;
+        cluster.judge_tenant(&mut run, tenant).await.map(|_| run)
     };
     // A destroy takes access away, so it is no error if its impact cannot be read.
     match Box::pin(judged).await {
-        Ok(Preview { mut impact, changes, .. }) => {
+        Ok(DryRun { mut impact, changes, .. }) => {
             impact.findings.retain(|it| !kept.contains(&it.namespace));
             or_refuse!(cluster.report(without_moves(cluster, impact).await));
             let released = changes.changes().filter(|it| matches!(it.action, Action::Release(_)));
