@@ -85,18 +85,12 @@ impl Provider for Tenancy {
 
     fn resources(&self) -> BTreeMap<&'static str, Box<dyn Resource>> {
         BTreeMap::from([
-            resource::entry::<Tenants>("tenancy_tenant", &self.session),
-            resource::entry::<SharedResource<Template>>("tenancy_template", &self.session),
-            resource::entry::<SharedResource<TemplateInstance>>(
-                "tenancy_template_instance",
-                &self.session,
-            ),
-            resource::entry::<Policies>("tenancy_policy", &self.session),
-            resource::entry::<SharedResource<Quota>>("tenancy_quota", &self.session),
-            resource::entry::<SharedResource<IntegrationConfig>>(
-                "tenancy_integration_config",
-                &self.session,
-            ),
+            resource::entry::<Tenants>(&self.session),
+            resource::entry::<SharedResource<Template>>(&self.session),
+            resource::entry::<SharedResource<TemplateInstance>>(&self.session),
+            resource::entry::<Policies>(&self.session),
+            resource::entry::<SharedResource<Quota>>(&self.session),
+            resource::entry::<SharedResource<IntegrationConfig>>(&self.session),
         ])
     }
 

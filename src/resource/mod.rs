@@ -92,10 +92,8 @@ pub trait Lifecycle: Send + Sync + 'static {
 }
 
 /// The resource `type_name`, for the provider's list.
-pub fn entry<L: Lifecycle>(
-    type_name: &'static str,
-    session: &Arc<Session>,
-) -> (&'static str, Box<dyn Resource>) {
+pub fn entry<L: Lifecycle>(session: &Arc<Session>) -> (&'static str, Box<dyn Resource>) {
+    let type_name = L::Spec::TYPE_NAME;
     (
         type_name,
         Box::new(ManagedResource::<L> {

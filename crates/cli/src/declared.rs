@@ -52,8 +52,8 @@ impl Declared {
         for input in Input::expand(paths) {
             for part in File::read(input?, Scalars::Text)?.parts(targets)? {
                 declared.add_all_but_templates(&part)?;
-                declared.add::<Template>("tenancy_template", &part)?;
-                declared.add::<TemplateInstance>("tenancy_template_instance", &part)?;
+                declared.add::<Template>(&part)?;
+                declared.add::<TemplateInstance>(&part)?;
             }
         }
         Ok(declared)
@@ -76,12 +76,12 @@ impl Declared {
     }
 
     fn add_all_but_templates(&mut self, part: &Part<'_>) -> Result<()> {
-        self.add::<Tenant>("tenancy_tenant", part)?;
-        self.add::<Quota>("tenancy_quota", part)?;
-        self.add::<IntegrationConfig>("tenancy_integration_config", part)
+        self.add::<Tenant>(part)?;
+        self.add::<Quota>(part)?;
+        self.add::<IntegrationConfig>(part)
     }
 
-    fn add<S: Spec + PartialEq>(&mut self, type_name: &str, part: &Part<'_>) -> Result<()> {
+    fn add<S: Spec + PartialEq>(&mut self, part: &Part<'_>) -> Result<()> {
         let Part { file: File { input, statuses, .. }, document, .. } = part;
         let mut insert = |arguments: &Value, stored: Option<Record>, line, name: &str| {
             let arguments = S::block().typed(arguments);
@@ -104,7 +104,8 @@ impl Declared {
             Ok(())
         };
         let names: Vec<_> = S::block().fields.iter().map(|it| it.name).collect();
-        for resource in part.shown.iter().filter(|it| it.type_name == type_name && it.is_managed) {
+        for resource in part.shown.iter().filter(|it| it.type_name == S::TYPE_NAME && it.is_managed)
+        {
             resource.ensure_known(&names).map_err(|cause| input.unusable(None, cause))?;
             let arguments =
                 names.iter().map(|&name| (name, resource.values[name].clone())).collect();

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tenancy_core::diff::Stage;
 use tenancy_core::dry_run::DryRun;
-use tenancy_core::impact::{self, Effect, Impact, Judgement, PolicyChange, Prospect};
+use tenancy_core::impact::{self, Effect, Impact, PolicyChange};
 use tenancy_core::keys;
 use tenancy_core::object::ObjectId;
 use tenancy_core::refusal::{Outcome, Refusal};
@@ -89,33 +89,25 @@ impl Cluster {
         self.store.install.has_begun_writing()
     }
 
-    /// Asks the four questions of the cluster as `prospect` and the policies of this plan will leave it.
-    pub async fn judge(&self, prospect: &Prospect, tenant: Option<&str>) -> Result<Judgement> {
-        let namespaces = prospect.namespaces().len();
+    /// Adds to the impact of `run` what it does to the namespaces of `tenant`, under the policies of this
+    /// plan. Returns whether it takes any access away.
+    pub(crate) async fn judge(&self, run: &mut DryRun, tenant: &str) -> Result<bool> {
+        let is_cluster_wide =
+            |id: &ObjectId| id.namespace.is_none() && !keys::is_own_name(&id.name);
+        let revokes = run.changes.stage(Stage::Revoke).any(|it| is_cluster_wide(it.action.id()));
+        let namespaces = run.prospect.namespaces().len();
         if namespaces == 0 {
-            return Ok(Judgement::default());
+            return Ok(revokes);
         }
-        let reader = match tenant {
-            Some(name) => self.store.reader_for(Mode::Plan, name).await?,
-            None => self.store.reader(Mode::Plan),
-        };
+        let reader = self.store.reader_for(Mode::Plan, tenant).await?.for_namespaces(namespaces);
         let (planned, stored) = (self.store.reader(Mode::Plan), self.store.reader(Mode::Refresh));
         let (before, after) =
             tokio::try_join!(PolicyChange::in_force(&stored), PolicyChange::in_force(&planned))?;
-        let (reader, policies) =
-            (reader.for_namespaces(namespaces), PolicyChange { before, after });
-        Box::pin(impact::judge(&reader, prospect, &policies, Timestamp::now())).await
-    }
-
-    /// Adds to the impact of `run` what it does to the namespaces of `tenant`. Returns whether it takes any
-    /// access away.
-    pub(crate) async fn judge_tenant(&self, run: &mut DryRun, tenant: &str) -> Result<bool> {
-        let judgement = self.judge(&run.prospect, Some(tenant)).await?;
+        let policies = PolicyChange { before, after };
+        let judgement =
+            Box::pin(impact::judge(&reader, &run.prospect, &policies, Timestamp::now())).await?;
         run.impact.extend(judgement.findings);
-        let is_cluster_wide =
-            |id: &ObjectId| id.namespace.is_none() && !keys::is_own_name(&id.name);
-        Ok(judgement.revokes
-            || run.changes.stage(Stage::Revoke).any(|it| is_cluster_wide(it.action.id())))
+        Ok(revokes || judgement.revokes)
     }
 
     /// Warns of what the user has not accepted in `impact`, or refuses it.

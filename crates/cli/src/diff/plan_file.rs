@@ -4,8 +4,16 @@ use std::collections::BTreeSet;
 
 use anyhow::{Result, anyhow, ensure};
 use serde_json::Value;
-use tenancy_core::model::Spec;
+use tenancy_cluster::shared::planned_record;
+use tenancy_cluster::store::Reader;
+use tenancy_core::dry_run::Plan;
+use tenancy_core::model::{
+    IntegrationConfig, Policy, Quota, Spec, Template, TemplateInstance, Tenant,
+};
 use tenancy_core::object::{elements, entries};
+use tenancy_core::record::{Declaration, Record};
+use tenancy_core::refusal::Outcome;
+use tenancy_core::write_only::Place;
 use tenancy_core::yaml::Scalars;
 
 use super::secrets::Secrets;
@@ -13,23 +21,9 @@ use crate::input::Input;
 use crate::show_json::{Targets, has_unknown};
 
 pub struct PlanFile {
-    /// Those of its `resource_changes` that change something.
+    /// The `resource_changes` that change something.
     changes: Vec<Value>,
     pub secrets: Secrets,
-}
-
-/// The change of one resource. A replacement is one of each.
-pub enum Planned<S> {
-    Write {
-        spec: S,
-        document: Value,
-    },
-    /// A write with values that are not known until apply. The name may be one of those.
-    Undecided {
-        name: Option<String>,
-        address: String,
-    },
-    Destroy(S),
 }
 
 impl PlanFile {
@@ -68,36 +62,83 @@ impl PlanFile {
         self.changes.iter().filter_map(|it| it["change"]["before"]["cluster_id"].as_str()).collect()
     }
 
-    /// The changes of the resources of the type `name`.
-    pub fn of_type<S: Spec>(&self, name: &str) -> Result<Vec<Planned<S>>> {
+    /// What it does to the records, and the addresses of the resources that have no section of their own
+    /// to say that they are not known until apply. A plan has no write-only values, so `stored` gives those.
+    pub async fn plan(&self, stored: Reader<'_>) -> Result<(Plan, Vec<String>)> {
+        fn plain<S: Spec>(name: &str, document: &Value) -> Outcome<Record> {
+            Ok(Declaration::planned::<S>(name, document).record)
+        }
+        let mut read = (Plan::default(), Vec::new());
+        let into = &mut read;
+        self.add::<Tenant>(into, stored, plain::<Tenant>).await?;
+        self.add::<Policy>(into, stored, plain::<Policy>).await?;
+        self.add::<Quota>(into, stored, planned_record::<Quota>).await?;
+        self.add::<Template>(into, stored, planned_record::<Template>).await?;
+        self.add::<TemplateInstance>(into, stored, planned_record::<TemplateInstance>).await?;
+        self.add::<IntegrationConfig>(into, stored, planned_record::<IntegrationConfig>).await?;
+        Ok(read)
+    }
+
+    async fn add<S: Spec>(
+        &self,
+        (plan, undecided): &mut (Plan, Vec<String>),
+        stored: Reader<'_>,
+        record: fn(&str, &Value) -> Outcome<Record>,
+    ) -> Result<()> {
         let is_argument = |(name, _): &(&String, &Value)| S::block().field(name).is_some();
-        let mut planned = Vec::new();
-        for resource in self.changes.iter().filter(|it| it["type"] == name) {
+        for resource in self.changes.iter().filter(|it| it["type"] == S::TYPE_NAME) {
             let address = resource["address"].as_str().unwrap_or_default();
-            let change = &resource["change"];
             let arguments = |side: &str| -> Value {
-                entries(&change[side])
-                    .filter(is_argument)
-                    .map(|(name, it)| (name, it.clone()))
-                    .collect()
+                let all = entries(&resource["change"][side]).filter(is_argument);
+                all.map(|(name, it)| (name, it.clone())).collect()
             };
-            let read = |document: &Value| {
-                S::read(document).map_err(|problems| anyhow!("{address}: {problems}"))
+            let name_in = |document: &Value| match S::read(document) {
+                Ok(spec) => Ok(spec.record_name()),
+                Err(problems) => Err(anyhow!("{address}: {problems}")),
             };
             if does(resource, "delete") {
-                planned.push(Planned::Destroy(read(&arguments("before"))?));
+                let document = arguments("before");
+                plan.destroys
+                    .push(Declaration::planned::<S>(&name_in(&document)?, &document).record);
             }
-            if does(resource, "create") || does(resource, "update") {
-                let document = arguments("after");
-                planned.push(if has_unknown(&arguments("after_unknown")) {
-                    Planned::Undecided { name: S::name_of(&document), address: address.to_owned() }
-                } else {
-                    Planned::Write { spec: read(&document)?, document }
-                });
+            if !does(resource, "create") && !does(resource, "update") {
+                continue;
+            }
+            let mut document = arguments("after");
+            if !has_unknown(&arguments("after_unknown")) {
+                let name = name_in(&document)?;
+                if add_write_only::<S>(stored, &name, &mut document).await? {
+                    plan.writes.insert(record(&name, &document)?);
+                    continue;
+                }
+            }
+            let name = S::name_of(&document);
+            if name.is_none() || ![Tenant::KIND, Policy::KIND].contains(&S::KIND) {
+                undecided.push(address.to_owned());
+            }
+            if let Some(name) = name {
+                plan.writes.insert(Declaration::undecided::<S>(&name));
             }
         }
-        Ok(planned)
+        Ok(())
     }
+}
+
+/// Puts into `document` the write-only values of the record `name`. Returns whether that has them all.
+async fn add_write_only<S: Spec>(
+    stored: Reader<'_>,
+    name: &str,
+    document: &mut Value,
+) -> Result<bool> {
+    for place in Place::in_use(S::block(), document) {
+        let stored = stored.with_secret::<S>(name).await?;
+        let Some(value) = stored.as_ref().and_then(|(it, _)| place.stored_value(document, it))
+        else {
+            return Ok(false);
+        };
+        place.set(document, value.clone());
+    }
+    Ok(true)
 }
 
 fn does(resource: &Value, verb: &str) -> bool {

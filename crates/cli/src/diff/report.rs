@@ -4,8 +4,10 @@ use serde_json::{Value, json};
 use tenancy_core::compare::{Difference, differences};
 use tenancy_core::diff::{Action, Change, Reason};
 use tenancy_core::disclosure::{Disclosure, Statement};
-use tenancy_core::dry_run::DryRun;
+use tenancy_core::dry_run::ResourceRun;
 use tenancy_core::impact::{Finding, Impact};
+use tenancy_core::install::custom_policy;
+use tenancy_core::model::{Policy, Spec};
 use tenancy_core::object::ObjectId;
 use tenancy_core::refusal::Refusal;
 use tenancy_core::warning::Warning;
@@ -59,44 +61,35 @@ impl Section {
         Self { title, notes: vec![Statement::plain(note)], ..Self::default() }
     }
 
-    pub fn of_policy(name: &str, verb: &'static str, ids: [ObjectId; 2]) -> Self {
-        let objects = ids.map(|id| ObjectChange { verb, id, fields: Vec::new() }).into();
-        Self { title: format!("Policy {name}"), objects, ..Self::default() }
+    pub fn of_others(findings: Vec<Finding>) -> Self {
+        let title = String::from("Other namespaces");
+        Self { impact: Impact::new(title.clone(), findings), title, ..Self::default() }
     }
 
-    pub fn is_of_policy(&self, name: &str) -> bool {
-        self.title.strip_prefix("Policy ") == Some(name)
-    }
-
-    pub fn of_others() -> Self {
-        Self { title: "Other namespaces".into(), ..Self::default() }
-    }
-
-    pub fn of_tenant(name: &str, run: DryRun) -> Self {
-        let title = format!("Tenant {name}");
+    pub fn of_resource(ResourceRun { id, is_destroy, run, warnings }: ResourceRun) -> Self {
+        let title = format!("{} {}", id.kind.name, id.name);
         if run.is_undecided {
             return Self::undecided(title);
         }
-        let note = |refusal: Refusal| {
+        let mut objects: Vec<_> = run.changes.changes().filter_map(ObjectChange::of).collect();
+        if id.kind == Policy::KIND {
+            let verb = if is_destroy { "delete" } else { "apply" };
+            let ids = custom_policy::ids(&id.name);
+            objects.extend(ids.map(|id| ObjectChange { verb, id, fields: Vec::new() }));
+        }
+        let refused = |refusal: Refusal| {
             Statement::new(|it| {
                 format!("refused, unless this apply lifts it: {}", refusal.describe(it))
             })
         };
+        let warned = |it: Warning| Statement::plain(&format!("{}: {}", it.title, it.detail));
+        let refusals = run.refusals.into_iter().flatten().map(refused);
         Self {
+            impact: Impact::new(title.clone(), run.impact.findings),
             title,
-            objects: run.changes.changes().filter_map(ObjectChange::of).collect(),
-            impact: run.impact,
-            notes: run.refusals.into_iter().flatten().map(note).collect(),
+            objects,
+            notes: refusals.chain(warnings.into_iter().map(warned)).collect(),
         }
-    }
-
-    pub fn add_finding(&mut self, finding: Finding) {
-        self.impact.extend(vec![finding]);
-    }
-
-    pub fn add_warnings(&mut self, warnings: Vec<Warning>) {
-        let note = |it: Warning| Statement::plain(&format!("{}: {}", it.title, it.detail));
-        self.notes.extend(warnings.into_iter().map(note));
     }
 }
 

@@ -10,7 +10,7 @@ use tenancy_core::model::{Policy, PolicyKind, Spec};
 use tenancy_core::object::Kind;
 use tenancy_core::refusal::{Outcome, Refusal};
 
-pub use self::read::{all, drift_of, import, plan, prospect_of, refresh, refuse_disruption};
+pub use self::read::{all, drift_of, import, plan, refresh, refuse_disruption};
 pub use self::write::{apply, clear_record, delete};
 use crate::client::Client;
 use crate::error::Result;

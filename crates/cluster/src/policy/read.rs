@@ -3,7 +3,7 @@
 use serde_json::Value;
 use tenancy_core::drift::Drift;
 use tenancy_core::dry_run::prospect_of_policy;
-use tenancy_core::impact::{self, Impact, PolicyChange, Prospect};
+use tenancy_core::impact::{self, Impact, PolicyChange};
 use tenancy_core::install::custom_policy;
 use tenancy_core::model::{Policy, Spec};
 use tenancy_core::record::{Declaration, Record};
@@ -91,8 +91,11 @@ pub async fn refuse_disruption(
 }
 
 async fn impact_of(cluster: &Cluster, policy: &Policy, document: &Value) -> Result<Impact> {
-    let prospect = prospect_of(cluster, policy, document).await?;
-    let reader = cluster.store.reader(Mode::Plan).for_namespaces(prospect.under_new_policy.len());
+    // Tenants that plan later count with it.
+    cluster.store.snapshot.announce(Declaration::planned::<Policy>(&policy.name, document));
+    let reader = cluster.store.reader(Mode::Plan);
+    let prospect = prospect_of_policy(&reader, policy).await?;
+    let reader = reader.for_namespaces(prospect.under_new_policy.len());
     // What other policies of this plan strand is theirs to report.
     let before = PolicyChange::in_force(&reader.as_stored()).await?;
     let others = before.iter().filter(|other| other.name != policy.name);
@@ -100,11 +103,4 @@ async fn impact_of(cluster: &Cluster, policy: &Policy, document: &Value) -> Resu
     let judgement =
         Box::pin(impact::judge(&reader, &prospect, &policies, Timestamp::now())).await?;
     Ok(Impact::new(format!("Policy {}", policy.name), judgement.findings))
-}
-
-/// Where `policy`, which was read from `document`, may refuse pods. Tenants that plan later count with it.
-pub async fn prospect_of(cluster: &Cluster, policy: &Policy, document: &Value) -> Result<Prospect> {
-    cluster.store.snapshot.announce(Declaration::planned::<Policy>(&policy.name, document));
-    let reader = cluster.store.reader(Mode::Plan);
-    prospect_of_policy(&reader, policy).await
 }

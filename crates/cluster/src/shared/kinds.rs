@@ -1,9 +1,8 @@
 //! What sets each kind of shared record apart.
 
-use serde_json::Value;
 use tenancy_core::diff::withdrawal::GivesAccess;
 use tenancy_core::model::{IntegrationConfig, Quota, Spec, Template, TemplateInstance, Tenant};
-use tenancy_core::object::{Kind, elements};
+use tenancy_core::object::Kind;
 use tenancy_core::record::{Phase, Record};
 use tenancy_core::refusal::{Outcome, Refusal, Refusals};
 use tenancy_core::resolve::ChartFiles;
@@ -38,11 +37,6 @@ pub trait SharedSpec: GivesAccess {
         async { Ok(()) }
     }
 
-    /// What is left of its `document` once it is retired.
-    fn once_retired(document: &Value) -> Value {
-        document.clone()
-    }
-
     /// The files on this machine that its record holds.
     fn local_files(&self) -> Outcome<ChartFiles> {
         Ok(ChartFiles::new())
@@ -71,15 +65,6 @@ fn out_of_range(quota: &Quota, config: &IntegrationConfig) -> Option<Refusal> {
 }
 
 impl SharedSpec for IntegrationConfig {
-    /// Its rules go on holding, but whoever it has let into tenants is out.
-    fn once_retired(document: &Value) -> Value {
-        let mut retired = document.clone();
-        if !elements(&document["binding"]).is_empty() {
-            retired["binding"] = Value::Array(Vec::new());
-        }
-        retired
-    }
-
     /// A new Pod Security level also holds in the namespaces that an upgrade has spared.
     async fn prepare_tenants(&self, before: Option<&Self>, store: &Store) -> Result<()> {
         let pinned = |it: &Self| (it.pod_security.enforce, it.pod_security.version.clone());

@@ -15,6 +15,6 @@ pub use self::apply::{Write, apply};
 pub(crate) use self::delete::begin_clearing;
 pub use self::delete::{clear_record, delete};
 pub use self::kinds::SharedSpec;
-pub use self::plan::{announce, announce_delete, plan_apply, plan_delete, refuse_disruption};
+pub use self::plan::{plan_apply, plan_delete, planned_record, refuse_disruption};
 pub use self::refresh::{import, refresh};
 pub use self::withdraw::withdraw;

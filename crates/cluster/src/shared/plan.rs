@@ -6,7 +6,7 @@ use tenancy_core::dry_run::DryRun;
 use tenancy_core::impact::{Impact, NewShare};
 use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::object::ObjectId;
-use tenancy_core::record::{Declaration, Phase, Record};
+use tenancy_core::record::{Declaration, Record};
 use tenancy_core::refusal::{Outcome, Refusals};
 use tenancy_core::time::Timestamp;
 use tenancy_core::warning::Warning;
@@ -85,7 +85,7 @@ async fn in_tenants(cluster: &Cluster, id: &ObjectId) -> Result<Vec<InTenant>> {
         let reader = cluster.store.reader_for(Mode::Plan, record.name()).await?;
         let reader = reader.for_namespaces(record.status.namespaces.len());
         let mut run = Box::pin(DryRun::repair(&reader, record, Timestamp::now())).await?;
-        let revokes = cluster.judge_tenant(&mut run, record.name()).await?;
+        let revokes = cluster.judge(&mut run, record.name()).await?;
         let DryRun { mut impact, mut shares, refusals, changes, is_undecided, .. } = run;
         impact.cause = Some(id.clone());
         if let Some(refusals) = &refusals {
@@ -121,7 +121,7 @@ async fn in_tenants(cluster: &Cluster, id: &ObjectId) -> Result<Vec<InTenant>> {
 }
 
 /// Tells the resources that plan later what the record `name` will be, if its `document` is known.
-pub fn announce<S: SharedSpec>(
+fn announce<S: SharedSpec>(
     cluster: &Cluster,
     name: &str,
     document: Option<&Value>,
@@ -130,24 +130,18 @@ pub fn announce<S: SharedSpec>(
         cluster.store.snapshot.announce(Declaration::undecided::<S>(name));
         return Ok(None);
     };
-    let mut record = Declaration::planned::<S>(name, document).record;
-    let spec: S = record.spec()?;
-    record.status.chart = spec.local_files()?;
-    size::check_record(&record, &record.status)?;
+    let record = planned_record::<S>(name, document)?;
+    let spec = record.spec()?;
     cluster.store.snapshot.announce(record);
     Ok(Some(spec))
 }
 
-/// Tells the resources that plan later that the record `name` will be deleted, if tenants lose
-/// anything by that.
-pub async fn announce_delete<S: SharedSpec>(cluster: &Cluster, name: &str) -> Result<()> {
-    let id = S::KIND.named(name);
-    let stored = cluster.store.reader(Mode::Refresh).record(&id).await?;
-    if let Some(mut record) = stored.filter(|_| S::ON_DELETE == OnDelete::PruneFromTenants) {
-        record.status.phase = Phase::Deleting;
-        cluster.store.snapshot.announce(record);
-    }
-    Ok(())
+/// The record `name` as the apply of `document` will store it, with the files that it holds.
+pub fn planned_record<S: SharedSpec>(name: &str, document: &Value) -> Outcome<Record> {
+    let mut record = Declaration::planned::<S>(name, document).record;
+    record.status.chart = record.spec::<S>()?.local_files()?;
+    size::check_record(&record, &record.status)?;
+    Ok(record)
 }
 
 /// Those of the `shares` that are of the quota `id`, one namespace to a line.

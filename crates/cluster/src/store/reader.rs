@@ -54,7 +54,7 @@ impl<'a> Reader<'a> {
     }
 
     /// This reader, for a look into so many namespaces.
-    pub(crate) fn for_namespaces(self, count: usize) -> Self {
+    pub fn for_namespaces(self, count: usize) -> Self {
         // With five requests for each, more would take over a hundred.
         const FEW: usize = 16;
         Self { uses_lists: self.uses_lists || (count > FEW && self.mode != Mode::Apply), ..self }

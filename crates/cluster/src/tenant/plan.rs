@@ -80,7 +80,7 @@ pub async fn plan_apply(
         PlannedTenant { tenant, stored: stored.as_ref(), record: &record, operation, now };
     let judged = async {
         let mut run = DryRun::of_planned(&reader, planned, ownership).await?;
-        let takes_access = cluster.judge_tenant(&mut run, &tenant.name).await?;
+        let takes_access = cluster.judge(&mut run, &tenant.name).await?;
         Ok((run, takes_access))
     };
     let (mut run, takes_access) =
@@ -128,7 +128,7 @@ pub(super) async fn refuse_disruption(
     let cluster = &cluster.for_second_plan();
     let reader = cluster.store.reader_for(Mode::Plan, &tenant.name).await?;
     let mut run = Box::pin(DryRun::apply(&reader, tenant, document, Timestamp::now())).await?;
-    cluster.judge_tenant(&mut run, &tenant.name).await?;
+    cluster.judge(&mut run, &tenant.name).await?;
     // A namespace that was released has lost the settings that the plan compared with, and a refusal
     // would leave it to nobody. Only what happens to its pods still counts.
     let released = run.changes.changes().filter_map(|change| match &change.action {
@@ -187,7 +187,7 @@ pub async fn plan_destroy(
     or_refuse!(private_state.check_unprotected());
     let judged = async {
         let mut run = DryRun::destroy(&reader, private_state).await?;
-        cluster.judge_tenant(&mut run, tenant).await.map(|_| run)
+        cluster.judge(&mut run, tenant).await.map(|_| run)
     };
     // A destroy takes access away, so it is no error if its impact cannot be read.
     match Box::pin(judged).await {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::{Action, ChangeSet};
 use crate::compare::repaired;
 use crate::hibernation;
-use crate::object::{Object, ObjectId};
+use crate::object::{Kind, Object, ObjectId};
 use crate::pool::{self, Shares};
 
 #[derive(Clone, Debug, Default)]
@@ -49,6 +49,11 @@ impl Writes {
     pub fn extend(&mut self, later: Self) {
         self.objects.extend(later.objects);
         self.shares.extend(later.shares);
+    }
+
+    pub fn retain(&mut self, stays: impl Fn(&ObjectId) -> bool) {
+        self.objects.retain(|id, _| stays(id));
+        self.shares.retain(|name, _| stays(&Kind::NAMESPACE.named(name)));
     }
 
     pub fn ids(&self) -> impl Iterator<Item = &ObjectId> {

@@ -2,6 +2,8 @@
 
 mod policy;
 mod tenant;
+mod whole_plan;
 
 pub use self::policy::prospect_of_policy;
 pub use self::tenant::{DryRun, PlannedTenant};
+pub use self::whole_plan::{Plan, ResourceRun, WholePlan};

@@ -1,5 +1,7 @@
 //! The changes of one tenant.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
 use crate::assess::{
@@ -9,6 +11,7 @@ use crate::diff::{ChangeSet, Operation, Writes};
 use crate::error::Result;
 use crate::impact::{self, Impact, NewShare, Prospect};
 use crate::model::{Spec, Tenant};
+use crate::object::Kind;
 use crate::ownership::NamespaceOwnership;
 use crate::private_state::PrivateState;
 use crate::record::Record;
@@ -34,8 +37,8 @@ pub struct DryRun {
     pub prospect: Prospect,
     /// It has only advice, until the findings of [`impact::judge`] are added.
     pub impact: Impact,
-    /// Whether it takes over a namespace that another tenant has yet to let go of.
-    pub takes_over: bool,
+    /// The namespaces that it adopts, and that another tenant has yet to let go of.
+    pub taken_over: BTreeSet<String>,
     pub shares: Vec<NewShare>,
     /// Why the records that the tenant uses, or its templates, cannot be applied, or what would be
     /// too large.
@@ -127,8 +130,9 @@ impl DryRun {
             Err(refusals) => return Ok(Self::refused(refusals)),
         };
         let released = once_released(source, &ownership).await?;
-        let takes_over = released.writes.ids().next().is_some();
-        if takes_over {
+        let namespaces = released.writes.ids().filter(|id| id.kind == Kind::NAMESPACE);
+        let taken_over: BTreeSet<_> = namespaces.map(|id| id.name.clone()).collect();
+        if !taken_over.is_empty() {
             ownership = ownership::observe(&released, tenant, &record.status, operation).await?;
         }
         let input = AssessmentInput { tenant, shared, record, ownership, operation, now };
@@ -156,7 +160,7 @@ impl DryRun {
             impact: Impact::new(format!("Tenant {}", tenant.name), advice),
             shares: impact::new_shares(&resolved, &observed, &changes),
             changes,
-            takes_over,
+            taken_over,
             refusals: Refusals::check(refusals).err(),
             is_undecided: false,
         })

@@ -33,7 +33,7 @@ pub use self::workloads::Contents;
 use crate::diff::{ChangeSet, Reason, Writes};
 use crate::error::Result;
 use crate::model::{Policy, Spec};
-use crate::object::{Kind, ObjectId};
+use crate::object::ObjectId;
 use crate::resolve::ResolvedTenant;
 use crate::source::Source;
 use crate::tasks::all;
@@ -91,13 +91,20 @@ impl Prospect {
         self.under_new_policy.extend(later.under_new_policy);
     }
 
+    /// Drops all that it does in these `namespaces`.
+    pub fn leave_out(&mut self, namespaces: &BTreeSet<String>) {
+        let stays = |id: &ObjectId| id.namespace_or_own().is_none_or(|it| !namespaces.contains(it));
+        self.writes.retain(stays);
+        self.exposures.retain(|id, _| stays(id));
+        self.sleepers.retain(|name| !namespaces.contains(name));
+    }
+
     /// The namespaces in which anything changes, each with the objects that are written there.
     pub fn namespaces(&self) -> BTreeMap<&str, Vec<&ObjectId>> {
         let mut namespaces: BTreeMap<_, _> =
             self.under_new_policy.iter().map(|name| (name.as_str(), Vec::new())).collect();
         for id in self.writes.ids() {
-            let own = Some(&id.name).filter(|_| id.kind == Kind::NAMESPACE);
-            if let Some(name) = id.namespace.as_ref().or(own) {
+            if let Some(name) = id.namespace_or_own() {
                 namespaces.entry(name).or_default().push(id);
             }
         }

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::guardrail::Enforcement;
 use crate::names::ClusterRoleName;
-use crate::object::Kind;
+use crate::object::{Kind, elements};
 use crate::pattern::Pattern;
 use crate::problem::{Invalid, invalid};
 use crate::quantity::Quantity;
@@ -233,6 +233,7 @@ impl QuotaRange {
 
 impl Spec for IntegrationConfig {
     const KIND: Kind = Kind::new(API_VERSION, "IntegrationConfig", "integrationconfigs");
+    const TYPE_NAME: &str = "tenancy_integration_config";
 
     const IDENTITY: &[&str] = &[];
 
@@ -242,6 +243,15 @@ impl Spec for IntegrationConfig {
 
     fn name_of(_: &Value) -> Option<String> {
         Some(Self::NAME.to_owned())
+    }
+
+    /// The config's rules go on holding, but whoever it has let into tenants is out.
+    fn once_retired(document: &Value) -> Value {
+        let mut retired = document.clone();
+        if !elements(&document["binding"]).is_empty() {
+            retired["binding"] = Value::Array(Vec::new());
+        }
+        retired
     }
 }
 

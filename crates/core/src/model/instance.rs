@@ -61,6 +61,7 @@ block! {
 
 impl Spec for TemplateInstance {
     const KIND: Kind = Kind::new(API_VERSION, "TemplateInstance", "templateinstances");
+    const TYPE_NAME: &str = "tenancy_template_instance";
 
     fn record_name(&self) -> String {
         self.name.to_string()

@@ -66,6 +66,9 @@ pub trait Spec: Declared + Clone + Send + Sync + 'static {
     /// The kind of its record.
     const KIND: Kind;
 
+    /// Its resource type, such as `tenancy_quota`.
+    const TYPE_NAME: &str;
+
     /// The arguments that the record's name is made of. Changing one replaces the resource.
     const IDENTITY: &[&str] = &["name"];
 
@@ -80,6 +83,11 @@ pub trait Spec: Declared + Clone + Send + Sync + 'static {
     /// The [revision](crate::revision) of the oldest provider that knows all that `document` uses.
     fn revision_for(document: &Value) -> u32 {
         Self::block().revision_for(document)
+    }
+
+    /// What is left of a `document` that is destroyed while tenants still use it.
+    fn once_retired(document: &Value) -> Value {
+        document.clone()
     }
 
     /// The address of its record.

@@ -62,6 +62,7 @@ fn message(text: &str) -> Result<(), Invalid> {
 
 impl Spec for Policy {
     const KIND: Kind = Kind::new(API_VERSION, "Policy", "policies");
+    const TYPE_NAME: &str = "tenancy_policy";
 
     fn record_name(&self) -> String {
         self.name.to_string()

@@ -75,6 +75,7 @@ choice! {
 
 impl Spec for Quota {
     const KIND: Kind = Kind::new(API_VERSION, "Quota", "quotas");
+    const TYPE_NAME: &str = "tenancy_quota";
 
     fn record_name(&self) -> String {
         self.name.to_string()

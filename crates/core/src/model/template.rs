@@ -168,6 +168,7 @@ fn kind_name(text: &str) -> Result<(), Invalid> {
 
 impl Spec for Template {
     const KIND: Kind = Kind::new(API_VERSION, "Template", "templates");
+    const TYPE_NAME: &str = "tenancy_template";
     const IDENTITY: &[&str] = &["name", "version"];
 
     fn record_name(&self) -> String {

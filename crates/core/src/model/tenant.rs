@@ -101,6 +101,7 @@ impl Tenant {
 
 impl Spec for Tenant {
     const KIND: Kind = Kind::new(API_VERSION, "Tenant", "tenants");
+    const TYPE_NAME: &str = "tenancy_tenant";
 
     fn record_name(&self) -> String {
         self.name.to_string()

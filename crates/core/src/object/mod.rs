@@ -153,6 +153,11 @@ pub struct ObjectId {
 }
 
 impl ObjectId {
+    /// The namespace that the object is in, or that it is.
+    pub fn namespace_or_own(&self) -> Option<&str> {
+        if self.kind == Kind::NAMESPACE { Some(&self.name) } else { self.namespace.as_deref() }
+    }
+
     /// What tells this object from all others, in whatever version of its kind it is written.
     pub fn identity(&self) -> (&str, &str, Option<&str>, &str) {
         (self.kind.group(), &self.kind.name, self.namespace.as_deref(), &self.name)

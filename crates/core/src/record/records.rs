@@ -71,6 +71,10 @@ impl Records {
         self.get(id).is_some_and(|it| it.known().is_none())
     }
 
+    pub fn all(&self) -> impl Iterator<Item = &Declaration> {
+        self.0.values()
+    }
+
     pub fn of_kind<'a>(&'a self, kind: &Kind) -> impl Iterator<Item = &'a Declaration> + use<'a> {
         let first = kind.named("");
         let from_there = self.0.range(first.clone()..);

@@ -1,0 +1,180 @@
+//! All resources of a plan together, on the cluster as the whole apply will leave it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{DryRun, prospect_of_policy};
+use crate::assess::Dependents;
+use crate::error::Result;
+use crate::impact::{self, Effect, Finding, PolicyChange, Prospect};
+use crate::model::{IntegrationConfig, KINDS, Policy, Spec, TemplateInstance, Tenant};
+use crate::object::ObjectId;
+use crate::private_state::PrivateState;
+use crate::record::{Phase, Record, Records};
+use crate::source::{Overlay, Source};
+use crate::time::Timestamp;
+use crate::warning::Warning;
+
+/// What a plan does to the records. A replacement is a destroy and a write.
+#[derive(Default)]
+pub struct Plan {
+    pub writes: Records,
+    /// Each has the arguments of its state.
+    pub destroys: Vec<Record>,
+}
+
+/// What the apply of a plan will do.
+#[derive(Default)]
+pub struct WholePlan {
+    pub resources: Vec<ResourceRun>,
+    /// The findings in namespaces that do not change themselves, such as lost traffic to one that does.
+    pub elsewhere: Vec<Finding>,
+}
+
+/// What becomes of one policy, or of one tenant that the plan reaches.
+pub struct ResourceRun {
+    pub id: ObjectId,
+    pub is_destroy: bool,
+    pub run: DryRun,
+    pub warnings: Vec<Warning>,
+}
+
+impl Plan {
+    /// Works out the apply of this plan on the cluster `now`.
+    pub async fn dry_run(&self, cluster: &dyn Source, now: Timestamp) -> Result<WholePlan> {
+        let (planned, shared) = self.over(cluster);
+        let mut whole = WholePlan::default();
+        let mut add = |id: &ObjectId, is_destroy, run| {
+            let warnings = cluster.warnings().take();
+            whole.resources.push(ResourceRun { id: id.clone(), is_destroy, run, warnings });
+        };
+        for record in self.destroys.iter().filter(|it| it.id().kind == Policy::KIND) {
+            add(record.id(), true, DryRun::default());
+        }
+        for declaration in self.writes.of_kind(&Policy::KIND) {
+            let run = match declaration.known() {
+                Some(record) => {
+                    let prospect = prospect_of_policy(cluster, &record.spec()?).await?;
+                    DryRun { prospect, ..DryRun::default() }
+                }
+                None => DryRun::undecided(),
+            };
+            add(declaration.record.id(), false, run);
+        }
+        for record in self.destroys.iter().filter(|it| it.id().kind == Tenant::KIND) {
+            let status = cluster.record(record.id()).await?.map(|it| it.status);
+            let private_state = PrivateState::new(&record.spec()?, &status.unwrap_or_default());
+            add(record.id(), true, Box::pin(DryRun::destroy(cluster, &private_state)).await?);
+        }
+        for declaration in self.writes.of_kind(&Tenant::KIND) {
+            let run = match declaration.known() {
+                Some(record) => {
+                    let (tenant, document) = (record.spec()?, record.document::<Tenant>());
+                    Box::pin(DryRun::apply(&planned, &tenant, &document, now)).await?
+                }
+                None => DryRun::undecided(),
+            };
+            add(declaration.record.id(), false, run);
+        }
+        for record in self.other_tenants_reached(&planned, &shared).await? {
+            add(record.id(), false, Box::pin(DryRun::repair(&planned, &record, now)).await?);
+        }
+
+        let mut policies = PolicyChange {
+            before: PolicyChange::in_force(cluster).await?,
+            after: PolicyChange::in_force(&planned).await?,
+        };
+        policies.after.retain(|it| !self.ends(&it.record_id()));
+        let prospect = whole.prospect();
+        whole.add(Box::pin(impact::judge(cluster, &prospect, &policies, now)).await?.findings);
+        let created: BTreeSet<_> =
+            self.writes.of_kind(&Tenant::KIND).map(|it| it.record.id().to_string()).collect();
+        for ResourceRun { run, .. } in &mut whole.resources {
+            let findings = &mut run.impact.findings;
+            findings.retain(|it| it.effect != Effect::Unmatched || !created.contains(&it.subject));
+        }
+        Ok(whole)
+    }
+
+    /// The `cluster` with the records of this plan, but for tenants, and the ids of the records that
+    /// tenants share.
+    fn over<'a>(&self, cluster: &'a dyn Source) -> (Overlay<'a>, Vec<ObjectId>) {
+        let mut planned = Overlay::new(cluster);
+        let mut shared = Vec::new();
+        // Any other record goes on serving its tenants as it is.
+        for mut record in self.destroys.iter().cloned() {
+            if record.id().kind == TemplateInstance::KIND {
+                record.status.phase = Phase::Deleting;
+            } else if record.id().kind == IntegrationConfig::KIND {
+                let document = record.document::<IntegrationConfig>();
+                record
+                    .set_document::<IntegrationConfig>(&IntegrationConfig::once_retired(&document));
+            } else {
+                continue;
+            }
+            shared.push(record.id().clone());
+            planned.records.insert(record);
+        }
+        for kind in KINDS.iter().filter(|kind| **kind != Tenant::KIND) {
+            for declaration in self.writes.of_kind(kind) {
+                shared.extend((*kind != Policy::KIND).then(|| declaration.record.id().clone()));
+                planned.records.insert(declaration.clone());
+            }
+        }
+        (planned, shared)
+    }
+
+    /// The tenants that this plan does not have, and that use any of the `shared` records.
+    async fn other_tenants_reached(
+        &self,
+        planned: &dyn Source,
+        shared: &[ObjectId],
+    ) -> Result<Vec<Record>> {
+        if shared.is_empty() {
+            return Ok(Vec::new());
+        }
+        let dependents = Dependents::read(planned).await?;
+        let reached: BTreeMap<_, _> = (shared.iter())
+            .flat_map(|id| dependents.tenants_reached_by(id))
+            .filter(|it| it.status.phase.is_live())
+            .filter(|it| self.writes.get(it.id()).is_none() && !self.ends(it.id()))
+            .map(|it| (it.id(), it))
+            .collect();
+        Ok(reached.into_values().cloned().collect())
+    }
+
+    /// Whether the record `id` is destroyed, and not written again.
+    fn ends(&self, id: &ObjectId) -> bool {
+        self.writes.get(id).is_none() && self.destroys.iter().any(|it| it.id() == id)
+    }
+}
+
+impl WholePlan {
+    /// What all resources leave together. A namespace that moves is as its new tenant leaves it.
+    fn prospect(&mut self) -> Prospect {
+        let taken: BTreeSet<_> =
+            self.resources.iter().flat_map(|it| it.run.taken_over.iter().cloned()).collect();
+        let mut whole = Prospect::default();
+        for ResourceRun { run, .. } in &mut self.resources {
+            run.prospect.leave_out(&(&taken - &run.taken_over));
+            whole.extend(run.prospect.clone());
+        }
+        whole
+    }
+
+    /// Gives each finding to its policy, or else to the last resource that changes its namespace.
+    fn add(&mut self, findings: Vec<Finding>) {
+        let mut by_namespace = BTreeMap::new();
+        for (position, ResourceRun { run, .. }) in self.resources.iter().enumerate() {
+            let namespaces = run.prospect.namespaces().into_keys();
+            by_namespace.extend(namespaces.map(|name| (name.to_owned(), position)));
+        }
+        for finding in findings {
+            let policy = finding.policy().map(|name| Policy::KIND.named(name));
+            let of_policy = self.resources.iter().position(|it| Some(&it.id) == policy.as_ref());
+            match of_policy.or_else(|| by_namespace.get(&finding.namespace).copied()) {
+                Some(position) => self.resources[position].run.impact.findings.push(finding),
+                None => self.elsewhere.push(finding),
+            }
+        }
+    }
+}
