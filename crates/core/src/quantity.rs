@@ -36,6 +36,28 @@ impl Quantity {
         Self { milli, spelling: spelling.min_by_key(String::len).unwrap_or_default() }
     }
 
+    /// The spelling in which the API server stores it: a whole number, with the largest suffix of the sort
+    /// that it came with.
+    pub fn canonical(&self) -> String {
+        let suffix = split(self.spelling.trim_start_matches('+')).1;
+        let is_binary = BINARY.contains(&suffix) && self.is_whole() && self.milli >= 1024 * UNIT;
+        let (mut amount, base) =
+            if is_binary { (self.milli / UNIT, 1024) } else { (self.milli, 1000) };
+        let suffixes =
+            if is_binary { [&[""][..], &BINARY].concat() } else { DECIMAL[2..].to_vec() };
+        let mut power = 0;
+        while amount.is_multiple_of(base) && power + 1 < suffixes.len() {
+            (amount, power) = (amount / base, power + 1);
+        }
+        let has_exponent = !BINARY.contains(&suffix) && !DECIMAL.contains(&suffix);
+        match power {
+            _ if amount == 0 => "0".into(),
+            0 if has_exponent => format!("{amount}e-3"),
+            2.. if has_exponent => format!("{amount}e{}", 3 * (power - 1)),
+            _ => format!("{amount}{}", suffixes[power]),
+        }
+    }
+
     pub fn milli(&self) -> u128 {
         self.milli
     }

@@ -65,13 +65,16 @@ impl PlanFile {
     /// What it does to the records, and the addresses of the resources that have no section of their own
     /// to say that they are not known until apply. A plan has no write-only values, so `stored` gives those.
     pub async fn plan(&self, stored: Reader<'_>) -> Result<(Plan, Vec<String>)> {
-        fn plain<S: Spec>(name: &str, document: &Value) -> Outcome<Record> {
-            Ok(Declaration::planned::<S>(name, document).record)
-        }
         let mut read = (Plan::default(), Vec::new());
         let into = &mut read;
-        self.add::<Tenant>(into, stored, plain::<Tenant>).await?;
-        self.add::<Policy>(into, stored, plain::<Policy>).await?;
+        self.add::<Tenant>(into, stored, |name, it| {
+            Ok(Declaration::planned::<Tenant>(name, it).record)
+        })
+        .await?;
+        self.add::<Policy>(into, stored, |name, it| {
+            Ok(Declaration::planned::<Policy>(name, it).record)
+        })
+        .await?;
         self.add::<Quota>(into, stored, planned_record::<Quota>).await?;
         self.add::<Template>(into, stored, planned_record::<Template>).await?;
         self.add::<TemplateInstance>(into, stored, planned_record::<TemplateInstance>).await?;

@@ -5,6 +5,7 @@
 use serde_json::{Value, json};
 
 use super::{is_of, workload_kind};
+use crate::k8s::quantity;
 use crate::object::{Kind, elements, entries};
 
 const TOKEN: &str = "kube-api-access-xxxxx";
@@ -140,9 +141,11 @@ fn pod(spec: &mut Value) {
         for container in each(spec, list) {
             let pull_policy = pull_policy(container["image"].as_str().unwrap_or_default());
             default(container, "imagePullPolicy", pull_policy);
+            default(container, "terminationMessagePath", "/dev/termination-log");
+            default(container, "terminationMessagePolicy", "File");
             default(container, "resources", json!({}));
             ports(container);
-            quantities_as_text(container);
+            respell_quantities(container);
             for name in ["livenessProbe", "readinessProbe", "startupProbe"] {
                 let Some(probe) = container.get_mut(name) else { continue };
                 for (field, value) in [
@@ -158,12 +161,13 @@ fn pod(spec: &mut Value) {
     }
 }
 
-fn quantities_as_text(container: &mut Value) {
+fn respell_quantities(container: &mut Value) {
     for section in ["/resources/requests", "/resources/limits"] {
         let amounts = container.pointer_mut(section).and_then(Value::as_object_mut);
-        for amount in amounts.into_iter().flat_map(|it| it.values_mut()).filter(|it| it.is_number())
-        {
-            *amount = amount.to_string().into();
+        for amount in amounts.into_iter().flat_map(|it| it.values_mut()) {
+            if let Ok(quantity) = quantity(amount) {
+                *amount = quantity.canonical().into();
+            }
         }
     }
 }

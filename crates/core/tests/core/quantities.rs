@@ -79,3 +79,22 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn the_api_server_stores_a_whole_number_with_the_largest_suffix_of_its_sort() {
+    for (written, stored) in [
+        ("0.5", "500m"),
+        ("1000m", "1"),
+        ("2000", "2k"),
+        ("1024", "1024"),
+        ("1.5Gi", "1536Mi"),
+        ("1024Mi", "1Gi"),
+        ("1.5Ki", "1536"),
+        ("0.5Ki", "512"),
+        ("12e5", "1200e3"),
+        ("5e-1", "500e-3"),
+        ("0Gi", "0"),
+    ] {
+        assert_eq!(written.parse::<Quantity>().unwrap().canonical(), stored);
+    }
+}
