@@ -68,6 +68,15 @@ impl Quota {
         self.replaceable.clear();
     }
 
+    /// Notes that all that runs is counted. A share of a pool is below its use only if the pool has nothing
+    /// left to lend.
+    pub fn finish_count(&mut self) {
+        let fits = |(resource, hard): (&String, &Quantity)| {
+            self.used.get(resource).is_none_or(|used| *used <= hard.milli())
+        };
+        self.is_pooled &= self.hard.iter().all(fits);
+    }
+
     fn covers(&self, (pod, resources): Pod<'_>, default_class: Option<&str>) -> bool {
         let spec = pod.spec();
         let is_best_effort = || {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Action, ChangeSet};
 use crate::compare::repaired;
-use crate::hibernation;
+use crate::{hibernation, keys};
 use crate::object::{Kind, Object, ObjectId};
 use crate::pool::{self, Shares};
 
@@ -65,7 +65,11 @@ impl Writes {
         let object = self.objects.get(id).map_or(live, Clone::clone)?;
         let share = id.namespace.as_deref().and_then(|name| self.shares.get(name));
         Some(match share {
-            Some(hard) if pool::is_pooled(&object) => pool::with_hard(&object, hard),
+            // A share that has to wait for others is first written without the mark of its pool.
+            Some(hard) if pool::is_limiting_quota(&object) => {
+                let base = object.annotation(keys::BASE_SHARE).unwrap_or_default();
+                pool::with_hard(&object, hard).with_annotation(keys::BASE_SHARE, base)
+            }
             _ => object,
         })
     }

@@ -198,7 +198,8 @@ pub fn is_pooled(object: &Object) -> bool {
     is_limiting_quota(object) && object.annotation(keys::BASE_SHARE).is_some()
 }
 
-fn is_limiting_quota(object: &Object) -> bool {
+/// Whether `object` is the ResourceQuota that holds a namespace's share of its tenant's quota.
+pub fn is_limiting_quota(object: &Object) -> bool {
     object.id.kind == Kind::RESOURCE_QUOTA && object.id.name == LIMITS_NAME
 }
 
