@@ -101,9 +101,7 @@ impl Cluster {
         }
         let reader = self.store.reader_for(Mode::Plan, tenant).await?.for_namespaces(namespaces);
         let (planned, stored) = (self.store.reader(Mode::Plan), self.store.reader(Mode::Refresh));
-        let (before, after) =
-            tokio::try_join!(PolicyChange::in_force(&stored), PolicyChange::in_force(&planned))?;
-        let policies = PolicyChange { before, after };
+        let policies = PolicyChange::between(&stored, &planned).await?;
         let judgement =
             Box::pin(impact::judge(&reader, &run.prospect, &policies, Timestamp::now())).await?;
         run.impact.extend(judgement.findings);

@@ -97,9 +97,10 @@ async fn impact_of(cluster: &Cluster, policy: &Policy, document: &Value) -> Resu
     let prospect = prospect_of_policy(&reader, policy).await?;
     let reader = reader.for_namespaces(prospect.under_new_policy.len());
     // What other policies of this plan strand is theirs to report.
-    let before = PolicyChange::in_force(&reader.as_stored()).await?;
-    let others = before.iter().filter(|other| other.name != policy.name);
-    let policies = PolicyChange { after: others.chain([policy]).cloned().collect(), before };
+    let stored = reader.as_stored();
+    let mut policies = PolicyChange::between(&stored, &stored).await?;
+    policies.after = policies.before.iter().filter(|it| it.name != policy.name).cloned().collect();
+    policies.after.push(policy.clone());
     let judgement =
         Box::pin(impact::judge(&reader, &prospect, &policies, Timestamp::now())).await?;
     Ok(Impact::new(format!("Policy {}", policy.name), judgement.findings))

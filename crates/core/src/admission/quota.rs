@@ -200,6 +200,17 @@ pub fn of_running(quotas: &[Quota], pod: &Value) -> QuotaUse {
     used
 }
 
+/// What these `pods` take of each resource that `quota` caps and that pods count against.
+pub fn use_by_pods<'a>(quota: &Object, pods: impl Iterator<Item = &'a Object>) -> ResourceList {
+    let mut quotas = [Quota::of(quota)];
+    for pod in pods {
+        of_running(&quotas, pod.body()).update(&mut quotas, u128::saturating_add);
+    }
+    let [Quota { used, .. }] = quotas;
+    let used = used.into_iter().filter(|(_, milli)| *milli > 0);
+    used.map(|(resource, milli)| (resource, Quantity::from_milli(milli))).collect()
+}
+
 /// What a pod, a claim or a Service that exists would count against a quota on `resource`.
 pub fn counted(object: &Object, resource: &str) -> u128 {
     if object.id.kind != Kind::POD {

@@ -56,13 +56,15 @@ pub async fn readable_defaults(source: &dyn Source) -> Result<(ClusterDefaults, 
     Ok((defaults, unread))
 }
 
-/// The defaults that a pod gets.
+/// The defaults that a pod gets, and the reservations that it has to keep to.
 pub async fn for_pods(source: &dyn Source) -> Result<ClusterDefaults> {
     let [priorities, runtimes] =
         [Kind::PRIORITY_CLASS, Kind::RUNTIME_CLASS].map(|it| Query::all(&it));
     let (priorities, runtimes, Features { minor_version, fills_node_selector }) =
         futures::try_join!(source.list(&priorities), source.list(&runtimes), source.features())?;
+    let reserved = source.get_any(&reservations::id()).await?;
     let mut defaults = ClusterDefaults {
+        reservations: reserved.as_ref().map(reservations::read).unwrap_or_default(),
         priority_class: lowest_default(&priorities),
         minor_version,
         fills_node_selector,

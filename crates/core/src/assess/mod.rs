@@ -112,6 +112,9 @@ pub async fn assess<'a>(
             .or_else(|error| if error.is_forbidden() { Ok(Vec::new()) } else { Err(error) })?;
         observed.objects.extend(projects.into_iter().map(|it| (it.id.clone(), it)));
     }
+    if source.mode() != Mode::Refresh {
+        observed.uncounted_use = observe::uncounted_use(source, &desired, &observed).await?;
+    }
     let roles = roles_to_observe(Some(&tenant), observed.objects.values());
     observed.cluster_roles = observe::get_each(source, roles.iter().collect()).await?;
     observed.peer_namespaces =

@@ -2,12 +2,16 @@
 
 use std::collections::BTreeSet;
 
+use crate::admission::use_by_pods;
+use crate::diff::Observation;
 use crate::diff::namespace_deletion::Removals;
 use crate::diff::{self, Contents, Objects, foreign};
 use crate::error::Result;
+use crate::k8s::{ResourceQuota, has_finished};
 use crate::kinds::{ManagedKind, Selection};
 use crate::object::{Kind, Object, ObjectId};
 use crate::ownership::NamespaceOwnership;
+use crate::pool::UncountedUse;
 use crate::render::Desired;
 use crate::resolve::ResolvedTenant;
 use crate::source::Query;
@@ -161,4 +165,33 @@ fn is_listed_by_label(kind: &Kind) -> bool {
 
 fn by_id(objects: Vec<Object>) -> Objects {
     objects.into_iter().map(|object| (object.id.clone(), object)).collect()
+}
+
+/// What runs in the namespaces that join a pool, or whose pool comes to count something else. A pool
+/// leaves each namespace what it uses, and no quota can tell that yet.
+pub async fn uncounted_use(
+    source: &dyn Source,
+    desired: &Desired,
+    observed: &Observation,
+) -> Result<UncountedUse> {
+    let is_counted = |quota: &Object| {
+        observed.objects.get(&quota.id).map(ResourceQuota::from).is_some_and(|live| {
+            let wanted = ResourceQuota::from(quota);
+            wanted.scopes == live.scopes && wanted.hard.keys().all(|it| live.hard.contains_key(it))
+        })
+    };
+    let quotas = desired.limits.iter().filter(|it| pool::is_pooled(it) && !is_counted(it));
+    let existing = quotas.filter_map(|quota| {
+        let name = quota.id.namespace.as_deref()?;
+        observed.ownership.live(name).and(Some((name, quota)))
+    });
+    let count = async |(name, quota): (&str, &Object)| {
+        let pods = match source.list(&Query::all(&Kind::POD).within(name)).await {
+            // Reconcile moves the shares once the quota has counted.
+            Err(error) if error.is_forbidden() => Vec::new(),
+            pods => pods?,
+        };
+        Ok((name.to_owned(), use_by_pods(quota, pods.iter().filter(|it| !has_finished(it)))))
+    };
+    Ok(all(existing.map(count).collect::<Vec<_>>()).await?.into_iter().collect())
 }

@@ -5,11 +5,10 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::pools::PoolChanges;
-use super::{Action, Change, ChangeSet, LiveObjects, Reason, Stage, Step};
+use super::{Action, Change, ChangeSet, LiveObjects, Observation, Reason, Stage, Step};
 use crate::compare::repaired;
 use crate::names::NamespaceName;
 use crate::object::{Kind, Object, ObjectId, entries};
-use crate::ownership::NamespaceOwnership;
 use crate::quantity::Quantity;
 use crate::record::Status;
 use crate::render::Desired;
@@ -24,18 +23,18 @@ use crate::{hibernation, keys};
 pub(super) fn add(
     tenant: &ResolvedTenant<'_>,
     desired: &Desired,
-    ownership: &NamespaceOwnership,
+    observed: &Observation,
     live: &LiveObjects,
     changes: &mut ChangeSet,
 ) {
     let mut shrinking = Vec::new();
     let mut others = Vec::new();
     let mut replacements = Vec::new();
-    let pools = PoolChanges::of(tenant, ownership, &live.objects);
+    let pools = PoolChanges::of(tenant, observed, &live.objects);
     let needed = desired
         .limits
         .iter()
-        .filter_map(|object| live.change_for(&pools.at_target(object), ownership));
+        .filter_map(|object| live.change_for(&pools.at_target(object), &observed.ownership));
     for Change { action, reason } in needed.map(|change| pools.held_back(change)) {
         let (desired, old) = match action {
             Action::Update { desired, live } if desired.id.kind == Kind::RESOURCE_QUOTA => {

@@ -135,7 +135,7 @@ pub fn diff(
     let namespaces: Vec<_> =
         namespaces.into_iter().map(|it| previews::marked(it, tenant, ownership)).collect();
     add_namespaces(&namespaces, ownership, &mut changes);
-    limits::add(tenant, desired, ownership, &live, &mut changes);
+    limits::add(tenant, desired, observed, &live, &mut changes);
     let woken = limits::wake(tenant, status, &live, &mut changes);
 
     let pruning = Pruning::new(tenant, ownership, &removals, operation);

@@ -4,11 +4,10 @@
 //! another has shrunk, its quota is first written with what is free, and [`Action::MoveShares`]
 //! does the rest.
 
-use super::{Action, Change, Objects, OnConflict, Reason};
+use super::{Action, Change, Objects, Observation, OnConflict, Reason};
 use crate::keys;
 use crate::model::Amounts;
 use crate::object::{Kind, Object};
-use crate::ownership::NamespaceOwnership;
 use crate::pool::{LiveQuotas, Pool, Shares, with_hard};
 use crate::resolve::ResolvedTenant;
 
@@ -23,10 +22,11 @@ pub(super) struct PoolChanges {
 }
 
 impl PoolChanges {
-    pub fn of(tenant: &ResolvedTenant<'_>, ownership: &NamespaceOwnership, live: &Objects) -> Self {
-        let live = LiveQuotas::among(live.values());
+    pub fn of(tenant: &ResolvedTenant<'_>, observed: &Observation, live: &Objects) -> Self {
+        let mut live = LiveQuotas::among(live.values());
+        live.uncounted.clone_from(&observed.uncounted_use);
         let mut changes = Self::default();
-        for pool in Pool::all(tenant, &ownership.held) {
+        for pool in Pool::all(tenant, &observed.ownership.held) {
             let targets = pool.after_apply(&live);
             let first = pool.step(&live, &targets);
             changes.targets.extend(targets.clone());

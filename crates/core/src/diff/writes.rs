@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use super::{Action, ChangeSet};
 use crate::compare::repaired;
-use crate::{hibernation, keys};
 use crate::object::{Kind, Object, ObjectId};
 use crate::pool::{self, Shares};
+use crate::{hibernation, keys};
 
 #[derive(Clone, Debug, Default)]
 pub struct Writes {

@@ -9,6 +9,7 @@ use crate::assess::{
 };
 use crate::diff::{ChangeSet, Operation, Writes};
 use crate::error::Result;
+use crate::guardrail::Reservations;
 use crate::impact::{self, Impact, NewShare, Prospect};
 use crate::model::{Spec, Tenant};
 use crate::object::Kind;
@@ -16,9 +17,9 @@ use crate::ownership::NamespaceOwnership;
 use crate::private_state::PrivateState;
 use crate::record::Record;
 use crate::refusal::{Outcome, Refusals};
-use crate::source::{Source, load};
+use crate::source::{Query, Source, load};
 use crate::time::Timestamp;
-use crate::{argocd, or_refuse};
+use crate::{argocd, keys, or_refuse};
 
 /// A tenant as a plan will leave it.
 #[derive(Clone, Copy)]
@@ -106,8 +107,10 @@ impl DryRun {
         if let Some(Err(refusals)) = destroy.failure.take().transpose()? {
             return Ok(Self::refused(refusals));
         }
+        let mut prospect = Prospect::new(Writes::default(), &changes, None);
+        prospect.reservations.insert(private_state.tenant.to_string(), Reservations::default());
         Ok(Self {
-            prospect: Prospect::new(Writes::default(), &changes, None),
+            prospect,
             changes,
             impact: Impact::new(format!("Tenant {}", private_state.tenant), Vec::new()),
             refusals: private_state.check_unprotected().err(),
@@ -155,8 +158,10 @@ impl DryRun {
             );
             refusals.clone_from(&changes.namespace_refusals);
         }
+        let mut prospect = Prospect::new(released.writes, &changes, Some(&resolved));
+        add_reservations(source, stored, record, &mut prospect).await?;
         Ok(Self {
-            prospect: Prospect::new(released.writes, &changes, Some(&resolved)),
+            prospect,
             impact: Impact::new(format!("Tenant {}", tenant.name), advice),
             shares: impact::new_shares(&resolved, &observed, &changes),
             changes,
@@ -165,4 +170,27 @@ impl DryRun {
             is_undecided: false,
         })
     }
+}
+
+/// Adds to `prospect` what the `planned` record reserves. A new taint is kept from the pods of every
+/// other tenant.
+async fn add_reservations(
+    source: &dyn Source,
+    stored: Option<&Record>,
+    planned: &Record,
+    prospect: &mut Prospect,
+) -> Result<()> {
+    if stored == Some(planned) {
+        return Ok(());
+    }
+    let [before, after] = [stored, Some(planned)]
+        .map(|record| Reservations::of_documents(&record.map(Record::document::<Tenant>)));
+    if after.has_taint_beyond(&before) {
+        let namespaces = source.list(&Query::all(&Kind::NAMESPACE).labelled(keys::TENANT)).await?;
+        prospect.under_new_policy.extend(namespaces.into_iter().map(|it| it.id.name));
+    }
+    if after != before {
+        prospect.reservations.insert(planned.name().to_owned(), after);
+    }
+    Ok(())
 }

@@ -79,10 +79,7 @@ impl Plan {
             add(record.id(), false, Box::pin(DryRun::repair(&planned, &record, now)).await?);
         }
 
-        let mut policies = PolicyChange {
-            before: PolicyChange::in_force(cluster).await?,
-            after: PolicyChange::in_force(&planned).await?,
-        };
+        let mut policies = PolicyChange::between(cluster, &planned).await?;
         policies.after.retain(|it| !self.ends(&it.record_id()));
         let prospect = whole.prospect();
         whole.add(Box::pin(impact::judge(cluster, &prospect, &policies, now)).await?.findings);

@@ -81,6 +81,22 @@ impl Reservations {
         self.patterns.entry(text.to_owned()).or_default().extend(tenants);
     }
 
+    /// Replaces all that `tenant` reserves by its `own` reservations.
+    pub fn replace(&mut self, tenant: &str, own: &Self) {
+        for (holders, own) in [&mut self.names, &mut self.patterns].into_iter().zip(own.parts()) {
+            holders.values_mut().for_each(|tenants| _ = tenants.remove(tenant));
+            for key in own.keys() {
+                holders.entry(key.clone()).or_default().insert(tenant.to_owned());
+            }
+        }
+        self.compiled.extend(own.compiled.clone());
+    }
+
+    /// Whether it has the taint of a node pool that `other` lacks.
+    pub fn has_taint_beyond(&self, other: &Self) -> bool {
+        self.names.keys().any(|key| key.starts_with(TAINT) && !other.names.contains_key(key))
+    }
+
     /// Whether `tenant` has the same reservations here as in `other`.
     pub fn agree_on(&self, tenant: &str, other: &Self) -> bool {
         let mut pairs = self.parts().into_iter().zip(other.parts());

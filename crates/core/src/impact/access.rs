@@ -117,7 +117,7 @@ fn by_relabelling(namespace: &NamespaceChange<'_>, bindings: &ObjectsChange) -> 
 }
 
 /// Whether a selector may be why the `others` lack `binding`. Those of the platform and of templates have
-/// selectors, and so have the ClusterRoles that members get for their role.
+/// selectors, and so have the ClusterRoles that members and Argo CD's deployer get for their role.
 fn is_by_selector(binding: &Object, others: &[Object]) -> bool {
     let grantee = |it: &Object| grant_in(it).map(|grant| grant.grantee);
     let has_same_members = |it: &Object| {
@@ -125,7 +125,7 @@ fn is_by_selector(binding: &Object, others: &[Object]) -> bool {
     };
     others.iter().all(|it| it.id != binding.id)
         && match grantee(binding) {
-            Some(Grantee::Members(_)) => others.iter().any(has_same_members),
+            Some(Grantee::Members(_) | Grantee::Deployer) => others.iter().any(has_same_members),
             Some(Grantee::PlatformBinding(_)) | None => true,
             Some(_) => false,
         }

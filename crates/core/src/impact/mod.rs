@@ -32,8 +32,10 @@ pub use self::warnings::warnings;
 pub use self::workloads::Contents;
 use crate::diff::{ChangeSet, Reason, Writes};
 use crate::error::Result;
+use crate::guardrail::Reservations;
 use crate::model::{Policy, Spec};
 use crate::object::ObjectId;
+use crate::record::Phase;
 use crate::resolve::ResolvedTenant;
 use crate::source::Source;
 use crate::tasks::all;
@@ -48,8 +50,10 @@ pub struct Prospect {
     exposures: BTreeMap<ObjectId, String>,
     /// The namespaces that will have a schedule of sleep.
     sleepers: BTreeSet<String>,
-    /// The namespaces in which a policy changes.
+    /// The namespaces in which a policy changes, or what other tenants reserve.
     pub under_new_policy: BTreeSet<String>,
+    /// What each tenant that is written or destroyed will reserve.
+    pub reservations: BTreeMap<String, Reservations>,
 }
 
 /// The platform's policies.
@@ -60,6 +64,15 @@ pub struct PolicyChange {
 }
 
 impl PolicyChange {
+    /// From the policies that are `stored` to those that are `planned`. A policy whose apply has not
+    /// finished may not hold yet.
+    pub async fn between(stored: &dyn Source, planned: &dyn Source) -> Result<Self> {
+        let kind = Policy::KIND;
+        let (records, after) = futures::try_join!(stored.records(&kind), Self::in_force(planned))?;
+        let finished = records.iter().filter(|it| it.status.phase == Phase::Ready);
+        Ok(Self { before: finished.filter_map(|it| it.spec().ok()).collect(), after })
+    }
+
     /// The policies of `source`. A record that is not valid shows as drift of its own resource.
     pub async fn in_force(source: &dyn Source) -> Result<Vec<Policy>> {
         Ok(source.records(&Policy::KIND).await?.iter().filter_map(|it| it.spec().ok()).collect())
@@ -89,6 +102,7 @@ impl Prospect {
         self.exposures.extend(later.exposures);
         self.sleepers.extend(later.sleepers);
         self.under_new_policy.extend(later.under_new_policy);
+        self.reservations.extend(later.reservations);
     }
 
     /// Drops all that it does in these `namespaces`.

@@ -86,17 +86,22 @@ pub(super) async fn compare(
     let mut findings: Vec<_> = of_others.map(advise).collect();
 
     let running = Running::among(&objects);
-    let judge = |namespace, limits: &[Object], policies: &[Policy]| {
-        NextPods::new(namespace, limits, policies.to_vec(), &defaults, &running, &workloads)
+    let mut later_defaults = defaults.clone();
+    for (tenant, own) in &namespace.prospect.reservations {
+        later_defaults.reservations.replace(tenant, own);
+    }
+    let judge = |namespace, limits: &[Object], policies: &[Policy], defaults| {
+        NextPods::new(namespace, limits, policies.to_vec(), defaults, &running, &workloads)
     };
-    let mut after =
-        judge(&namespace.after, &[ranges.after, quotas.after].concat(), &policies.after);
+    let limits = [ranges.after, quotas.after].concat();
+    let mut after = judge(&namespace.after, &limits, &policies.after, &later_defaults);
     let mut earlier = None;
     for workload in &workloads {
         let verdict = after.judge(workload);
         if verdict != Verdict::default() {
-            let earlier =
-                earlier.get_or_insert_with(|| judge(&namespace.before, &before, &policies.before));
+            let earlier = earlier.get_or_insert_with(|| {
+                judge(&namespace.before, &before, &policies.before, &defaults)
+            });
             findings.extend(newly_refused(
                 workload,
                 &earlier.judge(workload),

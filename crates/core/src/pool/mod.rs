@@ -70,7 +70,13 @@ struct Participant {
 
 /// The provider's live ResourceQuotas, by namespace.
 #[derive(Clone, Debug, Default)]
-pub struct LiveQuotas<'a>(BTreeMap<&'a str, (&'a Object, ResourceQuota)>);
+pub struct LiveQuotas<'a> {
+    quotas: BTreeMap<&'a str, (&'a Object, ResourceQuota)>,
+    pub uncounted: UncountedUse,
+}
+
+/// What the pods of each namespace use, where no live quota has counted that yet.
+pub type UncountedUse = BTreeMap<String, ResourceList>;
 
 /// What a live quota says of one resource, in thousandths. What it does not say is zero.
 #[derive(Clone, Copy, Debug, Default)]
@@ -169,26 +175,30 @@ impl<'a> LiveQuotas<'a> {
     /// Picks them out of `objects`.
     pub fn among(objects: impl IntoIterator<Item = &'a Object>) -> Self {
         let quotas = objects.into_iter().filter(|it| is_limiting_quota(it));
-        Self(quotas.filter_map(|it| Some((it.id.namespace.as_deref()?, (it, it.into())))).collect())
+        let quotas = quotas.filter_map(|it| Some((it.id.namespace.as_deref()?, (it, it.into()))));
+        Self { quotas: quotas.collect(), uncounted: UncountedUse::new() }
     }
 
     pub fn get(&self, namespace: &str) -> Option<&'a Object> {
-        self.0.get(namespace).map(|(object, _)| *object)
+        self.quotas.get(namespace).map(|(object, _)| *object)
     }
 
     fn read(&self, namespace: &str, resource: &str) -> Reading {
-        let Some((_, quota)) = self.0.get(namespace) else { return Reading::default() };
-        let milli = |amounts: &ResourceList| amounts.get(resource).map_or(0, Quantity::milli);
+        let milli = |amounts: &ResourceList| amounts.get(resource).map(Quantity::milli);
+        let quota = self.quotas.get(namespace).map(|(_, quota)| quota);
+        let of_quota =
+            |field: fn(&ResourceQuota) -> &ResourceList| quota.map(field).and_then(milli);
+        let used = self.uncounted.get(namespace).and_then(milli).or(of_quota(|it| &it.used));
         Reading {
-            spec: milli(&quota.hard),
-            status: milli(&quota.enforced),
-            used: milli(&quota.used),
+            spec: of_quota(|it| &it.hard).unwrap_or(0),
+            status: of_quota(|it| &it.enforced).unwrap_or(0),
+            used: used.unwrap_or(0),
         }
     }
 
     /// The `hard` in the spec of the quota of `namespace`.
     fn hard(&self, namespace: &str) -> Amounts {
-        let hard = self.0.get(namespace).into_iter().flat_map(|(_, quota)| &quota.hard);
+        let hard = self.quotas.get(namespace).into_iter().flat_map(|(_, quota)| &quota.hard);
         hard.filter_map(|(name, amount)| Some((name.parse().ok()?, amount.clone()))).collect()
     }
 }

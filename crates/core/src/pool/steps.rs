@@ -34,7 +34,7 @@ impl Pool {
 
     /// A namespace in which admission does not go by the spec yet.
     pub fn lagging(&self, live: &LiveQuotas<'_>) -> Option<&NamespaceName> {
-        let lags = |name: &str| live.0.get(name).is_some_and(|(_, it)| it.hard != it.enforced);
+        let lags = |name: &str| live.quotas.get(name).is_some_and(|(_, it)| it.hard != it.enforced);
         self.namespaces.keys().find(|name| lags(name))
     }
 
