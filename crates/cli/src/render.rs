@@ -16,7 +16,7 @@ use tenancy_core::template::TemplateUse;
 use tenancy_core::time::Timestamp;
 use tenancy_core::{argocd, render, words};
 
-use crate::declared::{Declared, or_lacking};
+use crate::declared::{Declared, File, or_lacking};
 use crate::input::Input;
 use crate::show_json::Targets;
 
@@ -45,7 +45,8 @@ pub struct Render {
 impl Render {
     pub fn run(self) -> Result<ExitCode> {
         Input::ensure_any(&self.paths)?;
-        let declared = Declared::read(&self.paths, &self.targets)?;
+        let files = File::read_all(&self.paths)?;
+        let declared = Declared::from_entries(&File::entries(&files, &self.targets)?)?;
         let mut tenants = declared.tenants()?;
         ensure!(
             !tenants.is_empty(),

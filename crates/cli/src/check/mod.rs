@@ -1,13 +1,13 @@
 //! `tenancy check`: the API server's verdict, before anything is deployed.
 
 mod checker;
+mod files;
 mod namespaces;
-mod plan;
-mod records;
 mod report;
 mod rulebook;
 mod sarif;
 mod selection;
+mod spelling;
 mod unread_defaults;
 
 use std::path::PathBuf;
@@ -119,9 +119,9 @@ impl Check {
             (defaults, unread_kinds) = readable_defaults(&session.store.fresh()).await?;
             (rulebook, Namespaces::of_cluster(&session, live).await)
         } else if let Some(file) = &self.plan {
-            plan::read(&Input::new(file), &self.targets)?
+            files::from_plan(&Input::new(file), &self.targets)?
         } else {
-            records::read(&self.tenant, &self.targets)?
+            files::from_records(&self.tenant, &self.targets)?
         };
         if !self.cluster {
             defaults.reservations = rulebook.reservations();

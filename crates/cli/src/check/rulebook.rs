@@ -2,12 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use serde_json::Value;
+use anyhow::{Context, Result, bail, ensure};
 use tenancy_cluster::client::Query;
 use tenancy_cluster::{Cluster, policy};
 use tenancy_core::guardrail::{Reservations, Rules};
-use tenancy_core::model::{IntegrationConfig, Spec};
 use tenancy_core::object::{Kind, Object};
 use tenancy_core::policy::Policies;
 use tenancy_core::resolve::TenantRules;
@@ -57,23 +55,6 @@ impl Entry {
             ));
         }
     }
-}
-
-/// What the `documents` of integration configs, each after its origin, agree on for guardrails.
-pub fn one_config(
-    documents: impl Iterator<Item = (String, Value)>,
-    advice: &str,
-) -> Result<IntegrationConfig> {
-    let mut first = None;
-    for (origin, document) in documents {
-        let relevant =
-            Rules::CONFIG_ARGUMENTS.iter().map(|&name| (name, document[name].clone())).collect();
-        let config = IntegrationConfig::read(&relevant)
-            .map_err(|problems| anyhow!("{origin}: {problems}"))?;
-        let (other, agreed) = first.get_or_insert_with(|| (origin.clone(), config.clone()));
-        ensure!(*agreed == config, "the integration configs {other} and {origin} differ; {advice}");
-    }
-    Ok(first.map(|(_, config)| config).unwrap_or_default())
 }
 
 impl Rulebook {

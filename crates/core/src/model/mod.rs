@@ -80,6 +80,14 @@ pub trait Spec: Declared + Clone + Send + Sync + 'static {
         document["name"].as_str().map(str::to_owned)
     }
 
+    /// Adds to `document` the arguments that the `name` of its record has, with a dot between any two.
+    fn add_identity(document: &mut Value, name: &str) {
+        if let Some(arguments) = document.as_object_mut() {
+            let parts = name.splitn(Self::IDENTITY.len(), '.').map(Value::from);
+            arguments.extend(Self::IDENTITY.iter().map(ToString::to_string).zip(parts));
+        }
+    }
+
     /// The [revision](crate::revision) of the oldest provider that knows all that `document` uses.
     fn revision_for(document: &Value) -> u32 {
         Self::block().revision_for(document)

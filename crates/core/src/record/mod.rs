@@ -120,11 +120,7 @@ impl Record {
             insert(&mut spec, pointer, value);
         }
         let mut document = S::block().to_document(&spec);
-        if let Some(arguments) = document.as_object_mut() {
-            // The record's name has them, with a dot between any two.
-            let parts = self.name().splitn(S::IDENTITY.len(), '.').map(Value::from);
-            arguments.extend(S::IDENTITY.iter().map(ToString::to_string).zip(parts));
-        }
+        S::add_identity(&mut document, self.name());
         document
     }
 

@@ -1,0 +1,142 @@
+//! Takes the rules from files: the output of `show -json`, the provider's records, or the objects of
+//! Stakater's Multi-Tenant Operator (MTO).
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use anyhow::{Result, anyhow, bail, ensure};
+use serde_json::Value;
+use tenancy_core::guardrail::Rules;
+use tenancy_core::model::layout::Layout;
+use tenancy_core::model::{IntegrationConfig, Policy, Spec, Tenant};
+use tenancy_core::object::{elements, entries};
+use tenancy_core::policy::Policies;
+use tenancy_core::problem::Path;
+use tenancy_core::render::declared_namespaces;
+use tenancy_core::resolve::{NAMESPACE_CONFIG_ARGUMENTS, TenantRules, namespace_arguments};
+use tenancy_core::schema::{Declared, Decoder};
+use tenancy_core::{keys, words};
+
+use super::namespaces::Namespaces;
+use super::rulebook::Rulebook;
+use super::spelling;
+use crate::convert::MTO;
+use crate::declared::{Entry, File, Form, namespaces_and_limits};
+use crate::input::Input;
+use crate::show_json::Targets;
+
+/// The tenants as they will be once the plan in `input` is applied, or as a state has them.
+pub fn from_plan(input: &Input, targets: &Targets) -> Result<(Rulebook, Namespaces)> {
+    let files = [File::read(input.clone())?];
+    ensure!(files[0].is_shown(), input.unusable(None, "this is not the output of `show -json`"));
+    let read = read(&File::entries(&files, targets)?, Targets::ADVICE)?;
+    ensure!(!read.0.is_empty(), input.unusable(None, "it has no tenancy_tenant"));
+    Ok(read)
+}
+
+/// The Tenants in `paths`, combined with the IntegrationConfig if there is one too.
+pub fn from_records(paths: &[PathBuf], targets: &Targets) -> Result<(Rulebook, Namespaces)> {
+    if let Some(absent) = paths.iter().find(|path| path.as_os_str() != "-" && !path.exists()) {
+        bail!(
+            "{}: there is no such file or folder; to choose a tenant by its name, pass --name",
+            absent.display()
+        );
+    }
+    let read = read(&File::entries(&File::read_all(paths)?, targets)?, "name only one of them")?;
+    let names = words::list(paths.iter().map(|path| Input::new(path).name()));
+    ensure!(!read.0.is_empty(), "{names}: it has no Tenant of {} or {MTO}", keys::GROUP);
+    Ok(read)
+}
+
+/// `advice` is the remedy for integration configs that differ.
+fn read(all: &[Entry<'_>], advice: &str) -> Result<(Rulebook, Namespaces)> {
+    all.iter().try_for_each(spelling::check)?;
+    let configs: Vec<_> = all.iter().filter(|it| it.stands_for::<IntegrationConfig>()).collect();
+    let config = one_config(&configs, advice)?;
+    let config_document = match configs.first() {
+        Some(first) => first
+            .ensure_known(&NAMESPACE_CONFIG_ARGUMENTS)
+            .ok()
+            .map(|()| first.arguments::<IntegrationConfig>()),
+        None => Some(Value::Null),
+    };
+
+    // A data source may show a tenant as it is before this plan.
+    let name_of = |it: &Entry<'_>| Tenant::name_of(&it.arguments::<Tenant>());
+    let declared: BTreeSet<_> =
+        all.iter().filter(|it| it.is::<Tenant>()).filter_map(name_of).collect();
+    let is_outdated = |it: &Entry<'_>| matches!(it.form, Form::Resource(it) if !it.is_managed && declared.contains(it.name()));
+    let tenants: Vec<_> =
+        all.iter().filter(|it| it.stands_for::<Tenant>() && !is_outdated(it)).collect();
+    let (mut rulebook, mut namespaces) = (Rulebook::default(), Vec::new());
+    for entry in &tenants {
+        let document = entry.arguments::<Tenant>();
+        add_tenant(entry, &document, &config, &mut rulebook)?;
+        if let (Some(config), Ok(())) =
+            (&config_document, entry.ensure_known(&namespace_arguments()))
+        {
+            namespaces.extend(declared_namespaces(&document, config));
+        }
+    }
+    let policies = all.iter().filter(|it| it.stands_for::<Policy>()).map(|it| Ok(it.read()?.0));
+    rulebook.policies = Policies::new(policies.collect::<Result<_>>()?, namespaces);
+    let objects = if tenants.iter().all(|it| it.group() == MTO) {
+        Err(anyhow!("MTO's objects tell only the guardrails"))
+    } else {
+        namespaces_and_limits(all)
+    };
+    Ok((rulebook, Namespaces::new(objects)))
+}
+
+/// What the integration `configs` agree on for guardrails.
+fn one_config(configs: &[&Entry<'_>], advice: &str) -> Result<IntegrationConfig> {
+    let mut first = None;
+    for entry in configs {
+        let (origin, document) = (entry.origin(), entry.arguments::<IntegrationConfig>());
+        let is_known = entry.ensure_known(&Rules::CONFIG_ARGUMENTS);
+        is_known.map_err(|cause| entry.unusable(&Path::default(), cause))?;
+        let relevant =
+            Rules::CONFIG_ARGUMENTS.iter().map(|&name| (name, document[name].clone())).collect();
+        let config = IntegrationConfig::read(&relevant)
+            .map_err(|problems| anyhow!("{origin}: {problems}"))?;
+        let (other, agreed) = first.get_or_insert_with(|| (origin.clone(), config.clone()));
+        ensure!(*agreed == config, "the integration configs {other} and {origin} differ; {advice}");
+    }
+    Ok(first.map(|(_, config)| config).unwrap_or_default())
+}
+
+/// A plan may have many tenants with values that are not known, so that fails only what is judged by them.
+fn add_tenant(
+    entry: &Entry<'_>,
+    document: &Value,
+    config: &IntegrationConfig,
+    rulebook: &mut Rulebook,
+) -> Result<()> {
+    let rules = TenantRules::of_document(document, config);
+    match &entry.form {
+        Form::Resource(resource) => {
+            let with_namespaces = TenantRules::need_namespaces(|name| document[name].clone());
+            let is_known = resource.ensure_known(&TenantRules::arguments(with_namespaces));
+            let rules = is_known.and(rules.map_err(|problems| problems.to_string()));
+            let lists = ["namespace_names", "sandbox_names"];
+            let names = lists.iter().flat_map(|it| elements(&resource.values[it]));
+            let names = names.filter_map(Value::as_str).map(String::from).collect();
+            let names = resource.ensure_known(&lists).ok().map(|()| names);
+            rulebook.add(resource.name(), resource.address, rules, names);
+        }
+        Form::Object { object, .. } => {
+            let rules = rules.map_err(|problems| {
+                let first = problems.0.first().map(|it| Tenant::block().path_in_spec(&it.path));
+                entry.unusable(
+                    &Path::default().fields("spec").concat(&first.unwrap_or_default()),
+                    problems,
+                )
+            })?;
+            let in_status = entries(&object["status"]["namespaces"]).map(|(name, _)| name.clone());
+            let names = Layout::of_document(document, &mut Decoder::default())
+                .map(|layout| layout.0.keys().map(ToString::to_string).chain(in_status).collect());
+            rulebook.add(&rules.own.tenant.clone(), &entry.origin(), Ok(rules), names);
+        }
+    }
+    Ok(())
+}
