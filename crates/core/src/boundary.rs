@@ -10,9 +10,10 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use crate::k8s::{Direction, NetworkPolicy, Peer, PolicyRule, Ports};
 use crate::model::{AllowFrom, Identities, Member, Privileged, Selector, Subject};
 use crate::names::{EnvironmentName, NamespaceName, TenantName};
-use crate::object::{Object, elements, entries};
+use crate::object::{Object, elements};
 use crate::rbac::parse_subject;
 use crate::schema::choice;
 use crate::{keys, words};
@@ -196,36 +197,44 @@ impl Boundary {
     }
 
     /// What a NetworkPolicy admits that isolation may be meant to keep out.
-    pub fn openings(&self, policy: &Value) -> Vec<Opening> {
-        if self.allows(Allowance::AnyIngress) {
+    pub fn openings(&self, policy: &Object) -> Vec<Opening> {
+        let opening = |rule: PolicyRule| match rule.peer {
+            Peer::Anyone => Some(Opening::Everyone),
+            Peer::Addresses { block, .. } => (block.prefix_len() == 0).then_some(Opening::Everyone),
+            Peer::Pods { namespaces, .. } => match namespaces? {
+                all if all.is_empty() => Some(Opening::Everyone),
+                own if self.inside.sources.is_none()
+                    && own.has_label(keys::TENANT, &self.inside.tenant) =>
+                {
+                    None
+                }
+                selector => Some(Opening::Namespaces(selector)),
+            },
+        };
+        self.limited_rules(policy, Direction::Ingress).into_iter().filter_map(opening).collect()
+    }
+
+    /// The rules of `policy` for `direction`, unless members may allow anything that way.
+    fn limited_rules(&self, policy: &Object, direction: Direction) -> Vec<PolicyRule> {
+        let allowance = if direction == Direction::Ingress {
+            Allowance::AnyIngress
+        } else {
+            Allowance::AnyEgress
+        };
+        if self.allows(allowance) {
             return Vec::new();
         }
-        let of_peer = |peer: &Value| match &peer["namespaceSelector"] {
-            Value::Null => {
-                peer["ipBlock"]["cidr"].as_str()?.ends_with("/0").then_some(Opening::Everyone)
-            }
-            selector if entries(selector).next().is_none() => Some(Opening::Everyone),
-            selector if self.inside.sources.is_none() && self.selects_own_tenant(selector) => None,
-            selector => Some(
-                Selector::of_kubernetes(selector).map_or(Opening::Everyone, Opening::Namespaces),
-            ),
-        };
-        let of_rule = |rule: &Value| match elements(&rule["from"]) {
-            [] => vec![Opening::Everyone],
-            peers => peers.iter().filter_map(of_peer).collect(),
-        };
-        elements(&policy["spec"]["ingress"]).iter().flat_map(of_rule).collect()
+        NetworkPolicy::from(policy).rules(direction).unwrap_or_default().to_vec()
     }
 
     /// Whether a NetworkPolicy undoes isolation by an ingress rule that names nobody, and so admits
     /// everyone.
-    pub fn is_opened_by_omission(&self, policy: &Value) -> bool {
-        let mut rules = elements(&policy["spec"]["ingress"]).iter();
-        !self.allows(Allowance::AnyIngress) && rules.any(|rule| elements(&rule["from"]).is_empty())
+    pub fn is_opened_by_omission(&self, policy: &Object) -> bool {
+        self.limited_rules(policy, Direction::Ingress).iter().any(|it| it.peer == Peer::Anyone)
     }
 
     /// Whether a NetworkPolicy admits a namespace of a tenant that it does not name.
-    pub fn admits_any_tenant(&self, policy: &Value) -> bool {
+    pub fn admits_any_tenant(&self, policy: &Object) -> bool {
         let labels =
             [keys::TENANT, keys::NAMESPACE_NAME].map(|key| (key.to_owned(), "?".to_owned()));
         self.openings(policy).iter().any(|opening| match opening {
@@ -234,8 +243,8 @@ impl Boundary {
         })
     }
 
-    /// The peers of a NetworkPolicy that are outside the tenant, where isolation holds. A rule
-    /// without peers admits everyone, and stands for them in the result.
+    /// The peers of a template's NetworkPolicy that are outside the tenant, where isolation holds, as
+    /// they are written. A rule without peers admits everyone, and stands for them in the result.
     pub fn open_peers<'p>(&self, policy: &'p Value) -> Vec<&'p Value> {
         let is_inside = |peer: &Value, sources: Option<&Sources>| {
             let selector = &peer["namespaceSelector"];
@@ -273,29 +282,18 @@ impl Boundary {
     }
 
     /// Whether `policy` lets pods of a data namespace connect to addresses or to the control plane.
-    pub fn lets_data_out(&self, policy: &Value) -> bool {
-        let picks_control_plane = |selector: &Value| {
-            let labels = |name: &str| [(keys::NAMESPACE_NAME.to_owned(), name.to_owned())].into();
-            Selector::of_kubernetes(selector).is_none_or(|selector| {
+    pub fn lets_data_out(&self, policy: &Object) -> bool {
+        let is_way_out = |rule: &PolicyRule| match &rule.peer {
+            Peer::Anyone | Peer::Addresses { .. } => true,
+            Peer::Pods { namespaces, .. } => namespaces.as_ref().is_some_and(|selector| {
+                let labels =
+                    |name: &str| [(keys::NAMESPACE_NAME.to_owned(), name.to_owned())].into();
                 CONTROL_PLANE.iter().any(|name| selector.matches(&labels(name)))
-            })
+            }),
         };
-        let is_way_out = |peer: &Value| {
-            !peer["ipBlock"].is_null()
-                || peer.get("namespaceSelector").is_some_and(picks_control_plane)
-        };
-        let is_dns = |port: &Value| {
-            (port["port"] == 53 || port["port"] == 5353) && port["endPort"].is_null()
-        };
-        let is_open = |rule: &Value| {
-            let peers = elements(&rule["to"]);
-            let ports = elements(&rule["ports"]);
-            let is_only_dns = !ports.is_empty() && ports.iter().all(is_dns);
-            !is_only_dns && (peers.is_empty() || peers.iter().any(is_way_out))
-        };
+        let mut rules = self.limited_rules(policy, Direction::Egress).into_iter();
         self.is_data
-            && !self.allows(Allowance::AnyEgress)
-            && elements(&policy["spec"]["egress"]).iter().any(is_open)
+            && rules.any(|it| is_way_out(&it) && !it.ports.without(&Ports::dns()).is_empty())
     }
 
     /// Whether isolation is meant to keep the pods of `tenant` out.

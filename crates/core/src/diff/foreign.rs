@@ -61,7 +61,7 @@ pub fn selectors_to_observe(
 ) -> Vec<Selector> {
     let policies = candidates(tenant, objects, ownership)
         .filter(|(object, _)| object.id.kind == Kind::NETWORK_POLICY);
-    let openings = policies.flat_map(|(policy, boundary)| boundary.openings(policy.body()));
+    let openings = policies.flat_map(|(policy, boundary)| boundary.openings(policy));
     let selector = |opening| match opening {
         Opening::Namespaces(selector) => Some(selector),
         Opening::Everyone => None,
@@ -125,9 +125,8 @@ fn candidates<'a>(
 }
 
 fn exposure(object: &Object, boundary: &Boundary, peer_namespaces: &[Object]) -> Option<Exposure> {
-    let body = object.body();
     if object.id.kind == Kind::ROLE_BINDING {
-        let outsiders = boundary.outsiders(body);
+        let outsiders = boundary.outsiders(object.body());
         return (!outsiders.is_empty()).then_some(Exposure::Outsiders(outsiders));
     }
     if object.id.kind != Kind::NETWORK_POLICY {
@@ -140,8 +139,8 @@ fn exposure(object: &Object, boundary: &Boundary, peer_namespaces: &[Object]) ->
         let mut tenants = picked.filter_map(|namespace| namespace.label(keys::TENANT));
         tenants.find(|name| boundary.keeps_out(name)).map(|name| Exposure::Tenant(name.to_owned()))
     };
-    let ingress = boundary.openings(body).into_iter().find_map(admits_another_tenant);
-    ingress.or_else(|| boundary.lets_data_out(body).then_some(Exposure::DataEgress))
+    let ingress = boundary.openings(object).into_iter().find_map(admits_another_tenant);
+    ingress.or_else(|| boundary.lets_data_out(object).then_some(Exposure::DataEgress))
 }
 
 /// A namespace of `tenant` itself that `policy` admits, and that its `boundary` keeps out.
@@ -151,7 +150,7 @@ fn admitted_own_namespace(
     tenant: &ResolvedTenant<'_>,
     ownership: &NamespaceOwnership,
 ) -> Option<Exposure> {
-    let openings = boundary.openings(policy.body());
+    let openings = boundary.openings(policy);
     let is_admitted = |settings: &&NamespaceSettings<'_>| {
         // These are the labels that it will have, because this very apply may change them.
         let mut labels = ownership.live(&settings.name).map(Object::labels).unwrap_or_default();

@@ -294,7 +294,7 @@ impl Context<'_> {
         let policy = &desired.object;
         let home = policy.id.namespace.as_deref().and_then(|it| self.tenant.namespaces.get(it));
         if policy.id.kind != Kind::NETWORK_POLICY
-            || !home.is_some_and(|it| it.boundary.is_opened_by_omission(policy.body()))
+            || !home.is_some_and(|it| it.boundary.is_opened_by_omission(policy))
         {
             return Ok(());
         }

@@ -84,7 +84,9 @@ impl Reservations {
     /// Replaces all that `tenant` reserves by its `own` reservations.
     pub fn replace(&mut self, tenant: &str, own: &Self) {
         for (holders, own) in [&mut self.names, &mut self.patterns].into_iter().zip(own.parts()) {
-            holders.values_mut().for_each(|tenants| _ = tenants.remove(tenant));
+            for tenants in holders.values_mut() {
+                tenants.remove(tenant);
+            }
             for key in own.keys() {
                 holders.entry(key.clone()).or_default().insert(tenant.to_owned());
             }

@@ -117,9 +117,8 @@ fn opening_policies(tenant: &ResolvedTenant<'_>, changes: &ChangeSet) -> Option<
         let Action::ApplyTemplated(write) = &change.action else { return None };
         let policy = &write.desired.object;
         let settings = tenant.namespaces.get(policy.id.namespace.as_deref()?)?;
-        (policy.id.kind == Kind::NETWORK_POLICY
-            && settings.boundary.admits_any_tenant(policy.body()))
-        .then(|| format!("{} of {}", policy.id, write.desired.origin))
+        (policy.id.kind == Kind::NETWORK_POLICY && settings.boundary.admits_any_tenant(policy))
+            .then(|| format!("{} of {}", policy.id, write.desired.origin))
     });
     let policies = Some(words::list(opening)).filter(|policies| !policies.is_empty())?;
     Some(Warning::new(

@@ -4,7 +4,7 @@ use std::fmt;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::object::elements;
 use crate::words;
@@ -60,6 +60,13 @@ impl Ports {
             touches
         });
         Self(ranges)
+    }
+
+    /// The ports of DNS, which is at 5353 on OpenShift.
+    pub fn dns() -> Self {
+        let both =
+            |port| ["TCP", "UDP"].map(|protocol| json!({ "port": port, "protocol": protocol }));
+        Self::from_rule(&[both(53), both(5353)].concat().into())
     }
 
     pub fn is_empty(&self) -> bool {

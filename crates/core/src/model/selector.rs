@@ -59,6 +59,11 @@ impl Selector {
         self.match_labels.is_empty() && self.match_expressions.is_empty()
     }
 
+    /// Whether `match_labels` has this label.
+    pub fn has_label(&self, key: &str, value: &str) -> bool {
+        self.match_labels.get(key).is_some_and(|it| it.as_str() == value)
+    }
+
     /// Its conditions as the `matchExpressions` of a label selector.
     pub fn requirements(&self) -> impl Iterator<Item = Value> {
         let labels = (self.match_labels.iter())
