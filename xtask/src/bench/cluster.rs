@@ -127,7 +127,7 @@ impl Root<'_> {
         Ok(tofu)
     }
 
-    fn run(&self, arguments: &str) -> Result<Cost> {
+    pub fn run(&self, arguments: &str) -> Result<Cost> {
         self.cluster.counting(|| Cost::of(&mut self.command(arguments)?))
     }
 

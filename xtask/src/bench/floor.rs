@@ -66,7 +66,7 @@ pub fn destroy(cluster: &Cluster, tenants: usize) -> Result<Cost> {
     })
 }
 
-fn in_parallel(
+pub fn in_parallel(
     cluster: &Cluster,
     threads: usize,
     jobs: usize,

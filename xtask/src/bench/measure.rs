@@ -1,5 +1,6 @@
 //! Measures the time, requests and memory of a command, and takes the median of several runs.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::fs;
 use std::process::{Command, Stdio};
@@ -11,8 +12,10 @@ use anyhow::{Result, ensure};
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Cost {
     pub time: Duration,
-    /// That of the command and of all that it started. It is measured only on Linux.
+    /// The CPU time of the command and of all that it started. It is measured only on Linux.
     pub cpu: Duration,
+    /// The part of `cpu` that is the provider's or `tenancy`'s, as it was last sampled.
+    pub own_cpu: Duration,
     pub requests: u64,
     /// The peak memory of `tenancy`, or of any provider process that the command started, in KiB.
     /// It is measured only on Linux.
@@ -28,11 +31,11 @@ impl Cost {
         let id = child.id();
         let (running, ended) = channel::<()>();
         let sampler = std::thread::spawn(move || {
-            let mut most = 0;
-            while ended.recv_timeout(Duration::from_millis(50)) == Err(RecvTimeoutError::Timeout) {
-                most = most.max(peak_of_ours(id));
+            let mut samples = BTreeMap::new();
+            while ended.recv_timeout(Duration::from_millis(20)) == Err(RecvTimeoutError::Timeout) {
+                samples.extend(sample_ours(id));
             }
-            most
+            samples
         });
         let output = child.wait_with_output()?;
         let time = started.elapsed();
@@ -44,7 +47,15 @@ impl Cost {
             String::from_utf8_lossy(&output.stderr)
         );
         let cpu = cpu_of_children().saturating_sub(cpu_before);
-        Ok(Self { time, cpu, requests: 0, memory: sampler.join().unwrap_or_default() })
+        let samples = sampler.join().unwrap_or_default();
+        let memory = samples.values().map(|it| it.peak_memory).max().unwrap_or_default();
+        Ok(Self {
+            time,
+            cpu,
+            own_cpu: samples.values().map(|it| it.cpu).sum(),
+            requests: 0,
+            memory,
+        })
     }
 
     /// The median times and number of requests, and the most memory.
@@ -53,6 +64,7 @@ impl Cost {
         Self {
             time: median(runs.iter().map(|it| it.time)),
             cpu: median(runs.iter().map(|it| it.cpu)),
+            own_cpu: median(runs.iter().map(|it| it.own_cpu)),
             requests: median(runs.iter().map(|it| it.requests)),
             memory,
         }
@@ -79,25 +91,39 @@ pub fn median<T: Ord + Copy + Default>(values: impl IntoIterator<Item = T>) -> T
 
 /// The CPU time of this process's descendants that have ended.
 fn cpu_of_children() -> Duration {
-    const TICK: Duration = Duration::from_millis(10);
-    let stat = fs::read_to_string("/proc/self/stat").unwrap_or_default();
-    // `cutime` and `cstime` are the 14th and the 15th field after the program's name.
-    let fields = stat.rsplit(')').next().unwrap_or_default().split_whitespace();
-    TICK * fields.skip(13).take(2).filter_map(|ticks| ticks.parse::<u32>().ok()).sum::<u32>()
+    // These are `cutime` and `cstime`.
+    cpu_in_stat("self", 13)
 }
 
-fn peak_of_ours(parent: u32) -> u64 {
+/// The sum of two fields of a process's `stat`, after so many that follow the program's name.
+fn cpu_in_stat(process: &str, skipped: usize) -> Duration {
+    const TICK: Duration = Duration::from_millis(10);
+    let stat = fs::read_to_string(format!("/proc/{process}/stat")).unwrap_or_default();
+    let fields = stat.rsplit(')').next().unwrap_or_default().split_whitespace();
+    TICK * fields.skip(skipped).take(2).filter_map(|ticks| ticks.parse::<u32>().ok()).sum::<u32>()
+}
+
+struct Sample {
+    /// In KiB.
+    peak_memory: u64,
+    cpu: Duration,
+}
+
+/// What `tenancy` and each provider have used so far, among `parent` and its children, by their ids.
+fn sample_ours(parent: u32) -> Vec<(String, Sample)> {
     let threads = fs::read_dir(format!("/proc/{parent}/task")).into_iter().flatten().flatten();
     let children: String = threads
         .filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok())
         .collect();
-    let peak = |child| {
-        let status = fs::read_to_string(format!("/proc/{child}/status")).ok()?;
+    let sample = |process: &str| {
+        let status = fs::read_to_string(format!("/proc/{process}/status")).ok()?;
         // Skip the CLI, and a child that has not executed the provider yet and so reports the CLI's
         // memory.
         ["Name:\tterraform-prov", "Name:\ttenancy"].iter().find(|it| status.starts_with(*it))?;
-        status.split_once("VmHWM:")?.1.split_whitespace().next()?.parse().ok()
+        let peak_memory = status.split_once("VmHWM:")?.1.split_whitespace().next()?.parse().ok()?;
+        // These are `utime` and `stime`.
+        Some((process.to_owned(), Sample { peak_memory, cpu: cpu_in_stat(process, 11) }))
     };
     let parent = parent.to_string();
-    children.split_whitespace().chain([&*parent]).filter_map(peak).max().unwrap_or_default()
+    children.split_whitespace().chain([&*parent]).filter_map(sample).collect()
 }

@@ -6,6 +6,7 @@ mod cluster;
 mod day_two;
 mod discover;
 mod floor;
+mod impact;
 mod measure;
 mod reconcile;
 mod shapes;
@@ -47,6 +48,8 @@ enum Part {
     Scale,
     /// One tenant with many namespaces, with many sandboxes, and with a chart in each namespace.
     Shapes,
+    /// Plans whose impact covers 10,000 workloads.
+    Impact,
     /// The admission of a pod with six guardrails, and with every rule.
     Admission,
     /// Pools and expiring access.
@@ -87,6 +90,9 @@ impl Bench {
         }
         if wants(Part::Shapes) {
             shapes::run(self.runs)?;
+        }
+        if wants(Part::Impact) {
+            impact::run(self.runs)?;
         }
         if wants(Part::Admission) {
             let [six, all] = admission::by_rules()?;
