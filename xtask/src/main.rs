@@ -50,8 +50,18 @@ enum Task {
     Sweep,
     /// Remove each sort of access under each sort of breakage, beside a running reconcile.
     Withdrawal,
-    /// Take one tenant through random edits, restores from backup and losses of its record.
+    /// Take five tenants through random changes, and compare each plan's findings with what changes.
     Walk {
+        #[arg(long, default_value_t = 500)]
+        steps: u64,
+        #[arg(long, default_value_t = 1)]
+        seed: u64,
+        /// Use a cluster in memory, which is about ten times as fast.
+        #[arg(long)]
+        in_memory: bool,
+    },
+    /// Take one tenant through random edits, restores from backup and losses of its record.
+    Recovery {
         #[arg(long, default_value_t = 200)]
         steps: u64,
         #[arg(long, default_value_t = 1)]
@@ -116,10 +126,9 @@ fn run(task: Task) -> Result<()> {
         Task::Withdrawal => {
             test::run(&["access_removal::access", "--nocapture"], &[("EXHAUSTIVE", "1")])
         }
-        Task::Walk { steps, seed } => test::run(
-            &["random_walk", "--nocapture"],
-            &[("STEPS", &steps.to_string()), ("SEED", &seed.to_string())],
-        ),
+        Task::Walk { steps, seed, in_memory: true } => walk("walk_in_memory::the", steps, seed),
+        Task::Walk { steps, seed, in_memory: false } => walk("walk_on_a_cluster::", steps, seed),
+        Task::Recovery { steps, seed } => walk("recovery::walk", steps, seed),
         Task::Large => test::run(
             &["large::", "many_tenants", "brownfield::", "--include-ignored", "--test-threads=1"],
             &[("TENANTS", "1000"), ("NAMESPACES", "100")],
@@ -138,6 +147,10 @@ fn run(task: Task) -> Result<()> {
             if dist.test { test::run(&["from_the_package"], &[("DIST", "1")]) } else { Ok(()) }
         }
     }
+}
+
+fn walk(test: &str, steps: u64, seed: u64) -> Result<()> {
+    test::run(&[test, "--nocapture"], &[("STEPS", &steps.to_string()), ("SEED", &seed.to_string())])
 }
 
 fn docs() -> Result<()> {

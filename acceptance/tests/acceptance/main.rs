@@ -43,4 +43,7 @@ mod snapshots;
 mod spelling;
 mod templates;
 mod tenant;
+#[path = "../../../crates/core/tests/walk/mod.rs"]
+mod walk;
+mod walk_on_a_cluster;
 mod write_only;

@@ -16,7 +16,12 @@ pub struct Watcher {
 
 impl Watcher {
     pub fn start(scene: &Scene, root: &Root<'_>) -> Self {
-        let arguments = "reconcile --watch --kubeconfig reconcile.kubeconfig --health 127.0.0.1:0";
+        Self::start_with(scene, root, "reconcile.kubeconfig")
+    }
+
+    pub fn start_with(scene: &Scene, root: &Root<'_>, kubeconfig: &str) -> Self {
+        let arguments =
+            &format!("reconcile --watch --kubeconfig {kubeconfig} --health 127.0.0.1:0");
         let mut process = scene
             .tenancy_command(root, User::Planner, arguments)
             .stderr(Stdio::piped())

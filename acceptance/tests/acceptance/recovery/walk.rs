@@ -1,7 +1,7 @@
 //! A seeded random walk over edits of the configuration, edits by hand, restores and lost records.
 //!
 //! After each step the plan is empty, every namespace that was not purged has its data, and nobody
-//! who was removed has access. `cargo xtask walk` takes many more steps.
+//! who was removed has access. `cargo xtask recovery` takes many more steps.
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -22,6 +22,9 @@ mod resolve;
 mod simulation;
 mod structure;
 mod team_files;
+#[path = "../walk/mod.rs"]
+mod walk;
+mod walk_in_memory;
 mod yaml;
 
 use proptest::test_runner::{Config, RngSeed};

@@ -74,7 +74,7 @@ impl Cluster {
     }
 
     /// Stores the status that follows `changes`, with the UIDs of the new namespaces.
-    pub(super) fn finish(&mut self, changes: &ChangeSet) {
+    pub fn finish(&mut self, changes: &ChangeSet) {
         self.status = changes.status_after.clone();
         for (name, held) in &mut self.status.namespaces {
             let live = self.objects.get(&Kind::NAMESPACE.named(name));
@@ -87,6 +87,9 @@ impl Cluster {
         if let Some(namespace) = &object.id.namespace {
             let exists = self.objects.contains_key(&Kind::NAMESPACE.named(namespace));
             assert!(exists, "the namespace of {} does not exist", object.id);
+        }
+        if object.id.kind == Kind::NAMESPACE {
+            object.set(&["metadata", "labels", keys::NAMESPACE_NAME], object.id.name.clone());
         }
         self.created += 1;
         object.set(&["metadata", "uid"], format!("uid-{}", self.created));

@@ -1,0 +1,294 @@
+//! The configuration that the walk applies, and its random edits.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
+
+use rand::prelude::*;
+use serde_json::{Value, json};
+use tenancy_core::model::{
+    IntegrationConfig, Policy, Quota, Spec, Template, TemplateInstance, Tenant,
+};
+use tenancy_core::object::elements;
+use tenancy_core::schema::Decoder;
+
+use super::arguments::{self, Argument, Says};
+
+const TENANTS: [&str; 5] = ["ash", "birch", "cedar", "elm", "fir"];
+/// The namespaces that exist before any tenant does.
+pub const LEGACY: [&str; 3] = ["ledger", "search", "mail"];
+
+static OF_TENANT: LazyLock<Vec<Argument>> = LazyLock::new(arguments::of_tenant);
+static OF_QUOTA: LazyLock<Vec<Argument>> = LazyLock::new(arguments::of_quota);
+static OF_CONFIG: LazyLock<Vec<Argument>> = LazyLock::new(arguments::of_config);
+static OF_TEMPLATE: LazyLock<Vec<Argument>> = LazyLock::new(arguments::of_template);
+
+/// A resource's type and label.
+pub type Address = (&'static str, String);
+
+/// The arguments of each resource.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Configuration(pub BTreeMap<Address, Value>);
+
+#[derive(Clone, Debug)]
+pub struct Edit {
+    /// The tenant whose own argument it is. Any other edit may reach every tenant.
+    pub tenant: Option<String>,
+    pub says: Says,
+    pub text: String,
+}
+
+impl Default for Configuration {
+    fn default() -> Self {
+        let mut resources = BTreeMap::new();
+        for (name, scope) in [("each", "namespace"), ("split", "tenant"), ("pooled", "pool")] {
+            let quota = json!({ "name": name, "scope": scope, "hard": { "pods": "40" } });
+            resources.insert((Quota::TYPE_NAME, name.into()), quota);
+        }
+        for name in ["base", "extra"] {
+            let note =
+                json!({ "apiVersion": "v1", "kind": "ConfigMap", "metadata": { "name": name } });
+            let template = json!({
+                "name": name,
+                "manifests": [note.to_string()],
+                "parameter": [{ "name": "NOTE" }],
+            });
+            resources.insert((Template::TYPE_NAME, name.into()), template);
+        }
+        resources.insert((IntegrationConfig::TYPE_NAME, "this".into()), json!({}));
+        for (name, quota) in TENANTS.into_iter().zip(["each", "split", "pooled"].iter().cycle()) {
+            let environment = |it| json!({ "name": it, "namespaces": [format!("{name}-{it}")] });
+            let tenant = json!({
+                "name": name,
+                "quota": quota,
+                "access_control": {
+                    "owners": { "users": [format!("{name}-lead")] },
+                    "editors": { "users": ["bob"] },
+                },
+                "namespaces": { "with_tenant_prefix": ["dev", "prod", "tools"] },
+                "environment": [environment("dev"), environment("prod")],
+            });
+            resources.insert((Tenant::TYPE_NAME, name.into()), tenant);
+        }
+        Self(resources)
+    }
+}
+
+impl Configuration {
+    pub fn of_type(&self, name: &str) -> impl Iterator<Item = (&Address, &Value)> {
+        self.0.iter().filter(move |((type_name, _), _)| *type_name == name)
+    }
+
+    /// Makes one valid change.
+    pub fn edit(&mut self, random: &mut StdRng) -> Edit {
+        loop {
+            let mut next = self.clone();
+            let Some(edit) = next.try_edit(random) else { continue };
+            let mut changed = next.0.iter().filter(|(address, it)| self.0.get(address) != Some(it));
+            if next != *self && changed.all(|((type_name, _), it)| is_valid(type_name, it)) {
+                *self = next;
+                return edit;
+            }
+        }
+    }
+
+    fn try_edit(&mut self, random: &mut StdRng) -> Option<Edit> {
+        let tenant = self.any(Tenant::TYPE_NAME, random);
+        let plainly = |text| Edit { tenant: None, says: Says::Nothing, text };
+        match random.random_range(0..100) {
+            0..50 => self.set(&tenant, &OF_TENANT, random),
+            50..58 => self.set(&self.any(Quota::TYPE_NAME, random), &OF_QUOTA, random),
+            58..66 => {
+                let config = self.any(IntegrationConfig::TYPE_NAME, random);
+                self.set(&config, &OF_CONFIG, random)
+            }
+            66..69 => self.set(&self.any(Template::TYPE_NAME, random), &OF_TEMPLATE, random),
+            69..71 => Some(self.replace::<TemplateInstance>(&arguments::instances(), random)),
+            71..75 => Some(self.replace::<Policy>(&arguments::policies(), random)),
+            75..82 => self.change_environment(&tenant, random).map(plainly),
+            82..89 => self.hand_over(&tenant, random).map(plainly),
+            89..93 => self.take(&tenant, random).map(plainly),
+            93..97 => self.let_go(&tenant, random).map(|it| plainly(format!("{it} leaves"))),
+            _ => self.rename(&tenant).map(plainly),
+        }
+    }
+
+    fn any(&self, type_name: &str, random: &mut StdRng) -> Address {
+        self.of_type(type_name).choose(random).unwrap().0.clone()
+    }
+
+    fn document(&mut self, address: &Address) -> &mut Value {
+        self.0.get_mut(address).unwrap()
+    }
+
+    /// Gives one of the `arguments` of a resource one of its values.
+    fn set(&mut self, address: &Address, all: &[Argument], random: &mut StdRng) -> Option<Edit> {
+        let Argument { path, says, values } = all.choose(random)?;
+        let peer = self.0[&self.any(Tenant::TYPE_NAME, random)]["name"].to_string();
+        let document = self.document(address);
+        let own = listed(document).into_iter().choose(random).unwrap_or_default();
+        let value = elements(values).choose(random)?.to_string();
+        let value = value.replace("OWN", &own).replace("\"PEER\"", &peer);
+        let environment = random.random_range(0..2);
+        let tenant = (address.0 == Tenant::TYPE_NAME).then(|| name_of(document));
+        *path.split('.').fold(&mut *document, |parent, key| match key {
+            "ANY" => &mut parent[environment],
+            key => &mut parent[key],
+        }) = value.parse().unwrap();
+        drop_nulls(document);
+        let path = path.replace("ANY", &environment.to_string());
+        Some(Edit { tenant, says: *says, text: format!("{}.{path} = {value}", address.1) })
+    }
+
+    /// Creates, changes or destroys the one resource of a type.
+    fn replace<S: Spec>(&mut self, documents: &[Value], random: &mut StdRng) -> Edit {
+        let address = (S::TYPE_NAME, "this".to_owned());
+        let document = documents.choose(random).filter(|_| random.random_bool(0.75));
+        match document {
+            Some(document) => self.0.insert(address, document.clone()),
+            None => self.0.remove(&address),
+        };
+        let says = if S::KIND == Policy::KIND { Says::Protection } else { Says::Anything };
+        Edit { tenant: None, says, text: format!("{} = {}", S::TYPE_NAME, json!(document)) }
+    }
+
+    /// Puts a namespace into another environment or into none, or renames an environment.
+    fn change_environment(&mut self, tenant: &Address, random: &mut StdRng) -> Option<String> {
+        let tenant = self.document(tenant);
+        if random.random_bool(0.15) {
+            let name = *["prod", "live"].choose(random)?;
+            tenant["environment"][1]["name"] = name.into();
+            return Some(format!("{} calls production {name}", name_of(tenant)));
+        }
+        let name = listed(tenant).into_iter().choose(random)?;
+        forget(&mut tenant["environment"], &name);
+        let Some(environment) = tenant["environment"].get_mut(random.random_range(0..3)) else {
+            return Some(format!("{name} is in no environment"));
+        };
+        push(&mut environment["namespaces"], &name);
+        Some(format!("{name} is in {}", name_of(environment)))
+    }
+
+    /// Moves a namespace from `giver` to another tenant.
+    fn hand_over(&mut self, giver: &Address, random: &mut StdRng) -> Option<String> {
+        let taker = self.any(Tenant::TYPE_NAME, random);
+        if taker == *giver {
+            return None;
+        }
+        let name = self.let_go(giver, random)?;
+        adopt(self.document(&taker), &name, random);
+        Some(format!("{name} moves to {}", taker.1))
+    }
+
+    /// Lists a namespace that no tenant lists. It may be new, released, or one of others.
+    fn take(&mut self, tenant: &Address, random: &mut StdRng) -> Option<String> {
+        let own = ["dev", "prod", "tools"].map(|it| format!("{}-{it}", tenant.1));
+        let name = own.into_iter().chain(LEGACY.map(String::from)).choose(random)?;
+        if self.of_type(Tenant::TYPE_NAME).any(|(_, it)| listed(it).contains(&name)) {
+            return None;
+        }
+        adopt(self.document(tenant), &name, random);
+        Some(format!("{name} joins {}", tenant.1))
+    }
+
+    fn let_go(&mut self, tenant: &Address, random: &mut StdRng) -> Option<String> {
+        let tenant = self.document(tenant);
+        let all = listed(tenant);
+        let name = all.iter().choose(random).filter(|_| all.len() > 1)?.clone();
+        if let Some(short) = name.strip_prefix(&format!("{}-", name_of(tenant))) {
+            forget(&mut tenant["namespaces"]["with_tenant_prefix"], short);
+        }
+        // A block that named only this namespace would come to mean all of them.
+        for pointer in ["/operator", "/access_control/binding"] {
+            let blocks = tenant.pointer_mut(pointer).and_then(Value::as_array_mut);
+            if let Some(blocks) = blocks {
+                blocks.retain(|block| block["namespaces"] != json!([name]));
+            }
+        }
+        forget(tenant, &name);
+        drop_nulls(tenant);
+        Some(name)
+    }
+
+    /// Replaces a tenant by one of another name that keeps its namespaces.
+    fn rename(&mut self, tenant: &Address) -> Option<String> {
+        let document = self.document(tenant);
+        if document["namespaces"]["on_delete_purge_namespaces"] == true {
+            return None;
+        }
+        let (old, all) = (name_of(document), listed(document));
+        let name = if old == tenant.1 { format!("{old}en") } else { tenant.1.clone() };
+        document["name"] = name.as_str().into();
+        document["namespaces"]["with_tenant_prefix"] = json!([]);
+        document["namespaces"]["without_tenant_prefix"] = json!(all);
+        document["namespaces"]["adopt"] = json!(all);
+        Some(format!("{old} is renamed to {name}"))
+    }
+}
+
+pub fn name_of(document: &Value) -> String {
+    document["name"].as_str().unwrap().to_owned()
+}
+
+/// The full names of the namespaces that a tenant's `document` lists.
+pub fn listed(document: &Value) -> BTreeSet<String> {
+    let names =
+        |list: &str| elements(&document["namespaces"][list]).iter().filter_map(Value::as_str);
+    let prefixed = names("with_tenant_prefix").map(|it| format!("{}-{it}", name_of(document)));
+    prefixed.chain(names("without_tenant_prefix").map(String::from)).collect()
+}
+
+fn adopt(tenant: &mut Value, name: &str, random: &mut StdRng) {
+    push(&mut tenant["namespaces"]["without_tenant_prefix"], name);
+    push(&mut tenant["namespaces"]["adopt"], name);
+    if let Some(environment) = tenant["environment"].get_mut(random.random_range(0..3)) {
+        push(&mut environment["namespaces"], name);
+    }
+}
+
+fn push(list: &mut Value, name: &str) {
+    *list = elements(list).iter().cloned().chain([name.into()]).collect();
+}
+
+/// Takes `name` out of every list and map in `value`.
+fn forget(value: &mut Value, name: &str) {
+    match value {
+        Value::Array(elements) => {
+            elements.retain(|it| it != name);
+            for element in elements {
+                forget(element, name);
+            }
+        }
+        Value::Object(entries) => {
+            entries.remove(name);
+            entries.values_mut().for_each(|it| forget(it, name));
+        }
+        _ => {}
+    }
+}
+
+fn drop_nulls(value: &mut Value) {
+    match value {
+        Value::Array(elements) => elements.iter_mut().for_each(drop_nulls),
+        Value::Object(entries) => {
+            entries.retain(|_, it| !it.is_null());
+            entries.values_mut().for_each(drop_nulls);
+        }
+        _ => {}
+    }
+}
+
+/// Whether `validate` passes `document`.
+fn is_valid(type_name: &str, document: &Value) -> bool {
+    fn passes<S: Spec>(type_name: &str, document: &Value) -> bool {
+        let mut decoder = Decoder::default();
+        type_name == S::TYPE_NAME
+            && S::check(document, &mut decoder).is_some()
+            && !decoder.into_problems().iter().any(tenancy_core::problem::Problem::is_error)
+    }
+    passes::<Tenant>(type_name, document)
+        || passes::<Quota>(type_name, document)
+        || passes::<IntegrationConfig>(type_name, document)
+        || passes::<Template>(type_name, document)
+        || passes::<TemplateInstance>(type_name, document)
+        || passes::<Policy>(type_name, document)
+}

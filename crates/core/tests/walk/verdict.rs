@@ -1,0 +1,371 @@
+//! Compares the findings of a plan with what its apply has changed.
+
+use std::collections::BTreeSet;
+
+use tenancy_core::keys;
+use tenancy_core::model::all_rules;
+use tenancy_core::object::entries;
+
+use super::answers::{Answers, Namespace};
+use super::arguments::Says;
+use super::configuration::{Configuration, Edit};
+use super::traffic::{self, Change, OUTSIDE};
+use super::{Finding, Forecast, NextPod};
+
+/// One apply that has succeeded.
+pub struct Step<'a> {
+    pub forecast: &'a Forecast,
+    pub before: &'a Answers,
+    /// The answers before any apply that has failed since the last that succeeded.
+    pub settled: &'a Answers,
+    pub after: &'a Answers,
+    pub configurations: [&'a Configuration; 2],
+    pub edits: &'a [Edit],
+}
+
+/// What is wrong with a forecast, and which of its findings are borne out so far.
+struct Verdict<'a> {
+    step: &'a Step<'a>,
+    faults: Vec<String>,
+    true_ids: BTreeSet<String>,
+}
+
+/// Whether a namespace had a protection at some earlier moment that it lacks after the step.
+type IsLost<'a> = &'a dyn Fn(&Namespace) -> bool;
+
+/// One namespace in a step.
+#[derive(Clone, Copy)]
+struct Subject<'a> {
+    name: &'a str,
+    old: &'a Namespace,
+    settled: &'a Namespace,
+    new: &'a Namespace,
+}
+
+impl Step<'_> {
+    /// Each harm that the forecast does not name, and each of its findings that is false.
+    pub fn faults(&self) -> Vec<String> {
+        let mut verdict = Verdict { step: self, faults: Vec::new(), true_ids: BTreeSet::new() };
+        verdict.deletions();
+        verdict.traffic();
+        for (name, old, new) in self.before.kept_in(self.after) {
+            let it = Subject { name, old, new, settled: self.settled.0.get(name).unwrap_or(old) };
+            verdict.objects_of_others(it);
+            match (old.is_released(), new.is_released()) {
+                (false, true) => {
+                    let has_workloads = !old.next_pods.is_empty();
+                    verdict.expect(
+                        &format!("released:{name}:workloads"),
+                        has_workloads,
+                        has_workloads,
+                    );
+                }
+                (true, true) => verdict.workloads(it),
+                (_, false) => {
+                    verdict.access(it);
+                    verdict.workloads(it);
+                    verdict.protection(it);
+                }
+            }
+        }
+        let is_advice = |id: &str| {
+            ["tight-quota:", "old-object:", "unmatched:", "not-judged:"]
+                .iter()
+                .any(|it| id.starts_with(it))
+        };
+        let is_gone = |it: &Finding| {
+            self.forecast.purged.iter().any(|name| it.id.contains(&format!("/{name}/")))
+        };
+        for finding in &self.forecast.findings {
+            if !is_advice(&finding.id)
+                && !is_gone(finding)
+                && !verdict.true_ids.contains(&finding.id)
+            {
+                verdict.faults.push(format!("false: {}: {}", finding.id, finding.detail));
+            }
+        }
+        verdict.faults
+    }
+}
+
+impl Subject<'_> {
+    /// Whether it had a tenant's settings, and gets another tenant, environment or kind.
+    fn changes_place(self) -> bool {
+        let differs = |key| self.old.object.label(key) != self.new.object.label(key);
+        self.is_set_up() && [keys::TENANT, keys::ENVIRONMENT, keys::KIND].into_iter().any(differs)
+    }
+
+    fn is_set_up(self) -> bool {
+        self.old.object.label(keys::KIND).is_some()
+    }
+}
+
+impl<'a> Verdict<'a> {
+    fn finding(&self, id: &str) -> Option<&'a Finding> {
+        self.step.forecast.findings.iter().find(|it| it.id == id)
+    }
+
+    fn starting_with(&self, prefix: String) -> impl Iterator<Item = &'a Finding> + use<'a> {
+        self.step.forecast.findings.iter().filter(move |it| it.id.starts_with(&prefix))
+    }
+
+    /// Notes whether the finding `id` would be true, and whether the forecast must have it.
+    fn expect(&mut self, id: &str, is_true: bool, is_required: bool) {
+        if is_true {
+            self.true_ids.insert(id.to_owned());
+        }
+        if is_required && self.finding(id).is_none() {
+            self.faults.push(format!("unnamed: {id}"));
+        }
+    }
+
+    /// The edits that say something of this sort outright about `it`. None does if it changes its place.
+    fn edits_that_say(
+        &self,
+        says: Says,
+        it: Subject<'a>,
+    ) -> impl Iterator<Item = &'a Edit> + use<'a> {
+        self.step.edits.iter().filter(move |edit| {
+            [says, Says::Anything].contains(&edit.says)
+                && edit
+                    .tenant
+                    .as_deref()
+                    .is_none_or(|name| it.new.object.label(keys::TENANT) == Some(name))
+                && !it.changes_place()
+        })
+    }
+
+    /// Whether a change of this sort needs no finding. All that a namespace gets with its first tenant is
+    /// what the configuration says.
+    fn is_outright(&self, says: Says, it: Subject<'a>) -> bool {
+        !it.is_set_up() || self.edits_that_say(says, it).next().is_some()
+    }
+
+    fn deletions(&mut self) {
+        let Step { before, after, forecast, .. } = self.step;
+        let kept: BTreeSet<_> = before.kept_in(after).map(|(name, ..)| name).collect();
+        for name in before.0.keys() {
+            let (is_gone, is_purged) =
+                (!kept.contains(name.as_str()), forecast.purged.contains(name));
+            self.expect(&format!("deleted:{name}:preview"), is_gone, is_gone && !is_purged);
+            if is_purged && !is_gone {
+                self.faults.push(format!("false: {name} is purged"));
+            }
+            if is_gone && !is_purged {
+                // The plan has also judged the namespace as it is until reconcile deletes it.
+                let inside = forecast.findings.iter().filter(|it| it.id.contains(name.as_str()));
+                self.true_ids.extend(inside.map(|it| it.id.clone()));
+            }
+        }
+    }
+
+    fn objects_of_others(&mut self, it: Subject<'a>) {
+        for (id, subjects) in &it.old.of_others {
+            let (deleted, emptied) =
+                (format!("access:{id}:deleted"), format!("access:{id}:subjects"));
+            let left = it.new.of_others.get(id);
+            let lost: Vec<_> = subjects
+                .iter()
+                .filter(|it| left.is_none_or(|left| !left.contains(*it)))
+                .cloned()
+                .collect();
+            let is_named = self.finding(&emptied).is_some_and(|it| it.items == lost);
+            self.expect(&emptied, is_named, left.is_some() && !lost.is_empty());
+            self.expect(&deleted, left.is_none(), left.is_none() && !is_named);
+        }
+    }
+
+    fn access(&mut self, it: Subject<'a>) {
+        let Subject { name, old, settled, new } = it;
+        let in_others = self.starting_with(format!("access:RoleBinding/{name}/"));
+        let in_others = in_others.flat_map(|it| {
+            let binding = old.of_others.iter().find(|(id, _)| it.id.contains(&format!(":{id}:")));
+            binding.into_iter().flat_map(|(_, subjects)| subjects)
+        });
+        let in_others: BTreeSet<_> = in_others.collect();
+        // A member who comes back to a namespace that was released has had a role there before.
+        let returns = |subject: &str| {
+            old.object.annotation(keys::MEMBERS).unwrap_or_default().lines().any(|it| it == subject)
+                && old.rights.get(subject).is_none_or(BTreeSet::is_empty)
+        };
+        for (effect, changed, harmed) in [
+            ("loosened", new.subjects_beyond(old), new.subjects_beyond(settled)),
+            ("access", old.subjects_beyond(new), settled.subjects_beyond(new)),
+        ] {
+            let id = format!("{effect}:{name}:roles");
+            let items = self.finding(&id).into_iter().flat_map(|it| &it.items);
+            let named: Vec<_> = items.map(|it| it.split_once(" for ").unwrap().1).collect();
+            self.expect(
+                &id,
+                named.iter().all(|it| changed.iter().any(|subject| subject == it)),
+                false,
+            );
+            let is_back_with_its_tenant = old.is_released() && !it.changes_place();
+            if self.is_outright(Says::Access, it) || is_back_with_its_tenant {
+                continue;
+            }
+            for subject in changed.iter().filter(|it| harmed.contains(it)) {
+                if !named.contains(&subject.as_str())
+                    && !in_others.contains(subject)
+                    && !returns(subject)
+                {
+                    self.faults.push(format!("unnamed: {id} for {subject}"));
+                }
+            }
+        }
+    }
+
+    fn traffic(&mut self) {
+        let Step { before, settled, after, .. } = self.step;
+        let changes = traffic::changes(before, after);
+        let id = |namespace: &str, is_opened, way| {
+            format!("traffic:{namespace}:{}-{way}", if is_opened { "opens" } else { "cuts" })
+        };
+        let peer = |item: &'a String| item.split(" (port").next().unwrap();
+        for finding in self.starting_with("traffic:".into()) {
+            let is_true = |peer: &str| {
+                let is_it = |Change { from, to, is_opened, .. }: &Change| {
+                    (from == peer && finding.id == id(to, *is_opened, "from"))
+                        || (to == peer && finding.id == id(from, *is_opened, "to"))
+                };
+                let is_gone = before.0.contains_key(peer) && !after.0.contains_key(peer);
+                peer == keys::SYSTEM_NAMESPACE || is_gone || changes.iter().any(is_it)
+            };
+            self.expect(&finding.id, finding.items.iter().map(peer).all(is_true), false);
+        }
+        let since_settled =
+            (!std::ptr::eq(*before, *settled)).then(|| traffic::changes(settled, after));
+        for change in changes.iter().filter(|it| it.is_in_use) {
+            let Change { from, to, is_opened, .. } = change;
+            let names = |namespace: &str, way, other: &str| {
+                let items = self
+                    .finding(&id(namespace, *is_opened, way))
+                    .into_iter()
+                    .flat_map(|it| &it.items);
+                items.map(peer).any(|it| it == other || (it == OUTSIDE && other.contains('/')))
+            };
+            let is_harm = since_settled.as_ref().is_none_or(|it| it.contains(change));
+            let is_outright = *is_opened && (self.lists(to, from) || self.lists(from, to));
+            if is_harm && !is_outright && !names(to, "from", from) && !names(from, "to", to) {
+                self.faults.push(format!("unnamed: {change:?}"));
+            }
+        }
+    }
+
+    /// Whether the settings of `namespace` come to list `peer` or its tenant, and neither changes its place.
+    fn lists(&self, namespace: &str, peer: &str) -> bool {
+        let Step { before, after, .. } = self.step;
+        let subject = |name: &str| {
+            let (name, old, new) = before.kept_in(after).find(|(kept, ..)| *kept == name)?;
+            Some(Subject { name, old, new, settled: old })
+        };
+        let (Some(own), other) = (subject(namespace), subject(peer)) else { return false };
+        let name = other.and_then(|it| it.new.object.label(keys::TENANT)).unwrap_or(peer);
+        let lists = |it: &Namespace, key| {
+            it.object.annotation(key).unwrap_or_default().split([',', ':']).any(|it| it == name)
+        };
+        let is_new = |key| lists(own.new, key) && !lists(own.old, key);
+        let mut edits = self.edits_that_say(Says::Peers, own);
+        (edits.any(|it| it.text.contains(&format!("\"{name}\"")))
+            || (!own.changes_place()
+                && [keys::INGRESS_PEERS, keys::EGRESS_PEERS].into_iter().any(is_new)))
+            && !other.is_some_and(Subject::changes_place)
+    }
+
+    fn workloads(&mut self, Subject { old, settled, new, .. }: Subject<'a>) {
+        for (id, next) in &new.next_pods {
+            let stranded: Vec<_> = self.starting_with(format!("stranded:{id}:")).collect();
+            if *next != NextPod::Admitted {
+                self.true_ids.extend(stranded.iter().map(|it| it.id.clone()));
+            }
+            let was_admitted = |it: &Namespace| it.next_pods.get(id) == Some(&NextPod::Admitted);
+            let NextPod::Refused(rule) = next else { continue };
+            let is_not_judged = self.starting_with(format!("not-judged:{id}:")).next().is_some();
+            let is_named = stranded.iter().any(|it| it.id.ends_with(rule));
+            if was_admitted(old) && was_admitted(settled) && !is_not_judged && !is_named {
+                self.faults.push(format!("unnamed: stranded:{id}:{rule}"));
+            }
+        }
+    }
+
+    fn protection(&mut self, it: Subject<'a>) {
+        let Subject { name, old, settled, new } = it;
+        let is_harm = |differs: IsLost<'_>| differs(old) && differs(settled);
+        let falls_asleep =
+            is_harm(&|it| new.is_asleep && !it.is_asleep) && !self.is_outright(Says::Sleep, it);
+        self.expect(
+            &format!("asleep:{name}:schedule"),
+            new.is_asleep && !old.is_asleep,
+            falls_asleep,
+        );
+
+        let must_be_named = !self.is_outright(Says::Protection, it);
+        let [was_selected, is_selected] = [(0, old), (1, new)].map(|(moment, namespace)| {
+            let mut policies = self.step.configurations[moment].of_type("tenancy_policy");
+            policies.any(|(_, it)| {
+                it["enforcement"] == "deny" && traffic::selects(&it["selector"], namespace.labels())
+            })
+        });
+        let is_frozen = |it: &Namespace| it.object.label(keys::CORDONED).is_some();
+        let losses: [(&str, IsLost<'_>); 6] = [
+            ("pod-security", &|it| pod_security(new) < pod_security(it)),
+            ("freeze", &|it| is_frozen(it) && !is_frozen(new)),
+            ("ingress", &|it| is_isolated(it, "ingress") && !is_isolated(new, "ingress")),
+            ("egress", &|it| is_isolated(it, "egress") && !is_isolated(new, "egress")),
+            ("quota", &|it| !it.caps.is_subset(&new.caps)),
+            ("policy/house", &|_| was_selected && !is_selected),
+        ];
+        let [old_policy, new_policy] =
+            self.step.configurations.map(|it| it.of_type("tenancy_policy").next());
+        for (aspect, is_lost) in losses {
+            // An edit of the policy says what it does, wherever a namespace is.
+            let must_be_named =
+                must_be_named && (aspect != "policy/house" || old_policy == new_policy);
+            self.expect(
+                &format!("loosened:{name}:{aspect}"),
+                is_lost(old),
+                must_be_named && is_harm(is_lost),
+            );
+        }
+
+        let prefix = format!("loosened:{name}:");
+        let mut named = self.starting_with(prefix.clone()).map(|it| &it.id[prefix.len()..]);
+        let newly_admitted =
+            new.admits.iter().filter(|probe| is_harm(&|it| !it.admits.contains(*probe)));
+        let newly_admitted: Vec<_> = newly_admitted.collect();
+        if must_be_named
+            && old_policy == new_policy
+            && !newly_admitted.is_empty()
+            && named.all(|it| it == "roles")
+        {
+            self.faults.push(format!("unnamed: {name} admits {newly_admitted:?}"));
+        }
+        for finding in self.starting_with(prefix.clone()) {
+            let aspect = &finding.id[prefix.len()..];
+            let is_guardrail = aspect != "roles" && losses.iter().all(|(it, _)| *it != aspect);
+            if is_guardrail && setting(old, aspect) != setting(new, aspect) {
+                self.true_ids.insert(finding.id.clone());
+            }
+        }
+    }
+}
+
+fn pod_security(namespace: &Namespace) -> usize {
+    let level = namespace.object.label("pod-security.kubernetes.io/enforce");
+    ["baseline", "restricted"].iter().position(|it| Some(*it) == level).map_or(0, |it| it + 1)
+}
+
+fn is_isolated(namespace: &Namespace, direction: &str) -> bool {
+    let mut policies = namespace.policies.iter();
+    policies.any(|it| {
+        entries(&it["podSelector"]).next().is_none() && traffic::rules(it, direction).is_some()
+    })
+}
+
+/// The label and the annotations that the API server reads for the guardrail `id`.
+fn setting<'a>(namespace: &'a Namespace, id: &str) -> Vec<Option<&'a str>> {
+    let prefix = all_rules().iter().find(|it| it.id == id).unwrap().annotation();
+    let annotations = entries(&namespace.object["metadata"]["annotations"]);
+    let own = annotations.filter(|(key, _)| key.starts_with(&prefix)).map(|(_, it)| it.as_str());
+    own.chain([namespace.object.label(keys::ENFORCEMENT)]).collect()
+}
