@@ -250,7 +250,7 @@ impl Kube {
         rules.as_array().into_iter().flatten().map(Value::to_string).collect()
     }
 
-    /// The same for the `resourceAttributes` of an access review.
+    /// Whether the authorizer allows the `resourceAttributes` of an access review.
     pub fn is_authorized(&self, attributes: &Value) -> bool {
         let review = json!({ "spec": { "resourceAttributes": attributes } });
         let reply =

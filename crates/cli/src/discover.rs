@@ -37,7 +37,7 @@ pub struct Discover {
     /// Make one tenant for each value of this label of namespaces
     #[arg(long, value_name = "KEY", group = "grouping")]
     by_label: Option<String>,
-    /// The same for an annotation
+    /// Make one tenant for each value of this annotation
     #[arg(long, value_name = "KEY", group = "grouping")]
     by_annotation: Option<String>,
     #[command(flatten)]

@@ -27,7 +27,7 @@ pub struct Health {
 /// Who may read the metrics.
 pub enum Readers {
     Anyone,
-    /// Those whom the API server lets read its own.
+    /// Whoever may read the API server's own metrics.
     Authorized {
         connector: Arc<Connector>,
         reviews: Semaphore,

@@ -18,7 +18,7 @@ pub struct Access {
     pub binding: ObjectId,
     /// `User`, `Group` or `ServiceAccount`.
     pub kind: String,
-    /// That of a service account is `namespace/name`.
+    /// The name of a service account is `namespace/name`.
     pub name: String,
     /// Such as `ClusterRole/admin`.
     pub role: String,

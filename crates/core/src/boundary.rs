@@ -72,10 +72,10 @@ pub(crate) struct Inside {
     pub has_own_members: bool,
     /// Without the sandboxes, which can be many and are each one person's.
     pub namespaces: BTreeSet<NamespaceName>,
-    /// Those among `namespaces` whose service accounts count as inside, unless all of them do.
+    /// The namespaces whose service accounts count as inside, unless all of them do.
     /// Whoever runs pods in a namespace can act as its accounts, so these have the same members.
     pub account_namespaces: Option<BTreeSet<NamespaceName>>,
-    /// Those among `namespaces` that owners have made.
+    /// The namespaces that owners have made.
     pub self_service: BTreeSet<NamespaceName>,
     /// The other tenants whose pods may connect.
     pub admitted_tenants: BTreeSet<TenantName>,
@@ -91,7 +91,7 @@ pub(crate) struct Inside {
 pub struct AllowedSubjects(pub(crate) BTreeSet<Subject>);
 
 impl AllowedSubjects {
-    /// Those that any of `namespaces` notes, for a caller that has not read the integration config.
+    /// The allowed subjects that any of `namespaces` notes, for a caller that has not read the integration config.
     pub fn noted_on<'a>(namespaces: impl IntoIterator<Item = &'a Object>) -> Self {
         let lists = namespaces.into_iter().filter_map(|it| it.annotation(keys::ALLOWED_SUBJECTS));
         Self(lists.flat_map(str::lines).filter_map(Subject::parse).collect())

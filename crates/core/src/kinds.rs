@@ -27,7 +27,7 @@ pub enum Scope {
 /// Which objects of a kind are read and watched.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Selection {
-    /// Those with the label `tenancy.tf/tenant`.
+    /// The objects with the label `tenancy.tf/tenant`.
     Labelled,
     /// All of them. They add up, so one that someone else made can undo the provider's.
     All,

@@ -21,7 +21,7 @@ pub struct PrivateState {
     /// The UID of each namespace. No other is ever purged.
     #[serde(default)]
     pub namespaces: BTreeMap<NamespaceName, String>,
-    /// Those among them that an owner made.
+    /// The namespaces that an owner made.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub self_served: BTreeSet<NamespaceName>,
     /// The namespaces that owners had made at the last refresh. Only this is set by a refresh, and it

@@ -8,7 +8,7 @@
 use crate::keys;
 use crate::object::Object;
 
-/// That of release 0.1.0.
+/// The revision of release 0.1.0.
 pub const FIRST_REVISION: u32 = 1;
 
 /// Goes up with each release that changes the install or what a record can hold.

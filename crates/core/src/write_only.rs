@@ -39,7 +39,7 @@ impl Place {
         places
     }
 
-    /// Those among them that are write-only.
+    /// The places in `document` that are write-only.
     pub fn in_use(block: &Block, document: &Value) -> Vec<Self> {
         let mut places = Self::all(block, document);
         places.retain(|place| !place.version(document).is_null());

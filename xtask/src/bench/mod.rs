@@ -40,7 +40,7 @@ pub struct Bench {
 enum Part {
     /// Apply, plan and destroy of 100 tenants.
     Ours,
-    /// The same with hashicorp/kubernetes.
+    /// Apply, plan and destroy of the same objects with hashicorp/kubernetes.
     Peer,
     /// The same objects from a plain client.
     Floor,

@@ -78,7 +78,7 @@ struct Overview {
     unrecorded: Unrecorded,
     /// The objects from before an adoption that can go.
     superseded: Vec<String>,
-    /// Those that concern a tenant's namespace, or why they could not be read.
+    /// The shared hosts that concern a tenant's namespace, or why they could not be read.
     shared_hosts: Result<Vec<SharedHost>, String>,
     /// The sum of the quotas against the nodes, or why those could not be read.
     capacity: Result<Vec<Capacity>, String>,

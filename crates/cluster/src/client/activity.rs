@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 #[derive(Default)]
 pub(crate) struct Activity {
     running: AtomicUsize,
-    /// Those among them that wait for another.
+    /// The running operations that wait for another.
     waiting: AtomicUsize,
     has_overlapped: AtomicBool,
 }

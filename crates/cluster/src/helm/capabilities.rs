@@ -32,7 +32,7 @@ const OVERRIDE: &str = r#"
 pub struct Questions(String);
 
 impl Questions {
-    /// Those in `files`, and in the archives of subcharts among them.
+    /// The questions in `files`, and in the archives of subcharts among them.
     pub fn in_chart(files: &Files) -> Self {
         let mut lines = String::new();
         for content in files.with_subcharts() {

@@ -112,7 +112,7 @@ impl Packer {
 pub struct Files(pub BTreeMap<String, Vec<u8>>);
 
 impl Files {
-    /// Those of a chart as [`pack`] gives it.
+    /// The files of a chart as [`pack`] gives it.
     pub fn from_record(files: &BTreeMap<String, String>) -> io::Result<Self> {
         let decode = |content: &String| BASE64_STANDARD.decode(content).map_err(io::Error::other);
         if let Some(archive) = files.get(ARCHIVE).filter(|_| files.len() == 1) {
@@ -122,7 +122,7 @@ impl Files {
         decoded.collect::<io::Result<_>>().map(Self)
     }
 
-    /// Those of a packaged chart. As in Helm, a link is no file.
+    /// The files of a packaged chart. As in Helm, a link is no file.
     pub fn from_archive(archive: &[u8]) -> io::Result<Self> {
         let mut files = Self::default();
         let mut tar = tar::Archive::new(GzDecoder::new(archive).take(MAX_UNPACKED));

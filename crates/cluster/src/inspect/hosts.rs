@@ -7,7 +7,7 @@ use crate::client::{Client, Query};
 use crate::error::Result;
 use crate::tasks::all;
 
-/// Those of the whole cluster, whether the namespaces are tenants' or not.
+/// The shared hosts of the whole cluster, whether the namespaces are tenants' or not.
 pub async fn shared_hosts(client: &Client) -> Result<Vec<SharedHost>> {
     let list = async |kind: &Kind| match client.served_kind(kind).await? {
         Some(kind) => client.list(&Query::all(&kind)).await,

@@ -24,7 +24,7 @@ pub struct EnvironmentUsage {
 }
 
 impl EnvironmentUsage {
-    /// That of the namespaces in no environment, and then that of each environment of the tenant of
+    /// The use of the namespaces in no environment, and then of each environment of the tenant of
     /// `record`. If the record is invalid, all namespaces count as in none.
     pub async fn all(reader: Reader<'_>, record: &Record) -> Result<Vec<Self>> {
         let own_quota =

@@ -144,7 +144,7 @@ pub fn planned_record<S: SharedSpec>(name: &str, document: &Value) -> Outcome<Re
     Ok(record)
 }
 
-/// Those of the `shares` that are of the quota `id`, one namespace to a line.
+/// The warning that lists the new `shares` of the quota `id`, one namespace to a line.
 fn list_of_shares(id: &ObjectId, mut shares: Vec<NewShare>) -> Option<Warning> {
     const SHOWN: usize = 50;
     shares.retain(|share| share.quota == *id);

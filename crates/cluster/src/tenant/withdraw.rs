@@ -85,7 +85,7 @@ pub(crate) async fn expired_bindings(store: &Store) -> Result<BTreeMap<String, D
 enum Scope<'a> {
     /// All of it. With `has_project`, its AppProject is looked for even if the record lists none.
     Tenant { has_project: bool },
-    /// These namespaces, and no record: a binding says itself when it expires.
+    /// Only the expired bindings of these namespaces, with no record: a binding says itself when it expires.
     ExpiredIn(&'a BTreeSet<String>),
 }
 

@@ -7,7 +7,7 @@ use crate::guardrail::blocks::scheduling::{ANY_TAINT, DEFAULT_RULE, TOLERATION_R
 use crate::guardrail::{ClusterDefaults, Rule, Rules};
 use crate::object::{Kind, elements, entries};
 
-/// These stand for what a controller makes up.
+/// Stand-ins for what a controller makes up.
 const HASH: &str = "5d8f7c9b6d";
 const SUFFIX: &str = "x7k2p";
 const UID: &str = "00000000-0000-4000-8000-000000000000";

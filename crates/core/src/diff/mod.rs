@@ -221,7 +221,7 @@ fn is_from_template(object: &Object, ownership: &NamespaceOwnership) -> bool {
 /// The live objects of the managed kinds, as the steps so far will leave them.
 struct LiveObjects {
     objects: Objects,
-    /// Those that a step has changed already, and whose drift that step reports.
+    /// The objects that a step has changed already, and whose drift that step reports.
     changed: BTreeSet<ObjectId>,
 }
 

@@ -137,25 +137,25 @@ impl Removals {
         Self { fates: fates.collect(), ignored: policy.ignored.clone() }
     }
 
-    /// These, and more `namespaces` that are released whatever the policy says. That goes for all
+    /// Adds `namespaces` that are released whatever the policy says. That goes for all
     /// that have the tenant's labels, but that its record does not hold.
     pub fn releasing(mut self, namespaces: &[Object]) -> Self {
         self.fates.extend(namespaces.iter().map(|namespace| (namespace.clone(), Fate::Release)));
         self
     }
 
-    /// Those in which access has to be revoked, and whose RoleBindings must be observed.
+    /// The namespaces in which access has to be revoked, and whose RoleBindings must be observed.
     pub fn to_revoke(&self) -> impl Iterator<Item = &Object> {
         self.having(|_| true).filter(|namespace| !namespace.is_terminating())
     }
 
-    /// Those that must be empty, and whose contents must be observed.
+    /// The namespaces that must be empty, and whose contents must be observed.
     pub fn to_find_empty(&self) -> impl Iterator<Item = &Object> {
         self.having(|fate| fate == Fate::Purge(Purge::OnlyIfEmpty))
             .filter(|namespace| !namespace.is_terminating())
     }
 
-    /// Those that are deleted, now or after approval.
+    /// The namespaces that are deleted, now or after approval.
     pub fn to_delete(&self) -> impl Iterator<Item = &Object> {
         self.having(|fate| fate != Fate::Release)
     }

@@ -61,7 +61,7 @@ pub struct RenderedTemplates {
     pub objects: Vec<ObservedTemplated>,
     /// The live objects that the record lists, and that no template wants any more.
     pub dropped: Vec<Object>,
-    /// These are read only if the verdict of a guardrail depends on them.
+    /// The default classes. They are read only if the verdict of a guardrail depends on them.
     pub defaults: Box<ClusterDefaults>,
 }
 

@@ -8,7 +8,7 @@ use crate::rbac::subjects_of;
 use crate::traffic::Network;
 use crate::{compare, pool};
 
-/// Those of others among the `objects` of one namespace that can all be deleted, without a change to
+/// Other people's `objects` in one namespace that can all be deleted, without a change to
 /// anyone's rights, to a limit or to a connection.
 pub fn superseded<'a>(objects: &'a [Object], network: &Network) -> Vec<&'a ObjectId> {
     let (own, others): (Vec<_>, Vec<_>) = objects.iter().partition(|it| is_rendered(it));

@@ -18,7 +18,7 @@ pub enum Phrase {
     Value,
     /// The setting's list, each entry in quotes.
     List,
-    /// The same, or `none` for a setting that admits nothing.
+    /// The setting's list, or `none` for a setting that admits nothing.
     ListOrNone,
     /// The setting's list, its regular expression, or both.
     ListOrPattern,
@@ -38,7 +38,7 @@ pub struct Wording {
 #[derive(Clone, Copy)]
 pub struct Condition {
     pub holds: fn(&str) -> bool,
-    /// The same in CEL, for the CEL expression of a value.
+    /// The condition in CEL, for the CEL expression of a value.
     pub cel: fn(&str) -> String,
 }
 

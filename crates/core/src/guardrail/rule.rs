@@ -51,12 +51,12 @@ pub struct Rule {
 
     /// The values that it judges in an object.
     pub(super) values: fn(&Candidate<'_>) -> Values,
-    /// The same values in the same order. `$object` stands for the new or the old object, and
+    /// CEL for `values`, in the same order. `$object` stands for the new or the old object, and
     /// `$spec` for its spec, which in a workload is that of its pods. `$list` is the setting's list.
     pub(super) values_cel: fn(Target) -> String,
     /// Whether a setting admits a value.
     pub(super) admits: fn(&Setting, &str) -> bool,
-    /// The same for the value `v` and the `$list`.
+    /// CEL for `admits`, on the value `v` and the `$list`.
     pub(super) admits_cel: fn() -> String,
     /// What the names of its CEL variables end in.
     pub(super) cel_name: &'static str,

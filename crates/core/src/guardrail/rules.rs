@@ -41,7 +41,7 @@ impl Rules {
         Self { tenant: tenant.to_owned(), enforcement, settings }
     }
 
-    /// Those of the `known` rules that a live `namespace` carries, or `None` if it is no tenant's.
+    /// The `known` rules that a live `namespace` carries, or `None` if it is no tenant's.
     pub(crate) fn read(
         namespace: &Object,
         known: Vec<&'static Rule>,

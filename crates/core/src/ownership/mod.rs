@@ -57,7 +57,7 @@ pub struct NamespaceOwnership {
     /// Why it cannot have the others that it lists.
     pub refusals: Vec<Refusal>,
     pub warnings: Vec<Warning>,
-    /// Those among `held` that an owner has just made, and that are not set up yet.
+    /// The held namespaces that an owner has just made, and that are not set up yet.
     pub requested: BTreeSet<NamespaceName>,
     /// The other objects that its record lists, or that come with a released namespace.
     pub inventory: BTreeSet<ObjectId>,
@@ -232,7 +232,7 @@ impl NamespaceOwnership {
         self.held.clone().into_iter().chain(self.restored.clone()).collect()
     }
 
-    /// Those of the `held` namespaces that exist.
+    /// The `held` namespaces that exist.
     pub fn live_held(&self) -> impl Iterator<Item = &Object> {
         self.held.keys().filter_map(|name| self.live(name))
     }

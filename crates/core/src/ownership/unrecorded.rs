@@ -29,7 +29,7 @@ pub fn holding(namespace: &Object) -> HeldNamespace {
     }
 }
 
-/// Those who were members of `tenant` when any of its `namespaces` was last written. A namespace
+/// The members of `tenant` when any of its `namespaces` was last written. A namespace
 /// does not note their roles, so each has the lowest.
 pub fn noted_members<'a>(
     tenant: &str,

@@ -64,7 +64,7 @@ struct Participant {
     fixed: Amounts,
     /// Its share if the budget were split.
     split: Amounts,
-    /// The same as the annotation [`keys::BASE_SHARE`] has it.
+    /// The split, as the annotation [`keys::BASE_SHARE`] has it.
     base: String,
 }
 

@@ -12,7 +12,7 @@ pub fn namespace_arguments() -> Vec<&'static str> {
     [TenantRules::arguments(true), vec!["cordoned"]].concat()
 }
 
-/// The same of the integration config.
+/// The arguments of the integration config that namespaces' labels and annotations follow from.
 pub const NAMESPACE_CONFIG_ARGUMENTS: [&str; 8] = [
     "enforcement",
     "metadata",

@@ -50,11 +50,11 @@ pub struct ResolvedTenant<'a> {
     pub time: Timestamp,
     /// The tenant's own members, which hold wherever no environment replaces them.
     pub members: BTreeSet<Member>,
-    /// Those, and the members of its environments.
+    /// The tenant's own members, and those of its environments.
     pub members_anywhere: BTreeSet<Member>,
     /// The namespaces that it lists, its sandboxes, and those that its owners have made.
     pub namespaces: BTreeMap<NamespaceName, NamespaceSettings<'a>>,
-    /// Those of its own `binding` blocks that grant nothing any more.
+    /// The tenant's own `binding` blocks that grant nothing any more.
     pub expired_bindings: Vec<&'a Binding>,
     /// Why the shares of its namespaces must not be applied.
     pub budget_refusals: Vec<Refusal>,

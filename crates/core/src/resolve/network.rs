@@ -24,7 +24,7 @@ pub struct Peers {
     /// Which namespaces of that tenant. `Nothing` leaves out the platform's too.
     pub own_namespaces: AllowFrom,
     pub other_tenants: Vec<TenantName>,
-    /// Those namespaces of no tenant that are allowed. `None` stands for all of them.
+    /// The namespaces of no tenant that are allowed. `None` stands for all of them.
     pub platform_namespaces: Option<BTreeSet<NamespaceName>>,
     /// Namespaces that are left out of those.
     pub except: &'static [&'static str],
@@ -32,7 +32,7 @@ pub struct Peers {
 }
 
 impl Peers {
-    /// Those that are listed by name or address, as the protection policy reads them. It leaves out
+    /// The peers that are listed by name or address, as the protection policy reads them. It leaves out
     /// the namespace's own tenant.
     pub fn listed(&self) -> String {
         let tenants = self.other_tenants.iter().map(|name| format!("tenant:{name}"));

@@ -32,7 +32,7 @@ struct Fixed {
     /// In thousandths. It is the largest amount if each namespace has the whole quota, or else
     /// their sum.
     milli: u128,
-    /// That of the namespaces with an amount, which get nothing of the rest.
+    /// The weight of the namespaces with an amount, which get nothing of the rest.
     weight: u128,
 }
 
@@ -43,7 +43,7 @@ pub struct Share<'a> {
     pub weight: u32,
     /// Its `quota_amounts`.
     pub fixed: Amounts,
-    /// Those, and its part of each other resource.
+    /// The fixed amounts, and its part of each other resource.
     pub hard: Amounts,
 }
 

@@ -14,12 +14,12 @@ use crate::words;
 /// The rules in each of a tenant's namespaces, for a verdict without a cluster.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct TenantRules {
-    /// Those in the namespaces of no environment.
+    /// The rules in the namespaces of no environment.
     pub own: Rules,
     pub environments: BTreeMap<String, Rules>,
     /// The environment of each namespace that the tenant's arguments name, if it has environments.
     namespaces: BTreeMap<String, Option<String>>,
-    /// That of the namespaces which owners make.
+    /// The environment of the namespaces which owners make.
     self_service: Option<String>,
 }
 

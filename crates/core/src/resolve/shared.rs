@@ -20,7 +20,7 @@ pub struct SharedRecords {
     /// The quota of each environment that names one.
     pub environment_quotas: BTreeMap<EnvironmentName, Quota>,
     pub config: IntegrationConfig,
-    /// Those that apply to any of the tenant's namespaces.
+    /// The instances that apply to any of the tenant's namespaces.
     pub instances: BTreeMap<ObjectId, TemplateInstance>,
     pub templates: BTreeMap<ObjectId, (Template, ChartFiles)>,
     /// The withdrawals that the config, the instances and the templates note.

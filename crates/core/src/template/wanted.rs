@@ -27,7 +27,7 @@ pub struct Wanted {
     pub inventory: BTreeSet<ObjectId>,
     /// What is created once.
     pub seeded: BTreeSet<ObjectId>,
-    /// Those among `inventory` that may be gone once they have run.
+    /// The Jobs in `inventory` that may be gone once they have run.
     pub started_jobs: BTreeSet<StartedJob>,
     /// The sources of copies.
     pub copied: BTreeSet<ObjectId>,
@@ -84,7 +84,7 @@ impl Wanted {
         Ok(wanted)
     }
 
-    /// Those of `inventory` that no template wants any more.
+    /// The objects in `inventory` that no template wants any more.
     pub fn dropped_from<'a>(&self, inventory: &'a BTreeSet<ObjectId>) -> Vec<&'a ObjectId> {
         let kept: BTreeSet<_> =
             self.inventory.iter().chain(&self.seeded).map(ObjectId::identity).collect();

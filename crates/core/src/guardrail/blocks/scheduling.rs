@@ -25,7 +25,7 @@ const FOR_ALL_PODS: [&str; 3] = [
     "node.kubernetes.io/unreachable",
     "node.kubernetes.io/memory-pressure",
 ];
-/// The same for the pods of a DaemonSet, besides.
+/// The further taints that Kubernetes makes the pods of a DaemonSet tolerate.
 const FOR_DAEMONS: [&str; 4] = [
     "node.kubernetes.io/disk-pressure",
     "node.kubernetes.io/pid-pressure",

@@ -79,7 +79,7 @@ impl Tenant {
         members(&self.access_control, &self.namespaces.sandboxes)
     }
 
-    /// The same for a namespace of this `origin` in `environment`. The user of a sandbox keeps
+    /// The members of a namespace of this `origin` in `environment`. The user of a sandbox keeps
     /// their role in it, whoever the environment lists.
     pub fn members_in(
         &self,
