@@ -19,7 +19,7 @@ pub struct PartialDocument {
 
 impl PartialDocument {
     /// The arguments of `T` in `value`. Any other attribute is left out.
-    pub fn of<T: Declared>(value: &Value) -> Self {
+    pub fn new<T: Declared>(value: &Value) -> Self {
         let mut unknown = BTreeSet::new();
         let document = block_to_json(T::block(), value, &Path::default(), &mut unknown);
         Self { document, unknown }
@@ -135,7 +135,7 @@ fn from_json(schema: &Schema, json: &Json) -> Value {
 pub fn refresh<T: Declared>(state: &mut Value, document: &Json) {
     let block = T::block();
     let as_stored = |document: &Json| block.to_document(&block.to_spec(document));
-    let in_state = as_stored(&PartialDocument::of::<T>(state).document);
+    let in_state = as_stored(&PartialDocument::new::<T>(state).document);
     let in_record = as_stored(document);
     for field in block.fields.iter().filter(|field| in_state[field.name] != in_record[field.name]) {
         state.set(field.name, from_json(&field.schema, &in_record[field.name]));
@@ -168,7 +168,7 @@ mod tests {
     fn an_unknown_value_is_no_problem_but_a_wrong_one_beside_it_is() {
         let mut value = to_value(Quota::block(), &quota("lots"));
         value.set("name", Value::Unknown);
-        let partial = PartialDocument::of::<Quota>(&value);
+        let partial = PartialDocument::new::<Quota>(&value);
         assert!(!partial.is_known());
         let places =
             partial.problems(Quota::check).into_iter().map(|problem| problem.path.to_string());

@@ -58,7 +58,7 @@ impl Provider for Tenancy {
     }
 
     fn validate(&self, config: &Value) -> Vec<Diagnostic> {
-        let problems = PartialDocument::of::<Connection>(config).problems(Connection::decode);
+        let problems = PartialDocument::new::<Connection>(config).problems(Connection::decode);
         let mut diagnostics = diagnostics::of_problems::<Connection>("The provider", problems);
         let unneeded = Unneeded::block().fields.iter();
         diagnostics.extend(unneeded.filter(|field| !config.get(field.name).is_null()).map(
@@ -73,8 +73,8 @@ impl Provider for Tenancy {
     }
 
     fn configure(&self, config: &Value) -> Result<(), Diagnostics> {
-        let connection = PartialDocument::of::<Connection>(config);
-        let safeguards = PartialDocument::of::<Safeguards>(config);
+        let connection = PartialDocument::new::<Connection>(config);
+        let safeguards = PartialDocument::new::<Safeguards>(config);
         if connection.is_known() && safeguards.is_known() {
             let connection = connection.read(Decoder::read::<Connection>)?;
             let safeguards = safeguards.read(Decoder::read::<Safeguards>)?;

@@ -84,14 +84,14 @@ impl<L: Lookup> DataSource for Source<L> {
     }
 
     fn validate(&self, config: &Value) -> Vec<Diagnostic> {
-        let problems = PartialDocument::of::<L::Query>(config).problems(L::Query::decode);
+        let problems = PartialDocument::new::<L::Query>(config).problems(L::Query::decode);
         diagnostics::of_problems::<L::Query>(self.type_name, problems)
     }
 
     async fn read(&self, call: &Call, mut config: Value) -> Result<Value, Diagnostics> {
         let access = self.session.require(call, DEFAULT_READ)?;
         let query =
-            PartialDocument::of::<L::Query>(&config).read(tenancy_core::schema::Decoder::read)?;
+            PartialDocument::new::<L::Query>(&config).read(tenancy_core::schema::Decoder::read)?;
         let read = L::read(&access.cluster, query, &mut config).await;
         read.map_err(|error| {
             error.into_diagnostics(

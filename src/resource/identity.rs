@@ -21,7 +21,7 @@ pub fn schema<S: Spec>() -> Block {
     Block { attributes: names::<S>().iter().map(attribute).collect(), ..Block::default() }
 }
 
-pub fn of<S: Spec>(value: &Value) -> Option<Value> {
+pub fn from_value<S: Spec>(value: &Value) -> Option<Value> {
     let name = record_name::<S>(value).filter(|_| !value.is_null())?;
     // A record's name has the parts with a dot between any two.
     let parts = name.splitn(names::<S>().len(), '.').map(Value::from);

@@ -24,7 +24,7 @@ use tenancy_core::record::Withdrawal;
 use tenancy_core::schema::{Declared, Decode};
 use tenancy_core::time::Timestamp;
 use tenancy_core::words;
-use tenancy_core::write_only::{Place, hide};
+use tenancy_core::write_only::{SecretPlace, hide};
 use tenancy_plugin::{
     Attribute, Block, Call, Diagnostic, Diagnostics, Plan, Resource, ResourceChange, State, Type,
     Value,
@@ -152,7 +152,7 @@ impl<L: Lifecycle> ManagedResource<L> {
             hide(
                 L::Spec::block(),
                 document,
-                &PartialDocument::of::<L::Spec>(&state.value).document,
+                &PartialDocument::new::<L::Spec>(&state.value).document,
             );
             document::refresh::<L::Spec>(&mut state.value, document);
         }
@@ -272,7 +272,8 @@ impl<L: Lifecycle> ManagedResource<L> {
 
     /// Whether the change is planned for drift alone, with no argument changed.
     fn only_repairs(change: &ResourceChange) -> bool {
-        let [prior, next] = [&change.prior.value, &change.next].map(PartialDocument::of::<L::Spec>);
+        let [prior, next] =
+            [&change.prior.value, &change.next].map(PartialDocument::new::<L::Spec>);
         verb(change) == Verb::Update && prior.document == next.document
     }
 }
@@ -290,7 +291,7 @@ fn next_spec<S: Spec>(change: &ResourceChange) -> Result<Option<(S, Json)>, Diag
     if verb(change) == Verb::Delete {
         return Ok(None);
     }
-    let partial = PartialDocument::of::<S>(&change.next);
+    let partial = PartialDocument::new::<S>(&change.next);
     Ok(Some((partial.read(S::read)?, partial.document)))
 }
 
@@ -299,7 +300,7 @@ fn withdrawal_by<S: GivesAccess>(change: &ResourceChange) -> Option<Withdrawal> 
     if verb(change) == Verb::Create {
         return None;
     }
-    let prior = PartialDocument::of::<S>(&change.prior.value).read(S::read).ok()?;
+    let prior = PartialDocument::new::<S>(&change.prior.value).read(S::read).ok()?;
     let next = next_spec::<S>(change).ok()?;
     between(&prior, None, next.as_ref().map(|(spec, document)| (spec, document)), Timestamp::now())
 }
@@ -344,9 +345,9 @@ impl<L: Lifecycle> Resource for ManagedResource<L> {
     fn validate(&self, config: &Value) -> Vec<Diagnostic> {
         let subject = Self::subject(config);
         let (merged, of_write_only) = write_only::merged::<L::Spec>(config);
-        let spec = PartialDocument::of::<L::Spec>(&merged).problems(L::Spec::check);
+        let spec = PartialDocument::new::<L::Spec>(&merged).problems(L::Spec::check);
         let timeouts =
-            PartialDocument::of::<TimeoutArguments>(config).problems(TimeoutArguments::decode);
+            PartialDocument::new::<TimeoutArguments>(config).problems(TimeoutArguments::decode);
         let spec = diagnostics::of_problems::<L::Spec>(&subject, spec);
         [spec, of_write_only, diagnostics::of_problems::<TimeoutArguments>(&subject, timeouts)]
             .concat()
@@ -450,7 +451,7 @@ impl<L: Lifecycle> Resource for ManagedResource<L> {
     }
 
     fn identity(&self, value: &Value) -> Option<Value> {
-        identity::of::<L::Spec>(value)
+        identity::from_value::<L::Spec>(value)
     }
 
     fn import_id(&self, identity: &Value) -> String {
@@ -473,7 +474,7 @@ impl<L: Lifecycle> Resource for ManagedResource<L> {
             }
             let document = record.document::<L::Spec>();
             if record.status.secret.is_some()
-                && Place::in_use(L::Spec::block(), &document).is_empty()
+                && SecretPlace::in_use(L::Spec::block(), &document).is_empty()
             {
                 let detail = "A generated configuration lacks them. Add them before you apply.";
                 warnings.add(format!("{} has sensitive arguments", record.id()), detail);

@@ -27,7 +27,7 @@ impl Lifecycle for Policies {
         if verb(change) == Verb::Delete {
             return Ok(());
         }
-        let partial = PartialDocument::of::<Policy>(&change.next);
+        let partial = PartialDocument::new::<Policy>(&change.next);
         if !partial.is_known() {
             let name = record_name::<Policy>(&change.next).unwrap_or_default();
             let detail = "Some of its arguments are not known until apply, so it is not previewed.";
@@ -47,7 +47,7 @@ impl Lifecycle for Policies {
             }
             _ => Write::Update,
         };
-        let partial = PartialDocument::of::<Policy>(&change.next);
+        let partial = PartialDocument::new::<Policy>(&change.next);
         let policy = partial.read(Policy::read)?;
         policy::refuse_disruption(cluster, &policy, &partial.document).await??;
         policy::apply(store, &policy, &partial.document, write).await??;

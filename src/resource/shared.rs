@@ -21,7 +21,7 @@ impl<S: SharedSpec> Lifecycle for SharedResource<S> {
     type Spec = S;
 
     async fn read(cluster: &Cluster, state: &State) -> Result<Option<Reading>, CallError> {
-        Ok(shared::refresh::<S>(cluster, &PartialDocument::of::<S>(&state.value).document)
+        Ok(shared::refresh::<S>(cluster, &PartialDocument::new::<S>(&state.value).document)
             .await??)
     }
 
@@ -30,7 +30,7 @@ impl<S: SharedSpec> Lifecycle for SharedResource<S> {
         if verb(change) == Verb::Delete {
             return Ok(shared::plan_delete::<S>(cluster, &name).await?);
         }
-        let partial = PartialDocument::of::<S>(&change.next);
+        let partial = PartialDocument::new::<S>(&change.next);
         if !partial.is_known() && partial.document["replace_on_immutable_change"] == true {
             let detail = "Its content is not known until apply. Any of its objects in which an \
                           immutable field changes is then deleted and made again.";
@@ -45,14 +45,14 @@ impl<S: SharedSpec> Lifecycle for SharedResource<S> {
     }
 
     async fn withdraw(cluster: &Cluster, change: &ResourceChange) -> Result<(), CallError> {
-        let prior = PartialDocument::of::<S>(&change.prior.value);
+        let prior = PartialDocument::new::<S>(&change.prior.value);
         let next = next_spec::<S>(change)?;
         let next = next.as_ref().map(|(spec, document)| (spec, document));
         Ok(shared::withdraw(&cluster.store, (&prior.read(S::read)?, &prior.document), next).await?)
     }
 
     async fn apply(cluster: &Cluster, change: &ResourceChange) -> Result<Vec<u8>, CallError> {
-        let partial = PartialDocument::of::<S>(arguments(change));
+        let partial = PartialDocument::new::<S>(arguments(change));
         let spec = partial.read(S::read)?;
         match verb(change) {
             Verb::Delete => shared::delete::<S>(cluster, &spec.record_name()).await??,

@@ -47,7 +47,7 @@ impl Lifecycle for Tenants {
     }
 
     fn compute(value: &mut Value) {
-        let partial = PartialDocument::of::<Tenant>(value);
+        let partial = PartialDocument::new::<Tenant>(value);
         for (attribute, sandboxes) in [("namespace_names", false), ("sandbox_names", true)] {
             let names = Layout::known_names(&partial.document, &partial.decoder(), sandboxes);
             value.set(attribute, names.map_or(Value::Unknown, strings));
@@ -100,7 +100,7 @@ impl Lifecycle for Tenants {
             }
             _ => Some(stored(&change.prior)?),
         };
-        let partial = PartialDocument::of::<Tenant>(&change.next);
+        let partial = PartialDocument::new::<Tenant>(&change.next);
         if partial.is_known() {
             let tenant = partial.read(Tenant::read)?;
             return Ok(
@@ -138,13 +138,13 @@ impl Lifecycle for Tenants {
         let prior = match verb(change) {
             Verb::Create => None,
             Verb::Delete => {
-                let document = PartialDocument::of::<Tenant>(&change.prior.value).document;
+                let document = PartialDocument::new::<Tenant>(&change.prior.value).document;
                 tenant::destroy(cluster, &stored(&change.prior)?, &document).await??;
                 return Ok(Vec::new());
             }
             _ => Some(stored(&change.prior)?),
         };
-        let partial = PartialDocument::of::<Tenant>(&change.next);
+        let partial = PartialDocument::new::<Tenant>(&change.next);
         let tenant = partial.read(Tenant::read)?;
         let applied = tenant::apply(cluster, &tenant, &partial.document, prior.as_ref()).await??;
         Ok(to_private(&applied))
@@ -158,7 +158,7 @@ impl Lifecycle for Tenants {
 
 /// The CLIs drop the private state of a tainted resource. Such a tenant then purges nothing.
 fn stored(state: &State) -> Result<Prior, Diagnostics> {
-    let tenant = PartialDocument::of::<Tenant>(&state.value).read(Tenant::read)?;
+    let tenant = PartialDocument::new::<Tenant>(&state.value).read(Tenant::read)?;
     let private_state = from_private(&state.private)?
         .filter(|private_state| private_state.tenant == tenant.name)
         .unwrap_or_else(|| PrivateState::empty(tenant.name.clone()));
@@ -186,7 +186,7 @@ fn purge_by_update(private_state: PrivateState, next: &Value) -> Option<Purge> {
     if !may_purge_removed(next) {
         return None;
     }
-    let staying = staying_namespaces(&PartialDocument::of::<Tenant>(next), &private_state);
+    let staying = staying_namespaces(&PartialDocument::new::<Tenant>(next), &private_state);
     let mut namespaces: BTreeSet<_> = private_state.namespaces.into_keys().collect();
     namespaces.retain(|name| staying.as_ref().is_none_or(|layout| !layout.0.contains_key(name)));
     Some(Purge { tenant: private_state.tenant, namespaces, is_destroy: false })

@@ -72,7 +72,7 @@ impl Verb {
 
     /// How long the resource with the arguments `value` allows for it.
     pub fn timeout(self, value: &Value) -> Duration {
-        let partial = PartialDocument::of::<TimeoutArguments>(value);
+        let partial = PartialDocument::new::<TimeoutArguments>(value);
         let arguments = TimeoutArguments::decode(&partial.document, &mut partial.decoder());
         let given = arguments.and_then(|TimeoutArguments { timeouts }| match self {
             Self::Create => timeouts.create,

@@ -6,7 +6,7 @@
 use serde_json::{Map, Value as Json};
 use tenancy_cluster::store::Reader;
 use tenancy_core::model::Spec;
-use tenancy_core::write_only::Place;
+use tenancy_core::write_only::SecretPlace;
 use tenancy_plugin::{Diagnostic, ResourceChange, State, Value};
 
 use super::record_name;
@@ -21,7 +21,7 @@ const SECRET_UID: &str = "writeOnlySecret";
 pub fn merged<S: Spec>(config: &Value) -> (Value, Vec<Diagnostic>) {
     let mut merged = config.clone();
     let mut errors = Vec::new();
-    for place in Place::all(S::block(), &PartialDocument::of::<S>(config).document) {
+    for place in SecretPlace::all(S::block(), &PartialDocument::new::<S>(config).document) {
         let name = place.name;
         let [ordinary, given, version] =
             ["", "_wo", "_wo_version"].map(|it| get(config, place, it));
@@ -51,8 +51,8 @@ pub async fn completed<S: Spec>(
 ) -> Result<(ResourceChange, Vec<String>), CallError> {
     let mut completed = change.clone();
     let mut missing = Vec::new();
-    let document = PartialDocument::of::<S>(&change.next).document;
-    let places = Place::in_use(S::block(), &document);
+    let document = PartialDocument::new::<S>(&change.next).document;
+    let places = SecretPlace::in_use(S::block(), &document);
     let stored = match reader.zip(record_name::<S>(&change.prior.value)) {
         Some((reader, name)) if !places.is_empty() => reader.with_secret::<S>(&name).await?,
         _ => None,
@@ -75,7 +75,7 @@ pub async fn completed<S: Spec>(
         };
         set(&mut completed.next, place, value);
         if let Some((stored, _)) = stored.as_ref().filter(|_| kept.is_none()) {
-            let with_it = PartialDocument::of::<S>(&completed.next).document;
+            let with_it = PartialDocument::new::<S>(&completed.next).document;
             if place.is_ambiguous(&document, stored, place.value(&with_it)) {
                 missing.push(format!("`{0}_wo` and a higher `{0}_wo_version`", place.name));
             }
@@ -114,7 +114,7 @@ async fn secret_uid<S: Spec>(
     value: &Value,
 ) -> Result<Option<String>, CallError> {
     let is_in_use =
-        !Place::in_use(S::block(), &PartialDocument::of::<S>(value).document).is_empty();
+        !SecretPlace::in_use(S::block(), &PartialDocument::new::<S>(value).document).is_empty();
     let Some(name) = record_name::<S>(value).filter(|_| is_in_use) else { return Ok(None) };
     Ok(reader.with_secret::<S>(&name).await?.map(|(_, uid)| uid))
 }
@@ -128,7 +128,7 @@ fn private_of(state: &State) -> Map<String, Json> {
 }
 
 /// The argument at `place` whose name ends in `suffix`.
-fn get<'a>(value: &'a Value, place: Place, suffix: &str) -> &'a Value {
+fn get<'a>(value: &'a Value, place: SecretPlace, suffix: &str) -> &'a Value {
     let block = match place.list.map(|(list, position)| (value.get(list), position)) {
         Some((Value::List(blocks), position)) => blocks.get(position).unwrap_or(&Value::Null),
         Some((other, _)) => other,
@@ -137,7 +137,7 @@ fn get<'a>(value: &'a Value, place: Place, suffix: &str) -> &'a Value {
     block.get(&format!("{}{suffix}", place.name))
 }
 
-fn set(value: &mut Value, place: Place, argument: Value) {
+fn set(value: &mut Value, place: SecretPlace, argument: Value) {
     match (place.list, value) {
         (None, value) => value.set(place.name, argument),
         (Some((list, position)), Value::Map(fields)) => {

@@ -62,7 +62,7 @@ impl Namespace {
                 let namespace =
                     self_service::create(store, tenant, &name, &labels.into_iter().collect())
                         .await??;
-                if let Some(deadline) = Deadline::of(&namespace) {
+                if let Some(deadline) = Deadline::from_annotation(&namespace) {
                     eprintln!("note: it will be deleted at {deadline}");
                 }
                 print(&format!("{name}\n"))?;

@@ -54,7 +54,7 @@ enum Purpose {
 
 impl Rbac {
     pub async fn run(self) -> Result<ExitCode> {
-        let mut needs = Needs::of(&self.connect.open()?.store).await??;
+        let mut needs = Needs::read(&self.connect.open()?.store).await??;
         let (name, verbs): (_, &[&str]) = match self.purpose {
             Purpose::Plan => (keys::PLAN_TEMPLATES, &["get", "list"]),
             Purpose::Apply => {

@@ -130,7 +130,7 @@ fn is_former_tenant(object: &Object, owner: &Value) -> bool {
 }
 
 fn comparison(object: &Object) -> Comparison {
-    ManagedKind::of(&object.id.kind).map_or(Comparison::Exact, |managed| managed.comparison)
+    ManagedKind::find(&object.id.kind).map_or(Comparison::Exact, |managed| managed.comparison)
 }
 
 /// The labels and annotations that are the provider's: those that it wants, and those that it has

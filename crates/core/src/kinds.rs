@@ -118,7 +118,7 @@ const fn managed(
 
 impl ManagedKind {
     /// The entry of `kind` in [`MANAGED`], in whatever version `kind` is written.
-    pub fn of(kind: &Kind) -> Option<&'static Self> {
+    pub fn find(kind: &Kind) -> Option<&'static Self> {
         MANAGED.iter().find(|managed| managed.kind.is_same_as(kind))
     }
 

@@ -18,7 +18,7 @@ pub struct Deadline(pub Timestamp);
 
 impl Deadline {
     /// The deadline that the provider has noted on `object`.
-    pub fn of(object: &Object) -> Option<Self> {
+    pub fn from_annotation(object: &Object) -> Option<Self> {
         object.annotation(keys::EXPIRES)?.parse().ok()
     }
 

@@ -85,7 +85,7 @@ pub struct Capacity {
 impl Capacity {
     /// For CPU, memory and pods, and for whatever else both a node and one of the `namespaces` name.
     /// A cordoned node does not count.
-    pub fn of(nodes: impl IntoIterator<Item = Object>, namespaces: &[&Usage]) -> Vec<Self> {
+    pub fn of_nodes(nodes: impl IntoIterator<Item = Object>, namespaces: &[&Usage]) -> Vec<Self> {
         const ALWAYS: [&str; 3] = ["cpu", "memory", "pods"];
         let mut allocatable =
             BTreeMap::from(ALWAYS.map(|it| (it.to_owned(), Quantity::from_milli(0))));

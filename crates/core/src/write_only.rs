@@ -11,7 +11,7 @@ use crate::schema::{Block, Decoder, Field};
 
 /// Where a document has a sensitive argument that can be write-only.
 #[derive(Clone, Copy, Debug)]
-pub struct Place {
+pub struct SecretPlace {
     /// The repeatable block that it is in, and the position there.
     pub list: Option<(&'static str, usize)>,
     pub name: &'static str,
@@ -22,7 +22,7 @@ pub fn is_possible(block: &Block, field: &Field) -> bool {
     field.sensitive && block.field(&format!("{}_wo_version", field.name)).is_some()
 }
 
-impl Place {
+impl SecretPlace {
     /// Each one in a `document` of `block`, whether it is set or not.
     pub fn all(block: &Block, document: &Value) -> Vec<Self> {
         let names = |block: &Block| -> Vec<_> {
@@ -125,8 +125,8 @@ fn parameters_of(block: &Value) -> Vec<(&String, &Value)> {
 /// so far. Someone may have edited the versions out of the record, so a state with any write-only
 /// argument takes no sensitive value that it does not have already.
 pub fn hide(block: &Block, document: &mut Value, in_state: &Value) {
-    let is_in_use = !Place::in_use(block, in_state).is_empty();
-    for place in Place::all(block, document) {
+    let is_in_use = !SecretPlace::in_use(block, in_state).is_empty();
+    for place in SecretPlace::all(block, document) {
         if !place.version(document).is_null()
             || (is_in_use && place.value(document) != place.value(in_state))
         {
@@ -169,7 +169,7 @@ mod tests {
     #[test]
     fn a_block_keeps_its_own_value_for_as_long_as_its_version_and_its_selector_stay() {
         let next = aimed(&[("b", "dev", 2, None), ("a", "dev", 1, None), ("a", "qa", 1, None)]);
-        let (places, stored) = (Place::in_use(Tenant::block(), &next), stored());
+        let (places, stored) = (SecretPlace::in_use(Tenant::block(), &next), stored());
         let found: Vec<_> = places.iter().map(|it| it.stored_value(&next, &stored)).collect();
         assert_eq!(json!(found), json!([null, "d", null]));
     }
@@ -178,7 +178,11 @@ mod tests {
     fn a_new_selector_needs_the_same_value_or_a_new_version() {
         let is_ambiguous = |blocks: &[_], given: &str| {
             let next = aimed(blocks);
-            Place::in_use(Tenant::block(), &next)[0].is_ambiguous(&next, &stored(), &json!(given))
+            SecretPlace::in_use(Tenant::block(), &next)[0].is_ambiguous(
+                &next,
+                &stored(),
+                &json!(given),
+            )
         };
         assert!(is_ambiguous(&[("b", "qa", 1, None)], "new"));
         assert!(!is_ambiguous(&[("b", "qa", 1, None)], "b"));
@@ -199,7 +203,7 @@ mod tests {
         {
             let mut next = stored.clone();
             next[field] = value.into();
-            let place = Place::in_use(TemplateInstance::block(), &next)[0];
+            let place = SecretPlace::in_use(TemplateInstance::block(), &next)[0];
             assert_eq!(place.stored_value(&next, &stored).is_some(), is_kept, "{field}");
             assert_eq!(place.is_ambiguous(&next, &stored, &json!("for-dev")), !is_kept, "{field}");
         }

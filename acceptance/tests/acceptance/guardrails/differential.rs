@@ -411,7 +411,7 @@ struct Tally {
 
 impl Tally {
     fn note(&mut self, rules: &Rules, object: &Value, reply: &Reply, predicted: &[Violation]) {
-        let target = JudgedKind::of(object).unwrap().unwrap().target;
+        let target = JudgedKind::from_object(object).unwrap().unwrap().target;
         for (rule, _) in rules.for_target(target, Writer::Member) {
             let is_the_reason = |violation: &Violation| {
                 violation.rule == rule && reply.message().ends_with(&violation.message)
@@ -448,7 +448,7 @@ fn try_tenant(
 ) {
     let mut dice = Dice::seeded(seed);
     let rules =
-        Rules::of(&Tenant::read(&dice.tenant()).unwrap(), None, &IntegrationConfig::default());
+        Rules::resolve(&Tenant::read(&dice.tenant()).unwrap(), None, &IntegrationConfig::default());
     // The kinds with many rules come more than once, and so do claims, which are a target alone.
     let others = [&["PersistentVolumeClaim"; 2][..], &["Service"; 4], &["Ingress"; 2]].concat();
     let kinds = [&WORKLOADS[..], &CUSTOM_KINDS, &others].concat();

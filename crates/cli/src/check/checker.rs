@@ -129,7 +129,7 @@ impl Checker {
             .filter(|name| !name.is_empty())
             .or(self.defaults.namespace.as_deref());
         let policies = &self.rulebook.policies;
-        let has_rules = match JudgedKind::of(object) {
+        let has_rules = match JudgedKind::from_object(object) {
             Ok(kind) => kind.is_some() || policies.concern(object),
             Err(error) => return self.report.add_unusable(unusable(&error.field, &error)),
         };
@@ -199,7 +199,7 @@ impl Checker {
 
 /// Whether `object` is of one of Kubernetes' own kinds that live in a namespace.
 fn is_namespaced(object: &Value) -> bool {
-    PolicyKind::of(object).built_in().is_some()
+    PolicyKind::from_object(object).built_in().is_some()
 }
 
 /// Whether there is a pod's spec in `value`, as in the workloads of Argo, Knative and OpenShift.

@@ -86,7 +86,7 @@ struct Parsed {
 }
 
 impl Parsed {
-    fn of(input: &Input) -> Result<Self, Unusable> {
+    fn read(input: &Input) -> Result<Self, Unusable> {
         let bytes = input.bytes()?;
         let texts = input.parse(&bytes, Scalars::Text)?;
         Ok(Self { file: input.name(), texts, typed: input.parse(&bytes, Scalars::Kubernetes)? })
@@ -111,7 +111,7 @@ impl Convert {
         let mut conversion = Conversion::default();
         let (mut inputs, mut unusable) = (Vec::new(), Vec::new());
         for input in Input::expand(&self.paths) {
-            match input.and_then(|input| Parsed::of(&input)) {
+            match input.and_then(|input| Parsed::read(&input)) {
                 Ok(parsed) => inputs.push(parsed),
                 Err(error) => unusable.push(error),
             }

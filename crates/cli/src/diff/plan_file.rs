@@ -13,7 +13,7 @@ use tenancy_core::model::{
 use tenancy_core::object::{elements, entries};
 use tenancy_core::record::{Declaration, Record};
 use tenancy_core::refusal::Outcome;
-use tenancy_core::write_only::Place;
+use tenancy_core::write_only::SecretPlace;
 use tenancy_core::yaml::Scalars;
 
 use super::secrets::Secrets;
@@ -133,7 +133,7 @@ async fn add_write_only<S: Spec>(
     name: &str,
     document: &mut Value,
 ) -> Result<bool> {
-    for place in Place::in_use(S::block(), document) {
+    for place in SecretPlace::in_use(S::block(), document) {
         let stored = stored.with_secret::<S>(name).await?;
         let Some(value) = stored.as_ref().and_then(|(it, _)| place.stored_value(document, it))
         else {

@@ -71,7 +71,8 @@ impl Section {
         if run.is_undecided {
             return Self::undecided(title);
         }
-        let mut objects: Vec<_> = run.changes.changes().filter_map(ObjectChange::of).collect();
+        let mut objects: Vec<_> =
+            run.changes.changes().filter_map(ObjectChange::from_change).collect();
         if id.kind == Policy::KIND {
             let verb = if is_destroy { "delete" } else { "apply" };
             let ids = custom_policy::ids(&id.name);
@@ -95,7 +96,7 @@ impl Section {
 
 impl ObjectChange {
     /// `None` for a change that writes no object.
-    fn of(change: &Change) -> Option<Self> {
+    fn from_change(change: &Change) -> Option<Self> {
         let fields = match (&change.action, &change.reason) {
             (Action::Forget(_) | Action::RequireEmpty { .. }, _) => return None,
             (Action::Update { desired, live } | Action::UpdateNamespace { desired, live }, _) => {

@@ -51,7 +51,7 @@ pub struct Status {
 
 impl Status {
     pub async fn run(self) -> Result<ExitCode> {
-        let overview = Overview::of(&*self.connect.open()?).await?;
+        let overview = Overview::read(&*self.connect.open()?).await?;
         let disclosure = self.values.disclosure();
         print(&match self.output {
             Format::Json => format!("{:#}\n", overview.json(disclosure)),
@@ -87,7 +87,7 @@ struct Overview {
 }
 
 impl Overview {
-    async fn of(cluster: &Cluster) -> Result<Self> {
+    async fn read(cluster: &Cluster) -> Result<Self> {
         let mut records = Vec::new();
         for kind in model::KINDS {
             records.extend(cluster.store.fresh().records(&kind).await?);
@@ -96,7 +96,7 @@ impl Overview {
         cluster.store.expect_tenants(of_tenants.clone().map(Record::name));
         let mut tenants = Vec::new();
         for record in of_tenants {
-            tenants.push(TenantStatus::of(cluster, record).await?);
+            tenants.push(TenantStatus::read(cluster, record).await?);
         }
         let install_drift = if records.is_empty() {
             Drift::default()

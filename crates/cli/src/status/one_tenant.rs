@@ -30,7 +30,7 @@ pub struct TenantStatus {
 }
 
 impl TenantStatus {
-    pub async fn of(cluster: &Cluster, record: &Record) -> Result<Self> {
+    pub async fn read(cluster: &Cluster, record: &Record) -> Result<Self> {
         let reader = cluster.store.reader_for(Mode::Refresh, record.name()).await?;
         let parts = EnvironmentUsage::all(reader, record).await?;
         let usage = parts.iter().map(|it| &it.usage).sum();

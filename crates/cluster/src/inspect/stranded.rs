@@ -2,7 +2,7 @@
 
 use tenancy_core::assess::defaults;
 use tenancy_core::hibernation::{CONTROLLERS, Stranded};
-use tenancy_core::impact::{self, Contents, PolicyChange};
+use tenancy_core::impact::{self, PolicyChange, RunningObjects};
 use tenancy_core::object::{Kind, Object};
 
 use crate::client::Query;
@@ -28,6 +28,6 @@ pub async fn stranded(
         PolicyChange::in_force(&reader),
         defaults::for_pods(&reader)
     )?;
-    let contents = Contents { workloads, pods, limits };
+    let contents = RunningObjects { workloads, pods, limits };
     Ok(impact::stranded_by_sleep(namespace, &contents, policies, &defaults))
 }

@@ -61,5 +61,5 @@ pub async fn is_deleted(reader: Reader<'_>, namespace: &str) -> Result<bool> {
 /// The quotas of some `namespaces` against what the nodes have.
 pub async fn capacity(client: &Client, namespaces: &[&Usage]) -> Result<Vec<Capacity>> {
     let nodes = client.list_items(&Query::all(&Kind::NODE)).await?;
-    Ok(Capacity::of(nodes.iter().map(|it| it.object(&Kind::NODE)), namespaces))
+    Ok(Capacity::of_nodes(nodes.iter().map(|it| it.object(&Kind::NODE)), namespaces))
 }

@@ -57,7 +57,7 @@ async fn hibernate_locked(
     let Transitions { wakes, sleepers, next_change } =
         or_refuse!(sleep::transitions(&record, by_hand, &held, &quotas, Timestamp::now()));
 
-    let mut edit = RecordEdit::of(record);
+    let mut edit = RecordEdit::from_stored(record);
     edit.record.status = wakes.status_before.clone();
     edit.save(store).await?;
     let sleeps: Vec<_> = sleepers.iter().map(|it| put_to_sleep(store, it)).collect();

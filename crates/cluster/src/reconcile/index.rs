@@ -40,7 +40,7 @@ impl WatchIndex {
         let query = |kind: Kind| {
             // Records have no label to select them by.
             let is_whole = kind.group() == keys::GROUP
-                || ManagedKind::of(&kind)
+                || ManagedKind::find(&kind)
                     .is_some_and(|managed| managed.selection == Selection::All);
             if is_whole { Query::all(&kind) } else { Query::all(&kind).labelled(keys::TENANT) }
         };

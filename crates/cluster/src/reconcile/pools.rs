@@ -85,7 +85,7 @@ impl PoolIndex {
             self.demands.retain(|source, _| source.kind != *kind);
         }
         let source = &event.object()?.id;
-        let now = event.existing().and_then(Demand::of);
+        let now = event.existing().and_then(Demand::from_object);
         let before = match &now {
             Some(demand) => self.demands.insert(source.clone(), demand.clone()),
             None => self.demands.remove(source),

@@ -52,7 +52,7 @@ async fn expire_locked(store: &Store, record: Record, expired: &mut Repair) -> R
     or_refuse!(record.ensure_writable());
     let tenant: Tenant = or_refuse!(record.spec());
     let platform = or_refuse!(shared_records::config(&store.fresh()).await?).deletion;
-    let mut edit = RecordEdit::of(record);
+    let mut edit = RecordEdit::from_stored(record);
     for namespace in store.fresh().labelled_namespaces(&tenant.name).await? {
         let status = &edit.record.status;
         let Some(fate) = fate_of_preview(&tenant, status, &platform, &namespace, Timestamp::now())

@@ -24,7 +24,7 @@ pub async fn delete<S: SharedSpec>(cluster: &Cluster, name: &str) -> Result<Outc
     let attempt = async || {
         let Some(stored) = store.fresh().record(&id).await? else { return Ok(Ok(())) };
         or_refuse!(stored.ensure_writable());
-        let mut edit = RecordEdit::of(stored);
+        let mut edit = RecordEdit::from_stored(stored);
         match S::ON_DELETE {
             OnDelete::RetireWhileInUse => {
                 let document = edit.record.document::<S>();

@@ -74,7 +74,7 @@ impl SharedSpec for IntegrationConfig {
         let attempt = async || {
             let records = store.fresh().records(&Tenant::KIND).await?;
             for record in records.into_iter().filter(|it| it.ensure_writable().is_ok()) {
-                let mut edit = RecordEdit::of(record);
+                let mut edit = RecordEdit::from_stored(record);
                 edit.record.status.spare_no_namespace();
                 edit.save(store).await?;
             }

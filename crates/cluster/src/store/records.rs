@@ -17,12 +17,12 @@ impl RecordEdit {
     /// The record `id`, or a new one if there is none.
     pub async fn open(store: &Store, id: &ObjectId) -> Result<Self> {
         Ok(match store.fresh().record(id).await? {
-            Some(stored) => Self::of(stored),
+            Some(stored) => Self::from_stored(stored),
             None => Self { record: Record::new(id.clone()), stored: None },
         })
     }
 
-    pub fn of(stored: Record) -> Self {
+    pub fn from_stored(stored: Record) -> Self {
         Self { record: stored.clone(), stored: Some(stored) }
     }
 
@@ -44,7 +44,7 @@ impl RecordEdit {
             secrets::delete(&store.client, record.id(), record.status.secret.as_deref()).await?;
         }
         written.secrets = std::mem::take(&mut self.record.secrets);
-        *self = Self::of(written);
+        *self = Self::from_stored(written);
         Ok(())
     }
 

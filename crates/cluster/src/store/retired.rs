@@ -20,7 +20,7 @@ pub async fn delete_unused(store: &Store) -> Result<()> {
     for object in retired.into_iter().filter(|record| dependents.users_of(&record.id).is_empty()) {
         // One that this provider cannot read is left to a provider that can.
         let Ok(record) = Record::try_from(object) else { continue };
-        match RecordEdit::of(record).delete(store).await {
+        match RecordEdit::from_stored(record).delete(store).await {
             // Someone has just created it again.
             Err(error) if error.is_conflict() => {}
             result => result?,

@@ -43,7 +43,7 @@ pub(crate) async fn note<S: GivesAccess>(
         let stored = stored.filter(|it| !it.status.phase.is_being_destroyed());
         let Some((stored, record)) = stored.zip(record) else { return Ok(()) };
         stored.ensure_writable()?;
-        let mut edit = RecordEdit::of(stored);
+        let mut edit = RecordEdit::from_stored(stored);
         edit.record = record;
         edit.save(store).await
     };

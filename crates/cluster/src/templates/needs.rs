@@ -31,7 +31,7 @@ pub struct Needs {
 }
 
 impl Needs {
-    pub async fn of(store: &Store) -> Result<Outcome<Self>> {
+    pub async fn read(store: &Store) -> Result<Outcome<Self>> {
         let reader = store.reader(Mode::Refresh);
         let tenants = reader.records(&Tenant::KIND).await?;
         let templates = reader.records(&Template::KIND).await?;

@@ -167,7 +167,7 @@ async fn repair_locked(cluster: &Cluster, id: &ObjectId) -> Result<Outcome> {
     let Some(stored) = stored.filter(|record| record.status.phase.is_live()) else {
         return Ok(Ok(()));
     };
-    let mut edit = RecordEdit::of(stored);
+    let mut edit = RecordEdit::from_stored(stored);
     or_refuse!(converge_as_recorded(cluster, &mut edit).await?);
     edit.save(&cluster.store).await.map(Ok)
 }

@@ -83,7 +83,7 @@ pub async fn clear_record(store: &Store, name: &str) -> Result<Outcome> {
             .client
             .record_event(record.stored(), "Cleared", "cleared this unfinished record")
             .await?;
-        destroy_locked(store, RecordEdit::of(record), &private_state).await
+        destroy_locked(store, RecordEdit::from_stored(record), &private_state).await
     };
     or_refuse!(store.retry_locked(&id, attempt).await?);
     retired::delete_unused(store).await.map(Ok)

@@ -42,7 +42,7 @@ pub async fn destroy(cluster: &Cluster, prior: &Prior, document: &Value) -> Resu
         }
         status.members.extend(tenant.members_anywhere());
         // A record that has lost track does not tell whether `member_discovery` was on.
-        let access = ClusterAccess::of(tenant, &status.namespaces, has_lost_track);
+        let access = ClusterAccess::resolve(tenant, &status.namespaces, has_lost_track);
         let cluster_roles = render::cluster_access(&access);
         status.inventory.extend(cluster_roles.into_iter().map(|it| it.id));
         destroy_locked(store, edit, private_state).await

@@ -98,7 +98,7 @@ async fn approve(store: &Store, record: Record, namespaces: &[Object]) -> Result
     if changes.extent != Extent::Nothing {
         leave_event(store, &record, "DeletionApproved", "approved").await?;
     }
-    let mut edit = RecordEdit::of(record);
+    let mut edit = RecordEdit::from_stored(record);
     edit.record.status.update_from(or_refuse!(execute(store, &changes).await?));
     if edit.record.status.phase == Phase::Queued {
         edit.delete(store).await.map(Ok)
@@ -111,7 +111,7 @@ async fn reject(cluster: &Cluster, record: Record, namespaces: &[Object]) -> Res
     let store = &cluster.store;
     let changes = destroy::reject(&record, namespaces);
     leave_event(store, &record, "DeletionRejected", "rejected").await?;
-    let mut edit = RecordEdit::of(record);
+    let mut edit = RecordEdit::from_stored(record);
     edit.record.status.update_from(or_refuse!(execute(store, &changes).await?));
     if edit.record.status.phase != Phase::Queued {
         return edit.save(store).await.map(Ok);

@@ -27,7 +27,7 @@ struct Item {
 }
 
 impl LimitRange {
-    pub fn of(object: &Object) -> Self {
+    pub fn from_object(object: &Object) -> Self {
         let item = |item: &Value| {
             Some(Item {
                 applies_to: item["type"].as_str()?.parse().ok()?,
@@ -157,7 +157,7 @@ pub fn claims(object: &Value) -> Vec<(Path, &Value)> {
     if object["kind"] == *Kind::CLAIM.name {
         return vec![(Path::default(), object)];
     }
-    let Some(pod) = PodTemplate::of(object) else { return Vec::new() };
+    let Some(pod) = PodTemplate::in_workload(object) else { return Vec::new() };
     let templates = elements(&object["spec"]["volumeClaimTemplates"]).iter().enumerate();
     let path = |index| Path::default().fields("spec.volumeClaimTemplates").join(Step::Index(index));
     let of_set = templates.map(|(index, claim)| (path(index), claim));

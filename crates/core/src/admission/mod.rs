@@ -72,7 +72,7 @@ impl Admission<'_> {
             return Ok((verdict, QuotaUse::default()));
         };
         protection::judge(&namespace.object, object, &mut verdict);
-        let pod = PodTemplate::of(object);
+        let pod = PodTemplate::in_workload(object);
         let resources = pod.as_ref().and_then(|pod| {
             pod_security::judge(&namespace.object, pod, self.defaults.minor_version, &mut verdict);
             let mut resources = limit_range::judge_pod(&namespace.limit_ranges, pod, &mut verdict)?;
@@ -128,8 +128,9 @@ struct PodTemplate<'a> {
 }
 
 impl<'a> PodTemplate<'a> {
-    fn of(object: &'a Value) -> Option<Self> {
-        let kind = JudgedKind::of(object).ok()?.filter(|kind| kind.target == Target::Workload)?;
+    fn in_workload(object: &'a Value) -> Option<Self> {
+        let kind =
+            JudgedKind::from_object(object).ok()?.filter(|kind| kind.target == Target::Workload)?;
         let body = kind.template_fields().try_fold(object, |parent, field| parent.get(field))?;
         Some(Self { body, kind })
     }

@@ -21,9 +21,9 @@ impl NamespaceState {
         let mut state = Self { object: namespace, limit_ranges: Vec::new(), quotas: Vec::new() };
         for object in objects {
             if object.id.kind == Kind::LIMIT_RANGE {
-                state.limit_ranges.push(LimitRange::of(object));
+                state.limit_ranges.push(LimitRange::from_object(object));
             } else if object.id.kind == Kind::RESOURCE_QUOTA && !hibernation::is_quota(&object.id) {
-                state.quotas.push(Quota::of(object));
+                state.quotas.push(Quota::from_object(object));
             }
         }
         state

@@ -28,7 +28,7 @@ pub fn next_pod(
     rules: Option<&Rules>,
     defaults: &ClusterDefaults,
 ) -> Option<Value> {
-    let PodTemplate { body, kind } = PodTemplate::of(workload)?;
+    let PodTemplate { body, kind } = PodTemplate::in_workload(workload)?;
     let mut pod = json!({ "metadata": object(&body["metadata"]), "spec": object(&body["spec"]) });
     pod["apiVersion"] = Kind::POD.api_version.into();
     pod["kind"] = Kind::POD.name.into();

@@ -51,7 +51,7 @@ impl QuotaUse {
 type Pod<'a> = (&'a PodTemplate<'a>, &'a PodResources<'a>);
 
 impl Quota {
-    pub fn of(object: &Object) -> Self {
+    pub fn from_object(object: &Object) -> Self {
         let ResourceQuota { hard, used, scopes, .. } = object.into();
         Self {
             name: object.id.name.clone(),
@@ -149,7 +149,7 @@ pub fn judge(
     verdict: &mut Verdict,
 ) -> QuotaUse {
     let replicas = replicas(object);
-    let kind = PolicyKind::of(object).built_in();
+    let kind = PolicyKind::from_object(object).built_in();
     let mut used = QuotaUse::default();
     for (index, quota) in quotas.iter().enumerate() {
         let pod = pod.filter(|pod| quota.covers(*pod, defaults.priority_class.as_deref()));
@@ -188,7 +188,7 @@ pub fn judge(
 pub fn of_running(quotas: &[Quota], pod: &Value) -> QuotaUse {
     let mut used = QuotaUse::default();
     let (Some(template), Ok(resources)) =
-        (PodTemplate::of(pod), PodResources::from_spec(&pod["spec"]))
+        (PodTemplate::in_workload(pod), PodResources::from_spec(&pod["spec"]))
     else {
         return used;
     };
@@ -202,7 +202,7 @@ pub fn of_running(quotas: &[Quota], pod: &Value) -> QuotaUse {
 
 /// What these `pods` take of each resource that `quota` caps and that pods count against.
 pub fn use_by_pods<'a>(quota: &Object, pods: impl Iterator<Item = &'a Object>) -> ResourceList {
-    let mut quotas = [Quota::of(quota)];
+    let mut quotas = [Quota::from_object(quota)];
     for pod in pods {
         of_running(&quotas, pod.body()).update(&mut quotas, u128::saturating_add);
     }

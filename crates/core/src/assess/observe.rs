@@ -160,7 +160,7 @@ async fn list_each(source: &dyn Source, queries: &[Query]) -> Result<Vec<Object>
 }
 
 fn is_listed_by_label(kind: &Kind) -> bool {
-    ManagedKind::of(kind).is_some_and(|managed| managed.selection == Selection::Labelled)
+    ManagedKind::find(kind).is_some_and(|managed| managed.selection == Selection::Labelled)
 }
 
 fn by_id(objects: Vec<Object>) -> Objects {

@@ -46,7 +46,7 @@ pub(super) struct FormerMembers {
 impl FormerMembers {
     /// Reads who was a member from the `status` of the tenant's record and from its live `namespaces`.
     /// What those note outlasts the loss of the record, and comes back with a backup.
-    pub fn of(
+    pub fn find(
         tenant: &ResolvedTenant<'_>,
         status: &Status,
         namespaces: &BTreeMap<String, Object>,

@@ -30,7 +30,7 @@ pub(super) fn add(
     let mut shrinking = Vec::new();
     let mut others = Vec::new();
     let mut replacements = Vec::new();
-    let pools = PoolChanges::of(tenant, observed, &live.objects);
+    let pools = PoolChanges::new(tenant, observed, &live.objects);
     let needed = desired
         .limits
         .iter()

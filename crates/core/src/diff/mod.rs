@@ -129,7 +129,7 @@ pub fn diff(
         ObservedTemplates::Refused(..) | ObservedTemplates::Forbidden { .. } => None,
     };
 
-    let former = FormerMembers::of(tenant, status, ownership.all_live());
+    let former = FormerMembers::find(tenant, status, ownership.all_live());
     add_revocation(tenant, desired, &former, observed, &removals, &mut live, &mut changes);
     let namespaces = fixed_replicas::noted_on(&desired.namespaces, rendered, ownership);
     let namespaces: Vec<_> =

@@ -76,7 +76,7 @@ pub struct Grants {
 
 impl Grants {
     /// From each template's name, with what it has rendered to in one namespace, if anything.
-    pub fn of<'a>(
+    pub fn from_renderings<'a>(
         renderings: impl Iterator<Item = (&'a str, Option<&'a Rendering>)> + Clone,
     ) -> Self {
         let broken: BTreeSet<_> =

@@ -22,7 +22,7 @@ pub(super) struct PoolChanges {
 }
 
 impl PoolChanges {
-    pub fn of(tenant: &ResolvedTenant<'_>, observed: &Observation, live: &Objects) -> Self {
+    pub fn new(tenant: &ResolvedTenant<'_>, observed: &Observation, live: &Objects) -> Self {
         let mut live = LiveQuotas::among(live.values());
         live.uncounted.clone_from(&observed.uncounted_use);
         let mut changes = Self::default();

@@ -25,7 +25,7 @@ pub fn is_preview(namespace: &Object) -> bool {
 /// A cordon puts that off, because whoever freezes a namespace wants it to stay as it is.
 pub fn deadline_of(namespace: &Object) -> Option<Deadline> {
     let stays = namespace.is_terminating() || namespace.label(keys::CORDONED).is_some();
-    Deadline::of(namespace).filter(|_| is_preview(namespace) && !stays)
+    Deadline::from_annotation(namespace).filter(|_| is_preview(namespace) && !stays)
 }
 
 /// The `desired` namespace with the proof that an owner made it, and with its deadline. It gets

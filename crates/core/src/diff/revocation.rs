@@ -36,7 +36,8 @@ pub fn without_effect(object: &Object) -> Object {
 
 /// The time at which `object` ends, if it is the RoleBinding of a `binding` block that has one.
 pub fn expiry_of(object: &Object) -> Option<Deadline> {
-    Deadline::of(object).filter(|_| object.id.kind == Kind::ROLE_BINDING && is_rendered(object))
+    Deadline::from_annotation(object)
+        .filter(|_| object.id.kind == Kind::ROLE_BINDING && is_rendered(object))
 }
 
 pub(super) fn if_expired(binding: &Object, now: Timestamp) -> Option<Change> {

@@ -86,7 +86,8 @@ impl Inventory {
         let mut profiles = Vec::new();
         for (name, team) in &teams {
             let sites: Vec<_> = team.iter().filter_map(|it| network.0.get(&it.id.name)).collect();
-            let profile = |site| Profile::of(self, site, &sites, &mut discovery.left_in_place);
+            let profile =
+                |site| Profile::from_namespace(self, site, &sites, &mut discovery.left_in_place);
             let of_team: Vec<_> = sites.iter().copied().map(profile).collect();
             for profile in &of_team {
                 quotas.note(profile, name);

@@ -24,7 +24,12 @@ pub struct Profile {
 impl Profile {
     /// The profile of the namespace `site`, whose `team` has those namespaces. Adds to `notes` what
     /// it cannot express.
-    pub fn of(inventory: &Inventory, site: &Site, team: &[&Site], notes: &mut Vec<String>) -> Self {
+    pub fn from_namespace(
+        inventory: &Inventory,
+        site: &Site,
+        team: &[&Site],
+        notes: &mut Vec<String>,
+    ) -> Self {
         let inside = |kind| inventory.inside(&site.name, kind).collect::<Vec<_>>();
         let mut leave =
             |object: &Object, cause: &str| notes.push(format!("{}: {cause}", object.id));

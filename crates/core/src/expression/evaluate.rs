@@ -21,7 +21,7 @@ pub const MAX_STEPS: usize = 250_000;
 const NEW_LIST: usize = 10;
 const NEW_MAP: usize = 30;
 
-pub type Outcome = Result<Value, Stop>;
+pub type Evaluated = Result<Value, Stop>;
 
 /// Why a part of an expression has no value.
 pub enum Stop {
@@ -82,7 +82,7 @@ impl<'a> Evaluation<'a> {
         Ok(())
     }
 
-    pub fn value(&mut self, node: &'a IdedExpr) -> Outcome {
+    pub fn value(&mut self, node: &'a IdedExpr) -> Evaluated {
         self.spend(1)?;
         let value = match &node.expr {
             Expr::Literal(literal) => from_literal(literal),
@@ -109,14 +109,14 @@ impl<'a> Evaluation<'a> {
         }
     }
 
-    fn variable(&self, name: &str) -> Outcome {
+    fn variable(&self, name: &str) -> Evaluated {
         let local = self.locals.iter().rfind(|(it, _)| *it == name).map(|(_, value)| value);
         let value = local.or_else(|| self.bindings.get(name));
         value.cloned().ok_or_else(|| Stop::Unbound(name.to_owned()))
     }
 
     /// The field or element `key` of `parent`. It is optional if that is asked for, or `parent` is.
-    fn member(&mut self, parent: &Value, key: &Value, is_optional: bool) -> Outcome {
+    fn member(&mut self, parent: &Value, key: &Value, is_optional: bool) -> Evaluated {
         let found = match (parent, key) {
             (Value::Optional(None), Value::Text(_) | Value::Int(_)) => return Ok(parent.clone()),
             (Value::Optional(Some(inner)), _) => return self.member(inner, key, true),
@@ -144,7 +144,7 @@ impl<'a> Evaluation<'a> {
         entries.iter().map(|(key, value)| value.known().map(|_| Value::Text(key.clone()))).collect()
     }
 
-    fn list(&mut self, list: &'a ListExpr) -> Outcome {
+    fn list(&mut self, list: &'a ListExpr) -> Evaluated {
         self.spend(NEW_LIST)?;
         let mut elements = Vec::new();
         for (index, node) in list.elements.iter().enumerate() {
@@ -158,7 +158,7 @@ impl<'a> Evaluation<'a> {
         Ok(Value::list(elements))
     }
 
-    fn map(&mut self, map: &'a MapExpr) -> Outcome {
+    fn map(&mut self, map: &'a MapExpr) -> Evaluated {
         const NOT_PLAIN: Stop = Stop::Unknown("it has a map whose keys are not distinct strings");
         self.spend(NEW_MAP)?;
         let mut entries = BTreeMap::new();
@@ -172,7 +172,7 @@ impl<'a> Evaluation<'a> {
         Ok(Value::Map(entries.into()))
     }
 
-    fn call(&mut self, call: &'a CallExpr) -> Outcome {
+    fn call(&mut self, call: &'a CallExpr) -> Evaluated {
         let (name, receiver) =
             function_name(call, |name| self.locals.iter().any(|(it, _)| *it == name));
         let operands: Vec<_> = receiver.into_iter().chain(&call.args).collect();
@@ -207,7 +207,7 @@ impl<'a> Evaluation<'a> {
         optional: &'a IdedExpr,
         default: &'a IdedExpr,
         stays_optional: bool,
-    ) -> Outcome {
+    ) -> Evaluated {
         let Value::Optional(value) = self.value(optional)? else { return Err(Stop::BadOperand) };
         let Some(value) = value else { return self.value(default) };
         match &*value {
@@ -228,7 +228,7 @@ impl<'a> Evaluation<'a> {
         decisive: bool,
         items: Vec<T>,
         mut test: impl FnMut(&mut Self, T) -> Result<bool, Stop>,
-    ) -> Outcome {
+    ) -> Evaluated {
         let mut first_stop = None;
         for item in items {
             match test(self, item) {
@@ -241,7 +241,7 @@ impl<'a> Evaluation<'a> {
         first_stop.map_or(Ok(Value::Bool(!decisive)), Err)
     }
 
-    fn comprehension(&mut self, comprehension: &'a ComprehensionExpr) -> Outcome {
+    fn comprehension(&mut self, comprehension: &'a ComprehensionExpr) -> Evaluated {
         let (items, order) = match self.value(&comprehension.iter_range)? {
             Value::List(elements, order) => (elements.to_vec(), order),
             Value::Map(entries) => (self.keys(&entries)?, Order::Random),
@@ -280,7 +280,7 @@ impl<'a> Evaluation<'a> {
     }
 }
 
-fn from_literal(literal: &LiteralValue) -> Outcome {
+fn from_literal(literal: &LiteralValue) -> Evaluated {
     match literal {
         LiteralValue::Null => Ok(Value::Null),
         LiteralValue::Boolean(flag) => Ok(Value::Bool(*flag.inner())),

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use cel::common::ast::operators as op;
 
-use super::evaluate::{Evaluation, Outcome, Stop};
+use super::evaluate::{Evaluated, Evaluation, Stop};
 use super::value::Order::{Fixed, Random};
 use super::value::Value::{self, Bool, Int, List, Map, Optional, Text};
 use crate::pattern::Pattern;
@@ -50,7 +50,7 @@ const COMPILATION: usize = 5000;
 
 impl Evaluation<'_> {
     /// Applies the operator or function `name`. The receiver of a method is the first argument.
-    pub fn apply(&mut self, name: &str, arguments: &[Value]) -> Outcome {
+    pub fn apply(&mut self, name: &str, arguments: &[Value]) -> Evaluated {
         Ok(match (name, arguments) {
             (op::LOGICAL_NOT, [Bool(flag)]) => Bool(!flag),
             (op::EQUALS, [a, b]) => Bool(self.equals(a, b)?),
@@ -119,7 +119,7 @@ impl Evaluation<'_> {
         })
     }
 
-    fn apply_to_text(&mut self, name: &str, text: &str, arguments: &[Value]) -> Outcome {
+    fn apply_to_text(&mut self, name: &str, text: &str, arguments: &[Value]) -> Evaluated {
         if let [other @ Text(_), ..] = arguments {
             self.spend((text.len() / 10).saturating_mul(other.cost()))?;
         }
@@ -196,7 +196,7 @@ impl Evaluation<'_> {
         elements.iter().try_fold(false, |so_far, it| Ok(so_far || self.equals(value, it)?))
     }
 
-    fn join(&mut self, elements: &[Value], separator: &str) -> Outcome {
+    fn join(&mut self, elements: &[Value], separator: &str) -> Evaluated {
         let mut parts = Vec::new();
         for element in elements {
             self.spend(element.cost() + separator.len() / 10)?;
@@ -229,7 +229,7 @@ pub fn compile(pattern: &str) -> Option<Pattern> {
 }
 
 /// The number that an operation gave, unless it overflowed.
-fn int(number: Option<i64>) -> Outcome {
+fn int(number: Option<i64>) -> Evaluated {
     number.map(Int).ok_or(Stop::BadOperand)
 }
 

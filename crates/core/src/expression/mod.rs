@@ -19,7 +19,7 @@ use cel::IdedExpr;
 use cel::parser::Parser;
 
 pub use self::evaluate::MAX_STEPS;
-use self::evaluate::{Evaluation, Outcome, Stop};
+use self::evaluate::{Evaluated, Evaluation, Stop};
 pub use self::functions::FUNCTIONS;
 use self::source::ForParser;
 pub use self::source::wrapped;
@@ -114,7 +114,7 @@ impl Expression {
         })
     }
 
-    fn evaluate(&self, bindings: &Bindings) -> Outcome {
+    fn evaluate(&self, bindings: &Bindings) -> Evaluated {
         let tree = self.tree.as_deref().map_err(|cause| Stop::Unknown(cause))?;
         Evaluation::new(bindings, &self.patterns).value(tree)
     }

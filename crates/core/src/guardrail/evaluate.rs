@@ -51,7 +51,7 @@ pub fn evaluate_as(
     old: Option<&Value>,
     defaults: &ClusterDefaults,
 ) -> Result<Vec<Violation>, Unreadable> {
-    let Some(kind) = JudgedKind::of(object)? else { return Ok(Vec::new()) };
+    let Some(kind) = JudgedKind::from_object(object)? else { return Ok(Vec::new()) };
     // A pod gets its selector only as it is created, and only where the rules are enforced.
     let gets_node_selector = defaults.fills_node_selector
         && (kind.kind != Kind::POD || (old.is_none() && rules.fills_node_selector()));

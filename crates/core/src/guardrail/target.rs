@@ -99,7 +99,7 @@ impl JudgedKind {
 
     /// The kind of `object`, or `None` if no rule judges that kind. A misspelt kind is an error,
     /// because to pass over the object would count it as clean.
-    pub fn of(object: &Value) -> Result<Option<&'static Self>, Unreadable> {
+    pub fn from_object(object: &Value) -> Result<Option<&'static Self>, Unreadable> {
         let object = Cursor::new(object);
         let required = |field| {
             let text = object.get(field)?.text()?.filter(|text| !text.is_empty());

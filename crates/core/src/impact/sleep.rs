@@ -1,6 +1,6 @@
 //! The workloads that a sleep would end for good, because their next pod would be refused.
 
-use super::workloads::{Contents, NextPods, Running};
+use super::workloads::{NextPods, Running, RunningObjects};
 use crate::admission::PROTECTION;
 use crate::guardrail::{ClusterDefaults, Enforcement};
 use crate::hibernation::Stranded;
@@ -10,7 +10,7 @@ use crate::object::Object;
 /// The stranded among the workloads of `contents`, which are the pods' own controllers.
 pub fn stranded_by_sleep(
     namespace: &Object,
-    contents: &Contents,
+    contents: &RunningObjects,
     policies: Vec<Policy>,
     defaults: &ClusterDefaults,
 ) -> Vec<Stranded> {

@@ -26,7 +26,7 @@ use crate::{hibernation, keys, words};
 
 /// What is in one namespace.
 #[derive(Clone, Debug, Default)]
-pub struct Contents {
+pub struct RunningObjects {
     /// The workloads to judge.
     pub workloads: Vec<Object>,
     /// All of its pods that have not finished.

@@ -8,7 +8,7 @@ use crate::object::{Kind, Object};
 
 /// The CRD of `S`. `columns` are the titles and JSON paths of what `kubectl get` shows besides the
 /// phase.
-pub fn of<S: Spec>(columns: &[(&str, &str)]) -> Object {
+pub fn for_spec<S: Spec>(columns: &[(&str, &str)]) -> Object {
     let Kind { name, plural, .. } = S::KIND;
     let column = |title, path, ty| json!({ "name": title, "jsonPath": path, "type": ty });
     let columns: Value = ([("Phase", ".status.phase")].iter().chain(columns))

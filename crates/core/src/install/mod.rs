@@ -36,15 +36,15 @@ pub fn objects(
     reservations: &Reservations,
 ) -> Vec<Object> {
     let parts = [
-        crd::of::<Tenant>(&[("Quota", ".spec.quota"), ("Description", ".spec.desc")]),
-        crd::of::<Quota>(&[("Scope", ".spec.scope")]),
-        crd::of::<IntegrationConfig>(&[]),
-        crd::of::<Template>(&[]),
-        crd::of::<TemplateInstance>(&[
+        crd::for_spec::<Tenant>(&[("Quota", ".spec.quota"), ("Description", ".spec.desc")]),
+        crd::for_spec::<Quota>(&[("Scope", ".spec.scope")]),
+        crd::for_spec::<IntegrationConfig>(&[]),
+        crd::for_spec::<Template>(&[]),
+        crd::for_spec::<TemplateInstance>(&[
             ("Template", ".spec.template"),
             ("Version", ".spec.version"),
         ]),
-        crd::of::<Policy>(&[("Enforcement", ".spec.enforcement")]),
+        crd::for_spec::<Policy>(&[("Enforcement", ".spec.enforcement")]),
         Object::new(Kind::NAMESPACE.named(keys::SYSTEM_NAMESPACE), json!({})),
         roles::plan(),
         roles::apply(),

@@ -52,7 +52,7 @@ pub struct PolicyKind {
 }
 
 impl PolicyKind {
-    pub fn of(object: &Value) -> Self {
+    pub fn from_object(object: &Value) -> Self {
         let text = |field| object[field].as_str().unwrap_or_default();
         Self { name: text("kind").to_owned(), group: group_of(text("apiVersion")).to_owned() }
     }

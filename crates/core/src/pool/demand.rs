@@ -42,7 +42,7 @@ impl Demand {
     pub const EVENTS: &str = "reason=FailedCreate,involvedObject.kind!=ReplicaSet";
 
     /// The demand that a ReplicaSet or an Event tells of, if any.
-    pub fn of(object: &Object) -> Option<Self> {
+    pub fn from_object(object: &Object) -> Option<Self> {
         let body = object.body();
         let (message, kind) = if object.id.kind == Kind::REPLICA_SET {
             let mut conditions = elements(&body["status"]["conditions"]).iter();

@@ -46,7 +46,7 @@ pub fn grant_in(binding: &Object) -> Option<Grant> {
         grantee: grantees.find(|it| binding_name(it, cluster_role) == binding.id.name)?,
         cluster_role: cluster_role.to_owned(),
         subjects: subjects_of(binding),
-        expires: Deadline::of(binding),
+        expires: Deadline::from_annotation(binding),
     })
 }
 

@@ -115,7 +115,7 @@ impl Grant {
 }
 
 impl ClusterAccess {
-    pub fn of(tenant: &Tenant, held: &HeldNamespaces, member_discovery: bool) -> Self {
+    pub fn resolve(tenant: &Tenant, held: &HeldNamespaces, member_discovery: bool) -> Self {
         let self_service = tenant.namespaces.self_service.as_ref().map(|block| {
             let environment = tenant.layout().environment_of_self_service(&tenant.environment);
             SelfServiceAccess {

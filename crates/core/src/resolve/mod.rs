@@ -130,7 +130,7 @@ pub struct Previews {
 }
 
 impl Previews {
-    fn of(tenant: &Tenant, config: &IntegrationConfig) -> Self {
+    fn resolve(tenant: &Tenant, config: &IntegrationConfig) -> Self {
         let block = tenant.namespaces.self_service.as_ref();
         let is_asked_for = block.is_some_and(|it| it.owners_may_delete);
         // Admission can neither wait for an approval nor look into a namespace.
@@ -185,12 +185,12 @@ pub fn resolve<'a>(
     let layout = tenant.layout_with(held);
     let budgets = Budgets::new(tenant, shared, &layout);
     let members = Arc::new(tenant.members());
-    let previews = Previews::of(tenant, config);
+    let previews = Previews::resolve(tenant, config);
     let mut namespaces = BTreeMap::new();
     for environment in tenant.environments_and_rest() {
         let access = tenant.access_in(environment);
         let network = network::merged(tenant, environment, config);
-        let rules = Arc::new(Rules::of(tenant, environment, config));
+        let rules = Arc::new(Rules::resolve(tenant, environment, config));
         let inside = Arc::new(boundary::inside(tenant, environment, config, &network, &layout));
         for entry in NamespaceInLayout::each(tenant, &layout).filter(|it| it.is_in(environment)) {
             let metadata = metadata::resolve(tenant, config, held, &rules, entry);
@@ -239,7 +239,7 @@ pub fn resolve<'a>(
         members_anywhere: tenant.members_anywhere(),
         namespaces,
         budget_refusals: budgets.refusals(),
-        cluster_access: ClusterAccess::of(tenant, held, config.member_discovery),
+        cluster_access: ClusterAccess::resolve(tenant, held, config.member_discovery),
         deletion: DeletionSettings {
             purge_removed: tenant.namespaces.purge_removed,
             only_if_empty: tenant.namespaces.purge_only_if_empty || config.deletion.only_if_empty,
@@ -273,7 +273,7 @@ pub fn namespace_labels(
     let layout = tenant.layout_with(held);
     let mut labels = Vec::new();
     for environment in tenant.environments_and_rest() {
-        let rules = Rules::of(tenant, environment, config);
+        let rules = Rules::resolve(tenant, environment, config);
         let entries = NamespaceInLayout::each(tenant, &layout).filter(|it| it.is_in(environment));
         labels.extend(entries.map(|it| metadata::resolve(tenant, config, held, &rules, it).labels));
     }

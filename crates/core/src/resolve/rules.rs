@@ -53,7 +53,7 @@ impl TenantRules {
         let tenant = Tenant::read(&relevant)?;
         let layout = tenant.layout();
         let name_of = |environment: Option<&Environment>| environment.map(|it| it.name.to_string());
-        let rules = |it| Rules::of(&tenant, it, config);
+        let rules = |it| Rules::resolve(&tenant, it, config);
         Ok(Self {
             own: rules(None),
             environments: tenant
@@ -118,7 +118,7 @@ impl Rules {
     pub const CONFIG_ARGUMENTS: [&str; 2] = ["enforcement", "network"];
 
     /// The rules in `environment`, or in the tenant's namespaces that are in none.
-    pub fn of(
+    pub fn resolve(
         tenant: &Tenant,
         environment: Option<&Environment>,
         config: &IntegrationConfig,

@@ -29,7 +29,7 @@ pub trait Decode: Sized {
 
     /// The arguments that a struct's field of this type declares. Most types declare one.
     fn fields(name: &'static str, key: Option<&str>, doc: &[&str]) -> Vec<Field> {
-        vec![Field::of::<Self>(name, key, doc)]
+        vec![Field::new::<Self>(name, key, doc)]
     }
 
     /// Reads those arguments from `block`.

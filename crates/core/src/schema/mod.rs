@@ -11,12 +11,11 @@ mod wrappers;
 
 use serde_json::Value;
 
+pub use crate::block;
+use crate::revision::FIRST_REVISION;
 pub use decode::{Decode, Decoder, type_of};
 pub(crate) use macros::{choice, text};
 pub use wrappers::{Distinct, Inline, Overrides, Sensitive};
-
-pub use crate::block;
-use crate::revision::FIRST_REVISION;
 
 /// The type of an argument.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -62,7 +61,7 @@ pub struct Field {
 
 impl Field {
     /// Describes a field of type `T`. Without a `key`, a record spells the name in camel case.
-    pub fn of<T: Decode>(name: &'static str, key: Option<&str>, doc: &[&str]) -> Self {
+    pub fn new<T: Decode>(name: &'static str, key: Option<&str>, doc: &[&str]) -> Self {
         Self {
             name,
             key: key.map_or_else(|| camel_case(name), str::to_owned),

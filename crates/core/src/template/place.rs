@@ -174,7 +174,7 @@ fn check_reach(
         invalid!("a {} has the name {name:?}, which no object can have", kind.name);
     }
     let is_ours =
-        keys::is_own_name(name) && (id.namespace.is_none() || ManagedKind::of(kind).is_some());
+        keys::is_own_name(name) && (id.namespace.is_none() || ManagedKind::find(kind).is_some());
     if is_ours
         || kind.is_same_as(&Kind::NAMESPACE)
         || kind.group() == keys::GROUP

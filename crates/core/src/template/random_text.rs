@@ -45,7 +45,7 @@ pub fn merge(live: &str, first: &str, second: &str, reused: &mut Reused) -> Merg
             merged.text.push_str(line);
             continue;
         }
-        let frame = Frame::of(line, again);
+        let frame = Frame::common_to(line, again);
         let mut fitting = old.iter().filter(|old| frame.fits(old));
         let in_place = old.get(index).filter(|it| old.len() == new.len() && frame.fits(it));
         // Where lines have come or gone, a line is found again if no other could be it.
@@ -84,7 +84,7 @@ struct Frame {
 impl Frame {
     /// A certificate's dates are the same in two renderings and yet not fixed, so its body is left
     /// out.
-    fn of(first: &str, second: &str) -> Self {
+    fn common_to(first: &str, second: &str) -> Self {
         let [first, second] = [first, second].map(|line| PEM.replace_all(line.trim_end(), "PEM"));
         let end = fixed_part(first.chars().rev(), second.chars().rev());
         Self { start: fixed_part(first.chars(), second.chars()), end: end.chars().rev().collect() }

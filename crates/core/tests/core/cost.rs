@@ -119,7 +119,7 @@ fn quotas_are_compared_with_the_nodes_that_take_pods() {
         json!({ "cpu": "4", "requests.nvidia.com/gpu": "1" }),
     ]
     .map(|hard| quota(&json!({ "hard": hard }), &Value::Null));
-    let found = Capacity::of([false, false, true].map(node), &quotas.each_ref());
+    let found = Capacity::of_nodes([false, false, true].map(node), &quotas.each_ref());
     let found: Vec<_> =
         found.iter().map(|it| (it.resource.as_str(), it.percent(), it.uncapped)).collect();
     assert_eq!(

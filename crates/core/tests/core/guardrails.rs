@@ -130,7 +130,10 @@ fn other_projects_kinds_are_not_taken_for_judged_ones() {
         ("gateway.networking.k8s.io/v1", "GatewayClass"),
         ("gateway.networking.x-k8s.io/v1alpha1", "XListenerSet"),
     ] {
-        assert_eq!(JudgedKind::of(&json!({ "apiVersion": api_version, "kind": kind })), Ok(None));
+        assert_eq!(
+            JudgedKind::from_object(&json!({ "apiVersion": api_version, "kind": kind })),
+            Ok(None)
+        );
     }
 }
 

@@ -184,7 +184,7 @@ mod tests {
             );
             let pod = json!({ "apiVersion": "v1", "kind": "Pod", "spec": { "hostPID": host_pid } });
             let mut verdict = Verdict::default();
-            judge(&namespace, &PodTemplate::of(&pod).unwrap(), server, &mut verdict);
+            judge(&namespace, &PodTemplate::in_workload(&pod).unwrap(), server, &mut verdict);
             verdict
         };
         for (version, server) in [("v1.99", None), ("latest", Some(99)), ("v1.100", Some(99))] {

@@ -84,13 +84,14 @@ async fn render_and_read(
         .collect();
     let renders: Vec<_> = renderers.iter().map(|renderer| Box::pin(renderer.render())).collect();
     let results = join_all(renders).await;
-    progress.grants = Grants::of(renderers.iter().zip(&results).map(|(renderer, result)| {
-        let rendering = result.as_ref().ok().and_then(|outcome| outcome.as_ref().ok());
-        (
-            renderer.placement.template.usage.template.name.as_str(),
-            rendering.map(|(rendering, _)| rendering),
-        )
-    }));
+    progress.grants =
+        Grants::from_renderings(renderers.iter().zip(&results).map(|(renderer, result)| {
+            let rendering = result.as_ref().ok().and_then(|outcome| outcome.as_ref().ok());
+            (
+                renderer.placement.template.usage.template.name.as_str(),
+                rendering.map(|(rendering, _)| rendering),
+            )
+        }));
     let outcomes = results.into_iter().collect::<Result<Vec<_>>>()?;
     let (mut renderings, from_helm): (Vec<_>, Vec<_>) =
         or_refuse!(Refusals::gather(outcomes)).into_iter().unzip();

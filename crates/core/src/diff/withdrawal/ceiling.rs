@@ -60,7 +60,7 @@ impl Declarations {
         if let Some(tenant) = &tenant {
             held.retain(|name, _| tenant.namespaces.contains_key(name));
         }
-        let former = tenant.as_ref().map(|it| FormerMembers::of(it, &self.status, namespaces));
+        let former = tenant.as_ref().map(|it| FormerMembers::find(it, &self.status, namespaces));
         Ceiling { declared: self, tenant, held, former: former.unwrap_or_default(), labels, now }
     }
 }

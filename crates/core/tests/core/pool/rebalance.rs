@@ -48,7 +48,7 @@ fn pool(cluster: &Cluster, config: &Config) -> Pool {
 /// Moves the shares as reconcile would, and says whether it had to.
 fn rebalance(cluster: &mut Cluster, config: &Config, waiting: &[Object]) -> bool {
     let pool = pool(cluster, config);
-    let demands: Vec<_> = waiting.iter().filter_map(Demand::of).collect();
+    let demands: Vec<_> = waiting.iter().filter_map(Demand::from_object).collect();
     let live = LiveQuotas::among(cluster.objects.values());
     let changes = moves(&[pool], &live, &demands, config.now);
     changes.changes().for_each(|change| cluster.perform(&change.action));
@@ -139,7 +139,7 @@ fn a_replica_set_is_retried_once_for_each_state_of_a_quota_with_room() {
         replica_set("b", 1, 1).with_annotation("tenancy.tf/retried", "6"),
         replica_set("c", 1, 1).with_annotation("tenancy.tf/retried", "7"),
     ];
-    let demands: Vec<_> = waiting.iter().filter_map(Demand::of).collect();
+    let demands: Vec<_> = waiting.iter().filter_map(Demand::from_object).collect();
     let retried =
         pool(&cluster, &pooled()).to_retry(&LiveQuotas::among(cluster.objects.values()), &demands);
     assert_eq!(retried, [(&waiting[1].id, "7")]);
@@ -149,7 +149,7 @@ fn a_replica_set_is_retried_once_for_each_state_of_a_quota_with_room() {
 fn a_namespace_grows_once_and_only_after_the_others_have_shrunk() {
     let mut cluster = running([(10, 10), (10, 0), (5, 0)]);
     let pool = pool(&cluster, &pooled());
-    let demands = Vec::from_iter(Demand::of(&replica_set("a", 999, 1)));
+    let demands = Vec::from_iter(Demand::from_object(&replica_set("a", 999, 1)));
     let live = LiveQuotas::among(cluster.objects.values());
     let targets = pool.rebalanced(&live, &demands, pooled().now).unwrap();
     let step = |cluster: &mut Cluster| {
@@ -213,7 +213,7 @@ proptest! {
                 Happening::StatusFollows => cluster.edit(&quota, &["status", "hard"], spec),
                 Happening::Decide(missing) => {
                     let live = LiveQuotas::among(cluster.objects.values());
-                    let demands = Vec::from_iter(Demand::of(&replica_set(name, missing, 1)));
+                    let demands = Vec::from_iter(Demand::from_object(&replica_set(name, missing, 1)));
                     let targets = pool.rebalanced(&live, &demands, config.now);
                     unsent = targets.map(|it| pool.writes(&live, &it)).unwrap_or_default();
                 }
@@ -237,7 +237,8 @@ fn a_move_names_who_gains_and_what_then_has_room_is_retried_once() {
     let waiting = replica_set("a", 6, 0);
     cluster.objects.insert(waiting.id.clone(), waiting.clone());
     let pools = [pool(&cluster, &config)];
-    let demands = |cluster: &Cluster| Vec::from_iter(Demand::of(&cluster.objects[&waiting.id]));
+    let demands =
+        |cluster: &Cluster| Vec::from_iter(Demand::from_object(&cluster.objects[&waiting.id]));
     let live = LiveQuotas::among(cluster.objects.values());
     let changes = moves(&pools, &live, &demands(&cluster), config.now);
     assert_eq!(
