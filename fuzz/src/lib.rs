@@ -6,7 +6,6 @@
 
 use serde_json::json;
 use tenancy_core::admission::{Admission, NamespaceState};
-use tenancy_core::discover::{self, Grouping, Inventory};
 use tenancy_core::expression::{Bindings, Expression};
 use tenancy_core::field_path::FieldPattern;
 use tenancy_core::guardrail::blocks::image_registries::registry_of;
@@ -17,6 +16,7 @@ use tenancy_core::object::{Kind, Object};
 use tenancy_core::pattern::Pattern;
 use tenancy_core::policy::{Place, Policies};
 use tenancy_core::quantity::Quantity;
+use tenancy_core::report::discover::{self, Grouping, Inventory};
 use tenancy_core::resolve::TenantRules;
 use tenancy_core::schedule::{Cron, Occurrence, TimeZone};
 use tenancy_core::template::TemplateUse;

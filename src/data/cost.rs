@@ -2,8 +2,8 @@
 
 use async_trait::async_trait;
 use tenancy_cluster::{Cluster, inspect};
-use tenancy_core::cost::{Cost, Grouping, Level};
 use tenancy_core::names::QualifiedName;
+use tenancy_core::report::cost::{Cost, Grouping, Level};
 use tenancy_core::schema::{Decoder, block};
 use tenancy_core::words;
 use tenancy_plugin::{Block, Number, Type, Value};

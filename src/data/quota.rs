@@ -7,9 +7,9 @@ use tenancy_cluster::Cluster;
 use tenancy_cluster::inspect::EnvironmentUsage;
 use tenancy_cluster::store::{Dependents, Mode};
 use tenancy_core::model::{Quota, Spec};
+use tenancy_core::report::usage::Usage;
 use tenancy_core::schema::Declared;
 use tenancy_core::source::Source;
-use tenancy_core::usage::Usage;
 use tenancy_plugin::{Block, Type, Value};
 
 use super::{ByName, Lookup, arguments_as_computed};

@@ -5,8 +5,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 use serde_json::{Value, json};
 use tenancy_cluster::inspect;
-use tenancy_core::cost::{self, Grouping, Level, Report};
 use tenancy_core::names::QualifiedName;
+use tenancy_core::report::cost::{self, Grouping, Level, Report};
 use tenancy_core::words;
 
 use crate::connect::Connect;

@@ -7,8 +7,8 @@ use tenancy_core::model::{Role, Spec, Tenant};
 use tenancy_core::object::{Kind, Object};
 use tenancy_core::record::Record;
 use tenancy_core::render::LIMITS_NAME;
+use tenancy_core::report::usage::Usage;
 use tenancy_core::resolve::role_in;
-use tenancy_core::usage::Usage;
 
 use crate::client::Client;
 use crate::error::Result;

@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
 
-use tenancy_core::shared_hosts::SharedHost;
+use tenancy_core::report::hosts::SharedHost;
 use tokio::sync::OnceCell;
 
 /// The hosts that each tenant lists, or will once this plan is applied.

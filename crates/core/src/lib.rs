@@ -1,7 +1,7 @@
 //! Everything that the provider decides, with no I/O and no clock.
 //!
 //! [`assess`] asks a [`source`] for a tenant's records and live objects, and gives a `ChangeSet`. A
-//! refresh shows that as [`drift`], a plan warns of its [`impact`], and `tenancy-cluster` executes it.
+//! refresh shows that as [drift](report::drift), a plan warns of its [`impact`], and `tenancy-cluster` executes it.
 //!
 //! | To learn | Read |
 //! |---|---|
@@ -16,21 +16,18 @@
 //! | When a namespace sleeps | [`hibernation`], [`schedule`] |
 //! | What the API server enforces | [`guardrail`], [`policy`], [`boundary`], [`install`] |
 //! | What it will say to an object | [`admission`] |
+//! | What a plan and the commands tell | [`dry_run`], [`impact`], [`report`] |
 //!
 //! A *document* is a resource's arguments as JSON, under their Terraform names. The model is read
 //! from a document, whether that comes from HCL, from a record or from a YAML file.
 
-pub mod access_report;
 pub mod admission;
 pub mod argocd;
 pub mod assess;
 pub mod boundary;
 pub mod compare;
-pub mod cost;
 pub mod diff;
 pub mod disclosure;
-pub mod discover;
-pub mod drift;
 pub mod dry_run;
 pub mod error;
 pub mod expression;
@@ -58,11 +55,11 @@ pub mod rbac;
 pub mod record;
 pub mod refusal;
 pub mod render;
+pub mod report;
 pub mod resolve;
 pub mod revision;
 pub mod schedule;
 pub mod schema;
-pub mod shared_hosts;
 pub mod size;
 pub mod source;
 pub mod tasks;
@@ -70,7 +67,6 @@ pub mod team_file;
 pub mod template;
 pub mod time;
 pub mod traffic;
-pub mod usage;
 pub mod warning;
 pub mod words;
 pub mod write_only;

@@ -12,12 +12,12 @@ use tenancy_cluster::store::install;
 use tenancy_cluster::tenant::{self, Unrecorded};
 use tenancy_cluster::{Cluster, policy};
 use tenancy_core::disclosure::Disclosure;
-use tenancy_core::drift::Drift;
 use tenancy_core::keys;
 use tenancy_core::model::{self, Policy, Spec, Tenant};
 use tenancy_core::record::{Phase, Record};
-use tenancy_core::shared_hosts::SharedHost;
-use tenancy_core::usage::Capacity;
+use tenancy_core::report::drift::Drift;
+use tenancy_core::report::hosts::SharedHost;
+use tenancy_core::report::usage::Capacity;
 
 use self::one_tenant::TenantStatus;
 use crate::connect::Connect;

@@ -8,10 +8,10 @@ use tenancy_cluster::{Cluster, tenant};
 use tenancy_core::diff::foreign::ForeignObject;
 use tenancy_core::diff::{ChangeSet, Reason};
 use tenancy_core::disclosure::Disclosure;
-use tenancy_core::drift::Drift;
 use tenancy_core::model::Tenant;
 use tenancy_core::record::Record;
-use tenancy_core::usage::Usage;
+use tenancy_core::report::drift::Drift;
+use tenancy_core::report::usage::Usage;
 
 use crate::output::namespace_state;
 

@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tenancy_core::access_report::{Access, NamespacedResources};
 use tenancy_core::keys;
 use tenancy_core::kinds::is_rendered;
 use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::object::{Kind, group_of};
 use tenancy_core::record::Record;
 use tenancy_core::refusal::Outcome;
+use tenancy_core::report::access::{Access, NamespacedResources};
 use tenancy_core::source::Source;
 
 use crate::client::{Client, Query};

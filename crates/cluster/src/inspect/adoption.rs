@@ -1,8 +1,8 @@
 //! What a cluster has before tenants adopt its namespaces, and what of that can go afterwards.
 
-use tenancy_core::discover::{self, Inventory};
 use tenancy_core::kinds::ManagedKind;
 use tenancy_core::object::{Kind, ObjectId};
+use tenancy_core::report::discover::{self, Inventory};
 use tenancy_core::source::Source;
 
 use crate::client::{Client, Query};

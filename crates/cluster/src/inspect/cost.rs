@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use tenancy_core::cost::{Grouping, Meter, Report};
 use tenancy_core::keys;
 use tenancy_core::model::{IntegrationConfig, Spec};
 use tenancy_core::object::Kind;
 use tenancy_core::refusal::{Outcome, Refusal};
 use tenancy_core::render::LIMITS_NAME;
-use tenancy_core::usage::Usage;
+use tenancy_core::report::cost::{Grouping, Meter, Report};
+use tenancy_core::report::usage::Usage;
 
 use super::has_finished;
 use crate::client::Query;

@@ -1,7 +1,7 @@
 //! The hosts that several namespaces serve.
 
 use tenancy_core::object::Kind;
-use tenancy_core::shared_hosts::{KINDS, SharedHost};
+use tenancy_core::report::hosts::{KINDS, SharedHost};
 
 use crate::client::{Client, Query};
 use crate::error::Result;

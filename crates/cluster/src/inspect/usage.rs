@@ -6,7 +6,7 @@ use tenancy_core::model::Tenant;
 use tenancy_core::object::Kind;
 use tenancy_core::record::Record;
 use tenancy_core::render::LIMITS_NAME;
-use tenancy_core::usage::{Capacity, Usage};
+use tenancy_core::report::usage::{Capacity, Usage};
 
 use crate::client::{Client, Query};
 use crate::error::Result;

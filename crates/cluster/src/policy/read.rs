@@ -1,13 +1,13 @@
 //! Refresh, import and plan of a policy.
 
 use serde_json::Value;
-use tenancy_core::drift::Drift;
 use tenancy_core::dry_run::prospect_of_policy;
 use tenancy_core::impact::{self, Impact, PolicyChange};
 use tenancy_core::install::custom_policy;
 use tenancy_core::model::{Policy, Spec};
 use tenancy_core::record::{Declaration, Record};
 use tenancy_core::refusal::{Outcome, Refusals};
+use tenancy_core::report::drift::Drift;
 use tenancy_core::source::Source;
 use tenancy_core::time::Timestamp;
 

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Mutex;
 
-use tenancy_core::cost::{self, Grouping, Level};
+use tenancy_core::report::cost::{self, Grouping, Level};
 use tenancy_core::time::Timestamp;
 
 use super::hibernate::hibernate;

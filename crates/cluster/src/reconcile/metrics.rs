@@ -12,11 +12,11 @@ use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
-use tenancy_core::cost::{Report, as_float};
 use tenancy_core::object::Kind;
 use tenancy_core::quantity::UNIT;
 use tenancy_core::render::LIMITS_NAME;
-use tenancy_core::usage::Usage;
+use tenancy_core::report::cost::{Report, as_float};
+use tenancy_core::report::usage::Usage;
 use tenancy_core::{hibernation, keys};
 
 use super::events::WatchEvent;

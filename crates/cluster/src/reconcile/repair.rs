@@ -1,9 +1,9 @@
 //! Finds the tenants that have drifted, and repairs them.
 
 use tenancy_core::disclosure::Disclosure;
-use tenancy_core::drift::Drift;
 use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::record::Record;
+use tenancy_core::report::drift::Drift;
 
 use crate::cluster::Cluster;
 use crate::error::Result;

@@ -5,13 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{self, AtomicBool};
 use std::time::Duration;
 
-use tenancy_core::drift::Drift;
 use tenancy_core::guardrail::Reservations;
 use tenancy_core::install::{self, probe, reservations, upgrade};
 use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::object::{Kind, Object, ObjectId, elements};
 use tenancy_core::record::{Record, Unusable};
 use tenancy_core::refusal::{Outcome, Refusal, Refusals};
+use tenancy_core::report::drift::Drift;
 use tenancy_core::revision::{REVISION, revision_of};
 use tenancy_core::{compare, keys, model};
 use tokio::sync::OnceCell;

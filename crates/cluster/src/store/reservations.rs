@@ -7,8 +7,8 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use serde_json::Value;
-use tenancy_core::drift::Drift;
 use tenancy_core::guardrail::Reservations;
+use tenancy_core::report::drift::Drift;
 
 use super::{Store, install};
 use crate::memo::lock;

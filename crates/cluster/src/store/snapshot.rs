@@ -7,10 +7,10 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use tenancy_core::drift::Drift;
 use tenancy_core::object::{Object, ObjectId};
 use tenancy_core::record::{Declaration, Records};
 use tenancy_core::refusal::Outcome;
+use tenancy_core::report::drift::Drift;
 use tenancy_core::traffic::Network;
 use tokio::sync::OnceCell;
 

@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 use tenancy_core::diff::{ChangeSet, Operation};
-use tenancy_core::drift::Drift;
 use tenancy_core::keys;
 use tenancy_core::kinds::is_rendered;
 use tenancy_core::model::{Spec, Tenant};
@@ -13,6 +12,7 @@ use tenancy_core::object::Kind;
 use tenancy_core::private_state::PrivateState;
 use tenancy_core::record::{Phase, Record};
 use tenancy_core::refusal::{Outcome, Refusal};
+use tenancy_core::report::drift::Drift;
 use tenancy_core::source::{self, Source};
 use tenancy_core::time::Timestamp;
 

@@ -8,11 +8,11 @@ use futures::future::join_all;
 use serde_json::Value;
 use tenancy_core::diff::withdrawal::{Declarations, LiveAccess, what_remains};
 use tenancy_core::diff::{self, Losses, Reason};
-use tenancy_core::drift::Drift;
 use tenancy_core::model::{IntegrationConfig, Spec, Template, TemplateInstance, Tenant};
 use tenancy_core::object::{Kind, Object, ObjectId};
 use tenancy_core::private_state::Prior;
 use tenancy_core::record::{Record, Status};
+use tenancy_core::report::drift::Drift;
 use tenancy_core::time::Timestamp;
 use tenancy_core::{argocd, keys};
 

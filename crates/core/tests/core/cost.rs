@@ -1,12 +1,12 @@
 //! Prices, and quotas against the nodes.
 
 use serde_json::{Value, json};
-use tenancy_core::cost::{Grouping, Level, Meter};
 use tenancy_core::keys;
 use tenancy_core::model::IntegrationConfig;
 use tenancy_core::object::{Kind, Object};
+use tenancy_core::report::cost::{Grouping, Level, Meter};
+use tenancy_core::report::usage::{Capacity, Usage};
 use tenancy_core::schema::Decoder;
-use tenancy_core::usage::{Capacity, Usage};
 
 use crate::errors;
 use crate::simulation::assert_contains;

@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 use tenancy_core::guardrail::ClusterDefaults;
 use tenancy_core::hibernation::{self, comes_back};
-use tenancy_core::impact::{Contents, stranded_by_sleep};
+use tenancy_core::impact::{RunningObjects, stranded_by_sleep};
 use tenancy_core::model::{Hibernation, Policy, Spec, Tenant};
 use tenancy_core::object::{Kind, Object};
 use tenancy_core::schema::Decoder;
@@ -180,7 +180,7 @@ fn stranding_rule(config: &Config, spec: &Value, expression: &str) -> Option<Str
     let pod = |name| {
         Object::new(Kind::POD.within("team-dev", name), json!({ "metadata": owned, "spec": spec }))
     };
-    let contents = Contents {
+    let contents = RunningObjects {
         workloads: vec![Object::new(Kind::REPLICA_SET.within("team-dev", "web"), template)],
         pods: vec![pod("a"), pod("b")],
         limits: vec![

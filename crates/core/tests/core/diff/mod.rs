@@ -22,7 +22,7 @@ mod withdrawal;
 use serde_json::json;
 use tenancy_core::diff::ChangeSet;
 use tenancy_core::disclosure::Disclosure;
-use tenancy_core::drift::Drift;
+use tenancy_core::report::drift::Drift;
 use tenancy_core::words;
 
 use crate::simulation::{Cluster, Config, all, id};

@@ -12,8 +12,8 @@ use crate::model::{Price, Prices, ResourceName};
 use crate::names::QualifiedName;
 use crate::object::{Kind, Object};
 use crate::quantity::{Quantity, UNIT};
+use crate::report::usage::Usage;
 use crate::schema::choice;
-use crate::usage::Usage;
 
 choice! {
     /// What gets a line of its own.

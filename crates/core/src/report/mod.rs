@@ -1,0 +1,8 @@
+//! What the provider and the `tenancy` command tell of a cluster, as plain values.
+
+pub mod access;
+pub mod cost;
+pub mod discover;
+pub mod drift;
+pub mod hosts;
+pub mod usage;
