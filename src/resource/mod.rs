@@ -3,7 +3,9 @@
 //! Drift is a computed attribute. A refresh lists each difference in it, and a plan sets it to the
 //! empty map. So the plan shows each difference, and one in-place apply repairs them all.
 
+mod change;
 mod identity;
+mod lifecycle;
 mod policy;
 mod shared;
 mod tenant;
@@ -17,81 +19,28 @@ use async_trait::async_trait;
 use serde_json::Value as Json;
 use tenancy_cluster::store::Mode;
 use tenancy_cluster::{Cluster, Error, Reading};
-use tenancy_core::diff::withdrawal::{GivesAccess, between};
 use tenancy_core::model::Spec;
 use tenancy_core::record::Withdrawal;
 use tenancy_core::report::drift::Drift;
 use tenancy_core::schema::{Declared, Decode};
-use tenancy_core::time::Timestamp;
 use tenancy_core::words;
 use tenancy_core::write_only::{SecretPlace, hide};
 use tenancy_plugin::{
-    Attribute, Block, Call, Diagnostic, Diagnostics, Plan, Resource, ResourceChange, State, Type,
-    Value,
+    Block, Call, Diagnostic, Diagnostics, Plan, Resource, ResourceChange, State, Type, Value,
 };
 
+use self::change::{arguments, next_spec, record_name, verb, withdrawal_by};
+pub use self::lifecycle::Lifecycle;
 pub use self::policy::Policies;
 pub use self::shared::SharedResource;
 pub use self::tenant::Tenants;
 use self::timeouts::{TimeoutArguments, Verb};
 use crate::diagnostics::{self, CallError, Configured};
-use crate::document::{self, PartialDocument, plain_json, string_map};
-use crate::purges::PlannedPurges;
+use crate::document::{self, PartialDocument, string_map};
 use crate::schema;
 use crate::session::{ClusterAccess, Session};
 
-/// What sets one type of resource apart.
-#[async_trait]
-pub trait Lifecycle: Send + Sync + 'static {
-    type Spec: Spec;
-
-    /// Its computed attributes, besides `drift` and `cluster_id`.
-    fn computed() -> Vec<Attribute> {
-        Vec::new()
-    }
-
-    /// Sets those attributes in `value`. They follow from its arguments alone.
-    fn compute(_value: &mut Value) {}
-
-    /// Refuses a change from what is known without the cluster.
-    fn guard(_change: &ResourceChange, _purges: &PlannedPurges) -> Result<(), Diagnostics> {
-        Ok(())
-    }
-
-    /// The resource of `state` as the cluster has it, or `None` if it is gone.
-    async fn read(cluster: &Cluster, state: &State) -> Result<Option<Reading>, CallError>;
-
-    /// Notes in the private part of a refreshed `state` what its apply has to know of this moment.
-    async fn note_for_apply(_cluster: &Cluster, _state: &mut State) -> Result<(), CallError> {
-        Ok(())
-    }
-
-    /// Refuses a change, or warns of it, from what is in the cluster.
-    async fn plan(cluster: &Cluster, change: &ResourceChange) -> Result<(), CallError>;
-
-    /// Whether an update goes ahead even if its plan cannot read the cluster.
-    fn may_skip_preview(change: &ResourceChange) -> bool {
-        Self::withdrawal(change).is_some()
-    }
-
-    /// What an update or a delete withdraws, by the state alone.
-    fn withdrawal(_change: &ResourceChange) -> Option<Withdrawal> {
-        None
-    }
-
-    /// Takes away the access that an update or a delete ends, before anything else can fail.
-    async fn withdraw(_cluster: &Cluster, _change: &ResourceChange) -> Result<(), CallError> {
-        Ok(())
-    }
-
-    /// Makes the change, and returns the new private state.
-    async fn apply(cluster: &Cluster, change: &ResourceChange) -> Result<Vec<u8>, CallError>;
-
-    /// Returns the document and the private state of the record `id`.
-    async fn import(cluster: &Cluster, id: &str) -> Result<(Json, Vec<u8>), CallError>;
-}
-
-/// The resource `type_name`, for the provider's list.
+/// The resource of `L` with its name, for the provider's list.
 pub fn entry<L: Lifecycle>(session: &Arc<Session>) -> (&'static str, Box<dyn Resource>) {
     let type_name = L::Spec::TYPE_NAME;
     (
@@ -102,12 +51,6 @@ pub fn entry<L: Lifecycle>(session: &Arc<Session>) -> (&'static str, Box<dyn Res
             lifecycle: PhantomData,
         }),
     )
-}
-
-/// The name of the record that `value` declares, if it is known.
-fn record_name<S: Spec>(value: &Value) -> Option<String> {
-    S::IDENTITY.iter().all(|name| value.get(name).is_known()).then_some(())?;
-    S::name_of(&S::IDENTITY.iter().map(|name| (*name, plain_json(value.get(name)))).collect())
 }
 
 struct ManagedResource<L> {
@@ -276,38 +219,6 @@ impl<L: Lifecycle> ManagedResource<L> {
             [&change.prior.value, &change.next].map(PartialDocument::new::<L::Spec>);
         verb(change) == Verb::Update && prior.document == next.document
     }
-}
-
-fn verb(change: &ResourceChange) -> Verb {
-    match (&change.prior.value, &change.next) {
-        (_, Value::Null) => Verb::Delete,
-        (Value::Null, _) => Verb::Create,
-        _ => Verb::Update,
-    }
-}
-
-/// The spec and the document that a change leads to, without write-only values. A delete has none.
-fn next_spec<S: Spec>(change: &ResourceChange) -> Result<Option<(S, Json)>, Diagnostics> {
-    if verb(change) == Verb::Delete {
-        return Ok(None);
-    }
-    let partial = PartialDocument::new::<S>(&change.next);
-    Ok(Some((partial.read(S::read)?, partial.document)))
-}
-
-/// What `change` withdraws by the state alone, if all of its arguments are known.
-fn withdrawal_by<S: GivesAccess>(change: &ResourceChange) -> Option<Withdrawal> {
-    if verb(change) == Verb::Create {
-        return None;
-    }
-    let prior = PartialDocument::new::<S>(&change.prior.value).read(S::read).ok()?;
-    let next = next_spec::<S>(change).ok()?;
-    between(&prior, None, next.as_ref().map(|(spec, document)| (spec, document)), Timestamp::now())
-}
-
-/// The arguments that a change is about: the new ones, or the last ones for a delete.
-fn arguments(change: &ResourceChange) -> &Value {
-    if change.next.is_null() { &change.prior.value } else { &change.next }
 }
 
 #[async_trait]
