@@ -45,14 +45,15 @@ pub async fn apply(
         }
         result
     };
-    match Box::pin(refuse_disruption(cluster, tenant, document)).await {
+    let refused = match Box::pin(refuse_disruption(cluster, tenant, document)).await {
         Ok(Ok(())) => {
             let applied = async { concluded(converged.await).await };
-            reservations::renewing(store, &tenant.name, Some(document), applied).await
+            return reservations::renewing(store, &tenant.name, Some(document), applied).await;
         }
-        Ok(Err(refusals)) => concluded(Ok(Err(refusals))).await,
-        Err(error) => concluded(Err(error)).await,
-    }
+        Ok(Err(refusals)) => Ok(Err(refusals)),
+        Err(error) => Err(error),
+    };
+    concluded(refused).await
 }
 
 /// If `result` is a failure, takes away the access that the records do not give. A backup or an edit

@@ -13,7 +13,7 @@ use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::object::Object;
 use tenancy_core::ownership::NamespaceOwnership;
 use tenancy_core::private_state::{Prior, PrivateState};
-use tenancy_core::record::{Record, Status, Withdrawal};
+use tenancy_core::record::{Record, Withdrawal};
 use tenancy_core::refusal::{Outcome, Outlook, Refusal, Refusals};
 use tenancy_core::resolve::check_operators;
 use tenancy_core::time::Timestamp;
@@ -56,8 +56,9 @@ pub async fn plan_apply(
     let ownership = ownership::observe(&reader, tenant, status, operation).await?;
     let (next, now) = (Some((tenant, document)), Timestamp::now());
     let withdrawal = prior.and_then(|it| between(&it.tenant, stored.as_ref(), next, now));
+    let removes_a_member = !departed(&status.members, &tenant.members()).is_empty();
     let revokes = withdrawal.as_ref().is_some_and(Withdrawal::is_certain)
-        || (prior.is_some() && has_access_left_over(tenant, status, &ownership));
+        || (prior.is_some() && (removes_a_member || has_namespaces_to_shut(&ownership)));
     let (from_before, new): (Vec<_>, Vec<_>) =
         ownership.refusals.iter().cloned().partition(|refusal| match refusal {
             Refusal::Restored { .. } | Refusal::DeletedSincePlan { .. } => revokes,
@@ -96,7 +97,6 @@ pub async fn plan_apply(
             Err(refusals) => (DryRun::refused(refusals), false),
         };
     let impact = without_moves(cluster, std::mem::take(&mut run.impact)).await;
-    let removes_a_member = !departed(&status.members, &tenant.members()).is_empty();
     if prior.is_some() && (takes_access || removes_a_member) {
         cluster.report_beside_withdrawal(impact);
     } else {
@@ -164,11 +164,9 @@ async fn plan_moves(cluster: &Cluster, tenant: &Tenant, ownership: &NamespaceOwn
     Ok(())
 }
 
-/// Whether an earlier apply that failed, or a backup, has left access that `tenant` does not give.
-fn has_access_left_over(tenant: &Tenant, status: &Status, ownership: &NamespaceOwnership) -> bool {
-    !departed(&status.members, &tenant.members()).is_empty()
-        || ownership.leaving.values().any(|held| held.queued.is_none())
-        || !ownership.strays.is_empty()
+/// Whether members have access to a namespace that leaves, or to one that a backup has brought.
+fn has_namespaces_to_shut(ownership: &NamespaceOwnership) -> bool {
+    ownership.leaving.values().any(|held| held.queued.is_none()) || !ownership.strays.is_empty()
 }
 
 /// Refuses the destroy of a protected tenant, and warns of what a destroy would purge or leave. The
