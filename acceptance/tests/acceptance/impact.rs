@@ -4,6 +4,7 @@ use acceptance::{Scene, eventually, on_one_cli};
 use serde_json::json;
 
 use crate::fixtures::{DEV, admin_binding, other_tenant, owner, pod, team, tenant};
+use crate::templates::{SETTINGS, template, using};
 
 const ONLY_GHCR: &str = "image_registries { allowed = [\"ghcr.io\"] }";
 const STRANDED: &str = "stranded:Pod/TEAM-dev/web:image-registries";
@@ -104,7 +105,22 @@ fn what_a_plan_cannot_know_is_refused_at_apply(scene: &Scene) {
     assert!(!has_registry_rule(scene));
 }
 
+fn a_change_that_reaches_no_object_is_said_to_have_no_effect(scene: &Scene) {
+    let root = scene.applied_by_admin(&(tenant(DEV, &using("")) + &template(SETTINGS, "")));
+    let instance = r#"resource "tenancy_template_instance" "none" {
+      name     = "TEAM"
+      template = tenancy_template.t.name
+      selector { match_labels = { team = "TEAM" } }
+    }"#;
+    let more = "replace_on_immutable_change = true";
+    root.write(&(tenant(DEV, &using("")) + &template(SETTINGS, more) + instance))
+        .plan()
+        .warns(&["Template/TEAM", "has no effect on any tenant's objects"])
+        .warns(&["TemplateInstance/TEAM has no effect so far"]);
+}
+
 on_one_cli!(
+    a_change_that_reaches_no_object_is_said_to_have_no_effect,
     a_preview_that_goes_between_the_plan_that_lists_it_and_the_apply_is_not_made_anew,
     a_rename_whose_plan_has_passed_is_applied,
     a_member_is_removed_with_their_sandbox_and_stays_out_though_the_rest_is_refused,

@@ -85,7 +85,9 @@ fn a_destroy_shuts_a_restored_namespace_and_clear_shuts_one_that_comes_back_late
     let backup = Backup::of(kube, &["Namespace/TEAM-dev"]);
     backup.restore(kube);
     kube.delete("Tenant/TEAM");
-    root.destroy().warns(&["Members have lost their access to TEAM-dev", "never purged"]);
+    root.destroy()
+        .warns(&["namespaces are released, and not deleted", "as after a restore: TEAM-dev"])
+        .warns(&["Members have lost their access to TEAM-dev", "never purged"]);
     assert_shut_out(kube, "owner@example.org", "TEAM-dev");
     assert_data_intact(scene, "TEAM-dev");
 

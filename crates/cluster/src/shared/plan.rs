@@ -4,7 +4,7 @@ use serde_json::Value;
 use tenancy_core::diff::withdrawal::between;
 use tenancy_core::dry_run::DryRun;
 use tenancy_core::impact::{Impact, NewShare};
-use tenancy_core::model::{Spec, Tenant};
+use tenancy_core::model::{Spec, TemplateInstance, Tenant};
 use tenancy_core::object::ObjectId;
 use tenancy_core::record::{Declaration, Record};
 use tenancy_core::refusal::{Outcome, Refusals};
@@ -116,6 +116,9 @@ async fn in_tenants(cluster: &Cluster, id: &ObjectId) -> Result<Vec<InTenant>> {
             "If it should have, check its selectors, and whether every tenant overrides the setting. Prices \
              and rules for deletion hold all the same.",
         );
+    } else if id.kind == TemplateInstance::KIND && dependents.has_tenants() {
+        let detail = "It picks none of the namespaces that tenants have before this apply.";
+        cluster.warnings().add(format!("{id} has no effect so far"), detail);
     }
     Ok(runs.into_iter().map(|(_, run)| run).collect())
 }

@@ -27,6 +27,10 @@ impl Dependents {
         Ok(Self { tenants, instances, config: config.ok() })
     }
 
+    pub fn has_tenants(&self) -> bool {
+        !self.tenants.is_empty()
+    }
+
     /// The tenants whose objects can change when the record `id` does.
     pub fn tenants_reached_by(&self, id: &ObjectId) -> impl Iterator<Item = &Record> {
         let is_or_names_it =

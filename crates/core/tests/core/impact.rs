@@ -3,9 +3,10 @@
 use serde_json::{Value, json};
 use tenancy_core::assess::Assessment;
 use tenancy_core::diff::Writes;
+use tenancy_core::dry_run::Plan;
 use tenancy_core::impact::{self, Finding, Impact, PolicyChange, Prospect};
-use tenancy_core::model::Policy;
-use tenancy_core::record::Declaration;
+use tenancy_core::model::{Policy, Spec};
+use tenancy_core::record::{Declaration, Phase};
 use tenancy_core::source::{Mode, Offline};
 use tenancy_core::warning::Warning;
 use tenancy_core::words;
@@ -44,6 +45,20 @@ fn warnings(cluster: &Cluster, config: &Config) -> String {
 /// The ids of the findings of a change from `applied` to `next`.
 fn ids(cluster: &Cluster, applied: &Config, next: &Config) -> Vec<String> {
     plan(cluster, applied, next).0.findings.iter().map(Finding::id).collect()
+}
+
+/// The ids of the findings of a whole plan, which replaces the tenant if `next` has another name.
+fn ids_of_whole_plan(cluster: &Cluster, applied: &Config, next: &Config) -> Vec<String> {
+    let mut stored = cluster.records(applied);
+    let mut record = stored.known(&applied.tenant.record_id()).unwrap().clone();
+    record.status.phase = Phase::Ready;
+    stored.insert(record.clone());
+    let mut plan = Plan::default();
+    plan.destroys.extend((applied.tenant.name != next.tenant.name).then_some(record));
+    next.declarations().for_each(|it| plan.writes.insert(it));
+    let whole = Offline::run(plan.dry_run(&cluster.source(&stored, Mode::Plan), next.now)).unwrap();
+    let findings = whole.resources.into_iter().flat_map(|it| it.run.impact.findings);
+    findings.chain(whole.elsewhere).map(|it| it.id()).collect()
 }
 
 #[test]
@@ -461,4 +476,54 @@ fn a_higher_quota_does_not_repeat_the_doubt_about_two_limit_ranges() {
     let disrupts = |next: &Config| plan(&cluster, &applied, next).0.disrupts();
     assert!(!disrupts(&applied.set("quota.hard.pods", "20")));
     assert!(disrupts(&applied.set("quota.limit", default_of("500m"))));
+}
+
+#[test]
+fn a_rename_that_changes_the_kind_of_a_namespace_names_the_roles_that_follow() {
+    let selector = json!({ "match_labels": { "tenancy.tf/kind": "prod" } });
+    let read_only = json!([{ "selector": selector, "editor": ["view"] }]);
+    let applied =
+        Config::default().namespaces(&["prod"]).set("platform.tenant_roles.custom", read_only);
+    let kept = json!({ "without_tenant_prefix": ["team-prod"], "adopt": ["team-prod"] });
+    let renamed = applied.set("tenant.name", "crew").set("tenant.namespaces", kept);
+    assert_eq!(
+        ids_of_whole_plan(&Cluster::with(&applied), &applied, &renamed),
+        ["loosened:team-prod:roles"]
+    );
+}
+
+#[test]
+fn a_template_whose_new_selector_picks_nothing_is_named() {
+    let applied =
+        Config::default().manifests(&["{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}"]);
+    let block = json!({ "name": "base", "selector": { "match_labels": { "tier": "glod" } } });
+    let next = applied.set("tenant.template", [block]);
+    let ids = ids_of_whole_plan(&Cluster::with(&applied), &applied, &next);
+    assert_eq!(ids, ["unmatched:Template/base:selector"]);
+}
+
+#[test]
+fn a_pool_leaves_a_namespace_what_it_uses_and_strands_only_when_it_has_run_out() {
+    let applied = Config::default().namespaces(&["dev", "qa"]);
+    let mut cluster = Cluster::with(&applied);
+    let mut pod = pod_of("web");
+    pod["spec"]["containers"][0]["resources"] = json!({ "requests": { "cpu": "3" } });
+    cluster.create("Pod/team-dev/web", pod);
+    let pool = |cpu| applied.set("quota.scope", "pool").set("quota.hard.cpu", cpu);
+    assert_eq!(ids(&cluster, &applied, &pool("4")), [""; 0]);
+    assert_eq!(ids(&cluster, &applied, &pool("2")), ["stranded:Pod/team-dev/web:quota"]);
+}
+
+#[test]
+fn a_new_node_pool_strands_the_pods_of_others_that_tolerate_its_taint() {
+    let applied = Config::default();
+    let mut cluster = Cluster::with(&applied);
+    let labels = json!({ "tenancy.tf/tenant": "other" });
+    cluster.create("Namespace/other", json!({ "metadata": { "labels": labels } }));
+    let mut pod = pod_of("web");
+    pod["spec"]["tolerations"] = json!([{ "key": "gpu", "operator": "Exists" }]);
+    cluster.create("Pod/other/web", pod);
+    let pool = json!({ "node_selector": { "pool": ["gpu"] }, "tolerations": ["gpu"] });
+    let ids = ids_of_whole_plan(&cluster, &applied, &applied.set("tenant.scheduling", pool));
+    assert_eq!(ids, ["stranded:Pod/other/web:reserved-tolerations"]);
 }
