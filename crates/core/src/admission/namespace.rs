@@ -35,7 +35,6 @@ impl NamespaceState {
         for pod in pods {
             self.count(&self.use_of(pod));
         }
-        self.quotas.iter_mut().for_each(Quota::finish_count);
         self
     }
 

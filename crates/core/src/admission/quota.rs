@@ -68,15 +68,6 @@ impl Quota {
         self.replaceable.clear();
     }
 
-    /// Notes that all that runs is counted. A share of a pool is below its use only if the pool has nothing
-    /// left to lend.
-    pub fn finish_count(&mut self) {
-        let fits = |(resource, hard): (&String, &Quantity)| {
-            self.used.get(resource).is_none_or(|used| *used <= hard.milli())
-        };
-        self.is_pooled &= self.hard.iter().all(fits);
-    }
-
     fn covers(&self, (pod, resources): Pod<'_>, default_class: Option<&str>) -> bool {
         let spec = pod.spec();
         let is_best_effort = || {
@@ -200,15 +191,24 @@ pub fn of_running(quotas: &[Quota], pod: &Value) -> QuotaUse {
     used
 }
 
-/// What these `pods` take of each resource that `quota` caps and that pods count against.
-pub fn use_by_pods<'a>(quota: &Object, pods: impl Iterator<Item = &'a Object>) -> ResourceList {
-    let mut quotas = [Quota::from_object(quota)];
-    for pod in pods {
-        of_running(&quotas, pod.body()).update(&mut quotas, u128::saturating_add);
-    }
-    let [Quota { used, .. }] = quotas;
-    let used = used.into_iter().filter(|(_, milli)| *milli > 0);
-    used.map(|(resource, milli)| (resource, Quantity::from_milli(milli))).collect()
+/// What the pods, claims and Services among `objects` take of each resource that `quota` caps.
+pub fn use_by<'a>(
+    quota: &Object,
+    objects: impl Iterator<Item = &'a Object> + Clone,
+) -> ResourceList {
+    let quota = Quota::from_object(quota);
+    let is_covered = |object: &&Object| match (
+        PodTemplate::in_workload(object.body()),
+        PodResources::from_spec(&object["spec"]),
+    ) {
+        (Some(pod), Ok(resources)) => quota.covers((&pod, &resources), None),
+        _ => quota.scopes.is_empty(),
+    };
+    let used = |resource: &String| {
+        let milli = objects.clone().filter(is_covered).map(|it| counted(it, resource)).sum();
+        (resource.clone(), Quantity::from_milli(milli))
+    };
+    quota.hard.keys().map(used).collect()
 }
 
 /// What a pod, a claim or a Service that exists would count against a quota on `resource`.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::admission::use_by_pods;
+use crate::admission::use_by;
 use crate::diff::Observation;
 use crate::diff::namespace_deletion::Removals;
 use crate::diff::{self, Contents, Objects, foreign};
@@ -167,31 +167,39 @@ fn by_id(objects: Vec<Object>) -> Objects {
     objects.into_iter().map(|object| (object.id.clone(), object)).collect()
 }
 
-/// What runs in the namespaces that join a pool, or whose pool comes to count something else. A pool
+/// What is used in the namespaces that join a pool, or whose pool comes to count something else. A pool
 /// leaves each namespace what it uses, and no quota can tell that yet.
 pub async fn uncounted_use(
     source: &dyn Source,
     desired: &Desired,
     observed: &Observation,
 ) -> Result<UncountedUse> {
-    let is_counted = |quota: &Object| {
-        observed.objects.get(&quota.id).map(ResourceQuota::from).is_some_and(|live| {
-            let wanted = ResourceQuota::from(quota);
-            wanted.scopes == live.scopes && wanted.hard.keys().all(|it| live.hard.contains_key(it))
-        })
+    let count = async |(name, quota): (&str, &Object)| {
+        let wanted = ResourceQuota::from(quota);
+        let live = observed.objects.get(&quota.id).map(ResourceQuota::from);
+        let counted = live.filter(|it| it.scopes == wanted.scopes).unwrap_or_default().hard;
+        if wanted.hard.keys().all(|it| counted.contains_key(it)) {
+            return Ok(None);
+        }
+        let queries =
+            [Kind::POD, Kind::CLAIM, Kind::SERVICE].map(|it| Query::all(&it).within(name));
+        let objects = match all(queries.iter().map(|it| source.list(it)).collect::<Vec<_>>()).await
+        {
+            // That must not keep a member from being removed.
+            Err(error) if error.is_forbidden() => {
+                let title = format!("The share of {name} in its pool may be below its use");
+                source.warnings().add(title, error.to_string());
+                return Ok(None);
+            }
+            objects => objects?.concat(),
+        };
+        let mut used = use_by(quota, objects.iter().filter(|it| !has_finished(it)));
+        used.retain(|resource, _| !counted.contains_key(resource));
+        Ok(Some((name.to_owned(), used)))
     };
-    let quotas = desired.limits.iter().filter(|it| pool::is_pooled(it) && !is_counted(it));
-    let existing = quotas.filter_map(|quota| {
+    let existing = desired.limits.iter().filter(|it| pool::is_pooled(it)).filter_map(|quota| {
         let name = quota.id.namespace.as_deref()?;
         observed.ownership.live(name).and(Some((name, quota)))
     });
-    let count = async |(name, quota): (&str, &Object)| {
-        let pods = match source.list(&Query::all(&Kind::POD).within(name)).await {
-            // Reconcile moves the shares once the quota has counted.
-            Err(error) if error.is_forbidden() => Vec::new(),
-            pods => pods?,
-        };
-        Ok((name.to_owned(), use_by_pods(quota, pods.iter().filter(|it| !has_finished(it)))))
-    };
-    Ok(all(existing.map(count).collect::<Vec<_>>()).await?.into_iter().collect())
+    Ok(all(existing.map(count).collect::<Vec<_>>()).await?.into_iter().flatten().collect())
 }

@@ -1,5 +1,6 @@
 //! The changes that bring a cluster in line with a tenant, in the order in which they are safe.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use super::emptiness::Ignored;
@@ -8,8 +9,9 @@ use super::templated::TemplatedWrite;
 use crate::compare::{Difference, repaired};
 use crate::disclosure::Statement;
 use crate::model::Subject;
+use crate::names::NamespaceName;
 use crate::object::{Kind, Object, ObjectId};
-use crate::pool::{Pool, Shares};
+use crate::pool::{Pool, Reach, Shares};
 use crate::record::{Record, Status};
 use crate::refusal::Refusal;
 use crate::size;
@@ -33,6 +35,7 @@ pub struct ChangeSet {
     pub foreign: Vec<ForeignObject>,
     /// What each namespace in a pool has once the changes are made.
     pub pooled_shares: Shares,
+    pub pool_reach: BTreeMap<NamespaceName, Reach>,
     /// The status to store before the first step. It lists all that is about to be made, so that a
     /// run that dies leaves no object that the record does not know.
     pub status_before: Status,

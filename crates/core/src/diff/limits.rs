@@ -67,6 +67,7 @@ pub(super) fn add(
     replace_quotas(&replacements, live, changes);
     changes.push(Step::new(Stage::Limits, pools.moves));
     changes.pooled_shares = pools.targets;
+    changes.pool_reach = pools.reach;
 
     let stand_ins: BTreeSet<_> = replacements.iter().map(|it| it.stand_in().id).collect();
     let unwanted = (live.unwanted(desired))

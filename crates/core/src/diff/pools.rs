@@ -4,11 +4,13 @@
 //! another has shrunk, its quota is first written with what is free, and [`Action::MoveShares`]
 //! does the rest.
 
+use std::collections::BTreeMap;
+
 use super::{Action, Change, Objects, Observation, OnConflict, Reason};
-use crate::keys;
 use crate::model::Amounts;
+use crate::names::NamespaceName;
 use crate::object::{Kind, Object};
-use crate::pool::{LiveQuotas, Pool, Shares, with_hard};
+use crate::pool::{LiveQuotas, Pool, Reach, Shares, fixed_at, with_hard};
 use crate::resolve::ResolvedTenant;
 
 /// The shares of all of a tenant's pools.
@@ -16,6 +18,7 @@ use crate::resolve::ResolvedTenant;
 pub(super) struct PoolChanges {
     /// As the apply leaves them.
     pub targets: Shares,
+    pub reach: BTreeMap<NamespaceName, Reach>,
     /// As they can be written at once.
     first: Shares,
     pub moves: Vec<Change>,
@@ -29,6 +32,7 @@ impl PoolChanges {
         for pool in Pool::all(tenant, &observed.ownership.held) {
             let targets = pool.after_apply(&live);
             let first = pool.step(&live, &targets);
+            changes.reach.extend(pool.reach(&live, &targets));
             changes.targets.extend(targets.clone());
             if first != targets {
                 let action =
@@ -52,8 +56,7 @@ impl PoolChanges {
             && let Some(first) = share_of(desired, &self.first)
             && Some(first) != share_of(desired, &self.targets)
         {
-            *desired = with_hard(desired, first);
-            desired.remove(&["metadata", "annotations", keys::BASE_SHARE]);
+            *desired = fixed_at(desired, first);
         }
         change
     }

@@ -34,7 +34,9 @@ use crate::diff::{ChangeSet, Reason, Writes};
 use crate::error::Result;
 use crate::guardrail::Reservations;
 use crate::model::{Policy, Spec};
+use crate::names::NamespaceName;
 use crate::object::ObjectId;
+use crate::pool::Reach;
 use crate::record::Phase;
 use crate::resolve::ResolvedTenant;
 use crate::source::Source;
@@ -50,6 +52,7 @@ pub struct Prospect {
     exposures: BTreeMap<ObjectId, String>,
     /// The namespaces that will have a schedule of sleep.
     sleepers: BTreeSet<String>,
+    pool_reach: BTreeMap<NamespaceName, Reach>,
     /// The namespaces in which a policy changes, or what other tenants reserve.
     pub under_new_policy: BTreeSet<String>,
     /// What each tenant that is written or destroyed will reserve.
@@ -84,6 +87,7 @@ impl Prospect {
     pub fn new(earlier: Writes, changes: &ChangeSet, tenant: Option<&ResolvedTenant<'_>>) -> Self {
         let mut prospect = Self { writes: earlier, ..Self::default() };
         prospect.writes.add(changes);
+        prospect.pool_reach.clone_from(&changes.pool_reach);
         for change in changes.changes() {
             if let Reason::Foreign(exposure) = &change.reason {
                 prospect.exposures.insert(change.action.id().clone(), exposure.to_string());
@@ -101,6 +105,7 @@ impl Prospect {
         self.writes.extend(later.writes);
         self.exposures.extend(later.exposures);
         self.sleepers.extend(later.sleepers);
+        self.pool_reach.extend(later.pool_reach);
         self.under_new_policy.extend(later.under_new_policy);
         self.reservations.extend(later.reservations);
     }

@@ -22,7 +22,7 @@ use crate::policy::{NotJudged, Place, Policies, Verdict};
 use crate::source::{Query, Source};
 use crate::tasks::all;
 use crate::traffic::Labels;
-use crate::{hibernation, keys, words};
+use crate::{hibernation, keys, pool, words};
 
 /// What is in one namespace.
 #[derive(Clone, Debug, Default)]
@@ -46,7 +46,7 @@ pub(super) async fn compare(
         return Ok(Vec::new());
     }
     let (range, quota) = (Kind::LIMIT_RANGE, Kind::RESOURCE_QUOTA);
-    let (ranges, quotas, defaults) = futures::try_join!(
+    let (ranges, mut quotas, defaults) = futures::try_join!(
         namespace.objects(source, &range),
         namespace.objects(source, &quota),
         defaults::for_pods(source)
@@ -78,6 +78,15 @@ pub(super) async fn compare(
         return Ok(Vec::new());
     }
 
+    // A pool lends whatever its other namespaces do not use, so that is what a pod must fit in.
+    if let Some(reach) = namespace.prospect.pool_reach.get(namespace.name()) {
+        for quota in quotas.before.iter_mut().filter(|it| pool::is_pooled(it)) {
+            *quota = pool::fixed_at(quota, &reach.before);
+        }
+        for quota in quotas.after.iter_mut().filter(|it| pool::is_limiting_quota(it)) {
+            *quota = pool::fixed_at(quota, &reach.after);
+        }
+    }
     let before = [ranges.before, quotas.before].concat();
     let of_others = before.iter().filter(|it| namespace.changes_limits() && is_of_others(it));
     let advise = |it: &Object| {

@@ -36,6 +36,13 @@ use crate::resolve::ResolvedTenant;
 /// The `hard` of each namespace of a pool.
 pub type Shares = BTreeMap<NamespaceName, Amounts>;
 
+/// The most that a namespace can get from its pool, by all that the others do not use.
+#[derive(Clone, Debug)]
+pub struct Reach {
+    pub before: Amounts,
+    pub after: Amounts,
+}
+
 /// One pooled budget of one tenant.
 #[derive(Clone, Debug)]
 pub struct Pool {
@@ -75,7 +82,7 @@ pub struct LiveQuotas<'a> {
     pub uncounted: UncountedUse,
 }
 
-/// What the pods of each namespace use, where no live quota has counted that yet.
+/// What each namespace uses, where no live quota has counted that yet.
 pub type UncountedUse = BTreeMap<String, ResourceList>;
 
 /// What a live quota says of one resource, in thousandths. What it does not say is zero.
@@ -208,8 +215,15 @@ pub fn is_pooled(object: &Object) -> bool {
     is_limiting_quota(object) && object.annotation(keys::BASE_SHARE).is_some()
 }
 
+/// The share of a pool in `quota` as if it were fixed at `amounts`.
+pub(crate) fn fixed_at(quota: &Object, amounts: &Amounts) -> Object {
+    let mut fixed = with_hard(quota, amounts);
+    fixed.remove(&["metadata", "annotations", keys::BASE_SHARE]);
+    fixed
+}
+
 /// Whether `object` is the ResourceQuota that holds a namespace's share of its tenant's quota.
-pub fn is_limiting_quota(object: &Object) -> bool {
+pub(crate) fn is_limiting_quota(object: &Object) -> bool {
     object.id.kind == Kind::RESOURCE_QUOTA && object.id.name == LIMITS_NAME
 }
 

@@ -1,9 +1,12 @@
 //! What each namespace of a pool should have. A namespace keeps what it uses, so only the unused
 //! part of a budget ever moves.
 
+use std::collections::BTreeMap;
+
 use super::arithmetic::{at_most, sums};
-use super::{LiveQuotas, Pool, Shares};
-use crate::model::ResourceName;
+use super::{LiveQuotas, Pool, Reach, Shares};
+use crate::model::{Amounts, ResourceName};
+use crate::names::NamespaceName;
 use crate::quantity::Quantity;
 
 impl Pool {
@@ -23,6 +26,31 @@ impl Pool {
             self.set(&mut shares, resource, sums(&kept, &room));
         }
         shares
+    }
+
+    /// The most that each namespace can get now, and once the pool has these `targets`.
+    pub fn reach(&self, live: &LiveQuotas<'_>, targets: &Shares) -> BTreeMap<NamespaceName, Reach> {
+        let [mut before, mut after] = [self.shares(live), targets.clone()];
+        for (resource, amounts) in &self.resources {
+            let readings: Vec<_> =
+                self.sharing(resource).map(|(name, _)| (name, live.read(name, resource))).collect();
+            let used: u128 = readings.iter().map(|(_, it)| it.used).sum();
+            let budget_before = readings.iter().map(|(_, it)| it.spec).sum();
+            for (shares, budget) in [(&mut before, budget_before), (&mut after, amounts.movable)] {
+                for (name, own) in &readings {
+                    let share = shares.get_mut(*name).and_then(|it| it.get_mut(resource));
+                    let free = Quantity::from_milli((budget + own.used).saturating_sub(used));
+                    if let Some(share) = share.filter(|share| **share < free) {
+                        *share = free;
+                    }
+                }
+            }
+        }
+        let reach = |(name, after): (NamespaceName, Amounts)| {
+            let before = before.remove(&name).unwrap_or_default();
+            (name, Reach { before, after })
+        };
+        after.into_iter().map(reach).collect()
     }
 
     /// What each namespace that shares `resource` keeps because it uses it, and what that leaves.

@@ -527,3 +527,33 @@ fn a_new_node_pool_strands_the_pods_of_others_that_tolerate_its_taint() {
     let ids = ids_of_whole_plan(&cluster, &applied, &applied.set("tenant.scheduling", pool));
     assert_eq!(ids, ["stranded:Pod/other/web:reserved-tolerations"]);
 }
+
+#[test]
+fn a_default_that_no_longer_fits_in_a_pool_strands_and_one_that_it_can_lend_does_not() {
+    let with_default = |cpu| {
+        let pool = Config::default().namespaces(&["dev", "qa"]).set("quota.scope", "pool");
+        let limit = json!({ "type": "Container", "default_request": { "cpu": cpu } });
+        pool.set("quota.hard.cpu", "1").set("quota.limit", [limit])
+    };
+    let applied = with_default("100m");
+    let mut cluster = Cluster::with(&applied);
+    cluster.create("Deployment/team-dev/web", json!({ "spec": { "template": pod_of("web") } }));
+    assert_eq!(ids(&cluster, &applied, &with_default("900m")), [""; 0]);
+    assert_eq!(
+        ids(&cluster, &applied, &with_default("2")),
+        ["stranded:Deployment/team-dev/web:quota"]
+    );
+}
+
+#[test]
+fn a_pool_that_comes_to_cap_storage_leaves_a_namespace_its_claims() {
+    let applied = Config::default().namespaces(&["dev", "qa"]).set("quota.scope", "pool");
+    let mut cluster = Cluster::with(&applied);
+    let spec = json!({ "resources": { "requests": { "storage": "80Gi" } } });
+    cluster.create("PersistentVolumeClaim/team-dev/data", json!({ "spec": spec }));
+    cluster.apply(&applied.set("quota.hard", json!({ "requests.storage": "100Gi" })));
+    assert_eq!(
+        cluster.get("ResourceQuota/team-dev/tenancy")["spec"]["hard"]["requests.storage"],
+        "80Gi"
+    );
+}
