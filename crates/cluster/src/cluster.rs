@@ -101,7 +101,7 @@ impl Cluster {
         }
         let reader = self.store.reader_for(Mode::Plan, tenant).await?.for_namespaces(namespaces);
         let (planned, stored) = (self.store.reader(Mode::Plan), self.store.reader(Mode::Refresh));
-        let policies = PolicyChange::between(&stored, &planned).await?;
+        let policies = PolicyChange::between(&stored, &planned, |_| false).await?;
         let judgement =
             Box::pin(impact::judge(&reader, &run.prospect, &policies, Timestamp::now())).await?;
         run.impact.extend(judgement.findings);

@@ -98,7 +98,8 @@ async fn impact_of(cluster: &Cluster, policy: &Policy, document: &Value) -> Resu
     let reader = reader.for_namespaces(prospect.under_new_policy.len());
     // What other policies of this plan strand is theirs to report.
     let stored = reader.as_stored();
-    let mut policies = PolicyChange::between(&stored, &stored).await?;
+    let mut policies =
+        PolicyChange::between(&stored, &stored, |id| *id == policy.record_id()).await?;
     policies.after = policies.before.iter().filter(|it| it.name != policy.name).cloned().collect();
     policies.after.push(policy.clone());
     let judgement =

@@ -79,7 +79,8 @@ impl Plan {
             add(record.id(), false, Box::pin(DryRun::repair(&planned, &record, now)).await?);
         }
 
-        let mut policies = PolicyChange::between(cluster, &planned).await?;
+        let mut policies =
+            PolicyChange::between(cluster, &planned, |id| self.writes.get(id).is_some()).await?;
         policies.after.retain(|it| !self.ends(&it.record_id()));
         let prospect = whole.prospect();
         whole.add(Box::pin(impact::judge(cluster, &prospect, &policies, now)).await?.findings);

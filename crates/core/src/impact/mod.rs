@@ -67,13 +67,18 @@ pub struct PolicyChange {
 }
 
 impl PolicyChange {
-    /// From the policies that are `stored` to those that are `planned`. A policy whose apply has not
-    /// finished may not hold yet.
-    pub async fn between(stored: &dyn Source, planned: &dyn Source) -> Result<Self> {
+    /// From the policies that are `stored` to those that are `planned`. One that is `rewritten` after an
+    /// apply that has not finished may not hold yet.
+    pub async fn between(
+        stored: &dyn Source,
+        planned: &dyn Source,
+        rewritten: impl Fn(&ObjectId) -> bool,
+    ) -> Result<Self> {
         let kind = Policy::KIND;
         let (records, after) = futures::try_join!(stored.records(&kind), Self::in_force(planned))?;
-        let finished = records.iter().filter(|it| it.status.phase == Phase::Ready);
-        Ok(Self { before: finished.filter_map(|it| it.spec().ok()).collect(), after })
+        let holding =
+            records.iter().filter(|it| it.status.phase == Phase::Ready || !rewritten(it.id()));
+        Ok(Self { before: holding.filter_map(|it| it.spec().ok()).collect(), after })
     }
 
     /// The policies of `source`. A record that is not valid shows as drift of its own resource.
