@@ -11,7 +11,7 @@ use crate::diff::{ChangeSet, Operation, Writes};
 use crate::error::Result;
 use crate::guardrail::Reservations;
 use crate::impact::{self, Impact, NewShare, Prospect};
-use crate::model::{Spec, Tenant};
+use crate::model::{Spec, TemplateInstance, Tenant};
 use crate::object::Kind;
 use crate::ownership::NamespaceOwnership;
 use crate::private_state::PrivateState;
@@ -125,7 +125,9 @@ impl DryRun {
         PlannedTenant { tenant, stored, record, operation, now }: PlannedTenant<'_>,
         mut ownership: NamespaceOwnership,
     ) -> Result<Self> {
-        if shared_records::named_by(tenant).iter().any(|id| source.is_undecided(id)) {
+        let instances = record.status.instances.iter().map(|it| TemplateInstance::KIND.named(it));
+        let mut used = shared_records::named_by(tenant).into_iter().chain(instances);
+        if used.any(|id| source.is_undecided(&id)) {
             return Ok(Self::undecided());
         }
         let shared = &match shared_records::read(source, tenant, stored).await? {
