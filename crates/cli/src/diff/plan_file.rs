@@ -111,7 +111,14 @@ impl PlanFile {
             if !has_unknown(&arguments("after_unknown")) {
                 let name = name_in(&document)?;
                 if add_write_only::<S>(stored, &name, &mut document).await? {
-                    plan.writes.insert(record(&name, &document)?);
+                    let record = record(&name, &document)?;
+                    ensure!(
+                        plan.writes.known(record.id()).is_none_or(|first| *first == record),
+                        "{address} differs from an earlier {}; {}",
+                        record.id(),
+                        Targets::ADVICE
+                    );
+                    plan.writes.insert(record);
                     continue;
                 }
             }

@@ -95,7 +95,7 @@ async fn impact_of(cluster: &Cluster, policy: &Policy, document: &Value) -> Resu
     cluster.store.snapshot.announce(Declaration::planned::<Policy>(&policy.name, document));
     let reader = cluster.store.reader(Mode::Plan);
     let prospect = prospect_of_policy(&reader, policy).await?;
-    let reader = reader.for_namespaces(prospect.under_new_policy.len());
+    let reader = reader.for_namespaces(prospect.under_new_rules.len());
     // What other policies of this plan strand is theirs to report.
     let stored = reader.as_stored();
     let mut policies =

@@ -31,7 +31,7 @@ pub async fn prospect_of_policy(source: &dyn Source, policy: &Policy) -> Result<
     }
     let mut prospect = Prospect::default();
     if denies && policy.covers_pods() {
-        prospect.under_new_policy.extend(namespaces.into_iter().map(|namespace| namespace.id.name));
+        prospect.under_new_rules.extend(namespaces.into_iter().map(|namespace| namespace.id.name));
     }
     Ok(prospect)
 }

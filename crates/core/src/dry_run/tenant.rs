@@ -189,7 +189,7 @@ async fn add_reservations(
         .map(|record| Reservations::of_documents(&record.map(Record::document::<Tenant>)));
     if after.has_taint_beyond(&before) {
         let namespaces = source.list(&Query::all(&Kind::NAMESPACE).labelled(keys::TENANT)).await?;
-        prospect.under_new_policy.extend(namespaces.into_iter().map(|it| it.id.name));
+        prospect.under_new_rules.extend(namespaces.into_iter().map(|it| it.id.name));
     }
     if after != before {
         prospect.reservations.insert(planned.name().to_owned(), after);

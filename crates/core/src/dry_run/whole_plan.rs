@@ -84,11 +84,11 @@ impl Plan {
         policies.after.retain(|it| !self.ends(&it.record_id()));
         let prospect = whole.prospect();
         whole.add(Box::pin(impact::judge(cluster, &prospect, &policies, now)).await?.findings);
-        let created: BTreeSet<_> =
+        let written: BTreeSet<_> =
             self.writes.of_kind(&Tenant::KIND).map(|it| it.record.id().to_string()).collect();
         for ResourceRun { run, .. } in &mut whole.resources {
             let findings = &mut run.impact.findings;
-            findings.retain(|it| it.effect != Effect::Unmatched || !created.contains(&it.subject));
+            findings.retain(|it| it.effect != Effect::Unmatched || !written.contains(&it.subject));
         }
         Ok(whole)
     }
@@ -159,12 +159,16 @@ impl WholePlan {
         whole
     }
 
-    /// Gives each finding to its policy, or else to the last resource that changes its namespace.
+    /// Gives each finding to its policy, or else to the resource that writes in its namespace, or else
+    /// to one that reaches that.
     fn add(&mut self, findings: Vec<Finding>) {
         let mut by_namespace = BTreeMap::new();
         for (position, ResourceRun { run, .. }) in self.resources.iter().enumerate() {
-            let namespaces = run.prospect.namespaces().into_keys();
-            by_namespace.extend(namespaces.map(|name| (name.to_owned(), position)));
+            for (name, written) in run.prospect.namespaces() {
+                if !written.is_empty() || !by_namespace.contains_key(name) {
+                    by_namespace.insert(name.to_owned(), position);
+                }
+            }
         }
         for finding in findings {
             let policy = finding.policy().map(|name| Policy::KIND.named(name));

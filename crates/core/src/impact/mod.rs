@@ -54,7 +54,7 @@ pub struct Prospect {
     sleepers: BTreeSet<String>,
     pool_reach: BTreeMap<NamespaceName, Reach>,
     /// The namespaces in which a policy changes, or what other tenants reserve.
-    pub under_new_policy: BTreeSet<String>,
+    pub under_new_rules: BTreeSet<String>,
     /// What each tenant that is written or destroyed will reserve.
     pub reservations: BTreeMap<String, Reservations>,
 }
@@ -111,7 +111,7 @@ impl Prospect {
         self.exposures.extend(later.exposures);
         self.sleepers.extend(later.sleepers);
         self.pool_reach.extend(later.pool_reach);
-        self.under_new_policy.extend(later.under_new_policy);
+        self.under_new_rules.extend(later.under_new_rules);
         self.reservations.extend(later.reservations);
     }
 
@@ -126,7 +126,7 @@ impl Prospect {
     /// The namespaces in which anything changes, each with the objects that are written there.
     pub fn namespaces(&self) -> BTreeMap<&str, Vec<&ObjectId>> {
         let mut namespaces: BTreeMap<_, _> =
-            self.under_new_policy.iter().map(|name| (name.as_str(), Vec::new())).collect();
+            self.under_new_rules.iter().map(|name| (name.as_str(), Vec::new())).collect();
         for id in self.writes.ids() {
             if let Some(name) = id.namespace_or_own() {
                 namespaces.entry(name).or_default().push(id);

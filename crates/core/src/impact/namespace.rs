@@ -114,7 +114,7 @@ impl<'a> NamespaceChange<'a> {
     /// replacing pods under it.
     pub fn changes_admission(&self) -> bool {
         self.changes_limits()
-            || self.prospect.under_new_policy.contains(self.name())
+            || self.prospect.under_new_rules.contains(self.name())
             || without_freeze(&self.before).labels() != without_freeze(&self.after).labels()
             || Rules::of_namespace(&self.before) != Rules::of_namespace(&self.after)
     }

@@ -173,7 +173,7 @@ fn a_plan_judges_the_next_pod_and_says_what_it_cannot_tell() {
         let source =
             Offline { records, objects: &objects, mode: Mode::Plan, warnings: Warnings::default() };
         let mut prospect = Prospect::default();
-        prospect.under_new_policy.insert("team-prod".into());
+        prospect.under_new_rules.insert("team-prod".into());
         let after = vec![Policy::read(&document("Pod", expression)).unwrap()];
         let policies = PolicyChange { before: Vec::new(), after };
         let findings = Offline::run(impact::judge(&source, &prospect, &policies, Timestamp::now()))
