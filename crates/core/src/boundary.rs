@@ -199,7 +199,7 @@ impl Boundary {
     /// What a NetworkPolicy admits that isolation may be meant to keep out.
     pub fn openings(&self, policy: &Object) -> Vec<Opening> {
         let opening = |rule: PolicyRule| match rule.peer {
-            Peer::Anyone => Some(Opening::Everyone),
+            Peer::Anyone | Peer::Invalid => Some(Opening::Everyone),
             Peer::Addresses { block, .. } => (block.prefix_len() == 0).then_some(Opening::Everyone),
             Peer::Pods { namespaces, .. } => match namespaces? {
                 all if all.is_empty() => Some(Opening::Everyone),
@@ -284,7 +284,7 @@ impl Boundary {
     /// Whether `policy` lets pods of a data namespace connect to addresses or to the control plane.
     pub fn lets_data_out(&self, policy: &Object) -> bool {
         let is_way_out = |rule: &PolicyRule| match &rule.peer {
-            Peer::Anyone | Peer::Addresses { .. } => true,
+            Peer::Anyone | Peer::Addresses { .. } | Peer::Invalid => true,
             Peer::Pods { namespaces, .. } => namespaces.as_ref().is_some_and(|selector| {
                 let labels =
                     |name: &str| [(keys::NAMESPACE_NAME.to_owned(), name.to_owned())].into();

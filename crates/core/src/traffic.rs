@@ -231,7 +231,7 @@ impl Site {
     fn peer_selectors(&self) -> impl Iterator<Item = &Selector> {
         self.policies.values().flat_map(NetworkPolicy::peers).filter_map(|peer| match peer {
             Peer::Pods { pods, .. } => Some(pods),
-            Peer::Anyone | Peer::Addresses { .. } => None,
+            Peer::Anyone | Peer::Addresses { .. } | Peer::Invalid => None,
         })
     }
 

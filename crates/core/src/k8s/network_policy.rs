@@ -41,6 +41,9 @@ pub enum Peer {
         block: IpNet,
         except: Vec<IpNet>,
     },
+    /// A selector or a block that is not valid, which older API servers have stored. Network plugins differ
+    /// in whom it admits.
+    Invalid,
 }
 
 impl NetworkPolicy {
@@ -69,7 +72,10 @@ impl From<&Object> for NetworkPolicy {
             let of_rule = |rule: &Value| {
                 let peers = match elements(&rule[field]) {
                     [] => vec![Peer::Anyone],
-                    entries => entries.iter().filter_map(Peer::from_entry).collect(),
+                    entries => entries
+                        .iter()
+                        .map(|it| Peer::from_entry(it).unwrap_or(Peer::Invalid))
+                        .collect(),
                 };
                 let ports = Ports::from_rule(&rule["ports"]);
                 peers.into_iter().map(move |peer| PolicyRule { peer, ports: ports.clone() })
@@ -86,7 +92,7 @@ impl From<&Object> for NetworkPolicy {
 }
 
 impl Peer {
-    /// Reads an entry of `from` or `to`. One that is not valid admits nobody.
+    /// Reads an entry of `from` or `to`, if it is valid.
     fn from_entry(entry: &Value) -> Option<Self> {
         let network = |text: &Value| text.as_str()?.parse::<IpNet>().ok();
         if let Some(block) = entry.get("ipBlock").filter(|it| !it.is_null()) {
