@@ -130,7 +130,6 @@ impl Namespace {
         let next_pod = |workload: &&Object| {
             let verdict = match world.next_pod(workload, teams::pod_of(workload, contents)) {
                 NextPod::LacksRoom if !may_get_room => NextPod::Refused("quota".into()),
-                NextPod::Admitted if !sleep.is_empty() => NextPod::LacksRoom,
                 verdict => verdict,
             };
             (workload.id.clone(), verdict)

@@ -11,13 +11,21 @@ pub enum Says {
     Access,
     /// That traffic is opened to the peers that it lists.
     Peers,
+    /// Rules, isolation or a freeze.
     Protection,
+    Caps,
     Sleep,
-    /// All of those, as a whole template or environment does.
-    Anything,
+    /// What a template gives, which can be access and caps.
+    Objects,
 }
 
-use Says::{Access, Anything, Nothing, Peers, Protection, Sleep};
+use Says::{Access, Caps, Nothing, Objects, Peers, Protection, Sleep};
+
+impl Says {
+    pub fn includes(self, other: Self) -> bool {
+        self == other || (self == Objects && [Access, Caps].contains(&other))
+    }
+}
 
 /// An argument by its dotted path, with a list of its values. Null leaves it out.
 pub struct Argument {
@@ -176,7 +184,7 @@ pub fn of_tenant() -> Vec<Argument> {
     let quotas = json!(["each", "split", "pooled"]);
     let mut environment = settings();
     environment.extend(metadata());
-    environment.push(argument("quota", Protection, json!([null, null, "each", "split", "pooled"])));
+    environment.push(argument("quota", Caps, json!([null, null, "each", "split", "pooled"])));
     let mut in_one = binding("support");
     in_one["namespaces"] = json!(["OWN"]);
     let operator = json!({
@@ -190,7 +198,7 @@ pub fn of_tenant() -> Vec<Argument> {
     arguments.extend(within("environment.ANY", environment));
     arguments.extend(within("namespaces", namespaces()));
     arguments.extend([
-        argument("quota", Protection, quotas),
+        argument("quota", Caps, quotas),
         argument("description", Nothing, json!([null, "a team"])),
         argument("access_control.binding", Access, none_or_one([binding("support"), in_one])),
         argument("operator", Access, none_or_one([operator])),
@@ -199,7 +207,7 @@ pub fn of_tenant() -> Vec<Argument> {
             Access,
             json!([null, { "source_repos": ["https://git.example.org/*"] }]),
         ),
-        argument("template", Anything, none_or_one(selecting(&template))),
+        argument("template", Objects, none_or_one(selecting(&template))),
     ]);
     arguments
 }
@@ -246,16 +254,12 @@ pub fn of_quota() -> Vec<Argument> {
     let low_default = json!({ "type": "Container", "default": cpu("400m") });
     let special = json!({ "scope_name": "PriorityClass", "operator": "In", "values": ["special"] });
     vec![
-        argument("hard.pods", Protection, json!(["2", "6", "12", "40", "40"])),
-        argument("hard.cpu", Protection, json!([null, null, "1", "8"])),
-        argument("limit", Protection, none_or_one([bounds, defaults, low_default])),
-        argument("scope", Protection, json!(["namespace", "tenant", "pool"])),
-        argument("scopes", Protection, json!([null, null, ["NotTerminating"]])),
-        argument(
-            "scope_selector",
-            Protection,
-            json!([null, null, { "match_expression": [special] }]),
-        ),
+        argument("hard.pods", Caps, json!(["2", "6", "12", "40", "40"])),
+        argument("hard.cpu", Caps, json!([null, null, "1", "8"])),
+        argument("limit", Caps, none_or_one([bounds, defaults, low_default])),
+        argument("scope", Caps, json!(["namespace", "tenant", "pool"])),
+        argument("scopes", Caps, json!([null, null, ["NotTerminating"]])),
+        argument("scope_selector", Caps, json!([null, null, { "match_expression": [special] }])),
     ]
 }
 
@@ -332,7 +336,7 @@ pub fn of_template() -> Vec<Argument> {
     vec![
         argument(
             "manifests",
-            Anything,
+            Objects,
             json!([[note], [note, binding], [note, policy], [note, quota]]),
         ),
         argument(

@@ -147,7 +147,7 @@ impl Configuration {
             Some(document) => self.0.insert(address, document.clone()),
             None => self.0.remove(&address),
         };
-        let says = if S::KIND == Policy::KIND { Says::Protection } else { Says::Anything };
+        let says = if S::KIND == Policy::KIND { Says::Protection } else { Says::Objects };
         Edit { tenant: None, says, text: format!("{} = {}", S::TYPE_NAME, json!(document)) }
     }
 

@@ -20,6 +20,9 @@ use self::configuration::Configuration;
 use self::teams::Teams;
 use self::verdict::Step;
 
+/// The only refusal that the walk's plans may meet: one tenant purges what another is to have.
+pub const LOSES_A_NAMESPACE: &str = "This plan would lose the namespaces";
+
 /// A cluster with the provider, and with a reconcile that runs.
 pub trait World {
     /// The objects of `kind` in all namespaces.
@@ -123,7 +126,8 @@ pub fn walk(world: &mut dyn World, seed: u64, steps: u64) -> Tally {
             Ok(forecast) => forecast,
             Err(refusal) => {
                 assert!(settled.is_none(), "what a failed apply has left is refused: {refusal}");
-                println!("  refused: {refusal}");
+                assert!(refusal.contains(LOSES_A_NAMESPACE), "a valid plan is refused: {refusal}");
+                println!("  the plan is refused");
                 tally.refused_plans += 1;
                 continue;
             }

@@ -126,7 +126,7 @@ impl<'a> Verdict<'a> {
         it: Subject<'a>,
     ) -> impl Iterator<Item = &'a Edit> + use<'a> {
         self.step.edits.iter().filter(move |edit| {
-            [says, Says::Anything].contains(&edit.says)
+            edit.says.includes(says)
                 && edit
                     .tenant
                     .as_deref()
@@ -274,16 +274,33 @@ impl<'a> Verdict<'a> {
 
     fn workloads(&mut self, Subject { old, settled, new, .. }: Subject<'a>) {
         for (id, next) in &new.next_pods {
-            let stranded: Vec<_> = self.starting_with(format!("stranded:{id}:")).collect();
-            if *next != NextPod::Admitted {
-                self.true_ids.extend(stranded.iter().map(|it| it.id.clone()));
+            let prefix = format!("stranded:{id}:");
+            let named: Vec<_> =
+                self.starting_with(prefix.clone()).map(|it| &it.id[prefix.len()..]).collect();
+            for rule in &named {
+                let is_refused = match next {
+                    NextPod::Refused(_) => true,
+                    NextPod::LacksRoom => *rule == "quota",
+                    // The pods that will wake take room too.
+                    NextPod::Admitted => *rule == "quota" && (old.is_asleep || new.is_asleep),
+                };
+                // A share of a pool may have been too small, though the pool was not.
+                let is_new = *rule == "quota"
+                    || settled.next_pods.get(id) != Some(&NextPod::Refused((*rule).into()));
+                self.expect(&format!("{prefix}{rule}"), is_refused && is_new, false);
             }
-            let was_admitted = |it: &Namespace| it.next_pods.get(id) == Some(&NextPod::Admitted);
             let NextPod::Refused(rule) = next else { continue };
+            let has_passed = |it: &Namespace| match it.next_pods.get(id) {
+                Some(NextPod::LacksRoom) => rule != "quota",
+                verdict => verdict == Some(&NextPod::Admitted),
+            };
+            let is_it = |name: &&str| {
+                name == rule || (rule.is_empty() && all_rules().iter().any(|it| it.id == *name))
+            };
             let is_not_judged = self.starting_with(format!("not-judged:{id}:")).next().is_some();
-            let is_named = stranded.iter().any(|it| it.id.ends_with(rule));
-            if was_admitted(old) && was_admitted(settled) && !is_not_judged && !is_named {
-                self.faults.push(format!("unnamed: stranded:{id}:{rule}"));
+            if has_passed(old) && has_passed(settled) && !is_not_judged && !named.iter().any(is_it)
+            {
+                self.faults.push(format!("unnamed: {prefix}{rule}"));
             }
         }
     }
@@ -318,9 +335,12 @@ impl<'a> Verdict<'a> {
         let [old_policy, new_policy] =
             self.step.configurations.map(|it| it.of_type("tenancy_policy").next());
         for (aspect, is_lost) in losses {
-            // An edit of the policy says what it does, wherever a namespace is.
-            let must_be_named =
-                must_be_named && (aspect != "policy/house" || old_policy == new_policy);
+            let must_be_named = match aspect {
+                // An edit of the policy says what it does, wherever a namespace is.
+                "policy/house" => must_be_named && old_policy == new_policy,
+                "quota" => !self.is_outright(Says::Caps, it),
+                _ => must_be_named,
+            };
             self.expect(
                 &format!("loosened:{name}:{aspect}"),
                 is_lost(old),

@@ -30,7 +30,7 @@ use crate::simulation::{Cluster, allowed_steps};
 use crate::walk::answers::subjects;
 use crate::walk::configuration::{Address, Configuration, listed};
 use crate::walk::teams::runs_a_pod;
-use crate::walk::{Finding, Forecast, NextPod, World};
+use crate::walk::{Finding, Forecast, LOSES_A_NAMESPACE, NextPod, World};
 
 #[derive(Default)]
 pub struct InMemory {
@@ -387,7 +387,7 @@ impl World for InMemory {
         }));
         let mut tenants = configuration.of_type(Tenant::TYPE_NAME);
         if tenants.any(|(_, it)| !listed(it).is_disjoint(&forecast.purged)) {
-            return Err("the provider refuses to purge what another tenant lists".into());
+            return Err(LOSES_A_NAMESPACE.into());
         }
         self.planned = Some(configuration.clone());
         Ok(forecast)
