@@ -30,7 +30,7 @@ impl Cost {
         let child = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn()?;
         let id = child.id();
         let (running, ended) = channel::<()>();
-        let sampler = std::thread::spawn(move || {
+        let watcher = std::thread::spawn(move || {
             let mut samples = BTreeMap::new();
             while ended.recv_timeout(Duration::from_millis(20)) == Err(RecvTimeoutError::Timeout) {
                 samples.extend(sample_ours(id));
@@ -47,7 +47,7 @@ impl Cost {
             String::from_utf8_lossy(&output.stderr)
         );
         let cpu = cpu_of_children().saturating_sub(cpu_before);
-        let samples = sampler.join().unwrap_or_default();
+        let samples = watcher.join().unwrap_or_default();
         let memory = samples.values().map(|it| it.peak_memory).max().unwrap_or_default();
         Ok(Self {
             time,

@@ -192,10 +192,7 @@ pub fn of_running(quotas: &[Quota], pod: &Value) -> QuotaUse {
 }
 
 /// What the pods, claims and Services among `objects` take of each resource that `quota` caps.
-pub fn use_by<'a>(
-    quota: &Object,
-    objects: impl Iterator<Item = &'a Object> + Clone,
-) -> ResourceList {
+pub fn use_by(quota: &Object, objects: &[Object]) -> ResourceList {
     let quota = Quota::from_object(quota);
     let is_covered = |object: &&Object| match (
         PodTemplate::in_workload(object.body()),
@@ -205,7 +202,7 @@ pub fn use_by<'a>(
         _ => quota.scopes.is_empty(),
     };
     let used = |resource: &String| {
-        let milli = objects.clone().filter(is_covered).map(|it| counted(it, resource)).sum();
+        let milli = objects.iter().filter(is_covered).map(|it| counted(it, resource)).sum();
         (resource.clone(), Quantity::from_milli(milli))
     };
     quota.hard.keys().map(used).collect()

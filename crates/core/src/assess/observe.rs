@@ -191,9 +191,11 @@ pub async fn uncounted_use(
                 source.warnings().add(title, error.to_string());
                 return Ok(None);
             }
-            objects => objects?.concat(),
+            lists => {
+                lists?.into_iter().flatten().filter(|it| !has_finished(it)).collect::<Vec<_>>()
+            }
         };
-        let mut used = use_by(quota, objects.iter().filter(|it| !has_finished(it)));
+        let mut used = use_by(quota, &objects);
         used.retain(|resource, _| !counted.contains_key(resource));
         Ok(Some((name.to_owned(), used)))
     };
