@@ -45,7 +45,8 @@ pub(super) fn add(
                 continue;
             }
         };
-        let is_rescoped = desired["spec"]["scopes"] != old["spec"]["scopes"];
+        let is_rescoped =
+            ["scopes", "scopeSelector"].iter().any(|it| desired["spec"][it] != old["spec"][it]);
         let mut current = old.clone();
         if let Some(lowered) = lowered(&desired, &old) {
             if !is_rescoped && !raises_any(&desired, &old) {
@@ -95,7 +96,8 @@ pub(super) fn wake(
     names
 }
 
-/// A quota whose scopes change. Kubernetes does not let those change in place.
+/// A quota whose scopes change. Kubernetes does not let `scopes` change in place, and after a change of
+/// `scopeSelector` it keeps the old count for up to five minutes.
 struct Replacement {
     desired: Object,
     old: Object,

@@ -35,16 +35,21 @@ fn a_quota_that_shrinks_in_one_resource_and_grows_in_another_shrinks_first() {
 
 #[test]
 fn a_stand_in_holds_the_limits_while_a_quota_with_other_scopes_is_made() {
-    let next = Config::default().set("quota.scopes", ["NotTerminating"]);
-    assert_eq!(
-        all(&Cluster::with(&Config::default()).plan(&next)),
-        [
-            "create ResourceQuota/team-dev/tenancy-next",
-            "delete ResourceQuota/team-dev/tenancy",
-            "create ResourceQuota/team-dev/tenancy",
-            "delete ResourceQuota/team-dev/tenancy-next",
-        ]
-    );
+    let selector =
+        json!({ "match_expression": [{ "scope_name": "PriorityClass", "operator": "Exists" }] });
+    for (argument, value) in
+        [("quota.scopes", json!(["NotTerminating"])), ("quota.scope_selector", selector)]
+    {
+        assert_eq!(
+            all(&Cluster::with(&Config::default()).plan(&Config::default().set(argument, value))),
+            [
+                "create ResourceQuota/team-dev/tenancy-next",
+                "delete ResourceQuota/team-dev/tenancy",
+                "create ResourceQuota/team-dev/tenancy",
+                "delete ResourceQuota/team-dev/tenancy-next",
+            ]
+        );
+    }
 }
 
 #[test]
