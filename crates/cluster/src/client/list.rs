@@ -40,22 +40,41 @@ pub(crate) struct Item {
     pub name: String,
     /// The value of its label `tenancy.tf/tenant`.
     pub tenant: Option<String>,
-    text: Box<RawValue>,
+    text: Box<str>,
 }
 
 impl Item {
     pub fn object(&self, kind: &Kind) -> Object {
         let id = ObjectId { namespace: self.namespace.clone(), ..kind.named(&self.name) };
-        Object::from_json(id, serde_json::from_str(self.text.get()).unwrap_or_default())
+        Object::from_json(id, serde_json::from_str(&self.text).unwrap_or_default())
     }
 }
 
 #[derive(Deserialize)]
-struct Page {
+struct Page<'a> {
     metadata: PageMetadata,
     kind: String,
     /// For an empty list it can be null, and Kubernetes 1.30 leaves it out for some kinds.
-    items: Option<Vec<Box<RawValue>>>,
+    #[serde(borrow)]
+    items: Option<Vec<&'a RawValue>>,
+}
+
+impl<'a> Page<'a> {
+    /// Fails on an answer that is no list, which would otherwise pass for an empty one.
+    fn parse(request: &Request, body: &'a [u8]) -> Result<Self> {
+        let page: Self = request.parse(body)?;
+        if page.kind.ends_with("List") {
+            Ok(page)
+        } else {
+            Err(request.failed(Failure::Foreign(200)))
+        }
+    }
+}
+
+/// `text` with null in place of `part`, which is a slice of it.
+fn with_null_for(part: &str, text: &str) -> String {
+    let start = part.as_ptr().addr() - text.as_ptr().addr();
+    [&text[..start], "null", &text[start + part.len()..]].concat()
 }
 
 #[derive(Default, Deserialize)]
@@ -66,15 +85,18 @@ struct PageMetadata {
 }
 
 #[derive(Deserialize)]
-struct Named {
-    metadata: Metadata,
+struct Named<'a> {
+    #[serde(borrow)]
+    metadata: Metadata<'a>,
 }
 
 #[derive(Deserialize)]
-struct Metadata {
+struct Metadata<'a> {
     name: String,
     namespace: Option<String>,
     labels: Option<Labels>,
+    #[serde(borrow, rename = "managedFields")]
+    managed_fields: Option<&'a RawValue>,
 }
 
 #[derive(Deserialize)]
@@ -103,10 +125,15 @@ impl Client {
         let mut token = String::new();
         loop {
             let request = page_request(query, limit, &token);
-            let page = self.page(&request).await?;
-            for text in page.items.unwrap_or_default() {
-                let Named { metadata: Metadata { name, namespace, labels } } =
-                    request.parse(text.get().as_bytes())?;
+            let body = self.send(&request).await?;
+            let page = Page::parse(&request, &body)?;
+            for item in page.items.unwrap_or_default() {
+                let Named { metadata: Metadata { name, namespace, labels, managed_fields } } =
+                    request.parse(item.get().as_bytes())?;
+                let text = match managed_fields.filter(|_| query.without_managed_fields) {
+                    Some(part) => with_null_for(part.get(), item.get()).into(),
+                    None => item.get().into(),
+                };
                 items.push(Item { namespace, name, tenant: labels.and_then(|it| it.tenant), text });
             }
             token = page.metadata.r#continue;
@@ -116,20 +143,11 @@ impl Client {
         }
     }
 
-    /// Fails on an answer that is no list, which would otherwise pass for an empty one.
-    async fn page(&self, request: &Request) -> Result<Page> {
-        let page: Page = request.parse(&self.send(request).await?)?;
-        if page.kind.ends_with("List") {
-            Ok(page)
-        } else {
-            Err(request.failed(Failure::Foreign(200)))
-        }
-    }
-
     /// About how many objects of `kind` there are, at the cost of one.
     pub(crate) async fn estimate(&self, kind: &Kind) -> Result<usize> {
         let request = page_request(&Query::all(kind).metadata_only(), 1, "");
-        let page = self.page(&request).await?;
+        let body = self.send(&request).await?;
+        let page = Page::parse(&request, &body)?;
         Ok(page.items.map_or(0, |items| items.len()) + page.metadata.remaining_item_count)
     }
 }

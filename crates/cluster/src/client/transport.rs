@@ -6,7 +6,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures::future::BoxFuture;
 use http::{Method, StatusCode, header};
-use serde::de::DeserializeOwned;
+use serde::Deserialize;
 use serde_json::Value;
 use tenancy_core::object::Object;
 use tokio::sync::{Mutex, Semaphore};
@@ -56,7 +56,7 @@ impl Request {
     }
 
     /// Reads the `body` of its answer. One that cannot be read has not come from Kubernetes.
-    pub fn parse<T: DeserializeOwned>(&self, body: &[u8]) -> Result<T> {
+    pub fn parse<'a, T: Deserialize<'a>>(&self, body: &'a [u8]) -> Result<T> {
         serde_json::from_slice(body).map_err(|_| self.failed(Failure::Foreign(200)))
     }
 

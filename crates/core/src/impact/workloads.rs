@@ -124,8 +124,8 @@ pub(super) async fn compare(
 
 /// The workloads in `namespace`, with the objects that their controllers have made.
 pub(super) async fn running_in(source: &dyn Source, namespace: &str) -> Result<Vec<Object>> {
-    let queries: Vec<_> =
-        JudgedKind::workloads().map(|it| Query::all(&it.kind).within(namespace)).collect();
+    let query = |kind| Query::all(kind).within(namespace).without_managed_fields();
+    let queries: Vec<_> = JudgedKind::workloads().map(|it| query(&it.kind)).collect();
     Ok(all(queries.iter().map(|it| source.list(it)).collect::<Vec<_>>()).await?.concat())
 }
 

@@ -14,6 +14,7 @@ pub struct Query {
     /// A field selector.
     pub fields: Option<&'static str>,
     pub metadata_only: bool,
+    pub without_managed_fields: bool,
 }
 
 impl Query {
@@ -24,6 +25,7 @@ impl Query {
             labels: None,
             fields: None,
             metadata_only: false,
+            without_managed_fields: false,
         }
     }
 
@@ -42,6 +44,11 @@ impl Query {
 
     pub fn metadata_only(self) -> Self {
         Self { metadata_only: true, ..self }
+    }
+
+    /// For objects that are only read. `managedFields` are about half of a workload's size.
+    pub fn without_managed_fields(self) -> Self {
+        Self { without_managed_fields: true, ..self }
     }
 
     /// Whether `object` is among those that it asks for. A field selector is not applied.
