@@ -124,9 +124,17 @@ pub(super) async fn compare(
 
 /// The workloads in `namespace`, with the objects that their controllers have made.
 pub(super) async fn running_in(source: &dyn Source, namespace: &str) -> Result<Vec<Object>> {
-    let query = |kind| Query::all(kind).within(namespace).without_managed_fields();
-    let queries: Vec<_> = JudgedKind::workloads().map(|it| query(&it.kind)).collect();
-    Ok(all(queries.iter().map(|it| source.list(it)).collect::<Vec<_>>()).await?.concat())
+    let query = |kind: &Kind| Query::all(kind).within(namespace).without_managed_fields();
+    // Nearly all ReplicaSets are a Deployment's, and only lead from a pod to that.
+    let brief = |kind: &Kind| Query { metadata_only: *kind == Kind::REPLICA_SET, ..query(kind) };
+    let queries: Vec<_> = JudgedKind::workloads().map(|it| brief(&it.kind)).collect();
+    let mut objects =
+        all(queries.iter().map(|it| source.list(it)).collect::<Vec<_>>()).await?.concat();
+    if topmost_unfinished(&objects).any(|it| it.id.kind == Kind::REPLICA_SET) {
+        objects.retain(|it| it.id.kind != Kind::REPLICA_SET);
+        objects.extend(source.list(&query(&Kind::REPLICA_SET)).await?);
+    }
+    Ok(objects)
 }
 
 /// The pods that run in a namespace.

@@ -219,6 +219,7 @@ fn workload(namespace: &str, name: &str, random: &mut StdRng) -> Object {
     let kinds = [
         Kind::DEPLOYMENT,
         Kind::DEPLOYMENT,
+        Kind::REPLICA_SET,
         Kind::STATEFUL_SET,
         Kind::DAEMON_SET,
         Kind::JOB,
@@ -250,7 +251,8 @@ pub fn template_of(workload: &Object) -> &Value {
 
 /// Whether `object` has a pod while it is awake. The cluster has no node for a DaemonSet.
 pub fn runs_a_pod(object: &Object) -> bool {
-    [Kind::DEPLOYMENT, Kind::STATEFUL_SET, Kind::JOB, Kind::POD].contains(&object.id.kind)
+    [Kind::DEPLOYMENT, Kind::REPLICA_SET, Kind::STATEFUL_SET, Kind::JOB, Kind::POD]
+        .contains(&object.id.kind)
 }
 
 pub fn pod_of<'a>(workload: &Object, pods: &'a [Object]) -> Option<&'a Object> {
