@@ -1,6 +1,7 @@
 //! The values that the walk gives to each argument.
 //!
-//! In a value, `OWN` stands for one of the tenant's namespaces and `PEER` for any tenant.
+//! In a value, `OWN` stands for one of the tenant's namespaces, `PEER` for any tenant, and `LABEL` for the
+//! resource's label.
 
 use serde_json::{Value, json};
 
@@ -309,7 +310,7 @@ pub fn of_template() -> Vec<Argument> {
     let object = |api_version, kind, mut body: Value| {
         body["apiVersion"] = json!(api_version);
         body["kind"] = json!(kind);
-        body["metadata"] = json!({ "name": "templated" });
+        body["metadata"] = json!({ "name": "LABEL" });
         body.to_string()
     };
     let note = object("v1", "ConfigMap", json!({ "data": { "note": "${NOTE}" } }));

@@ -127,7 +127,8 @@ impl Configuration {
         let document = self.document(address);
         let own = listed(document).into_iter().choose(random).unwrap_or_default();
         let value = elements(values).choose(random)?.to_string();
-        let value = value.replace("OWN", &own).replace("\"PEER\"", &peer);
+        let value =
+            value.replace("OWN", &own).replace("LABEL", &address.1).replace("\"PEER\"", &peer);
         let environment = random.random_range(0..2);
         let tenant = (address.0 == Tenant::TYPE_NAME).then(|| name_of(document));
         *path.split('.').fold(&mut *document, |parent, key| match key {
