@@ -44,6 +44,9 @@ use crate::tasks::all;
 use crate::time::Timestamp;
 use crate::traffic::Labels;
 
+/// The workloads of so many namespaces are in memory at a time.
+const AT_ONCE: usize = 8;
+
 /// The cluster as an apply will leave it, as far as that differs from now.
 #[derive(Clone, Debug, Default)]
 pub struct Prospect {
@@ -159,11 +162,13 @@ pub async fn judge(
     let namespaces: Vec<_> = all(reads.collect::<Vec<_>>()).await?.into_iter().flatten().collect();
 
     let mut judgement = Judgement::default();
-    let asked = namespaces.iter().map(|it| ask(source, it, policies, now));
-    for found in all(asked.collect::<Vec<_>>()).await? {
-        judgement.findings.extend(found.findings);
-        judgement.revokes |= found.revokes;
-        judgement.pods.extend(found.pods);
+    for some in namespaces.chunks(AT_ONCE) {
+        let asked = some.iter().map(|it| ask(source, it, policies, now));
+        for found in all(asked.collect::<Vec<_>>()).await? {
+            judgement.findings.extend(found.findings);
+            judgement.revokes |= found.revokes;
+            judgement.pods.extend(found.pods);
+        }
     }
     let traffic = network::compare(source, &namespaces, std::mem::take(&mut judgement.pods)).await;
     judgement.findings.extend(or_unreadable("", traffic)?);

@@ -51,7 +51,6 @@ pub(super) async fn compare(
         namespace.objects(source, &quota),
         defaults::for_pods(source)
     )?;
-    // These come last, so that only one namespace's are in memory at a time.
     let objects = running_in(source, namespace.name()).await?;
     let workloads: Vec<_> =
         topmost_unfinished(&objects).cloned().map(before_scheduling).map(before_defaults).collect();

@@ -171,7 +171,9 @@ impl Policies {
         let namespace =
             self.namespaces_at(place).into_iter().find(|it| place.namespace == Some(&it.id.name));
         let known = [("object", &object), ("oldObject", &Value::Null), ("variables", &variables)];
-        Bindings::new(known.into_iter().chain(namespace.map(|it| ("namespaceObject", it.body()))))
+        let all = known.into_iter().chain(namespace.map(|it| ("namespaceObject", it.body())));
+        let rules = || self.policies.iter().flat_map(|it| &it.rule);
+        Bindings::new(all.filter(|(name, _)| rules().any(|it| it.expression.as_str().contains(name))))
     }
 }
 
