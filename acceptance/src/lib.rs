@@ -13,6 +13,7 @@ mod kube;
 mod output;
 mod root;
 mod scene;
+mod spare;
 
 pub use xtask::control_plane::User;
 pub use xtask::programs::Program;

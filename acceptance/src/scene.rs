@@ -14,27 +14,37 @@ use crate::alias::Alias;
 use crate::kube::Kube;
 use crate::output::Output;
 use crate::root::Root;
+use crate::spare::Loan;
 
 pub struct Scene {
     pub cli: Program,
     /// The cluster, as its administrator.
     pub kube: Kube,
     plane: Arc<ControlPlane>,
+    _loan: Option<Loan>,
 }
 
 impl Scene {
     /// On the control plane that tests share.
     pub fn shared(cli: Program) -> Self {
         static SHARED: LazyLock<Arc<ControlPlane>> =
-            LazyLock::new(|| Scene::alone(Program::Tofu).plane);
+            LazyLock::new(|| Scene::bare(Program::Tofu, &[]).installed().plane);
         Self::on(cli, SHARED.clone())
     }
 
     /// On a control plane of its own, for a test that changes what all tenants share.
     pub fn alone(cli: Program) -> Self {
-        let scene = Self::bare(cli, &[]);
-        scene.tenancy(&scene.root(), User::Admin, "install").exits(0);
-        scene
+        if let Some(loan) = Loan::of_spare(Self::admin) {
+            let scene = Self::on(cli, loan.plane()).installed();
+            return Self { _loan: Some(loan), ..scene };
+        }
+        let scene = Self::bare(cli, &[]).installed();
+        Self { _loan: Some(Loan::of_new(scene.plane.clone(), Self::admin(&scene.plane))), ..scene }
+    }
+
+    fn installed(self) -> Self {
+        self.tenancy(&self.root(), User::Admin, "install").exits(0);
+        self
     }
 
     /// On a control plane of its own that the provider has never seen, with more `flags` for the
@@ -56,8 +66,11 @@ impl Scene {
     }
 
     fn on(cli: Program, plane: Arc<ControlPlane>) -> Self {
-        let api = plane.api(User::Admin).expect("a client");
-        Self { cli, kube: Kube { api, alias: Alias::new() }, plane }
+        Self { cli, kube: Self::admin(&plane), plane, _loan: None }
+    }
+
+    fn admin(plane: &ControlPlane) -> Kube {
+        Kube { api: plane.api(User::Admin).expect("a client"), alias: Alias::new() }
     }
 
     /// A second cluster, in which `TEAM` means the same.

@@ -173,7 +173,9 @@ impl Policies {
         let known = [("object", &object), ("oldObject", &Value::Null), ("variables", &variables)];
         let all = known.into_iter().chain(namespace.map(|it| ("namespaceObject", it.body())));
         let rules = || self.policies.iter().flat_map(|it| &it.rule);
-        Bindings::new(all.filter(|(name, _)| rules().any(|it| it.expression.as_str().contains(name))))
+        Bindings::new(
+            all.filter(|(name, _)| rules().any(|it| it.expression.as_str().contains(name))),
+        )
     }
 }
 

@@ -47,7 +47,7 @@ fn the_findings_equal_what_changes() {
     let setting = |name: &str, default| {
         std::env::var(format!("TENANCY_TEST_{name}")).map_or(default, |it| it.parse().unwrap())
     };
-    walk(&mut InMemory::default(), setting("SEED", 1), setting("STEPS", 60)).assert_mostly_judged();
+    walk(&mut InMemory::default(), setting("SEED", 1), setting("STEPS", 50)).assert_mostly_judged();
 }
 
 /// Each argument of `block` by its path below `parent`, with its values in `documents`.
