@@ -295,11 +295,15 @@ impl<L: Lifecycle> Resource for ManagedResource<L> {
         let replace: Vec<_> = L::Spec::IDENTITY.iter().copied().filter(renames).collect();
         if *prior != change.next {
             L::guard(&change, &self.session.purges)?;
-            // For a replacement the CLI asks for a second plan, as for a create. That one is
-            // previewed.
             if replace.is_empty() {
                 let on_error = self.on_error(verb(&change).as_str(), arguments(&change));
                 self.preview(call, &change).await.map_err(on_error)?;
+            } else {
+                // For a replacement the CLI asks for a second plan, as for a create. It shows the errors
+                // of that one, but the warnings of this one.
+                let mut create = change.clone();
+                create.prior.value = Value::Null;
+                drop(self.preview(call, &create).await);
             }
         }
         Ok(Plan { value: change.next, replace })

@@ -1,9 +1,9 @@
 //! `refuse_disruption` and `accept`, where one apply changes more than one resource.
 
-use acceptance::{Scene, eventually, on_one_cli};
+use acceptance::{Scene, eventually, on_both_clis, on_one_cli};
 use serde_json::json;
 
-use crate::fixtures::{DEV, admin_binding, other_tenant, owner, pod, team, tenant};
+use crate::fixtures::{DEV, PURGE, admin_binding, other_tenant, owner, pod, team, tenant};
 use crate::templates::{SETTINGS, template, using};
 
 const ONLY_GHCR: &str = "image_registries { allowed = [\"ghcr.io\"] }";
@@ -47,6 +47,18 @@ fn a_rename_whose_plan_has_passed_is_applied(scene: &Scene) {
     root.edit("name  = \"TEAM\"\n  quota", "name  = \"TEAM-b\"\n  quota").apply();
     assert_eq!(scene.kube.labels("Namespace/TEAM-dev")["tenancy.tf/tenant"], "TEAM-b");
     eventually("the owner had access", || owner(scene).can("list", "Pod/TEAM-dev/"));
+}
+
+fn a_rename_warns_of_what_it_strands_and_purges(scene: &Scene) {
+    let root = scene.applied(&tenant(DEV, ""));
+    run_a_pod(scene);
+    let renamed = |namespaces, more| {
+        tenant(namespaces, more).replace("name  = \"TEAM\"\n  quota", "name  = \"TEAM-b\"\n  quota")
+    };
+    let own = "without_tenant_prefix = [\"TEAM-dev\"]\nadopt = [\"TEAM-dev\"]";
+    root.write(&renamed(own, ONLY_GHCR)).plan().warns(&["Tenant TEAM-b", "would strand workloads"]);
+    root.write(&tenant(&format!("{DEV}\n{PURGE}"), "")).try_apply().exits(0);
+    root.write(&renamed(DEV, "")).plan().warns(&["Tenant TEAM: 1 namespace will be deleted"]);
 }
 
 fn a_member_is_removed_with_their_sandbox_and_stays_out_though_the_rest_is_refused(scene: &Scene) {
@@ -119,6 +131,7 @@ fn a_change_that_reaches_no_object_is_said_to_have_no_effect(scene: &Scene) {
         .warns(&["TemplateInstance/TEAM has no effect so far"]);
 }
 
+on_both_clis!(a_rename_warns_of_what_it_strands_and_purges);
 on_one_cli!(
     a_change_that_reaches_no_object_is_said_to_have_no_effect,
     a_preview_that_goes_between_the_plan_that_lists_it_and_the_apply_is_not_made_anew,

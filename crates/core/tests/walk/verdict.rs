@@ -135,10 +135,11 @@ impl<'a> Verdict<'a> {
         })
     }
 
-    /// Whether a change of this sort needs no finding. All that a namespace gets with its first tenant is
-    /// what the configuration says.
+    /// Whether a change of this sort needs no finding. All that a namespace gets with its first tenant, or
+    /// as it comes back to the one that has released it, is what the configuration says.
     fn is_outright(&self, says: Says, it: Subject<'a>) -> bool {
-        !it.is_set_up() || self.edits_that_say(says, it).next().is_some()
+        let is_back_with_its_tenant = it.old.is_released() && !it.changes_place();
+        !it.is_set_up() || is_back_with_its_tenant || self.edits_that_say(says, it).next().is_some()
     }
 
     fn deletions(&mut self) {
@@ -200,8 +201,7 @@ impl<'a> Verdict<'a> {
                 named.iter().all(|it| changed.iter().any(|subject| subject == it)),
                 false,
             );
-            let is_back_with_its_tenant = old.is_released() && !it.changes_place();
-            if self.is_outright(Says::Access, it) || is_back_with_its_tenant {
+            if self.is_outright(Says::Access, it) {
                 continue;
             }
             for subject in changed.iter().filter(|it| harmed.contains(it)) {
