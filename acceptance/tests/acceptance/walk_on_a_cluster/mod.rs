@@ -125,6 +125,11 @@ impl World for OnACluster<'_> {
             .patch(&id.to_string(), json!({ "metadata": { "annotations": { key: value } } }));
     }
 
+    fn follow_use(&mut self) {
+        self.wait_for_quotas();
+        self.settle();
+    }
+
     fn rights(&self, namespace: &str, subject: &str) -> BTreeSet<String> {
         let kube = match subject.split_once(' ').unwrap() {
             ("User", name) => self.kube().as_user(name, &[]),
@@ -156,7 +161,6 @@ impl World for OnACluster<'_> {
     }
 
     fn plan(&mut self, configuration: &Configuration) -> Result<Forecast, String> {
-        self.wait_for_quotas();
         self.planned = Some(configuration.clone());
         terraform::plan(self.scene, &self.root, configuration, self.applied.as_ref())
     }

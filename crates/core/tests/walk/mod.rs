@@ -39,6 +39,10 @@ pub trait World {
 
     fn annotate(&mut self, id: &ObjectId, key: &str, value: &str);
 
+    /// Waits until quotas and pools have followed the workloads, so that none changes during an apply
+    /// without being part of it.
+    fn follow_use(&mut self);
+
     /// What a `subject` such as `User ann` may do in `namespace`, and not everywhere.
     fn rights(&self, namespace: &str, subject: &str) -> BTreeSet<String>;
 
@@ -113,6 +117,7 @@ pub fn walk(world: &mut dyn World, seed: u64, steps: u64) -> Tally {
         if settled.is_none() {
             teams.meddle(world, &applied, random).inspect(|event| println!("  {event}"));
             teams.tend(world, &answers.stranded(), random);
+            world.follow_use();
         }
         answers = Answers::ask(world, &teams, &answers);
 

@@ -327,6 +327,10 @@ impl World for InMemory {
         self.cluster.edit(&id.to_string(), &["metadata", "annotations", key], value);
     }
 
+    fn follow_use(&mut self) {
+        self.count_use();
+    }
+
     fn rights(&self, namespace: &str, subject: &str) -> BTreeSet<String> {
         let ladder = ["view", "edit", "admin"];
         let bindings = self.within(namespace).filter(|it| it.id.kind == Kind::ROLE_BINDING);
@@ -365,7 +369,6 @@ impl World for InMemory {
     }
 
     fn plan(&mut self, configuration: &Configuration) -> Result<Forecast, String> {
-        self.count_use();
         let [destroys, writes] = self.changes(configuration);
         let mut plan =
             Plan { destroys: destroys.into_iter().map(|(_, it)| it).collect(), ..Plan::default() };
