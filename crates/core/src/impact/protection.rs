@@ -50,7 +50,10 @@ pub(super) async fn compare(
 
 /// Whether the tenant that holds the live `namespace` puts it to sleep at times.
 async fn has_schedule(source: &dyn Source, namespace: &Object) -> Result<bool> {
-    let Some(holder) = namespace.label(keys::TENANT) else { return Ok(false) };
+    let (Some(holder), None) = (namespace.label(keys::TENANT), namespace.label(keys::RELEASED))
+    else {
+        return Ok(false);
+    };
     // A namespace that is just being set up has nothing to lose.
     if namespace.label(keys::KIND).is_none() {
         return Ok(true);

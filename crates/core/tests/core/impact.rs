@@ -557,3 +557,17 @@ fn a_pool_that_comes_to_cap_storage_leaves_a_namespace_its_claims() {
         "80Gi"
     );
 }
+
+#[test]
+fn a_released_namespace_is_awake_until_it_joins_an_environment_that_sleeps() {
+    let nights = json!({ "sleep": "0 20 * * *", "wake": "0 7 * * *" });
+    let applied = Config::default().set("tenant.hibernation", nights);
+    let both = applied.namespaces(&["dev", "qa"]);
+    let mut cluster = Cluster::with(&both);
+    cluster.apply(&applied);
+    let next = both.set("tenant.environment", json!([{ "name": "qa", "namespaces": ["qa"] }]));
+    assert_eq!(
+        ids(&cluster, &applied, &next),
+        ["asleep:team-qa:schedule", "loosened:team-qa:roles"]
+    );
+}
