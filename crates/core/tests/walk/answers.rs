@@ -29,6 +29,8 @@ pub struct Namespace {
     /// The resources that some quota caps.
     pub caps: BTreeSet<String>,
     pub is_asleep: bool,
+    /// The specs of its LimitRanges.
+    pub limit_ranges: Vec<Value>,
     /// All that its rules follow from, and then its limits and pods.
     admission: (Value, Value),
     /// The objects in it that neither the provider nor a template has made, with their subjects.
@@ -107,13 +109,10 @@ impl Namespace {
         let limits = of_kind(Kind::RESOURCE_QUOTA).chain(of_kind(Kind::LIMIT_RANGE));
         let ids = of_kind(Kind::POD).chain(workloads.iter().copied()).map(|it| it.id.to_string());
         let metadata = &object["metadata"];
+        let limit_ranges: Vec<_> =
+            of_kind(Kind::LIMIT_RANGE).map(|it| it["spec"].clone()).collect();
         let admission = (
-            json!([
-                metadata["labels"],
-                metadata["annotations"],
-                rules,
-                of_kind(Kind::LIMIT_RANGE).map(|it| &it["spec"]).collect::<Vec<_>>()
-            ]),
+            json!([metadata["labels"], metadata["annotations"], rules, limit_ranges]),
             json!([limits.map(|it| &it["spec"]).collect::<Vec<_>>(), ids.collect::<Vec<_>>()]),
         );
         let admits = match earlier.filter(|it| it.admission.0 == admission.0) {
@@ -156,6 +155,7 @@ impl Namespace {
                 .map(|(it, _)| it.clone())
                 .collect(),
             is_asleep: !sleep.is_empty(),
+            limit_ranges,
             of_others: of_others.map(|it| (it.id.clone(), subjects(it))).collect(),
             admission,
             bindings,

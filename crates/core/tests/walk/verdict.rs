@@ -273,6 +273,13 @@ impl<'a> Verdict<'a> {
     }
 
     fn workloads(&mut self, Subject { old, settled, new, .. }: Subject<'a>) {
+        // Of several LimitRanges, the API server takes the defaults of any, anew for each pod. A plan
+        // says so when they change.
+        let is_by_chance = |rule: &str| {
+            ["limit-range", "quota"].contains(&rule)
+                && new.limit_ranges.len() > 1
+                && new.limit_ranges == old.limit_ranges
+        };
         for (id, next) in &new.next_pods {
             let prefix = format!("stranded:{id}:");
             let named: Vec<_> =
@@ -286,10 +293,14 @@ impl<'a> Verdict<'a> {
                 };
                 // A share of a pool may have been too small, though the pool was not.
                 let is_new = *rule == "quota"
+                    || settled.limit_ranges.len() > 1
                     || settled.next_pods.get(id) != Some(&NextPod::Refused((*rule).into()));
                 self.expect(&format!("{prefix}{rule}"), is_refused && is_new, false);
             }
             let NextPod::Refused(rule) = next else { continue };
+            if is_by_chance(rule) {
+                continue;
+            }
             let has_passed = |it: &Namespace| match it.next_pods.get(id) {
                 Some(NextPod::LacksRoom) => rule != "quota",
                 verdict => verdict == Some(&NextPod::Admitted),
