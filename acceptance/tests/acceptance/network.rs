@@ -5,27 +5,10 @@ use acceptance::{Scene, on_one_cli};
 use serde_json::{Value, json};
 
 use crate::fixtures::{DEV, DEV_AND_PROD, other_tenant, tenant};
+use crate::walk::traffic::selects;
 
 pub fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
-}
-
-pub fn selects(selector: &Value, labels: &Value) -> bool {
-    let holds = |requirement: &Value| {
-        let label = &labels[requirement["key"].as_str().unwrap()];
-        match requirement["operator"].as_str().unwrap() {
-            "In" => items(&requirement["values"]).any(|value| value == label),
-            "NotIn" => !items(&requirement["values"]).any(|value| value == label),
-            "DoesNotExist" => label.is_null(),
-            other => panic!("the test does not know the operator {other}"),
-        }
-    };
-    selector["matchLabels"]
-        .as_object()
-        .into_iter()
-        .flatten()
-        .all(|(key, value)| labels[key] == *value)
-        && items(&selector["matchExpressions"]).all(holds)
 }
 
 /// Whether the policies of `namespace` let `peer`, a namespace or a CIDR, through on port 80.

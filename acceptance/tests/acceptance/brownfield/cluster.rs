@@ -7,9 +7,11 @@ use acceptance::Kube;
 use rand::RngExt;
 use serde_json::{Value, json};
 
-use crate::guardrails::dice::{Dice, without_nulls};
+use crate::guardrails::dice::Dice;
 use crate::guardrails::workload;
-use crate::network::{items, selects};
+use crate::network::items;
+use crate::walk::configuration::without_nulls;
+use crate::walk::traffic::selects;
 
 const PEOPLE: [&str; 4] = ["ana", "bo", "cy", "di"];
 

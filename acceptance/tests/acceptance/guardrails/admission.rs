@@ -16,8 +16,9 @@ use tenancy_core::resolve::{SharedRecords, resolve};
 use tenancy_core::time::Timestamp;
 use xtask::api::Reply;
 
-use super::dice::{Dice, without_nulls};
+use super::dice::Dice;
 use crate::fixtures::admin_binding;
+use crate::walk::configuration::without_nulls;
 
 const OBJECTS_PER_NAMESPACE: u64 = 25;
 const CPU: &[&str] = &["50m", "100m", "300m", "500m", "1", "2"];

@@ -28,16 +28,3 @@ impl Dice {
         self.maybe(0.6, |dice| dice.pick(from).into())
     }
 }
-
-/// `value` without its null fields, as a client would send it.
-pub fn without_nulls(value: &Value) -> Value {
-    match value {
-        Value::Object(entries) => entries
-            .iter()
-            .filter(|(_, entry)| !entry.is_null())
-            .map(|(key, entry)| (key, without_nulls(entry)))
-            .collect(),
-        Value::Array(elements) => elements.iter().map(without_nulls).collect(),
-        _ => value.clone(),
-    }
-}

@@ -135,7 +135,7 @@ impl Configuration {
             "ANY" => &mut parent[environment],
             key => &mut parent[key],
         }) = value.parse().unwrap();
-        drop_nulls(document);
+        *document = without_nulls(document);
         let path = path.replace("ANY", &environment.to_string());
         Some(Edit { tenant, says: *says, text: format!("{}.{path} = {value}", address.1) })
     }
@@ -206,7 +206,7 @@ impl Configuration {
             }
         }
         forget(tenant, &name);
-        drop_nulls(tenant);
+        *tenant = without_nulls(tenant);
         Some(name)
     }
 
@@ -267,14 +267,16 @@ fn forget(value: &mut Value, name: &str) {
     }
 }
 
-fn drop_nulls(value: &mut Value) {
+/// `value` without its null fields, as a client would send it.
+pub fn without_nulls(value: &Value) -> Value {
     match value {
-        Value::Array(elements) => elements.iter_mut().for_each(drop_nulls),
-        Value::Object(entries) => {
-            entries.retain(|_, it| !it.is_null());
-            entries.values_mut().for_each(drop_nulls);
-        }
-        _ => {}
+        Value::Object(entries) => entries
+            .iter()
+            .filter(|(_, entry)| !entry.is_null())
+            .map(|(key, entry)| (key, without_nulls(entry)))
+            .collect(),
+        Value::Array(elements) => elements.iter().map(without_nulls).collect(),
+        _ => value.clone(),
     }
 }
 
