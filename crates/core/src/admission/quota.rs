@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::limit_range::claims;
 use super::{PodTemplate, QUOTA};
-use crate::guardrail::ClusterDefaults;
+use crate::guardrail::{ClusterDefaults, Violation};
 use crate::k8s::{PodResources, ResourceList, ResourceQuota, Scope, Section, quantity};
 use crate::model::PolicyKind;
 use crate::object::{Kind, Object, elements};
@@ -17,6 +17,8 @@ use crate::quantity::{Quantity, UNIT};
 
 /// What follows the name of a DeviceClass in a quota on its devices.
 const DEVICES: &str = ".deviceclass.resource.k8s.io/devices";
+/// How the API server starts to say that a quota is full.
+const EXCEEDED: &str = "exceeded quota";
 
 #[derive(Clone, Debug)]
 pub struct Quota {
@@ -122,7 +124,7 @@ impl Quota {
         } else {
             let [requested, used] = [requested, used].map(Quantity::from_milli);
             let message = format!(
-                "exceeded quota: {}, requested: {resource}={requested}, used: {resource}={used}, \
+                "{EXCEEDED}: {}, requested: {resource}={requested}, used: {resource}={used}, \
                  limited: {resource}={hard}",
                 self.name
             );
@@ -173,6 +175,11 @@ pub fn judge(
         used.0.clear();
     }
     used
+}
+
+/// Whether `violation` is that of a full quota, and not that of an object which no quota could count.
+pub fn lacks_room(violation: &Violation<String>) -> bool {
+    violation.rule == QUOTA && violation.message.starts_with(EXCEEDED)
 }
 
 /// What a `pod` that exists takes of `quotas`.

@@ -9,12 +9,13 @@ use super::access::is_of_others;
 use super::namespace::{NamespaceChange, without_freeze};
 use super::{Effect, Finding, PolicyChange};
 use crate::admission::{
-    Admission, LIMIT_RANGE, NamespaceState, POD_SECURITY, QUOTA, before_defaults, next_pod,
+    Admission, LIMIT_RANGE, NamespaceState, POD_SECURITY, QUOTA, before_defaults, lacks_room,
+    next_pod,
 };
 use crate::assess::defaults;
 use crate::error::Result;
 use crate::guardrail::blocks::scheduling::before_scheduling;
-use crate::guardrail::{ClusterDefaults, Enforced, Enforcement, JudgedKind, Rules};
+use crate::guardrail::{ClusterDefaults, Enforced, Enforcement, JudgedKind, Rules, Violation};
 use crate::k8s::{controller_uid, has_finished, topmost_unfinished};
 use crate::model::{Policy, all_rules};
 use crate::object::{Kind, Object, entries};
@@ -248,13 +249,13 @@ fn newly_refused(
     after: &Verdict,
     changes_ranges: bool,
 ) -> Vec<Finding> {
-    let denials = |verdict: &Verdict| -> BTreeMap<String, String> {
-        let denying =
-            verdict.violations.iter().rev().filter(|it| it.enforcement == Enforcement::Deny);
-        denying.map(|it| (it.rule.clone(), it.message.clone())).collect()
+    let old: BTreeSet<_> = denials(before).map(|it| it.rule.as_str()).collect();
+    // Room can come free. So a pod that has only lacked room is newly refused if it can never be admitted.
+    let was_refused = |new: &Violation<String>| {
+        denials(before).any(|old| old.rule == new.rule && (!lacks_room(old) || lacks_room(new)))
     };
-    let (old, mut new) = (denials(before), denials(after));
-    new.retain(|rule, _| !old.contains_key(rule));
+    let new = denials(after).rev().filter(|it| !was_refused(it));
+    let new: BTreeMap<_, _> = new.map(|it| (it.rule.clone(), it.message.clone())).collect();
     let stranded = |(rule, message): (String, String)| Finding {
         remedy: Some(remedy_for(&rule)),
         ..Finding::about(Effect::Stranded, &workload.id, &rule, message)
@@ -269,13 +270,17 @@ fn newly_refused(
         rule => {
             it.enforcement == Enforcement::Deny
                 && !before.not_judged.contains(it)
-                && !old.contains_key(rule)
+                && !old.contains(rule)
         }
     };
     let unknown = |NotJudged { rule, cause, .. }: &NotJudged| {
         Finding::about(Effect::Unknown, &workload.id, rule, format!("{rule}: {cause}"))
     };
     after.not_judged.iter().filter(is_new).map(unknown).collect()
+}
+
+fn denials(verdict: &Verdict) -> impl DoubleEndedIterator<Item = &Violation<String>> {
+    verdict.violations.iter().filter(|it| it.enforcement == Enforcement::Deny)
 }
 
 /// What lets the next pod past `rule`, besides a change of the workload.

@@ -571,3 +571,16 @@ fn a_released_namespace_is_awake_until_it_joins_an_environment_that_sleeps() {
         ["asleep:team-qa:schedule", "loosened:team-qa:roles"]
     );
 }
+
+#[test]
+fn a_pod_that_only_lacked_room_is_stranded_by_a_cap_that_it_can_never_meet() {
+    let applied = Config::default().set("quota.hard.pods", "1");
+    let mut cluster = Cluster::with(&applied);
+    cluster.create("Pod/team-dev/first", pod_of("web"));
+    cluster.create("Deployment/team-dev/waits", json!({ "spec": { "template": pod_of("web") } }));
+    let (impact, _) = plan(&cluster, &applied, &applied.set("quota.hard.cpu", "8"));
+    assert_contains(
+        &impact.warning().unwrap().detail,
+        "Deployment/team-dev/waits: failed quota: tenancy: must specify cpu",
+    );
+}

@@ -6,7 +6,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
-use tenancy_core::admission::{Admission, NamespaceState, PROTECTION, QUOTA, counted, next_pod};
+use tenancy_core::admission::{
+    Admission, NamespaceState, PROTECTION, QUOTA, counted, lacks_room, next_pod,
+};
 use tenancy_core::assess::{AssessmentInput, Destroy, assess, defaults, ownership, shared_records};
 use tenancy_core::diff::namespace_deletion::fate_of_preview;
 use tenancy_core::diff::{Action, ChangeSet, Operation, previews, sleep};
@@ -347,12 +349,12 @@ impl World for InMemory {
     fn next_pod(&self, workload: &Object, old: Option<&Object>) -> NextPod {
         let namespace = workload.id.namespace.as_deref().unwrap();
         let verdict = self.verdict(namespace, old, |it| it.judge_next_pod(workload).0);
-        let lacks_room = verdict.not_judged.iter().any(|it| it.rule == QUOTA);
+        let needs_its_pool = verdict.not_judged.iter().any(|it| it.rule == QUOTA);
         // Controllers pass the protection policy.
         match denials(verdict).find(|it| it.rule != PROTECTION) {
-            Some(denial) if denial.message.starts_with("exceeded quota") => NextPod::LacksRoom,
+            Some(denial) if lacks_room(&denial) => NextPod::LacksRoom,
             Some(denial) => NextPod::Refused(denial.rule),
-            None if lacks_room => NextPod::LacksRoom,
+            None if needs_its_pool => NextPod::LacksRoom,
             None => NextPod::Admitted,
         }
     }
