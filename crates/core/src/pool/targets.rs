@@ -10,10 +10,11 @@ use crate::names::NamespaceName;
 use crate::quantity::Quantity;
 
 impl Pool {
-    /// The shares that an apply leaves. Those are the `live` ones if the pool is settled. If not,
-    /// they are the split, but for namespaces that use more than the split gives them.
+    /// The shares that an apply leaves. Those are the `live` ones if the pool is settled and goes on
+    /// counting the same. If not, they are the split, but for namespaces that use more than that.
     pub fn after_apply(&self, live: &LiveQuotas<'_>) -> Shares {
-        if self.is_settled(live) {
+        let is_counted = |name: &NamespaceName| !live.uncounted.contains_key(name.as_str());
+        if self.is_settled(live) && self.namespaces.keys().all(is_counted) {
             return self.shares(live);
         }
         let mut shares: Shares =

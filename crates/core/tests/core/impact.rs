@@ -584,3 +584,15 @@ fn a_pod_that_only_lacked_room_is_stranded_by_a_cap_that_it_can_never_meet() {
         "Deployment/team-dev/waits: failed quota: tenancy: must specify cpu",
     );
 }
+
+#[test]
+fn a_pool_that_comes_to_count_more_pods_leaves_a_namespace_what_those_use() {
+    let all = Config::default().namespaces(&["dev", "qa"]).set("quota.scope", "pool");
+    let of_a_class = json!([{ "scope_name": "PriorityClass", "operator": "Exists" }]);
+    let mut cluster = Cluster::with(&all.set("quota.scope_selector.match_expression", of_a_class));
+    for number in 0..7 {
+        cluster.create(&format!("Pod/team-dev/web-{number}"), pod_of("web"));
+    }
+    cluster.apply(&all);
+    assert_eq!(cluster.get("ResourceQuota/team-dev/tenancy")["spec"]["hard"]["pods"], "7");
+}
