@@ -2,9 +2,10 @@
 
 use http::Method;
 use serde::Deserialize;
+use serde::de::DeserializeSeed;
 use serde_json::value::RawValue;
 use tenancy_core::object::{Kind, Object, ObjectId};
-use tenancy_core::source::Query;
+use tenancy_core::source::{Projection, Query};
 
 use super::Client;
 use super::paths::{collection_path, escape};
@@ -45,8 +46,13 @@ pub(crate) struct Item {
 
 impl Item {
     pub fn object(&self, kind: &Kind) -> Object {
+        self.part(kind, Projection::Whole)
+    }
+
+    pub fn part(&self, kind: &Kind, projection: Projection) -> Object {
         let id = ObjectId { namespace: self.namespace.clone(), ..kind.named(&self.name) };
-        Object::from_json(id, serde_json::from_str(&self.text).unwrap_or_default())
+        let body = projection.deserialize(&mut serde_json::Deserializer::from_str(&self.text));
+        Object::from_json(id, body.unwrap_or_default())
     }
 }
 
@@ -107,7 +113,8 @@ struct Labels {
 
 impl Client {
     pub async fn list(&self, query: &Query) -> Result<Vec<Object>> {
-        Ok(self.list_items(query).await?.iter().map(|item| item.object(&query.kind)).collect())
+        let items = self.list_items(query).await?;
+        Ok(items.iter().map(|item| item.part(&query.kind, query.projection)).collect())
     }
 
     /// Every page, or an error: a part of a list must never pass for the whole.

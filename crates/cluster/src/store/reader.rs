@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::object::{Kind, Object, ObjectId};
 use tenancy_core::record::Record;
-use tenancy_core::source::Mode;
+use tenancy_core::source::{Mode, Projection};
 use tenancy_core::{argocd, keys};
 
 use super::Store;
@@ -114,8 +114,10 @@ impl<'a> Reader<'a> {
             return self.if_installed(&query.kind, || self.client().list(query)).await;
         }
         let namespace = query.namespace.clone().filter(|_| !self.uses_lists);
-        let index = self.index(&Query { namespace, ..query.clone() }).await?;
-        let object = |item: &Item| item.object(&query.kind);
+        let index = self
+            .index(&Query { namespace, projection: Projection::Whole, ..query.clone() })
+            .await?;
+        let object = |item: &Item| item.part(&query.kind, query.projection);
         Ok(match query.namespace {
             Some(_) => index.get(&query.namespace).into_iter().flatten().map(object).collect(),
             None => index.values().flatten().map(object).collect(),

@@ -17,6 +17,7 @@ mod network;
 mod protection;
 mod quota;
 mod report;
+mod running;
 mod sleep;
 mod warnings;
 mod workloads;

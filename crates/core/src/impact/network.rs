@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::namespace::NamespaceChange;
-use super::workloads::running_in;
+use super::running::running_in;
 use super::{Effect, Finding};
 use crate::error::Result;
 use crate::k8s::{Direction, Ports, topmost_unfinished};

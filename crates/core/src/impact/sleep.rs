@@ -1,6 +1,7 @@
 //! The workloads that a sleep would end for good, because their next pod would be refused.
 
-use super::workloads::{NextPods, Running, RunningObjects};
+use super::running::Running;
+use super::workloads::{NextPods, RunningObjects};
 use crate::admission::PROTECTION;
 use crate::guardrail::{ClusterDefaults, Enforcement};
 use crate::hibernation::Stranded;
@@ -27,5 +28,10 @@ pub fn stranded_by_sleep(
             .find(|(rule, enforcement)| *enforcement == Enforcement::Deny && rule != PROTECTION)?;
         Some(Stranded { controller: controller.clone(), rule })
     };
-    contents.workloads.iter().filter(|it| running.has_pod_of(it)).filter_map(stranded).collect()
+    contents
+        .workloads
+        .iter()
+        .filter(|it| running.pod_of(it).is_some())
+        .filter_map(stranded)
+        .collect()
 }

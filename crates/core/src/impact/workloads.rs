@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::access::is_of_others;
 use super::namespace::{NamespaceChange, without_freeze};
+use super::running::{Running, running_in};
 use super::{Effect, Finding, PolicyChange};
 use crate::admission::{
     Admission, LIMIT_RANGE, NamespaceState, POD_SECURITY, QUOTA, before_defaults, lacks_room,
@@ -15,13 +16,12 @@ use crate::admission::{
 use crate::assess::defaults;
 use crate::error::Result;
 use crate::guardrail::blocks::scheduling::before_scheduling;
-use crate::guardrail::{ClusterDefaults, Enforced, Enforcement, JudgedKind, Rules, Violation};
-use crate::k8s::{controller_uid, has_finished, topmost_unfinished};
+use crate::guardrail::{ClusterDefaults, Enforced, Enforcement, Rules, Violation};
+use crate::k8s::topmost_unfinished;
 use crate::model::{Policy, all_rules};
 use crate::object::{Kind, Object, entries};
 use crate::policy::{NotJudged, Place, Policies, Verdict};
-use crate::source::{Query, Source};
-use crate::tasks::all;
+use crate::source::Source;
 use crate::traffic::Labels;
 use crate::{hibernation, keys, pool, words};
 
@@ -122,54 +122,6 @@ pub(super) async fn compare(
     Ok(findings)
 }
 
-/// The workloads in `namespace`, with the objects that their controllers have made.
-pub(super) async fn running_in(source: &dyn Source, namespace: &str) -> Result<Vec<Object>> {
-    let query = |kind: &Kind| Query::all(kind).within(namespace).without_managed_fields();
-    // Nearly all ReplicaSets are a Deployment's, and only lead from a pod to that.
-    let brief = |kind: &Kind| Query { metadata_only: *kind == Kind::REPLICA_SET, ..query(kind) };
-    let queries: Vec<_> = JudgedKind::workloads().map(|it| brief(&it.kind)).collect();
-    let mut objects =
-        all(queries.iter().map(|it| source.list(it)).collect::<Vec<_>>()).await?.concat();
-    if topmost_unfinished(&objects).any(|it| it.id.kind == Kind::REPLICA_SET) {
-        objects.retain(|it| it.id.kind != Kind::REPLICA_SET);
-        objects.extend(source.list(&query(&Kind::REPLICA_SET)).await?);
-    }
-    Ok(objects)
-}
-
-/// The pods that run in a namespace.
-pub(super) struct Running<'a> {
-    pods: Vec<&'a Object>,
-    /// One pod of each workload, by the workload's UID.
-    one_of: BTreeMap<&'a str, &'a Object>,
-}
-
-impl<'a> Running<'a> {
-    /// Picks them out of `objects`, which also has the controllers between them and their workloads.
-    pub fn among(objects: impl IntoIterator<Item = &'a Object> + Clone) -> Self {
-        let made_by: BTreeMap<_, _> = objects
-            .clone()
-            .into_iter()
-            .filter_map(|it| Some((it.uid(), controller_uid(it)?)))
-            .collect();
-        let pods: Vec<_> =
-            objects.into_iter().filter(|it| it.id.kind == Kind::POD && !has_finished(it)).collect();
-        let mut one_of = BTreeMap::new();
-        for pod in &pods {
-            let parent = controller_uid(pod);
-            let grandparent = parent.and_then(|uid| made_by.get(uid).copied());
-            one_of.extend(
-                [Some(pod.uid()), parent, grandparent].into_iter().flatten().map(|uid| (uid, *pod)),
-            );
-        }
-        Self { pods, one_of }
-    }
-
-    pub fn has_pod_of(&self, workload: &Object) -> bool {
-        self.one_of.contains_key(workload.uid())
-    }
-}
-
 /// Admission in one namespace, for the pods that will replace those that run.
 pub(super) struct NextPods<'a> {
     state: NamespaceState,
@@ -201,7 +153,7 @@ impl<'a> NextPods<'a> {
             is_asleep: limits.iter().any(|it| hibernation::is_quota(&it.id)),
         };
         if judge.is_asleep {
-            for workload in sleepers.iter().filter(|it| !running.has_pod_of(it)) {
+            for workload in sleepers.iter().filter(|it| running.pod_of(it).is_none()) {
                 let (_, used) = judge.admission().judge(workload.body()).unwrap_or_default();
                 judge.state.count(&used);
             }
@@ -223,7 +175,7 @@ impl<'a> NextPods<'a> {
 
     /// The verdict on the next pod of `workload`, once one of its own is gone.
     pub fn judge(&mut self, workload: &Object) -> Verdict {
-        let freed = match self.running.one_of.get(workload.uid()) {
+        let freed = match self.running.pod_of(workload) {
             Some(pod) => self.state.use_of(pod),
             None if self.is_asleep && is_counted_asleep(workload) => {
                 self.admission().judge_next_pod(workload).1

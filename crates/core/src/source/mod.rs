@@ -5,6 +5,7 @@
 
 mod offline;
 mod overlay;
+mod projection;
 mod query;
 pub mod release;
 mod warnings;
@@ -15,6 +16,7 @@ use async_trait::async_trait;
 
 pub use self::offline::Offline;
 pub use self::overlay::Overlay;
+pub use self::projection::Projection;
 pub use self::query::Query;
 use self::release::{Release, Rendered};
 pub use self::warnings::Warnings;

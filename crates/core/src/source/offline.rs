@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use async_trait::async_trait;
 use futures::FutureExt;
+use serde::de::DeserializeSeed;
 
 use super::release::{Release, Rendered};
-use super::{Features, Mode, Query, Source, Warnings};
+use super::{Features, Mode, Projection, Query, Source, Warnings};
 use crate::error::Result;
 use crate::kinds::{INSPECTED, MANAGED};
 use crate::model::{IntegrationConfig, Spec};
@@ -54,7 +55,13 @@ impl Source for Offline<'_> {
     }
 
     async fn list(&self, query: &Query) -> Result<Vec<Object>> {
-        Ok(self.objects.values().filter(|it| query.matches(it)).cloned().collect())
+        let project = |object: &Object| match query.projection {
+            Projection::Whole => object.clone(),
+            part @ Projection::Fields(_) => part
+                .deserialize(object.body())
+                .map_or_else(|_| object.clone(), |it| Object::from_json(object.id.clone(), it)),
+        };
+        Ok(self.objects.values().filter(|it| query.matches(it)).map(project).collect())
     }
 
     async fn everything_in(&self, namespace: &str) -> Result<Vec<Object>> {

@@ -1,5 +1,6 @@
 //! Which objects to list.
 
+use super::Projection;
 use crate::keys;
 use crate::object::{Kind, Object};
 
@@ -15,6 +16,8 @@ pub struct Query {
     pub fields: Option<&'static str>,
     pub metadata_only: bool,
     pub without_managed_fields: bool,
+    /// What is needed of each object. Queries that differ only in this share one request.
+    pub projection: Projection,
 }
 
 impl Query {
@@ -26,6 +29,7 @@ impl Query {
             fields: None,
             metadata_only: false,
             without_managed_fields: false,
+            projection: Projection::Whole,
         }
     }
 
