@@ -29,7 +29,8 @@ pub fn next_pod(
     defaults: &ClusterDefaults,
 ) -> Option<Value> {
     let PodTemplate { body, kind } = PodTemplate::in_workload(workload)?;
-    let mut pod = json!({ "metadata": object(&body["metadata"]), "spec": object(&body["spec"]) });
+    let mut pod: Value =
+        ["metadata", "spec"].map(|it| (it, object(&body[it]))).into_iter().collect();
     pod["apiVersion"] = Kind::POD.api_version.into();
     pod["kind"] = Kind::POD.name.into();
     if kind.kind != Kind::POD {

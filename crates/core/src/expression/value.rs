@@ -10,13 +10,39 @@ use crate::quantity::Quantity;
 
 /// The fields of Kubernetes' own kinds that hold a map. The API server keeps each entry of a map,
 /// even an empty one.
-const MAPS: &str = "annotations binaryData data hard labels limits matchLabels nodeSelector \
-    overhead requests selector stringData";
+const MAPS: &[&str] = &[
+    "annotations",
+    "binaryData",
+    "data",
+    "hard",
+    "labels",
+    "limits",
+    "matchLabels",
+    "nodeSelector",
+    "overhead",
+    "requests",
+    "selector",
+    "stringData",
+];
 
 /// The fields of Kubernetes' own kinds that the API server keeps when they are `false` or `0`.
-const KEEP_ZERO: &str = "allowPrivilegeEscalation automountServiceAccountToken backoffLimit \
-    enableServiceLinks fsGroup hostUsers priority privileged readOnlyRootFilesystem replicas \
-    runAsGroup runAsNonRoot runAsUser shareProcessNamespace terminationGracePeriodSeconds";
+const KEEP_ZERO: &[&str] = &[
+    "allowPrivilegeEscalation",
+    "automountServiceAccountToken",
+    "backoffLimit",
+    "enableServiceLinks",
+    "fsGroup",
+    "hostUsers",
+    "priority",
+    "privileged",
+    "readOnlyRootFilesystem",
+    "replicas",
+    "runAsGroup",
+    "runAsNonRoot",
+    "runAsUser",
+    "shareProcessNamespace",
+    "terminationGracePeriodSeconds",
+];
 
 #[derive(Clone)]
 pub enum Value {
@@ -78,7 +104,7 @@ impl Value {
             Json::Object(fields) => {
                 let set = fields.iter().filter(|(_, field)| !field.is_null());
                 let convert = |(name, field): (&String, &Json)| {
-                    let is_map = field.is_object() && is_among(name, MAPS);
+                    let is_map = field.is_object() && MAPS.contains(&name.as_str());
                     let mut value = Self::from_json(field, drops_empty && !is_map);
                     if drops_empty && may_be_dropped(name, field) {
                         value = Self::MaybeDropped(value.into());
@@ -91,16 +117,12 @@ impl Value {
     }
 }
 
-fn is_among(name: &str, names: &str) -> bool {
-    names.split(' ').any(|it| it == name)
-}
-
 fn may_be_dropped(name: &str, field: &Json) -> bool {
     match field {
         Json::String(text) => text.is_empty(),
         Json::Array(elements) => elements.is_empty(),
-        Json::Object(entries) => entries.is_empty() && is_among(name, MAPS),
-        _ => (*field == false || *field == 0) && !is_among(name, KEEP_ZERO),
+        Json::Object(entries) => entries.is_empty() && MAPS.contains(&name),
+        _ => (*field == false || *field == 0) && !KEEP_ZERO.contains(&name),
     }
 }
 

@@ -100,6 +100,12 @@ impl JudgedKind {
     /// The kind of `object`, or `None` if no rule judges that kind. A misspelt kind is an error,
     /// because to pass over the object would count it as clean.
     pub fn from_object(object: &Value) -> Result<Option<&'static Self>, Unreadable> {
+        let is_exactly = |Self { kind, .. }: &&Self| {
+            object["kind"] == *kind.name && object["apiVersion"] == *kind.api_version
+        };
+        if let Some(judged) = Self::ALL.iter().find(is_exactly) {
+            return Ok(Some(judged));
+        }
         let object = Cursor::new(object);
         let required = |field| {
             let text = object.get(field)?.text()?.filter(|text| !text.is_empty());
