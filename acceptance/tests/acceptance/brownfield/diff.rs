@@ -45,6 +45,19 @@ fn it_shows_each_object_and_its_impact_and_no_secret(scene: &Scene) {
             .never_says("hunter");
     }
 
+    let quota = |pods| {
+        let change =
+            json!({ "actions": ["create"], "after": { "name": "q", "hard": { "pods": pods } } });
+        let address = format!("module.m{pods}.tenancy_quota.q");
+        json!({ "address": address, "mode": "managed", "type": "tenancy_quota", "change": change })
+    };
+    let twice = json!({ "planned_values": {}, "resource_changes": [quota("1"), quota("2")] });
+    root.file("twice.json", &twice.to_string());
+    scene
+        .tenancy(&root, User::Planner, "diff --plan twice.json")
+        .exits(2)
+        .says("module.m2.tenancy_quota.q differs from an earlier Quota/q");
+
     root.file("state.json", &json!({ "format_version": "1.0", "values": {} }).to_string());
     scene
         .tenancy(&root, User::Planner, "diff --plan state.json")

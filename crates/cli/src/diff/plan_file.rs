@@ -67,14 +67,8 @@ impl PlanFile {
     pub async fn plan(&self, stored: Reader<'_>) -> Result<(Plan, Vec<String>)> {
         let mut read = (Plan::default(), Vec::new());
         let into = &mut read;
-        self.add::<Tenant>(into, stored, |name, it| {
-            Ok(Declaration::planned::<Tenant>(name, it).record)
-        })
-        .await?;
-        self.add::<Policy>(into, stored, |name, it| {
-            Ok(Declaration::planned::<Policy>(name, it).record)
-        })
-        .await?;
+        self.add::<Tenant>(into, stored, plain_record::<Tenant>).await?;
+        self.add::<Policy>(into, stored, plain_record::<Policy>).await?;
         self.add::<Quota>(into, stored, planned_record::<Quota>).await?;
         self.add::<Template>(into, stored, planned_record::<Template>).await?;
         self.add::<TemplateInstance>(into, stored, planned_record::<TemplateInstance>).await?;
@@ -132,6 +126,12 @@ impl PlanFile {
         }
         Ok(())
     }
+}
+
+/// The record of a resource that keeps nothing beside its arguments.
+#[expect(clippy::unnecessary_wraps, reason = "it stands in for `planned_record`")]
+fn plain_record<S: Spec>(name: &str, document: &Value) -> Outcome<Record> {
+    Ok(Declaration::planned::<S>(name, document).record)
 }
 
 /// Puts into `document` the write-only values of the record `name`. Returns whether that has them all.

@@ -231,6 +231,7 @@ fn a_templates_network_policy_that_admits_every_tenant() {
     let not_in = "{key: kubernetes.io/metadata.name, operator: NotIn, values: [x]}";
     for open in [
         "{from: [{namespaceSelector: {}}]}",
+        "{from: [{ipBlock: {cidr: 010.0.0.0/8x}}]}",
         &format!("{{from: [{{namespaceSelector: {{matchExpressions: [{not_in}]}}}}]}}"),
     ] {
         assert_contains(

@@ -25,6 +25,7 @@ mod team_files;
 #[path = "../walk/mod.rs"]
 mod walk;
 mod walk_in_memory;
+mod whole_plan;
 mod yaml;
 
 use proptest::test_runner::{Config, RngSeed};
