@@ -7,6 +7,7 @@ use std::sync::{Arc, LazyLock, Mutex};
 
 use serde_json::json;
 use xtask::control_plane::{ControlPlane, User};
+use xtask::node::Node;
 use xtask::programs::Program;
 use xtask::proxy::Proxy;
 
@@ -21,6 +22,7 @@ pub struct Scene {
     /// The cluster, as its administrator.
     pub kube: Kube,
     plane: Arc<ControlPlane>,
+    node: Option<Arc<Node>>,
     _loan: Option<Loan>,
 }
 
@@ -50,10 +52,17 @@ impl Scene {
     /// On a control plane of its own that the provider has never seen, with more `flags` for the
     /// API server.
     pub fn bare(cli: Program, flags: &[&str]) -> Self {
-        let scene = Self::on(
-            cli,
-            Arc::new(ControlPlane::start_with(flags).expect("the control plane starts")),
-        );
+        Self::on_new(cli, ControlPlane::start_with(flags).expect("the control plane starts"))
+    }
+
+    /// As [`Self::alone`], with a node that runs pods. This thread then reaches nothing but that cluster.
+    pub fn on_a_node() -> Self {
+        let (node, plane) = Node::start().expect("the node starts");
+        Self { node: Some(Arc::new(node)), ..Self::on_new(Program::Tofu, plane) }.installed()
+    }
+
+    fn on_new(cli: Program, plane: ControlPlane) -> Self {
+        let scene = Self::on(cli, Arc::new(plane));
         scene.bind(User::Planner, "tenancy-plan");
         scene.bind(User::Applier, "tenancy-apply");
         scene
@@ -66,7 +75,7 @@ impl Scene {
     }
 
     fn on(cli: Program, plane: Arc<ControlPlane>) -> Self {
-        Self { cli, kube: Self::admin(&plane), plane, _loan: None }
+        Self { cli, kube: Self::admin(&plane), plane, node: None, _loan: None }
     }
 
     fn admin(plane: &ControlPlane) -> Kube {
@@ -98,6 +107,10 @@ impl Scene {
 
     pub fn plane(&self) -> &ControlPlane {
         &self.plane
+    }
+
+    pub fn node(&self) -> &Arc<Node> {
+        self.node.as_ref().expect("the scene is on a node")
     }
 
     /// A new root module, with an empty state.

@@ -5,6 +5,8 @@ mod demo;
 mod dist;
 mod fuzz;
 mod previous_release;
+#[cfg(target_os = "linux")]
+mod shell;
 mod test;
 
 use std::process::{Command, ExitCode};
@@ -32,6 +34,16 @@ enum Task {
         /// Arguments for the test programs, such as a part of a test's name.
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         arguments: Vec<String>,
+    },
+    /// Test on a real kubelet, in Linux namespaces of its own. It takes root or sudo, and Debian's packages.
+    #[cfg(target_os = "linux")]
+    Node {
+        /// Run a shell on a node, in place of the tests. This takes root.
+        #[arg(long)]
+        shell: bool,
+        /// The start of the tests' names, such as `isolation`.
+        #[arg(default_value = "")]
+        filter: String,
     },
     /// Run the tests on the oldest and the newest Kubernetes and CLIs that are supported.
     Matrix {
@@ -110,6 +122,10 @@ fn run(task: Task) -> Result<()> {
         Task::Demo { keep } => demo::run(keep),
         Task::Stop => ControlPlane::stop_kept().map(|it| println!("Control planes stopped: {it}")),
         Task::Test { arguments } => test::run(&arguments, &[]),
+        #[cfg(target_os = "linux")]
+        Task::Node { shell: true, .. } => shell::run(),
+        #[cfg(target_os = "linux")]
+        Task::Node { filter, .. } => test::on_a_node(&filter, &[]),
         Task::Matrix { arguments } => test::matrix(&arguments),
         Task::Differential { pairs, seed } => test::run(
             &["differential", "--nocapture"],

@@ -9,21 +9,35 @@ use xtask::workspace::{self, cargo};
 
 /// Runs the tests with `arguments`, and with each of `settings` as `TENANCY_TEST_<name>`.
 pub fn run(arguments: &[impl AsRef<OsStr>], settings: &[(&str, &str)]) -> Result<()> {
+    workspace::run(prepared(settings)?.arg("--").args(arguments))
+}
+
+/// `cargo test`, once all that it needs is there.
+fn prepared(settings: &[(&str, &str)]) -> Result<Command> {
     for program in Program::FOR_TESTS {
         program.path()?;
     }
     // Build first: the acceptance tests run the executables, but Cargo cannot make those a
     // dependency.
     workspace::build()?;
-    let settings = settings.iter().map(|(name, value)| (format!("TENANCY_TEST_{name}"), value));
-    workspace::run(
-        cargo()
-            .args(["test", "--locked", "--workspace", "--no-fail-fast", "--"])
-            .args(arguments)
-            // The control planes inherit this. They have memory to spare, and the tests no CPU.
-            .env("GOGC", "400")
-            .envs(settings),
-    )
+    let mut cargo = cargo();
+    cargo.args(["test", "--locked", "--workspace", "--no-fail-fast"]);
+    // The control planes inherit this. They have memory to spare, and the tests no CPU.
+    cargo.env("GOGC", "400");
+    cargo.envs(settings.iter().map(|(name, value)| (format!("TENANCY_TEST_{name}"), value)));
+    Ok(cargo)
+}
+
+/// Runs the tests on a real node whose names have `filter`, two at a time.
+#[cfg(target_os = "linux")]
+pub fn on_a_node(filter: &str, settings: &[(&str, &str)]) -> Result<()> {
+    xtask::node::fetch()?;
+    let mut cargo = prepared(settings)?;
+    if !rustix::process::geteuid().is_root() {
+        cargo.args(["--config", r#"target."cfg(unix)".runner = ["sudo", "--preserve-env"]"#]);
+    }
+    let arguments = ["--test=acceptance", "--", "--ignored", "--test-threads=2"];
+    workspace::run(cargo.args(arguments).arg(format!("node::{filter}")))
 }
 
 /// Runs the test with a real Argo CD. Its controller listens on every address, so the test gets a

@@ -26,6 +26,7 @@ mod import;
 mod install;
 mod large;
 mod network;
+mod node;
 mod offline;
 mod openshift;
 mod platform;

@@ -1,7 +1,6 @@
 //! etcd, kube-apiserver and kube-controller-manager on loopback.
 //!
-//! No kubelet or network plugin runs: pods stay Pending, and NetworkPolicies are stored but carry
-//! no packets.
+//! Without a [node](crate::node), pods stay Pending, and NetworkPolicies are stored but carry no packets.
 
 mod pki;
 mod supervisor;
@@ -12,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
-use serde_json::json;
+use serde_json::{Value, json};
 
 pub use self::pki::{Authority, Identity};
 use self::supervisor::KEEP;
@@ -20,6 +19,9 @@ pub use self::supervisor::Supervisor;
 use crate::api::Api;
 use crate::programs::Program;
 use crate::workspace;
+
+/// The address of the Service `kubernetes`, if the control plane has a node.
+const ADDRESS_FOR_PODS: &str = "10.96.0.1";
 
 /// Someone with a token. Only the administrator has any rights to begin with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -88,7 +90,7 @@ impl ControlPlane {
         // deleting.
         let controllers = "--kubeconfig=admin.kubeconfig --secure-port=0 --leader-elect=false \
                            --use-service-account-credentials \
-                           --service-account-private-key-file=server.key \
+                           --service-account-private-key-file=server.key --root-ca-file=ca.pem \
                            --flex-volume-plugin-dir=flex --kube-api-qps=500 --kube-api-burst=1000";
         let mut programs = Vec::new();
         for (program, flags) in [
@@ -139,9 +141,30 @@ impl ControlPlane {
         let folder = self.folder.join("scheduler");
         fs::create_dir(&folder)?;
         let program = Program::Scheduler.path()?.display().to_string();
-        let flags = ["--kubeconfig=../admin.kubeconfig", "--secure-port=0", "--leader-elect=false"];
+        self.write_kubeconfig(&folder, "scheduler", "system:kube-scheduler", "system:components")?;
+        let flags =
+            ["--kubeconfig=scheduler.kubeconfig", "--secure-port=0", "--leader-elect=false"];
         let line = [program].into_iter().chain(flags.map(String::from)).collect();
         Supervisor::start(&folder, &[(Program::Scheduler.name(), line)])
+    }
+
+    /// Writes `<name>.kubeconfig` into `folder`, with a certificate for `user` in `group`. Admission tells
+    /// the parts of Kubernetes by their users, so each must have the one that it has in a real cluster.
+    pub fn write_kubeconfig(
+        &self,
+        folder: &Path,
+        name: &str,
+        user: &str,
+        group: &str,
+    ) -> Result<()> {
+        let Identity { certificate, key } = self.authority.issue(user, group)?;
+        let [certificate_file, key_file] = ["pem", "key"].map(|it| format!("{name}.{it}"));
+        fs::write(folder.join("ca.pem"), self.authority.pem())?;
+        fs::write(folder.join(&certificate_file), certificate)?;
+        fs::write(folder.join(&key_file), key)?;
+        let credentials = json!({ "client-certificate": certificate_file, "client-key": key_file });
+        let config = kubeconfig_text(&self.url, name, &credentials);
+        Ok(fs::write(folder.join(format!("{name}.kubeconfig")), config)?)
     }
 
     fn wait_for(&self, program: Program, is_ready: impl Fn() -> bool) -> Result<()> {
@@ -234,18 +257,24 @@ fn write_credentials(folder: &Path, url: &str, authority: &Authority, secret: u1
         let name = user.name();
         let token = token(user, secret);
         tokens.push(format!("{token},{name},{name},{group}\n"));
-        let config = json!({
-            "apiVersion": "v1",
-            "kind": "Config",
-            "clusters": [{
-                "name": "local",
-                "cluster": { "server": url, "certificate-authority": "ca.pem" },
-            }],
-            "users": [{ "name": name, "user": { "token": token } }],
-            "contexts": [{ "name": "local", "context": { "cluster": "local", "user": name } }],
-            "current-context": "local",
-        });
-        fs::write(kubeconfig(folder, user), config.to_string())?;
+        fs::write(
+            kubeconfig(folder, user),
+            kubeconfig_text(url, name, &json!({ "token": token })),
+        )?;
     }
     Ok(fs::write(folder.join("tokens.csv"), tokens.concat())?)
+}
+
+/// A kubeconfig for a folder that also has `ca.pem`.
+fn kubeconfig_text(url: &str, user: &str, credentials: &Value) -> String {
+    let cluster = json!({ "server": url, "certificate-authority": "ca.pem" });
+    let config = json!({
+        "apiVersion": "v1",
+        "kind": "Config",
+        "clusters": [{ "name": "local", "cluster": cluster }],
+        "users": [{ "name": user, "user": credentials }],
+        "contexts": [{ "name": "local", "context": { "cluster": "local", "user": user } }],
+        "current-context": "local",
+    });
+    config.to_string()
 }

@@ -3,6 +3,8 @@
 use anyhow::Result;
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 
+use super::ADDRESS_FOR_PODS;
+
 pub struct Authority(CertifiedIssuer<'static, KeyPair>);
 
 /// A certificate and its key, as PEM.
@@ -23,9 +25,10 @@ impl Authority {
         self.0.pem()
     }
 
-    /// An identity for a server on loopback, or for the user `name` in `group`.
+    /// An identity for a local server, or for the user `name` in `group`.
     pub fn issue(&self, name: &str, group: &str) -> Result<Identity> {
-        let mut params = CertificateParams::new(["localhost".to_owned(), "127.0.0.1".to_owned()])?;
+        let mut params =
+            CertificateParams::new(["localhost", "127.0.0.1", ADDRESS_FOR_PODS].map(String::from))?;
         params.distinguished_name.push(DnType::CommonName, name);
         params.distinguished_name.push(DnType::OrganizationName, group);
         let key = KeyPair::generate()?;

@@ -2,7 +2,7 @@
 //! upstream releases.
 
 mod conda;
-mod debian;
+pub mod debian;
 mod release;
 
 use std::fs::{self, File};
@@ -20,6 +20,9 @@ pub enum Program {
     ApiServer,
     ControllerManager,
     Scheduler,
+    Kubelet,
+    KubeProxy,
+    CoreDns,
     Kubectl,
     Tofu,
     Terraform,
@@ -62,6 +65,9 @@ impl Program {
                 ("kube-controller-manager", "kubernetes-server", &["--version"])
             }
             Self::Scheduler => ("kube-scheduler", "kubernetes-server", &["--version"]),
+            Self::Kubelet => ("kubelet", "kubernetes-node", &["--version"]),
+            Self::KubeProxy => ("kube-proxy", "kubernetes-node", &["--version"]),
+            Self::CoreDns => ("coredns", "coredns", &["-version"]),
             Self::Kubectl => ("kubectl", "kubernetes-client", &["version", "--client"]),
             Self::Tofu => ("tofu", "opentofu", &["version"]),
             Self::Terraform => ("terraform", "terraform", &["version"]),
@@ -87,9 +93,13 @@ impl Program {
     pub fn version(self) -> String {
         let (family, pinned) = match self {
             Self::Etcd => ("ETCD", "3.4.16"),
-            Self::ApiServer | Self::ControllerManager | Self::Scheduler | Self::Kubectl => {
-                ("KUBERNETES", "1.34.3")
-            }
+            Self::ApiServer
+            | Self::ControllerManager
+            | Self::Scheduler
+            | Self::Kubelet
+            | Self::KubeProxy
+            | Self::Kubectl => ("KUBERNETES", "1.34.3"),
+            Self::CoreDns => ("COREDNS", "1.8.4"),
             Self::Tofu => ("TOFU", "1.11.5"),
             Self::Terraform => ("TERRAFORM", "1.15.5"),
             Self::Helm => ("HELM", "4.2.0"),

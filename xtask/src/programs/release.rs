@@ -33,10 +33,21 @@ pub fn of(program: Program, version: &str) -> Result<Release> {
         (base, format!("{name}_{version}_{os}_{arch}.zip"), format!("{name}_{version}_SHA256SUMS"))
     };
     let (base, file, sums) = match program {
-        Program::ApiServer | Program::ControllerManager | Program::Scheduler if os != "linux" => {
+        Program::ApiServer
+        | Program::ControllerManager
+        | Program::Scheduler
+        | Program::Kubelet
+        | Program::KubeProxy
+            if os != "linux" =>
+        {
             bail!("Kubernetes publishes {name} for Linux only")
         }
-        Program::ApiServer | Program::ControllerManager | Program::Scheduler | Program::Kubectl => {
+        Program::ApiServer
+        | Program::ControllerManager
+        | Program::Scheduler
+        | Program::Kubelet
+        | Program::KubeProxy
+        | Program::Kubectl => {
             let base = format!("https://dl.k8s.io/release/v{version}/bin/{os}/{arch}");
             (base, name.to_owned(), format!("{name}.sha256"))
         }
@@ -46,6 +57,10 @@ pub fn of(program: Program, version: &str) -> Result<Release> {
             format!("prometheus-{version}.{os}-{arch}.tar.gz"),
             "sha256sums.txt".into(),
         ),
+        Program::CoreDns => {
+            let file = format!("{name}_{version}_{os}_{arch}.tgz");
+            (github("coredns/coredns"), file.clone(), file + ".sha256")
+        }
         Program::ArgoCd => {
             (github("argoproj/argo-cd"), format!("{name}-{os}-{arch}"), "cli_checksums.txt".into())
         }

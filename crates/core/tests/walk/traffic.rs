@@ -37,6 +37,7 @@ pub fn selects(selector: &Value, labels: &Value) -> bool {
         match requirement["operator"].as_str().unwrap() {
             "In" => is_listed,
             "NotIn" => !is_listed,
+            "Exists" => !label.is_null(),
             "DoesNotExist" => label.is_null(),
             other => panic!("the test does not know the operator {other}"),
         }

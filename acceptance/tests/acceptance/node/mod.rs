@@ -1,0 +1,5 @@
+//! Tests on a real kubelet. They need root, so only `cargo xtask node` runs them. Each has a node of its own.
+
+mod enforcer;
+mod isolation;
+mod pods;
