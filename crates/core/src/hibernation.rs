@@ -17,7 +17,7 @@ use crate::record::{SleepOverride, Status};
 use crate::time::Timestamp;
 use crate::words;
 
-const QUOTA_NAME: &str = "tenancy-sleep";
+pub const QUOTA_NAME: &str = "tenancy-sleep";
 
 /// The controllers that are known to bring a deleted pod back.
 pub const CONTROLLERS: [Kind; 4] =
@@ -157,15 +157,4 @@ pub fn comes_back(pod: &Object) -> bool {
 pub fn controls(controller: &Object, pod: &Object) -> bool {
     let owners = elements(&pod["metadata"]["ownerReferences"]);
     owners.iter().any(|owner| owner["controller"] == true && owner["uid"] == controller.uid())
-}
-
-/// Whether one of the [`CONTROLLERS`] has fewer pods than it wants.
-pub fn lacks_pods(controller: &Object) -> bool {
-    let body = controller.body();
-    let (wanted, present) = if controller.id.kind == Kind::DAEMON_SET {
-        (&body["status"]["desiredNumberScheduled"], &body["status"]["currentNumberScheduled"])
-    } else {
-        (&body["spec"]["replicas"], &body["status"]["replicas"])
-    };
-    present.as_u64().unwrap_or(0) < wanted.as_u64().unwrap_or(0)
 }

@@ -50,7 +50,7 @@ pub const REVISION: &str = "tenancy.tf/revision";
 pub const EXPIRES: &str = "tenancy.tf/expires";
 /// Annotation: on the ResourceQuota of a namespace in a pool, the share that a split gives it.
 pub const BASE_SHARE: &str = "tenancy.tf/base-share";
-/// Annotation: on a ReplicaSet that waited for its pool, the resource version of the ResourceQuota
+/// Annotation: on a workload that waited for its pool, the resource version of the ResourceQuota
 /// that had room for it; on a workload that slept, the time at which it woke. Any change to a
 /// workload makes its controller try again at once.
 pub const RETRIED: &str = "tenancy.tf/retried";

@@ -4,6 +4,7 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use tenancy_core::model::{Spec, Tenant};
+use tenancy_core::pool::Waiting;
 use tenancy_core::time::Deadline;
 use tenancy_core::{diff, keys};
 use tokio::sync::mpsc;
@@ -52,7 +53,7 @@ impl Leader<'_> {
         let endpoint = &self.watch.connector.endpoint;
         let (sender, mut events) = mpsc::channel(1024);
         let (demand_sender, mut demand_events) = mpsc::channel(1024);
-        let mut demand_sources = Vec::from(PoolIndex::sources());
+        let mut demand_sources = Waiting::sources();
         let mut index = WatchIndex::new();
         // The watches end when this is dropped.
         let mut watches = JoinSet::new();

@@ -1,10 +1,11 @@
 //! Which tenants have pools, and what waits for quota in their namespaces.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
 
-use tenancy_core::keys;
-use tenancy_core::object::{Kind, ObjectId};
-use tenancy_core::pool::{self, Demand};
+use tenancy_core::object::Kind;
+use tenancy_core::pool::{self, Demand, Waiting};
+use tenancy_core::time::Timestamp;
+use tenancy_core::{hibernation, keys};
 
 use super::events::WatchEvent;
 use crate::client::Query;
@@ -15,19 +16,10 @@ use crate::store::Store;
 pub struct PoolIndex {
     /// The tenant of each namespace that is in a pool.
     tenants: HashMap<String, String>,
-    /// What waits for quota in any namespace, by the object that tells of it.
-    demands: BTreeMap<ObjectId, Demand>,
+    waiting: Waiting,
 }
 
 impl PoolIndex {
-    /// What has to be read or watched for demands, once there is any pool.
-    pub fn sources() -> [Query; 2] {
-        [
-            Query::all(&Kind::REPLICA_SET),
-            Query { fields: Some(Demand::EVENTS), ..Query::all(&Kind::EVENT) },
-        ]
-    }
-
     /// The index of the cluster as it is now. Without the right to read demands, it has none.
     pub async fn read(store: &Store) -> Result<Self> {
         let mut index = Self::default();
@@ -37,10 +29,12 @@ impl PoolIndex {
             index.note_quota(&WatchEvent::Present(quota));
         }
         let has_pools = !index.is_empty();
-        for query in Self::sources().iter().filter(|_| has_pools) {
+        for query in Waiting::sources().iter().filter(|_| has_pools) {
             match store.client.list_items(query).await {
                 Err(error) if error.is_forbidden() => {
-                    store.warnings.add("Pools follow use alone", error.to_string());
+                    store
+                        .warnings
+                        .add("Pools do not see all that waits for them", error.to_string());
                 }
                 items => {
                     for item in items? {
@@ -62,14 +56,21 @@ impl PoolIndex {
 
     pub fn demands_of(&self, tenant: &str) -> Vec<Demand> {
         let is_theirs =
-            |demand: &&Demand| self.tenants.get(demand.namespace()).is_some_and(|it| it == tenant);
-        self.demands.values().filter(is_theirs).cloned().collect()
+            |namespace: &str| self.tenants.get(namespace).is_some_and(|it| it == tenant);
+        self.waiting.demands(Timestamp::now(), is_theirs)
     }
 
     /// Learns from an event of any kind. Gives the tenant, if it is about a quota in a pool.
     pub fn note_quota(&mut self, event: &WatchEvent) -> Option<String> {
-        let quota = event.object().filter(|object| pool::is_pooled(object))?;
+        let quota = event.object()?;
         let namespace = quota.id.namespace.clone()?;
+        if !pool::is_pooled(quota) {
+            return self
+                .tenants
+                .get(&namespace)
+                .filter(|_| hibernation::is_quota(&quota.id))
+                .cloned();
+        }
         if event.existing().is_none() {
             return self.tenants.remove(&namespace);
         }
@@ -78,19 +79,18 @@ impl PoolIndex {
         Some(tenant)
     }
 
-    /// Learns from an event of one of the [`sources`](Self::sources). Gives the tenant, if what
+    /// Learns from an event of one of the [`Waiting::sources`]. Gives the tenant, if what
     /// waits in one of its pools has changed.
     pub fn note_demand(&mut self, event: &WatchEvent) -> Option<String> {
         if let WatchEvent::Starting(kind) = event {
-            self.demands.retain(|source, _| source.kind != *kind);
+            self.waiting.forget_kind(kind);
         }
-        let source = &event.object()?.id;
-        let now = event.existing().and_then(Demand::from_object);
-        let before = match &now {
-            Some(demand) => self.demands.insert(source.clone(), demand.clone()),
-            None => self.demands.remove(source),
+        let id = &event.object()?.id;
+        let is_changed = match event.existing() {
+            Some(object) => self.waiting.note(object),
+            None => self.waiting.forget(id),
         };
-        self.tenants.get(source.namespace.as_deref()?).filter(|_| before != now).cloned()
+        self.tenants.get(id.namespace.as_deref()?).filter(|_| is_changed).cloned()
     }
 }
 
@@ -110,12 +110,15 @@ mod tests {
         let pooled = quota.with_annotation(keys::BASE_SHARE, "pods=1");
         assert_eq!(index.note_quota(&WatchEvent::Changed(pooled)).as_deref(), Some("team"));
 
+        let message = "exceeded quota: tenancy, requested: pods=1, used: pods=1, limited: pods=1";
+        let about = json!({ "uid": "1" });
+        let now = Timestamp::now().to_string();
+        let body = json!({ "message": message, "involvedObject": about, "lastTimestamp": now });
         let refusal = |namespace| {
-            let message =
-                "exceeded quota: tenancy, requested: pods=1, used: pods=1, limited: pods=1";
-            let body = json!({ "message": message, "lastTimestamp": "2027-01-01T00:00:00Z" });
-            WatchEvent::Changed(Object::new(Kind::EVENT.within(namespace, "job.1"), body))
+            WatchEvent::Changed(Object::new(Kind::EVENT.within(namespace, "job.1"), &body))
         };
+        let job = Object::new(Kind::JOB.within("dev", "job"), json!({ "metadata": about }));
+        assert_eq!(index.note_demand(&WatchEvent::Changed(job.clone())), None);
         assert_eq!(index.note_demand(&refusal("dev")).as_deref(), Some("team"));
         assert_eq!(
             [refusal("dev"), refusal("other")].map(|it| index.note_demand(&it)),
@@ -123,7 +126,7 @@ mod tests {
         );
         assert_eq!(index.demands_of("team").len(), 1);
 
-        index.note_demand(&WatchEvent::Starting(Kind::EVENT));
+        assert_eq!(index.note_demand(&WatchEvent::Deleted(job)).as_deref(), Some("team"));
         assert_eq!(index.demands_of("team"), []);
     }
 }

@@ -36,7 +36,7 @@ pub async fn follow_use(
     let has_drift = pools.iter().any(|pool| !pool.is_settled(&live));
     // What has room starts now, and not at some moment during the move.
     retry_pods(store, &rebalance::retries(&pools, &live, &demands())).await;
-    if rebalance::moves(&pools, &live, &demands(), Timestamp::now()).steps.is_empty() {
+    if rebalance::moves(&pools, &live, &demands()).steps.is_empty() {
         return Ok(Ok(Rebalanced { moves: Vec::new(), has_drift }));
     }
     until_quiet(&mut watch, &pools, &demands).await?;
@@ -58,7 +58,7 @@ async fn move_locked(
 ) -> Result<Outcome<Vec<String>>> {
     let (pools, quotas) = tokio::try_join!(pools_of(store, tenant), watch.read())?;
     let live = LiveQuotas::among(&quotas);
-    let moves = rebalance::moves(&pools, &live, &demands(), Timestamp::now());
+    let moves = rebalance::moves(&pools, &live, &demands());
     or_refuse!(execute_watched(store, &moves, &watch).await?);
     Ok(Ok(rebalance::describe(&moves, &live)))
 }
@@ -67,7 +67,7 @@ async fn move_locked(
 /// the end.
 async fn retry_pods(store: &Store, retries: &ChangeSet) {
     if let Err(error) = execute_or_fail(store, retries).await {
-        let title = "A ReplicaSet that has room now may be slow to use it";
+        let title = "A workload that has room now may be slow to use it";
         store.warnings.add(title, error.to_string());
     }
 }

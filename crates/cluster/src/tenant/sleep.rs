@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use tenancy_core::hibernation::{self, CONTROLLERS};
+use tenancy_core::k8s::PodCount;
 use tenancy_core::keys;
 use tenancy_core::time::Timestamp;
 
@@ -43,7 +44,7 @@ pub async fn wake(store: &Store, namespace: &str) -> Result<()> {
 async fn retry_controllers(client: &Client, namespace: &str) -> Result<usize> {
     let queries = CONTROLLERS.each_ref().map(|kind| Query::all(kind).within(namespace));
     let mut controllers = all(queries.each_ref().map(|query| client.list(query))).await?.concat();
-    controllers.retain(hibernation::lacks_pods);
+    controllers.retain(|it| PodCount::from_controller(it).missing() > 0);
     let now = Timestamp::now().to_string();
     let retries = controllers.iter().map(|it| client.annotate(&it.id, keys::RETRIED, &now));
     Ok(all(retries.collect::<Vec<_>>()).await?.len())

@@ -2,19 +2,13 @@
 
 use super::{Action, ChangeSet, OnConflict, Stage};
 use crate::pool::{Demand, LiveQuotas, Pool};
-use crate::time::Timestamp;
 use crate::words;
 
 /// Moves the unused part of each pool to where it is needed. A pool that is not as its
 /// configuration has it is left to a repair.
-pub fn moves(
-    pools: &[Pool],
-    live: &LiveQuotas<'_>,
-    demands: &[Demand],
-    now: Timestamp,
-) -> ChangeSet {
+pub fn moves(pools: &[Pool], live: &LiveQuotas<'_>, demands: &[Demand]) -> ChangeSet {
     let actions = pools.iter().filter(|pool| pool.is_settled(live)).filter_map(|pool| {
-        let targets = pool.rebalanced(live, demands, now)?;
+        let targets = pool.rebalanced(live, demands)?;
         Some(Action::MoveShares { pool: pool.clone(), targets, on_conflict: OnConflict::Stop })
     });
     ChangeSet::from_actions(Stage::Limits, actions)
@@ -37,7 +31,7 @@ pub fn describe(moves: &ChangeSet, live: &LiveQuotas<'_>) -> Vec<String> {
     lines
 }
 
-/// Has each ReplicaSet among `demands` that has room for a pod now try again.
+/// Has each controller among `demands` that has room for a pod now try again.
 pub fn retries(pools: &[Pool], live: &LiveQuotas<'_>, demands: &[Demand]) -> ChangeSet {
     let waiting = pools.iter().flat_map(|pool| pool.to_retry(live, demands));
     let actions = waiting.map(|(controller, version)| Action::RetryPods {

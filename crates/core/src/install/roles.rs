@@ -8,6 +8,7 @@ use crate::model::{
     Guardrails, IntegrationConfig, Policy, Quota, Spec, Template, TemplateInstance, Tenant,
 };
 use crate::object::{Kind, Object};
+use crate::pool::Waiting;
 use crate::rbac::self_service::{CONFINED, LABEL, OWNER, RESOURCE, ROOM};
 use crate::rbac::{READ, WRITE, cluster_role, previews, read_reservations, rule};
 use crate::{argocd, hibernation, keys};
@@ -88,8 +89,12 @@ pub fn list_everything() -> PolicyRule {
 
 /// What `tenancy reconcile` needs besides, to see what waits for a pool and to have it retried.
 pub fn for_pools() -> Vec<PolicyRule> {
-    [on([&Kind::EVENT], &["list", "watch"]), on([&Kind::REPLICA_SET], &["list", "watch", "patch"])]
-        .concat()
+    let controllers: Vec<_> = Waiting::controllers().collect();
+    [
+        on([&Kind::EVENT, &Kind::POD], &["list", "watch"]),
+        on(&controllers, &["list", "watch", "patch"]),
+    ]
+    .concat()
 }
 
 /// What it takes to delete the pods of a namespace that sleeps, and to call them back.

@@ -14,4 +14,4 @@ pub use self::quota::{ResourceQuota, Scope};
 pub use self::resources::{
     Container, PodResources, ResourceList, Section, quantity, resource_list,
 };
-pub use self::workload::{controller_uid, has_finished, topmost_unfinished};
+pub use self::workload::{PodCount, controller_uid, has_finished, topmost_unfinished};

@@ -6,7 +6,7 @@
 //! | File | Decides |
 //! |---|---|
 //! | `targets` | What each namespace should have after an apply |
-//! | `rebalance`, `demand` | The same for `tenancy reconcile`, from use and refusals |
+//! | `rebalance` | The same for `tenancy reconcile`, from use and from each `demand` that is `waiting` |
 //! | `steps` | How far towards that each quota may be written now |
 //!
 //! All start from live objects alone, so a run can die at any write.
@@ -16,15 +16,16 @@ mod demand;
 mod rebalance;
 mod steps;
 mod targets;
+mod waiting;
 
 use std::cmp::Ordering;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
 pub use self::demand::Demand;
+pub use self::waiting::Waiting;
 use crate::k8s::{ResourceList, ResourceQuota};
-use crate::keys;
 use crate::model::{Amounts, Limit, LimitType, Quota, ResourceName, Spec};
 use crate::names::{NamespaceName, TenantName};
 use crate::object::{Kind, Object, ObjectId};
@@ -32,6 +33,7 @@ use crate::quantity::Quantity;
 use crate::record::HeldNamespaces;
 use crate::render::LIMITS_NAME;
 use crate::resolve::ResolvedTenant;
+use crate::{hibernation, keys};
 
 /// The `hard` of each namespace of a pool.
 pub type Shares = BTreeMap<NamespaceName, Amounts>;
@@ -79,6 +81,7 @@ struct Participant {
 #[derive(Clone, Debug, Default)]
 pub struct LiveQuotas<'a> {
     quotas: BTreeMap<&'a str, (&'a Object, ResourceQuota)>,
+    asleep: BTreeSet<&'a str>,
     pub uncounted: UncountedUse,
 }
 
@@ -181,9 +184,16 @@ impl Pool {
 impl<'a> LiveQuotas<'a> {
     /// Picks them out of `objects`.
     pub fn among(objects: impl IntoIterator<Item = &'a Object>) -> Self {
-        let quotas = objects.into_iter().filter(|it| is_limiting_quota(it));
-        let quotas = quotas.filter_map(|it| Some((it.id.namespace.as_deref()?, (it, it.into()))));
-        Self { quotas: quotas.collect(), uncounted: UncountedUse::new() }
+        let mut live = Self::default();
+        for object in objects {
+            let namespace = object.id.namespace.as_deref().unwrap_or_default();
+            if is_limiting_quota(object) {
+                live.quotas.insert(namespace, (object, object.into()));
+            } else if hibernation::is_quota(&object.id) {
+                live.asleep.insert(namespace);
+            }
+        }
+        live
     }
 
     pub fn get(&self, namespace: &str) -> Option<&'a Object> {

@@ -1,6 +1,7 @@
 //! Where `tenancy reconcile` moves the unused part of a pool. In this order, it goes:
 //!
 //! 1. To what waits, a pod at a time, and first in the namespace that uses least for its weight.
+//!    Ahead of all is what a sleep has stopped, up to its namespace's base share.
 //! 2. To each namespace, enough to double its use. That takes at most half of what is left.
 //! 3. To each namespace, by weight.
 
@@ -9,7 +10,6 @@ use std::collections::BTreeMap;
 use super::arithmetic::{apportion, at_most, sums};
 use super::{Demand, LiveQuotas, Participant, Pool, Shares};
 use crate::model::ResourceName;
-use crate::time::Timestamp;
 
 /// So many pods are granted in one go. It bounds the work that a huge number of replicas can cause.
 const MOST_GRANTS: usize = 20_000;
@@ -24,20 +24,27 @@ struct PendingDemand<'a> {
     /// Only the resources that can move.
     each: Millis<'a>,
     left: u64,
+    has_slept: bool,
+}
+
+impl PendingDemand<'_> {
+    /// Whether one more of it fits in what a split gives its namespace, beside what that was `granted`.
+    fn fits_in_base_share(&self, live: &LiveQuotas<'_>, granted: Option<&Millis<'_>>) -> bool {
+        self.each.iter().all(|(resource, each)| {
+            let granted = granted.and_then(|it| it.get(resource)).unwrap_or(&0);
+            let used = live.read(self.namespace, resource).used;
+            used + granted + each <= self.participant.split[*resource].milli()
+        })
+    }
 }
 
 impl Pool {
     /// The shares that a settled pool should move to, or `None` if the `live` ones will do. They do
     /// as long as each namespace has what waits in it, and half of the room that it would get.
-    pub fn rebalanced(
-        &self,
-        live: &LiveQuotas<'_>,
-        demands: &[Demand],
-        now: Timestamp,
-    ) -> Option<Shares> {
+    pub fn rebalanced(&self, live: &LiveQuotas<'_>, demands: &[Demand]) -> Option<Shares> {
         let current = self.shares(live);
         let mut shares = current.clone();
-        let granted = self.grants(live, demands, now);
+        let granted = self.grants(live, demands);
         for resource in self.resources.keys() {
             let step = resource.granularity();
             let (kept, unused) = self.in_use(resource, live);
@@ -71,12 +78,10 @@ impl Pool {
         &'a self,
         live: &LiveQuotas<'_>,
         demands: &'a [Demand],
-        now: Timestamp,
     ) -> BTreeMap<&'a str, Millis<'a>> {
         let mut unused: Millis<'_> =
             self.resources.keys().map(|it| (it, self.in_use(it, live).1)).collect();
-        let mut pending: Vec<_> =
-            demands.iter().filter_map(|it| self.pending(it, live, now)).collect();
+        let mut pending: Vec<_> = demands.iter().filter_map(|it| self.pending(it, live)).collect();
         let mut granted = BTreeMap::<_, Millis<'_>>::new();
         let mut dominant_shares: BTreeMap<_, _> = pending
             .iter()
@@ -86,10 +91,12 @@ impl Pool {
             pending.retain(|it| {
                 it.left > 0 && it.each.iter().all(|(resource, each)| *each <= unused[resource])
             });
-            let Some(demand) = pending.iter_mut().min_by_key(|it| dominant_shares[it.namespace])
-            else {
-                break;
+            let place_in_line = |it: &&mut PendingDemand<'_>| {
+                let is_first =
+                    it.has_slept && it.fits_in_base_share(live, granted.get(it.namespace));
+                (!is_first, dominant_shares[it.namespace])
             };
+            let Some(demand) = pending.iter_mut().min_by_key(place_in_line) else { break };
             demand.left -= 1;
             let of_namespace = granted.entry(demand.namespace).or_default();
             for (resource, each) in &demand.each {
@@ -107,11 +114,10 @@ impl Pool {
         &'a self,
         demand: &'a Demand,
         live: &LiveQuotas<'_>,
-        now: Timestamp,
     ) -> Option<PendingDemand<'a>> {
         let namespace = demand.namespace();
         let participant = self.namespaces.get(namespace).filter(|it| it.weight > 0)?;
-        let mut left = demand.count(live, now);
+        let mut left = demand.count(live);
         let mut each = Millis::new();
         for resource in self.resources.keys() {
             match (demand.each(self, resource), participant.fixed.get(resource)) {
@@ -123,7 +129,13 @@ impl Pool {
                 }
             }
         }
-        (!each.is_empty()).then_some(PendingDemand { namespace, participant, each, left })
+        (!each.is_empty()).then_some(PendingDemand {
+            namespace,
+            participant,
+            each,
+            left,
+            has_slept: demand.has_slept,
+        })
     }
 
     /// The largest part of any resource that the namespace of `demand` has with what it was

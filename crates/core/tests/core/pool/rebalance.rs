@@ -1,10 +1,10 @@
 //! Where `tenancy reconcile` moves shares, and that no order of events lets them exceed the budget.
 
 use proptest::prelude::*;
-use serde_json::json;
+use serde_json::{Value, json};
 use tenancy_core::diff::rebalance::{describe, moves, retries};
 use tenancy_core::object::{Kind, Object};
-use tenancy_core::pool::{Demand, LiveQuotas, Pool};
+use tenancy_core::pool::{Demand, LiveQuotas, Pool, Waiting};
 
 use super::{pooled, running, shares};
 use crate::simulation::{Cluster, Config, all};
@@ -34,11 +34,29 @@ fn replica_set(name: &str, missing: u32, cpu: u32) -> Object {
     )
 }
 
+/// A Job in `team-a` with these fields of its spec and its status.
+fn job(mut spec: Value, status: &Value) -> Object {
+    spec["template"] = json!({ "spec": { "containers": [{}] } });
+    let body = json!({ "metadata": { "uid": "job" }, "spec": spec, "status": status });
+    Object::new(Kind::JOB.within("team-a", "report"), body)
+}
+
+/// The Event `name` in `team-a`, about the object with the UID `job`.
 fn event(name: &str, message: &str, time: &str) -> Object {
     Object::new(
-        Kind::EVENT.within(&format!("team-{name}"), "job.1"),
-        json!({ "message": message, "lastTimestamp": time }),
+        Kind::EVENT.within("team-a", name),
+        json!({ "message": message, "lastTimestamp": time, "involvedObject": { "uid": "job" } }),
     )
+}
+
+const RECENTLY: &str = "2026-12-31T23:59:00Z";
+
+fn demands(objects: &[Object]) -> Vec<Demand> {
+    let mut waiting = Waiting::default();
+    for object in objects {
+        waiting.note(object);
+    }
+    waiting.demands(pooled().now, |_| true)
 }
 
 fn pool(cluster: &Cluster, config: &Config) -> Pool {
@@ -48,9 +66,8 @@ fn pool(cluster: &Cluster, config: &Config) -> Pool {
 /// Moves the shares as reconcile would, and says whether it had to.
 fn rebalance(cluster: &mut Cluster, config: &Config, waiting: &[Object]) -> bool {
     let pool = pool(cluster, config);
-    let demands: Vec<_> = waiting.iter().filter_map(Demand::from_object).collect();
     let live = LiveQuotas::among(cluster.objects.values());
-    let changes = moves(&[pool], &live, &demands, config.now);
+    let changes = moves(&[pool], &live, &demands(waiting));
     changes.changes().for_each(|change| cluster.perform(&change.action));
     !changes.steps.is_empty()
 }
@@ -101,15 +118,79 @@ fn a_large_pod_gets_all_that_it_needs_though_others_wait_too() {
 }
 
 #[test]
-fn an_event_counts_while_it_is_recent_is_about_this_quota_and_has_not_been_served() {
-    let with =
-        |message: &str, time| moved([(10, 1), (10, 0), (10, 0)], &[event("a", message, time)]);
-    let recent = "2026-12-31T23:59:00Z";
-    assert_eq!(with(&refusal("pods=20", "pods=1"), recent), "25 3 2");
-    assert_eq!(with(&refusal("pods=20", "pods=1"), "2026-12-31T23:00:00Z"), "10 10 10");
-    assert_eq!(with(&refusal("pods=20", "pods=0"), recent), "10 10 10");
-    assert_eq!(with(&refusal("pods=20", "pods=1").replace("tenancy", "other"), recent), "10 10 10");
-    assert_eq!(with(&refusal("pods=many", "pods=1"), recent), "10 10 10");
+fn a_job_gets_room_for_what_it_lacks_however_many_events_it_has_left() {
+    let with = |spec: Value, status: Value| {
+        let events =
+            (0..10).map(|it| event(&it.to_string(), &refusal("pods=1", "pods=1"), RECENTLY));
+        let waiting: Vec<_> = events.chain([job(spec, &status)]).collect();
+        moved([(10, 1), (10, 0), (10, 0)], &waiting)
+    };
+    assert_eq!(with(json!({ "parallelism": 21 }), json!({ "active": 1 })), "25 3 2");
+    let nearly_done = json!({ "active": 1, "succeeded": 19 });
+    let failed = json!({ "conditions": [{ "type": "Failed", "status": "True" }] });
+    for (spec, status) in [
+        (json!({ "parallelism": 21, "completions": 21 }), nearly_done.clone()),
+        (json!({ "parallelism": 21 }), nearly_done),
+        (json!({ "parallelism": 21 }), failed),
+        (json!({ "parallelism": 21, "suspend": true }), json!({})),
+    ] {
+        assert_eq!(with(spec, status), "10 10 10");
+    }
+}
+
+#[test]
+fn an_event_counts_only_while_it_is_recent_and_is_about_this_quota_and_a_live_workload() {
+    let large = job(json!({ "parallelism": 20 }), &json!({}));
+    let with = |workload: &Object, message: &str, time| {
+        moved([(10, 1), (10, 0), (10, 0)], &[workload.clone(), event("1", message, time)])
+    };
+    let message = refusal("pods=1", "pods=1");
+    assert_eq!(with(&large, &message, RECENTLY), "25 3 2");
+    assert_eq!(with(&large, &message, "2026-12-31T23:00:00Z"), "10 10 10");
+    assert_eq!(with(&large, &message.replace("tenancy", "other"), RECENTLY), "10 10 10");
+    assert_eq!(with(&large, &refusal("pods=many", "pods=1"), RECENTLY), "10 10 10");
+    let mut made_again = large.clone();
+    made_again.set(&["metadata", "uid"], "another");
+    assert_eq!(with(&made_again, &message, RECENTLY), "10 10 10");
+}
+
+#[test]
+fn a_pod_that_waits_for_devices_or_a_volume_gets_room_until_its_namespace_uses_more() {
+    let devices = "gpu.example.com.deviceclass.resource.k8s.io/devices";
+    for (resource, spec) in [
+        (devices, json!({ "resourceClaims": [{ "resourceClaimTemplateName": "six" }] })),
+        ("requests.storage", json!({ "volumes": [{ "ephemeral": {} }] })),
+    ] {
+        let config = pooled().set("quota.hard", json!({ resource: 9 }));
+        let mut cluster = Cluster::with(&config);
+        cluster.run_quota_controller();
+        let body = json!({ "metadata": { "uid": "job" }, "spec": spec });
+        let message = refusal(&format!("{resource}=6"), &format!("{resource}=0"));
+        let waiting = [
+            Object::new(Kind::POD.within("team-a", "train"), body),
+            event("1", &message, RECENTLY),
+        ];
+        assert!(rebalance(&mut cluster, &config, &waiting));
+        let quota = "ResourceQuota/team-a/tenancy";
+        assert_eq!(cluster.get(quota)["spec"]["hard"][resource], "7");
+        cluster.edit(quota, &["status", "used", resource], "6");
+        cluster.run_quota_controller();
+        rebalance(&mut cluster, &config, &waiting);
+        assert_ne!(cluster.get(quota)["spec"]["hard"][resource], "9");
+    }
+}
+
+#[test]
+fn a_namespace_that_sleeps_takes_nothing_and_is_served_first_once_it_wakes() {
+    let mut cluster = running([(10, 0), (10, 10), (10, 0)]);
+    cluster.create("ResourceQuota/team-a/tenancy-sleep", json!({}));
+    rebalance(&mut cluster, &pooled(), &[replica_set("a", 99, 1), replica_set("b", 20, 1)]);
+    assert_eq!(shares(&cluster), "0 30 0");
+
+    // A ReplicaSet goes on showing the refusal that it has met in the night.
+    let woken = replica_set("a", 99, 1).body().to_string().replace("tenancy,", "tenancy-sleep,");
+    let woken = Object::from_json(replica_set("a", 0, 0).id, woken.parse().unwrap());
+    assert_eq!(moved([(0, 0), (30, 18), (0, 0)], &[woken, replica_set("c", 99, 1)]), "10 18 2");
 }
 
 #[test]
@@ -139,7 +220,7 @@ fn a_replica_set_is_retried_once_for_each_state_of_a_quota_with_room() {
         replica_set("b", 1, 1).with_annotation("tenancy.tf/retried", "6"),
         replica_set("c", 1, 1).with_annotation("tenancy.tf/retried", "7"),
     ];
-    let demands: Vec<_> = waiting.iter().filter_map(Demand::from_object).collect();
+    let demands = demands(&waiting);
     let retried =
         pool(&cluster, &pooled()).to_retry(&LiveQuotas::among(cluster.objects.values()), &demands);
     assert_eq!(retried, [(&waiting[1].id, "7")]);
@@ -149,9 +230,9 @@ fn a_replica_set_is_retried_once_for_each_state_of_a_quota_with_room() {
 fn a_namespace_grows_once_and_only_after_the_others_have_shrunk() {
     let mut cluster = running([(10, 10), (10, 0), (5, 0)]);
     let pool = pool(&cluster, &pooled());
-    let demands = Vec::from_iter(Demand::from_object(&replica_set("a", 999, 1)));
+    let demands = demands(&[replica_set("a", 999, 1)]);
     let live = LiveQuotas::among(cluster.objects.values());
-    let targets = pool.rebalanced(&live, &demands, pooled().now).unwrap();
+    let targets = pool.rebalanced(&live, &demands).unwrap();
     let step = |cluster: &mut Cluster| {
         for quota in pool.writes(&LiveQuotas::among(cluster.objects.values()), &targets) {
             cluster.objects.insert(quota.id.clone(), quota);
@@ -213,8 +294,8 @@ proptest! {
                 Happening::StatusFollows => cluster.edit(&quota, &["status", "hard"], spec),
                 Happening::Decide(missing) => {
                     let live = LiveQuotas::among(cluster.objects.values());
-                    let demands = Vec::from_iter(Demand::from_object(&replica_set(name, missing, 1)));
-                    let targets = pool.rebalanced(&live, &demands, config.now);
+                    let demands = demands(&[replica_set(name, missing, 1)]);
+                    let targets = pool.rebalanced(&live, &demands);
                     unsent = targets.map(|it| pool.writes(&live, &it)).unwrap_or_default();
                 }
                 Happening::Write => {
@@ -237,10 +318,10 @@ fn a_move_names_who_gains_and_what_then_has_room_is_retried_once() {
     let waiting = replica_set("a", 6, 0);
     cluster.objects.insert(waiting.id.clone(), waiting.clone());
     let pools = [pool(&cluster, &config)];
-    let demands =
-        |cluster: &Cluster| Vec::from_iter(Demand::from_object(&cluster.objects[&waiting.id]));
+    let demands_in =
+        |cluster: &Cluster| demands(std::slice::from_ref(&cluster.objects[&waiting.id]));
     let live = LiveQuotas::among(cluster.objects.values());
-    let changes = moves(&pools, &live, &demands(&cluster), config.now);
+    let changes = moves(&pools, &live, &demands_in(&cluster));
     assert_eq!(
         describe(&changes, &live),
         [format!("moved shares of {} to team-a", pools[0].quota)]
@@ -249,7 +330,7 @@ fn a_move_names_who_gains_and_what_then_has_room_is_retried_once() {
     changes.changes().for_each(|change| cluster.perform(&change.action));
     for expected in [vec!["retry pods of ReplicaSet/team-a/web"], vec![]] {
         let live = LiveQuotas::among(cluster.objects.values());
-        let changes = retries(&pools, &live, &demands(&cluster));
+        let changes = retries(&pools, &live, &demands_in(&cluster));
         assert_eq!(all(&changes), expected);
         changes.changes().for_each(|change| cluster.perform(&change.action));
     }
