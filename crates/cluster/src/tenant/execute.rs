@@ -11,11 +11,11 @@ use tenancy_core::diff::{
 use tenancy_core::object::{Kind, Object, ObjectId, elements};
 use tenancy_core::record::Status;
 use tenancy_core::refusal::{Outcome, Refusal, Refusals};
-use tenancy_core::{hibernation, keys};
+use tenancy_core::{hibernation, keys, pool};
 
 use super::quota_watch::QuotaWatch;
 use super::{purge, shares, sleep};
-use crate::client::Client;
+use crate::client::{Client, Query};
 use crate::error::{Error, Result};
 use crate::inspect::contents;
 use crate::store::{Store, until_guarded};
@@ -206,12 +206,7 @@ impl<'a> Run<'a> {
             Action::DeleteTemplated { id, tenant } => {
                 self.delete_templated(id, tenant).await.map(|()| None)?
             }
-            Action::Release(namespace) => {
-                if client.get(&hibernation::quota_id(&namespace.id.name)).await?.is_some() {
-                    sleep::wake(self.store, &namespace.id.name).await?;
-                }
-                client.replace(namespace).await.map(|_| None)?
-            }
+            Action::Release(namespace) => release(self.store, namespace).await.map(|()| None)?,
             Action::Purge(namespace) => start_purge(client, namespace).await.map(|()| None)?,
             Action::QueuePurge(_) | Action::Forget(_) => None,
         };
@@ -232,6 +227,19 @@ impl<'a> Run<'a> {
             _ => Ok(()),
         }
     }
+}
+
+/// Does what [`Action::Release`] states.
+async fn release(store: &Store, namespace: &Object) -> Result<()> {
+    let (client, name) = (&store.client, &namespace.id.name);
+    let quotas = client.list(&Query::all(&Kind::RESOURCE_QUOTA).within(name)).await?;
+    for quota in quotas.iter().filter_map(pool::once_released) {
+        client.replace(&quota).await?;
+    }
+    if quotas.iter().any(|it| hibernation::is_quota(&it.id)) {
+        sleep::wake(store, name).await?;
+    }
+    client.replace(namespace).await.map(drop)
 }
 
 /// Deletes `namespace` on the conditions that [`Action::Purge`] states.

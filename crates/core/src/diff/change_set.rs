@@ -149,7 +149,8 @@ pub enum Action {
     /// Stores this namespace, which is the live one marked as cordoned.
     Cordon(Object),
     /// Stores this namespace, which is the live one marked as released, or without any of the
-    /// provider's marks. If it sleeps it is woken first, because nothing would wake it later.
+    /// provider's marks. First it is woken, and gets back what it has lent to a pool, because nothing
+    /// would do either later.
     Release(Object),
     /// Deletes this namespace with all that it holds, and waits until it is gone. A released one
     /// must not have changed since it was read, because another tenant may be adopting it.

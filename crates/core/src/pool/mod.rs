@@ -225,6 +225,19 @@ pub fn is_pooled(object: &Object) -> bool {
     is_limiting_quota(object) && object.annotation(keys::BASE_SHARE).is_some()
 }
 
+/// The pooled `quota` of a namespace that is released, as it is to stay. The namespace gets back what it
+/// has lent, and keeps of what it has borrowed only what it uses.
+pub fn once_released(quota: &Object) -> Option<Object> {
+    let ResourceQuota { used, .. } = quota.into();
+    let share = |entry: &str| {
+        let (resource, base) = entry.split_once('=')?;
+        let amount = base.parse::<Quantity>().ok().max(used.get(resource).cloned())?;
+        Some((resource.parse().ok()?, amount))
+    };
+    let base = quota.annotation(keys::BASE_SHARE).filter(|_| is_limiting_quota(quota))?;
+    Some(fixed_at(quota, &base.split(',').map(share).collect::<Option<_>>()?))
+}
+
 /// The share of a pool in `quota` as if it were fixed at `amounts`.
 pub(crate) fn fixed_at(quota: &Object, amounts: &Amounts) -> Object {
     let mut fixed = with_hard(quota, amounts);

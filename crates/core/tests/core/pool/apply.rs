@@ -83,3 +83,10 @@ fn an_amount_that_others_still_use_is_no_drift_until_some_of_it_is_free() {
         assert_eq!(shares(&cluster), expected);
     }
 }
+
+#[test]
+fn a_released_namespace_gets_back_what_it_has_lent_and_keeps_what_it_uses() {
+    let lopsided = || running([(28, 14), (1, 0), (1, 1)]);
+    assert_eq!(after(lopsided(), &pooled().namespaces(&["a"])), "30 10 10");
+    assert_eq!(after(lopsided(), &pooled().namespaces(&["b", "c"])), "14 15 15");
+}

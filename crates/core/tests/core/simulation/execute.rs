@@ -6,7 +6,8 @@ use tenancy_core::diff::templated::is_templated_for;
 use tenancy_core::diff::{Action, ChangeSet};
 use tenancy_core::keys;
 use tenancy_core::object::{Kind, Object};
-use tenancy_core::pool::LiveQuotas;
+use tenancy_core::pool::{self, LiveQuotas};
+use tenancy_core::render::LIMITS_NAME;
 
 use super::Cluster;
 
@@ -24,8 +25,11 @@ impl Cluster {
             Action::Update { desired, .. } | Action::UpdateNamespace { desired, .. } => {
                 self.replace(repaired(desired, &live.unwrap()));
             }
-            Action::RemoveSubjects(object) | Action::Cordon(object) | Action::Release(object) => {
-                self.replace(object.clone());
+            Action::RemoveSubjects(object) | Action::Cordon(object) => self.replace(object.clone()),
+            Action::Release(namespace) => {
+                let quota = self.objects.get(&Kind::RESOURCE_QUOTA.within(&id.name, LIMITS_NAME));
+                let quota = quota.and_then(pool::once_released);
+                quota.into_iter().chain([namespace.clone()]).for_each(|it| self.replace(it));
             }
             Action::ApplyTemplated(write) => {
                 let mut object = write.desired.object.clone();
