@@ -104,7 +104,7 @@ pub const INSPECTED: &[Kind] = &[
     Kind::FLUX_HELM_RELEASE,
 ];
 
-/// The kinds that are added up for costs, where no quota does that.
+/// The kinds that are added up where no quota does that, for costs and for pools.
 pub const PRICED: &[Kind] = &[Kind::POD, Kind::CLAIM, Kind::SERVICE];
 
 const fn managed(

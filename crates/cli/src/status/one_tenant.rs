@@ -1,10 +1,13 @@
 //! One tenant's part of the status.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 use serde_json::{Value, json};
 use tenancy_cluster::inspect::{self, EnvironmentUsage};
 use tenancy_cluster::store::Mode;
 use tenancy_cluster::{Cluster, tenant};
+use tenancy_core::assess::terminating;
 use tenancy_core::diff::foreign::ForeignObject;
 use tenancy_core::diff::{ChangeSet, Reason};
 use tenancy_core::disclosure::Disclosure;
@@ -22,6 +25,8 @@ pub struct TenantStatus {
     parts: Vec<EnvironmentUsage>,
     /// The namespaces whose quota has gone because they were deleted.
     deleted: Vec<String>,
+    /// The namespaces that are being deleted, with what is still in them.
+    terminating: BTreeMap<String, Usage>,
     pub cordoned: Vec<String>,
     pub drift: Drift,
     pub foreign: Vec<ForeignObject>,
@@ -33,7 +38,17 @@ impl TenantStatus {
     pub async fn read(cluster: &Cluster, record: &Record) -> Result<Self> {
         let reader = cluster.store.reader_for(Mode::Refresh, record.name()).await?;
         let parts = EnvironmentUsage::all(reader, record).await?;
-        let usage = parts.iter().map(|it| &it.usage).sum();
+        let mut usage: Usage = parts.iter().map(|it| &it.usage).sum();
+        let mut terminating = BTreeMap::new();
+        for leftovers in terminating::leftovers(&reader, record.name()).await? {
+            let name = &leftovers.namespace.id.name;
+            // As long as its quota is there, that counts them.
+            let own = parts
+                .iter()
+                .find_map(|it| it.namespaces.get(name).filter(|it| !it.hard.is_empty()));
+            let left = own.cloned().unwrap_or_else(|| usage.add_leftovers(&leftovers));
+            terminating.insert(name.clone(), left);
+        }
         let mut deleted = Vec::new();
         for (name, usage) in parts.iter().flat_map(|part| &part.namespaces) {
             if usage.hard.is_empty() && inspect::is_deleted(reader, name).await? {
@@ -57,6 +72,7 @@ impl TenantStatus {
             usage,
             parts,
             deleted,
+            terminating,
             cordoned,
             drift,
             foreign,
@@ -103,9 +119,16 @@ impl TenantStatus {
     }
 
     pub fn namespace_rows(&self) -> impl Iterator<Item = [String; 4]> {
-        self.namespaces().map(|(name, usage)| {
+        let staying = self.namespaces().filter(|(name, _)| !self.terminating.contains_key(*name));
+        staying.chain(&self.terminating).map(|(name, usage)| {
             let is_asleep = self.record.status.asleep.contains(name.as_str());
-            let state = namespace_state(is_asleep, self.cordoned.contains(name));
+            let state = if self.terminating.contains_key(name) {
+                "terminating".to_owned()
+            } else if self.deleted.contains(name) {
+                "deleted".to_owned()
+            } else {
+                namespace_state(is_asleep, self.cordoned.contains(name))
+            };
             [self.record.name().to_owned(), name.clone(), state, usage.to_string()]
         })
     }
@@ -123,7 +146,10 @@ impl TenantStatus {
             )
         };
         let foreign = |it: &ForeignObject| json!({ "id": it.finding_id(), "object": it.id.to_string(), "detail": it.exposure.to_string() });
-        let by_namespace = self.namespaces().map(|(name, usage)| (name, usage.to_json(json!({}))));
+        let by_namespace = self
+            .namespaces()
+            .chain(&self.terminating)
+            .map(|(name, usage)| (name, usage.to_json(json!({}))));
         usage.to_json(json!({
             "name": record.name(),
             "phase": record.phase_name(),
@@ -134,6 +160,7 @@ impl TenantStatus {
             "environments": self.environments().map(environment).collect::<Value>(),
             "cordoned": cordoned,
             "asleep": record.status.asleep,
+            "terminating": self.terminating.keys().collect::<Vec<_>>(),
             "drift": drift.describe(disclosure),
             "foreign": self.foreign.iter().map(foreign).collect::<Value>(),
             "overdue": self.overdue,

@@ -93,7 +93,7 @@ impl Leader<'_> {
                 self.queue.run_at(deadline, Job::EndPreviews(tenant.to_owned()));
             }
         }
-        self.soon(lock(&self.pools).note_quota(&event).map(Job::Rebalance));
+        self.soon(lock(&self.pools).note(&event).map(Job::Rebalance));
         self.soon(lock(&self.sleepers).note(&event).map(Job::Hibernate));
         if let WatchEvent::Deleted(record) = &event
             && record.id.kind == Tenant::KIND

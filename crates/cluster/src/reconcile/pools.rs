@@ -26,7 +26,7 @@ impl PoolIndex {
         for quota in
             store.client.list(&Query::all(&Kind::RESOURCE_QUOTA).labelled(keys::TENANT)).await?
         {
-            index.note_quota(&WatchEvent::Present(quota));
+            index.note(&WatchEvent::Present(quota));
         }
         let has_pools = !index.is_empty();
         for query in Waiting::sources().iter().filter(|_| has_pools) {
@@ -60,21 +60,25 @@ impl PoolIndex {
         self.waiting.demands(Timestamp::now(), is_theirs)
     }
 
-    /// Learns from an event of any kind. Gives the tenant, if it is about a quota in a pool.
-    pub fn note_quota(&mut self, event: &WatchEvent) -> Option<String> {
-        let quota = event.object()?;
-        let namespace = quota.id.namespace.clone()?;
-        if !pool::is_pooled(quota) {
+    /// Learns from an event of any kind. Gives the tenant, if it may change what a pool can lend.
+    pub fn note(&mut self, event: &WatchEvent) -> Option<String> {
+        let object = event.object()?;
+        if object.id.kind == Kind::NAMESPACE {
+            let tenant = object.label(keys::TENANT).filter(|_| object.is_terminating())?;
+            return self.tenants.values().find(|it| *it == tenant).cloned();
+        }
+        let namespace = object.id.namespace.clone()?;
+        if !pool::is_pooled(object) {
             return self
                 .tenants
                 .get(&namespace)
-                .filter(|_| hibernation::is_quota(&quota.id))
+                .filter(|_| hibernation::is_quota(&object.id))
                 .cloned();
         }
         if event.existing().is_none() {
             return self.tenants.remove(&namespace);
         }
-        let tenant = quota.label(keys::TENANT)?.to_owned();
+        let tenant = object.label(keys::TENANT)?.to_owned();
         self.tenants.insert(namespace, tenant.clone());
         Some(tenant)
     }
@@ -106,9 +110,9 @@ mod tests {
         let mut index = PoolIndex::default();
         let quota = Object::new(Kind::RESOURCE_QUOTA.within("dev", "tenancy"), json!({}))
             .with_label(keys::TENANT, "team");
-        assert_eq!(index.note_quota(&WatchEvent::Present(quota.clone())), None);
+        assert_eq!(index.note(&WatchEvent::Present(quota.clone())), None);
         let pooled = quota.with_annotation(keys::BASE_SHARE, "pods=1");
-        assert_eq!(index.note_quota(&WatchEvent::Changed(pooled)).as_deref(), Some("team"));
+        assert_eq!(index.note(&WatchEvent::Changed(pooled)).as_deref(), Some("team"));
 
         let message = "exceeded quota: tenancy, requested: pods=1, used: pods=1, limited: pods=1";
         let about = json!({ "uid": "1" });

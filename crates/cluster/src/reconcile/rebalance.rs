@@ -1,5 +1,6 @@
 //! Moves the unused part of a tenant's pools to where it is needed, as [`rebalance`] decides.
 
+use tenancy_core::assess::terminating;
 use tenancy_core::diff::{ChangeSet, rebalance};
 use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::pool::{Demand, LiveQuotas, Pool};
@@ -31,7 +32,8 @@ pub async fn follow_use(
     demands: impl Fn() -> Vec<Demand>,
 ) -> Result<Outcome<Rebalanced>> {
     let mut watch = QuotaWatch::new(&store.client, tenant);
-    let (pools, quotas) = tokio::try_join!(pools_of(store, tenant), watch.read())?;
+    let (mut pools, quotas) = tokio::try_join!(pools_of(store, tenant), watch.read())?;
+    set_leftovers_aside(store, tenant, &mut pools).await?;
     let live = LiveQuotas::among(&quotas);
     let has_drift = pools.iter().any(|pool| !pool.is_settled(&live));
     // What has room starts now, and not at some moment during the move.
@@ -56,7 +58,8 @@ async fn move_locked(
     mut watch: QuotaWatch<'_>,
     demands: &impl Fn() -> Vec<Demand>,
 ) -> Result<Outcome<Vec<String>>> {
-    let (pools, quotas) = tokio::try_join!(pools_of(store, tenant), watch.read())?;
+    let (mut pools, quotas) = tokio::try_join!(pools_of(store, tenant), watch.read())?;
+    set_leftovers_aside(store, tenant, &mut pools).await?;
     let live = LiveQuotas::among(&quotas);
     let moves = rebalance::moves(&pools, &live, &demands());
     or_refuse!(execute_watched(store, &moves, &watch).await?);
@@ -88,6 +91,15 @@ async fn pools_of(store: &Store, tenant: &str) -> Result<Vec<Pool>> {
     let held = &record.status.namespaces;
     let resolved = resolve(&tenant, &shared, held, Timestamp::now());
     Ok(if resolved.budget_refusals.is_empty() { Pool::all(&resolved, held) } else { Vec::new() })
+}
+
+/// Call this after the quotas are read. A namespace whose quota had gone by then is being deleted.
+async fn set_leftovers_aside(store: &Store, tenant: &str, pools: &mut [Pool]) -> Result<()> {
+    let leftovers = terminating::leftovers(&store.fresh(), tenant).await?;
+    for pool in pools {
+        pool.set_aside(&leftovers);
+    }
+    Ok(())
 }
 
 /// Waits for a moment in which no namespace is starting anything, or is about to.

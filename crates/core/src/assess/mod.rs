@@ -17,6 +17,7 @@ mod openshift;
 pub mod ownership;
 pub mod shared_records;
 mod templates;
+pub mod terminating;
 
 pub use self::dependents::Dependents;
 pub use self::destroy::Destroy;
@@ -67,7 +68,11 @@ pub async fn assess<'a>(
     or_refuse!(ownership.check_platform_rules(tenant, &shared.config));
     let declared = or_refuse!(Box::pin(while_withdrawing(source, record, shared)).await?);
     let ceiling = declared.as_ref().map(|it| it.ceiling(ownership.all_live(), now));
+    let is_at_its_cap = ownership.self_service_slots_left(tenant) == 0;
     let mut tenant = resolve(tenant, shared, &ownership.held, now);
+    if let Some(access) = &mut tenant.cluster_access.self_service {
+        access.has_room &= !is_at_its_cap;
+    }
     if let Some(ceiling) = &ceiling {
         ceiling.limit(&mut tenant);
     }
@@ -114,6 +119,7 @@ pub async fn assess<'a>(
     }
     if source.mode() != Mode::Refresh {
         observed.uncounted_use = observe::uncounted_use(source, &desired, &observed).await?;
+        observed.leftovers = Box::pin(observe::leftovers(source, &tenant.name, &desired)).await?;
     }
     let roles = roles_to_observe(Some(&tenant), observed.objects.values());
     observed.cluster_roles = observe::get_each(source, roles.iter().collect()).await?;

@@ -2,16 +2,17 @@
 
 use std::collections::BTreeSet;
 
+use super::terminating;
 use crate::admission::use_by;
 use crate::diff::Observation;
 use crate::diff::namespace_deletion::Removals;
 use crate::diff::{self, Contents, Objects, foreign};
 use crate::error::Result;
 use crate::k8s::{ResourceQuota, has_finished};
-use crate::kinds::{ManagedKind, Selection};
+use crate::kinds::{ManagedKind, PRICED, Selection};
 use crate::object::{Kind, Object, ObjectId};
 use crate::ownership::NamespaceOwnership;
-use crate::pool::UncountedUse;
+use crate::pool::{Leftovers, UncountedUse};
 use crate::render::Desired;
 use crate::resolve::ResolvedTenant;
 use crate::source::Query;
@@ -167,6 +168,35 @@ fn by_id(objects: Vec<Object>) -> Objects {
     objects.into_iter().map(|object| (object.id.clone(), object)).collect()
 }
 
+/// The pods, claims and Services in `namespace` that a quota would count.
+pub(super) async fn counted_objects(source: &dyn Source, namespace: &str) -> Result<Vec<Object>> {
+    let queries: Vec<_> = PRICED.iter().map(|it| Query::all(it).within(namespace)).collect();
+    let mut objects = list_each(source, &queries).await?;
+    objects.retain(|it| !has_finished(it));
+    Ok(objects)
+}
+
+/// What the namespaces that `tenant` is losing still take of its pools.
+pub async fn leftovers(
+    source: &dyn Source,
+    tenant: &str,
+    desired: &Desired,
+) -> Result<Vec<Leftovers>> {
+    if !desired.limits.iter().any(pool::is_pooled) {
+        return Ok(Vec::new());
+    }
+    match terminating::leftovers(source, tenant).await {
+        // That must not keep a member from being removed.
+        Err(error) if error.is_forbidden() => {
+            let title =
+                format!("Tenant {tenant}: its pool may lend what a deleted namespace still uses");
+            source.warnings().add(title, error.to_string());
+            Ok(Vec::new())
+        }
+        leftovers => leftovers,
+    }
+}
+
 /// What is used in the namespaces that join a pool, or whose pool comes to count something else. A pool
 /// leaves each namespace what it uses, and no quota can tell that yet.
 pub async fn uncounted_use(
@@ -181,19 +211,14 @@ pub async fn uncounted_use(
         if wanted.hard.keys().all(|it| counted.contains_key(it)) {
             return Ok(None);
         }
-        let queries =
-            [Kind::POD, Kind::CLAIM, Kind::SERVICE].map(|it| Query::all(&it).within(name));
-        let objects = match all(queries.iter().map(|it| source.list(it)).collect::<Vec<_>>()).await
-        {
+        let objects = match counted_objects(source, name).await {
             // That must not keep a member from being removed.
             Err(error) if error.is_forbidden() => {
                 let title = format!("The share of {name} in its pool may be below its use");
                 source.warnings().add(title, error.to_string());
                 return Ok(None);
             }
-            lists => {
-                lists?.into_iter().flatten().filter(|it| !has_finished(it)).collect::<Vec<_>>()
-            }
+            objects => objects?,
         };
         let mut used = use_by(quota, &objects);
         used.retain(|resource, _| !counted.contains_key(resource));

@@ -1,6 +1,6 @@
 //! Reads what [`NamespaceOwnership::decide`] needs: a tenant's namespaces, and who else has them.
 
-use super::{observe, shared_records};
+use super::{observe, shared_records, terminating};
 use crate::diff::Operation;
 use crate::error::{Error, Result};
 use crate::keys;
@@ -41,7 +41,13 @@ pub async fn observe(
     };
     let observed = all(namespaces.into_iter().map(look_up).collect::<Vec<_>>()).await?;
     let requests = Box::pin(requests(source, tenant)).await?;
-    let mut ownership = NamespaceOwnership::decide(tenant, status, observed, requests);
+    let mut terminating = Vec::new();
+    if tenant.namespaces.self_service.is_some() {
+        terminating = Box::pin(terminating::namespaces(source, &tenant.name)).await?;
+        terminating.retain(|it| it.label(keys::KIND) == Some(SELF_SERVICE));
+    }
+    let mut ownership =
+        NamespaceOwnership::decide(tenant, status, observed, requests, terminating.len());
     if let Operation::Update(private_state) = operation {
         ownership.refuse_deleted(&layout, &private_state.seen_at_refresh);
     }

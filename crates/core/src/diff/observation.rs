@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::guardrail::ClusterDefaults;
 use crate::object::{Object, ObjectId};
 use crate::ownership::NamespaceOwnership;
-use crate::pool::UncountedUse;
+use crate::pool::{Leftovers, UncountedUse};
 use crate::refusal::Refusals;
 use crate::template::{Rendering, TemplatedObject, Wanted};
 
@@ -33,6 +33,7 @@ pub struct Observation {
     /// The namespaces that other people's NetworkPolicies may admit.
     pub peer_namespaces: Vec<Object>,
     pub uncounted_use: UncountedUse,
+    pub leftovers: Vec<Leftovers>,
     pub templates: ObservedTemplates,
 }
 

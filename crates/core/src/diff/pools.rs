@@ -29,7 +29,8 @@ impl PoolChanges {
         let mut live = LiveQuotas::among(live.values());
         live.uncounted.clone_from(&observed.uncounted_use);
         let mut changes = Self::default();
-        for pool in Pool::all(tenant, &observed.ownership.held) {
+        for mut pool in Pool::all(tenant, &observed.ownership.held) {
+            pool.set_aside(&observed.leftovers);
             let targets = pool.after_apply(&live);
             let first = pool.step(&live, &targets);
             changes.reach.extend(pool.reach(&live, &targets));

@@ -93,6 +93,7 @@ pub fn for_pools() -> Vec<PolicyRule> {
     [
         on([&Kind::EVENT, &Kind::POD], &["list", "watch"]),
         on(&controllers, &["list", "watch", "patch"]),
+        on(kinds::PRICED, &["list"]),
     ]
     .concat()
 }

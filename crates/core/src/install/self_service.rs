@@ -104,7 +104,7 @@ pub(super) fn objects() -> [Object; 2] {
     }
     validations.push((
         has(ROOM, "variables.tenant"),
-        of_tenant(&format!("'{AT_THE_CAP}, or is cordoned; ask the platform to make room'")),
+        of_tenant(&format!("'{AT_THE_CAP}, with any that are being deleted, or is cordoned; ask the platform to make room'")),
     ));
     let program = Program {
         variables: variables.map(|(name, expression)| (name.to_owned(), expression)).into(),

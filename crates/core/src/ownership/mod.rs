@@ -65,6 +65,8 @@ pub struct NamespaceOwnership {
     pub seeded: BTreeSet<ObjectId>,
     /// The Jobs that templates have started for it, and that need not be there any more.
     pub started_jobs: BTreeSet<StartedJob>,
+    /// How many of the namespaces that its owners have made are being deleted.
+    terminating: usize,
     live: BTreeMap<String, Object>,
 }
 
@@ -94,11 +96,13 @@ pub fn what_blocks_deletion(namespace: &Object) -> String {
 impl NamespaceOwnership {
     /// Decides from the `status` of the tenant's record, the `requests` of its owners, and the
     /// `observed` namespaces: those of [`names_to_observe`] that exist, and any others with its label.
+    /// So many of its self-service namespaces are `terminating`.
     pub fn decide(
         tenant: &Tenant,
         status: &Status,
         observed: Vec<ObservedNamespace>,
         requests: Vec<Request>,
+        terminating: usize,
     ) -> Self {
         let layout = tenant.layout();
         let with_self_service = tenant.layout_with(&status.namespaces);
@@ -109,6 +113,7 @@ impl NamespaceOwnership {
         let mut ownership = Self {
             seeded: status.seeded.clone(),
             started_jobs: status.started_jobs.clone(),
+            terminating,
             ..Self::default()
         };
 
@@ -143,8 +148,7 @@ impl NamespaceOwnership {
             ownership.live.extend(namespace.map(|it| (name.to_string(), it.object)));
         }
 
-        let granted =
-            self_service::grant(tenant, requests, &mut ownership.held, &mut ownership.warnings);
+        let granted = self_service::grant(tenant, requests, &mut ownership);
         ownership
             .live
             .extend(granted.into_iter().map(|namespace| (namespace.id.name.clone(), namespace)));
@@ -216,6 +220,11 @@ impl NamespaceOwnership {
                 })
             });
         Refusals::check(reserved.chain(reused))
+    }
+
+    /// How many more namespaces the owners of `tenant` may make.
+    pub fn self_service_slots_left(&self, tenant: &Tenant) -> usize {
+        tenant.self_service_slots_left(&self.held).saturating_sub(self.terminating)
     }
 
     pub fn live(&self, name: &str) -> Option<&Object> {

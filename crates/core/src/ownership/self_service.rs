@@ -5,13 +5,14 @@
 
 use serde_json::Value;
 
+use super::NamespaceOwnership;
 use crate::keys;
 use crate::model::Tenant;
 use crate::model::layout::SELF_SERVICE;
 use crate::names::NamespaceName;
 use crate::object::{Object, elements, entries};
 use crate::pattern::Pattern;
-use crate::record::{HeldNamespace, HeldNamespaces};
+use crate::record::HeldNamespace;
 use crate::time::Timestamp;
 use crate::warning::Warning;
 
@@ -76,36 +77,37 @@ pub fn is_request(tenant: &Tenant, namespace: &Object) -> bool {
     (was_own || is_just_made(tenant, namespace)) && !namespace.is_terminating()
 }
 
-/// Adds the oldest `requests` to `held`, as far as the tenant's `max` allows, and gives their
+/// Adds the oldest `requests` to the held namespaces, as far as the tenant's `max` allows, and gives their
 /// namespaces. One that cannot be granted is only a warning. If it were a refusal, an owner could
 /// block the tenant's applies by creating a namespace.
 pub(super) fn grant(
     tenant: &Tenant,
     mut requests: Vec<Request>,
-    held: &mut HeldNamespaces,
-    warnings: &mut Vec<Warning>,
+    ownership: &mut NamespaceOwnership,
 ) -> Vec<Object> {
     let listed = tenant.layout();
     requests.sort_by_key(|it| it.namespace["metadata"]["creationTimestamp"].to_string());
     let mut granted = Vec::new();
     for Request { namespace, other_holder, reserved_by } in requests {
         let Ok(name) = namespace.id.name.parse::<NamespaceName>() else { continue };
-        if listed.0.contains_key(&name) || held.contains_key(&name) {
+        if listed.0.contains_key(&name) || ownership.held.contains_key(&name) {
             continue;
         }
-        let cause = if tenant.self_service_slots_left(held) == 0 {
-            "The tenant has as many self-service namespaces as it may".to_owned()
+        let cause = if ownership.self_service_slots_left(tenant) == 0 {
+            "The tenant has as many self-service namespaces as it may, with any that are being deleted".to_owned()
         } else if let Some(pattern) = reserved_by {
             format!("The integration config keeps its name for the platform, by {pattern}")
         } else if let Some(other) = other_holder {
             format!("It belongs to tenant {other}")
         } else {
             let uid = Some(namespace.uid().to_owned());
-            held.insert(name, HeldNamespace { uid, self_served: true, ..HeldNamespace::default() });
+            ownership
+                .held
+                .insert(name, HeldNamespace { uid, self_served: true, ..HeldNamespace::default() });
             granted.push(namespace);
             continue;
         };
-        warnings.push(Warning::new(
+        ownership.warnings.push(Warning::new(
             format!("Tenant {}: {} is not set up", tenant.name, namespace.id),
             format!("{cause}. Nobody gets access to it. Delete it, or make room for it."),
         ));

@@ -25,6 +25,7 @@ use serde_json::Value;
 
 pub use self::demand::Demand;
 pub use self::waiting::Waiting;
+use crate::admission::counted;
 use crate::k8s::{ResourceList, ResourceQuota};
 use crate::model::{Amounts, Limit, LimitType, Quota, ResourceName, Spec};
 use crate::names::{NamespaceName, TenantName};
@@ -51,6 +52,8 @@ pub struct Pool {
     pub tenant: TenantName,
     /// The address of its quota's record.
     pub quota: ObjectId,
+    /// The environments whose namespaces share it. `None` stands for the namespaces in none.
+    environments: BTreeSet<Option<String>>,
     resources: BTreeMap<ResourceName, Resource>,
     /// What its LimitRange gives a container that sets no resources.
     defaults: Option<Limit>,
@@ -63,6 +66,22 @@ struct Resource {
     whole: u128,
     /// What is left after `quota_amounts`. Only this much moves.
     movable: u128,
+    /// What its [`Leftovers`] take.
+    set_aside: u128,
+}
+
+/// What a quota would count in a namespace that is being deleted.
+#[derive(Clone, Debug)]
+pub struct Leftovers {
+    pub namespace: Object,
+    pub objects: Vec<Object>,
+}
+
+impl Leftovers {
+    /// What they take of `resource`, in thousandths.
+    pub fn use_of(&self, resource: &str) -> u128 {
+        self.objects.iter().map(|it| counted(it, resource)).sum()
+    }
 }
 
 /// One namespace of a pool.
@@ -112,11 +131,15 @@ impl Pool {
             let Some(base) = share.base() else { continue };
             let budget = &share.budget;
             let resource = |(name, whole): (&ResourceName, &Quantity)| {
-                (name.clone(), Resource { whole: whole.milli(), movable: budget.rest_of(name) })
+                (
+                    name.clone(),
+                    Resource { whole: whole.milli(), movable: budget.rest_of(name), set_aside: 0 },
+                )
             };
             let pool = pools.entry(budget.environment).or_insert_with(|| Self {
                 tenant: tenant.name.clone(),
                 quota: Quota::record_id(budget.quota),
+                environments: budget.environments.clone(),
                 resources: budget.quota.hard.iter().map(resource).collect(),
                 defaults: (budget.quota.limit.iter())
                     .find(|limit| limit.r#type == LimitType::Container)
@@ -132,6 +155,17 @@ impl Pool {
             pool.namespaces.insert(settings.name.clone(), participant);
         }
         pools.into_values().collect()
+    }
+
+    /// Keeps what its part of the tenant's `leftovers` use from being lent.
+    pub fn set_aside(&mut self, leftovers: &[Leftovers]) {
+        let own = leftovers.iter().filter(|Leftovers { namespace, .. }| {
+            self.environments.contains(&namespace.label(keys::ENVIRONMENT).map(String::from))
+        });
+        for (name, resource) in &mut self.resources {
+            let used: u128 = own.clone().map(|it| it.use_of(name)).sum();
+            resource.set_aside = used.next_multiple_of(name.granularity());
+        }
     }
 
     /// Whether the `live` shares were made from the present configuration, and are within the
@@ -169,7 +203,10 @@ impl Pool {
     /// How much of `resource` no namespace [holds](Reading::held).
     fn free(&self, resource: &ResourceName, live: &LiveQuotas<'_>) -> u128 {
         let held = self.namespaces.keys().map(|name| live.read(name, resource).held());
-        self.resources.get(resource).map_or(0, |it| it.whole).saturating_sub(held.sum())
+        let Some(Resource { whole, set_aside, .. }) = self.resources.get(resource) else {
+            return 0;
+        };
+        whole.saturating_sub(set_aside + held.sum::<u128>())
     }
 
     /// The namespaces whose share of `resource` can move.

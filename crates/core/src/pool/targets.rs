@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use super::arithmetic::{at_most, sums};
-use super::{LiveQuotas, Pool, Reach, Shares};
+use super::{LiveQuotas, Pool, Reach, Resource, Shares};
 use crate::model::{Amounts, ResourceName};
 use crate::names::NamespaceName;
 use crate::quantity::Quantity;
@@ -62,7 +62,8 @@ impl Pool {
         live: &LiveQuotas<'_>,
     ) -> (Vec<u128>, u128) {
         let step = resource.granularity();
-        let movable = self.resources[resource].movable;
+        let Resource { movable, set_aside, .. } = self.resources[resource];
+        let movable = movable.saturating_sub(set_aside);
         let used = self.sharing(resource).map(|(name, _)| live.read(name, resource).used);
         let kept = at_most(movable, step, used.map(|used| used.next_multiple_of(step)).collect());
         let unused = movable - kept.iter().sum::<u128>();

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use crate::k8s::{ResourceList, ResourceQuota, resource_list};
 use crate::model::ResourceName;
 use crate::object::Object;
+use crate::pool::Leftovers;
 use crate::quantity::Quantity;
 use crate::words;
 
@@ -31,6 +32,17 @@ impl Usage {
         add(&mut self.used, &other.used);
         add(&mut self.hard, &other.hard);
         self.is_scoped |= other.is_scoped;
+    }
+
+    /// Adds what `leftovers` use of the resources that this caps, and returns that. They have no quota.
+    pub fn add_leftovers(&mut self, leftovers: &Leftovers) -> Self {
+        let mut left = Self::default();
+        for resource in self.hard.keys() {
+            left.used.insert(resource.clone(), Quantity::from_milli(leftovers.use_of(resource)));
+            left.hard.insert(resource.clone(), Quantity::from_milli(0));
+        }
+        self.add(&left);
+        left
     }
 
     /// The cap on `resource`, however the quota spells that, in thousandths.

@@ -3,7 +3,7 @@
 //! An environment that names a quota has a budget of its own. All other namespaces share the
 //! tenant's.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::{NamespaceInLayout, SharedRecords};
@@ -22,6 +22,8 @@ pub struct Budget<'a> {
     pub quota: &'a Quota,
     /// None for the tenant's own budget.
     pub environment: Option<&'a EnvironmentName>,
+    /// The environments whose namespaces share it. `None` stands for the namespaces in none.
+    pub environments: BTreeSet<Option<String>>,
     total_weight: u128,
     fixed: BTreeMap<ResourceName, Fixed>,
 }
@@ -56,7 +58,13 @@ pub(super) struct Budgets<'a> {
 
 impl<'a> Budget<'a> {
     fn new(quota: &'a Quota, environment: Option<&'a EnvironmentName>) -> Arc<Self> {
-        Arc::new(Self { quota, environment, total_weight: 0, fixed: BTreeMap::new() })
+        Arc::new(Self {
+            quota,
+            environment,
+            environments: BTreeSet::new(),
+            total_weight: 0,
+            fixed: BTreeMap::new(),
+        })
     }
 
     /// Counts `count` namespaces that each have this `weight` and these `amounts`.
@@ -120,6 +128,12 @@ impl<'a> Budgets<'a> {
             .map(|(name, quota)| (name, Budget::new(quota, Some(name))));
         let own = Budget::new(&shared.quota, None);
         let mut budgets = Self { tenant, own, of_environments: of_environments.collect() };
+        for environment in tenant.environments_and_rest() {
+            budgets
+                .of_mut(environment)
+                .environments
+                .insert(environment.map(|it| it.name.to_string()));
+        }
         for entry in NamespaceInLayout::each(tenant, layout) {
             budgets.of_mut(entry.environment).add(
                 1,

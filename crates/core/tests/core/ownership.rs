@@ -113,6 +113,7 @@ fn a_namespace_that_another_record_holds_cannot_be_adopted() {
         &Status::default(),
         vec![observed],
         Vec::new(),
+        0,
     );
     assert!(ownership.held.is_empty());
     assert_contains(&words::join(ownership.refusals, "\n"), "which belongs to tenant other");

@@ -12,7 +12,7 @@ use tenancy_core::object::Kind;
 use tenancy_core::record::Purge;
 
 use crate::errors;
-use crate::simulation::{Cluster, Config, TEAM, all, assert_contains};
+use crate::simulation::{Cluster, Config, TEAM, all, assert_contains, id};
 
 const PREVIEW: &str = "Namespace/team-pr-1";
 const DEADLINE: &str = "2027-01-04T00:00:00Z";
@@ -230,4 +230,31 @@ fn an_owner_deletes_only_a_preview_and_only_if_the_platform_allows_it() {
 
     let cluster = set_up(&with_ttl().set("platform.deletion.require_approval", true), json!({}));
     assert_contains(&delete(&cluster, PREVIEW), "is for the platform to delete");
+}
+
+#[test]
+fn a_deleted_preview_keeps_its_place_and_what_it_uses_until_it_is_gone() {
+    let config = with_ttl()
+        .set("tenant.namespaces.self_service.max", 1)
+        .set("quota.scope", "pool")
+        .set("quota.hard", json!({ "requests.storage": "100Gi" }));
+    let mut cluster = set_up(&config, json!({}));
+    let spec = json!({ "resources": { "requests": { "storage": "90Gi" } } });
+    cluster.create("PersistentVolumeClaim/team-pr-1/data", json!({ "spec": spec }));
+    cluster.edit(PREVIEW, &["metadata", "deletionTimestamp"], DEADLINE);
+    cluster.delete(&id("ResourceQuota/team-pr-1/tenancy"));
+    cluster.create("Namespace/team-pr-2", json!({ "metadata": { "labels": request_labels() } }));
+    let share = |cluster: &mut Cluster, config: &Config| {
+        cluster.apply(config);
+        let quota = cluster.objects.get(&id("ResourceQuota/team-pr-2/tenancy"));
+        quota.map(|it| it["spec"]["hard"]["requests.storage"].as_str().unwrap().to_owned())
+    };
+    assert_eq!(share(&mut cluster, &config), None);
+    let role = cluster.get("ClusterRole/tenancy-self-service-team");
+    assert!(!role["rules"].to_string().contains("request"));
+
+    let with_room = config.set("tenant.namespaces.self_service.max", 3);
+    assert_eq!(share(&mut cluster.clone(), &with_room).as_deref(), Some("5Gi"));
+    cluster.delete(&id(PREVIEW));
+    assert_eq!(share(&mut cluster, &config).as_deref(), Some("50Gi"));
 }
