@@ -77,6 +77,8 @@ pub(crate) struct Inside {
     pub account_namespaces: Option<BTreeSet<NamespaceName>>,
     /// The namespaces that owners have made.
     pub self_service: BTreeSet<NamespaceName>,
+    /// Whether those are previews.
+    pub has_previews: bool,
     /// The other tenants whose pods may connect.
     pub admitted_tenants: BTreeSet<TenantName>,
     /// The part of the tenant that members may admit traffic from, unless that is all of it.
@@ -142,11 +144,19 @@ impl Boundary {
     pub(crate) fn annotations(&self) -> impl Iterator<Item = (String, String)> {
         let Inside { namespaces, account_namespaces, privileged, denied, .. } = &*self.inside;
         let members: BTreeSet<_> = self.members.iter().map(|member| &member.subject).collect();
+        // With previews in these lists, each that comes or goes would rewrite every namespace. And a
+        // role for a preview's account would pass to the next namespace of that name.
+        let lasting = |names: &BTreeSet<NamespaceName>| {
+            let is_preview = |it: &&NamespaceName| {
+                self.inside.has_previews && self.inside.self_service.contains(*it)
+            };
+            words::join(names.iter().filter(|it| !is_preview(it)), ",")
+        };
         // Subjects are separated by line breaks, because a name can hold a comma.
         let annotations = [
             (keys::MEMBERS, words::join(members.iter().rev(), "\n")),
             (keys::ALLOWED_SUBJECTS, words::join(&self.inside.allowed_subjects.0, "\n")),
-            (keys::NAMESPACES, words::join(namespaces, ",")),
+            (keys::NAMESPACES, lasting(namespaces)),
             (keys::ALLOWANCES, words::join(&self.allowances, ",")),
             (keys::PRIVILEGED_USERS, words::join(privileged.identities().user_matchers(), "\n")),
             (keys::PRIVILEGED_GROUPS, words::join(&privileged.groups, "\n")),
@@ -157,7 +167,7 @@ impl Boundary {
         let sources = match &self.inside.sources {
             Some(Sources::Environment { namespaces, .. }) => vec![
                 (keys::ALLOW_FROM, AllowFrom::Environment.to_string()),
-                (keys::INGRESS_NAMESPACES, words::join(namespaces, ",")),
+                (keys::INGRESS_NAMESPACES, lasting(namespaces)),
             ],
             Some(Sources::Itself) => vec![(keys::ALLOW_FROM, AllowFrom::Namespace.to_string())],
             None => Vec::new(),
@@ -165,7 +175,7 @@ impl Boundary {
         // These mean something even when they are empty.
         let of_environments = [
             self.inside.has_own_members.then(|| (keys::ROLES, words::join(&*self.members, "\n"))),
-            account_namespaces.as_ref().map(|it| (keys::ACCOUNT_NAMESPACES, words::join(it, ","))),
+            account_namespaces.as_ref().map(|it| (keys::ACCOUNT_NAMESPACES, lasting(it))),
         ];
         annotations
             .into_iter()

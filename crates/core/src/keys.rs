@@ -76,7 +76,7 @@ pub const ALLOWED_SUBJECTS: &str = "tenancy.tf/allowed-subjects";
 /// Annotation: the namespaces whose service accounts members may bind here, unless that is all of
 /// [`NAMESPACES`].
 pub const ACCOUNT_NAMESPACES: &str = "tenancy.tf/account-namespaces";
-/// Annotation: the tenant's listed namespaces.
+/// Annotation: the tenant's namespaces, but for sandboxes and previews.
 pub const NAMESPACES: &str = "tenancy.tf/namespaces";
 /// Annotation: what the protection policy lets members do here.
 pub const ALLOWANCES: &str = "tenancy.tf/allowances";

@@ -244,9 +244,10 @@ impl LiveObjects {
                 )
             }
         };
-        // A namespace that is missing stands for all that should be in it.
-        let is_reported =
-            self.changed.contains(&desired.id) || ownership.is_in_new_namespace(&desired.id);
+        // A namespace that is missing, or not yet set up, stands for all that should be in it.
+        let is_reported = self.changed.contains(&desired.id)
+            || ownership.is_in_new_namespace(&desired.id)
+            || desired.id.namespace.as_deref().is_some_and(|it| ownership.requested.contains(it));
         Some(action.because(if is_reported { Reason::NotDrift } else { reason }))
     }
 

@@ -10,7 +10,7 @@ pub const CORDONED: &str =
 pub const OWN_NAME: &str = " is the platform's, as are all that are named tenancy or tenancy-*; \
     ask for a change to the tenant";
 pub const OUTSIDE_TENANT: &str = " is outside the tenant; roles can be bound to its listed members, \
-    and to service accounts of its namespaces";
+    and to service accounts of its namespaces other than sandboxes and previews";
 pub const OUTSIDE_ENVIRONMENT: &str = " is outside this environment; roles can be bound to the \
     members that it has, and to service accounts of the namespaces that have the same members";
 

@@ -171,6 +171,12 @@ impl Pool {
     /// Whether the `live` shares were made from the present configuration, and are within the
     /// budget. Any such shares are right, and no drift.
     pub fn is_settled(&self, live: &LiveQuotas<'_>) -> bool {
+        self.namespaces.keys().all(|name| live.get(name).is_some())
+            && self.has_only_right_quotas(live)
+    }
+
+    /// Whether it is settled, but for the namespaces that have no quota yet.
+    fn has_only_right_quotas(&self, live: &LiveQuotas<'_>) -> bool {
         // While the other namespaces still use what an amount is to be, it gets as much as is free.
         let is_due = |namespace: &str, (resource, amount): (&ResourceName, &Quantity)| match live
             .read(namespace, resource)
@@ -181,7 +187,7 @@ impl Pool {
             ordering => ordering.is_eq(),
         };
         let is_current = |(name, participant): (&NamespaceName, &Participant)| {
-            live.get(name).is_some_and(|quota| {
+            live.get(name).is_none_or(|quota| {
                 let hard = live.hard(name);
                 quota.annotation(keys::BASE_SHARE) == Some(&participant.base)
                     && hard.keys().eq(self.resources.keys())

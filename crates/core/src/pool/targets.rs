@@ -1,6 +1,7 @@
 //! What each namespace of a pool should have. A namespace keeps what it uses, so only the unused
 //! part of a budget ever moves.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::arithmetic::{at_most, sums};
@@ -13,9 +14,12 @@ impl Pool {
     /// The shares that an apply leaves. Those are the `live` ones if the pool is settled and goes on
     /// counting the same. If not, they are the split, but for namespaces that use more than that.
     pub fn after_apply(&self, live: &LiveQuotas<'_>) -> Shares {
-        let is_counted = |name: &NamespaceName| !live.uncounted.contains_key(name.as_str());
-        if self.is_settled(live) && self.namespaces.keys().all(is_counted) {
-            return self.shares(live);
+        let is_counted = |name: &NamespaceName| {
+            live.get(name).is_none() || !live.uncounted.contains_key(name.as_str())
+        };
+        let is_new = self.namespaces.keys().all(|name| live.get(name).is_none());
+        if !is_new && self.has_only_right_quotas(live) && self.namespaces.keys().all(is_counted) {
+            return self.with_newcomers(live);
         }
         let mut shares: Shares =
             self.namespaces.iter().map(|(name, it)| (name.clone(), it.split.clone())).collect();
@@ -25,6 +29,35 @@ impl Pool {
             let wishes = splits.zip(&kept).map(|(split, kept)| split.saturating_sub(*kept));
             let room = at_most(unused, resource.granularity(), wishes.collect());
             self.set(&mut shares, resource, sums(&kept, &room));
+        }
+        shares
+    }
+
+    /// The `live` shares, and the split for each namespace that has no quota yet. As few others as possible
+    /// make room for those, so that a new preview does not cause a write in every namespace.
+    fn with_newcomers(&self, live: &LiveQuotas<'_>) -> Shares {
+        let mut shares = self.shares(live);
+        let is_new = |name: &NamespaceName| live.get(name).is_none();
+        if !self.namespaces.keys().any(is_new) {
+            return shares;
+        }
+        let newcomers = self.namespaces.iter().filter(|(name, _)| is_new(name));
+        shares.extend(newcomers.map(|(name, it)| (name.clone(), it.split.clone())));
+        for resource in self.resources.keys() {
+            let (kept, unused) = self.in_use(resource, live);
+            let names: Vec<_> = self.sharing(resource).map(|(name, _)| name).collect();
+            let room = |(name, kept): (&&NamespaceName, &u128)| {
+                shares[*name][resource].milli().saturating_sub(*kept)
+            };
+            let mut rooms: Vec<_> = names.iter().zip(&kept).map(room).collect();
+            let mut excess = rooms.iter().sum::<u128>().saturating_sub(unused);
+            let mut givers: Vec<_> = (0..names.len()).collect();
+            givers.sort_by_key(|&index| (is_new(names[index]), Reverse(rooms[index])));
+            for index in givers {
+                let given = excess.min(rooms[index]);
+                (rooms[index], excess) = (rooms[index] - given, excess - given);
+            }
+            self.set(&mut shares, resource, sums(&kept, &rooms));
         }
         shares
     }

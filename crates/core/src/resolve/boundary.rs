@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::boundary::{Allowance, AllowedSubjects, Inside, Sources};
 use crate::model::layout::{Layout, Origin};
-use crate::model::{AllowFrom, Environment, IntegrationConfig, Network, Spec, Tenant};
+use crate::model::{AllowFrom, Environment, IntegrationConfig, Network, SelfService, Spec, Tenant};
 use crate::names::{EnvironmentName, NamespaceName};
 use crate::refusal::{Outcome, Refusal, Refusals};
 
@@ -28,6 +28,11 @@ pub fn inside(
         account_namespaces: members_differ
             .then(|| layout.names(false).filter(has_same_members).cloned().collect()),
         self_service: self_service.map(|(name, _)| name.clone()).collect(),
+        has_previews: tenant
+            .namespaces
+            .self_service
+            .as_ref()
+            .is_some_and(SelfService::makes_previews),
         admitted_tenants: network.allow_tenants.clone(),
         sources: sources(tenant, environment, network, layout),
         allowed_subjects: allowed_subjects(config),

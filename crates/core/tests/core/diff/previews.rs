@@ -258,3 +258,35 @@ fn a_deleted_preview_keeps_its_place_and_what_it_uses_until_it_is_gone() {
     cluster.delete(&id(PREVIEW));
     assert_eq!(share(&mut cluster, &config).as_deref(), Some("50Gi"));
 }
+
+#[test]
+fn a_preview_comes_and_goes_without_a_write_in_each_other_namespace() {
+    let names: Vec<_> = (0..20).map(|it| format!("n{it}")).collect();
+    let dev = json!({ "name": "dev", "namespaces": ["n0", "self-service"], "access_control": { "editors": {} } });
+    let config = (with_ttl().set("tenant.namespaces.with_tenant_prefix", names))
+        .set("tenant.environment", [dev])
+        .set("tenant.network.allow_from", "environment")
+        .set("quota.scope", "pool")
+        .set("quota.hard.pods", 220);
+    let mut cluster = Cluster::with(&config);
+    for (namespace, pods) in [("n1", "39"), ("n2", "1")] {
+        cluster.edit(
+            &format!("ResourceQuota/team-{namespace}/tenancy"),
+            &["spec", "hard", "pods"],
+            pods,
+        );
+    }
+    cluster.run_quota_controller();
+    let elsewhere = |changes: &ChangeSet| {
+        let ids = changes.changes().map(|it| it.action.id());
+        let others = ids.filter(|id| id.namespace_or_own().is_some_and(|it| it != "team-pr-1"));
+        others.map(ToString::to_string).collect::<Vec<_>>()
+    };
+    cluster.create(PREVIEW, json!({ "metadata": { "labels": request_labels() } }));
+    let changes = cluster.plan(&config);
+    assert_eq!(elsewhere(&changes), ["ResourceQuota/team-n1/tenancy"]);
+    cluster.apply(&config);
+    assert_eq!(cluster.get("ResourceQuota/team-pr-1/tenancy")["spec"]["hard"]["pods"], "10");
+    cluster.delete(&id(PREVIEW));
+    assert_eq!(elsewhere(&cluster.plan(&config)), [""; 0]);
+}
