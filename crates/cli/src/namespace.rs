@@ -12,7 +12,7 @@ use crate::connect::Connect;
 use crate::output::print;
 
 const EXAMPLES: &str = "\
-Both can be run again: a namespace that is there already, or gone already, is not an error.
+Both can be run again. `create` then starts the namespace's ttl afresh, and `delete` does nothing.
 
 Examples:
   kubectl apply -n \"$(tenancy namespace create pr-42 --label pull-request=42)\" -f app.yaml
@@ -33,7 +33,7 @@ pub struct Namespace {
 
 #[derive(clap::Subcommand)]
 enum Action {
-    /// Create it, wait until it can be used, and print its full name
+    /// Create or renew it, wait until it can be used, and print its full name
     Create {
         /// With or without the tenant's prefix
         name: NamespaceName,

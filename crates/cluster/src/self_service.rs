@@ -4,7 +4,9 @@
 //! once it is gone, the API server answers "forbidden" and does not say whether it exists.
 
 use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
 
+use tenancy_core::diff::previews;
 use tenancy_core::diff::self_service::{self, Progress};
 use tenancy_core::install::AT_THE_CAP;
 use tenancy_core::keys;
@@ -13,19 +15,22 @@ use tenancy_core::rbac::self_service::{OWNER, RESOURCE};
 use tenancy_core::refusal::{Outcome, Refusal};
 use tenancy_core::render::LIMITS_NAME;
 
-use crate::client::Client;
+use crate::client::{Client, Query};
 use crate::error::Result;
 use crate::or_refuse;
 use crate::store::Store;
 use crate::tenant::execute_or_fail;
+
+/// A reconcile that watches takes far less to renew a preview.
+const RENEWAL_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// The tenants with self-service of which the caller is an owner.
 pub async fn owned_tenants(client: &Client) -> Result<Vec<String>> {
     client.permitted_names(OWNER, keys::GROUP, RESOURCE).await
 }
 
-/// Creates the namespace `name` for `tenant` unless it is there already, and returns it once it can
-/// be used.
+/// Creates the namespace `name` for `tenant`, or renews the one that is there. Returns it once it is
+/// set up, and warns if no pod can start in it.
 pub async fn create(
     store: &Store,
     tenant: &str,
@@ -46,6 +51,14 @@ pub async fn create(
                 Progress::SetUp
                     if is_usable(client, name).await.map_err(|error| wait.explain(error))? =>
                 {
+                    let live = if is_requested { live } else { renewed(store, live).await? };
+                    let quotas =
+                        match client.list(&Query::all(&Kind::RESOURCE_QUOTA).within(name)).await {
+                            Err(error) if error.is_forbidden() => Vec::new(),
+                            quotas => quotas?,
+                        };
+                    store.warnings.extend(self_service::obstacle(name, &quotas));
+                    store.warnings.extend(previews::unreadable_deadline(&live));
                     return Ok(Ok(live));
                 }
                 Progress::SetUp | Progress::Requested => not_set_up,
@@ -72,6 +85,31 @@ pub async fn create(
         };
         wait.pause(format!("{id} {state}")).await?;
     }
+}
+
+/// Asks for a new `ttl` for the `live` namespace, and returns the namespace as it is afterwards.
+async fn renewed(store: &Store, live: Object) -> Result<Object> {
+    let client = &store.client;
+    let Some(request) = self_service::renew(&live) else { return Ok(live) };
+    let title = format!("{} is not renewed", live.id.name);
+    match execute_or_fail(store, &request).await {
+        Err(error) if error.code() == Some(403) => {
+            store.warnings.add(title, error.to_string());
+            return Ok(live);
+        }
+        outcome => drop(outcome?),
+    }
+    let (mut wait, started) = (client.wait(), Instant::now());
+    while client.get(&previews::renewal(&live.id.name).id).await?.is_some() {
+        if started.elapsed() > RENEWAL_TIMEOUT {
+            store
+                .warnings
+                .add(format!("{title} yet"), "`tenancy reconcile` does that when it next runs.");
+            break;
+        }
+        wait.pause(format!("{title} yet")).await?;
+    }
+    Ok(client.get(&live.id).await?.unwrap_or(live))
 }
 
 /// What [`delete`] has found.

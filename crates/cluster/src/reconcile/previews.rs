@@ -59,9 +59,15 @@ async fn expire_locked(store: &Store, record: Record, expired: &mut Repair) -> R
         else {
             continue;
         };
+        let query = Query::all(&Kind::ROLE_BINDING).within(&namespace.id.name);
+        let bindings = store.client.list(&query).await?;
+        // The next repair moves its deadline.
+        if bindings.iter().any(previews::is_renewal) {
+            continue;
+        }
         let outcome =
             if matches!(fate, Fate::Queue(_)) { "waits for approval" } else { "is deleted" };
-        match end(store, &mut edit, &platform, &namespace, fate).await? {
+        match end(store, &mut edit, &platform, (&namespace, fate), &bindings).await? {
             Ok(()) => {
                 expired.done.push(format!("{} has reached its ttl, and {outcome}", namespace.id));
             }
@@ -75,13 +81,11 @@ async fn end(
     store: &Store,
     edit: &mut RecordEdit,
     platform: &Deletion,
-    namespace: &Object,
-    fate: Fate,
+    (namespace, fate): (&Object, Fate),
+    bindings: &[Object],
 ) -> Result<Outcome> {
-    let query = Query::all(&Kind::ROLE_BINDING).within(&namespace.id.name);
-    let bindings = store.client.list(&query).await?;
     let (tenant, status) = (edit.record.name(), &edit.record.status);
-    let changes = previews::expire(tenant, status, platform, (namespace, fate), &bindings);
+    let changes = previews::expire(tenant, status, platform, (namespace, fate), bindings);
     // Access goes first. So find out beforehand whether the rest would fail, or each repair would
     // give the access back, and each retry would take it away again.
     or_refuse!(match rehearse_removal(store, &changes).await {

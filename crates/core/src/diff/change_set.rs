@@ -187,6 +187,8 @@ pub enum Reason {
     FormerOwner(Subject),
     /// An owner has made this namespace.
     RequestedByOwner,
+    /// By this, an owner has asked for a preview to last longer.
+    Renewal,
     /// The tenant holds this namespace, and lists it no more.
     NoLongerListed,
     /// The tenant neither holds nor lists this namespace, and yet its members may have access there.

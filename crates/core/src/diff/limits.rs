@@ -9,6 +9,7 @@ use super::{Action, Change, ChangeSet, LiveObjects, Observation, Reason, Stage, 
 use crate::compare::repaired;
 use crate::names::NamespaceName;
 use crate::object::{Kind, Object, ObjectId, entries};
+use crate::ownership::NamespaceOwnership;
 use crate::quantity::Quantity;
 use crate::record::Status;
 use crate::render::Desired;
@@ -75,6 +76,22 @@ pub(super) fn add(
         .filter(|object| !stand_ins.contains(&object.id) && !hibernation::is_quota(&object.id));
     let deletions = unwanted.map(|object| Action::Delete(object.clone()).because(Reason::Unwanted));
     changes.push(Step::new(Stage::Limits, deletions));
+}
+
+/// Sets up asleep each namespace that an owner makes while its environment sleeps. The owner then learns of
+/// that at once, and not by losing the first pods.
+pub(super) fn start_asleep(
+    tenant: &ResolvedTenant<'_>,
+    status: &Status,
+    ownership: &NamespaceOwnership,
+    live: &LiveObjects,
+    changes: &mut ChangeSet,
+) {
+    let requested = ownership.requested.iter().filter_map(|name| tenant.namespaces.get(name));
+    let due = requested
+        .filter(|it| hibernation::is_due(it.environment, it.hibernation, status, tenant.time));
+    let quotas = due.map(|it| hibernation::quota(&tenant.name, &it.name));
+    changes.push(Step::new(Stage::Limits, quotas.filter_map(|it| live.change_for(&it, ownership))));
 }
 
 /// Wakes each namespace that sleeps and has no reason to, as when its schedule was removed, and

@@ -133,9 +133,12 @@ pub fn diff(
     add_revocation(tenant, desired, &former, observed, &removals, &mut live, &mut changes);
     let namespaces = fixed_replicas::noted_on(&desired.namespaces, rendered, ownership);
     let namespaces: Vec<_> =
-        namespaces.into_iter().map(|it| previews::marked(it, tenant, ownership)).collect();
+        namespaces.into_iter().map(|it| previews::marked(it, tenant, observed)).collect();
     add_namespaces(&namespaces, ownership, &mut changes);
+    changes.warnings.extend(ownership.live_held().filter_map(previews::unreadable_deadline));
+    changes.push(previews::finish_renewals(observed));
     limits::add(tenant, desired, observed, &live, &mut changes);
+    limits::start_asleep(tenant, status, ownership, &live, &mut changes);
     let woken = limits::wake(tenant, status, &live, &mut changes);
 
     let pruning = Pruning::new(tenant, ownership, &removals, operation);

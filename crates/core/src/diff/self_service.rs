@@ -4,13 +4,15 @@ use std::collections::BTreeMap;
 
 use serde_json::json;
 
-use super::previews::is_preview;
+use super::previews::{self, is_preview};
 use super::{Action, ChangeSet, Stage};
 use crate::boundary::Allowance;
-use crate::keys;
+use crate::k8s::ResourceQuota;
 use crate::model::layout::SELF_SERVICE;
 use crate::object::{Kind, Object};
 use crate::refusal::{Outcome, Refusal};
+use crate::warning::Warning;
+use crate::{hibernation, keys, pool, words};
 
 /// How far a namespace has come that exists under the name that an owner asks for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,6 +33,30 @@ pub fn requested(tenant: &str, name: &str, labels: &BTreeMap<String, String>) ->
 /// Creates the [`requested`] `namespace`.
 pub fn create(namespace: Object) -> ChangeSet {
     ChangeSet::from_actions(Stage::Namespaces, [Action::RequestNamespace(namespace)])
+}
+
+/// Asks for a new `ttl` for the `live` namespace, if that has a deadline.
+pub fn renew(live: &Object) -> Option<ChangeSet> {
+    let request = Action::Create(previews::renewal(&live.id.name));
+    previews::deadline_of(live).map(|_| ChangeSet::from_actions(Stage::Access, [request]))
+}
+
+/// Why no pod can start in `namespace` now, by its `quotas`.
+pub fn obstacle(namespace: &str, quotas: &[Object]) -> Option<Warning> {
+    if quotas.iter().any(|it| hibernation::is_quota(&it.id)) {
+        return Some(Warning::new(
+            format!("{namespace} is asleep"),
+            "No pod starts until it wakes.",
+        ));
+    }
+    let ResourceQuota { hard, used, .. } = quotas.iter().find(|it| pool::is_pooled(it))?.into();
+    let full = hard.iter().filter(|(resource, hard)| used.get(*resource) >= Some(hard));
+    let resources =
+        Some(words::list(full.map(|(resource, _)| resource))).filter(|it| !it.is_empty())?;
+    Some(Warning::new(
+        format!("{namespace} has no room for more {resources}"),
+        "Its workloads wait until the tenant's pool has some to lend.",
+    ))
 }
 
 /// How far the `live` namespace has come. It is refused if an owner of `tenant` cannot have it.

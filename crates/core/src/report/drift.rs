@@ -77,6 +77,7 @@ impl Drift {
                 )
             }
             Reason::RequestedByOwner => "made by an owner, and not yet set up".to_owned(),
+            Reason::Renewal => "an owner has asked to renew this preview".to_owned(),
             Reason::NoLongerListed => {
                 "held by the tenant, whose record no longer lists it".to_owned()
             }

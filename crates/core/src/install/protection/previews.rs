@@ -63,7 +63,8 @@ pub fn policy() -> [Object; 2] {
     let looks_new = |it: &str| format!("{} && !{}", has(it, keys::TENANT), has(it, keys::KIND));
     let prepares_a_deletion = format!(
         "({} && !({})) || ({new_deadline}.hasValue() && {new_deadline} != {old_deadline} && \
-         !variables.gainsMark) || object.metadata.?ownerReferences != \
+         !variables.gainsMark && !({old_deadline}.hasValue() && \
+           timestamp({new_deadline}.value()) > timestamp({old_deadline}.value()))) || object.metadata.?ownerReferences != \
          oldObject.metadata.?ownerReferences",
         looks_new("object"),
         looks_new("oldObject")
@@ -86,8 +87,8 @@ pub fn policy() -> [Object; 2] {
         (
             format!("object == null || !({prepares_a_deletion}) || {is_exempt}"),
             literal(
-                "whoever may delete previews cannot make a namespace look new, change its deadline \
-                 or add an owner reference",
+                "whoever may delete previews cannot make a namespace look new, bring its deadline \
+                 forward or add an owner reference",
             ),
         ),
     ];

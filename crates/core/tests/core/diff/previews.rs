@@ -290,3 +290,58 @@ fn a_preview_comes_and_goes_without_a_write_in_each_other_namespace() {
     cluster.delete(&id(PREVIEW));
     assert_eq!(elsewhere(&cluster.plan(&config)), [""; 0]);
 }
+
+#[test]
+fn a_renewal_starts_the_ttl_afresh_and_never_shortens_it() {
+    let deadline_after = |cluster: &mut Cluster, asked_at: &str| {
+        let request = self_service::renew(cluster.get(PREVIEW)).unwrap();
+        request.changes().for_each(|change| cluster.perform(&change.action));
+        let binding = "RoleBinding/team-pr-1/renew-preview";
+        cluster.edit(binding, &["metadata", "creationTimestamp"], asked_at);
+        cluster.apply(&with_ttl());
+        assert!(!cluster.has(binding));
+        marks(cluster, PREVIEW).1.unwrap().to_owned()
+    };
+    let mut cluster = set_up(&with_ttl(), json!({}));
+    assert_eq!(deadline_after(&mut cluster, "2027-01-03T12:00:00Z"), "2027-01-06T12:00:00Z");
+    cluster.edit(
+        PREVIEW,
+        &["metadata", "annotations", "tenancy.tf/expires"],
+        "2028-01-01T00:00:00Z",
+    );
+    assert_eq!(deadline_after(&mut cluster, "2027-01-05T12:00:00Z"), "2028-01-01T00:00:00Z");
+}
+
+#[test]
+fn a_deadline_that_is_no_time_is_named() {
+    let mut cluster = set_up(&with_ttl(), json!({}));
+    assert_eq!(cluster.plan(&with_ttl()).warnings, []);
+    cluster.edit(PREVIEW, &["metadata", "annotations", "tenancy.tf/expires"], "2020-01-31");
+    let warning = cluster.plan(&with_ttl()).warnings.remove(0);
+    assert_eq!(warning.title, "Namespace/team-pr-1 never expires");
+    assert_contains(&warning.detail, r#"write "2020-01-31T00:00:00Z""#);
+}
+
+#[test]
+fn an_owner_is_told_if_the_new_preview_sleeps_or_its_pool_is_full() {
+    let obstacle = |cluster: &Cluster| {
+        let quotas = cluster.of_kind(&Kind::RESOURCE_QUOTA).cloned();
+        let quotas: Vec<_> =
+            quotas.filter(|it| it.id.namespace.as_deref() == Some("team-pr-1")).collect();
+        self_service::obstacle("team-pr-1", &quotas).map(|it| it.title)
+    };
+    let nights =
+        with_ttl().set("tenant.hibernation", json!({ "sleep": "0 20 * * *", "wake": "0 7 * * *" }));
+    assert_eq!(obstacle(&set_up(&nights, json!({}))).unwrap(), "team-pr-1 is asleep");
+    assert_eq!(obstacle(&set_up(&nights.at("2027-01-01T12:00:00Z"), json!({}))), None);
+
+    let pooled = with_ttl().set("quota.scope", "pool");
+    let mut cluster = Cluster::with(&pooled);
+    for part in [["spec", "hard", "pods"], ["status", "used", "pods"]] {
+        cluster.edit("ResourceQuota/team-dev/tenancy", &part, "10");
+    }
+    cluster.create(PREVIEW, json!({ "metadata": { "labels": request_labels() } }));
+    cluster.apply(&pooled);
+    cluster.edit("ResourceQuota/team-pr-1/tenancy", &["status", "used", "pods"], "0");
+    assert_eq!(obstacle(&cluster).unwrap(), "team-pr-1 has no room for more pods");
+}
