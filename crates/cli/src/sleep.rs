@@ -44,7 +44,7 @@ impl Sleeper {
         let environment = self.environment.as_ref();
         let by_hand = Some(ByHand { asleep, environment });
         let found = Box::pin(reconcile::hibernate(&cluster.store, &self.tenant, by_hand)).await??;
-        let mut lines = found.done;
+        let mut lines: Vec<_> = found.done.into_values().collect();
         if lines.is_empty() {
             lines.push(format!("Already {}", if asleep { "asleep" } else { "awake" }));
         }

@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 
 use serde_json::json;
 
+use crate::k8s::PodCount;
 use crate::keys;
 use crate::model::{Environment, Hibernation, Tenant};
 use crate::names::{EnvironmentName, NamespaceName};
@@ -157,4 +158,18 @@ pub fn comes_back(pod: &Object) -> bool {
 pub fn controls(controller: &Object, pod: &Object) -> bool {
     let owners = elements(&pod["metadata"]["ownerReferences"]);
     owners.iter().any(|owner| owner["controller"] == true && owner["uid"] == controller.uid())
+}
+
+/// Whether `pod` has been deleted, and should be gone by `now`. Its node is down, or a finalizer keeps it.
+pub fn is_overdue(pod: &Object, now: Timestamp) -> bool {
+    const MARGIN_SECONDS: i64 = 30;
+    let end = pod["metadata"]["deletionTimestamp"].as_str().and_then(|it| it.parse().ok());
+    end.is_some_and(|end| now.duration_since(end).as_secs() > MARGIN_SECONDS)
+}
+
+/// Whether `object` is a Job that lacks a pod, and fails if it waits too long for that.
+pub fn could_miss_its_deadline(object: &Object) -> bool {
+    object.id.kind == Kind::JOB
+        && object["spec"]["activeDeadlineSeconds"].is_number()
+        && PodCount::from_controller(object).missing() > 0
 }

@@ -31,6 +31,8 @@ pub const ENFORCEMENT: &str = "tenancy.tf/enforcement";
 pub const FILLS_NODE_SELECTOR: &str = "tenancy.tf/fills-node-selector";
 /// Label: only the platform and Kubernetes itself may write in this namespace.
 pub const CORDONED: &str = "tenancy.tf/cordoned";
+/// Label: this namespace sleeps, so its CronJobs make no Jobs.
+pub const ASLEEP: &str = "tenancy.tf/asleep";
 /// Label: the operator that a RoleBinding is for.
 pub const OPERATOR: &str = "tenancy.tf/operator";
 /// Label: the `binding` block that a RoleBinding is for.
@@ -54,6 +56,8 @@ pub const BASE_SHARE: &str = "tenancy.tf/base-share";
 /// that had room for it; on a workload that slept, the time at which it woke. Any change to a
 /// workload makes its controller try again at once.
 pub const RETRIED: &str = "tenancy.tf/retried";
+/// Annotation: a sleep has suspended this Job, and the wake resumes it.
+pub const SUSPENDED: &str = "tenancy.tf/suspended";
 /// Annotation: the namespace's own UID, if an owner created it. Admission lets nobody add this
 /// later.
 pub const MADE_BY_OWNER: &str = "tenancy.tf/made-by-owner";

@@ -94,10 +94,13 @@ impl Client {
 
     /// Sets one annotation of the object `id`. It is no error if the object is gone.
     pub(crate) async fn annotate(&self, id: &ObjectId, key: &str, value: &str) -> Result<()> {
-        let patch = json!({ "metadata": { "annotations": { key: value } } });
-        let request =
-            Request::new(Method::PATCH, managed(&object_path(id)), format!("annotate {id}"));
-        match self.send(&request.with_body("application/merge-patch+json", &patch)).await {
+        self.merge(id, &json!({ "metadata": { "annotations": { key: value } } })).await
+    }
+
+    /// Merges `patch` into the object `id`. It is no error if the object is gone.
+    pub(crate) async fn merge(&self, id: &ObjectId, patch: &Value) -> Result<()> {
+        let request = Request::new(Method::PATCH, managed(&object_path(id)), format!("patch {id}"));
+        match self.send(&request.with_body("application/merge-patch+json", patch)).await {
             Err(error) if !error.is_not_found() => Err(error),
             _ => Ok(()),
         }

@@ -1,15 +1,18 @@
 //! Puts a tenant's namespaces to sleep and wakes them, as [`sleep`] decides.
 
+use std::collections::BTreeMap;
+
 use futures::future::join_all;
 use tenancy_core::assess::ownership;
 use tenancy_core::diff::sleep::{self, ByHand, Sleeper, Transitions};
+use tenancy_core::hibernation::{self, CONTROLLERS};
 use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::object::{Kind, Object, ObjectId};
 use tenancy_core::record::SleepOverride;
 use tenancy_core::refusal::Outcome;
 use tenancy_core::source::Source;
 use tenancy_core::time::Timestamp;
-use tenancy_core::{hibernation, words};
+use tenancy_core::words;
 
 use crate::client::{Client, Query};
 use crate::error::Result;
@@ -22,8 +25,11 @@ use crate::tenant::quota_watch::CACHE_DELAY;
 /// What [`hibernate`] has done.
 #[derive(Debug, Default)]
 pub struct Hibernated {
-    /// One line for each namespace in which anything was done.
-    pub done: Vec<String>,
+    /// A line for each namespace in which anything was done.
+    pub done: BTreeMap<String, String>,
+    pub woken: Vec<String>,
+    /// The pods that have to be gone before more can be done.
+    awaited: Vec<Object>,
     /// What `tenancy sleep` and `tenancy wake` have set, as far as it still holds.
     pub overrides: Vec<SleepOverride>,
     /// When a namespace next falls asleep or wakes.
@@ -39,7 +45,34 @@ pub async fn hibernate(
     let id = Tenant::KIND.named(tenant);
     // Without a record there may be no install, and so no place for the lock.
     or_refuse!(store.fresh().existing(&id).await?);
-    store.retry_locked(&id, || hibernate_locked(store, &id, by_hand)).await
+    let mut whole =
+        or_refuse!(store.retry_locked(&id, || hibernate_locked(store, &id, by_hand)).await?);
+    // A StatefulSet can take minutes to stop, so the lock is free while each of its pods ends.
+    while !whole.awaited.is_empty() {
+        until_any_is_gone(&store.client, &whole.awaited).await?;
+        let mut next =
+            or_refuse!(store.retry_locked(&id, || hibernate_locked(store, &id, None)).await?);
+        whole.done.append(&mut next.done);
+        whole.woken.append(&mut next.woken);
+        whole = Hibernated { done: whole.done, woken: whole.woken, ..next };
+    }
+    Ok(Ok(whole))
+}
+
+async fn until_any_is_gone(client: &Client, pods: &[Object]) -> Result<()> {
+    let mut wait = client.wait();
+    loop {
+        for pod in pods {
+            let live = client.get(&pod.id).await?.filter(|it| it.uid() == pod.uid());
+            if live.is_none_or(|it| {
+                has_finished(&it) || hibernation::is_overdue(&it, Timestamp::now())
+            }) {
+                return Ok(());
+            }
+        }
+        let names = words::list(pods.iter().map(|it| &it.id));
+        wait.pause(format!("a StatefulSet stops in order, and {names} has not ended")).await?;
+    }
 }
 
 async fn hibernate_locked(
@@ -67,25 +100,35 @@ async fn hibernate_locked(
     edit.record.status.asleep.extend(asleep.map(|(it, _)| it.name.clone()));
     edit.save(store).await?;
 
-    let mut done = Vec::new();
-    for result in slept {
-        done.extend(or_refuse!(result?));
+    let overrides = edit.record.status.sleep_overrides;
+    let mut round = Hibernated { overrides, next_change, ..Hibernated::default() };
+    for (sleeper, result) in sleepers.iter().zip(slept) {
+        let (line, awaited) = or_refuse!(result?);
+        round.done.extend(line.map(|line| (sleeper.name.to_string(), line)));
+        round.awaited.extend(awaited);
     }
-    let awake = wakes.changes().filter_map(|change| change.action.id().namespace.as_ref());
-    done.extend(awake.map(|name| format!("{name} is awake")));
-    Ok(Ok(Hibernated { done, overrides: edit.record.status.sleep_overrides, next_change }))
+    round.woken.extend(wakes.changes().filter_map(|change| change.action.id().namespace.clone()));
+    round.done.extend(round.woken.iter().map(|name| (name.clone(), format!("{name} is awake"))));
+    Ok(Ok(round))
 }
 
-/// Returns a line on what it has done, unless the namespace was asleep already.
-async fn put_to_sleep(store: &Store, sleeper: &Sleeper<'_>) -> Result<Outcome<Option<String>>> {
-    let (client, name) = (&store.client, &sleeper.name);
+/// Returns a line on what it has done, unless the namespace was asleep already, and the pods that
+/// others wait for.
+async fn put_to_sleep(
+    store: &Store,
+    sleeper: &Sleeper<'_>,
+) -> Result<Outcome<(Option<String>, Vec<Object>)>> {
+    let (client, reader, name) = (&store.client, store.fresh(), &sleeper.name);
     // These reads come first: a caller without the rights must not leave pods irreplaceable.
-    let pods = running_pods(client, name).await?;
-    let stranded = if pods.iter().any(hibernation::comes_back) {
-        Box::pin(inspect::stranded(store.fresh(), sleeper.namespace, pods)).await?
-    } else {
-        Vec::new()
-    };
+    let pods = unfinished_pods(client, name).await?;
+    let (mut workloads, mut stranded) = (Vec::new(), Vec::new());
+    if pods.iter().any(hibernation::comes_back) {
+        workloads = reader.list_kinds(&CONTROLLERS, name).await?;
+        let running = pods.into_iter().filter(|it| !it.is_terminating()).collect();
+        stranded =
+            Box::pin(inspect::stranded(reader, sleeper.namespace, workloads.clone(), running))
+                .await?;
+    }
 
     or_refuse!(execute_or_fail(store, &sleeper.stop_pods).await?);
     if !sleeper.quota.is_some_and(hibernation::is_in_force) {
@@ -93,11 +136,21 @@ async fn put_to_sleep(store: &Store, sleeper: &Sleeper<'_>) -> Result<Outcome<Op
     }
 
     let mut has_acted = sleeper.quota.is_none();
-    let mut staying = String::new();
+    let (mut staying, mut awaited) = (String::new(), Vec::new());
     // The second round is for a pod that an API server with a slow cache has still admitted.
     for _ in 0..2 {
-        let deletions = sleep::pod_deletions(running_pods(client, name).await?, &stranded);
-        staying = words::list(deletions.staying);
+        workloads.retain(|it| it.id.kind != Kind::JOB);
+        match reader.list_kinds(&[Kind::JOB], name).await {
+            Err(error) if error.is_forbidden() => {
+                store
+                    .warnings
+                    .add("Jobs with a deadline may fail in their sleep", error.to_string());
+            }
+            jobs => workloads.extend(jobs?),
+        }
+        let pods = unfinished_pods(client, name).await?;
+        let deletions = sleep::pod_deletions(&pods, &workloads, &stranded, Timestamp::now());
+        (staying, awaited) = (words::list(deletions.staying), deletions.awaited);
         if deletions.changes.steps.is_empty() {
             break;
         }
@@ -110,7 +163,7 @@ async fn put_to_sleep(store: &Store, sleeper: &Sleeper<'_>) -> Result<Outcome<Op
     } else {
         format!("{name} is asleep, but for pods that would not come back whole: {staying}")
     };
-    Ok(Ok(has_acted.then_some(line)))
+    Ok(Ok((has_acted.then_some(line), awaited)))
 }
 
 async fn until_in_force(client: &Client, quota: &ObjectId) -> Result<()> {
@@ -122,8 +175,8 @@ async fn until_in_force(client: &Client, quota: &ObjectId) -> Result<()> {
     Ok(())
 }
 
-async fn running_pods(client: &Client, namespace: &str) -> Result<Vec<Object>> {
+async fn unfinished_pods(client: &Client, namespace: &str) -> Result<Vec<Object>> {
     let mut pods = client.list(&Query::all(&Kind::POD).within(namespace)).await?;
-    pods.retain(|pod| !pod.is_terminating() && !has_finished(pod));
+    pods.retain(|pod| !has_finished(pod));
     Ok(pods)
 }

@@ -66,7 +66,7 @@ impl Job {
             Self::Repair(tenant) => repair = Box::pin(repair::repair(cluster, tenant)).await?,
             Self::Hibernate(tenant) => match Box::pin(hibernate(store, tenant, None)).await? {
                 Ok(hibernated) => {
-                    repair.done = hibernated.done;
+                    repair.done.extend(hibernated.done.into_values());
                     found.next_run = hibernated.next_change;
                 }
                 Err(refusals) => repair.left.add_refusals(refusals.iter()),

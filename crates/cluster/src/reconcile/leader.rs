@@ -4,6 +4,7 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use tenancy_core::model::{Spec, Tenant};
+use tenancy_core::object::Kind;
 use tenancy_core::pool::Waiting;
 use tenancy_core::time::Deadline;
 use tenancy_core::{diff, keys};
@@ -18,6 +19,7 @@ use super::pools::PoolIndex;
 use super::queue::{Queue, Turn};
 use super::sleepers::Sleepers;
 use super::watch::{Leadership, Watch};
+use crate::client::Query;
 use crate::memo::lock;
 
 /// The pause before another try at ending access.
@@ -52,8 +54,8 @@ impl Leader<'_> {
     async fn follow_changes(&self) {
         let endpoint = &self.watch.connector.endpoint;
         let (sender, mut events) = mpsc::channel(1024);
-        let (demand_sender, mut demand_events) = mpsc::channel(1024);
-        let mut demand_sources = Waiting::sources();
+        let (workload_sender, mut workload_events) = mpsc::channel(1024);
+        let mut workload_queries = Waiting::sources();
         let mut index = WatchIndex::new();
         // The watches end when this is dropped.
         let mut watches = JoinSet::new();
@@ -61,17 +63,19 @@ impl Leader<'_> {
             for query in index.take_new_watches() {
                 watches.spawn(events::follow(endpoint.clone(), query, sender.clone()));
             }
-            // A cluster without pools is spared these watches, and the role needs no right to them.
-            if !lock(&self.pools).is_empty() {
-                for query in demand_sources.drain(..) {
-                    watches.spawn(events::follow(endpoint.clone(), query, demand_sender.clone()));
-                }
+            // A cluster without pools or sleep is spared these watches, and the role needs no right to them.
+            let (has_pools, has_sleepers) =
+                (!lock(&self.pools).is_empty(), lock(&self.sleepers).tenants().next().is_some());
+            let is_needed = |it: &mut Query| has_pools || (has_sleepers && it.kind == Kind::JOB);
+            for query in workload_queries.extract_if(.., is_needed) {
+                watches.spawn(events::follow(endpoint.clone(), query, workload_sender.clone()));
             }
             tokio::select! {
                 Some(event) = events.recv() => self.on_change(event, &mut index),
-                Some(event) = demand_events.recv() => {
+                Some(event) = workload_events.recv() => {
                     self.count_if_failed(&event);
                     self.soon(lock(&self.pools).note_demand(&event).map(Job::Rebalance));
+                    self.soon(lock(&self.sleepers).note(&event).map(Job::Hibernate));
                 }
             }
         }

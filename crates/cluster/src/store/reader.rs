@@ -13,6 +13,7 @@ use super::snapshot::Index;
 use crate::client::{Client, Item, Query, Served};
 use crate::error::Result;
 use crate::memo::lock;
+use crate::tasks::all;
 
 /// A way to read the cluster.
 #[derive(Clone, Copy)]
@@ -122,6 +123,12 @@ impl<'a> Reader<'a> {
             Some(_) => index.get(&query.namespace).into_iter().flatten().map(object).collect(),
             None => index.values().flatten().map(object).collect(),
         })
+    }
+
+    /// The objects of all of these `kinds` in `namespace`.
+    pub(crate) async fn list_kinds(self, kinds: &[Kind], namespace: &str) -> Result<Vec<Object>> {
+        let queries: Vec<_> = kinds.iter().map(|kind| Query::all(kind).within(namespace)).collect();
+        Ok(all(queries.iter().map(|query| self.list(query)).collect::<Vec<_>>()).await?.concat())
     }
 
     /// Whether the objects of one kind are all read at the same moment, whatever their namespaces.

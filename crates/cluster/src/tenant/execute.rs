@@ -183,9 +183,14 @@ impl<'a> Run<'a> {
                 client.annotate(controller, keys::RETRIED, quota_version).await.map(|()| None)?
             }
             Action::Wake(quota) => {
-                sleep::wake(self.store, quota.namespace.as_deref().unwrap_or_default()).await?;
-                None
+                let namespace = quota.namespace.as_deref().unwrap_or_default();
+                sleep::set_label(client, namespace, false).await?;
+                sleep::wake(self.store, namespace).await.map(|()| None)?
             }
+            Action::MarkAsleep(id) => {
+                sleep::set_label(client, &id.name, true).await.map(|()| None)?
+            }
+            Action::Suspend(job) => sleep::suspend(client, job, true).await.map(|()| None)?,
             Action::StopSyncing(write) => {
                 return Ok(templates::stop_syncing(client, write).await?.map(|()| None));
             }

@@ -125,8 +125,13 @@ pub enum Action {
         controller: ObjectId,
         quota_version: String,
     },
-    /// Deletes the quota by which a namespace sleeps, and has its controllers make their pods.
+    /// Suspends this Job until its namespace wakes.
+    Suspend(ObjectId),
+    /// Takes away the label and this quota, by which a namespace sleeps. It then resumes the Jobs that
+    /// were suspended, and has the controllers make their pods.
     Wake(ObjectId),
+    /// Gives this namespace the label [`ASLEEP`](crate::keys::ASLEEP).
+    MarkAsleep(ObjectId),
     ApplyTemplated(Box<TemplatedWrite>),
     /// Lets members change and delete the live object, because its template now has `sync = false`.
     StopSyncing(Box<TemplatedWrite>),
@@ -308,6 +313,8 @@ impl Action {
             Self::StopSyncing(_) | Self::Unprotect(_) => "unprotect",
             Self::MoveShares { .. } => "move shares of",
             Self::RetryPods { .. } => "retry pods of",
+            Self::Suspend(_) => "suspend",
+            Self::MarkAsleep(_) => "mark as asleep",
             Self::ResetDefaultAccount(_) => "reset",
             Self::RequireEmpty { .. } => "require empty",
             Self::Cordon(_) => "cordon",
@@ -339,7 +346,9 @@ impl Action {
             Self::ResetDefaultAccount(id)
             | Self::DeleteTemplated { id, .. }
             | Self::RetryPods { controller: id, .. }
+            | Self::Suspend(id)
             | Self::Wake(id)
+            | Self::MarkAsleep(id)
             | Self::QueuePurge(id)
             | Self::Forget(id) => id,
         }

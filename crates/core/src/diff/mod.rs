@@ -132,8 +132,10 @@ pub fn diff(
     let former = FormerMembers::find(tenant, status, ownership.all_live());
     add_revocation(tenant, desired, &former, observed, &removals, &mut live, &mut changes);
     let namespaces = fixed_replicas::noted_on(&desired.namespaces, rendered, ownership);
-    let namespaces: Vec<_> =
-        namespaces.into_iter().map(|it| previews::marked(it, tenant, observed)).collect();
+    let marked = |namespace| {
+        sleep::keeping_its_label(previews::marked(namespace, tenant, observed), observed)
+    };
+    let namespaces: Vec<_> = namespaces.into_iter().map(marked).collect();
     add_namespaces(&namespaces, ownership, &mut changes);
     changes.warnings.extend(ownership.live_held().filter_map(previews::unreadable_deadline));
     changes.push(previews::finish_renewals(observed));

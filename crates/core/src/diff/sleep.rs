@@ -1,17 +1,18 @@
 //! The changes that put a tenant's namespaces to sleep, and wake them.
 //!
 //! A namespace falls asleep by two change sets. The first stops new pods. The second deletes the
-//! pods that are seen once that is in force, because a pod that goes earlier is only replaced.
+//! pods that are seen once that is in force, because a pod that goes earlier is only replaced. It is made
+//! again for each further pod of a StatefulSet.
 
 use std::collections::BTreeSet;
 
-use super::{Action, ChangeSet, Stage};
+use super::{Action, ChangeSet, Observation, Stage};
 use crate::compare::differences;
 use crate::hibernation::{self, Stranded};
 use crate::keys;
 use crate::model::Tenant;
 use crate::names::{EnvironmentName, NamespaceName};
-use crate::object::Object;
+use crate::object::{Kind, Object};
 use crate::record::Record;
 use crate::refusal::{Outcome, Refusal};
 use crate::time::Timestamp;
@@ -39,7 +40,7 @@ pub struct Transitions<'a> {
 pub struct Sleeper<'a> {
     pub name: NamespaceName,
     pub namespace: &'a Object,
-    /// Writes the quota that admits no pod, unless that is as it should be.
+    /// Writes the quota that admits no pod and the label that stops CronJobs, unless those are there.
     pub stop_pods: ChangeSet,
     /// The live quota that admits no pod.
     pub quota: Option<&'a Object>,
@@ -50,6 +51,8 @@ pub struct PodDeletions {
     pub changes: ChangeSet,
     /// The names of the pods that stay, each with the rule that would refuse its successor, if any.
     pub staying: Vec<String>,
+    /// The pods that have to be gone before the next of their StatefulSet is deleted.
+    pub awaited: Vec<Object>,
 }
 
 /// Decides which namespaces sleep `now`, after noting `by_hand`. `held` are the live namespaces
@@ -85,7 +88,8 @@ pub fn transitions<'a>(
         let desired = hibernation::quota(&tenant.name, &name);
         let quota = quotas.iter().find(|it| it.id == desired.id);
         if due.contains(&name) {
-            sleepers.push(Sleeper { name, namespace, stop_pods: stop_pods(desired, quota), quota });
+            let stop_pods = stop_pods(namespace, desired, quota);
+            sleepers.push(Sleeper { name, namespace, stop_pods, quota });
         } else if quota.is_some() || status.asleep.contains(&name) {
             waking.insert(name);
         }
@@ -102,29 +106,78 @@ pub fn transitions<'a>(
     Ok(Transitions { wakes, sleepers, next_change })
 }
 
-fn stop_pods(desired: Object, live: Option<&Object>) -> ChangeSet {
-    let action = match live {
-        None => Action::Create(desired),
-        Some(live) if differences(&desired, live).is_empty() => return ChangeSet::default(),
-        Some(live) => Action::Update { desired, live: live.clone() },
+fn stop_pods(namespace: &Object, desired: Object, live: Option<&Object>) -> ChangeSet {
+    let quota = match live {
+        None => Some(Action::Create(desired)),
+        Some(live) if differences(&desired, live).is_empty() => None,
+        Some(live) => Some(Action::Update { desired, live: live.clone() }),
     };
-    ChangeSet::from_actions(Stage::Limits, [action])
+    let mut changes = ChangeSet::from_actions(Stage::Limits, quota);
+    if namespace.label(keys::ASLEEP).is_none() {
+        changes.push_actions(Stage::Limits, [Action::MarkAsleep(namespace.id.clone())]);
+    }
+    changes
 }
 
-/// Deletes each of the `running` pods that will come back whole. The pods of a `stranded`
-/// controller will not.
-pub fn pod_deletions(running: Vec<Object>, stranded: &[Stranded]) -> PodDeletions {
-    let mut deletions = Vec::new();
-    let mut staying = Vec::new();
-    for pod in running {
+/// The `desired` namespace, with the label of a sleep if it has that and the sleep's quota.
+pub(super) fn keeping_its_label(desired: Object, observed: &Observation) -> Object {
+    let name = &desired.id.name;
+    let label = observed.ownership.live(name).and_then(|live| live.label(keys::ASLEEP));
+    match label.filter(|_| observed.objects.contains_key(&hibernation::quota_id(name))) {
+        Some(value) => desired.with_label(keys::ASLEEP, value),
+        None => desired,
+    }
+}
+
+/// Deletes each of the unfinished `pods` that will come back whole. Those of a `stranded` controller will
+/// not. A StatefulSet among the `workloads` stops from its last pod to its first, as when it is scaled down.
+pub fn pod_deletions(
+    pods: &[Object],
+    workloads: &[Object],
+    stranded: &[Stranded],
+    now: Timestamp,
+) -> PodDeletions {
+    let (mut deletions, mut staying, mut awaited) = (Vec::new(), Vec::new(), Vec::new());
+    for pod in pods.iter().filter(|it| !it.is_terminating()) {
         let name = &pod.id.name;
-        match stranded.iter().find(|it| hibernation::controls(&it.controller, &pod)) {
+        match stranded.iter().find(|it| hibernation::controls(&it.controller, pod)) {
             Some(Stranded { rule, .. }) => {
                 staying.push(format!("{name} ({rule} would refuse the next one)"));
             }
-            None if hibernation::comes_back(&pod) => deletions.push(Action::Delete(pod)),
-            None => staying.push(name.clone()),
+            None if !hibernation::comes_back(pod) => staying.push(name.clone()),
+            None => match first_to_stop(pod, pods, workloads, now) {
+                Some(first) if awaited.contains(first) => {}
+                Some(first) => awaited.push(first.clone()),
+                None => deletions.push(Action::Delete(pod.clone())),
+            },
         }
     }
-    PodDeletions { changes: ChangeSet::from_actions(Stage::Limits, deletions), staying }
+    // A Job's deadline would pass while it waits for a pod. It starts afresh when the Job is resumed.
+    let would_fail = |job: &&Object| {
+        hibernation::could_miss_its_deadline(job)
+            && !pods.iter().any(|pod| hibernation::controls(job, pod))
+    };
+    deletions.extend(workloads.iter().filter(would_fail).map(|it| Action::Suspend(it.id.clone())));
+    PodDeletions { changes: ChangeSet::from_actions(Stage::Limits, deletions), staying, awaited }
+}
+
+/// The last of the `pods` of the StatefulSet that `pod` is in, if `pod` has to wait for that one.
+fn first_to_stop<'a>(
+    pod: &Object,
+    pods: &'a [Object],
+    workloads: &[Object],
+    now: Timestamp,
+) -> Option<&'a Object> {
+    let set = workloads
+        .iter()
+        .find(|it| it.id.kind == Kind::STATEFUL_SET && hibernation::controls(it, pod))?;
+    let ordinal =
+        |pod: &Object| pod.id.name.rsplit('-').next().and_then(|it| it.parse::<u32>().ok());
+    let own = pods.iter().filter(|it| {
+        hibernation::controls(set, it)
+            && hibernation::comes_back(it)
+            && !hibernation::is_overdue(it, now)
+    });
+    let last = own.max_by_key(|it| ordinal(it))?;
+    (set["spec"]["podManagementPolicy"] != "Parallel" && last.id != pod.id).then_some(last)
 }

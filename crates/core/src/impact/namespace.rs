@@ -75,8 +75,13 @@ impl<'a> NamespaceChange<'a> {
     /// Whether its tenant, kind, environment or any other label changes that settings are picked by.
     pub fn is_relabelled(&self) -> bool {
         let identity = |namespace: &Object| -> Labels {
-            let settings =
-                [keys::CORDONED, keys::ENFORCEMENT, keys::FILLS_NODE_SELECTOR, keys::RELEASED];
+            let settings = [
+                keys::ASLEEP,
+                keys::CORDONED,
+                keys::ENFORCEMENT,
+                keys::FILLS_NODE_SELECTOR,
+                keys::RELEASED,
+            ];
             let mut labels = namespace.labels();
             labels.retain(|key, _| {
                 !key.starts_with(keys::POD_SECURITY) && !settings.contains(&key.as_str())

@@ -16,6 +16,7 @@ pub(crate) mod protection_texts;
 pub mod reservations;
 pub mod roles;
 mod self_service;
+mod sleep;
 mod type_warning;
 pub mod upgrade;
 
@@ -59,6 +60,7 @@ pub fn objects(
         mutating_policies.into_iter().flat_map(node_selector::objects).collect(),
         protection::objects(),
         self_service::objects().into(),
+        sleep::objects().into(),
         probe::objects(epoch).into(),
     ];
     parts.into_iter().chain(policies.into_iter().flatten()).map(shared).collect()

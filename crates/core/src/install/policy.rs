@@ -71,9 +71,12 @@ pub fn policy(name: &str, scope: &Scope, program: &Program) -> Object {
             "objectSelector": scope.objects,
             "resourceRules": scope.rules,
         },
-        "variables": variables.collect::<Value>(),
         "validations": validations.collect::<Value>(),
     });
+    // The API server does not store an empty list.
+    if !program.variables.is_empty() {
+        spec["variables"] = variables.collect();
+    }
     if let Some(except) = &scope.except {
         spec["matchConditions"] =
             json!([{ "name": "concerned", "expression": format!("!({except})") }]);

@@ -100,8 +100,12 @@ pub fn for_pools() -> Vec<PolicyRule> {
 
 /// What it takes to delete the pods of a namespace that sleeps, and to call them back.
 pub fn for_hibernation() -> Vec<PolicyRule> {
-    [on([&Kind::POD], &["list", "delete"]), on(&hibernation::CONTROLLERS, &["list", "patch"])]
-        .concat()
+    [
+        on([&Kind::POD], &["list", "delete"]),
+        on(hibernation::CONTROLLERS.iter().chain([&Kind::CRON_JOB]), &["list", "patch"]),
+        on([&Kind::JOB], &["list", "watch", "patch"]),
+    ]
+    .concat()
 }
 
 /// What `tenancy reconcile` needs besides, to add up the costs that no quota counts.

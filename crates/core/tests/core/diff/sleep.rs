@@ -1,6 +1,6 @@
 //! The changes that put namespaces to sleep and wake them.
 
-use serde_json::json;
+use serde_json::{Value, json};
 use tenancy_core::diff::sleep::{ByHand, pod_deletions, transitions};
 use tenancy_core::hibernation::Stranded;
 use tenancy_core::model::{Spec, Tenant};
@@ -12,6 +12,8 @@ use tenancy_core::words;
 use crate::simulation::{Cluster, Config, all, assert_contains, id};
 
 const QUOTA: &str = "ResourceQuota/team-dev/tenancy-sleep";
+const FALLS_ASLEEP: &str =
+    "create ResourceQuota/team-dev/tenancy-sleep, mark as asleep Namespace/team-dev";
 const NIGHT: &str = "2027-01-05T22:00:00Z";
 const DAY: &str = "2027-01-06T12:00:00Z";
 
@@ -51,7 +53,7 @@ fn follow(cluster: &mut Cluster, time: &str, asleep: Option<bool>) -> Outcome<(S
 fn a_namespace_sleeps_by_a_quota_and_is_listed_until_it_has_woken() {
     let mut cluster = ready();
     let mut at = |time| follow(&mut cluster, time, None).unwrap();
-    assert_eq!(at(NIGHT), (format!("create {QUOTA}"), String::new()));
+    assert_eq!(at(NIGHT), (FALLS_ASLEEP.into(), String::new()));
     assert_eq!(at(NIGHT), (String::new(), "team-dev".into()));
     assert_eq!(at(DAY), (format!("delete {QUOTA}"), "team-dev".into()));
     assert_eq!(at(DAY), (String::new(), String::new()));
@@ -76,7 +78,7 @@ fn an_edited_quota_is_put_back_and_either_the_quota_or_the_record_calls_for_a_wa
 #[test]
 fn a_sleep_by_hand_is_noted_and_reaches_only_a_live_tenants_own_namespaces() {
     let mut cluster = ready();
-    assert_eq!(follow(&mut cluster, DAY, Some(true)).unwrap().0, format!("create {QUOTA}"));
+    assert_eq!(follow(&mut cluster, DAY, Some(true)).unwrap().0, FALLS_ASLEEP);
     assert_eq!(follow(&mut cluster, DAY, None).unwrap().0, "");
 
     let mut relabelled = ready();
@@ -89,21 +91,63 @@ fn a_sleep_by_hand_is_noted_and_reaches_only_a_live_tenants_own_namespaces() {
 }
 
 #[test]
+fn the_label_of_a_sleep_is_drift_only_without_the_quota() {
+    let mut cluster = ready();
+    follow(&mut cluster, NIGHT, None).unwrap();
+    assert_eq!(all(&cluster.plan(&nightly().at(NIGHT))), [""; 0]);
+    cluster.delete(&id(QUOTA));
+    assert_eq!(all(&cluster.plan(&nightly().at(NIGHT))), ["update Namespace/team-dev"]);
+}
+
+/// The pod `name` of a controller of this `kind`, whose UID is the name's first word.
+fn pod(name: &str, kind: &str) -> Object {
+    let uid = name.split('-').next();
+    let owner = json!({ "apiVersion": "apps/v1", "kind": kind, "uid": uid, "controller": true });
+    Object::new(Kind::POD.within("a", name), json!({ "metadata": { "ownerReferences": [owner] } }))
+}
+
+fn workload(kind: &Kind, name: &str, spec: &Value) -> Object {
+    Object::new(kind.within("a", name), json!({ "metadata": { "uid": name }, "spec": spec }))
+}
+
+#[test]
 fn a_pod_stays_if_nothing_would_replace_it_or_its_successor_would_be_refused() {
-    let pod = |name: &str, kind: &str| {
-        let owner =
-            json!({ "apiVersion": "apps/v1", "kind": kind, "uid": name, "controller": true });
-        Object::new(
-            Kind::POD.within("a", name),
-            json!({ "metadata": { "ownerReferences": [owner] } }),
-        )
-    };
-    let controller =
-        Object::new(Kind::REPLICA_SET.within("a", "old"), json!({ "metadata": { "uid": "old" } }));
+    let controller = workload(&Kind::REPLICA_SET, "old", &json!({}));
     let found = pod_deletions(
-        vec![pod("web", "ReplicaSet"), pod("old", "ReplicaSet"), pod("once", "Job")],
+        &[pod("web", "ReplicaSet"), pod("old", "ReplicaSet"), pod("once", "Job")],
+        &[],
         &[Stranded { controller, rule: "quota".into() }],
+        nightly().now,
     );
     assert_eq!(all(&found.changes), ["delete Pod/a/web"]);
     assert_eq!(found.staying, ["old (quota would refuse the next one)", "once"]);
+}
+
+#[test]
+fn a_stateful_set_stops_from_its_last_pod_to_its_first() {
+    let round = |policy: &str, last_ends: Option<&str>| {
+        let mut pods = ["db-0", "db-10", "db-9"].map(|name| pod(name, "StatefulSet"));
+        pods[1].set(&["metadata", "deletionTimestamp"], last_ends);
+        let set = workload(&Kind::STATEFUL_SET, "db", &json!({ "podManagementPolicy": policy }));
+        let found = pod_deletions(&pods, &[set], &[], NIGHT.parse().unwrap());
+        let deleted = found.changes.changes().map(|it| &it.action.id().name);
+        [words::list(deleted), words::list(found.awaited.iter().map(|it| &it.id.name))]
+    };
+    assert_eq!(round("OrderedReady", None), ["db-10", "db-10"]);
+    assert_eq!(round("OrderedReady", Some(NIGHT)), ["", "db-10"]);
+    assert_eq!(round("OrderedReady", Some("2027-01-05T21:00:00Z")), ["db-9", "db-9"]);
+    assert_eq!(round("Parallel", None), ["db-0, db-10, db-9", ""]);
+}
+
+#[test]
+fn only_a_job_that_would_wait_past_its_deadline_is_suspended() {
+    let with_deadline = json!({ "activeDeadlineSeconds": 60, "parallelism": 2 });
+    let jobs = [
+        workload(&Kind::JOB, "waits", &with_deadline),
+        workload(&Kind::JOB, "runs", &with_deadline),
+        workload(&Kind::JOB, "patient", &json!({})),
+        workload(&Kind::JOB, "paused", &json!({ "activeDeadlineSeconds": 60, "suspend": true })),
+    ];
+    let found = pod_deletions(&[pod("runs", "Job")], &jobs, &[], nightly().now);
+    assert_eq!(all(&found.changes), ["suspend Job/a/waits"]);
 }

@@ -58,9 +58,18 @@ impl Cluster {
                 self.replace(live.unwrap().with_annotation(keys::RETRIED, quota_version));
             }
             Action::ResetDefaultAccount(_) => self.replace(Object::new(id.clone(), json!({}))),
-            Action::Delete(_) | Action::Revoke(_) | Action::Wake(_) | Action::Purge(_) => {
+            Action::MarkAsleep(_) => self.replace(live.unwrap().with_label(keys::ASLEEP, "true")),
+            Action::Suspend(_) => self.edit(&id.to_string(), &["spec", "suspend"], true),
+            Action::Wake(_) => {
+                let namespace = Kind::NAMESPACE.named(id.namespace.as_deref().unwrap());
+                self.objects.get_mut(&namespace).unwrap().remove(&[
+                    "metadata",
+                    "labels",
+                    keys::ASLEEP,
+                ]);
                 self.delete(id);
             }
+            Action::Delete(_) | Action::Revoke(_) | Action::Purge(_) => self.delete(id),
             Action::DeleteTemplated { tenant, .. } => {
                 if live.is_some_and(|live| is_templated_for(&live, tenant)) {
                     self.delete(id);
