@@ -6,6 +6,7 @@ use anyhow::Result;
 use tenancy_cluster::reconcile;
 use tenancy_core::diff::sleep::ByHand;
 use tenancy_core::names::{EnvironmentName, TenantName};
+use tenancy_core::words;
 
 use crate::connect::Connect;
 use crate::output::print;
@@ -43,7 +44,15 @@ impl Sleeper {
         let cluster = self.connect.open()?;
         let environment = self.environment.as_ref();
         let by_hand = Some(ByHand { asleep, environment });
-        let found = Box::pin(reconcile::hibernate(&cluster.store, &self.tenant, by_hand)).await??;
+        let mut found =
+            Box::pin(reconcile::hibernate(&cluster.store, &self.tenant, by_hand)).await??;
+        for (name, lacking) in
+            Box::pin(reconcile::not_back(&cluster.store, &self.tenant, &found.woken)).await?
+        {
+            let line =
+                format!("{name} is awake, but {}. Their Events say why", words::list(lacking));
+            found.done.insert(name, line);
+        }
         let mut lines: Vec<_> = found.done.into_values().collect();
         if lines.is_empty() {
             lines.push(format!("Already {}", if asleep { "asleep" } else { "awake" }));

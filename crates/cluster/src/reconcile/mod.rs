@@ -20,9 +20,11 @@ mod rebalance;
 mod repair;
 mod sleepers;
 mod watch;
+mod woken;
 
 pub use self::hibernate::{Hibernated, hibernate};
 pub use self::metrics::Metrics;
 pub use self::once::once;
 pub use self::repair::Repair;
 pub use self::watch::{Leadership, Watch};
+pub use self::woken::not_back;

@@ -9,6 +9,7 @@ use std::collections::BTreeSet;
 use super::{Action, ChangeSet, Observation, Stage};
 use crate::compare::differences;
 use crate::hibernation::{self, Stranded};
+use crate::k8s::PodCount;
 use crate::keys;
 use crate::model::Tenant;
 use crate::names::{EnvironmentName, NamespaceName};
@@ -180,4 +181,18 @@ fn first_to_stop<'a>(
     });
     let last = own.max_by_key(|it| ordinal(it))?;
     (set["spec"]["podManagementPolicy"] != "Parallel" && last.id != pod.id).then_some(last)
+}
+
+/// The `workloads` of a namespace that has woken which lack pods, in words. A StatefulSet that waits for
+/// a pod to get ready is on its way.
+pub fn not_back(workloads: &[Object]) -> Vec<String> {
+    let describe = |workload: &Object| {
+        let count = PodCount::from_controller(workload);
+        let is_starting = workload.id.kind == Kind::STATEFUL_SET
+            && workload["status"]["readyReplicas"].as_u64().unwrap_or(0) < count.present;
+        let (kind, name) = (&workload.id.kind.name, &workload.id.name);
+        (count.missing() > 0 && !is_starting)
+            .then(|| format!("{kind} {name} has {} of {} pods", count.present, count.wanted))
+    };
+    workloads.iter().filter_map(describe).collect()
 }
