@@ -12,7 +12,7 @@ use super::place::TemplatedObject;
 use crate::compare::Difference;
 use crate::disclosure::{Disclosure, Statement};
 use crate::field_path::{at, remove};
-use crate::object::{Object, elements, entries};
+use crate::object::{Kind, Object, elements, entries};
 use crate::problem::{Path, Step};
 use crate::{free_text, keys};
 
@@ -30,11 +30,8 @@ pub struct FieldDrift {
 /// How `live` differs from `templated`. Call [`TemplatedObject::keep_ignored_fields`] first.
 pub fn drift(templated: &TemplatedObject, live: &Object) -> Vec<FieldDrift> {
     let managers = elements(&live["metadata"]["managedFields"]);
-    let ours = managers
-        .iter()
-        .find(|entry| entry["manager"] == keys::MANAGER && entry["operation"] == "Apply");
     let is_current = live.annotation(keys::DIGEST) == templated.object.annotation(keys::DIGEST);
-    let owned = ours.filter(|_| is_current).map_or(&Value::Null, |entry| &entry["fieldsV1"]);
+    let owned = if is_current { applied_fields(live) } else { &Value::Null };
 
     let mut walk = Walk { templated, found: Vec::new() };
     walk.find_lost(templated.object.body(), Some(live.body()), owned, &Path::default());
@@ -67,6 +64,14 @@ pub fn drift(templated: &TemplatedObject, live: &Object) -> Vec<FieldDrift> {
     found.sort_by(|one, other| one.path.cmp(&other.path));
     found.dedup();
     found
+}
+
+/// The fields of `live` that the provider manages, in the form of `managedFields`.
+pub(super) fn applied_fields(live: &Object) -> &Value {
+    let mut managers = elements(&live["metadata"]["managedFields"]).iter();
+    let ours =
+        managers.find(|entry| entry["manager"] == keys::MANAGER && entry["operation"] == "Apply");
+    ours.map_or(&Value::Null, |entry| &entry["fieldsV1"])
 }
 
 /// `live` without what others have added, and with the template's fields. An apply alone would
@@ -196,6 +201,8 @@ impl Walk<'_> {
                     let place = path.join(Step::Index(index));
                     match wanted.get(index) {
                         Some(element) => self.find_lost(element, Some(live), &Value::Null, &place),
+                        // Admission has added this, and a pod could not lose it.
+                        None if self.templated.object.id.kind == Kind::POD && live.is_object() => {}
                         None => self.note(&place, Some(live), None),
                     }
                 }
@@ -267,7 +274,7 @@ impl Walk<'_> {
 
 /// Whether `key`, a `k:` or `v:` of `managedFields`, names `element`. A part of the key that the
 /// element leaves out, such as a port's protocol, has its default.
-fn is_key_of(key: &str, element: &Value) -> bool {
+pub(super) fn is_key_of(key: &str, element: &Value) -> bool {
     let Some((sort, Ok(key))) =
         key.split_once(':').map(|(sort, json)| (sort, json.parse::<Value>()))
     else {

@@ -1,15 +1,11 @@
 //! Freezes the namespaces that have the label [`keys::CORDONED`].
 
-use super::{IS_CONTROLLER, caller_variables};
+use super::{IS_CONTROLLER, RUNS_PODS, caller_variables};
 use crate::guardrail::cel::literal;
 use crate::install::policy::{Scope, denying, has_label, rule};
 use crate::install::protection_texts::CORDONED;
 use crate::keys;
 use crate::object::Object;
-
-/// CEL for the callers that it takes to replace a pod, besides the controllers.
-const RUNS_PODS: &str = "request.userInfo.username == 'system:kube-scheduler' || \
-    'system:nodes' in request.userInfo.?groups.orValue([])";
 
 pub fn policy() -> [Object; 2] {
     let mut program = caller_variables("namespaceObject");

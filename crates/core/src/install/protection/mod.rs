@@ -26,6 +26,10 @@ pub(super) const IS_CONTROLLER: &str = "\
     request.userInfo.username.startsWith('system:serviceaccount:kube-system:') || \
     request.userInfo.username.startsWith('system:serviceaccount:openshift-infra:')";
 
+/// CEL for the callers that it takes to replace a pod, besides the controllers.
+const RUNS_PODS: &str = "request.userInfo.username == 'system:kube-scheduler' || \
+    'system:nodes' in request.userInfo.?groups.orValue([])";
+
 /// The account with which OpenShift writes a Namespace for whoever writes its Project. It is a
 /// cluster administrator, and the owner of a tenant may delete a Project.
 const OPENSHIFT_API_SERVER: &str =

@@ -1,6 +1,6 @@
 //! Protects what templates have put in a tenant's namespaces.
 
-use super::{IS_CONTROLLER, caller_variables, list};
+use super::{IS_CONTROLLER, RUNS_PODS, caller_variables, list};
 use crate::guardrail::cel::literal;
 use crate::install::policy::{POD_SPEC_SUBRESOURCES, Scope, denying, has_label, rule};
 use crate::keys;
@@ -56,11 +56,16 @@ pub fn objects_policy() -> [Object; 2] {
     let resources = [&["*"][..], &POD_SPEC_SUBRESOURCES].concat();
     let mut everything = rule("*", &resources, &["UPDATE", "DELETE"]);
     everything["scope"] = "Namespaced".into();
+    // The scheduler deletes a pod to preempt it, and an eviction ends with the kubelet's DELETE.
+    let ends_a_pod = format!(
+        "request.operation == 'DELETE' && request.resource.resource == 'pods' && \
+         ({RUNS_PODS} || has(oldObject.metadata.deletionTimestamp))"
+    );
     denying(
         "tenancy-templates",
         &Scope {
             objects: has_label(keys::TEMPLATE),
-            except: Some(format!("{IS_CONTROLLER} || {IS_CA_INJECTION}")),
+            except: Some(format!("{IS_CONTROLLER} || {IS_CA_INJECTION} || ({ends_a_pod})")),
             ..Scope::in_tenants(vec![everything])
         },
         &program,
