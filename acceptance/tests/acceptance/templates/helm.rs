@@ -138,6 +138,10 @@ data:
   kind: {{ .Capabilities.APIVersions.Has "policy/v1/PodDisruptionBudget" | quote }}
   removed: {{ .Capabilities.APIVersions.Has "policy/v1beta1" | quote }}
   version: {{ .Capabilities.KubeVersion.Version }}
+  printed: v{{ .Capabilities.KubeVersion }}
+  git: {{ semverCompare ">=1.25-0" .Capabilities.KubeVersion.GitVersion | quote }}
+  parts: {{ with .Capabilities.KubeVersion }}{{ .Major }}-{{ .Minor }}-{{ .GitVersion }}{{ end }}
+  bound: {{ $all := .Capabilities }}{{ $all.KubeVersion.GitVersion }} {{ $all.HelmVersion.Version }}
   files: {{ range $name, $_ := .Files.Glob "notes/*" }}{{ $name }};{{ end }}x
 "#;
 
@@ -156,6 +160,9 @@ fn a_chart_comes_out_as_with_helm_install(scene: &Scene) {
         helm.env("KUBECONFIG", scene.plane().kubeconfig(User::Admin));
         xtask::workspace::capture(helm.args(scene.real(arguments).split(' '))).unwrap();
     };
+    root.file("packed/Chart.yaml", "apiVersion: v2\nname: packed\nversion: 1.0.0\n");
+    root.file("packed/templates/all.yaml", CAPABILITIES);
+    helm("package packed --destination chart/charts");
     helm("install app chart --namespace TEAM-plain --create-namespace");
     helm("package chart");
 

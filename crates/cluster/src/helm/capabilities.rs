@@ -4,6 +4,10 @@
 //! `--api-versions` only adds to it. So the chart gets one more template, which Helm renders first
 //! and which cuts the built-in part off the list. That way Helm never needs the cluster's credentials.
 
+use std::sync::LazyLock;
+
+use regex::bytes::{Captures, Regex};
+
 use super::chart::Files;
 use crate::client::ServedApis;
 use crate::error::Result;
@@ -23,7 +27,8 @@ const OVERRIDE: &str = r#"
   {{- if eq $entry "tenancy.tf/served" }}{{ $start = add1 $index }}{{ end }}
 {{- end }}
 {{- $capabilities := dict "APIVersions" (slice .Capabilities.APIVersions $start)
-    "KubeVersion" .Capabilities.KubeVersion "HelmVersion" .Capabilities.HelmVersion }}
+    "KubeVersion" .Capabilities.KubeVersion "HelmVersion" .Capabilities.HelmVersion
+    "Copy" .Capabilities }}
 {{- include "tenancy.capabilities" (dict "chart" . "capabilities" $capabilities) }}
 "#;
 
@@ -32,11 +37,10 @@ const OVERRIDE: &str = r#"
 pub struct Questions(String);
 
 impl Questions {
-    /// The questions in `files`, and in the archives of subcharts among them.
     pub fn in_chart(files: &Files) -> Self {
         let mut lines = String::new();
-        for content in files.with_subcharts() {
-            let text = String::from_utf8_lossy(&content);
+        for content in files.0.values() {
+            let text = String::from_utf8_lossy(content);
             // A helper of a library chart can take the version as an argument.
             let asks =
                 |line: &&str| line.contains("APIVersions") || line.contains("apiVersions.has");
@@ -79,8 +83,36 @@ impl Questions {
 
 /// Adds the template that leaves a chart only the APIs of [`arguments`].
 pub fn add_override(files: &mut Files) {
+    let templates =
+        files.0.iter_mut().filter(|(name, _)| name.split('/').any(|it| it == "templates"));
+    for (_, content) in templates {
+        *content = with_helms_own_version(content);
+    }
     // Helm renders the template with the most folders in its path first.
     files.0.insert(format!("templates/{}capabilities.yaml", "z/".repeat(40)), OVERRIDE.into());
+}
+
+/// `template`, reading `KubeVersion` from Helm's own capabilities. The override can hold only a copy of that
+/// Go struct, which lacks the methods: it has no `GitVersion`, and does not print as a version.
+fn with_helms_own_version(template: &[u8]) -> Vec<u8> {
+    static PATTERNS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
+        [r"(?s-u)\{\{.*?\}\}", r"(?-u)([\w.$]*)\.KubeVersion\b(\.GitVersion|\.String)?"]
+            .map(|it| Regex::new(it).expect("the expressions are valid"))
+    });
+    let [action, reference] = &*PATTERNS;
+    let redirect = |found: &Captures<'_>| {
+        let owner = String::from_utf8_lossy(&found[1]);
+        // `.Chart` has a `KubeVersion` too, which is a string.
+        let is_meant = (owner.ends_with(".Capabilities") || found.get(2).is_some())
+            && !owner.contains("Values");
+        [&found[1], if is_meant { &b".Copy"[..] } else { &[] }, &found[0][found[1].len()..]]
+            .concat()
+    };
+    action
+        .replace_all(template, |it: &Captures<'_>| {
+            reference.replace_all(&it[0], redirect).into_owned()
+        })
+        .into_owned()
 }
 
 /// The arguments that give `helm template` the `served` APIs.
@@ -108,6 +140,18 @@ mod tests {
         let names = ["apps/v1", "example.org/v1", "example.org/v1/Widget", "other.org/v1"];
         let served = ServedApis { names: names.map(String::from).into(), unavailable: Vec::new() };
         assert_eq!(asking(&names[..3]).answers(&served), names[1..3]);
+    }
+
+    #[test]
+    fn only_the_clusters_version_is_redirected_and_only_in_actions() {
+        let template = "# .Capabilities.KubeVersion\n{{ $.Capabilities.KubeVersion }} \
+            {{ $all.KubeVersion.GitVersion }} {{ .Chart.KubeVersion }} {{ .Values.Capabilities.KubeVersion }}";
+        let expected =
+            template.replace("$.Capabilities", "$.Capabilities.Copy").replace("$all", "$all.Copy");
+        assert_eq!(
+            String::from_utf8(with_helms_own_version(template.as_bytes())).unwrap(),
+            expected
+        );
     }
 
     #[test]

@@ -1,6 +1,5 @@
 //! A local chart as a template's record holds it, so that any state can render it.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::io::Read;
 use std::path::{Component, Path};
@@ -140,15 +139,28 @@ impl Files {
         Ok(files)
     }
 
-    /// The content of each file, and of each file of its packaged subcharts.
-    pub fn with_subcharts(&self) -> impl Iterator<Item = Cow<'_, [u8]>> {
-        let archives = self
-            .0
-            .iter()
-            .filter(|(name, _)| Path::new(name).extension().is_some_and(|it| it == "tgz"));
-        let subcharts = archives.filter_map(|(_, archive)| Self::from_archive(archive).ok());
-        let inner = subcharts.flat_map(|files| files.0.into_values()).map(Cow::Owned);
-        self.0.values().map(|content| Cow::Borrowed(content.as_slice())).chain(inner)
+    /// Replaces each packaged subchart by its files, which Helm takes alike.
+    pub fn unpack_subcharts(&mut self) {
+        const MAX_DEPTH: usize = 8;
+        let is_packaged = |name: &&String| {
+            let path = Path::new(name);
+            let mut parents =
+                path.ancestors().skip(1).step_by(2).filter(|it| !it.as_os_str().is_empty());
+            path.extension().is_some_and(|it| it == "tgz")
+                && name.contains('/')
+                && parents.all(|it| it.ends_with("charts"))
+        };
+        for _ in 0..MAX_DEPTH {
+            for name in self.0.keys().filter(is_packaged).cloned().collect::<Vec<_>>() {
+                // Helm says what is wrong with one that cannot be read.
+                if let Ok(Self(inner)) = Self::from_archive(&self.0[&name]) {
+                    self.0.remove(&name);
+                    self.0.extend(
+                        inner.into_iter().map(|(path, it)| (format!("{name}.d/{path}"), it)),
+                    );
+                }
+            }
+        }
     }
 
     pub fn write_into(&self, folder: &Path) -> io::Result<()> {

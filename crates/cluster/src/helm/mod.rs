@@ -83,6 +83,7 @@ impl Helm {
             Chart::Remote(remote) => Files::from_archive(&pull(self, client, remote).await?),
         }
         .map_err(not_unpacked)?;
+        files.unpack_subcharts();
         let questions = Questions::in_chart(&files);
         if !questions.is_empty() {
             capabilities::add_override(&mut files);
