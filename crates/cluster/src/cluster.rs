@@ -26,7 +26,7 @@ pub struct Connector {
     pub(crate) endpoint: Arc<Endpoint>,
     snapshot: Arc<Snapshot>,
     install: Arc<InstallState>,
-    helm: Arc<Helm>,
+    pub(crate) helm: Arc<Helm>,
     plan_notes: Arc<PlanNotes>,
     moves: Arc<Moves>,
 }

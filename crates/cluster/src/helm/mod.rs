@@ -24,7 +24,7 @@ use crate::memo::Memo;
 pub(crate) struct Helm {
     /// The charts that have been fetched or unpacked, by their digests.
     ready: Memo<String, Prepared>,
-    /// One run for each core.
+    /// One run for each core, unless it is [limited](Self::limit_to).
     running: Semaphore,
 }
 
@@ -42,6 +42,11 @@ struct Prepared {
 }
 
 impl Helm {
+    /// Allows no more than so many `runs` at once. Call it before the first.
+    pub fn limit_to(&self, runs: usize) {
+        self.running.forget_permits(self.running.available_permits().saturating_sub(runs));
+    }
+
     /// What `helm template` makes of `release`, or what it finds wrong with the chart or its values.
     ///
     /// Each release has a run of its own. As a subchart in a shared run, a chart would see other
@@ -98,6 +103,9 @@ impl Helm {
 async fn pull(helm: &Helm, client: &Client, remote: &model::Helm) -> Result<Vec<u8>> {
     let folder = tempfile::tempdir().map_err(not_unpacked)?;
     let mut command = command();
+    // A pod has no home to write to.
+    let cache = tempfile::tempdir().map_err(not_unpacked)?;
+    command.env("HELM_CACHE_HOME", cache.path());
     command.arg("pull").arg("--destination").arg(folder.path());
     command.args(remote.repository.iter().map(|url| format!("--repo={url}")));
     command

@@ -28,3 +28,6 @@ pub use self::once::once;
 pub use self::repair::Repair;
 pub use self::watch::{Leadership, Watch};
 pub use self::woken::not_back;
+
+/// So many runs of Helm fit in the memory of reconcile's pod, however many cores its node has.
+const HELM_RUNS: usize = 2;

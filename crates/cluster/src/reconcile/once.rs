@@ -7,9 +7,9 @@ use tenancy_core::model::{Spec, Tenant};
 
 use super::job::Job;
 use super::pools::PoolIndex;
-use super::previews;
 use super::repair::{self, Repair};
 use super::sleepers::hibernates;
+use super::{HELM_RUNS, previews};
 use crate::cluster::Cluster;
 use crate::error::Result;
 use crate::memo::lock;
@@ -21,6 +21,7 @@ type Repairs = BTreeMap<String, Result<Repair>>;
 /// Runs each job that writes, for the tenants that need it. A tenant that fails holds up no other.
 pub async fn once(cluster: &Cluster) -> Result<Repairs> {
     let store = &cluster.store;
+    store.helm.limit_to(HELM_RUNS);
     let mut pass = Pass { cluster, pools: Mutex::default(), repairs: Repairs::new() };
     pass.run([Job::EndAccess]).await;
     pass.run(previews::tenants_with_expired(store).await?.into_iter().map(Job::EndPreviews)).await;

@@ -9,9 +9,9 @@ use tenancy_core::object::Kind;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use super::leader;
 use super::metrics::Metrics;
 use super::queue::MAX_RETRY_DELAY;
+use super::{HELM_RUNS, leader};
 use crate::cluster::Connector;
 use crate::error::Error;
 use crate::store::lock;
@@ -44,6 +44,7 @@ pub struct Watch {
 impl Watch {
     /// Stands for leader again and again, until it is told to stop.
     pub async fn run(&self) {
+        self.connector.helm.limit_to(HELM_RUNS);
         // The election uses the same kind of lock that an apply takes on a record.
         let election = Kind::new(keys::GROUP, "Reconcile", "").named("leader");
         while !self.stop.is_cancelled() {
