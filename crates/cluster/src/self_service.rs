@@ -171,7 +171,7 @@ async fn is_usable(client: &Client, namespace: &str) -> Result<bool> {
     }
     // Admission refuses pods until the quota has been counted, and the default account is there.
     let quota = if_readable(client, &Kind::RESOURCE_QUOTA.within(namespace, LIMITS_NAME)).await?;
-    let account = Kind::new("v1", "ServiceAccount", "serviceaccounts").within(namespace, "default");
+    let account = Kind::SERVICE_ACCOUNT.within(namespace, "default");
     let has_account = match client.get(&account).await {
         Err(error) if error.is_forbidden() => true,
         account => account?.is_some(),

@@ -39,6 +39,11 @@ pub enum Refusal {
     )]
     BeingDestroyed(ObjectId),
     #[error(
+        "{id} is being deleted, and is held by {finalizers}. The service accounts that leave with it \
+         keep their roles until it is gone"
+    )]
+    Finalizing { id: ObjectId, finalizers: String },
+    #[error(
         "tenant {tenant} cannot have namespace {namespace}, which belongs to tenant {owner}; \
          remove it there, then list it in `adopt`. If that tenant purges, turn that off first"
     )]
@@ -277,7 +282,9 @@ impl Refusal {
             | Self::KindNotServed { .. }
             | Self::OutOfRange { .. }
             | Self::OwnedElsewhere { adopting: true, .. } => Outlook::MayPassInThisApply,
-            Self::BeingDestroyed(_) | Self::Terminating { .. } => Outlook::PassesByItself,
+            Self::BeingDestroyed(_) | Self::Finalizing { .. } | Self::Terminating { .. } => {
+                Outlook::PassesByItself
+            }
             Self::Template { outlook, .. } => *outlook,
         }
     }
@@ -302,6 +309,7 @@ impl Refusal {
             | Self::Unfit { id, .. }
             | Self::KindNotServed { id, .. }
             | Self::Rejected { id, .. }
+            | Self::Finalizing { id, .. }
             | Self::BeingDestroyed(id) => id.to_string(),
             Self::NotEmpty { namespace, .. }
             | Self::Reused { namespace, .. }

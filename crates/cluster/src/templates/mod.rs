@@ -5,4 +5,4 @@ mod needs;
 mod write;
 
 pub use self::needs::Needs;
-pub(crate) use self::write::{stop_syncing, unprotect, write};
+pub(crate) use self::write::{stop_syncing, unprotect, until_finalized, write};

@@ -1,10 +1,12 @@
 //! Writes one object of a template, or lets go of it.
 
+use std::time::{Duration, Instant};
+
 use serde_json::json;
 use tenancy_core::diff::templated::TemplatedWrite;
 use tenancy_core::object::{Object, elements};
-use tenancy_core::refusal::{Outcome, Outlook};
-use tenancy_core::{keys, template};
+use tenancy_core::refusal::{Outcome, Outlook, Refusal};
+use tenancy_core::{keys, template, words};
 
 use crate::client::Client;
 use crate::error::{Error, Failure, Result};
@@ -34,6 +36,22 @@ fn outcome_of(write: &TemplatedWrite, result: Result<()>) -> Result<Outcome> {
         return Err(error);
     }
     Ok(Err(write.desired.origin.refusal(&write.tenant, error, Outlook::Final).into()))
+}
+
+/// Waits for the deleted `object` to go. The tenant's lock is held meanwhile, so a longer wait is a
+/// refusal, which an apply tries again and a repair does not.
+pub async fn until_finalized(client: &Client, object: &Object) -> Result<Outcome> {
+    const TIMEOUT: Duration = Duration::from_secs(10);
+    let (mut wait, started) = (client.wait(), Instant::now());
+    while let Some(live) = client.get(&object.id).await?.filter(|it| it.uid() == object.uid()) {
+        let refusal =
+            Refusal::Finalizing { finalizers: words::list(live.finalizers()), id: live.id };
+        if started.elapsed() > TIMEOUT {
+            return Ok(Err(refusal.into()));
+        }
+        wait.pause(refusal.to_string()).await?;
+    }
+    Ok(Ok(()))
 }
 
 /// Makes `object` one that members may change and delete.

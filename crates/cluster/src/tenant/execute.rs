@@ -8,7 +8,7 @@ use tenancy_core::diff::templated::is_templated_for;
 use tenancy_core::diff::{
     Action, Change, ChangeSet, Extent, Stage, Step, emptiness, without_effect,
 };
-use tenancy_core::object::{Kind, Object, ObjectId, elements};
+use tenancy_core::object::{Kind, Object, ObjectId};
 use tenancy_core::record::Status;
 use tenancy_core::refusal::{Outcome, Refusal, Refusals};
 use tenancy_core::{hibernation, keys, pool};
@@ -202,6 +202,9 @@ impl<'a> Run<'a> {
                 );
             }
             Action::Delete(live) => client.delete(self.latest(live)).await.map(|()| None)?,
+            Action::AwaitDeletion(live) => {
+                return Ok(templates::until_finalized(client, live).await?.map(|()| None));
+            }
             Action::Revoke(live) => revoke(client, self.latest(live)).await.map(|()| None)?,
             Action::Unprotect(live) => templates::unprotect(client, live).await.map(|()| None)?,
             Action::ResetDefaultAccount(id) => client
@@ -261,7 +264,7 @@ async fn start_purge(client: &Client, namespace: &Object) -> Result<()> {
 /// A binding or a policy that a finalizer keeps would go on working, so such a one is emptied
 /// first.
 async fn revoke(client: &Client, object: &Object) -> Result<()> {
-    if !elements(&object["metadata"]["finalizers"]).is_empty() {
+    if object.finalizers().next().is_some() {
         client.replace(&without_effect(object)).await?;
     }
     client.delete(object).await

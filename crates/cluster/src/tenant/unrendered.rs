@@ -35,7 +35,7 @@ pub(crate) async fn ensure_applied<T>(
 ) -> Result<()> {
     let progress_at = |refusal: &Refusal| match refusal {
         Refusal::Terminating { .. } | Refusal::NotEmpty { .. } => Progress::Applied,
-        Refusal::Rejected { .. } => Progress::Rendered,
+        Refusal::Rejected { .. } | Refusal::Finalizing { .. } => Progress::Rendered,
         Refusal::Template { origin, .. }
             if origin.template.name.split('.').next().is_some_and(|it| !templates.contains(it)) =>
         {

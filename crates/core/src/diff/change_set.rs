@@ -97,6 +97,8 @@ pub enum Action {
         live: Object,
     },
     Delete(Object),
+    /// Stops the run unless this object, which an earlier step has deleted, goes soon.
+    AwaitDeletion(Object),
     /// Stores this binding, which is the live one without some of its subjects.
     RemoveSubjects(Object),
     /// Deletes a binding or a NetworkPolicy so that it stops working at once, even if a finalizer
@@ -307,6 +309,7 @@ impl Action {
             Self::Delete(_) | Self::Revoke(_) | Self::Wake(_) | Self::DeleteTemplated { .. } => {
                 "delete"
             }
+            Self::AwaitDeletion(_) => "wait for",
             Self::RemoveSubjects(_) => "remove subjects from",
             Self::ApplyTemplated(write) if write.immutable_field.is_some() => "replace",
             Self::ApplyTemplated(_) => "apply",
@@ -331,6 +334,7 @@ impl Action {
             Self::Create(object)
             | Self::Update { desired: object, .. }
             | Self::Delete(object)
+            | Self::AwaitDeletion(object)
             | Self::RemoveSubjects(object)
             | Self::Revoke(object)
             | Self::CreateNamespace(object)

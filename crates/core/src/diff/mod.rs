@@ -16,6 +16,7 @@
 //! | `limits` | In what order quotas change, so that a budget is never exceeded |
 //! | `pools` | Which shares of a pool stay as they are |
 //! | `templated`, `pruning` | Which objects of templates are written, and which are deleted |
+//! | `finalizing` | Which service accounts outlast the objects that are deleted with them |
 //! | `fixed_replicas` | Which of those objects members may not scale |
 //! | `namespace_deletion` | Whether a namespace that leaves is released, purged or queued |
 //! | `previews` | The deadline of a namespace that an owner has made, and what happens at it |
@@ -30,6 +31,7 @@ mod change_set;
 pub mod clear;
 pub mod destroy;
 pub mod emptiness;
+mod finalizing;
 mod fixed_replicas;
 pub mod foreign;
 mod former_members;

@@ -1,9 +1,9 @@
 //! Decides what becomes of an object that a template has made, and that none wants any more.
-//! Bindings are not decided here, because they always go: see `templated_bindings`.
+//! Bindings are not decided here, because they always go: see `templated_bindings` and `finalizing`.
 
 use super::namespace_deletion::Removals;
 use super::{Action, Operation, Reason, Stage, Step};
-use crate::object::{Object, ObjectId};
+use crate::object::{Kind, Object, ObjectId};
 use crate::ownership::NamespaceOwnership;
 use crate::resolve::ResolvedTenant;
 use crate::template::holds_data;
@@ -81,5 +81,5 @@ impl<'a> Pruning<'a> {
 
 /// Whether `id` is the account that Kubernetes puts into every namespace.
 pub(super) fn is_default_account(id: &ObjectId) -> bool {
-    id.kind.group().is_empty() && id.kind.name == "ServiceAccount" && id.name == "default"
+    id.kind == Kind::SERVICE_ACCOUNT && id.name == "default"
 }

@@ -1,7 +1,9 @@
 //! Decides which objects of a tenant's templates are written, and which of them are refused.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
+use super::finalizing::{FinalizingAccounts, is_finalized_by_an_operator};
 use super::pruning::{Pruning, is_default_account};
 use super::{
     Action, Change, ChangeSet, Extent, Observation, ObservedTemplated, ObservedTemplates, Reason,
@@ -17,6 +19,9 @@ use crate::refusal::{Outcome, Outlook, Refusal, Refusals};
 use crate::resolve::ResolvedTenant;
 use crate::template::{self, FieldDrift, TemplatedObject, Wanted};
 use crate::warning::Warning;
+
+/// The highest number that [`wave_of`] gives.
+const LAST_WAVE: usize = 2;
 
 /// The write of one object that is missing, or is not as its template has it.
 #[derive(Clone, Debug)]
@@ -124,7 +129,7 @@ fn add_rendered(
     let context = Context { tenant, ownership, defaults: &rendered.defaults };
     let decisions =
         rendered.objects.iter().map(|observed| context.decide(observed, &mut changes.warnings));
-    let mut waves: [Vec<Change>; 3] = Default::default();
+    let mut waves: [Vec<Change>; LAST_WAVE + 1] = Default::default();
     for change in Refusals::gather(decisions)?.into_iter().flatten() {
         waves[wave_of(&change.action.id().kind)].push(change);
     }
@@ -133,24 +138,47 @@ fn add_rendered(
     }
 
     let mut wanted = rendered.wanted.clone();
-    let dropped = rendered.dropped.iter().filter(|object| !object.id.kind.is_binding());
-    for object in dropped.filter(|object| context.is_own(object)) {
-        match pruning.step_for(object) {
-            Some(step) => changes.push(step),
-            // It is put off, so the record must go on listing it.
-            None => drop(wanted.inventory.insert(object.id.clone())),
+    let accounts = FinalizingAccounts::among(&rendered.dropped);
+    let (bindings, mut dropped): (Vec<_>, Vec<_>) = rendered
+        .dropped
+        .iter()
+        .filter(|it| context.is_own(it))
+        .partition(|it| it.id.kind.is_binding());
+    dropped.sort_by_key(|it| Reverse(wave_of(&it.id.kind)));
+    let (first, last) =
+        dropped.split_at(dropped.partition_point(|it| wave_of(&it.id.kind) == LAST_WAVE));
+    let mut prune = |objects: &[&Object], changes: &mut ChangeSet| {
+        for object in objects {
+            match pruning.step_for(object) {
+                Some(step) => changes.push(step),
+                // It is put off, so the record must go on listing it.
+                None => drop(wanted.inventory.insert(object.id.clone())),
+            }
         }
+    };
+    prune(first, changes);
+    if !accounts.is_empty() {
+        let deleted = changes.stage(Stage::Templates).filter_map(|it| match &it.action {
+            Action::Delete(object) if is_finalized_by_an_operator(object) => Some(object.clone()),
+            _ => None,
+        });
+        changes
+            .push_actions(Stage::Templates, deleted.map(Action::AwaitDeletion).collect::<Vec<_>>());
+        let kept = bindings.into_iter().filter(|it| accounts.are_in(it));
+        let revoke = |binding: &Object| Action::Revoke(binding.clone()).because(Reason::Unwanted);
+        changes.push(Step::new(Stage::Templates, kept.map(revoke)));
     }
+    prune(last, changes);
     Ok(wanted)
 }
 
-/// What other objects need comes first: their kinds, and then their accounts and settings.
+/// What other objects need comes first, and goes last: their kinds, and then their accounts and settings.
 fn wave_of(kind: &Kind) -> usize {
     match &*kind.name {
         "CustomResourceDefinition" => 0,
         "ServiceAccount" | "Secret" | "ConfigMap" | "Role" | "ClusterRole" | "LimitRange"
         | "ResourceQuota" | "NetworkPolicy" => 1,
-        _ => 2,
+        _ => LAST_WAVE,
     }
 }
 

@@ -6,6 +6,7 @@
 
 use serde_json::Value;
 
+use super::finalizing::FinalizingAccounts;
 use super::templated::{is_own, is_templated_for};
 use super::{
     Action, Change, Grants, Objects, ObservedTemplated, ObservedTemplates, Reason,
@@ -51,9 +52,11 @@ pub(super) fn changes(
     let is_wanted = |binding: &&Object| {
         wanted.inventory.contains(&binding.id) || wanted.seeded.contains(&binding.id)
     };
+    let accounts = FinalizingAccounts::among(dropped);
     let dropped =
         dropped.iter().filter(|it| it.id.kind.is_binding() && is_own(it, tenant, ownership));
-    let unwanted = bindings.filter(|binding| !is_wanted(binding)).chain(dropped).map(revoke);
+    let unwanted = bindings.filter(|binding| !is_wanted(binding)).chain(dropped);
+    let unwanted = unwanted.filter_map(|binding| accounts.revoke_others(binding));
     let narrowed = objects.iter().filter_map(|ObservedTemplated { desired, live }| {
         cut_down(desired, live.as_ref().filter(|live| is_templated_for(live, &tenant.name))?)
     });

@@ -33,6 +33,7 @@ impl Kind {
     pub const NAMESPACE: Self = Self::new("v1", "Namespace", "namespaces");
     pub const SECRET: Self = Self::new("v1", "Secret", "secrets");
     pub const CONFIG_MAP: Self = Self::new("v1", "ConfigMap", "configmaps");
+    pub const SERVICE_ACCOUNT: Self = Self::new("v1", "ServiceAccount", "serviceaccounts");
     pub const RESOURCE_QUOTA: Self = Self::new("v1", "ResourceQuota", "resourcequotas");
     pub const LIMIT_RANGE: Self = Self::new("v1", "LimitRange", "limitranges");
     pub const NETWORK_POLICY: Self = Self::new(NETWORKING, "NetworkPolicy", "networkpolicies");
@@ -121,12 +122,12 @@ impl Kind {
         self.is_same_as(&Self::ROLE_BINDING) || self.is_same_as(&Self::CLUSTER_ROLE_BINDING)
     }
 
-    /// The cluster-scoped object `name` of this kind.
     /// Whether its objects say who may do what.
     pub fn gives_access(&self) -> bool {
         self.is_binding() || self.is_same_as(&Self::APP_PROJECT)
     }
 
+    /// The cluster-scoped object `name` of this kind.
     pub fn named(&self, name: &str) -> ObjectId {
         ObjectId { kind: self.clone(), namespace: None, name: name.to_owned() }
     }
@@ -297,6 +298,10 @@ impl Object {
     /// Empty for an object that is only desired.
     pub fn resource_version(&self) -> &str {
         self["metadata"]["resourceVersion"].as_str().unwrap_or_default()
+    }
+
+    pub fn finalizers(&self) -> impl Iterator<Item = &str> {
+        elements(&self["metadata"]["finalizers"]).iter().filter_map(Value::as_str)
     }
 
     pub fn is_terminating(&self) -> bool {

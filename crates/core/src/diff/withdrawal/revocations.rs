@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Ceiling;
 use crate::boundary::AllowedSubjects;
+use crate::diff::finalizing::FinalizingAccounts;
 use crate::diff::others_bindings::{Losses, OthersBindings, roles_to_observe};
 use crate::diff::revocation::{from_leaving, if_expired, keeping, without_effect};
 use crate::diff::templated::is_templated_for;
@@ -138,7 +139,8 @@ impl Ceiling<'_> {
             return None;
         }
         if !self.may_be_applied(binding) {
-            return Some(Action::Revoke(binding.clone()).because(Reason::Unwanted));
+            return FinalizingAccounts::possible_in(&self.declared.status.inventory)
+                .revoke_others(binding);
         }
         Some(Action::RemoveSubjects(self.without_departed(binding)?).because(Reason::NotDrift))
     }

@@ -3,7 +3,7 @@ use tenancy_core::diff::{Extent, Operation, Stage};
 use tenancy_core::disclosure::Disclosure;
 
 use super::{CLAIM, FORBIDDEN, SETTINGS, drift_with, warnings};
-use crate::simulation::{Cluster, Config, all, assert_contains, id, refusals, stage};
+use crate::simulation::{Cluster, Config, all, assert_contains, id, refusals, stage, subjects};
 
 const LIVE_SETTINGS: &str = "ConfigMap/team-dev/settings";
 const NODE_PORT: &str =
@@ -248,4 +248,35 @@ fn the_defaults_for_members_do_not_hold_for_a_template() {
     assert_eq!(refusals(&Cluster::default().plan(&config)), "");
     let with_block = config.set("tenant.services", json!({}));
     assert_contains(&refusals(&Cluster::default().plan(&with_block)), "the external IP");
+}
+
+#[test]
+fn an_account_outlasts_what_is_finalized_as_it_and_people_go_first() {
+    let applied = with(&[
+        "{apiVersion: v1, kind: ServiceAccount, metadata: {name: deployer}}",
+        "{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: deployer}, \
+         roleRef: {kind: ClusterRole, name: admin}, \
+         subjects: [{kind: ServiceAccount, name: deployer}, {kind: User, name: bob}]}",
+        "{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {name: app}, \
+         spec: {serviceAccountName: deployer}}",
+    ]);
+    let (mut cluster, next) = (Cluster::with(&applied), Config::default());
+    assert_eq!(
+        stage(&cluster.plan(&next), Stage::Revoke),
+        ["delete RoleBinding/team-dev/deployer"]
+    );
+
+    cluster.edit("HelmRelease/team-dev/app", &["metadata", "finalizers"], ["finalizers.fluxcd.io"]);
+    assert_eq!(
+        all(&cluster.plan(&next)),
+        [
+            "remove subjects from RoleBinding/team-dev/deployer",
+            "delete HelmRelease/team-dev/app",
+            "wait for HelmRelease/team-dev/app",
+            "delete RoleBinding/team-dev/deployer",
+            "delete ServiceAccount/team-dev/deployer",
+        ]
+    );
+    cluster.withdraw(&cluster.declarations(&applied, &next), next.now);
+    assert_eq!(subjects(cluster.get("RoleBinding/team-dev/deployer")), ["deployer"]);
 }

@@ -75,7 +75,10 @@ impl Cluster {
                     self.delete(id);
                 }
             }
-            Action::RequireEmpty { .. } | Action::QueuePurge(_) | Action::Forget(_) => {}
+            Action::AwaitDeletion(_)
+            | Action::RequireEmpty { .. }
+            | Action::QueuePurge(_)
+            | Action::Forget(_) => {}
         }
     }
 
