@@ -1,7 +1,6 @@
 //! What a namespace holds, for whoever is about to delete it.
 
-use serde_json::Value;
-use tenancy_core::object::{Kind, Object, elements};
+use tenancy_core::object::{Kind, Object};
 use tenancy_core::words;
 
 use crate::client::{Client, Query, Served};
@@ -39,15 +38,4 @@ pub async fn everything(client: &Client, namespace: &str) -> Result<Vec<Object>>
     let query = |served: &Served| Query::all(&served.kind).within(namespace).metadata_only();
     let queries: Vec<_> = kinds.iter().filter(|served| served.namespaced).map(query).collect();
     Ok(all(queries.iter().map(|query| client.list(query))).await?.concat())
-}
-
-/// Which objects in `namespace` are held by which finalizers, in words.
-pub async fn finalizers(client: &Client, namespace: &str) -> Result<String> {
-    let held = everything(client, namespace).await?.into_iter().filter_map(|object| {
-        let finalizers = elements(&object["metadata"]["finalizers"]).iter();
-        let names = words::list(finalizers.filter_map(Value::as_str));
-        (!names.is_empty()).then(|| format!("{} is held by {names}", object.id))
-    });
-    let held = words::list(held);
-    Ok(if held.is_empty() { "none has a finalizer".into() } else { held })
 }

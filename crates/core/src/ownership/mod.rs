@@ -15,7 +15,7 @@ use self::self_service::Request;
 use crate::model::layout::{Layout, Origin};
 use crate::model::{IntegrationConfig, PodSecurityLevel, Tenant};
 use crate::names::NamespaceName;
-use crate::object::{Object, ObjectId, elements};
+use crate::object::{Kind, Object, ObjectId, elements};
 use crate::record::{HeldNamespace, HeldNamespaces, StartedJob, Status};
 use crate::refusal::{Outcome, Refusal, Refusals};
 use crate::warning::Warning;
@@ -91,6 +91,25 @@ pub fn what_blocks_deletion(namespace: &Object) -> String {
     let holding = conditions.filter(|condition| condition["status"] == "True");
     let text = words::join(holding.filter_map(|it| it["message"].as_str()), "; ");
     if text.is_empty() { text } else { format!(" ({text})") }
+}
+
+/// Which of the `objects` in a namespace that is being deleted hold that up, and by what.
+pub fn holding_up_deletion(objects: &[Object]) -> Vec<String> {
+    let has_pods = objects.iter().any(|it| it.id.kind == Kind::POD);
+    let describe = |object: &Object| {
+        // Kubernetes takes this one off by itself, once no pod uses the claim.
+        let is_cause = |name: &&str| !has_pods || *name != "kubernetes.io/pvc-protection";
+        let finalizers = words::list(object.finalizers().filter(is_cause));
+        match object["metadata"]["deletionTimestamp"].as_str() {
+            _ if !finalizers.is_empty() => Some(format!("{} is held by {finalizers}", object.id)),
+            Some(end) if object.id.kind == Kind::POD => Some(format!(
+                "{} has not stopped, and its grace period lasts until {end}",
+                object.id
+            )),
+            _ => None,
+        }
+    };
+    objects.iter().filter_map(describe).collect()
 }
 
 impl NamespaceOwnership {
