@@ -22,6 +22,30 @@ fn only_pod(scene: &Scene) -> String {
     format!("Pod/TEAM-dev/{}", pods()[0])
 }
 
+/// The add-on has `edit` in every namespace, and the `deployer` has `admin` in this one.
+fn an_add_on_looks_after_pods_and_changes_no_workload(scene: &Scene, pod: &str, deployer: &Kube) {
+    let mut binding = admin_binding("User", "TEAM-autoscaler");
+    binding["roleRef"]["name"] = "edit".into();
+    scene.kube.create("ClusterRoleBinding/TEAM-autoscaler", binding);
+    let add_on = scene.kube.as_user("TEAM-autoscaler", &[]);
+    eventually("the add-on had its role", || add_on.can("delete", pod));
+    let name = json!({ "name": pod.rsplit('/').next() });
+    let eviction = json!({ "apiVersion": "policy/v1", "kind": "Eviction", "metadata": name });
+    let annotation = json!({ "metadata": { "annotations": { "address": "10.0.0.7" } } });
+    for (method, suffix, body) in
+        [("POST", "/eviction?dryRun=All", &eviction), ("PATCH", "", &annotation)]
+    {
+        let reply = add_on.send(method, pod, suffix, body);
+        assert!(reply.is_ok(), "{}", reply.message());
+        assert_denied(&deployer.send(method, pod, suffix, body), REASON);
+    }
+    let image = json!([{ "op": "replace", "path": "/spec/containers/0/image", "value": "other" }]);
+    assert_denied(&add_on.send("PATCH", pod, "", &image), REASON);
+    assert_denied(&add_on.send("PATCH", WEB, "", &annotation), REASON);
+    assert_denied(&add_on.send("POST", pod, "/exec?command=sh&stdout=true", &Value::Null), REASON);
+    scene.kube.delete("ClusterRoleBinding/TEAM-autoscaler");
+}
+
 fn members_and_their_accounts_can_only_read_while_pods_are_replaced(scene: &Scene) {
     let root = scene.applied(&tenant(DEV, "cordoned = false"));
     let owner = owner(scene);
@@ -49,6 +73,8 @@ fn members_and_their_accounts_can_only_read_while_pods_are_replaced(scene: &Scen
     let lift = json!({ "metadata": { "labels": { "tenancy.tf/cordoned": null } } });
     let labeller = with_every_verb(scene, "labeller", &["namespaces"]);
     assert_denied(&labeller.send("PATCH", "Namespace/TEAM-dev", "", &lift), REASON);
+
+    an_add_on_looks_after_pods_and_changes_no_workload(scene, &first, &ci);
 
     scene.kube.delete(&first);
     eventually("the pod was replaced", || only_pod(scene) != first);
