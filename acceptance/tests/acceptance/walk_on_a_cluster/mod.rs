@@ -100,7 +100,13 @@ impl World for OnACluster<'_> {
         {
             self.settle();
         } else if runs_a_pod(object) {
+            // Of two LimitRanges, a random one gives the defaults. So a pod can be refused where its dry
+            // run was not, and its controller is made to try again without its backoff.
+            let started = std::time::Instant::now();
             eventually(&format!("{id} had its pod"), || {
+                if let seconds @ 1.. = started.elapsed().as_secs() {
+                    self.annotate(&object.id, "tried", &seconds.to_string());
+                }
                 pod_of(object, &self.list(&Kind::POD)).is_some()
             });
         }
