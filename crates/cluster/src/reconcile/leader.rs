@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::object::Kind;
-use tenancy_core::pool::Waiting;
 use tenancy_core::time::Deadline;
 use tenancy_core::{diff, keys};
 use tokio::sync::mpsc;
@@ -15,7 +14,7 @@ use super::events::{self, WatchEvent};
 use super::index::WatchIndex;
 use super::job::{Findings, Job};
 use super::metrics::Task;
-use super::pools::PoolIndex;
+use super::pools::{PoolIndex, demand_queries};
 use super::queue::{Queue, Turn};
 use super::sleepers::Sleepers;
 use super::watch::{Leadership, Watch};
@@ -55,7 +54,7 @@ impl Leader<'_> {
         let endpoint = &self.watch.connector.endpoint;
         let (sender, mut events) = mpsc::channel(1024);
         let (workload_sender, mut workload_events) = mpsc::channel(1024);
-        let mut workload_queries = Waiting::sources();
+        let mut workload_queries = demand_queries();
         let mut index = WatchIndex::new();
         // The watches end when this is dropped.
         let mut watches = JoinSet::new();

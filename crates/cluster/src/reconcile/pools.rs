@@ -12,6 +12,16 @@ use crate::client::Query;
 use crate::error::Result;
 use crate::store::Store;
 
+/// What has to be read or watched to tell what waits for quota.
+pub fn demand_queries() -> Vec<Query> {
+    let with_fields = |kind, fields| Query { fields: Some(fields), ..Query::all(&kind) };
+    let others = [
+        with_fields(Kind::POD, "spec.nodeName=,status.phase=Pending"),
+        with_fields(Kind::EVENT, "type=Warning,involvedObject.kind!=ReplicaSet"),
+    ];
+    Waiting::controllers().map(|kind| Query::all(&kind)).chain(others).collect()
+}
+
 #[derive(Default)]
 pub struct PoolIndex {
     /// The tenant of each namespace that is in a pool.
@@ -29,7 +39,7 @@ impl PoolIndex {
             index.note(&WatchEvent::Present(quota));
         }
         let has_pools = !index.is_empty();
-        for query in Waiting::sources().iter().filter(|_| has_pools) {
+        for query in demand_queries().iter().filter(|_| has_pools) {
             match store.client.list_items(query).await {
                 Err(error) if error.is_forbidden() => {
                     store
@@ -83,7 +93,7 @@ impl PoolIndex {
         Some(tenant)
     }
 
-    /// Learns from an event of one of the [`Waiting::sources`]. Gives the tenant, if what
+    /// Learns from an event of one of the [`demand_queries`]. Gives the tenant, if what
     /// waits in one of its pools has changed.
     pub fn note_demand(&mut self, event: &WatchEvent) -> Option<String> {
         if let WatchEvent::Starting(kind) = event {

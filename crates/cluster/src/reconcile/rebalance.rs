@@ -1,5 +1,6 @@
 //! Moves the unused part of a tenant's pools to where it is needed, as [`rebalance`] decides.
 
+use tenancy_core::admission::Leftovers;
 use tenancy_core::assess::terminating;
 use tenancy_core::diff::{ChangeSet, rebalance};
 use tenancy_core::model::{Spec, Tenant};
@@ -97,7 +98,7 @@ async fn pools_of(store: &Store, tenant: &str) -> Result<Vec<Pool>> {
 async fn set_leftovers_aside(store: &Store, tenant: &str, pools: &mut [Pool]) -> Result<()> {
     let leftovers = terminating::leftovers(&store.fresh(), tenant).await?;
     for pool in pools {
-        pool.set_aside(&leftovers);
+        Leftovers::set_aside(&leftovers, pool);
     }
     Ok(())
 }

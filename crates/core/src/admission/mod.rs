@@ -13,6 +13,7 @@
 //! What the known facts do not settle is not judged. A differential test holds each part to a real
 //! API server.
 
+mod leftovers;
 mod limit_range;
 mod namespace;
 mod next_pod;
@@ -22,6 +23,7 @@ mod quota;
 
 use serde_json::Value;
 
+pub use self::leftovers::Leftovers;
 pub use self::limit_range::before_defaults;
 pub use self::namespace::NamespaceState;
 pub use self::next_pod::next_pod;

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::terminating;
+use crate::admission::Leftovers;
 use crate::admission::use_by;
 use crate::diff::Observation;
 use crate::diff::namespace_deletion::Removals;
@@ -12,7 +13,7 @@ use crate::k8s::{ResourceQuota, has_finished};
 use crate::kinds::{ManagedKind, PRICED, Selection};
 use crate::object::{Kind, Object, ObjectId};
 use crate::ownership::NamespaceOwnership;
-use crate::pool::{Leftovers, UncountedUse};
+use crate::pool::UncountedUse;
 use crate::render::Desired;
 use crate::resolve::ResolvedTenant;
 use crate::source::Query;

@@ -3,10 +3,10 @@
 //! Kubernetes deletes their quotas at once, but a finalizer can keep their claims for days. So they count
 //! against a pool and against `max` until they are gone.
 
+use crate::admission::Leftovers;
 use crate::error::Result;
 use crate::keys;
 use crate::object::{Kind, Object};
-use crate::pool::Leftovers;
 use crate::source::{Query, Source};
 use crate::tasks::all;
 

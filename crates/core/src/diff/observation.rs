@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::admission::Leftovers;
 use crate::guardrail::ClusterDefaults;
 use crate::object::{Object, ObjectId};
 use crate::ownership::NamespaceOwnership;
-use crate::pool::{Leftovers, UncountedUse};
+use crate::pool::UncountedUse;
 use crate::refusal::Refusals;
 use crate::template::{Rendering, TemplatedObject, Wanted};
 

@@ -7,6 +7,7 @@
 use std::collections::BTreeMap;
 
 use super::{Action, Change, Objects, Observation, OnConflict, Reason};
+use crate::admission::Leftovers;
 use crate::model::Amounts;
 use crate::names::NamespaceName;
 use crate::object::{Kind, Object};
@@ -30,7 +31,7 @@ impl PoolChanges {
         live.uncounted.clone_from(&observed.uncounted_use);
         let mut changes = Self::default();
         for mut pool in Pool::all(tenant, &observed.ownership.held) {
-            pool.set_aside(&observed.leftovers);
+            Leftovers::set_aside(&observed.leftovers, &mut pool);
             let targets = pool.after_apply(&live);
             let first = pool.step(&live, &targets);
             changes.reach.extend(pool.reach(&live, &targets));

@@ -25,7 +25,6 @@ use serde_json::Value;
 
 pub use self::demand::Demand;
 pub use self::waiting::Waiting;
-use crate::admission::counted;
 use crate::k8s::{ResourceList, ResourceQuota};
 use crate::model::{Amounts, Limit, LimitType, Quota, ResourceName, Spec};
 use crate::names::{NamespaceName, TenantName};
@@ -66,22 +65,8 @@ struct Resource {
     whole: u128,
     /// What is left after `quota_amounts`. Only this much moves.
     movable: u128,
-    /// What its [`Leftovers`] take.
+    /// What its namespaces that are being deleted still take.
     set_aside: u128,
-}
-
-/// What a quota would count in a namespace that is being deleted.
-#[derive(Clone, Debug)]
-pub struct Leftovers {
-    pub namespace: Object,
-    pub objects: Vec<Object>,
-}
-
-impl Leftovers {
-    /// What they take of `resource`, in thousandths.
-    pub fn use_of(&self, resource: &str) -> u128 {
-        self.objects.iter().map(|it| counted(it, resource)).sum()
-    }
 }
 
 /// One namespace of a pool.
@@ -157,14 +142,15 @@ impl Pool {
         pools.into_values().collect()
     }
 
-    /// Keeps what its part of the tenant's `leftovers` use from being lent.
-    pub fn set_aside(&mut self, leftovers: &[Leftovers]) {
-        let own = leftovers.iter().filter(|Leftovers { namespace, .. }| {
-            self.environments.contains(&namespace.label(keys::ENVIRONMENT).map(String::from))
-        });
+    /// Whether a `namespace` of its tenant is in one of its environments.
+    pub fn spans(&self, namespace: &Object) -> bool {
+        self.environments.contains(&namespace.label(keys::ENVIRONMENT).map(String::from))
+    }
+
+    /// Keeps so many thousandths of each resource from being lent.
+    pub fn set_aside(&mut self, amount_of: impl Fn(&str) -> u128) {
         for (name, resource) in &mut self.resources {
-            let used: u128 = own.clone().map(|it| it.use_of(name)).sum();
-            resource.set_aside = used.next_multiple_of(name.granularity());
+            resource.set_aside = amount_of(name).next_multiple_of(name.granularity());
         }
     }
 

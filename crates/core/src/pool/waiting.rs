@@ -13,7 +13,6 @@ use crate::k8s::PodCount;
 use crate::model::Amounts;
 use crate::object::{Kind, Object, ObjectId, elements};
 use crate::render::LIMITS_NAME;
-use crate::source::Query;
 use crate::time::Timestamp;
 use crate::{hibernation, keys};
 
@@ -21,7 +20,7 @@ use crate::{hibernation, keys};
 /// not what holds it up.
 const EVENT_LIFETIME: Duration = Duration::from_mins(20);
 
-/// What the objects of the [`sources`](Self::sources) have shown so far.
+/// What the [`controllers`](Self::controllers), pending pods and Events have shown so far.
 #[derive(Debug, Default)]
 pub struct Waiting {
     workloads: BTreeMap<ObjectId, Workload>,
@@ -60,16 +59,6 @@ impl Waiting {
     /// The controllers whose pods a pool makes room for.
     pub fn controllers() -> impl Iterator<Item = Kind> {
         hibernation::CONTROLLERS.into_iter().chain([Kind::JOB])
-    }
-
-    /// What has to be read or watched.
-    pub fn sources() -> Vec<Query> {
-        let with_fields = |kind, fields| Query { fields: Some(fields), ..Query::all(&kind) };
-        let others = [
-            with_fields(Kind::POD, "spec.nodeName=,status.phase=Pending"),
-            with_fields(Kind::EVENT, "type=Warning,involvedObject.kind!=ReplicaSet"),
-        ];
-        Self::controllers().map(|kind| Query::all(&kind)).chain(others).collect()
     }
 
     /// Learns from `object`. Returns whether that may have changed a demand.

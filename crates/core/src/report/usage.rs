@@ -6,10 +6,10 @@ use std::iter::Sum;
 
 use serde_json::{Value, json};
 
+use crate::admission::Leftovers;
 use crate::k8s::{ResourceList, ResourceQuota, resource_list};
 use crate::model::ResourceName;
 use crate::object::Object;
-use crate::pool::Leftovers;
 use crate::quantity::Quantity;
 use crate::words;
 

@@ -29,7 +29,7 @@ impl Offline<'_> {
 
     /// The kind `name` of `api_version`. Only a cluster knows the plural of one that is not built in.
     pub fn kind_named(api_version: &str, name: &str) -> Kind {
-        let others = [Kind::CONFIG_MAP, Kind::SECRET, Kind::APP_PROJECT];
+        let others = [Kind::CONFIG_MAP, Kind::SECRET, Kind::SERVICE_ACCOUNT, Kind::APP_PROJECT];
         let mut known = MANAGED.iter().map(|it| &it.kind).chain(INSPECTED).chain(&others);
         let found = known.find(|kind| kind.api_version == api_version && kind.name == name);
         found.cloned().unwrap_or_else(|| Kind {

@@ -142,8 +142,8 @@ fn what_no_template_wants_is_deleted_but_a_claim_is_kept_and_the_default_account
     assert_eq!(
         all(&changes),
         [
-            "delete ConfigMap/team-dev/settings",
             "unprotect PersistentVolumeClaim/team-dev/data",
+            "delete ConfigMap/team-dev/settings",
             "reset ServiceAccount/team-dev/default",
         ]
     );
