@@ -17,7 +17,8 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use serde_json::Value as Json;
-use tenancy_cluster::store::Mode;
+use tenancy_cluster::reconcile::warn_unless_running;
+use tenancy_cluster::store::{Mode, reconciler};
 use tenancy_cluster::{Cluster, Error, Reading};
 use tenancy_core::model::Spec;
 use tenancy_core::record::Withdrawal;
@@ -194,6 +195,23 @@ impl<L: Lifecycle> ManagedResource<L> {
         }
     }
 
+    /// Warns if the resource needs reconcile and none runs, even in a plan without changes.
+    async fn check_reconcile(&self, call: &Call, change: &ResourceChange) {
+        let access = self.session.open(call, Verb::Read.timeout(arguments(change)));
+        let Some(access) =
+            access.filter(|it| verb(change) != Verb::Delete && !it.cluster.is_applying())
+        else {
+            return;
+        };
+        let next = PartialDocument::new::<L::Spec>(&change.next);
+        let checked =
+            warn_unless_running::<L::Spec>(&access.cluster, &next.document, next.is_known()).await;
+        // The refresh or the preview has reported a cluster that does not answer.
+        if let Some(error) = checked.err().filter(|it| !it.is_unreachable()) {
+            access.cluster.warnings().add("Whether reconcile runs is not known", error.to_string());
+        }
+    }
+
     /// `change` with all write-only values, for an apply.
     async fn with_secrets(
         cluster: &Cluster,
@@ -306,6 +324,7 @@ impl<L: Lifecycle> Resource for ManagedResource<L> {
                 drop(self.preview(call, &create).await);
             }
         }
+        self.check_reconcile(call, &change).await;
         Ok(Plan { value: change.next, replace })
     }
 
@@ -346,7 +365,8 @@ impl<L: Lifecycle> Resource for ManagedResource<L> {
             }
             Ok(state)
         };
-        apply.await.map_err(self.on_error(verb.as_str(), arguments))
+        let applied = reconciler::renewing(&access.cluster.store, apply).await;
+        applied.map_err(self.on_error(verb.as_str(), arguments))
     }
 
     async fn import(&self, call: &Call, id: &str) -> Result<State, Diagnostics> {

@@ -46,6 +46,12 @@ resource "tenancy_integration_config" "this" {
     currency = "EUR"
     monthly  = { cpu = 20, memory = 2.5 }
   }
+  reconcile {
+    image              = "registry.example.org/tenancy:0.3.0"
+    image_pull_secrets = ["registry"]
+    replicas           = 1
+    scrape_from        = ["monitoring"]
+  }
   quota_valid_range { end = "1Ti" }
   templates {
     copy_from         = ["platform-shared"]

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
-use tenancy_cluster::{policy, shared, tenant};
+use tenancy_cluster::{Cluster, policy, shared, tenant};
 use tenancy_core::model::{IntegrationConfig, Quota, Template, TemplateInstance};
 use tenancy_core::names::NamespaceName;
 
@@ -46,7 +46,11 @@ enum Target {
 
 impl Clear {
     pub async fn run(self) -> Result<ExitCode> {
-        let cluster = &self.connect.open()?;
+        let session = self.connect.open()?;
+        session.writing(Box::pin(self.clear(&session))).await
+    }
+
+    async fn clear(&self, cluster: &Cluster) -> Result<ExitCode> {
         match &self.what {
             Target::Namespace { name, purge: true } => {
                 tenant::purge_released(&cluster.store, name).await??;

@@ -54,12 +54,24 @@ impl Connect {
     }
 
     pub fn open(&self) -> Result<Session> {
-        Ok(Session(self.connector()?.operation(self.timeout, CancellationToken::new())))
+        self.open_until(CancellationToken::new())
+    }
+
+    /// A session whose requests and waits end on `stop`.
+    pub fn open_until(&self, stop: CancellationToken) -> Result<Session> {
+        Ok(Session(self.connector()?.operation(self.timeout, stop)))
     }
 }
 
 /// A cluster whose warnings are printed when the work is done.
 pub struct Session(Cluster);
+
+impl Session {
+    /// Runs `work`, which writes records, and keeps the rights of the `reconcile` block in step with them.
+    pub async fn writing<T>(&self, work: impl Future<Output = T>) -> T {
+        tenancy_cluster::store::reconciler::renewing(&self.store, work).await
+    }
+}
 
 impl std::ops::Deref for Session {
     type Target = Cluster;

@@ -48,7 +48,8 @@ impl Deletions {
         print(&match self.action {
             Action::List { output } => show(&queue::list(&cluster).await?, output),
             Action::Approve { tenant } => {
-                let deleted = queue::decide(&cluster, &tenant, Verdict::Approve).await??;
+                let deleted =
+                    cluster.writing(queue::decide(&cluster, &tenant, Verdict::Approve)).await??;
                 format!("Deleted {}.\n", words::list(deleted))
             }
             Action::Reject { tenant } => format!(

@@ -5,21 +5,21 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use serde_json::json;
-use tenancy_cluster::Needs;
+use tenancy_cluster::store::Mode;
+use tenancy_core::install::roles::PolicyRule;
 use tenancy_core::keys;
 use tenancy_core::model::Subject;
 use tenancy_core::names::{ServiceAccountName, SubjectName};
 use tenancy_core::object::{Kind, Object};
 use tenancy_core::rbac::{binding, cluster_role, rule};
+use tenancy_core::reconciler::{self, Needs};
 
 use crate::connect::Connect;
 
-const RBAC: &str = "rbac.authorization.k8s.io";
-
 const EXAMPLES: &str = "\
-Run it again when templates gain a kind, or Secrets in another namespace. For reconcile, also when
-a new ClusterRole is bound, and with the first pool, `ttl`, `owners_may_delete`, `hibernation`,
-`argocd` or `prices`.
+Run it again when templates gain a kind, or Secrets in another namespace. The `reconcile` block
+keeps reconcile's role in step by itself. Without it, also run this when a new ClusterRole is bound,
+and with the first pool, `ttl`, `owners_may_delete`, `hibernation`, `argocd` or `prices`.
 
 Examples:
   tenancy rbac --group drift-checkers | kubectl apply -f -
@@ -54,71 +54,35 @@ enum Purpose {
 
 impl Rbac {
     pub async fn run(self) -> Result<ExitCode> {
-        let mut needs = Needs::read(&self.connect.open()?.store).await??;
-        let (name, verbs): (_, &[&str]) = match self.purpose {
-            Purpose::Plan => (keys::PLAN_TEMPLATES, &["get", "list"]),
-            Purpose::Apply => {
-                // tenancy-apply can already read and write every Secret.
-                needs.secrets.clear();
-                ("tenancy:apply-templates", &["get", "list", "create", "update", "patch", "delete"])
-            }
-            Purpose::Reconcile => {
-                // Secrets are granted cluster-wide: a Role would be deleted with its namespace,
-                // just when the namespace has to be repaired.
-                if std::mem::take(&mut needs.secrets)
-                    .keys()
-                    .any(|namespace| namespace != keys::SYSTEM_NAMESPACE)
-                {
-                    needs.resources.entry(String::new()).or_default().insert("secrets".into());
-                }
-                (
-                    "tenancy:reconcile-templates",
-                    &["get", "list", "watch", "create", "update", "patch", "delete"],
-                )
-            }
+        let cluster = self.connect.open()?;
+        let reader = cluster.store.reader(Mode::Refresh);
+        let needs = match self.purpose {
+            Purpose::Plan | Purpose::Apply => Needs::read(&reader).await??,
+            Purpose::Reconcile => Needs::read_for_reconcile(&reader).await??,
+        };
+        let role = match self.purpose {
+            Purpose::Plan => cluster_role(keys::PLAN_TEMPLATES, needs.rules_to_plan()),
+            Purpose::Apply => cluster_role("tenancy:apply-templates", needs.rules_to_apply()),
+            Purpose::Reconcile => reconciler::features_role(&needs),
         };
         let subjects: BTreeSet<_> = (self.user.into_iter().map(Subject::User))
             .chain(self.group.into_iter().map(Subject::Group))
             .chain(self.service_account.into_iter().map(Subject::ServiceAccount))
             .collect();
 
-        let rules = needs.resources.iter().map(|(group, resources)| {
-            rule(group, &resources.iter().map(String::as_str).collect::<Vec<_>>(), verbs)
-        });
-        let mut rules: Vec<_> = rules.collect();
-        let role_resources = needs
-            .resources
-            .get(RBAC)
-            .into_iter()
-            .flatten()
-            .filter(|resource| resource.ends_with("roles"));
-        if self.purpose != Purpose::Plan {
-            // Without these verbs, Kubernetes lets nobody write a role with rights that they lack.
-            rules.extend(
-                role_resources.map(|resource| rule(RBAC, &[resource], &["bind", "escalate"])),
-            );
-        }
-        if self.purpose == Purpose::Reconcile && !needs.cluster_roles.is_empty() {
-            let mut bind = rule(RBAC, &["clusterroles"], &["bind"]);
-            bind.resource_names = Some(needs.cluster_roles.into_iter().collect());
-            rules.push(bind);
-        }
-        if self.purpose == Purpose::Reconcile {
-            rules.extend(needs.of_features);
-        }
-
-        let mut objects = vec![
-            cluster_role(name, rules),
-            binding(Kind::CLUSTER_ROLE_BINDING.named(name), name, &subjects),
-        ];
-        for (namespace, names) in needs.secrets {
-            let mut secrets = rule("", &["secrets"], &["get"]);
-            secrets.resource_names = (!names.is_empty()).then(|| names.into_iter().collect());
+        let name = &role.id.name.clone();
+        let mut objects =
+            vec![role, binding(Kind::CLUSTER_ROLE_BINDING.named(name), name, &subjects)];
+        // The other two roles can read these already.
+        for (namespace, names) in
+            needs.secrets().into_iter().filter(|_| self.purpose == Purpose::Plan)
+        {
+            let secrets = PolicyRule { resource_names: names, ..rule("", &["secrets"], &["get"]) };
             objects.push(Object::new(
-                Kind::ROLE.within(&namespace, name),
+                Kind::ROLE.within(namespace, name),
                 json!({ "rules": [secrets] }),
             ));
-            let mut bound = binding(Kind::ROLE_BINDING.within(&namespace, name), name, &subjects);
+            let mut bound = binding(Kind::ROLE_BINDING.within(namespace, name), name, &subjects);
             bound.set(&["roleRef", "kind"], "Role");
             objects.push(bound);
         }

@@ -44,8 +44,9 @@ impl Sleeper {
         let cluster = self.connect.open()?;
         let environment = self.environment.as_ref();
         let by_hand = Some(ByHand { asleep, environment });
-        let mut found =
-            Box::pin(reconcile::hibernate(&cluster.store, &self.tenant, by_hand)).await??;
+        let mut found = cluster
+            .writing(Box::pin(reconcile::hibernate(&cluster.store, &self.tenant, by_hand)))
+            .await??;
         for (name, lacking) in
             Box::pin(reconcile::not_back(&cluster.store, &self.tenant, &found.woken)).await?
         {

@@ -46,5 +46,4 @@ pub use error::{Error, Failure, Result};
 use tenancy_core::{error, or_refuse};
 
 pub use cluster::{Cluster, Connector};
-pub use templates::Needs;
 pub use tenant::Reading;

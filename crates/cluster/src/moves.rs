@@ -23,7 +23,7 @@ const OVERLAP_TIMEOUT: Duration = Duration::from_millis(500);
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 pub struct Moves {
-    activity: Arc<Activity>,
+    pub(crate) activity: Arc<Activity>,
     namespaces: Mutex<HashMap<String, Move>>,
     /// The namespaces that some tenant of this plan adopts from another.
     taken: Mutex<BTreeSet<String>>,

@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
+use std::sync::atomic::AtomicBool;
 
 use tenancy_core::report::hosts::SharedHost;
 use tokio::sync::OnceCell;
@@ -18,4 +19,8 @@ pub struct PlanNotes {
     pub(crate) hosts: OnceCell<Mutex<Hosts>>,
     /// Read when the first tenant with namespaces changes, or why that failed.
     pub(crate) shared_hosts: OnceCell<Result<Vec<SharedHost>, String>>,
+    /// Whether the integration config has been planned with a `reconcile` block.
+    pub(crate) has_reconcile_block: AtomicBool,
+    /// Whether some resource has asked if reconcile runs.
+    pub(crate) has_asked_for_reconcile: AtomicBool,
 }

@@ -45,6 +45,10 @@ pub const RECORD: &str = "tenancy.tf/record";
 pub const SHARED: &str = "tenancy.tf/shared";
 /// Label: a deleted record that is kept for those that still use it.
 pub const RETIRED: &str = "tenancy.tf/retired";
+/// On the objects that the `reconcile` block has made, and that go with it.
+pub const RECONCILE: &str = "tenancy.tf/reconcile";
+/// On the namespaces that `tenancy verify` makes and removes.
+pub const TRIAL: &str = "tenancy.tf/trial";
 
 /// Annotation: the [revision](crate::revision) of a record or of a part of the install.
 pub const REVISION: &str = "tenancy.tf/revision";

@@ -52,6 +52,7 @@ pub mod private_state;
 pub mod problem;
 pub mod quantity;
 pub mod rbac;
+pub mod reconciler;
 pub mod record;
 pub mod refusal;
 pub mod render;

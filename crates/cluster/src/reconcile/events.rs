@@ -1,5 +1,6 @@
-//! Watches one kind, and begins again whenever that fails.
+//! Watches kinds, and begins again whenever that fails.
 
+use std::collections::{HashMap, HashSet};
 use std::pin::pin;
 use std::sync::Arc;
 
@@ -9,6 +10,7 @@ use kube::runtime::utils::Backoff;
 use kube::runtime::watcher::{Config, DefaultBackoff, Event, watcher};
 use tenancy_core::object::{Kind, Object, ObjectId};
 use tokio::sync::mpsc::Sender;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::queue::MAX_RETRY_DELAY;
 use crate::client::{Endpoint, Query};
@@ -46,8 +48,35 @@ impl WatchEvent {
     }
 }
 
+/// The watches that send to one receiver. They end when this is dropped.
+pub struct Watches {
+    events: Sender<WatchEvent>,
+    running: HashMap<Query, AbortOnDropHandle<()>>,
+}
+
+impl Watches {
+    pub fn new(events: Sender<WatchEvent>) -> Self {
+        Self { events, running: HashMap::new() }
+    }
+
+    /// Starts those of `queries` that are not watched yet, and ends all others.
+    pub fn keep_to(&mut self, endpoint: &Arc<Endpoint>, queries: impl Iterator<Item = Query>) {
+        let queries: HashSet<_> = queries.collect();
+        self.running.retain(|query, _| queries.contains(query));
+        for query in queries {
+            self.running.entry(query).or_insert_with_key(|query| {
+                AbortOnDropHandle::new(tokio::spawn(follow(
+                    endpoint.clone(),
+                    query.clone(),
+                    self.events.clone(),
+                )))
+            });
+        }
+    }
+}
+
 /// Sends the changes to what `query` selects in all namespaces, until it is dropped.
-pub async fn follow(endpoint: Arc<Endpoint>, query: Query, events: Sender<WatchEvent>) {
+async fn follow(endpoint: Arc<Endpoint>, query: Query, events: Sender<WatchEvent>) {
     let mut backoff = DefaultBackoff::default();
     loop {
         let mut has_begun = false;

@@ -1,6 +1,6 @@
 //! Which tenant a changed object concerns, and which kinds have to be watched.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use tenancy_core::kinds::{ManagedKind, Selection};
@@ -13,38 +13,28 @@ use super::events::WatchEvent;
 use crate::client::Query;
 
 /// What the records of tenants have said so far.
+#[derive(Default)]
 pub struct WatchIndex {
     /// The tenant of each namespace.
     holders: HashMap<String, String>,
     /// The [`fingerprint`] of each watched object, by its UID.
     seen: HashMap<String, u64>,
-    kinds: BTreeSet<Kind>,
-    /// The `kinds` whose watches have yet to be started.
-    new_kinds: Vec<Kind>,
+    /// The tenants whose templates have made each kind.
+    templated: BTreeMap<Kind, BTreeSet<String>>,
 }
 
 impl WatchIndex {
-    pub fn new() -> Self {
-        let managed = kinds::MANAGED.iter().map(|it| it.kind.clone());
-        let new_kinds: Vec<_> = [Tenant::KIND].into_iter().chain(managed).collect();
-        Self {
-            holders: HashMap::new(),
-            seen: HashMap::new(),
-            kinds: new_kinds.iter().cloned().collect(),
-            new_kinds,
-        }
-    }
-
-    /// The watches that have to be started. Each comes only once.
-    pub fn take_new_watches(&mut self) -> Vec<Query> {
-        let query = |kind: Kind| {
+    /// What has to be watched.
+    pub fn queries(&self) -> impl Iterator<Item = Query> {
+        let query = |kind: &Kind| {
             // Records have no label to select them by.
             let is_whole = kind.group() == keys::GROUP
-                || ManagedKind::find(&kind)
+                || ManagedKind::find(kind)
                     .is_some_and(|managed| managed.selection == Selection::All);
-            if is_whole { Query::all(&kind) } else { Query::all(&kind).labelled(keys::TENANT) }
+            if is_whole { Query::all(kind) } else { Query::all(kind).labelled(keys::TENANT) }
         };
-        self.new_kinds.drain(..).map(query).collect()
+        let others = kinds::MANAGED.iter().map(|it| &it.kind).chain(self.templated.keys());
+        [query(&Tenant::KIND)].into_iter().chain(others.map(query))
     }
 
     /// Learns from `event`, and gives the tenants that may have drifted by it.
@@ -62,7 +52,12 @@ impl WatchIndex {
             }
             WatchEvent::Deleted(object) => {
                 self.seen.remove(object.uid());
-                self.note(object)
+                let id = object.id.clone();
+                let drifted = self.note(object);
+                if id.kind == Tenant::KIND {
+                    self.set_templated(&id.name, []);
+                }
+                drifted
             }
             WatchEvent::Starting(_) | WatchEvent::Started | WatchEvent::Failed => Vec::new(),
         }
@@ -84,10 +79,19 @@ impl WatchIndex {
         if let Ok(Record { status, .. }) = Record::try_from(object) {
             self.holders
                 .extend(status.namespaces.keys().map(|name| (name.to_string(), id.name.clone())));
-            let templated = status.inventory.into_iter().map(|it| it.kind);
-            self.new_kinds.extend(templated.filter(|kind| self.kinds.insert(kind.clone())));
+            self.set_templated(&id.name, status.inventory.into_iter().map(|it| it.kind));
         }
         vec![id.name]
+    }
+
+    fn set_templated(&mut self, tenant: &str, kinds: impl IntoIterator<Item = Kind>) {
+        self.templated.retain(|_, tenants| {
+            tenants.remove(tenant);
+            !tenants.is_empty()
+        });
+        for kind in kinds {
+            self.templated.entry(kind).or_default().insert(tenant.to_owned());
+        }
     }
 }
 
@@ -121,18 +125,20 @@ mod tests {
 
     #[test]
     fn a_record_tells_whose_namespace_is_whose_and_which_kinds_to_watch() {
-        let mut index = WatchIndex::new();
-        assert!(index.take_new_watches().contains(&Query::all(&Kind::ROLE_BINDING)));
+        let mut index = WatchIndex::default();
+        let watches = |index: &WatchIndex, query: &Query| index.queries().any(|it| it == *query);
+        assert!(watches(&index, &Query::all(&Kind::ROLE_BINDING)));
         let unlabelled = || Object::new(Kind::ROLE_BINDING.within("ledger", "guest"), json!({}));
         assert_eq!(index.note(unlabelled()), [""; 0]);
 
         let mut record = Record::new(Tenant::KIND.named("team"));
         record.status.namespaces.insert("ledger".parse().unwrap(), HeldNamespace::default());
         record.status.inventory.insert(Kind::SECRET.within("ledger", "login"));
-        for new_watches in [vec![Query::all(&Kind::SECRET).labelled(keys::TENANT)], vec![]] {
-            assert_eq!(index.note(record.to_object()), ["team"]);
-            assert_eq!(index.take_new_watches(), new_watches);
-        }
+        let secrets = Query::all(&Kind::SECRET).labelled(keys::TENANT);
+        assert_eq!(index.note(record.to_object()), ["team"]);
+        assert!(watches(&index, &secrets));
+        index.drifted_by(WatchEvent::Deleted(record.to_object()));
+        assert!(!watches(&index, &secrets));
         assert_eq!(index.note(unlabelled()), ["team"]);
         assert_eq!(index.note(unlabelled().with_label(keys::TENANT, "other")), ["team", "other"]);
     }

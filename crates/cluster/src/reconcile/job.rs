@@ -10,7 +10,7 @@ use super::hibernate::hibernate;
 use super::metrics::Task;
 use super::pools::PoolIndex;
 use super::repair::{self, Repair};
-use super::{previews, rebalance};
+use super::{heartbeat, previews, rebalance};
 use crate::cluster::Cluster;
 use crate::error::Result;
 use crate::memo::lock;
@@ -62,7 +62,10 @@ impl Job {
                 }
             }
             Self::EndPreviews(tenant) => repair = Box::pin(previews::expire(store, tenant)).await?,
-            Self::Resync => found.drifted = Box::pin(repair::drifted(cluster)).await?,
+            Self::Resync => {
+                heartbeat::beat(&store.client).await;
+                found.drifted = Box::pin(repair::drifted(cluster)).await?;
+            }
             Self::Repair(tenant) => repair = Box::pin(repair::repair(cluster, tenant)).await?,
             Self::Hibernate(tenant) => match Box::pin(hibernate(store, tenant, None)).await? {
                 Ok(hibernated) => {

@@ -4,13 +4,12 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use tenancy_core::model::{Spec, Tenant};
-use tenancy_core::object::Kind;
+use tenancy_core::object::{Kind, Object};
 use tenancy_core::time::Deadline;
 use tenancy_core::{diff, keys};
 use tokio::sync::mpsc;
-use tokio::task::JoinSet;
 
-use super::events::{self, WatchEvent};
+use super::events::{WatchEvent, Watches};
 use super::index::WatchIndex;
 use super::job::{Findings, Job};
 use super::metrics::Task;
@@ -54,24 +53,29 @@ impl Leader<'_> {
         let endpoint = &self.watch.connector.endpoint;
         let (sender, mut events) = mpsc::channel(1024);
         let (workload_sender, mut workload_events) = mpsc::channel(1024);
-        let mut workload_queries = demand_queries();
-        let mut index = WatchIndex::new();
-        // The watches end when this is dropped.
-        let mut watches = JoinSet::new();
+        let mut index = WatchIndex::default();
+        let (mut watches, mut workload_watches) =
+            (Watches::new(sender), Watches::new(workload_sender));
+        let mut may_differ = true;
         loop {
-            for query in index.take_new_watches() {
-                watches.spawn(events::follow(endpoint.clone(), query, sender.clone()));
-            }
-            // A cluster without pools or sleep is spared these watches, and the role needs no right to them.
-            let (has_pools, has_sleepers) =
-                (!lock(&self.pools).is_empty(), lock(&self.sleepers).tenants().next().is_some());
-            let is_needed = |it: &mut Query| has_pools || (has_sleepers && it.kind == Kind::JOB);
-            for query in workload_queries.extract_if(.., is_needed) {
-                watches.spawn(events::follow(endpoint.clone(), query, workload_sender.clone()));
+            if may_differ {
+                watches.keep_to(endpoint, index.queries());
+                // The role has a right to these only while there are pools or sleep.
+                let (has_pools, has_sleepers) = (
+                    !lock(&self.pools).is_empty(),
+                    lock(&self.sleepers).tenants().next().is_some(),
+                );
+                let is_needed = |it: &Query| has_pools || (has_sleepers && it.kind == Kind::JOB);
+                workload_watches.keep_to(endpoint, demand_queries().into_iter().filter(is_needed));
             }
             tokio::select! {
-                Some(event) = events.recv() => self.on_change(event, &mut index),
+                Some(event) = events.recv() => {
+                    let tells_of_features = |it: &Object| [Tenant::KIND, Kind::RESOURCE_QUOTA].contains(&it.id.kind);
+                    may_differ = event.object().is_none_or(tells_of_features);
+                    self.on_change(event, &mut index);
+                }
                 Some(event) = workload_events.recv() => {
+                    may_differ = false;
                     self.count_if_failed(&event);
                     self.soon(lock(&self.pools).note_demand(&event).map(Job::Rebalance));
                     self.soon(lock(&self.sleepers).note(&event).map(Job::Hibernate));

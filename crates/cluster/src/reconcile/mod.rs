@@ -7,6 +7,7 @@
 //! moves the shares of pools, and follows the schedules of hibernation.
 
 mod events;
+mod heartbeat;
 mod hibernate;
 mod index;
 mod job;
@@ -22,6 +23,8 @@ mod sleepers;
 mod watch;
 mod woken;
 
+pub(crate) use self::heartbeat::how_to_run;
+pub use self::heartbeat::warn_unless_running;
 pub use self::hibernate::{Hibernated, hibernate};
 pub use self::metrics::Metrics;
 pub use self::once::once;

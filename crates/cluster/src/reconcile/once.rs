@@ -9,7 +9,7 @@ use super::job::Job;
 use super::pools::PoolIndex;
 use super::repair::{self, Repair};
 use super::sleepers::hibernates;
-use super::{HELM_RUNS, previews};
+use super::{HELM_RUNS, heartbeat, previews};
 use crate::cluster::Cluster;
 use crate::error::Result;
 use crate::memo::lock;
@@ -24,6 +24,7 @@ pub async fn once(cluster: &Cluster) -> Result<Repairs> {
     store.helm.limit_to(HELM_RUNS);
     let mut pass = Pass { cluster, pools: Mutex::default(), repairs: Repairs::new() };
     pass.run([Job::EndAccess]).await;
+    heartbeat::beat(&store.client).await;
     pass.run(previews::tenants_with_expired(store).await?.into_iter().map(Job::EndPreviews)).await;
     pass.run(repair::drifted(cluster).await?.into_iter().map(Job::Repair)).await;
 

@@ -4,8 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tenancy_core::disclosure::Disclosure;
-use tenancy_core::keys;
-use tenancy_core::object::Kind;
+use tenancy_core::reconciler;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
@@ -46,7 +45,7 @@ impl Watch {
     pub async fn run(&self) {
         self.connector.helm.limit_to(HELM_RUNS);
         // The election uses the same kind of lock that an apply takes on a record.
-        let election = Kind::new(keys::GROUP, "Reconcile", "").named("leader");
+        let election = reconciler::election();
         while !self.stop.is_cancelled() {
             let cluster = self.connector.operation(Duration::MAX, self.stop.clone());
             // A leader and a standby both ask for the Lease all the time, which makes it a heartbeat.

@@ -82,12 +82,15 @@ async fn apply_locked<S: SharedSpec>(
     if write == Write::Update && is_changed {
         templates.extend(spec.names().into_keys());
     }
+    // Either may take access away, so neither's failure holds up the other.
+    let own_objects = spec.converge_own_objects(store).await;
     // A tenant that was skipped may need its own apply, which Terraform starts only after this one has
     // nothing left to do. So the record counts as finished, and the apply fails once.
     let skipped = repair_reached_tenants(cluster, &id, &templates).await?;
     if !used_before.is_subset(&references(&edit.record)) {
         retired::delete_unused(store).await?;
     }
+    or_refuse!(own_objects?);
     edit.record.status.phase = Phase::Ready;
     edit.save(store).await?;
     skipped.map(Ok)

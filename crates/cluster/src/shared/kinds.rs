@@ -5,6 +5,7 @@ use tenancy_core::model::{IntegrationConfig, Quota, Spec, Template, TemplateInst
 use tenancy_core::object::Kind;
 use tenancy_core::record::{Phase, Record};
 use tenancy_core::refusal::{Outcome, Refusal, Refusals};
+use tenancy_core::report::drift::Drift;
 use tenancy_core::resolve::ChartFiles;
 use tenancy_core::source::Source;
 use tenancy_core::template::TemplateUse;
@@ -13,7 +14,7 @@ use tenancy_core::{keys, words};
 use crate::client::{Caller, Client};
 use crate::error::Result;
 use crate::store::shared_records::{self, references};
-use crate::store::{Mode, Reader, RecordEdit, Store};
+use crate::store::{Mode, Reader, RecordEdit, Store, reconciler};
 use crate::{helm, or_refuse};
 
 /// A kind of record that tenants share.
@@ -33,6 +34,20 @@ pub trait SharedSpec: GivesAccess {
         &self,
         _before: Option<&Self>,
         _store: &Store,
+    ) -> impl Future<Output = Result<()>> + Send {
+        async { Ok(()) }
+    }
+
+    /// Makes the objects that it has outside any tenant, once it is stored.
+    fn converge_own_objects(&self, _store: &Store) -> impl Future<Output = Result<Outcome>> + Send {
+        async { Ok(Ok(())) }
+    }
+
+    /// Adds the drift of those objects.
+    fn add_own_drift(
+        &self,
+        _reader: Reader<'_>,
+        _drift: &mut Drift,
     ) -> impl Future<Output = Result<()>> + Send {
         async { Ok(()) }
     }
@@ -65,6 +80,18 @@ fn out_of_range(quota: &Quota, config: &IntegrationConfig) -> Option<Refusal> {
 }
 
 impl SharedSpec for IntegrationConfig {
+    async fn converge_own_objects(&self, store: &Store) -> Result<Outcome> {
+        match &self.reconcile {
+            Some(block) => Box::pin(reconciler::converge(store, block)).await,
+            None => reconciler::remove(store).await.map(Ok),
+        }
+    }
+
+    async fn add_own_drift(&self, reader: Reader<'_>, drift: &mut Drift) -> Result<()> {
+        let Some(block) = &self.reconcile else { return Ok(()) };
+        Box::pin(reconciler::add_drift(reader, block, drift)).await
+    }
+
     /// A new Pod Security level also holds in the namespaces that an upgrade has spared.
     async fn prepare_tenants(&self, before: Option<&Self>, store: &Store) -> Result<()> {
         let pinned = |it: &Self| (it.pod_security.enforce, it.pod_security.version.clone());

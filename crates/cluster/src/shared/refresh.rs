@@ -32,6 +32,7 @@ pub async fn refresh<S: SharedSpec>(
         Ok(_) => drift.add(&id, "the files of its chart have changed"),
         Err(refusals) => drift.add_refusals(refusals.iter()),
     }
+    spec.add_own_drift(reader, &mut drift).await?;
     Ok(Ok(Some(Reading { document: Some(record.document::<S>()), drift })))
 }
 

@@ -17,6 +17,7 @@ use tenancy_core::{compare, keys, model};
 use tokio::sync::OnceCell;
 use tokio::time::Instant;
 
+use super::reconciler::ReconcilerState;
 use super::reservations::ReservationState;
 use super::{Reader, Store, admission};
 use crate::client::{Client, Query};
@@ -32,6 +33,7 @@ pub(crate) struct InstallState {
     has_begun_writing: AtomicBool,
     is_older: AtomicBool,
     pub(super) reservations: ReservationState,
+    pub(super) reconciler: ReconcilerState,
 }
 
 impl InstallState {

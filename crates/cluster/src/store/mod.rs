@@ -8,6 +8,7 @@ pub mod former_clusters;
 pub mod install;
 pub(crate) mod lock;
 mod reader;
+pub mod reconciler;
 mod records;
 pub(crate) mod reservations;
 pub(crate) mod retired;

@@ -1,9 +1,10 @@
 //! Writes and deletes records.
 
+use tenancy_core::model::{IntegrationConfig, Spec};
 use tenancy_core::object::ObjectId;
 use tenancy_core::record::Record;
 
-use super::{Store, secrets};
+use super::{Store, reconciler, secrets};
 use crate::error::Result;
 
 /// A record that is being changed, and what the cluster has of it. A write conflicts with any
@@ -40,6 +41,7 @@ impl RecordEdit {
             return Ok(());
         }
         let mut written = self.write(store).await?;
+        store.install.reconciler.note(self.stored(), Some(&written));
         if self.stored().is_some_and(|stored| stored.status.secret != record.status.secret) {
             secrets::delete(&store.client, record.id(), record.status.secret.as_deref()).await?;
         }
@@ -51,7 +53,12 @@ impl RecordEdit {
     /// Deletes the record, unless someone has changed it since it was read, and then its Secrets.
     pub async fn delete(self, store: &Store) -> Result<()> {
         let Some(stored) = self.stored else { return Ok(()) };
+        // Reconcile serves tenants for as long as their config does, even if that is retired.
+        if stored.id().kind == IntegrationConfig::KIND {
+            Box::pin(reconciler::remove(store)).await?;
+        }
         store.client.delete_unchanged(stored.stored()).await?;
+        store.install.reconciler.note(Some(&stored), None);
         if stored.status.secret.is_some() {
             secrets::delete(&store.client, stored.id(), None).await?;
         }

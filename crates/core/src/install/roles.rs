@@ -18,6 +18,12 @@ pub const TOKEN_REVIEW: Kind = Kind::new("authentication.k8s.io/v1", "TokenRevie
 pub const SUBJECT_ACCESS_REVIEW: Kind =
     Kind::new("authorization.k8s.io/v1", "SubjectAccessReview", "subjectaccessreviews");
 
+/// The name of reconcile's Deployment, and of its other objects in `tenancy-system`.
+pub const RECONCILE_NAME: &str = "reconcile";
+/// The Leases that tell when reconcile last ran.
+pub const HEARTBEAT_LEASE: &str = "reconcile-last-run";
+pub const LEADER_LEASE: &str = "reconcile-leader";
+
 /// Enough for refresh and plan. It cannot write, and cannot read Secrets.
 pub(super) fn plan() -> Object {
     cluster_role("tenancy-plan", reads())
@@ -33,13 +39,26 @@ pub(super) fn apply() -> Object {
         rule("", &["events"], &["create"]),
         rule("coordination.k8s.io", &["leases"], &["get", "create", "update", "delete"]),
     ];
-    let rules = [reads(), on_all_that_is_written(WRITE), more, for_hibernation()];
+    let of_reconcile = [Kind::SERVICE_ACCOUNT, Kind::ROLE, Kind::DEPLOYMENT];
+    let rules = [
+        reads(),
+        on_all_that_is_written(WRITE),
+        more,
+        for_hibernation(),
+        named(&[RECONCILE_NAME], on(&of_reconcile, WRITE)),
+        // `tenancy verify` asks what reconcile may do.
+        on([&SUBJECT_ACCESS_REVIEW], &["create"]),
+    ];
     cluster_role("tenancy-apply", rules.concat())
 }
 
-/// The role of `tenancy reconcile`, which `deploy/reconcile.yaml` has and the install does not. It
+/// The role of `tenancy reconcile`, which comes with its Deployment and not with the install. It
 /// can repair all that a tenant is made of, but cannot delete a namespace.
 pub fn reconcile() -> Object {
+    cluster_role("tenancy:reconcile", to_reconcile())
+}
+
+pub fn to_reconcile() -> Vec<PolicyRule> {
     let managed = MANAGED.iter().map(|managed| &managed.kind);
     let records = [
         Quota::KIND,
@@ -68,7 +87,7 @@ pub fn reconcile() -> Object {
         vec![rule(keys::GROUP, &[RESOURCE], &[CONFINED, LABEL, OWNER, ROOM]), read_reservations()],
         on(classes, READ),
     ];
-    cluster_role("tenancy:reconcile", rules.concat())
+    rules.concat()
 }
 
 /// What owners get in a namespace that they may delete.
@@ -122,7 +141,22 @@ pub fn argocd_settings() -> PolicyRule {
 }
 
 fn reads() -> Vec<PolicyRule> {
-    [on_all_that_is_written(READ), on(INSPECTED, READ), vec![argocd_settings()]].concat()
+    [
+        on_all_that_is_written(READ),
+        on(INSPECTED, READ),
+        vec![argocd_settings()],
+        named(&[RECONCILE_NAME], on([&Kind::SERVICE_ACCOUNT, &Kind::ROLE], &["get"])),
+        named(&[HEARTBEAT_LEASE, LEADER_LEASE], on([&Kind::LEASE], &["get"])),
+    ]
+    .concat()
+}
+
+/// `rules`, for the objects of these `names` alone.
+fn named(names: &[&str], mut rules: Vec<PolicyRule>) -> Vec<PolicyRule> {
+    for rule in &mut rules {
+        rule.resource_names = Some(names.iter().map(ToString::to_string).collect());
+    }
+    rules
 }
 
 fn on_all_that_is_written(verbs: &[&str]) -> Vec<PolicyRule> {

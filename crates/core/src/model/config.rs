@@ -8,8 +8,8 @@ use super::binding::{PlatformBinding, check_names};
 use super::metadata::{Metadata, SandboxMetadata};
 use super::privilege::{NamespaceAccessPolicy, Privileged, Protection};
 use super::{
-    API_VERSION, Network, PlatformArgoCd, Prices, Quota, ResourceName, Role, Selector, Spec,
-    TemplatePermissions,
+    API_VERSION, Network, PlatformArgoCd, Prices, Quota, Reconcile, ResourceName, Role, Selector,
+    Spec, TemplatePermissions,
 };
 use crate::guardrail::Enforcement;
 use crate::names::ClusterRoleName;
@@ -64,6 +64,10 @@ block! {
         prices since 2: Option<Prices>,
         /// Let members read their tenant's record and namespaces by name, for `tenancy mine`.
         member_discovery since 2: bool,
+        /// Runs `tenancy reconcile` in the cluster, with only the rights that the features in use
+        /// need. It ends access and previews on time, moves pools, follows sleep schedules and
+        /// repairs drift.
+        reconcile since 3: Option<Reconcile>,
     }
 
     /// The platform's rules for removing namespaces.

@@ -22,6 +22,7 @@ mod policy_kind;
 mod prices;
 mod privilege;
 mod quota;
+mod reconcile;
 mod resource;
 mod selector;
 mod template;
@@ -50,6 +51,7 @@ pub use self::policy_kind::PolicyKind;
 pub use self::prices::{Price, Prices};
 pub use self::privilege::{Identities, Privileged};
 pub use self::quota::{Quota, QuotaScope};
+pub use self::reconcile::{Image, Reconcile};
 pub use self::resource::{Amounts, ResourceName};
 pub use self::selector::Selector;
 pub use self::template::{

@@ -9,6 +9,7 @@ use crate::disclosure::{Disclosure, Statement};
 use crate::object::Object;
 use crate::record::{Phase, Record};
 use crate::refusal::Refusal;
+use crate::template::{self, TemplatedObject};
 use crate::words;
 
 /// For each object that is not as declared, by `Kind/namespace/name`, how it differs.
@@ -100,6 +101,13 @@ impl Drift {
     pub fn add_comparison(&mut self, desired: &Object, live: Option<&Object>) {
         let Some(live) = live else { return self.add(&desired.id, "missing") };
         self.add_fields(&desired.id, &compare::differences(desired, live));
+    }
+
+    /// As [`Self::add_comparison`], for an object that the API server fills with defaults.
+    pub fn add_templated(&mut self, desired: &TemplatedObject, live: Option<&Object>) {
+        let id = &desired.object.id;
+        let Some(live) = live else { return self.add(id, "missing") };
+        self.add_statements(id, template::drift(desired, live).into_iter().map(|it| it.statement));
     }
 
     /// Adds that the last write of `record` stopped half-way, if it did.

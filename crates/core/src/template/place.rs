@@ -226,9 +226,14 @@ impl TemplatedObject {
         let own = format!("{}/{}", object.id.kind.name, object.id.name);
         let object = (object.with_label(keys::TENANT, tenant).with_label(keys::TEMPLATE, label))
             .with_annotation(keys::PROTECTED, &own);
+        Self::of_record(object.id.clone(), object)
+    }
+
+    /// An `object` that is kept as the `record` makes it.
+    pub fn of_record(record: ObjectId, object: Object) -> Self {
         let content = object.body().to_string();
         let templated = Self {
-            origin: TemplateOrigin { template: object.id.clone(), instance: None },
+            origin: TemplateOrigin { template: record, instance: None },
             sync: true,
             replaceable: false,
             sensitive: false,

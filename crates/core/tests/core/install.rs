@@ -1,11 +1,8 @@
 //! The objects that all tenants of a cluster share.
 
-use std::fs;
-use std::path::Path;
-
-use serde_json::{Value, json};
+use serde_json::json;
 use tenancy_core::guardrail::Reservations;
-use tenancy_core::object::{Kind, elements, entries};
+use tenancy_core::object::{Kind, elements};
 use tenancy_core::{install, words};
 
 /// Clusters that hold this revision of the install report any difference from it as drift. So a
@@ -15,30 +12,6 @@ fn the_install_is_unchanged() {
     let objects = install::objects(0, Some(&Kind::MUTATING_POLICY), &Reservations::default());
     let documents = objects.iter().map(|object| format!("{:#}", object.body()));
     insta::assert_snapshot!("install", words::join(documents, "\n"));
-}
-
-/// `cargo xtask docs` runs this with `TENANCY_TEST_UPDATE` set, which writes the rules anew.
-#[test]
-fn the_role_in_deploy_is_current() {
-    const START: &str = "# These rules are made by `cargo xtask docs`.\nrules:\n";
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../deploy/reconcile.yaml");
-    let text = fs::read_to_string(&path).unwrap();
-    let (before, rest) = text.split_once(START).unwrap();
-    let (_, after) = rest.split_once("---\n").unwrap();
-
-    let rule_as_yaml = |rule: &Value| {
-        let lines = entries(rule)
-            .map(|(key, list)| format!("{key}: [{}]", words::join(elements(list), ", ")));
-        format!("  - {}\n", words::join(lines, "\n    "))
-    };
-    let role = install::roles::reconcile();
-    let rules: String = elements(&role.body()["rules"]).iter().map(rule_as_yaml).collect();
-    let current = format!("{before}{START}{rules}---\n{after}");
-    if std::env::var_os("TENANCY_TEST_UPDATE").is_some() {
-        fs::write(path, current).unwrap();
-    } else {
-        assert_eq!(text, current, "deploy/reconcile.yaml is stale; run `cargo xtask docs`");
-    }
 }
 
 #[test]

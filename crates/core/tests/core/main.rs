@@ -17,6 +17,7 @@ mod policies;
 mod pool;
 mod quantities;
 mod quota;
+mod reconciler;
 mod records;
 mod resolve;
 mod simulation;

@@ -25,6 +25,7 @@ const HARMLESS: &[(&str, &str)] = &[
     ("tenancy_integration_config.reserved_namespaces", "it can only refuse a namespace"),
     ("tenancy_integration_config.templates", "it can only refuse a template"),
     ("tenancy_integration_config.argocd", "it moves an object outside the tenants"),
+    ("tenancy_integration_config.reconcile", "its objects are outside the tenants"),
     ("tenancy_template.helm", "it gives objects, as `manifests` does"),
     ("tenancy_template.go_template", "it gives objects, as `manifests` does"),
     ("tenancy_template.sensitive_manifests", "it gives objects, as `manifests` does"),

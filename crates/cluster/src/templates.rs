@@ -1,4 +1,5 @@
-//! Writes one object of a template, or lets go of it.
+//! Writes one object of a template, or lets go of it. What to write or delete is decided in
+//! [`tenancy_core::diff`].
 
 use std::time::{Duration, Instant};
 
@@ -6,7 +7,8 @@ use serde_json::json;
 use tenancy_core::diff::templated::TemplatedWrite;
 use tenancy_core::object::{Object, elements};
 use tenancy_core::refusal::{Outcome, Outlook, Refusal};
-use tenancy_core::{keys, template, words};
+use tenancy_core::template::{self, FieldDrift, TemplatedObject};
+use tenancy_core::{keys, words};
 
 use crate::client::Client;
 use crate::error::{Error, Failure, Result};
@@ -17,7 +19,15 @@ pub async fn write(
     write: &TemplatedWrite,
     live: Option<&Object>,
 ) -> Result<Outcome> {
-    outcome_of(write, send(client, write, live).await)
+    let TemplatedWrite { desired, drift, immutable_field, .. } = write;
+    let sent = async {
+        match live.filter(|_| immutable_field.is_some()) {
+            Some(live) => client.delete_and_wait(live).await?,
+            None => return send(client, desired, live, drift).await,
+        }
+        client.apply(&desired.object, true).await
+    };
+    outcome_of(write, sent.await)
 }
 
 /// Leaves the live object to the tenant's members.
@@ -63,12 +73,14 @@ pub async fn unprotect(client: &Client, object: &Object) -> Result<()> {
     client.replace(&unprotected).await.map(drop)
 }
 
-async fn send(client: &Client, write: &TemplatedWrite, live: Option<&Object>) -> Result<()> {
-    let TemplatedWrite { desired, drift, immutable_field, .. } = write;
+/// Makes `live` as `desired`, from which it has this `drift`.
+pub async fn send(
+    client: &Client,
+    desired: &TemplatedObject,
+    live: Option<&Object>,
+    drift: &[FieldDrift],
+) -> Result<()> {
     let latest = match live {
-        Some(live) if immutable_field.is_some() => {
-            client.delete_and_wait(live).await.map(|()| None)?
-        }
         // A server-side apply leaves the fields that others have added, so an update removes those
         // first.
         Some(live) => Some(match template::repaired(desired, live, drift) {
