@@ -22,8 +22,10 @@ mod reconcile;
 mod render;
 mod restore;
 mod show_json;
+mod signal;
 mod sleep;
 mod status;
+mod verify;
 
 use std::process::ExitCode;
 
@@ -44,6 +46,7 @@ enum Command {
     Discover(discover::Discover),
     Convert(convert::Convert),
     Status(status::Status),
+    Verify(verify::Verify),
     Cost(cost::Cost),
     Access(access::Access),
     Mine(mine::Mine),
@@ -90,6 +93,7 @@ async fn main() -> ExitCode {
         Command::Completions { shell } => completions(shell),
         Command::Rbac(rbac) => rbac.run().await,
         Command::Status(status) => status.run().await,
+        Command::Verify(verify) => verify.run().await,
         Command::Cost(cost) => cost.run().await,
         Command::Access(access) => access.run().await,
         Command::Mine(mine) => mine.run().await,

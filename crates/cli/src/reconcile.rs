@@ -14,6 +14,7 @@ use tokio_util::sync::CancellationToken;
 use crate::connect::Connect;
 use crate::health::{Health, Readers};
 use crate::output::{DriftValues, print};
+use crate::signal::told_to_stop;
 
 const EXAMPLES: &str = "\
 It also ends expired bindings, moves the shares of pools, and follows the schedules of hibernation.
@@ -115,18 +116,4 @@ impl Reconcile {
         tokio::join!(stopping, watch.run()).0?;
         Ok(ExitCode::SUCCESS)
     }
-}
-
-async fn told_to_stop() -> std::io::Result<()> {
-    #[cfg(unix)]
-    {
-        use tokio::signal::unix::{SignalKind, signal};
-        let mut terminate = signal(SignalKind::terminate())?;
-        tokio::select! {
-            _ = terminate.recv() => Ok(()),
-            interrupt = tokio::signal::ctrl_c() => interrupt,
-        }
-    }
-    #[cfg(not(unix))]
-    tokio::signal::ctrl_c().await
 }

@@ -20,6 +20,7 @@
 //! | [`shared`] | The same for quotas, templates, instances and the integration config |
 //! | [`policy`] | The same for the platform's own policies |
 //! | [`reconcile`] | Repairs between applies |
+//! | [`verify`] | Whether the cluster enforces what the records declare |
 //! | [`self_service`] | What an owner does with their own credentials |
 //! | [`membership`] | What a member can see with theirs |
 
@@ -41,6 +42,7 @@ pub mod store;
 mod tasks;
 mod templates;
 pub mod tenant;
+pub mod verify;
 
 pub use error::{Error, Failure, Result};
 use tenancy_core::{error, or_refuse};

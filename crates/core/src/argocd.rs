@@ -13,7 +13,7 @@ use crate::model::layout::Origin;
 use crate::model::{Member, Role, Subject};
 use crate::object::{Kind, Object, ObjectId, elements};
 use crate::record::HeldNamespaces;
-use crate::resolve::{ArgoCd, ArgoCdSettings, NamespaceSettings, ResolvedTenant};
+use crate::resolve::{ArgoCdSettings, NamespaceSettings, ResolvedTenant};
 use crate::template::TemplatedObject;
 use crate::warning::Warning;
 use crate::words;
@@ -198,12 +198,11 @@ pub fn settings_in(config_map: Option<&Object>) -> ArgoCdSettings {
     }
 }
 
-/// What a plan says if the settings of `argocd` keep a project from allowing all that it could. It names
+/// What a plan says if the `settings` of Argo CD in `namespace` keep a project from allowing all that it could. It names
 /// no tenant, so that a plan shows it once.
-pub fn held_back(argocd: &ArgoCd<'_>) -> Option<Warning> {
-    let set =
-        |key| format!("Set `{key}: \"true\"` in the ConfigMap {}/{SETTINGS}", argocd.namespace);
-    if !argocd.settings.impersonates {
+pub fn held_back(namespace: &str, settings: ArgoCdSettings) -> Option<Warning> {
+    let set = |key| format!("Set `{key}: \"true\"` in the ConfigMap {namespace}/{SETTINGS}");
+    if !settings.impersonates {
         let detail = format!(
             "Argo CD would deploy a team's repository with its own rights, which are usually \
              cluster-admin's. {}. That needs Argo CD 3.3 or later, and `destinationServiceAccounts` in \
@@ -216,6 +215,5 @@ pub fn held_back(argocd: &ArgoCd<'_>) -> Option<Warning> {
         "Argo CD would let them sync any branch, unreviewed and with an owner's rights. {}.",
         set(GUARDED_REVISIONS)
     );
-    (!argocd.settings.guards_revisions)
-        .then(|| Warning::new("Editors cannot sync in Argo CD", detail))
+    (!settings.guards_revisions).then(|| Warning::new("Editors cannot sync in Argo CD", detail))
 }

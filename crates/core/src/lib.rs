@@ -68,6 +68,7 @@ pub mod team_file;
 pub mod template;
 pub mod time;
 pub mod traffic;
+pub mod verify;
 pub mod warning;
 pub mod words;
 pub mod write_only;

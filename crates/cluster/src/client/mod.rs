@@ -80,8 +80,11 @@ impl Client {
 
     /// A client for tidying up, which works even after a timeout or an interrupt.
     pub(crate) fn for_cleanup(&self) -> Self {
-        let client =
-            Self::new(self.endpoint.clone(), Duration::from_secs(5), CancellationToken::new());
+        self.for_cleanup_within(Duration::from_secs(5))
+    }
+
+    pub(crate) fn for_cleanup_within(&self, timeout: Duration) -> Self {
+        let client = Self::new(self.endpoint.clone(), timeout, CancellationToken::new());
         Self { is_hedged: self.is_hedged, ..client }
     }
 

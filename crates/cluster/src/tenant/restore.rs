@@ -59,7 +59,7 @@ impl Unrecorded {
         let is_accounted_for = |namespace: &Object| {
             let holder = holders.get(namespace.id.name.as_str());
             holder.is_some_and(|record| record.status.proves(record.name(), namespace))
-                || namespace.label(keys::RELEASED).is_some()
+                || [keys::RELEASED, keys::TRIAL].iter().any(|key| namespace.label(key).is_some())
                 || namespace.is_terminating()
                 || record_of(namespace)
                     .and_then(|record| record.spec().ok())

@@ -11,6 +11,6 @@ pub async fn read_settings(source: &dyn Source, argocd: &mut ArgoCd<'_>) -> Resu
     let id = Kind::CONFIG_MAP.within(argocd.namespace, argocd::SETTINGS);
     let config_map = source.get_any(&id).await?;
     argocd.settings = argocd::settings_in(config_map.as_ref());
-    source.warnings().extend(argocd::held_back(argocd));
+    source.warnings().extend(argocd::held_back(argocd.namespace, argocd.settings));
     Ok(())
 }
