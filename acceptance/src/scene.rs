@@ -57,8 +57,13 @@ impl Scene {
 
     /// As [`Self::alone`], with a node that runs pods. This thread then reaches nothing but that cluster.
     pub fn on_a_node() -> Self {
+        Self::on_an_empty_node().installed()
+    }
+
+    /// As [`Self::on_a_node`], in a cluster that the provider has never seen.
+    pub fn on_an_empty_node() -> Self {
         let (node, plane) = Node::start().expect("the node starts");
-        Self { node: Some(Arc::new(node)), ..Self::on_new(Program::Tofu, plane) }.installed()
+        Self { node: Some(Arc::new(node)), ..Self::on_new(Program::Tofu, plane) }
     }
 
     fn on_new(cli: Program, plane: ControlPlane) -> Self {

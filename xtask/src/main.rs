@@ -38,6 +38,9 @@ enum Task {
     /// Test on a real kubelet, in Linux namespaces of its own. It takes root or sudo, and Debian's packages.
     #[cfg(target_os = "linux")]
     Node {
+        /// Build the previous release, and upgrade reconcile from that.
+        #[arg(long)]
+        from_previous: bool,
         /// Run a shell on a node, in place of the tests. This takes root.
         #[arg(long)]
         shell: bool,
@@ -125,7 +128,12 @@ fn run(task: Task) -> Result<()> {
         #[cfg(target_os = "linux")]
         Task::Node { shell: true, .. } => shell::run(),
         #[cfg(target_os = "linux")]
-        Task::Node { filter, .. } => test::on_a_node(&filter, &[]),
+        Task::Node { filter, from_previous: false, .. } => test::on_a_node(&filter, &[]),
+        #[cfg(target_os = "linux")]
+        Task::Node { filter, .. } => test::on_a_node(
+            &filter,
+            &[("PREVIOUS_RELEASE", &previous_release::build()?.to_string_lossy())],
+        ),
         Task::Matrix { arguments } => test::matrix(&arguments),
         Task::Differential { pairs, seed } => test::run(
             &["differential", "--nocapture"],
@@ -174,8 +182,8 @@ fn docs() -> Result<()> {
         std::fs::create_dir_all(path.parent().unwrap_or(&path))?;
         std::fs::write(path, page)?;
     }
-    // The role comes from tenancy-core, which xtask does not link so that it builds quickly.
-    test::run(&["the_role_in_deploy_is_current"], &[("UPDATE", "1")])
+    // The manifest comes from tenancy-core, which xtask does not link so that it builds quickly.
+    test::run(&["the_manifest_in_deploy_is_current"], &[("UPDATE", "1")])
 }
 
 fn deny() -> Result<()> {

@@ -19,6 +19,8 @@ pub struct Image<'a> {
     /// The further names of the first executable.
     pub links: &'a [&'a str],
     pub entrypoint: &'a [&'a str],
+    /// The number of the user that it runs as.
+    pub user: &'a str,
 }
 
 impl Image<'_> {
@@ -28,7 +30,7 @@ impl Image<'_> {
         let config = json!({
             "os": "linux",
             "architecture": crate::workspace::go_names(std::env::consts::ARCH).1,
-            "config": { "Env": ["PATH=/bin"], "Entrypoint": self.entrypoint },
+            "config": { "Env": ["PATH=/bin"], "Entrypoint": self.entrypoint, "User": self.user },
             "rootfs": {
                 "type": "layers",
                 "diff_ids": [format!("sha256:{}", hex::encode(Sha256::digest(&layer)))],

@@ -78,7 +78,13 @@ impl Node {
     /// Adds an image with Helm and the `tenancy` command of the folder `built`, as `deploy/Dockerfile` makes it.
     pub fn add_tenancy_image(&self, built: &Path, names: &[&str]) -> Result<()> {
         let executables = &[built.join("tenancy"), Program::Helm.path()?];
-        self.add_image(&Image { names, executables, links: &[], entrypoint: &["tenancy"] })
+        self.add_image(&Image {
+            names,
+            executables,
+            links: &[],
+            entrypoint: &["tenancy"],
+            user: "65532",
+        })
     }
 
     fn add_image(&self, image: &Image<'_>) -> Result<()> {
@@ -98,13 +104,20 @@ impl Node {
         let serve = "trap exit TERM; hostname >/tmp/index.html; httpd -f -p 8080 -h /tmp & wait";
         for (name, script) in [(BUSYBOX, serve), (PAUSE, "trap exit TERM; sleep 9999999 & wait")] {
             let (executables, entrypoint) = (std::slice::from_ref(&busybox), &["sh", "-c", script]);
-            self.add_image(&Image { names: &[name], executables, links: &links, entrypoint })?;
+            self.add_image(&Image {
+                names: &[name],
+                executables,
+                links: &links,
+                entrypoint,
+                user: "0",
+            })?;
         }
         self.add_image(&Image {
             names: &["example.org/coredns:1"],
             executables: &[Program::CoreDns.path()?],
             links: &[],
             entrypoint: &["coredns"],
+            user: "0",
         })
     }
 

@@ -3,3 +3,7 @@
 mod enforcer;
 mod isolation;
 mod pods;
+mod pool;
+mod reconcile;
+mod upkeep;
+mod verify;

@@ -5,6 +5,7 @@ mod convert;
 mod migration;
 mod operators;
 mod reconcile;
+mod reconcile_block;
 pub mod self_service;
 mod team_files;
 pub mod watcher;

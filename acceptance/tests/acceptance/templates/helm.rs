@@ -180,14 +180,13 @@ fn a_chart_comes_out_as_with_helm_install(scene: &Scene) {
     assert!(!scene.kube.get("Template/TEAM").to_string().contains("local.env"));
 }
 
-fn a_chart_can_come_from_a_repository(scene: &Scene) {
-    let root = scene.root().by_admin();
-    write_chart(&root, TEMPLATES);
+/// Serves the chart of `root` from a repository at `address`, and gives the arguments that name it.
+pub fn serve_chart(root: &Root<'_>, address: &str) -> String {
     for arguments in ["package chart --destination repository", "repo index repository"] {
         let mut helm = xtask::cli::isolated(&Program::Helm.path().unwrap(), root.path());
         xtask::workspace::capture(helm.args(arguments.split(' '))).unwrap();
     }
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let listener = TcpListener::bind((address, 0)).unwrap();
     let folder = root.path().join("repository");
     let source =
         format!("chart = \"app\"\nrepository = \"http://{}\"\n", listener.local_addr().unwrap());
@@ -209,6 +208,13 @@ fn a_chart_can_come_from_a_repository(scene: &Scene) {
             stream.write_all(&body).unwrap();
         }
     });
+    source
+}
+
+fn a_chart_can_come_from_a_repository(scene: &Scene) {
+    let root = scene.root().by_admin();
+    write_chart(&root, TEMPLATES);
+    let source = serve_chart(&root, "127.0.0.1");
     root.write(&with_chart(&format!("{source}version = \"^1\"")))
         .plan()
         .fails_with(&["give an exact one"]);

@@ -3,7 +3,7 @@
 mod applying;
 mod broken;
 mod drift;
-mod helm;
+pub mod helm;
 mod kubectl;
 mod leaving;
 mod parameters;
