@@ -103,6 +103,12 @@ fn cpu_in_stat(process: &str, skipped: usize) -> Duration {
     TICK * fields.skip(skipped).take(2).filter_map(|ticks| ticks.parse::<u32>().ok()).sum::<u32>()
 }
 
+/// The most memory that a running `process` has had, in KiB.
+pub fn peak_memory(process: impl fmt::Display) -> Option<u64> {
+    let status = fs::read_to_string(format!("/proc/{process}/status")).ok()?;
+    status.split_once("VmHWM:")?.1.split_whitespace().next()?.parse().ok()
+}
+
 struct Sample {
     /// In KiB.
     peak_memory: u64,
@@ -120,7 +126,7 @@ fn sample_ours(parent: u32) -> Vec<(String, Sample)> {
         // Skip the CLI, and a child that has not executed the provider yet and so reports the CLI's
         // memory.
         ["Name:\tterraform-prov", "Name:\ttenancy"].iter().find(|it| status.starts_with(*it))?;
-        let peak_memory = status.split_once("VmHWM:")?.1.split_whitespace().next()?.parse().ok()?;
+        let peak_memory = peak_memory(process)?;
         // These are `utime` and `stime`.
         Some((process.to_owned(), Sample { peak_memory, cpu: cpu_in_stat(process, 11) }))
     };

@@ -10,6 +10,8 @@ mod impact;
 mod measure;
 mod reconcile;
 mod shapes;
+#[cfg(target_os = "linux")]
+mod verify;
 
 use std::time::Duration;
 
@@ -54,6 +56,11 @@ enum Part {
     Admission,
     /// Pools and expiring access.
     Reconcile,
+    /// The memory of reconcile, with 1,000 tenants.
+    ReconcileMemory,
+    /// `tenancy verify`. It takes root, and runs only if it is named.
+    #[cfg(target_os = "linux")]
+    Verify,
     /// `tenancy check`.
     Check,
     /// `tenancy discover`.
@@ -104,12 +111,21 @@ impl Bench {
                 "pool, 90% in one of 20 namespaces: {deployment:.2?} for a Deployment, {bare:.2?} \
                  for bare pods"
             );
+            let waited = reconcile::room_of_a_finished_job(self.runs)?;
+            println!("pool, the room of a finished Job in another namespace: after {waited:.2?}");
             let times =
                 (0..self.runs).map(|_| reconcile::expiry(TENANTS)).collect::<Result<Vec<_>>>()?;
             let longest = times.into_iter().max().unwrap_or_default();
             println!(
                 "expiry, a binding in all namespaces of {TENANTS} tenants: gone after {longest:.2?}"
             );
+        }
+        if wants(Part::ReconcileMemory) {
+            println!("reconcile, {MANY} tenants: {} MB", reconcile::memory(MANY)? * 1024 / 1_000_000);
+        }
+        #[cfg(target_os = "linux")]
+        if self.parts.contains(&Part::Verify) {
+            println!("verify: {:.2?}", verify::longest(self.runs)?);
         }
         self.commands(wants)
     }

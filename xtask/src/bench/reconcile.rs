@@ -1,15 +1,16 @@
-//! How soon `tenancy reconcile --watch` undoes an edit, follows a pool's use, and ends expired
-//! access.
+//! How soon `tenancy reconcile --watch` undoes an edit, follows a pool's use and ends expired access,
+//! and how much memory it takes.
 
 use std::process::{Child, Stdio};
 use std::time::{Duration, Instant, SystemTime};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use xtask::cli;
 use xtask::control_plane::User;
 
 use super::cluster::{Cluster, OURS, built, settle};
+use super::measure::peak_memory;
 
 const POOL: &str = include_str!("pool.tf");
 /// 90% of the pool, in both of its resources.
@@ -51,6 +52,10 @@ fn until(cluster: &Cluster, path: &str, holds: impl Fn(&Value) -> bool) -> Resul
 /// is gone.
 pub fn repair(cluster: &Cluster) -> Result<[Duration; 2]> {
     let _watcher = Watcher::start(cluster)?;
+    undo_edits(cluster)
+}
+
+fn undo_edits(cluster: &Cluster) -> Result<[Duration; 2]> {
     let once = |number| {
         let namespace = format!("/api/v1/namespaces/t{number}-prod");
         let quota = format!("{namespace}/resourcequotas/tenancy");
@@ -119,6 +124,55 @@ pub fn pool(runs: usize) -> Result<[Duration; 2]> {
         ])
     };
     (0..runs).map(once).collect::<Result<Vec<_>>>().map(|runs| longest(&runs))
+}
+
+/// The longest that a Deployment waits for the room of a Job in another namespace, once that has finished.
+pub fn room_of_a_finished_job(runs: usize) -> Result<Duration> {
+    let cluster = &Cluster::new()?;
+    cluster.root(POOL, "p", runs)?.apply()?;
+    let _watcher = Watcher::start(cluster)?;
+    let send = |method, path: &str, body: &Value| {
+        let reply = cluster.admin.send(method, path, body)?;
+        ensure!(reply.is_ok(), "{}", reply.message());
+        Ok(())
+    };
+    // The pool has room for ten of these. The Job wants twelve, so it is refused pods to its end.
+    let container = json!({ "name": "a", "image": "a", "resources": { "requests": { "cpu": "10" } } });
+    let labels = json!({ "app": "a" });
+    let pod = |restart| {
+        json!({ "metadata": { "labels": labels }, "spec": { "containers": [container], "restartPolicy": restart } })
+    };
+    let once = |tenant| {
+        let jobs = format!("/apis/batch/v1/namespaces/p{tenant}-n0/jobs");
+        let spec = json!({ "parallelism": 12, "template": pod("Never") });
+        send("POST", &jobs, &json!({ "metadata": { "name": "a" }, "spec": spec }))?;
+        until(cluster, &format!("{jobs}/a"), |it| it["status"]["active"] == 10)?;
+        let deployments = format!("/apis/apps/v1/namespaces/p{tenant}-n1/deployments");
+        let spec = json!({ "replicas": 10, "selector": { "matchLabels": labels }, "template": pod("Always") });
+        send("POST", &deployments, &json!({ "metadata": { "name": "a" }, "spec": spec }))?;
+        settle();
+
+        let pods = format!("/api/v1/namespaces/p{tenant}-n0/pods");
+        let started = Instant::now();
+        for pod in cluster.admin.get(&pods)?.body["items"].as_array().into_iter().flatten() {
+            let name = pod["metadata"]["name"].as_str().unwrap_or_default();
+            send("PATCH", &format!("{pods}/{name}/status"), &json!({ "status": { "phase": "Succeeded" } }))?;
+        }
+        until(cluster, &format!("{deployments}/a"), |it| it["status"]["replicas"] == 10)?;
+        Ok(started.elapsed())
+    };
+    Ok((0..runs).map(once).collect::<Result<Vec<_>>>()?.into_iter().max().unwrap_or_default())
+}
+
+/// The peak memory in KiB of a watcher of `tenants` tenants, through its first check of them all and the
+/// repairs of [`repair`].
+pub fn memory(tenants: usize) -> Result<u64> {
+    let cluster = &Cluster::new()?;
+    cluster.root(OURS, "t", tenants)?.apply()?;
+    let watcher = Watcher::start(cluster)?;
+    std::thread::sleep(Duration::from_secs(20));
+    undo_edits(cluster)?;
+    peak_memory(watcher.0.id()).context("memory is measured only on Linux")
 }
 
 /// How long after its deadline a binding in every namespace of `tenants` tenants is gone from all.
