@@ -138,7 +138,11 @@ pub async fn delete(store: &Store, tenant: Option<&str>, name: &str) -> Result<O
             let probe = self_service::requested(tenant.unwrap_or_default(), name, &BTreeMap::new());
             return match client.dry_run(&probe).await {
                 Ok(()) => Ok(Ok(Deleted::Before)),
-                Err(error) if error.message().is_some_and(|it| it.contains("being deleted")) => {
+                Err(error)
+                    if error
+                        .message()
+                        .is_some_and(|it| it.starts_with("object is being deleted")) =>
+                {
                     Ok(Ok(Deleted::Now))
                 }
                 Err(error) if error.is_conflict() => {

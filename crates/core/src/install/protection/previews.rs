@@ -12,6 +12,10 @@ use crate::model::layout::SELF_SERVICE;
 use crate::object::Object;
 use crate::rbac::previews::CONFINED;
 
+/// A deadline as the provider writes it, in which the later time is the greater text. The platform may have
+/// written one in another form.
+const IN_UTC: &str = "^[0-9-]{10}T[0-9:]{8}Z$";
+
 /// CEL for whether the namespace that is being deleted is a preview.
 pub fn is_preview() -> String {
     format!(
@@ -61,11 +65,14 @@ pub fn policy() -> [Object; 2] {
     );
     // Each of these would be a step towards a deletion.
     let looks_new = |it: &str| format!("{} && !{}", has(it, keys::TENANT), has(it, keys::KIND));
+    let is_later = format!(
+        "{old_deadline}.hasValue() && (!{old_deadline}.value().matches('{IN_UTC}') || \
+         ({new_deadline}.value().matches('{IN_UTC}') && {new_deadline}.value() > {old_deadline}.value()))"
+    );
     let prepares_a_deletion = format!(
-        "({} && !({})) || ({new_deadline}.hasValue() && {new_deadline} != {old_deadline} && \
-         !variables.gainsMark && !({old_deadline}.hasValue() && \
-           timestamp({new_deadline}.value()) > timestamp({old_deadline}.value()))) || object.metadata.?ownerReferences != \
-         oldObject.metadata.?ownerReferences",
+        "({} && !({})) || \
+         ({new_deadline}.hasValue() && {new_deadline} != {old_deadline} && !variables.gainsMark && !({is_later})) || \
+         object.metadata.?ownerReferences != oldObject.metadata.?ownerReferences",
         looks_new("object"),
         looks_new("oldObject")
     );
