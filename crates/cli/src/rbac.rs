@@ -63,7 +63,7 @@ impl Rbac {
         let role = match self.purpose {
             Purpose::Plan => cluster_role(keys::PLAN_TEMPLATES, needs.rules_to_plan()),
             Purpose::Apply => cluster_role("tenancy:apply-templates", needs.rules_to_apply()),
-            Purpose::Reconcile => reconciler::features_role(&needs),
+            Purpose::Reconcile => reconciler::features_role(&needs, None),
         };
         let subjects: BTreeSet<_> = (self.user.into_iter().map(Subject::User))
             .chain(self.group.into_iter().map(Subject::Group))

@@ -43,7 +43,7 @@ impl Sleeper {
     async fn set(self, asleep: bool) -> Result<ExitCode> {
         let cluster = self.connect.open()?;
         let environment = self.environment.as_ref();
-        let by_hand = Some(ByHand { asleep, environment });
+        let by_hand = ByHand { asleep, environment };
         let mut found = cluster
             .writing(Box::pin(reconcile::hibernate(&cluster.store, &self.tenant, by_hand)))
             .await??;

@@ -121,7 +121,10 @@ impl Bench {
             );
         }
         if wants(Part::ReconcileMemory) {
-            println!("reconcile, {MANY} tenants: {} MB", reconcile::memory(MANY)? * 1024 / 1_000_000);
+            println!(
+                "reconcile, {MANY} tenants: {} MB",
+                reconcile::memory(MANY)? * 1024 / 1_000_000
+            );
         }
         #[cfg(target_os = "linux")]
         if self.parts.contains(&Part::Verify) {

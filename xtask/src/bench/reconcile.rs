@@ -137,11 +137,10 @@ pub fn room_of_a_finished_job(runs: usize) -> Result<Duration> {
         Ok(())
     };
     // The pool has room for ten of these. The Job wants twelve, so it is refused pods to its end.
-    let container = json!({ "name": "a", "image": "a", "resources": { "requests": { "cpu": "10" } } });
+    let container =
+        json!({ "name": "a", "image": "a", "resources": { "requests": { "cpu": "10" } } });
     let labels = json!({ "app": "a" });
-    let pod = |restart| {
-        json!({ "metadata": { "labels": labels }, "spec": { "containers": [container], "restartPolicy": restart } })
-    };
+    let pod = |restart| json!({ "metadata": { "labels": labels }, "spec": { "containers": [container], "restartPolicy": restart } });
     let once = |tenant| {
         let jobs = format!("/apis/batch/v1/namespaces/p{tenant}-n0/jobs");
         let spec = json!({ "parallelism": 12, "template": pod("Never") });
@@ -156,7 +155,11 @@ pub fn room_of_a_finished_job(runs: usize) -> Result<Duration> {
         let started = Instant::now();
         for pod in cluster.admin.get(&pods)?.body["items"].as_array().into_iter().flatten() {
             let name = pod["metadata"]["name"].as_str().unwrap_or_default();
-            send("PATCH", &format!("{pods}/{name}/status"), &json!({ "status": { "phase": "Succeeded" } }))?;
+            send(
+                "PATCH",
+                &format!("{pods}/{name}/status"),
+                &json!({ "status": { "phase": "Succeeded" } }),
+            )?;
         }
         until(cluster, &format!("{deployments}/a"), |it| it["status"]["replicas"] == 10)?;
         Ok(started.elapsed())

@@ -17,7 +17,10 @@ pub fn longest(runs: usize) -> Result<Duration> {
         let tenancy = |arguments: &[&str], status| {
             let mut command = cli::isolated(&built().join("tenancy"), plane.folder());
             let started = Instant::now();
-            let output = command.env("KUBECONFIG", plane.kubeconfig(User::Admin)).args(arguments).output()?;
+            let output = command
+                .env("KUBECONFIG", plane.kubeconfig(User::Admin))
+                .args(arguments)
+                .output()?;
             ensure!(output.status.code() == Some(status), "{command:?} gave {output:?}");
             Ok(started.elapsed())
         };

@@ -34,8 +34,9 @@ fn one_apply_gives_access_that_expires_a_preview_that_ends_and_a_dev_that_sleeps
     let config = with_reconcile(scene, "replicas = 1");
     let in_seconds = |seconds| Timestamp::now() + Duration::from_secs(seconds);
     let cron = |time: Timestamp| time.strftime("%-M %-H * * *").to_string();
-    // The schedule has whole minutes, so the sleep comes in 25 to 85 s.
-    let (expiry, bedtime) = (in_seconds(30), in_seconds(85));
+    // A schedule has whole minutes.
+    let bedtime = Timestamp::from_second(in_seconds(100).as_second() / 60 * 60).unwrap();
+    let expiry = in_seconds(40);
     let hcl = tenant(
         &format!("{DEV_AND_PROD}\nself_service {{\n max = 1\n ttl = \"10s\"\n}}"),
         &format!(
@@ -53,13 +54,13 @@ fn one_apply_gives_access_that_expires_a_preview_that_ends_and_a_dev_that_sleeps
 
     let guest_sees = || scene.kube.as_user("guest", &[]).can("list", "Pod/TEAM-prod/");
     assert!(guest_sees());
-    for namespace in ["TEAM-dev", "TEAM-prod"] {
-        run(scene, &format!("Deployment/{namespace}/web"), 1, None);
-    }
-    until_ready(scene, "TEAM-dev", "web", 1);
+    run(scene, "Deployment/TEAM-prod/web", 1, None);
+    run(scene, "StatefulSet/TEAM-dev/db", 2, None);
+    until_ready(scene, "TEAM-dev", "db", 2);
     make_preview(scene, "TEAM-pr-1");
     eventually("the preview ended", || scene.kube.find("Namespace/TEAM-pr-1").is_none());
     eventually("the guest was out", || !guest_sees());
+    std::thread::sleep(Timestamp::now().duration_until(bedtime).try_into().unwrap_or_default());
     eventually("dev slept", || scene.kube.list("Pod/TEAM-dev/", "").is_empty());
     assert_eq!(ready(scene, "TEAM-prod", "web").len(), 1);
     let log = log(scene, root);

@@ -5,10 +5,11 @@ use serde_json::json;
 
 use super::watcher::deploy;
 use crate::config::config;
-use crate::fixtures::{DEV, QUOTA, other_tenant, team, tenant};
+use crate::fixtures::{DEV, QUOTA, kubeconfig_as, other_tenant, team, tenant};
 
 const BLOCK: &str =
     "reconcile {\n image = \"example.org/tenancy:1\"\n scrape_from = [\"monitoring\"]\n}";
+const ACCOUNT: &str = "system:serviceaccount:tenancy-system:reconcile";
 const DEPLOYMENT: &str = "Deployment/tenancy-system/reconcile";
 const ROLE: &str = "ClusterRole/tenancy:reconcile-templates";
 const NOT_RUNNING: &str = "Reconcile is not running";
@@ -16,7 +17,7 @@ const WITH_TTL: &str = "self_service {\n max = 1\n ttl = \"1h\"\n}";
 
 #[track_caller]
 fn comes_to(scene: &Scene, verb: &str, id: &str, is_allowed: bool) {
-    let account = scene.kube.as_user("system:serviceaccount:tenancy-system:reconcile", &[]);
+    let account = scene.kube.as_user(ACCOUNT, &[]);
     eventually(&format!("{verb} {id} was {is_allowed}"), || account.can(verb, id) == is_allowed);
 }
 
@@ -38,6 +39,9 @@ fn its_rights_follow_the_tenants_of_any_state_and_it_goes_with_the_last(scene: &
     comes_to(scene, "watch", "Event//", true);
     platform.plan().exits(0).warns(&[NOT_RUNNING, "has never run here", "describe pods"]);
     scene.tenancy(&platform, User::Admin, "reconcile").exits(0);
+    platform.plan().says(NOT_RUNNING);
+    kubeconfig_as(scene, &platform, "pod.kubeconfig", ACCOUNT);
+    scene.tenancy(&platform, User::Admin, "reconcile --kubeconfig pod.kubeconfig").exits(0);
     platform.edit("scope = \"pool\"", "").apply().never_says(NOT_RUNNING);
     comes_to(scene, "watch", "Event//", false);
 
@@ -84,12 +88,12 @@ fn verify_names_what_the_configuration_needs_and_the_cluster_lacks(scene: &Scene
         .kubectl(root, "-n flux-system create deployment helm-controller --image=any --replicas=0")
         .exits(0);
     scene.tenancy(root, User::Admin, "reconcile --kubeconfig reconcile.kubeconfig").exits(0);
-    scene.kube.delete("ValidatingAdmissionPolicyBinding/tenancy-services");
+    scene.kube.delete("ValidatingAdmissionPolicyBinding/tenancy-services-deny");
 
     verify(scene, root)
         .exits(1)
         .says("isolation unknown")
-        .says("install failed These are missing or changed: ValidatingAdmissionPolicyBinding/tenancy-services.")
+        .says("install failed These are missing or changed: ValidatingAdmissionPolicyBinding/tenancy-services-deny.")
         .says("pod-security ok")
         .says("flux failed Editors can deploy with Flux's own rights, through Deployment/flux-system/helm-controller")
         .says("tenancy-system:reconcile, who may not: delete namespaces");

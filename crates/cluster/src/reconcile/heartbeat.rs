@@ -55,11 +55,11 @@ pub async fn warn_unless_running<S: Spec>(
         return Ok(());
     }
     let reader = store.reader(Mode::Refresh);
-    let last = Heartbeat::read(&reader).await?;
+    let has_block = shared_records::config(&reader).await?.is_ok_and(|it| it.reconcile.is_some());
+    let last = Heartbeat::read(&reader, has_block).await?;
     if last.as_ref().is_some_and(|it| it.is_recent(now)) {
         return Ok(());
     }
-    let has_block = shared_records::config(&reader).await?.is_ok_and(|it| it.reconcile.is_some());
     if has_block || !is_block_planned(cluster).await {
         let (when, remedy) = (Heartbeat::describe(last.as_ref()), how_to_run(has_block));
         let detail =

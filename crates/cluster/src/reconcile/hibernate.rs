@@ -36,8 +36,16 @@ pub struct Hibernated {
     pub next_change: Option<Timestamp>,
 }
 
-/// Brings each namespace of `tenant` into the state that is due now, after noting `by_hand`.
-pub async fn hibernate(
+impl Hibernated {
+    /// Whether a StatefulSet is still stopping, one pod after the other.
+    pub(super) fn is_unfinished(&self) -> bool {
+        !self.awaited.is_empty()
+    }
+}
+
+/// Does what can be done now to bring each namespace of `tenant` into the state that is due, after noting
+/// `by_hand`.
+pub(super) async fn take_step(
     store: &Store,
     tenant: &str,
     by_hand: Option<ByHand<'_>>,
@@ -45,13 +53,20 @@ pub async fn hibernate(
     let id = Tenant::KIND.named(tenant);
     // Without a record there may be no install, and so no place for the lock.
     or_refuse!(store.fresh().existing(&id).await?);
-    let mut whole =
-        or_refuse!(store.retry_locked(&id, || hibernate_locked(store, &id, by_hand)).await?);
+    store.retry_locked(&id, || hibernate_locked(store, &id, by_hand)).await
+}
+
+/// Puts namespaces of `tenant` to sleep or wakes them `by_hand`, and waits for their StatefulSets.
+pub async fn hibernate(
+    store: &Store,
+    tenant: &str,
+    by_hand: ByHand<'_>,
+) -> Result<Outcome<Hibernated>> {
+    let mut whole = or_refuse!(take_step(store, tenant, Some(by_hand)).await?);
     // A StatefulSet can take minutes to stop, so the lock is free while each of its pods ends.
-    while !whole.awaited.is_empty() {
+    while whole.is_unfinished() {
         until_any_is_gone(&store.client, &whole.awaited).await?;
-        let mut next =
-            or_refuse!(store.retry_locked(&id, || hibernate_locked(store, &id, None)).await?);
+        let mut next = or_refuse!(take_step(store, tenant, None).await?);
         whole.done.append(&mut next.done);
         whole.woken.append(&mut next.woken);
         whole = Hibernated { done: whole.done, woken: whole.woken, ..next };

@@ -2,19 +2,21 @@
 
 use std::fmt;
 use std::sync::Mutex;
+use std::time::Duration;
 
 use tenancy_core::report::cost::{self, Grouping, Level};
 use tenancy_core::time::Timestamp;
 
-use super::hibernate::hibernate;
 use super::metrics::Task;
 use super::pools::PoolIndex;
 use super::repair::{self, Repair};
-use super::{heartbeat, previews, rebalance};
+use super::{heartbeat, hibernate, previews, rebalance};
 use crate::cluster::Cluster;
 use crate::error::Result;
 use crate::memo::lock;
 use crate::{inspect, tenant};
+
+pub const POLL_INTERVAL: Duration = Duration::from_secs(2);
 
 /// One piece of work. The text in a variant is the name of its tenant.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -43,6 +45,9 @@ pub struct Findings {
     pub drifted: Vec<String>,
     /// When the same job is next due.
     pub next_run: Option<Timestamp>,
+    /// Whether it waits for something that no watch shows, and is to be run again after [`POLL_INTERVAL`].
+    /// To wait within the job would hold up other tenants.
+    pub is_unfinished: bool,
     /// The result of [`Job::Cost`], if there are prices.
     pub cost: Option<cost::Report>,
 }
@@ -67,13 +72,16 @@ impl Job {
                 found.drifted = Box::pin(repair::drifted(cluster)).await?;
             }
             Self::Repair(tenant) => repair = Box::pin(repair::repair(cluster, tenant)).await?,
-            Self::Hibernate(tenant) => match Box::pin(hibernate(store, tenant, None)).await? {
-                Ok(hibernated) => {
-                    repair.done.extend(hibernated.done.into_values());
-                    found.next_run = hibernated.next_change;
+            Self::Hibernate(tenant) => {
+                match Box::pin(hibernate::take_step(store, tenant, None)).await? {
+                    Ok(hibernated) => {
+                        found.is_unfinished = hibernated.is_unfinished();
+                        repair.done.extend(hibernated.done.into_values());
+                        found.next_run = hibernated.next_change;
+                    }
+                    Err(refusals) => repair.left.add_refusals(refusals.iter()),
                 }
-                Err(refusals) => repair.left.add_refusals(refusals.iter()),
-            },
+            }
             Self::Rebalance(tenant) => {
                 let demands = || lock(pools).demands_of(tenant);
                 match Box::pin(rebalance::follow_use(store, tenant, demands)).await? {

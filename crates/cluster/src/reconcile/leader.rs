@@ -11,7 +11,7 @@ use tokio::sync::mpsc;
 
 use super::events::{WatchEvent, Watches};
 use super::index::WatchIndex;
-use super::job::{Findings, Job};
+use super::job::{Findings, Job, POLL_INTERVAL};
 use super::metrics::Task;
 use super::pools::{PoolIndex, demand_queries};
 use super::queue::{Queue, Turn};
@@ -162,6 +162,7 @@ impl Leader<'_> {
         if let Some(time) = found.next_run {
             self.queue.run_at(Deadline(time), job.clone());
         }
+        self.queue.run_after(POLL_INTERVAL, found.is_unfinished.then(|| job.clone()));
         match &job {
             Job::Repair(tenant) => metrics.set_drift(tenant, left),
             // No watch tells that a namespace has been emptied.

@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use tenancy_core::model::{Spec, Tenant};
 
-use super::job::Job;
+use super::job::{Job, POLL_INTERVAL};
 use super::pools::PoolIndex;
 use super::repair::{self, Repair};
 use super::sleepers::hibernates;
@@ -30,11 +30,17 @@ pub async fn once(cluster: &Cluster) -> Result<Repairs> {
 
     let mut records = store.fresh().records(&Tenant::KIND).await?;
     records.retain(hibernates);
-    pass.run(records.iter().map(|record| Job::Hibernate(record.name().to_owned()))).await;
+    let mut unfinished =
+        pass.run(records.iter().map(|record| Job::Hibernate(record.name().to_owned()))).await;
 
     pass.pools = Mutex::new(PoolIndex::read(store).await?);
     let with_pools = lock(&pass.pools).tenants();
     pass.run(with_pools.into_iter().map(Job::Rebalance)).await;
+    // A job that is still unfinished at the deadline fails.
+    while !unfinished.is_empty() {
+        tokio::time::sleep(POLL_INTERVAL).await;
+        unfinished = pass.run(unfinished).await;
+    }
     Ok(pass.repairs)
 }
 
@@ -45,11 +51,14 @@ struct Pass<'a> {
 }
 
 impl Pass<'_> {
-    async fn run(&mut self, jobs: impl IntoIterator<Item = Job>) {
+    /// Returns the jobs that have to be run again.
+    async fn run(&mut self, jobs: impl IntoIterator<Item = Job>) -> Vec<Job> {
+        let mut unfinished = Vec::new();
         let run = async |job: Job| (job.run(self.cluster, &self.pools).await, job);
         for (result, job) in a_few_at_a_time(jobs.into_iter().map(run).collect()).await {
             match (result, job.tenant()) {
                 (Ok(found), _) => {
+                    unfinished.extend(found.is_unfinished.then_some(job));
                     for (tenant, repair) in found.repairs {
                         self.add(tenant, Ok(repair));
                     }
@@ -59,6 +68,7 @@ impl Pass<'_> {
                 (Err(_), None) => {}
             }
         }
+        unfinished
     }
 
     /// Adds the `result` of one job to those of its `tenant`, whose first error stays.
@@ -71,6 +81,7 @@ impl Pass<'_> {
                 so_far.repaired.extend(repair.repaired);
                 so_far.left.extend(repair.left);
                 so_far.done.extend(repair.done);
+                so_far.done.dedup();
             }
             (so_far @ Ok(_), error) => *so_far = error,
             (Err(_), _) => {}

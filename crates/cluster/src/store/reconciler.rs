@@ -110,7 +110,7 @@ async fn renew_role(store: &Store) -> Result<Outcome> {
         && is_own(&live)
         && !is_newer(&live)
     {
-        let desired = marked(reconciler::features_role(&or_refuse!(read_needs_anew(store).await?)));
+        let desired = marked(or_refuse!(role_anew(store, Some(&live)).await?));
         // What admission changes in it would be drift for ever.
         if written.as_ref() == Some(&desired.object) || !write(store, &desired, Some(&live)).await?
         {
@@ -124,10 +124,12 @@ async fn renew_role(store: &Store) -> Result<Outcome> {
 /// Makes the objects as `block` has them.
 pub(crate) async fn converge(store: &Store, block: &Reconcile) -> Result<Outcome> {
     let client = &store.client;
-    if client.get(&reconciler::features_role_id()).await?.as_ref().is_some_and(is_newer) {
+    let role = client.get(&reconciler::features_role_id()).await?;
+    if role.as_ref().is_some_and(is_newer) {
         return Ok(Ok(()));
     }
-    let desired = reconciler::objects(block, Some(&or_refuse!(read_needs_anew(store).await?)));
+    let desired =
+        reconciler::objects(block, Some(or_refuse!(role_anew(store, role.as_ref()).await?)));
     delete_all_but(store, &desired).await?;
     for object in desired {
         let live = client.get(&object.id).await?;
@@ -168,7 +170,9 @@ pub(crate) async fn add_drift(
             return Ok(());
         }
     };
-    let desired = reconciler::objects(block, Some(&needs));
+    let role = reader.get(&reconciler::features_role_id()).await?;
+    let desired =
+        reconciler::objects(block, Some(reconciler::features_role(&needs, role.as_ref())));
     let live = all(desired.iter().map(|it| reader.get(&it.id)).collect::<Vec<_>>()).await?;
     if live.iter().flatten().any(is_newer) {
         return Ok(());
@@ -179,9 +183,11 @@ pub(crate) async fn add_drift(
     Ok(())
 }
 
-async fn read_needs_anew(store: &Store) -> Result<Outcome<Needs>> {
+/// The role for features, by the records as they are now.
+async fn role_anew(store: &Store, live: Option<&Object>) -> Result<Outcome<Object>> {
     let store = Store { snapshot: Arc::default(), ..store.clone() };
-    Box::pin(Needs::read_for_reconcile(&store.reader(Mode::Refresh))).await
+    let needs = Box::pin(Needs::read_for_reconcile(&store.reader(Mode::Refresh))).await?;
+    Ok(needs.map(|needs| reconciler::features_role(&needs, live)))
 }
 
 /// Returns whether it had to.

@@ -46,9 +46,13 @@ pub async fn run(store: &Store, image: &Image) -> Result<Outcome<Vec<Check>>> {
         ))
         .await?,
     );
-    if config.pod_security.enforce == Some(PodSecurityLevel::Privileged) {
+    let stricter =
+        format!("{},{}enforce in (baseline,restricted)", keys::TENANT, keys::POD_SECURITY);
+    if config.pod_security.enforce == Some(PodSecurityLevel::Privileged)
+        && store.client.list(&Query::all(&Kind::NAMESPACE).labelled(&stricter)).await?.is_empty()
+    {
         checks.retain(|it| it.topic != Topic::PodSecurity);
-        checks.push(Topic::PodSecurity.unused("The integration config enforces `privileged`."));
+        checks.push(Topic::PodSecurity.unused("Every tenant has the level `privileged`."));
     }
     checks.sort_by_key(|it| it.topic);
     Ok(Ok(checks))

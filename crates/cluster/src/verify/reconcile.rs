@@ -24,15 +24,14 @@ pub(super) async fn check(reader: Reader<'_>) -> Result<Check> {
     }
     let Some((id, feature)) = records.iter().find_map(|it| Some((it.id(), feature_in(it, now)?)))
     else {
-        return Ok(
-            TOPIC.unused("There is no `expires`, `ttl`, `hibernation`, pool or `reconcile` block.")
-        );
+        return Ok(TOPIC
+            .unused("There is no `expires`, `hibernation`, preview, pool or `reconcile` block."));
     };
     let has_block = records
         .iter()
         .filter(|it| it.id().kind == IntegrationConfig::KIND)
         .any(|it| it.spec::<IntegrationConfig>().is_ok_and(|config| config.reconcile.is_some()));
-    let last = Heartbeat::read(&reader).await?;
+    let last = Heartbeat::read(&reader, has_block).await?;
     let Some(Heartbeat { identity, revision, .. }) = last.clone().filter(|it| it.is_recent(now))
     else {
         let detail =

@@ -1,13 +1,12 @@
 //! When reconcile last ran, and which features stand still without it.
 
-use std::time::Duration;
-
 use serde_json::json;
 
+use super::objects::account;
 use crate::error::Result;
 use crate::install::roles::{HEARTBEAT_LEASE, LEADER_LEASE};
 use crate::keys::{self, SYSTEM_NAMESPACE};
-use crate::model::{Binding, IntegrationConfig, Quota, QuotaScope, Spec, Tenant};
+use crate::model::{Binding, IntegrationConfig, Quota, QuotaScope, SelfService, Spec, Tenant};
 use crate::object::{Kind, Object, ObjectId};
 use crate::record::Record;
 use crate::revision::{REVISION, revision_of};
@@ -32,9 +31,6 @@ pub struct Heartbeat {
 }
 
 impl Heartbeat {
-    /// It allows for a run every hour that is late once.
-    pub const LATELY: Duration = Duration::from_hours(2);
-
     pub fn id() -> ObjectId {
         Kind::LEASE.within(SYSTEM_NAMESPACE, HEARTBEAT_LEASE)
     }
@@ -47,13 +43,19 @@ impl Heartbeat {
             .with_annotation(keys::REVISION, &REVISION.to_string())
     }
 
-    /// The latest run. A leader counts as running for as long as it holds the lead.
-    pub async fn read(source: &dyn Source) -> Result<Option<Self>> {
+    /// The latest run. A leader counts as running for as long as it holds the lead. Where the config
+    /// `has_block`, a single run by someone else says nothing of that block's pods.
+    pub async fn read(source: &dyn Source, has_block: bool) -> Result<Option<Self>> {
         let (own, lead) = (Self::id(), Kind::LEASE.within(SYSTEM_NAMESPACE, LEADER_LEASE));
         let (own, lead) = futures::try_join!(source.get(&own), source.get(&lead))?;
         let renewed =
             |lease: &Object| lease["spec"]["renewTime"].as_str()?.parse::<Timestamp>().ok();
+        let own =
+            own.filter(|it| !has_block || it["spec"]["holderIdentity"] == *account().user_name());
         let time = own.iter().chain(&lead).filter_map(renewed).max();
+        // A leader of this release renews both.
+        let own = own
+            .filter(|it| renewed(it).zip(time).is_some_and(|(own, latest)| is_lately(own, latest)));
         let identity = own.as_ref().and_then(|lease| {
             let groups = lease.annotation(GROUPS)?.lines().map(String::from).collect();
             Some((lease["spec"]["holderIdentity"].as_str()?.to_owned(), groups))
@@ -67,8 +69,13 @@ impl Heartbeat {
     }
 
     pub fn is_recent(&self, now: Timestamp) -> bool {
-        now.duration_since(self.time).as_secs_f64() < Self::LATELY.as_secs_f64()
+        is_lately(self.time, now)
     }
+}
+
+/// Two hours allow for a run every hour that is late once.
+fn is_lately(time: Timestamp, now: Timestamp) -> bool {
+    now.duration_since(time).as_hours() < 2
 }
 
 /// What in `record` does nothing between applies unless reconcile runs, as a sentence without its subject.
@@ -78,11 +85,12 @@ pub fn feature_in(record: &Record, now: Timestamp) -> Option<&'static str> {
     let kind = &record.id().kind;
     let features = if *kind == Tenant::KIND {
         let tenant: Tenant = record.spec().ok()?;
-        let has_ttl = tenant.namespaces.self_service.as_ref().is_some_and(|it| it.ttl.is_some());
+        let has_previews =
+            tenant.namespaces.self_service.as_ref().is_some_and(SelfService::makes_previews);
         let sleeps = tenant.environments_and_rest().any(|it| tenant.hibernation_in(it).is_some());
         vec![
             (tenant.access_control.binding.iter().any(|it| will_expire(&it.binding)), EXPIRY),
-            (has_ttl, "has previews that are neither set up nor ended"),
+            (has_previews, "has previews that are neither set up nor ended"),
             (sleeps, "does not follow its `hibernation` schedule"),
         ]
     } else if *kind == Quota::KIND {

@@ -3,8 +3,8 @@
 mod heartbeat;
 mod needs;
 mod objects;
-mod previews;
+mod rendered;
 
 pub use self::heartbeat::{Heartbeat, election, feature_in};
 pub use self::needs::{Need, Needs};
-pub use self::objects::{ACCOUNT, deployment_id, features_role, features_role_id, ids, objects};
+pub use self::objects::{features_role, features_role_id, ids, objects};

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::previews;
+use super::rendered::Samples;
 use crate::assess::shared_records;
 use crate::error::Result;
 use crate::install::roles::{self, PolicyRule};
@@ -35,8 +35,10 @@ pub enum Need {
     },
     /// Members, an operator, a `binding` block or a template get this ClusterRole.
     Bind(String),
-    /// A tenant whose owners make namespaces has this template.
-    SelfServed(ObjectId),
+    /// A tenant has this template. Only a rendering tells which rights that takes.
+    Template(ObjectId),
+    /// A template could not be rendered, so there may be more needs.
+    Unknown,
     Previews,
     Ttl,
     OnlyIfEmpty,
@@ -75,10 +77,12 @@ impl Needs {
         Ok(Ok(needs))
     }
 
-    /// As [`Self::read`], with what templates will make in the namespaces that owners make.
+    /// As [`Self::read`], with what only a rendering of the templates shows.
     pub async fn read_for_reconcile(source: &dyn Source) -> Result<Outcome<Self>> {
         let mut needs = or_refuse!(Self::read(source).await?);
-        for object in previews::templated(source).await? {
+        let samples = Samples::render(source).await?;
+        needs.add_if(samples.is_partial, Need::Unknown);
+        for object in samples.objects {
             needs.add_id(&object.id);
             needs.add_bound_role(object.body());
         }
@@ -93,8 +97,8 @@ impl Needs {
         if let Some(block) = &tenant.namespaces.self_service {
             needs.add_if(block.makes_previews(), Need::Previews);
             needs.add_if(block.ttl.is_some(), Need::Ttl);
-            needs.0.extend(tenant.template.iter().map(|it| Need::SelfServed(it.template_id())));
         }
+        needs.0.extend(tenant.template.iter().map(|it| Need::Template(it.template_id())));
         needs.add_if(hibernation::is_in_use(&tenant, &record.status), Need::Hibernation);
         if tenant.argocd.is_some() {
             needs.0.insert(Need::ArgoCd);

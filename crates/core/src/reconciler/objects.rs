@@ -3,18 +3,17 @@
 
 use std::collections::BTreeSet;
 
+use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::Needs;
-use crate::install::roles;
+use super::{Need, Needs};
+use crate::install::roles::{self, PolicyRule};
 use crate::keys::{self, SYSTEM_NAMESPACE};
 use crate::model::{Reconcile, Subject};
-use crate::names::SubjectName;
+use crate::names::{ServiceAccountName, SubjectName};
 use crate::object::{Kind, Object, ObjectId};
 use crate::rbac::{binding, cluster_role, rule};
 
-/// The service account, as `namespace/name`.
-pub const ACCOUNT: &str = "tenancy-system/reconcile";
 const NAME: &str = roles::RECONCILE_NAME;
 const FEATURES_ROLE: &str = "tenancy:reconcile-templates";
 const METRICS_ROLE: &str = "tenancy:metrics";
@@ -22,30 +21,55 @@ const SCRAPERS: &str = "tenancy:metrics-scrapers";
 const PORT: u16 = 8080;
 const DEFAULT_REPLICAS: u32 = 2;
 
-pub fn deployment_id() -> ObjectId {
-    Kind::DEPLOYMENT.within(SYSTEM_NAMESPACE, NAME)
+pub(super) fn account() -> ServiceAccountName {
+    format!("{SYSTEM_NAMESPACE}/{NAME}").parse().expect("a constant name")
 }
 
 pub fn features_role_id() -> ObjectId {
     Kind::CLUSTER_ROLE.named(FEATURES_ROLE)
 }
 
-/// The role that has the rights for the features in use.
-pub fn features_role(needs: &Needs) -> Object {
-    cluster_role(FEATURES_ROLE, needs.rules_to_reconcile())
+/// The role that has the rights for the features in use. While some `needs` are unknown, the `live` role
+/// loses none.
+pub fn features_role(needs: &Needs, live: Option<&Object>) -> Object {
+    let live = live.filter(|_| needs.0.contains(&Need::Unknown));
+    let kept: Vec<PolicyRule> =
+        live.and_then(|it| Vec::deserialize(&it["rules"]).ok()).unwrap_or_default();
+    let mut new = needs.rules_to_reconcile();
+    new.retain(|rule| !kept.iter().any(|it| covers(it, rule)));
+    cluster_role(FEATURES_ROLE, [kept, new].concat())
+}
+
+/// Whether `wide` names all that `narrow` does.
+fn covers(wide: &PolicyRule, narrow: &PolicyRule) -> bool {
+    let has_all = |wide: &[String], narrow: &[String]| narrow.iter().all(|it| wide.contains(it));
+    let lists = [
+        (&wide.api_groups, &narrow.api_groups),
+        (&wide.resources, &narrow.resources),
+        (&wide.resource_names, &narrow.resource_names),
+    ];
+    has_all(&wide.verbs, &narrow.verbs)
+        && lists.iter().all(|(wide, narrow)| match (wide, narrow) {
+            (Some(wide), Some(narrow)) => has_all(wide, narrow),
+            (wide, _) => wide.is_none(),
+        })
 }
 
 /// The addresses of all [`objects`], in their order.
 pub fn ids() -> Vec<ObjectId> {
     let everything = json!({ "image": "any", "scrape_from": ["any"] });
     let block = crate::schema::Decoder::read(&everything).expect("a constant block");
-    objects(&block, Some(&Needs::default())).into_iter().map(|it| it.id).collect()
+    objects(&block, Some(cluster_role(FEATURES_ROLE, Vec::new())))
+        .into_iter()
+        .map(|it| it.id)
+        .collect()
 }
 
-/// The objects of `block`, each after those that it needs. Without `needs` they are the manifest's:
-/// `tenancy rbac` then makes the role for features, and any namespace but a tenant's reaches the pods.
-pub fn objects(block: &Reconcile, needs: Option<&Needs>) -> Vec<Object> {
-    let account = [Subject::ServiceAccount(ACCOUNT.parse().expect("a constant name"))].into();
+/// The objects of `block`, each after those that it needs. Without the [`features_role`] they are the
+/// manifest's: `tenancy rbac` then makes that, and any namespace but a tenant's reaches the pods.
+pub fn objects(block: &Reconcile, features_role: Option<Object>) -> Vec<Object> {
+    let is_manifest = features_role.is_none();
+    let account = [Subject::ServiceAccount(account())].into();
     let bound = |role: Object| {
         let binding =
             binding(Kind::CLUSTER_ROLE_BINDING.named(&role.id.name), &role.id.name, &account);
@@ -63,7 +87,7 @@ pub fn objects(block: &Reconcile, needs: Option<&Needs>) -> Vec<Object> {
     role_binding.set(&["roleRef", "kind"], "Role");
     let read_metrics = json!({ "rules": [{ "nonResourceURLs": ["/metrics"], "verbs": ["get"] }] });
 
-    let mut objects: Vec<_> = needs.map(features_role).into_iter().flat_map(bound).collect();
+    let mut objects: Vec<_> = features_role.into_iter().flat_map(bound).collect();
     objects.extend(bound(roles::reconcile()));
     objects.extend([
         own(Kind::SERVICE_ACCOUNT, json!({})),
@@ -73,7 +97,7 @@ pub fn objects(block: &Reconcile, needs: Option<&Needs>) -> Vec<Object> {
     ]);
     objects.extend(scrapers(block));
     objects.extend([
-        own(Kind::NETWORK_POLICY, json!({ "spec": network_policy(block, needs.is_none()) })),
+        own(Kind::NETWORK_POLICY, json!({ "spec": network_policy(block, is_manifest) })),
         own(Kind::DEPLOYMENT, json!({ "spec": deployment(block) })),
     ]);
     objects

@@ -54,6 +54,9 @@ pub fn drift(templated: &TemplatedObject, live: &Object) -> Vec<FieldDrift> {
     let digest =
         Path::default().fields("metadata.annotations").join(Step::Field(keys::DIGEST.into()));
     found.retain(|field| field.path != digest);
+    if live.annotation(keys::SUSPENDED).is_some() {
+        found.retain(|field| field.path != Path::default().fields("spec.suspend"));
+    }
     if found.is_empty() && !is_current {
         found.push(FieldDrift {
             path: digest,

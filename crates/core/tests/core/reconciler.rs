@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use serde_json::{Value, json};
-use tenancy_core::reconciler::{self, Needs, feature_in};
+use tenancy_core::reconciler::{self, Need, Needs, feature_in};
 use tenancy_core::record::Records;
 use tenancy_core::schema::Decoder;
 use tenancy_core::source::{Mode, Offline};
@@ -98,9 +98,29 @@ fn the_rights_to_a_previews_objects_are_there_before_the_first_preview() {
     let binding =
         ["{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: a}, \
                     roleRef: {kind: ClusterRole, name: '${TENANT}-reader'}}"];
-    let may_bind =
-        |config: Config| rights(&config.manifests(&binding)).contains(&"bind clusterroles".into());
+    let selector = json!({ "match_labels": { "tenancy.tf/kind": "self-service" } });
+    let may_bind = |config: Config| {
+        let block = json!([{ "name": "base", "selector": selector }]);
+        rights(&config.manifests(&binding).set("tenant.template", block))
+            .contains(&"bind clusterroles".into())
+    };
     assert_eq!([Config::default(), with_ttl()].map(may_bind), [false, true]);
+}
+
+#[test]
+fn while_a_template_cannot_be_rendered_the_role_gains_rights_and_loses_none() {
+    let resource = |plural: &str| Need::Resource { group: String::new(), plural: plural.into() };
+    let role = |needs: &[Need], live| {
+        reconciler::features_role(&Needs(needs.iter().cloned().collect()), live)
+    };
+    let live = role(&[resource("configmaps"), resource("services")], None);
+    assert_eq!(role(&[resource("services"), Need::Unknown], Some(&live)), live);
+    assert_ne!(role(&[resource("services")], Some(&live)), live);
+    let grown = role(&[Need::Previews, Need::Unknown], Some(&live));
+    assert_eq!(
+        [&grown["rules"][0], &grown["rules"][1]["resources"]],
+        [&live["rules"][0], &json!(["namespaces"])]
+    );
 }
 
 #[test]
