@@ -3,7 +3,7 @@
 
 use std::time::{Duration, Instant};
 
-use serde_json::json;
+use serde_json::{Value, json};
 use tenancy_core::diff::templated::TemplatedWrite;
 use tenancy_core::object::{Object, elements};
 use tenancy_core::refusal::{Outcome, Outlook, Refusal};
@@ -100,10 +100,19 @@ pub async fn send(
 
 /// Takes the provider's plain updates out of the `managedFields` of `object`. Such an update would
 /// go on owning its fields, and then no later apply could remove them.
-async fn disown_update(client: &Client, mut object: Object) -> Result<Object> {
+async fn disown_update(client: &Client, object: Object) -> Result<Object> {
+    disown(client, object, |it| it["manager"] == keys::MANAGER && it["operation"] == "Update").await
+}
+
+/// Takes the entries that `is_dropped` picks out of the `managedFields` of `object`.
+pub async fn disown(
+    client: &Client,
+    mut object: Object,
+    is_dropped: impl Fn(&Value) -> bool,
+) -> Result<Object> {
     let managers = elements(&object["metadata"]["managedFields"]);
     let mut others = managers.to_vec();
-    others.retain(|entry| entry["manager"] != keys::MANAGER || entry["operation"] != "Update");
+    others.retain(|entry| !is_dropped(entry));
     if others.len() == managers.len() {
         return Ok(object);
     }

@@ -113,8 +113,8 @@ async fn in_tenants(cluster: &Cluster, id: &ObjectId) -> Result<Vec<InTenant>> {
     } else if !runs.is_empty() {
         cluster.warnings().add(
             format!("{id}: this change has no effect on any tenant's objects"),
-            "If it should have, check its selectors, and whether every tenant overrides the setting. Prices \
-             and rules for deletion hold all the same.",
+            "If it should have, check its selectors, and whether every tenant overrides the setting. Prices, \
+             rules for deletion and `reconcile` hold all the same.",
         );
     } else if id.kind == TemplateInstance::KIND && dependents.has_tenants() {
         let detail = "It picks none of the namespaces that tenants have before this apply.";

@@ -7,6 +7,7 @@
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
+use serde_json::Value;
 use tenancy_core::keys;
 use tenancy_core::model::{IntegrationConfig, Policy, Reconcile, Spec, Tenant};
 use tenancy_core::object::Object;
@@ -196,7 +197,18 @@ async fn write(store: &Store, desired: &TemplatedObject, live: Option<&Object>) 
     if drift.as_ref().is_some_and(Vec::is_empty) {
         return Ok(false);
     }
-    templates::send(&store.client, desired, live, &drift.unwrap_or_default()).await.map(|()| true)
+    let client = &store.client;
+    templates::send(client, desired, live, &drift.unwrap_or_default()).await?;
+    // Whoever has made it, as from the manifest, owns the defaults in it. Those would look like additions.
+    if live.is_some()
+        && let Some(written) = client.get(&desired.object.id).await?
+        && !template::drift(desired, &written).is_empty()
+    {
+        let is_theirs =
+            |entry: &Value| entry["manager"] != keys::MANAGER && entry["subresource"].is_null();
+        templates::disown(client, written, is_theirs).await?;
+    }
+    Ok(true)
 }
 
 fn marked(object: Object) -> TemplatedObject {
