@@ -27,7 +27,10 @@ fn a_sleep_stops_pods_in_order_and_piles_up_no_job() {
         let sleep = scope.spawn(|| scene.tenancy(root, User::Applier, "sleep TEAM"));
         eventually("the StatefulSet had stopped", || {
             let pods = scene.kube.list("Pod/TEAM-dev/", "app=db");
-            let going = pods.iter().filter(|it| it["metadata"]["deletionTimestamp"].is_string());
+            let going = pods.iter().filter(|it| {
+                it["metadata"]["deletionTimestamp"].is_string()
+                    && it["status"]["phase"] == "Running"
+            });
             let names: BTreeSet<_> =
                 going.map(|it| it["metadata"]["name"].as_str().unwrap().to_owned()).collect();
             stopping.extend((!names.is_empty()).then(|| Vec::from_iter(names).join(" ")));
@@ -52,13 +55,17 @@ fn a_sleep_stops_pods_in_order_and_piles_up_no_job() {
     eventually("the Job's deadline had passed", || started.elapsed().as_secs() > 16);
     eventually("the CronJob was due", was_due);
     assert_eq!(scene.kube.names("Job/TEAM-dev/", ""), ["urgent"]);
+    let urgent = scene.kube.get("Job/TEAM-dev/urgent");
+    assert_eq!(urgent["status"]["conditions"][0]["type"], "Suspended", "{}", urgent["status"]);
     root.plans_nothing();
 
     scene.tenancy(root, User::Applier, "wake TEAM").exits(0).says("TEAM-dev is awake.");
     until_ready(scene, "TEAM-dev", "web", 2);
     until_ready(scene, "TEAM-dev", "db", 3);
     eventually("the Job had run", || {
-        scene.kube.get("Job/TEAM-dev/urgent")["status"]["succeeded"] == 1
+        let status = scene.kube.get("Job/TEAM-dev/urgent")["status"].take();
+        assert!(!status.to_string().contains("DeadlineExceeded"), "{status}");
+        status["succeeded"] == 1
     });
     eventually("the CronJob had run", || {
         scene.kube.get("CronJob/TEAM-dev/tick")["status"]["lastSuccessfulTime"].is_string()
@@ -73,7 +80,7 @@ fn a_frozen_tenant_is_drained_and_a_purge_waits_for_its_pods_and_volumes() {
         "{{apiVersion: v1, kind: Pod, metadata: {{name: tool, labels: {{app: tool}}}}, \
          spec: {{containers: [{{name: app, image: '{BUSYBOX}', env: [{{name: A, value: one}}]}}]}}}}"
     );
-    let hcl = tenant(DEV, &format!("{PURGE}\ncordoned = false\n{}", using("")))
+    let hcl = tenant(&format!("{DEV}\n{PURGE}"), &format!("cordoned = false\n{}", using("")))
         + &templates::template(&pod, "replace_on_immutable_change = true");
     let root = &scene.applied_by_admin(&hcl);
     run(scene, "Deployment/TEAM-dev/web", 1, None);
