@@ -99,7 +99,17 @@ impl Client {
 
     /// Merges `patch` into the object `id`. It is no error if the object is gone.
     pub(crate) async fn merge(&self, id: &ObjectId, patch: &Value) -> Result<()> {
-        let request = Request::new(Method::PATCH, managed(&object_path(id)), format!("patch {id}"));
+        self.merge_at(&object_path(id), id, patch).await
+    }
+
+    /// As [`Self::merge`], for the object's `status`.
+    pub(crate) async fn merge_status(&self, id: &ObjectId, status: &Value) -> Result<()> {
+        self.merge_at(&format!("{}/status", object_path(id)), id, &json!({ "status": status }))
+            .await
+    }
+
+    async fn merge_at(&self, url: &str, id: &ObjectId, patch: &Value) -> Result<()> {
+        let request = Request::new(Method::PATCH, managed(url), format!("patch {id}"));
         match self.send(&request.with_body("application/merge-patch+json", patch)).await {
             Err(error) if !error.is_not_found() => Err(error),
             _ => Ok(()),

@@ -29,7 +29,7 @@ pub(super) async fn beat(client: &Client) {
     match written.await {
         // Before the first apply there is no namespace for it, and nothing to do.
         Err(error) if !error.is_not_found() => {
-            tracing::warn!("plans cannot tell that reconcile runs: {error}")
+            tracing::warn!("plans cannot tell that reconcile runs: {error}");
         }
         _ => {}
     }

@@ -48,6 +48,10 @@ async fn retry_controllers(client: &Client, namespace: &str) -> Result<bool> {
     let now = Timestamp::now().to_string();
     let retry = async |workload: Object| {
         if workload.annotation(keys::SUSPENDED).is_some() {
+            // Kubernetes checks the deadline of a resumed Job before it resets the start time.
+            if workload["spec"]["suspend"] == true {
+                client.merge_status(&workload.id, &json!({ "startTime": null })).await?;
+            }
             suspend(client, &workload.id, false).await?;
         } else if workload.id.kind == Kind::CRON_JOB
             || PodCount::from_controller(&workload).missing() > 0

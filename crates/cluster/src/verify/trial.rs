@@ -129,7 +129,7 @@ async fn until<T>(
                 return Ok(Err(format!("{id} has ended with the exit code {code}.")));
             }
             Err(PodState::Waiting(cause)) => {
-                wait.pause(format!("{id} has not started: {cause}")).await?
+                wait.pause(format!("{id} has not started: {cause}")).await?;
             }
             Err(PodState::Running(_)) => wait.pause(format!("{id} is trying")).await?,
         }

@@ -123,6 +123,7 @@ pub fn for_hibernation() -> Vec<PolicyRule> {
         on([&Kind::POD], &["list", "delete"]),
         on(hibernation::CONTROLLERS.iter().chain([&Kind::CRON_JOB]), &["list", "patch"]),
         on([&Kind::JOB], &["list", "watch", "patch"]),
+        vec![rule(Kind::JOB.group(), &["jobs/status"], &["patch"])],
     ]
     .concat()
 }
