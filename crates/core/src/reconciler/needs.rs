@@ -89,7 +89,7 @@ impl Needs {
         Ok(Ok(needs.for_reconcile()))
     }
 
-    /// Those that follow from the `record` of one tenant.
+    /// The needs that follow from the `record` of one tenant.
     pub fn of_tenant(record: &Record) -> Self {
         let mut needs = Self::default();
         needs.add_status(&record.status);

@@ -28,7 +28,7 @@ pub struct Trial {
     /// What the names of its namespaces start with.
     name: String,
     runner: Runner,
-    /// Those that are tried.
+    /// The connections that its clients try.
     pub connections: Vec<Connection>,
 }
 
