@@ -9,7 +9,7 @@ use kube::api::{Api, ApiResource, DynamicObject, GroupVersionKind};
 use kube::runtime::utils::Backoff;
 use kube::runtime::watcher::{Config, DefaultBackoff, Event, watcher};
 use tenancy_core::object::{Kind, Object, ObjectId};
-use tokio::sync::mpsc::Sender;
+use tokio::sync::mpsc::{self, Receiver, Sender};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::queue::MAX_RETRY_DELAY;
@@ -19,6 +19,11 @@ use crate::connect::explain;
 /// How long one request watches RoleBindings. The watcher takes a request that lasts five seconds
 /// longer for dead, so a silent connection cannot hide a binding's `expires` for long.
 const BINDING_WATCH_SECONDS: u32 = 10;
+/// How many objects a watch holds at once while it begins. All kinds begin together, and a parsed object
+/// takes some 20 KB.
+const PAGE_SIZE: u32 = 100;
+/// How many events may wait for the leader. The watches pause while that many do.
+const BACKLOG: usize = 32;
 
 pub enum WatchEvent {
     /// A watch of this kind begins, or begins again, and anything may have happened before it.
@@ -55,8 +60,9 @@ pub struct Watches {
 }
 
 impl Watches {
-    pub fn new(events: Sender<WatchEvent>) -> Self {
-        Self { events, running: HashMap::new() }
+    pub fn new() -> (Self, Receiver<WatchEvent>) {
+        let (events, receiver) = mpsc::channel(BACKLOG);
+        (Self { events, running: HashMap::new() }, receiver)
     }
 
     /// Starts those of `queries` that are not watched yet, and ends all others.
@@ -121,6 +127,7 @@ async fn watch_with(
         label_selector: labels.clone(),
         field_selector: fields.map(String::from),
         timeout: (*kind == Kind::ROLE_BINDING).then_some(BINDING_WATCH_SECONDS),
+        page_size: Some(PAGE_SIZE),
         ..Config::default()
     };
     let mut stream = pin!(watcher(Api::all_with(client, &resource), config));

@@ -7,7 +7,6 @@ use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::object::{Kind, Object};
 use tenancy_core::time::Deadline;
 use tenancy_core::{diff, keys};
-use tokio::sync::mpsc;
 
 use super::events::{WatchEvent, Watches};
 use super::index::WatchIndex;
@@ -51,11 +50,9 @@ impl Leader<'_> {
     /// Watches the cluster, and asks for the job that each change calls for.
     async fn follow_changes(&self) {
         let endpoint = &self.watch.connector.endpoint;
-        let (sender, mut events) = mpsc::channel(1024);
-        let (workload_sender, mut workload_events) = mpsc::channel(1024);
         let mut index = WatchIndex::default();
-        let (mut watches, mut workload_watches) =
-            (Watches::new(sender), Watches::new(workload_sender));
+        let (mut watches, mut events) = Watches::new();
+        let (mut workload_watches, mut workload_events) = Watches::new();
         let mut may_differ = true;
         loop {
             if may_differ {

@@ -2,6 +2,7 @@
 
 use tenancy_core::disclosure::Disclosure;
 use tenancy_core::model::{Spec, Tenant};
+use tenancy_core::object::Object;
 use tenancy_core::record::Record;
 use tenancy_core::report::drift::Drift;
 
@@ -42,24 +43,32 @@ impl Repair {
 /// The tenants that have drifted, or that could not be read, from one shared snapshot.
 pub(super) async fn drifted(cluster: &Cluster) -> Result<Vec<String>> {
     let cluster = &cluster.with_new_snapshot();
-    let records = cluster.store.reader(Mode::Refresh).records(&Tenant::KIND).await?;
-    let look = async |record: &Record| {
-        let drift = Box::pin(tenant::drift_of(cluster, record)).await;
-        (!drift.is_ok_and(|drift| drift.is_empty())).then(|| record.name().to_owned())
+    // Only ten records are parsed at any time.
+    let names = cluster.store.reader(Mode::Refresh).names(&Tenant::KIND).await?;
+    cluster.store.expect_tenants(names.iter().map(String::as_str));
+    let look = async |name: &String| {
+        let drift = async {
+            let reader = cluster.store.reader_for(Mode::Refresh, name).await?;
+            drift_if_live(cluster, reader.get(&Tenant::KIND.named(name)).await?).await
+        };
+        (!Box::pin(drift).await.is_ok_and(|drift| drift.is_empty())).then(|| name.clone())
     };
-    let looks: Vec<_> =
-        records.iter().filter(|record| record.status.phase.is_live()).map(look).collect();
-    Ok(a_few_at_a_time(looks).await.into_iter().flatten().collect())
+    Ok(a_few_at_a_time(names.iter().map(look).collect()).await.into_iter().flatten().collect())
+}
+
+/// The drift of the tenant with this `record`. One that no state wants to exist has none.
+async fn drift_if_live(cluster: &Cluster, record: Option<Object>) -> Result<Drift> {
+    match record.map(Record::salvage).filter(|record| record.status.phase.is_live()) {
+        Some(record) => Box::pin(tenant::drift_of(cluster, &record)).await,
+        None => Ok(Drift::default()),
+    }
 }
 
 /// Repairs the tenant `name`. It looks first, so that a tenant without drift costs no lock and no write.
 pub(super) async fn repair(cluster: &Cluster, name: &str) -> Result<Repair> {
     let id = Tenant::KIND.named(name);
-    let look = async || match cluster.store.fresh().get(&id).await?.map(Record::salvage) {
-        Some(record) if record.status.phase.is_live() => {
-            Box::pin(tenant::drift_of(&cluster.with_new_snapshot(), &record)).await
-        }
-        _ => Ok(Drift::default()),
+    let look = async || {
+        drift_if_live(&cluster.with_new_snapshot(), cluster.store.fresh().get(&id).await?).await
     };
     let found = look().await?;
     if found.is_empty() {

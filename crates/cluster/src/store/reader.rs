@@ -179,6 +179,12 @@ impl<'a> Reader<'a> {
         })
     }
 
+    /// The names of all objects of a cluster-scoped `kind`.
+    pub(crate) async fn names(self, kind: &Kind) -> Result<Vec<String>> {
+        let index = self.index(&Query::all(kind)).await?;
+        Ok(index.values().flatten().map(|item| item.name.clone()).collect())
+    }
+
     async fn index(self, query: &Query) -> Result<Arc<Index>> {
         let read = async {
             let mut index = Index::new();
