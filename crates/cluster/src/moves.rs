@@ -23,7 +23,7 @@ const OVERLAP_TIMEOUT: Duration = Duration::from_millis(500);
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 pub struct Moves {
-    pub(crate) activity: Arc<Activity>,
+    activity: Arc<Activity>,
     namespaces: Mutex<HashMap<String, Move>>,
     /// The namespaces that some tenant of this plan adopts from another.
     taken: Mutex<BTreeSet<String>>,
@@ -75,34 +75,20 @@ impl Moves {
     /// The `namespaces` that another tenant of this plan adopts. It waits until all are, or until
     /// nothing else is being planned.
     pub(crate) async fn taken_among(&self, namespaces: BTreeSet<String>) -> BTreeSet<String> {
-        let waiting = self.activity.wait();
-        let mut end = Instant::now() + PARTNER_TIMEOUT;
-        while !namespaces.is_subset(&lock(&self.taken)) && Instant::now() < end {
-            if waiting.are_others_at_work() {
-                end = Instant::now() + PARTNER_TIMEOUT;
-            }
-            sleep(POLL_INTERVAL).await;
-        }
+        self.activity.wait_for(PARTNER_TIMEOUT, || namespaces.is_subset(&lock(&self.taken))).await;
         &namespaces & &lock(&self.taken)
     }
 
     /// Notes that this plan has the tenant `to` adopt `namespace`, which the tenant `from` holds.
     pub(crate) async fn takes(&self, to: &str, namespace: &str, from: &str) -> Outcome {
         lock(&self.taken).insert(namespace.to_owned());
-        let waiting = self.activity.wait();
-        let mut end = Instant::now() + PARTNER_TIMEOUT;
-        while lock(&self.namespaces).get(namespace) != Some(&Move::LetGo) {
-            if waiting.are_others_at_work() {
-                end = Instant::now() + PARTNER_TIMEOUT;
-            } else if Instant::now() >= end {
-                // It may be another state that lets go of it, before this one is applied.
-                let mut namespaces = lock(&self.namespaces);
-                namespaces
-                    .entry(namespace.to_owned())
-                    .or_insert_with(|| Move::AwaitedInVainBy(to.to_owned()));
-                return Ok(());
-            }
-            sleep(POLL_INTERVAL).await;
+        let is_let_go = || lock(&self.namespaces).get(namespace) == Some(&Move::LetGo);
+        if !self.activity.wait_for(PARTNER_TIMEOUT, is_let_go).await {
+            // It may be another state that lets go of it, before this one is applied.
+            lock(&self.namespaces)
+                .entry(namespace.to_owned())
+                .or_insert_with(|| Move::AwaitedInVainBy(to.to_owned()));
+            return Ok(());
         }
         if self.activity.has_overlapped() {
             return Ok(());

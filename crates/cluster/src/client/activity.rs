@@ -6,6 +6,11 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep};
+
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 /// The operations of one process.
 #[derive(Default)]
@@ -33,6 +38,22 @@ impl Activity {
     pub fn wait(&self) -> Waiting<'_> {
         self.waiting.fetch_add(1, SeqCst);
         Waiting(self)
+    }
+
+    /// Waits until another operation has made `has_happened` true, and returns whether one did. It gives up once
+    /// no other has been at work for `timeout`.
+    pub async fn wait_for(&self, timeout: Duration, has_happened: impl Fn() -> bool) -> bool {
+        let waiting = self.wait();
+        let mut end = Instant::now() + timeout;
+        while !has_happened() {
+            if waiting.are_others_at_work() {
+                end = Instant::now() + timeout;
+            } else if Instant::now() >= end {
+                return false;
+            }
+            sleep(POLL_INTERVAL).await;
+        }
+        true
     }
 
     /// Whether two operations have ever run at the same time.

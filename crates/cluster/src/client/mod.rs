@@ -78,6 +78,11 @@ impl Client {
         }
     }
 
+    /// What else this process is doing.
+    pub(crate) fn activity(&self) -> &Activity {
+        &self.endpoint.activity
+    }
+
     /// A client for tidying up, which works even after a timeout or an interrupt.
     pub(crate) fn for_cleanup(&self) -> Self {
         self.for_cleanup_within(Duration::from_secs(5))

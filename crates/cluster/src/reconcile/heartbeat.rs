@@ -8,7 +8,6 @@ use tenancy_core::model::{IntegrationConfig, Spec};
 use tenancy_core::reconciler::{Heartbeat, feature_in};
 use tenancy_core::record::Declaration;
 use tenancy_core::time::Timestamp;
-use tokio::time::{Instant, sleep};
 
 use crate::client::{Caller, Client};
 use crate::cluster::Cluster;
@@ -17,7 +16,6 @@ use crate::store::{Mode, shared_records};
 
 /// How long a plan waits for the integration config, once no other resource is being planned.
 const CONFIG_TIMEOUT: Duration = Duration::from_millis(200);
-const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 /// Notes that the caller runs reconcile now. A failure is only logged, because the work comes first.
 pub(super) async fn beat(client: &Client) {
@@ -46,12 +44,15 @@ pub async fn warn_unless_running<S: Spec>(
     if S::KIND == IntegrationConfig::KIND && !document["reconcile"].is_null() {
         notes.has_reconcile_block.store(true, SeqCst);
     }
+    // The roles of an older install have no right to the heartbeat.
+    if store.install.is_older() || notes.has_asked_for_reconcile.load(SeqCst) {
+        return Ok(());
+    }
     let Some(name) = S::name_of(document).filter(|_| is_known) else { return Ok(()) };
     let record = Declaration::planned::<S>(&name, document).record;
     let Some(feature) = feature_in(&record, now) else { return Ok(()) };
     let id = record.id();
-    // The roles of an older install have no right to the heartbeat.
-    if store.install.is_older() || notes.has_asked_for_reconcile.swap(true, SeqCst) {
+    if notes.has_asked_for_reconcile.swap(true, SeqCst) {
         return Ok(());
     }
     let reader = store.reader(Mode::Refresh);
@@ -80,13 +81,6 @@ pub(crate) fn how_to_run(has_block: bool) -> &'static str {
 
 /// Whether this plan adds the `reconcile` block. Nothing orders the integration config before the caller.
 async fn is_block_planned(cluster: &Cluster) -> bool {
-    let waiting = cluster.moves.activity.wait();
-    let mut end = Instant::now() + CONFIG_TIMEOUT;
-    while !cluster.plan_notes.has_reconcile_block.load(SeqCst) && Instant::now() < end {
-        if waiting.are_others_at_work() {
-            end = Instant::now() + CONFIG_TIMEOUT;
-        }
-        sleep(POLL_INTERVAL).await;
-    }
-    cluster.plan_notes.has_reconcile_block.load(SeqCst)
+    let has_block = || cluster.plan_notes.has_reconcile_block.load(SeqCst);
+    cluster.client().activity().wait_for(CONFIG_TIMEOUT, has_block).await
 }
