@@ -15,6 +15,7 @@ pub(crate) mod retired;
 mod secrets;
 mod snapshot;
 pub(crate) mod withdrawals;
+mod writers;
 
 use std::sync::Arc;
 

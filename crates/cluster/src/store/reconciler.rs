@@ -18,6 +18,7 @@ use tenancy_core::report::drift::Drift;
 use tenancy_core::revision::{REVISION, revision_of};
 use tenancy_core::template::{self, TemplatedObject};
 
+use super::writers::Writers;
 use super::{Mode, Reader, Store};
 use crate::error::Result;
 use crate::memo::lock;
@@ -27,14 +28,14 @@ use crate::{or_refuse, templates};
 /// What the writes of this process mean for the role.
 #[derive(Default)]
 pub(crate) struct ReconcilerState {
+    /// The resources that are being applied or destroyed.
+    writers: Writers,
     writes: Mutex<Writes>,
     renewal: tokio::sync::Mutex<()>,
 }
 
 #[derive(Default)]
 struct Writes {
-    /// How many resources are being applied or destroyed.
-    under_way: usize,
     /// The needs for which the role has been renewed, or is about to be.
     seen: BTreeSet<Need>,
     may_lack_rights: bool,
@@ -65,30 +66,20 @@ impl ReconcilerState {
     }
 }
 
-/// Counts as one of the writes under way for as long as it lives.
-struct Writer<'a>(&'a Mutex<Writes>);
-
-impl Drop for Writer<'_> {
-    fn drop(&mut self) {
-        lock(self.0).under_way -= 1;
-    }
-}
-
 /// Runs `work`, which writes records, and then renews the role if need be. A new right is granted at
 /// once. One that is no longer needed goes with the last of the resources that are at work together.
 ///
 /// A failure is a warning, and drift. To fail a create that is complete would leave it in no state.
 pub async fn renewing<T>(store: &Store, work: impl Future<Output = T>) -> T {
     let state = &store.install.reconciler;
-    lock(&state.writes).under_way += 1;
-    let counted = Writer(&state.writes);
+    let counted = state.writers.join();
     let result = Box::pin(work).await;
     drop(counted);
 
     let _turn = state.renewal.lock().await;
     {
         let mut writes = lock(&state.writes);
-        if !(writes.may_lack_rights || (writes.may_have_too_many && writes.under_way == 0)) {
+        if !(writes.may_lack_rights || (writes.may_have_too_many && state.writers.are_done())) {
             return result;
         }
         (writes.may_lack_rights, writes.may_have_too_many) = (false, false);

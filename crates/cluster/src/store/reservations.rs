@@ -4,12 +4,13 @@
 //! before another's write gets a conflict, and starts over.
 
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::Value;
 use tenancy_core::guardrail::Reservations;
 use tenancy_core::report::drift::Drift;
 
+use super::writers::Writers;
 use super::{Store, install};
 use crate::memo::lock;
 
@@ -21,7 +22,7 @@ pub(crate) struct ReservationState {
     /// Whether this process has changed a tenant's reservations since then.
     is_stale: AtomicBool,
     /// How many tenants are being applied or destroyed.
-    writers: AtomicUsize,
+    writers: Writers,
 }
 
 impl ReservationState {
@@ -37,15 +38,6 @@ impl ReservationState {
     }
 }
 
-/// Counts as one of the writers for as long as it lives.
-struct Writer<'a>(&'a AtomicUsize);
-
-impl Drop for Writer<'_> {
-    fn drop(&mut self) {
-        self.0.fetch_sub(1, Ordering::SeqCst);
-    }
-}
-
 /// Runs `work`, which gives the record of `tenant` this `document` or deletes it, and then renews
 /// the policy if need be. Of the tenants that are at work together, only the last does that, because
 /// the API server compiles the policy anew after each write.
@@ -58,14 +50,13 @@ pub(crate) async fn renewing<T>(
     work: impl Future<Output = T>,
 ) -> T {
     let state = &store.install.reservations;
-    state.writers.fetch_add(1, Ordering::SeqCst);
-    let writer = Writer(&state.writers);
+    let writer = state.writers.join();
     let result = Box::pin(work).await;
     if state.differs(tenant, document) {
         state.is_stale.store(true, Ordering::SeqCst);
     }
     drop(writer);
-    if state.writers.load(Ordering::SeqCst) == 0 && state.is_stale.swap(false, Ordering::SeqCst) {
+    if state.writers.are_done() && state.is_stale.swap(false, Ordering::SeqCst) {
         let cause = match Box::pin(install::renew_reservations(store)).await {
             Ok(Ok(())) => return result,
             Ok(Err(refusals)) => refusals.to_string(),
