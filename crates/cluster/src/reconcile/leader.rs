@@ -4,7 +4,7 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use tenancy_core::model::{Spec, Tenant};
-use tenancy_core::object::{Kind, Object};
+use tenancy_core::object::Kind;
 use tenancy_core::time::Deadline;
 use tenancy_core::{diff, keys};
 
@@ -53,32 +53,29 @@ impl Leader<'_> {
         let mut index = WatchIndex::default();
         let (mut watches, mut events) = Watches::new();
         let (mut workload_watches, mut workload_events) = Watches::new();
-        let mut may_differ = true;
+        watches.keep_to(endpoint, index.queries());
         loop {
-            if may_differ {
-                watches.keep_to(endpoint, index.queries());
-                // The role has a right to these only while there are pools or sleep.
-                let (has_pools, has_sleepers) = (
-                    !lock(&self.pools).is_empty(),
-                    lock(&self.sleepers).tenants().next().is_some(),
-                );
-                let is_needed = |it: &Query| has_pools || (has_sleepers && it.kind == Kind::JOB);
-                workload_watches.keep_to(endpoint, demand_queries().into_iter().filter(is_needed));
-            }
             tokio::select! {
                 Some(event) = events.recv() => {
-                    let tells_of_features = |it: &Object| [Tenant::KIND, Kind::RESOURCE_QUOTA].contains(&it.id.kind);
-                    may_differ = event.object().is_none_or(tells_of_features);
                     self.on_change(event, &mut index);
+                    watches.keep_to(endpoint, index.queries());
+                    workload_watches.keep_to(endpoint, self.workload_queries());
                 }
                 Some(event) = workload_events.recv() => {
-                    may_differ = false;
                     self.count_if_failed(&event);
                     self.soon(lock(&self.pools).note_demand(&event).map(Job::Rebalance));
                     self.soon(lock(&self.sleepers).note(&event).map(Job::Hibernate));
                 }
             }
         }
+    }
+
+    /// The workloads to watch. The role has a right to them only while there are pools or sleep.
+    fn workload_queries(&self) -> impl Iterator<Item = Query> {
+        let has_pools = !lock(&self.pools).is_empty();
+        let has_sleepers = lock(&self.sleepers).tenants().next().is_some();
+        let is_needed = move |it: &Query| has_pools || (has_sleepers && it.kind == Kind::JOB);
+        demand_queries().into_iter().filter(is_needed)
     }
 
     fn on_change(&self, event: WatchEvent, index: &mut WatchIndex) {
