@@ -16,7 +16,7 @@ use crate::tasks::all;
 
 const TOPIC: Topic = Topic::Reconcile;
 
-pub(super) async fn check(reader: Reader<'_>) -> Result<Check> {
+pub(super) async fn check(reader: Reader<'_>, config: &IntegrationConfig) -> Result<Check> {
     let now = Timestamp::now();
     let mut records = Vec::new();
     for kind in [Tenant::KIND, Quota::KIND, IntegrationConfig::KIND] {
@@ -27,10 +27,7 @@ pub(super) async fn check(reader: Reader<'_>) -> Result<Check> {
         return Ok(TOPIC
             .unused("There is no `expires`, `hibernation`, preview, pool or `reconcile` block."));
     };
-    let has_block = records
-        .iter()
-        .filter(|it| it.id().kind == IntegrationConfig::KIND)
-        .any(|it| it.spec::<IntegrationConfig>().is_ok_and(|config| config.reconcile.is_some()));
+    let has_block = config.reconcile.is_some();
     let last = Heartbeat::read(&reader, has_block).await?;
     let Some(Heartbeat { identity, revision, .. }) = last.clone().filter(|it| it.is_recent(now))
     else {
