@@ -6,11 +6,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use acceptance::Kube;
 use rand::RngExt;
 use serde_json::{Value, json};
+use tenancy_core::object::without_nulls;
 
 use crate::guardrails::dice::Dice;
 use crate::guardrails::workload;
 use crate::network::items;
-use crate::walk::configuration::without_nulls;
 use crate::walk::traffic::selects;
 
 const PEOPLE: [&str; 4] = ["ana", "bo", "cy", "di"];

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use tenancy_core::admission::{self, Admission, NamespaceState, minor_of};
 use tenancy_core::guardrail::{ClusterDefaults, Enforcement};
 use tenancy_core::model::{IntegrationConfig, Quota, Spec, Tenant};
+use tenancy_core::object::without_nulls;
 use tenancy_core::object::{Kind, Object};
 use tenancy_core::policy::{Place, Policies, Verdict};
 use tenancy_core::record::HeldNamespaces;
@@ -18,7 +19,6 @@ use xtask::api::Reply;
 
 use super::dice::Dice;
 use crate::fixtures::admin_binding;
-use crate::walk::configuration::without_nulls;
 
 const OBJECTS_PER_NAMESPACE: u64 = 25;
 const CPU: &[&str] = &["50m", "100m", "300m", "500m", "1", "2"];

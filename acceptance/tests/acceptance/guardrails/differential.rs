@@ -16,12 +16,12 @@ use tenancy_core::guardrail::{
 };
 use tenancy_core::install::{self, reservations};
 use tenancy_core::model::{IntegrationConfig, Spec, Tenant, all_rules};
+use tenancy_core::object::without_nulls;
 use xtask::api::Reply;
 
 use super::dice::Dice;
 use super::{CUSTOM_KINDS, WORKLOADS, agrees, annotated, backend, claim, define_routes, workload};
 use crate::fixtures::admin_binding;
-use crate::walk::configuration::without_nulls;
 
 const OBJECTS_PER_TENANT: u64 = 25;
 const REGISTRIES: &[&str] = &[

@@ -318,3 +318,16 @@ pub fn elements(value: &Value) -> &[Value] {
 pub fn entries(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
     value.as_object().into_iter().flatten()
 }
+
+/// `value` without the fields that are null, at any depth.
+pub fn without_nulls(value: &Value) -> Value {
+    match value {
+        Value::Object(entries) => entries
+            .iter()
+            .filter(|(_, field)| !field.is_null())
+            .map(|(key, field)| (key, without_nulls(field)))
+            .collect(),
+        Value::Array(elements) => elements.iter().map(without_nulls).collect(),
+        _ => value.clone(),
+    }
+}

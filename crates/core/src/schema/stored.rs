@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use serde_json::{Map, Value, json};
 
 use super::{Block, Field, Schema};
+use crate::object::without_nulls;
 use crate::problem::{Path, Step};
 use crate::revision::FIRST_REVISION;
 
@@ -233,12 +234,6 @@ impl Schema {
 }
 
 /// A map, and the maps in it, without the null entries by which a Terraform module leaves one out.
-fn without_nulls(value: &Value) -> Value {
-    let Value::Object(entries) = value else { return value.clone() };
-    let set = entries.iter().filter(|(_, value)| !value.is_null());
-    set.map(|(key, value)| (key, without_nulls(value))).collect()
-}
-
 fn is_blank(value: &Value) -> bool {
     value.is_null()
         || value.as_array().is_some_and(Vec::is_empty)

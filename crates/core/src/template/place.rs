@@ -13,7 +13,7 @@ use super::random::RandomFields;
 use crate::field_path::{self, FieldPattern, copy_from_live};
 use crate::kinds::ManagedKind;
 use crate::model::{Spec, TemplatePermissions};
-use crate::object::{Kind, Object, ObjectId, entries};
+use crate::object::{Kind, Object, ObjectId, entries, without_nulls};
 use crate::problem::{Invalid, Path, invalid};
 use crate::record::StartedJob;
 use crate::refusal::{Outlook, TemplateOrigin};
@@ -205,18 +205,6 @@ fn check_reach(
             )
         }
         _ => Ok(()),
-    }
-}
-
-fn without_nulls(value: &Value) -> Value {
-    match value {
-        Value::Object(entries) => entries
-            .iter()
-            .filter(|(_, field)| !field.is_null())
-            .map(|(key, field)| (key, without_nulls(field)))
-            .collect(),
-        Value::Array(elements) => elements.iter().map(without_nulls).collect(),
-        _ => value.clone(),
     }
 }
 

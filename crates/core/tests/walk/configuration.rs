@@ -9,6 +9,7 @@ use tenancy_core::model::{
     IntegrationConfig, Policy, Quota, Spec, Template, TemplateInstance, Tenant,
 };
 use tenancy_core::object::elements;
+use tenancy_core::object::without_nulls;
 use tenancy_core::schema::Decoder;
 
 use super::arguments::{self, Argument, Says};
@@ -264,19 +265,6 @@ fn forget(value: &mut Value, name: &str) {
             entries.values_mut().for_each(|it| forget(it, name));
         }
         _ => {}
-    }
-}
-
-/// `value` without its null fields, as a client would send it.
-pub fn without_nulls(value: &Value) -> Value {
-    match value {
-        Value::Object(entries) => entries
-            .iter()
-            .filter(|(_, entry)| !entry.is_null())
-            .map(|(key, entry)| (key, without_nulls(entry)))
-            .collect(),
-        Value::Array(elements) => elements.iter().map(without_nulls).collect(),
-        _ => value.clone(),
     }
 }
 
