@@ -9,6 +9,7 @@ mod differential;
 mod fixture;
 mod flux;
 mod gateways;
+mod generator;
 mod in_terraform;
 mod reservations;
 mod scale;
