@@ -136,3 +136,8 @@ pub fn writes_role_bindings(role: &Object) -> bool {
             && ["create", "update", "patch"].iter().any(|verb| has("verbs", verb))
     })
 }
+
+/// The name in a binding's `role_ref`, if that is a ClusterRole.
+pub fn cluster_role_in(role_ref: &Value) -> Option<&str> {
+    role_ref["name"].as_str().filter(|_| role_ref["kind"] == "ClusterRole")
+}

@@ -342,6 +342,7 @@ fn status_after(
     status.started_jobs.retain(|job| ownership.is_leaving(&job.id));
     status.started_jobs.extend(wanted.started_jobs);
     status.copied = wanted.copied;
+    status.bound_roles = wanted.bound_roles;
     status.instances.clone_from(&tenant.template_instances);
     for namespace in ownership.live_held() {
         if let Some(held) = status.namespaces.get_mut(namespace.id.name.as_str()) {

@@ -13,7 +13,7 @@ use crate::model::{
     IntegrationConfig, Quota, QuotaScope, Spec, Template, TemplateInstance, Tenant,
 };
 use crate::object::{Kind, ObjectId};
-use crate::rbac::{READ, WRITE, rule};
+use crate::rbac::{READ, WRITE, cluster_role_in, rule};
 use crate::record::{Record, Status};
 use crate::refusal::Outcome;
 use crate::source::Source;
@@ -206,11 +206,12 @@ impl Needs {
         self.0.extend(holds.then_some(need));
     }
 
-    /// Adds what templates have made or copied so far.
+    /// Adds what templates have made, copied or bound so far.
     fn add_status(&mut self, status: &Status) {
         for id in status.inventory.iter().chain(&status.seeded).chain(&status.copied) {
             self.add_id(id);
         }
+        self.0.extend(status.bound_roles.iter().cloned().map(Need::Bind));
         let any_own = Need::Secret { namespace: keys::SYSTEM_NAMESPACE.into(), name: None };
         self.add_if(status.secret.is_some(), any_own);
     }
@@ -243,10 +244,8 @@ impl Needs {
 
     fn add_bound_role(&mut self, object: &Value) {
         // A name with a parameter in it is not known until the template is applied.
-        let role = &object["roleRef"];
-        let name = role["name"].as_str().filter(|name| !name.contains('$'));
-        self.0
-            .extend(name.filter(|_| role["kind"] == "ClusterRole").map(|it| Need::Bind(it.into())));
+        let name = cluster_role_in(&object["roleRef"]).filter(|name| !name.contains('$'));
+        self.0.extend(name.map(|it| Need::Bind(it.into())));
     }
 
     fn add_kind(&mut self, kind: &Kind) {

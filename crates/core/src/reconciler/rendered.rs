@@ -1,7 +1,7 @@
 //! What templates make, where no record says it.
 //!
-//! A record lists neither the roles that a chart binds, nor the objects in a namespace that an owner has yet
-//! to make. Reconcile sets such a namespace up with no apply before it, so it needs those rights beforehand.
+//! No record lists the objects in a namespace that an owner has yet to make. Reconcile sets such a namespace up
+//! with no apply before it, so it needs the rights to them beforehand.
 
 use std::collections::BTreeSet;
 

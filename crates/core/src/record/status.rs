@@ -45,6 +45,9 @@ pub struct Status {
     /// What a tenant's templates copy from, so that `tenancy rbac` can tell.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub copied: BTreeSet<ObjectId>,
+    /// The ClusterRoles that a tenant's templates bind, so that reconcile gets the right to bind them.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub bound_roles: BTreeSet<String>,
     /// The template instances that have been applied to a tenant.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub instances: BTreeSet<String>,

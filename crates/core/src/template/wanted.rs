@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::place::TemplatedObject;
 use crate::names::{NamespaceName, TenantName};
 use crate::object::ObjectId;
+use crate::rbac::cluster_role_in;
 use crate::record::StartedJob;
 use crate::refusal::{Outcome, Outlook};
 
@@ -31,6 +32,8 @@ pub struct Wanted {
     pub started_jobs: BTreeSet<StartedJob>,
     /// The sources of copies.
     pub copied: BTreeSet<ObjectId>,
+    /// The ClusterRoles that bindings among them name.
+    pub bound_roles: BTreeSet<String>,
 }
 
 impl Wanted {
@@ -53,6 +56,8 @@ impl Wanted {
                 let id = &templated.object.id;
                 let list = if templated.sync { &mut wanted.inventory } else { &mut wanted.seeded };
                 list.insert(id.clone());
+                let role = templated.object.get("roleRef").unwrap_or_default();
+                wanted.bound_roles.extend(cluster_role_in(&role).map(String::from));
                 wanted.started_jobs.extend(templated.as_started_job());
                 let first = match seen.entry(id.identity()) {
                     Entry::Occupied(entry) => *entry.get(),

@@ -4,8 +4,9 @@ use std::fs;
 use std::path::Path;
 
 use serde_json::{Value, json};
+use tenancy_core::model::Spec;
 use tenancy_core::reconciler::{self, Need, Needs, feature_in};
-use tenancy_core::record::Records;
+use tenancy_core::record::{Record, Records};
 use tenancy_core::schema::Decoder;
 use tenancy_core::source::{Mode, Offline};
 use tenancy_core::words;
@@ -142,4 +143,14 @@ fn only_what_depends_on_time_or_use_needs_reconcile() {
         plain.set("quota.scope", "pool"),
     ];
     assert_eq!(others.each_ref().map(needs_it), [true; 4]);
+}
+
+#[test]
+fn a_role_that_a_template_names_after_each_tenant_can_be_bound_in_all() {
+    let binding = "{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: a}, \
+                   roleRef: {kind: ClusterRole, name: '${TENANT}-reader'}}";
+    let config = Config::default().manifests(&[binding]);
+    let mut record = Record::new(config.tenant.record_id());
+    record.status = Cluster::with(&config).status;
+    assert!(Needs::of_tenant(&record).0.contains(&Need::Bind("team-reader".into())));
 }
