@@ -3,6 +3,7 @@
 use http::Method;
 use serde_json::{Value, json};
 use tenancy_core::object::{Kind, Object, ObjectId};
+use tenancy_core::words;
 use tenancy_core::{compare, keys};
 
 use super::Client;
@@ -122,8 +123,11 @@ impl Client {
         let mut wait = self.wait();
         while let Some(seen) = self.get(&object.id).await?.filter(|seen| seen.uid() == object.uid())
         {
-            wait.pause(format!("{} is held by {}", seen.id, seen["metadata"]["finalizers"]))
-                .await?;
+            let cause = match words::list(seen.finalizers()) {
+                finalizers if finalizers.is_empty() => format!("{} is being deleted", seen.id),
+                finalizers => format!("{} is held by {finalizers}", seen.id),
+            };
+            wait.pause(cause).await?;
         }
         Ok(())
     }
