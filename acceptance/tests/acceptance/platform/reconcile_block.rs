@@ -98,6 +98,8 @@ fn verify_names_what_the_configuration_needs_and_the_cluster_lacks(scene: &Scene
         .says("flux failed Editors can deploy with Flux's own rights, through Deployment/flux-system/helm-controller")
         .says("tenancy-system:reconcile, who may not: delete namespaces");
     assert_eq!(scene.kube.names("Namespace", "tenancy.tf/trial"), [""; 0]);
+    root.edit("# anew", "pod_security { enforce = \"privileged\" }").try_apply().exits(0);
+    verify(scene, root).says("pod-security unused Every tenant has the level `privileged`.");
     scene
         .tenancy(root, User::Planner, "verify")
         .exits(1)

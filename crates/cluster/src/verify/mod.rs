@@ -39,6 +39,11 @@ pub async fn run(store: &Store, image: &Image) -> Result<Outcome<Vec<Check>>> {
     ] {
         checks.extend((!connections.contains(&connection)).then(|| topic.unused(detail)));
     }
+    // The trial may use up the time, so nothing is read after it.
+    let stricter =
+        format!("{},{}enforce in (baseline,restricted)", keys::TENANT, keys::POD_SECURITY);
+    let is_all_privileged = config.pod_security.enforce == Some(PodSecurityLevel::Privileged)
+        && store.client.list(&Query::all(&Kind::NAMESPACE).labelled(&stricter)).await?.is_empty();
     checks.extend(
         Box::pin(trial::run(
             &store.client,
@@ -46,11 +51,7 @@ pub async fn run(store: &Store, image: &Image) -> Result<Outcome<Vec<Check>>> {
         ))
         .await?,
     );
-    let stricter =
-        format!("{},{}enforce in (baseline,restricted)", keys::TENANT, keys::POD_SECURITY);
-    if config.pod_security.enforce == Some(PodSecurityLevel::Privileged)
-        && store.client.list(&Query::all(&Kind::NAMESPACE).labelled(&stricter)).await?.is_empty()
-    {
+    if is_all_privileged {
         checks.retain(|it| it.topic != Topic::PodSecurity);
         checks.push(Topic::PodSecurity.unused("Every tenant has the level `privileged`."));
     }
