@@ -68,6 +68,21 @@ fn shares_follow_use_and_refusals(scene: &Scene, root: &Root<'_>) {
     scene.kube.create("Job/TEAM-n1/large", json!({ "spec": { "template": template } }));
     eventually("the Job's large pod had room", || pods(scene) == 1);
     assert_ne!(hard(scene, "TEAM-n1")["requests.cpu"], "2");
+
+    // The pod is admitted, and only its claim is refused.
+    let claim = json!({
+        "accessModes": ["ReadWriteOnce"],
+        "resources": { "requests": { "storage": "60Gi" } },
+    });
+    let mut scratch = pod("nginx");
+    scratch["spec"]["volumes"] =
+        json!([{ "name": "tmp", "ephemeral": { "volumeClaimTemplate": { "spec": claim } } }]);
+    eventually("the pod had room", || {
+        scene.kube.post("Pod/TEAM-n3/scratch", "", scratch.clone()).is_ok()
+    });
+    eventually("its volume had room", || {
+        scene.kube.find("PersistentVolumeClaim/TEAM-n3/scratch-tmp").is_some()
+    });
     root.plans_nothing();
 
     scene
@@ -173,7 +188,8 @@ fn a_sweep_of_kills_never_exceeds_the_budget_and_leaves_no_room_unused(scene: &S
 }
 
 fn it_follows_use_and_survives_a_sweep_of_kills(scene: &Scene) {
-    let root = scene.applied(&pooled(4));
+    let root =
+        scene.applied(&pooled(4).replace("pods =", "\"requests.storage\" = \"100Gi\", pods ="));
     deploy(scene, &root);
     let watcher = Watcher::start(scene, &root);
     shares_follow_use_and_refusals(scene, &root);

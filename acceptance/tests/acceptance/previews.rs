@@ -49,6 +49,14 @@ fn a_pull_request_gets_a_namespace_and_gives_it_back(scene: &Scene, root: &Root<
     let labels = scene.kube.labels("Namespace/payments-pr-42");
     assert_eq!([&labels["pull-request"], &labels["tenancy.tf/environment"]], ["42", "previews"]);
     root.plans_nothing();
+    // The platform may write a deadline in another form than reconcile does.
+    let deadline = json!({ "annotations": { "tenancy.tf/expires": "2999-01-01T00:00+02:00" } });
+    scene.kube.patch("Namespace/payments-pr-42", json!({ "metadata": deadline }));
+    let mut renewed = scene.kube.get("Namespace/payments-pr-42");
+    renewed["metadata"]["annotations"]["tenancy.tf/expires"] = "2999-01-02T00:00:00Z".into();
+    let reply =
+        scene.kube.as_user(RECONCILE, &[]).send("PUT", "Namespace/payments-pr-42", "", &renewed);
+    assert!(reply.is_ok(), "{}", reply.message());
     scene.tenancy(root, User::Planner, "status").exits(0).says("payments previews 1 small pods");
 
     for (command, refusal) in [

@@ -60,7 +60,40 @@ fn the_default_account_can_be_set_and_is_never_deleted(scene: &Scene) {
     root.write(&team_with(yaml, "", "")).apply();
 }
 
+fn an_account_keeps_its_role_until_what_is_finalized_as_it_is_gone(scene: &Scene) {
+    scene.kube.define("Widget", "Namespaced");
+    let yaml = "
+{apiVersion: v1, kind: ServiceAccount, metadata: {name: deployer}}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: deployer}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: view}
+subjects: [{kind: ServiceAccount, name: deployer}]
+---
+{apiVersion: example.org/v1, kind: Widget, metadata: {name: app}}";
+    let root = scene.applied_by_admin(&team_with(yaml, "", ""));
+    let (widget, account) = ("Widget/TEAM-dev/app", "ServiceAccount/TEAM-dev/deployer");
+    let finalize_by =
+        |names| scene.kube.patch(widget, json!({ "metadata": { "finalizers": names } }));
+    finalize_by(json!(["example.org/uninstall"]));
+    root.write(&(team() + &template(yaml, "")));
+    std::thread::scope(|scope| {
+        scope.spawn(|| root.apply());
+        acceptance::eventually("it was being finalized", || {
+            scene.kube.get(widget)["metadata"]["deletionTimestamp"].is_string()
+        });
+        let deployer = scene.kube.as_user("system:serviceaccount:TEAM-dev:deployer", &[]);
+        let could_work =
+            scene.kube.find(account).is_some() && deployer.can("get", "Pod/TEAM-dev/a");
+        finalize_by(json!([]));
+        assert!(could_work, "the account lost its role first");
+    });
+    assert_eq!(scene.kube.find(account), None);
+}
+
 on_one_cli!(
+    an_account_keeps_its_role_until_what_is_finalized_as_it_is_gone,
     the_next_tenant_of_a_namespace_prunes_what_it_does_not_want,
     a_template_moves_from_an_instance_to_a_block_in_one_apply,
     the_default_account_can_be_set_and_is_never_deleted;

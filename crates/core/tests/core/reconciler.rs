@@ -4,11 +4,14 @@ use std::fs;
 use std::path::Path;
 
 use serde_json::{Value, json};
+use tenancy_core::install::roles::LEADER_LEASE;
 use tenancy_core::model::Spec;
-use tenancy_core::reconciler::{self, Need, Needs, feature_in};
+use tenancy_core::object::{Kind, Object};
+use tenancy_core::reconciler::{self, Heartbeat, Need, Needs, feature_in};
 use tenancy_core::record::{Record, Records};
 use tenancy_core::schema::Decoder;
 use tenancy_core::source::{Mode, Offline};
+use tenancy_core::time::Timestamp;
 use tenancy_core::words;
 
 use crate::simulation::{Cluster, Config};
@@ -153,4 +156,24 @@ fn a_role_that_a_template_names_after_each_tenant_can_be_bound_in_all() {
     let mut record = Record::new(config.tenant.record_id());
     record.status = Cluster::with(&config).status;
     assert!(Needs::of_tenant(&record).0.contains(&Need::Bind("team-reader".into())));
+}
+
+#[test]
+fn a_single_run_by_hand_does_not_vouch_for_a_leader_of_an_older_release() {
+    let time = |text: &str| text.parse::<Timestamp>().unwrap();
+    let (then, now) = (time("2027-01-01T00:00:00Z"), time("2027-01-02T00:00:00Z"));
+    let mut cluster = Cluster::default();
+    let leader = Kind::LEASE.within("tenancy-system", LEADER_LEASE);
+    let renewed = json!({ "spec": { "renewTime": now.to_string() } });
+    cluster.objects.insert(leader.clone(), Object::from_json(leader, renewed));
+    let mut identity = |ran, has_block| {
+        cluster.objects.insert(Heartbeat::id(), Heartbeat::lease("ann", &[], ran));
+        let records = Records::default();
+        let source = cluster.source(&records, Mode::Refresh);
+        let last = Offline::run(Heartbeat::read(&source, has_block)).unwrap().unwrap();
+        assert_eq!(last.time, now);
+        last.identity.map(|(user, _)| user)
+    };
+    assert_eq!(identity(now, false).as_deref(), Some("ann"));
+    assert_eq!([identity(then, false), identity(now, true)], [None, None]);
 }

@@ -5,6 +5,8 @@ use tenancy_core::diff::{Extent, Stage};
 use tenancy_core::model::Tenant;
 use tenancy_core::object::elements;
 use tenancy_core::resolve::ArgoCdSettings;
+use tenancy_core::source::{Mode, Offline};
+use tenancy_core::verify::{self, Verdict};
 
 use crate::errors;
 use crate::simulation::{Cluster, Config, assert_contains, stage, subjects};
@@ -126,4 +128,22 @@ fn a_bad_repository_is_an_error_that_shows_no_password() {
         assert_contains(&found, expected);
         assert!(!found.contains("hunter2"), "{found}");
     }
+}
+
+#[test]
+fn verify_fails_unless_argo_cd_syncs_as_each_tenants_account() {
+    let check = |cluster: &Cluster, config: &Config| {
+        let records = cluster.records(config);
+        let source = cluster.source(&records, Mode::Refresh);
+        let tenants = std::slice::from_ref(&config.tenant);
+        Offline::run(verify::argocd(&source, tenants, &config.shared.config)).unwrap()
+    };
+    let mut cluster = applied(&config());
+    assert_eq!(check(&cluster, &Config::default()).verdict, Verdict::Unused);
+    assert_eq!(check(&cluster, &config()).verdict, Verdict::Ok);
+    let setting = "application.sync.impersonation.enabled";
+    cluster.edit("ConfigMap/argocd/argocd-cm", &["data", setting], "false");
+    let failed = check(&cluster, &config());
+    assert_eq!(failed.verdict, Verdict::Failed);
+    assert_contains(&failed.remedy.unwrap(), setting);
 }

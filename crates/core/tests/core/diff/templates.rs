@@ -280,3 +280,14 @@ fn an_account_outlasts_what_is_finalized_as_it_and_people_go_first() {
     cluster.withdraw(&cluster.declarations(&applied, &next), next.now);
     assert_eq!(subjects(cluster.get("RoleBinding/team-dev/deployer")), ["deployer"]);
 }
+
+#[test]
+fn a_job_that_a_sleep_has_suspended_is_no_drift() {
+    let config =
+        with(&["{apiVersion: batch/v1, kind: Job, metadata: {name: a}, spec: {suspend: false}}"]);
+    let mut cluster = Cluster::with(&config);
+    cluster.edit("Job/team-dev/a", &["spec", "suspend"], true);
+    assert_eq!(all(&cluster.plan(&config)), ["apply Job/team-dev/a"]);
+    cluster.edit("Job/team-dev/a", &["metadata", "annotations", "tenancy.tf/suspended"], "true");
+    assert_eq!(all(&cluster.plan(&config)), [""; 0]);
+}
