@@ -16,6 +16,7 @@ resource "tenancy_integration_config" "platform" {
   network {
     platform_namespaces = ["platform"]
     restrict_egress     = true
+    api_server          = true # or no operator and no client of Kubernetes could run
     deny_node_ports     = true
     deny_host_ports     = true
   }

@@ -160,6 +160,41 @@ resource "tenancy_tenant" "alpha" {
     restrict_egress   = true
     data_egress_cidrs = ["198.51.100.0/24"]
     dns_cidrs         = ["169.254.20.10/32"]
+    api_server        = true
+    platform_egress   = false
+    pod_cidrs         = ["10.244.0.0/16"]
+  }
+  inbound {
+    name             = "beta"
+    from_tenant      = "beta"
+    from_environment = "prod"
+    namespaces       = ["dev"]
+    pods             = { app = "api" }
+    ports            = ["8080", "53/UDP"]
+    expires          = "2999-01-01T00:00:00Z"
+  }
+  inbound {
+    name            = "ingress"
+    from_namespaces = ["kube-public"]
+  }
+  inbound {
+    name      = "office"
+    from_cidr = "10.0.0.0/8"
+    except    = ["10.1.0.0/16"]
+  }
+  outbound {
+    name           = "beta"
+    to_tenant      = "beta"
+    to_environment = "prod"
+  }
+  outbound {
+    name          = "default"
+    to_namespaces = ["default"]
+  }
+  outbound {
+    name    = "ledger"
+    to_cidr = "203.0.113.7/32"
+    ports   = ["5432"]
   }
   operator {
     name            = "postgres"

@@ -52,6 +52,7 @@ impl Connector {
             snapshot: self.snapshot.clone(),
             install: self.install.clone(),
             served_apis: Arc::default(),
+            pod_ranges: Arc::default(),
             helm: self.helm.clone(),
         };
         Cluster {

@@ -7,7 +7,9 @@ use tenancy_core::admission::minor_of;
 use tenancy_core::object::{Kind, Object, ObjectId};
 use tenancy_core::record::Record;
 use tenancy_core::source::release::{Release, Rendered};
-use tenancy_core::source::{Features, Mode, Query, Source, Warnings, read_network};
+use tenancy_core::source::{
+    Features, Mode, PodRanges, Query, Source, Warnings, read_network, read_pod_ranges,
+};
 use tenancy_core::traffic::Network;
 
 use crate::error::Result;
@@ -81,6 +83,13 @@ impl Source for Reader<'_> {
     /// It is read once in a run.
     async fn network(&self) -> Result<Arc<Network>> {
         self.store.snapshot.network.get(&(), read_network(self)).await
+    }
+
+    async fn pod_ranges(&self) -> Result<Arc<PodRanges>> {
+        let store = self.store;
+        let known =
+            if self.mode == Mode::Apply { &*store.pod_ranges } else { &store.snapshot.pod_ranges };
+        known.get(&(), read_pod_ranges(self)).await
     }
 
     async fn is_locked(&self, id: &ObjectId) -> Result<bool> {

@@ -8,14 +8,17 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use ipnet::IpNet;
 use serde_json::Value;
 
-use crate::k8s::{Direction, NetworkPolicy, Peer, PolicyRule, Ports};
+use crate::k8s::{NetworkPolicy, Peer, PolicyRule, Ports};
+use crate::model::Direction;
 use crate::model::{AllowFrom, Identities, Member, Privileged, Selector, Subject};
 use crate::names::{EnvironmentName, NamespaceName, TenantName};
 use crate::object::{Object, elements};
 use crate::rbac::parse_subject;
 use crate::schema::choice;
+use crate::traffic::NetworkGrant;
 use crate::{keys, words};
 
 /// The namespaces where the API server runs or is reached. Some network plugins count a pod on the
@@ -44,6 +47,11 @@ choice! {
 }
 
 impl Allowance {
+    /// The allowance to open anything in `direction`.
+    pub fn for_any(direction: Direction) -> Self {
+        if direction == Direction::Ingress { Self::AnyIngress } else { Self::AnyEgress }
+    }
+
     /// Whether members have it in the live `namespace`.
     pub fn is_noted_on(self, namespace: &Object) -> bool {
         namespace
@@ -83,6 +91,8 @@ pub(crate) struct Inside {
     pub admitted_tenants: BTreeSet<TenantName>,
     /// The part of the tenant that members may admit traffic from, unless that is all of it.
     pub sources: Option<Sources>,
+    /// The address ranges of the cluster's pods, as far as they are known.
+    pub pod_ranges: Vec<IpNet>,
     pub allowed_subjects: AllowedSubjects,
     pub privileged: Privileged,
     pub denied: Identities,
@@ -119,8 +129,8 @@ pub(crate) enum Sources {
 #[derive(Clone, Debug)]
 pub enum Opening {
     Everyone,
-    /// The namespaces that this picks, which isolation may or may not keep out.
-    Namespaces(Selector),
+    /// The namespaces that this picks, on these ports. Isolation may or may not keep them out.
+    Namespaces(Selector, Ports),
 }
 
 impl Boundary {
@@ -210,7 +220,10 @@ impl Boundary {
     pub fn openings(&self, policy: &Object) -> Vec<Opening> {
         let opening = |rule: PolicyRule| match rule.peer {
             Peer::Anyone | Peer::Invalid => Some(Opening::Everyone),
-            Peer::Addresses { block, .. } => (block.prefix_len() == 0).then_some(Opening::Everyone),
+            // The provider's own such block has the pods' ranges as its `except`.
+            Peer::Addresses { block, except } => (block.prefix_len() == 0
+                && !self.is_without_pods(&except))
+            .then_some(Opening::Everyone),
             Peer::Pods { namespaces, .. } => match namespaces? {
                 all if all.is_empty() => Some(Opening::Everyone),
                 own if self.inside.sources.is_none()
@@ -218,20 +231,21 @@ impl Boundary {
                 {
                     None
                 }
-                selector => Some(Opening::Namespaces(selector)),
+                selector => Some(Opening::Namespaces(selector, rule.ports)),
             },
         };
         self.limited_rules(policy, Direction::Ingress).into_iter().filter_map(opening).collect()
     }
 
+    /// Whether the `holes` of an address block have all of the pods' ranges, and those are known.
+    fn is_without_pods(&self, holes: &[IpNet]) -> bool {
+        let ranges = &self.inside.pod_ranges;
+        !ranges.is_empty() && ranges.iter().all(|range| holes.iter().any(|it| it.contains(range)))
+    }
+
     /// The rules of `policy` for `direction`, unless members may allow anything that way.
     fn limited_rules(&self, policy: &Object, direction: Direction) -> Vec<PolicyRule> {
-        let allowance = if direction == Direction::Ingress {
-            Allowance::AnyIngress
-        } else {
-            Allowance::AnyEgress
-        };
-        if self.allows(allowance) {
+        if self.allows(Allowance::for_any(direction)) {
             return Vec::new();
         }
         NetworkPolicy::from(policy).rules(direction).unwrap_or_default().to_vec()
@@ -249,7 +263,7 @@ impl Boundary {
             [keys::TENANT, keys::NAMESPACE_NAME].map(|key| (key.to_owned(), "?".to_owned()));
         self.openings(policy).iter().any(|opening| match opening {
             Opening::Everyone => true,
-            Opening::Namespaces(selector) => selector.matches(&labels.clone().into()),
+            Opening::Namespaces(selector, _) => selector.matches(&labels.clone().into()),
         })
     }
 
@@ -291,8 +305,12 @@ impl Boundary {
         open
     }
 
-    /// Whether `policy` lets pods of a data namespace connect to addresses or to the control plane.
-    pub fn lets_data_out(&self, policy: &Object) -> bool {
+    /// Whether `policy` lets pods of a data namespace connect to addresses or to the control plane, beyond
+    /// what its `connections` do.
+    pub fn lets_data_out(&self, policy: &Object, connections: &[NetworkGrant]) -> bool {
+        if !self.is_data {
+            return false;
+        }
         let is_way_out = |rule: &PolicyRule| match &rule.peer {
             Peer::Anyone | Peer::Addresses { .. } | Peer::Invalid => true,
             Peer::Pods { namespaces, .. } => namespaces.as_ref().is_some_and(|selector| {
@@ -301,9 +319,20 @@ impl Boundary {
                 CONTROL_PLANE.iter().any(|name| selector.matches(&labels(name)))
             }),
         };
-        let mut rules = self.limited_rules(policy, Direction::Egress).into_iter();
-        self.is_data
-            && rules.any(|it| is_way_out(&it) && !it.ports.without(&Ports::dns()).is_empty())
+        let spec = &policy["spec"];
+        let is_granted = |rule: &Value| {
+            let covers = |peer| {
+                connections
+                    .iter()
+                    .any(|it| it.direction == Direction::Egress && it.covers(spec, rule, peer))
+            };
+            !elements(&rule["to"]).is_empty() && elements(&rule["to"]).iter().all(covers)
+        };
+        let mut beyond = policy.clone();
+        let rules = elements(&spec["egress"]).iter().filter(|it| !is_granted(it));
+        beyond.set(&["spec", "egress"], rules.cloned().collect::<Value>());
+        let mut rules = self.limited_rules(&beyond, Direction::Egress).into_iter();
+        rules.any(|it| is_way_out(&it) && !it.ports.without(&Ports::dns()).is_empty())
     }
 
     /// Whether isolation is meant to keep the pods of `tenant` out.

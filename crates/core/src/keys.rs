@@ -37,6 +37,8 @@ pub const ASLEEP: &str = "tenancy.tf/asleep";
 pub const OPERATOR: &str = "tenancy.tf/operator";
 /// Label: the `binding` block that a RoleBinding is for.
 pub const BINDING: &str = "tenancy.tf/binding";
+/// Label: the `inbound` or `outbound` block that a NetworkPolicy is for.
+pub const CONNECTION: &str = "tenancy.tf/connection";
 /// Label: the template that made an object.
 pub const TEMPLATE: &str = "tenancy.tf/template";
 /// Label: a digest of the address of the record whose sensitive arguments a Secret holds.
@@ -52,7 +54,7 @@ pub const TRIAL: &str = "tenancy.tf/trial";
 
 /// Annotation: the [revision](crate::revision) of a record or of a part of the install.
 pub const REVISION: &str = "tenancy.tf/revision";
-/// Annotation: the time at which a RoleBinding ends, or a namespace with a `ttl`.
+/// Annotation: the time at which a RoleBinding or a NetworkPolicy ends, or a namespace with a `ttl`.
 pub const EXPIRES: &str = "tenancy.tf/expires";
 /// Annotation: on the ResourceQuota of a namespace in a pool, the share that a split gives it.
 pub const BASE_SHARE: &str = "tenancy.tf/base-share";
@@ -92,6 +94,11 @@ pub const ALLOWANCES: &str = "tenancy.tf/allowances";
 /// `tenant:search,cidr:10.0.0.0/8`. Members may name them in their own NetworkPolicies.
 pub const INGRESS_PEERS: &str = "tenancy.tf/ingress-peers";
 pub const EGRESS_PEERS: &str = "tenancy.tf/egress-peers";
+/// Annotations: the [traffic](crate::traffic::NetworkGrant) that is allowed besides, one grant to a line.
+pub const INGRESS_GRANTS: &str = "tenancy.tf/ingress-grants";
+pub const EGRESS_GRANTS: &str = "tenancy.tf/egress-grants";
+/// Annotation: `false`, if members may not let their pods out to the platform's namespaces.
+pub const PLATFORM_EGRESS: &str = "tenancy.tf/platform-egress";
 /// Annotation: `environment` or `namespace`, if members may admit no more of their tenant than
 /// that.
 pub const ALLOW_FROM: &str = "tenancy.tf/allow-from";

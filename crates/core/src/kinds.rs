@@ -107,6 +107,21 @@ pub const INSPECTED: &[Kind] = &[
 /// The kinds that are added up where no quota does that, for costs and for pools.
 pub const PRICED: &[Kind] = &[Kind::POD, Kind::CLAIM, Kind::SERVICE];
 
+/// The kinds by which network plugins allow or deny more than NetworkPolicies do.
+#[rustfmt::skip]
+pub const PLUGIN_POLICIES: &[(Kind, Scope)] = &[
+    (Kind::new("cilium.io/v2", "CiliumNetworkPolicy", "ciliumnetworkpolicies"), Scope::Namespaced),
+    (Kind::new("cilium.io/v2", "CiliumClusterwideNetworkPolicy", "ciliumclusterwidenetworkpolicies"), Scope::Cluster),
+    (Kind::new("crd.projectcalico.org/v1", "NetworkPolicy", "networkpolicies"), Scope::Namespaced),
+    (Kind::new("crd.projectcalico.org/v1", "GlobalNetworkPolicy", "globalnetworkpolicies"), Scope::Cluster),
+    (Kind::new("crd.antrea.io/v1beta1", "NetworkPolicy", "networkpolicies"), Scope::Namespaced),
+    (Kind::new("crd.antrea.io/v1beta1", "ClusterNetworkPolicy", "clusternetworkpolicies"), Scope::Cluster),
+    (Kind::new("k8s.ovn.org/v1", "EgressFirewall", "egressfirewalls"), Scope::Namespaced),
+    (Kind::new("policy.networking.k8s.io/v1alpha1", "AdminNetworkPolicy", "adminnetworkpolicies"), Scope::Cluster),
+    (Kind::new("policy.networking.k8s.io/v1alpha1", "BaselineAdminNetworkPolicy", "baselineadminnetworkpolicies"), Scope::Cluster),
+    (Kind::new("policy.networking.k8s.io/v1alpha2", "ClusterNetworkPolicy", "clusternetworkpolicies"), Scope::Cluster),
+];
+
 const fn managed(
     kind: Kind,
     scope: Scope,

@@ -1,5 +1,6 @@
 //! Types for names, validated by the rules that Kubernetes would apply to them.
 
+use std::collections::BTreeSet;
 use std::net::{IpAddr, Ipv6Addr};
 
 use crate::problem::{Invalid, invalid};
@@ -44,6 +45,18 @@ impl NamespaceName {
     }
 }
 
+impl Cidr {
+    pub fn block(&self) -> ipnet::IpNet {
+        self.parse().expect("it was checked when it was read")
+    }
+}
+
+impl From<ipnet::IpNet> for Cidr {
+    fn from(block: ipnet::IpNet) -> Self {
+        Self(block.trunc().to_string())
+    }
+}
+
 impl ServiceAccountName {
     /// The namespace and the name.
     pub fn parts(&self) -> (&str, &str) {
@@ -72,6 +85,15 @@ pub fn truncate_with_hash(stem: &str, suffix: &str, max: usize) -> String {
     let tail = format!("-{}{suffix}", &words::digest(stem)[..8]);
     let kept = &stem[..stem.floor_char_boundary(max.saturating_sub(tail.len()))];
     format!("{}{tail}", kept.trim_end_matches(['-', '.']))
+}
+
+/// `wish` as a DNS label that is not `taken` yet, and then is.
+pub fn unique_label(wish: &str, taken: &mut BTreeSet<String>) -> String {
+    let stem = if wish.is_empty() { "team" } else { wish };
+    let suffixes =
+        [String::new()].into_iter().chain((2..usize::MAX).map(|number| format!("-{number}")));
+    let mut names = suffixes.map(|suffix| truncate_with_hash(stem, &suffix, MAX_LABEL));
+    names.find(|name| taken.insert(name.clone())).unwrap_or_default()
 }
 
 /// `text`, changed as little as it takes to make a valid label value.

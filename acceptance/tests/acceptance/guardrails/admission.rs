@@ -11,7 +11,7 @@ use tenancy_core::model::{IntegrationConfig, Quota, Spec, Tenant};
 use tenancy_core::object::without_nulls;
 use tenancy_core::object::{Kind, Object};
 use tenancy_core::policy::{Place, Policies, Verdict};
-use tenancy_core::record::HeldNamespaces;
+use tenancy_core::record::{HeldNamespaces, Surroundings};
 use tenancy_core::render::render;
 use tenancy_core::resolve::{SharedRecords, resolve};
 use tenancy_core::time::Timestamp;
@@ -110,6 +110,7 @@ impl Dice {
             instances: [].into(),
             templates: [].into(),
             withdrawals: [].into(),
+            surroundings: Surroundings::default(),
         };
         let declared = Tenant::read(&without_nulls(&document)).unwrap();
         let desired =

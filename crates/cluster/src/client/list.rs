@@ -22,7 +22,7 @@ fn page_request(query: &Query, limit: usize, token: &str) -> Request {
     let mut path = format!("{path}?limit={limit}");
     for (name, value) in [
         ("labelSelector", query.labels.as_deref().unwrap_or("")),
-        ("fieldSelector", query.fields.unwrap_or("")),
+        ("fieldSelector", query.fields.as_deref().unwrap_or("")),
         ("continue", token),
     ] {
         if !value.is_empty() {

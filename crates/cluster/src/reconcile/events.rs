@@ -16,9 +16,9 @@ use super::queue::MAX_RETRY_DELAY;
 use crate::client::{Endpoint, Query};
 use crate::connect::explain;
 
-/// How long one request watches RoleBindings. The watcher takes a request that lasts five seconds
-/// longer for dead, so a silent connection cannot hide a binding's `expires` for long.
-const BINDING_WATCH_SECONDS: u32 = 10;
+/// How long one request watches a kind that can expire. The watcher takes a request that lasts five seconds
+/// longer for dead, so a silent connection cannot hide an `expires` for long.
+const EXPIRING_WATCH_SECONDS: u32 = 10;
 /// How many objects a watch holds at once while it begins. All kinds begin together, and a parsed object
 /// takes some 20 KB.
 const PAGE_SIZE: u32 = 100;
@@ -125,8 +125,10 @@ async fn watch_with(
     );
     let config = Config {
         label_selector: labels.clone(),
-        field_selector: fields.map(String::from),
-        timeout: (*kind == Kind::ROLE_BINDING).then_some(BINDING_WATCH_SECONDS),
+        field_selector: fields.clone(),
+        timeout: [Kind::ROLE_BINDING, Kind::NETWORK_POLICY]
+            .contains(kind)
+            .then_some(EXPIRING_WATCH_SECONDS),
         page_size: Some(PAGE_SIZE),
         ..Config::default()
     };

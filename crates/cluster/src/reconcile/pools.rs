@@ -14,7 +14,8 @@ use crate::store::Store;
 
 /// What has to be read or watched to tell what waits for quota.
 pub fn demand_queries() -> Vec<Query> {
-    let with_fields = |kind, fields| Query { fields: Some(fields), ..Query::all(&kind) };
+    let with_fields =
+        |kind, fields: &str| Query { fields: Some(fields.into()), ..Query::all(&kind) };
     let others = [
         with_fields(Kind::POD, "spec.nodeName=,status.phase=Pending"),
         with_fields(Kind::EVENT, "type=Warning,involvedObject.kind!=ReplicaSet"),

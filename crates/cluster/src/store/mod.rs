@@ -24,7 +24,7 @@ pub(crate) use tenancy_core::assess::shared_records;
 use tenancy_core::object::ObjectId;
 use tenancy_core::refusal::Outcome;
 pub use tenancy_core::source::Mode;
-use tenancy_core::source::Warnings;
+use tenancy_core::source::{PodRanges, Warnings};
 
 pub(crate) use self::admission::until_guarded;
 pub(crate) use self::install::InstallState;
@@ -43,8 +43,10 @@ pub struct Store {
     pub warnings: Warnings,
     pub(crate) snapshot: Arc<Snapshot>,
     pub(crate) install: Arc<InstallState>,
-    /// As in the snapshot, for the writes of this one operation.
+    /// The kinds that are served, as the writes of this one operation see them.
     pub(crate) served_apis: Arc<Memo<(), ServedApis>>,
+    /// The pods' address ranges, as the writes of this one operation see them.
+    pub(crate) pod_ranges: Arc<Memo<(), PodRanges>>,
     pub(crate) helm: Arc<Helm>,
 }
 

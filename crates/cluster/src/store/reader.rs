@@ -97,8 +97,8 @@ impl<'a> Reader<'a> {
     /// As [`Self::get`], for a kind that the cluster may have ceased to serve in that version.
     pub(crate) async fn get_any(self, id: &ObjectId) -> Result<Option<Object>> {
         // These are never listed, so that a role can name the few that it may read.
-        let is_by_name =
-            id.kind == Kind::SECRET || argocd::is_settings(id) || id.kind == Kind::POLICY;
+        let is_by_name = [Kind::SECRET, Kind::POLICY, Kind::ENDPOINT_SLICE].contains(&id.kind)
+            || argocd::is_settings(id);
         let reader = Self { uses_lists: self.uses_lists && !is_by_name, ..self };
         match Box::pin(reader.get(id)).await {
             Err(error) if error.is_not_served() => match self.client().served_kind(&id.kind).await?

@@ -11,6 +11,7 @@ use tenancy_core::object::{Object, ObjectId};
 use tenancy_core::record::{Declaration, Records};
 use tenancy_core::refusal::Outcome;
 use tenancy_core::report::drift::Drift;
+use tenancy_core::source::PodRanges;
 use tenancy_core::traffic::Network;
 use tokio::sync::OnceCell;
 
@@ -38,6 +39,7 @@ pub(crate) struct Snapshot {
     /// The kinds of each `apiVersion`. Writes use this too, and forget it when a kind is missing.
     pub(super) kinds: Memo<String, Vec<Served>>,
     pub served_apis: Arc<Memo<(), ServedApis>>,
+    pub pod_ranges: Memo<(), PodRanges>,
     pub network: Memo<(), Network>,
     pub(super) install_drift: OnceCell<Outcome<Drift>>,
     /// What other resources of this plan will make of their records.

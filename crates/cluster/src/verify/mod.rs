@@ -4,7 +4,8 @@ mod reconcile;
 mod trial;
 
 use tenancy_core::disclosure::Disclosure;
-use tenancy_core::k8s::{Direction, NetworkPolicy};
+use tenancy_core::k8s::NetworkPolicy;
+use tenancy_core::model::Direction;
 use tenancy_core::model::{Image, IntegrationConfig, PodSecurityLevel, Spec, Tenant};
 use tenancy_core::object::Kind;
 use tenancy_core::refusal::Outcome;

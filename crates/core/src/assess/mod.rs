@@ -16,6 +16,7 @@ pub mod observe;
 mod openshift;
 pub mod ownership;
 pub mod shared_records;
+pub mod surroundings;
 mod templates;
 pub mod terminating;
 
@@ -81,6 +82,9 @@ pub async fn assess<'a>(
     }
     source.warnings().extend(spared_pod_security(&tenant, &shared.config, &ownership.held));
     or_refuse!(Refusals::check(tenant.budget_refusals.clone()));
+    if source.mode() != Mode::Refresh && !matches!(operation, Operation::Repair) {
+        or_refuse!(Box::pin(surroundings::check_blocks(source, &tenant, &ownership)).await?);
+    }
     let desired = render(&tenant).confined_to(&ownership.held);
 
     let (mut templates, forbidden) =

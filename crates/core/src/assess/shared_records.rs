@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
+use super::surroundings;
 use crate::error::{Error, Result};
 use crate::model::{
     IntegrationConfig, Quota, Spec, Template, TemplateBlock, TemplateInstance, Tenant,
@@ -51,6 +52,7 @@ pub async fn without_templates(
         instances: BTreeMap::new(),
         templates: BTreeMap::new(),
         withdrawals: withdrawal_of(&config).into_iter().collect(),
+        surroundings: stored.map(|it| it.status.surroundings.clone()).unwrap_or_default(),
     }))
 }
 
@@ -90,6 +92,9 @@ async fn read_all(
         source.records(&instance_kind)
     )?;
     let mut shared = or_refuse!(shared);
+
+    Box::pin(surroundings::update(source, tenant, &shared.config, &mut shared.surroundings))
+        .await?;
 
     let named: BTreeSet<_> = tenant.template.iter().map(TemplateBlock::template_id).collect();
     let reads: Vec<_> = named.iter().map(|id| read_named(source, id, &in_use)).collect();

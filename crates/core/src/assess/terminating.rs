@@ -15,7 +15,7 @@ pub async fn namespaces(source: &dyn Source, tenant: &str) -> Result<Vec<Object>
     // This LIST is the same for every tenant, so that a plan makes it only once.
     let query = Query::all(&Kind::NAMESPACE).labelled(keys::TENANT);
     let mut found =
-        source.list(&Query { fields: Some("status.phase=Terminating"), ..query }).await?;
+        source.list(&Query { fields: Some("status.phase=Terminating".into()), ..query }).await?;
     found.retain(|it| {
         it.is_terminating()
             && it.label(keys::TENANT) == Some(tenant)

@@ -6,13 +6,15 @@
 use std::fmt;
 
 use super::{Action, Change, Objects, Reason, is_from_template};
-use crate::boundary::{Boundary, Opening};
+use crate::boundary::Opening;
+use crate::k8s::Ports;
 use crate::kinds::is_rendered;
-use crate::model::{ForeignObjects, Selector, Subject};
+use crate::model::{Direction, ForeignObjects, Selector, Subject};
 use crate::names::NamespaceName;
 use crate::object::{Kind, Object, ObjectId};
 use crate::ownership::NamespaceOwnership;
 use crate::resolve::{NamespaceSettings, ResolvedTenant};
+use crate::traffic::Labels;
 use crate::warning::Warning;
 use crate::{keys, words};
 
@@ -61,9 +63,9 @@ pub fn selectors_to_observe(
 ) -> Vec<Selector> {
     let policies = candidates(tenant, objects, ownership)
         .filter(|(object, _)| object.id.kind == Kind::NETWORK_POLICY);
-    let openings = policies.flat_map(|(policy, boundary)| boundary.openings(policy));
+    let openings = policies.flat_map(|(policy, settings)| settings.boundary.openings(policy));
     let selector = |opening| match opening {
-        Opening::Namespaces(selector) => Some(selector),
+        Opening::Namespaces(selector, _) => Some(selector),
         Opening::Everyone => None,
     };
     openings.filter_map(selector).collect()
@@ -78,9 +80,9 @@ pub(super) fn changes(
     peer_namespaces: &[Object],
     staying: &mut Vec<ForeignObject>,
 ) -> Vec<Change> {
-    let found = candidates(tenant, objects, ownership).filter_map(|(object, boundary)| {
-        let exposure = exposure(object, boundary, peer_namespaces)
-            .or_else(|| admitted_own_namespace(object, boundary, tenant, ownership));
+    let found = candidates(tenant, objects, ownership).filter_map(|(object, settings)| {
+        let exposure = exposure(object, settings, peer_namespaces)
+            .or_else(|| admitted_own_namespace(object, settings, tenant, ownership));
         Some((object, exposure?))
     });
     if tenant.foreign_objects == ForeignObjects::Remove {
@@ -109,22 +111,27 @@ pub fn warning(objects: &[&ForeignObject]) -> Option<Warning> {
     (!objects.is_empty()).then(|| Warning::new("Tenants are open to outsiders", detail))
 }
 
-/// The objects that others have made, each with the boundary of its namespace.
+/// The objects that others have made, each with the settings of its namespace.
 fn candidates<'a>(
     tenant: &'a ResolvedTenant<'_>,
     objects: &'a Objects,
     ownership: &'a NamespaceOwnership,
-) -> impl Iterator<Item = (&'a Object, &'a Boundary)> {
+) -> impl Iterator<Item = (&'a Object, &'a NamespaceSettings<'a>)> {
     let objects = objects.values().filter(|_| tenant.foreign_objects != ForeignObjects::Ignore);
     objects
         .filter(|object| !is_rendered(object) && !is_from_template(object, ownership))
         .filter_map(|object| {
             let settings = tenant.namespaces.get(object.id.namespace.as_deref()?)?;
-            Some((object, &settings.boundary))
+            Some((object, settings))
         })
 }
 
-fn exposure(object: &Object, boundary: &Boundary, peer_namespaces: &[Object]) -> Option<Exposure> {
+fn exposure(
+    object: &Object,
+    settings: &NamespaceSettings<'_>,
+    peer_namespaces: &[Object],
+) -> Option<Exposure> {
+    let boundary = &settings.boundary;
     if object.id.kind == Kind::ROLE_BINDING {
         let outsiders = boundary.outsiders(object.body());
         return (!outsiders.is_empty()).then_some(Exposure::Outsiders(outsiders));
@@ -133,32 +140,57 @@ fn exposure(object: &Object, boundary: &Boundary, peer_namespaces: &[Object]) ->
         return None;
     }
     let admits_another_tenant = |opening| {
-        let Opening::Namespaces(selector) = opening else { return Some(Exposure::EveryTenant) };
-        let picked =
-            peer_namespaces.iter().filter(|namespace| selector.matches(&namespace.labels()));
+        let Opening::Namespaces(selector, ports) = opening else {
+            return Some(Exposure::EveryTenant);
+        };
+        let picked = peer_namespaces.iter().filter(|namespace| {
+            let labels = namespace.labels();
+            selector.matches(&labels) && !is_granted(object, &ports, &labels, settings)
+        });
         let mut tenants = picked.filter_map(|namespace| namespace.label(keys::TENANT));
         tenants.find(|name| boundary.keeps_out(name)).map(|name| Exposure::Tenant(name.to_owned()))
     };
     let ingress = boundary.openings(object).into_iter().find_map(admits_another_tenant);
-    ingress.or_else(|| boundary.lets_data_out(object).then_some(Exposure::DataEgress))
+    let lets_data_out = || boundary.lets_data_out(object, &settings.isolation.connections);
+    ingress.or_else(|| lets_data_out().then_some(Exposure::DataEgress))
 }
 
-/// A namespace of `tenant` itself that `policy` admits, and that its `boundary` keeps out.
+/// Whether `inbound` blocks let the namespace with these `labels` reach the `ports` of all pods that `policy` is for.
+fn is_granted(
+    policy: &Object,
+    ports: &Ports,
+    labels: &Labels,
+    settings: &NamespaceSettings<'_>,
+) -> bool {
+    let pods = &policy["spec"]["podSelector"]["matchLabels"];
+    let mut granted = Ports::default();
+    for grant in &settings.isolation.connections {
+        let has_its_pods = grant.pods.iter().all(|(key, value)| pods[key] == **value);
+        if grant.direction == Direction::Ingress && has_its_pods && grant.peer.includes(labels) {
+            granted.add(&grant.ports);
+        }
+    }
+    granted.includes(ports)
+}
+
+/// A namespace of `tenant` itself that `policy` admits, and that the `own` settings keep out.
 fn admitted_own_namespace(
     policy: &Object,
-    boundary: &Boundary,
+    own: &NamespaceSettings<'_>,
     tenant: &ResolvedTenant<'_>,
     ownership: &NamespaceOwnership,
 ) -> Option<Exposure> {
+    let boundary = &own.boundary;
     let openings = boundary.openings(policy);
     let is_admitted = |settings: &&NamespaceSettings<'_>| {
         // These are the labels that it will have, because this very apply may change them.
         let mut labels = ownership.live(&settings.name).map(Object::labels).unwrap_or_default();
         labels.remove(keys::ENVIRONMENT);
         labels.extend(settings.metadata.labels.clone());
-        openings
-            .iter()
-            .any(|it| matches!(it, Opening::Namespaces(selector) if selector.matches(&labels)))
+        openings.iter().any(|opening| {
+            matches!(opening, Opening::Namespaces(selector, ports)
+                if selector.matches(&labels) && !is_granted(policy, ports, &labels, own))
+        })
     };
     let mut kept_out = (tenant.namespaces.values())
         .filter(|it| !openings.is_empty() && boundary.keeps_out_own(&it.name, it.environment));

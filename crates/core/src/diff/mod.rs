@@ -321,6 +321,7 @@ fn status_before(
     let objects = cluster_scoped(desired).chain(&wanted.inventory).chain(&ownership.inventory);
     status.inventory.extend(objects.cloned());
     status.instances.extend(tenant.template_instances.iter().cloned());
+    status.surroundings.clone_from(tenant.surroundings);
     status
 }
 

@@ -3,6 +3,7 @@
 pub use k8s_openapi::api::rbac::v1::PolicyRule;
 
 use crate::guardrail::RuleSource;
+use crate::k8s::api_server_slice;
 use crate::kinds::{self, INSPECTED, INSTALLED, MANAGED};
 use crate::model::{
     Guardrails, IntegrationConfig, Policy, Quota, Spec, Template, TemplateInstance, Tenant,
@@ -86,6 +87,8 @@ pub fn to_reconcile() -> Vec<PolicyRule> {
         // grant. The other way would be the verb `escalate`, with which it could grant anything.
         vec![rule(keys::GROUP, &[RESOURCE], &[CONFINED, LABEL, OWNER, ROOM]), read_reservations()],
         on(classes, READ),
+        on([&Kind::NODE], &["list"]),
+        api_server_endpoints(),
     ];
     rules.concat()
 }
@@ -141,11 +144,17 @@ pub fn argocd_settings() -> PolicyRule {
     }
 }
 
+fn api_server_endpoints() -> Vec<PolicyRule> {
+    named(&[&api_server_slice().name], on([&Kind::ENDPOINT_SLICE], READ))
+}
+
 fn reads() -> Vec<PolicyRule> {
     [
         on_all_that_is_written(READ),
         on(INSPECTED, READ),
         vec![argocd_settings()],
+        api_server_endpoints(),
+        on(kinds::PLUGIN_POLICIES.iter().map(|it| &it.0), &["list"]),
         named(&[RECONCILE_NAME], on([&Kind::SERVICE_ACCOUNT, &Kind::ROLE], &["get"])),
         named(&[HEARTBEAT_LEASE, LEADER_LEASE], on([&Kind::LEASE], &["get"])),
     ]

@@ -4,14 +4,8 @@ use ipnet::IpNet;
 use serde_json::{Value, json};
 
 use super::Ports;
-use crate::model::Selector;
+use crate::model::{Direction, Selector};
 use crate::object::{Object, elements};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Direction {
-    Ingress,
-    Egress,
-}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct NetworkPolicy {

@@ -6,10 +6,11 @@ use std::ops::Range;
 
 use serde_json::{Value, json};
 
+use crate::model::PortRange;
 use crate::object::elements;
 use crate::words;
 
-const PROTOCOLS: [&str; 3] = ["TCP", "UDP", "SCTP"];
+const PROTOCOLS: [&str; 3] = PortRange::PROTOCOLS;
 /// Each protocol has so many numbers: its ports first, and then those that stand for ports' names.
 const SPAN: u64 = 1 << 32;
 const FIRST_NAME: u64 = 1 << 16;
@@ -48,6 +49,49 @@ impl Ports {
             base + first..base + last + 1
         };
         Self::from_ranges(elements(ports).iter().map(range).collect())
+    }
+
+    /// The ports of an `inbound` or `outbound` block, which has all if it lists none.
+    pub fn from_listed<'a>(ranges: impl IntoIterator<Item = &'a PortRange>) -> Self {
+        let entry = |(protocol, first, last)| json!({ "protocol": protocol, "port": first, "endPort": last });
+        Self::from_rule(&ranges.into_iter().map(PortRange::parts).map(entry).collect())
+    }
+
+    /// One port, which is a number or a name.
+    pub fn one(port: impl Into<Value>, protocol: &str) -> Self {
+        Self::from_rule(&json!([{ "port": port.into(), "protocol": protocol }]))
+    }
+
+    /// The protocol, the first port and the last of each range of numbered ports.
+    pub fn numbered(&self) -> impl Iterator<Item = (&'static str, u64, u64)> {
+        (0..).zip(PROTOCOLS).flat_map(|(index, protocol)| {
+            let base = index * SPAN;
+            let own = self.within(&Self(std::iter::once(base + 1..base + FIRST_NAME).collect()));
+            own.0.into_iter().map(move |it| (protocol, it.start - base, it.end - 1 - base))
+        })
+    }
+
+    /// Its numbered ports as a block's `ports` lists them. With all ports, there is no entry.
+    pub fn to_listed(&self) -> Vec<String> {
+        let describe = |(protocol, first, last)| {
+            let range = if first == last { format!("{first}") } else { format!("{first}-{last}") };
+            if protocol == "TCP" { range } else { format!("{range}/{protocol}") }
+        };
+        if self.is_all() { Vec::new() } else { self.numbered().map(describe).collect() }
+    }
+
+    /// Whether [`Self::to_listed`] says all that it has.
+    pub fn can_be_listed(&self) -> bool {
+        self.is_all()
+            || self.0.iter().all(|it| it.start % SPAN > 0 && (it.end - 1) % SPAN < FIRST_NAME)
+    }
+
+    pub fn is_all(&self) -> bool {
+        *self == Self::all()
+    }
+
+    pub fn includes(&self, other: &Self) -> bool {
+        other.without(self).is_empty()
     }
 
     fn from_ranges(mut ranges: Vec<Range<u64>>) -> Self {

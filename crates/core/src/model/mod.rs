@@ -7,6 +7,7 @@ mod access;
 mod argocd;
 mod binding;
 mod config;
+mod connection;
 mod environment;
 mod guardrails;
 mod hibernation;
@@ -37,6 +38,7 @@ pub use self::binding::{Binding, BindingName, TenantBinding};
 pub use self::config::{
     Deletion, ForeignObjects, IgnoredObject, IntegrationConfig, PodSecurity, PodSecurityLevel,
 };
+pub use self::connection::{Connection, Direction, Inbound, Outbound, PortRange, is_inside};
 pub use self::environment::Environment;
 pub use self::guardrails::{Guardrails, NetworkGuardrails, all_rules};
 pub use self::hibernation::Hibernation;

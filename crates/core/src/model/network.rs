@@ -36,6 +36,15 @@ block! {
         /// Address blocks of DNS servers that are not pods, such as `169.254.20.10/32` for a
         /// cache on each node. Pods may reach their port 53 alone, in data namespaces too.
         dns_cidrs since 2: BTreeSet<Cidr>,
+        /// Let pods reach the API server's endpoints, on its port alone, while egress is restricted.
+        /// It does not apply in data namespaces. The default is `false`.
+        api_server since 3: Option<bool>,
+        /// Whether pods may connect to the platform's namespaces while egress is restricted. DNS and
+        /// `outbound` blocks hold either way. The default is `true`.
+        platform_egress since 3: Option<bool>,
+        /// The address ranges of the cluster's pods, which are left out of every larger address
+        /// block. By default they are worked out from the nodes.
+        pod_cidrs since 3: Option<BTreeSet<Cidr>>,
         guardrails: Inline<NetworkGuardrails>,
     }
 }
@@ -68,6 +77,9 @@ impl Network {
             egress_cidrs: &self.egress_cidrs | &platform.egress_cidrs,
             data_egress_cidrs: &self.data_egress_cidrs | &platform.data_egress_cidrs,
             dns_cidrs: &self.dns_cidrs | &platform.dns_cidrs,
+            api_server: self.api_server.or(platform.api_server),
+            platform_egress: self.platform_egress.or(platform.platform_egress),
+            pod_cidrs: self.pod_cidrs.clone().or_else(|| platform.pod_cidrs.clone()),
             guardrails: self.guardrails.clone(),
         }
     }
@@ -89,6 +101,9 @@ impl Network {
                 decoder.error_unless_stored_at(field, error);
             }
         }
+        for error in self.pod_cidrs.iter().flatten().filter_map(|it| not_ipv4_mapped(it).err()) {
+            decoder.error_at("pod_cidrs", error);
+        }
         if let Some(everywhere) = self.data_egress_cidrs.iter().find(|cidr| cidr.ends_with("/0")) {
             decoder.error_at(
                 "data_egress_cidrs",
@@ -99,6 +114,11 @@ impl Network {
 
     pub fn isolates(&self) -> bool {
         self.isolation.unwrap_or(true)
+    }
+
+    /// Whether its pods have a way to the API server that the provider keeps open.
+    pub fn opens_api_server(&self) -> bool {
+        self.restricts_egress() && self.api_server == Some(true)
     }
 
     pub fn restricts_egress(&self) -> bool {

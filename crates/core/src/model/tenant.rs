@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::{
-    API_VERSION, AccessControl, Environment, Guardrails, Hibernation, Namespaces, Network,
-    Operator, Quota, Spec, TemplateBlock, TenantArgoCd,
+    API_VERSION, AccessControl, Connection, Environment, Guardrails, Hibernation, Inbound,
+    Namespaces, Network, Operator, Outbound, Quota, Spec, TemplateBlock, TenantArgoCd,
 };
 use crate::guardrail::Enforcement;
 use crate::guardrail::blocks::image_registries;
@@ -34,6 +34,10 @@ block! {
         /// The tenant's network isolation. Its switches override the platform's, and its lists
         /// add to the platform's.
         network: Network,
+        /// Lets another team, a namespace or an address block reach some of the tenant's ports.
+        inbound since 3: Vec<Inbound>,
+        /// Lets pods reach one peer while their egress is restricted.
+        outbound since 3: Vec<Outbound>,
         /// Gives some of the tenant's namespaces settings of their own. It replaces what it names,
         /// role by role and guardrail by guardrail, and inherits the rest.
         environment as "environments" since 2: Vec<Environment>,
@@ -91,6 +95,12 @@ impl Tenant {
         self.environment
             .iter()
             .filter_map(|it| Some((&it.name, Quota::KIND.named(it.quota.as_ref()?))))
+    }
+
+    /// Its `inbound` and `outbound` blocks.
+    pub fn connections(&self) -> impl Iterator<Item = Connection<'_>> {
+        let inbound = self.inbound.iter().map(Inbound::connection);
+        inbound.chain(self.outbound.iter().map(Outbound::connection))
     }
 
     /// Each of its environments, after `None` for the namespaces that are in none.

@@ -63,6 +63,8 @@ impl Kind {
     pub const NODE: Self = Self::new("v1", "Node", "nodes");
     pub const CLAIM: Self = Self::new("v1", "PersistentVolumeClaim", "persistentvolumeclaims");
     pub const VOLUME: Self = Self::new("v1", "PersistentVolume", "persistentvolumes");
+    pub const ENDPOINT_SLICE: Self =
+        Self::new("discovery.k8s.io/v1", "EndpointSlice", "endpointslices");
     pub const EVENT: Self = Self::new("v1", "Event", "events");
     pub const SERVICE: Self = Self::new("v1", "Service", "services");
     pub const REPLICATION_CONTROLLER: Self =

@@ -6,6 +6,7 @@
 mod records;
 mod secret;
 mod status;
+mod surroundings;
 mod withdrawal;
 
 use std::borrow::Cow;
@@ -19,6 +20,7 @@ pub use self::secret::{secret_id, values_for};
 pub use self::status::{
     HeldNamespace, HeldNamespaces, Phase, Purge, SleepOverride, StartedJob, Status,
 };
+pub use self::surroundings::{Holder, Surroundings};
 pub use self::withdrawal::{NamesByTemplate, Withdrawal};
 use crate::model::Spec;
 use crate::object::{Object, ObjectId};
@@ -104,7 +106,9 @@ impl Record {
         let mut object = self.object.clone();
         object.set(&["status"], json!(self.status));
         object.remove(&["metadata", "labels", keys::RETIRED]);
-        if self.status.withdrawal.is_some() && revision_of(&object) < Some(Withdrawal::SINCE) {
+        // An older provider would undo what follows from either.
+        let has_news = self.status.withdrawal.is_some() || !self.status.surroundings.is_empty();
+        if has_news && revision_of(&object) < Some(Withdrawal::SINCE) {
             object = object.with_annotation(keys::REVISION, &Withdrawal::SINCE.to_string());
         }
         match self.status.phase {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::Withdrawal;
+use super::{Surroundings, Withdrawal};
 use crate::keys;
 use crate::model::layout::{Layout, Origin};
 use crate::model::{Hibernation, Member, PodSecurityLevel, Subject, Tenant};
@@ -56,6 +56,8 @@ pub struct Status {
     pub asleep: BTreeSet<NamespaceName>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub sleep_overrides: Vec<SleepOverride>,
+    #[serde(skip_serializing_if = "Surroundings::is_empty")]
+    pub surroundings: Surroundings,
     /// The files of a template's local chart, in base64.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub chart: BTreeMap<String, String>,

@@ -14,6 +14,7 @@ use serde_json::Value;
 
 pub use self::access::{binding_name, cluster_access, grant_in, self_service_name};
 pub use self::limits::LIMITS_NAME;
+pub use self::network::{ISOLATION_NAME, policy_for};
 use crate::keys;
 use crate::object::{Kind, Object};
 use crate::record::HeldNamespaces;
@@ -51,13 +52,10 @@ pub fn render(tenant: &ResolvedTenant<'_>) -> Desired {
     let mut desired = Desired::default();
     desired.access.extend(cluster_access(&tenant.cluster_access).into_iter().map(labelled));
     for settings in tenant.namespaces.values() {
-        let limits = [
-            limits::resource_quota(settings),
-            limits::limit_range(settings),
-            network::policy(settings),
-        ];
+        let limits = [limits::resource_quota(settings), limits::limit_range(settings)];
         desired.namespaces.push(namespace(settings));
         desired.limits.extend(limits.into_iter().flatten().map(labelled));
+        desired.limits.extend(network::policies(settings).map(labelled));
         desired.access.extend(access::role_bindings(settings).map(labelled));
     }
     desired

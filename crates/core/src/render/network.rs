@@ -1,24 +1,100 @@
-//! A namespace's NetworkPolicy.
+//! A namespace's NetworkPolicies: one for its isolation, and one for each connection.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Display;
 
+use ipnet::IpNet;
 use k8s_openapi::api::networking::v1::{
     IPBlock, NetworkPolicy, NetworkPolicyEgressRule, NetworkPolicyIngressRule, NetworkPolicyPeer,
     NetworkPolicyPort, NetworkPolicySpec,
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement};
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+use serde_json::{Value, json};
 
+use crate::k8s::Ports;
 use crate::keys;
-use crate::model::AllowFrom;
+use crate::model::layout::SANDBOX;
+use crate::model::{AllowFrom, Direction};
 use crate::names::{Cidr, EnvironmentName, NamespaceName, TenantName};
-use crate::object::{Kind, Object};
+use crate::object::{Kind, Object, without_nulls};
 use crate::resolve::{Isolation, NamespaceSettings, Peers};
+use crate::traffic::{GrantedPeer, Labels, NetworkGrant};
 
-const NAME: &str = "tenancy-isolation";
+pub const ISOLATION_NAME: &str = "tenancy-isolation";
+const API_SERVER_NAME: &str = "tenancy-api-server";
 
-pub fn policy(settings: &NamespaceSettings<'_>) -> Option<Object> {
-    let Isolation { ingress, egress, dns_cidrs } = &settings.isolation;
+pub fn policies(settings: &NamespaceSettings<'_>) -> impl Iterator<Item = Object> {
+    let NamespaceSettings { name, isolation, .. } = settings;
+    let to_api_server: Vec<_> = isolation.to_api_server().collect();
+    let mut by_policy = BTreeMap::<_, Vec<_>>::new();
+    for grant in isolation.connections_in_force() {
+        by_policy.entry(grant.policy_name()).or_default().push(grant.clone());
+    }
+    let granted = by_policy.into_values().chain([to_api_server]);
+    isolating(settings).into_iter().chain(granted.filter_map(|it| policy_for(name, &it)))
+}
+
+/// The NetworkPolicy in `namespace` for the `grants` of one connection, or for those to the API server.
+pub fn policy_for(namespace: &str, grants: &[NetworkGrant]) -> Option<Object> {
+    let first = grants.first()?;
+    let direction = first.direction;
+    let rule = |grant: &NetworkGrant| {
+        let ports = (!grant.ports.is_all()).then(|| numbered(&grant.ports));
+        json!({ direction.peers(): [granted_peer(&grant.peer)], "ports": ports })
+    };
+    let pods: Labels = grants.iter().flat_map(|it| it.pods.clone()).collect();
+    let spec = json!({
+        "podSelector": { "matchLabels": Some(pods).filter(|it| !it.is_empty()) },
+        "policyTypes": [direction.policy_type()],
+        direction.rules(): grants.iter().map(rule).collect::<Vec<_>>(),
+    });
+    let name = first.policy_name().unwrap_or_else(|| API_SERVER_NAME.to_owned());
+    let id = Kind::NETWORK_POLICY.within(namespace, &name);
+    let mut policy = Object::from_json(id, json!({ "spec": without_nulls(&spec) }));
+    if let Some(connection) = &first.connection {
+        policy = policy.with_label(keys::CONNECTION, connection);
+    }
+    if let Some(deadline) = grants.iter().filter_map(|it| it.expires).min() {
+        policy = policy.with_annotation(keys::EXPIRES, &deadline.to_string());
+    }
+    Some(policy)
+}
+
+fn granted_peer(peer: &GrantedPeer) -> NetworkPolicyPeer {
+    let (tenant, environment, names) = match peer {
+        GrantedPeer::Addresses { block, except } => return ip_block(block, except),
+        GrantedPeer::WholeTenant(name) => return namespaces(of_tenant(name)),
+        GrantedPeer::Namespaces { tenant, environment, names } => (tenant, environment, names),
+    };
+    let mut conditions =
+        Vec::from_iter((!names.is_empty()).then(|| named(names.iter().map(String::as_str))));
+    let Some(tenant) = tenant else {
+        conditions.push(without(keys::TENANT));
+        return namespaces(LabelSelector {
+            match_labels: None,
+            match_expressions: Some(conditions),
+        });
+    };
+    let no_sandbox = LabelSelectorRequirement {
+        key: keys::KIND.into(),
+        operator: "NotIn".into(),
+        values: Some(vec![SANDBOX.into()]),
+    };
+    conditions.extend([no_sandbox, without(keys::RELEASED)]);
+    let mut selector = LabelSelector { match_expressions: Some(conditions), ..of_tenant(tenant) };
+    let labels = selector.match_labels.get_or_insert_default();
+    labels.extend(environment.clone().map(|it| (keys::ENVIRONMENT.to_owned(), it)));
+    namespaces(selector)
+}
+
+fn numbered(ports: &Ports) -> Vec<Value> {
+    let entry = |(protocol, first, last)| json!({ "protocol": protocol, "port": first, "endPort": (last > first).then_some(last) });
+    ports.numbered().map(entry).collect()
+}
+
+fn isolating(settings: &NamespaceSettings<'_>) -> Option<Object> {
+    let Isolation { ingress, egress, dns_cidrs, .. } = &settings.isolation;
     let types = [ingress.as_ref().map(|_| "Ingress"), egress.as_ref().map(|_| "Egress")];
     // With nobody to admit there is no rule, because a rule without peers admits everyone.
     let from = ingress.as_ref().map(|from| peers(from, settings)).filter(|from| !from.is_empty());
@@ -39,18 +115,27 @@ pub fn policy(settings: &NamespaceSettings<'_>) -> Option<Object> {
         egress,
     };
     let body = NetworkPolicy { spec: Some(spec), ..NetworkPolicy::default() };
-    Some(Object::new(Kind::NETWORK_POLICY.within(&settings.name, NAME), body))
+    Some(Object::new(Kind::NETWORK_POLICY.within(&settings.name, ISOLATION_NAME), body))
 }
 
-/// The annotations that let members admit, pod by pod, what isolation admits anyway. A data namespace
-/// gets none for egress, because no policy but the provider's may let its pods out.
+/// The annotations that let members admit, pod by pod, what the provider's policies admit anyway. A data
+/// namespace lists no peer for egress, because only what names that namespace may let its pods out.
 pub fn annotations(settings: &NamespaceSettings<'_>) -> impl Iterator<Item = (String, String)> {
-    let Isolation { ingress, egress, .. } = &settings.isolation;
-    let egress = egress.as_ref().filter(|_| !settings.boundary.is_data);
-    [(keys::INGRESS_PEERS, ingress.as_ref()), (keys::EGRESS_PEERS, egress)]
-        .into_iter()
-        .filter_map(|(key, peers)| Some((key.to_owned(), peers?.listed())))
-        .filter(|(_, listed)| !listed.is_empty())
+    let Isolation { ingress, egress, has_platform_egress, .. } = &settings.isolation;
+    let is_data = settings.boundary.is_data;
+    let listed = [
+        (keys::INGRESS_PEERS, ingress.as_ref()),
+        (keys::EGRESS_PEERS, egress.as_ref().filter(|_| !is_data)),
+    ]
+    .into_iter()
+    .filter_map(|(key, peers)| Some((key, peers?.listed())))
+    .filter(|(_, listed)| !listed.is_empty());
+    let mut grants = settings.isolation.grants();
+    grants.retain(|it| !is_data || it.direction == Direction::Ingress || it.connection.is_some());
+    let is_platform_closed = egress.is_some() && !has_platform_egress;
+    let mut all: Vec<_> = listed.chain(NetworkGrant::annotations(&grants)).collect();
+    all.extend(is_platform_closed.then(|| (keys::PLATFORM_EGRESS, "false".to_owned())));
+    all.into_iter().map(|(key, value)| (key.to_owned(), value))
 }
 
 fn peers(peers: &Peers, settings: &NamespaceSettings<'_>) -> Vec<NetworkPolicyPeer> {
@@ -65,13 +150,14 @@ fn peers(peers: &Peers, settings: &NamespaceSettings<'_>) -> Vec<NetworkPolicyPe
         }),
         AllowFrom::Nothing => None,
     };
-    let others = peers.other_tenants.iter().map(of_tenant).map(namespaces);
+    let others = peers.other_tenants.iter().map(|it| of_tenant(it)).map(namespaces);
     let platform = platform(peers).filter(|_| peers.own_namespaces != AllowFrom::Nothing);
-    own.into_iter().chain(others).chain(platform).chain(peers.cidrs.iter().map(ip_block)).collect()
+    let blocks = peers.cidrs.iter().map(|(block, holes)| ip_block(block, holes));
+    own.into_iter().chain(others).chain(platform).chain(blocks).collect()
 }
 
-fn of_tenant(tenant: &TenantName) -> LabelSelector {
-    let match_labels = Some([(keys::TENANT.to_owned(), tenant.to_string())].into());
+fn of_tenant(tenant: &str) -> LabelSelector {
+    let match_labels = Some([(keys::TENANT.to_owned(), tenant.to_owned())].into());
     LabelSelector { match_labels, match_expressions: None }
 }
 
@@ -111,7 +197,7 @@ fn platform(Peers { platform_namespaces, except, .. }: &Peers) -> Option<Network
 
 /// The cluster's DNS pods, which listen on 5353 on OpenShift.
 fn dns_pods() -> NetworkPolicyEgressRule {
-    let match_expressions = Some(vec![named(["kube-system", "openshift-dns"])]);
+    let match_expressions = Some(vec![named(Isolation::DNS_NAMESPACES)]);
     NetworkPolicyEgressRule {
         to: Some(vec![namespaces(LabelSelector { match_labels: None, match_expressions })]),
         ports: Some([53, 5353].into_iter().flat_map(udp_and_tcp).collect()),
@@ -121,7 +207,7 @@ fn dns_pods() -> NetworkPolicyEgressRule {
 /// Without any block there is no rule, because a rule without peers allows every address.
 fn dns_servers(cidrs: &BTreeSet<Cidr>) -> Option<NetworkPolicyEgressRule> {
     (!cidrs.is_empty()).then(|| NetworkPolicyEgressRule {
-        to: Some(cidrs.iter().map(ip_block).collect()),
+        to: Some(cidrs.iter().map(|it| ip_block(it, [])).collect()),
         ports: Some(udp_and_tcp(53).into()),
     })
 }
@@ -146,7 +232,12 @@ fn namespaces(selector: LabelSelector) -> NetworkPolicyPeer {
     NetworkPolicyPeer { namespace_selector: Some(selector), ..NetworkPolicyPeer::default() }
 }
 
-fn ip_block(cidr: &Cidr) -> NetworkPolicyPeer {
-    let ip_block = Some(IPBlock { cidr: cidr.to_string(), except: None });
+fn ip_block<'a>(
+    block: impl Display,
+    holes: impl IntoIterator<Item = &'a IpNet>,
+) -> NetworkPolicyPeer {
+    let except: Vec<_> = holes.into_iter().map(ToString::to_string).collect();
+    let except = Some(except).filter(|it| !it.is_empty());
+    let ip_block = Some(IPBlock { cidr: block.to_string(), except });
     NetworkPolicyPeer { ip_block, ..NetworkPolicyPeer::default() }
 }

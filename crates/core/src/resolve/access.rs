@@ -202,7 +202,7 @@ pub fn grants(
         }
     }
     let own = tenant.access_control.binding.iter();
-    for block in own.filter(|block| entry.layout.is_bound_by(block, entry.name)) {
+    for block in own.filter(|block| entry.layout.is_meant_by(&block.namespaces, entry.name)) {
         grants.extend(Grant::of_binding(&block.binding, Grantee::Binding, now));
     }
     grants.extend(platform_grants(config, labels, now));

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use super::network::pod_ranges;
 use crate::boundary::{Allowance, AllowedSubjects, Inside, Sources};
 use crate::model::layout::{Layout, Origin};
 use crate::model::{AllowFrom, Environment, IntegrationConfig, Network, SelfService, Spec, Tenant};
 use crate::names::{EnvironmentName, NamespaceName};
+use crate::record::Surroundings;
 use crate::refusal::{Outcome, Refusal, Refusals};
 
 pub fn inside(
@@ -14,6 +16,7 @@ pub fn inside(
     config: &IntegrationConfig,
     network: &Network,
     layout: &Layout,
+    surroundings: &Surroundings,
 ) -> Inside {
     let has_same_members = |name: &&NamespaceName| {
         source_of_members(layout.environment_of(&tenant.environment, name))
@@ -35,6 +38,7 @@ pub fn inside(
             .is_some_and(SelfService::makes_previews),
         admitted_tenants: network.allow_tenants.clone(),
         sources: sources(tenant, environment, network, layout),
+        pod_ranges: pod_ranges(network, surroundings),
         allowed_subjects: allowed_subjects(config),
         privileged: config.privileged.clone(),
         denied: config.namespace_access_policy.deny.clone(),

@@ -9,7 +9,7 @@ use crate::time::Timestamp;
 
 /// The arguments of a tenant that its namespaces' labels and annotations follow from.
 pub fn namespace_arguments() -> Vec<&'static str> {
-    [TenantRules::arguments(true), vec!["cordoned"]].concat()
+    [TenantRules::arguments(true), vec!["cordoned", "inbound", "outbound"]].concat()
 }
 
 /// The arguments of the integration config that namespaces' labels and annotations follow from.

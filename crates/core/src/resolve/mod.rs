@@ -24,7 +24,7 @@ pub use self::access::{
 pub use self::boundary::check_operators;
 pub use self::declared::{NAMESPACE_CONFIG_ARGUMENTS, namespace_arguments, with_declared};
 pub use self::metadata::spared_pod_security;
-pub use self::network::{Isolation, Peers};
+pub use self::network::{Isolation, Peers, merged as merged_network};
 pub use self::placement::Placement;
 use self::quota::Budgets;
 pub use self::quota::{Budget, Share};
@@ -34,11 +34,11 @@ use crate::boundary::{AllowedSubjects, Boundary};
 use crate::guardrail::Rules;
 use crate::model::layout::{Layout, Origin};
 use crate::model::{
-    Binding, Environment, ForeignObjects, Hibernation, IgnoredObject, IntegrationConfig, Member,
-    NamespaceMetadata, Repository, TemplatePermissions, Tenant,
+    Binding, Connection, Environment, ForeignObjects, Hibernation, IgnoredObject,
+    IntegrationConfig, Member, NamespaceMetadata, Repository, TemplatePermissions, Tenant,
 };
 use crate::names::{EnvironmentName, NamespaceName, ServiceAccountName, TenantName};
-use crate::record::HeldNamespaces;
+use crate::record::{HeldNamespaces, Surroundings};
 use crate::refusal::Refusal;
 use crate::time::{Lifetime, Timestamp};
 
@@ -56,6 +56,9 @@ pub struct ResolvedTenant<'a> {
     pub namespaces: BTreeMap<NamespaceName, NamespaceSettings<'a>>,
     /// The tenant's own `binding` blocks that grant nothing any more.
     pub expired_bindings: Vec<&'a Binding>,
+    /// Its `inbound` and `outbound` blocks, whether or not they have expired.
+    pub connections: Vec<Connection<'a>>,
+    pub surroundings: &'a Surroundings,
     /// Why the shares of its namespaces must not be applied.
     pub budget_refusals: Vec<Refusal>,
     pub cluster_access: ClusterAccess,
@@ -191,7 +194,14 @@ pub fn resolve<'a>(
         let access = tenant.access_in(environment);
         let network = network::merged(tenant, environment, config);
         let rules = Arc::new(Rules::resolve(tenant, environment, config));
-        let inside = Arc::new(boundary::inside(tenant, environment, config, &network, &layout));
+        let inside = Arc::new(boundary::inside(
+            tenant,
+            environment,
+            config,
+            &network,
+            &layout,
+            &shared.surroundings,
+        ));
         for entry in NamespaceInLayout::each(tenant, &layout).filter(|it| it.is_in(environment)) {
             let metadata = metadata::resolve(tenant, config, held, &rules, entry);
             let is_data = entry.is_among(&tenant.namespaces.data);
@@ -210,7 +220,7 @@ pub fn resolve<'a>(
                 grants,
                 share: budgets.share_of(entry),
                 rules: rules.clone(),
-                isolation: network::isolation(&tenant.name, &network, is_data),
+                isolation: network::isolation(tenant, &network, entry, &shared.surroundings, now),
                 boundary: Boundary {
                     inside: inside.clone(),
                     members: if inside.has_own_members {
@@ -235,6 +245,8 @@ pub fn resolve<'a>(
         expired_bindings: (tenant.access_control.binding.iter().map(|it| &*it.binding))
             .filter(|binding| binding.has_expired(now))
             .collect(),
+        connections: tenant.connections().collect(),
+        surroundings: &shared.surroundings,
         members: Arc::unwrap_or_clone(members),
         members_anywhere: tenant.members_anywhere(),
         namespaces,

@@ -7,13 +7,13 @@ use serde_json::json;
 use crate::model::{IntegrationConfig, Quota, Spec, Template, TemplateInstance, Tenant};
 use crate::names::EnvironmentName;
 use crate::object::ObjectId;
-use crate::record::Withdrawal;
+use crate::record::{Surroundings, Withdrawal};
 use crate::template::TemplateUse;
 
 /// The files of a local chart by their paths, in base64.
 pub type ChartFiles = BTreeMap<String, String>;
 
-/// The records that one tenant uses, as they were read at one moment.
+/// The records that one tenant uses and its surroundings, as they were read at one moment.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SharedRecords {
     pub quota: Quota,
@@ -25,6 +25,7 @@ pub struct SharedRecords {
     pub templates: BTreeMap<ObjectId, (Template, ChartFiles)>,
     /// The withdrawals that the config, the instances and the templates note.
     pub withdrawals: BTreeMap<ObjectId, Withdrawal>,
+    pub surroundings: Surroundings,
 }
 
 /// A template that applies to a namespace.
@@ -49,6 +50,7 @@ impl SharedRecords {
             instances: BTreeMap::new(),
             templates: BTreeMap::new(),
             withdrawals: BTreeMap::new(),
+            surroundings: Surroundings::default(),
         }
     }
 

@@ -10,9 +10,11 @@ mod query;
 pub mod release;
 mod warnings;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use ipnet::IpNet;
 
 pub use self::offline::Offline;
 pub use self::overlay::Overlay;
@@ -21,6 +23,7 @@ pub use self::query::Query;
 use self::release::{Release, Rendered};
 pub use self::warnings::Warnings;
 use crate::error::Result;
+use crate::k8s::pod_ranges;
 use crate::model::Spec;
 use crate::object::{Kind, Object, ObjectId};
 use crate::record::{Record, secret_id, values_for};
@@ -102,6 +105,11 @@ pub trait Source: Sync {
         read_network(self).await.map(Arc::new)
     }
 
+    /// The ranges that the nodes give their pods addresses from.
+    async fn pod_ranges(&self) -> Result<Arc<PodRanges>> {
+        read_pod_ranges(self).await.map(Arc::new)
+    }
+
     /// The record `id`. If there is none, the refusal has the name that was probably meant.
     async fn existing(&self, id: &ObjectId) -> Result<Outcome<Record>> {
         if let Some(record) = self.record(id).await? {
@@ -136,4 +144,20 @@ pub async fn read_network(source: &(impl Source + ?Sized)) -> Result<Network> {
     let (namespaces, policies) =
         futures::try_join!(source.list(&namespaces), source.list(&policies))?;
     Ok(Network::new(&namespaces, &policies))
+}
+
+pub type PodRanges = BTreeSet<IpNet>;
+
+pub async fn read_pod_ranges(source: &(impl Source + ?Sized)) -> Result<PodRanges> {
+    Ok(pod_ranges(&nodes_with_addresses(source).await?))
+}
+
+/// The nodes, with only their own addresses and those for their pods.
+pub async fn nodes_with_addresses(source: &(impl Source + ?Sized)) -> Result<Vec<Object>> {
+    use Projection::{Fields, Whole};
+    let projection = Fields(&[
+        ("spec", Fields(&[("podCIDRs", Whole)])),
+        ("status", Fields(&[("addresses", Whole)])),
+    ]);
+    source.list(&Query { projection, ..Query::all(&Kind::NODE).without_managed_fields() }).await
 }

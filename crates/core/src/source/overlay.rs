@@ -1,9 +1,11 @@
 //! A cluster as some changes will leave it.
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
 
 use super::release::{Release, Rendered};
-use super::{Features, Mode, Query, Source, Warnings};
+use super::{Features, Mode, PodRanges, Query, Source, Warnings};
 use crate::diff::Writes;
 use crate::error::Result;
 use crate::object::{Kind, Object, ObjectId};
@@ -65,6 +67,10 @@ impl Source for Overlay<'_> {
 
     async fn features(&self) -> Result<Features> {
         self.base.features().await
+    }
+
+    async fn pod_ranges(&self) -> Result<Arc<PodRanges>> {
+        self.base.pod_ranges().await
     }
 
     async fn helm(&self, release: &Release<'_>) -> Result<Result<Rendered, String>> {

@@ -13,7 +13,7 @@ pub struct Query {
     /// A label selector. It is built from validated names only.
     pub labels: Option<String>,
     /// A field selector.
-    pub fields: Option<&'static str>,
+    pub fields: Option<String>,
     pub metadata_only: bool,
     pub without_managed_fields: bool,
     /// What is needed of each object. Queries that differ only in this share one request.

@@ -3,10 +3,15 @@
 //! A connection needs both of its ends. Where the pods of a namespace are not known, they are stood
 //! for by one with no labels, and by one for each selector that could tell them apart.
 
+mod grant;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
-use crate::k8s::{Direction, NetworkPolicy, Peer, Ports};
+pub use self::grant::{GrantedPeer, NetworkGrant};
+use crate::k8s::{NetworkPolicy, Peer, PolicyRule, Ports};
+use crate::keys;
+use crate::model::Direction;
 use crate::model::Selector;
 use crate::object::Object;
 
@@ -74,8 +79,7 @@ struct Transition<'a> {
 
 impl Network {
     pub fn new<'a>(namespaces: &[Object], policies: impl IntoIterator<Item = &'a Object>) -> Self {
-        let site =
-            |it: &Object| Site { name: it.id.name.clone(), labels: it.labels(), ..Site::default() };
+        let site = |it: &Object| Site::new(&it.id.name, it.labels(), []);
         let mut sites: BTreeMap<_, _> =
             namespaces.iter().map(|it| (it.id.name.clone(), site(it))).collect();
         for policy in policies {
@@ -200,6 +204,30 @@ impl Transition<'_> {
 }
 
 impl Site {
+    pub fn new<'a>(
+        name: &str,
+        mut labels: Labels,
+        policies: impl IntoIterator<Item = &'a Object>,
+    ) -> Self {
+        // A namespace that is only planned lacks this label.
+        labels.insert(keys::NAMESPACE_NAME.to_owned(), name.to_owned());
+        let policies = policies.into_iter().map(|it| (it.id.name.clone(), it.into())).collect();
+        Self { name: name.to_owned(), labels, policies }
+    }
+
+    /// The ports on which its policies let some pod of its own connect in `direction`, with the pods of
+    /// `other` that have at least these `labels`.
+    pub fn most_passage(&self, direction: Direction, other: &Self, labels: &Labels) -> Ports {
+        let mut ports = Ports::default();
+        for own in &examples(self.own_selectors()) {
+            for mut pod in examples(self.peer_selectors()) {
+                pod.extend(labels.clone());
+                ports.add(&self.passage(direction, own, End::Pod(other, &pod)));
+            }
+        }
+        ports
+    }
+
     /// Adds or replaces a NetworkPolicy.
     pub fn set(&mut self, policy: &Object) {
         self.policies.insert(policy.id.name.clone(), policy.into());
@@ -237,32 +265,44 @@ impl Site {
 
     /// The ports that its policies leave open between one of its pods and `end`.
     fn passage(&self, direction: Direction, pod: &Labels, end: End<'_>) -> Ports {
-        let selects =
-            |policy: &&NetworkPolicy| policy.pods.as_ref().is_some_and(|it| it.matches(pod));
-        let mut lists =
-            self.policies.values().filter(selects).filter_map(|it| it.rules(direction)).peekable();
+        let mut lists = self.rules_for(direction, pod).map(|(_, rules)| rules).peekable();
         if lists.peek().is_none() {
             return Ports::all();
         }
         let mut ports = Ports::default();
-        for rule in lists.flatten() {
-            let is_for_it = match (&rule.peer, end) {
-                (Peer::Anyone, _) => true,
-                (Peer::Addresses { block, except }, End::Address(address)) => {
-                    block.contains(&address) && !except.iter().any(|it| it.contains(&address))
-                }
-                (Peer::Pods { namespaces, pods }, End::Pod(site, labels)) => {
-                    let is_own = site.name == self.name;
-                    namespaces.as_ref().map_or(is_own, |it| it.matches(&site.labels))
-                        && pods.matches(labels)
-                }
-                _ => false,
-            };
-            if is_for_it {
-                ports.add(&rule.ports);
-            }
+        for rule in lists.flatten().filter(|rule| self.is_peer(&rule.peer, end)) {
+            ports.add(&rule.ports);
         }
         ports
+    }
+
+    /// The name and the rules of each policy that isolates one of its pods in `direction`.
+    fn rules_for(
+        &self,
+        direction: Direction,
+        pod: &Labels,
+    ) -> impl Iterator<Item = (&str, &[PolicyRule])> {
+        let selecting = self
+            .policies
+            .iter()
+            .filter(|(_, it)| it.pods.as_ref().is_some_and(|it| it.matches(pod)));
+        selecting.filter_map(move |(name, it)| Some((name.as_str(), it.rules(direction)?)))
+    }
+
+    /// Whether the `peer` of one of its policies has `end`.
+    fn is_peer(&self, peer: &Peer, end: End<'_>) -> bool {
+        match (peer, end) {
+            (Peer::Anyone, _) => true,
+            (Peer::Addresses { block, except }, End::Address(address)) => {
+                block.contains(&address) && !except.iter().any(|it| it.contains(&address))
+            }
+            (Peer::Pods { namespaces, pods }, End::Pod(site, labels)) => {
+                let is_own = site.name == self.name;
+                namespaces.as_ref().map_or(is_own, |it| it.matches(&site.labels))
+                    && pods.matches(labels)
+            }
+            _ => false,
+        }
     }
 }
 

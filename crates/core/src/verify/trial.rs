@@ -13,7 +13,7 @@ use crate::model::{Image, IntegrationConfig, Quota, Spec, Subject, Tenant};
 use crate::names::SubjectName;
 use crate::object::{Kind, Object, ObjectId};
 use crate::rbac::binding;
-use crate::record::HeldNamespaces;
+use crate::record::{HeldNamespaces, Surroundings};
 use crate::render::render;
 use crate::resolve::{SharedRecords, resolve};
 use crate::time::Timestamp;
@@ -72,6 +72,7 @@ impl Trial {
             instances: BTreeMap::new(),
             templates: BTreeMap::new(),
             withdrawals: BTreeMap::new(),
+            surroundings: Surroundings::default(),
         };
         let caller = [Subject::User(SubjectName::as_bound(caller))].into();
         let (mut namespaces, mut contents) = (Vec::new(), vec![self.open_port()]);

@@ -108,7 +108,7 @@ fn a_tenants_peers_add_to_the_platforms_and_a_data_namespace_has_egress_of_its_o
     let peers = |settings: &NamespaceSettings<'_>| {
         let from = settings.isolation.ingress.as_ref().unwrap();
         let from = [&from.own_tenant].into_iter().chain(&from.other_tenants);
-        let to = &settings.isolation.egress.as_ref().unwrap().cidrs;
+        let to = settings.isolation.egress.as_ref().unwrap().cidrs.keys();
         format!("from {}, to {}", words::join(from, " "), words::join(to, " "))
     };
     assert_eq!(

@@ -16,7 +16,6 @@ pub use self::clash::{Clash, clashes};
 use self::sandbox::{check_groups, members, sandbox_name};
 use crate::model::{
     AccessControl, Environment, Member, Namespaces, Operator, OperatorName, Role, Subject, Tenant,
-    TenantBinding,
 };
 use crate::names::{NamespaceName, SubjectName, TenantName};
 use crate::schema::{Decode, Decoder};
@@ -119,6 +118,7 @@ impl Layout {
         }
         references::check(&layout, &namespaces, decoder);
         references::check_bindings(&layout, &namespaces, document, decoder);
+        references::check_connections(&layout, &namespaces, document, decoder);
         references::check_environments(&layout, &namespaces, document, decoder);
         let operators: Vec<Operator> = quiet.field(document, "operator").unwrap_or_default();
         references::check_operators(&layout, &operators, decoder);
@@ -273,12 +273,13 @@ impl Layout {
         })
     }
 
-    /// Whether the subjects of `block` have their roles in the namespace `name`.
-    pub fn is_bound_by(&self, block: &TenantBinding, name: &NamespaceName) -> bool {
-        if block.namespaces.is_empty() {
+    /// Whether a block with these `references` holds in the namespace `name`. With none, it holds in all
+    /// but the sandboxes.
+    pub fn is_meant_by(&self, references: &BTreeSet<NamespaceName>, name: &NamespaceName) -> bool {
+        if references.is_empty() {
             !matches!(self.0.get(name), Some(Origin::Sandbox { .. }))
         } else {
-            self.is_among(&block.namespaces, name)
+            self.is_among(references, name)
         }
     }
 

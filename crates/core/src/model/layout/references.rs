@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use super::{Layout, Origin, SANDBOX, SELF_SERVICE};
-use crate::model::{Namespaces, Operator};
+use crate::model::{Direction, Namespaces, Operator};
 use crate::names::NamespaceName;
 use crate::problem::Step;
 use crate::schema::Decoder;
@@ -67,14 +67,41 @@ pub fn check_bindings(
 ) {
     decoder.within(Step::Field("access_control".into()), |decoder| {
         decoder.each_block(&document["access_control"], "binding", |block, decoder| {
-            for reference in
-                references_of(block).iter().filter(|it| !names_a_feature(namespaces, it))
-            {
-                check_reference(layout, "namespaces", reference, decoder);
-            }
+            check_references_of(block, layout, namespaces, decoder);
         });
         Some(())
     });
+}
+
+/// Checks that the `inbound` and `outbound` blocks of a tenant's `document` have distinct names, and
+/// name namespaces that it has.
+pub fn check_connections(
+    layout: &Layout,
+    namespaces: &Namespaces,
+    document: &Value,
+    decoder: &mut Decoder,
+) {
+    for direction in Direction::BOTH {
+        let mut names = BTreeSet::new();
+        decoder.each_block(document, direction.block(), |block, decoder| {
+            if let Some(name) = block["name"].as_str().filter(|it| !names.insert((*it).to_owned()))
+            {
+                decoder.error_at("name", format!("two blocks are named {name}; rename one"));
+            }
+            check_references_of(block, layout, namespaces, decoder);
+        });
+    }
+}
+
+fn check_references_of(
+    block: &Value,
+    layout: &Layout,
+    namespaces: &Namespaces,
+    decoder: &mut Decoder,
+) {
+    for reference in references_of(block).iter().filter(|it| !names_a_feature(namespaces, it)) {
+        check_reference(layout, "namespaces", reference, decoder);
+    }
 }
 
 /// The valid and known entries of the `namespaces` of `block`.

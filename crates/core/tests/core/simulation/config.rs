@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 use tenancy_core::model::{IntegrationConfig, Quota, Spec, Template, Tenant};
-use tenancy_core::record::{Declaration, HeldNamespaces};
+use tenancy_core::record::{Declaration, HeldNamespaces, Surroundings};
 use tenancy_core::resolve::{ChartFiles, ResolvedTenant, SharedRecords, resolve};
 use tenancy_core::time::Timestamp;
 
@@ -122,6 +122,7 @@ impl Config {
             config: IntegrationConfig::read(&arguments["platform"]).unwrap(),
             instances: BTreeMap::new(),
             withdrawals: BTreeMap::new(),
+            surroundings: Surroundings::default(),
             templates: templates
                 .map(|template| (template.record_id(), (template, ChartFiles::new())))
                 .collect(),

@@ -1,0 +1,48 @@
+//! What a label selector guarantees, whatever objects there are. The protection policy asks the same in CEL.
+
+use serde_json::Value;
+
+use crate::object::elements;
+
+/// A label selector as it is written.
+#[derive(Clone, Copy)]
+pub struct Selection<'a>(pub &'a Value);
+
+impl<'a> Selection<'a> {
+    /// The selector of namespaces in a `peer` of a NetworkPolicy.
+    pub fn of_namespaces(peer: &'a Value) -> Self {
+        Self(&peer["namespaceSelector"])
+    }
+
+    /// Whether it picks only objects whose label `key` has a value that `is_admitted`.
+    pub fn requires(self, key: &str, is_admitted: impl Fn(&str) -> bool) -> bool {
+        self.0["matchLabels"][key].as_str().is_some_and(&is_admitted)
+            || self.values(key, "In").any(|values| values.into_iter().all(&is_admitted))
+    }
+
+    /// Whether it picks only objects without the label `key`.
+    pub fn rules_out(self, key: &str) -> bool {
+        self.values(key, "DoesNotExist").next().is_some()
+    }
+
+    /// Whether it picks no object whose label `key` has this `value`.
+    pub fn rules_out_value(self, key: &str, value: &str) -> bool {
+        self.requires(key, |it| it != value)
+            || self.values(key, "NotIn").any(|values| values.contains(&value))
+    }
+
+    /// Whether `value` is among those that it asks of the label `key`.
+    pub fn asks_for(self, key: &str, value: &str) -> bool {
+        self.0["matchLabels"][key] == value
+            || self.values(key, "In").any(|values| values.contains(&value))
+    }
+
+    /// The values of each of its conditions on `key` with this `operator`.
+    fn values(self, key: &str, operator: &str) -> impl Iterator<Item = Vec<&'a str>> {
+        let conditions = elements(&self.0["matchExpressions"]).iter();
+        let text = |value: &'a Value| value.as_str().unwrap_or_default();
+        conditions
+            .filter(move |it| it["key"] == key && it["operator"] == operator)
+            .map(move |it| elements(&it["values"]).iter().map(text).collect())
+    }
+}
