@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 
 use acceptance::{Kube, Program, eventually};
 use rand::RngExt;
+use rand::seq::IndexedRandom;
 use serde_json::{Value, json};
 use tenancy_core::admission::{self, Admission, NamespaceState, minor_of};
 use tenancy_core::guardrail::{ClusterDefaults, Enforcement};
 use tenancy_core::model::{IntegrationConfig, Quota, Spec, Tenant};
-use tenancy_core::object::without_nulls;
-use tenancy_core::object::{Kind, Object};
+use tenancy_core::object::{Kind, Object, elements, without_nulls};
 use tenancy_core::policy::{Place, Policies, Verdict};
 use tenancy_core::record::{HeldNamespaces, Surroundings};
 use tenancy_core::render::render;
@@ -101,7 +101,11 @@ impl Dice {
                 "allow_tenants": self.chance(0.4, json!(["friend"])),
                 "allow_cidrs": self.chance(0.4, json!(["10.0.0.0/8"])),
                 "restrict_egress": self.0.random_bool(0.5),
+                "platform_egress": self.chance(0.3, false.into()),
+                "pod_cidrs": self.chance(0.5, json!(["10.244.0.0/16"])),
             },
+            "inbound": self.connections("from"),
+            "outbound": self.connections("to"),
         });
         let shared = SharedRecords {
             quota: Quota::read(&without_nulls(&quota)).unwrap(),
@@ -118,6 +122,63 @@ impl Dice {
         let name = format!("{tenant}-a");
         let is_there = |it: &Object| *it.id.namespace.as_ref().unwrap_or(&it.id.name) == name;
         desired.namespaces.into_iter().chain(desired.limits).filter(is_there).collect()
+    }
+
+    fn connections(&mut self, way: &str) -> Value {
+        let peers = [
+            json!({ format!("{way}_tenant"): "other", format!("{way}_environment"): self.maybe_one(&["e"]) }),
+            json!({ format!("{way}_namespaces"): [self.pick(&["edge", "other-a", "kube-system"])] }),
+            json!({ format!("{way}_cidr"): "0.0.0.0/0", "except": self.chance(0.5, json!(["169.254.0.0/16"])) }),
+        ];
+        let block = |(mut block, name): (Value, &str)| {
+            block["name"] = name.into();
+            block["ports"] = self.chance(0.7, json!(["80", "81-90", "53/UDP"]));
+            block["pods"] = self.chance(0.4, json!({ "app": "web" }));
+            block
+        };
+        peers.into_iter().zip(["a", "b", "c"]).map(block).collect()
+    }
+
+    /// One rule of one of the provider's `policies`, as it is or with one part changed.
+    fn copy_of(&mut self, policies: &[&Object]) -> Value {
+        let spec = &policies[self.0.random_range(0..policies.len())]["spec"];
+        let is_ingress =
+            spec["egress"].is_null() || (spec["ingress"].is_array() && self.0.random_bool(0.5));
+        let [rules, peers] = if is_ingress { ["ingress", "from"] } else { ["egress", "to"] };
+        let Some(mut rule) = elements(&spec[rules]).choose(&mut self.0).cloned() else {
+            return json!({ "spec": { "podSelector": {} } });
+        };
+        let mut pods = spec["podSelector"].clone();
+        let mut peer = elements(&rule[peers]).choose(&mut self.0).unwrap().clone();
+        match self.0.random_range(0..8) {
+            0 => pods = json!({ "matchLabels": { "app": self.maybe_one(&["web", "db"]) } }),
+            1 | 2 => {
+                let port = [json!(80), json!(53), json!(91), json!("http"), Value::Null]
+                    .choose(&mut self.0)
+                    .cloned();
+                let end = Some(self.pick(&["90", "91"]).parse::<u16>().unwrap())
+                    .filter(|_| port == Some(80.into()));
+                rule["ports"] = self.maybe(0.85, |dice| json!([{ "port": port, "endPort": end, "protocol": dice.pick(&["TCP", "UDP"]) }]));
+            }
+            3 | 4 => {
+                let parts = [
+                    "/ipBlock/except",
+                    "/namespaceSelector/matchExpressions/0",
+                    "/namespaceSelector/matchExpressions/1",
+                    "/namespaceSelector/matchLabels/tenancy.tf~1environment",
+                ];
+                if let Some(part) = peer.pointer_mut(self.pick(&parts)) {
+                    *part = if part.is_object() {
+                        json!({ "key": "tier", "operator": "Exists" })
+                    } else {
+                        Value::Null
+                    };
+                }
+            }
+            _ => {}
+        }
+        rule[peers] = json!([peer]);
+        json!({ "spec": { "podSelector": pods, rules: [rule] } })
     }
 
     fn container(&mut self, name: &str) -> Value {
@@ -219,9 +280,10 @@ impl Dice {
         }
     }
 
-    /// The kind and the body of an object for a namespace of `tenant`.
-    fn any(&mut self, tenant: &str) -> (&'static str, Value) {
-        match self.0.random_range(0..20) {
+    /// The kind and the body of an object for a namespace of `tenant` that has these `policies`.
+    fn any(&mut self, tenant: &str, policies: &[&Object]) -> (&'static str, Value) {
+        match self.0.random_range(0..26) {
+            20.. => ("NetworkPolicy", self.copy_of(policies)),
             0 => (
                 "PersistentVolumeClaim",
                 json!({ "spec": {
@@ -297,10 +359,12 @@ fn try_namespace(kube: &Kube, tenant: &str, seed: u64) -> Vec<&'static str> {
     let minor_version = minor_of(&Program::ApiServer.version());
     let defaults = ClusterDefaults { minor_version, ..ClusterDefaults::default() };
     let member = kube.as_user("member", &[]);
+    let own_policies: Vec<_> =
+        objects.iter().filter(|it| it.id.kind == Kind::NETWORK_POLICY).collect();
     let mut running = Vec::new();
     let mut outcomes = Vec::new();
     for number in 0..OBJECTS_PER_NAMESPACE {
-        let (kind, body) = dice.any(tenant);
+        let (kind, body) = dice.any(tenant, &own_policies);
         let id = format!("{kind}/{name}/o{number}");
         let object = Kube::object(&id, without_nulls(&body));
         let state = NamespaceState::new(objects[0].clone(), &objects).with_pods(&running);

@@ -5,14 +5,16 @@ use serde_json::Value;
 
 use super::PROTECTION;
 use crate::boundary::Allowance;
-use crate::install::protection_texts::{self as texts, Direction};
+use crate::install::protection_texts as texts;
+use crate::k8s::Selection;
 use crate::keys;
 use crate::kinds::ManagedKind;
-use crate::model::AllowFrom;
+use crate::model::{AllowFrom, Direction};
 use crate::object::{Kind, Object, elements, group_of};
 use crate::pattern::Pattern;
 use crate::policy::Verdict;
 use crate::problem::{Path, Step};
+use crate::traffic::NetworkGrant;
 
 pub fn judge(namespace: &Object, object: &Value, verdict: &mut Verdict) {
     let Some(tenant) = namespace.label(keys::TENANT) else { return };
@@ -51,14 +53,14 @@ pub fn judge(namespace: &Object, object: &Value, verdict: &mut Verdict) {
             }
         }
     }
-    for direction in Direction::BOTH
-        .iter()
-        .filter(|it| *kind == Kind::NETWORK_POLICY && !it.allowance.is_noted_on(namespace))
-    {
-        for (index, rule) in elements(&object["spec"][direction.rules]).iter().enumerate() {
-            let peers = elements(&rule[direction.peers]);
-            if peers.is_empty() || !peers.iter().all(|peer| marks.admits(direction, peer)) {
-                let field = at("spec").fields(direction.rules).join(Step::Index(index));
+    for direction in Direction::BOTH.into_iter().filter(|_| *kind == Kind::NETWORK_POLICY) {
+        let spec = &object["spec"];
+        for (index, rule) in elements(&spec[direction.rules()]).iter().enumerate() {
+            let peers = elements(&rule[direction.peers()]);
+            let is_within = !peers.is_empty()
+                && peers.iter().all(|peer| may_name(namespace, direction, spec, rule, peer));
+            if !is_within && !Allowance::for_any(direction).is_noted_on(namespace) {
+                let field = at("spec").fields(direction.rules()).join(Step::Index(index));
                 refuse(
                     field,
                     &marks.refusal(direction),
@@ -67,6 +69,21 @@ pub fn judge(namespace: &Object, object: &Value, verdict: &mut Verdict) {
             }
         }
     }
+}
+
+/// Whether a member of `namespace` may have this `peer` in this `rule` of a NetworkPolicy's `spec`.
+pub fn may_name(
+    namespace: &Object,
+    direction: Direction,
+    spec: &Value,
+    rule: &Value,
+    peer: &Value,
+) -> bool {
+    let marks = Marks { namespace, tenant: namespace.label(keys::TENANT).unwrap_or_default() };
+    let covers = |it: &NetworkGrant| it.direction == direction && it.covers(spec, rule, peer);
+    Allowance::for_any(direction).is_noted_on(namespace)
+        || marks.admits(direction, peer)
+        || NetworkGrant::noted_on(namespace).iter().any(covers)
 }
 
 /// What a tenant's namespace notes of its boundary.
@@ -111,38 +128,45 @@ impl Marks<'_> {
                 .any(|key| self.lists(key, '\n', &format!("{kind} {name}")))
     }
 
-    fn allow_from(&self, direction: &Direction) -> Option<AllowFrom> {
-        self.namespace.annotation(keys::ALLOW_FROM).filter(|_| direction.is_ingress)?.parse().ok()
+    fn allow_from(&self, direction: Direction) -> Option<AllowFrom> {
+        let noted = self.namespace.annotation(keys::ALLOW_FROM);
+        noted.filter(|_| direction == Direction::Ingress)?.parse().ok()
     }
 
-    fn admits(&self, direction: &Direction, peer: &Value) -> bool {
-        let is_listed =
-            |sort, name: &str| self.lists(direction.listed, ',', &format!("{sort}:{name}"));
+    fn admits_any_platform(&self, direction: Direction) -> bool {
+        let is_closed = direction == Direction::Egress
+            && self.namespace.annotation(keys::PLATFORM_EGRESS).is_some();
+        Allowance::PlatformPeers.is_noted_on(self.namespace) && !is_closed
+    }
+
+    fn admits(&self, direction: Direction, peer: &Value) -> bool {
+        let listed = NetworkGrant::annotation_of_listed(direction);
+        let is_listed = |sort, name: &str| self.lists(listed, ',', &format!("{sort}:{name}"));
         if !peer["ipBlock"].is_null() {
             return is_listed("cidr", text(&peer["ipBlock"]["cidr"]));
         }
-        let selector = &peer["namespaceSelector"];
+        let selection = Selection::of_namespaces(peer);
         let allow_from = self.allow_from(direction);
-        let any_platform = Allowance::PlatformPeers.is_noted_on(self.namespace);
+        let any_platform = self.admits_any_platform(direction);
         let of_its_environment = || {
-            requires(selector, keys::TENANT, |it| it == self.tenant)
+            selection.requires(keys::TENANT, |it| it == self.tenant)
                 && match self.namespace.label(keys::ENVIRONMENT) {
-                    Some(name) => requires(selector, keys::ENVIRONMENT, |it| it == name),
-                    None => rules_out(selector, keys::ENVIRONMENT),
+                    Some(name) => selection.requires(keys::ENVIRONMENT, |it| it == name),
+                    None => selection.rules_out(keys::ENVIRONMENT),
                 }
         };
         let own = if allow_from.is_none() { keys::NAMESPACES } else { keys::INGRESS_NAMESPACES };
-        selector.is_null()
-            || requires(selector, keys::TENANT, |it| {
+        selection.0.is_null()
+            || selection.requires(keys::TENANT, |it| {
                 (it == self.tenant && allow_from.is_none()) || is_listed("tenant", it)
             })
             || (allow_from == Some(AllowFrom::Environment) && of_its_environment())
-            || requires(selector, keys::NAMESPACE_NAME, |it| {
+            || selection.requires(keys::NAMESPACE_NAME, |it| {
                 self.names(own, it)
                     || is_listed("namespace", it)
                     || (any_platform && self.is_reserved(it))
             })
-            || (any_platform && rules_out(selector, keys::TENANT))
+            || (any_platform && selection.rules_out(keys::TENANT))
     }
 
     fn is_reserved(&self, name: &str) -> bool {
@@ -152,37 +176,19 @@ impl Marks<'_> {
             || patterns.lines().any(|it| it.parse::<Pattern>().is_ok_and(|it| it.matches(name)))
     }
 
-    fn refusal(&self, direction: &Direction) -> String {
-        let platform =
-            Allowance::PlatformPeers.is_noted_on(self.namespace).then(texts::platform_advice);
-        let listed = self.namespace.annotation(direction.listed).map(|_| direction.listed_advice());
-        [direction.opens_beyond(self.allow_from(direction))]
-            .into_iter()
-            .chain(platform)
-            .chain(listed)
-            .collect()
+    fn refusal(&self, direction: Direction) -> String {
+        let is_noted = |key| self.namespace.annotation(key).is_some();
+        let parts = [
+            (true, texts::opens_beyond(direction, self.allow_from(direction))),
+            (self.admits_any_platform(direction), texts::platform_advice()),
+            (
+                is_noted(NetworkGrant::annotation_of_listed(direction)),
+                texts::listed_advice(direction),
+            ),
+            (is_noted(NetworkGrant::annotation(direction)), texts::GRANTED_ADVICE.to_owned()),
+        ];
+        parts.into_iter().filter(|(applies, _)| *applies).map(|(_, text)| text).collect()
     }
-}
-
-/// Whether `selector` picks only namespaces whose label `key` has a value that `is_admitted`.
-fn requires(selector: &Value, key: &str, is_admitted: impl Fn(&str) -> bool) -> bool {
-    selector["matchLabels"][key].as_str().is_some_and(&is_admitted)
-        || conditions(selector, key, "In")
-            .any(|it| elements(&it["values"]).iter().map(text).all(&is_admitted))
-}
-
-fn rules_out(selector: &Value, key: &str) -> bool {
-    conditions(selector, key, "DoesNotExist").next().is_some()
-}
-
-fn conditions<'a>(
-    selector: &'a Value,
-    key: &'a str,
-    operator: &'a str,
-) -> impl Iterator<Item = &'a Value> {
-    elements(&selector["matchExpressions"])
-        .iter()
-        .filter(move |it| it["key"] == key && it["operator"] == operator)
 }
 
 fn text(value: &Value) -> &str {
