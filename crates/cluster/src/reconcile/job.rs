@@ -21,7 +21,7 @@ pub const POLL_INTERVAL: Duration = Duration::from_secs(2);
 /// One piece of work. The text in a variant is the name of its tenant.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Job {
-    /// Deletes the RoleBindings that have expired, in all tenants.
+    /// Ends the bindings and the connections that have expired, in all tenants.
     EndAccess,
     /// Deletes the previews whose `ttl` has run out.
     EndPreviews(String),
@@ -62,7 +62,7 @@ impl Job {
             Self::EndAccess => {
                 let mut store = store.clone();
                 store.client = store.client.hedged();
-                for (tenant, repaired) in Box::pin(tenant::expired_bindings(&store)).await? {
+                for (tenant, repaired) in Box::pin(tenant::end_expired(&store)).await? {
                     found.repairs.push((tenant, Repair { repaired, ..Repair::default() }));
                 }
             }
@@ -132,7 +132,7 @@ impl Job {
 impl fmt::Display for Job {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
-            Self::EndAccess => "the deletion of expired bindings",
+            Self::EndAccess => "the end of expired access",
             Self::EndPreviews(_) => "the deletion of the previews",
             Self::Resync => "a look at all tenants",
             Self::Repair(_) => "the repair",

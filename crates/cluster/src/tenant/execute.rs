@@ -138,8 +138,10 @@ impl<'a> Run<'a> {
         let client = &self.store.client;
         let stored = match action {
             Action::Create(desired) => Some(client.ensure(desired, None).await?),
-            // Whoever has changed or deleted the binding since may have withdrawn what it would grant.
-            Action::Update { desired, live } if live.id.kind.gives_access() => {
+            // Whoever has changed or deleted the object since may have withdrawn what it would grant.
+            Action::Update { desired, live }
+                if live.id.kind.gives_access() || live.label(keys::CONNECTION).is_some() =>
+            {
                 match client.put(desired, Some(self.latest(live))).await {
                     Err(error) if error.is_not_found() => {
                         return Err(Error::Outdated(live.id.to_string()));

@@ -33,4 +33,4 @@ pub(crate) use self::refresh::open;
 pub use self::refresh::{Reading, drift_and_changes, drift_of, import, refresh, self_served};
 pub use self::restore::{Unrecorded, restore};
 pub use self::withdraw::withdraw;
-pub(crate) use self::withdraw::{enforce, expired_bindings};
+pub(crate) use self::withdraw::{end_expired, enforce};

@@ -14,6 +14,7 @@ use tenancy_core::private_state::Prior;
 use tenancy_core::record::{Record, Status};
 use tenancy_core::report::drift::Drift;
 use tenancy_core::time::Timestamp;
+use tenancy_core::traffic::NetworkGrant;
 use tenancy_core::{argocd, keys};
 
 use super::execute::execute;
@@ -63,21 +64,29 @@ pub(crate) async fn enforce(store: &Store, tenant: &str, noted: Option<&Record>)
     Box::pin(cut_down(store, tenant, noted, Scope::Tenant { has_project: false })).await.map(drop)
 }
 
-/// Ends the RoleBindings of any tenant that have expired, and gives those as each tenant's drift.
-pub(crate) async fn expired_bindings(store: &Store) -> Result<BTreeMap<String, Drift>> {
-    let query = Query::all(&Kind::ROLE_BINDING).labelled(keys::BINDING);
+/// Ends the RoleBindings and the connections of any tenant that have expired, and gives those as each
+/// tenant's drift.
+pub(crate) async fn end_expired(store: &Store) -> Result<BTreeMap<String, Drift>> {
+    let [bindings, policies] =
+        [(Kind::ROLE_BINDING, keys::BINDING), (Kind::NETWORK_POLICY, keys::CONNECTION)]
+            .map(|(kind, label)| Query::all(&kind).labelled(label).metadata_only());
+    let (bindings, policies) =
+        tokio::join!(store.client.list(&bindings), store.client.list(&policies));
+    // One kind that cannot be listed keeps no object of the other in force.
+    let failure = bindings.as_ref().and(policies.as_ref()).err().cloned();
     let mut namespaces = BTreeMap::<_, BTreeSet<_>>::new();
-    for binding in store.client.list(&query).await? {
-        if diff::expiry_of(&binding).is_some_and(|end| end.has_passed(Timestamp::now())) {
-            let tenant = binding.label(keys::TENANT).unwrap_or_default().to_owned();
-            namespaces.entry(tenant).or_default().extend(binding.id.namespace);
+    for object in bindings.into_iter().chain(policies).flatten() {
+        if diff::expiry_of(&object).is_some_and(|end| end.has_passed(Timestamp::now())) {
+            let tenant = object.label(keys::TENANT).unwrap_or_default().to_owned();
+            namespaces.entry(tenant).or_default().extend(object.id.namespace);
         }
     }
     let end = async |(tenant, names): (String, BTreeSet<String>)| {
         let ended = Box::pin(cut_down(store, &tenant, None, Scope::ExpiredIn(&names))).await?;
         Ok((tenant, ended))
     };
-    a_few_at_a_time(namespaces.into_iter().map(end).collect()).await.into_iter().collect()
+    let ended = a_few_at_a_time(namespaces.into_iter().map(end).collect()).await;
+    ended.into_iter().chain(failure.map(Err)).collect()
 }
 
 /// How much of a tenant to look at.
@@ -85,11 +94,11 @@ pub(crate) async fn expired_bindings(store: &Store) -> Result<BTreeMap<String, D
 enum Scope<'a> {
     /// All of it. With `has_project`, its AppProject is looked for even if the record lists none.
     Tenant { has_project: bool },
-    /// Only the expired bindings of these namespaces, with no record: a binding says itself when it expires.
+    /// Only what has expired in these namespaces, with no record: each object says itself when it expires.
     ExpiredIn(&'a BTreeSet<String>),
 }
 
-/// Looks and revokes until nothing is above the ceiling. Gives the bindings that had expired.
+/// Looks and revokes until nothing is above the ceiling. Gives the objects that had expired.
 async fn cut_down(
     store: &Store,
     tenant: &str,
@@ -103,6 +112,7 @@ async fn cut_down(
     for count in 1..=LOOKS {
         let mut look = Look { reader: store.fresh(), tenant, noted, unread: Vec::new() };
         let (mut live, declared) = look.at(scope).await;
+        look.network_policies(&losses, &mut live).await;
         let ceiling = declared.ceiling(&live.namespaces, Timestamp::now());
         // A role that cannot be read counts as one that can bind others.
         for id in ceiling.roles_to_observe(&live) {
@@ -239,6 +249,25 @@ impl Look<'_> {
             }
         }
         self.namespaces(names, live).await;
+    }
+
+    /// Adds the NetworkPolicies of the `live` namespaces that have a connection, or had one before the `losses`.
+    async fn network_policies(&mut self, losses: &Losses, live: &mut LiveAccess) {
+        let has_connections = |namespace: &&Object| {
+            NetworkGrant::noted_on(namespace).iter().any(|it| it.connection.is_some())
+                || losses.has_traffic_of(&namespace.id.name)
+        };
+        let names: Vec<_> =
+            live.namespaces.values().filter(has_connections).map(|it| &it.id.name).collect();
+        let queries: Vec<_> =
+            names.iter().map(|it| Query::all(&Kind::NETWORK_POLICY).within(it)).collect();
+        let reader = self.reader;
+        let lists = join_all(queries.iter().map(|query| reader.list(query))).await;
+        for (name, policies) in names.into_iter().zip(lists) {
+            live.unread_policies.extend(policies.is_err().then(|| name.clone()));
+            let policies = self.or_nothing(format!("the NetworkPolicies in {name}"), policies);
+            live.objects.extend(policies.into_iter().map(|it| (it.id.clone(), it)));
+        }
     }
 
     /// Adds the namespaces of these `names` that `live` lacks, and the RoleBindings in all of them.

@@ -14,9 +14,9 @@ use crate::object::{Kind, Object, ObjectId};
 use crate::pool::{Pool, Reach, Shares};
 use crate::record::{Record, Status};
 use crate::refusal::Refusal;
-use crate::size;
 use crate::time::Deadline;
 use crate::warning::Warning;
+use crate::{keys, size};
 
 /// All that one operation, such as an apply or a sleep, would do for one tenant.
 #[derive(Clone, Debug, Default)]
@@ -99,7 +99,7 @@ pub enum Action {
     Delete(Object),
     /// Stops the run unless this object, which an earlier step has deleted, goes soon.
     AwaitDeletion(Object),
-    /// Stores this binding, which is the live one without some of its subjects.
+    /// Stores this binding or NetworkPolicy, which is the live one without some of its subjects or peers.
     RemoveSubjects(Object),
     /// Deletes a binding or a NetworkPolicy so that it stops working at once, even if a finalizer
     /// keeps the object.
@@ -186,8 +186,10 @@ pub enum Reason {
     DiffersFromTemplate(Vec<Statement>),
     /// The provider made it, and makes it no more.
     Unwanted,
-    /// It is the RoleBinding of a `binding` block, whose time is up.
+    /// It is the RoleBinding or the NetworkPolicy of a block whose time is up.
     Expired(Deadline),
+    /// Someone else made this NetworkPolicy, and it has a peer whose grant ends.
+    EndedGrant,
     /// Someone else made it, and it opens the tenant.
     Foreign(Exposure),
     /// Someone else made it, and it gives this former owner more than their role does.
@@ -231,7 +233,11 @@ impl ChangeSet {
     /// Whether it grants anything, or writes a namespace, which could lift a freeze.
     pub fn may_give_access(&self) -> bool {
         let mut templated = self.stage(Stage::Templates).map(|change| &change.action.id().kind);
+        let opens = |it: &Change| {
+            it.action.desired().is_some_and(|it| it.label(keys::CONNECTION).is_some())
+        };
         self.steps.iter().any(|step| matches!(step.stage, Stage::Namespaces | Stage::Access))
+            || self.stage(Stage::Limits).any(opens)
             || templated.any(Kind::gives_access)
     }
 
@@ -310,6 +316,7 @@ impl Action {
                 "delete"
             }
             Self::AwaitDeletion(_) => "wait for",
+            Self::RemoveSubjects(it) if it.id.kind == Kind::NETWORK_POLICY => "remove peers from",
             Self::RemoveSubjects(_) => "remove subjects from",
             Self::ApplyTemplated(write) if write.immutable_field.is_some() => "replace",
             Self::ApplyTemplated(_) => "apply",

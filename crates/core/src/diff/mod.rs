@@ -12,6 +12,7 @@
 //! | `others_bindings` | Who loses access in other people's |
 //! | `former_members` | Who has lost a role in which namespace |
 //! | `templated_bindings` | Who loses access that a template has granted |
+//! | `connections` | Which traffic ends with its grant |
 //! | `foreign` | Which of other people's objects open the tenant |
 //! | `limits` | In what order quotas change, so that a budget is never exceeded |
 //! | `pools` | Which shares of a pool stay as they are |
@@ -29,6 +30,7 @@
 
 mod change_set;
 pub mod clear;
+mod connections;
 pub mod destroy;
 pub mod emptiness;
 mod finalizing;
@@ -54,6 +56,7 @@ mod writes;
 use std::collections::BTreeSet;
 
 pub use self::change_set::{Action, Change, ChangeSet, Extent, OnConflict, Reason, Stage, Step};
+pub use self::connections::ended_grants;
 use self::former_members::FormerMembers;
 pub use self::former_members::departed;
 use self::namespace_deletion::{DeletionPolicy, Removals};
@@ -205,6 +208,7 @@ fn add_revocation(
         revocation::from_former_tenants(former_tenants, &taking),
         revocation::from_project(tenant, objects, &kept),
         staying,
+        revocation::from_policies(desired, ownership, tenant.time, live),
     ];
     // A binding that is deleted need not lose its subjects too, and the deletions come first.
     let mut seen = BTreeSet::new();

@@ -19,11 +19,24 @@ use crate::rbac::{rank, subjects_of, writes_role_bindings};
 use crate::render::grant_in;
 use crate::resolve::{Grant, Grantee, ResolvedTenant};
 use crate::time::Timestamp;
+use crate::traffic::NetworkGrant;
 
-/// The roles that the provider's bindings have lost so far. A caller that looks at the bindings again
-/// keeps this, because a subject may have used a role just before it went.
+/// What has been taken away so far. A caller that looks again keeps this, because a member may have used a
+/// role or a grant of traffic just before it went.
 #[derive(Default)]
-pub struct Losses(BTreeMap<ObjectId, Loss>);
+pub struct Losses {
+    /// By the provider's binding.
+    of_roles: BTreeMap<ObjectId, Loss>,
+    /// By namespace.
+    pub(super) of_traffic: BTreeMap<String, Vec<NetworkGrant>>,
+}
+
+impl Losses {
+    /// Whether some traffic of `namespace` has lost its grant.
+    pub fn has_traffic_of(&self, namespace: &str) -> bool {
+        self.of_traffic.get(namespace).is_some_and(|it| !it.is_empty())
+    }
+}
 
 struct Loss {
     /// The grant, with the subjects that lose it.
@@ -224,8 +237,11 @@ impl Namespace<'_> {
                 && !can_still_bind
                 && (is_own_loss || may_be_the_same_person)
         };
-        let here =
-            self.losses.0.iter().filter(|(id, _)| id.namespace.as_deref() == Some(self.name));
+        let here = self
+            .losses
+            .of_roles
+            .iter()
+            .filter(|(id, _)| id.namespace.as_deref() == Some(self.name));
         here.filter(move |(_, loss)| explains(loss)).map(|(id, _)| id)
     }
 }
@@ -242,7 +258,7 @@ impl Losses {
         }
         let created = time(&binding["metadata"]["creationTimestamp"]);
         let temporary_since = grant.expires.and(created);
-        self.0.insert(binding.id.clone(), Loss { grant, temporary_since });
+        self.of_roles.insert(binding.id.clone(), Loss { grant, temporary_since });
     }
 }
 

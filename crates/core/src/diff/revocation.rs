@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use serde_json::Value;
 
+use super::connections::{ended_grants, from_policy_of_others};
 use super::others_bindings::{Losses, OthersBindings};
 use super::{Action, Change, LiveObjects, Objects, Reason};
 use crate::boundary::AllowedSubjects;
@@ -14,6 +15,7 @@ use crate::kinds::is_rendered;
 use crate::model::{Member, Subject};
 use crate::names::TenantName;
 use crate::object::{Kind, Object, ObjectId};
+use crate::ownership::NamespaceOwnership;
 use crate::rbac::{parse_subject, subjects_of};
 use crate::record::HeldNamespaces;
 use crate::refusal::Refusal;
@@ -34,15 +36,47 @@ pub fn without_effect(object: &Object) -> Object {
     emptied
 }
 
-/// The time at which `object` ends, if it is the RoleBinding of a `binding` block that has one.
+/// The time at which `object` ends, if it is the RoleBinding or the NetworkPolicy of a block that has one.
 pub fn expiry_of(object: &Object) -> Option<Deadline> {
-    Deadline::from_annotation(object)
-        .filter(|_| object.id.kind == Kind::ROLE_BINDING && is_rendered(object))
+    Deadline::from_annotation(object).filter(|_| {
+        [Kind::ROLE_BINDING, Kind::NETWORK_POLICY].contains(&object.id.kind) && is_rendered(object)
+    })
 }
 
 pub(super) fn if_expired(binding: &Object, now: Timestamp) -> Option<Change> {
     let deadline = expiry_of(binding).filter(|deadline| deadline.has_passed(now))?;
     Some(Action::Revoke(binding.clone()).because(Reason::Expired(deadline)))
+}
+
+/// Deletes the `live` NetworkPolicies that have expired, and takes the peers that the `desired` namespaces
+/// no longer admit out of the members' own.
+pub(super) fn from_policies(
+    desired: &Desired,
+    ownership: &NamespaceOwnership,
+    now: Timestamp,
+    live: &mut LiveObjects,
+) -> Vec<Change> {
+    let with_ended = |after: &'_ Object| {
+        let ended = ended_grants(ownership.live(&after.id.name)?, after);
+        (!ended.is_empty()).then(|| (after.id.name.clone(), (ended, after.clone())))
+    };
+    let ended: BTreeMap<_, _> = desired.namespaces.iter().filter_map(with_ended).collect();
+    let desired_ids: BTreeSet<_> = desired.limits.iter().map(|it| &it.id).collect();
+    let change = |policy: &Object| {
+        if desired_ids.contains(&policy.id) {
+            return None;
+        }
+        if_expired(policy, now).or_else(|| {
+            let (ended, namespace) = ended.get(policy.id.namespace.as_ref()?)?;
+            from_policy_of_others(policy, ended, namespace)
+        })
+    };
+    let policies = live.objects.values().filter(|it| it.id.kind == Kind::NETWORK_POLICY);
+    let changes: Vec<_> = policies.filter_map(change).collect();
+    for change in &changes {
+        live.objects.remove(change.action.id());
+    }
+    changes
 }
 
 /// Cuts down the tenant's AppProject among `objects`, or deletes it if it is not wanted there.

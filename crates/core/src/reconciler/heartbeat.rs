@@ -90,6 +90,12 @@ pub fn feature_in(record: &Record, now: Timestamp) -> Option<&'static str> {
         let sleeps = tenant.environments_and_rest().any(|it| tenant.hibernation_in(it).is_some());
         vec![
             (tenant.access_control.binding.iter().any(|it| will_expire(&it.binding)), EXPIRY),
+            (
+                tenant
+                    .connections()
+                    .any(|it| it.terms.expires.is_some_and(|end| !end.has_passed(now))),
+                "has a connection that outlasts its `expires`",
+            ),
             (has_previews, "has previews that are neither set up nor ended"),
             (sleeps, "does not follow its `hibernation` schedule"),
         ]

@@ -71,6 +71,9 @@ impl Drift {
             }
             Reason::Unwanted => "no longer wanted".to_owned(),
             Reason::Expired(deadline) => format!("expired at {deadline}"),
+            Reason::EndedGrant => {
+                "not the provider's, and has a peer whose grant has ended".to_owned()
+            }
             Reason::Foreign(exposure) => format!("not the provider's, and {exposure}"),
             Reason::FormerOwner(subject) => {
                 format!(

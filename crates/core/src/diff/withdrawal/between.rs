@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
+use super::connections::left_by;
 use crate::diff::departed;
 use crate::keys;
 use crate::manifest::Manifest;
@@ -130,6 +131,14 @@ impl GivesAccess for Tenant {
             }
             // The integration config picks roles, bindings and templates by these.
             taken.is_possible |= old_labels != new_labels;
+            for grant in &was.isolation.connections {
+                if left_by(&is.isolation, false, grant).as_ref() != Some(grant) {
+                    let block = grant.direction.block();
+                    taken.losses.extend(
+                        grant.connection.iter().map(|it| format!("the {block} traffic {it}")),
+                    );
+                }
+            }
             subjects.extend(was.grants.iter().flat_map(|grant| losers(grant, &is.grants)));
         }
         taken.losses.extend(subjects.iter().map(ToString::to_string));

@@ -79,7 +79,8 @@ impl Declarations {
             blocks.chain(of_instances).collect()
         });
         let tenant = tenant.map(|tenant: Tenant| {
-            let shared = SharedRecords::of_config(&tenant, config.clone().unwrap_or_default());
+            let mut shared = SharedRecords::of_config(&tenant, config.clone().unwrap_or_default());
+            shared.surroundings.clone_from(&status.surroundings);
             (tenant, shared)
         });
         Self { name: name.to_owned(), status, tenant, config, uses, unnamed }

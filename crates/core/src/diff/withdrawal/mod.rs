@@ -12,6 +12,7 @@
 
 mod between;
 mod ceiling;
+mod connections;
 mod declarations;
 mod revocations;
 

@@ -11,7 +11,7 @@ use crate::diff::templated::is_templated_for;
 use crate::diff::{Action, Change, ChangeSet, Objects, Reason, Stage, Step};
 use crate::kinds::is_rendered;
 use crate::model::Subject;
-use crate::object::{Kind, Object, ObjectId};
+use crate::object::{Object, ObjectId};
 use crate::ownership::unrecorded;
 use crate::rbac::{parse_subject, subjects_of};
 use crate::render::{grant_in, self_service_name};
@@ -23,10 +23,13 @@ use crate::{argocd, keys, words};
 pub struct LiveAccess {
     /// The namespaces that have the tenant's label, or that its record names.
     pub namespaces: BTreeMap<String, Object>,
-    /// All RoleBindings in those, the tenant's bindings elsewhere, and its AppProject.
+    /// All RoleBindings in those, the tenant's bindings elsewhere, and its AppProject. It also has the
+    /// NetworkPolicies of each namespace that has had a connection.
     pub objects: Objects,
     /// The ClusterRoles of [`Ceiling::roles_to_observe`].
     pub cluster_roles: Vec<Object>,
+    /// The namespaces whose NetworkPolicies could not be read.
+    pub unread_policies: BTreeSet<String>,
 }
 
 impl Ceiling<'_> {
@@ -78,9 +81,11 @@ impl Ceiling<'_> {
         };
         let [more, last] = others.along_with(own, &staying, losses);
 
+        let [of_policies, of_namespaces] = self.traffic_revocations(live, losses);
+
         let mut changes = ChangeSet::default();
-        changes.push(Step::new(Stage::Revoke, more.into_iter().chain(first)));
-        changes.push(Step::new(Stage::Revoke, last));
+        changes.push(Step::new(Stage::Revoke, more.into_iter().chain(first).chain(of_policies)));
+        changes.push(Step::new(Stage::Revoke, last.into_iter().chain(of_namespaces)));
         changes
     }
 
@@ -177,7 +182,7 @@ fn cut(binding: &Object, stay: impl Fn(&Subject) -> bool) -> Option<Change> {
 }
 
 /// Whether `object` has been emptied and deleted, and only a finalizer keeps it.
-fn is_spent(object: &Object) -> bool {
+pub(super) fn is_spent(object: &Object) -> bool {
     object.is_terminating() && without_effect(object) == *object
 }
 
@@ -190,7 +195,7 @@ pub fn what_remains(changes: &ChangeSet, live: &LiveAccess) -> Vec<String> {
             Action::RemoveSubjects(after) => &subjects - &subjects_of(after),
             _ => subjects,
         };
-        if id.kind == Kind::NAMESPACE {
+        if matches!(action, Action::Cordon(_)) {
             format!("{id} is not frozen")
         } else if subjects.is_empty() {
             format!("{id} still gives more than it should")

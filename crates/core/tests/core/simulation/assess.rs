@@ -55,6 +55,13 @@ impl Cluster {
         self.diff_by(&self.records(config), config, operation)
     }
 
+    /// What a refresh would find to repair.
+    pub fn drift(&self, config: &Config) -> Vec<String> {
+        let records = self.records(config);
+        let source = self.source(&records, Mode::Refresh);
+        Self::assess(&source, config, self.operation(), |it| super::all(&it.changes)).unwrap()
+    }
+
     /// What `tenancy reconcile` would do by the records of `applied`, once an apply of `next` has noted
     /// its withdrawals.
     pub fn repair_below(&self, applied: &Config, next: &Config) -> ChangeSet {

@@ -44,8 +44,8 @@ impl Cluster {
     pub fn live_access(&self) -> LiveAccess {
         let namespaces = self.of_kind(&Kind::NAMESPACE).map(|it| (it.id.name.clone(), it.clone()));
         let mut objects = self.objects.clone();
-        objects.retain(|id, _| id.kind.gives_access());
-        LiveAccess { namespaces: namespaces.collect(), objects, cluster_roles: Vec::new() }
+        objects.retain(|id, _| id.kind.gives_access() || id.kind == Kind::NETWORK_POLICY);
+        LiveAccess { namespaces: namespaces.collect(), objects, ..LiveAccess::default() }
     }
 
     /// What has to go by what is `declared`.
