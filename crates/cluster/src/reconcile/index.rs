@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use tenancy_core::k8s::api_server_slice;
 use tenancy_core::kinds::{ManagedKind, Selection};
 use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::object::{Kind, Object};
@@ -21,6 +22,8 @@ pub struct WatchIndex {
     seen: HashMap<String, u64>,
     /// The tenants whose templates have made each kind.
     templated: BTreeMap<Kind, BTreeSet<String>>,
+    /// The tenants whose NetworkPolicies have the API server's addresses.
+    api_server_users: BTreeSet<String>,
 }
 
 impl WatchIndex {
@@ -34,7 +37,10 @@ impl WatchIndex {
             if is_whole { Query::all(kind) } else { Query::all(kind).labelled(keys::TENANT) }
         };
         let others = kinds::MANAGED.iter().map(|it| &it.kind).chain(self.templated.keys());
-        [query(&Tenant::KIND)].into_iter().chain(others.map(query))
+        let fields = Some("metadata.namespace=default,metadata.name=kubernetes".into());
+        let api_server = Query { fields, ..Query::all(&Kind::ENDPOINT_SLICE) };
+        let api_server = (!self.api_server_users.is_empty()).then_some(api_server);
+        [query(&Tenant::KIND)].into_iter().chain(others.map(query)).chain(api_server)
     }
 
     /// Learns from `event`, and gives the tenants that may have drifted by it.
@@ -56,6 +62,7 @@ impl WatchIndex {
                 let drifted = self.note(object);
                 if id.kind == Tenant::KIND {
                     self.set_templated(&id.name, []);
+                    self.api_server_users.remove(&id.name);
                 }
                 drifted
             }
@@ -66,6 +73,9 @@ impl WatchIndex {
     /// Learns from `object` if it is a tenant's record, and gives the tenants that it concerns.
     fn note(&mut self, object: Object) -> Vec<String> {
         let id = object.id.clone();
+        if id == api_server_slice() {
+            return self.api_server_users.iter().cloned().collect();
+        }
         if id.kind != Tenant::KIND {
             // The label alone will not do, because the label may be just what was changed.
             let namespace = if id.kind == Kind::NAMESPACE { Some(id.name) } else { id.namespace };
@@ -79,6 +89,11 @@ impl WatchIndex {
         if let Ok(Record { status, .. }) = Record::try_from(object) {
             self.holders
                 .extend(status.namespaces.keys().map(|name| (name.to_string(), id.name.clone())));
+            if status.surroundings.api_server.is_empty() {
+                self.api_server_users.remove(&id.name);
+            } else {
+                self.api_server_users.insert(id.name.clone());
+            }
             self.set_templated(&id.name, status.inventory.into_iter().map(|it| it.kind));
         }
         vec![id.name]
