@@ -94,6 +94,13 @@ fn objects_of(
             take_all_but_manifests(template, declared.with_secret.contains(id)),
         );
     }
+    if tenant.connections().any(|it| it.cidr.is_some() || it.bare_names().next().is_some()) {
+        notes.insert(
+            "an apply also leaves the pods' ranges out of address blocks, and ties a namespace that a \
+             connection names to its holder"
+                .into(),
+        );
+    }
     let resolved = resolve(tenant, &shared, &record.status.namespaces, Timestamp::now());
     Refusals::check(resolved.budget_refusals.clone())?;
 

@@ -214,9 +214,16 @@ impl Overview {
         let foreign = self.tenants.iter().flat_map(|tenant| &tenant.foreign);
         let foreign =
             foreign.map(|it| format!("{} {} (id {})", it.id, it.exposure, it.finding_id()));
-        let sections: [(_, Vec<_>); 11] = [
+        let unconnected =
+            self.tenants.iter().flat_map(|TenantStatus { record, unconnected, .. }| {
+                unconnected
+                    .iter()
+                    .map(|it| format!("{} of tenant {}: {}", it.block, record.name(), it.cause))
+            });
+        let sections: [(_, Vec<_>); 12] = [
             ("Drift, which an apply repairs", drift.collect()),
             ("Foreign objects, which open a tenant to outsiders", foreign.collect()),
+            ("Connections that cannot work", unconnected.collect()),
             ("Hosts and paths that several namespaces serve", shared_hosts),
             ("Older objects that the tenants replace, and that can go", self.superseded.clone()),
             ("Cordoned namespaces", cordoned.collect()),

@@ -11,10 +11,12 @@ use tenancy_core::assess::terminating;
 use tenancy_core::diff::foreign::ForeignObject;
 use tenancy_core::diff::{ChangeSet, Reason};
 use tenancy_core::disclosure::Disclosure;
+use tenancy_core::impact::{self, Unconnected};
 use tenancy_core::model::Tenant;
 use tenancy_core::record::Record;
 use tenancy_core::report::drift::Drift;
 use tenancy_core::report::usage::Usage;
+use tenancy_core::time::Timestamp;
 
 use crate::output::namespace_state;
 
@@ -30,7 +32,8 @@ pub struct TenantStatus {
     pub cordoned: Vec<String>,
     pub drift: Drift,
     pub foreign: Vec<ForeignObject>,
-    /// The RoleBindings that have expired, and are still in force.
+    pub unconnected: Vec<Unconnected>,
+    /// The RoleBindings and NetworkPolicies that have expired, and are still in force.
     overdue: Vec<String>,
 }
 
@@ -67,6 +70,10 @@ impl TenantStatus {
         let expired = changes.changes().filter(|it| matches!(it.reason, Reason::Expired(_)));
         let overdue = expired.map(|it| it.action.id().to_string()).collect();
         let foreign = changes.foreign;
+        let mut unconnected = Vec::new();
+        if record.status.phase.is_live() {
+            unconnected = Box::pin(impact::unconnected(&reader, record, Timestamp::now())).await?;
+        }
         Ok(Self {
             record: record.clone(),
             usage,
@@ -76,6 +83,7 @@ impl TenantStatus {
             cordoned,
             drift,
             foreign,
+            unconnected,
             overdue,
         })
     }
@@ -163,6 +171,7 @@ impl TenantStatus {
             "terminating": self.terminating.keys().collect::<Vec<_>>(),
             "drift": drift.describe(disclosure),
             "foreign": self.foreign.iter().map(foreign).collect::<Value>(),
+            "unconnected": self.unconnected.iter().map(|it| (&it.block, it.cause.as_str())).collect::<Value>(),
             "overdue": self.overdue,
         }))
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::access::is_of_others;
-use super::{Effect, Finding, quota};
+use super::{Effect, Finding, connections, quota};
 use crate::assess::Assessment;
 use crate::diff::{Action, ChangeSet, Observation, Stage};
 use crate::error::Result;
@@ -22,6 +22,8 @@ pub async fn advice(source: &dyn Source, assessment: &Assessment<'_>) -> Result<
     let Assessment { tenant, observed, changes, .. } = assessment;
     let mut findings = quota::tight_quotas(tenant, observed, changes);
     findings.extend(beyond_role(tenant, observed, changes));
+    findings.extend(Box::pin(connections::findings(source, assessment)).await?);
+    connections::warn_of_whole_api_server(source, tenant).await?;
     let look = async |id: ObjectId| {
         let is_missing = if id.kind == Tenant::KIND {
             source.record(&id).await.map(|it| it.is_none())

@@ -7,11 +7,12 @@
 //! | Is each workload's next pod admitted? | `workloads` |
 //! | What protects it, is it awake, and will it be deleted? | `protection` |
 //!
-//! A changed answer is a [`Finding`], unless the configuration says it outright. `advice` and
-//! `warnings` have what a plan says besides.
+//! A changed answer is a [`Finding`], unless the configuration says it outright. `advice`,
+//! `connections` and `warnings` have what a plan says besides.
 
 mod access;
 mod advice;
+mod connections;
 mod namespace;
 mod network;
 mod protection;
@@ -25,6 +26,7 @@ mod workloads;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use self::advice::{advice, unmatched_selectors};
+pub use self::connections::{Unconnected, unconnected};
 use self::namespace::NamespaceChange;
 pub use self::quota::{NewShare, new_shares};
 pub use self::report::{Effect, Finding, Impact};
@@ -144,7 +146,7 @@ impl Prospect {
 #[derive(Debug, Default)]
 pub struct Judgement {
     pub findings: Vec<Finding>,
-    /// Whether anyone loses a role in a namespace that stays with its tenant, or a namespace is frozen.
+    /// Whether anyone loses a role or a connection in a namespace that stays with its tenant, or a namespace is frozen.
     pub revokes: bool,
     /// The labels of the pods in each namespace whose traffic may change.
     pods: BTreeMap<String, BTreeSet<Labels>>,
@@ -185,6 +187,7 @@ async fn ask(
 ) -> Result<Judgement> {
     let mut judgement = Judgement::default();
     let (mut findings, revokes) = access::compare(source, namespace).await?;
+    let revokes = revokes || network::ends_a_connection(namespace);
     findings.extend(protection::compare(source, namespace, policies, now).await?);
     let workloads = workloads::compare(source, namespace, policies, &mut judgement.pods).await;
     findings.extend(or_unreadable(namespace.name(), workloads)?);

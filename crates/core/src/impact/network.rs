@@ -2,15 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::connections::API_SERVER_REMEDY;
 use super::namespace::NamespaceChange;
 use super::running::running_in;
 use super::{Effect, Finding};
+use crate::boundary::Allowance;
+use crate::diff::ended_grants;
 use crate::error::Result;
 use crate::k8s::{Ports, topmost_unfinished};
 use crate::model::Direction;
 use crate::object::{Kind, Object};
 use crate::source::{Query, Source};
-use crate::traffic::{Labels, Network, NewSite, TrafficChange};
+use crate::traffic::{GrantedPeer, Labels, Network, NetworkGrant, NewSite, OUTSIDE, TrafficChange};
 use crate::{keys, words};
 
 /// The traffic that is opened or cut. `pods` has the labels of those in each of the `namespaces`
@@ -70,20 +73,29 @@ fn is_newly_listed(
     peer: &str,
     network: &Network,
 ) -> bool {
-    let key =
-        if direction == Direction::Ingress { keys::INGRESS_PEERS } else { keys::EGRESS_PEERS };
-    let tenant = network.0.get(peer).and_then(|site| site.labels.get(keys::TENANT));
-    let lists = |object: &Object| {
-        let mut entries = object
-            .annotation(key)
-            .unwrap_or_default()
-            .split(',')
-            .filter_map(|it| it.split_once(':'));
-        entries.any(|(sort, name)| {
-            if sort == "tenant" { tenant.is_some_and(|it| it == name) } else { name == peer }
-        })
+    let labels = network.0.get(peer).map(|site| &site.labels);
+    let is_peer = |granted: &GrantedPeer| match labels {
+        Some(labels) => granted.includes(labels),
+        None => granted.block().is_some_and(|it| it.to_string() == peer),
     };
-    lists(&namespace.after) && !lists(&namespace.before)
+    let [before, after] = [&namespace.before, &namespace.after].map(NetworkGrant::all_on);
+    let is_granted = after
+        .iter()
+        .any(|it| it.direction == direction && is_peer(&it.peer) && !it.is_covered_by(&before));
+    let lists = |object: &Object| {
+        let listed = object.annotation(NetworkGrant::annotation_of_listed(direction));
+        listed.unwrap_or_default().split(',').any(|it| it.strip_prefix("namespace:") == Some(peer))
+    };
+    is_granted || (lists(&namespace.after) && !lists(&namespace.before))
+}
+
+/// Whether `namespace` stays with its tenant, and an `inbound` or `outbound` block gives it less.
+pub(super) fn ends_a_connection(namespace: &NamespaceChange<'_>) -> bool {
+    let NamespaceChange { before, after, .. } = namespace;
+    let ends = |it: &NetworkGrant| {
+        it.connection.is_some() && !Allowance::for_any(it.direction).is_noted_on(after)
+    };
+    !namespace.changes_label(keys::TENANT) && ended_grants(before, after).iter().any(ends)
 }
 
 async fn finding(
@@ -129,5 +141,9 @@ async fn finding(
     let detail = format!("{served}this {verb} traffic {way}");
     let finding =
         Finding::new(Effect::Traffic, namespace, namespace, &format!("{verb}-{way}"), detail);
+    let may_lose_api_server = *direction == Direction::Egress
+        && !is_opened
+        && peers.iter().any(|(name, _)| *name == OUTSIDE);
+    let finding = Finding { remedy: may_lose_api_server.then_some(API_SERVER_REMEDY), ..finding };
     Ok(finding.listing(peers.into_iter().map(describe).collect()))
 }

@@ -61,6 +61,8 @@ pub enum Effect {
     TightQuota(String),
     OldObject,
     Unmatched,
+    /// The traffic of an `inbound` or `outbound` block does not flow.
+    Unconnected,
 }
 
 impl Effect {
@@ -83,6 +85,7 @@ impl Effect {
             Self::OldObject => "old-object",
             Self::Released => "released",
             Self::Unmatched => "unmatched",
+            Self::Unconnected => "unconnected",
         }
     }
 
@@ -100,6 +103,7 @@ impl Effect {
             Self::OldObject => "older objects still count".into(),
             Self::Released => "workloads are left without their team".into(),
             Self::Unmatched => "a name matches nothing".into(),
+            Self::Unconnected => "a connection cannot work".into(),
         }
     }
 
@@ -118,8 +122,8 @@ impl Effect {
             }
             Self::Unknown => "Try their pods with a server-side dry run once this is applied.",
             Self::Traffic => {
-                "NetworkPolicies add up. To keep traffic as it is, set `network.isolation`, \
-                 `allow_from` or `allow_tenants`."
+                "NetworkPolicies add up. To keep traffic as it is, add an `inbound` or `outbound` block, or \
+                 set `network.isolation` or `allow_from`."
             }
             Self::Access | Self::Revoked => {
                 "Whoever needs the access can get it by a `binding` block."
@@ -136,6 +140,9 @@ impl Effect {
                  `adopt` of the tenant that is to have it."
             }
             Self::Unmatched => "Correct the name, unless this apply creates the object.",
+            Self::Unconnected => {
+                "The two sides can be applied in any order. `tenancy reach` tells when the traffic flows."
+            }
         }
     }
 }

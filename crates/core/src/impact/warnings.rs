@@ -19,6 +19,7 @@ pub fn warnings(tenant: &ResolvedTenant<'_>, changes: &ChangeSet) -> Vec<Warning
         opening_policies(tenant, changes),
         random_values(tenant, changes),
         expired_bindings(tenant, changes),
+        expired_connections(tenant),
         overruled_deletion(tenant),
     ];
     found.into_iter().flatten().collect()
@@ -100,6 +101,18 @@ fn expired_bindings(tenant: &ResolvedTenant<'_>, changes: &ChangeSet) -> Option<
         format!(
             "These have ended: {ended}. {effect}. Remove each block, or set a later `expires`."
         ),
+    ))
+}
+
+fn expired_connections(tenant: &ResolvedTenant<'_>) -> Option<Warning> {
+    let ended = tenant.connections.iter().filter_map(|it| {
+        let end = it.terms.expires.filter(|end| end.has_passed(tenant.time))?;
+        Some(format!("{} {} at {end}", it.direction.block(), it.name))
+    });
+    let ended = joined(ended, ", ")?;
+    Some(Warning::new(
+        format!("Tenant {}: a connection has expired", tenant.name),
+        format!("These have ended: {ended}. Remove each block, or set a later `expires`."),
     ))
 }
 
