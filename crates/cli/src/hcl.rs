@@ -26,6 +26,13 @@ pub fn resource(
     braces(&format!("resource \"{}\"", address.replace('.', "\" \"")), &parts)
 }
 
+/// The nested block `name` of `parent`, with these `arguments`.
+pub fn nested_block(parent: &Block, name: &str, arguments: &Value) -> String {
+    let block = parent.field(name).and_then(|field| field.schema.block());
+    let parts = block.map(|it| body(it, arguments, &Path::default(), &References::new()));
+    braces(name, &parts.unwrap_or_default())
+}
+
 /// `name` as an HCL identifier, for the name of a resource.
 pub fn identifier(name: &str) -> String {
     let name = name.replace(|c: char| !c.is_ascii_alphanumeric(), "_");

@@ -18,6 +18,7 @@ mod mine;
 mod namespace;
 mod output;
 mod rbac;
+mod reach;
 mod reconcile;
 mod render;
 mod restore;
@@ -47,6 +48,7 @@ enum Command {
     Convert(convert::Convert),
     Status(status::Status),
     Verify(verify::Verify),
+    Reach(reach::Reach),
     Cost(cost::Cost),
     Access(access::Access),
     Mine(mine::Mine),
@@ -94,6 +96,7 @@ async fn main() -> ExitCode {
         Command::Rbac(rbac) => rbac.run().await,
         Command::Status(status) => status.run().await,
         Command::Verify(verify) => verify.run().await,
+        Command::Reach(reach) => reach.run().await,
         Command::Cost(cost) => cost.run().await,
         Command::Access(access) => access.run().await,
         Command::Mine(mine) => mine.run().await,

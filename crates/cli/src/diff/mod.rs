@@ -1,16 +1,14 @@
 //! `tenancy diff`: what the apply of a plan will do, object by object.
 
-mod plan_file;
+pub mod plan_file;
 mod report;
 mod secrets;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use tenancy_cluster::Cluster;
-use tenancy_cluster::store::{Mode, former_clusters};
-use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::time::Timestamp;
 
 use self::plan_file::PlanFile;
@@ -59,22 +57,7 @@ impl Diff {
 }
 
 async fn sections(cluster: &Cluster, file: &PlanFile) -> Result<Vec<Section>> {
-    let reached = cluster.client().cluster_id().await?;
-    for id in file.cluster_ids() {
-        ensure!(
-            id == reached || former_clusters::includes(&cluster.store, id).await?,
-            "the plan is for another cluster; choose it with --context, and {}",
-            Targets::ADVICE
-        );
-    }
-    let reader = cluster.store.reader(Mode::Plan);
-    let (plan, undecided) = file.plan(reader).await?;
-    // Any record but a tenant's may reach every namespace.
-    let tenants = plan.writes.all().map(|it| &it.record).chain(&plan.destroys).map(|record| {
-        let tenant = record.spec::<Tenant>().ok().filter(|_| record.id().kind == Tenant::KIND);
-        Some(tenant?.layout().0.len())
-    });
-    let reader = reader.for_namespaces(tenants.sum::<Option<_>>().unwrap_or(usize::MAX));
+    let (reader, plan, undecided) = file.open_on(cluster).await?;
     let whole = plan.dry_run(&reader, Timestamp::now()).await?;
     let sections = whole.resources.into_iter().map(Section::of_resource);
     let undecided = undecided.into_iter().map(Section::undecided);

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use anyhow::{Result, anyhow, ensure};
 use serde_json::Value;
+use tenancy_cluster::Cluster;
 use tenancy_cluster::shared::planned_record;
-use tenancy_cluster::store::Reader;
+use tenancy_cluster::store::{Mode, Reader, former_clusters};
 use tenancy_core::dry_run::Plan;
 use tenancy_core::model::{
     IntegrationConfig, Policy, Quota, Spec, Template, TemplateInstance, Tenant,
@@ -57,14 +58,38 @@ impl PlanFile {
         })
     }
 
+    /// The [`Self::plan`] for `cluster`, after a reader that fits its size. It fails if the plan is for another.
+    pub async fn open_on<'a>(
+        &self,
+        cluster: &'a Cluster,
+    ) -> Result<(Reader<'a>, Plan, Vec<String>)> {
+        let reached = cluster.client().cluster_id().await?;
+        for id in self.cluster_ids() {
+            ensure!(
+                id == reached || former_clusters::includes(&cluster.store, id).await?,
+                "the plan is for another cluster; choose it with --context, and {}",
+                Targets::ADVICE
+            );
+        }
+        let reader = cluster.store.reader(Mode::Plan);
+        let (plan, undecided) = self.plan(reader).await?;
+        // Any record but a tenant's may reach every namespace.
+        let tenants = plan.writes.all().map(|it| &it.record).chain(&plan.destroys).map(|record| {
+            let tenant = record.spec::<Tenant>().ok().filter(|_| record.id().kind == Tenant::KIND);
+            Some(tenant?.layout().0.len())
+        });
+        let reader = reader.for_namespaces(tenants.sum::<Option<_>>().unwrap_or(usize::MAX));
+        Ok((reader, plan, undecided))
+    }
+
     /// The ids of the clusters that its resources were applied to.
-    pub fn cluster_ids(&self) -> BTreeSet<&str> {
+    fn cluster_ids(&self) -> BTreeSet<&str> {
         self.changes.iter().filter_map(|it| it["change"]["before"]["cluster_id"].as_str()).collect()
     }
 
     /// What it does to the records, and the addresses of the resources that have no section of their own
     /// to say that they are not known until apply. A plan has no write-only values, so `stored` gives those.
-    pub async fn plan(&self, stored: Reader<'_>) -> Result<(Plan, Vec<String>)> {
+    async fn plan(&self, stored: Reader<'_>) -> Result<(Plan, Vec<String>)> {
         let mut read = (Plan::default(), Vec::new());
         let into = &mut read;
         self.add::<Tenant>(into, stored, plain_record::<Tenant>).await?;

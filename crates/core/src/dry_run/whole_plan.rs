@@ -39,8 +39,8 @@ pub struct ResourceRun {
 }
 
 impl Plan {
-    /// Works out the apply of this plan on the cluster `now`.
-    pub async fn dry_run(&self, cluster: &dyn Source, now: Timestamp) -> Result<WholePlan> {
+    /// What each resource of this plan writes on the cluster `now`, with no judgement of that.
+    pub async fn changes(&self, cluster: &dyn Source, now: Timestamp) -> Result<WholePlan> {
         let (planned, shared) = self.over(cluster);
         let mut whole = WholePlan::default();
         let mut add = |id: &ObjectId, is_destroy, run| {
@@ -78,7 +78,13 @@ impl Plan {
         for record in self.other_tenants_reached(&planned, &shared).await? {
             add(record.id(), false, Box::pin(DryRun::repair(&planned, &record, now)).await?);
         }
+        Ok(whole)
+    }
 
+    /// Works out the apply of this plan on the cluster `now`.
+    pub async fn dry_run(&self, cluster: &dyn Source, now: Timestamp) -> Result<WholePlan> {
+        let mut whole = Box::pin(self.changes(cluster, now)).await?;
+        let (planned, _) = self.over(cluster);
         let mut policies =
             PolicyChange::between(cluster, &planned, |id| self.writes.get(id).is_some()).await?;
         policies.after.retain(|it| !self.ends(&it.record_id()));
@@ -86,9 +92,14 @@ impl Plan {
         whole.add(Box::pin(impact::judge(cluster, &prospect, &policies, now)).await?.findings);
         let written: BTreeSet<_> =
             self.writes.of_kind(&Tenant::KIND).map(|it| it.record.id().to_string()).collect();
-        for ResourceRun { run, .. } in &mut whole.resources {
+        for ResourceRun { id, run, .. } in &mut whole.resources {
             let findings = &mut run.impact.findings;
-            findings.retain(|it| it.effect != Effect::Unmatched || !written.contains(&it.subject));
+            let is_about_a_peer =
+                |it: &Finding| matches!(it.effect, Effect::Unmatched | Effect::Unconnected);
+            let own = id.to_string();
+            findings.retain(|it| {
+                !is_about_a_peer(it) || it.subject == own || !written.contains(&it.subject)
+            });
         }
         Ok(whole)
     }
@@ -148,7 +159,7 @@ impl Plan {
 
 impl WholePlan {
     /// What all resources leave together. A namespace that moves is as its new tenant leaves it.
-    fn prospect(&mut self) -> Prospect {
+    pub fn prospect(&mut self) -> Prospect {
         let taken: BTreeSet<_> =
             self.resources.iter().flat_map(|it| it.run.taken_over.iter().cloned()).collect();
         let mut whole = Prospect::default();

@@ -5,4 +5,5 @@ pub mod cost;
 pub mod discover;
 pub mod drift;
 pub mod hosts;
+pub mod reach;
 pub mod usage;

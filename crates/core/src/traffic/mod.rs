@@ -4,11 +4,13 @@
 //! for by one with no labels, and by one for each selector that could tell them apart.
 
 mod grant;
+mod route;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
 pub use self::grant::{GrantedPeer, NetworkGrant};
+pub use self::route::{Endpoint, Passage, Pods, Route, Verdict};
 use crate::k8s::{NetworkPolicy, Peer, PolicyRule, Ports};
 use crate::keys;
 use crate::model::Direction;
