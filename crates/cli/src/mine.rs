@@ -7,6 +7,9 @@ use anyhow::Result;
 use serde_json::{Value, json};
 use tenancy_cluster::membership::{self, Membership};
 use tenancy_core::guardrail::Rules;
+use tenancy_core::model::Policy;
+use tenancy_core::policy::RULE_PREFIX;
+use tenancy_core::traffic::NetworkGrant;
 use tenancy_core::{keys, words};
 
 use crate::connect::Connect;
@@ -19,7 +22,7 @@ Examples:
   tenancy mine
   tenancy mine -o json | jq -r '.namespaces[].name'";
 
-/// Show your namespaces, with your role, their quota use and their rules
+/// Show your namespaces, with your role, their quota use, rules, policies and connections
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Mine {
@@ -32,7 +35,13 @@ pub struct Mine {
 
 impl Mine {
     pub async fn run(self) -> Result<ExitCode> {
-        let found = membership::of_caller(self.connect.open()?.client()).await?;
+        let cluster = self.connect.open()?;
+        let found = membership::of_caller(cluster.client()).await?;
+        let policies = if found.is_empty() {
+            Vec::new()
+        } else {
+            membership::policies(cluster.client()).await?
+        };
         if found.is_empty() {
             eprintln!(
                 "No tenant lists you as a member, or the platform has not set `member_discovery`. \
@@ -42,10 +51,10 @@ impl Mine {
         print(&match self.output {
             Format::Json => format!(
                 "{:#}\n",
-                json!({ "namespaces": found.iter().map(to_json).collect::<Result<Value>>()? })
+                json!({ "namespaces": found.iter().map(|it| to_json(it, &policies)).collect::<Result<Value>>()? })
             ),
             Format::Text if found.is_empty() => String::new(),
-            Format::Text => text(&found)?,
+            Format::Text => text(&found, &policies)?,
         })?;
         Ok(ExitCode::SUCCESS)
     }
@@ -62,11 +71,45 @@ fn rules(Membership { namespace, .. }: &Membership) -> Result<BTreeMap<&'static 
     Ok(all)
 }
 
+/// The platform's `policies` that hold in the namespace.
+fn policies_in<'a>(it: &Membership, policies: &'a [Policy]) -> impl Iterator<Item = &'a Policy> {
+    let labels = it.namespace.labels();
+    policies.iter().filter(move |policy| policy.selector.matches(&labels))
+}
+
+fn messages(policy: &Policy) -> Vec<&str> {
+    policy.rule.iter().map(|it| it.message.trim()).collect()
+}
+
+/// The traffic that is allowed besides that of the tenant and the platform.
+fn connections(found: &[Membership]) -> String {
+    let row = |namespace: &str, grant: NetworkGrant| {
+        let pods = grant.pods.iter().map(|(key, value)| format!("{key}={value}"));
+        let or = |text: String, other: &str| if text.is_empty() { other.to_owned() } else { text };
+        [
+            namespace.to_owned(),
+            or(grant.connection.clone().unwrap_or_default(), "-"),
+            format!("{} {}", grant.direction.peers(), grant.peer),
+            or(grant.ports.to_listed().join(","), "all"),
+            or(words::join(pods, ","), "all"),
+            or(words::join(grant.expires, ""), "-"),
+        ]
+    };
+    let of_each = found.iter().flat_map(|Membership { namespace, .. }| {
+        NetworkGrant::all_on(namespace).into_iter().map(|grant| row(&namespace.id.name, grant))
+    });
+    let rows: Vec<_> = of_each.collect();
+    if rows.is_empty() {
+        return String::new();
+    }
+    format!("\n{}", table(["NAMESPACE", "CONNECTION", "PEER", "PORTS", "PODS", "EXPIRES"], rows))
+}
+
 fn is_cordoned(it: &Membership) -> bool {
     it.namespace.label(keys::CORDONED).is_some()
 }
 
-fn text(found: &[Membership]) -> Result<String> {
+fn text(found: &[Membership], policies: &[Policy]) -> Result<String> {
     let row = |it: &Membership| {
         [
             it.tenant.clone(),
@@ -79,24 +122,44 @@ fn text(found: &[Membership]) -> Result<String> {
     let mut by_rules = BTreeMap::<_, Vec<_>>::new();
     for it in found {
         let enforcement = it.namespace.label(keys::ENFORCEMENT).unwrap_or("deny");
-        by_rules.entry((enforcement, rules(it)?)).or_default().push(&it.namespace.id.name);
+        let line = |policy: &Policy| {
+            let Policy { name, enforcement, .. } = policy;
+            format!("  {RULE_PREFIX}{name} ({enforcement}): {}\n", messages(policy).join("; "))
+        };
+        let policies = words::join(policies_in(it, policies).map(line), "");
+        by_rules
+            .entry((enforcement, rules(it)?, policies))
+            .or_default()
+            .push(&it.namespace.id.name);
     }
-    let sections = by_rules.iter().map(|((enforcement, rules), names)| {
+    let sections = by_rules.iter().map(|((enforcement, rules, policies), names)| {
         let line = |(id, list): (&&str, &Vec<String>)| {
             let entries = list.iter().map(|it| if it.is_empty() { "\"\"" } else { it });
             format!("  {id}: {}\n", words::list(entries))
         };
         format!(
-            "\nRules in {} ({enforcement}):\n{}",
+            "\nRules in {} ({enforcement}):\n{}{policies}",
             words::list(names),
             words::join(rules.iter().map(line), "")
         )
     });
     Ok(table(["TENANT", "NAMESPACE", "ROLE", "STATE", "USE"], found.iter().map(row))
+        + &connections(found)
         + &words::join(sections, ""))
 }
 
-fn to_json(it: &Membership) -> Result<Value> {
+fn to_json(it: &Membership, policies: &[Policy]) -> Result<Value> {
+    let policy = |it: &Policy| json!({ "name": it.name, "enforcement": it.enforcement, "rules": messages(it) });
+    let connection = |it: NetworkGrant| {
+        json!({
+            "name": it.connection,
+            "direction": it.direction.block(),
+            "peer": it.peer.to_string(),
+            "ports": it.ports.to_listed(),
+            "pods": it.pods,
+            "expires": it.expires.map(|it| it.to_string()),
+        })
+    };
     let fields = json!({
         "tenant": it.tenant,
         "name": it.namespace.id.name,
@@ -106,6 +169,8 @@ fn to_json(it: &Membership) -> Result<Value> {
         "cordoned": is_cordoned(it),
         "enforcement": it.namespace.label(keys::ENFORCEMENT),
         "rules": rules(it)?,
+        "policies": policies_in(it, policies).map(policy).collect::<Value>(),
+        "connections": NetworkGrant::all_on(&it.namespace).into_iter().map(connection).collect::<Value>(),
         "used": null,
         "hard": null,
     });

@@ -3,14 +3,14 @@
 //! RBAC cannot filter a list. But it tells a caller which rules they have, and with
 //! `member_discovery` one of those names their tenant.
 
-use tenancy_core::model::{Role, Spec, Tenant};
+use tenancy_core::model::{Policy, Role, Spec, Tenant};
 use tenancy_core::object::{Kind, Object};
 use tenancy_core::record::Record;
 use tenancy_core::render::LIMITS_NAME;
 use tenancy_core::report::usage::Usage;
 use tenancy_core::resolve::role_in;
 
-use crate::client::Client;
+use crate::client::{Client, Query};
 use crate::error::Result;
 use crate::self_service::if_readable;
 use crate::tasks::all;
@@ -54,6 +54,12 @@ pub async fn of_caller(client: &Client) -> Result<Vec<Membership>> {
         found.extend(all(reads).await?.into_iter().flatten());
     }
     Ok(found)
+}
+
+/// The platform's policies. Every member may list them.
+pub async fn policies(client: &Client) -> Result<Vec<Policy>> {
+    let records = client.list(&Query::all(&Policy::KIND)).await?.into_iter().map(Record::salvage);
+    Ok(records.map(|it| it.spec()).collect::<Result<_, _>>()?)
 }
 
 /// Gives `None` for a namespace that is not set up yet.
