@@ -58,6 +58,18 @@ items:
   kind: NetworkPolicy
   metadata: {namespace: ledger, name: own}
   spec: {podSelector: {}, ingress: [{from: [{podSelector: {}}]}]}
+- apiVersion: networking.k8s.io/v1
+  kind: NetworkPolicy
+  metadata: {namespace: ledger, name: others}
+  spec:
+    podSelector: {matchLabels: {app: api}}
+    ingress:
+    - {from: [{namespaceSelector: {matchLabels: {team: search}}}], ports: [{port: 8080}]}
+    - {from: [{namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: search}}}], ports: [{port: 53, protocol: UDP}]}
+    # No block says the same as these.
+    - {from: [{namespaceSelector: {matchLabels: {team: search}}, podSelector: {matchLabels: {app: web}}}]}
+    - {from: [{namespaceSelector: {matchLabels: {team: search}}}], ports: [{port: metrics}]}
+    - {from: [{namespaceSelector: {}}], ports: [{port: 9090}]}
 - apiVersion: apps/v1
   kind: DaemonSet
   metadata: {namespace: search, name: agent}

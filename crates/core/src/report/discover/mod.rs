@@ -5,6 +5,7 @@
 //! quotas cap no more than one does. So it is enough that the tenant grants and admits nothing new,
 //! and limits nothing more. Whatever it cannot express goes on working by the old objects.
 
+mod inbound;
 mod profile;
 mod superseded;
 mod tenant;
@@ -13,10 +14,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
+use self::inbound::Teams;
 use self::profile::Profile;
 pub use self::superseded::superseded;
 use crate::model::Quota;
-use crate::names::{self, MAX_LABEL, NamespaceName};
+use crate::names::{self, NamespaceName, unique_label};
 use crate::object::{Kind, Object};
 use crate::traffic::Network;
 use crate::{keys, words};
@@ -103,7 +105,13 @@ impl Inventory {
                     profile,
                     quota: quotas.name_of(&profile.quota),
                 });
-            discovery.tenants.push(tenant::document(name, &namespaces.collect::<Vec<_>>()));
+            let namespaces: Vec<_> = namespaces.collect();
+            let mut document = tenant::document(name, &namespaces);
+            let sites: Vec<_> = namespaces.iter().map(|it| it.site).collect();
+            let listed = |full: &str| tenant::listed_name(name, &sites, full);
+            document["inbound"] =
+                Teams { members: &teams, grouping }.inbound(self, name, &sites, listed);
+            discovery.tenants.push(document);
         }
         discovery
     }
@@ -152,18 +160,9 @@ impl Inventory {
                 .map(|name| format!("the objects in {name}: the input has no such Namespace")),
         );
 
-        let name = |(value, team): (&str, _)| (unique_name(&names::slug(value), &mut taken), team);
+        let name = |(value, team): (&str, _)| (unique_label(&names::slug(value), &mut taken), team);
         by_value.into_iter().map(name).collect()
     }
-}
-
-/// `wish` as a DNS label that is not `taken` yet, and then is.
-fn unique_name(wish: &str, taken: &mut BTreeSet<String>) -> String {
-    let stem = if wish.is_empty() { "team" } else { wish };
-    let suffixes =
-        [String::new()].into_iter().chain((2..usize::MAX).map(|number| format!("-{number}")));
-    let mut names = suffixes.map(|suffix| names::truncate_with_hash(stem, &suffix, MAX_LABEL));
-    names.find(|name| taken.insert(name.clone())).unwrap_or_default()
 }
 
 /// The distinct quotas, each with its document and its tenants.
@@ -194,7 +193,7 @@ impl Quotas {
                 Some(only) if tenants.len() == 1 => only,
                 _ => "shared",
             };
-            document["name"] = unique_name(wish, &mut taken).into();
+            document["name"] = unique_label(wish, &mut taken).into();
         }
         self.0.iter().map(|(_, document, _)| document.clone()).collect()
     }

@@ -6,10 +6,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Value, json};
 
 use super::profile::Profile;
-use super::unique_name;
 use crate::keys;
 use crate::model::layout::{SANDBOX, SELF_SERVICE};
 use crate::model::{AllowFrom, Role, Subject};
+use crate::names::unique_label;
 use crate::object::Object;
 use crate::traffic::Site;
 
@@ -22,22 +22,12 @@ pub struct TeamNamespace<'a> {
 }
 
 pub fn document(name: &str, team: &[TeamNamespace<'_>]) -> Value {
-    let full_names: BTreeSet<_> = team.iter().map(|it| it.site.name.as_str()).collect();
-    // A short name must not be taken for another namespace, or for a sort of namespace.
-    let short_name = |full: &'_ str| {
-        let short = full.strip_prefix(name)?.strip_prefix('-')?;
-        let is_clear = !full_names.contains(short)
-            && ![SANDBOX, SELF_SERVICE].contains(&short)
-            && !short.starts_with('-');
-        is_clear.then(|| short.to_owned())
-    };
-    let listed = |namespace: &TeamNamespace<'_>| {
-        short_name(&namespace.site.name).unwrap_or_else(|| namespace.site.name.clone())
-    };
+    let sites: Vec<_> = team.iter().map(|it| it.site).collect();
+    let listed = |namespace: &TeamNamespace<'_>| listed_name(name, &sites, &namespace.site.name);
     let all_listed =
         |group: &[&TeamNamespace<'_>]| group.iter().map(|it| listed(it)).collect::<Vec<_>>();
     let (prefixed, others): (Vec<_>, Vec<_>) =
-        team.iter().partition(|it| short_name(&it.site.name).is_some());
+        team.iter().partition(|it| listed(it) != it.site.name);
 
     let mut groups =
         largest_first(team, |it| (&it.profile.members, it.quota, it.profile.allow_from))
@@ -65,7 +55,7 @@ pub fn document(name: &str, team: &[TeamNamespace<'_>]) -> Value {
     let environment = |group: Vec<&TeamNamespace<'_>>| {
         let [first, base] = [group[0], own[0]];
         let mut environment = json!({
-            "name": unique_name(&listed(first), &mut taken),
+            "name": unique_label(&listed(first), &mut taken),
             "namespaces": all_listed(&group),
             "quota": (first.quota != base.quota).then_some(first.quota),
             "network": (allow_from(&group) != allow_from(&own)).then(|| network(allow_from(&group))),
@@ -92,6 +82,18 @@ pub fn document(name: &str, team: &[TeamNamespace<'_>]) -> Value {
         levels => json!({ "specific": levels.iter().map(specific).collect::<Value>() }),
     };
     document
+}
+
+/// The name by which `tenant`, which has these `sites`, lists the namespace with the `full` name.
+pub fn listed_name(tenant: &str, sites: &[&Site], full: &str) -> String {
+    let short = full.strip_prefix(tenant).and_then(|it| it.strip_prefix('-'));
+    // A short name must not be taken for another namespace, or for a sort of namespace.
+    let is_clear = |short: &&str| {
+        sites.iter().all(|it| it.name != *short)
+            && ![SANDBOX, SELF_SERVICE].contains(short)
+            && !short.starts_with('-')
+    };
+    short.filter(is_clear).unwrap_or(full).to_owned()
 }
 
 /// The namespaces of `team` that have the same `key`, in groups.
