@@ -15,6 +15,8 @@ const KINDS: &[(&str, &str)] = &[
     ("batch/v1", "Job CronJob"),
     ("networking.k8s.io/v1", "NetworkPolicy Ingress IngressClass"),
     ("rbac.authorization.k8s.io/v1", "Role RoleBinding ClusterRole ClusterRoleBinding"),
+    ("discovery.k8s.io/v1", "EndpointSlice"),
+    ("cilium.io/v2", "CiliumNetworkPolicy"),
     ("storage.k8s.io/v1", "StorageClass"),
     ("scheduling.k8s.io/v1", "PriorityClass"),
     ("node.k8s.io/v1", "RuntimeClass"),

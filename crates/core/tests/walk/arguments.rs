@@ -4,6 +4,7 @@
 //! resource's label.
 
 use serde_json::{Value, json};
+use tenancy_core::object::entries;
 
 /// What an edit says outright, so that a plan need not repeat it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,6 +38,9 @@ pub struct Argument {
 
 /// The address blocks that values name.
 pub const BLOCKS: [&str; 2] = ["192.0.2.0/24", "203.0.113.0/24"];
+/// The part of the first block that values leave out.
+pub const HOLE: &str = "192.0.2.64/26";
+pub const API_SERVER: &str = "198.51.100.7/32";
 
 fn argument(path: &str, says: Says, values: Value) -> Argument {
     Argument { path: path.to_owned(), says, values }
@@ -116,7 +120,38 @@ fn network() -> Vec<Argument> {
         argument("egress_cidrs", Peers, blocks()),
         argument("data_egress_cidrs", Peers, blocks()),
         argument("dns_cidrs", Peers, blocks()),
+        argument("api_server", Peers, switch()),
+        argument("platform_egress", Nothing, switch()),
+        argument("pod_cidrs", Nothing, json!([null, [], [HOLE]])),
     ]
+}
+
+/// The lists of `inbound` or `outbound` blocks, whose arguments for a peer start with `way`.
+fn connections(way: &str) -> Value {
+    let block = |name: &str, peer: Value, mut terms: Value| {
+        terms["name"] = name.into();
+        for (sort, value) in entries(&peer) {
+            terms[format!("{way}_{sort}")] = value.clone();
+        }
+        terms
+    };
+    let narrow = json!({ "namespaces": ["OWN"], "pods": { "app": "web" }, "ports": ["8080"] });
+    let lasting = json!({ "ports": ["80", "53/UDP"], "expires": "2999-01-01T00:00:00Z" });
+    let blocks = [
+        block("team", json!({ "tenant": "PEER" }), json!({})),
+        block("team", json!({ "tenant": "PEER", "environment": "prod" }), narrow.clone()),
+        block("team", json!({ "tenant": "PEER", "namespaces": ["dev"] }), lasting.clone()),
+        block("named", json!({ "namespaces": ["ingress", "ash-prod"] }), lasting),
+        block("named", json!({ "namespaces": ["monitoring"] }), narrow),
+        block(
+            "outside",
+            json!({ "cidr": BLOCKS[0] }),
+            json!({ "except": [HOLE], "ports": ["80"] }),
+        ),
+    ];
+    let mut lists = none_or_one(blocks.clone());
+    lists[blocks.len()] = json!([blocks[1], blocks[3], blocks[5]]);
+    lists
 }
 
 /// What a tenant and an environment both have.
@@ -202,6 +237,8 @@ pub fn of_tenant() -> Vec<Argument> {
         argument("quota", Caps, quotas),
         argument("description", Nothing, json!([null, "a team"])),
         argument("access_control.binding", Access, none_or_one([binding("support"), in_one])),
+        argument("inbound", Peers, connections("from")),
+        argument("outbound", Peers, connections("to")),
         argument("operator", Access, none_or_one([operator])),
         argument(
             "argocd",

@@ -19,6 +19,11 @@ const TENANTS: [&str; 5] = ["ash", "birch", "cedar", "elm", "fir"];
 pub const LEGACY: [&str; 3] = ["ledger", "search", "mail"];
 
 static OF_TENANT: LazyLock<Vec<Argument>> = LazyLock::new(arguments::of_tenant);
+/// These get more turns, because a connection needs the right settings at both ends.
+static OF_CONNECTIONS: LazyLock<Vec<Argument>> = LazyLock::new(|| {
+    let paths = ["inbound", "outbound", "network.restrict_egress"];
+    arguments::of_tenant().into_iter().filter(|it| paths.contains(&it.path.as_str())).collect()
+});
 static OF_QUOTA: LazyLock<Vec<Argument>> = LazyLock::new(arguments::of_quota);
 static OF_CONFIG: LazyLock<Vec<Argument>> = LazyLock::new(arguments::of_config);
 static OF_TEMPLATE: LazyLock<Vec<Argument>> = LazyLock::new(arguments::of_template);
@@ -96,7 +101,8 @@ impl Configuration {
         let tenant = self.any(Tenant::TYPE_NAME, random);
         let plainly = |text| Edit { tenant: None, says: Says::Nothing, text };
         match random.random_range(0..100) {
-            0..50 => self.set(&tenant, &OF_TENANT, random),
+            0..45 => self.set(&tenant, &OF_TENANT, random),
+            45..50 => self.set(&tenant, &OF_CONNECTIONS, random),
             50..58 => self.set(&self.any(Quota::TYPE_NAME, random), &OF_QUOTA, random),
             58..66 => {
                 let config = self.any(IntegrationConfig::TYPE_NAME, random);
@@ -200,7 +206,7 @@ impl Configuration {
             forget(&mut tenant["namespaces"]["with_tenant_prefix"], short);
         }
         // A block that named only this namespace would come to mean all of them.
-        for pointer in ["/operator", "/access_control/binding"] {
+        for pointer in ["/operator", "/access_control/binding", "/inbound", "/outbound"] {
             let blocks = tenant.pointer_mut(pointer).and_then(Value::as_array_mut);
             if let Some(blocks) = blocks {
                 blocks.retain(|block| block["namespaces"] != json!([name]));

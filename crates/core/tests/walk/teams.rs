@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use tenancy_core::keys;
 use tenancy_core::object::{Kind, Object, ObjectId};
 
+use super::arguments::API_SERVER;
 use super::configuration::{Configuration, LEGACY, name_of};
 use super::{NextPod, World};
 
@@ -31,7 +32,7 @@ impl Teams {
         let overhead = json!({ "podFixed": { "cpu": "250m" } });
         world
             .create(&special(Kind::RUNTIME_CLASS, json!({ "handler": "a", "overhead": overhead })));
-        for name in PLATFORM.into_iter().chain(LEGACY) {
+        for name in PLATFORM.into_iter().chain(LEGACY).chain(["default"]) {
             world.create(&Object::from_json(Kind::NAMESPACE.named(name), json!({})));
         }
         let from =
@@ -63,6 +64,7 @@ impl Teams {
             Kind::CONFIG_MAP.within("argocd", "argocd-cm"),
             json!({ "data": data }),
         ));
+        world.create(&api_server(API_SERVER.trim_end_matches("/32"), 443));
         world.create(&binding("ledger", "old", "admin", "bob"));
         world.create(&binding("search", "old", "edit", "eve"));
     }
@@ -127,6 +129,13 @@ impl Teams {
                 let members = namespace.annotation(keys::MEMBERS)?.lines();
                 let user = members.filter_map(|it| it.strip_prefix("User ")).choose(random)?;
                 binding(name, "own", "view", user)
+            }
+            8 | 9 => {
+                let policies = world.list(&Kind::NETWORK_POLICY).into_iter();
+                let granted =
+                    policies.filter(|it| it.label(keys::CONNECTION).is_some()).choose(random)?;
+                let id = ObjectId { name: format!("copy-{}", self.made), ..granted.id.clone() };
+                Object::from_json(id, json!({ "spec": granted["spec"] }))
             }
             1 => {
                 let app = |name| json!({ "matchLabels": { "app": name } });
@@ -240,6 +249,16 @@ fn workload(namespace: &str, name: &str, random: &mut StdRng) -> Object {
         _ => json!({ "spec": { "selector": selector, "template": pod } }),
     };
     Object::from_json(kind.within(namespace, name), body)
+}
+
+/// The EndpointSlice of an API server at this `address` and `port`.
+pub fn api_server(address: &str, port: u16) -> Object {
+    let slice = json!({
+        "addressType": "IPv4",
+        "endpoints": [{ "addresses": [address] }],
+        "ports": [{ "name": "https", "port": port }],
+    });
+    Object::from_json(Kind::ENDPOINT_SLICE.within("default", "kubernetes"), slice)
 }
 
 /// The metadata and the spec of the pods of `workload`.

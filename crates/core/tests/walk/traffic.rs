@@ -6,11 +6,11 @@ use serde_json::{Value, json};
 use tenancy_core::object::{elements, entries};
 
 use super::answers::{Answers, Namespace};
-use super::arguments::BLOCKS;
+use super::arguments::{API_SERVER, BLOCKS, HOLE};
 
 /// How a finding names the addresses that are in no block.
 pub const OUTSIDE: &str = "addresses outside the cluster";
-const PORTS: [(&str, u16); 3] = [("TCP", 80), ("TCP", 8080), ("UDP", 53)];
+const PORTS: [(&str, u16); 4] = [("TCP", 80), ("TCP", 443), ("TCP", 8080), ("UDP", 53)];
 
 /// A connection that has become possible or impossible on some port. Each end is a namespace, an address
 /// block or [`OUTSIDE`].
@@ -63,6 +63,7 @@ pub fn rules<'a>(spec: &'a Value, direction: &str) -> Option<&'a [Value]> {
 fn passes(all: &Answers, direction: &str, own: End<'_>, other: End<'_>, port: (&str, u16)) -> bool {
     let End::Pod(name, pod) = own else { return true };
     let is_peer = |peer: &Value| match (other, &peer["ipBlock"]["cidr"]) {
+        (End::Address(HOLE), cidr) => cidr == BLOCKS[0] && peer["ipBlock"]["except"].is_null(),
         (End::Address(block), cidr) => cidr == block,
         (End::Pod(namespace, pod), Value::Null) => {
             let is_there = match &peer["namespaceSelector"] {
@@ -96,7 +97,7 @@ pub fn changes(before: &Answers, after: &Answers) -> BTreeSet<Change> {
         let runs = |it: &Namespace, pod: &Value| it.apps.contains(&pod["app"]);
         ends.extend(pods.iter().map(|it| (End::Pod(name, it), name, runs(old, it), is_changed)));
     }
-    let blocks = BLOCKS.into_iter().chain([OUTSIDE]);
+    let blocks = BLOCKS.into_iter().chain([HOLE, API_SERVER, OUTSIDE]);
     ends.extend(blocks.map(|block| (End::Address(block), block, true, false)));
 
     let mut changes = BTreeSet::new();

@@ -7,7 +7,7 @@ use tenancy_core::model::all_rules;
 use tenancy_core::object::entries;
 
 use super::answers::{Answers, Namespace};
-use super::arguments::Says;
+use super::arguments::{BLOCKS, HOLE, Says};
 use super::configuration::{Configuration, Edit};
 use super::traffic::{self, Change, OUTSIDE};
 use super::{Finding, Forecast, NextPod};
@@ -69,7 +69,7 @@ impl Step<'_> {
             }
         }
         let is_advice = |id: &str| {
-            ["tight-quota:", "old-object:", "unmatched:", "not-judged:"]
+            ["tight-quota:", "old-object:", "unmatched:", "unconnected:", "not-judged:"]
                 .iter()
                 .any(|it| id.starts_with(it))
         };
@@ -242,7 +242,9 @@ impl<'a> Verdict<'a> {
                     .finding(&id(namespace, *is_opened, way))
                     .into_iter()
                     .flat_map(|it| &it.items);
-                items.map(peer).any(|it| it == other || (it == OUTSIDE && other.contains('/')))
+                items.map(peer).any(|it| {
+                    it == other || it == enclosing(other) || (it == OUTSIDE && other.contains('/'))
+                })
             };
             let is_harm = since_settled.as_ref().is_none_or(|it| it.contains(change));
             let is_outright = *is_opened && (self.lists(to, from) || self.lists(from, to));
@@ -259,16 +261,24 @@ impl<'a> Verdict<'a> {
             let (name, old, new) = before.kept_in(after).find(|(kept, ..)| *kept == name)?;
             Some(Subject { name, old, new, settled: old })
         };
+        let peer = enclosing(peer);
         let (Some(own), other) = (subject(namespace), subject(peer)) else { return false };
         let name = other.and_then(|it| it.new.object.label(keys::TENANT)).unwrap_or(peer);
         let lists = |it: &Namespace, key| {
             it.object.annotation(key).unwrap_or_default().split([',', ':']).any(|it| it == name)
         };
         let is_new = |key| lists(own.new, key) && !lists(own.old, key);
+        let is_granted = |key| {
+            let [old, new] =
+                [own.old, own.new].map(|it| it.object.annotation(key).unwrap_or_default());
+            let mut lines = new.lines().filter(|line| old.lines().all(|it| it != *line));
+            lines.any(|line| line.split([' ', ':']).any(|it| it == name))
+        };
         let mut edits = self.edits_that_say(Says::Peers, own);
         (edits.any(|it| it.text.contains(&format!("\"{name}\"")))
             || (!own.changes_place()
-                && [keys::INGRESS_PEERS, keys::EGRESS_PEERS].into_iter().any(is_new)))
+                && ([keys::INGRESS_PEERS, keys::EGRESS_PEERS].into_iter().any(is_new)
+                    || [keys::INGRESS_GRANTS, keys::EGRESS_GRANTS].into_iter().any(is_granted))))
             && !other.is_some_and(Subject::changes_place)
     }
 
@@ -379,6 +389,11 @@ impl<'a> Verdict<'a> {
             }
         }
     }
+}
+
+/// The address block that has `peer` as a part, or else `peer` itself.
+fn enclosing(peer: &str) -> &str {
+    if peer == HOLE { BLOCKS[0] } else { peer }
 }
 
 fn pod_security(namespace: &Namespace) -> usize {
