@@ -9,6 +9,7 @@ mod bad_input;
 mod brownfield;
 mod config;
 mod connection;
+mod connections;
 mod cordon;
 mod day_two;
 mod documentation;
@@ -44,6 +45,8 @@ mod snapshots;
 mod spelling;
 mod templates;
 mod tenant;
+#[path = "../../../crates/core/tests/topology/mod.rs"]
+mod topology;
 #[path = "../../../crates/core/tests/walk/mod.rs"]
 mod walk;
 mod walk_on_a_cluster;

@@ -4,6 +4,7 @@ mod enforcer;
 mod isolation;
 mod pods;
 mod pool;
+mod reach;
 mod reconcile;
 mod upkeep;
 mod verify;

@@ -36,14 +36,14 @@ fn plan(cluster: &Cluster, applied: &Config, next: &Config) -> (Impact, Vec<Warn
 }
 
 /// The warnings of a plan of `config`.
-fn warnings(cluster: &Cluster, config: &Config) -> String {
+pub fn warnings(cluster: &Cluster, config: &Config) -> String {
     let (impact, mut warnings) = plan(cluster, config, config);
     warnings.extend(impact.warning());
     words::join(warnings.iter().map(|it| format!("{}: {}", it.title, it.detail)), "\n")
 }
 
 /// The ids of the findings of a change from `applied` to `next`.
-fn ids(cluster: &Cluster, applied: &Config, next: &Config) -> Vec<String> {
+pub fn ids(cluster: &Cluster, applied: &Config, next: &Config) -> Vec<String> {
     plan(cluster, applied, next).0.findings.iter().map(Finding::id).collect()
 }
 

@@ -2,6 +2,7 @@
 
 #![cfg(test)]
 
+mod connections;
 mod cost;
 mod diff;
 mod environments;
@@ -17,12 +18,15 @@ mod policies;
 mod pool;
 mod quantities;
 mod quota;
+mod reach;
 mod reconciler;
 mod records;
 mod resolve;
 mod simulation;
 mod structure;
 mod team_files;
+#[path = "../topology/mod.rs"]
+mod topology;
 #[path = "../walk/mod.rs"]
 mod walk;
 mod walk_in_memory;

@@ -1,0 +1,138 @@
+//! A connection ends first, in the members' own policies too, and no writer brings it back.
+
+use serde_json::{Value, json};
+use tenancy_core::diff::Stage;
+use tenancy_core::model::Tenant;
+use tenancy_core::traffic::NetworkGrant;
+
+use super::{applied, callers, closed, inbound, named_a, policies};
+use crate::simulation::{Cluster, Config, all, noted, stage};
+
+const OWN: &str = "NetworkPolicy/team-dev/own";
+
+fn checkout(ports: &[&str]) -> Value {
+    json!({ "from_tenant": "checkout", "ports": ports })
+}
+
+/// A cluster with `config`, in which a member has repeated the grant beside a rule for their own pods.
+fn with_a_members_copy(config: &Config) -> Cluster {
+    let mut cluster = applied(config);
+    let granted =
+        cluster.get("NetworkPolicy/team-dev/tenancy-inbound-a")["spec"]["ingress"][0].clone();
+    let within = json!({ "from": [{ "podSelector": {} }] });
+    cluster.create(OWN, json!({ "spec": { "podSelector": {}, "ingress": [granted, within] } }));
+    assert_eq!(cluster.plan(config).foreign, []);
+    cluster
+}
+
+#[test]
+fn a_failing_apply_leaves_just_the_traffic_that_both_configurations_allow() {
+    const BOTH: &str = "checkout-prod, checkout-dev";
+    let before = inbound(checkout(&["80", "443"]));
+    let mut of_prod = checkout(&["80", "443"]);
+    of_prod["from_environment"] = "prod".into();
+    let mut renamed = named_a(checkout(&["80", "443"]));
+    renamed[0]["name"] = "b".into();
+    let cases = vec![
+        (closed(), ["", "", ""]),
+        (inbound(checkout(&["443", "8443"])), ["", BOTH, ""]),
+        (inbound(of_prod), ["checkout-prod", "checkout-prod", ""]),
+        (inbound(json!({ "from_tenant": "other" })), ["", "", ""]),
+        (closed().set("tenant.inbound", renamed), [BOTH, BOTH, ""]),
+        (closed().set("tenant.network.allow_tenants", ["checkout"]), [BOTH, BOTH, ""]),
+        (Config::default().set("tenant.network.isolation", false), [BOTH, BOTH, ""]),
+    ];
+    for (next, expected) in cases {
+        let mut cluster = with_a_members_copy(&before);
+        let open = |cluster: &Cluster| {
+            [80, 443, 8443].map(|port| callers(cluster, &format!("team-dev:{port}")))
+        };
+        cluster.withdraw(&cluster.declarations(&before, &next), next.now);
+        assert_eq!(open(&cluster), expected, "{next:?}");
+        assert_eq!(
+            cluster.get(OWN)["spec"]["ingress"].as_array().unwrap().last().unwrap()["from"],
+            json!([{ "podSelector": {} }])
+        );
+
+        cluster.execute(&cluster.repair_below(&before, &next));
+        assert_eq!(open(&cluster), expected, "after a repair below {next:?}");
+        cluster.apply(&next);
+        assert_eq!(all(&cluster.plan(&next)), [""; 0]);
+    }
+}
+
+#[test]
+fn the_withdrawal_names_the_block_and_only_a_loss_is_one() {
+    let before = inbound(checkout(&["80"]));
+    let summary = |next: Config| {
+        let record = noted::<Tenant>(
+            &applied(&before).status,
+            before.tenant_document(),
+            Some(next.tenant_document()),
+        );
+        record.status.withdrawal.map(|it| it.summary)
+    };
+    assert_eq!(summary(closed()).as_deref(), Some("the inbound traffic a"));
+    assert_eq!(summary(inbound(checkout(&["80-90"]))), None);
+}
+
+#[test]
+fn an_expired_block_goes_first_with_or_without_its_record() {
+    let mut block = checkout(&["80"]);
+    block["expires"] = "2027-02-01T00:00:00Z".into();
+    let (config, mut by_repair) = (inbound(block.clone()), with_a_members_copy(&inbound(block)));
+    let mut by_annotation = by_repair.clone();
+    let later = config.at("2027-02-01T00:00:00Z");
+    assert_eq!(
+        stage(&by_repair.plan(&later), Stage::Revoke),
+        [
+            format!("remove peers from {OWN}"),
+            "delete NetworkPolicy/team-dev/tenancy-inbound-a".into()
+        ]
+    );
+    by_repair.apply(&later);
+
+    let unknown = tenancy_core::diff::withdrawal::Declarations::unknown("team");
+    assert_eq!(all(&by_annotation.above(&unknown, config.now)), [""; 0]);
+    by_annotation.withdraw(&unknown, later.now);
+    for cluster in [by_repair, by_annotation] {
+        assert_eq!(
+            (callers(&cluster, "team-dev").as_str(), policies(&cluster)),
+            ("", vec!["own", "tenancy-isolation"])
+        );
+        assert_eq!(NetworkGrant::noted_on(cluster.get("Namespace/team-dev")), []);
+        assert_eq!(all(&cluster.plan(&later)), [""; 0]);
+    }
+}
+
+#[test]
+fn a_tenant_that_leaves_allow_tenants_leaves_the_members_policies_too() {
+    let mut cluster = applied(&closed().set("tenant.network.allow_tenants", ["checkout"]));
+    let from =
+        json!([{ "namespaceSelector": { "matchLabels": { "tenancy.tf/tenant": "checkout" } } }]);
+    cluster.create(OWN, json!({ "spec": { "podSelector": {}, "policyTypes": ["Ingress"], "ingress": [{ "from": from }] } }));
+    cluster.apply(&closed());
+    assert_eq!(callers(&cluster, "team-dev"), "");
+    assert_eq!(cluster.get(OWN)["spec"], json!({ "podSelector": {}, "policyTypes": ["Ingress"] }));
+}
+
+#[test]
+fn a_policy_of_others_is_foreign_only_where_it_goes_beyond_the_grant() {
+    let config =
+        inbound(json!({ "from_tenant": "checkout", "from_environment": "prod", "ports": ["80"] }));
+    let is_foreign = |name: &str, port: u16| {
+        let mut cluster = applied(&config);
+        let from = json!([{ "namespaceSelector": { "matchLabels": { "kubernetes.io/metadata.name": name } } }]);
+        cluster.create(
+            OWN,
+            json!({ "spec": { "ingress": [{ "from": from, "ports": [{ "port": port }] }] } }),
+        );
+        !cluster.plan(&config).foreign.is_empty()
+    };
+    assert!(!is_foreign("checkout-prod", 80));
+    assert!(
+        is_foreign("checkout-prod", 81)
+            && is_foreign("checkout-dev", 80)
+            && is_foreign("checkout-jo-sandbox", 80)
+    );
+}
