@@ -88,6 +88,11 @@ enum Task {
     Beside,
     /// Test tenants against a real Argo CD, in a network namespace of their own.
     Argocd,
+    /// Compare `tenancy reach` with network-config-analyzer, from PyPI, on generated configurations.
+    Analyzer {
+        #[arg(long, default_value_t = 200)]
+        configurations: u64,
+    },
     /// Check the alert rules in deploy/ with promtool.
     Alerts,
     /// Follow the README and each guide as a reader would, and compare the output.
@@ -140,6 +145,17 @@ fn run(task: Task) -> Result<()> {
             &[("PAIRS", &pairs.to_string()), ("SEED", &seed.to_string())],
         ),
         Task::Argocd => test::with_argocd(),
+        Task::Analyzer { configurations } => {
+            let program =
+                xtask::programs::pypi::install("network-config-analyzer", "2.1.0", "nca")?;
+            test::run(
+                &["reach::analyzer", "--ignored", "--nocapture"],
+                &[
+                    ("ANALYZER", &program.to_string_lossy()),
+                    ("CONFIGURATIONS", &configurations.to_string()),
+                ],
+            )
+        }
         Task::Alerts => {
             let mut promtool = Command::new(Program::Promtool.path()?);
             promtool.current_dir(workspace::root().join("deploy"));

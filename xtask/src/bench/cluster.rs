@@ -68,6 +68,19 @@ impl Cluster {
         self.counting(|| Cost::of(&mut tenancy))
     }
 
+    /// The median cost of so many `runs` of `tenancy` with each of the `commands`.
+    pub fn medians<'a>(
+        &self,
+        commands: impl IntoIterator<Item = &'a str>,
+        runs: usize,
+    ) -> Result<Vec<(&'a str, Cost)>> {
+        let measure = |command| {
+            let costs = (0..runs).map(|_| self.tenancy(command)).collect::<Result<Vec<_>>>()?;
+            Ok((command, Cost::of_all(&costs)))
+        };
+        commands.into_iter().map(measure).collect()
+    }
+
     /// Waits until the cluster has `count` pods.
     pub fn wait_for_pods(&self, count: usize) -> Result<()> {
         let deadline = Instant::now() + Duration::from_mins(10);

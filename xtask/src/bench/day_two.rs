@@ -57,12 +57,5 @@ pub fn reports(tenants: usize, runs: usize) -> Result<Vec<(&'static str, Cost)>>
     cluster.root(&[OURS, PRICES].concat(), "platform", 0)?.apply()?;
     cluster.root(OURS, "t", tenants)?.apply()?;
     settle();
-    let measure = |command| {
-        let costs = (0..runs).map(|_| cluster.tenancy(command)).collect::<Result<Vec<_>>>()?;
-        Ok((command, Cost::of_all(&costs)))
-    };
-    ["status", "status -o json", "access", "access -o json", "cost"]
-        .into_iter()
-        .map(measure)
-        .collect()
+    cluster.medians(["status", "status -o json", "access", "access -o json", "cost"], runs)
 }

@@ -8,6 +8,7 @@ mod discover;
 mod floor;
 mod impact;
 mod measure;
+mod reach;
 mod reconcile;
 mod shapes;
 #[cfg(target_os = "linux")]
@@ -69,6 +70,8 @@ enum Part {
     Wake,
     /// `tenancy status`, `access` and `cost`, for 1,000 tenants.
     Reports,
+    /// `tenancy reach`, among 1,000 tenants.
+    Reach,
 }
 
 /// The costs of an apply, a plan without changes, and a destroy.
@@ -180,6 +183,11 @@ impl Bench {
         }
         if wants(Part::Reports) {
             for (command, cost) in day_two::reports(MANY, self.runs)? {
+                println!("{command}, {MANY} tenants: {cost}");
+            }
+        }
+        if wants(Part::Reach) {
+            for (command, cost) in reach::costs(MANY, self.runs)? {
                 println!("{command}, {MANY} tenants: {cost}");
             }
         }

@@ -3,6 +3,7 @@
 
 mod conda;
 pub mod debian;
+pub mod pypi;
 mod release;
 
 use std::fs::{self, File};
