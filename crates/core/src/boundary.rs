@@ -52,6 +52,13 @@ impl Allowance {
         if direction == Direction::Ingress { Self::AnyIngress } else { Self::AnyEgress }
     }
 
+    /// Whether members of the live `namespace` may name any namespace of the platform in `direction`.
+    pub fn has_any_platform(namespace: &Object, direction: Direction) -> bool {
+        let is_closed =
+            direction == Direction::Egress && namespace.annotation(keys::PLATFORM_EGRESS).is_some();
+        Self::PlatformPeers.is_noted_on(namespace) && !is_closed
+    }
+
     /// Whether members have it in the live `namespace`.
     pub fn is_noted_on(self, namespace: &Object) -> bool {
         namespace

@@ -6,7 +6,7 @@ use std::fmt::Display;
 
 use futures::future::join_all;
 use serde_json::Value;
-use tenancy_core::diff::withdrawal::{Declarations, LiveAccess, what_remains};
+use tenancy_core::diff::withdrawal::{Ceiling, Declarations, LiveAccess, what_remains};
 use tenancy_core::diff::{self, Losses, Reason};
 use tenancy_core::model::{IntegrationConfig, Spec, Template, TemplateInstance, Tenant};
 use tenancy_core::object::{Kind, Object, ObjectId};
@@ -112,8 +112,8 @@ async fn cut_down(
     for count in 1..=LOOKS {
         let mut look = Look { reader: store.fresh(), tenant, noted, unread: Vec::new() };
         let (mut live, declared) = look.at(scope).await;
-        look.network_policies(&losses, &mut live).await;
         let ceiling = declared.ceiling(&live.namespaces, Timestamp::now());
+        look.network_policies(&ceiling, &losses, &mut live).await;
         // A role that cannot be read counts as one that can bind others.
         for id in ceiling.roles_to_observe(&live) {
             if !cluster_roles.iter().any(|role: &Object| role.id == id) {
@@ -165,7 +165,13 @@ impl Look<'_> {
         match scope {
             Scope::ExpiredIn(names) => {
                 self.namespaces(names.clone(), &mut live).await;
-                (live, Declarations::unknown(self.tenant))
+                let has_connections = |it| !NetworkGrant::noted_on(it).is_empty();
+                let record = if live.namespaces.values().any(has_connections) {
+                    self.reader.record(&Tenant::KIND.named(self.tenant)).await.ok().flatten()
+                } else {
+                    None
+                };
+                (live, Declarations::unknown(self.tenant).with_inventory_of(record))
             }
             Scope::Tenant { has_project } => {
                 let status = self.record().await.map(|it| it.status).unwrap_or_default();
@@ -173,7 +179,9 @@ impl Look<'_> {
                 // Every writer stores a record before it grants from it. So with the records read
                 // last, nothing that another apply has just granted is taken for too much.
                 let record = self.record().await;
-                (live, self.declarations(record.as_ref()).await)
+                let mut declared = self.declarations(record.as_ref()).await;
+                declared.find_api_server(&self.reader).await;
+                (live, declared)
             }
         }
     }
@@ -230,7 +238,7 @@ impl Look<'_> {
         };
         let projects = || argocd::recorded(self.tenant, &status.inventory);
         let ids: Vec<_> = status.inventory.iter().filter(is_elsewhere).chain(projects()).collect();
-        let mut kinds = vec![Kind::CLUSTER_ROLE_BINDING];
+        let mut kinds = vec![Kind::CLUSTER_ROLE_BINDING, Kind::NETWORK_POLICY];
         kinds.extend((has_project && projects().next().is_none()).then_some(Kind::APP_PROJECT));
         let queries: Vec<_> =
             kinds.iter().map(|it| Query::all(it).of_tenant(self.tenant)).collect();
@@ -244,17 +252,24 @@ impl Look<'_> {
         }
         for (kind, list) in kinds.iter().zip(lists) {
             if !list.as_ref().is_err_and(Error::is_not_served) {
-                let list = self.or_nothing(format!("the tenant's {}s", kind.name), list);
+                let list = self.or_nothing(format!("the tenant's {}", kind.plural), list);
                 live.objects.extend(list.into_iter().map(|it| (it.id.clone(), it)));
             }
         }
         self.namespaces(names, live).await;
     }
 
-    /// Adds the NetworkPolicies of the `live` namespaces that have a connection, or had one before the `losses`.
-    async fn network_policies(&mut self, losses: &Losses, live: &mut LiveAccess) {
+    /// Adds the NetworkPolicies of the `live` namespaces that have a connection, or that lose a peer to the
+    /// `ceiling` or among the earlier `losses`.
+    async fn network_policies(
+        &mut self,
+        ceiling: &Ceiling<'_>,
+        losses: &Losses,
+        live: &mut LiveAccess,
+    ) {
         let has_connections = |namespace: &&Object| {
             NetworkGrant::noted_on(namespace).iter().any(|it| it.connection.is_some())
+                || ceiling.ends_traffic_of(namespace)
                 || losses.has_traffic_of(&namespace.id.name)
         };
         let names: Vec<_> =

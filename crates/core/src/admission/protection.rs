@@ -133,12 +133,6 @@ impl Marks<'_> {
         noted.filter(|_| direction == Direction::Ingress)?.parse().ok()
     }
 
-    fn admits_any_platform(&self, direction: Direction) -> bool {
-        let is_closed = direction == Direction::Egress
-            && self.namespace.annotation(keys::PLATFORM_EGRESS).is_some();
-        Allowance::PlatformPeers.is_noted_on(self.namespace) && !is_closed
-    }
-
     fn admits(&self, direction: Direction, peer: &Value) -> bool {
         let listed = NetworkGrant::annotation_of_listed(direction);
         let is_listed = |sort, name: &str| self.lists(listed, ',', &format!("{sort}:{name}"));
@@ -147,7 +141,7 @@ impl Marks<'_> {
         }
         let selection = Selection::of_namespaces(peer);
         let allow_from = self.allow_from(direction);
-        let any_platform = self.admits_any_platform(direction);
+        let any_platform = Allowance::has_any_platform(self.namespace, direction);
         let of_its_environment = || {
             selection.requires(keys::TENANT, |it| it == self.tenant)
                 && match self.namespace.label(keys::ENVIRONMENT) {
@@ -180,7 +174,7 @@ impl Marks<'_> {
         let is_noted = |key| self.namespace.annotation(key).is_some();
         let parts = [
             (true, texts::opens_beyond(direction, self.allow_from(direction))),
-            (self.admits_any_platform(direction), texts::platform_advice()),
+            (Allowance::has_any_platform(self.namespace, direction), texts::platform_advice()),
             (
                 is_noted(NetworkGrant::annotation_of_listed(direction)),
                 texts::listed_advice(direction),

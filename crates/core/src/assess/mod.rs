@@ -163,11 +163,13 @@ async fn while_withdrawing(
     let config = or_refuse!(shared_records::config_record(source).await?);
     let instances = source.records(&TemplateInstance::KIND).await?;
     let of_templates = shared.withdrawals.iter().filter(|(id, _)| id.kind == Template::KIND);
-    Ok(Ok(Some(Declarations::new(
+    let mut declared = Declarations::new(
         record.name(),
         Some(record),
         Some(&config),
         Some(&instances),
         of_templates.map(|(_, withdrawal)| withdrawal),
-    ))))
+    );
+    declared.find_api_server(source).await;
+    Ok(Ok(Some(declared)))
 }

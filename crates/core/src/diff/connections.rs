@@ -3,61 +3,42 @@
 //! Members may write a policy for whatever is granted, and policies add up. So a grant has ended only
 //! once their policies have lost its peer too.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{Action, Change, Reason};
 use crate::admission::may_name;
 use crate::compare::repaired;
+use crate::k8s::Selection;
 use crate::keys;
 use crate::kinds::is_rendered;
 use crate::model::Direction;
 use crate::object::{Object, elements};
-use crate::render::policy_for;
-use crate::traffic::NetworkGrant;
+use crate::render::granting_policies;
+use crate::traffic::{GrantedPeer, NetworkGrant};
 
 /// The grants of a namespace as it is `before` that it lacks `after`, in whole or in part.
 pub fn ended_grants(before: &Object, after: &Object) -> Vec<NetworkGrant> {
-    let (mut ended, staying) = (NetworkGrant::all_on(before), NetworkGrant::all_on(after));
+    let [mut ended, staying] = [before, after].map(NetworkGrant::with_platform_on);
     ended.retain(|grant| !grant.is_covered_by(&staying));
     ended
 }
 
-/// Takes the peers of the `ended` grants out of a `policy` that others have made, unless members may
-/// still name them in the `namespace` as it is to be.
+/// Takes the peers of the `ended` grants out of a `policy` that is no template's, unless members may still
+/// name them in the `namespace` as it is to be.
 pub(super) fn from_policy_of_others(
     policy: &Object,
     ended: &[NetworkGrant],
     namespace: &Object,
 ) -> Option<Change> {
-    if ended.is_empty() || is_rendered(policy) || policy.label(keys::TEMPLATE).is_some() {
+    if ended.is_empty() || is_rendered(policy) {
         return None;
     }
-    let spec = &policy["spec"];
-    let mut cut = policy.clone();
-    for direction in Direction::BOTH {
-        let without_ended = |rule: &Value| {
-            let stays = |peer: &&Value| {
-                !ended.iter().any(|it| it.direction == direction && it.peer.is_named_by(peer))
-                    || may_name(namespace, direction, spec, rule, peer)
-            };
-            let peers = elements(&rule[direction.peers()]);
-            let staying: Vec<_> = peers.iter().filter(stays).cloned().collect();
-            let mut rule = rule.clone();
-            if staying.len() < peers.len() {
-                // A rule without peers would admit everyone.
-                rule[direction.peers()] = Some(staying).filter(|it| !it.is_empty())?.into();
-            }
-            Some(rule)
-        };
-        let before = elements(&spec[direction.rules()]);
-        let rules: Vec<_> = before.iter().filter_map(without_ended).collect();
-        if rules.is_empty() && !before.is_empty() {
-            cut.remove(&["spec", direction.rules()]);
-        } else if rules != before {
-            cut.set(&["spec", direction.rules()], rules);
-        }
-    }
-    (cut != *policy).then(|| Action::RemoveSubjects(cut).because(Reason::EndedGrant))
+    let cut = with_peers(policy, |direction, rule, peer| {
+        let stays = !ended.iter().any(|it| it.direction == direction && it.peer.is_named_by(peer))
+            || may_name(namespace, direction, &policy["spec"], rule, peer);
+        Vec::from_iter(stays.then(|| peer.clone()))
+    })?;
+    Some(Action::RemoveSubjects(cut).because(Reason::EndedGrant))
 }
 
 /// Cuts the `policy` of one of the `ended` grants down to those that are `left` of its connection.
@@ -68,10 +49,104 @@ pub(super) fn from_own_policy(
 ) -> Option<Change> {
     let is_its = |grant: &&NetworkGrant| grant.policy_name().as_ref() == Some(&policy.id.name);
     ended.iter().find(is_its)?;
-    let left: Vec<_> = left.iter().filter(is_its).cloned().collect();
-    let Some(narrower) = policy_for(policy.id.namespace.as_deref()?, &left) else {
+    let left = left.iter().filter(is_its).cloned();
+    let Some(narrower) = granting_policies(policy.id.namespace.as_deref()?, left).pop() else {
         return Some(Action::Revoke(policy.clone()).because(Reason::Unwanted));
     };
     let cut = repaired(&narrower.with_label(keys::TENANT, policy.label(keys::TENANT)?), policy);
     (cut != *policy).then(|| Action::RemoveSubjects(cut).because(Reason::NotDrift))
+}
+
+/// The grants in the provider's policy for `isolation`, but for DNS and the tenant's own namespaces.
+pub(super) fn listed_in(isolation: &Object) -> Vec<NetworkGrant> {
+    let mut grants = Vec::new();
+    for direction in Direction::BOTH {
+        for rule in elements(&isolation["spec"][direction.rules()]) {
+            let peers = elements(&rule[direction.peers()]).iter();
+            grants.extend(peers.filter_map(|peer| as_listed(isolation, direction, rule, peer)));
+        }
+    }
+    grants
+}
+
+/// Cuts what the policy for `isolation` [lists](listed_in) down to the grants that are `left`.
+pub(super) fn from_isolation(isolation: &Object, left: &[NetworkGrant]) -> Option<Change> {
+    let cut = with_peers(isolation, |direction, rule, peer| {
+        match as_listed(isolation, direction, rule, peer).filter(|it| !left.contains(it)) {
+            None => vec![peer.clone()],
+            Some(had) => (left.iter().filter(|it| it.is_listed() && had.includes(it)))
+                .map(|it| narrowed(peer, &it.peer))
+                .collect(),
+        }
+    })?;
+    Some(Action::RemoveSubjects(cut).because(Reason::NotDrift))
+}
+
+fn as_listed(
+    isolation: &Object,
+    direction: Direction,
+    rule: &Value,
+    peer: &Value,
+) -> Option<NetworkGrant> {
+    let range = |text: &Value| text.as_str()?.parse().ok();
+    let selection = Selection::of_namespaces(peer);
+    let granted = if let Some(block) = range(&peer["ipBlock"]["cidr"]) {
+        GrantedPeer::addresses(block, elements(&peer["ipBlock"]["except"]).iter().filter_map(range))
+    } else if selection.rules_out(keys::TENANT) {
+        GrantedPeer::platform(selection.listed_values(keys::NAMESPACE_NAME))
+    } else {
+        let tenant = selection.0["matchLabels"][keys::TENANT].as_str();
+        GrantedPeer::WholeTenant(
+            tenant.filter(|it| Some(*it) != isolation.label(keys::TENANT))?.into(),
+        )
+    };
+    rule["ports"].is_null().then(|| NetworkGrant::unlimited(direction, granted))
+}
+
+/// The `peer` of an isolation policy, for only the `part` of it that is left.
+fn narrowed(peer: &Value, part: &GrantedPeer) -> Value {
+    match part {
+        GrantedPeer::Addresses { block, except } => {
+            let mut block = json!({ "cidr": block.to_string() });
+            if !except.is_empty() {
+                block["except"] = except.iter().map(ToString::to_string).collect();
+            }
+            json!({ "ipBlock": block })
+        }
+        GrantedPeer::Namespaces { names, .. } => {
+            let others = elements(&peer["namespaceSelector"]["matchExpressions"]).iter();
+            let named = json!({ "key": keys::NAMESPACE_NAME, "operator": "In", "values": names });
+            let all: Vec<_> = others.filter(|it| it["operator"] != "In").chain([&named]).collect();
+            json!({ "namespaceSelector": { "matchExpressions": all } })
+        }
+        GrantedPeer::WholeTenant(_) => peer.clone(),
+    }
+}
+
+/// `policy` with each peer of each rule replaced by those that `replace` gives, unless that changes nothing.
+fn with_peers(
+    policy: &Object,
+    replace: impl Fn(Direction, &Value, &Value) -> Vec<Value>,
+) -> Option<Object> {
+    let mut changed = policy.clone();
+    for direction in Direction::BOTH {
+        let with_replaced = |rule: &Value| {
+            let before = elements(&rule[direction.peers()]);
+            let peers: Vec<_> = before.iter().flat_map(|it| replace(direction, rule, it)).collect();
+            let mut rule = rule.clone();
+            if peers != before {
+                // A rule without peers would admit everyone.
+                rule[direction.peers()] = Some(peers).filter(|it| !it.is_empty())?.into();
+            }
+            Some(rule)
+        };
+        let before = elements(&policy["spec"][direction.rules()]);
+        let rules: Vec<_> = before.iter().filter_map(with_replaced).collect();
+        if rules.is_empty() && !before.is_empty() {
+            changed.remove(&["spec", direction.rules()]);
+        } else if rules != before {
+            changed.set(&["spec", direction.rules()], rules);
+        }
+    }
+    (changed != *policy).then_some(changed)
 }

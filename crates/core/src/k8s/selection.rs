@@ -31,6 +31,11 @@ impl<'a> Selection<'a> {
             || self.values(key, "NotIn").any(|values| values.contains(&value))
     }
 
+    /// The values in its `In` conditions on the label `key`.
+    pub fn listed_values(self, key: &str) -> impl Iterator<Item = &'a str> {
+        self.values(key, "In").flatten()
+    }
+
     /// Whether `value` is among those that it asks of the label `key`.
     pub fn asks_for(self, key: &str, value: &str) -> bool {
         self.0["matchLabels"][key] == value

@@ -22,21 +22,27 @@ use crate::resolve::{Isolation, NamespaceSettings, Peers};
 use crate::traffic::{GrantedPeer, Labels, NetworkGrant};
 
 pub const ISOLATION_NAME: &str = "tenancy-isolation";
-const API_SERVER_NAME: &str = "tenancy-api-server";
 
 pub fn policies(settings: &NamespaceSettings<'_>) -> impl Iterator<Item = Object> {
     let NamespaceSettings { name, isolation, .. } = settings;
-    let to_api_server: Vec<_> = isolation.to_api_server().collect();
+    let grants = isolation.connections_in_force().cloned().chain(isolation.to_api_server());
+    isolating(settings).into_iter().chain(granting_policies(name, grants))
+}
+
+/// The NetworkPolicies in `namespace` for those of the `grants` that are not part of its isolation.
+pub fn granting_policies(
+    namespace: &str,
+    grants: impl IntoIterator<Item = NetworkGrant>,
+) -> Vec<Object> {
     let mut by_policy = BTreeMap::<_, Vec<_>>::new();
-    for grant in isolation.connections_in_force() {
-        by_policy.entry(grant.policy_name()).or_default().push(grant.clone());
+    for grant in grants {
+        by_policy.entry(grant.policy_name()).or_default().push(grant);
     }
-    let granted = by_policy.into_values().chain([to_api_server]);
-    isolating(settings).into_iter().chain(granted.filter_map(|it| policy_for(name, &it)))
+    by_policy.values().filter_map(|it| policy_for(namespace, it)).collect()
 }
 
 /// The NetworkPolicy in `namespace` for the `grants` of one connection, or for those to the API server.
-pub fn policy_for(namespace: &str, grants: &[NetworkGrant]) -> Option<Object> {
+fn policy_for(namespace: &str, grants: &[NetworkGrant]) -> Option<Object> {
     let first = grants.first()?;
     let direction = first.direction;
     let rule = |grant: &NetworkGrant| {
@@ -49,8 +55,7 @@ pub fn policy_for(namespace: &str, grants: &[NetworkGrant]) -> Option<Object> {
         "policyTypes": [direction.policy_type()],
         direction.rules(): grants.iter().map(rule).collect::<Vec<_>>(),
     });
-    let name = first.policy_name().unwrap_or_else(|| API_SERVER_NAME.to_owned());
-    let id = Kind::NETWORK_POLICY.within(namespace, &name);
+    let id = Kind::NETWORK_POLICY.within(namespace, &first.policy_name()?);
     let mut policy = Object::from_json(id, json!({ "spec": without_nulls(&spec) }));
     if let Some(connection) = &first.connection {
         policy = policy.with_label(keys::CONNECTION, connection);

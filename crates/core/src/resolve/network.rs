@@ -79,15 +79,22 @@ impl Isolation {
         let has_holes = |it: &NetworkGrant| matches!(&it.peer, GrantedPeer::Addresses { except, .. } if !except.is_empty());
         let mut grants: Vec<_> = self.connections_in_force().cloned().collect();
         grants.extend(self.to_api_server().chain(self.listed().filter(has_holes)));
-        if self.egress.is_some() && !self.has_platform_egress {
-            let names = Self::DNS_NAMESPACES.map(String::from).into();
-            let peer = GrantedPeer::Namespaces { tenant: None, environment: None, names };
-            grants.push(NetworkGrant {
-                ports: Ports::dns(),
-                ..NetworkGrant::unlimited(Direction::Egress, peer)
-            });
-        }
+        grants.extend(self.to_dns().filter(|_| !self.has_platform_egress));
         grants
+    }
+
+    /// The grant for the cluster's DNS pods, if egress is restricted.
+    pub fn to_dns(&self) -> Option<NetworkGrant> {
+        let peer = GrantedPeer::platform(Self::DNS_NAMESPACES);
+        let all = NetworkGrant::unlimited(Direction::Egress, peer);
+        self.egress.is_some().then(|| NetworkGrant { ports: Ports::dns(), ..all })
+    }
+
+    /// The grant for the platform's namespaces in `direction`, if that is restricted and any are allowed.
+    pub fn platform(&self, direction: Direction) -> Option<NetworkGrant> {
+        let names = self.peers(direction)?.platform_namespaces.as_ref();
+        let peer = GrantedPeer::platform(names.into_iter().flatten());
+        names.is_none_or(|it| !it.is_empty()).then(|| NetworkGrant::unlimited(direction, peer))
     }
 }
 

@@ -11,6 +11,7 @@ use ipnet::IpNet;
 use serde_json::Value;
 
 use super::Labels;
+use crate::boundary::Allowance;
 use crate::k8s::{Ports, Selection};
 use crate::model::layout::SANDBOX;
 use crate::model::{Direction, is_inside};
@@ -93,6 +94,23 @@ impl NetworkGrant {
         grants
     }
 
+    /// [All grants on](Self::all_on) `namespace`, and one for the platform's namespaces in each direction in
+    /// which it limits what members may name.
+    pub fn with_platform_on(namespace: &Object) -> Vec<Self> {
+        let to_platform = |direction| {
+            let listed = namespace.annotation(Self::annotation_of_listed(direction));
+            let entries = listed.unwrap_or_default().split(',');
+            let names: Vec<_> = entries.filter_map(|it| it.strip_prefix("namespace:")).collect();
+            let has_any = Allowance::has_any_platform(namespace, direction)
+                && !Allowance::for_any(direction).is_noted_on(namespace);
+            (has_any || !names.is_empty())
+                .then(|| Self::unlimited(direction, GrantedPeer::platform(names)))
+        };
+        let mut grants = Self::all_on(namespace);
+        grants.extend(Direction::BOTH.into_iter().filter_map(to_platform));
+        grants
+    }
+
     /// The annotations that note `grants`.
     pub fn annotations(grants: &[Self]) -> impl Iterator<Item = (&'static str, String)> {
         let of_direction = move |direction| {
@@ -157,9 +175,22 @@ impl NetworkGrant {
         })
     }
 
-    /// The name of the NetworkPolicy of its `inbound` or `outbound` block.
+    /// Whether it is all traffic with a peer that the `network` block lists.
+    pub fn is_listed(&self) -> bool {
+        self.connection.is_none() && self.ports.is_all()
+    }
+
+    /// Whether `network.api_server` gives it.
+    pub fn is_to_api_server(&self) -> bool {
+        self.connection.is_none() && !self.ports.is_all() && self.peer.block().is_some()
+    }
+
+    /// The name of its NetworkPolicy, unless that is the one for isolation.
     pub fn policy_name(&self) -> Option<String> {
-        Some(format!("tenancy-{}-{}", self.direction.block(), self.connection.as_ref()?))
+        match &self.connection {
+            Some(name) => Some(format!("tenancy-{}-{name}", self.direction.block())),
+            None => self.is_to_api_server().then(|| "tenancy-api-server".into()),
+        }
     }
 
     /// What both this and `other` allow, under this one's name.
@@ -180,7 +211,12 @@ impl NetworkGrant {
 
     /// Whether one of the `others` allows all that this does, for as long.
     pub fn is_covered_by(&self, others: &[Self]) -> bool {
-        others.iter().any(|other| self.within(other).as_ref() == Some(self))
+        others.iter().any(|other| other.includes(self))
+    }
+
+    /// Whether it allows all that `other` does, for as long.
+    pub fn includes(&self, other: &Self) -> bool {
+        other.within(self).as_ref() == Some(other)
     }
 
     /// Whether it allows all that one `peer` of a `rule` in the `spec` of a NetworkPolicy does.
@@ -193,6 +229,12 @@ impl NetworkGrant {
 }
 
 impl GrantedPeer {
+    /// The namespaces of no tenant that have these `names`, or all of them if there is no name.
+    pub fn platform(names: impl IntoIterator<Item = impl fmt::Display>) -> Self {
+        let names = names.into_iter().map(|it| it.to_string()).collect();
+        Self::Namespaces { tenant: None, environment: None, names }
+    }
+
     /// `block` without those of the `holes` that lie inside it.
     pub fn addresses(block: IpNet, holes: impl IntoIterator<Item = IpNet>) -> Self {
         Self::Addresses {
@@ -262,7 +304,7 @@ impl GrantedPeer {
         }
     }
 
-    /// Whether the `peer` of a NetworkPolicy has this one's tenant, address block or one of its names.
+    /// Whether the `peer` of a NetworkPolicy has this one's holder, address block or one of its names.
     pub fn is_named_by(&self, peer: &Value) -> bool {
         let selection = Selection::of_namespaces(peer);
         match self {
@@ -270,6 +312,7 @@ impl GrantedPeer {
                 peer["ipBlock"]["cidr"].as_str().and_then(|it| it.parse().ok()) == Some(*block)
             }
             Self::WholeTenant(name) => selection.asks_for(keys::TENANT, name),
+            Self::Namespaces { tenant: None, names, .. } if names.is_empty() => self.covers(peer),
             Self::Namespaces { tenant, names, .. } => {
                 tenant.iter().any(|it| selection.asks_for(keys::TENANT, it))
                     || names.iter().any(|it| selection.asks_for(keys::NAMESPACE_NAME, it))

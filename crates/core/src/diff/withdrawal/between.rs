@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::connections::left_by;
+use super::overlap::Next;
 use crate::diff::departed;
 use crate::keys;
 use crate::manifest::Manifest;
@@ -15,7 +15,7 @@ use crate::model::{
 use crate::names::SubjectName;
 use crate::object::{Kind, elements, entries, group_of};
 use crate::record::{HeldNamespaces, NamesByTemplate, Record, Withdrawal};
-use crate::resolve::{Grant, Grantee, SharedRecords, resolve};
+use crate::resolve::{Grant, Grantee, SharedRecords, merged_network, resolve};
 use crate::time::{Deadline, Timestamp};
 use crate::words;
 
@@ -131,18 +131,25 @@ impl GivesAccess for Tenant {
             }
             // The integration config picks roles, bindings and templates by these.
             taken.is_possible |= old_labels != new_labels;
-            for grant in &was.isolation.connections {
-                if left_by(&is.isolation, false, grant).as_ref() != Some(grant) {
-                    let block = grant.direction.block();
-                    taken.losses.extend(
-                        grant.connection.iter().map(|it| format!("the {block} traffic {it}")),
-                    );
-                }
+            let had = &was.isolation.connections;
+            let left = Next { isolation: &is.isolation, is_whole: false }.left_of(had);
+            for grant in had.iter().filter(|it| !left.contains(it)) {
+                let block = grant.direction.block();
+                let loss = grant.connection.as_ref().map(|it| format!("the {block} traffic {it}"));
+                taken.losses.extend(loss);
             }
             subjects.extend(was.grants.iter().flat_map(|grant| losers(grant, &is.grants)));
         }
         taken.losses.extend(subjects.iter().map(ToString::to_string));
+        let networks = |tenant: &Self| -> Vec<_> {
+            tenant
+                .environments_and_rest()
+                .map(|it| merged_network(tenant, it, &old.config))
+                .collect()
+        };
         taken.is_possible |= self.argocd != next.argocd
+            || networks(self) != networks(next)
+            || self.namespaces.data != next.namespaces.data
             || self.namespaces.self_service != next.namespaces.self_service
             || self.template.iter().any(|old| {
                 !next
@@ -222,7 +229,7 @@ impl GivesAccess for IntegrationConfig {
             if self.tenant_roles != next.tenant_roles {
                 taken.losses.insert("the ClusterRoles that `tenant_roles` no longer names".into());
             }
-            taken.is_possible = self.metadata != next.metadata;
+            taken.is_possible = self.metadata != next.metadata || self.network != next.network;
         }
         taken
     }

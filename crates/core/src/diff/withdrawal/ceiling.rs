@@ -81,8 +81,7 @@ impl Ceiling<'_> {
         for (name, settings) in &mut tenant.namespaces {
             settings.grants = settings.grants.iter().map(|it| self.limit_grant(name, it)).collect();
             settings.grants.retain(|grant| !grant.subjects.is_empty());
-            settings.isolation.connections =
-                self.limit_traffic(name, &settings.isolation.connections);
+            self.limit_traffic(settings);
             if self.is_cordoned(name) {
                 settings.metadata.labels.insert(keys::CORDONED.into(), "true".into());
             }

@@ -1,48 +1,56 @@
-//! The part of a [`Ceiling`] that is about `inbound` and `outbound` blocks.
+//! The part of a [`Ceiling`] that is about traffic.
 
+use super::overlap::Next;
 use super::revocations::is_spent;
 use super::{Ceiling, LiveAccess};
-use crate::diff::connections::{from_own_policy, from_policy_of_others};
+use crate::boundary::Allowance;
+use crate::diff::connections::{from_isolation, from_own_policy, from_policy_of_others, listed_in};
 use crate::diff::revocation::if_expired;
 use crate::diff::{Action, Change, Losses, Reason};
-use crate::keys;
 use crate::kinds::is_rendered;
 use crate::model::Direction;
 use crate::object::{Kind, Object};
-use crate::resolve::Isolation;
-use crate::traffic::NetworkGrant;
-
-/// As much of a connection's `grant` as `next` still allows. Unless `is_whole`, the platform's settings are
-/// missing from `next`, so a direction that it leaves open may be closed.
-pub(super) fn left_by(
-    next: &Isolation,
-    is_whole: bool,
-    grant: &NetworkGrant,
-) -> Option<NetworkGrant> {
-    let most: Vec<_> = next.connections.iter().cloned().chain(next.listed()).collect();
-    if (is_whole && next.peers(grant.direction).is_none()) || grant.is_covered_by(&most) {
-        return Some(grant.clone());
-    }
-    most.iter().filter(|it| it.connection == grant.connection).find_map(|it| grant.within(it))
-}
+use crate::render::{ISOLATION_NAME, granting_policies};
+use crate::resolve::NamespaceSettings;
+use crate::template::is_kept_in_sync;
+use crate::traffic::{GrantedPeer, NetworkGrant};
+use crate::{keys, words};
 
 impl Ceiling<'_> {
-    /// As much of each of the `grants` in `namespace` as the tenant still gives.
-    pub(super) fn limit_traffic(
-        &self,
-        namespace: &str,
-        grants: &[NetworkGrant],
-    ) -> Vec<NetworkGrant> {
-        // A namespace that leaves keeps its connections, as it keeps its isolation.
-        let settings = self.tenant.as_ref().and_then(|it| it.namespaces.get(namespace));
-        let limited = |grant: &NetworkGrant| match settings {
-            Some(next) if grant.connection.is_some() => {
-                left_by(&next.isolation, self.declared.config.is_some(), grant)
+    /// None for a namespace that leaves, which keeps its connections as it keeps its isolation.
+    fn next_of(&self, namespace: &str) -> Option<Next<'_>> {
+        let isolation = &self.tenant.as_ref()?.namespaces.get(namespace)?.isolation;
+        Some(Next { isolation, is_whole: self.declared.config.is_some() })
+    }
+
+    /// Takes all traffic that is above the ceiling out of the `settings` that a writer is about to render.
+    pub(super) fn limit_traffic(&self, settings: &mut NamespaceSettings<'_>) {
+        if let Some(next) = self.next_of(&settings.name) {
+            next.limit(&mut settings.isolation);
+            let ingress = next.isolation.ingress.as_ref();
+            if next.is_whole && ingress.is_some_and(|it| it.platform_namespaces.is_some()) {
+                settings.boundary.allowances.remove(&Allowance::PlatformPeers);
             }
-            _ => Some(grant.clone()),
-        };
-        let lasts = |grant: &NetworkGrant| !grant.expires.is_some_and(|it| it.has_passed(self.now));
-        grants.iter().filter_map(limited).filter(lasts).collect()
+        }
+        settings.isolation.connections.retain(|it| self.lasts(it));
+    }
+
+    fn lasts(&self, grant: &NetworkGrant) -> bool {
+        !grant.expires.is_some_and(|it| it.has_passed(self.now))
+    }
+
+    /// As much of the grants that `namespace` `had` as the tenant still gives.
+    fn left_of(&self, namespace: &Object, had: &[NetworkGrant]) -> Vec<NetworkGrant> {
+        let mut left =
+            self.next_of(&namespace.id.name).map_or_else(|| had.to_vec(), |it| it.left_of(had));
+        left.retain(|it| self.lasts(it));
+        left
+    }
+
+    /// Whether members lose a peer that their own NetworkPolicies in the live `namespace` may name.
+    pub fn ends_traffic_of(&self, namespace: &Object) -> bool {
+        let had = NetworkGrant::with_platform_on(namespace);
+        self.left_of(namespace, &had) != had
     }
 
     /// The changes to NetworkPolicies, and those to namespaces. The second list has to wait for the first,
@@ -56,16 +64,17 @@ impl Ceiling<'_> {
         let is_own = |it: &&Object| it.label(keys::TENANT) == Some(&self.declared.name);
         for namespace in live.namespaces.values().filter(is_own).filter(|it| !it.is_terminating()) {
             let name = &namespace.id.name;
-            let noted = NetworkGrant::noted_on(namespace);
-            let left = self.limit_traffic(name, &noted);
+            let had = NetworkGrant::with_platform_on(namespace);
+            let left = self.left_of(namespace, &had);
             let ended = losses.of_traffic.entry(name.clone()).or_default();
-            for grant in noted.iter().filter(|it| !left.contains(it)) {
+            for grant in had.iter().filter(|it| !left.contains(it)) {
                 if !ended.contains(grant) {
                     ended.push(grant.clone());
                 }
             }
-            let after = with_grants(namespace, &left);
+            let after = with_grants(namespace, &had, &left);
             let change = |policy: &Object| match if_expired(policy, self.now) {
+                _ if self.is_from_template(policy) => None,
                 _ if !is_rendered(policy) => from_policy_of_others(policy, ended, &after),
                 Some(expired) => Some(expired),
                 None => from_own_policy(policy, ended, &left),
@@ -74,20 +83,84 @@ impl Ceiling<'_> {
                 it.id.kind == Kind::NETWORK_POLICY && it.id.namespace.as_ref() == Some(name)
             });
             of_policies.extend(policies.filter(|it| !is_spent(it)).filter_map(change));
-            if left != noted && !live.unread_policies.contains(name) {
+            of_policies.extend(self.in_isolation(namespace, live));
+            if left != had && !live.unread_policies.contains(name) {
                 let update = Action::UpdateNamespace { desired: after, live: namespace.clone() };
                 of_namespaces.push(update.because(Reason::NotDrift));
             }
         }
         [of_policies, of_namespaces]
     }
+
+    /// Members can copy a template's marks, so those suffice only where the tenant's record cannot be read.
+    fn is_from_template(&self, policy: &Object) -> bool {
+        is_kept_in_sync(policy)
+            && self.declared.inventory.as_ref().is_none_or(|it| it.contains(&policy.id))
+    }
+
+    /// Cuts down the peers that `network` lists, and makes the policies of the blocks that replace them.
+    fn in_isolation(&self, namespace: &Object, live: &LiveAccess) -> Vec<Change> {
+        let name = &namespace.id.name;
+        let id = Kind::NETWORK_POLICY.within(name, ISOLATION_NAME);
+        let Some(isolation) = live.objects.get(&id).filter(|it| self.has_made(it)) else {
+            return Vec::new();
+        };
+        let mut had = NetworkGrant::noted_on(namespace);
+        had.retain(|it| it.policy_name().is_some());
+        had.extend(listed_in(isolation));
+        let mut left = self.left_of(namespace, &had);
+        // The new policies are made only along with this, so that one which cannot be made holds nothing up.
+        let Some(cut) = from_isolation(isolation, &left) else { return Vec::new() };
+        left.retain(|grant| had.iter().all(|it| it.policy_name() != grant.policy_name()));
+        let new = granting_policies(name, left).into_iter();
+        let create = |policy: Object| {
+            Action::Create(policy.with_label(keys::TENANT, &self.declared.name))
+                .because(Reason::NotDrift)
+        };
+        new.filter(|it| !live.objects.contains_key(&it.id)).map(create).chain([cut]).collect()
+    }
 }
 
-fn with_grants(namespace: &Object, grants: &[NetworkGrant]) -> Object {
+/// The `namespace` that `had` these grants, with only those that are `left`.
+fn with_grants(namespace: &Object, had: &[NetworkGrant], left: &[NetworkGrant]) -> Object {
     let mut changed = namespace.clone();
+    let mut set = |key: &str, value: String| {
+        if value.is_empty() {
+            changed.remove(&["metadata", "annotations", key]);
+        } else {
+            changed.set(&["metadata", "annotations", key], value);
+        }
+    };
     for direction in Direction::BOTH {
-        changed.remove(&["metadata", "annotations", NetworkGrant::annotation(direction)]);
+        let (mut entries, mut noted) = (Vec::new(), Vec::new());
+        for grant in left.iter().filter(|it| it.direction == direction) {
+            match &grant.peer {
+                _ if !grant.is_listed() => noted.push(grant.clone()),
+                GrantedPeer::WholeTenant(name) => entries.push(format!("tenant:{name}")),
+                GrantedPeer::Namespaces { names, .. } => {
+                    entries.extend(names.iter().map(|name| format!("namespace:{name}")));
+                }
+                GrantedPeer::Addresses { block, except } if except.is_empty() => {
+                    entries.push(format!("cidr:{block}"));
+                }
+                GrantedPeer::Addresses { .. } => noted.push(grant.clone()),
+            }
+        }
+        set(NetworkGrant::annotation_of_listed(direction), entries.join(","));
+        let lines = NetworkGrant::annotations(&noted).map(|(_, lines)| lines).collect();
+        set(NetworkGrant::annotation(direction), lines);
+
+        let any_platform = NetworkGrant::unlimited(direction, GrantedPeer::platform([""; 0]));
+        if !had.contains(&any_platform) || left.contains(&any_platform) {
+            continue;
+        }
+        if direction == Direction::Egress {
+            set(keys::PLATFORM_EGRESS, "false".into());
+        } else {
+            let all = namespace.annotation(keys::ALLOWANCES).unwrap_or_default().split(',');
+            let others = all.filter(|it| *it != Allowance::PlatformPeers.as_str());
+            set(keys::ALLOWANCES, words::join(others, ","));
+        }
     }
-    NetworkGrant::annotations(grants)
-        .fold(changed, |it, (key, lines)| it.with_annotation(key, &lines))
+    changed
 }

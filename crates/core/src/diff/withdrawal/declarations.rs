@@ -1,14 +1,16 @@
 //! The latest word of each record that gives access in one tenant.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
 use super::between::{GivesAccess, add_names, remove_names};
+use crate::assess::surroundings::api_server_if_readable;
 use crate::model::{IntegrationConfig, Spec, TemplateInstance, Tenant};
-use crate::object::elements;
+use crate::object::{ObjectId, elements};
 use crate::record::{NamesByTemplate, Phase, Record, Status, Withdrawal};
-use crate::resolve::SharedRecords;
+use crate::resolve::{SharedRecords, merged_network};
+use crate::source::Source;
 
 /// What the records say of one tenant's access, as far as they can be read. Where one notes a
 /// withdrawal, the spec in that counts.
@@ -21,6 +23,8 @@ pub struct Declarations {
     /// The tenant's `template` blocks and all instances, or `None` unless each of them is known.
     pub(super) uses: Option<Vec<Use>>,
     pub(super) unnamed: NamesByTemplate,
+    /// The objects that templates have made in the tenant, if its record was read.
+    pub(super) inventory: Option<BTreeSet<ObjectId>>,
 }
 
 /// A `template` block or an instance.
@@ -83,7 +87,24 @@ impl Declarations {
             shared.surroundings.clone_from(&status.surroundings);
             (tenant, shared)
         });
-        Self { name: name.to_owned(), status, tenant, config, uses, unnamed }
+        let inventory = record.map(|it| it.status.inventory.clone());
+        Self { name: name.to_owned(), status, tenant, config, uses, unnamed, inventory }
+    }
+
+    /// Takes from the tenant's `record` which objects are its templates', and nothing else.
+    pub fn with_inventory_of(self, record: Option<Record>) -> Self {
+        Self { inventory: record.map(|it| it.status.inventory), ..self }
+    }
+
+    /// Reads the API server's endpoints if `network.api_server` is new, so that the way there stays open when
+    /// that argument replaces an address block.
+    pub async fn find_api_server(&mut self, source: &dyn Source) {
+        let Some((tenant, shared)) = &mut self.tenant else { return };
+        let opens = |it| merged_network(tenant, it, &shared.config).opens_api_server();
+        if shared.surroundings.api_server.is_empty() && tenant.environments_and_rest().any(opens) {
+            shared.surroundings.api_server =
+                api_server_if_readable(source).await.unwrap_or_default();
+        }
     }
 }
 

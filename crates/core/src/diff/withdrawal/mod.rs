@@ -14,6 +14,7 @@ mod between;
 mod ceiling;
 mod connections;
 mod declarations;
+mod overlap;
 mod revocations;
 
 pub use self::between::{GivesAccess, between};

@@ -24,7 +24,7 @@ pub struct LiveAccess {
     /// The namespaces that have the tenant's label, or that its record names.
     pub namespaces: BTreeMap<String, Object>,
     /// All RoleBindings in those, the tenant's bindings elsewhere, and its AppProject. It also has the
-    /// NetworkPolicies of each namespace that has had a connection.
+    /// provider's NetworkPolicies, and all others in each namespace that has a connection or loses a peer.
     pub objects: Objects,
     /// The ClusterRoles of [`Ceiling::roles_to_observe`].
     pub cluster_roles: Vec<Object>,
@@ -100,13 +100,14 @@ impl Ceiling<'_> {
                 && namespace.label(keys::TENANT).is_none_or(|label| label == name)
                 && !is_queued
         };
-        let bound = live.objects.values().filter(|it| self.has_made(it) && !is_spent(it));
+        let bindings = live.objects.values().filter(|it| it.id.kind.is_binding());
+        let bound = bindings.filter(|it| self.has_made(it) && !is_spent(it));
         let held = live.namespaces.values().filter(is_held).map(|it| it.id.name.as_str());
         held.chain(bound.filter_map(|binding| binding.id.namespace.as_deref())).collect()
     }
 
-    fn has_made(&self, binding: &Object) -> bool {
-        is_rendered(binding) && binding.label(keys::TENANT) == Some(&self.declared.name)
+    pub(super) fn has_made(&self, object: &Object) -> bool {
+        is_rendered(object) && object.label(keys::TENANT) == Some(&self.declared.name)
     }
 
     fn in_own(&self, binding: &Object) -> Option<Change> {

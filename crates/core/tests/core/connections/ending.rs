@@ -2,11 +2,16 @@
 
 use serde_json::{Value, json};
 use tenancy_core::diff::Stage;
+use tenancy_core::keys;
 use tenancy_core::model::Tenant;
+use tenancy_core::object::Kind;
 use tenancy_core::traffic::NetworkGrant;
 
-use super::{applied, callers, closed, inbound, named_a, policies};
+use super::{
+    add_namespace, applied, callers, closed, inbound, named_a, policies, reaches, with_checkout,
+};
 use crate::simulation::{Cluster, Config, all, noted, stage};
+use crate::walk::teams::api_server;
 
 const OWN: &str = "NetworkPolicy/team-dev/own";
 
@@ -33,12 +38,17 @@ fn a_failing_apply_leaves_just_the_traffic_that_both_configurations_allow() {
     of_prod["from_environment"] = "prod".into();
     let mut renamed = named_a(checkout(&["80", "443"]));
     renamed[0]["name"] = "b".into();
+    let split = json!([
+        { "name": "http", "from_tenant": "checkout", "ports": ["80"] },
+        { "name": "https", "from_tenant": "checkout", "ports": ["443", "8443"] },
+    ]);
     let cases = vec![
         (closed(), ["", "", ""]),
         (inbound(checkout(&["443", "8443"])), ["", BOTH, ""]),
         (inbound(of_prod), ["checkout-prod", "checkout-prod", ""]),
         (inbound(json!({ "from_tenant": "other" })), ["", "", ""]),
         (closed().set("tenant.inbound", renamed), [BOTH, BOTH, ""]),
+        (closed().set("tenant.inbound", split), [BOTH, BOTH, ""]),
         (closed().set("tenant.network.allow_tenants", ["checkout"]), [BOTH, BOTH, ""]),
         (Config::default().set("tenant.network.isolation", false), [BOTH, BOTH, ""]),
     ];
@@ -59,6 +69,84 @@ fn a_failing_apply_leaves_just_the_traffic_that_both_configurations_allow() {
         cluster.apply(&next);
         assert_eq!(all(&cluster.plan(&next)), [""; 0]);
     }
+}
+
+/// Has an apply from `before` to `next` fail, beside a member's copy of each of the provider's policies.
+/// Asserts which of the `connections` are `open` then, and after a repair.
+#[track_caller]
+fn assert_left<const N: usize>(
+    (before, next): (&Config, &Config),
+    connections: [(&str, &str); N],
+    open: [bool; N],
+) {
+    let mut cluster = with_checkout();
+    add_namespace(&mut cluster, "monitoring", None, &[]);
+    add_namespace(&mut cluster, "kube-system", None, &[]);
+    let slice = api_server("10.0.0.1", 6443);
+    cluster.objects.insert(slice.id.clone(), slice);
+    cluster.apply(before);
+    for policy in cluster.of_kind(&Kind::NETWORK_POLICY).cloned().collect::<Vec<_>>() {
+        let copy = format!("NetworkPolicy/team-dev/copy-of-{}", policy.id.name);
+        let metadata = json!({
+            "labels": { keys::TEMPLATE: "none" },
+            "annotations": { keys::SHARED_WITH_OTHERS: copy.replace("/team-dev", "") },
+        });
+        cluster.create(&copy, json!({ "metadata": metadata, "spec": policy["spec"] }));
+    }
+    let found = |cluster: &Cluster| connections.map(|(from, to)| reaches(cluster, from, to));
+    let mut at_once = cluster.clone();
+    cluster.withdraw(&cluster.declarations(before, next), next.now);
+    assert_eq!(found(&cluster), open);
+    cluster.execute(&cluster.repair_below(before, next));
+    assert_eq!(found(&cluster), open, "after a repair");
+    cluster.apply(next);
+    assert_eq!(all(&cluster.plan(next)), [""; 0]);
+    at_once.apply(next);
+    assert_eq!(found(&at_once), found(&cluster), "without the withdrawal");
+}
+
+#[test]
+fn the_platform_and_a_listed_tenant_leave_first_but_for_the_block_that_replaces_them() {
+    let ingress = inbound(json!({ "from_namespaces": ["ingress"], "ports": ["80"] }));
+    let listing =
+        |names: &[&str]| Config::default().set("tenant.network.platform_namespaces", names);
+    let probes =
+        [("ingress", "team-dev:80"), ("ingress", "team-dev:22"), ("monitoring", "team-dev:80")];
+    let (default, both) = (Config::default(), listing(&["ingress", "monitoring"]));
+    assert_left((&default, &ingress), probes, [true, false, false]);
+    assert_left((&default, &listing(&["ingress"])), probes, [true, true, false]);
+    assert_left((&both, &listing(&["monitoring"])), probes, [false, false, true]);
+    assert_left((&ingress, &listing(&["ingress"])), probes, [true, false, false]);
+    let for_all = default.set("platform.network.platform_namespaces", json!([]));
+    assert_left((&default, &for_all), probes, [false; 3]);
+
+    let listed = closed().set("tenant.network.allow_tenants", ["checkout"]);
+    let probes = [
+        ("checkout-dev", "team-dev:80"),
+        ("checkout-dev", "team-dev:22"),
+        ("checkout-jo-sandbox", "team-dev:80"),
+    ];
+    assert_left((&listed, &closed()), probes, [false; 3]);
+    assert_left((&listed, &inbound(checkout(&["80"]))), probes, [true, false, false]);
+}
+
+#[test]
+fn the_api_server_the_platform_and_an_address_block_close_first_on_the_way_out() {
+    let egress = |mut network: Value| {
+        network["restrict_egress"] = true.into();
+        Config::default().set("tenant.network", network)
+    };
+    let probes =
+        ["10.0.0.1:6443", "10.0.0.1:10250", "10.0.1.1:80", "monitoring:80", "kube-system:53/UDP"]
+            .map(|to| ("team-dev", to));
+    let (by_argument, by_address) =
+        (egress(json!({ "api_server": true })), egress(json!({ "egress_cidrs": ["10.0.0.0/16"] })));
+    let shut = egress(json!({ "platform_egress": false }));
+    assert_left((&by_argument, &shut), probes, [false, false, false, false, true]);
+    assert_left((&by_address, &by_argument), probes, [true, false, false, true, true]);
+    assert_left((&by_argument, &by_address), probes, [true, false, false, true, true]);
+    let smaller = egress(json!({ "egress_cidrs": ["10.0.1.0/24"] }));
+    assert_left((&by_address, &smaller), probes, [false, false, true, true, true]);
 }
 
 #[test]

@@ -5,7 +5,8 @@ use tenancy_core::diff::withdrawal::{Declarations, GivesAccess, LiveAccess, betw
 use tenancy_core::diff::{ChangeSet, Losses};
 use tenancy_core::model::{IntegrationConfig, Tenant};
 use tenancy_core::object::Kind;
-use tenancy_core::record::{Record, Status};
+use tenancy_core::record::{Record, Records, Status};
+use tenancy_core::source::{Mode, Offline};
 use tenancy_core::time::Timestamp;
 
 use super::{Cluster, Config, TEAM};
@@ -38,7 +39,10 @@ impl Cluster {
 
     pub fn declarations(&self, applied: &Config, next: &Config) -> Declarations {
         let [tenant, config] = self.noted_records(applied, next);
-        Declarations::new(TEAM, Some(&tenant), Some(&config), Some(&[]), [])
+        let mut declared = Declarations::new(TEAM, Some(&tenant), Some(&config), Some(&[]), []);
+        let records = Records::default();
+        Offline::run(declared.find_api_server(&self.source(&records, Mode::Apply)));
+        declared
     }
 
     pub fn live_access(&self) -> LiveAccess {
