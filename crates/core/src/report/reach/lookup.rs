@@ -59,7 +59,7 @@ impl Lookup<'_> {
         match place {
             Place::Namespace(name) => self.in_namespace(name, None, is_target).await,
             Place::Workload(namespace, name) => {
-                self.in_namespace(namespace, Some(name), is_target).await
+                self.in_namespace(namespace, Some((name, None)), is_target).await
             }
             Place::Address(address) => Box::pin(self.at_address(*address, is_target)).await,
         }
@@ -81,13 +81,15 @@ impl Lookup<'_> {
 
     async fn at_address(&mut self, address: IpAddr, is_target: bool) -> Finding {
         let source = self.source;
-        let is_api_server =
-            api_server_if_readable(source).await?.iter().any(|it| it.ip() == address);
-        if is_api_server {
+        let endpoints = api_server_if_readable(source).await?;
+        if let Some(endpoint) = endpoints.iter().find(|it| it.ip() == address) {
+            let is_api_server = self.ports.includes(&Ports::one(endpoint.port(), "TCP"));
             return Ok(Ok(Found { is_api_server, ..Found::new(Endpoint::Address(address)) }));
         }
-        let of_pod =
-            Query { fields: Some(format!("status.podIP={address}")), ..Query::all(&Kind::POD) };
+        // The field has only a pod's first address, which is of the same family as the API server's.
+        let is_first = endpoints.iter().any(|it| it.is_ipv4() == address.is_ipv4());
+        let fields = is_first.then(|| format!("status.podIP={address}"));
+        let of_pod = Query { fields, ..Query::all(&Kind::POD).without_managed_fields() };
         let services = Query::all(&Kind::SERVICE).without_managed_fields();
         let (pods, services) = futures::join!(source.list(&of_pod), source.list(&services));
         let what = || format!("whether {address} is a pod or a Service");
@@ -100,20 +102,25 @@ impl Lookup<'_> {
             elements(&it["spec"]["clusterIPs"]).contains(&address.to_string().into())
         };
         let Some(id) = pod.or(services.iter().flatten().find(has_it)).map(|it| &it.id) else {
+            if pods.is_none() || services.is_none() {
+                self.doubts.push(format!("The two sides are as for a host outside. {address} may be a pod's."));
+            }
             return Ok(Ok(Found::new(Endpoint::Address(address))));
         };
         self.notes.push(format!("{address} is {id}."));
-        self.in_namespace(id.namespace.as_deref().unwrap_or_default(), Some(&id.name), is_target)
-            .await
+        let namespace = id.namespace.as_deref().unwrap_or_default();
+        self.in_namespace(namespace, Some((&id.name, Some(&id.kind))), is_target).await
     }
 
+    /// `within` the namespace, the end has this name, and this kind if that is known.
     async fn in_namespace(
         &mut self,
         name: &str,
-        workload: Option<&str>,
+        within: Option<(&str, Option<&Kind>)>,
         is_target: bool,
     ) -> Finding {
         let source = self.source;
+        let (workload, kind) = (within.map(|it| it.0), within.and_then(|it| it.1));
         if is_target && (name, workload) == ("default", Some("kubernetes")) {
             return self.api_server().await;
         }
@@ -145,7 +152,7 @@ impl Lookup<'_> {
         let mut specs = Vec::new();
         let (mut selector, mut service) = (Labels::new(), None);
         if let Some(workload) = workload {
-            let named = match self.named(name, workload, &running).await? {
+            let named = match self.named(name, workload, kind, &running).await? {
                 Ok(named) => named,
                 Err(cause) => return Ok(Err(cause)),
             };
@@ -168,7 +175,8 @@ impl Lookup<'_> {
         pods.named_ports =
             named.map(|it| (port_in(it, "name"), port_in(it, "containerPort"))).collect();
         pods.addresses = running.iter().flat_map(addresses_of).collect();
-        let is_a_pods_port = ports.iter().any(|it| port_in(it, "containerPort") == self.ports);
+        let is_a_pods_port =
+            kind.is_none() && ports.iter().any(|it| port_in(it, "containerPort") == self.ports);
         if let Some(service) = service.filter(|_| is_target && !is_a_pods_port) {
             self.follow(&service, &pods.named_ports);
         }
@@ -193,10 +201,12 @@ impl Lookup<'_> {
     }
 
     /// The workload `name` in `namespace`, or else the one of the `running` pods that its Service picks.
+    /// With a `kind`, objects of other kinds do not count.
     async fn named(
         &mut self,
         namespace: &str,
         name: &str,
+        kind: Option<&Kind>,
         running: &[Object],
     ) -> Result<Result<Named, Invalid>> {
         let source = self.source;
@@ -211,6 +221,9 @@ impl Lookup<'_> {
         let Some(mut objects) = self.readable(|| format!("{namespace}/{name}"), read)? else {
             return Ok(Ok(Named::default()));
         };
+        for object in &mut objects {
+            object.take_if(|it| kind.is_some_and(|kind| it.id.kind != *kind));
+        }
         let service = objects.pop().flatten();
         if let Some((kind, workload)) =
             kinds.iter().zip(objects).find_map(|(kind, it)| Some((kind, it?)))
@@ -251,6 +264,9 @@ impl Lookup<'_> {
             .iter()
             .find(|(name, _)| *name == target)
             .map_or(target.clone(), |it| it.1.clone());
+        if !target.can_be_listed() {
+            self.doubts.push(format!("No pod of {} runs that says which number that port has.", service.id));
+        }
         if target != self.ports {
             let note = format!(
                 "{} sends {} to {target}, which is what policies see.",
@@ -300,7 +316,7 @@ impl Lookup<'_> {
                     lists.concat().into_iter().map(|it| format!("{} of {}", it.id, kind.group())),
                 ),
                 None => {
-                    self.doubts.push(format!("The network plugin's {what} may allow or deny more."))
+                    self.doubts.push(format!("The network plugin's {what} may allow or deny more."));
                 }
             }
         }

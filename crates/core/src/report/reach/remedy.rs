@@ -36,6 +36,10 @@ impl Remedy {
         ports: &Ports,
     ) -> Option<Self> {
         let site = &own.endpoint.pods()?.site;
+        // A block without `ports` would open them all.
+        if !ports.is_all() && ports.to_listed().is_empty() {
+            return None;
+        }
         let is_isolated = passage.policies.iter().any(|it| it == ISOLATION_NAME);
         let Some(tenant) = site.labels.get(keys::TENANT).filter(|_| is_isolated).cloned() else {
             let advice = format!(

@@ -10,6 +10,7 @@ use tenancy_core::traffic::{Endpoint, Pods, Route, Site, Verdict};
 use super::{ask, try_ask};
 use crate::connections::{inbound, with_checkout};
 use crate::simulation::{Cluster, Config, assert_contains};
+use crate::walk::teams::api_server;
 
 /// The tenant admits checkout's production to port 8080 of its API, which has a Service on port 80.
 fn with_api() -> Cluster {
@@ -55,6 +56,42 @@ fn a_workload_its_pod_its_service_and_their_addresses_are_the_same_end() {
             "Service/team-dev/public sends 80 to 8080, which is what policies see."
         ]
     );
+}
+
+#[test]
+fn an_address_is_the_pod_or_the_service_that_has_it_whatever_else_has_that_name() {
+    let mut cluster = with_api();
+    let template = json!({ "metadata": { "labels": { "app": "old" } } });
+    cluster.create("Deployment/team-dev/public", json!({ "spec": { "template": template } }));
+    let addresses = json!({ "podIPs": [{ "ip": "10.244.0.7" }, { "ip": "fd00::7" }] });
+    cluster.create("Pod/team-dev/dual", json!({ "status": addresses }));
+    let slice = api_server("10.0.0.1", 6443);
+    cluster.objects.insert(slice.id.clone(), slice);
+    let answer = |to| ask(&cluster.objects, "checkout-prod", to);
+    assert_eq!(answer("10.96.0.5:80").verdict, Verdict::Allowed);
+    for to in ["10.244.0.7:80", "[fd00::7]:80"] {
+        assert_eq!(answer(to).verdict, Verdict::Blocked, "{to}");
+        assert_contains(&answer(to).notes.concat(), "is Pod/team-dev/dual.");
+    }
+}
+
+#[test]
+fn a_services_named_port_is_not_judged_while_no_pod_runs() {
+    let mut cluster = with_api();
+    cluster.objects.retain(|id, _| id.kind != Kind::POD);
+    let answer = ask(&cluster.objects, "checkout-prod", "team-dev/public:80");
+    assert_eq!((answer.verdict, answer.remedies), (Verdict::NotJudged, Vec::new()));
+    assert_contains(&answer.notes.concat(), "No pod of Service/team-dev/public runs");
+}
+
+#[test]
+fn api_server_is_the_remedy_only_for_its_own_port() {
+    let mut cluster = Cluster::default();
+    let slice = api_server("10.0.0.1", 6443);
+    cluster.objects.insert(slice.id.clone(), slice);
+    cluster.apply(&Config::default().set("tenant.network.restrict_egress", true));
+    let block = |to| json!(ask(&cluster.objects, "team-dev", to).remedies)[0]["block"].clone();
+    assert_eq!(["10.0.0.1:6443", "10.0.0.1:10250"].map(block), ["network", "outbound"]);
 }
 
 #[test]
