@@ -90,37 +90,44 @@ pub(super) async fn check_blocks(
     ownership: &NamespaceOwnership,
 ) -> Result<Outcome> {
     let mut peers = Vec::new();
-    for isolation in
-        tenant.namespaces.values().map(|it| &it.isolation).filter(|it| !it.declares_pod_cidrs)
-    {
+    for isolation in tenant.namespaces.values().map(|it| &it.isolation) {
         for grant in isolation.connections_in_force().cloned().chain(isolation.listed()) {
             let is_wide = grant.peer.block().is_some_and(could_hold_a_node);
-            if grant.direction == Direction::Ingress && is_wide && !peers.contains(&grant.peer) {
-                peers.push(grant.peer);
+            let entry = (grant.peer, isolation.declared_pod_cidrs.as_ref());
+            if grant.direction == Direction::Ingress && is_wide && !peers.contains(&entry) {
+                peers.push(entry);
             }
         }
     }
-    if peers.is_empty() {
-        return Ok(Ok(()));
+    let mut seen = Vec::new();
+    if peers.iter().any(|(_, declared)| declared.is_none()) {
+        // The DNS pods show the addresses of pods also where the nodes do not, as on EKS.
+        let dns = Query::all(&Kind::POD).within("kube-system").labelled("k8s-app=kube-dns");
+        let (nodes, pods) = futures::try_join!(nodes_with_addresses(source), source.list(&dns))?;
+        seen.extend(nodes.iter().flat_map(pod_cidrs_of));
+        seen.extend(pods.iter().flat_map(addresses_of).map(IpNet::from));
     }
-    // The DNS pods show the addresses of pods also where the nodes do not, as on EKS.
-    let dns = Query::all(&Kind::POD).within("kube-system").labelled("k8s-app=kube-dns");
-    let (nodes, pods) = futures::try_join!(nodes_with_addresses(source), source.list(&dns))?;
     let live = ownership.live_held().flat_map(NetworkGrant::all_on);
     let had: BTreeSet<_> = live
         .filter(|it| it.direction == Direction::Ingress)
         .filter_map(|it| it.peer.block())
         .collect();
     let mut refusals = Vec::new();
-    for (peer, block) in peers.iter().filter_map(|it| Some((it, it.block()?))) {
-        let ranges = nodes.iter().flat_map(pod_cidrs_of);
-        let mut samples = (ranges.map(|it| if it.contains(&block) { block } else { it }.network()))
-            .chain(pods.iter().flat_map(addresses_of));
+    for (peer, declared) in &peers {
+        let Some(block) = peer.block() else { continue };
+        let ranges = declared.map_or_else(|| seen.clone(), |it| it.iter().map(Cidr::block).collect());
+        let mut samples = ranges.iter().map(|it| if it.contains(&block) { &block } else { it }.network());
         let Some(address) = samples.find(|it| peer.has_address(*it)) else { continue };
+        // Kubernetes can leave a range out of a block only if the block is larger.
+        let other_way = if ranges.iter().any(|it| it.contains(&block)) {
+            ""
+        } else {
+            ", or set `network.pod_cidrs` to the pods' ranges, which are left out of a larger block"
+        };
         let cause = format!(
             "lets in {block}, where pods have addresses such as {address}, so most network plugins let in \
-             other tenants too. List a block without pods, or set `network.pod_cidrs` to the pods' ranges, \
-             which are then left out. With `pod_cidrs = []`, the block holds as it is written"
+             other tenants too. List a block without pods{other_way}. With `pod_cidrs = []`, the block holds \
+             as it is written"
         );
         if had.contains(&block) {
             let detail = format!("Tenant {} {cause}.", tenant.name);

@@ -27,8 +27,8 @@ pub struct Isolation {
     pub dns_cidrs: BTreeSet<Cidr>,
     /// The endpoints of the API server, if pods may reach them and egress is restricted.
     pub api_server: Option<BTreeSet<SocketAddr>>,
-    /// Whether `network.pod_cidrs` is set, so that nothing is guessed of the pods' addresses.
-    pub declares_pod_cidrs: bool,
+    /// The value of `network.pod_cidrs`. If it is set, nothing is guessed of the pods' addresses.
+    pub declared_pod_cidrs: Option<BTreeSet<Cidr>>,
     /// Whether the platform's namespaces may be reached at all while egress is restricted.
     pub has_platform_egress: bool,
     /// What the `inbound` and `outbound` blocks allow, also in a direction that is open anyway.
@@ -194,7 +194,7 @@ pub(super) fn isolation(
         egress,
         dns_cidrs: network.dns_cidrs.clone(),
         api_server: opens_api_server.then(|| surroundings.api_server.clone()),
-        declares_pod_cidrs: network.pod_cidrs.is_some(),
+        declared_pod_cidrs: network.pod_cidrs.clone(),
         has_platform_egress,
         connections: connections.flat_map(|it| grants_of(it, surroundings, &pod_ranges)).collect(),
     }

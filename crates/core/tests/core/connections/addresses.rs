@@ -80,6 +80,8 @@ fn a_new_block_whose_pods_cannot_be_left_out_is_refused_unless_that_is_meant() {
             &format!("lets in {block}, where pods have addresses such as {address}"),
         );
         assert_eq!(refusals(&cluster.plan(&listing("allow_cidrs", "10.9.0.0/24"))), "");
+        let declared = config.set("tenant.network.pod_cidrs", [block]);
+        assert_contains(&refusals(&cluster.plan(&declared)), "List a block without pods. With");
         // One that the tenant has already must not hold up the rest.
         cluster.apply(&config.set("tenant.network.pod_cidrs", json!([])));
         assert_eq!(refusals(&cluster.plan(&config)), "");
