@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::k8s::{addresses_of, api_server_endpoints, api_server_slice, pod_cidrs_of};
 use crate::keys;
 use crate::model::{Connection, Direction, IntegrationConfig, Network, Spec, Tenant};
-use crate::names::Cidr;
+use crate::names::{Cidr, NamespaceName};
 use crate::object::Kind;
 use crate::ownership::NamespaceOwnership;
 use crate::record::{Holder, Surroundings};
@@ -147,18 +147,22 @@ async fn update_holders(
     let connections: Vec<_> = tenant.connections().collect();
     let names: BTreeSet<_> = connections.iter().flat_map(Connection::bare_names).collect();
     known.holders.retain(|name, _| names.contains(name));
-    let unseen =
-        names.iter().filter(|it| !known.holders.contains_key(**it) && !it.is_always_reserved());
-    let ids: Vec<_> = unseen.map(|it| Kind::NAMESPACE.named(it)).collect();
+    let is_settled = |name: &NamespaceName| {
+        name.is_always_reserved() || known.holders.get(name).is_some_and(|it| it.tenant.is_some())
+    };
+    let unsettled = names.iter().filter(|it| !is_settled(it));
+    let ids: Vec<_> = unsettled.map(|it| Kind::NAMESPACE.named(it)).collect();
     for namespace in get_each(source, ids.iter().collect()).await? {
         let Ok(name) = namespace.id.name.parse() else { continue };
-        let holder =
-            Holder { tenant: namespace.label(keys::TENANT).and_then(|it| it.parse().ok()) };
+        let tenant = namespace.label(keys::TENANT).and_then(|it| it.parse().ok());
         let is_gone = namespace.is_terminating() || namespace.label(keys::RELEASED).is_some();
+        let is_a_later_one = tenant.is_some()
+            && known.holders.get(&name).is_some_and(|it| it.uid.as_deref() != Some(namespace.uid()));
         // The connection works as it is, so the other side's apply has caused no drift.
-        let can_wait = source.mode() == Mode::Refresh && known.holders_of(&name).contains(&holder);
-        if !is_gone && !can_wait {
-            known.holders.insert(name, holder);
+        let can_wait = source.mode() == Mode::Refresh && known.holders_of(&name).contains(&tenant);
+        if !is_gone && !is_a_later_one && !can_wait {
+            let uid = tenant.is_none().then(|| namespace.uid().to_owned());
+            known.holders.insert(name, Holder { tenant, uid });
         }
     }
     Ok(())

@@ -27,6 +27,9 @@ pub struct Holder {
     /// None for the platform.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tenant: Option<TenantName>,
+    /// The UID of a namespace of the platform, which keeps its connections when a tenant adopts it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub uid: Option<String>,
 }
 
 impl Surroundings {
@@ -36,14 +39,14 @@ impl Surroundings {
 
     /// Who may hold the namespace `name` for a connection that names it. Until it has been seen, that is
     /// the platform and any tenant whose prefix it has, so that the two sides can be applied in any order.
-    pub fn holders_of(&self, name: &NamespaceName) -> Vec<Holder> {
+    pub fn holders_of(&self, name: &NamespaceName) -> Vec<Option<TenantName>> {
         match self.holders.get(name) {
-            Some(holder) => vec![holder.clone()],
-            None if name.is_always_reserved() => vec![Holder { tenant: None }],
+            Some(holder) => vec![holder.tenant.clone()],
+            None if name.is_always_reserved() => vec![None],
             None => {
                 let prefixes =
                     name.match_indices('-').filter_map(|(end, _)| name[..end].parse().ok());
-                prefixes.map(Some).chain([None]).map(|tenant| Holder { tenant }).collect()
+                prefixes.map(Some).chain([None]).collect()
             }
         }
     }

@@ -223,7 +223,7 @@ fn grants_of(
     }
     for name in connection.bare_names() {
         for holder in surroundings.holders_of(name) {
-            names_by_holder.entry(holder.tenant).or_default().insert(name.to_string());
+            names_by_holder.entry(holder).or_default().insert(name.to_string());
         }
     }
     let of_pods = names_by_holder.into_iter().map(|(tenant, names)| GrantedPeer::Namespaces {

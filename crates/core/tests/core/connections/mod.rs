@@ -160,6 +160,17 @@ fn a_later_holder_of_a_name_gets_nothing() {
 }
 
 #[test]
+fn a_namespace_of_the_platform_gets_in_again_once_a_tenant_has_adopted_it() {
+    let config = inbound(json!({ "from_namespaces": ["ingress"] }));
+    let mut cluster = applied(&config);
+    let adopted = cluster.get("Namespace/ingress").clone().with_label(keys::TENANT, "other");
+    cluster.objects.insert(adopted.id.clone(), adopted);
+    assert!(cluster.drift(&config).contains(&"update NetworkPolicy/team-dev/tenancy-inbound-a".into()));
+    cluster.apply(&config);
+    assert!(reaches(&cluster, "ingress", "team-dev"));
+}
+
+#[test]
 fn a_namespace_that_comes_later_gets_in_at_once_if_it_is_the_platforms_or_has_its_tenants_prefix() {
     let config = inbound(json!({ "from_namespaces": ["mail-out"] }));
     for (holder, at_once) in [(None, true), (Some("mail"), true), (Some("other"), false)] {
