@@ -85,10 +85,14 @@ fn an_owner_can_edit_an_older_policy_that_admits_the_ingress_controller(scene: &
     let rules = json!([
         { "from": [by("kubernetes.io/metadata.name", "ingress-nginx")], "ports": [{ "port": 80 }] },
         { "from": [by("tenancy.tf/tenant", "other"), { "namespaceSelector": {} }], "ports": [{ "port": 9090 }] },
+        { "from": [by("kubernetes.io/metadata.name", "TEAM-b-dev")], "ports": [{ "port": 8080 }] },
     ]);
     scene.kube.create(OWN, json!({ "spec": { "podSelector": {}, "ingress": rules } }));
     let adopting = "with_tenant_prefix = [\"prod\"]\nadopt = [\"prod\"]";
-    let _root = scene.applied(&tenant(adopting, "network { platform_namespaces = [] }"));
+    let granted =
+        INBOUND.replace(r#"from_namespaces = ["TEAM-b-dev"]"#, r#"from_tenant = "TEAM-b""#);
+    let _root = scene
+        .applied(&tenant(adopting, &format!("network {{ platform_namespaces = [] }}{granted}")));
     let member = owner(scene);
     eventually("the owner had access", || member.can("update", OWN));
     let edit = |edit: &dyn Fn(&mut Value)| try_edit(&member, OWN, edit);
@@ -106,7 +110,9 @@ fn an_owner_can_edit_an_older_policy_that_admits_the_ingress_controller(scene: &
         )
         .contains(REFUSAL)
     );
-    assert!(edit(&|spec| spec["ingress"][1]["ports"] = Value::Null).contains(REFUSAL));
+    for rule in [1, 2] {
+        assert!(edit(&|spec| spec["ingress"][rule]["ports"] = Value::Null).contains(REFUSAL));
+    }
 }
 
 fn reconcile_ends_a_grant_on_time_and_follows_the_api_server(scene: &Scene) {

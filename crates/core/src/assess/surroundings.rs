@@ -115,8 +115,10 @@ pub(super) async fn check_blocks(
     let mut refusals = Vec::new();
     for (peer, declared) in &peers {
         let Some(block) = peer.block() else { continue };
-        let ranges = declared.map_or_else(|| seen.clone(), |it| it.iter().map(Cidr::block).collect());
-        let mut samples = ranges.iter().map(|it| if it.contains(&block) { &block } else { it }.network());
+        let ranges =
+            declared.map_or_else(|| seen.clone(), |it| it.iter().map(Cidr::block).collect());
+        let mut samples =
+            ranges.iter().map(|it| if it.contains(&block) { &block } else { it }.network());
         let Some(address) = samples.find(|it| peer.has_address(*it)) else { continue };
         // Kubernetes can leave a range out of a block only if the block is larger.
         let other_way = if ranges.iter().any(|it| it.contains(&block)) {
@@ -157,7 +159,10 @@ async fn update_holders(
         let tenant = namespace.label(keys::TENANT).and_then(|it| it.parse().ok());
         let is_gone = namespace.is_terminating() || namespace.label(keys::RELEASED).is_some();
         let is_a_later_one = tenant.is_some()
-            && known.holders.get(&name).is_some_and(|it| it.uid.as_deref() != Some(namespace.uid()));
+            && known
+                .holders
+                .get(&name)
+                .is_some_and(|it| it.uid.as_deref() != Some(namespace.uid()));
         // The connection works as it is, so the other side's apply has caused no drift.
         let can_wait = source.mode() == Mode::Refresh && known.holders_of(&name).contains(&tenant);
         if !is_gone && !is_a_later_one && !can_wait {

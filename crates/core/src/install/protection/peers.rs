@@ -87,7 +87,10 @@ fn is_open(direction: Direction) -> String {
          !variables.{grants}.exists(g, {})",
         requires(keys::NAMESPACE_NAME, "v != '-'"),
         requires(keys::TENANT, "v != '-'"),
-        requires(keys::NAMESPACE_NAME, "'namespace:' + v in g"),
+        requires(
+            keys::NAMESPACE_NAME,
+            "g.exists(t, t == 'namespace:' + v || (t.startsWith('tenant:') && v.startsWith(t.substring(7) + '-')))"
+        ),
     );
     format!(
         "request.resource.resource == 'networkpolicies' && object != null && !({}) && \

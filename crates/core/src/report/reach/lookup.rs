@@ -103,7 +103,9 @@ impl Lookup<'_> {
         };
         let Some(id) = pod.or(services.iter().flatten().find(has_it)).map(|it| &it.id) else {
             if pods.is_none() || services.is_none() {
-                self.doubts.push(format!("The two sides are as for a host outside. {address} may be a pod's."));
+                self.doubts.push(format!(
+                    "The two sides are as for a host outside. {address} may be a pod's."
+                ));
             }
             return Ok(Ok(Found::new(Endpoint::Address(address))));
         };
@@ -265,7 +267,10 @@ impl Lookup<'_> {
             .find(|(name, _)| *name == target)
             .map_or(target.clone(), |it| it.1.clone());
         if !target.can_be_listed() {
-            self.doubts.push(format!("No pod of {} runs that says which number that port has.", service.id));
+            self.doubts.push(format!(
+                "No pod of {} runs that says which number that port has.",
+                service.id
+            ));
         }
         if target != self.ports {
             let note = format!(
@@ -316,7 +321,8 @@ impl Lookup<'_> {
                     lists.concat().into_iter().map(|it| format!("{} of {}", it.id, kind.group())),
                 ),
                 None => {
-                    self.doubts.push(format!("The network plugin's {what} may allow or deny more."));
+                    self.doubts
+                        .push(format!("The network plugin's {what} may allow or deny more."));
                 }
             }
         }

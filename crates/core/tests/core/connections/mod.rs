@@ -165,7 +165,9 @@ fn a_namespace_of_the_platform_gets_in_again_once_a_tenant_has_adopted_it() {
     let mut cluster = applied(&config);
     let adopted = cluster.get("Namespace/ingress").clone().with_label(keys::TENANT, "other");
     cluster.objects.insert(adopted.id.clone(), adopted);
-    assert!(cluster.drift(&config).contains(&"update NetworkPolicy/team-dev/tenancy-inbound-a".into()));
+    assert!(
+        cluster.drift(&config).contains(&"update NetworkPolicy/team-dev/tenancy-inbound-a".into())
+    );
     cluster.apply(&config);
     assert!(reaches(&cluster, "ingress", "team-dev"));
 }
