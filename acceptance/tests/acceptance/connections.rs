@@ -57,6 +57,7 @@ fn a_grant_opens_one_port_and_ends_first_with_the_members_copy(scene: &Scene) {
         reach(scene, root, &format!("--kubeconfig owner.kubeconfig {ends}"), status)
     };
     as_owner("TEAM-dev TEAM-prod/web:80", 0).never_says("may not read");
+    as_owner("TEAM-dev 10.244.1.5:80", 2).says("You may not read whether 10.244.1.5 is a pod");
     as_owner("TEAM-b-dev TEAM-prod:8080", 2)
         .says("You may not read the labels of TEAM-b-dev, the NetworkPolicies in TEAM-b-dev");
 
@@ -69,13 +70,22 @@ fn a_grant_opens_one_port_and_ends_first_with_the_members_copy(scene: &Scene) {
     scene.kube.delete(GRANTED);
     root.plan().shows_drift(GRANTED, "missing");
 
-    root.edit(INBOUND, "").edit("tenancy_quota.small.name\n  access", "\"TEAM-missing\"\n  access");
+    scene.kube.create("Namespace/TEAM-platform", json!({}));
+    let only_the_platforms =
+        INBOUND.replace("caller", "platform").replace("TEAM-b-dev", "TEAM-platform")
+            + "\n network { platform_namespaces = [] }";
+    root.provider("refuse_disruption = false");
+    root.edit(INBOUND, &only_the_platforms)
+        .edit("tenancy_quota.small.name\n  access", "\"TEAM-missing\"\n  access");
     root.try_apply().fails_with(&["TEAM-missing does not exist"]);
     assert_eq!(
         scene.kube.get(OWN)["spec"],
         json!({ "podSelector": {}, "policyTypes": ["Ingress"] })
     );
     reach(scene, root, "TEAM-b-dev TEAM-prod", 1);
+    reach(scene, root, "TEAM-platform TEAM-prod:8080", 0)
+        .says("allowed by tenancy-inbound-platform");
+    reach(scene, root, "TEAM-platform TEAM-prod:22", 1);
 }
 
 fn an_owner_can_edit_an_older_policy_that_admits_the_ingress_controller(scene: &Scene) {
