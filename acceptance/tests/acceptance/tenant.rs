@@ -188,10 +188,8 @@ fn the_plan_role_cannot_write_or_read_secrets(scene: &Scene) {
     assert!(!planner.can("get", "Secret/tenancy-system/any"));
     let role = scene.kube.get("ClusterRole/tenancy-plan");
     for rule in role["rules"].as_array().unwrap() {
-        assert!(
-            [json!(["get", "list", "watch"]), json!(["get"])].contains(&rule["verbs"]),
-            "{rule}"
-        );
+        let reads = |verb: &Value| ["get", "list", "watch"].iter().any(|it| verb == it);
+        assert!(rule["verbs"].as_array().unwrap().iter().all(reads), "{rule}");
     }
     for name in ["tenancy-plan", "tenancy-apply"] {
         let labels: Value = scene.kube.labels(&format!("ClusterRole/{name}"));
