@@ -45,18 +45,23 @@ fn analyse(objects: &Objects) -> Vec<Line> {
     std::fs::remove_file(path).unwrap();
     assert!(output.status.success(), "{output:?}");
 
-    let some_ports = Regex::new(r"^\{protocols:([A-Z,]+?)(?:,dst_ports:([0-9,-]+))?\}$").unwrap();
+    let some_ports = Regex::new(r"\{protocols:([A-Z, ]+?)(?:,dst_ports:([0-9,-]+))?\}").unwrap();
     let ports = |text: &str| {
         if text == "All connections" {
             return Ports::all();
         }
-        let found =
-            some_ports.captures(text).unwrap_or_else(|| panic!("the test cannot read {text}"));
-        let ranges = found.get(2).map_or("1-65535", |it| it.as_str());
-        let each = found[1]
-            .split(',')
-            .flat_map(|protocol| ranges.split(',').map(move |it| format!("{it}/{protocol}")));
-        Ports::from_listed(&each.map(|it| it.parse().unwrap()).collect::<Vec<PortRange>>())
+        let rest = some_ports.replace_all(text, "");
+        assert_eq!(rest.trim_matches([',', ' ']), "", "the test cannot read {text}");
+        let mut each = Vec::<PortRange>::new();
+        for found in some_ports.captures_iter(text) {
+            let ranges = found.get(2).map_or("1-65535", |it| it.as_str());
+            for protocol in found[1].split(", ") {
+                each.extend(
+                    ranges.split(',').map(|it| format!("{it}/{protocol}").parse().unwrap()),
+                );
+            }
+        }
+        Ports::from_listed(&each)
     };
     let line = |text: &str| {
         let (from, rest) = text.split_once(" => ")?;
@@ -68,11 +73,12 @@ fn analyse(objects: &Objects) -> Vec<Line> {
 
 /// Whether `end` is the pod that the analyzer has `named`, or lies in that range.
 fn is_meant(named: &str, end: &str) -> bool {
-    let Ok(address) = end.parse::<Ipv4Addr>() else { return named == end };
-    let range = named
-        .split_once('-')
-        .and_then(|(first, last)| Some(first.parse().ok()?..=last.parse().ok()?));
-    range.is_some_and(|it: std::ops::RangeInclusive<Ipv4Addr>| it.contains(&address))
+    let Some(((first, last), address)) = named.split_once('-').zip(end.parse::<Ipv4Addr>().ok())
+    else {
+        return named == end;
+    };
+    let range = first.parse::<Ipv4Addr>().ok().zip(last.parse().ok());
+    range.is_some_and(|(first, last)| (first..=last).contains(&address))
 }
 
 #[test]
