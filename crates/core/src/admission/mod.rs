@@ -28,7 +28,7 @@ pub use self::limit_range::before_defaults;
 pub use self::namespace::NamespaceState;
 pub use self::next_pod::next_pod;
 pub use self::pod_security::minor_of;
-pub use self::protection::may_name;
+pub use self::protection::{is_reserved_in, may_name};
 pub use self::quota::{QuotaUse, counted, lacks_room, use_by};
 use crate::guardrail::{
     ClusterDefaults, Enforcement, JudgedKind, Rules, Target, Unreadable, Violation, Writer,

@@ -86,6 +86,14 @@ pub fn may_name(
         || NetworkGrant::noted_on(namespace).iter().any(covers)
 }
 
+/// Whether no tenant can have a namespace of this `name`, by what `namespace` notes.
+pub fn is_reserved_in(namespace: &Object, name: &str) -> bool {
+    let patterns = namespace.annotation(keys::PRIVILEGED_NAMESPACES).unwrap_or_default();
+    name == "default"
+        || ["kube-", "openshift"].iter().any(|prefix| name.starts_with(prefix))
+        || patterns.lines().any(|it| it.parse::<Pattern>().is_ok_and(|it| it.matches(name)))
+}
+
 /// What a tenant's namespace notes of its boundary.
 struct Marks<'a> {
     namespace: &'a Object,
@@ -158,16 +166,9 @@ impl Marks<'_> {
             || selection.requires(keys::NAMESPACE_NAME, |it| {
                 self.names(own, it)
                     || is_listed("namespace", it)
-                    || (any_platform && self.is_reserved(it))
+                    || (any_platform && is_reserved_in(self.namespace, it))
             })
             || (any_platform && selection.rules_out(keys::TENANT))
-    }
-
-    fn is_reserved(&self, name: &str) -> bool {
-        let patterns = self.namespace.annotation(keys::PRIVILEGED_NAMESPACES).unwrap_or_default();
-        name == "default"
-            || ["kube-", "openshift"].iter().any(|prefix| name.starts_with(prefix))
-            || patterns.lines().any(|it| it.parse::<Pattern>().is_ok_and(|it| it.matches(name)))
     }
 
     fn refusal(&self, direction: Direction) -> String {

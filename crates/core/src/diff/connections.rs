@@ -6,7 +6,7 @@
 use serde_json::{Value, json};
 
 use super::{Action, Change, Reason};
-use crate::admission::may_name;
+use crate::admission::{is_reserved_in, may_name};
 use crate::compare::repaired;
 use crate::k8s::Selection;
 use crate::keys;
@@ -34,7 +34,13 @@ pub(super) fn from_policy_of_others(
         return None;
     }
     let cut = with_peers(policy, |direction, rule, peer| {
-        let stays = !ended.iter().any(|it| it.direction == direction && it.peer.is_named_by(peer))
+        let has_reserved_name = Selection::of_namespaces(peer)
+            .picks_any(keys::NAMESPACE_NAME, |it| is_reserved_in(namespace, it));
+        let is_named = |grant: &NetworkGrant| {
+            grant.peer.is_named_by(peer)
+                || (has_reserved_name && *grant == NetworkGrant::any_platform(direction))
+        };
+        let stays = !ended.iter().any(|it| it.direction == direction && is_named(it))
             || may_name(namespace, direction, &policy["spec"], rule, peer);
         Vec::from_iter(stays.then(|| peer.clone()))
     })?;
@@ -67,6 +73,14 @@ pub(super) fn listed_in(isolation: &Object) -> Vec<NetworkGrant> {
         }
     }
     grants
+}
+
+/// Whether the policy for `isolation` leaves the control plane out of the platform, as a data namespace's does.
+pub(super) fn keeps_from_control_plane(isolation: &Object) -> bool {
+    elements(&isolation["spec"]["egress"][0]["to"]).iter().any(|peer| {
+        let conditions = elements(&peer["namespaceSelector"]["matchExpressions"]);
+        conditions.iter().any(|it| it["operator"] == "NotIn")
+    })
 }
 
 /// Cuts what the policy for `isolation` [lists](listed_in) down to the grants that are `left`.

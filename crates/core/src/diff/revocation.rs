@@ -12,7 +12,7 @@ use super::{Action, Change, LiveObjects, Objects, Reason};
 use crate::boundary::AllowedSubjects;
 use crate::compare::differences;
 use crate::kinds::is_rendered;
-use crate::model::{Member, Subject};
+use crate::model::{Direction, Member, Subject};
 use crate::names::TenantName;
 use crate::object::{Kind, Object, ObjectId};
 use crate::ownership::NamespaceOwnership;
@@ -51,13 +51,18 @@ pub(super) fn if_expired(binding: &Object, now: Timestamp) -> Option<Change> {
 /// Deletes the `live` NetworkPolicies that have expired, and takes the peers that the `desired` namespaces
 /// no longer admit out of the members' own.
 pub(super) fn from_policies(
+    tenant: &ResolvedTenant<'_>,
     desired: &Desired,
     ownership: &NamespaceOwnership,
     now: Timestamp,
     live: &mut LiveObjects,
 ) -> Vec<Change> {
     let with_ended = |after: &'_ Object| {
-        let ended = ended_grants(ownership.live(&after.id.name)?, after);
+        let mut ended = ended_grants(ownership.live(&after.id.name)?, after);
+        // Members of a new data namespace may name the platform no longer, but it is still let in.
+        let settings = tenant.namespaces.get(after.id.name.as_str());
+        let admitted = settings.and_then(|it| it.isolation.platform(Direction::Ingress));
+        ended.retain(|grant| !grant.is_covered_by(admitted.as_slice()));
         (!ended.is_empty()).then(|| (after.id.name.clone(), (ended, after.clone())))
     };
     let ended: BTreeMap<_, _> = desired.namespaces.iter().filter_map(with_ended).collect();

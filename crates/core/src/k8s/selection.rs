@@ -38,8 +38,12 @@ impl<'a> Selection<'a> {
 
     /// Whether `value` is among those that it asks of the label `key`.
     pub fn asks_for(self, key: &str, value: &str) -> bool {
-        self.0["matchLabels"][key] == value
-            || self.values(key, "In").any(|values| values.contains(&value))
+        self.picks_any(key, |it| it == value)
+    }
+
+    /// Whether one of the values that it asks of the label `key` `is_meant`.
+    pub fn picks_any(self, key: &str, is_meant: impl Fn(&str) -> bool) -> bool {
+        self.0["matchLabels"][key].as_str().into_iter().chain(self.listed_values(key)).any(is_meant)
     }
 
     /// The values of each of its conditions on `key` with this `operator`.

@@ -83,6 +83,12 @@ impl Isolation {
         grants
     }
 
+    /// Whether `platform_namespaces` limits the traffic in either direction.
+    pub fn lists_the_platform(&self) -> bool {
+        let egress = self.egress.iter().filter(|_| self.has_platform_egress);
+        self.ingress.iter().chain(egress).any(|it| it.platform_namespaces.is_some())
+    }
+
     /// The grant for the cluster's DNS pods, if egress is restricted.
     pub fn to_dns(&self) -> Option<NetworkGrant> {
         let peer = GrantedPeer::platform(Self::DNS_NAMESPACES);

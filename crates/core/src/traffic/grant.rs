@@ -57,6 +57,11 @@ impl NetworkGrant {
         Self { direction, connection: None, peer, ports, pods, expires: None }
     }
 
+    /// All traffic with every namespace of the platform.
+    pub fn any_platform(direction: Direction) -> Self {
+        Self::unlimited(direction, GrantedPeer::platform([""; 0]))
+    }
+
     /// The annotation that has a namespace's grants for `direction`.
     pub fn annotation(direction: Direction) -> &'static str {
         if direction == Direction::Ingress { keys::INGRESS_GRANTS } else { keys::EGRESS_GRANTS }

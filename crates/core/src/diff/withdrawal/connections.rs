@@ -1,10 +1,12 @@
 //! The part of a [`Ceiling`] that is about traffic.
 
-use super::overlap::Next;
+use super::overlap::{Next, leads_to_control_plane};
 use super::revocations::is_spent;
 use super::{Ceiling, LiveAccess};
 use crate::boundary::Allowance;
-use crate::diff::connections::{from_isolation, from_own_policy, from_policy_of_others, listed_in};
+use crate::diff::connections::{
+    from_isolation, from_own_policy, from_policy_of_others, keeps_from_control_plane, listed_in,
+};
 use crate::diff::revocation::if_expired;
 use crate::diff::{Action, Change, Losses, Reason};
 use crate::kinds::is_rendered;
@@ -27,8 +29,7 @@ impl Ceiling<'_> {
     pub(super) fn limit_traffic(&self, settings: &mut NamespaceSettings<'_>) {
         if let Some(next) = self.next_of(&settings.name) {
             next.limit(&mut settings.isolation);
-            let ingress = next.isolation.ingress.as_ref();
-            if next.is_whole && ingress.is_some_and(|it| it.platform_namespaces.is_some()) {
+            if next.is_whole && next.isolation.lists_the_platform() {
                 settings.boundary.allowances.remove(&Allowance::PlatformPeers);
             }
         }
@@ -109,15 +110,28 @@ impl Ceiling<'_> {
         had.retain(|it| it.policy_name().is_some());
         had.extend(listed_in(isolation));
         let mut left = self.left_of(namespace, &had);
-        // The new policies are made only along with this, so that one which cannot be made holds nothing up.
-        let Some(cut) = from_isolation(isolation, &left) else { return Vec::new() };
-        left.retain(|grant| had.iter().all(|it| it.policy_name() != grant.policy_name()));
+        let cut = from_isolation(isolation, &left);
+        let loses_api_server = |grant: &NetworkGrant| {
+            let id = grant.policy_name().map(|it| Kind::NETWORK_POLICY.within(name, &it));
+            grant.is_to_api_server()
+                && !left.contains(grant)
+                && id.is_some_and(|it| live.objects.contains_key(&it))
+        };
+        // The new policies are made only along with a cut, so that one which cannot be made holds nothing up.
+        if cut.is_none() && !had.iter().any(loses_api_server) {
+            return Vec::new();
+        }
+        let is_data = keeps_from_control_plane(isolation);
+        left.retain(|grant| {
+            had.iter().all(|it| it.policy_name() != grant.policy_name())
+                && !(is_data && leads_to_control_plane(grant))
+        });
         let new = granting_policies(name, left).into_iter();
         let create = |policy: Object| {
             Action::Create(policy.with_label(keys::TENANT, &self.declared.name))
                 .because(Reason::NotDrift)
         };
-        new.filter(|it| !live.objects.contains_key(&it.id)).map(create).chain([cut]).collect()
+        new.filter(|it| !live.objects.contains_key(&it.id)).map(create).chain(cut).collect()
     }
 }
 
@@ -150,7 +164,7 @@ fn with_grants(namespace: &Object, had: &[NetworkGrant], left: &[NetworkGrant]) 
         let lines = NetworkGrant::annotations(&noted).map(|(_, lines)| lines).collect();
         set(NetworkGrant::annotation(direction), lines);
 
-        let any_platform = NetworkGrant::unlimited(direction, GrantedPeer::platform([""; 0]));
+        let any_platform = NetworkGrant::any_platform(direction);
         if !had.contains(&any_platform) || left.contains(&any_platform) {
             continue;
         }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
 
+use crate::boundary::CONTROL_PLANE;
 use crate::model::{AllowFrom, Direction};
 use crate::resolve::Isolation;
 use crate::traffic::{GrantedPeer, Labels, NetworkGrant};
@@ -75,7 +76,12 @@ impl Next<'_> {
         let had: Vec<_> = (isolation.connections.iter().cloned().chain(isolation.listed()))
             .chain(isolation.to_api_server().chain(platform))
             .collect();
-        let left = self.left_of(&had);
+        let mut left = self.left_of(&had);
+        if isolation.egress.as_ref().is_some_and(|it| !it.except.is_empty()) {
+            let was_its_own =
+                |grant: &NetworkGrant| had.iter().any(|it| it.connection == grant.connection);
+            left.retain(|it| was_its_own(it) || !leads_to_control_plane(it));
+        }
         isolation.connections = left.iter().filter(|it| it.connection.is_some()).cloned().collect();
         if !self.is_whole {
             return;
@@ -105,6 +111,12 @@ impl Next<'_> {
             }
         }
     }
+}
+
+/// Whether `grant` lets pods out to a namespace that the platform of a data namespace does not include.
+pub(super) fn leads_to_control_plane(grant: &NetworkGrant) -> bool {
+    grant.direction == Direction::Egress
+        && matches!(&grant.peer, GrantedPeer::Namespaces { names, .. } if CONTROL_PLANE.iter().any(|it| names.contains(*it)))
 }
 
 fn as_api_server(grant: &NetworkGrant) -> Option<SocketAddr> {

@@ -1,9 +1,10 @@
 //! A connection ends first, in the members' own policies too, and no writer brings it back.
 
 use serde_json::{Value, json};
+use tenancy_core::boundary::Allowance;
 use tenancy_core::diff::Stage;
 use tenancy_core::keys;
-use tenancy_core::model::Tenant;
+use tenancy_core::model::{Direction, Tenant};
 use tenancy_core::object::Kind;
 use tenancy_core::traffic::NetworkGrant;
 
@@ -147,6 +148,58 @@ fn the_api_server_the_platform_and_an_address_block_close_first_on_the_way_out()
     assert_left((&by_argument, &by_address), probes, [true, false, false, true, true]);
     let smaller = egress(json!({ "egress_cidrs": ["10.0.1.0/24"] }));
     assert_left((&by_address, &smaller), probes, [false, false, true, true, true]);
+    let block = named_a(json!({ "to_cidr": "10.0.0.0/24" }));
+    let by_block = egress(json!({})).set("tenant.outbound", block);
+    assert_left((&by_argument, &by_block), probes, [true, false, false, true, true]);
+}
+
+#[test]
+fn a_failing_apply_opens_no_way_from_a_data_namespace_to_the_control_plane() {
+    let data = Config::default().set("tenant.namespaces.data", ["dev"]);
+    let block = named_a(json!({ "to_namespaces": ["kube-system"], "namespaces": ["dev"] }));
+    let next = data.set("tenant.network.platform_egress", false).set("tenant.outbound", block);
+    let mut cluster = applied(&data);
+    add_namespace(&mut cluster, "kube-system", None, &[]);
+    let open = |cluster: &Cluster| {
+        ["ingress:80", "kube-system:443"].map(|to| reaches(cluster, "team-dev", to))
+    };
+    assert_eq!(open(&cluster), [true, false]);
+    cluster.withdraw(&cluster.declarations(&data, &next), next.now);
+    assert_eq!(open(&cluster), [false; 2]);
+    cluster.execute(&cluster.repair_below(&data, &next));
+    assert_eq!(open(&cluster), [false; 2]);
+}
+
+#[test]
+fn a_members_rule_for_the_platform_goes_only_when_the_platform_is_closed() {
+    let before = Config::default().set("tenant.network.allow_from", "nothing");
+    for condition in [
+        json!({ "key": keys::TENANT, "operator": "DoesNotExist" }),
+        json!({ "key": keys::NAMESPACE_NAME, "operator": "In", "values": ["team-dev", "kube-system"] }),
+    ] {
+        for (next, stays) in [
+            (before.set("tenant.network.platform_namespaces", json!([])), false),
+            (before.set("tenant.namespaces.data", ["dev"]), true),
+        ] {
+            let mut cluster = applied(&before);
+            add_namespace(&mut cluster, "kube-system", None, &[]);
+            let from = json!([{ "namespaceSelector": { "matchExpressions": [condition] } }]);
+            cluster.create(OWN, json!({ "spec": { "ingress": [{ "from": from }] } }));
+            cluster.apply(&next);
+            assert_eq!(reaches(&cluster, "kube-system", "team-dev"), stays, "{condition}");
+        }
+    }
+}
+
+#[test]
+fn a_repair_gives_members_no_way_back_to_the_platform_while_isolation_is_off() {
+    let before = Config::default()
+        .set("tenant.network", json!({ "isolation": false, "restrict_egress": true }));
+    let next = before.set("tenant.network.platform_namespaces", ["ingress"]);
+    let mut cluster = applied(&before);
+    cluster.withdraw(&cluster.declarations(&before, &next), next.now);
+    cluster.execute(&cluster.repair_below(&before, &next));
+    assert!(!Allowance::has_any_platform(cluster.get("Namespace/team-dev"), Direction::Egress));
 }
 
 #[test]
