@@ -6,6 +6,7 @@ use std::fmt::Display;
 
 use futures::future::join_all;
 use serde_json::Value;
+use tenancy_core::assess::surroundings::find_api_server;
 use tenancy_core::diff::withdrawal::{Ceiling, Declarations, LiveAccess, what_remains};
 use tenancy_core::diff::{self, Losses, Reason};
 use tenancy_core::model::{IntegrationConfig, Spec, Template, TemplateInstance, Tenant};
@@ -180,7 +181,7 @@ impl Look<'_> {
                 // last, nothing that another apply has just granted is taken for too much.
                 let record = self.record().await;
                 let mut declared = self.declarations(record.as_ref()).await;
-                declared.find_api_server(&self.reader).await;
+                find_api_server(&self.reader, &mut declared).await;
                 (live, declared)
             }
         }

@@ -170,6 +170,6 @@ async fn while_withdrawing(
         Some(&instances),
         of_templates.map(|(_, withdrawal)| withdrawal),
     );
-    declared.find_api_server(source).await;
+    surroundings::find_api_server(source, &mut declared).await;
     Ok(Ok(Some(declared)))
 }

@@ -6,6 +6,7 @@ use std::net::SocketAddr;
 use ipnet::IpNet;
 
 use super::observe::get_each;
+use crate::diff::withdrawal::Declarations;
 use crate::error::Result;
 use crate::k8s::{addresses_of, api_server_endpoints, api_server_slice, pod_cidrs_of};
 use crate::keys;
@@ -74,6 +75,14 @@ pub async fn api_server_if_readable(source: &dyn Source) -> Result<BTreeSet<Sock
     match api_server(source).await {
         Err(error) if error.is_forbidden() => Ok(BTreeSet::new()),
         endpoints => endpoints,
+    }
+}
+
+/// Tells what is `declared` the API server's endpoints if `network.api_server` is new, so that the way there stays
+/// open when that argument replaces an address block.
+pub async fn find_api_server(source: &dyn Source, declared: &mut Declarations) {
+    if let Some(endpoints) = declared.missing_api_server() {
+        *endpoints = api_server(source).await.unwrap_or_default();
     }
 }
 

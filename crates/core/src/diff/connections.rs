@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::{Action, Change, Reason};
 use crate::admission::{is_reserved_in, may_name};
+use crate::boundary::Allowance;
 use crate::compare::repaired;
 use crate::k8s::Selection;
 use crate::keys;
@@ -16,9 +17,26 @@ use crate::object::{Object, elements};
 use crate::render::granting_policies;
 use crate::traffic::{GrantedPeer, NetworkGrant};
 
+/// [All grants on](NetworkGrant::all_on) `namespace`, and one for the platform's namespaces in each direction in
+/// which it limits what members may name.
+pub(super) fn grants_with_platform(namespace: &Object) -> Vec<NetworkGrant> {
+    let to_platform = |direction| {
+        let listed = namespace.annotation(NetworkGrant::annotation_of_listed(direction));
+        let entries = listed.unwrap_or_default().split(',');
+        let names: Vec<_> = entries.filter_map(|it| it.strip_prefix("namespace:")).collect();
+        let has_any = Allowance::has_any_platform(namespace, direction)
+            && !Allowance::for_any(direction).is_noted_on(namespace);
+        (has_any || !names.is_empty())
+            .then(|| NetworkGrant::unlimited(direction, GrantedPeer::platform(names)))
+    };
+    let mut grants = NetworkGrant::all_on(namespace);
+    grants.extend(Direction::BOTH.into_iter().filter_map(to_platform));
+    grants
+}
+
 /// The grants of a namespace as it is `before` that it lacks `after`, in whole or in part.
 pub fn ended_grants(before: &Object, after: &Object) -> Vec<NetworkGrant> {
-    let [mut ended, staying] = [before, after].map(NetworkGrant::with_platform_on);
+    let [mut ended, staying] = [before, after].map(grants_with_platform);
     ended.retain(|grant| !grant.is_covered_by(&staying));
     ended
 }

@@ -11,7 +11,6 @@ use ipnet::IpNet;
 use serde_json::Value;
 
 use super::Labels;
-use crate::boundary::Allowance;
 use crate::k8s::{Ports, Selection};
 use crate::model::layout::SANDBOX;
 use crate::model::{Direction, is_inside};
@@ -96,23 +95,6 @@ impl NetworkGrant {
             });
             grants.extend(peers.map(|peer| Self::unlimited(direction, peer)));
         }
-        grants
-    }
-
-    /// [All grants on](Self::all_on) `namespace`, and one for the platform's namespaces in each direction in
-    /// which it limits what members may name.
-    pub fn with_platform_on(namespace: &Object) -> Vec<Self> {
-        let to_platform = |direction| {
-            let listed = namespace.annotation(Self::annotation_of_listed(direction));
-            let entries = listed.unwrap_or_default().split(',');
-            let names: Vec<_> = entries.filter_map(|it| it.strip_prefix("namespace:")).collect();
-            let has_any = Allowance::has_any_platform(namespace, direction)
-                && !Allowance::for_any(direction).is_noted_on(namespace);
-            (has_any || !names.is_empty())
-                .then(|| Self::unlimited(direction, GrantedPeer::platform(names)))
-        };
-        let mut grants = Self::all_on(namespace);
-        grants.extend(Direction::BOTH.into_iter().filter_map(to_platform));
         grants
     }
 

@@ -5,7 +5,8 @@ use super::revocations::is_spent;
 use super::{Ceiling, LiveAccess};
 use crate::boundary::Allowance;
 use crate::diff::connections::{
-    from_isolation, from_own_policy, from_policy_of_others, keeps_from_control_plane, listed_in,
+    from_isolation, from_own_policy, from_policy_of_others, grants_with_platform,
+    keeps_from_control_plane, listed_in,
 };
 use crate::diff::revocation::if_expired;
 use crate::diff::{Action, Change, Losses, Reason};
@@ -50,7 +51,7 @@ impl Ceiling<'_> {
 
     /// Whether members lose a peer that their own NetworkPolicies in the live `namespace` may name.
     pub fn ends_traffic_of(&self, namespace: &Object) -> bool {
-        let had = NetworkGrant::with_platform_on(namespace);
+        let had = grants_with_platform(namespace);
         self.left_of(namespace, &had) != had
     }
 
@@ -65,7 +66,7 @@ impl Ceiling<'_> {
         let is_own = |it: &&Object| it.label(keys::TENANT) == Some(&self.declared.name);
         for namespace in live.namespaces.values().filter(is_own).filter(|it| !it.is_terminating()) {
             let name = &namespace.id.name;
-            let had = NetworkGrant::with_platform_on(namespace);
+            let had = grants_with_platform(namespace);
             let left = self.left_of(namespace, &had);
             let ended = losses.of_traffic.entry(name.clone()).or_default();
             for grant in had.iter().filter(|it| !left.contains(it)) {

@@ -1,16 +1,15 @@
 //! The latest word of each record that gives access in one tenant.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::net::SocketAddr;
 
 use serde_json::{Value, json};
 
 use super::between::{GivesAccess, add_names, remove_names};
-use crate::assess::surroundings::api_server_if_readable;
 use crate::model::{IntegrationConfig, Spec, TemplateInstance, Tenant};
 use crate::object::{ObjectId, elements};
 use crate::record::{NamesByTemplate, Phase, Record, Status, Withdrawal};
 use crate::resolve::{SharedRecords, merged_network};
-use crate::source::Source;
 
 /// What the records say of one tenant's access, as far as they can be read. Where one notes a
 /// withdrawal, the spec in that counts.
@@ -96,15 +95,12 @@ impl Declarations {
         Self { inventory: record.map(|it| it.status.inventory), ..self }
     }
 
-    /// Reads the API server's endpoints if `network.api_server` is new, so that the way there stays open when
-    /// that argument replaces an address block.
-    pub async fn find_api_server(&mut self, source: &dyn Source) {
-        let Some((tenant, shared)) = &mut self.tenant else { return };
+    /// Where the API server's endpoints belong, if the tenant is to reach them and its record has none yet.
+    pub(crate) fn missing_api_server(&mut self) -> Option<&mut BTreeSet<SocketAddr>> {
+        let (tenant, shared) = self.tenant.as_mut()?;
         let opens = |it| merged_network(tenant, it, &shared.config).opens_api_server();
-        if shared.surroundings.api_server.is_empty() && tenant.environments_and_rest().any(opens) {
-            shared.surroundings.api_server =
-                api_server_if_readable(source).await.unwrap_or_default();
-        }
+        let is_needed = tenant.environments_and_rest().any(opens);
+        Some(&mut shared.surroundings.api_server).filter(|it| is_needed && it.is_empty())
     }
 }
 

@@ -1,6 +1,7 @@
 //! An apply that takes access away in the simulated cluster, and then fails.
 
 use serde_json::Value;
+use tenancy_core::assess::surroundings::find_api_server;
 use tenancy_core::diff::withdrawal::{Declarations, GivesAccess, LiveAccess, between};
 use tenancy_core::diff::{ChangeSet, Losses};
 use tenancy_core::model::{IntegrationConfig, Tenant};
@@ -41,7 +42,7 @@ impl Cluster {
         let [tenant, config] = self.noted_records(applied, next);
         let mut declared = Declarations::new(TEAM, Some(&tenant), Some(&config), Some(&[]), []);
         let records = Records::default();
-        Offline::run(declared.find_api_server(&self.source(&records, Mode::Apply)));
+        Offline::run(find_api_server(&self.source(&records, Mode::Apply), &mut declared));
         declared
     }
 
