@@ -14,7 +14,7 @@ use crate::keys;
 use crate::kinds::is_rendered;
 use crate::model::Direction;
 use crate::object::{Object, elements};
-use crate::render::granting_policies;
+use crate::render::{granted_peer, granting_policies};
 use crate::traffic::{GrantedPeer, NetworkGrant};
 
 /// [All grants on](NetworkGrant::all_on) `namespace`, and one for the platform's namespaces in each direction in
@@ -138,13 +138,7 @@ fn as_listed(
 /// The `peer` of an isolation policy, for only the `part` of it that is left.
 fn narrowed(peer: &Value, part: &GrantedPeer) -> Value {
     match part {
-        GrantedPeer::Addresses { block, except } => {
-            let mut block = json!({ "cidr": block.to_string() });
-            if !except.is_empty() {
-                block["except"] = except.iter().map(ToString::to_string).collect();
-            }
-            json!({ "ipBlock": block })
-        }
+        GrantedPeer::Addresses { .. } => json!(granted_peer(part)),
         GrantedPeer::Namespaces { names, .. } => {
             let others = elements(&peer["namespaceSelector"]["matchExpressions"]).iter();
             let named = json!({ "key": keys::NAMESPACE_NAME, "operator": "In", "values": names });

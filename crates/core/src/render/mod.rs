@@ -14,7 +14,7 @@ use serde_json::Value;
 
 pub use self::access::{binding_name, cluster_access, grant_in, self_service_name};
 pub use self::limits::LIMITS_NAME;
-pub use self::network::{ISOLATION_NAME, granting_policies};
+pub use self::network::{ISOLATION_NAME, granted_peer, granting_policies};
 use crate::keys;
 use crate::object::{Kind, Object};
 use crate::record::HeldNamespaces;

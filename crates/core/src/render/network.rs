@@ -66,7 +66,8 @@ fn policy_for(namespace: &str, grants: &[NetworkGrant]) -> Option<Object> {
     Some(policy)
 }
 
-fn granted_peer(peer: &GrantedPeer) -> NetworkPolicyPeer {
+/// `peer` as a NetworkPolicy names it.
+pub fn granted_peer(peer: &GrantedPeer) -> NetworkPolicyPeer {
     let (tenant, environment, names) = match peer {
         GrantedPeer::Addresses { block, except } => return ip_block(block, except),
         GrantedPeer::WholeTenant(name) => return namespaces(of_tenant(name)),
