@@ -208,7 +208,7 @@ fn add_revocation(
         revocation::from_former_tenants(former_tenants, &taking),
         revocation::from_project(tenant, objects, &kept),
         staying,
-        revocation::from_policies(tenant, desired, ownership, tenant.time, live),
+        revocation::from_policies(tenant, desired, ownership, live),
     ];
     // A binding that is deleted need not lose its subjects too, and the deletions come first.
     let mut seen = BTreeSet::new();

@@ -54,7 +54,6 @@ pub(super) fn from_policies(
     tenant: &ResolvedTenant<'_>,
     desired: &Desired,
     ownership: &NamespaceOwnership,
-    now: Timestamp,
     live: &mut LiveObjects,
 ) -> Vec<Change> {
     let with_ended = |after: &'_ Object| {
@@ -71,7 +70,7 @@ pub(super) fn from_policies(
         if desired_ids.contains(&policy.id) {
             return None;
         }
-        if_expired(policy, now).or_else(|| {
+        if_expired(policy, tenant.time).or_else(|| {
             let (ended, namespace) = ended.get(policy.id.namespace.as_ref()?)?;
             from_policy_of_others(policy, ended, namespace)
         })
