@@ -95,7 +95,7 @@ pub(crate) async fn end_expired(store: &Store) -> Result<BTreeMap<String, Drift>
 enum Scope<'a> {
     /// All of it. With `has_project`, its AppProject is looked for even if the record lists none.
     Tenant { has_project: bool },
-    /// Only what has expired in these namespaces, with no record: each object says itself when it expires.
+    /// Only what has expired in these namespaces. No record is needed: each object says itself when it expires.
     ExpiredIn(&'a BTreeSet<String>),
 }
 
@@ -268,13 +268,13 @@ impl Look<'_> {
         losses: &Losses,
         live: &mut LiveAccess,
     ) {
-        let has_connections = |namespace: &&Object| {
+        let may_lose_a_peer = |namespace: &&Object| {
             NetworkGrant::noted_on(namespace).iter().any(|it| it.connection.is_some())
                 || ceiling.ends_traffic_of(namespace)
                 || losses.has_traffic_of(&namespace.id.name)
         };
         let names: Vec<_> =
-            live.namespaces.values().filter(has_connections).map(|it| &it.id.name).collect();
+            live.namespaces.values().filter(may_lose_a_peer).map(|it| &it.id.name).collect();
         let queries: Vec<_> =
             names.iter().map(|it| Query::all(&Kind::NETWORK_POLICY).within(it)).collect();
         let reader = self.reader;

@@ -43,13 +43,13 @@ pub enum Verdict {
 /// What the policies at one end say.
 #[derive(Clone, Debug)]
 pub struct Passage {
-    /// The ports that are asked for, and that it lets through.
+    /// The ports that are asked for, and that the policies let through.
     pub open: Ports,
-    /// Those that it may let through, by what the caller cannot know. They include the `open` ones.
+    /// The `open` ports, and the ports that may be open, depending on what the caller cannot know.
     pub possible: Ports,
-    /// The policies that let it through, or may, or else all that isolate this end. With none, nothing does.
+    /// The policies that allow the connection or may, or else all that isolate this end. Empty if it is not isolated.
     pub policies: Vec<String>,
-    /// Whether it may pass by an address block that has a pod's address, which not all plugins honour.
+    /// Whether the connection may pass by an address block that has a pod's address, which not all plugins honour.
     pub is_by_address: bool,
 }
 
