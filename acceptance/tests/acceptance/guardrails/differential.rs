@@ -17,6 +17,7 @@ use tenancy_core::guardrail::{
 use tenancy_core::install::{self, reservations};
 use tenancy_core::model::{IntegrationConfig, Spec, Tenant, all_rules};
 use tenancy_core::object::without_nulls;
+use tenancy_core::resolve::Levels;
 use xtask::api::Reply;
 
 use super::dice::Dice;
@@ -109,8 +110,8 @@ fn try_tenant(
     tally: &mut Tally,
 ) {
     let mut dice = Dice::seeded(seed);
-    let rules =
-        Rules::resolve(&Tenant::read(&dice.tenant()).unwrap(), None, &IntegrationConfig::default());
+    let tenant = Tenant::read(&dice.tenant()).unwrap();
+    let rules = Levels::new(&IntegrationConfig::default(), &tenant).rules();
     // The kinds with many rules come more than once, and so do claims, which are a target alone.
     let others = [&["PersistentVolumeClaim"; 2][..], &["Service"; 4], &["Ingress"; 2]].concat();
     let kinds = [&WORKLOADS[..], &CUSTOM_KINDS, &others].concat();

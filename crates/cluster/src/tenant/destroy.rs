@@ -2,12 +2,12 @@
 
 use serde_json::Value;
 use tenancy_core::assess::Destroy;
-use tenancy_core::model::Tenant;
+use tenancy_core::model::{IntegrationConfig, Tenant};
 use tenancy_core::private_state::{Prior, PrivateState};
 use tenancy_core::record::Phase;
 use tenancy_core::refusal::Outcome;
 use tenancy_core::render;
-use tenancy_core::resolve::ClusterAccess;
+use tenancy_core::resolve::{ClusterAccess, Levels};
 
 use super::execute::execute;
 use super::inventory;
@@ -42,7 +42,8 @@ pub async fn destroy(cluster: &Cluster, prior: &Prior, document: &Value) -> Resu
         }
         status.members.extend(tenant.members_anywhere());
         // A record that has lost track does not tell whether `member_discovery` was on.
-        let access = ClusterAccess::resolve(tenant, &status.namespaces, has_lost_track);
+        let config = IntegrationConfig { member_discovery: has_lost_track, ..Default::default() };
+        let access = ClusterAccess::resolve(Levels::new(&config, tenant), &status.namespaces);
         let cluster_roles = render::cluster_access(&access);
         status.inventory.extend(cluster_roles.into_iter().map(|it| it.id));
         destroy_locked(store, edit, private_state).await

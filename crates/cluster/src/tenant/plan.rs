@@ -51,7 +51,7 @@ pub async fn plan_apply(
     private_state.inspect(|private_state| private_state.restore(&mut record.status));
     let status = &record.status;
 
-    hosts::warn_of_shared(reader, &cluster.plan_notes, tenant, stored.as_ref()).await?;
+    hosts::warn_of_shared(reader, &cluster.plan_notes, &record, stored.as_ref()).await?;
     let operation = private_state.map_or(Operation::Create, Operation::Update);
     let ownership = ownership::observe(&reader, tenant, status, operation).await?;
     let (next, now) = (Some((tenant, document)), Timestamp::now());

@@ -29,7 +29,7 @@ pub async fn run(store: &Store, image: &Image) -> Result<Outcome<Vec<Check>>> {
     let mut checks = vec![
         or_unknown(Topic::Install, check_install(store).await)?,
         or_unknown(Topic::Argocd, verify::argocd(&reader, &tenants, &config).await)?,
-        or_unknown(Topic::Flux, verify::flux(&reader, &tenants).await)?,
+        or_unknown(Topic::Flux, verify::flux(&reader).await)?,
         or_unknown(Topic::Reconcile, Box::pin(reconcile::check(reader, &config)).await)?,
     ];
     let is_openshift = store.client.served_kind(&Kind::OPENSHIFT_INGRESS_CONFIG).await?.is_some();

@@ -5,7 +5,7 @@ use crate::error::Result;
 use crate::model::{IntegrationConfig, Spec, TemplateInstance, Tenant};
 use crate::object::ObjectId;
 use crate::record::{Phase, Record};
-use crate::resolve::namespace_labels;
+use crate::resolve::{Levels, namespace_labels};
 use crate::source::Source;
 
 /// All records that can use another.
@@ -59,11 +59,9 @@ impl Dependents {
     /// Whether `instance` has been applied to `tenant`, or is to be.
     fn applies(&self, instance: &Record, tenant: &Record) -> bool {
         let selects_a_namespace = || {
-            let labels = namespace_labels(
-                &tenant.spec().ok()?,
-                self.config.as_ref()?,
-                &tenant.status.namespaces,
-            );
+            let spec = tenant.spec().ok()?;
+            let levels = Levels::new(self.config.as_ref()?, &spec);
+            let labels = namespace_labels(levels, &tenant.status.namespaces);
             Some(TemplateInstance::may_select(&instance.document::<TemplateInstance>(), &labels))
         };
         // If a record is invalid, the answer is yes, so that the tenant is at least looked at.

@@ -93,8 +93,9 @@ async fn read_all(
     )?;
     let mut shared = or_refuse!(shared);
 
-    Box::pin(surroundings::update(source, tenant, &shared.config, &mut shared.surroundings))
-        .await?;
+    let mut known = std::mem::take(&mut shared.surroundings);
+    Box::pin(surroundings::update(source, shared.levels(tenant), &mut known)).await?;
+    shared.surroundings = known;
 
     let named: BTreeSet<_> = tenant.template.iter().map(TemplateBlock::template_id).collect();
     let reads: Vec<_> = named.iter().map(|id| read_named(source, id, &in_use)).collect();
@@ -105,7 +106,7 @@ async fn read_all(
     let labels = if all_instances.is_empty() {
         Vec::new()
     } else {
-        namespace_labels(tenant, &shared.config, held)
+        namespace_labels(shared.levels(tenant), held)
     };
     let mut instances = BTreeMap::new();
     for record in all_instances.into_iter().filter(|record| record.status.phase != Phase::Deleting)

@@ -10,26 +10,25 @@ use crate::diff::withdrawal::Declarations;
 use crate::error::Result;
 use crate::k8s::{addresses_of, api_server_endpoints, api_server_slice, pod_cidrs_of};
 use crate::keys;
-use crate::model::{Connection, Direction, IntegrationConfig, Network, Spec, Tenant};
+use crate::model::{Connection, Direction, Network, Spec, Tenant};
 use crate::names::{Cidr, NamespaceName};
 use crate::object::Kind;
 use crate::ownership::NamespaceOwnership;
 use crate::record::{Holder, Surroundings};
 use crate::refusal::{Outcome, Refusal, Refusals};
-use crate::resolve::{ResolvedTenant, merged_network};
+use crate::resolve::{Levels, ResolvedTenant};
 use crate::source::{Mode, Query, Source, nodes_with_addresses};
 use crate::traffic::NetworkGrant;
 
-/// Brings what is `known` of the surroundings of `tenant` up to date. What cannot be read stays.
+/// Brings what is `known` of the surroundings of a tenant up to date. What cannot be read stays.
 pub(super) async fn update(
     source: &dyn Source,
-    tenant: &Tenant,
-    config: &IntegrationConfig,
+    levels: Levels<'_>,
     known: &mut Surroundings,
 ) -> Result<()> {
+    let tenant = levels.tenant;
     update_holders(source, tenant, known).await?;
-    let networks: Vec<_> =
-        tenant.environments_and_rest().map(|it| merged_network(tenant, it, config)).collect();
+    let networks: Vec<_> = levels.in_each_environment().map(Levels::network).collect();
 
     if networks.iter().any(Network::opens_api_server) {
         let title = "The API server's addresses are not known";

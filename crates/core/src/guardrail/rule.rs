@@ -265,6 +265,18 @@ macro_rules! guardrails {
         }
 
         impl $name {
+            /// The guardrails of a block that has none of these arguments.
+            pub fn none() -> Self {
+                $crate::schema::Decode::absent().expect("no guardrail is required")
+            }
+
+            /// These guardrails, for each that is set to replace another's.
+            pub fn as_overrides(&self) -> $crate::schema::Overrides<Self> {
+                let none = Self::none();
+                let given = [$((self.$field != none.$field).then_some(stringify!($field))),+];
+                $crate::schema::Overrides::new(self.clone(), given.into_iter().flatten().collect())
+            }
+
             /// These guardrails, with each that `overrides` has replaced whole.
             pub fn with(&self, overrides: &$crate::schema::Overrides<Self>) -> Self {
                 Self {

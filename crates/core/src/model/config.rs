@@ -48,7 +48,7 @@ block! {
         /// The range that every amount in a quota's `hard` must lie in.
         quota_valid_range: QuotaRange,
         /// `deny`, `warn` or `audit`, for tenants that set no `enforcement`. The default is `deny`.
-        enforcement: Enforcement,
+        enforcement: Option<Enforcement>,
         /// What to do when someone else's RoleBinding names a non-member, or their NetworkPolicy
         /// admits another tenant: `warn` (the default), `remove` or `ignore`.
         foreign_objects: ForeignObjects,

@@ -58,12 +58,6 @@ block! {
 }
 
 impl Tenant {
-    /// The guardrails in `environment`, or in the namespaces that are in none.
-    pub fn guardrails_in(&self, environment: Option<&Environment>) -> Guardrails {
-        environment
-            .map_or_else(|| self.guardrails.0.clone(), |it| self.guardrails.with(&it.guardrails))
-    }
-
     /// Whether `environment` is frozen, or the namespaces that are in none.
     pub fn is_cordoned(&self, environment: Option<&Environment>) -> bool {
         environment.and_then(|it| it.cordoned).unwrap_or(self.cordoned)

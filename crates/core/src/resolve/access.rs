@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::NamespaceInLayout;
+use super::{Levels, NamespaceInLayout};
 use crate::guardrail::{Rule, RuleSource, Setting};
 use crate::model::layout::{Origin, SANDBOX};
 use crate::model::{
@@ -115,7 +115,8 @@ impl Grant {
 }
 
 impl ClusterAccess {
-    pub fn resolve(tenant: &Tenant, held: &HeldNamespaces, member_discovery: bool) -> Self {
+    pub fn resolve(levels: Levels<'_>, held: &HeldNamespaces) -> Self {
+        let tenant = levels.tenant;
         let self_service = tenant.namespaces.self_service.as_ref().map(|block| {
             let environment = tenant.layout().environment_of_self_service(&tenant.environment);
             SelfServiceAccess {
@@ -130,14 +131,14 @@ impl ClusterAccess {
         for environment in tenant.environments_and_rest() {
             members.extend(tenant.access_in(environment).members().map(|it| it.subject));
         }
-        let discoverable = member_discovery.then(|| {
+        let discoverable = levels.config.member_discovery.then(|| {
             let names = tenant.layout_with(held).0.into_keys();
             names.filter(|name| held.contains_key(name)).map(|name| name.to_string()).collect()
         });
         Self {
             tenant: tenant.name.clone(),
             members,
-            classes: classes(tenant),
+            classes: classes(levels),
             self_service,
             discoverable,
         }
@@ -145,9 +146,9 @@ impl ClusterAccess {
 }
 
 /// The classes that any of the tenant's namespaces may use.
-fn classes(tenant: &Tenant) -> Vec<ClassAccess> {
+fn classes(levels: Levels<'_>) -> Vec<ClassAccess> {
     let settings: Vec<_> =
-        tenant.environments_and_rest().flat_map(|it| tenant.guardrails_in(it).settings()).collect();
+        levels.in_each_environment().flat_map(|it| it.guardrails().settings()).collect();
     let access = |rule: &'static Rule| {
         let kind = rule.classes.as_ref()?;
         let of_rule = settings.iter().filter(|(it, _)| *it == rule).map(|(_, setting)| setting);
@@ -164,13 +165,13 @@ fn classes(tenant: &Tenant) -> Vec<ClassAccess> {
 
 /// The grants in the namespace `entry`, which has these `labels`, and the members of `access`.
 pub fn grants(
-    tenant: &Tenant,
+    levels: Levels<'_>,
     access: &AccessControl,
-    config: &IntegrationConfig,
     entry: NamespaceInLayout<'_>,
     labels: &BTreeMap<String, String>,
     now: Timestamp,
 ) -> Vec<Grant> {
+    let Levels { config, tenant, .. } = levels;
     let mut grants = Vec::new();
     for &role in Role::ALL {
         let subjects = subjects_in_role(tenant, access, entry.origin, role);

@@ -1,22 +1,22 @@
 //! A namespace's labels and annotations, in their order of precedence.
 
-use super::{NamespaceInLayout, ResolvedTenant};
+use super::{Levels, NamespaceInLayout, ResolvedTenant};
 use crate::guardrail::Rules;
 use crate::model::layout::Origin;
 use crate::model::{
-    IntegrationConfig, NamespaceMetadata, PodSecurity, PodSecurityLevel, SpecificMetadata, Tenant,
+    IntegrationConfig, NamespaceMetadata, PodSecurity, PodSecurityLevel, SpecificMetadata,
 };
 use crate::record::{HeldNamespace, HeldNamespaces};
 use crate::warning::Warning;
 use crate::{keys, words};
 
 pub fn resolve(
-    tenant: &Tenant,
-    config: &IntegrationConfig,
+    levels: Levels<'_>,
     held: &HeldNamespaces,
     rules: &Rules,
     entry: NamespaceInLayout<'_>,
 ) -> NamespaceMetadata {
+    let Levels { config, tenant, .. } = levels;
     let held = held.get(entry.name).cloned().unwrap_or_default();
     let sandbox_user = match entry.origin {
         Origin::Sandbox { user, .. } => Some(user),

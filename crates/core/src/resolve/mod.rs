@@ -8,6 +8,7 @@
 mod access;
 mod boundary;
 mod declared;
+mod levels;
 mod metadata;
 mod network;
 mod placement;
@@ -23,8 +24,9 @@ pub use self::access::{
 };
 pub use self::boundary::check_operators;
 pub use self::declared::{NAMESPACE_CONFIG_ARGUMENTS, namespace_arguments, with_declared};
+pub use self::levels::Levels;
 pub use self::metadata::spared_pod_security;
-pub use self::network::{Isolation, Peers, merged as merged_network};
+pub use self::network::{Isolation, Peers};
 pub use self::placement::Placement;
 use self::quota::Budgets;
 pub use self::quota::{Budget, Share};
@@ -190,10 +192,11 @@ pub fn resolve<'a>(
     let members = Arc::new(tenant.members());
     let previews = Previews::resolve(tenant, config);
     let mut namespaces = BTreeMap::new();
-    for environment in tenant.environments_and_rest() {
+    for levels in shared.levels(tenant).in_each_environment() {
+        let environment = levels.environment;
         let access = tenant.access_in(environment);
-        let network = network::merged(tenant, environment, config);
-        let rules = Arc::new(Rules::resolve(tenant, environment, config));
+        let network = levels.network();
+        let rules = Arc::new(levels.rules());
         let inside = Arc::new(boundary::inside(
             tenant,
             environment,
@@ -203,12 +206,12 @@ pub fn resolve<'a>(
             &shared.surroundings,
         ));
         for entry in NamespaceInLayout::each(tenant, &layout).filter(|it| it.is_in(environment)) {
-            let metadata = metadata::resolve(tenant, config, held, &rules, entry);
+            let metadata = metadata::resolve(levels, held, &rules, entry);
             let is_data = entry.is_among(&tenant.namespaces.data);
 
             let owners_may_delete =
                 previews.owners_may_delete && *entry.origin == Origin::SelfService;
-            let mut grants = access::grants(tenant, &access, config, entry, &metadata.labels, now);
+            let mut grants = access::grants(levels, &access, entry, &metadata.labels, now);
             grants.extend(Grant::of_deletion(&access).filter(|_| owners_may_delete));
             if held.get(entry.name).is_some_and(|it| it.expired) {
                 grants.clear();
@@ -251,7 +254,7 @@ pub fn resolve<'a>(
         members_anywhere: tenant.members_anywhere(),
         namespaces,
         budget_refusals: budgets.refusals(),
-        cluster_access: ClusterAccess::resolve(tenant, held, config.member_discovery),
+        cluster_access: ClusterAccess::resolve(shared.levels(tenant), held),
         deletion: DeletionSettings {
             purge_removed: tenant.namespaces.purge_removed,
             only_if_empty: tenant.namespaces.purge_only_if_empty || config.deletion.only_if_empty,
@@ -278,16 +281,16 @@ pub fn resolve<'a>(
 /// The labels of each of a tenant's namespaces. They tell which template instances apply to it,
 /// and so are needed before all that [`resolve`] takes has been read.
 pub fn namespace_labels(
-    tenant: &Tenant,
-    config: &IntegrationConfig,
+    levels: Levels<'_>,
     held: &HeldNamespaces,
 ) -> Vec<BTreeMap<String, String>> {
-    let layout = tenant.layout_with(held);
+    let layout = levels.tenant.layout_with(held);
     let mut labels = Vec::new();
-    for environment in tenant.environments_and_rest() {
-        let rules = Rules::resolve(tenant, environment, config);
-        let entries = NamespaceInLayout::each(tenant, &layout).filter(|it| it.is_in(environment));
-        labels.extend(entries.map(|it| metadata::resolve(tenant, config, held, &rules, it).labels));
+    for levels in levels.in_each_environment() {
+        let rules = levels.rules();
+        let entries = NamespaceInLayout::each(levels.tenant, &layout);
+        let entries = entries.filter(|it| it.is_in(levels.environment));
+        labels.extend(entries.map(|it| metadata::resolve(levels, held, &rules, it).labels));
     }
     labels
 }

@@ -8,9 +8,7 @@ use ipnet::IpNet;
 use super::NamespaceInLayout;
 use crate::boundary::CONTROL_PLANE;
 use crate::k8s::Ports;
-use crate::model::{
-    AllowFrom, Connection, Direction, Environment, IntegrationConfig, Network, Tenant, is_inside,
-};
+use crate::model::{AllowFrom, Connection, Direction, Network, Tenant, is_inside};
 use crate::names::{Cidr, NamespaceName, TenantName};
 use crate::record::Surroundings;
 use crate::time::Timestamp;
@@ -132,20 +130,7 @@ impl Peers {
     }
 }
 
-/// The settings of `environment`, over those of `tenant`, over the platform's.
-pub fn merged(
-    tenant: &Tenant,
-    environment: Option<&Environment>,
-    config: &IntegrationConfig,
-) -> Network {
-    let of_tenant = tenant.network.merged_over(&config.network);
-    match environment {
-        Some(environment) => environment.network.merged_over(&of_tenant),
-        None => of_tenant,
-    }
-}
-
-/// The isolation of one namespace of `tenant`, whose settings are [`merged`] in `network`.
+/// The isolation of one namespace of `tenant`, with the settings of all levels in `network`.
 pub(super) fn isolation(
     tenant: &Tenant,
     network: &Network,

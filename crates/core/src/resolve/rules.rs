@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use crate::guardrail::{Reservations, RuleSource, Rules};
+use super::Levels;
+use crate::guardrail::{Reservations, Rules};
 use crate::model::{Environment, Guardrails, IntegrationConfig, Spec, Tenant, all_rules};
 use crate::object::{Object, elements};
 use crate::problem::{Invalid, Problems, invalid};
@@ -53,7 +54,7 @@ impl TenantRules {
         let tenant = Tenant::read(&relevant)?;
         let layout = tenant.layout();
         let name_of = |environment: Option<&Environment>| environment.map(|it| it.name.to_string());
-        let rules = |it| Rules::resolve(&tenant, it, config);
+        let rules = |it| Levels::new(config, &tenant).within(it).rules();
         Ok(Self {
             own: rules(None),
             environments: tenant
@@ -116,30 +117,6 @@ impl Reservations {
 impl Rules {
     /// The arguments of the integration config that rules follow from.
     pub const CONFIG_ARGUMENTS: [&str; 2] = ["enforcement", "network"];
-
-    /// The rules in `environment`, or in the tenant's namespaces that are in none.
-    pub fn resolve(
-        tenant: &Tenant,
-        environment: Option<&Environment>,
-        config: &IntegrationConfig,
-    ) -> Self {
-        let mut guardrails = tenant.guardrails_in(environment);
-        if let Some(gateways) = &mut guardrails.gateways {
-            gateways.allow_all_in(tenant.layout().names(false));
-        }
-        // The platform's come last, so that a tenant cannot undo them.
-        let settings = [
-            guardrails.settings(),
-            environment.map(|it| it.network.guardrails.0.settings()).unwrap_or_default(),
-            tenant.network.guardrails.0.settings(),
-            config.network.guardrails.0.settings(),
-        ];
-        let enforcement = environment
-            .and_then(|it| it.enforcement)
-            .or(tenant.enforcement)
-            .unwrap_or(config.enforcement);
-        Self::new(&tenant.name, enforcement, settings.concat())
-    }
 
     /// The rules that a live namespace carries, or `None` if it is no tenant's.
     pub fn of_namespace(namespace: &Object) -> Result<Option<Self>, Invalid> {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::json;
 
+use super::Levels;
 use crate::model::{IntegrationConfig, Quota, Spec, Template, TemplateInstance, Tenant};
 use crate::names::EnvironmentName;
 use crate::object::ObjectId;
@@ -52,6 +53,10 @@ impl SharedRecords {
             withdrawals: BTreeMap::new(),
             surroundings: Surroundings::default(),
         }
+    }
+
+    pub fn levels<'a>(&'a self, tenant: &'a Tenant) -> Levels<'a> {
+        Levels::new(&self.config, tenant)
     }
 
     /// The templates for the namespace of `tenant` that has these `labels`: first those of the

@@ -109,6 +109,11 @@ pub struct Overrides<T> {
 }
 
 impl<T> Overrides<T> {
+    /// `given` has the names of the arguments that the user has written.
+    pub fn new(values: T, given: BTreeSet<&'static str>) -> Self {
+        Self { values, given }
+    }
+
     /// The block, if the user has written its argument `name`.
     pub fn having(&self, name: &str) -> Option<&T> {
         self.given.contains(name).then_some(&self.values)

@@ -5,6 +5,8 @@ use std::collections::BTreeSet;
 use super::{Check, Topic};
 use crate::argocd;
 use crate::error::Result;
+use crate::guardrail::Rules;
+use crate::guardrail::blocks::flux::allows_default_account;
 use crate::keys;
 use crate::model::{IntegrationConfig, Tenant};
 use crate::object::{Kind, Object, elements};
@@ -31,15 +33,17 @@ pub async fn argocd(
     })
 }
 
-pub async fn flux(source: &dyn Source, tenants: &[Tenant]) -> Result<Check> {
-    let relying =
-        words::list(tenants.iter().filter(|it| allows_default_account(it)).map(|it| &it.name));
+pub async fn flux(source: &dyn Source) -> Result<Check> {
+    let namespaces = source.list(&Query::all(&Kind::NAMESPACE).labelled(keys::TENANT)).await?;
+    let held = namespaces.iter().filter(|it| it.label(keys::RELEASED).is_none());
+    let rules = held.filter_map(|it| Rules::of_namespace(it).ok()?);
+    let relying: BTreeSet<_> = rules.filter(allows_default_account).map(|it| it.tenant).collect();
+    let relying = words::list(relying);
     if relying.is_empty() {
         return Ok(Topic::Flux.unused("No tenant sets `flux.allow_default_account`."));
     }
     // What a team has named like a controller proves nothing.
-    let of_tenants = source.list(&Query::all(&Kind::NAMESPACE).labelled(keys::TENANT)).await?;
-    let of_tenants: BTreeSet<_> = of_tenants.into_iter().map(|it| Some(it.id.name)).collect();
+    let of_tenants: BTreeSet<_> = namespaces.into_iter().map(|it| Some(it.id.name)).collect();
     let mut controllers = source.list(&Query::all(&Kind::DEPLOYMENT)).await?;
     controllers.retain(|it| {
         FLUX_CONTROLLERS.iter().any(|name| it.id.name.starts_with(name))
@@ -61,11 +65,6 @@ pub async fn flux(source: &dyn Source, tenants: &[Tenant]) -> Result<Check> {
         Topic::Flux
             .failed(format!("Editors can deploy with Flux's own rights, through {open}."), remedy)
     })
-}
-
-fn allows_default_account(tenant: &Tenant) -> bool {
-    let mut blocks = tenant.environments_and_rest().filter_map(|it| tenant.guardrails_in(it).flux);
-    blocks.any(|it| it.allow_default_account)
 }
 
 fn has_default_account(controller: &Object) -> bool {

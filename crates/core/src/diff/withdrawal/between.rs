@@ -15,7 +15,7 @@ use crate::model::{
 use crate::names::SubjectName;
 use crate::object::{Kind, elements, entries, group_of};
 use crate::record::{HeldNamespaces, NamesByTemplate, Record, Withdrawal};
-use crate::resolve::{Grant, Grantee, SharedRecords, merged_network, resolve};
+use crate::resolve::{Grant, Grantee, Levels, SharedRecords, resolve};
 use crate::time::{Deadline, Timestamp};
 use crate::words;
 
@@ -142,10 +142,7 @@ impl GivesAccess for Tenant {
         }
         taken.losses.extend(subjects.iter().map(ToString::to_string));
         let networks = |tenant: &Self| -> Vec<_> {
-            tenant
-                .environments_and_rest()
-                .map(|it| merged_network(tenant, it, &old.config))
-                .collect()
+            old.levels(tenant).in_each_environment().map(Levels::network).collect()
         };
         taken.is_possible |= self.argocd != next.argocd
             || networks(self) != networks(next)

@@ -9,7 +9,7 @@ use super::between::{GivesAccess, add_names, remove_names};
 use crate::model::{IntegrationConfig, Spec, TemplateInstance, Tenant};
 use crate::object::{ObjectId, elements};
 use crate::record::{NamesByTemplate, Phase, Record, Status, Withdrawal};
-use crate::resolve::{SharedRecords, merged_network};
+use crate::resolve::SharedRecords;
 
 /// What the records say of one tenant's access, as far as they can be read. Where one notes a
 /// withdrawal, the spec in that counts.
@@ -98,8 +98,8 @@ impl Declarations {
     /// Where the API server's endpoints belong, if the tenant is to reach them and its record has none yet.
     pub(crate) fn missing_api_server(&mut self) -> Option<&mut BTreeSet<SocketAddr>> {
         let (tenant, shared) = self.tenant.as_mut()?;
-        let opens = |it| merged_network(tenant, it, &shared.config).opens_api_server();
-        let is_needed = tenant.environments_and_rest().any(opens);
+        let is_needed =
+            shared.levels(tenant).in_each_environment().any(|it| it.network().opens_api_server());
         Some(&mut shared.surroundings.api_server).filter(|it| is_needed && it.is_empty())
     }
 }

@@ -10,6 +10,7 @@ use crate::guardrail::message::Phrase;
 use crate::guardrail::rule::{
     Enforced, Guardrail, HoldsFor, Rule, Setting, SettingOf, check_size, lists_cel,
 };
+use crate::guardrail::rules::Rules;
 use crate::guardrail::target::Target;
 use crate::names::NamespaceName;
 use crate::schema::{Decoder, block};
@@ -86,6 +87,11 @@ pub(super) static SOURCE_RULE: Rule = Rule {
     allowed: &[Phrase::Text("allowed besides its own: "), Phrase::ListOrNone],
     remedy: "use a source in this namespace, or have that one added to flux.source_namespaces",
 };
+
+/// Whether `rules` admit a Flux object that names no service account.
+pub fn allows_default_account(rules: &Rules) -> bool {
+    !rules.setting_of(&ACCOUNT_RULE).is_off()
+}
 
 /// That the old object had no account excuses only an update that deploys nothing new. So such an
 /// object can be suspended and deleted, but cannot be pointed elsewhere.
