@@ -58,8 +58,8 @@ impl Function for Evaluate {
         let options = format!(
             "An object with any of `{}`, `policies`: a list of `tenancy_policy` to judge by as \
              well, `tenants`: a list of the cluster's tenants, for the hosts and taints that they \
-             reserve, and `config`: the `tenancy_integration_config`, for its `enforcement` and its \
-             switches against ports.",
+             reserve, and `config`: the `tenancy_integration_config`, for the rules that the \
+             tenant inherits.",
             words::join(Options::block().fields.iter().map(|it| it.name), "`, `")
         );
         // Accept unknown values: a tenant resource has computed attributes that are unknown at
@@ -93,10 +93,15 @@ impl Function for Evaluate {
                 ));
             }
         };
-        let config = Rules::CONFIG_ARGUMENTS.map(|name| options.get("config").get(name));
-        let mut inputs = inputs_of_rules(tenant)
+        let of_config =
+            || Rules::arguments().into_iter().map(|it| (it, options.get("config").get(it)));
+        if !of_config().all(|(_, value)| value.is_known()) {
+            return Ok(Value::Unknown);
+        }
+        let config = of_config().map(|(name, value)| (name, plain_json(value))).collect();
+        let config = IntegrationConfig::read(&config).map_err(|error| argument_error(2, &error))?;
+        let mut inputs = inputs_of_rules(tenant, &config)
             .chain(Options::block().fields.iter().map(|field| options.get(field.name)))
-            .chain(config)
             .chain([manifests]);
         if !inputs.all(Value::is_known) {
             return Ok(Value::Unknown);
@@ -113,11 +118,8 @@ impl Function for Evaluate {
             return Ok(Value::Unknown);
         };
 
-        let [enforcement, network] = config.map(plain_json);
-        let config =
-            IntegrationConfig::read(&json!({ "enforcement": enforcement, "network": network }));
-        let rules = rules(&plain_json(tenant), &config.map_err(|error| argument_error(2, &error))?)
-            .map_err(|error| argument_error(0, &error))?;
+        let rules =
+            rules(&plain_json(tenant), &config).map_err(|error| argument_error(0, &error))?;
         let options =
             read_options(plain_json(options)).map_err(|error| argument_error(2, &error))?;
         let chosen = options.environment.as_ref().map(|name| rules.in_environment(name));
@@ -182,8 +184,11 @@ fn entries_for(name: &str, verdict: Verdict) -> Vec<Value> {
 }
 
 /// The arguments of `tenant` that its rules follow from.
-fn inputs_of_rules(tenant: &Value) -> impl Iterator<Item = &Value> {
-    let with_namespaces = TenantRules::need_namespaces(|name| plain_json(tenant.get(name)));
+fn inputs_of_rules<'a>(
+    tenant: &'a Value,
+    config: &IntegrationConfig,
+) -> impl Iterator<Item = &'a Value> + use<'a> {
+    let with_namespaces = TenantRules::need_namespaces(|name| plain_json(tenant.get(name)), config);
     TenantRules::arguments(with_namespaces).into_iter().map(|name| tenant.get(name))
 }
 
@@ -195,11 +200,12 @@ fn reservations(options: &Value) -> Result<Option<Reservations>, String> {
         Value::List(tenants) => tenants,
         _ => return Err("`tenants` must be a list of tenancy_tenant resources".into()),
     };
-    let is_known = |it| !matches!(it, &Value::Unknown) && inputs_of_rules(it).all(Value::is_known);
+    let config = IntegrationConfig::default();
+    let is_known =
+        |it| !matches!(it, &Value::Unknown) && inputs_of_rules(it, &config).all(Value::is_known);
     if !tenants.iter().all(is_known) {
         return Ok(None);
     }
-    let config = IntegrationConfig::default();
     let read = |(index, tenant)| {
         rules(&plain_json(tenant), &config).map_err(|error| format!("tenants[{index}]: {error}"))
     };

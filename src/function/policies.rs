@@ -3,7 +3,7 @@
 use tenancy_core::model::Policy;
 use tenancy_core::policy::Policies;
 use tenancy_core::render::declared_namespaces;
-use tenancy_core::resolve::{NAMESPACE_CONFIG_ARGUMENTS, namespace_arguments};
+use tenancy_core::resolve::{namespace_arguments, namespace_config_arguments};
 use tenancy_core::schema::Declared;
 use tenancy_core::words;
 use tenancy_plugin::Value;
@@ -22,7 +22,7 @@ pub fn read(tenant: &Value, options: &Value) -> Result<Option<Policies>, String>
     let config = options.get("config");
     let mut inputs = (listed.iter().flat_map(|policy| names().map(|name| policy.get(name))))
         .chain(namespace_arguments().into_iter().map(|name| tenant.get(name)))
-        .chain(NAMESPACE_CONFIG_ARGUMENTS.map(|name| config.get(name)));
+        .chain(namespace_config_arguments().into_iter().map(|name| config.get(name)));
     if !inputs.all(Value::is_known) {
         return Ok(None);
     }

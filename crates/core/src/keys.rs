@@ -73,6 +73,8 @@ pub const USER: &str = "tenancy.tf/user";
 pub const ADOPTED: &str = "tenancy.tf/adopted";
 /// Annotation: the Pod Security level that a namespace enforced when its tenant took it over.
 pub const LEVEL_FOUND: &str = "tenancy.tf/pod-security-found";
+/// Annotation: the namespace's expression for hosts comes from a level above its tenant.
+pub const INHERITS_HOST_PATTERN: &str = "tenancy.tf/inherits-host-pattern";
 /// Annotation: the keys of the labels that the configuration put on a namespace.
 pub const OWN_LABELS: &str = "tenancy.tf/labels";
 /// Annotation: the keys of the annotations that the configuration put on a namespace.

@@ -13,7 +13,7 @@ use tenancy_core::object::{elements, entries};
 use tenancy_core::policy::Policies;
 use tenancy_core::problem::Path;
 use tenancy_core::render::declared_namespaces;
-use tenancy_core::resolve::{NAMESPACE_CONFIG_ARGUMENTS, TenantRules, namespace_arguments};
+use tenancy_core::resolve::{TenantRules, namespace_arguments, namespace_config_arguments};
 use tenancy_core::schema::{Declared, Decoder};
 use tenancy_core::{keys, words};
 
@@ -55,7 +55,7 @@ fn read(all: &[Entry<'_>], advice: &str) -> Result<(Rulebook, Namespaces)> {
     let config = one_config(&configs, advice)?;
     let config_document = match configs.first() {
         Some(first) => first
-            .ensure_known(&NAMESPACE_CONFIG_ARGUMENTS)
+            .ensure_known(&namespace_config_arguments())
             .ok()
             .map(|()| first.arguments::<IntegrationConfig>()),
         None => Some(Value::Null),
@@ -93,10 +93,10 @@ fn one_config(configs: &[&Entry<'_>], advice: &str) -> Result<IntegrationConfig>
     let mut first = None;
     for entry in configs {
         let (origin, document) = (entry.origin(), entry.arguments::<IntegrationConfig>());
-        let is_known = entry.ensure_known(&Rules::CONFIG_ARGUMENTS);
+        let is_known = entry.ensure_known(&Rules::arguments());
         is_known.map_err(|cause| entry.unusable(&Path::default(), cause))?;
         let relevant =
-            Rules::CONFIG_ARGUMENTS.iter().map(|&name| (name, document[name].clone())).collect();
+            Rules::arguments().iter().map(|&name| (name, document[name].clone())).collect();
         let config = IntegrationConfig::read(&relevant)
             .map_err(|problems| anyhow!("{origin}: {problems}"))?;
         let (other, agreed) = first.get_or_insert_with(|| (origin.clone(), config.clone()));
@@ -115,7 +115,8 @@ fn add_tenant(
     let rules = TenantRules::of_document(document, config);
     match &entry.form {
         Form::Resource(resource) => {
-            let with_namespaces = TenantRules::need_namespaces(|name| document[name].clone());
+            let with_namespaces =
+                TenantRules::need_namespaces(|name| document[name].clone(), config);
             let is_known = resource.ensure_known(&TenantRules::arguments(with_namespaces));
             let rules = is_known.and(rules.map_err(|problems| problems.to_string()));
             let lists = ["namespace_names", "sandbox_names"];

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::cursor::{Cursor, Unreadable};
 use super::reservations::Reservations;
+use super::rules::Rules;
 use super::target::{JudgedKind, Target};
 use crate::problem::Path;
 
@@ -67,7 +68,7 @@ impl ClusterDefaults {
 pub struct Candidate<'a> {
     pub kind: &'static JudgedKind,
     pub object: Cursor<'a>,
-    pub tenant: &'a str,
+    pub rules: &'a Rules,
     /// Empty if it is not known.
     pub namespace: &'a str,
     /// The object's spec. In a workload, it is the spec of its pods.

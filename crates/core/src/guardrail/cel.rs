@@ -89,9 +89,12 @@ fn add_rule(program: &mut Program, targets: &[Target], rule: &Rule) {
     let is_on = match rule.holds_for() {
         None => is_set(rule),
         Some(HoldsFor::MembersInPlaceOf(stricter)) => format!(
-            "!({}) || namespaceObject.metadata.labels[?'{}'].orValue('') in ['warn', 'audit']",
+            "!({}) || namespaceObject.metadata.labels[?'{}'].orValue('') in ['warn', 'audit']{}",
             is_set(stricter),
-            keys::ENFORCEMENT
+            keys::ENFORCEMENT,
+            stricter.pattern_annotation.map_or_else(String::new, |_| {
+                format!(" || '{}' in variables.rules", keys::INHERITS_HOST_PATTERN)
+            }),
         ),
         Some(_) => "true".to_owned(),
     };

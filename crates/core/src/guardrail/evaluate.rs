@@ -73,7 +73,7 @@ pub fn evaluate_as(
                 defaults: old.is_none().then_some(defaults),
                 volumes: &defaults.volumes,
                 reservations: &defaults.reservations,
-                tenant: &rules.tenant,
+                rules,
                 gets_node_selector,
                 list: &setting.list,
             })

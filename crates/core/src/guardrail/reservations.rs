@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::blocks::hosts::HOST_RULE;
+use super::blocks::hosts::{HOST_RULE, PATTERN_ANNOTATION};
 use super::blocks::scheduling::{ANY_TAINT, TOLERATION_RULE};
 use super::rules::Rules;
 use crate::pattern::Pattern;
@@ -81,17 +81,22 @@ impl Reservations {
         self.patterns.entry(text.to_owned()).or_default().extend(tenants);
     }
 
-    /// Replaces all that `tenant` reserves by its `own` reservations.
-    pub fn replace(&mut self, tenant: &str, own: &Self) {
-        for (holders, own) in [&mut self.names, &mut self.patterns].into_iter().zip(own.parts()) {
-            for tenants in holders.values_mut() {
-                tenants.remove(tenant);
-            }
-            for key in own.keys() {
-                holders.entry(key.clone()).or_default().insert(tenant.to_owned());
+    /// Adds all that is reserved in `more`.
+    pub fn extend(&mut self, more: &Self) {
+        for (holders, more) in [&mut self.names, &mut self.patterns].into_iter().zip(more.parts()) {
+            for (key, tenants) in more {
+                holders.entry(key.clone()).or_default().extend(tenants.iter().cloned());
             }
         }
-        self.compiled.extend(own.compiled.clone());
+        self.compiled.extend(more.compiled.clone());
+    }
+
+    /// Replaces all that `tenant` reserves by its `own` reservations.
+    pub fn replace(&mut self, tenant: &str, own: &Self) {
+        for tenants in self.names.values_mut().chain(self.patterns.values_mut()) {
+            tenants.remove(tenant);
+        }
+        self.extend(own);
     }
 
     /// Whether it has the taint of a node pool that `other` lacks.
@@ -105,25 +110,29 @@ impl Reservations {
         pairs.all(|(own, others)| held_by(own, tenant).eq(held_by(others, tenant)))
     }
 
-    /// Whether `host`, which may be a wildcard, overlaps with one of a tenant other than `tenant`.
-    pub(super) fn keep_host_from(&self, tenant: &str, host: &str) -> bool {
+    /// Whether `host`, which may be a wildcard, overlaps with one that others have reserved. An
+    /// expression that the `rules` have too reserves nothing against them.
+    pub(super) fn keep_host_from(&self, rules: &Rules, host: &str) -> bool {
         let host = host.to_ascii_lowercase();
         let example = host.replace('*', "x");
+        let own = rules.setting_of(&HOST_RULE).pattern.as_ref();
         let matches = |(text, pattern): (&String, &Pattern)| {
-            has_another(&self.patterns, text, tenant) && pattern.matches(&example)
+            own != Some(pattern)
+                && has_another(&self.patterns, text, rules)
+                && pattern.matches(&example)
         };
-        self.keep_name_from(tenant, HOST, &host)
+        self.keep_name_from(rules, HOST, &host)
             || (!host.is_empty() && self.compiled.iter().any(matches))
     }
 
-    /// Whether `taint` is that of the node pool of a tenant other than `tenant`.
-    pub(super) fn keep_taint_from(&self, tenant: &str, taint: &str) -> bool {
-        self.keep_name_from(tenant, TAINT, taint)
+    /// Whether `taint` is that of a node pool of others.
+    pub(super) fn keep_taint_from(&self, rules: &Rules, taint: &str) -> bool {
+        self.keep_name_from(rules, TAINT, taint)
     }
 
-    fn keep_name_from(&self, tenant: &str, prefix: &str, name: &str) -> bool {
+    fn keep_name_from(&self, rules: &Rules, prefix: &str, name: &str) -> bool {
         (self.is_everything && !name.is_empty())
-            || has_another(&self.names, &format!("{prefix}{name}"), tenant)
+            || has_another(&self.names, &format!("{prefix}{name}"), rules)
     }
 }
 
@@ -131,8 +140,8 @@ fn held_by<'a>(holders: &'a Holders, tenant: &'a str) -> impl Iterator<Item = &'
     holders.iter().filter(move |(_, tenants)| tenants.contains(tenant)).map(|(key, _)| key)
 }
 
-fn has_another(holders: &Holders, key: &str, tenant: &str) -> bool {
-    holders.get(key).is_some_and(|tenants| tenants.iter().any(|it| it != tenant))
+fn has_another(holders: &Holders, key: &str, rules: &Rules) -> bool {
+    holders.get(key).is_some_and(|tenants| tenants.iter().any(|it| *it != rules.tenant))
 }
 
 /// CEL for [`Reservations::keep_host_from`], for the host `h`. Each of the two variables is a list
@@ -140,7 +149,8 @@ fn has_another(holders: &Holders, key: &str, tenant: &str) -> bool {
 pub(super) fn keep_host_cel() -> String {
     format!(
         "{} || (h != '' && [h.lowerAscii().replace('*', 'x')].exists(e, variables.patterns.exists(m, \
-         m.exists(p, e.matches(p) && m[p].exists(t, t != variables.tenant)))))",
+         m.exists(p, e.matches(p) && p != variables.rules[?'{PATTERN_ANNOTATION}'].orValue('') && \
+         m[p].exists(t, t != variables.tenant)))))",
         has_another_cel(&format!("'{HOST}' + h.lowerAscii()"))
     )
 }

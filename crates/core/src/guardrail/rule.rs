@@ -103,6 +103,9 @@ pub const RESERVATIONS: &str = "tenancy-reservations";
 pub struct Setting {
     pub list: BTreeSet<String>,
     pub pattern: Option<Pattern>,
+    /// Whether the pattern comes from a level above the tenant. It then covers nothing that others
+    /// have reserved, or else to set it would open their hosts to every tenant.
+    pub is_pattern_inherited: bool,
 }
 
 impl Rule {
@@ -160,7 +163,10 @@ impl Enforced {
 
 impl Setting {
     pub(super) fn list<T: ToString>(entries: impl IntoIterator<Item = T>) -> Self {
-        Self { list: entries.into_iter().map(|entry| entry.to_string()).collect(), pattern: None }
+        Self {
+            list: entries.into_iter().map(|entry| entry.to_string()).collect(),
+            ..Self::default()
+        }
     }
 
     /// The setting of a rule that is on even with no `entries`, and then admits nothing. That is

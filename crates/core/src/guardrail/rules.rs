@@ -10,7 +10,8 @@ use crate::object::Object;
 use crate::problem::Invalid;
 use crate::{keys, words};
 
-static UNSET: Setting = Setting { list: BTreeSet::new(), pattern: None };
+static UNSET: Setting =
+    Setting { list: BTreeSet::new(), pattern: None, is_pattern_inherited: false };
 
 /// Who writes an object. Only the rules that are on by default tell the two apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,6 +54,8 @@ impl Rules {
             let pattern = rule.pattern_annotation.and_then(|key| namespace.annotation(key));
             let setting = Setting {
                 pattern: pattern.map(str::parse).transpose()?,
+                is_pattern_inherited: pattern.is_some()
+                    && namespace.annotation(keys::INHERITS_HOST_PATTERN).is_some(),
                 ..Setting::list(list.into_iter().flat_map(|list| list.split(',')))
             };
             settings.push((rule, setting));
@@ -94,6 +97,9 @@ impl Rules {
             if let (Some(key), Some(pattern)) = (rule.pattern_annotation, &setting.pattern) {
                 annotations.insert(key.to_owned(), pattern.to_string());
             }
+            if setting.is_pattern_inherited {
+                annotations.insert(keys::INHERITS_HOST_PATTERN.to_owned(), true.to_string());
+            }
         }
         annotations
     }
@@ -127,7 +133,8 @@ impl Rules {
             }
             Some(HoldsFor::MembersInPlaceOf(stricter)) => {
                 let denies = self.enforcement == Enforcement::Deny;
-                is_member && !(denies && self.settings.contains_key(stricter))
+                let is_own = self.settings.get(stricter).is_some_and(|it| !it.is_pattern_inherited);
+                is_member && !(denies && is_own)
             }
         }
     }

@@ -8,8 +8,8 @@ use super::binding::{PlatformBinding, check_names};
 use super::metadata::{Metadata, SandboxMetadata};
 use super::privilege::{NamespaceAccessPolicy, Privileged, Protection};
 use super::{
-    API_VERSION, Network, PlatformArgoCd, Prices, Quota, Reconcile, ResourceName, Role, Selector,
-    Spec, TemplatePermissions,
+    API_VERSION, Guardrails, Network, PlatformArgoCd, Prices, Quota, Reconcile, ResourceName, Role,
+    Selector, Spec, TemplatePermissions,
 };
 use crate::guardrail::Enforcement;
 use crate::names::ClusterRoleName;
@@ -17,7 +17,7 @@ use crate::object::{Kind, elements};
 use crate::pattern::Pattern;
 use crate::problem::{Invalid, invalid};
 use crate::quantity::Quantity;
-use crate::schema::{Decode, Decoder, block, choice, text};
+use crate::schema::{Decode, Decoder, Overrides, block, choice, text};
 
 block! {
     /// The platform's rules for all tenants. A cluster has at most one, and a change reaches every
@@ -47,6 +47,8 @@ block! {
         protection: Protection,
         /// The range that every amount in a quota's `hard` must lie in.
         quota_valid_range: QuotaRange,
+        /// The `BLOCK` of every tenant that has none.
+        guardrails since 3: Overrides<Guardrails>,
         /// `deny`, `warn` or `audit`, for tenants that set no `enforcement`. The default is `deny`.
         enforcement: Option<Enforcement>,
         /// What to do when someone else's RoleBinding names a non-member, or their NetworkPolicy

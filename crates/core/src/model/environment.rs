@@ -22,6 +22,7 @@ block! {
         metadata: Inline<Metadata>,
         /// Who has which role here. A role that is left out has the tenant's members.
         access_control: EnvironmentAccess,
+        /// Replaces the tenant's `BLOCK`.
         guardrails: Overrides<Guardrails>,
         /// `deny`, `warn` or `audit`. The default is the tenant's.
         enforcement: Option<Enforcement>,

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::{ResolvedTenant, SharedRecords, TenantRules, resolve};
+use crate::guardrail::Rules;
 use crate::model::{IntegrationConfig, Spec, Tenant};
 use crate::record::HeldNamespaces;
 use crate::time::Timestamp;
@@ -13,16 +14,17 @@ pub fn namespace_arguments() -> Vec<&'static str> {
 }
 
 /// The arguments of the integration config that namespaces' labels and annotations follow from.
-pub const NAMESPACE_CONFIG_ARGUMENTS: [&str; 8] = [
-    "enforcement",
-    "metadata",
-    "pod_security",
-    "network",
-    "privileged",
-    "namespace_access_policy",
-    "protection",
-    "deletion",
-];
+pub fn namespace_config_arguments() -> Vec<&'static str> {
+    let others = [
+        "metadata",
+        "pod_security",
+        "privileged",
+        "namespace_access_policy",
+        "protection",
+        "deletion",
+    ];
+    [Rules::arguments(), others.into()].concat()
+}
 
 /// Calls `read` with what the documents of a `tenant` and a `config` resolve to, as far as their
 /// namespaces' labels and annotations go. Gives `None` if what those follow from is not valid.
@@ -37,7 +39,7 @@ pub fn with_declared<T>(
     let mut tenant = only(tenant, &namespace_arguments());
     tenant["quota"] = "any".into();
     let tenant = Tenant::read(&tenant).ok()?;
-    let config = IntegrationConfig::read(&only(config, &NAMESPACE_CONFIG_ARGUMENTS)).ok()?;
+    let config = IntegrationConfig::read(&only(config, &namespace_config_arguments())).ok()?;
     let shared = SharedRecords::of_config(&tenant, config);
     Some(read(&resolve(&tenant, &shared, &HeldNamespaces::new(), Timestamp::UNIX_EPOCH)))
 }

@@ -5,7 +5,7 @@
 
 use crate::guardrail::{Enforcement, RuleSource, Rules};
 use crate::model::{Environment, Guardrails, IntegrationConfig, Network, Tenant};
-use crate::schema::Overrides;
+use crate::schema::{Overrides, choice};
 
 /// The levels that hold in an environment, or in a tenant's namespaces that are in none.
 #[derive(Clone, Copy)]
@@ -15,9 +15,19 @@ pub struct Levels<'a> {
     pub environment: Option<&'a Environment>,
 }
 
+choice! {
+    /// Where a setting is written, from the top down.
+    pub enum Level {
+        Platform = "platform",
+        Tenant = "tenant",
+        Environment = "environment",
+    }
+}
+
 /// What one level sets.
 struct Layer<'a> {
-    guardrails: Option<Overrides<Guardrails>>,
+    level: Level,
+    guardrails: Overrides<Guardrails>,
     enforcement: Option<Enforcement>,
     network: &'a Network,
 }
@@ -41,15 +51,22 @@ impl<'a> Levels<'a> {
     fn layers(self) -> Vec<Layer<'a>> {
         let Self { config, tenant, environment } = self;
         let mut layers = vec![
-            Layer { guardrails: None, enforcement: config.enforcement, network: &config.network },
             Layer {
-                guardrails: Some(tenant.guardrails.as_overrides()),
+                level: Level::Platform,
+                guardrails: config.guardrails.clone(),
+                enforcement: config.enforcement,
+                network: &config.network,
+            },
+            Layer {
+                level: Level::Tenant,
+                guardrails: tenant.guardrails.as_overrides(),
                 enforcement: tenant.enforcement,
                 network: &tenant.network,
             },
         ];
         layers.extend(environment.map(|it| Layer {
-            guardrails: Some(it.guardrails.clone()),
+            level: Level::Environment,
+            guardrails: it.guardrails.clone(),
             enforcement: it.enforcement,
             network: &it.network,
         }));
@@ -57,9 +74,12 @@ impl<'a> Levels<'a> {
     }
 
     pub fn guardrails(self) -> Guardrails {
-        let layers = self.layers();
-        let blocks = layers.iter().filter_map(|it| it.guardrails.as_ref());
-        blocks.fold(Guardrails::none(), |above, own| above.with(own))
+        self.layers().iter().fold(Guardrails::none(), |above, own| above.with(&own.guardrails))
+    }
+
+    /// The level whose guardrail block of this `name` holds, if any has one.
+    pub fn level_of_guardrail(self, name: &str) -> Option<Level> {
+        self.layers().iter().rfind(|it| it.guardrails.having(name).is_some()).map(|it| it.level)
     }
 
     pub fn network(self) -> Network {
@@ -74,13 +94,19 @@ impl<'a> Levels<'a> {
         if let Some(gateways) = &mut guardrails.gateways {
             gateways.allow_all_in(self.tenant.layout().names(false));
         }
+        let mut settings = guardrails.settings();
+        if self.level_of_guardrail("host_validation_config") < Some(Level::Tenant) {
+            for (_, setting) in &mut settings {
+                setting.is_pattern_inherited = setting.pattern.is_some();
+            }
+        }
         let layers = self.layers();
         let against_ports = layers.iter().flat_map(|it| it.network.guardrails.0.settings());
         let enforcement = layers.iter().rev().find_map(|it| it.enforcement);
         Rules::new(
             &self.tenant.name,
             enforcement.unwrap_or(Enforcement::Deny),
-            guardrails.settings().into_iter().chain(against_ports),
+            settings.into_iter().chain(against_ports),
         )
     }
 }

@@ -23,8 +23,8 @@ pub use self::access::{
     ClassAccess, ClusterAccess, Grant, Grantee, SelfServiceAccess, platform_grants, role_in,
 };
 pub use self::boundary::check_operators;
-pub use self::declared::{NAMESPACE_CONFIG_ARGUMENTS, namespace_arguments, with_declared};
-pub use self::levels::Levels;
+pub use self::declared::{namespace_arguments, namespace_config_arguments, with_declared};
+pub use self::levels::{Level, Levels};
 pub use self::metadata::spared_pod_security;
 pub use self::network::{Isolation, Peers};
 pub use self::placement::Placement;

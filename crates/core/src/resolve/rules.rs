@@ -22,40 +22,43 @@ pub struct TenantRules {
     namespaces: BTreeMap<String, Option<String>>,
     /// The environment of the namespaces which owners make.
     self_service: Option<String>,
+    /// What the tenant's own blocks reserve. A block that it inherits reserves nothing for it.
+    pub reserved: Reservations,
 }
 
 impl TenantRules {
     /// Whether the rules of a tenant depend on which namespaces it has. `argument` gives the value
     /// of each of its arguments.
-    pub fn need_namespaces(argument: impl Fn(&str) -> Value) -> bool {
-        !elements(&argument("environment")).is_empty() || !argument("gateways").is_null()
+    pub fn need_namespaces(argument: impl Fn(&str) -> Value, config: &IntegrationConfig) -> bool {
+        !elements(&argument("environment")).is_empty()
+            || !argument("gateways").is_null()
+            || config.guardrails.having("gateways").is_some()
     }
 
     /// The arguments of a tenant that its rules follow from. Unless they
     /// [`need_namespaces`](Self::need_namespaces), they are not held up by those being unknown or
     /// invalid.
     pub fn arguments(with_namespaces: bool) -> Vec<&'static str> {
-        let guardrails = Guardrails::block().fields.iter().map(|it| it.name);
         let of_layout = ["namespaces", "access_control"].into_iter().filter(|_| with_namespaces);
-        ["name", "environment"]
-            .into_iter()
-            .chain(guardrails)
-            .chain(Rules::CONFIG_ARGUMENTS)
-            .chain(of_layout)
-            .collect()
+        ["name", "environment"].into_iter().chain(Rules::arguments()).chain(of_layout).collect()
     }
 
     /// The rules of a tenant's `document`, whatever is in its other arguments.
     pub fn of_document(document: &Value, config: &IntegrationConfig) -> Result<Self, Problems> {
         let mut relevant = json!({ "quota": "any" });
-        for name in Self::arguments(Self::need_namespaces(|name| document[name].clone())) {
+        for name in Self::arguments(Self::need_namespaces(|name| document[name].clone(), config)) {
             relevant[name] = document[name].clone();
         }
         let tenant = Tenant::read(&relevant)?;
         let layout = tenant.layout();
         let name_of = |environment: Option<&Environment>| environment.map(|it| it.name.to_string());
         let rules = |it| Levels::new(config, &tenant).within(it).rules();
+        let mut reserved = Reservations::default();
+        for levels in Levels::new(&IntegrationConfig::default(), &tenant).in_each_environment() {
+            reserved.add(&levels.rules());
+        }
         Ok(Self {
+            reserved,
             own: rules(None),
             environments: tenant
                 .environment
@@ -99,9 +102,7 @@ impl Reservations {
     pub fn of_rules<'a>(tenants: impl IntoIterator<Item = &'a TenantRules>) -> Self {
         let mut reservations = Self::default();
         for tenant in tenants {
-            for rules in [&tenant.own].into_iter().chain(tenant.environments.values()) {
-                reservations.add(rules);
-            }
+            reservations.extend(&tenant.reserved);
         }
         reservations
     }
@@ -115,8 +116,11 @@ impl Reservations {
 }
 
 impl Rules {
-    /// The arguments of the integration config that rules follow from.
-    pub const CONFIG_ARGUMENTS: [&str; 2] = ["enforcement", "network"];
+    /// The arguments that rules follow from, at any level.
+    pub fn arguments() -> Vec<&'static str> {
+        let guardrails = Guardrails::block().fields.iter().map(|it| it.name);
+        guardrails.chain(["enforcement", "network"]).collect()
+    }
 
     /// The rules that a live namespace carries, or `None` if it is no tenant's.
     pub fn of_namespace(namespace: &Object) -> Result<Option<Self>, Invalid> {

@@ -6,7 +6,7 @@ use std::ops::Deref;
 
 use serde_json::Value;
 
-use super::{Declared, Decode, Decoder, Field, Schema};
+use super::{Declared, Decode, Decoder, Field, Schema, paragraph};
 
 /// A list in which a duplicate is an error. In a set, Terraform would silently drop the duplicate.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -101,7 +101,8 @@ impl<T: Declared> Decode for Inline<T> {
 }
 
 /// As [`Inline`], for a block whose arguments replace those of another. An argument that is left
-/// out replaces nothing, so that differs from giving it empty.
+/// out replaces nothing, so that differs from giving it empty. Each argument gets the doc comment of
+/// the field, with its own name in place of `BLOCK`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Overrides<T> {
     values: T,
@@ -135,9 +136,9 @@ impl<T: Declared> Decode for Overrides<T> {
         Some(Self { values: T::decode_fields(value, decoder)?, given })
     }
 
-    fn fields(_name: &'static str, _key: Option<&str>, _doc: &[&str]) -> Vec<Field> {
+    fn fields(_name: &'static str, _key: Option<&str>, doc: &[&str]) -> Vec<Field> {
         let overriding = |field: &Field| Field {
-            doc: format!("Replaces the tenant's `{}`.", field.name),
+            doc: paragraph(doc).replace("BLOCK", field.name),
             nullable: true,
             ..field.clone()
         };

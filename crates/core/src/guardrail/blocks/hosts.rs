@@ -9,12 +9,13 @@ use crate::guardrail::message::{IS_EMPTY, Phrase};
 use crate::guardrail::reservations::keep_host_cel;
 use crate::guardrail::rule::{Enforced, Guardrail, Rule, Setting, SettingOf, check_size};
 use crate::guardrail::target::Target;
+use crate::keys;
 use crate::names::dns_subdomain;
 use crate::pattern::Pattern;
 use crate::problem::Invalid;
 use crate::schema::{Decoder, block, text};
 
-const PATTERN_ANNOTATION: &str = "tenancy.tf/host-pattern";
+pub(in crate::guardrail) const PATTERN_ANNOTATION: &str = "tenancy.tf/host-pattern";
 const TARGETS: &[Target] =
     &[Target::Ingress, Target::OpenShiftRoute, Target::GatewayRoute, Target::Gateway];
 const HINT_IF_NO_HOST: Phrase =
@@ -119,10 +120,17 @@ pub(super) static RESERVED_RULE: Rule = Rule {
     classes: None,
     values: |candidate| {
         let mut hosts = values(candidate)?;
-        hosts.retain(|it| candidate.reservations.keep_host_from(candidate.tenant, &it.value));
+        hosts.retain(|it| candidate.reservations.keep_host_from(candidate.rules, &it.value));
         Ok(hosts)
     },
     values_cel: |target| format!("({}).filter(h, {})", values_cel(target), keep_host_cel()),
+    admits: |setting, host| {
+        setting.list.contains(host) || (!setting.is_pattern_inherited && admits(setting, host))
+    },
+    admits_cel: || {
+        let is_inherited = format!("'{}' in variables.rules", keys::INHERITS_HOST_PATTERN);
+        format!("{is_inherited} ? v in $list : {}", admits_cel())
+    },
     allowed: &[Phrase::Text("it overlaps with the hosts that another tenant lists")],
     remedy: "use another host, or have this one added to host_validation_config",
     ..HOST_RULE

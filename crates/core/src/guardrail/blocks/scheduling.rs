@@ -215,7 +215,7 @@ pub(super) static RESERVED_RULE: Rule = Rule {
     classes: None,
     values: |workload| {
         let mut taints = tolerated_taints(workload)?;
-        taints.retain(|it| workload.reservations.keep_taint_from(workload.tenant, &it.value));
+        taints.retain(|it| workload.reservations.keep_taint_from(workload.rules, &it.value));
         Ok(taints)
     },
     values_cel: |target| {
@@ -343,7 +343,7 @@ fn repelled_namespaces(workload: &Candidate<'_>) -> Values {
         }
         let selector = term.get("namespaceSelector")?;
         let tenant = selector.get("matchLabels")?.entry(keys::TENANT)?.text()?;
-        if selector.is_set() && tenant != Some(workload.tenant) {
+        if selector.is_set() && tenant != Some(&*workload.rules.tenant) {
             namespaces.push(Found::new("*", selector));
         }
     }
