@@ -1,7 +1,7 @@
 //! Turns the model's problems and the cluster's errors into what the CLI shows.
 
 use tenancy_cluster::Error;
-use tenancy_core::model::{Quota, Spec};
+use tenancy_core::model::{Quota, Spec, Workspace};
 use tenancy_core::problem::{self, Path, Problem};
 use tenancy_core::record::Unusable;
 use tenancy_core::refusal::{Refusal, Refusals};
@@ -89,7 +89,15 @@ fn of_refusal(summary: &str, resource: &Configured, refusal: &Refusal) -> Diagno
         Refusal::Missing { id, .. } | Refusal::Retired(id)
             if is_tenant && id.kind == Quota::KIND =>
         {
-            diagnostic.at(if quota.as_ref() == Some(&id.name) { "quota" } else { "environment" })
+            match quota {
+                Some(own) => diagnostic.at(if *own == id.name { "quota" } else { "environment" }),
+                None => diagnostic,
+            }
+        }
+        Refusal::Missing { id, .. } | Refusal::Retired(id)
+            if is_tenant && id.kind == Workspace::KIND =>
+        {
+            diagnostic.at("workspace")
         }
         Refusal::Template { origin, .. } if is_tenant && origin.instance.is_none() => {
             diagnostic.at("template")

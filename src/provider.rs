@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use tenancy_cluster::connect::Connection;
-use tenancy_core::model::{IntegrationConfig, Quota, Template, TemplateInstance};
+use tenancy_core::model::{IntegrationConfig, Quota, Template, TemplateInstance, Workspace};
 use tenancy_core::schema::{Declared, Decode, Decoder, block};
 use tenancy_plugin::{
     Block, DataSource, Diagnostic, Diagnostics, Function, Provider, Resource, Value,
 };
 
-use crate::data::{self, AllTenants, Costs, OneQuota, OneTenant, OpenShiftGroups};
+use crate::data::{self, AllTenants, Costs, OneQuota, OneTenant, OneWorkspace, OpenShiftGroups};
 use crate::document::PartialDocument;
 use crate::function::{DecodeTenant, Evaluate};
 use crate::resource::{self, Policies, SharedResource, Tenants};
@@ -90,6 +90,7 @@ impl Provider for Tenancy {
             resource::entry::<SharedResource<TemplateInstance>>(&self.session),
             resource::entry::<Policies>(&self.session),
             resource::entry::<SharedResource<Quota>>(&self.session),
+            resource::entry::<SharedResource<Workspace>>(&self.session),
             resource::entry::<SharedResource<IntegrationConfig>>(&self.session),
         ])
     }
@@ -99,6 +100,7 @@ impl Provider for Tenancy {
             data::entry::<OneTenant>("tenancy_tenant", &self.session),
             data::entry::<AllTenants>("tenancy_tenants", &self.session),
             data::entry::<OneQuota>("tenancy_quota", &self.session),
+            data::entry::<OneWorkspace>("tenancy_workspace", &self.session),
             data::entry::<Costs>("tenancy_cost", &self.session),
             data::entry::<OpenShiftGroups>("tenancy_openshift_groups", &self.session),
         ])

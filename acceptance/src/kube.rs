@@ -30,7 +30,7 @@ const KINDS: &[(&str, &str)] = &[
     ("admissionregistration.k8s.io/v1beta1", "MutatingAdmissionPolicyBinding"),
     ("apiregistration.k8s.io/v1", "APIService"),
     ("project.openshift.io/v1", "Project"),
-    ("tenancy.tf/v1", "Tenant Quota IntegrationConfig Template TemplateInstance Policy"),
+    ("tenancy.tf/v1", "Tenant Quota Workspace IntegrationConfig Template TemplateInstance Policy"),
     ("route.openshift.io/v1", "Route"),
     ("user.openshift.io/v1", "Group"),
     ("gateway.networking.k8s.io/v1", "GatewayClass Gateway ListenerSet ReferenceGrant"),

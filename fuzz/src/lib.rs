@@ -11,13 +11,13 @@ use tenancy_core::field_path::FieldPattern;
 use tenancy_core::guardrail::blocks::image_registries::registry_of;
 use tenancy_core::guardrail::{ClusterDefaults, Rules, evaluate};
 use tenancy_core::manifest::flatten;
-use tenancy_core::model::{Arguments, IntegrationConfig, Spec, Template};
+use tenancy_core::model::{Arguments, Spec, Template};
 use tenancy_core::object::{Kind, Object};
 use tenancy_core::pattern::Pattern;
 use tenancy_core::policy::{Place, Policies};
 use tenancy_core::quantity::Quantity;
 use tenancy_core::report::discover::{self, Grouping, Inventory};
-use tenancy_core::resolve::TenantRules;
+use tenancy_core::resolve::{Inherited, TenantRules};
 use tenancy_core::schedule::{Cron, Occurrence, TimeZone};
 use tenancy_core::template::TemplateUse;
 use tenancy_core::time::{Deadline, Lifetime};
@@ -61,7 +61,7 @@ fn rules() -> Rules {
         "host_validation_config": { "allowed_regex": "^a$", "deny_wildcards": true },
         "network": { "deny_host_ports": true },
     });
-    TenantRules::of_document(&tenant, &IntegrationConfig::default()).expect("constant rules").own
+    TenantRules::of_document(&tenant, &Inherited::default()).expect("constant rules").own
 }
 
 /// Only an image that starts with the allowed registry and a slash is admitted, and a denial's

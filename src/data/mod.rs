@@ -4,6 +4,7 @@ mod cost;
 mod groups;
 mod quota;
 mod tenant;
+mod workspace;
 
 use std::marker::PhantomData;
 use std::sync::Arc;
@@ -18,6 +19,7 @@ pub use self::cost::Costs;
 pub use self::groups::OpenShiftGroups;
 pub use self::quota::OneQuota;
 pub use self::tenant::{AllTenants, OneTenant};
+pub use self::workspace::OneWorkspace;
 use crate::diagnostics::{self, CallError, Configured};
 use crate::document::PartialDocument;
 use crate::resource::timeouts::DEFAULT_READ;

@@ -3,9 +3,9 @@
 use serde_json::{Value as Json, json};
 use tenancy_core::admission::Admission;
 use tenancy_core::guardrail::Enforcement;
-use tenancy_core::guardrail::{ClusterDefaults, Reservations, Rules, Violation};
+use tenancy_core::guardrail::{ClusterDefaults, Violation};
 use tenancy_core::manifest::{describe, flatten};
-use tenancy_core::model::{IntegrationConfig, Spec, Tenant};
+use tenancy_core::model::Tenant;
 use tenancy_core::policy::{NotJudged, Place, Verdict};
 use tenancy_core::resolve::TenantRules;
 use tenancy_core::schema::{Declared, Decoder, block};
@@ -13,6 +13,7 @@ use tenancy_core::words;
 use tenancy_core::yaml::{self, Scalars};
 use tenancy_plugin::{Function, FunctionError, Parameter, Signature, Type, Value};
 
+use super::levels::{self, Above};
 use super::{argument_error, parameter, policies};
 use crate::document::{plain_json, string_map};
 
@@ -58,8 +59,8 @@ impl Function for Evaluate {
         let options = format!(
             "An object with any of `{}`, `policies`: a list of `tenancy_policy` to judge by as \
              well, `tenants`: a list of the cluster's tenants, for the hosts and taints that they \
-             reserve, and `config`: the `tenancy_integration_config`, for the rules that the \
-             tenant inherits.",
+             reserve, `config`: the `tenancy_integration_config`, and `workspaces`: a list of `tenancy_workspace`. \
+             The tenant inherits rules from the last two, so pass them unless it is a data source.",
             words::join(Options::block().fields.iter().map(|it| it.name), "`, `")
         );
         // Accept unknown values: a tenant resource has computed attributes that are unknown at
@@ -93,33 +94,25 @@ impl Function for Evaluate {
                 ));
             }
         };
-        let of_config =
-            || Rules::arguments().into_iter().map(|it| (it, options.get("config").get(it)));
-        if !of_config().all(|(_, value)| value.is_known()) {
+        let in_options = |error: String| argument_error(2, &error);
+        let Some(above) = Above::read(tenant, options).map_err(in_options)? else {
+            return Ok(Value::Unknown);
+        };
+        let mut inputs =
+            Options::block().fields.iter().map(|field| options.get(field.name)).chain([manifests]);
+        if !inputs.all(Value::is_known) || !levels::has_known_rules(tenant, &above.inherited) {
             return Ok(Value::Unknown);
         }
-        let config = of_config().map(|(name, value)| (name, plain_json(value))).collect();
-        let config = IntegrationConfig::read(&config).map_err(|error| argument_error(2, &error))?;
-        let mut inputs = inputs_of_rules(tenant, &config)
-            .chain(Options::block().fields.iter().map(|field| options.get(field.name)))
-            .chain([manifests]);
-        if !inputs.all(Value::is_known) {
-            return Ok(Value::Unknown);
-        }
-        let Some(policies) =
-            policies::read(tenant, options).map_err(|error| argument_error(2, &error))?
-        else {
+        let policies = policies::read(tenant, options, &above).map_err(in_options)?;
+        let reservations = levels::reservations(options).map_err(in_options)?;
+        let Some((policies, reservations)) = policies.zip(reservations) else {
             return Ok(Value::Unknown);
         };
 
-        let Some(reservations) =
-            reservations(options).map_err(|error| argument_error(2, &error))?
-        else {
-            return Ok(Value::Unknown);
-        };
-
-        let rules =
-            rules(&plain_json(tenant), &config).map_err(|error| argument_error(0, &error))?;
+        let document =
+            levels::arguments::<Tenant>(tenant).map_err(|error| argument_error(0, &error))?;
+        let rules = TenantRules::of_document(&document, &above.inherited)
+            .map_err(|error| argument_error(0, &error))?;
         let options =
             read_options(plain_json(options)).map_err(|error| argument_error(2, &error))?;
         let chosen = options.environment.as_ref().map(|name| rules.in_environment(name));
@@ -183,54 +176,11 @@ fn entries_for(name: &str, verdict: Verdict) -> Vec<Value> {
     open.chain(broken).collect()
 }
 
-/// The arguments of `tenant` that its rules follow from.
-fn inputs_of_rules<'a>(
-    tenant: &'a Value,
-    config: &IntegrationConfig,
-) -> impl Iterator<Item = &'a Value> + use<'a> {
-    let with_namespaces = TenantRules::need_namespaces(|name| plain_json(tenant.get(name)), config);
-    TenantRules::arguments(with_namespaces).into_iter().map(|name| tenant.get(name))
-}
-
-/// What the `tenants` among the `options` reserve, or `None` while that is unknown.
-fn reservations(options: &Value) -> Result<Option<Reservations>, String> {
-    let tenants = match options.get("tenants") {
-        Value::Null => &[][..],
-        Value::Unknown => return Ok(None),
-        Value::List(tenants) => tenants,
-        _ => return Err("`tenants` must be a list of tenancy_tenant resources".into()),
-    };
-    let config = IntegrationConfig::default();
-    let is_known =
-        |it| !matches!(it, &Value::Unknown) && inputs_of_rules(it, &config).all(Value::is_known);
-    if !tenants.iter().all(is_known) {
-        return Ok(None);
-    }
-    let read = |(index, tenant)| {
-        rules(&plain_json(tenant), &config).map_err(|error| format!("tenants[{index}]: {error}"))
-    };
-    let rules: Vec<_> = tenants.iter().enumerate().map(read).collect::<Result<_, _>>()?;
-    Ok(Some(Reservations::of_rules(&rules)))
-}
-
-fn rules(tenant: &Json, config: &IntegrationConfig) -> Result<TenantRules, String> {
-    let arguments =
-        tenant.as_object().ok_or("expected a tenant, or an object with its arguments")?;
-    // Unknown keys are allowed, because a resource has computed attributes too. But refuse one that
-    // looks like a misspelt argument: ignoring it would mean "allow all".
-    for key in arguments.keys() {
-        if Tenant::block().field(key).is_none()
-            && let Some(meant) = words::closest(key, TenantRules::arguments(false))
-        {
-            return Err(format!("a tenant has no argument {key:?}; did you mean {meant:?}?"));
-        }
-    }
-    TenantRules::of_document(tenant, config).map_err(|problems| problems.to_string())
-}
-
 fn read_options(mut options: Json) -> Result<Options, tenancy_core::problem::Problems> {
     if let Some(fields) = options.as_object_mut() {
-        fields.retain(|name, _| !["config", "policies", "tenants"].contains(&name.as_str()));
+        fields.retain(|name, _| {
+            !["config", "policies", "tenants", "workspaces"].contains(&name.as_str())
+        });
     }
     Decoder::read(&if options.is_null() { json!({}) } else { options })
 }

@@ -2,6 +2,7 @@
 
 mod decode_tenant;
 mod evaluate;
+mod levels;
 mod policies;
 
 pub use decode_tenant::DecodeTenant;

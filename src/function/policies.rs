@@ -3,15 +3,16 @@
 use tenancy_core::model::Policy;
 use tenancy_core::policy::Policies;
 use tenancy_core::render::declared_namespaces;
-use tenancy_core::resolve::{namespace_arguments, namespace_config_arguments};
+use tenancy_core::resolve::namespace_arguments;
 use tenancy_core::schema::Declared;
 use tenancy_core::words;
 use tenancy_plugin::Value;
 
+use super::levels::Above;
 use crate::document::plain_json;
 
 /// The policies in `options` with the namespaces of `tenant`, or `None` while any of that is unknown.
-pub fn read(tenant: &Value, options: &Value) -> Result<Option<Policies>, String> {
+pub fn read(tenant: &Value, options: &Value, above: &Above) -> Result<Option<Policies>, String> {
     let listed = match options.get("policies") {
         Value::Null => return Ok(Some(Policies::default())),
         Value::Unknown => return Ok(None),
@@ -19,11 +20,9 @@ pub fn read(tenant: &Value, options: &Value) -> Result<Option<Policies>, String>
         _ => return Err("`policies` must be a list of tenancy_policy resources".into()),
     };
     let names = || Policy::block().fields.iter().map(|field| field.name);
-    let config = options.get("config");
     let mut inputs = (listed.iter().flat_map(|policy| names().map(|name| policy.get(name))))
-        .chain(namespace_arguments().into_iter().map(|name| tenant.get(name)))
-        .chain(namespace_config_arguments().into_iter().map(|name| config.get(name)));
-    if !inputs.all(Value::is_known) {
+        .chain(namespace_arguments().into_iter().map(|name| tenant.get(name)));
+    if !inputs.all(Value::is_known) || !above.tells_namespaces {
         return Ok(None);
     }
     let mut policies = Vec::new();
@@ -37,6 +36,6 @@ pub fn read(tenant: &Value, options: &Value) -> Result<Option<Policies>, String>
         let read = Policy::of_resource(&policy);
         policies.push(read.map_err(|problems| format!("policies[{index}]: {problems}"))?);
     }
-    let namespaces = declared_namespaces(&plain_json(tenant), &plain_json(config));
+    let namespaces = declared_namespaces(&plain_json(tenant), &above.documents);
     Ok(Some(Policies::new(policies, namespaces)))
 }

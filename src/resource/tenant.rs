@@ -103,9 +103,8 @@ impl Lifecycle for Tenants {
         let partial = PartialDocument::new::<Tenant>(&change.next);
         if partial.is_known() {
             let tenant = partial.read(Tenant::read)?;
-            return Ok(
-                tenant::plan_apply(cluster, &tenant, &partial.document, prior.as_ref()).await??
-            );
+            let planned = tenant::plan_apply(cluster, &tenant, &partial.document, prior.as_ref());
+            return Ok(Box::pin(planned).await??);
         }
         // With unknown values there is no diff, but a purge must never come without a warning.
         if let Some(Prior { private_state, .. }) = prior

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 use tenancy_cluster::{Cluster, policy, shared, tenant};
-use tenancy_core::model::{IntegrationConfig, Quota, Template, TemplateInstance};
+use tenancy_core::model::{IntegrationConfig, Quota, Template, TemplateInstance, Workspace};
 use tenancy_core::names::NamespaceName;
 
 use crate::connect::Connect;
@@ -63,6 +63,9 @@ impl Clear {
                 Some(("tenant", name)) => tenant::clear_record(&cluster.store, name).await??,
                 Some(("policy", name)) => policy::clear_record(&cluster.store, name).await??,
                 Some(("quota", name)) => shared::clear_record::<Quota>(cluster, name).await??,
+                Some(("workspace", name)) => {
+                    shared::clear_record::<Workspace>(cluster, name).await??
+                }
                 Some(("integrationconfig", name)) => {
                     shared::clear_record::<IntegrationConfig>(cluster, name).await??;
                 }

@@ -23,6 +23,8 @@ pub const KIND: &str = "tenancy.tf/kind";
 pub const PREVIEW: &str = "tenancy.tf/preview";
 /// Label: the environment of its tenant that a namespace is in, if it is in one.
 pub const ENVIRONMENT: &str = "tenancy.tf/environment";
+/// Label: the workspace that a namespace's tenant is in, or whose `binding` block a RoleBinding is for.
+pub const WORKSPACE: &str = "tenancy.tf/workspace";
 /// Label: the tenant has let go of this namespace without deleting it.
 pub const RELEASED: &str = "tenancy.tf/released";
 /// Label: what becomes of objects in this namespace that break a guardrail.

@@ -16,6 +16,8 @@ text! {
     pub struct TenantName checked by dns_label;
     /// The name of one of a tenant's environments. It goes into a label value.
     pub struct EnvironmentName checked by dns_label;
+    /// The name of a workspace. It goes into a label value.
+    pub struct WorkspaceName checked by dns_label;
     /// The name of a namespace, or the part of one after the tenant's prefix.
     pub struct NamespaceName checked by dns_label;
     /// The name of a quota, a template instance or most Kubernetes objects.

@@ -7,7 +7,7 @@
 use std::fmt;
 
 use crate::disclosure::Disclosure;
-use crate::model::{IntegrationConfig, Spec, Template};
+use crate::model::{IntegrationConfig, Spec, Template, Tenant};
 use crate::names::{NamespaceName, SubjectName, TenantName};
 use crate::object::{Kind, ObjectId};
 use crate::record::Unusable;
@@ -31,6 +31,11 @@ pub enum Refusal {
     AlreadyExists(ObjectId),
     #[error("{id} does not exist; apply the configuration that declares it first{hint}")]
     Missing { id: ObjectId, hint: String },
+    #[error(
+        "tenant {0} has no quota; set its `quota`, or `default_quota` in its workspace or in the \
+         integration config"
+    )]
+    NoQuota(TenantName),
     #[error("{0} was deleted, and is kept only for those that already use it; name another")]
     Retired(ObjectId),
     #[error(
@@ -147,7 +152,7 @@ pub enum Refusal {
     Queued(ObjectId),
     #[error(
         "tenant {tenant} cannot have namespace {namespace}, which tenant {owner} has had, for the \
-         integration config sets `forbid_reuse`; choose another name"
+         integration config or the workspace of either sets `forbid_reuse`; choose another name"
     )]
     Reused { namespace: String, tenant: TenantName, owner: String },
     #[error(
@@ -275,6 +280,7 @@ impl Refusal {
             | Self::OwnedElsewhere { adopting: false, .. } => Outlook::Final,
             Self::AlreadyExists(_)
             | Self::Missing { .. }
+            | Self::NoQuota(_)
             | Self::Retired(_)
             | Self::SecretLost(_)
             | Self::AccountHasRole { .. }
@@ -324,6 +330,7 @@ impl Refusal {
             | Self::OthersSandbox { namespace, .. }
             | Self::Reserved { namespace, .. }
             | Self::Terminating { namespace, .. } => Kind::NAMESPACE.named(namespace).to_string(),
+            Self::NoQuota(tenant) => Tenant::KIND.named(tenant).to_string(),
             Self::Template { origin, .. } => origin.template.to_string(),
             Self::LockOut(_) => IntegrationConfig::KIND.named(IntegrationConfig::NAME).to_string(),
             Self::TemplatesUnreadable(_) => Template::KIND.name.into(),

@@ -109,7 +109,7 @@ impl Dice {
         });
         let shared = SharedRecords {
             quota: Quota::read(&without_nulls(&quota)).unwrap(),
-            config: IntegrationConfig::read(&without_nulls(&config)).unwrap(),
+            inherited: IntegrationConfig::read(&without_nulls(&config)).unwrap().into(),
             environment_quotas: [].into(),
             instances: [].into(),
             templates: [].into(),

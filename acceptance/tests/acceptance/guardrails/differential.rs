@@ -15,9 +15,9 @@ use tenancy_core::guardrail::{
     ClusterDefaults, JudgedKind, Reservations, Rule, Rules, Target, Violation, Writer, evaluate,
 };
 use tenancy_core::install::{self, reservations};
-use tenancy_core::model::{IntegrationConfig, Spec, Tenant, all_rules};
+use tenancy_core::model::{Spec, Tenant, all_rules};
 use tenancy_core::object::without_nulls;
-use tenancy_core::resolve::Levels;
+use tenancy_core::resolve::{Inherited, Levels};
 use xtask::api::Reply;
 
 use super::dice::Dice;
@@ -36,10 +36,12 @@ fn reserve(kube: &Kube) -> Reservations {
             "scheduling": { "node_selector": { "pool": ["a"] }, "tolerations": [taint] },
         })
     };
-    let reserved = Reservations::of_documents(&[
+    let reserving = [
         tenant("alpha", ["a.org", ""], r"^a\.org\.net$", "a.org/b"),
         tenant("other", ["*.b.a.org", "y.org"], r#"^(x\d|'"\\)\.org$"#, "a"),
-    ]);
+    ];
+    let reserved: Reservations =
+        reserving.iter().map(|it| Reservations::of_tenant(it).unwrap()).collect();
     let id = reservations::id();
     for policy in install::objects(0, None, &reserved).iter().filter(|it| it.id == id) {
         kube.patch(&id.to_string(), json!({ "spec": policy["spec"] }));
@@ -111,7 +113,7 @@ fn try_tenant(
 ) {
     let mut dice = Dice::seeded(seed);
     let tenant = Tenant::read(&dice.tenant()).unwrap();
-    let rules = Levels::new(&IntegrationConfig::default(), &tenant).rules();
+    let rules = Levels::new(&Inherited::default(), &tenant).rules();
     // The kinds with many rules come more than once, and so do claims, which are a target alone.
     let others = [&["PersistentVolumeClaim"; 2][..], &["Service"; 4], &["Ingress"; 2]].concat();
     let kinds = [&WORKLOADS[..], &CUSTOM_KINDS, &others].concat();

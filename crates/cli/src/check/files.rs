@@ -6,17 +6,18 @@ use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use serde_json::Value;
-use tenancy_core::guardrail::Rules;
+use tenancy_core::guardrail::Reservations;
 use tenancy_core::model::layout::Layout;
-use tenancy_core::model::{IntegrationConfig, Policy, Spec, Tenant};
+use tenancy_core::model::{Policy, Spec, Tenant};
 use tenancy_core::object::{elements, entries};
 use tenancy_core::policy::Policies;
 use tenancy_core::problem::Path;
 use tenancy_core::render::declared_namespaces;
-use tenancy_core::resolve::{TenantRules, namespace_arguments, namespace_config_arguments};
+use tenancy_core::resolve::{TenantRules, namespace_arguments};
 use tenancy_core::schema::{Declared, Decoder};
 use tenancy_core::{keys, words};
 
+use super::levels::{Above, Levels};
 use super::namespaces::Namespaces;
 use super::rulebook::Rulebook;
 use super::spelling;
@@ -34,7 +35,7 @@ pub fn from_plan(input: &Input, targets: &Targets) -> Result<(Rulebook, Namespac
     Ok(read)
 }
 
-/// The Tenants in `paths`, combined with the IntegrationConfig if there is one too.
+/// The Tenants in `paths`, combined with the IntegrationConfig and the Workspaces that are there too.
 pub fn from_records(paths: &[PathBuf], targets: &Targets) -> Result<(Rulebook, Namespaces)> {
     if let Some(absent) = paths.iter().find(|path| path.as_os_str() != "-" && !path.exists()) {
         bail!(
@@ -48,18 +49,12 @@ pub fn from_records(paths: &[PathBuf], targets: &Targets) -> Result<(Rulebook, N
     Ok(read)
 }
 
-/// `advice` is the remedy for integration configs that differ.
+/// `advice` is the remedy for integration configs or workspaces that differ.
 fn read(all: &[Entry<'_>], advice: &str) -> Result<(Rulebook, Namespaces)> {
     all.iter().try_for_each(spelling::check)?;
-    let configs: Vec<_> = all.iter().filter(|it| it.stands_for::<IntegrationConfig>()).collect();
-    let config = one_config(&configs, advice)?;
-    let config_document = match configs.first() {
-        Some(first) => first
-            .ensure_known(&namespace_config_arguments())
-            .ok()
-            .map(|()| first.arguments::<IntegrationConfig>()),
-        None => Some(Value::Null),
-    };
+    let levels = Levels::read(all, advice)?;
+    let mut rulebook = Rulebook::default();
+    rulebook.reservations = levels.reservations();
 
     // A data source may show a tenant as it is before this plan.
     let name_of = |it: &Entry<'_>| Tenant::name_of(&it.arguments::<Tenant>());
@@ -68,14 +63,14 @@ fn read(all: &[Entry<'_>], advice: &str) -> Result<(Rulebook, Namespaces)> {
     let is_outdated = |it: &Entry<'_>| matches!(it.form, Form::Resource(it) if !it.is_managed && declared.contains(it.name()));
     let tenants: Vec<_> =
         all.iter().filter(|it| it.stands_for::<Tenant>() && !is_outdated(it)).collect();
-    let (mut rulebook, mut namespaces) = (Rulebook::default(), Vec::new());
+    let mut namespaces = Vec::new();
     for entry in &tenants {
         let document = entry.arguments::<Tenant>();
-        add_tenant(entry, &document, &config, &mut rulebook)?;
-        if let (Some(config), Ok(())) =
-            (&config_document, entry.ensure_known(&namespace_arguments()))
-        {
-            namespaces.extend(declared_namespaces(&document, config));
+        let above = levels.above(entry, &document)?;
+        add_tenant(entry, &document, &above, &mut rulebook)?;
+        rulebook.reservations.extend(&Reservations::of_resource(&Tenant::KIND, &document));
+        if above.tells_namespaces && entry.ensure_known(&namespace_arguments()).is_ok() {
+            namespaces.extend(declared_namespaces(&document, &above.documents));
         }
     }
     let policies = all.iter().filter(|it| it.stands_for::<Policy>()).map(|it| Ok(it.read()?.0));
@@ -88,35 +83,18 @@ fn read(all: &[Entry<'_>], advice: &str) -> Result<(Rulebook, Namespaces)> {
     Ok((rulebook, Namespaces::new(objects)))
 }
 
-/// What the integration `configs` agree on for guardrails.
-fn one_config(configs: &[&Entry<'_>], advice: &str) -> Result<IntegrationConfig> {
-    let mut first = None;
-    for entry in configs {
-        let (origin, document) = (entry.origin(), entry.arguments::<IntegrationConfig>());
-        let is_known = entry.ensure_known(&Rules::arguments());
-        is_known.map_err(|cause| entry.unusable(&Path::default(), cause))?;
-        let relevant =
-            Rules::arguments().iter().map(|&name| (name, document[name].clone())).collect();
-        let config = IntegrationConfig::read(&relevant)
-            .map_err(|problems| anyhow!("{origin}: {problems}"))?;
-        let (other, agreed) = first.get_or_insert_with(|| (origin.clone(), config.clone()));
-        ensure!(*agreed == config, "the integration configs {other} and {origin} differ; {advice}");
-    }
-    Ok(first.map(|(_, config)| config).unwrap_or_default())
-}
-
 /// A plan may have many tenants with values that are not known, so that fails only what is judged by them.
 fn add_tenant(
     entry: &Entry<'_>,
     document: &Value,
-    config: &IntegrationConfig,
+    Above { inherited, .. }: &Above,
     rulebook: &mut Rulebook,
 ) -> Result<()> {
-    let rules = TenantRules::of_document(document, config);
+    let rules = TenantRules::of_document(document, inherited);
     match &entry.form {
         Form::Resource(resource) => {
             let with_namespaces =
-                TenantRules::need_namespaces(|name| document[name].clone(), config);
+                TenantRules::need_namespaces(|name| document[name].clone(), inherited);
             let is_known = resource.ensure_known(&TenantRules::arguments(with_namespaces));
             let rules = is_known.and(rules.map_err(|problems| problems.to_string()));
             let lists = ["namespace_names", "sandbox_names"];

@@ -2,6 +2,7 @@
 
 mod checker;
 mod files;
+mod levels;
 mod namespaces;
 mod report;
 mod rulebook;
@@ -124,7 +125,7 @@ impl Check {
             files::from_records(&self.tenant, &self.targets)?
         };
         if !self.cluster {
-            defaults.reservations = rulebook.reservations();
+            defaults.reservations = rulebook.reservations.clone();
         }
         if let Some(name) = &self.name {
             rulebook.choose(name)?;

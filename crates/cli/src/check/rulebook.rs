@@ -15,6 +15,8 @@ use tenancy_core::{keys, words};
 #[derive(Default)]
 pub struct Rulebook {
     pub policies: Policies,
+    /// What the tenants and the workspaces in some files reserve.
+    pub reservations: Reservations,
     /// Why the cluster's policies are not among those.
     pub unread_policies: Option<&'static str>,
     /// The rules in each tenant's namespaces of no environment.
@@ -86,11 +88,6 @@ impl Rulebook {
             entry(Ok(rules)).enter(of_tenant, "environment", name);
         }
         self.declared.extend(rules);
-    }
-
-    /// What the tenants reserve that were [added](Self::add).
-    pub fn reservations(&self) -> Reservations {
-        Reservations::of_rules(&self.declared)
     }
 
     pub fn is_empty(&self) -> bool {

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Context, Result, anyhow, bail};
 use tenancy_core::assess::shared_records;
 use tenancy_core::model::{
-    IntegrationConfig, KINDS, Quota, Spec, Template, TemplateInstance, Tenant,
+    IntegrationConfig, KINDS, Quota, Spec, Template, TemplateInstance, Tenant, Workspace,
 };
 use tenancy_core::object::{Kind, Object, ObjectId};
 use tenancy_core::problem::Path;
@@ -41,6 +41,7 @@ impl Declared {
         let mut declared = Self::default();
         declared.add::<Tenant>(entries)?;
         declared.add::<Quota>(entries)?;
+        declared.add::<Workspace>(entries)?;
         declared.add::<IntegrationConfig>(entries)?;
         Ok(declared)
     }

@@ -9,7 +9,7 @@ use tenancy_cluster::shared::planned_record;
 use tenancy_cluster::store::{Mode, Reader, former_clusters};
 use tenancy_core::dry_run::Plan;
 use tenancy_core::model::{
-    IntegrationConfig, Policy, Quota, Spec, Template, TemplateInstance, Tenant,
+    IntegrationConfig, Policy, Quota, Spec, Template, TemplateInstance, Tenant, Workspace,
 };
 use tenancy_core::object::{elements, entries};
 use tenancy_core::record::{Declaration, Record};
@@ -95,6 +95,7 @@ impl PlanFile {
         self.add::<Tenant>(into, stored, plain_record::<Tenant>).await?;
         self.add::<Policy>(into, stored, plain_record::<Policy>).await?;
         self.add::<Quota>(into, stored, planned_record::<Quota>).await?;
+        self.add::<Workspace>(into, stored, planned_record::<Workspace>).await?;
         self.add::<Template>(into, stored, planned_record::<Template>).await?;
         self.add::<TemplateInstance>(into, stored, planned_record::<TemplateInstance>).await?;
         self.add::<IntegrationConfig>(into, stored, planned_record::<IntegrationConfig>).await?;

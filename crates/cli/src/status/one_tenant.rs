@@ -12,7 +12,6 @@ use tenancy_core::diff::foreign::ForeignObject;
 use tenancy_core::diff::{ChangeSet, Reason};
 use tenancy_core::disclosure::Disclosure;
 use tenancy_core::impact::{self, Unconnected};
-use tenancy_core::model::Tenant;
 use tenancy_core::record::Record;
 use tenancy_core::report::drift::Drift;
 use tenancy_core::report::usage::Usage;
@@ -88,8 +87,9 @@ impl TenantStatus {
         })
     }
 
+    /// The name of the quota that it names or inherits.
     fn quota(&self) -> String {
-        self.record.document::<Tenant>()["quota"].as_str().unwrap_or_default().to_owned()
+        self.parts.first().map(|it| it.quota.clone()).unwrap_or_default()
     }
 
     pub fn row(&self) -> [String; 6] {

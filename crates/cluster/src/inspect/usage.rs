@@ -10,7 +10,7 @@ use tenancy_core::report::usage::{Capacity, Usage};
 
 use crate::client::{Client, Query};
 use crate::error::Result;
-use crate::store::Reader;
+use crate::store::{Reader, shared_records};
 use crate::tasks::all;
 
 /// The use in one of a tenant's environments, or in its namespaces that are in none.
@@ -27,8 +27,8 @@ impl EnvironmentUsage {
     /// The use of the namespaces in no environment, and then of each environment of the tenant of
     /// `record`. If the record is invalid, all namespaces count as in none.
     pub async fn all(reader: Reader<'_>, record: &Record) -> Result<Vec<Self>> {
-        let own_quota =
-            record.document::<Tenant>()["quota"].as_str().unwrap_or_default().to_owned();
+        let own_quota = shared_records::quota_name(&reader, &record.document::<Tenant>()).await?;
+        let own_quota = own_quota.unwrap_or_default();
         let mut parts = vec![Self { quota: own_quota.clone(), ..Self::default() }];
         let tenant = record.spec::<Tenant>().ok();
         let environments = tenant.as_ref().map_or(&[][..], |tenant| &tenant.environment);

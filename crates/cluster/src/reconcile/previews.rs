@@ -51,9 +51,11 @@ pub async fn expire(store: &Store, tenant: &str) -> Result<Repair> {
 async fn expire_locked(store: &Store, record: Record, expired: &mut Repair) -> Result<Outcome> {
     or_refuse!(record.ensure_writable());
     let tenant: Tenant = or_refuse!(record.spec());
-    let platform = or_refuse!(shared_records::config(&store.fresh()).await?).deletion;
+    let namespaces = store.fresh().labelled_namespaces(&tenant.name).await?;
+    let platform =
+        or_refuse!(shared_records::deletion(&store.fresh(), &tenant.name, &namespaces).await?);
     let mut edit = RecordEdit::from_stored(record);
-    for namespace in store.fresh().labelled_namespaces(&tenant.name).await? {
+    for namespace in namespaces {
         let status = &edit.record.status;
         let Some(fate) = fate_of_preview(&tenant, status, &platform, &namespace, Timestamp::now())
         else {

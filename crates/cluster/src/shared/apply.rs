@@ -13,7 +13,7 @@ use super::withdraw::as_one;
 use crate::cluster::Cluster;
 use crate::error::Result;
 use crate::store::shared_records::references;
-use crate::store::{Dependents, RecordEdit, install, retired};
+use crate::store::{Dependents, RecordEdit, install, reservations, retired};
 use crate::tasks::a_few_at_a_time;
 use crate::tenant::unrendered;
 use crate::{or_refuse, tenant};
@@ -44,7 +44,8 @@ pub async fn apply<S: SharedSpec>(
 ) -> Result<Outcome> {
     or_refuse!(install::ensure(&cluster.store).await?);
     let attempt = || apply_locked(cluster, spec, document, write);
-    cluster.store.retry_locked(&spec.record_id(), attempt).await
+    let (store, id) = (&cluster.store, &spec.record_id());
+    reservations::renewing(store, id, Some(document), store.retry_locked(id, attempt)).await
 }
 
 async fn apply_locked<S: SharedSpec>(

@@ -14,7 +14,8 @@ use super::kinds::{OnDelete, SharedSpec};
 use crate::cluster::Cluster;
 use crate::error::Result;
 use crate::or_refuse;
-use crate::store::{Dependents, RecordEdit, Store, install, lock, retired};
+use crate::store::shared_records::references;
+use crate::store::{Dependents, RecordEdit, Store, install, lock, reservations, retired};
 
 /// Deletes the record `name`, or leaves it to go with its last user.
 pub async fn delete<S: SharedSpec>(cluster: &Cluster, name: &str) -> Result<Outcome> {
@@ -37,7 +38,7 @@ pub async fn delete<S: SharedSpec>(cluster: &Cluster, name: &str) -> Result<Outc
             OnDelete::PruneFromTenants => prune_and_delete::<S>(cluster, &id, edit).await.map(Ok),
         }
     };
-    store.retry_locked(&id, attempt).await
+    reservations::renewing(store, &id, None, store.retry_locked(&id, attempt)).await
 }
 
 async fn retire_or_delete(store: &Store, id: &ObjectId, mut edit: RecordEdit) -> Result<()> {
@@ -46,7 +47,9 @@ async fn retire_or_delete(store: &Store, id: &ObjectId, mut edit: RecordEdit) ->
     edit.save(store).await?;
     let users = words::list(Dependents::read(&store.fresh()).await?.users_of(id));
     if users.is_empty() {
-        return edit.delete(store).await;
+        let is_a_user = !references(&edit.record).is_empty();
+        edit.delete(store).await?;
+        return if is_a_user { retired::delete_unused(store).await } else { Ok(()) };
     }
     let detail = format!(
         "It is in use by {users}. It goes on serving them, takes no new users, and is deleted with \

@@ -1,8 +1,11 @@
 //! What sets each kind of shared record apart.
 
 use tenancy_core::diff::withdrawal::GivesAccess;
-use tenancy_core::model::{IntegrationConfig, Quota, Spec, Template, TemplateInstance, Tenant};
-use tenancy_core::object::Kind;
+use tenancy_core::model::{
+    IntegrationConfig, Quota, Spec, Template, TemplateInstance, Tenant, Workspace,
+};
+use tenancy_core::names::ObjectName;
+use tenancy_core::object::{Kind, ObjectId};
 use tenancy_core::record::{Phase, Record};
 use tenancy_core::refusal::{Outcome, Refusal, Refusals};
 use tenancy_core::report::drift::Drift;
@@ -79,6 +82,35 @@ fn out_of_range(quota: &Quota, config: &IntegrationConfig) -> Option<Refusal> {
     (!violations.is_empty()).then(|| Refusal::OutOfRange { id: quota.record_id(), violations })
 }
 
+impl SharedSpec for Workspace {
+    async fn check_against_others(&self, reader: Reader<'_>) -> Result<Outcome> {
+        check_default_quota(reader, &self.record_id(), self.default_quota.as_ref()).await
+    }
+}
+
+async fn check_default_quota(
+    reader: Reader<'_>,
+    user: &ObjectId,
+    name: Option<&ObjectName>,
+) -> Result<Outcome> {
+    match name.map(|name| Quota::KIND.named(name)).filter(|id| !reader.is_undecided(id)) {
+        Some(id) => Ok(usable_by(reader, user, &id).await?.map(drop)),
+        None => Ok(Ok(())),
+    }
+}
+
+/// The record `id`, unless it is missing, or is retired and `user` does not use it yet.
+async fn usable_by(reader: Reader<'_>, user: &ObjectId, id: &ObjectId) -> Result<Outcome<Record>> {
+    let record = or_refuse!(reader.existing(id).await?);
+    let uses_it = |it: Record| it.status.phase != Phase::Creating && references(&it).contains(id);
+    if record.status.phase == Phase::Retired
+        && !reader.as_stored().record(user).await?.is_some_and(uses_it)
+    {
+        return Ok(Err(Refusal::Retired(id.clone()).into()));
+    }
+    Ok(Ok(record))
+}
+
 impl SharedSpec for IntegrationConfig {
     async fn converge_own_objects(&self, store: &Store) -> Result<Outcome> {
         match &self.reconcile {
@@ -112,6 +144,9 @@ impl SharedSpec for IntegrationConfig {
 
     async fn check_against_others(&self, reader: Reader<'_>) -> Result<Outcome> {
         let mut refusals = Vec::from_iter(locks_out_caller(reader.client(), self).await?);
+        let default_quota = self.default_quota.as_ref();
+        let of_quota = check_default_quota(reader, &self.record_id(), default_quota).await?;
+        refusals.extend(of_quota.err().into_iter().flatten());
         for tenant in reader.records(&Tenant::KIND).await? {
             refusals.extend(reserved_namespaces(&tenant, self));
         }
@@ -181,13 +216,7 @@ impl SharedSpec for TemplateInstance {
         if reader.is_undecided(&template_id) {
             return Ok(Ok(()));
         }
-        let template = or_refuse!(reader.existing(&template_id).await?);
-        let uses_it_already = reader.as_stored().record(&id).await?.is_some_and(|stored| {
-            stored.status.phase.is_live() && references(&stored).contains(&template_id)
-        });
-        if template.status.phase == Phase::Retired && !uses_it_already {
-            return Ok(Err(Refusal::Retired(template_id).into()));
-        }
+        let template = or_refuse!(usable_by(reader, &id, &template_id).await?);
         let usage = TemplateUse {
             template: &or_refuse!(template.spec()),
             instance: Some(&id),

@@ -1,5 +1,5 @@
-//! The life of the records that tenants share: quotas, templates, template instances and the
-//! integration config.
+//! The life of the records that tenants share: quotas, workspaces, templates, template instances and
+//! the integration config.
 //!
 //! A write takes access away, stores the record and then repairs every tenant that it reaches,
 //! whichever state that tenant is in. A delete of a record that is in use retires it.

@@ -4,7 +4,7 @@ use serde_json::Value;
 use tenancy_core::diff::withdrawal::between;
 use tenancy_core::dry_run::DryRun;
 use tenancy_core::impact::{Impact, NewShare};
-use tenancy_core::model::{Spec, TemplateInstance, Tenant};
+use tenancy_core::model::{Spec, TemplateInstance, Tenant, Workspace};
 use tenancy_core::object::ObjectId;
 use tenancy_core::record::{Declaration, Record};
 use tenancy_core::refusal::{Outcome, Refusals};
@@ -114,13 +114,28 @@ async fn in_tenants(cluster: &Cluster, id: &ObjectId) -> Result<Vec<InTenant>> {
         cluster.warnings().add(
             format!("{id}: this change has no effect on any tenant's objects"),
             "If it should have, check its selectors, and whether every tenant overrides the setting. Prices, \
-             rules for deletion and `reconcile` hold all the same.",
+             budgets, rules for deletion and `reconcile` hold all the same.",
         );
     } else if id.kind == TemplateInstance::KIND && dependents.has_tenants() {
         let detail = "It picks none of the namespaces that tenants have before this apply.";
         cluster.warnings().add(format!("{id} has no effect so far"), detail);
     }
-    Ok(runs.into_iter().map(|(_, run)| run).collect())
+    let mut runs: Vec<_> = runs.into_iter().map(|(_, run)| run).collect();
+    runs.extend(Box::pin(by_reservations(cluster, id)).await?);
+    Ok(runs)
+}
+
+/// What the announced write of the record `id` does to other tenants, if it is a workspace's.
+async fn by_reservations(cluster: &Cluster, id: &ObjectId) -> Result<Option<InTenant>> {
+    let reader = cluster.store.reader(Mode::Plan);
+    if id.kind != Workspace::KIND || reader.is_undecided(id) {
+        return Ok(None);
+    }
+    let Some(planned) = reader.record(id).await? else { return Ok(None) };
+    let stored = reader.as_stored().record(id).await?;
+    let mut run = DryRun::of_workspace(&reader, stored.as_ref(), &planned).await?;
+    let revokes = cluster.judge(&mut run, &id.name).await?;
+    Ok(Some(InTenant { impact: run.impact, shares: Vec::new(), revokes, changes_nothing: false }))
 }
 
 /// Tells the resources that plan later what the record `name` will be, if its `document` is known.

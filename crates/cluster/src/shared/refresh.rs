@@ -9,7 +9,7 @@ use super::kinds::SharedSpec;
 use crate::cluster::Cluster;
 use crate::error::Result;
 use crate::or_refuse;
-use crate::store::{Mode, install};
+use crate::store::{Mode, install, reservations};
 use crate::tenant::{Reading, open};
 
 /// The record of the document in a `state` as the cluster has it, or `None` if it is deleted.
@@ -33,7 +33,9 @@ pub async fn refresh<S: SharedSpec>(
         Err(refusals) => drift.add_refusals(refusals.iter()),
     }
     spec.add_own_drift(reader, &mut drift).await?;
-    Ok(Ok(Some(Reading { document: Some(record.document::<S>()), drift })))
+    let document = record.document::<S>();
+    reservations::add_drift(&cluster.store, &id, &document, &mut drift);
+    Ok(Ok(Some(Reading { document: Some(document), drift })))
 }
 
 /// The document of the record `name`.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 use tenancy_core::keys;
-use tenancy_core::model::{IntegrationConfig, Spec};
+use tenancy_core::model::{IntegrationConfig, Spec, Workspace};
 use tenancy_core::object::{Kind, ObjectId};
 
 use super::kinds::{OnDelete, SharedSpec};
@@ -48,9 +48,14 @@ async fn reached(store: &Store, id: &ObjectId) -> Result<BTreeSet<String>> {
     let dependents = Dependents::read(&store.fresh()).await?;
     let mut names: BTreeSet<_> =
         dependents.tenants_reached_by(id).map(|it| it.name().to_owned()).collect();
-    // The platform's bindings are also in the namespaces of a tenant whose record is lost.
-    if id.kind == IntegrationConfig::KIND {
-        let query = Query::all(&Kind::NAMESPACE).labelled(keys::TENANT).metadata_only();
+    // The bindings of the platform and of a workspace are also in the namespaces of a tenant whose record is lost.
+    let selector = if id.kind == Workspace::KIND {
+        Some(format!("{}={}", keys::WORKSPACE, id.name))
+    } else {
+        (id.kind == IntegrationConfig::KIND).then(|| keys::TENANT.to_owned())
+    };
+    if let Some(selector) = selector {
+        let query = Query::all(&Kind::NAMESPACE).labelled(&selector).metadata_only();
         let namespaces = store.client.list(&query).await?;
         names.extend(namespaces.iter().filter_map(|it| it.label(keys::TENANT)).map(String::from));
     }

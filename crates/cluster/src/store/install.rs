@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use tenancy_core::guardrail::Reservations;
 use tenancy_core::install::{self, probe, reservations, upgrade};
-use tenancy_core::model::{Spec, Tenant};
+use tenancy_core::model::{Spec, Tenant, Workspace};
 use tenancy_core::object::{Kind, Object, ObjectId, elements};
-use tenancy_core::record::{Record, Unusable};
+use tenancy_core::record::Unusable;
 use tenancy_core::refusal::{Outcome, Refusal, Refusals};
 use tenancy_core::report::drift::Drift;
 use tenancy_core::revision::{REVISION, revision_of};
@@ -253,13 +253,11 @@ async fn write_round(store: &Store, install: &Install) -> Result<Outcome<Option<
     Ok(admission::until_in_force(client, epoch).await?.map(|()| written))
 }
 
-/// What all tenants reserve, by their records.
+/// What all tenants and workspaces reserve, by their records.
 pub(crate) async fn recorded_reservations(reader: Reader<'_>) -> Result<Reservations> {
-    let mut records = reader.records(&Tenant::KIND).await?;
-    records.retain(|record| !record.status.phase.is_being_destroyed());
-    Ok(Reservations::of_documents(
-        &records.iter().map(Record::document::<Tenant>).collect::<Vec<_>>(),
-    ))
+    let kinds = [Tenant::KIND, Workspace::KIND];
+    let records = all(kinds.iter().map(|kind| reader.records(kind))).await?.concat();
+    Ok(Reservations::of_records(records.iter().filter(|it| !it.status.phase.is_being_destroyed())))
 }
 
 /// Gives the policy that holds the reservations what the records have, and waits until that is in

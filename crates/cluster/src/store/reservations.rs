@@ -1,4 +1,4 @@
-//! Keeps the policy that holds all tenants' reservations in line with their records.
+//! Keeps the policy that holds all reservations in line with the records of tenants and workspaces.
 //!
 //! The policy is always made anew from all records, so writers need no lock: one that has read it
 //! before another's write gets a conflict, and starts over.
@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::Value;
 use tenancy_core::guardrail::Reservations;
+use tenancy_core::object::ObjectId;
 use tenancy_core::report::drift::Drift;
 
 use super::writers::Writers;
@@ -19,9 +20,9 @@ use crate::memo::lock;
 pub(crate) struct ReservationState {
     /// What the policy had when it was last read or written, if it is this provider's to write.
     in_force: Mutex<Option<Reservations>>,
-    /// Whether this process has changed a tenant's reservations since then.
+    /// Whether this process has changed any reservations since then.
     is_stale: AtomicBool,
-    /// How many tenants are being applied or destroyed.
+    /// How many resources are being applied or destroyed.
     writers: Writers,
 }
 
@@ -30,29 +31,30 @@ impl ReservationState {
         *lock(&self.in_force) = Some(in_force);
     }
 
-    /// Whether the policy is known not to have what `tenant` reserves by its `document`, if it has
-    /// one.
-    fn differs(&self, tenant: &str, document: Option<&Value>) -> bool {
-        let wanted = Reservations::of_documents(document);
-        lock(&self.in_force).as_ref().is_some_and(|it| !it.agree_on(tenant, &wanted))
+    /// Whether the policy is known not to have what the resource `id` reserves by its `document`, if it
+    /// has one.
+    fn differs(&self, id: &ObjectId, document: Option<&Value>) -> bool {
+        let wanted = document.map(|it| Reservations::of_resource(&id.kind, it)).unwrap_or_default();
+        let holder = Reservations::holder(id);
+        lock(&self.in_force).as_ref().is_some_and(|it| !it.agree_on(&holder, &wanted))
     }
 }
 
-/// Runs `work`, which gives the record of `tenant` this `document` or deletes it, and then renews
-/// the policy if need be. Of the tenants that are at work together, only the last does that, because
-/// the API server compiles the policy anew after each write.
+/// Runs `work`, which gives the record `id` this `document` or deletes it, and then renews the policy
+/// if need be. Of the resources that are at work together, only the last does that, because the API
+/// server compiles the policy anew after each write.
 ///
 /// A failure is a warning, and drift. To fail a create that is complete would leave it in no state.
 pub(crate) async fn renewing<T>(
     store: &Store,
-    tenant: &str,
+    id: &ObjectId,
     document: Option<&Value>,
     work: impl Future<Output = T>,
 ) -> T {
     let state = &store.install.reservations;
     let writer = state.writers.join();
     let result = Box::pin(work).await;
-    if state.differs(tenant, document) {
+    if state.differs(id, document) {
         state.is_stale.store(true, Ordering::SeqCst);
     }
     drop(writer);
@@ -69,11 +71,11 @@ pub(crate) async fn renewing<T>(
     result
 }
 
-/// Adds to `drift` if the policy, as [`install::drift`] has read it, does not have what `tenant`
+/// Adds to `drift` if the policy, as [`install::drift`] has read it, does not have what the resource `id`
 /// reserves by its `document`.
-pub(crate) fn add_drift(store: &Store, tenant: &str, document: &Value, drift: &mut Drift) {
-    if store.install.reservations.differs(tenant, Some(document)) {
-        let id = tenancy_core::install::reservations::id();
-        drift.add(id, "does not have the hosts and taints that the tenant lists");
+pub(crate) fn add_drift(store: &Store, id: &ObjectId, document: &Value, drift: &mut Drift) {
+    if store.install.reservations.differs(id, Some(document)) {
+        let policy = tenancy_core::install::reservations::id();
+        drift.add(policy, format!("does not have the hosts and taints that {id} lists"));
     }
 }

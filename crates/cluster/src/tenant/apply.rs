@@ -48,7 +48,8 @@ pub async fn apply(
     let refused = match Box::pin(refuse_disruption(cluster, tenant, document)).await {
         Ok(Ok(())) => {
             let applied = async { concluded(converged.await).await };
-            return reservations::renewing(store, &tenant.name, Some(document), applied).await;
+            return reservations::renewing(store, &tenant.record_id(), Some(document), applied)
+                .await;
         }
         Ok(Err(refusals)) => Ok(Err(refusals)),
         Err(error) => Err(error),

@@ -64,7 +64,10 @@ async fn with_unheld(
         let records = store.fresh().records(&Tenant::KIND).await?;
         let namespace = or_refuse!(clear::ensure_marked(&id, store.client.get(&id).await?));
         or_refuse!(clear::ensure_unheld(&namespace, &records));
-        let platform = or_refuse!(shared_records::config(&store.fresh()).await?).deletion;
+        let namespaces = std::slice::from_ref(&namespace);
+        let platform = or_refuse!(
+            shared_records::deletion(&store.fresh(), &last_tenant.name, namespaces).await?
+        );
         work(namespace, platform).await
     };
     store.retry_locked(&last_tenant, attempt).await

@@ -43,13 +43,14 @@ pub async fn destroy(cluster: &Cluster, prior: &Prior, document: &Value) -> Resu
         status.members.extend(tenant.members_anywhere());
         // A record that has lost track does not tell whether `member_discovery` was on.
         let config = IntegrationConfig { member_discovery: has_lost_track, ..Default::default() };
-        let access = ClusterAccess::resolve(Levels::new(&config, tenant), &status.namespaces);
+        let access =
+            ClusterAccess::resolve(Levels::new(&config.into(), tenant), &status.namespaces);
         let cluster_roles = render::cluster_access(&access);
         status.inventory.extend(cluster_roles.into_iter().map(|it| it.id));
         destroy_locked(store, edit, private_state).await
     };
     let destroyed =
-        reservations::renewing(store, &tenant.name, None, store.retry_locked(&id, attempt)).await;
+        reservations::renewing(store, &id, None, store.retry_locked(&id, attempt)).await;
     if destroyed.is_err() {
         or_refuse!(installed?);
     }

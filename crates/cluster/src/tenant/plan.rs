@@ -231,7 +231,7 @@ pub async fn plan_purge(
     if leaving.is_empty() {
         return Ok(Ok(()));
     }
-    let platform = or_refuse!(shared_records::config(&reader).await?).deletion;
+    let platform = or_refuse!(shared_records::deletion(&reader, tenant, &leaving).await?);
     let policy = DeletionPolicy::purging(private_state, &platform);
     let removals = Removals::decide(policy, &leaving, &status.namespaces);
     let purged: Vec<_> = removals.to_delete().collect();

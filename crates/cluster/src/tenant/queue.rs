@@ -91,7 +91,8 @@ async fn decide_locked(
 }
 
 async fn approve(store: &Store, record: Record, namespaces: &[Object]) -> Result<Outcome> {
-    let platform = or_refuse!(shared_records::config(&store.fresh()).await?).deletion;
+    let platform =
+        or_refuse!(shared_records::deletion(&store.fresh(), record.name(), namespaces).await?);
     let removals = destroy::approved(&record, namespaces, &platform);
     let contents = observe::contents(&store.fresh(), removals.to_find_empty().collect()).await?;
     let changes = destroy::approve(&record, &removals, &contents);

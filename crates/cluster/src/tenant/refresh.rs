@@ -71,7 +71,7 @@ pub async fn refresh(
     for name in recorded.self_served.difference(&private_state.self_served) {
         drift.add(Kind::NAMESPACE.named(name), "made by an owner, and not yet in this state");
     }
-    reservations::add_drift(&cluster.store, name, &record.document::<Tenant>(), &mut drift);
+    reservations::add_drift(&cluster.store, &id, &record.document::<Tenant>(), &mut drift);
     Box::pin(upgrade::check_operators_pods(reader, name)).await?;
     private_state.restore(&mut record.status);
     add_drift(reader, &tenant, &record, private_state, &mut drift).await?;

@@ -9,7 +9,7 @@ use serde_json::Value;
 use tenancy_core::assess::surroundings::find_api_server;
 use tenancy_core::diff::withdrawal::{Ceiling, Declarations, LiveAccess, what_remains};
 use tenancy_core::diff::{self, Losses, Reason};
-use tenancy_core::model::{IntegrationConfig, Spec, Template, TemplateInstance, Tenant};
+use tenancy_core::model::{IntegrationConfig, Spec, Template, TemplateInstance, Tenant, Workspace};
 use tenancy_core::object::{Kind, Object, ObjectId};
 use tenancy_core::private_state::Prior;
 use tenancy_core::record::{Record, Status};
@@ -55,8 +55,8 @@ async fn may_destroy_at_once(store: &Store, prior: &Prior) -> bool {
     if allowed.protected || !allowed.purge_on_delete {
         return !allowed.protected;
     }
-    let config = shared_records::config(&store.fresh()).await;
-    !allowed.only_if_empty && config.is_ok_and(|it| it.is_ok_and(|it| !it.deletion.only_if_empty))
+    let rules = shared_records::deletion(&store.fresh(), &allowed.tenant, &[]).await;
+    !allowed.only_if_empty && rules.is_ok_and(|it| it.is_ok_and(|it| !it.only_if_empty))
 }
 
 /// Takes away all access in `tenant` that its records no longer give. The `noted` record stands in
@@ -219,9 +219,29 @@ impl Look<'_> {
             instances.retain(|instance| instance.id() != noted.id());
             instances.push(noted.clone());
         }
+        let workspace = self.workspace(record).await;
         let config = self.noted(&IntegrationConfig::KIND).or(config.as_ref());
         let of_template = self.noted(&Template::KIND).and_then(|it| it.status.withdrawal.as_ref());
-        Declarations::new(self.tenant, record, config, instances.as_deref(), of_template)
+        Declarations::new(
+            self.tenant,
+            record,
+            config,
+            workspace.as_ref(),
+            instances.as_deref(),
+            of_template,
+        )
+    }
+
+    /// The workspace of the tenant with this `record`. If that is lost, it is the one that is withdrawing.
+    async fn workspace(&mut self, record: Option<&Record>) -> Option<Record> {
+        let noted = self.noted(&Workspace::KIND).cloned();
+        let Some(record) = record else { return noted };
+        let id = Declarations::workspace_of(record)?;
+        if let Some(noted) = noted.filter(|it| *it.id() == id) {
+            return Some(noted);
+        }
+        let stored = self.reader.get(&id).await.map(|it| it.map(Record::salvage));
+        self.or_nothing(id, stored)
     }
 
     /// Adds all that gives access in the tenant whose record has `status`.

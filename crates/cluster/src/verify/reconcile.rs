@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use tenancy_core::install::roles::{self, PolicyRule, SUBJECT_ACCESS_REVIEW};
-use tenancy_core::model::{IntegrationConfig, Quota, Spec, Tenant};
+use tenancy_core::model::{IntegrationConfig, Quota, Spec, Tenant, Workspace};
 use tenancy_core::reconciler::{Heartbeat, Needs, feature_in};
 use tenancy_core::revision::REVISION;
 use tenancy_core::time::Timestamp;
@@ -19,7 +19,7 @@ const TOPIC: Topic = Topic::Reconcile;
 pub(super) async fn check(reader: Reader<'_>, config: &IntegrationConfig) -> Result<Check> {
     let now = Timestamp::now();
     let mut records = Vec::new();
-    for kind in [Tenant::KIND, Quota::KIND, IntegrationConfig::KIND] {
+    for kind in [Tenant::KIND, Quota::KIND, Workspace::KIND, IntegrationConfig::KIND] {
         records.extend(reader.records(&kind).await?);
     }
     let Some((id, feature)) = records.iter().find_map(|it| Some((it.id(), feature_in(it, now)?)))

@@ -1,30 +1,54 @@
-//! Who uses a quota, a template or the integration config.
+//! Who uses a quota, a template, a workspace or the integration config.
 
-use super::shared_records::{self, references};
+use std::collections::BTreeMap;
+
+use super::shared_records::{self, references, workspace_of};
 use crate::error::Result;
-use crate::model::{IntegrationConfig, Spec, TemplateInstance, Tenant};
+use crate::model::{IntegrationConfig, Quota, Spec, TemplateInstance, Tenant, Workspace};
 use crate::object::ObjectId;
 use crate::record::{Phase, Record};
-use crate::resolve::{Levels, namespace_labels};
+use crate::resolve::{Inherited, Levels, namespace_labels};
 use crate::source::Source;
 
 /// All records that can use another.
 pub struct Dependents {
     tenants: Vec<Record>,
     instances: Vec<Record>,
-    /// None if it cannot be used.
-    config: Option<IntegrationConfig>,
+    /// The records of the workspaces and of the integration config.
+    levels: Vec<Record>,
+    /// What a tenant inherits in each workspace and in none, as far as those records can be used.
+    inherited: BTreeMap<Option<ObjectId>, Inherited>,
 }
 
 impl Dependents {
     pub async fn read(source: &dyn Source) -> Result<Self> {
-        let [tenant_kind, instance_kind] = [Tenant::KIND, TemplateInstance::KIND];
-        let (tenants, instances, config) = futures::try_join!(
-            source.records(&tenant_kind),
-            source.records(&instance_kind),
-            shared_records::config(source)
+        let kinds = [Tenant::KIND, TemplateInstance::KIND, Workspace::KIND];
+        let (tenants, instances, workspaces, config) = futures::try_join!(
+            source.records(&kinds[0]),
+            source.records(&kinds[1]),
+            source.records(&kinds[2]),
+            shared_records::config_record(source)
         )?;
-        Ok(Self { tenants, instances, config: config.ok() })
+        Ok(Self::new(tenants, instances, workspaces, config.ok()))
+    }
+
+    fn new(
+        tenants: Vec<Record>,
+        instances: Vec<Record>,
+        mut levels: Vec<Record>,
+        config: Option<Record>,
+    ) -> Self {
+        let mut inherited = BTreeMap::new();
+        if let Some(config) = config.as_ref().and_then(|it| it.spec::<IntegrationConfig>().ok()) {
+            for workspace in levels.iter().filter_map(|it| it.spec::<Workspace>().ok()) {
+                let id = workspace.record_id();
+                let both = Inherited { config: config.clone(), workspace: Some(workspace) };
+                inherited.insert(Some(id), both);
+            }
+            inherited.insert(None, config.into());
+        }
+        levels.extend(config);
+        Self { tenants, instances, levels, inherited }
     }
 
     pub fn has_tenants(&self) -> bool {
@@ -39,6 +63,7 @@ impl Dependents {
         self.tenants.iter().filter(move |tenant| {
             id.kind == IntegrationConfig::KIND
                 || references(tenant).contains(id)
+                || (id.kind == Quota::KIND && self.may_inherit_quota(tenant, &id.name))
                 || instances.iter().any(|instance| self.applies(instance, tenant))
         })
     }
@@ -51,16 +76,23 @@ impl Dependents {
             (id.kind == IntegrationConfig::KIND && record.id().kind == Tenant::KIND)
                 || references(record).contains(id)
         };
-        let records = self.tenants.iter().chain(&self.instances);
+        let records = self.tenants.iter().chain(&self.instances).chain(&self.levels);
         let finished = records.filter(|record| record.status.phase != Phase::Creating);
         finished.filter(uses_it).map(Record::id).collect()
+    }
+
+    /// Whether `tenant` inherits the quota `name`, or may do so from a record that cannot be used.
+    fn may_inherit_quota(&self, tenant: &Record, name: &str) -> bool {
+        let is_default = |it: &Inherited| it.default_quota().is_some_and(|it| it.as_str() == name);
+        tenant.stored()["spec"]["quota"].is_null()
+            && self.inherited.get(&workspace_of(tenant)).is_none_or(is_default)
     }
 
     /// Whether `instance` has been applied to `tenant`, or is to be.
     fn applies(&self, instance: &Record, tenant: &Record) -> bool {
         let selects_a_namespace = || {
             let spec = tenant.spec().ok()?;
-            let levels = Levels::new(self.config.as_ref()?, &spec);
+            let levels = Levels::new(self.inherited.get(&workspace_of(tenant))?, &spec);
             let labels = namespace_labels(levels, &tenant.status.namespaces);
             Some(TemplateInstance::may_select(&instance.document::<TemplateInstance>(), &labels))
         };
@@ -72,7 +104,7 @@ impl Dependents {
 
 #[cfg(test)]
 mod tests {
-    use crate::model::{Quota, Template};
+    use crate::model::Template;
     use crate::words;
     use serde_json::{Value, json};
 
@@ -96,15 +128,16 @@ mod tests {
             )
         };
         let instance = json!({ "name": "extra", "template": "base", "namespace": "c-dev" });
-        Dependents {
-            tenants: vec![
+        Dependents::new(
+            vec![
                 tenant("a", "small", Phase::Ready),
                 tenant("b", "small", Phase::Creating),
                 tenant("c", "large", Phase::Ready),
             ],
-            instances: vec![record::<TemplateInstance>(Phase::Ready, &instance)],
-            config: Some(IntegrationConfig::default()),
-        }
+            vec![record::<TemplateInstance>(Phase::Ready, &instance)],
+            Vec::new(),
+            Some(record::<IntegrationConfig>(Phase::Ready, &json!({}))),
+        )
     }
 
     fn reached(dependents: &Dependents, id: &ObjectId) -> String {
@@ -123,6 +156,28 @@ mod tests {
     }
 
     #[test]
+    fn a_default_quota_reaches_the_tenants_that_inherit_it_and_is_kept_for_whoever_names_it() {
+        let tenants = [
+            json!({ "name": "a" }),
+            json!({ "name": "b", "workspace": "shop" }),
+            json!({ "name": "c", "workspace": "shop", "quota": "small" }),
+        ];
+        let shop = json!({ "name": "shop", "default_quota": "large" });
+        let dependents = Dependents::new(
+            tenants.iter().map(|it| record::<Tenant>(Phase::Ready, it)).collect(),
+            Vec::new(),
+            vec![record::<Workspace>(Phase::Retired, &shop)],
+            Some(record::<IntegrationConfig>(Phase::Ready, &json!({ "default_quota": "small" }))),
+        );
+        let [small, large] = ["small", "large"].map(|name| Quota::KIND.named(name));
+        assert_eq!(reached(&dependents, &small), "a c");
+        assert_eq!(reached(&dependents, &large), "b");
+        assert_eq!(reached(&dependents, &Workspace::KIND.named("shop")), "b c");
+        assert_eq!(words::list(dependents.users_of(&small)), "Tenant/c, IntegrationConfig/cluster");
+        assert_eq!(words::list(dependents.users_of(&large)), "Workspace/shop");
+    }
+
+    #[test]
     fn an_instance_also_reaches_the_tenants_that_it_selected_before() {
         let mut dependents = dependents();
         dependents.tenants[0].status.instances.insert("extra".into());
@@ -131,7 +186,7 @@ mod tests {
 
     #[test]
     fn without_a_usable_config_an_instance_may_reach_anyone() {
-        let dependents = Dependents { config: None, ..dependents() };
+        let dependents = Dependents { inherited: BTreeMap::new(), ..dependents() };
         assert_eq!(reached(&dependents, &Template::id("base", None)), "a b c");
     }
 

@@ -26,10 +26,9 @@ impl Destroy {
         private_state: &PrivateState,
         status: &mut Status,
     ) -> Result<Outcome<Self>> {
-        let (held, strays, config) = futures::join!(
+        let (held, strays) = futures::join!(
             ownership::held(source, &private_state.tenant, status),
-            ownership::strays(source, &private_state.tenant, status),
-            shared_records::config(source)
+            ownership::strays(source, &private_state.tenant, status)
         );
         let held = held?;
         status.keep_only(|name| held.iter().any(|namespace| namespace.id.name == name));
@@ -37,7 +36,8 @@ impl Destroy {
         let (removals, observed) = Default::default();
         let mut destroy = Self { removals, observed, failure: None };
         let strays = destroy.or_default(strays.map(Ok));
-        let platform = destroy.or_default(config).deletion;
+        let rules = shared_records::deletion(source, &private_state.tenant, &held).await;
+        let platform = destroy.or_default(rules);
         let policy = DeletionPolicy::on_destroy(private_state, &platform);
         let removals = Removals::decide(policy, &held, &status.namespaces).releasing(&strays);
         // Only an apply may list all that is in a namespace.

@@ -30,8 +30,8 @@ use crate::diff::{
     ChangeSet, Observation, ObservedTemplates, Operation, diff, foreign, roles_to_observe,
 };
 use crate::error::{Error, Result};
-use crate::model::{Spec, Template, TemplateInstance, Tenant};
-use crate::object::ObjectId;
+use crate::model::{Deletion, Spec, Template, TemplateInstance, Tenant};
+use crate::object::{Object, ObjectId};
 use crate::ownership::NamespaceOwnership;
 use crate::record::Record;
 use crate::refusal::{Outcome, Refusals};
@@ -39,7 +39,7 @@ use crate::render::render;
 use crate::resolve::{ResolvedTenant, SharedRecords, resolve, spared_pod_security};
 use crate::source::{Mode, Source};
 use crate::time::Timestamp;
-use crate::{argocd, or_refuse};
+use crate::{argocd, keys, or_refuse};
 
 /// What an assessment starts from.
 pub struct AssessmentInput<'a> {
@@ -66,11 +66,17 @@ pub async fn assess<'a>(
     input: AssessmentInput<'a>,
 ) -> Result<Outcome<Assessment<'a>>> {
     let AssessmentInput { tenant, shared, record, ownership, operation, now } = input;
-    or_refuse!(ownership.check_platform_rules(tenant, &shared.config));
+    let config = &shared.inherited.config;
+    let for_taken = or_refuse!(deletion_in(source, shared, ownership.being_taken()).await?);
+    or_refuse!(ownership.check_platform_rules(tenant, config, &for_taken));
+    let leaving = ownership.leaving.keys().filter_map(|name| ownership.live(name));
+    let for_leaving = or_refuse!(deletion_in(source, shared, leaving.collect()).await?);
     let declared = or_refuse!(Box::pin(while_withdrawing(source, record, shared)).await?);
     let ceiling = declared.as_ref().map(|it| it.ceiling(ownership.all_live(), now));
     let is_at_its_cap = ownership.self_service_slots_left(tenant) == 0;
     let mut tenant = resolve(tenant, shared, &ownership.held, now);
+    tenant.deletion.only_if_empty |= for_leaving.only_if_empty;
+    tenant.deletion.require_approval |= for_leaving.require_approval;
     if let Some(access) = &mut tenant.cluster_access.self_service {
         access.has_room &= !is_at_its_cap;
     }
@@ -80,7 +86,7 @@ pub async fn assess<'a>(
     if let Some(argocd) = &mut tenant.argocd {
         Box::pin(gitops::read_settings(source, argocd)).await?;
     }
-    source.warnings().extend(spared_pod_security(&tenant, &shared.config, &ownership.held));
+    source.warnings().extend(spared_pod_security(&tenant, config, &ownership.held));
     or_refuse!(Refusals::check(tenant.budget_refusals.clone()));
     if source.mode() != Mode::Refresh && !matches!(operation, Operation::Repair) {
         or_refuse!(Box::pin(surroundings::check_blocks(source, &tenant, &ownership)).await?);
@@ -151,6 +157,17 @@ pub async fn assess<'a>(
     Ok(Ok(Assessment { tenant, observed, changes, forbidden }))
 }
 
+/// The rules for deletion that a tenant inherits, with those of the workspaces that these `namespaces`
+/// are in now. So to move a tenant or a namespace is no way around a workspace's rules.
+async fn deletion_in(
+    source: &dyn Source,
+    shared: &SharedRecords,
+    namespaces: Vec<&Object>,
+) -> Result<Outcome<Deletion>> {
+    let workspaces = namespaces.iter().filter_map(|it| it.label(keys::WORKSPACE)).collect();
+    Box::pin(shared_records::tightened(source, shared.inherited.deletion(), workspaces)).await
+}
+
 /// What the records say of the tenant's access, if its `record` or one that it uses notes a withdrawal.
 async fn while_withdrawing(
     source: &dyn Source,
@@ -161,12 +178,17 @@ async fn while_withdrawing(
         return Ok(Ok(None));
     }
     let config = or_refuse!(shared_records::config_record(source).await?);
+    let workspace = match Declarations::workspace_of(record) {
+        Some(id) => source.record(&id).await?,
+        None => None,
+    };
     let instances = source.records(&TemplateInstance::KIND).await?;
     let of_templates = shared.withdrawals.iter().filter(|(id, _)| id.kind == Template::KIND);
     let mut declared = Declarations::new(
         record.name(),
         Some(record),
         Some(&config),
+        workspace.as_ref(),
         Some(&instances),
         of_templates.map(|(_, withdrawal)| withdrawal),
     );

@@ -94,6 +94,18 @@ impl DryRun {
         Self::of_planned(source, planned, ownership).await
     }
 
+    /// What the `planned` record of a workspace does to the tenants of others, by what it reserves.
+    pub async fn of_workspace(
+        source: &dyn Source,
+        stored: Option<&Record>,
+        planned: &Record,
+    ) -> Result<Self> {
+        let impact = Impact::new(format!("Workspace {}", planned.name()), Vec::new());
+        let mut run = Self { impact, ..Self::default() };
+        add_reservations(source, stored, planned, &mut run.prospect).await?;
+        Ok(run)
+    }
+
     /// What the destroy of the tenant with this `private_state` would do.
     pub async fn destroy(source: &dyn Source, private_state: &PrivateState) -> Result<Self> {
         let record = source.record(&private_state.record_id()).await?;
@@ -126,7 +138,7 @@ impl DryRun {
         mut ownership: NamespaceOwnership,
     ) -> Result<Self> {
         let instances = record.status.instances.iter().map(|it| TemplateInstance::KIND.named(it));
-        let mut used = shared_records::named_by(tenant).into_iter().chain(instances);
+        let mut used = shared_records::used_by(source, tenant).await?.into_iter().chain(instances);
         if used.any(|id| source.is_undecided(&id)) {
             return Ok(Self::undecided());
         }
@@ -185,14 +197,13 @@ async fn add_reservations(
     if stored == Some(planned) {
         return Ok(());
     }
-    let [before, after] = [stored, Some(planned)]
-        .map(|record| Reservations::of_documents(&record.map(Record::document::<Tenant>)));
+    let [before, after] = [stored, Some(planned)].map(Reservations::of_records);
     if after.has_taint_beyond(&before) {
         let namespaces = source.list(&Query::all(&Kind::NAMESPACE).labelled(keys::TENANT)).await?;
         prospect.under_new_rules.extend(namespaces.into_iter().map(|it| it.id.name));
     }
     if after != before {
-        prospect.reservations.insert(planned.name().to_owned(), after);
+        prospect.reservations.insert(Reservations::holder(planned.id()), after);
     }
     Ok(())
 }

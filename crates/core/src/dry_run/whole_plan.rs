@@ -6,10 +6,10 @@ use super::{DryRun, prospect_of_policy};
 use crate::assess::Dependents;
 use crate::error::Result;
 use crate::impact::{self, Effect, Finding, PolicyChange, Prospect};
-use crate::model::{IntegrationConfig, KINDS, Policy, Spec, TemplateInstance, Tenant};
+use crate::model::{IntegrationConfig, KINDS, Policy, Spec, TemplateInstance, Tenant, Workspace};
 use crate::object::ObjectId;
 use crate::private_state::PrivateState;
-use crate::record::{Phase, Record, Records};
+use crate::record::{Declaration, Phase, Record, Records};
 use crate::source::{Overlay, Source};
 use crate::time::Timestamp;
 use crate::warning::Warning;
@@ -30,7 +30,7 @@ pub struct WholePlan {
     pub elsewhere: Vec<Finding>,
 }
 
-/// What becomes of one policy, or of one tenant that the plan reaches.
+/// What becomes of one policy or workspace, or of one tenant that the plan reaches.
 pub struct ResourceRun {
     pub id: ObjectId,
     pub is_destroy: bool,
@@ -59,6 +59,10 @@ impl Plan {
                 None => DryRun::undecided(),
             };
             add(declaration.record.id(), false, run);
+        }
+        for record in self.writes.of_kind(&Workspace::KIND).filter_map(Declaration::known) {
+            let stored = cluster.record(record.id()).await?;
+            add(record.id(), false, DryRun::of_workspace(cluster, stored.as_ref(), record).await?);
         }
         for record in self.destroys.iter().filter(|it| it.id().kind == Tenant::KIND) {
             let status = cluster.record(record.id()).await?.map(|it| it.status);
@@ -114,9 +118,9 @@ impl Plan {
             if record.id().kind == TemplateInstance::KIND {
                 record.status.phase = Phase::Deleting;
             } else if record.id().kind == IntegrationConfig::KIND {
-                let document = record.document::<IntegrationConfig>();
-                record
-                    .set_document::<IntegrationConfig>(&IntegrationConfig::once_retired(&document));
+                retire::<IntegrationConfig>(&mut record);
+            } else if record.id().kind == Workspace::KIND {
+                retire::<Workspace>(&mut record);
             } else {
                 continue;
             }
@@ -155,6 +159,10 @@ impl Plan {
     fn ends(&self, id: &ObjectId) -> bool {
         self.writes.get(id).is_none() && self.destroys.iter().any(|it| it.id() == id)
     }
+}
+
+fn retire<S: Spec>(record: &mut Record) {
+    record.set_document::<S>(&S::once_retired(&record.document::<S>()));
 }
 
 impl WholePlan {

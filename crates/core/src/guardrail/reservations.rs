@@ -1,11 +1,12 @@
-//! The hosts and taints that tenants have reserved by listing them. A tenant that has no rule of
-//! its own for hosts, or for tolerations, is kept from those of the others.
+//! The hosts and taints that tenants and workspaces have reserved by listing them. A tenant that has
+//! no rule of its own for hosts, or for tolerations, is kept from those of the others.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::blocks::hosts::{HOST_RULE, PATTERN_ANNOTATION};
 use super::blocks::scheduling::{ANY_TAINT, TOLERATION_RULE};
 use super::rules::Rules;
+use crate::keys;
 use crate::pattern::Pattern;
 
 /// What the keys of [`Reservations::names`] start with.
@@ -15,7 +16,10 @@ const TAINT: &str = "taint:";
 /// An expression that matches this host names no domain of its own, and so reserves nothing.
 const UNRELATED_HOST: &str = "any.invalid";
 
-/// For each name or expression, the tenants that have reserved it.
+/// What the name of a holder starts with if it is a workspace. Any other is a tenant's name.
+const WORKSPACE: &str = "Workspace/";
+
+/// For each name or expression, those that have reserved it.
 pub type Holders = BTreeMap<String, BTreeSet<String>>;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -136,12 +140,32 @@ impl Reservations {
     }
 }
 
+impl FromIterator<Self> for Reservations {
+    fn from_iter<I: IntoIterator<Item = Self>>(parts: I) -> Self {
+        let mut all = Self::default();
+        parts.into_iter().for_each(|part| all.extend(&part));
+        all
+    }
+}
+
 fn held_by<'a>(holders: &'a Holders, tenant: &'a str) -> impl Iterator<Item = &'a String> {
     holders.iter().filter(move |(_, tenants)| tenants.contains(tenant)).map(|(key, _)| key)
 }
 
 fn has_another(holders: &Holders, key: &str, rules: &Rules) -> bool {
-    holders.get(key).is_some_and(|tenants| tenants.iter().any(|it| *it != rules.tenant))
+    let workspace = rules.workspace.as_deref();
+    let is_own = |it: &String| {
+        *it == rules.tenant || (workspace.is_some() && it.strip_prefix(WORKSPACE) == workspace)
+    };
+    holders.get(key).is_some_and(|holders| !holders.iter().all(is_own))
+}
+
+/// CEL for whether the holder `t` is neither the namespace's tenant nor its workspace.
+fn is_another_cel() -> String {
+    format!(
+        "t != variables.tenant && t != '{WORKSPACE}' + namespaceObject.metadata.labels[?'{}'].orValue('')",
+        keys::WORKSPACE
+    )
 }
 
 /// CEL for [`Reservations::keep_host_from`], for the host `h`. Each of the two variables is a list
@@ -150,8 +174,9 @@ pub(super) fn keep_host_cel() -> String {
     format!(
         "{} || (h != '' && [h.lowerAscii().replace('*', 'x')].exists(e, variables.patterns.exists(m, \
          m.exists(p, e.matches(p) && p != variables.rules[?'{PATTERN_ANNOTATION}'].orValue('') && \
-         m[p].exists(t, t != variables.tenant)))))",
-        has_another_cel(&format!("'{HOST}' + h.lowerAscii()"))
+         m[p].exists(t, {})))))",
+        has_another_cel(&format!("'{HOST}' + h.lowerAscii()")),
+        is_another_cel()
     )
 }
 
@@ -161,5 +186,5 @@ pub(super) fn keep_taint_cel() -> String {
 }
 
 fn has_another_cel(key: &str) -> String {
-    format!("variables.names.exists(m, m[?({key})].orValue([]).exists(t, t != variables.tenant))")
+    format!("variables.names.exists(m, m[?({key})].orValue([]).exists(t, {}))", is_another_cel())
 }

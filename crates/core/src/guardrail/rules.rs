@@ -26,6 +26,7 @@ pub enum Writer {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Rules {
     pub tenant: String,
+    pub workspace: Option<String>,
     pub enforcement: Enforcement,
     /// Only the rules that are on.
     settings: BTreeMap<&'static Rule, Setting>,
@@ -39,7 +40,7 @@ impl Rules {
         settings: impl IntoIterator<Item = (&'static Rule, Setting)>,
     ) -> Self {
         let settings = settings.into_iter().filter(|(_, setting)| !setting.is_off()).collect();
-        Self { tenant: tenant.to_owned(), enforcement, settings }
+        Self { tenant: tenant.to_owned(), workspace: None, enforcement, settings }
     }
 
     /// The `known` rules that a live `namespace` carries, or `None` if it is no tenant's.
@@ -62,13 +63,20 @@ impl Rules {
         }
         // The policies deny unless the label says otherwise.
         let enforcement = namespace.label(keys::ENFORCEMENT).and_then(|label| label.parse().ok());
-        Ok(Some(Self::new(tenant, enforcement.unwrap_or(Enforcement::Deny), settings)))
+        Ok(Some(Self {
+            workspace: namespace.label(keys::WORKSPACE).map(String::from),
+            ..Self::new(tenant, enforcement.unwrap_or(Enforcement::Deny), settings)
+        }))
     }
 
-    /// The labels by which the bindings of the policies pick a namespace.
+    /// The labels that the policies and their bindings read.
     pub fn labels(&self) -> impl Iterator<Item = (String, String)> {
         let fills_in = self.fills_node_selector().then_some((keys::FILLS_NODE_SELECTOR, "true"));
-        let labels = [(keys::ENFORCEMENT, self.enforcement.as_str())].into_iter().chain(fills_in);
+        let workspace = self.workspace.as_deref().map(|name| (keys::WORKSPACE, name));
+        let labels = [(keys::ENFORCEMENT, self.enforcement.as_str())]
+            .into_iter()
+            .chain(fills_in)
+            .chain(workspace);
         labels.map(|(key, value)| (key.to_owned(), value.to_owned()))
     }
 

@@ -78,7 +78,7 @@ fn in_bindings_of_others(ObjectsChange { before, after }: &ObjectsChange) -> Vec
     before.iter().filter(|it| is_of_others(it)).filter_map(finding).collect()
 }
 
-/// The roles that come or go because the namespace gets another tenant, environment or label.
+/// The roles that come or go because the namespace gets another workspace, tenant, environment or label.
 fn by_relabelling(namespace: &NamespaceChange<'_>, bindings: &ObjectsChange) -> Vec<Finding> {
     let ObjectsChange { before, after } = bindings;
     let beyond = |own: &[Object], other: &[Object]| {
@@ -116,8 +116,8 @@ fn by_relabelling(namespace: &NamespaceChange<'_>, bindings: &ObjectsChange) -> 
     both.into_iter().filter_map(finding).collect()
 }
 
-/// Whether a selector may be why the `others` lack `binding`. Those of the platform and of templates have
-/// selectors, and so have the ClusterRoles that members and Argo CD's deployer get for their role.
+/// Whether a selector may be why the `others` lack `binding`. Those of the platform, of workspaces and of
+/// templates have selectors, and so have the ClusterRoles that members and Argo CD's deployer get for their role.
 fn is_by_selector(binding: &Object, others: &[Object]) -> bool {
     let grantee = |it: &Object| grant_in(it).map(|grant| grant.grantee);
     let has_same_members = |it: &Object| {
@@ -126,8 +126,7 @@ fn is_by_selector(binding: &Object, others: &[Object]) -> bool {
     others.iter().all(|it| it.id != binding.id)
         && match grantee(binding) {
             Some(Grantee::Members(_) | Grantee::Deployer) => others.iter().any(has_same_members),
-            Some(Grantee::PlatformBinding(_)) | None => true,
-            Some(_) => false,
+            other => other.is_none_or(|it| it.is_inherited()),
         }
 }
 

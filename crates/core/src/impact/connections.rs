@@ -41,8 +41,9 @@ pub async fn unconnected(
         return Ok(Vec::new());
     };
     // A record that cannot be used is drift of its own.
-    let Ok(config) = shared_records::config(source).await? else { return Ok(Vec::new()) };
-    let mut shared = SharedRecords::of_config(&tenant, config);
+    let inherited = shared_records::inherited(source, tenant.workspace.as_deref()).await?;
+    let Ok(inherited) = inherited else { return Ok(Vec::new()) };
+    let mut shared = SharedRecords::inheriting(&tenant, inherited);
     shared.surroundings.clone_from(&record.status.surroundings);
     among(source, &resolve(&tenant, &shared, &record.status.namespaces, now), |_| true).await
 }

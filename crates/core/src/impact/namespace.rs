@@ -97,16 +97,16 @@ impl<'a> NamespaceChange<'a> {
         self.before.label(keys::KIND).is_some()
     }
 
-    /// The labels of its tenant, environment and kind that change. With those, all of its settings may
+    /// The labels of its workspace, tenant, environment and kind that change. With those, all of its settings may
     /// differ. Any other label counts only where a selector reads it.
     pub fn changed_places(&self) -> Vec<&'static str> {
-        [keys::TENANT, keys::ENVIRONMENT, keys::KIND]
+        [keys::WORKSPACE, keys::TENANT, keys::ENVIRONMENT, keys::KIND]
             .into_iter()
             .filter(|it| self.changes_label(it))
             .collect()
     }
 
-    /// Whether it was set up, and gets another tenant, environment or kind.
+    /// Whether it was set up, and gets another workspace, tenant, environment or kind.
     pub fn changes_place(&self) -> bool {
         self.is_set_up() && !self.changed_places().is_empty()
     }

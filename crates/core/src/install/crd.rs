@@ -22,9 +22,9 @@ pub fn for_spec<S: Spec>(columns: &[(&str, &str)]) -> Object {
     }
     let status = json!({ "type": "object", "x-kubernetes-preserve-unknown-fields": true });
     // kubectl prefers a singular name to a short name, so `quota` would take `kubectl get quota`
-    // away from ResourceQuotas for the whole cluster. Other projects have a kind Policy.
+    // away from ResourceQuotas for the whole cluster. Other projects have the kinds Policy and Workspace.
     let singular = match &*name {
-        "Quota" | "Policy" => format!("tenancy{}", name.to_lowercase()),
+        "Quota" | "Policy" | "Workspace" => format!("tenancy{}", name.to_lowercase()),
         name => name.to_lowercase(),
     };
     // Every default is spelt out, so that the CRD equals what the API server stores.

@@ -25,7 +25,9 @@ use serde_json::json;
 pub use self::self_service::AT_THE_CAP;
 use crate::guardrail::Reservations;
 use crate::keys;
-use crate::model::{IntegrationConfig, Policy, Quota, Template, TemplateInstance, Tenant};
+use crate::model::{
+    IntegrationConfig, Policy, Quota, Template, TemplateInstance, Tenant, Workspace,
+};
 use crate::object::{Kind, Object};
 use crate::revision::REVISION;
 
@@ -37,8 +39,13 @@ pub fn objects(
     reservations: &Reservations,
 ) -> Vec<Object> {
     let parts = [
-        crd::for_spec::<Tenant>(&[("Quota", ".spec.quota"), ("Description", ".spec.desc")]),
+        crd::for_spec::<Tenant>(&[
+            ("Workspace", ".spec.workspace"),
+            ("Quota", ".spec.quota"),
+            ("Description", ".spec.desc"),
+        ]),
         crd::for_spec::<Quota>(&[("Scope", ".spec.scope")]),
+        crd::for_spec::<Workspace>(&[]),
         crd::for_spec::<IntegrationConfig>(&[]),
         crd::for_spec::<Template>(&[]),
         crd::for_spec::<TemplateInstance>(&[

@@ -5,9 +5,7 @@ pub use k8s_openapi::api::rbac::v1::PolicyRule;
 use crate::guardrail::RuleSource;
 use crate::k8s::api_server_slice;
 use crate::kinds::{self, INSPECTED, INSTALLED, MANAGED};
-use crate::model::{
-    Guardrails, IntegrationConfig, Policy, Quota, Spec, Template, TemplateInstance, Tenant,
-};
+use crate::model::{Guardrails, KINDS, Spec, Tenant};
 use crate::object::{Kind, Object};
 use crate::pool::Waiting;
 use crate::rbac::self_service::{CONFINED, LABEL, OWNER, RESOURCE, ROOM};
@@ -61,13 +59,7 @@ pub fn reconcile() -> Object {
 
 pub fn to_reconcile() -> Vec<PolicyRule> {
     let managed = MANAGED.iter().map(|managed| &managed.kind);
-    let records = [
-        Quota::KIND,
-        IntegrationConfig::KIND,
-        Template::KIND,
-        TemplateInstance::KIND,
-        Policy::KIND,
-    ];
+    let records = KINDS.into_iter().filter(|kind| *kind != Tenant::KIND).collect::<Vec<_>>();
     let bind_default_roles = PolicyRule {
         resource_names: Some(["admin", "edit", "view"].map(String::from).into()),
         ..rule(Kind::CLUSTER_ROLE.group(), &["clusterroles"], &["bind"])

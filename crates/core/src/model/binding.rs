@@ -2,8 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use serde_json::Value;
+
 use super::{Members, Selector};
 use crate::names::{ClusterRoleName, NamespaceName, dns_label};
+use crate::object::elements;
 use crate::schema::{Decoder, Inline, block, text};
 use crate::time::{Deadline, Timestamp};
 
@@ -28,7 +31,7 @@ block! {
         namespaces: BTreeSet<NamespaceName>,
     }
 
-    /// A binding in the namespaces of any tenant.
+    /// A binding in the namespaces of many tenants.
     pub struct PlatformBinding checked by PlatformBinding::check {
         binding: Inline<Binding>,
         /// The namespaces, by the labels that the provider gives them. Without this block, all but
@@ -74,4 +77,13 @@ pub(super) fn check_names<'a>(bindings: impl Iterator<Item = &'a Binding>, decod
     for duplicate in bindings.filter(|binding| !names.insert(&binding.name)) {
         decoder.error_at("binding", format!("two blocks are named {}; rename one", duplicate.name));
     }
+}
+
+/// `document` without its `binding` blocks.
+pub(super) fn without_any(document: &Value) -> Value {
+    let mut without = document.clone();
+    if !elements(&document["binding"]).is_empty() {
+        without["binding"] = Value::Array(Vec::new());
+    }
+    without
 }

@@ -4,16 +4,16 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::binding::{PlatformBinding, check_names};
+use super::binding::{self, PlatformBinding, check_names};
 use super::metadata::{Metadata, SandboxMetadata};
 use super::privilege::{NamespaceAccessPolicy, Privileged, Protection};
 use super::{
     API_VERSION, Guardrails, Network, PlatformArgoCd, Prices, Quota, Reconcile, ResourceName, Role,
-    Selector, Spec, TemplatePermissions,
+    Selector, Spec, TemplatePermissions, WorkspaceDeletion,
 };
 use crate::guardrail::Enforcement;
-use crate::names::ClusterRoleName;
-use crate::object::{Kind, elements};
+use crate::names::{ClusterRoleName, ObjectName};
+use crate::object::Kind;
 use crate::pattern::Pattern;
 use crate::problem::{Invalid, invalid};
 use crate::quantity::Quantity;
@@ -45,11 +45,14 @@ block! {
         namespace_access_policy: NamespaceAccessPolicy,
         /// What the protection policy lets members do.
         protection: Protection,
+        /// The name of the `tenancy_quota` of every tenant that gets none from itself or its workspace.
+        default_quota since 3: Option<ObjectName>,
         /// The range that every amount in a quota's `hard` must lie in.
         quota_valid_range: QuotaRange,
-        /// The `BLOCK` of every tenant that has none.
+        /// The `BLOCK` of every tenant that gets none from itself or its workspace.
         guardrails since 3: Overrides<Guardrails>,
-        /// `deny`, `warn` or `audit`, for tenants that set no `enforcement`. The default is `deny`.
+        /// `deny`, `warn` or `audit`, for tenants that get no `enforcement` from themselves or their
+        /// workspace. The default is `deny`.
         enforcement: Option<Enforcement>,
         /// What to do when someone else's RoleBinding names a non-member, or their NetworkPolicy
         /// admits another tenant: `warn` (the default), `remove` or `ignore`.
@@ -208,6 +211,21 @@ impl IntegrationConfig {
     }
 }
 
+impl Default for Deletion {
+    fn default() -> Self {
+        Self::absent().expect("no rule for deletion is required")
+    }
+}
+
+impl Deletion {
+    /// Adds the rules of a workspace.
+    pub fn tighten(&mut self, more: &WorkspaceDeletion) {
+        self.require_approval |= more.require_approval;
+        self.only_if_empty |= more.only_if_empty;
+        self.forbid_reuse |= more.forbid_reuse;
+    }
+}
+
 impl PodSecurityLevel {
     /// The level in a tenant's namespaces unless the platform sets one.
     pub const DEFAULT: Self = Self::Baseline;
@@ -253,11 +271,7 @@ impl Spec for IntegrationConfig {
 
     /// The config's rules go on holding, but whoever it has let into tenants is out.
     fn once_retired(document: &Value) -> Value {
-        let mut retired = document.clone();
-        if !elements(&document["binding"]).is_empty() {
-            retired["binding"] = Value::Array(Vec::new());
-        }
-        retired
+        binding::without_any(document)
     }
 }
 

@@ -29,12 +29,13 @@ mod selector;
 mod template;
 mod tenant;
 mod uncapped;
+mod workspace;
 
 use serde_json::Value;
 
 pub use self::access::{AccessControl, Member, Members, Role, Subject};
 pub use self::argocd::{PlatformArgoCd, Repository, TenantArgoCd};
-pub use self::binding::{Binding, BindingName, TenantBinding};
+pub use self::binding::{Binding, BindingName, PlatformBinding, TenantBinding};
 pub use self::config::{
     Deletion, ForeignObjects, IgnoredObject, IntegrationConfig, PodSecurity, PodSecurityLevel,
 };
@@ -60,6 +61,7 @@ pub use self::template::{
     BUILT_IN, Copy, Helm, TENANT_LISTS, Template, TemplatePermissions, TemplateScope,
 };
 pub use self::tenant::Tenant;
+pub use self::workspace::{Workspace, WorkspaceDeletion};
 use crate::object::{Kind, ObjectId};
 use crate::problem::Problems;
 use crate::schema::{Declared, Decoder};
@@ -121,9 +123,10 @@ pub trait Spec: Declared + Clone + Send + Sync + 'static {
 }
 
 /// Every kind of record.
-pub const KINDS: [Kind; 6] = [
+pub const KINDS: [Kind; 7] = [
     Tenant::KIND,
     Quota::KIND,
+    Workspace::KIND,
     IntegrationConfig::KIND,
     Template::KIND,
     TemplateInstance::KIND,

@@ -9,7 +9,7 @@ use super::{
 use crate::guardrail::Enforcement;
 use crate::guardrail::blocks::image_registries;
 use crate::model::layout::Layout;
-use crate::names::{EnvironmentName, ObjectName, TenantName};
+use crate::names::{EnvironmentName, ObjectName, TenantName, WorkspaceName};
 use crate::object::{Kind, ObjectId};
 use crate::revision::FIRST_REVISION;
 use crate::schema::{Declared, Decode, Decoder, Inline, block};
@@ -19,8 +19,11 @@ block! {
     pub struct Tenant {
         /// The tenant's name, a DNS label. Changing it replaces the tenant.
         name: TenantName,
-        /// The name of the `tenancy_quota` that limits the tenant.
-        quota: ObjectName,
+        /// The name of the `tenancy_quota` that limits the tenant. The default is the `default_quota` of
+        /// its workspace, or else of the integration config.
+        quota: Option<ObjectName>,
+        /// The name of the `tenancy_workspace` whose settings the tenant inherits.
+        workspace since 3: Option<WorkspaceName>,
         /// What the tenant is for. `kubectl get tenants` shows it.
         description as "desc": Option<String>,
         /// Who belongs to the tenant.
@@ -29,10 +32,10 @@ block! {
         namespaces: Namespaces,
         guardrails: Inline<Guardrails>,
         /// What happens to an object that breaks a guardrail: `deny`, `warn` or `audit`. The
-        /// default is the integration config's, or else `deny`.
+        /// default is the workspace's or the integration config's, or else `deny`.
         enforcement: Option<Enforcement>,
-        /// The tenant's network isolation. Its switches override the platform's, and its lists
-        /// add to the platform's.
+        /// The tenant's network isolation. Its switches override those that it inherits, and its
+        /// lists add to those.
         network: Network,
         /// Lets another team, a namespace or an address block reach some of the tenant's ports.
         inbound since 3: Vec<Inbound>,
@@ -113,7 +116,14 @@ impl Spec for Tenant {
 
     fn revision_for(document: &Value) -> u32 {
         let has_paths = image_registries::lists_a_path(&document["image_registries"]);
-        Self::block().revision_for(document).max(if has_paths { 2 } else { FIRST_REVISION })
+        let of_values = if document["quota"].is_null() {
+            3
+        } else if has_paths {
+            2
+        } else {
+            FIRST_REVISION
+        };
+        Self::block().revision_for(document).max(of_values)
     }
 
     fn check(document: &Value, decoder: &mut Decoder) -> Option<Self> {

@@ -13,7 +13,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use self::self_service::Request;
 use crate::model::layout::{Layout, Origin};
-use crate::model::{IntegrationConfig, PodSecurityLevel, Tenant};
+use crate::model::{Deletion, IntegrationConfig, PodSecurityLevel, Tenant};
 use crate::names::NamespaceName;
 use crate::object::{Kind, Object, ObjectId, elements};
 use crate::record::{HeldNamespace, HeldNamespaces, StartedJob, Status};
@@ -218,8 +218,13 @@ impl NamespaceOwnership {
         }
     }
 
-    /// Refuses the namespaces that the integration config keeps from `tenant`.
-    pub fn check_platform_rules(&self, tenant: &Tenant, config: &IntegrationConfig) -> Outcome {
+    /// Refuses the namespaces that the `config` or the rules for `deletion` keep from `tenant`.
+    pub fn check_platform_rules(
+        &self,
+        tenant: &Tenant,
+        config: &IntegrationConfig,
+        deletion: &Deletion,
+    ) -> Outcome {
         let reserved = self.held.keys().filter_map(|name| {
             let pattern = config.reservation(name)?.to_string();
             Some(Refusal::Reserved {
@@ -228,17 +233,21 @@ impl NamespaceOwnership {
                 pattern,
             })
         });
-        let being_taken = self.held.iter().filter(|(_, held)| held.uid.is_none());
-        let reused =
-            being_taken.filter(|_| config.deletion.forbid_reuse).filter_map(|(name, _)| {
-                let owner = self.live(name)?.label(keys::TENANT)?;
-                (owner != tenant.name.as_str()).then(|| Refusal::Reused {
-                    namespace: name.to_string(),
-                    tenant: tenant.name.clone(),
-                    owner: owner.to_owned(),
-                })
-            });
-        Refusals::check(reserved.chain(reused))
+        let reused = |namespace: &Object| {
+            let owner = namespace.label(keys::TENANT)?;
+            (deletion.forbid_reuse && owner != tenant.name.as_str()).then(|| Refusal::Reused {
+                namespace: namespace.id.name.clone(),
+                tenant: tenant.name.clone(),
+                owner: owner.to_owned(),
+            })
+        };
+        Refusals::check(reserved.chain(self.being_taken().into_iter().filter_map(reused)))
+    }
+
+    /// The live namespaces that the tenant is about to take.
+    pub fn being_taken(&self) -> Vec<&Object> {
+        let new = self.held.iter().filter(|(_, held)| held.uid.is_none());
+        new.filter_map(|(name, _)| self.live(name)).collect()
     }
 
     /// How many more namespaces the owners of `tenant` may make.

@@ -6,7 +6,9 @@ use super::objects::account;
 use crate::error::Result;
 use crate::install::roles::{HEARTBEAT_LEASE, LEADER_LEASE};
 use crate::keys::{self, SYSTEM_NAMESPACE};
-use crate::model::{Binding, IntegrationConfig, Quota, QuotaScope, SelfService, Spec, Tenant};
+use crate::model::{
+    Binding, IntegrationConfig, Quota, QuotaScope, SelfService, Spec, Tenant, Workspace,
+};
 use crate::object::{Kind, Object, ObjectId};
 use crate::record::Record;
 use crate::revision::{REVISION, revision_of};
@@ -110,6 +112,9 @@ pub fn feature_in(record: &Record, now: Timestamp) -> Option<&'static str> {
             (config.binding.iter().any(|it| will_expire(&it.binding)), EXPIRY),
             (config.reconcile.is_some(), "has a `reconcile` block that does nothing"),
         ]
+    } else if *kind == Workspace::KIND {
+        let workspace: Workspace = record.spec().ok()?;
+        vec![(workspace.binding.iter().any(|it| will_expire(&it.binding)), EXPIRY)]
     } else {
         return None;
     };

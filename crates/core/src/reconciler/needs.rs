@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::install::roles::{self, PolicyRule};
 use crate::manifest::Manifest;
 use crate::model::{
-    IntegrationConfig, Quota, QuotaScope, Spec, Template, TemplateInstance, Tenant,
+    IntegrationConfig, Quota, QuotaScope, Spec, Template, TemplateInstance, Tenant, Workspace,
 };
 use crate::object::{Kind, ObjectId};
 use crate::rbac::{READ, WRITE, cluster_role_in, rule};
@@ -57,6 +57,12 @@ impl Needs {
         let mut needs = Self::of_config(&or_refuse!(shared_records::config(source).await?));
         for record in source.records(&Tenant::KIND).await? {
             needs.0.extend(Self::of_tenant(&record).0);
+        }
+        for record in source.records(&Workspace::KIND).await? {
+            let Ok(workspace) = record.spec::<Workspace>() else { continue };
+            let bound = workspace.binding.iter().flat_map(|it| &it.binding.cluster_roles);
+            needs.0.extend(bound.map(|it| Need::Bind(it.to_string())));
+            needs.add_if(workspace.deletion.only_if_empty, Need::OnlyIfEmpty);
         }
         for record in source.records(&TemplateInstance::KIND).await? {
             needs.add_status(&record.status);

@@ -27,6 +27,9 @@ pub fn binding_name(grantee: &Grantee, cluster_role: &str) -> String {
         Grantee::Operator(operator) => format!("tenancy-operator-{operator}.{cluster_role}"),
         Grantee::Binding(binding) => format!("tenancy-binding-{binding}.{cluster_role}"),
         Grantee::PlatformBinding(binding) => format!("tenancy-platform-{binding}.{cluster_role}"),
+        Grantee::WorkspaceBinding(workspace, binding) => {
+            format!("tenancy-workspace-{workspace}.{binding}.{cluster_role}")
+        }
     };
     names::truncate_with_hash(&name, "", 253)
 }
@@ -37,10 +40,12 @@ pub fn grant_in(binding: &Object) -> Option<Grant> {
     let cluster_role = binding["roleRef"]["name"].as_str()?;
     let block = binding.label(keys::BINDING).and_then(|name| name.parse::<BindingName>().ok());
     let operator = binding.label(keys::OPERATOR).and_then(|name| name.parse().ok());
+    let workspace = binding.label(keys::WORKSPACE).and_then(|name| name.parse().ok());
     let mut grantees = (Role::ALL.iter().copied().map(Grantee::Members))
         .chain([Grantee::PreviewOwners, Grantee::Deployer])
         .chain(operator.map(Grantee::Operator))
         .chain(block.clone().map(Grantee::Binding))
+        .chain(workspace.zip(block.clone()).map(|(it, name)| Grantee::WorkspaceBinding(it, name)))
         .chain(block.map(Grantee::PlatformBinding));
     Some(Grant {
         grantee: grantees.find(|it| binding_name(it, cluster_role) == binding.id.name)?,
@@ -68,6 +73,9 @@ pub fn role_bindings(settings: &NamespaceSettings<'_>) -> impl Iterator<Item = O
             Grantee::Operator(operator) => binding.with_label(keys::OPERATOR, operator),
             Grantee::Binding(name) | Grantee::PlatformBinding(name) => {
                 binding.with_label(keys::BINDING, name)
+            }
+            Grantee::WorkspaceBinding(workspace, name) => {
+                binding.with_label(keys::BINDING, name).with_label(keys::WORKSPACE, workspace)
             }
         }
     })

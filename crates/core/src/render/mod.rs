@@ -18,7 +18,7 @@ pub use self::network::{ISOLATION_NAME, granted_peer, granting_policies};
 use crate::keys;
 use crate::object::{Kind, Object};
 use crate::record::HeldNamespaces;
-use crate::resolve::{NamespaceSettings, ResolvedTenant, with_declared};
+use crate::resolve::{InheritedDocuments, NamespaceSettings, ResolvedTenant, with_declared};
 
 /// The objects that a tenant should have.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -61,12 +61,12 @@ pub fn render(tenant: &ResolvedTenant<'_>) -> Desired {
     desired
 }
 
-/// The namespaces that the documents of a `tenant` and a `config` declare. There are none if what
-/// they follow from is not valid.
-pub fn declared_namespaces(tenant: &Value, config: &Value) -> Vec<Object> {
+/// The namespaces that the document of a `tenant` declares. There are none if what they follow from is
+/// not valid.
+pub fn declared_namespaces(tenant: &Value, inherited: &InheritedDocuments) -> Vec<Object> {
     let namespaces =
         |tenant: &ResolvedTenant<'_>| tenant.namespaces.values().map(namespace).collect();
-    with_declared(tenant, config, namespaces).unwrap_or_default()
+    with_declared(tenant, inherited, namespaces).unwrap_or_default()
 }
 
 fn namespace(settings: &NamespaceSettings<'_>) -> Object {

@@ -2,14 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Levels, NamespaceInLayout};
+use super::{Inherited, Levels, NamespaceInLayout};
 use crate::guardrail::{Rule, RuleSource, Setting};
 use crate::model::layout::{Origin, SANDBOX};
 use crate::model::{
     AccessControl, Binding, BindingName, Environment, Guardrails, IntegrationConfig, Operator,
-    OperatorName, Role, Subject, Tenant,
+    OperatorName, PlatformBinding, Role, Subject, Tenant, Workspace,
 };
-use crate::names::{ClusterRoleName, MetadataKey, ServiceAccountName, TenantName};
+use crate::names::{ClusterRoleName, MetadataKey, ServiceAccountName, TenantName, WorkspaceName};
 use crate::object::Kind;
 use crate::record::HeldNamespaces;
 use crate::time::{Deadline, Timestamp};
@@ -33,6 +33,8 @@ pub enum Grantee {
     Binding(BindingName),
     /// A `binding` block of the integration config.
     PlatformBinding(BindingName),
+    /// A `binding` block of a workspace.
+    WorkspaceBinding(WorkspaceName, BindingName),
     /// The owners, for `owners_may_delete`.
     PreviewOwners,
     /// The account as which Argo CD deploys.
@@ -70,6 +72,13 @@ pub struct SelfServiceAccess {
     pub makes_previews: bool,
 }
 
+impl Grantee {
+    /// Whether it is a `binding` block of a level above the tenant.
+    pub fn is_inherited(&self) -> bool {
+        matches!(self, Self::PlatformBinding(_) | Self::WorkspaceBinding(..))
+    }
+}
+
 impl Grant {
     /// What lets the owners of `access` delete a namespace.
     pub(super) fn of_deletion(access: &AccessControl) -> Option<Self> {
@@ -97,7 +106,7 @@ impl Grant {
     /// What `binding` grants in each of its namespaces, which is nothing once it has expired.
     fn of_binding(
         binding: &Binding,
-        grantee: fn(BindingName) -> Grantee,
+        grantee: impl Fn(BindingName) -> Grantee,
         now: Timestamp,
     ) -> Vec<Self> {
         let subjects: BTreeSet<_> = binding.subjects.subjects().collect();
@@ -131,7 +140,7 @@ impl ClusterAccess {
         for environment in tenant.environments_and_rest() {
             members.extend(tenant.access_in(environment).members().map(|it| it.subject));
         }
-        let discoverable = levels.config.member_discovery.then(|| {
+        let discoverable = levels.inherited.config.member_discovery.then(|| {
             let names = tenant.layout_with(held).0.into_keys();
             names.filter(|name| held.contains_key(name)).map(|name| name.to_string()).collect()
         });
@@ -171,7 +180,7 @@ pub fn grants(
     labels: &BTreeMap<String, String>,
     now: Timestamp,
 ) -> Vec<Grant> {
-    let Levels { config, tenant, .. } = levels;
+    let Levels { inherited: Inherited { config, workspace }, tenant, .. } = levels;
     let mut grants = Vec::new();
     for &role in Role::ALL {
         let subjects = subjects_in_role(tenant, access, entry.origin, role);
@@ -207,6 +216,7 @@ pub fn grants(
         grants.extend(Grant::of_binding(&block.binding, Grantee::Binding, now));
     }
     grants.extend(platform_grants(config, labels, now));
+    grants.extend(workspace.iter().flat_map(|it| workspace_grants(it, labels, now)));
     grants
 }
 
@@ -215,12 +225,32 @@ pub fn platform_grants(
     config: &IntegrationConfig,
     labels: &BTreeMap<String, String>,
     now: Timestamp,
-) -> impl Iterator<Item = Grant> {
+) -> Vec<Grant> {
+    let bindings = selecting(&config.binding, labels);
+    bindings.flat_map(|it| Grant::of_binding(it, Grantee::PlatformBinding, now)).collect()
+}
+
+/// What the `binding` blocks of `workspace` grant in one of its namespaces with these `labels`.
+pub fn workspace_grants(
+    workspace: &Workspace,
+    labels: &BTreeMap<String, String>,
+    now: Timestamp,
+) -> Vec<Grant> {
+    let grantee = |name| Grantee::WorkspaceBinding(workspace.name.clone(), name);
+    let bindings = selecting(&workspace.binding, labels);
+    bindings.flat_map(|it| Grant::of_binding(it, grantee, now)).collect()
+}
+
+/// The bindings of the `blocks` that select a namespace with these `labels`.
+fn selecting<'a>(
+    blocks: &'a [PlatformBinding],
+    labels: &BTreeMap<String, String>,
+) -> impl Iterator<Item = &'a Binding> {
     let is_sandbox = labels.get(keys::KIND).is_some_and(|kind| kind == SANDBOX);
-    let blocks = config.binding.iter().filter(move |block| {
+    let selects = move |block: &&PlatformBinding| {
         block.selector.as_ref().map_or(!is_sandbox, |selector| selector.matches(labels))
-    });
-    blocks.flat_map(move |block| Grant::of_binding(&block.binding, Grantee::PlatformBinding, now))
+    };
+    blocks.iter().filter(selects).map(|block| &*block.binding)
 }
 
 /// The account that Argo CD impersonates for `tenant`. It is never created, so nobody can get a token

@@ -1,41 +1,100 @@
-//! The rule of precedence between the platform, a tenant and an environment.
+//! The rule of precedence between the platform, a workspace, a tenant and an environment.
 //!
 //! Each level replaces what it names, and inherits the rest. A guardrail block is replaced whole.
-//! The lists of `network` add up, and a switch against ports holds if any level turns it on.
+//! The lists of `network` add up. A switch against ports, or a rule for deletion, holds if any level
+//! turns it on.
 
 use crate::guardrail::{Enforcement, RuleSource, Rules};
-use crate::model::{Environment, Guardrails, IntegrationConfig, Network, Tenant};
+use crate::model::{
+    Deletion, Environment, Guardrails, IntegrationConfig, Network, Tenant, Workspace,
+};
+use crate::names::ObjectName;
 use crate::schema::{Overrides, choice};
-
-/// The levels that hold in an environment, or in a tenant's namespaces that are in none.
-#[derive(Clone, Copy)]
-pub struct Levels<'a> {
-    pub config: &'a IntegrationConfig,
-    pub tenant: &'a Tenant,
-    pub environment: Option<&'a Environment>,
-}
 
 choice! {
     /// Where a setting is written, from the top down.
     pub enum Level {
         Platform = "platform",
+        Workspace = "workspace",
         Tenant = "tenant",
         Environment = "environment",
     }
 }
 
+/// The levels above a tenant.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Inherited {
+    pub config: IntegrationConfig,
+    pub workspace: Option<Workspace>,
+}
+
+/// The levels that hold in an environment, or in a tenant's namespaces that are in none.
+#[derive(Clone, Copy)]
+pub struct Levels<'a> {
+    pub inherited: &'a Inherited,
+    pub tenant: &'a Tenant,
+    pub environment: Option<&'a Environment>,
+}
+
 /// What one level sets.
 struct Layer<'a> {
     level: Level,
+    quota: Option<&'a ObjectName>,
     guardrails: Overrides<Guardrails>,
     enforcement: Option<Enforcement>,
     network: &'a Network,
 }
 
+impl From<IntegrationConfig> for Inherited {
+    fn from(config: IntegrationConfig) -> Self {
+        Self { config, workspace: None }
+    }
+}
+
+impl Inherited {
+    /// From the platform down.
+    fn layers(&self) -> Vec<Layer<'_>> {
+        let Self { config, workspace } = self;
+        let mut layers = vec![Layer {
+            level: Level::Platform,
+            quota: config.default_quota.as_ref(),
+            guardrails: config.guardrails.clone(),
+            enforcement: config.enforcement,
+            network: &config.network,
+        }];
+        layers.extend(workspace.as_ref().map(|it| Layer {
+            level: Level::Workspace,
+            quota: it.default_quota.as_ref(),
+            guardrails: it.guardrails.clone(),
+            enforcement: it.enforcement,
+            network: &it.network,
+        }));
+        layers
+    }
+
+    /// The name of the quota of a tenant that names none.
+    pub fn default_quota(&self) -> Option<&ObjectName> {
+        self.layers().iter().rev().find_map(|it| it.quota)
+    }
+
+    /// Whether either level has the guardrail block `name`.
+    pub fn has_guardrail(&self, name: &str) -> bool {
+        self.layers().iter().any(|it| it.guardrails.having(name).is_some())
+    }
+
+    pub fn deletion(&self) -> Deletion {
+        let mut rules = self.config.deletion.clone();
+        if let Some(workspace) = &self.workspace {
+            rules.tighten(&workspace.deletion);
+        }
+        rules
+    }
+}
+
 impl<'a> Levels<'a> {
     /// The levels in the namespaces of `tenant` that are in no environment.
-    pub fn new(config: &'a IntegrationConfig, tenant: &'a Tenant) -> Self {
-        Self { config, tenant, environment: None }
+    pub fn new(inherited: &'a Inherited, tenant: &'a Tenant) -> Self {
+        Self { inherited, tenant, environment: None }
     }
 
     pub fn within(self, environment: Option<&'a Environment>) -> Self {
@@ -49,23 +108,18 @@ impl<'a> Levels<'a> {
 
     /// From the platform down.
     fn layers(self) -> Vec<Layer<'a>> {
-        let Self { config, tenant, environment } = self;
-        let mut layers = vec![
-            Layer {
-                level: Level::Platform,
-                guardrails: config.guardrails.clone(),
-                enforcement: config.enforcement,
-                network: &config.network,
-            },
-            Layer {
-                level: Level::Tenant,
-                guardrails: tenant.guardrails.as_overrides(),
-                enforcement: tenant.enforcement,
-                network: &tenant.network,
-            },
-        ];
+        let Self { inherited, tenant, environment } = self;
+        let mut layers = inherited.layers();
+        layers.push(Layer {
+            level: Level::Tenant,
+            quota: tenant.quota.as_ref(),
+            guardrails: tenant.guardrails.as_overrides(),
+            enforcement: tenant.enforcement,
+            network: &tenant.network,
+        });
         layers.extend(environment.map(|it| Layer {
             level: Level::Environment,
+            quota: it.quota.as_ref(),
             guardrails: it.guardrails.clone(),
             enforcement: it.enforcement,
             network: &it.network,
@@ -83,9 +137,9 @@ impl<'a> Levels<'a> {
     }
 
     pub fn network(self) -> Network {
-        let below_the_platform = self.layers().into_iter().skip(1);
-        below_the_platform
-            .fold(self.config.network.clone(), |above, own| own.network.merged_over(&above))
+        let of_platform = self.inherited.config.network.clone();
+        let below = self.layers().into_iter().skip(1);
+        below.fold(of_platform, |above, own| own.network.merged_over(&above))
     }
 
     /// All that the API server is to hold objects to.
@@ -101,12 +155,11 @@ impl<'a> Levels<'a> {
             }
         }
         let layers = self.layers();
-        let against_ports = layers.iter().flat_map(|it| it.network.guardrails.0.settings());
+        settings.extend(layers.iter().flat_map(|it| it.network.guardrails.0.settings()));
         let enforcement = layers.iter().rev().find_map(|it| it.enforcement);
-        Rules::new(
-            &self.tenant.name,
-            enforcement.unwrap_or(Enforcement::Deny),
-            settings.into_iter().chain(against_ports),
-        )
+        let mut rules =
+            Rules::new(&self.tenant.name, enforcement.unwrap_or(Enforcement::Deny), settings);
+        rules.workspace = self.tenant.workspace.as_ref().map(ToString::to_string);
+        rules
     }
 }

@@ -1,6 +1,6 @@
 //! A namespace's labels and annotations, in their order of precedence.
 
-use super::{Levels, NamespaceInLayout, ResolvedTenant};
+use super::{Inherited, Levels, NamespaceInLayout, ResolvedTenant};
 use crate::guardrail::Rules;
 use crate::model::layout::Origin;
 use crate::model::{
@@ -16,7 +16,7 @@ pub fn resolve(
     rules: &Rules,
     entry: NamespaceInLayout<'_>,
 ) -> NamespaceMetadata {
-    let Levels { config, tenant, .. } = levels;
+    let Levels { inherited: Inherited { config, workspace }, tenant, .. } = levels;
     let held = held.get(entry.name).cloned().unwrap_or_default();
     let sandbox_user = match entry.origin {
         Origin::Sandbox { user, .. } => Some(user),
@@ -30,6 +30,7 @@ pub fn resolve(
     let layers = [
         Some(config.metadata.namespaces.to_namespace_metadata()),
         sandbox_user.map(|user| config.metadata.sandboxes.to_namespace_metadata(user)),
+        workspace.as_ref().map(|it| it.metadata.to_namespace_metadata()),
         Some(own.common.to_namespace_metadata()),
         sandbox_user.map(|user| own.sandbox.to_namespace_metadata(user)),
         entry.environment.map(|it| it.metadata.to_namespace_metadata()),

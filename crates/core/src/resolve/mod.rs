@@ -1,7 +1,7 @@
 //! Works out the effective settings of each of a tenant's namespaces.
 //!
-//! What holds in a namespace is written in several places: the tenant, its quota, the integration
-//! config, and templates with their instances. [`resolve`] applies every default and every rule of
+//! What holds in a namespace is written in several places: the tenant, its quota, its workspace, the
+//! integration config, and templates with their instances. [`resolve`] applies every default and every rule of
 //! precedence once. Rendering, the diff and the warnings of a plan read only its result, so they
 //! cannot disagree on what a setting means.
 
@@ -21,10 +21,11 @@ use std::sync::Arc;
 
 pub use self::access::{
     ClassAccess, ClusterAccess, Grant, Grantee, SelfServiceAccess, platform_grants, role_in,
+    workspace_grants,
 };
 pub use self::boundary::check_operators;
-pub use self::declared::{namespace_arguments, namespace_config_arguments, with_declared};
-pub use self::levels::{Level, Levels};
+pub use self::declared::{InheritedDocuments, namespace_arguments, with_declared};
+pub use self::levels::{Inherited, Level, Levels};
 pub use self::metadata::spared_pod_security;
 pub use self::network::{Isolation, Peers};
 pub use self::placement::Placement;
@@ -36,8 +37,8 @@ use crate::boundary::{AllowedSubjects, Boundary};
 use crate::guardrail::Rules;
 use crate::model::layout::{Layout, Origin};
 use crate::model::{
-    Binding, Connection, Environment, ForeignObjects, Hibernation, IgnoredObject,
-    IntegrationConfig, Member, NamespaceMetadata, Repository, TemplatePermissions, Tenant,
+    Binding, Connection, Deletion, Environment, ForeignObjects, Hibernation, IgnoredObject, Member,
+    NamespaceMetadata, Repository, TemplatePermissions, Tenant,
 };
 use crate::names::{EnvironmentName, NamespaceName, ServiceAccountName, TenantName};
 use crate::record::{HeldNamespaces, Surroundings};
@@ -130,16 +131,16 @@ pub struct DeletionSettings<'a> {
 pub struct Previews {
     pub ttl: Option<Lifetime>,
     pub owners_may_delete: bool,
-    /// Whether the tenant asks for that, and the platform's rules for deletion forbid it.
+    /// Whether the tenant asks for that, and the rules for deletion that it inherits forbid it.
     pub is_overruled: bool,
 }
 
 impl Previews {
-    fn resolve(tenant: &Tenant, config: &IntegrationConfig) -> Self {
+    fn resolve(tenant: &Tenant, deletion: &Deletion) -> Self {
         let block = tenant.namespaces.self_service.as_ref();
         let is_asked_for = block.is_some_and(|it| it.owners_may_delete);
         // Admission can neither wait for an approval nor look into a namespace.
-        let is_forbidden = config.deletion.require_approval || config.deletion.only_if_empty;
+        let is_forbidden = deletion.require_approval || deletion.only_if_empty;
         Self {
             ttl: block.and_then(|it| it.ttl),
             owners_may_delete: is_asked_for && !is_forbidden,
@@ -186,11 +187,12 @@ pub fn resolve<'a>(
     held: &HeldNamespaces,
     now: Timestamp,
 ) -> ResolvedTenant<'a> {
-    let config = &shared.config;
+    let config = &shared.inherited.config;
+    let deletion = shared.inherited.deletion();
     let layout = tenant.layout_with(held);
     let budgets = Budgets::new(tenant, shared, &layout);
     let members = Arc::new(tenant.members());
-    let previews = Previews::resolve(tenant, config);
+    let previews = Previews::resolve(tenant, &deletion);
     let mut namespaces = BTreeMap::new();
     for levels in shared.levels(tenant).in_each_environment() {
         let environment = levels.environment;
@@ -257,8 +259,8 @@ pub fn resolve<'a>(
         cluster_access: ClusterAccess::resolve(shared.levels(tenant), held),
         deletion: DeletionSettings {
             purge_removed: tenant.namespaces.purge_removed,
-            only_if_empty: tenant.namespaces.purge_only_if_empty || config.deletion.only_if_empty,
-            require_approval: config.deletion.require_approval,
+            only_if_empty: tenant.namespaces.purge_only_if_empty || deletion.only_if_empty,
+            require_approval: deletion.require_approval,
             ignored: &config.deletion.ignore,
             prune_data: tenant.namespaces.prune_data,
         },

@@ -2,14 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::Levels;
-use crate::guardrail::{Reservations, Rules};
-use crate::model::{Environment, Guardrails, IntegrationConfig, Spec, Tenant, all_rules};
-use crate::object::{Object, elements};
+use super::declared::only;
+use super::{Inherited, InheritedDocuments, Levels};
+use crate::guardrail::{Enforcement, Reservations, RuleSource, Rules};
+use crate::model::{Environment, Guardrails, Spec, Tenant, Workspace, all_rules};
+use crate::object::{Kind, Object, ObjectId, elements};
 use crate::problem::{Invalid, Problems, invalid};
-use crate::schema::Declared;
+use crate::record::Record;
+use crate::schema::{Declared, Decoder};
 use crate::words;
 
 /// The rules in each of a tenant's namespaces, for a verdict without a cluster.
@@ -22,17 +24,15 @@ pub struct TenantRules {
     namespaces: BTreeMap<String, Option<String>>,
     /// The environment of the namespaces which owners make.
     self_service: Option<String>,
-    /// What the tenant's own blocks reserve. A block that it inherits reserves nothing for it.
-    pub reserved: Reservations,
 }
 
 impl TenantRules {
     /// Whether the rules of a tenant depend on which namespaces it has. `argument` gives the value
     /// of each of its arguments.
-    pub fn need_namespaces(argument: impl Fn(&str) -> Value, config: &IntegrationConfig) -> bool {
+    pub fn need_namespaces(argument: impl Fn(&str) -> Value, inherited: &Inherited) -> bool {
         !elements(&argument("environment")).is_empty()
             || !argument("gateways").is_null()
-            || config.guardrails.having("gateways").is_some()
+            || inherited.has_guardrail("gateways")
     }
 
     /// The arguments of a tenant that its rules follow from. Unless they
@@ -40,25 +40,28 @@ impl TenantRules {
     /// invalid.
     pub fn arguments(with_namespaces: bool) -> Vec<&'static str> {
         let of_layout = ["namespaces", "access_control"].into_iter().filter(|_| with_namespaces);
-        ["name", "environment"].into_iter().chain(Rules::arguments()).chain(of_layout).collect()
+        ["name", "workspace", "environment"]
+            .into_iter()
+            .chain(Rules::arguments())
+            .chain(of_layout)
+            .collect()
     }
 
     /// The rules of a tenant's `document`, whatever is in its other arguments.
-    pub fn of_document(document: &Value, config: &IntegrationConfig) -> Result<Self, Problems> {
-        let mut relevant = json!({ "quota": "any" });
-        for name in Self::arguments(Self::need_namespaces(|name| document[name].clone(), config)) {
-            relevant[name] = document[name].clone();
+    pub fn of_document(document: &Value, inherited: &Inherited) -> Result<Self, Problems> {
+        let tenant = read_for_rules(document, inherited)?;
+        if let Some(name) = &tenant.workspace
+            && inherited.workspace.as_ref().is_none_or(|it| it.name != *name)
+        {
+            let mut decoder = Decoder::default();
+            let cause = format!("it inherits rules from the workspace {name}; pass that in too");
+            decoder.error_at("workspace", cause);
+            return decoder.finish(None);
         }
-        let tenant = Tenant::read(&relevant)?;
         let layout = tenant.layout();
         let name_of = |environment: Option<&Environment>| environment.map(|it| it.name.to_string());
-        let rules = |it| Levels::new(config, &tenant).within(it).rules();
-        let mut reserved = Reservations::default();
-        for levels in Levels::new(&IntegrationConfig::default(), &tenant).in_each_environment() {
-            reserved.add(&levels.rules());
-        }
+        let rules = |it| Levels::new(inherited, &tenant).within(it).rules();
         Ok(Self {
-            reserved,
             own: rules(None),
             environments: tenant
                 .environment
@@ -97,21 +100,64 @@ impl TenantRules {
     }
 }
 
+/// A tenant with only the arguments of its `document` that its rules follow from.
+fn read_for_rules(document: &Value, inherited: &Inherited) -> Result<Tenant, Problems> {
+    let with_namespaces = TenantRules::need_namespaces(|name| document[name].clone(), inherited);
+    Tenant::read(&only::<Tenant>(document, &TenantRules::arguments(with_namespaces)))
+}
+
 impl Reservations {
-    /// What `tenants` reserve, in any of their environments.
-    pub fn of_rules<'a>(tenants: impl IntoIterator<Item = &'a TenantRules>) -> Self {
+    /// What the tenant with this `document` reserves, in any of its environments. A block that it
+    /// inherits reserves nothing for it.
+    pub fn of_tenant(document: &Value) -> Result<Self, Problems> {
+        let nothing = Inherited::default();
+        let tenant = read_for_rules(document, &nothing)?;
         let mut reservations = Self::default();
-        for tenant in tenants {
-            reservations.extend(&tenant.reserved);
+        for levels in Levels::new(&nothing, &tenant).in_each_environment() {
+            reservations.add(&levels.rules());
         }
-        reservations
+        Ok(reservations)
     }
 
-    /// What the tenants with these `documents` reserve. One whose rules are invalid reserves nothing.
-    pub fn of_documents<'a>(documents: impl IntoIterator<Item = &'a Value>) -> Self {
-        let config = IntegrationConfig::default();
-        let read = |document| TenantRules::of_document(document, &config).ok();
-        Self::of_rules(&documents.into_iter().filter_map(read).collect::<Vec<_>>())
+    /// What the workspace with this `document` reserves for all of its tenants.
+    pub fn of_workspace(document: &Value) -> Result<Self, Problems> {
+        let arguments = InheritedDocuments::rule_arguments();
+        let workspace = Workspace::read(&only::<Workspace>(document, &arguments))?;
+        let settings = Guardrails::none().with(&workspace.guardrails).settings();
+        let holder = Self::holder(&workspace.record_id());
+        let mut reservations = Self::default();
+        reservations.add(&Rules::new(&holder, Enforcement::Deny, settings));
+        Ok(reservations)
+    }
+
+    /// What a resource of `kind` reserves by its `document`. If its rules are invalid, that is nothing.
+    pub fn of_resource(kind: &Kind, document: &Value) -> Self {
+        if *kind == Tenant::KIND {
+            Self::of_tenant(document).unwrap_or_default()
+        } else if *kind == Workspace::KIND {
+            Self::of_workspace(document).unwrap_or_default()
+        } else {
+            Self::default()
+        }
+    }
+
+    /// What the tenants and the workspaces among `records` reserve.
+    pub fn of_records<'a>(records: impl IntoIterator<Item = &'a Record>) -> Self {
+        let reserved = |record: &Record| {
+            let kind = &record.id().kind;
+            let document = if *kind == Workspace::KIND {
+                record.document::<Workspace>()
+            } else {
+                record.document::<Tenant>()
+            };
+            Self::of_resource(kind, &document)
+        };
+        records.into_iter().map(reserved).collect()
+    }
+
+    /// The name under which the resource `id` holds what it reserves.
+    pub fn holder(id: &ObjectId) -> String {
+        if id.kind == Tenant::KIND { id.name.clone() } else { id.to_string() }
     }
 }
 

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde_json::json;
 
-use super::Levels;
-use crate::model::{IntegrationConfig, Quota, Spec, Template, TemplateInstance, Tenant};
+use super::{Inherited, Levels};
+use crate::model::{Quota, Spec, Template, TemplateInstance, Tenant};
 use crate::names::EnvironmentName;
 use crate::object::ObjectId;
 use crate::record::{Surroundings, Withdrawal};
@@ -20,11 +20,11 @@ pub struct SharedRecords {
     pub quota: Quota,
     /// The quota of each environment that names one.
     pub environment_quotas: BTreeMap<EnvironmentName, Quota>,
-    pub config: IntegrationConfig,
+    pub inherited: Inherited,
     /// The instances that apply to any of the tenant's namespaces.
     pub instances: BTreeMap<ObjectId, TemplateInstance>,
     pub templates: BTreeMap<ObjectId, (Template, ChartFiles)>,
-    /// The withdrawals that the config, the instances and the templates note.
+    /// The withdrawals that the config, the workspace, the instances and the templates note.
     pub withdrawals: BTreeMap<ObjectId, Withdrawal>,
     pub surroundings: Surroundings,
 }
@@ -37,9 +37,9 @@ pub struct AppliedTemplate<'a> {
 }
 
 impl SharedRecords {
-    /// The `config`, with quotas that cap nothing and with no template. That is enough to resolve
+    /// What is `inherited`, with quotas that cap nothing and with no template. That is enough to resolve
     /// who has access to the namespaces of `tenant`, and which labels those have.
-    pub fn of_config(tenant: &Tenant, config: IntegrationConfig) -> Self {
+    pub fn inheriting(tenant: &Tenant, inherited: Inherited) -> Self {
         let quota = Quota::read(&json!({ "name": "any" })).expect("a quota needs only a name");
         let of_environments = tenant.environment_quotas();
         Self {
@@ -47,7 +47,7 @@ impl SharedRecords {
                 .map(|(it, _)| (it.clone(), quota.clone()))
                 .collect(),
             quota,
-            config,
+            inherited,
             instances: BTreeMap::new(),
             templates: BTreeMap::new(),
             withdrawals: BTreeMap::new(),
@@ -56,7 +56,7 @@ impl SharedRecords {
     }
 
     pub fn levels<'a>(&'a self, tenant: &'a Tenant) -> Levels<'a> {
-        Levels::new(&self.config, tenant)
+        Levels::new(&self.inherited, tenant)
     }
 
     /// The templates for the namespace of `tenant` that has these `labels`: first those of the

@@ -9,13 +9,13 @@ use serde_json::{Value, json};
 use super::pods::{CLOSED_PORT, GOT_THROUGH, LIFETIME_SECONDS, NO_WAY, OPEN_PORT, Runner};
 use super::{Check, Topic};
 use crate::keys;
-use crate::model::{Image, IntegrationConfig, Quota, Spec, Subject, Tenant};
+use crate::model::{Image, Quota, Spec, Subject, Tenant};
 use crate::names::SubjectName;
 use crate::object::{Kind, Object, ObjectId};
 use crate::rbac::binding;
 use crate::record::{HeldNamespaces, Surroundings};
 use crate::render::render;
-use crate::resolve::{SharedRecords, resolve};
+use crate::resolve::{Inherited, SharedRecords, resolve};
 use crate::time::Timestamp;
 
 const PREFIX: &str = "tenancy-verify-";
@@ -68,7 +68,7 @@ impl Trial {
             quota: Quota::read(&json!({ "name": "any", "hard": { "pods": "9" } }))
                 .expect("a constant quota"),
             environment_quotas: BTreeMap::new(),
-            config: IntegrationConfig::default(),
+            inherited: Inherited::default(),
             instances: BTreeMap::new(),
             templates: BTreeMap::new(),
             withdrawals: BTreeMap::new(),

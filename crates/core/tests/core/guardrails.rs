@@ -3,8 +3,8 @@
 
 use serde_json::{Value, json};
 use tenancy_core::guardrail::{ClusterDefaults, JudgedKind, Reservations, evaluate};
-use tenancy_core::model::{IntegrationConfig, Spec, Tenant};
-use tenancy_core::resolve::TenantRules;
+use tenancy_core::model::{Spec, Tenant};
+use tenancy_core::resolve::{Inherited, TenantRules};
 
 use crate::errors;
 use crate::simulation::assert_contains;
@@ -85,7 +85,7 @@ fn a_parent_has_a_namespace() {
 fn a_verdict_without_a_cluster_knows_the_tenants_own_gateways() {
     let mut document = tenant("gateways", json!({}));
     document["namespaces"] = json!({ "without_tenant_prefix": ["ledger"] });
-    let rules = TenantRules::of_document(&document, &IntegrationConfig::default()).unwrap().own;
+    let rules = TenantRules::of_document(&document, &Inherited::default()).unwrap().own;
     let parents = ["ledger", "team-x"].map(|it| json!({ "namespace": it, "name": "edge" }));
     let route = json!({
         "apiVersion": "gateway.networking.k8s.io/v1",
@@ -102,7 +102,7 @@ fn a_verdict_without_a_cluster_knows_the_tenants_own_gateways() {
 #[test]
 fn a_count_of_pods_in_quotes_is_unreadable() {
     let document = tenant("description", json!("any"));
-    let rules = TenantRules::of_document(&document, &IntegrationConfig::default()).unwrap().own;
+    let rules = TenantRules::of_document(&document, &Inherited::default()).unwrap().own;
     for (api_version, kind, spec, field) in [
         ("apps/v1", "Deployment", json!({ "replicas": "2" }), "spec.replicas"),
         ("batch/v1", "Job", json!({ "completions": "2" }), "spec.completions"),
@@ -139,8 +139,9 @@ fn other_projects_kinds_are_not_taken_for_judged_ones() {
 
 /// The rules that refuse a member of the tenant in `document` the `object`, beside the `others`.
 fn refusing(document: &Value, others: &[Value], object: &Value) -> Vec<&'static str> {
-    let rules = TenantRules::of_document(document, &IntegrationConfig::default()).unwrap().own;
-    let reservations = Reservations::of_documents(others.iter().chain([document]));
+    let rules = TenantRules::of_document(document, &Inherited::default()).unwrap().own;
+    let reservations =
+        others.iter().chain([document]).map(|it| Reservations::of_tenant(it).unwrap()).collect();
     let defaults = ClusterDefaults { reservations, ..ClusterDefaults::default() };
     evaluate(&rules, object, None, &defaults).unwrap().iter().map(|it| it.rule.id).collect()
 }

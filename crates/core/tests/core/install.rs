@@ -21,7 +21,8 @@ fn many_reservations_fit_into_expressions_and_are_read_back() {
         let block = json!({ "allowed": hosts, "allowed_regex": format!(r#"^'"\\{number}$"#) });
         json!({ "name": format!("t{number}"), "host_validation_config": block })
     };
-    let reserved = Reservations::of_documents(&(0..600).map(tenant).collect::<Vec<_>>());
+    let reserved: Reservations =
+        (0..600).map(|it| Reservations::of_tenant(&tenant(it)).unwrap()).collect();
     let objects = install::objects(0, None, &reserved);
     let policy = objects.iter().find(|it| it.id == install::reservations::id()).unwrap();
     let variables = elements(&policy["spec"]["variables"]).iter();

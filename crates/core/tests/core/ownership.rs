@@ -94,7 +94,7 @@ fn an_upgrade_enforces_no_level_in_a_namespace_that_only_warned() {
     assert_eq!(enforced(&mut cluster, &explicit), "");
     let held = &cluster.status.namespaces;
     let tenant = resolve(&explicit.tenant, &explicit.shared, held, explicit.now);
-    let warning = spared_pod_security(&tenant, &explicit.shared.config, held).unwrap();
+    let warning = spared_pod_security(&tenant, &explicit.shared.inherited.config, held).unwrap();
     assert_contains(&warning.detail, "adopted team-dev");
     cluster.status.spare_no_namespace();
     assert_eq!(enforced(&mut cluster, &explicit), "restricted");
@@ -132,8 +132,11 @@ fn a_tenant_takes_back_what_it_has_released_without_adopting_it() {
 #[test]
 fn the_platform_can_reserve_a_name_and_forbid_reuse() {
     let refusal = |cluster: &Cluster, config: &Config| {
-        let outcome =
-            cluster.ownership(config).check_platform_rules(&config.tenant, &config.shared.config);
+        let outcome = cluster.ownership(config).check_platform_rules(
+            &config.tenant,
+            &config.shared.inherited.config,
+            &config.shared.inherited.deletion(),
+        );
         outcome.unwrap_err().to_string()
     };
     let reserved = Config::default().set("platform.reserved_namespaces", ["-dev$"]);

@@ -10,6 +10,7 @@ use tenancy_core::object::{Kind, Object};
 use tenancy_core::policy::{Place, Policies};
 use tenancy_core::record::Records;
 use tenancy_core::render::declared_namespaces;
+use tenancy_core::resolve::InheritedDocuments;
 use tenancy_core::source::{Mode, Offline, Warnings};
 use tenancy_core::time::Timestamp;
 
@@ -26,7 +27,7 @@ fn namespaces() -> Vec<Object> {
         "namespaces": { "with_tenant_prefix": ["dev", "prod"] },
         "environment": [{ "name": "prod", "namespaces": ["prod"] }],
     });
-    declared_namespaces(&tenant, &Value::Null)
+    declared_namespaces(&tenant, &InheritedDocuments::default())
 }
 
 fn deployment() -> Object {

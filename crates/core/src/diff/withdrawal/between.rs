@@ -9,13 +9,13 @@ use crate::diff::departed;
 use crate::keys;
 use crate::manifest::Manifest;
 use crate::model::{
-    Arguments, Binding, IntegrationConfig, Quota, Spec, Subject, Template, TemplateBlock,
-    TemplateInstance, Tenant,
+    Arguments, Binding, IntegrationConfig, PlatformBinding, Quota, Spec, Subject, Template,
+    TemplateBlock, TemplateInstance, Tenant, Workspace,
 };
 use crate::names::SubjectName;
 use crate::object::{Kind, elements, entries, group_of};
 use crate::record::{HeldNamespaces, NamesByTemplate, Record, Withdrawal};
-use crate::resolve::{Grant, Grantee, Levels, SharedRecords, resolve};
+use crate::resolve::{Grant, Grantee, Inherited, Levels, SharedRecords, resolve};
 use crate::time::{Deadline, Timestamp};
 use crate::words;
 
@@ -115,8 +115,7 @@ impl GivesAccess for Tenant {
         if self == next {
             return Taken::default();
         }
-        let [old, new] =
-            [self, next].map(|it| SharedRecords::of_config(it, IntegrationConfig::default()));
+        let [old, new] = [self, next].map(|it| SharedRecords::inheriting(it, Inherited::default()));
         let (before, after) = (resolve(self, &old, held, now), resolve(next, &new, held, now));
         let mut subjects = departed(&before.members, &after.members);
         let mut taken = Taken::default();
@@ -129,7 +128,7 @@ impl GivesAccess for Tenant {
             if new_labels.contains_key(keys::CORDONED) && !old_labels.contains_key(keys::CORDONED) {
                 taken.losses.insert(format!("writes to {name}"));
             }
-            // The integration config picks roles, bindings and templates by these.
+            // These name its workspace, and selectors pick roles, bindings and templates by them.
             taken.is_possible |= old_labels != new_labels;
             let had = &was.isolation.connections;
             let left = Next { isolation: &is.isolation, is_whole: false }.left_of(had);
@@ -204,24 +203,37 @@ pub(super) fn stands_for(declared: &Grant, grant: &Grant) -> bool {
     }
 }
 
+/// What is taken away if the `binding` blocks of the platform or of a workspace become the `next`.
+fn by_bindings(blocks: &[PlatformBinding], next: &[PlatformBinding], now: Timestamp) -> Taken {
+    let mut taken = Taken::default();
+    for old in blocks.iter().filter(|old| !old.binding.has_expired(now)) {
+        let Binding { name, cluster_roles, subjects, expires } = &*old.binding;
+        let lasts = |new: &Binding| earlier(*expires, new.expires) == *expires;
+        let same = next.iter().find(|new| {
+            new.binding.name == *name
+                && new.selector == old.selector
+                && new.binding.cluster_roles.is_superset(cluster_roles)
+                && lasts(&new.binding)
+        });
+        let staying: BTreeSet<_> =
+            same.iter().flat_map(|new| new.binding.subjects.subjects()).collect();
+        let lost = subjects.subjects().filter(|subject| !staying.contains(subject));
+        taken.losses.extend(lost.map(|subject| subject.to_string()));
+    }
+    taken
+}
+
+impl GivesAccess for Workspace {
+    fn taken_by(&self, next: Option<&Self>, _: &HeldNamespaces, now: Timestamp) -> Taken {
+        let differs = |next: &Self| self.metadata != next.metadata || self.network != next.network;
+        let taken = by_bindings(&self.binding, next.map_or(&[], |it| &it.binding), now);
+        Taken { is_possible: next.is_some_and(differs), ..taken }
+    }
+}
+
 impl GivesAccess for IntegrationConfig {
     fn taken_by(&self, next: Option<&Self>, _: &HeldNamespaces, now: Timestamp) -> Taken {
-        let blocks = next.map_or(&[][..], |next| &next.binding);
-        let mut taken = Taken::default();
-        for old in self.binding.iter().filter(|old| !old.binding.has_expired(now)) {
-            let Binding { name, cluster_roles, subjects, expires } = &*old.binding;
-            let lasts = |new: &Binding| earlier(*expires, new.expires) == *expires;
-            let same = blocks.iter().find(|new| {
-                new.binding.name == *name
-                    && new.selector == old.selector
-                    && new.binding.cluster_roles.is_superset(cluster_roles)
-                    && lasts(&new.binding)
-            });
-            let staying: BTreeSet<_> =
-                same.iter().flat_map(|new| new.binding.subjects.subjects()).collect();
-            let lost = subjects.subjects().filter(|subject| !staying.contains(subject));
-            taken.losses.extend(lost.map(|subject| subject.to_string()));
-        }
+        let mut taken = by_bindings(&self.binding, next.map_or(&[], |it| &it.binding), now);
         if let Some(next) = next {
             if self.tenant_roles != next.tenant_roles {
                 taken.losses.insert("the ClusterRoles that `tenant_roles` no longer names".into());

@@ -17,13 +17,15 @@ use crate::object::Object;
 use crate::ownership::unrecorded;
 use crate::rbac::parse_subject;
 use crate::record::HeldNamespaces;
-use crate::resolve::{ClusterAccess, Grant, Grantee, ResolvedTenant, platform_grants, resolve};
+use crate::resolve::{
+    ClusterAccess, Grant, Grantee, ResolvedTenant, platform_grants, resolve, workspace_grants,
+};
 use crate::time::Timestamp;
 
 type Labels = BTreeMap<String, String>;
 
-/// The tenant and the integration config each set their part of it alone, so that either holds while
-/// the other cannot be read.
+/// The tenant, its workspace and the integration config each set their part of it alone, so that each
+/// holds while the others cannot be read.
 pub struct Ceiling<'a> {
     pub(super) declared: &'a Declarations,
     pub(super) tenant: Option<ResolvedTenant<'a>>,
@@ -53,8 +55,8 @@ impl Declarations {
         for (name, settings) in tenant.iter().flat_map(|it| &it.namespaces) {
             held.entry(name.clone()).or_default();
             let known = labels.entry(name.to_string()).or_default();
-            // Without the config, only the namespace tells which labels the platform gives it.
-            known.retain(|_, _| self.config.is_none());
+            // Without the levels above the tenant, only the namespace tells which labels those give it.
+            known.retain(|_, _| !self.is_whole());
             known.extend(settings.metadata.labels.clone());
         }
         if let Some(tenant) = &tenant {
@@ -131,7 +133,7 @@ impl Ceiling<'_> {
         });
     }
 
-    /// As much of `grant` in `namespace` as both the tenant and the config still give.
+    /// As much of `grant` in `namespace` as the tenant, its workspace and the config still give.
     pub(super) fn limit_grant(&self, namespace: &str, grant: &Grant) -> Grant {
         let mut limited = grant.clone();
         let mut keep = |declared: &[Grant]| {
@@ -146,15 +148,21 @@ impl Ceiling<'_> {
             match grant.grantee {
                 Grantee::Members(role) if !has_role(role) => keep(&[]),
                 Grantee::Deployer if !has_role(Role::Owner) => keep(&[]),
-                Grantee::PlatformBinding(_) => {
-                    keep(&platform_grants(config, labels, self.now).collect::<Vec<_>>());
-                }
+                Grantee::PlatformBinding(_) => keep(&platform_grants(config, labels, self.now)),
                 _ => {}
+            }
+        }
+        if let Grantee::WorkspaceBinding(name, _) = &grant.grantee {
+            let workspace = self.declared.workspace.as_ref().filter(|it| it.name == *name);
+            if self.declared.is_outside(name) {
+                keep(&[]);
+            } else if let Some((workspace, labels)) = workspace.zip(self.labels.get(namespace)) {
+                keep(&workspace_grants(workspace, labels, self.now));
             }
         }
         match self.tenant.as_ref().and_then(|tenant| tenant.namespaces.get(namespace)) {
             None if self.leaves(namespace) => keep(&[]),
-            _ if matches!(grant.grantee, Grantee::PlatformBinding(_)) => {}
+            _ if grant.grantee.is_inherited() => {}
             Some(settings) => keep(&settings.grants),
             None if matches!(grant.grantee, Grantee::Members(_) | Grantee::PreviewOwners) => {
                 limited.subjects.retain(|it| !self.former.include(it, Some(namespace)));
@@ -169,7 +177,7 @@ impl Ceiling<'_> {
     pub(super) fn leaves(&self, namespace: &str) -> bool {
         self.tenant.as_ref().is_some_and(|ResolvedTenant { namespaces, deletion, .. }| {
             let must_be_empty = deletion.purge_removed
-                && (deletion.only_if_empty || self.declared.config.is_none())
+                && (deletion.only_if_empty || !self.declared.is_whole())
                 && self.declared.status.namespaces.contains_key(namespace);
             !namespaces.contains_key(namespace) && !must_be_empty
         })

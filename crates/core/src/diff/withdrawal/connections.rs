@@ -23,7 +23,7 @@ impl Ceiling<'_> {
     /// None for a namespace that leaves, which keeps its connections as it keeps its isolation.
     fn next_of(&self, namespace: &str) -> Option<Next<'_>> {
         let isolation = &self.tenant.as_ref()?.namespaces.get(namespace)?.isolation;
-        Some(Next { isolation, is_whole: self.declared.config.is_some() })
+        Some(Next { isolation, is_whole: self.declared.is_whole() })
     }
 
     /// Takes all traffic that is above the ceiling out of the `settings` that a writer is about to render.

@@ -6,19 +6,21 @@ use std::net::SocketAddr;
 use serde_json::{Value, json};
 
 use super::between::{GivesAccess, add_names, remove_names};
-use crate::model::{IntegrationConfig, Spec, TemplateInstance, Tenant};
+use crate::model::{IntegrationConfig, Spec, TemplateInstance, Tenant, Workspace};
+use crate::names::WorkspaceName;
 use crate::object::{ObjectId, elements};
 use crate::record::{NamesByTemplate, Phase, Record, Status, Withdrawal};
-use crate::resolve::SharedRecords;
+use crate::resolve::{Inherited, SharedRecords};
 
 /// What the records say of one tenant's access, as far as they can be read. Where one notes a
 /// withdrawal, the spec in that counts.
 pub struct Declarations {
     pub(super) name: String,
     pub(super) status: Status,
-    /// The tenant, with the config or else with the defaults.
+    /// The tenant, with as much as is known of what it inherits.
     pub(super) tenant: Option<(Tenant, SharedRecords)>,
     pub(super) config: Option<IntegrationConfig>,
+    pub(super) workspace: Option<Workspace>,
     /// The tenant's `template` blocks and all instances, or `None` unless each of them is known.
     pub(super) uses: Option<Vec<Use>>,
     pub(super) unnamed: NamesByTemplate,
@@ -35,22 +37,29 @@ pub(super) struct Use {
 impl Declarations {
     /// Nothing is known, so only the bindings that say that they have expired are above the ceiling.
     pub fn unknown(tenant: &str) -> Self {
-        Self::new(tenant, None, None, None, [])
+        Self::new(tenant, None, None, None, None, [])
     }
 
-    /// From the `record` of the tenant `name`, the `config`, all `instances`, and the withdrawals of
-    /// the `templates` that it uses. `None` stands for what could not be read.
+    /// The workspace that the tenant of `record` is to be in.
+    pub fn workspace_of(record: &Record) -> Option<ObjectId> {
+        Some(Workspace::KIND.named(record.latest()?.document::<Tenant>()["workspace"].as_str()?))
+    }
+
+    /// From the `record` of the tenant `name`, the `config`, its `workspace`, all `instances`, and the
+    /// withdrawals of the `templates` that it uses. `None` stands for what could not be read.
     pub fn new<'a>(
         name: &str,
         record: Option<&Record>,
         config: Option<&Record>,
+        workspace: Option<&Record>,
         instances: Option<&[Record]>,
         templates: impl IntoIterator<Item = &'a Withdrawal>,
     ) -> Self {
         let status = record.map(|it| it.status.clone()).unwrap_or_default();
         let config = config.and_then(|it| it.latest()?.spec::<IntegrationConfig>().ok());
+        let workspace = workspace.and_then(|it| it.latest()?.spec::<Workspace>().ok());
         // A tenant that is being destroyed has no namespace and no member.
-        let destroyed = json!({ "name": name, "quota": "none" });
+        let destroyed = json!({ "name": name });
         let (tenant, document) = match record.map(Record::latest) {
             Some(Some(latest)) => (latest.spec().ok(), Some(latest.document::<Tenant>())),
             Some(None) => (Tenant::read(&destroyed).ok(), Some(destroyed)),
@@ -82,12 +91,27 @@ impl Declarations {
             blocks.chain(of_instances).collect()
         });
         let tenant = tenant.map(|tenant: Tenant| {
-            let mut shared = SharedRecords::of_config(&tenant, config.clone().unwrap_or_default());
+            let inherited = Inherited {
+                config: config.clone().unwrap_or_default(),
+                workspace: workspace.clone(),
+            };
+            let mut shared = SharedRecords::inheriting(&tenant, inherited);
             shared.surroundings.clone_from(&status.surroundings);
             (tenant, shared)
         });
         let inventory = record.map(|it| it.status.inventory.clone());
-        Self { name: name.to_owned(), status, tenant, config, uses, unnamed, inventory }
+        Self { name: name.to_owned(), status, tenant, config, workspace, uses, unnamed, inventory }
+    }
+
+    /// Whether all that the tenant inherits is known.
+    pub(super) fn is_whole(&self) -> bool {
+        let has_workspace = self.tenant.as_ref().is_some_and(|(it, _)| it.workspace.is_some());
+        self.config.is_some() && (!has_workspace || self.workspace.is_some())
+    }
+
+    /// Whether the tenant is known not to be in `workspace`.
+    pub(super) fn is_outside(&self, workspace: &WorkspaceName) -> bool {
+        self.tenant.as_ref().is_some_and(|(it, _)| it.workspace.as_ref() != Some(workspace))
     }
 
     /// Takes from the tenant's `record` which objects are its templates', and nothing else.

@@ -12,7 +12,7 @@ use crate::traffic::{GrantedPeer, Labels, NetworkGrant};
 #[derive(Clone, Copy)]
 pub(super) struct Next<'a> {
     pub isolation: &'a Isolation,
-    /// Whether it has the platform's settings. Without them, it tells only which blocks end.
+    /// Whether it has all that the tenant inherits. Without that, it tells only which blocks end.
     pub is_whole: bool,
 }
 

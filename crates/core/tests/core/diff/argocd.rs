@@ -136,7 +136,7 @@ fn verify_fails_unless_argo_cd_syncs_as_each_tenants_account() {
         let records = cluster.records(config);
         let source = cluster.source(&records, Mode::Refresh);
         let tenants = std::slice::from_ref(&config.tenant);
-        Offline::run(verify::argocd(&source, tenants, &config.shared.config)).unwrap()
+        Offline::run(verify::argocd(&source, tenants, &config.shared.inherited.config)).unwrap()
     };
     let mut cluster = applied(&config());
     assert_eq!(check(&cluster, &Config::default()).verdict, Verdict::Unused);

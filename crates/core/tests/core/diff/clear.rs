@@ -28,9 +28,12 @@ fn access_goes_before_limits_and_other_peoples_objects_and_labels_stay() {
     let config = Config::default();
     let mut cluster = Cluster::with(&config);
     cluster.create("ResourceQuota/team-dev/theirs", json!({}));
-    let changes =
-        make_ordinary(cluster.get(DEV), contents(&cluster), &config.shared.config.deletion)
-            .unwrap();
+    let changes = make_ordinary(
+        cluster.get(DEV),
+        contents(&cluster),
+        &config.shared.inherited.config.deletion,
+    )
+    .unwrap();
     let order = all(&changes);
     let first_limit = order.iter().position(|it| !it.contains("RoleBinding")).unwrap();
     assert!(first_limit > 0 && !order[first_limit..].concat().contains("RoleBinding"), "{order:?}");
@@ -49,10 +52,16 @@ fn access_goes_before_limits_and_other_peoples_objects_and_labels_stay() {
 fn the_platforms_rules_for_deletion_hold_and_only_a_released_namespace_is_purged() {
     let config = Config::default();
     let with = |rule: &str| {
-        config.set(&format!("platform.deletion.{rule}"), true).shared.config.deletion.clone()
+        config
+            .set(&format!("platform.deletion.{rule}"), true)
+            .shared
+            .inherited
+            .config
+            .deletion
+            .clone()
     };
     let mut cluster = Cluster::with(&config);
-    let lenient = &config.shared.config.deletion;
+    let lenient = &config.shared.inherited.config.deletion;
     assert_refused(purge(cluster.get(DEV), lenient), "was not released");
 
     cluster.apply(&config.namespaces(&[]));

@@ -92,7 +92,8 @@ fn both_namespaces(cluster: &Cluster) -> [Object; 2] {
 #[test]
 fn an_approval_purges_all_that_is_queued() {
     let (cluster, record) = queued(&purging());
-    let removals = approved(&record, &both_namespaces(&cluster), &purging().shared.config.deletion);
+    let removals =
+        approved(&record, &both_namespaces(&cluster), &purging().shared.inherited.config.deletion);
     let changes = approve(&record, &removals, &Contents::new());
     assert_eq!(all(&changes), ["purge Namespace/team-dev", "purge Namespace/team-old"]);
     assert!(changes.status_after.namespaces.is_empty());
@@ -104,7 +105,8 @@ fn an_approval_keeps_the_condition_that_the_purge_was_queued_with() {
         queued(&purging().set("tenant.namespaces.purge_only_if_empty", true));
     cluster.create("ConfigMap/team-old/notes", json!({}));
     let contents = [("team-old".to_owned(), vec![cluster.get("ConfigMap/team-old/notes").clone()])];
-    let removals = approved(&record, &both_namespaces(&cluster), &purging().shared.config.deletion);
+    let removals =
+        approved(&record, &both_namespaces(&cluster), &purging().shared.inherited.config.deletion);
     let changes = approve(&record, &removals, &contents.into());
     assert_contains(&refusals(&changes), "team-old may be purged only when it is empty");
     cluster.execute(&changes);

@@ -48,7 +48,7 @@ fn fate(cluster: &Cluster, config: &Config, namespace: &str) -> Option<Fate> {
     fate_of_preview(
         &config.tenant,
         &cluster.status,
-        &config.shared.config.deletion,
+        &config.shared.inherited.config.deletion,
         cluster.get(namespace),
         config.now,
     )
@@ -63,7 +63,7 @@ fn at_the_deadline(cluster: &Cluster, config: &Config) -> ChangeSet {
     expire(
         TEAM,
         &cluster.status,
-        &config.shared.config.deletion,
+        &config.shared.inherited.config.deletion,
         (cluster.get(PREVIEW), fate),
         &bindings,
     )

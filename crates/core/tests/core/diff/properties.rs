@@ -196,7 +196,10 @@ impl<'a> Update<'a> {
                 "{name} is lost"
             );
             assert!(self.config.tenant.namespaces.purge_removed, "{name} was not to be purged");
-            assert!(!self.config.shared.config.deletion.require_approval, "{name} needed approval");
+            assert!(
+                !self.config.shared.inherited.config.deletion.require_approval,
+                "{name} needed approval"
+            );
             assert!(!self.config.tenant.layout().0.contains_key(name), "{name} is still listed");
         }
     }

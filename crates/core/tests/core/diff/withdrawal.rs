@@ -86,7 +86,7 @@ fn the_tenant_and_the_config_each_take_access_away_without_the_other() {
     let cluster = Cluster::with(&applied);
     let [tenant, config] = cluster.noted_records(&applied, &next);
     let by = |tenant: Option<&Record>, config| {
-        all(&cluster.above(&Declarations::new(TEAM, tenant, config, None, []), next.now))
+        all(&cluster.above(&Declarations::new(TEAM, tenant, config, None, None, []), next.now))
     };
     assert_eq!(
         by(Some(&tenant), None),
@@ -147,8 +147,14 @@ fn an_instance_and_a_template_take_access_away_in_a_tenant_that_is_not_rendered(
     let [tenant, platform] = cluster.noted_records(&plain, &plain);
     let by = |instance: Record, template: Option<&Record>| {
         let template = template.and_then(|it| it.status.withdrawal.as_ref());
-        let declared =
-            Declarations::new(TEAM, Some(&tenant), Some(&platform), Some(&[instance]), template);
+        let declared = Declarations::new(
+            TEAM,
+            Some(&tenant),
+            Some(&platform),
+            None,
+            Some(&[instance]),
+            template,
+        );
         what_remains(&cluster.above(&declared, config.now), &cluster.live_access()).concat()
     };
     let instance = |namespace: &str, who: &str| json!({ "name": "support", "template": "base", "namespace": namespace, "parameters": { "WHO": who } });

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
-use tenancy_core::model::{IntegrationConfig, Quota, Spec, Template, Tenant};
+use tenancy_core::model::{IntegrationConfig, Quota, Spec, Template, Tenant, Workspace};
 use tenancy_core::record::{Declaration, HeldNamespaces, Surroundings};
-use tenancy_core::resolve::{ChartFiles, ResolvedTenant, SharedRecords, resolve};
+use tenancy_core::resolve::{ChartFiles, Inherited, ResolvedTenant, SharedRecords, resolve};
 use tenancy_core::time::Timestamp;
 
 use super::TEAM;
@@ -13,10 +13,10 @@ use super::TEAM;
 #[derive(Clone)]
 pub struct Config {
     /// The arguments of each resource, under `tenant`, `quota`, `second_quota`, `platform`,
-    /// `template` and `second_template`.
+    /// `workspace`, `second_workspace`, `template` and `second_template`.
     arguments: Value,
     pub tenant: Tenant,
-    pub shared: SharedRecords,
+    pub shared: Box<SharedRecords>,
     /// The time at which it is applied.
     pub now: Timestamp,
 }
@@ -82,6 +82,11 @@ impl Config {
         &self.arguments["platform"]
     }
 
+    /// The document of the tenant's workspace.
+    pub fn workspace(&self) -> Option<&Value> {
+        workspace_in(&self.arguments)
+    }
+
     /// All of its resources, as they are once applied.
     pub fn declarations(&self) -> impl Iterator<Item = Declaration> {
         fn planned<S: Spec>(document: &Value) -> Option<Declaration> {
@@ -93,6 +98,8 @@ impl Config {
             planned::<IntegrationConfig>(of("platform")),
             planned::<Quota>(of("quota")),
             planned::<Quota>(of("second_quota")),
+            planned::<Workspace>(of("workspace")),
+            planned::<Workspace>(of("second_workspace")),
             planned::<Template>(of("template")),
             planned::<Template>(of("second_template")),
         ];
@@ -116,10 +123,16 @@ impl Config {
         };
         let of_environments =
             tenant.environment_quotas().map(|(name, id)| (name.clone(), quota(&id.name)));
-        let shared = SharedRecords {
-            quota: quota(&tenant.quota),
-            environment_quotas: of_environments.collect(),
+        let inherited = Inherited {
             config: IntegrationConfig::read(&arguments["platform"]).unwrap(),
+            workspace: workspace_in(&arguments).map(|it| Workspace::read(it).unwrap()),
+        };
+        let shared = SharedRecords {
+            quota: quota(
+                tenant.quota.as_ref().or(inherited.default_quota()).map_or("small", |it| it),
+            ),
+            environment_quotas: of_environments.collect(),
+            inherited,
             instances: BTreeMap::new(),
             withdrawals: BTreeMap::new(),
             surroundings: Surroundings::default(),
@@ -127,6 +140,18 @@ impl Config {
                 .map(|template| (template.record_id(), (template, ChartFiles::new())))
                 .collect(),
         };
-        Self { arguments, tenant, shared, now: "2027-01-01T00:00:00Z".parse().unwrap() }
+        Self {
+            arguments,
+            tenant,
+            shared: shared.into(),
+            now: "2027-01-01T00:00:00Z".parse().unwrap(),
+        }
     }
+}
+
+fn workspace_in(arguments: &Value) -> Option<&Value> {
+    let name = arguments["tenant"]["workspace"].as_str()?;
+    [&arguments["workspace"], &arguments["second_workspace"]]
+        .into_iter()
+        .find(|it| it["name"] == name)
 }

@@ -4,7 +4,7 @@ use serde_json::Value;
 use tenancy_core::assess::surroundings::find_api_server;
 use tenancy_core::diff::withdrawal::{Declarations, GivesAccess, LiveAccess, between};
 use tenancy_core::diff::{ChangeSet, Losses};
-use tenancy_core::model::{IntegrationConfig, Tenant};
+use tenancy_core::model::{IntegrationConfig, Tenant, Workspace};
 use tenancy_core::object::Kind;
 use tenancy_core::record::{Record, Records, Status};
 use tenancy_core::source::{Mode, Offline};
@@ -40,7 +40,18 @@ impl Cluster {
 
     pub fn declarations(&self, applied: &Config, next: &Config) -> Declarations {
         let [tenant, config] = self.noted_records(applied, next);
-        let mut declared = Declarations::new(TEAM, Some(&tenant), Some(&config), Some(&[]), []);
+        let workspace = next.workspace().map(|next| {
+            let applied = applied.workspace().filter(|it| it["name"] == next["name"]);
+            noted::<Workspace>(&Status::default(), applied.unwrap_or(next), Some(next))
+        });
+        let mut declared = Declarations::new(
+            TEAM,
+            Some(&tenant),
+            Some(&config),
+            workspace.as_ref(),
+            Some(&[]),
+            [],
+        );
         let records = Records::default();
         Offline::run(find_api_server(&self.source(&records, Mode::Apply), &mut declared));
         declared

@@ -230,8 +230,7 @@ impl InMemory {
             self.records.insert(record);
         }
         self.count_use();
-        let documents: Vec<_> = self.tenants().iter().map(Record::document::<Tenant>).collect();
-        let reserved = Reservations::of_documents(&documents);
+        let reserved = Reservations::of_records(self.records.all().map(|it| &it.record));
         if reserved != self.defaults.reservations {
             let mut install = install::objects(0, None, &reserved).into_iter();
             let policy = install.find(|it| it.id == install::reservations::id()).unwrap();
