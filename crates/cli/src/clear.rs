@@ -64,7 +64,7 @@ impl Clear {
                 Some(("policy", name)) => policy::clear_record(&cluster.store, name).await??,
                 Some(("quota", name)) => shared::clear_record::<Quota>(cluster, name).await??,
                 Some(("workspace", name)) => {
-                    shared::clear_record::<Workspace>(cluster, name).await??
+                    shared::clear_record::<Workspace>(cluster, name).await??;
                 }
                 Some(("integrationconfig", name)) => {
                     shared::clear_record::<IntegrationConfig>(cluster, name).await??;

@@ -27,6 +27,7 @@ pub struct Connector {
     snapshot: Arc<Snapshot>,
     install: Arc<InstallState>,
     pub(crate) helm: Arc<Helm>,
+    allocating: Arc<tokio::sync::Mutex<()>>,
     plan_notes: Arc<PlanNotes>,
     moves: Arc<Moves>,
 }
@@ -40,6 +41,7 @@ impl Connector {
             snapshot: Arc::default(),
             install: Arc::default(),
             helm: Arc::default(),
+            allocating: Arc::default(),
             plan_notes: Arc::default(),
         })
     }
@@ -54,6 +56,7 @@ impl Connector {
             served_apis: Arc::default(),
             pod_ranges: Arc::default(),
             helm: self.helm.clone(),
+            allocating: self.allocating.clone(),
         };
         Cluster {
             store,

@@ -25,6 +25,7 @@ pub mod admission;
 pub mod argocd;
 pub mod assess;
 pub mod boundary;
+pub mod budget;
 pub mod compare;
 pub mod diff;
 pub mod disclosure;

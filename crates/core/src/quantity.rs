@@ -16,7 +16,8 @@ const DECIMAL: [&str; 10] = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"];
 ///
 /// It counts in thousandths and rounds up, as the API server does for quotas and limits. Two
 /// spellings of one amount are equal.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
+#[serde(try_from = "String", into = "String")]
 pub struct Quantity {
     milli: u128,
     spelling: String,
@@ -34,6 +35,11 @@ impl Quantity {
         let exact = binary.chain(decimal).filter(|(_, size)| milli.is_multiple_of(*size));
         let spelling = exact.map(|(suffix, size)| format!("{}{suffix}", milli / size));
         Self { milli, spelling: spelling.min_by_key(String::len).unwrap_or_default() }
+    }
+
+    /// As [`Self::from_milli`], but no more than Kubernetes can hold, so that it can be read again.
+    pub fn saturating(milli: u128) -> Self {
+        Self::from_milli(milli.min(MAX))
     }
 
     /// The spelling in which the API server stores it: a whole number, with the largest suffix of the sort
@@ -166,6 +172,20 @@ fn likely_fix(text: &str) -> String {
         "write a number with an optional suffix, such as \"2\", \"500m\" or \"16Gi\"".into()
     } else {
         format!("did you mean \"{}\"?", fixes.join("\" or \""))
+    }
+}
+
+impl TryFrom<String> for Quantity {
+    type Error = Invalid;
+
+    fn try_from(text: String) -> Result<Self, Invalid> {
+        text.parse()
+    }
+}
+
+impl From<Quantity> for String {
+    fn from(quantity: Quantity) -> Self {
+        quantity.spelling
     }
 }
 

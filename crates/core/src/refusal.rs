@@ -8,7 +8,7 @@ use std::fmt;
 
 use crate::disclosure::Disclosure;
 use crate::model::{IntegrationConfig, Spec, Template, Tenant};
-use crate::names::{NamespaceName, SubjectName, TenantName};
+use crate::names::{NamespaceName, ObjectName, SubjectName, TenantName};
 use crate::object::{Kind, ObjectId};
 use crate::record::Unusable;
 use crate::warning::Warning;
@@ -100,6 +100,24 @@ pub enum Refusal {
          raise the quota; if this apply raises it, refer to that resource so that it comes first"
     )]
     AboveBudget { tenant: TenantName, quota: ObjectId, cause: String },
+    #[error(
+        "{workspace} has a budget of {limit} for {resource}, and its tenants' quotas would admit \
+         {total}: {holders}. Lower a quota, or raise the workspace's `budget`. If this apply does \
+         that already, apply that change alone first"
+    )]
+    OverWorkspaceBudget {
+        workspace: ObjectId,
+        resource: String,
+        limit: String,
+        total: String,
+        /// Who would hold how much.
+        holders: String,
+    },
+    #[error(
+        "{workspace} has a budget for {resource}, which Quota/{quota} of tenant {tenant} does not cap \
+         for all objects. Give that quota {resource} in `hard` and no scopes, or choose another"
+    )]
+    Uncapped { workspace: ObjectId, resource: String, quota: ObjectName, tenant: String },
     #[error(
         "`namespace_access_policy` would deny {0}, who is running this, and then no apply could \
          change a tenant; narrow it"
@@ -281,6 +299,8 @@ impl Refusal {
             Self::AlreadyExists(_)
             | Self::Missing { .. }
             | Self::NoQuota(_)
+            | Self::OverWorkspaceBudget { .. }
+            | Self::Uncapped { .. }
             | Self::Retired(_)
             | Self::SecretLost(_)
             | Self::AccountHasRole { .. }
@@ -308,6 +328,8 @@ impl Refusal {
             | Self::Retired(id)
             | Self::OutOfRange { id, .. }
             | Self::AboveBudget { quota: id, .. }
+            | Self::OverWorkspaceBudget { workspace: id, .. }
+            | Self::Uncapped { workspace: id, .. }
             | Self::Protected(id)
             | Self::Queued(id)
             | Self::Inapplicable { id, .. }

@@ -7,6 +7,7 @@ use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::pool::{Demand, LiveQuotas, Pool};
 use tenancy_core::record::Record;
 use tenancy_core::refusal::Outcome;
+use tenancy_core::report::drift::Drift;
 use tenancy_core::resolve::resolve;
 use tenancy_core::time::Timestamp;
 use tokio::time::Instant;
@@ -15,7 +16,7 @@ use crate::error::Result;
 use crate::or_refuse;
 use crate::store::{Store, lock, shared_records};
 use crate::tenant::quota_watch::{CACHE_DELAY, QuotaWatch, REST_TIMEOUT};
-use crate::tenant::{execute_or_fail, execute_watched};
+use crate::tenant::{budget, execute_or_fail, execute_watched};
 
 /// What [`follow_use`] has done and found.
 #[derive(Debug, Default)]
@@ -89,6 +90,12 @@ async fn pools_of(store: &Store, tenant: &str) -> Result<Vec<Pool>> {
     else {
         return Ok(Vec::new());
     };
+    // The shares of a quota that the workspace's budget has not counted must not be handed out.
+    let mut of_budget = Drift::default();
+    Box::pin(budget::add_drift(&reader, &tenant, &shared, record, &mut of_budget)).await?;
+    if !of_budget.is_empty() {
+        return Ok(Vec::new());
+    }
     let held = &record.status.namespaces;
     let resolved = resolve(&tenant, &shared, held, Timestamp::now());
     Ok(if resolved.budget_refusals.is_empty() { Pool::all(&resolved, held) } else { Vec::new() })

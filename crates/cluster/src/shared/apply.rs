@@ -8,6 +8,7 @@ use tenancy_core::record::Phase;
 use tenancy_core::refusal::{Outcome, Refusal};
 use tenancy_core::size;
 
+use super::budgets;
 use super::kinds::SharedSpec;
 use super::withdraw::as_one;
 use crate::cluster::Cluster;
@@ -62,6 +63,7 @@ async fn apply_locked<S: SharedSpec>(
         return Ok(Err(Refusal::AlreadyExists(id).into()));
     }
     or_refuse!(spec.check_against_others(store.fresh()).await?);
+    or_refuse!(Box::pin(budgets::reserve::<S>(store, &id, document)).await?);
 
     let used_before = references(&edit.record);
     let chart = or_refuse!(spec.local_files());

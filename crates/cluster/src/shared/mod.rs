@@ -5,6 +5,7 @@
 //! whichever state that tenant is in. A delete of a record that is in use retires it.
 
 mod apply;
+mod budgets;
 mod delete;
 mod kinds;
 mod plan;

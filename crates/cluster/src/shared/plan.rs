@@ -12,6 +12,7 @@ use tenancy_core::time::Timestamp;
 use tenancy_core::warning::Warning;
 use tenancy_core::{size, words};
 
+use super::budgets;
 use super::kinds::{OnDelete, SharedSpec};
 use crate::cluster::Cluster;
 use crate::error::Result;
@@ -39,6 +40,13 @@ pub async fn plan_apply<S: SharedSpec>(
 
     let runs = Box::pin(in_tenants(cluster, &id)).await?;
     let revokes = withdrawal.is_some() && runs.iter().any(|it| it.revokes);
+    match Box::pin(budgets::forecast(cluster, &id)).await? {
+        Err(refusals) if revokes => cluster.warnings().add(
+            format!("{id} can be updated only in part"),
+            format!("The apply takes access away, and then fails: {refusals}"),
+        ),
+        outcome => or_refuse!(outcome),
+    }
     let (impacts, shares): (Vec<_>, Vec<_>) =
         runs.into_iter().map(|it| (it.impact, it.shares)).unzip();
     if revokes {

@@ -4,6 +4,7 @@
 //! through a [`RecordEdit`].
 
 mod admission;
+pub(crate) mod budgets;
 pub mod former_clusters;
 pub mod install;
 pub(crate) mod lock;
@@ -48,6 +49,8 @@ pub struct Store {
     /// The pods' address ranges, as the writes of this one operation see them.
     pub(crate) pod_ranges: Arc<Memo<(), PodRanges>>,
     pub(crate) helm: Arc<Helm>,
+    /// Held by whichever operation of this process is writing allocations, so that it conflicts with no other.
+    pub(crate) allocating: Arc<tokio::sync::Mutex<()>>,
 }
 
 impl Store {

@@ -1,11 +1,11 @@
 //! Writes and deletes records.
 
-use tenancy_core::model::{IntegrationConfig, Spec};
+use tenancy_core::model::{IntegrationConfig, Spec, Workspace};
 use tenancy_core::object::ObjectId;
 use tenancy_core::record::Record;
 
 use super::{Store, reconciler, secrets};
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 /// A record that is being changed, and what the cluster has of it. A write conflicts with any
 /// other, and whoever changes objects by the record must hold its lock too.
@@ -40,7 +40,8 @@ impl RecordEdit {
         if self.stored().is_some_and(is_same) {
             return Ok(());
         }
-        let mut written = self.write(store).await?;
+        let mut written = self.write_beside_tenants(store).await?;
+        let record = &self.record;
         store.install.reconciler.note(self.stored(), Some(&written));
         if self.stored().is_some_and(|stored| stored.status.secret != record.status.secret) {
             secrets::delete(&store.client, record.id(), record.status.secret.as_deref()).await?;
@@ -63,6 +64,24 @@ impl RecordEdit {
             secrets::delete(&store.client, stored.id(), None).await?;
         }
         Ok(())
+    }
+
+    /// Tenants write their allocations to a workspace's record all the time, and that is no conflict.
+    async fn write_beside_tenants(&mut self, store: &Store) -> Result<Record> {
+        loop {
+            let result = self.write(store).await;
+            let is_workspace = self.record.id().kind == Workspace::KIND;
+            if !is_workspace || !result.as_ref().is_err_and(Error::is_conflict) {
+                return result;
+            }
+            let live = store.fresh().record(self.record.id()).await?;
+            let both = self.stored().zip(live.as_ref());
+            let Some(rebased) = both.and_then(|(read, live)| self.record.rebased(read, live))
+            else {
+                return result;
+            };
+            *self = Self { record: rebased, stored: live };
+        }
     }
 
     async fn write(&self, store: &Store) -> Result<Record> {

@@ -1,6 +1,7 @@
 //! Stores a tenant's record, and brings the cluster in line with it.
 
 use serde_json::Value;
+use tenancy_core::budget::Claim;
 use tenancy_core::diff::withdrawal::GivesAccess;
 use tenancy_core::diff::{Extent, Operation};
 use tenancy_core::model::{Spec, Tenant};
@@ -13,6 +14,7 @@ use tenancy_core::source;
 use tenancy_core::time::Timestamp;
 
 use super::assess::{Assessment, AssessmentInput, assess};
+use super::budget::Allocation;
 use super::execute::execute;
 use super::plan::refuse_disruption;
 use super::{inventory, ownership, unrendered, withdraw};
@@ -206,6 +208,7 @@ async fn converge(
     }
 
     Box::pin(inventory::inherit(store, &tenant.name, &mut input.ownership)).await?;
+    let claim = Claim::new(tenant, shared, &input.ownership.held);
     let Assessment { changes, forbidden, .. } =
         or_refuse!(Box::pin(assess(&store.fresh(), input)).await?);
     // A withdrawal is noted before it is carried out. So if the live objects were read after it, the
@@ -214,10 +217,14 @@ async fn converge(
     if may_undo_withdrawal {
         Box::pin(ensure_current(store, tenant, shared, edit)).await?;
     }
+    let claim = claim.filter(|_| changes.extent != Extent::Nothing);
+    let allocation = Allocation::reserve(store, claim, shared, edit.stored(), operation);
+    let mut allocation = or_refuse!(Box::pin(allocation).await?);
     if changes.extent != Extent::Nothing {
         edit.record.status.update_from(changes.status_before.clone());
         save(store, edit, operation).await?;
     }
+    or_refuse!(Box::pin(allocation.confirm()).await?);
     let outcome = execute(store, &changes).await?;
     // A binding that was missing is created with no conflict, even after a withdrawal has looked.
     if may_undo_withdrawal && matches!(operation, Operation::Repair) {
@@ -228,6 +235,7 @@ async fn converge(
         return Err(error);
     }
     edit.record.status.update_from(or_refuse!(outcome));
+    or_refuse!(Box::pin(allocation.settle()).await?);
 
     // All that could be done is done, so the record learns of it though the apply is refused.
     let left_out = Refusals::check(changes.namespace_refusals);

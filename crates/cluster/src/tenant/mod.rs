@@ -5,6 +5,7 @@
 //! or delete.
 
 mod apply;
+pub(crate) mod budget;
 mod clear;
 mod destroy;
 mod execute;

@@ -19,11 +19,13 @@ use tenancy_core::resolve::check_operators;
 use tenancy_core::time::Timestamp;
 use tenancy_core::{keys, words};
 
-use super::{hosts, ownership};
+use super::{budget, hosts, ownership};
 use crate::cluster::Cluster;
 use crate::error::{Error, Result};
 use crate::inspect::contents;
+use crate::memo::lock;
 use crate::or_refuse;
+use crate::plan_notes::Claimant;
 use crate::store::{Mode, shared_records};
 use crate::tasks::all;
 
@@ -102,9 +104,11 @@ pub async fn plan_apply(
     } else {
         or_refuse!(cluster.report(impact));
     }
-    if let Some(refusals) = &run.refusals
+    let over_budget =
+        Box::pin(budget::forecast(cluster, &[&record], Claimant::Tenant)).await?.err();
+    let certain = run.refusals.as_ref().filter(|it| it.outlook() == Outlook::Final);
+    if let Some(refusals) = certain.or(over_budget.as_ref())
         && (revokes || run.changes.stage(Stage::Revoke).next().is_some())
-        && refusals.outlook() == Outlook::Final
     {
         warnings.add(
             format!("Tenant {} can be updated only in part", tenant.name),
@@ -112,7 +116,8 @@ pub async fn plan_apply(
         );
         return Ok(Ok(()));
     }
-    Ok(warnings.forecast(&id, run.refusals.map_or(Ok(()), Err)))
+    let others = warnings.forecast(&id, run.refusals.map_or(Ok(()), Err));
+    Ok(Refusals::gather([others, over_budget.map_or(Ok(()), Err)]).map(drop))
 }
 
 /// Judges the change once more as it is applied, when access has been taken away and all is known. A
@@ -183,6 +188,7 @@ pub async fn plan_destroy(
         None => private_state.clone(),
     };
     or_refuse!(private_state.check_unprotected());
+    lock(&cluster.plan_notes.claims).add(Claimant::Tenant, [(tenant.to_string(), None)].into());
     let judged = async {
         let mut run = DryRun::destroy(&reader, private_state).await?;
         cluster.judge(&mut run, tenant).await.map(|_| run)

@@ -17,7 +17,7 @@ use tenancy_core::source::{self, Source};
 use tenancy_core::time::Timestamp;
 
 use super::assess::{AssessmentInput, assess};
-use super::ownership;
+use super::{budget, ownership};
 use crate::client::Query;
 use crate::cluster::Cluster;
 use crate::error::Result;
@@ -161,6 +161,7 @@ async fn add_drift(
             ownership::observe(&reader, tenant, status, operation)
         )?;
         let shared = &or_refuse!(shared);
+        Box::pin(budget::add_drift(&reader, tenant, shared, record, drift)).await?;
         let input =
             AssessmentInput { tenant, shared, record, ownership, operation, now: Timestamp::now() };
         let assessed = assess(&reader, input).await;

@@ -4,12 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{DryRun, prospect_of_policy};
 use crate::assess::Dependents;
+use crate::budget;
 use crate::error::Result;
 use crate::impact::{self, Effect, Finding, PolicyChange, Prospect};
 use crate::model::{IntegrationConfig, KINDS, Policy, Spec, TemplateInstance, Tenant, Workspace};
 use crate::object::ObjectId;
 use crate::private_state::PrivateState;
 use crate::record::{Declaration, Phase, Record, Records};
+use crate::refusal::Refusals;
 use crate::source::{Overlay, Source};
 use crate::time::Timestamp;
 use crate::warning::Warning;
@@ -79,10 +81,49 @@ impl Plan {
             };
             add(declaration.record.id(), false, run);
         }
-        for record in self.other_tenants_reached(&planned, &shared).await? {
-            add(record.id(), false, Box::pin(DryRun::repair(&planned, &record, now)).await?);
+        let reached = self.other_tenants_reached(&planned, &shared).await?;
+        for record in &reached {
+            add(record.id(), false, Box::pin(DryRun::repair(&planned, record, now)).await?);
         }
+        Box::pin(self.check_budgets(cluster, &planned, reached, &mut whole)).await?;
         Ok(whole)
+    }
+
+    /// Adds to the `whole` a refusal for each tenant that will not fit into its workspace's budget, among those
+    /// that this plan writes and the other `tenants` that it reaches.
+    async fn check_budgets(
+        &self,
+        cluster: &dyn Source,
+        planned: &dyn Source,
+        mut tenants: Vec<Record>,
+        whole: &mut WholePlan,
+    ) -> Result<()> {
+        for record in self.writes.of_kind(&Tenant::KIND).filter_map(Declaration::known) {
+            let mut record = record.clone();
+            record.status =
+                cluster.record(record.id()).await?.map(|it| it.status).unwrap_or_default();
+            tenants.push(record);
+        }
+        let mut all = budget::claims(planned, &tenants).await?;
+        let ended =
+            self.destroys.iter().filter(|it| it.id().kind == Tenant::KIND && self.ends(it.id()));
+        all.extend(ended.map(|it| (it.name().to_owned(), None)));
+        let is_refused = budget::forecast(cluster, planned, &all, &all).await?.is_err();
+        let runs =
+            whole.resources.iter_mut().filter(|it| it.id.kind == Tenant::KIND && !it.is_destroy);
+        for ResourceRun { id, run, .. } in runs {
+            let Some(Some(claim)) = all.get(&id.name) else { continue };
+            let mut outcomes = vec![run.refusals.take().map_or(Ok(()), Err)];
+            if self.writes.get(id).is_some() {
+                outcomes.push(budget::check_capped(planned, claim).await?);
+            }
+            if is_refused {
+                let own = [(id.name.clone(), Some(claim.clone()))].into();
+                outcomes.push(budget::forecast(cluster, planned, &own, &all).await?);
+            }
+            run.refusals = Refusals::gather(outcomes).err();
+        }
+        Ok(())
     }
 
     /// Works out the apply of this plan on the cluster `now`.

@@ -5,7 +5,7 @@ pub use k8s_openapi::api::rbac::v1::PolicyRule;
 use crate::guardrail::RuleSource;
 use crate::k8s::api_server_slice;
 use crate::kinds::{self, INSPECTED, INSTALLED, MANAGED};
-use crate::model::{Guardrails, KINDS, Spec, Tenant};
+use crate::model::{Guardrails, KINDS, Spec, Tenant, Workspace};
 use crate::object::{Kind, Object};
 use crate::pool::Waiting;
 use crate::rbac::self_service::{CONFINED, LABEL, OWNER, RESOURCE, ROOM};
@@ -94,6 +94,11 @@ pub(super) fn delete_previews() -> Object {
 /// keeps it from deleting any other namespace.
 pub fn for_previews() -> Vec<PolicyRule> {
     on([&Kind::NAMESPACE], &["delete", previews::CONFINED])
+}
+
+/// What `tenancy reconcile` needs besides, to note what tenants hold of a workspace's budget.
+pub fn for_budgets() -> Vec<PolicyRule> {
+    on([&Workspace::KIND], &["update"])
 }
 
 /// What it takes to tell whether a namespace is empty, and what holds up its deletion.

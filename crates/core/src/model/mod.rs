@@ -55,7 +55,7 @@ pub use self::prices::{Price, Prices};
 pub use self::privilege::{Identities, Privileged};
 pub use self::quota::{Quota, QuotaScope};
 pub use self::reconcile::{Image, Reconcile};
-pub use self::resource::{Amounts, ResourceName};
+pub use self::resource::{Amounts, ResourceName, lowest_by_counted_name};
 pub use self::selector::Selector;
 pub use self::template::{
     BUILT_IN, Copy, Helm, TENANT_LISTS, Template, TemplatePermissions, TemplateScope,

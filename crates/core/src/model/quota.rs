@@ -102,6 +102,11 @@ impl Spec for Quota {
 }
 
 impl Quota {
+    /// Whether scopes confine it to some of a namespace's objects.
+    pub fn is_scoped(&self) -> bool {
+        !self.scopes.is_empty() || !self.scope_selector.match_expression.is_empty()
+    }
+
     fn check_together(&self, decoder: &mut Decoder) {
         let mut types = BTreeSet::new();
         for duplicate in self.limit.iter().filter(|limit| !types.insert(limit.r#type)) {

@@ -99,6 +99,17 @@ impl ResourceName {
     }
 }
 
+/// The `caps` that work, each under the name by which a quota counts it. Of `cpu` and `requests.cpu`, the
+/// lower holds.
+pub fn lowest_by_counted_name(caps: &Amounts) -> Amounts {
+    let mut lowest = Amounts::new();
+    for (name, amount) in caps.iter().filter(|(name, _)| name.working_name().is_none()) {
+        let entry = lowest.entry(name.in_quota()).or_insert_with(|| amount.clone());
+        *entry = amount.min(entry).clone();
+    }
+    lowest
+}
+
 /// Reports each entry of `amounts` that `check` refuses, at that entry's key in the map `field`.
 pub(super) fn check_each(
     field: &str,

@@ -4,10 +4,12 @@ use serde_json::Value;
 
 use super::binding::{self, PlatformBinding, check_names};
 use super::metadata::Metadata;
+use super::resource::{Amounts, check_each, lowest_by_counted_name};
 use super::{API_VERSION, Guardrails, Network, Spec};
 use crate::guardrail::Enforcement;
 use crate::names::{ObjectName, WorkspaceName};
 use crate::object::Kind;
+use crate::problem::invalid;
 use crate::schema::{Decoder, Inline, Overrides, block};
 
 block! {
@@ -17,6 +19,9 @@ block! {
         /// A DNS label. Its tenants' namespaces have it as the label `tenancy.tf/workspace`. Changing
         /// it replaces the workspace.
         name: WorkspaceName,
+        /// The most of each resource that the quotas of all of its tenants may admit together. Each
+        /// tenant's quotas must cap these resources.
+        budget: Amounts,
         /// The name of the `tenancy_quota` of each of its tenants that names none.
         default_quota: Option<ObjectName>,
         metadata: Inline<Metadata>,
@@ -50,7 +55,16 @@ impl Workspace {
     /// The first revision that knows workspaces.
     const SINCE: u32 = 3;
 
+    /// Its `budget`, with each resource under the name by which a quota counts it.
+    pub fn limits(&self) -> Amounts {
+        lowest_by_counted_name(&self.budget)
+    }
+
     fn check_together(&self, decoder: &mut Decoder) {
+        check_each("budget", &self.budget, decoder, |name, amount| match name.working_name() {
+            Some(working) => invalid!("Kubernetes counts nothing against {name}; write {working}"),
+            None => name.check_in_quota(amount),
+        });
         self.metadata.check(decoder);
         check_names(self.binding.iter().map(|it| &*it.binding), decoder);
     }

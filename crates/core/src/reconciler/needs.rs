@@ -43,6 +43,7 @@ pub enum Need {
     Ttl,
     OnlyIfEmpty,
     Pools,
+    Budgets,
     Hibernation,
     Prices,
     ArgoCd,
@@ -62,6 +63,7 @@ impl Needs {
             let Ok(workspace) = record.spec::<Workspace>() else { continue };
             let bound = workspace.binding.iter().flat_map(|it| &it.binding.cluster_roles);
             needs.0.extend(bound.map(|it| Need::Bind(it.to_string())));
+            needs.add_if(!workspace.budget.is_empty(), Need::Budgets);
             needs.add_if(workspace.deletion.only_if_empty, Need::OnlyIfEmpty);
         }
         for record in source.records(&TemplateInstance::KIND).await? {
@@ -177,6 +179,7 @@ impl Needs {
         rules.extend(self.0.iter().flat_map(|need| match need {
             Need::Previews => roles::for_previews(),
             Need::Ttl if self.0.contains(&Need::OnlyIfEmpty) => vec![roles::list_everything()],
+            Need::Budgets => roles::for_budgets(),
             Need::Pools => roles::for_pools(),
             Need::Hibernation => roles::for_hibernation(),
             Need::Prices => roles::for_prices(),

@@ -3,6 +3,7 @@
 //! The spec is the user's arguments, spelt in camel case. The [`Status`] is the provider's own.
 //! Both change in one write, so there is no status subresource.
 
+mod allocations;
 mod records;
 mod secret;
 mod status;
@@ -15,6 +16,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+pub use self::allocations::Allocations;
 pub use self::records::{Declaration, Records};
 pub use self::secret::{secret_id, values_for};
 pub use self::status::{
@@ -22,7 +24,7 @@ pub use self::status::{
 };
 pub use self::surroundings::{Holder, Surroundings};
 pub use self::withdrawal::{NamesByTemplate, Withdrawal};
-use crate::model::Spec;
+use crate::model::{Spec, Workspace};
 use crate::object::{Object, ObjectId};
 use crate::problem::Problems;
 use crate::revision::{REVISION, revision_of};
@@ -104,7 +106,13 @@ impl Record {
     /// The record as it is to be written.
     pub fn to_object(&self) -> Object {
         let mut object = self.object.clone();
-        object.set(&["status"], json!(self.status));
+        let mut status = Cow::Borrowed(&self.status);
+        if !status.allocations.is_empty()
+            && let Ok(workspace) = self.spec::<Workspace>()
+        {
+            status.to_mut().allocations.keep_only(&workspace.limits());
+        }
+        object.set(&["status"], json!(status));
         object.remove(&["metadata", "labels", keys::RETIRED]);
         // An older provider would undo what follows from either.
         let has_news = self.status.withdrawal.is_some() || !self.status.surroundings.is_empty();
@@ -115,6 +123,24 @@ impl Record {
             Phase::Retired => object.with_label(keys::RETIRED, "true"),
             _ => object,
         }
+    }
+
+    /// This change of the record that was `read`, as a change of the `live` one. It is `None` unless only the
+    /// allocations have changed since, and this leaves those alone.
+    pub fn rebased(&self, read: &Self, live: &Self) -> Option<Self> {
+        let mut as_read = live.status.clone();
+        as_read.allocations.clone_from(&read.status.allocations);
+        let is_same = live.object.uid() == read.object.uid()
+            && live.object["spec"] == read.object["spec"]
+            && as_read == read.status;
+        let has_new_allocations = live.status.allocations != read.status.allocations;
+        if !is_same || !has_new_allocations || self.status.allocations != read.status.allocations {
+            return None;
+        }
+        let mut rebased = self.clone();
+        rebased.object.set(&["metadata", "resourceVersion"], live.object.resource_version());
+        rebased.status.allocations.clone_from(&live.status.allocations);
+        Some(rebased)
     }
 
     /// The user's document, with as many of its sensitive arguments as have been fetched.

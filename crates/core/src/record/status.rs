@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Surroundings, Withdrawal};
+use super::{Allocations, Surroundings, Withdrawal};
 use crate::keys;
 use crate::model::layout::{Layout, Origin};
 use crate::model::{Hibernation, Member, PodSecurityLevel, Subject, Tenant};
@@ -58,6 +58,8 @@ pub struct Status {
     pub sleep_overrides: Vec<SleepOverride>,
     #[serde(skip_serializing_if = "Surroundings::is_empty")]
     pub surroundings: Surroundings,
+    #[serde(skip_serializing_if = "Allocations::is_empty")]
+    pub allocations: Allocations,
     /// The files of a template's local chart, in base64.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub chart: BTreeMap<String, String>,

@@ -30,7 +30,7 @@ pub use self::metadata::spared_pod_security;
 pub use self::network::{Isolation, Peers};
 pub use self::placement::Placement;
 use self::quota::Budgets;
-pub use self::quota::{Budget, Share};
+pub use self::quota::{Budget, QuotaTotals, Share};
 pub use self::rules::TenantRules;
 pub use self::shared::{AppliedTemplate, ChartFiles, SharedRecords};
 use crate::boundary::{AllowedSubjects, Boundary};

@@ -8,9 +8,12 @@ use std::sync::Arc;
 
 use super::{NamespaceInLayout, SharedRecords};
 use crate::model::layout::{Layout, Origin, SELF_SERVICE};
-use crate::model::{Amounts, Environment, Quota, QuotaScope, ResourceName, Spec, Tenant};
-use crate::names::{EnvironmentName, NamespaceName};
+use crate::model::{
+    Amounts, Environment, Quota, QuotaScope, ResourceName, Spec, Tenant, lowest_by_counted_name,
+};
+use crate::names::{EnvironmentName, NamespaceName, ObjectName};
 use crate::quantity::Quantity;
+use crate::record::HeldNamespaces;
 use crate::refusal::Refusal;
 use crate::words;
 
@@ -24,6 +27,8 @@ pub struct Budget<'a> {
     pub environment: Option<&'a EnvironmentName>,
     /// The environments whose namespaces share it. `None` stands for the namespaces in none.
     pub environments: BTreeSet<Option<String>>,
+    /// How many namespaces share it.
+    count: u128,
     total_weight: u128,
     fixed: BTreeMap<ResourceName, Fixed>,
 }
@@ -36,7 +41,14 @@ struct Fixed {
     milli: u128,
     /// The weight of the namespaces with an amount, which get nothing of the rest.
     weight: u128,
+    /// How many namespaces have an amount, and the sum of their amounts in thousandths.
+    count: u128,
+    sum: u128,
 }
+
+/// All that the quotas of one tenant can admit: the caps of each quota, over the namespaces that have it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct QuotaTotals(Vec<(ObjectName, Amounts)>);
 
 /// What one namespace has of its budget.
 #[derive(Clone, Debug)]
@@ -62,6 +74,7 @@ impl<'a> Budget<'a> {
             quota,
             environment,
             environments: BTreeSet::new(),
+            count: 0,
             total_weight: 0,
             fixed: BTreeMap::new(),
         })
@@ -70,10 +83,13 @@ impl<'a> Budget<'a> {
     /// Counts `count` namespaces that each have this `weight` and these `amounts`.
     fn add(&mut self, count: u128, weight: u32, amounts: &Amounts) {
         let weight = count * u128::from(weight);
+        self.count += count;
         self.total_weight += weight;
         for (resource, amount) in amounts {
             let fixed = self.fixed.entry(resource.clone()).or_default();
             fixed.weight += weight;
+            fixed.count += count;
+            fixed.sum += count * amount.milli();
             fixed.milli = match self.quota.scope {
                 QuotaScope::Namespace => fixed.milli.max(amount.milli()),
                 QuotaScope::Tenant | QuotaScope::Pool => fixed.milli + count * amount.milli(),
@@ -95,6 +111,21 @@ impl<'a> Budget<'a> {
         Quantity::from_milli(milli - milli % resource.granularity())
     }
 
+    /// The most that its namespaces can have together of each resource that it caps for all of their objects.
+    fn totals(&self) -> Amounts {
+        let total = |(resource, whole): (&ResourceName, &Quantity)| {
+            let Fixed { count, sum, .. } = self.fixed.get(resource).copied().unwrap_or_default();
+            let milli = match (self.count - count, self.quota.scope) {
+                (0, _) => sum,
+                (others, QuotaScope::Namespace) => sum + others * whole.milli(),
+                (_, QuotaScope::Tenant | QuotaScope::Pool) => whole.milli(),
+            };
+            (resource.clone(), Quantity::saturating(milli))
+        };
+        let caps = self.quota.hard.iter().filter(|_| !self.quota.is_scoped());
+        lowest_by_counted_name(&caps.map(total).collect())
+    }
+
     /// In words, each way in which `quota_amounts` do not fit.
     fn excesses(&self) -> impl Iterator<Item = String> {
         self.fixed.iter().filter_map(|(resource, fixed)| {
@@ -107,6 +138,25 @@ impl<'a> Budget<'a> {
                 Some(_) => None,
             }
         })
+    }
+}
+
+impl QuotaTotals {
+    /// The totals of `tenant`, with the namespaces that its owners have made or may still make.
+    pub fn resolve(tenant: &Tenant, shared: &SharedRecords, held: &HeldNamespaces) -> Self {
+        let Budgets { own, of_environments, .. } =
+            Budgets::new(tenant, shared, &tenant.layout_with(held));
+        let in_use =
+            [own].into_iter().chain(of_environments.into_values()).filter(|it| it.count > 0);
+        Self(in_use.map(|it| (it.quota.name.clone(), it.totals())).collect())
+    }
+
+    /// The total of `resource`, by the name under which a quota counts it, or else a quota that does not
+    /// cap it.
+    pub fn of(&self, resource: &ResourceName) -> Result<Quantity, &ObjectName> {
+        let parts =
+            self.0.iter().map(|(quota, caps)| caps.get(resource).map(Quantity::milli).ok_or(quota));
+        parts.sum::<Result<_, _>>().map(Quantity::saturating)
     }
 }
 
