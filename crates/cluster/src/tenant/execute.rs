@@ -167,7 +167,7 @@ impl<'a> Run<'a> {
                 or_refuse!(until_guarded(client, &namespace).await?);
                 Some(namespace)
             }
-            Action::Cordon(namespace) => {
+            Action::Restrict(namespace) => {
                 or_refuse!(until_guarded(client, &client.replace(namespace).await?).await?);
                 None
             }

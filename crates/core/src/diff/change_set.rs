@@ -154,7 +154,7 @@ pub enum Action {
         ignored: Ignored,
     },
     /// Stores this namespace, which is the live one marked as cordoned.
-    Cordon(Object),
+    Restrict(Object),
     /// Stores this namespace, which is the live one marked as released, or without any of the
     /// provider's marks. First it is woken, and gets back what it has lent to a pool, because nothing
     /// would do either later.
@@ -327,7 +327,7 @@ impl Action {
             Self::MarkAsleep(_) => "mark as asleep",
             Self::ResetDefaultAccount(_) => "reset",
             Self::RequireEmpty { .. } => "require empty",
-            Self::Cordon(_) => "cordon",
+            Self::Restrict(_) => "cordon",
             Self::Release(_) => "release",
             Self::Purge(_) => "purge",
             Self::QueuePurge(_) => "queue",
@@ -349,7 +349,7 @@ impl Action {
             | Self::RequestNamespace(object)
             | Self::Unprotect(object)
             | Self::RequireEmpty { namespace: object, .. }
-            | Self::Cordon(object)
+            | Self::Restrict(object)
             | Self::Release(object)
             | Self::Purge(object) => &object.id,
             Self::ApplyTemplated(write) | Self::StopSyncing(write) => &write.desired.object.id,

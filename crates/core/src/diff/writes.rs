@@ -21,7 +21,7 @@ impl Writes {
                 Action::Create(object)
                 | Action::CreateNamespace(object)
                 | Action::RemoveSubjects(object)
-                | Action::Cordon(object) => Some(object.clone()),
+                | Action::Restrict(object) => Some(object.clone()),
                 Action::Release(namespace) => {
                     self.objects.insert(hibernation::quota_id(&namespace.id.name), None);
                     Some(namespace.clone())

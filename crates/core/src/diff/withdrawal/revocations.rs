@@ -165,7 +165,7 @@ impl Ceiling<'_> {
             && namespace.label(keys::CORDONED).is_none()
             && !namespace.is_terminating();
         (is_open && self.is_cordoned(&namespace.id.name)).then(|| {
-            Action::Cordon(namespace.clone().with_label(keys::CORDONED, "true"))
+            Action::Restrict(namespace.clone().with_label(keys::CORDONED, "true"))
                 .because(Reason::NotDrift)
         })
     }
@@ -196,7 +196,7 @@ pub fn what_remains(changes: &ChangeSet, live: &LiveAccess) -> Vec<String> {
             Action::RemoveSubjects(after) => &subjects - &subjects_of(after),
             _ => subjects,
         };
-        if matches!(action, Action::Cordon(_)) {
+        if matches!(action, Action::Restrict(_)) {
             format!("{id} is not frozen")
         } else if subjects.is_empty() {
             format!("{id} still gives more than it should")

@@ -25,7 +25,9 @@ impl Cluster {
             Action::Update { desired, .. } | Action::UpdateNamespace { desired, .. } => {
                 self.replace(repaired(desired, &live.unwrap()));
             }
-            Action::RemoveSubjects(object) | Action::Cordon(object) => self.replace(object.clone()),
+            Action::RemoveSubjects(object) | Action::Restrict(object) => {
+                self.replace(object.clone())
+            }
             Action::Release(namespace) => {
                 let quota = self.objects.get(&Kind::RESOURCE_QUOTA.within(&id.name, LIMITS_NAME));
                 let quota = quota.and_then(pool::once_released);
