@@ -9,6 +9,7 @@ use tenancy_core::model::Tenant;
 use tenancy_core::policy::{NotJudged, Place, Verdict};
 use tenancy_core::resolve::TenantRules;
 use tenancy_core::schema::{Declared, Decoder, block};
+use tenancy_core::time::{Deadline, Timestamp};
 use tenancy_core::words;
 use tenancy_core::yaml::{self, Scalars};
 use tenancy_plugin::{Function, FunctionError, Parameter, Signature, Type, Value};
@@ -32,6 +33,8 @@ block! {
         default_priority_class: Option<String>,
         /// Whether the cluster gives pods their default node selector.
         fills_node_selector: bool,
+        /// The time by which exceptions are judged. The default is now.
+        at: Option<Deadline>,
     }
 }
 
@@ -71,7 +74,7 @@ impl Function for Evaluate {
             description: format!(
                 "Gives the verdict of the tenant's guardrails, as if the manifests were created in \
                  one of its namespaces. A manifest that names a namespace of an environment gets \
-                 that environment's rules. `allowed` is false if they would deny any; Pod \
+                 that environment's rules. Exceptions are judged by the present time, or by the option `at`. `allowed` is false if they would deny any; Pod \
                  Security, the quota and the protection policy are not asked. Each of `violations` \
                  has `{}`. If a policy cannot be evaluated, its `enforcement` there is `not judged`, and \
                  it counts as broken. A manifest that cannot be read is an error.",
@@ -191,7 +194,7 @@ fn cluster_defaults(options: Options) -> ClusterDefaults {
         ingress_class: options.default_ingress_class,
         priority_class: options.default_priority_class,
         fills_node_selector: options.fills_node_selector,
-        ..ClusterDefaults::default()
+        ..ClusterDefaults::at(options.at.map_or_else(Timestamp::now, |it| it.0))
     }
 }
 

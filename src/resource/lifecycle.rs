@@ -8,6 +8,7 @@ use tenancy_core::record::Withdrawal;
 use tenancy_plugin::{Attribute, Diagnostics, ResourceChange, State, Value};
 
 use crate::diagnostics::CallError;
+use crate::document::PartialDocument;
 use crate::purges::PlannedPurges;
 
 /// What sets one type of resource apart.
@@ -59,4 +60,12 @@ pub trait Lifecycle: Send + Sync + 'static {
 
     /// Returns the document and the private state of the record `id`.
     async fn import(cluster: &Cluster, id: &str) -> Result<(Json, Vec<u8>), CallError>;
+
+    /// Warns of what ends soon in the resource with the `next` arguments, whether or not those change.
+    async fn warn_of_endings(
+        _cluster: &Cluster,
+        _next: &PartialDocument,
+    ) -> tenancy_cluster::Result<()> {
+        Ok(())
+    }
 }

@@ -195,8 +195,9 @@ impl<L: Lifecycle> ManagedResource<L> {
         }
     }
 
-    /// Warns if the resource needs reconcile and none runs, even in a plan without changes.
-    async fn check_reconcile(&self, call: &Call, change: &ResourceChange) {
+    /// Warns of what time alone will do, even in a plan without changes: the resource needs reconcile and none
+    /// runs, or something of it is about to end.
+    async fn check_time(&self, call: &Call, change: &ResourceChange) {
         let access = self.session.open(call, Verb::Read.timeout(arguments(change)));
         let Some(access) =
             access.filter(|it| verb(change) != Verb::Delete && !it.cluster.is_applying())
@@ -209,6 +210,13 @@ impl<L: Lifecycle> ManagedResource<L> {
         // The refresh or the preview has reported a cluster that does not answer.
         if let Some(error) = checked.err().filter(|it| !it.is_unreachable()) {
             access.cluster.warnings().add("Whether reconcile runs is not known", error.to_string());
+        }
+        let checked = L::warn_of_endings(&access.cluster, &next).await;
+        if let Some(error) = checked.err().filter(|it| !it.is_unreachable()) {
+            access
+                .cluster
+                .warnings()
+                .add("What the end of an exception strands is not known", error.to_string());
         }
     }
 
@@ -324,7 +332,7 @@ impl<L: Lifecycle> Resource for ManagedResource<L> {
                 drop(self.preview(call, &create).await);
             }
         }
-        self.check_reconcile(call, &change).await;
+        self.check_time(call, &change).await;
         Ok(Plan { value: change.next, replace })
     }
 

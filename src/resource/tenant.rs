@@ -7,6 +7,7 @@ use serde_json::Value as Json;
 use tenancy_cluster::{Cluster, Reading, tenant};
 use tenancy_core::model::layout::{Layout, Origin};
 use tenancy_core::model::{Spec, Tenant};
+use tenancy_core::object::elements;
 use tenancy_core::private_state::{Prior, PrivateState};
 use tenancy_core::record::Withdrawal;
 use tenancy_core::words;
@@ -114,6 +115,17 @@ impl Lifecycle for Tenants {
             tenant::plan_purge(cluster, &private_state, staying.as_ref()).await??;
         }
         Ok(())
+    }
+
+    async fn warn_of_endings(
+        cluster: &Cluster,
+        next: &PartialDocument,
+    ) -> tenancy_cluster::Result<()> {
+        if elements(&next.document["exception"]).is_empty() || !next.is_known() {
+            return Ok(());
+        }
+        let Ok(tenant) = Tenant::read(&next.document) else { return Ok(()) };
+        tenant::warn_of_endings(cluster, &tenant).await
     }
 
     /// A purge never comes without its warning.

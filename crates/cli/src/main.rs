@@ -3,6 +3,7 @@
 mod access;
 mod check;
 mod clear;
+mod clock;
 mod connect;
 mod convert;
 mod cost;

@@ -75,6 +75,8 @@ pub const USER: &str = "tenancy.tf/user";
 pub const ADOPTED: &str = "tenancy.tf/adopted";
 /// Annotation: the Pod Security level that a namespace enforced when its tenant took it over.
 pub const LEVEL_FOUND: &str = "tenancy.tf/pod-security-found";
+/// Annotation: the exceptions to a namespace's guardrails and policies, as `rule,expires,name,value` on each line.
+pub const EXCEPTIONS: &str = "tenancy.tf/exceptions";
 /// Annotation: the namespace's expression for hosts comes from a level above its tenant.
 pub const INHERITS_HOST_PATTERN: &str = "tenancy.tf/inherits-host-pattern";
 /// Annotation: the keys of the labels that the configuration put on a namespace.

@@ -22,6 +22,11 @@ impl Deadline {
         object.annotation(keys::EXPIRES)?.parse().ok()
     }
 
+    /// This deadline without its fraction of a second.
+    pub fn in_whole_seconds(self) -> Self {
+        Timestamp::from_second(self.0.as_second()).map_or(self, Self)
+    }
+
     pub fn has_passed(self, now: Timestamp) -> bool {
         self.0 <= now
     }
@@ -40,7 +45,7 @@ impl FromStr for Deadline {
         }
         match text.parse::<jiff::civil::DateTime>() {
             Ok(local) => invalid!(
-                "{text:?} has no time zone, so it would end at another time on each machine; write \
+                "{text:?} has no time zone, so it would be another time on each machine; write \
                  \"{local}Z\" for UTC, or give an offset, as in \"{local}+01:00\""
             ),
             Err(_) => {

@@ -99,6 +99,7 @@ impl Checker {
         // The API server has already given its default classes to the objects that exist.
         self.defaults = ClusterDefaults {
             minor_version: self.defaults.minor_version,
+            now: self.defaults.now,
             volumes: std::mem::take(&mut self.defaults.volumes),
             priority_classes: std::mem::take(&mut self.defaults.priority_classes),
             runtime_classes: std::mem::take(&mut self.defaults.runtime_classes),

@@ -25,6 +25,7 @@ use self::report::{FailOn, Format, Report};
 use self::rulebook::Rulebook;
 use self::selection::Selection;
 use self::unread_defaults::UnreadDefaults;
+use crate::clock::Clock;
 use crate::connect::Connect;
 use crate::input::{Input, Unusable};
 use crate::show_json::Targets;
@@ -95,6 +96,8 @@ pub struct Check {
     /// The cluster serves MutatingAdmissionPolicies, and so gives pods their default node selector
     #[arg(long)]
     fills_node_selector: bool,
+    #[command(flatten)]
+    clock: Clock,
     /// How to print the findings
     #[arg(long, short, value_enum, default_value = "text")]
     output: Format,
@@ -144,6 +147,7 @@ impl Check {
         ] {
             *default = given.clone().or(default.take());
         }
+        defaults.now = Some(self.clock.now());
         defaults.fills_node_selector |= self.fills_node_selector;
         defaults.minor_version = self.kubernetes_version.or(defaults.minor_version);
         defaults.namespace.clone_from(&self.namespace);

@@ -45,6 +45,15 @@ impl Entry {
         self.rules.as_ref().map_err(Clone::clone)
     }
 
+    /// Makes this entry of one namespace stand for all that have the `name` of its tenant or environment. An
+    /// exception counts there only if each of them has it.
+    fn stand_for(mut self, all: &mut BTreeMap<String, Self>, name: &str) {
+        if let (Ok(rules), Some(Ok(earlier))) = (&mut self.rules, all.get(name).map(Self::rules)) {
+            rules.exceptions.0.retain(|it| earlier.exceptions.0.contains(it));
+        }
+        all.insert(name.to_owned(), self);
+    }
+
     /// Adds this entry to `all` under `name`. If other rules are there already, either could be the
     /// ones that are meant, so the entry becomes an error.
     fn enter(&self, all: &mut BTreeMap<String, Self>, what: &str, name: &str) {
@@ -140,7 +149,7 @@ impl Rulebook {
                     Entry { origin: namespace.id.to_string(), tenant: tenant.to_owned(), rules };
                 rulebook.by_namespace.insert(namespace.id.name.clone(), entry.clone());
                 let Some(environment) = namespace.label(keys::ENVIRONMENT) else {
-                    rulebook.by_tenant.insert(tenant.to_owned(), entry);
+                    entry.stand_for(&mut rulebook.by_tenant, tenant);
                     continue;
                 };
                 let cause = format!(
@@ -152,7 +161,7 @@ impl Rulebook {
                     .entry(tenant.to_owned())
                     .or_insert(Entry { rules: Err(cause), ..entry.clone() });
                 let of_tenant = rulebook.by_environment.entry(tenant.to_owned()).or_default();
-                of_tenant.insert(environment.to_owned(), entry);
+                entry.stand_for(of_tenant, environment);
             }
         }
         rulebook

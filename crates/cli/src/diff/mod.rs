@@ -13,6 +13,7 @@ use tenancy_core::time::Timestamp;
 
 use self::plan_file::PlanFile;
 use self::report::{Format, Report, Section};
+use crate::clock::Clock;
 use crate::connect::Connect;
 use crate::input::Input;
 use crate::output::DriftValues;
@@ -34,6 +35,8 @@ pub struct Diff {
     plan: PathBuf,
     #[command(flatten)]
     targets: Targets,
+    #[command(flatten)]
+    clock: Clock,
     /// How to print it
     #[arg(long, short, value_enum, default_value = "text")]
     output: Format,
@@ -47,7 +50,7 @@ impl Diff {
     pub async fn run(self) -> Result<ExitCode> {
         let file = PlanFile::read(&Input::new(&self.plan), &self.targets)?;
         let session = self.connect.open()?;
-        let sections = Box::pin(sections(&session, &file)).await;
+        let sections = Box::pin(sections(&session, &file, self.clock.now())).await;
         let sections = sections
             .map_err(|error| anyhow::anyhow!(file.secrets.hide_in(&format!("{error:#}"))))?;
         let report = Report::new(sections, &file.secrets, self.values.disclosure());
@@ -56,9 +59,9 @@ impl Diff {
     }
 }
 
-async fn sections(cluster: &Cluster, file: &PlanFile) -> Result<Vec<Section>> {
+async fn sections(cluster: &Cluster, file: &PlanFile, now: Timestamp) -> Result<Vec<Section>> {
     let (reader, plan, undecided) = file.open_on(cluster).await?;
-    let whole = plan.dry_run(&reader, Timestamp::now()).await?;
+    let whole = plan.dry_run(&reader, now).await?;
     let sections = whole.resources.into_iter().map(Section::of_resource);
     let undecided = undecided.into_iter().map(Section::undecided);
     Ok(sections.chain(undecided).chain([Section::of_others(whole.elsewhere)]).collect())

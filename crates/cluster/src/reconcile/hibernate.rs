@@ -140,9 +140,7 @@ async fn put_to_sleep(
     if pods.iter().any(hibernation::comes_back) {
         workloads = reader.list_kinds(&CONTROLLERS, name).await?;
         let running = pods.into_iter().filter(|it| !it.is_terminating()).collect();
-        stranded =
-            Box::pin(inspect::stranded(reader, sleeper.namespace, workloads.clone(), running))
-                .await?;
+        stranded = Box::pin(inspect::stranded(reader, sleeper, workloads.clone(), running)).await?;
     }
 
     or_refuse!(execute_or_fail(store, &sleeper.stop_pods).await?);

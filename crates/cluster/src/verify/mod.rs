@@ -9,6 +9,7 @@ use tenancy_core::model::Direction;
 use tenancy_core::model::{Image, IntegrationConfig, PodSecurityLevel, Spec, Tenant};
 use tenancy_core::object::Kind;
 use tenancy_core::refusal::Outcome;
+use tenancy_core::time::Timestamp;
 use tenancy_core::verify::{self, Check, Connection, Topic, Trial};
 use tenancy_core::{keys, kinds, words};
 
@@ -29,7 +30,7 @@ pub async fn run(store: &Store, image: &Image) -> Result<Outcome<Vec<Check>>> {
     let mut checks = vec![
         or_unknown(Topic::Install, check_install(store).await)?,
         or_unknown(Topic::Argocd, verify::argocd(&reader, &tenants, &config).await)?,
-        or_unknown(Topic::Flux, verify::flux(&reader).await)?,
+        or_unknown(Topic::Flux, verify::flux(&reader, Timestamp::now()).await)?,
         or_unknown(Topic::Reconcile, Box::pin(reconcile::check(reader, &config)).await)?,
     ];
     let is_openshift = store.client.served_kind(&Kind::OPENSHIFT_INGRESS_CONFIG).await?.is_some();

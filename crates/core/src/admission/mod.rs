@@ -99,16 +99,15 @@ impl Admission<'_> {
         resources: Option<&PodResources<'_>>,
         verdict: &mut Verdict,
     ) {
-        if self.rules.is_none() || !self.policies.concern(object) {
-            return;
-        }
+        let Some(rules) = self.rules.filter(|_| self.policies.concern(object)) else { return };
+        let excepted: Vec<_> = rules.exceptions.in_force(self.defaults.now).collect();
         let pod = next_pod(object, self.rules, self.defaults).map(|mut pod| {
             resources.inspect(|resources| resources.write_into(&mut pod["spec"]));
             pod
         });
         let is_a_pod = pod.is_some() && object["kind"] == *Kind::POD.name;
         for object in (!is_a_pod).then_some(object).into_iter().chain(&pod) {
-            verdict.add(self.policies.judge(object, self.place));
+            verdict.add(self.policies.judge(object, self.place, &excepted));
         }
     }
 

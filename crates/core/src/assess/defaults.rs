@@ -5,15 +5,16 @@ use crate::guardrail::ClusterDefaults;
 use crate::install::reservations;
 use crate::object::{Kind, Object};
 use crate::source::{Features, Query, Source};
+use crate::time::Timestamp;
 
 /// The default classes and the volumes. What the caller may not read is left out, with a warning.
-pub async fn cluster_defaults(source: &dyn Source) -> Result<ClusterDefaults> {
+pub async fn cluster_defaults(source: &dyn Source, now: Timestamp) -> Result<ClusterDefaults> {
     let (defaults, unread) = readable_defaults(source).await?;
     for kind in unread {
         let title = format!("Cannot list {}", kind.plural);
         source.warnings().add(title, "The verdict takes none of them into account.");
     }
-    Ok(defaults)
+    Ok(ClusterDefaults { now: Some(now), ..defaults })
 }
 
 /// The default classes, the volumes and the reservations, and the kinds that the caller may not read for them.

@@ -153,7 +153,7 @@ pub enum Action {
         namespace: Object,
         ignored: Ignored,
     },
-    /// Stores this namespace, which is the live one marked as cordoned.
+    /// Stores this namespace, which is the live one marked as cordoned, or with fewer exceptions.
     Restrict(Object),
     /// Stores this namespace, which is the live one marked as released, or without any of the
     /// provider's marks. First it is woken, and gets back what it has lent to a pool, because nothing
@@ -327,7 +327,7 @@ impl Action {
             Self::MarkAsleep(_) => "mark as asleep",
             Self::ResetDefaultAccount(_) => "reset",
             Self::RequireEmpty { .. } => "require empty",
-            Self::Restrict(_) => "cordon",
+            Self::Restrict(_) => "restrict",
             Self::Release(_) => "release",
             Self::Purge(_) => "purge",
             Self::QueuePurge(_) => "queue",

@@ -45,6 +45,8 @@ pub struct Sleeper<'a> {
     pub stop_pods: ChangeSet,
     /// The live quota that admits no pod.
     pub quota: Option<&'a Object>,
+    /// When its schedule next wakes it, if it has one.
+    pub wakes_at: Option<Timestamp>,
 }
 
 /// What becomes of the running pods of a [`Sleeper`].
@@ -78,6 +80,7 @@ pub fn transitions<'a>(
     }
 
     let due = hibernation::due_namespaces(&tenant, &status, now);
+    let layout = tenant.layout_with(&status.namespaces);
     let mut sleepers = Vec::new();
     let mut waking = BTreeSet::new();
     for namespace in held {
@@ -90,7 +93,9 @@ pub fn transitions<'a>(
         let quota = quotas.iter().find(|it| it.id == desired.id);
         if due.contains(&name) {
             let stop_pods = stop_pods(namespace, desired, quota);
-            sleepers.push(Sleeper { name, namespace, stop_pods, quota });
+            let schedule = tenant.hibernation_in(layout.environment_of(&tenant.environment, &name));
+            let wakes_at = schedule.and_then(|it| it.next_wake(now));
+            sleepers.push(Sleeper { name, namespace, stop_pods, quota, wakes_at });
         } else if quota.is_some() || status.asleep.contains(&name) {
             waking.insert(name);
         }

@@ -79,7 +79,7 @@ impl ObservedTemplated {
             rules,
             self.desired.object.body(),
             live,
-            &ClusterDefaults::default(),
+            &ClusterDefaults::at(tenant.time),
         );
         verdict.is_ok_and(|violations| lacks_a_value(&violations))
             && self.would_be_written(ownership)
@@ -293,7 +293,7 @@ impl Context<'_> {
             .map_err(|error| self.refuse(desired, &format!("{id}: {error}")))
         };
         // The defaults may have been read for another object, which must not change this verdict.
-        let no_defaults = ClusterDefaults::default();
+        let no_defaults = ClusterDefaults::at(self.tenant.time);
         let mut violations = verdict(&no_defaults)?;
         if lacks_a_value(&violations) {
             violations = verdict(self.defaults)?;

@@ -4,17 +4,17 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{DryRun, prospect_of_policy};
 use crate::assess::Dependents;
-use crate::budget;
 use crate::error::Result;
 use crate::impact::{self, Effect, Finding, PolicyChange, Prospect};
 use crate::model::{IntegrationConfig, KINDS, Policy, Spec, TemplateInstance, Tenant, Workspace};
-use crate::object::ObjectId;
+use crate::object::{Kind, ObjectId};
 use crate::private_state::PrivateState;
 use crate::record::{Declaration, Phase, Record, Records};
 use crate::refusal::Refusals;
-use crate::source::{Overlay, Source};
+use crate::source::{Overlay, Query, Source};
 use crate::time::Timestamp;
 use crate::warning::Warning;
+use crate::{budget, keys};
 
 /// What a plan does to the records. A replacement is a destroy and a write.
 #[derive(Default)]
@@ -135,6 +135,7 @@ impl Plan {
         policies.after.retain(|it| !self.ends(&it.record_id()));
         let prospect = whole.prospect();
         whole.add(Box::pin(impact::judge(cluster, &prospect, &policies, now)).await?.findings);
+        whole.add(Box::pin(endings(cluster, &prospect, &policies.after, now)).await?);
         let written: BTreeSet<_> =
             self.writes.of_kind(&Tenant::KIND).map(|it| it.record.id().to_string()).collect();
         for ResourceRun { id, run, .. } in &mut whole.resources {
@@ -200,6 +201,23 @@ impl Plan {
     fn ends(&self, id: &ObjectId) -> bool {
         self.writes.get(id).is_none() && self.destroys.iter().any(|it| it.id() == id)
     }
+}
+
+/// What the ends of exceptions will strand in any tenant, once the `prospect` has come about.
+async fn endings(
+    cluster: &dyn Source,
+    prospect: &Prospect,
+    policies: &[Policy],
+    now: Timestamp,
+) -> Result<Vec<Finding>> {
+    let mut findings = Vec::new();
+    for live in cluster.list(&Query::all(&Kind::NAMESPACE).labelled(keys::TENANT)).await? {
+        let id = live.id.clone();
+        if let Some(namespace) = prospect.writes.applied_to(&id, Some(live)) {
+            findings.extend(impact::endings(cluster, &namespace, policies, now).await?);
+        }
+    }
+    Ok(findings)
 }
 
 fn retire<S: Spec>(record: &mut Record) {

@@ -37,13 +37,16 @@ const PARSER_STACK: usize = 256 << 20;
 /// The evaluator recurses too, on its caller's stack.
 const MAX_DEPTH: usize = 32;
 
+/// The values of the exceptions to a policy that are in force.
+pub const EXCEPTED: &str = "variables.excepted";
 /// What an expression can name. Of `variables`, these are the members.
-const NAMES: [&str; 7] = [
+const NAMES: [&str; 8] = [
     "object",
     "oldObject",
     "namespaceObject",
     "request",
     "authorizer",
+    EXCEPTED,
     "variables.pod",
     "variables.tenant",
 ];

@@ -9,6 +9,7 @@ use super::reservations::Reservations;
 use super::rules::Rules;
 use super::target::{JudgedKind, Target};
 use crate::problem::Path;
+use crate::time::Timestamp;
 
 /// CEL for what [`Candidate::containers`] gives.
 pub const CONTAINERS: &str = "($spec.containers + $spec.?initContainers.orValue([]) + \
@@ -46,9 +47,16 @@ pub struct ClusterDefaults {
     pub runtime_classes: BTreeMap<String, Value>,
     /// The hosts and taints that the known tenants have reserved.
     pub reservations: Reservations,
+    /// The time of the request. Without it, no exception holds.
+    pub now: Option<Timestamp>,
 }
 
 impl ClusterDefaults {
+    /// Nothing of the cluster is known but the time.
+    pub fn at(now: Timestamp) -> Self {
+        Self { now: Some(now), ..Self::default() }
+    }
+
     /// Notes `object` if it is a PersistentVolume, a PriorityClass or a RuntimeClass.
     pub fn note(&mut self, object: &Value) {
         let Some(name) = object["metadata"]["name"].as_str().map(str::to_owned) else { return };

@@ -1,11 +1,11 @@
 //! Puts the CEL of some rules together into one admission policy, for Kubernetes 1.30 and later.
 
 use super::blocks::scheduling::DEFAULT_RULE;
-use super::message;
 pub use super::message::literal;
 use super::rule::{HoldsFor, Rule};
 use super::target::JudgedKind;
 use super::target::{CRON_JOB_POD_SPEC, POD_TEMPLATE_SPEC, Target};
+use super::{exceptions, message};
 use crate::{keys, words};
 
 /// The CEL of one policy.
@@ -31,6 +31,7 @@ pub fn program(targets: &[Target], rules: &[&Rule], fills_node_selector: bool) -
         program.define("fillsNodeSelector", fills_node_selector.to_string());
     }
     program.define("rules", "namespaceObject.metadata.?annotations.orValue({})");
+    program.variables.extend(exceptions::variables());
     program.define("spec", by_target(targets, targets, |it| spec_of("object", it)));
     program.define("oldSpec", by_target(targets, targets, |it| spec_of("oldObject", it)));
     for rule in rules {
@@ -98,16 +99,18 @@ fn add_rule(program: &mut Program, targets: &[Target], rule: &Rule) {
         ),
         Some(_) => "true".to_owned(),
     };
-    // The API server works out every message even for a request that passes. So the test for
-    // whether the rule is on belongs here, where it spares the message too.
-    program.define(
-        &format!("bad{name}"),
-        format!("({is_on}) ? ({new}).filter(v, !({admits}) && !(v in variables.old{name})) : []"),
+    let is_bad =
+        format!("!({admits}) && !(v in variables.old{name}) && !{}", exceptions::admit_cel(rule));
+    program.define(&format!("bad{name}"), format!("({is_on}) ? ({new}).filter(v, {is_bad}) : []"));
+    // The API server works out every message even for a request that passes.
+    let (holds, value) =
+        (format!("size(variables.bad{name}) == 0"), format!("string(variables.bad{name}[0])"));
+    let message = format!(
+        "{holds} ? '' : {} + {}",
+        message::cel(rule, &value),
+        exceptions::hint_cel(rule, &value)
     );
-    program.validations.push((
-        format!("size(variables.bad{name}) == 0"),
-        message::cel(rule, &format!("string(variables.bad{name}[0])")),
-    ));
+    program.validations.push((holds, message));
 }
 
 /// CEL for whether the namespace has a setting for `rule`.

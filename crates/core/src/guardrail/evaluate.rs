@@ -81,11 +81,15 @@ pub fn evaluate_as(
         let old_values = old.map(values_of).transpose()?.unwrap_or_default();
         let old_values: BTreeSet<_> = old_values.into_iter().map(|it| it.value).collect();
         for found in values_of(object)? {
-            if !(rule.admits)(setting, &found.value) && !old_values.contains(&found.value) {
+            if !(rule.admits)(setting, &found.value)
+                && !old_values.contains(&found.value)
+                && !rules.exceptions.admit(rule, &found.value, defaults.now)
+            {
+                let hint = rules.exceptions.hint(rule, &found.value, defaults.now);
                 violations.push(Violation {
                     rule,
                     enforcement: rules.enforcement_of(rule),
-                    message: message::text(rule, rules, &found.value),
+                    message: message::text(rule, rules, &found.value) + &hint,
                     remedy: found.remedy.unwrap_or_else(|| rule.remedy.to_owned()),
                     field: found.field,
                     value: found.value,

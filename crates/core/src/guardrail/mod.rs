@@ -6,6 +6,8 @@
 //! refuses each that the tenant's [`Setting`] does not admit and that the old object did not have.
 //! So an update is judged only by what it changes, and scaling or deleting always works.
 //!
+//! A namespace's [`Exceptions`] let some values through for a time.
+//!
 //! A few rules are on [by default](blocks::BY_DEFAULT), because without them one tenant could harm
 //! another.
 //!
@@ -22,7 +24,9 @@ pub(crate) mod cel;
 mod classes;
 mod cursor;
 mod evaluate;
+pub(crate) mod exceptions;
 mod message;
+mod request_time;
 mod reservations;
 mod rule;
 mod rules;
@@ -31,6 +35,7 @@ mod target;
 pub use self::candidate::ClusterDefaults;
 pub use self::cursor::Unreadable;
 pub use self::evaluate::{Violation, evaluate, evaluate_as};
+pub use self::exceptions::{Excepted, Exceptions};
 pub use self::reservations::{Holders, Reservations};
 pub(crate) use self::rule::guardrails;
 pub use self::rule::{

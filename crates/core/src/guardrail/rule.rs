@@ -11,6 +11,7 @@ use super::target::Target;
 use crate::keys;
 use crate::object::Kind;
 use crate::pattern::Pattern;
+use crate::problem::{Invalid, invalid};
 use crate::schema::{Decoder, choice};
 
 /// The API server's cost limit for an expression allows this many entries against as many values.
@@ -58,6 +59,7 @@ pub struct Rule {
     pub(super) admits: fn(&Setting, &str) -> bool,
     /// CEL for `admits`, on the value `v` and the `$list`.
     pub(super) admits_cel: fn() -> String,
+    pub(super) excepted_by: ExceptedBy,
     /// What the names of its CEL variables end in.
     pub(super) cel_name: &'static str,
 
@@ -67,6 +69,17 @@ pub struct Rule {
     pub(super) allowed: &'static [Phrase],
     /// What a developer can do about a refusal.
     pub remedy: &'static str,
+}
+
+/// What an exception to a rule names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum ExceptedBy {
+    /// The value, exactly.
+    Value,
+    /// An image, or a registry or a repository above it.
+    ValueOrBelow,
+    /// The value, which stands for a field that the object lacks.
+    Absence,
 }
 
 /// How strictly a rule is enforced.
@@ -111,7 +124,12 @@ pub struct Setting {
 impl Rule {
     /// The annotation that holds its list, with commas between the entries.
     pub fn annotation(&self) -> String {
-        format!("{}{}", keys::PREFIX, self.stands_in_for().unwrap_or(self).id)
+        format!("{}{}", keys::PREFIX, self.family())
+    }
+
+    /// Its id, or that of the stricter rule in whose place it holds. A setting or an exception is for both.
+    pub fn family(&self) -> &'static str {
+        self.stands_in_for().unwrap_or(self).id
     }
 
     /// The name of its admission policy, unless that follows from the target.
@@ -138,6 +156,24 @@ impl Rule {
         let mut values = before.list.iter().chain(&after.list).map(String::as_str).chain(["?"]);
         values.any(|value| admits(after, value) && !admits(before, value))
             || (!before.is_off() && after.pattern.is_some() && after.pattern != before.pattern)
+    }
+
+    /// Fails on a `value` of an exception that could never be one of this rule's.
+    pub fn check_excepted(&self, value: &str) -> Result<(), Invalid> {
+        let bare = value.split_once("://").map_or(value, |(_, rest)| rest);
+        let bare = bare.trim_end_matches(['/', '*', ':']);
+        if self.excepted_by != ExceptedBy::ValueOrBelow {
+            return Ok(());
+        }
+        if bare.is_empty() {
+            invalid!("{value:?} is no image; name a registry, a repository or an image");
+        }
+        if bare != value {
+            invalid!(
+                "{value:?} is not how an image starts; write {bare:?}, which covers all below it"
+            );
+        }
+        Ok(())
     }
 
     /// The stricter rule in whose place it holds, and whose setting it has.

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::blocks::BY_DEFAULT;
 use super::blocks::scheduling::DEFAULT_RULE;
+use super::exceptions::Exceptions;
 use super::rule::{Enforced, Enforcement, HoldsFor, Rule, Setting};
 use super::target::Target;
 use crate::object::Object;
@@ -28,6 +29,7 @@ pub struct Rules {
     pub tenant: String,
     pub workspace: Option<String>,
     pub enforcement: Enforcement,
+    pub exceptions: Exceptions,
     /// Only the rules that are on.
     settings: BTreeMap<&'static Rule, Setting>,
 }
@@ -40,7 +42,13 @@ impl Rules {
         settings: impl IntoIterator<Item = (&'static Rule, Setting)>,
     ) -> Self {
         let settings = settings.into_iter().filter(|(_, setting)| !setting.is_off()).collect();
-        Self { tenant: tenant.to_owned(), workspace: None, enforcement, settings }
+        Self {
+            tenant: tenant.to_owned(),
+            workspace: None,
+            enforcement,
+            exceptions: Exceptions::default(),
+            settings,
+        }
     }
 
     /// The `known` rules that a live `namespace` carries, or `None` if it is no tenant's.
@@ -65,8 +73,16 @@ impl Rules {
         let enforcement = namespace.label(keys::ENFORCEMENT).and_then(|label| label.parse().ok());
         Ok(Some(Self {
             workspace: namespace.label(keys::WORKSPACE).map(String::from),
+            exceptions: Exceptions::from_annotation(
+                namespace.annotation(keys::EXCEPTIONS).unwrap_or_default(),
+            )?,
             ..Self::new(tenant, enforcement.unwrap_or(Enforcement::Deny), settings)
         }))
+    }
+
+    /// These rules, with other `exceptions`.
+    pub fn with_exceptions(&self, exceptions: Exceptions) -> Self {
+        Self { exceptions, ..self.clone() }
     }
 
     /// The labels that the policies and their bindings read.
@@ -109,6 +125,8 @@ impl Rules {
                 annotations.insert(keys::INHERITS_HOST_PATTERN.to_owned(), true.to_string());
             }
         }
+        annotations
+            .extend(self.exceptions.annotation().map(|it| (keys::EXCEPTIONS.to_owned(), it)));
         annotations
     }
 
@@ -158,6 +176,13 @@ impl Rules {
         let all: BTreeSet<_> =
             self.settings.keys().chain(earlier.settings.keys()).copied().collect();
         all.into_iter().filter(is_looser).collect()
+    }
+
+    /// Whether `value` needs no exception to `rule`, or to any rule that holds in its place.
+    pub fn admit_anyway(&self, rule: &Rule, value: &str) -> bool {
+        let setting = self.setting_of(rule);
+        let is_on = !setting.is_off() || BY_DEFAULT.iter().any(|it| it.family() == rule.family());
+        !is_on || (!setting.is_pattern_inherited && (rule.admits)(setting, value))
     }
 
     pub fn is_empty(&self) -> bool {

@@ -8,8 +8,9 @@ use crate::assess::Assessment;
 use crate::diff::{Action, ChangeSet, Observation, Stage};
 use crate::error::Result;
 use crate::guardrail::Rules;
-use crate::model::{Role, Spec, Subject, TemplateBlock, Tenant};
+use crate::model::{Policy, Role, Spec, Subject, TemplateBlock, Tenant};
 use crate::object::{Kind, Object, ObjectId};
+use crate::policy::RULE_PREFIX;
 use crate::rbac::{LADDER, rank, subjects_of};
 use crate::record::Record;
 use crate::resolve::{Grantee, ResolvedTenant};
@@ -25,7 +26,7 @@ pub async fn advice(source: &dyn Source, assessment: &Assessment<'_>) -> Result<
     findings.extend(Box::pin(connections::findings(source, assessment)).await?);
     connections::warn_of_whole_api_server(source, tenant).await?;
     let look = async |id: ObjectId| {
-        let is_missing = if id.kind == Tenant::KIND {
+        let is_missing = if [Tenant::KIND, Policy::KIND].contains(&id.kind) {
             source.record(&id).await.map(|it| it.is_none())
         } else {
             source.get_any(&id).await.map(|it| it.is_none())
@@ -102,7 +103,7 @@ fn beyond_role(
     bindings.filter_map(finding).collect()
 }
 
-/// The ClusterRoles that the `changes` bind, and the classes and tenants that they list for the first time.
+/// The ClusterRoles that the `changes` bind, and the classes, policies and tenants that they list for the first time.
 fn newly_named(
     tenant: &ResolvedTenant<'_>,
     observed: &Observation,
@@ -117,19 +118,21 @@ fn newly_named(
     let roles = created.filter(|name| !LADDER.contains(name) && !name.starts_with("tenancy"));
     let mut names: BTreeSet<_> = roles.map(|name| Kind::CLUSTER_ROLE.named(name)).collect();
 
-    let classes = |rules: &Rules| -> BTreeSet<ObjectId> {
+    let named_by = |rules: &Rules| -> BTreeSet<ObjectId> {
         let lists = rules
             .iter()
             .filter_map(|(rule, setting)| Some((rule.classes.as_ref()?, &setting.list)));
+        let policies = rules.exceptions.0.iter().filter_map(|it| it.rule.strip_prefix(RULE_PREFIX));
         lists
             .flat_map(|(kind, list)| {
                 list.iter().filter(|it| !it.is_empty()).map(|it| kind.named(it))
             })
+            .chain(policies.map(|name| Policy::KIND.named(name)))
             .collect()
     };
     let live = observed.ownership.live_held().filter_map(|it| Rules::of_namespace(it).ok()?);
-    let before: BTreeSet<_> = live.flat_map(|rules| classes(&rules)).collect();
-    let after = tenant.namespaces.values().flat_map(|settings| classes(&settings.rules));
+    let before: BTreeSet<_> = live.flat_map(|rules| named_by(&rules)).collect();
+    let after = tenant.namespaces.values().flat_map(|settings| named_by(&settings.rules));
     names.extend(after.filter(|id| !before.contains(id)));
     let tenants = |namespace: &Object| -> Vec<ObjectId> {
         let lists = [keys::INGRESS_PEERS, keys::EGRESS_PEERS].map(|key| namespace.annotation(key));

@@ -8,11 +8,12 @@
 //! | What protects it, is it awake, and will it be deleted? | `protection` |
 //!
 //! A changed answer is a [`Finding`], unless the configuration says it outright. `advice`,
-//! `connections` and `warnings` have what a plan says besides.
+//! `connections`, `exceptions` and `warnings` have what a plan says besides.
 
 mod access;
 mod advice;
 mod connections;
+mod exceptions;
 mod namespace;
 mod network;
 mod protection;
@@ -27,6 +28,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub use self::advice::{advice, unmatched_selectors};
 pub use self::connections::{Unconnected, unconnected};
+pub use self::exceptions::{endings, endings_of_tenant, users_of_exception};
 use self::namespace::NamespaceChange;
 pub use self::quota::{NewShare, new_shares};
 pub use self::report::{Effect, Finding, Impact};
@@ -189,7 +191,7 @@ async fn ask(
     let (mut findings, revokes) = access::compare(source, namespace).await?;
     let revokes = revokes || network::ends_a_connection(namespace);
     findings.extend(protection::compare(source, namespace, policies, now).await?);
-    let workloads = workloads::compare(source, namespace, policies, &mut judgement.pods).await;
+    let workloads = workloads::compare(source, namespace, policies, now, &mut judgement.pods).await;
     findings.extend(or_unreadable(namespace.name(), workloads)?);
     Ok(Judgement { findings, revokes, ..judgement })
 }

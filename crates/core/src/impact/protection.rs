@@ -4,11 +4,11 @@ use super::namespace::NamespaceChange;
 use super::{Effect, Finding, PolicyChange};
 use crate::diff::previews::deadline_of;
 use crate::error::Result;
-use crate::guardrail::{Enforcement, Rules};
+use crate::guardrail::{Enforcement, Excepted, Rules};
 use crate::k8s::{NetworkPolicy, ResourceQuota};
 use crate::keys;
 use crate::model::Direction;
-use crate::model::{PodSecurityLevel, Policy, Selector, Spec, Tenant};
+use crate::model::{PodSecurityLevel, Policy, Selector, Spec, Tenant, rule_named};
 use crate::object::{Kind, Object};
 use crate::policy::RULE_PREFIX;
 use crate::source::Source;
@@ -39,7 +39,7 @@ pub(super) async fn compare(
         lost.extend(in_policies(namespace, policies));
     }
     if namespace.changes_place() {
-        lost.extend(in_rules(namespace));
+        lost.extend(in_rules(namespace, now));
         lost.extend(in_objects(source, namespace).await?);
     }
     findings.extend(
@@ -68,7 +68,7 @@ async fn has_schedule(source: &dyn Source, namespace: &Object) -> Result<bool> {
 }
 
 /// Each rule that admits more afterwards, with what happens to it.
-fn in_rules(namespace: &NamespaceChange<'_>) -> Vec<(String, String)> {
+fn in_rules(namespace: &NamespaceChange<'_>, now: Timestamp) -> Vec<(String, String)> {
     let NamespaceChange { before, after, .. } = namespace;
     let mut lost = Vec::new();
     let level = |it: &Object| {
@@ -82,6 +82,15 @@ fn in_rules(namespace: &NamespaceChange<'_>) -> Vec<(String, String)> {
     if let [Ok(Some(old)), Ok(Some(new))] = [before, after].map(Rules::of_namespace) {
         let describe = |id: &str| (id.to_owned(), format!("the guardrail {id} admits more"));
         lost.extend(new.looser_than(&old).into_iter().map(|rule| describe(rule.id)));
+        let is_new = |it: &&Excepted| {
+            let mut had = old.exceptions.0.iter().filter(|had| had.expires >= it.expires);
+            !had.any(|had| had.includes(it, rule_named(&it.rule)))
+        };
+        lost.extend(new.exceptions.in_force(Some(now)).filter(is_new).map(
+            |Excepted { name, .. }| {
+                (format!("exception/{name}"), format!("it comes under the exception {name}"))
+            },
+        ));
     }
     if namespace.changes_label(keys::CORDONED) && after.label(keys::CORDONED).is_none() {
         lost.push(("freeze".into(), "its freeze ends".into()));

@@ -57,6 +57,8 @@ pub enum Effect {
     Released,
     /// Someone loses a role that the configuration does not take from them outright.
     Revoked,
+    /// A workload's next pod is refused once an exception has ended. That comes with or without this change.
+    Ending,
     /// A share of this quota is below its use, or nothing.
     TightQuota(String),
     OldObject,
@@ -81,6 +83,7 @@ impl Effect {
             Self::Unknown => "not-judged",
             Self::Traffic => "traffic",
             Self::Access | Self::Revoked => "access",
+            Self::Ending => "ending",
             Self::TightQuota(_) => "tight-quota",
             Self::OldObject => "old-object",
             Self::Released => "released",
@@ -99,6 +102,7 @@ impl Effect {
             Self::Traffic => "traffic is opened or cut".into(),
             Self::Access => "objects of others are deleted".into(),
             Self::Revoked => "more access ends than the configuration names".into(),
+            Self::Ending => "the end of an exception strands workloads".into(),
             Self::TightQuota(quota) => format!("quota {quota} is too tight"),
             Self::OldObject => "older objects still count".into(),
             Self::Released => "workloads are left without their team".into(),
@@ -114,7 +118,7 @@ impl Effect {
             }
             Self::Asleep => "To keep one awake, put it into an environment with `hibernation {}`.",
             Self::Loosened => {
-                "Roles, policies and rules follow a namespace's tenant, environment and labels. Add the new \
+                "Roles, policies and rules follow a namespace's workspace, tenant, environment and labels. Add the new \
                  ones to the selectors that are meant for it."
             }
             Self::Stranded => {
@@ -127,6 +131,9 @@ impl Effect {
             }
             Self::Access | Self::Revoked => {
                 "Whoever needs the access can get it by a `binding` block."
+            }
+            Self::Ending => {
+                "They keep running, but from then on their next pods are refused. Mend them, or move `expires`."
             }
             Self::TightQuota(_) => {
                 "What runs there stays, but no more can start. Raise the quota, or change \
@@ -201,7 +208,9 @@ impl Finding {
 
     /// The policy whose verdict it is about, if it is about one.
     pub fn policy(&self) -> Option<&str> {
-        self.aspect.strip_prefix(RULE_PREFIX).filter(|_| self.effect != Effect::Loosened)
+        self.aspect
+            .strip_prefix(RULE_PREFIX)
+            .filter(|_| ![Effect::Loosened, Effect::Ending].contains(&self.effect))
     }
 
     /// What happens, with the whole list.
@@ -266,7 +275,7 @@ impl Impact {
                 .collect();
             lines.extend(match (effect, rest.len()) {
                 (_, 0) => None,
-                (Effect::Stranded, _) => {
+                (Effect::Stranded | Effect::Ending, _) => {
                     Some(format!("  also {}", words::list(rest.iter().map(|it| &it.subject))))
                 }
                 (_, more) => Some(format!("  and {more} more, which `tenancy diff` lists")),

@@ -22,6 +22,7 @@ use crate::model::{Policy, all_rules};
 use crate::object::{Kind, Object, entries};
 use crate::policy::{NotJudged, Place, Policies, Verdict};
 use crate::source::Source;
+use crate::time::Timestamp;
 use crate::traffic::Labels;
 use crate::{hibernation, keys, pool, words};
 
@@ -41,6 +42,7 @@ pub(super) async fn compare(
     source: &dyn Source,
     namespace: &NamespaceChange<'_>,
     policies: &PolicyChange,
+    now: Timestamp,
     labels: &mut BTreeMap<String, BTreeSet<Labels>>,
 ) -> Result<Vec<Finding>> {
     if !namespace.changes_admission() && !namespace.changes_network() {
@@ -52,9 +54,9 @@ pub(super) async fn compare(
         namespace.objects(source, &quota),
         defaults::for_pods(source)
     )?;
+    let defaults = ClusterDefaults { now: Some(now), ..defaults };
     let objects = running_in(source, namespace.name()).await?;
-    let workloads: Vec<_> =
-        topmost_unfinished(&objects).cloned().map(before_scheduling).map(before_defaults).collect();
+    let workloads = as_written(&objects);
     if namespace.is_released() {
         let detail = format!("it is released with {}", words::count(workloads.len(), "workload"));
         return Ok(workloads
@@ -120,6 +122,11 @@ pub(super) async fn compare(
         }
     }
     Ok(findings)
+}
+
+/// The workloads among the live `objects`, without what the cluster has filled in since they were written.
+pub(super) fn as_written(objects: &[Object]) -> Vec<Object> {
+    topmost_unfinished(objects).cloned().map(before_scheduling).map(before_defaults).collect()
 }
 
 /// Admission in one namespace, for the pods that will replace those that run.
@@ -231,7 +238,7 @@ fn newly_refused(
     after.not_judged.iter().filter(is_new).map(unknown).collect()
 }
 
-fn denials(verdict: &Verdict) -> impl DoubleEndedIterator<Item = &Violation<String>> {
+pub(super) fn denials(verdict: &Verdict) -> impl DoubleEndedIterator<Item = &Violation<String>> {
     verdict.violations.iter().filter(|it| it.enforcement == Enforcement::Deny)
 }
 
@@ -245,7 +252,11 @@ fn remedy_for(rule: &str) -> &'static str {
         }
         QUOTA => "Raise the quota, or the namespace's share of it.",
         LIMIT_RANGE => "The quota's `limit` blocks have the defaults and the bounds.",
-        _ if always_denies => "That rule denies whatever `enforcement` is, so allow the value.",
-        _ => "A guardrail or a policy can start with `enforcement = \"warn\"`.",
+        _ if always_denies => {
+            "That rule denies whatever `enforcement` is, so allow the value or add an `exception`."
+        }
+        _ => {
+            "A guardrail or a policy can start with `enforcement = \"warn\"`, or have an `exception`."
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! The ValidatingAdmissionPolicy of a `tenancy_policy`.
 //!
-//! Each of the user's expressions is a validation by itself, and each message is plain text. So
+//! Each of the user's expressions is a validation by itself and parses alone, and each message is plain text. So
 //! neither can change what the policy covers.
 
 use serde_json::{Value, json};
@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::policy::{POD_SPEC_SUBRESOURCES, Scope, binding, is_platform, policy, rule};
 use super::protection::IS_CONTROLLER;
 use crate::guardrail::cel::Program;
-use crate::guardrail::{Enforcement, JudgedKind};
+use crate::guardrail::{Enforcement, JudgedKind, exceptions};
 use crate::kinds::ManagedKind;
 use crate::model::Policy;
 use crate::object::{Kind, Object, ObjectId};
@@ -44,10 +44,14 @@ pub fn objects(custom: &Policy, kinds: &[Kind]) -> [Object; 2] {
         Enforcement::Audit => "Audit",
     };
     let binding = Object::new(binding_id, binding(&policy_id.name, action, &json!({})).body());
-    let policy =
-        with_rules(&policy_id, custom, covered.iter().map(requests).collect(), |_, source| {
-            source.to_owned()
-        });
+    let mut program = Program { variables: exceptions::variables(), ..Program::default() };
+    program.define("own", exceptions::of_policy_cel(&custom.name));
+    program.define("excepted", "variables.own.filter(e, size(e) > 3).map(e, e[3])");
+    // A rule can end in a comment.
+    let unless_lifted =
+        |_, source: &str| format!("({source}\n) || variables.own.exists(e, size(e) == 3)");
+    let requests = covered.iter().map(requests).collect();
+    let policy = with_rules(&policy_id, custom, requests, program, unless_lifted);
     if custom.enforcement == Enforcement::Deny { [policy, binding] } else { [binding, policy] }
 }
 
@@ -79,11 +83,13 @@ pub(super) fn requests(kind: &Kind) -> Value {
     requests
 }
 
-/// The admission policy of `custom`. `rewrite` gives the CEL for each rule, from its index and source.
+/// The admission policy of `custom`. `program` defines `variables.excepted`, and `rewrite` gives the CEL for
+/// each rule, from its index and source.
 pub(super) fn with_rules(
     id: &ObjectId,
     custom: &Policy,
     requests: Vec<Value>,
+    mut program: Program,
     rewrite: impl Fn(usize, &str) -> String,
 ) -> Object {
     let in_tenants = json!({ "key": keys::TENANT, "operator": "Exists" });
@@ -100,7 +106,6 @@ pub(super) fn with_rules(
         template_in(&Kind::CRON_JOB),
         template_in(&Kind::DEPLOYMENT)
     );
-    let mut program = Program::default();
     program.define("pod", pod);
     program.define("tenant", format!("namespaceObject.metadata.labels['{}']", keys::TENANT));
     let validations = custom.rule.iter().enumerate().map(|(index, rule)| {

@@ -9,6 +9,7 @@ use super::custom_policy::{covered_kinds, requests, template_in, with_rules};
 use super::type_warning::{self, TypeError};
 use crate::expression::{self, Expression};
 use crate::guardrail::JudgedKind;
+use crate::guardrail::cel::Program;
 use crate::model::{Policy, PolicyKind};
 use crate::object::{Kind, Object, ObjectId, elements};
 use crate::words;
@@ -54,7 +55,9 @@ pub fn objects(custom: &Policy, kinds: &[Kind]) -> Vec<Object> {
         checked.sort();
         checked.dedup();
         let requests = checked.iter().map(exactly).collect();
-        with_rules(&id(&custom.name), custom, requests, |index, source| {
+        let mut program = Program::default();
+        program.define("excepted", "['']");
+        with_rules(&id(&custom.name), custom, requests, program, |index, source| {
             let source = if batch.contains(&index) { source } else { "true" };
             expression::wrapped(&source.replace(POD, &pod))
         })

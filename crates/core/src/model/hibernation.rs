@@ -24,6 +24,10 @@ impl Hibernation {
         last(&self.sleep) > last(&self.wake)
     }
 
+    pub fn next_wake(&self, now: Timestamp) -> Option<Timestamp> {
+        Some(self.wake.as_ref()?.next(&self.time_zone, now)?.moment)
+    }
+
     /// The next time at which it calls for either.
     pub fn next_change(&self, now: Timestamp) -> Option<Timestamp> {
         let both = self.sleep.iter().chain(&self.wake);

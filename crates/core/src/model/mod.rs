@@ -9,6 +9,7 @@ mod binding;
 mod config;
 mod connection;
 mod environment;
+mod exception;
 mod guardrails;
 mod hibernation;
 mod instance;
@@ -41,6 +42,7 @@ pub use self::config::{
 };
 pub use self::connection::{Connection, Direction, Inbound, Outbound, PortRange, is_inside};
 pub use self::environment::Environment;
+pub use self::exception::{Exception, rule_named};
 pub use self::guardrails::{Guardrails, NetworkGuardrails, all_rules};
 pub use self::hibernation::Hibernation;
 pub use self::instance::{Arguments, TemplateBlock, TemplateInstance};

@@ -6,10 +6,10 @@ use serde_json::Value;
 
 use super::policy_kind::PolicyKind;
 use super::{API_VERSION, Selector, Spec};
-use crate::expression::{Expression, MAX_STEPS};
+use crate::expression::{EXCEPTED, Expression, MAX_STEPS};
 use crate::guardrail::Enforcement;
 use crate::names::dns_label;
-use crate::object::Kind;
+use crate::object::{Kind, elements};
 use crate::problem::{Invalid, Problems, invalid};
 use crate::schema::{Declared, Decoder, block, text};
 
@@ -36,7 +36,8 @@ block! {
     /// One rule of a policy.
     pub struct PolicyRule {
         /// CEL that is true for an object that is allowed. It can read `object`, `oldObject`,
-        /// `namespaceObject`, `variables.tenant`, and `variables.pod`: a pod or a pod template.
+        /// `namespaceObject`, `variables.tenant`, `variables.pod`: a pod or a pod template, and
+        /// `variables.excepted`: the values of the tenant's exceptions to this policy.
         expression: Expression,
         /// What a developer is told otherwise, as one line of plain text.
         message: Message,
@@ -68,8 +69,10 @@ impl Spec for Policy {
         self.name.to_string()
     }
 
-    fn revision_for(_: &Value) -> u32 {
-        2
+    fn revision_for(document: &Value) -> u32 {
+        let is_new =
+            |rule: &Value| rule["expression"].as_str().is_some_and(|it| it.contains(EXCEPTED));
+        if elements(&document["rule"]).iter().any(is_new) { 3 } else { 2 }
     }
 }
 
@@ -83,6 +86,11 @@ impl Policy {
     /// Whether it judges pods, and so the templates of all workloads.
     pub fn covers_pods(&self) -> bool {
         self.kinds.iter().any(|kind| kind.is(&Kind::POD))
+    }
+
+    /// Whether any of its rules reads the values of exceptions.
+    pub fn takes_values(&self) -> bool {
+        self.rule.iter().any(|it| it.expression.reads(EXCEPTED))
     }
 
     fn check_together(&self, decoder: &mut Decoder) {

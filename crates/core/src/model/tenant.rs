@@ -3,11 +3,12 @@
 use serde_json::Value;
 
 use super::{
-    API_VERSION, AccessControl, Connection, Environment, Guardrails, Hibernation, Inbound,
-    Namespaces, Network, Operator, Outbound, Quota, Spec, TemplateBlock, TenantArgoCd,
+    API_VERSION, AccessControl, Connection, Environment, Exception, Guardrails, Hibernation,
+    Inbound, Namespaces, Network, Operator, Outbound, Quota, Spec, TemplateBlock, TenantArgoCd,
+    exception,
 };
-use crate::guardrail::Enforcement;
 use crate::guardrail::blocks::image_registries;
+use crate::guardrail::{Enforcement, Exceptions};
 use crate::model::layout::Layout;
 use crate::names::{EnvironmentName, ObjectName, TenantName, WorkspaceName};
 use crate::object::{Kind, ObjectId};
@@ -16,7 +17,7 @@ use crate::schema::{Declared, Decode, Decoder, Inline, block};
 
 block! {
     /// One team's share of a cluster: its namespaces, who may use them, and within what limits.
-    pub struct Tenant {
+    pub struct Tenant checked by Tenant::check_together {
         /// The tenant's name, a DNS label. Changing it replaces the tenant.
         name: TenantName,
         /// The name of the `tenancy_quota` that limits the tenant. The default is the `default_quota` of
@@ -34,6 +35,8 @@ block! {
         /// What happens to an object that breaks a guardrail: `deny`, `warn` or `audit`. The
         /// default is the workspace's or the integration config's, or else `deny`.
         enforcement: Option<Enforcement>,
+        /// Lets some values past one guardrail or policy, until it ends by itself.
+        exception as "exceptions" since 3: Vec<Exception>,
         /// The tenant's network isolation. Its switches override those that it inherits, and its
         /// lists add to those.
         network: Network,
@@ -103,6 +106,17 @@ impl Tenant {
     /// Each of its environments, after `None` for the namespaces that are in none.
     pub fn environments_and_rest(&self) -> impl Iterator<Item = Option<&Environment>> {
         [None].into_iter().chain(self.environment.iter().map(Some))
+    }
+
+    /// What its exceptions let through, of the blocks that `holds` picks.
+    pub fn exceptions(&self, holds: impl Fn(&Exception) -> bool) -> Exceptions {
+        Exceptions(
+            self.exception.iter().filter(|it| holds(it)).flat_map(Exception::excepted).collect(),
+        )
+    }
+
+    fn check_together(&self, decoder: &mut Decoder) {
+        exception::check_together(&self.exception, decoder);
     }
 }
 

@@ -7,14 +7,12 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use crate::expression::{Bindings, NoVerdict};
-use crate::guardrail::{Enforcement, JudgedKind, Violation};
+pub use crate::guardrail::exceptions::POLICY_PREFIX as RULE_PREFIX;
+use crate::guardrail::{Enforcement, Excepted, JudgedKind, Violation};
 use crate::model::Policy;
 use crate::object::{Object, group_of};
 use crate::problem::Path;
 use crate::{keys, words};
-
-/// What the name of a policy has before it in a [`Verdict`].
-pub const RULE_PREFIX: &str = "policy/";
 
 /// Some policies, and what is known of the namespaces that they may cover.
 #[derive(Default)]
@@ -89,12 +87,18 @@ impl Policies {
         self.policies.iter().any(|policy| covers(policy, object))
     }
 
-    /// Judges the creation of `object` at `place`.
-    pub fn judge(&self, object: &Value, place: Place<'_>) -> Verdict {
+    /// Judges the creation of `object` at `place`, where these values are `excepted`.
+    pub fn judge(&self, object: &Value, place: Place<'_>, excepted: &[&Excepted]) -> Verdict {
         let mut verdict = Verdict::default();
         let mut bindings = None;
         for policy in self.policies.iter().filter(|policy| covers(policy, object)) {
             let rule = rule_id(policy);
+            let own = excepted.iter().filter(|it| it.rule == rule);
+            let Some(values) = own.map(|it| it.value.as_deref()).collect::<Option<Vec<_>>>() else {
+                // An exception without values lifts the whole policy.
+                continue;
+            };
+            bindings.take_if(|_| policy.takes_values());
             let enforcement = policy.enforcement;
             let mut skip = |cause, is_error| {
                 verdict.not_judged.push(NotJudged {
@@ -116,7 +120,9 @@ impl Policies {
                     skip(format!("in rule[{index}], {cause}"), false);
                     continue;
                 }
-                match it.expression.holds(bindings.get_or_insert_with(|| self.bind(object, place)))
+                match it
+                    .expression
+                    .holds(bindings.get_or_insert_with(|| self.bind(object, place, &values)))
                 {
                     Ok(true) => {}
                     Ok(false) => verdict.violations.push(Violation {
@@ -163,11 +169,11 @@ impl Policies {
         answers.all(|answer| answer == first).then_some(first)
     }
 
-    fn bind(&self, object: &Value, place: Place<'_>) -> Bindings {
+    fn bind(&self, object: &Value, place: Place<'_>, excepted: &[&str]) -> Bindings {
         let mut object = object.clone();
         defaults::fill_in(&mut object, place.namespace);
         let pod = pod_template(&object).unwrap_or(&object["spec"]["template"]);
-        let variables = json!({ "tenant": place.tenant, "pod": pod });
+        let variables = json!({ "tenant": place.tenant, "pod": pod, "excepted": excepted });
         let namespace =
             self.namespaces_at(place).into_iter().find(|it| place.namespace == Some(&it.id.name));
         let known = [("object", &object), ("oldObject", &Value::Null), ("variables", &variables)];

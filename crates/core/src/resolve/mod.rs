@@ -224,7 +224,7 @@ pub fn resolve<'a>(
                 environment: environment.map(|it| &it.name),
                 grants,
                 share: budgets.share_of(entry),
-                rules: rules.clone(),
+                rules: with_exceptions(&rules, tenant, entry),
                 isolation: network::isolation(tenant, &network, entry, &shared.surroundings, now),
                 boundary: Boundary {
                     inside: inside.clone(),
@@ -277,6 +277,20 @@ pub fn resolve<'a>(
         allowed_subjects: boundary::allowed_subjects(config),
         template_permissions: &config.templates,
         template_instances: shared.instances.keys().map(|id| id.name.clone()).collect(),
+    }
+}
+
+/// The `rules` of its environment, with the exceptions that `tenant` has in the namespace `entry`.
+fn with_exceptions(
+    rules: &Arc<Rules>,
+    tenant: &Tenant,
+    entry: NamespaceInLayout<'_>,
+) -> Arc<Rules> {
+    let exceptions = tenant.exceptions(|it| entry.layout.is_meant_by(&it.namespaces, entry.name));
+    if exceptions.0.is_empty() {
+        rules.clone()
+    } else {
+        Arc::new(rules.with_exceptions(exceptions))
     }
 }
 

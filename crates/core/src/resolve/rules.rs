@@ -7,7 +7,8 @@ use serde_json::Value;
 use super::declared::only;
 use super::{Inherited, InheritedDocuments, Levels};
 use crate::guardrail::{Enforcement, Reservations, RuleSource, Rules};
-use crate::model::{Environment, Guardrails, Spec, Tenant, Workspace, all_rules};
+use crate::model::layout::SELF_SERVICE;
+use crate::model::{Environment, Exception, Guardrails, Spec, Tenant, Workspace, all_rules};
 use crate::object::{Kind, Object, ObjectId, elements};
 use crate::problem::{Invalid, Problems, invalid};
 use crate::record::Record;
@@ -17,13 +18,14 @@ use crate::words;
 /// The rules in each of a tenant's namespaces, for a verdict without a cluster.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct TenantRules {
-    /// The rules in the namespaces of no environment.
+    /// The rules in the namespaces of no environment, with the exceptions that all of those have.
     pub own: Rules,
+    /// The same for each environment.
     pub environments: BTreeMap<String, Rules>,
-    /// The environment of each namespace that the tenant's arguments name, if it has environments.
-    namespaces: BTreeMap<String, Option<String>>,
-    /// The environment of the namespaces which owners make.
-    self_service: Option<String>,
+    /// The rules in each namespace that the tenant's arguments name, if they differ from one to the next.
+    namespaces: BTreeMap<String, Rules>,
+    /// The rules in the namespaces that owners make.
+    self_service: Option<Rules>,
 }
 
 impl TenantRules {
@@ -31,6 +33,7 @@ impl TenantRules {
     /// of each of its arguments.
     pub fn need_namespaces(argument: impl Fn(&str) -> Value, inherited: &Inherited) -> bool {
         !elements(&argument("environment")).is_empty()
+            || !elements(&argument("exception")).is_empty()
             || !argument("gateways").is_null()
             || inherited.has_guardrail("gateways")
     }
@@ -40,7 +43,7 @@ impl TenantRules {
     /// invalid.
     pub fn arguments(with_namespaces: bool) -> Vec<&'static str> {
         let of_layout = ["namespaces", "access_control"].into_iter().filter(|_| with_namespaces);
-        ["name", "workspace", "environment"]
+        ["name", "workspace", "environment", "exception"]
             .into_iter()
             .chain(Rules::arguments())
             .chain(of_layout)
@@ -59,36 +62,47 @@ impl TenantRules {
             return decoder.finish(None);
         }
         let layout = tenant.layout();
-        let name_of = |environment: Option<&Environment>| environment.map(|it| it.name.to_string());
-        let rules = |it| Levels::new(inherited, &tenant).within(it).rules();
+        let environment_of = |name| layout.environment_of(&tenant.environment, name);
+        let rules = |environment: Option<&Environment>, holds: &dyn Fn(&Exception) -> bool| {
+            let rules = Levels::new(inherited, &tenant).within(environment).rules();
+            rules.with_exceptions(tenant.exceptions(holds))
+        };
+        let throughout = |environment: Option<&Environment>| {
+            let inside: Vec<_> =
+                layout.names(false).filter(|name| environment_of(name) == environment).collect();
+            let is_in_all = |it: &Exception| {
+                !inside.is_empty()
+                    && inside.iter().all(|name| layout.is_among(&it.namespaces, name))
+            };
+            rules(environment, &|it| it.namespaces.is_empty() || is_in_all(it))
+        };
+        let in_namespace =
+            |name| rules(environment_of(name), &|it| layout.is_meant_by(&it.namespaces, name));
+        let self_service = tenant.namespaces.self_service.as_ref().map(|_| {
+            let holds =
+                |it: &Exception| it.namespaces.is_empty() || it.namespaces.contains(SELF_SERVICE);
+            rules(layout.environment_of_self_service(&tenant.environment), &holds)
+        });
+        let environments = tenant.environment.iter();
         Ok(Self {
-            own: rules(None),
-            environments: tenant
-                .environment
-                .iter()
-                .map(|it| (it.name.to_string(), rules(Some(it))))
+            own: throughout(None),
+            environments: environments
+                .map(|it| (it.name.to_string(), throughout(Some(it))))
                 .collect(),
-            namespaces: (layout.0.keys())
-                .map(|name| {
-                    (name.to_string(), name_of(layout.environment_of(&tenant.environment, name)))
-                })
+            namespaces: layout
+                .0
+                .keys()
+                .map(|name| (name.to_string(), in_namespace(name)))
                 .collect(),
-            self_service: name_of(layout.environment_of_self_service(&tenant.environment)),
+            self_service,
         })
     }
 
-    /// The rules in `namespace`, or `None` if it is not known which environment that is in. A name
-    /// with the tenant's prefix that the tenant does not list is taken for one that an owner has
-    /// made.
+    /// The rules in `namespace`, or `None` if that is not known to be the tenant's. A name with the
+    /// tenant's prefix that the tenant does not list is taken for one that an owner has made.
     pub fn in_namespace(&self, namespace: &str) -> Option<&Rules> {
-        let environment = match self.namespaces.get(namespace) {
-            Some(environment) => environment.as_ref(),
-            None if namespace.starts_with(&format!("{}-", self.own.tenant)) => {
-                Some(self.self_service.as_ref()?)
-            }
-            None => return None,
-        };
-        Some(environment.and_then(|name| self.environments.get(name)).unwrap_or(&self.own))
+        let has_prefix = namespace.starts_with(&format!("{}-", self.own.tenant));
+        self.namespaces.get(namespace).or(self.self_service.as_ref().filter(|_| has_prefix))
     }
 
     pub fn in_environment(&self, name: &str) -> Result<&Rules, Invalid> {

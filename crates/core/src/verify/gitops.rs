@@ -11,6 +11,7 @@ use crate::keys;
 use crate::model::{IntegrationConfig, Tenant};
 use crate::object::{Kind, Object, elements};
 use crate::source::{Query, Source};
+use crate::time::Timestamp;
 use crate::words;
 
 const DEFAULT_ACCOUNT: &str = "--default-service-account";
@@ -33,11 +34,12 @@ pub async fn argocd(
     })
 }
 
-pub async fn flux(source: &dyn Source) -> Result<Check> {
+pub async fn flux(source: &dyn Source, now: Timestamp) -> Result<Check> {
     let namespaces = source.list(&Query::all(&Kind::NAMESPACE).labelled(keys::TENANT)).await?;
     let held = namespaces.iter().filter(|it| it.label(keys::RELEASED).is_none());
     let rules = held.filter_map(|it| Rules::of_namespace(it).ok()?);
-    let relying: BTreeSet<_> = rules.filter(allows_default_account).map(|it| it.tenant).collect();
+    let relying: BTreeSet<_> =
+        rules.filter(|it| allows_default_account(it, now)).map(|it| it.tenant).collect();
     let relying = words::list(relying);
     if relying.is_empty() {
         return Ok(Topic::Flux.unused("No tenant sets `flux.allow_default_account`."));

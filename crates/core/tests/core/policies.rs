@@ -40,7 +40,7 @@ fn deployment() -> Object {
 fn verdict(document: &Value, environment: Option<&str>, namespace: Option<&str>) -> String {
     let policies = Policies::new(vec![Policy::read(document).unwrap()], namespaces());
     let verdict =
-        policies.judge(deployment().body(), Place { tenant: "team", environment, namespace });
+        policies.judge(deployment().body(), Place { tenant: "team", environment, namespace }, &[]);
     let judged = if verdict.violations.is_empty() { "admitted" } else { "refused" };
     verdict.not_judged.first().map_or(judged, |it| &it.cause).to_owned()
 }

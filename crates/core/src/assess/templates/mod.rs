@@ -113,9 +113,9 @@ async fn render_and_read(
 
     let defaults = if objects.iter().any(|object| object.needs_cluster_defaults(tenant, ownership))
     {
-        cluster_defaults(source).await?
+        cluster_defaults(source, tenant.time).await?
     } else {
-        ClusterDefaults::default()
+        ClusterDefaults::at(tenant.time)
     };
     // What is in a namespace that leaves stays as it is.
     let mut dropped = wanted.dropped_from(&ownership.inventory);

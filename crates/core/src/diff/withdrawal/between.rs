@@ -130,6 +130,7 @@ impl GivesAccess for Tenant {
             }
             // These name its workspace, and selectors pick roles, bindings and templates by them.
             taken.is_possible |= old_labels != new_labels;
+            taken.is_possible |= !was.rules.exceptions.0.is_subset(&is.rules.exceptions.0);
             let had = &was.isolation.connections;
             let left = Next { isolation: &is.isolation, is_whole: false }.left_of(had);
             for grant in had.iter().filter(|it| !left.contains(it)) {

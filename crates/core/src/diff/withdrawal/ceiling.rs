@@ -84,6 +84,10 @@ impl Ceiling<'_> {
             settings.grants = settings.grants.iter().map(|it| self.limit_grant(name, it)).collect();
             settings.grants.retain(|grant| !grant.subjects.is_empty());
             self.limit_traffic(settings);
+            let exceptions = self.exceptions_left(name, &settings.rules.exceptions);
+            if exceptions != settings.rules.exceptions {
+                settings.rules = Arc::new(settings.rules.with_exceptions(exceptions));
+            }
             if self.is_cordoned(name) {
                 settings.metadata.labels.insert(keys::CORDONED.into(), "true".into());
             }

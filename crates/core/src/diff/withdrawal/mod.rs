@@ -14,6 +14,7 @@ mod between;
 mod ceiling;
 mod connections;
 mod declarations;
+mod exceptions;
 mod overlap;
 mod revocations;
 

@@ -9,6 +9,7 @@ use crate::diff::others_bindings::{Losses, OthersBindings, roles_to_observe};
 use crate::diff::revocation::{from_leaving, if_expired, keeping, without_effect};
 use crate::diff::templated::is_templated_for;
 use crate::diff::{Action, Change, ChangeSet, Objects, Reason, Stage, Step};
+use crate::guardrail::Exceptions;
 use crate::kinds::is_rendered;
 use crate::model::Subject;
 use crate::object::{Object, ObjectId};
@@ -71,7 +72,9 @@ impl Ceiling<'_> {
         let configured = self.tenant.as_ref().filter(|_| self.declared.config.is_some());
         let allowed = configured.map_or(&noted, |tenant| &tenant.allowed_subjects);
         first.extend(from_leaving(&in_leaving, &self.former.all, &self.held, allowed));
-        first.extend(own_namespaces.iter().filter_map(|it| self.cordon(live.namespaces.get(*it)?)));
+        first.extend(
+            own_namespaces.iter().filter_map(|it| self.restrict(live.namespaces.get(*it)?)),
+        );
         let others = OthersBindings {
             tenant: self.tenant.as_ref(),
             former: &self.former,
@@ -159,15 +162,26 @@ impl Ceiling<'_> {
         })
     }
 
-    fn cordon(&self, namespace: &Object) -> Option<Change> {
+    /// Freezes `namespace`, and cuts down its exceptions.
+    fn restrict(&self, namespace: &Object) -> Option<Change> {
         // One that waits to be set up is not open to anyone yet.
-        let is_open = namespace.label(keys::KIND).is_some()
-            && namespace.label(keys::CORDONED).is_none()
-            && !namespace.is_terminating();
-        (is_open && self.is_cordoned(&namespace.id.name)).then(|| {
-            Action::Restrict(namespace.clone().with_label(keys::CORDONED, "true"))
-                .because(Reason::NotDrift)
-        })
+        if namespace.label(keys::KIND).is_none() || namespace.is_terminating() {
+            return None;
+        }
+        let (name, mut restricted) = (&namespace.id.name, namespace.clone());
+        if self.is_cordoned(name) && namespace.label(keys::CORDONED).is_none() {
+            restricted = restricted.with_label(keys::CORDONED, "true");
+        }
+        if let Some(Ok(had)) =
+            namespace.annotation(keys::EXCEPTIONS).map(Exceptions::from_annotation)
+        {
+            let path = ["metadata", "annotations", keys::EXCEPTIONS];
+            match self.exceptions_left(name, &had).annotation() {
+                Some(left) => restricted.set(&path, left),
+                None => drop(restricted.remove(&path)),
+            }
+        }
+        (restricted != *namespace).then(|| Action::Restrict(restricted).because(Reason::NotDrift))
     }
 }
 
@@ -196,8 +210,10 @@ pub fn what_remains(changes: &ChangeSet, live: &LiveAccess) -> Vec<String> {
             Action::RemoveSubjects(after) => &subjects - &subjects_of(after),
             _ => subjects,
         };
-        if matches!(action, Action::Restrict(_)) {
-            format!("{id} is not frozen")
+        let is_frozen = |it: &Object| it.label(keys::CORDONED).is_some();
+        if let Action::Restrict(after) = action {
+            let freezes = is_frozen(after) && !live.namespaces.get(&id.name).is_some_and(is_frozen);
+            format!("{id} {}", if freezes { "is not frozen" } else { "still has an exception" })
         } else if subjects.is_empty() {
             format!("{id} still gives more than it should")
         } else {

@@ -8,12 +8,13 @@ use std::collections::BTreeSet;
 use crate::guardrail::candidate::{Candidate, Found, Values};
 use crate::guardrail::message::Phrase;
 use crate::guardrail::rule::{
-    Enforced, Guardrail, HoldsFor, Rule, Setting, SettingOf, check_size, lists_cel,
+    Enforced, ExceptedBy, Guardrail, HoldsFor, Rule, Setting, SettingOf, check_size, lists_cel,
 };
 use crate::guardrail::rules::Rules;
 use crate::guardrail::target::Target;
 use crate::names::NamespaceName;
 use crate::schema::{Decoder, block};
+use crate::time::Timestamp;
 use crate::words;
 
 const POLICY: &str = "tenancy-flux";
@@ -62,6 +63,7 @@ pub(super) static ACCOUNT_RULE: Rule = Rule {
     },
     admits: |setting, _| !setting.is_off(),
     admits_cel: || "size($list) > 0".into(),
+    excepted_by: ExceptedBy::Absence,
     cel_name: "FluxAccount",
     noun: "absence of the field",
     allowed: &[Phrase::Text("without it, Flux would deploy with its own rights")],
@@ -82,15 +84,17 @@ pub(super) static SOURCE_RULE: Rule = Rule {
     },
     admits: Setting::lists,
     admits_cel: lists_cel,
+    excepted_by: ExceptedBy::Value,
     cel_name: "FluxSource",
     noun: "source in the namespace",
     allowed: &[Phrase::Text("allowed besides its own: "), Phrase::ListOrNone],
     remedy: "use a source in this namespace, or have that one added to flux.source_namespaces",
 };
 
-/// Whether `rules` admit a Flux object that names no service account.
-pub fn allows_default_account(rules: &Rules) -> bool {
+/// Whether `rules` admit a Flux object that names no service account `now`.
+pub fn allows_default_account(rules: &Rules, now: Timestamp) -> bool {
     !rules.setting_of(&ACCOUNT_RULE).is_off()
+        || rules.exceptions.in_force(Some(now)).any(|it| it.rule == ACCOUNT_RULE.id)
 }
 
 /// That the old object had no account excuses only an update that deploys nothing new. So such an

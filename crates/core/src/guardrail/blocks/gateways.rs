@@ -6,7 +6,7 @@ use crate::guardrail::candidate::{Candidate, Found, Values};
 use crate::guardrail::cursor::{Cursor, Unreadable};
 use crate::guardrail::message::Phrase;
 use crate::guardrail::rule::{
-    Enforced, Guardrail, HoldsFor, Rule, Setting, SettingOf, check_size, lists_cel,
+    Enforced, ExceptedBy, Guardrail, HoldsFor, Rule, Setting, SettingOf, check_size, lists_cel,
 };
 use crate::guardrail::target::Target;
 use crate::names::{NamespaceName, dns_subdomain};
@@ -102,6 +102,7 @@ static CLASS_RULE: Rule = Rule {
     },
     admits: Setting::lists,
     admits_cel: lists_cel,
+    excepted_by: ExceptedBy::Value,
     cel_name: "GatewayClass",
     noun: "gateway class",
     allowed: &[Phrase::Text("allowed: "), Phrase::ListOrNone],
@@ -123,6 +124,7 @@ static PARENT_RULE: Rule = Rule {
         setting.lists(parent) || setting.lists(&format!("{namespace}/*"))
     },
     admits_cel: || "v in $list || v.split('/')[0] + '/*' in $list".into(),
+    excepted_by: ExceptedBy::Value,
     cel_name: "GatewayParent",
     noun: "parent",
     allowed: &[Phrase::Text("allowed in other namespaces: "), Phrase::ListOrNone],
@@ -148,6 +150,7 @@ pub(super) static ADDRESS_RULE: Rule = Rule {
     },
     admits: Setting::lists,
     admits_cel: lists_cel,
+    excepted_by: ExceptedBy::Value,
     cel_name: "GatewayAddress",
     noun: "gateway address",
     allowed: &[Phrase::Text("allowed: "), Phrase::ListOrNone],
@@ -165,6 +168,7 @@ pub(super) static DEFAULT_SCOPE_RULE: Rule = Rule {
     values_cel: |_| scope_cel("defaultScope"),
     admits: Setting::lists,
     admits_cel: lists_cel,
+    excepted_by: ExceptedBy::Value,
     cel_name: "DefaultScope",
     noun: "defaultScope",
     allowed: &[Phrase::Text("the Gateway would take the routes of other tenants")],

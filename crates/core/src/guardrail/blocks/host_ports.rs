@@ -2,7 +2,7 @@
 
 use crate::guardrail::candidate::{CONTAINERS, Candidate, Found, Values};
 use crate::guardrail::message::Phrase;
-use crate::guardrail::rule::{Enforced, Guardrail, Rule, Setting, SettingOf};
+use crate::guardrail::rule::{Enforced, ExceptedBy, Guardrail, Rule, Setting, SettingOf};
 use crate::guardrail::target::Target;
 use crate::schema::block;
 
@@ -31,6 +31,7 @@ static RULE: Rule = Rule {
     values_cel,
     admits: |_, _| false,
     admits_cel: || "false".into(),
+    excepted_by: ExceptedBy::Value,
     cel_name: "HostPort",
     noun: "host port",
     allowed: &[Phrase::Text("only ports on the pod's own network are allowed")],

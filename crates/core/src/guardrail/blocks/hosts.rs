@@ -7,7 +7,9 @@ use crate::guardrail::candidate::{Candidate, Found, Values};
 use crate::guardrail::cursor::{Cursor, Unreadable};
 use crate::guardrail::message::{IS_EMPTY, Phrase};
 use crate::guardrail::reservations::keep_host_cel;
-use crate::guardrail::rule::{Enforced, Guardrail, Rule, Setting, SettingOf, check_size};
+use crate::guardrail::rule::{
+    Enforced, ExceptedBy, Guardrail, Rule, Setting, SettingOf, check_size,
+};
 use crate::guardrail::target::Target;
 use crate::keys;
 use crate::names::dns_subdomain;
@@ -88,6 +90,7 @@ static WILDCARD_RULE: Rule = Rule {
     values_cel,
     admits: |_, host| !host.is_empty() && !host.contains('*'),
     admits_cel: || "v != '' && !v.contains('*')".into(),
+    excepted_by: ExceptedBy::Value,
     cel_name: "WildcardHost",
     noun: "wildcard host",
     allowed: &[Phrase::Text("only exact host names are allowed"), HINT_IF_NO_HOST],
@@ -105,6 +108,7 @@ pub(in crate::guardrail) static HOST_RULE: Rule = Rule {
     values_cel,
     admits,
     admits_cel,
+    excepted_by: ExceptedBy::Value,
     cel_name: "Host",
     noun: "host",
     allowed: &[Phrase::Text("allowed: "), Phrase::ListOrPattern, HINT_IF_NO_HOST],

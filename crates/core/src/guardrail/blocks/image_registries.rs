@@ -6,7 +6,9 @@ use serde_json::Value;
 
 use crate::guardrail::candidate::{CONTAINERS, Candidate, Found, Values};
 use crate::guardrail::message::{Condition, Phrase};
-use crate::guardrail::rule::{Enforced, Guardrail, Rule, Setting, SettingOf, check_size};
+use crate::guardrail::rule::{
+    Enforced, ExceptedBy, Guardrail, Rule, Setting, SettingOf, check_size,
+};
 use crate::guardrail::target::Target;
 use crate::names::dns_subdomain;
 use crate::object::elements;
@@ -100,6 +102,7 @@ static RULE: Rule = Rule {
     values_cel,
     admits,
     admits_cel,
+    excepted_by: ExceptedBy::ValueOrBelow,
     cel_name: "ImageRegistry",
     noun: "image",
     allowed: &[

@@ -3,7 +3,7 @@
 use crate::guardrail::candidate::{Candidate, Found, Values};
 use crate::guardrail::classes::{self, AllowedClasses};
 use crate::guardrail::cursor::Cursor;
-use crate::guardrail::rule::{Enforced, Guardrail, Rule, Setting, SettingOf};
+use crate::guardrail::rule::{Enforced, ExceptedBy, Guardrail, Rule, Setting, SettingOf};
 use crate::guardrail::target::Target;
 use crate::object::Kind;
 use crate::schema::{Decoder, block};
@@ -42,6 +42,7 @@ static RULE: Rule = Rule {
     values_cel,
     admits: classes::admits,
     admits_cel: classes::admits_cel,
+    excepted_by: ExceptedBy::Value,
     cel_name: "IngressClass",
     noun: "ingress class",
     allowed: classes::ALLOWED,

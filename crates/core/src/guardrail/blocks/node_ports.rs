@@ -2,7 +2,7 @@
 
 use crate::guardrail::candidate::{Candidate, Found, Values};
 use crate::guardrail::message::Phrase;
-use crate::guardrail::rule::{Enforced, Guardrail, Rule, Setting, SettingOf};
+use crate::guardrail::rule::{Enforced, ExceptedBy, Guardrail, Rule, Setting, SettingOf};
 use crate::guardrail::target::Target;
 use crate::schema::block;
 
@@ -31,6 +31,7 @@ static RULE: Rule = Rule {
     values_cel: |_| "[$spec.?type.orValue('')].filter(t, t == 'NodePort')".into(),
     admits: |_, _| false,
     admits_cel: || "false".into(),
+    excepted_by: ExceptedBy::Value,
     cel_name: "NodePort",
     noun: "service type",
     allowed: &[Phrase::Text("allowed: ClusterIP, LoadBalancer and ExternalName")],

@@ -3,7 +3,7 @@
 use crate::guardrail::candidate::{Candidate, Found, Values};
 use crate::guardrail::classes::{self, AllowedClasses};
 use crate::guardrail::message::Phrase;
-use crate::guardrail::rule::{Enforced, Guardrail, Rule, Setting, SettingOf};
+use crate::guardrail::rule::{Enforced, ExceptedBy, Guardrail, Rule, Setting, SettingOf};
 use crate::guardrail::target::Target;
 use crate::object::Kind;
 use crate::schema::{Decoder, block};
@@ -40,6 +40,7 @@ static RULE: Rule = Rule {
     values_cel: |_| "[$spec.?priorityClassName.orValue('')]".into(),
     admits: classes::admits,
     admits_cel: classes::admits_cel,
+    excepted_by: ExceptedBy::Value,
     cel_name: "PriorityClass",
     noun: "priority class",
     allowed: classes::ALLOWED,

@@ -2,7 +2,7 @@
 
 use crate::guardrail::candidate::Found;
 use crate::guardrail::classes::{self, AllowedClasses};
-use crate::guardrail::rule::{Enforced, Guardrail, Rule, Setting, SettingOf};
+use crate::guardrail::rule::{Enforced, ExceptedBy, Guardrail, Rule, Setting, SettingOf};
 use crate::guardrail::target::Target;
 use crate::object::Kind;
 use crate::schema::{Decoder, block};
@@ -39,6 +39,7 @@ static RULE: Rule = Rule {
     values_cel: |_| "[$spec.?runtimeClassName.orValue('')]".into(),
     admits: classes::admits,
     admits_cel: classes::admits_cel,
+    excepted_by: ExceptedBy::Value,
     cel_name: "RuntimeClass",
     noun: "runtime class",
     allowed: classes::ALLOWED,

@@ -10,7 +10,7 @@ use crate::guardrail::cursor::{Cursor, Unreadable};
 use crate::guardrail::message::{IS_EMPTY, Phrase, Wording, shortened, shortened_cel};
 use crate::guardrail::reservations::keep_taint_cel;
 use crate::guardrail::rule::{
-    Enforced, Guardrail, Rule, Setting, SettingOf, check_size, lists_cel,
+    Enforced, ExceptedBy, Guardrail, Rule, Setting, SettingOf, check_size, lists_cel,
 };
 use crate::guardrail::rules::Rules;
 use crate::guardrail::target::Target;
@@ -110,6 +110,7 @@ static NODE_NAME_RULE: Rule = Rule {
     values_cel: |_| "[?$spec.?nodeName]".into(),
     admits: |setting, _| setting.lists("false"),
     admits_cel: || "'false' in $list".into(),
+    excepted_by: ExceptedBy::Value,
     cel_name: "NodeName",
     noun: "nodeName",
     allowed: &[Phrase::Text("only the scheduler may choose a node")],
@@ -140,6 +141,7 @@ pub static DEFAULT_RULE: Rule = Rule {
     },
     admits: |_, _| false,
     admits_cel: || "false".into(),
+    excepted_by: ExceptedBy::Absence,
     cel_name: "MissingNodeLabel",
     noun: "absence of the node selector",
     allowed: &[
@@ -164,6 +166,7 @@ static SELECTOR_RULE: Rule = Rule {
     },
     admits: Setting::lists,
     admits_cel: lists_cel,
+    excepted_by: ExceptedBy::Value,
     cel_name: "NodeLabel",
     noun: "node selector",
     allowed: &[Phrase::Text("allowed: "), Phrase::List],
@@ -181,6 +184,7 @@ pub static TOLERATION_RULE: Rule = Rule {
     values_cel: tolerated_taints_cel,
     admits: |setting, taint| setting.lists(taint) || setting.lists(ANY_TAINT),
     admits_cel: || format!("({}) || '{ANY_TAINT}' in $list", lists_cel()),
+    excepted_by: ExceptedBy::Value,
     cel_name: "Toleration",
     noun: "toleration",
     allowed: &[Phrase::Text("allowed: "), Phrase::ListOrNone, HINT_IF_NO_KEY],
@@ -237,6 +241,7 @@ static ANTI_AFFINITY_RULE: Rule = Rule {
     values_cel: repelled_namespaces_cel,
     admits: |_, _| false,
     admits_cel: || "false".into(),
+    excepted_by: ExceptedBy::Value,
     cel_name: "AntiAffinity",
     noun: "anti-affinity against the namespace",
     allowed: &[

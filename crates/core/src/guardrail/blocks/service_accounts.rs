@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 
 use crate::guardrail::candidate::{Candidate, Found, Values};
 use crate::guardrail::message::Phrase;
-use crate::guardrail::rule::{Enforced, Guardrail, Rule, Setting, SettingOf, check_size};
+use crate::guardrail::rule::{
+    Enforced, ExceptedBy, Guardrail, Rule, Setting, SettingOf, check_size,
+};
 use crate::guardrail::target::Target;
 use crate::names::ObjectName;
 use crate::schema::{Decoder, block};
@@ -38,6 +40,7 @@ static RULE: Rule = Rule {
     values_cel,
     admits: |setting, account| !setting.list.contains(account),
     admits_cel: || "!(v in $list)".into(),
+    excepted_by: ExceptedBy::Value,
     cel_name: "ServiceAccount",
     noun: "service account",
     allowed: &[Phrase::Text("any is allowed but "), Phrase::List],

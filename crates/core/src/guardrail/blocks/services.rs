@@ -7,7 +7,7 @@ use crate::guardrail::candidate::{Candidate, Found, Values};
 use crate::guardrail::cursor::Unreadable;
 use crate::guardrail::message::Phrase;
 use crate::guardrail::rule::{
-    Enforced, Guardrail, HoldsFor, Rule, Setting, SettingOf, check_size, lists_cel,
+    Enforced, ExceptedBy, Guardrail, HoldsFor, Rule, Setting, SettingOf, check_size, lists_cel,
 };
 use crate::guardrail::target::Target;
 use crate::names::{dns_subdomain, not_ipv4_mapped};
@@ -98,6 +98,7 @@ static TYPE_RULE: Rule = Rule {
     values_cel: |_| "[$spec.type]".into(),
     admits: Setting::lists,
     admits_cel: lists_cel,
+    excepted_by: ExceptedBy::Value,
     cel_name: "ServiceType",
     noun: "service type",
     allowed: ALLOWED,
@@ -120,6 +121,7 @@ static NODE_PORT_RULE: Rule = Rule {
     },
     admits: |_, _| false,
     admits_cel: || "false".into(),
+    excepted_by: ExceptedBy::Value,
     cel_name: "ServiceNodePort",
     noun: "node port that would serve the port",
     allowed: &[Phrase::Text(
@@ -143,6 +145,7 @@ static NAME_RULE: Rule = Rule {
     },
     admits: Setting::lists,
     admits_cel: lists_cel,
+    excepted_by: ExceptedBy::Value,
     cel_name: "ExternalName",
     noun: "external name",
     allowed: ALLOWED,
@@ -165,6 +168,7 @@ pub(super) static EXTERNAL_IP_RULE: Rule = Rule {
     values_cel: |_| "$spec.?externalIPs.orValue([])".into(),
     admits: Setting::lists,
     admits_cel: lists_cel,
+    excepted_by: ExceptedBy::Value,
     cel_name: "ExternalIp",
     noun: "external IP",
     allowed: ALLOWED,

@@ -2,7 +2,7 @@
 
 use crate::guardrail::candidate::{Candidate, Found, Values, claims_cel};
 use crate::guardrail::classes::{self, AllowedClasses};
-use crate::guardrail::rule::{Enforced, Guardrail, Rule, Setting, SettingOf};
+use crate::guardrail::rule::{Enforced, ExceptedBy, Guardrail, Rule, Setting, SettingOf};
 use crate::guardrail::target::Target;
 use crate::object::Kind;
 use crate::schema::{Decoder, block};
@@ -41,6 +41,7 @@ static RULE: Rule = Rule {
     values_cel,
     admits: classes::admits,
     admits_cel: classes::admits_cel,
+    excepted_by: ExceptedBy::Value,
     cel_name: "StorageClass",
     noun: "storage class",
     allowed: classes::ALLOWED,

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use crate::guardrail::candidate::{Candidate, Found, Values, claims_cel};
 use crate::guardrail::message::{IS_EMPTY, Phrase};
 use crate::guardrail::rule::{
-    Enforced, Guardrail, Rule, Setting, SettingOf, check_size, lists_cel,
+    Enforced, ExceptedBy, Guardrail, Rule, Setting, SettingOf, check_size, lists_cel,
 };
 use crate::guardrail::target::Target;
 use crate::names::dns_subdomain;
@@ -53,6 +53,7 @@ static RULE: Rule = Rule {
     values_cel,
     admits: Setting::lists,
     admits_cel: lists_cel,
+    excepted_by: ExceptedBy::Value,
     cel_name: "Volume",
     noun: "volume",
     allowed: &[

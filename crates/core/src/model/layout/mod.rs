@@ -118,6 +118,7 @@ impl Layout {
         }
         references::check(&layout, &namespaces, decoder);
         references::check_bindings(&layout, &namespaces, document, decoder);
+        references::check_exceptions(&layout, &namespaces, document, decoder);
         references::check_connections(&layout, &namespaces, document, decoder);
         references::check_environments(&layout, &namespaces, document, decoder);
         let operators: Vec<Operator> = quiet.field(document, "operator").unwrap_or_default();

@@ -73,6 +73,17 @@ pub fn check_bindings(
     });
 }
 
+pub fn check_exceptions(
+    layout: &Layout,
+    namespaces: &Namespaces,
+    document: &Value,
+    decoder: &mut Decoder,
+) {
+    decoder.each_block(document, "exception", |block, decoder| {
+        check_references_of(block, layout, namespaces, decoder);
+    });
+}
+
 /// Checks that the `inbound` and `outbound` blocks of a tenant's `document` have distinct names, and
 /// name namespaces that it has.
 pub fn check_connections(

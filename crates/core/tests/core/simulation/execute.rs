@@ -26,7 +26,7 @@ impl Cluster {
                 self.replace(repaired(desired, &live.unwrap()));
             }
             Action::RemoveSubjects(object) | Action::Restrict(object) => {
-                self.replace(object.clone())
+                self.replace(object.clone());
             }
             Action::Release(namespace) => {
                 let quota = self.objects.get(&Kind::RESOURCE_QUOTA.within(&id.name, LIMITS_NAME));
