@@ -15,6 +15,10 @@ tests:
       - { series: 'tenancy_quota_used{tenant="a",namespace="a",resource="pods"}', values: 19+0x60 }
       - { series: 'tenancy_quota_hard{tenant="b",namespace="b",resource="pods"}', values: 0+0x60 }
       - { series: 'tenancy_quota_used{tenant="b",namespace="b",resource="pods"}', values: 1+0x60 }
+      - { series: 'tenancy_expiry_timestamp_seconds{tenant="a",kind="exception",name="soon"}', values: 607200+0x60 }
+      - { series: 'tenancy_expiry_timestamp_seconds{tenant="b",kind="exception",name="later"}', values: 700000+0x60 }
+      - { series: 'tenancy_expiry_timestamp_seconds{tenant="b",kind="exception",name="ended"}', values: 0+0x60 }
+      - { series: 'tenancy_expiry_timestamp_seconds{tenant="b",kind="binding",name="support"}', values: 9000+0x60 }
     promql_expr_test:
       - eval_time: 20m
         expr: count by (alertname) (ALERTS{alertstate="firing"})
@@ -27,3 +31,4 @@ tests:
           - { labels: '{alertname="TenancyDriftNotRepaired",tenant="a"}', value: 1 }
           - { labels: '{alertname="TenancyRepairsRepeated",tenant="a"}', value: 1 }
           - { labels: '{alertname="TenancyQuotaAlmostFull",tenant="a"}', value: 1 }
+          - { labels: '{alertname="TenancyExceptionEndsSoon",tenant="a"}', value: 1 }

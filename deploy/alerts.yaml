@@ -38,3 +38,10 @@ groups:
         labels: { severity: info }
         annotations:
           summary: "{{ $labels.namespace }} uses over 90% of its {{ $labels.resource }}."
+
+      - alert: TenancyExceptionEndsSoon
+        expr: |
+          min by (tenant, name) (tenancy_expiry_timestamp_seconds{kind="exception"}) - time() > 0 < 7 * 86400
+        labels: { severity: warning }
+        annotations:
+          summary: "The exception {{ $labels.name }} of tenant {{ $labels.tenant }} ends within a week. tenancy status shows what uses it."

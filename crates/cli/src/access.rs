@@ -11,7 +11,7 @@ use tenancy_core::time::Timestamp;
 use tenancy_core::words;
 
 use crate::connect::Connect;
-use crate::output::{Format, print, table};
+use crate::output::{Format, by_workspace, print};
 
 const EXAMPLES: &str = "\
 It lists every binding, whoever made it. It only reads, so the role tenancy-plan is enough.
@@ -40,7 +40,7 @@ impl Access {
         print(&match self.output {
             Format::Json => format!(
                 "{:#}\n",
-                json!({ "access": entries(&report).map(to_json).collect::<Value>() })
+                json!({ "access": entries(&report).map(|it| to_json(&report, it)).collect::<Value>() })
             ),
             Format::Text => text(&report),
         })?;
@@ -48,9 +48,11 @@ impl Access {
     }
 }
 
-/// Each entry, with its tenant unless it is cluster-wide.
+/// Each entry, with its tenant unless it is cluster-wide. The tenants of one workspace stand together.
 fn entries(report: &AccessReport) -> impl Iterator<Item = (Option<&str>, &Entry)> {
-    let of_tenants = (report.tenants.iter())
+    let mut tenants: Vec<_> = report.tenants.iter().collect();
+    tenants.sort_by_key(|(name, _)| report.workspaces.get(*name));
+    let of_tenants = (tenants.into_iter())
         .flat_map(|(tenant, all)| all.iter().map(move |it| (Some(tenant.as_str()), it)));
     of_tenants.chain(report.cluster_wide.iter().map(|it| (None, it)))
 }
@@ -70,6 +72,10 @@ fn text(report: &AccessReport) -> String {
             .expires
             .map(|time| format!("{time}{}", if time.has_passed(now) { " (overdue)" } else { "" }));
         [
+            tenant
+                .map_or(Some("*"), |it| report.workspaces.get(it).map(String::as_str))
+                .unwrap_or("-")
+                .to_owned(),
             tenant.unwrap_or("*").to_owned(),
             it.binding.namespace.as_deref().unwrap_or("*").to_owned(),
             format!("{} {}", it.kind, it.name),
@@ -81,16 +87,18 @@ fn text(report: &AccessReport) -> String {
     };
     let (controllers, shown): (Vec<_>, Vec<_>) =
         entries(report).partition(|(_, it)| it.is_of_kubernetes());
-    let titles = ["TENANT", "NAMESPACE", "SUBJECT", "ROLE", "BINDING", "MADE BY", "EXPIRES"];
+    let titles =
+        ["WORKSPACE", "TENANT", "NAMESPACE", "SUBJECT", "ROLE", "BINDING", "MADE BY", "EXPIRES"];
     format!(
         "{}\nKubernetes' own controllers have {} more, which -o json lists.\n",
-        table(titles, shown.into_iter().map(row)),
+        by_workspace(!report.workspaces.is_empty(), titles, shown.into_iter().map(row)),
         words::count(controllers.len(), "cluster-wide binding")
     )
 }
 
-fn to_json((tenant, it): (Option<&str>, &Entry)) -> Value {
+fn to_json(report: &AccessReport, (tenant, it): (Option<&str>, &Entry)) -> Value {
     json!({
+        "workspace": tenant.and_then(|it| report.workspaces.get(it)),
         "tenant": tenant,
         "namespace": it.binding.namespace,
         "kind": it.kind,

@@ -24,7 +24,7 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Cost {
-    /// One line for each tenant, environment or namespace
+    /// One line for each workspace, tenant, environment or namespace
     #[arg(long, value_name = "LEVEL", default_value = "tenant")]
     by: Level,
     /// One line for each value of this label of namespaces

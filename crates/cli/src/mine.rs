@@ -6,9 +6,10 @@ use std::process::ExitCode;
 use anyhow::Result;
 use serde_json::{Value, json};
 use tenancy_cluster::membership::{self, Membership};
-use tenancy_core::guardrail::Rules;
+use tenancy_core::guardrail::{Excepted, Rules};
 use tenancy_core::model::Policy;
 use tenancy_core::policy::RULE_PREFIX;
+use tenancy_core::time::Timestamp;
 use tenancy_core::traffic::NetworkGrant;
 use tenancy_core::{keys, words};
 
@@ -105,6 +106,27 @@ fn connections(found: &[Membership]) -> String {
     format!("\n{}", table(["NAMESPACE", "CONNECTION", "PEER", "PORTS", "PODS", "EXPIRES"], rows))
 }
 
+/// The values that the namespace's rules let through for now.
+fn exceptions(it: &Membership) -> Result<Vec<Excepted>> {
+    let exceptions =
+        Rules::of_namespace(&it.namespace)?.map(|it| it.exceptions).unwrap_or_default();
+    Ok(exceptions.in_force(Some(Timestamp::now())).cloned().collect())
+}
+
+fn exception_table(found: &[Membership]) -> Result<String> {
+    let mut rows = Vec::new();
+    for it in found {
+        for Excepted { rule, expires, name, value } in exceptions(it)? {
+            let value = value.map_or_else(|| "all".to_owned(), |it| format!("{it:?}"));
+            rows.push([it.namespace.id.name.clone(), name, rule, value, expires.to_string()]);
+        }
+    }
+    if rows.is_empty() {
+        return Ok(String::new());
+    }
+    Ok(format!("\n{}", table(["NAMESPACE", "EXCEPTION", "RULE", "VALUE", "EXPIRES"], rows)))
+}
+
 fn is_cordoned(it: &Membership) -> bool {
     it.namespace.label(keys::CORDONED).is_some()
 }
@@ -145,6 +167,7 @@ fn text(found: &[Membership], policies: &[Policy]) -> Result<String> {
     });
     Ok(table(["TENANT", "NAMESPACE", "ROLE", "STATE", "USE"], found.iter().map(row))
         + &connections(found)
+        + &exception_table(found)?
         + &words::join(sections, ""))
 }
 
@@ -160,10 +183,12 @@ fn to_json(it: &Membership, policies: &[Policy]) -> Result<Value> {
             "expires": it.expires.map(|it| it.to_string()),
         })
     };
+    let excepted = |it: Excepted| json!({ "name": it.name, "rule": it.rule, "value": it.value, "expires": it.expires.to_string() });
     let fields = json!({
         "tenant": it.tenant,
         "name": it.namespace.id.name,
         "environment": it.namespace.label(keys::ENVIRONMENT),
+        "workspace": it.namespace.label(keys::WORKSPACE),
         "role": it.role,
         "asleep": it.is_asleep,
         "cordoned": is_cordoned(it),
@@ -171,6 +196,7 @@ fn to_json(it: &Membership, policies: &[Policy]) -> Result<Value> {
         "rules": rules(it)?,
         "policies": policies_in(it, policies).map(policy).collect::<Value>(),
         "connections": NetworkGrant::all_on(&it.namespace).into_iter().map(connection).collect::<Value>(),
+        "exceptions": exceptions(it)?.into_iter().map(excepted).collect::<Value>(),
         "used": null,
         "hard": null,
     });

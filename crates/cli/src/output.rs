@@ -62,6 +62,16 @@ pub fn table<const N: usize>(
     columns([titles.map(String::from)].into_iter().chain(rows).map(Vec::from).collect())
 }
 
+/// As [`table`], where the first column has the workspace. It is left out unless some tenant `is_in_one`.
+pub fn by_workspace<const N: usize>(
+    is_in_one: bool,
+    titles: [&str; N],
+    rows: impl IntoIterator<Item = [String; N]>,
+) -> String {
+    let shown = |row: [String; N]| row.into_iter().skip(usize::from(!is_in_one)).collect();
+    columns([titles.map(String::from)].into_iter().chain(rows).map(shown).collect())
+}
+
 /// `rows` of equal length, in columns.
 pub fn columns(mut rows: Vec<Vec<String>>) -> String {
     // The name of a user can hold anything, and must not start a line or steer the terminal.

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use tenancy_cluster::inspect::{self, EnvironmentUsage};
 use tenancy_cluster::store::Mode;
 use tenancy_cluster::{Cluster, tenant};
+use tenancy_core::assess::shared_records::workspace_of;
 use tenancy_core::assess::terminating;
 use tenancy_core::diff::foreign::ForeignObject;
 use tenancy_core::diff::{ChangeSet, Reason};
@@ -17,6 +18,7 @@ use tenancy_core::report::drift::Drift;
 use tenancy_core::report::usage::Usage;
 use tenancy_core::time::Timestamp;
 
+use super::exceptions::ExceptionStatus;
 use crate::output::namespace_state;
 
 pub struct TenantStatus {
@@ -32,6 +34,7 @@ pub struct TenantStatus {
     pub drift: Drift,
     pub foreign: Vec<ForeignObject>,
     pub unconnected: Vec<Unconnected>,
+    pub exceptions: Vec<ExceptionStatus>,
     /// The RoleBindings and NetworkPolicies that have expired, and are still in force.
     overdue: Vec<String>,
 }
@@ -83,6 +86,7 @@ impl TenantStatus {
             drift,
             foreign,
             unconnected,
+            exceptions: ExceptionStatus::read_all(reader, record).await?,
             overdue,
         })
     }
@@ -92,9 +96,14 @@ impl TenantStatus {
         self.parts.first().map(|it| it.quota.clone()).unwrap_or_default()
     }
 
-    pub fn row(&self) -> [String; 6] {
+    pub fn workspace(&self) -> Option<String> {
+        workspace_of(&self.record).map(|id| id.name)
+    }
+
+    pub fn row(&self) -> [String; 7] {
         let Self { record, usage, drift, .. } = self;
         [
+            self.workspace().unwrap_or_else(|| "-".to_owned()),
             record.name().to_owned(),
             record.phase_name().to_owned(),
             record.status.namespaces.len().to_string(),
@@ -161,6 +170,7 @@ impl TenantStatus {
         usage.to_json(json!({
             "name": record.name(),
             "phase": record.phase_name(),
+            "workspace": self.workspace(),
             "quota": self.quota(),
             "namespaces": record.status.namespaces.keys().collect::<Vec<_>>(),
             "queued": record.status.queued().map(|(name, _)| name).collect::<Vec<_>>(),
@@ -172,6 +182,7 @@ impl TenantStatus {
             "drift": drift.describe(disclosure),
             "foreign": self.foreign.iter().map(foreign).collect::<Value>(),
             "unconnected": self.unconnected.iter().map(|it| (&it.block, it.cause.as_str())).collect::<Value>(),
+            "exceptions": self.exceptions.iter().map(ExceptionStatus::json).collect::<Value>(),
             "overdue": self.overdue,
         }))
     }

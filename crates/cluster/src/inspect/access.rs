@@ -15,11 +15,14 @@ use crate::client::{Client, Query};
 use crate::error::Result;
 use crate::or_refuse;
 use crate::store::Store;
+use crate::store::shared_records::workspace_of;
 use crate::tasks::all;
 
 pub struct AccessReport {
     /// By RoleBindings in each tenant's namespaces.
     pub tenants: BTreeMap<String, Vec<Access>>,
+    /// The workspace of each of those tenants that is in one.
+    pub workspaces: BTreeMap<String, String>,
     /// By ClusterRoleBindings, which hold in all of them.
     pub cluster_wide: Vec<Access>,
 }
@@ -43,6 +46,8 @@ pub async fn access(store: &Store, tenant: Option<&str>) -> Result<Outcome<Acces
     let lists = all(queries.iter().map(|query| client.list_items(query)).collect::<Vec<_>>());
     let (lists, cluster_wide) = tokio::try_join!(lists, cluster_wide(client, &records))?;
 
+    let workspace = |it: &Record| Some((it.name().to_owned(), workspace_of(it)?.name));
+    let workspaces = chosen.clone().filter_map(workspace).collect();
     let mut tenants: BTreeMap<_, _> = chosen.map(|it| (it.name().to_owned(), Vec::new())).collect();
     for item in lists.into_iter().flatten() {
         if let Some(record) = item.namespace.as_deref().and_then(|name| holders.get(name)) {
@@ -50,7 +55,7 @@ pub async fn access(store: &Store, tenant: Option<&str>) -> Result<Outcome<Acces
             tenants.entry(record.name().to_owned()).or_default().extend(found);
         }
     }
-    Ok(Ok(AccessReport { tenants, cluster_wide }))
+    Ok(Ok(AccessReport { tenants, workspaces, cluster_wide }))
 }
 
 async fn cluster_wide(client: &Client, records: &[Record]) -> Result<Vec<Access>> {

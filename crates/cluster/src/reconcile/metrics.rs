@@ -12,10 +12,11 @@ use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
-use tenancy_core::object::Kind;
+use tenancy_core::object::{Kind, ObjectId};
 use tenancy_core::quantity::UNIT;
 use tenancy_core::render::LIMITS_NAME;
 use tenancy_core::report::cost::{Report, as_float};
+use tenancy_core::report::endings::Ending;
 use tenancy_core::report::usage::Usage;
 use tenancy_core::{hibernation, keys};
 
@@ -72,8 +73,20 @@ struct Known {
     drift: BTreeMap<String, usize>,
     /// The namespaces that have been let go of, and keep their quotas.
     released: BTreeSet<String>,
+    /// What ends, by the object that tells of it.
+    endings: BTreeMap<ObjectId, BTreeSet<Ending>>,
     /// By tenant and environment.
     cost: Option<Report>,
+}
+
+impl Known {
+    fn note_endings(&mut self, event: &WatchEvent) {
+        let Some(object) = event.object() else { return };
+        match event.existing().map(Ending::noted_on).filter(|it| !it.is_empty()) {
+            Some(endings) => self.endings.insert(object.id.clone(), endings),
+            None => self.endings.remove(&object.id),
+        };
+    }
 }
 
 impl Metrics {
@@ -90,6 +103,10 @@ impl Metrics {
             known.released.remove(&id.name);
             let released = event.existing().filter(|it| it.label(keys::RELEASED).is_some());
             known.released.extend(released.map(|it| it.id.name.clone()));
+        }
+        match event {
+            WatchEvent::Starting(kind) => known.endings.retain(|id, _| id.kind != *kind),
+            _ => known.note_endings(event),
         }
         let Some(quota) = event.object().filter(|it| it.id.kind == Kind::RESOURCE_QUOTA) else {
             return;
@@ -149,6 +166,10 @@ impl Metrics {
         let drift = gauges("drift_objects", "How many of a tenant's objects could not be repaired");
         let reserved = gauges("cost_reserved", "The monthly price of the quotas");
         let requested = gauges("cost_requested", "The monthly price of what is requested");
+        let expiry = gauges(
+            "expiry_timestamp_seconds",
+            "When an exception, a binding, a connection or a preview ends",
+        );
 
         let known = lock(&self.known);
         let place = |tenant: &String, name: &String| {
@@ -173,6 +194,16 @@ impl Metrics {
         }
         for (tenant, objects) in &known.drift {
             drift(vec![("tenant", tenant.clone())], as_float(*objects as u128));
+        }
+        // Of two with the same labels, the earlier is set last.
+        let endings: BTreeSet<_> = known.endings.values().flatten().collect();
+        for Ending { expires, tenant, kind, name } in endings.into_iter().rev() {
+            let labels = vec![
+                ("tenant", tenant.clone()),
+                ("kind", kind.to_string()),
+                ("name", name.clone()),
+            ];
+            expiry(labels, expires.0.as_duration().as_secs_f64());
         }
         if let Some(Report { currency, lines, .. }) = &known.cost {
             for (key, cost) in lines {
@@ -210,6 +241,20 @@ mod tests {
     use tenancy_core::object::Object;
 
     use super::*;
+
+    #[test]
+    fn an_exception_has_a_series_for_as_long_as_a_namespace_has_it() {
+        let metrics = Metrics::default();
+        let namespace =
+            Object::new(Kind::NAMESPACE.named("dev"), json!({})).with_label(keys::TENANT, "a");
+        let line = "image-registries,2027-01-29T00:00:00Z,report,quay.io";
+        metrics
+            .note(&WatchEvent::Present(namespace.clone().with_annotation(keys::EXCEPTIONS, line)));
+        let series = r#"tenancy_expiry_timestamp_seconds{tenant="a",kind="exception",name="report"} 1801180800"#;
+        assert!(metrics.text(true).contains(series), "{}", metrics.text(true));
+        metrics.note(&WatchEvent::Changed(namespace));
+        assert!(!metrics.text(true).contains(series));
+    }
 
     #[test]
     fn a_series_ends_with_its_quota_and_a_count_outlives_the_lead() {

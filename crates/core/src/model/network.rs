@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::NetworkGuardrails;
 use crate::names::{Cidr, NamespaceName, TenantName, not_ipv4_mapped};
-use crate::schema::{Decoder, Inline, block, choice};
+use crate::schema::{Declared, Decoder, Field, Inline, Schema, block, choice};
 
 block! {
     /// Network isolation.
@@ -60,26 +60,33 @@ choice! {
 }
 
 impl Network {
-    /// A tenant's settings on top of the platform's, or an environment's on top of those. The
-    /// guardrails are not merged here, because those of every level apply.
-    pub fn merged_over(&self, platform: &Self) -> Self {
+    /// Whether every level's value of the argument `name` counts, and not only the lowest.
+    pub fn adds_up(name: &str) -> bool {
+        let is_list = |it: &Field| matches!(it.schema, Schema::Set(_)) && it.name != "pod_cidrs";
+        Self::block().field(name).is_some_and(is_list)
+            || NetworkGuardrails::block().field(name).is_some()
+    }
+
+    /// The settings of one level on top of those `above` it. The guardrails are not merged here, because
+    /// those of every level apply.
+    pub fn merged_over(&self, above: &Self) -> Self {
         Self {
-            isolation: self.isolation.or(self.allow_from.map(|_| true)).or(platform.isolation),
-            allow_from: self.allow_from.or(platform.allow_from),
-            platform_namespaces: match (&self.platform_namespaces, &platform.platform_namespaces) {
-                (Some(of_tenant), Some(of_platform)) => Some(of_tenant | of_platform),
-                (of_tenant, of_platform) => of_tenant.clone().or_else(|| of_platform.clone()),
+            isolation: self.isolation.or(self.allow_from.map(|_| true)).or(above.isolation),
+            allow_from: self.allow_from.or(above.allow_from),
+            platform_namespaces: match (&self.platform_namespaces, &above.platform_namespaces) {
+                (Some(own), Some(inherited)) => Some(own | inherited),
+                (own, inherited) => own.clone().or_else(|| inherited.clone()),
             },
-            allow_tenants: &self.allow_tenants | &platform.allow_tenants,
-            allow_cidrs: &self.allow_cidrs | &platform.allow_cidrs,
-            restrict_egress: self.restrict_egress.or(platform.restrict_egress),
-            egress_tenants: &self.egress_tenants | &platform.egress_tenants,
-            egress_cidrs: &self.egress_cidrs | &platform.egress_cidrs,
-            data_egress_cidrs: &self.data_egress_cidrs | &platform.data_egress_cidrs,
-            dns_cidrs: &self.dns_cidrs | &platform.dns_cidrs,
-            api_server: self.api_server.or(platform.api_server),
-            platform_egress: self.platform_egress.or(platform.platform_egress),
-            pod_cidrs: self.pod_cidrs.clone().or_else(|| platform.pod_cidrs.clone()),
+            allow_tenants: &self.allow_tenants | &above.allow_tenants,
+            allow_cidrs: &self.allow_cidrs | &above.allow_cidrs,
+            restrict_egress: self.restrict_egress.or(above.restrict_egress),
+            egress_tenants: &self.egress_tenants | &above.egress_tenants,
+            egress_cidrs: &self.egress_cidrs | &above.egress_cidrs,
+            data_egress_cidrs: &self.data_egress_cidrs | &above.data_egress_cidrs,
+            dns_cidrs: &self.dns_cidrs | &above.dns_cidrs,
+            api_server: self.api_server.or(above.api_server),
+            platform_egress: self.platform_egress.or(above.platform_egress),
+            pod_cidrs: self.pod_cidrs.clone().or_else(|| above.pod_cidrs.clone()),
             guardrails: self.guardrails.clone(),
         }
     }

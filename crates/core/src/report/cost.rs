@@ -18,6 +18,7 @@ use crate::schema::choice;
 choice! {
     /// What gets a line of its own.
     pub enum Level or Tenant {
+        Workspace = "workspace",
         Tenant = "tenant",
         Environment = "environment",
         Namespace = "namespace",
@@ -36,6 +37,7 @@ impl Grouping {
     pub fn columns(&self) -> Vec<(&'static str, &str)> {
         let tenant = ("tenant", keys::TENANT);
         match self {
+            Self::By(Level::Workspace) => vec![("workspace", keys::WORKSPACE)],
             Self::By(Level::Tenant) => vec![tenant],
             Self::By(Level::Environment) => vec![tenant, ("environment", keys::ENVIRONMENT)],
             Self::By(Level::Namespace) => vec![tenant, ("namespace", keys::NAMESPACE_NAME)],

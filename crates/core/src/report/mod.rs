@@ -4,6 +4,8 @@ pub mod access;
 pub mod cost;
 pub mod discover;
 pub mod drift;
+pub mod endings;
 pub mod hosts;
 pub mod reach;
+pub mod settings;
 pub mod usage;

@@ -136,6 +136,16 @@ impl<'a> Levels<'a> {
         self.layers().iter().rfind(|it| it.guardrails.having(name).is_some()).map(|it| it.level)
     }
 
+    /// The name of the quota, with the level that sets it.
+    pub fn quota(self) -> Option<(Level, &'a ObjectName)> {
+        self.layers().iter().rev().find_map(|it| Some((it.level, it.quota?)))
+    }
+
+    /// The `enforcement`, with the level that sets it. If none does, it is `deny`.
+    pub fn enforcement(self) -> Option<(Level, Enforcement)> {
+        self.layers().iter().rev().find_map(|it| Some((it.level, it.enforcement?)))
+    }
+
     pub fn network(self) -> Network {
         let of_platform = self.inherited.config.network.clone();
         let below = self.layers().into_iter().skip(1);
@@ -154,11 +164,9 @@ impl<'a> Levels<'a> {
                 setting.is_pattern_inherited = setting.pattern.is_some();
             }
         }
-        let layers = self.layers();
-        settings.extend(layers.iter().flat_map(|it| it.network.guardrails.0.settings()));
-        let enforcement = layers.iter().rev().find_map(|it| it.enforcement);
-        let mut rules =
-            Rules::new(&self.tenant.name, enforcement.unwrap_or(Enforcement::Deny), settings);
+        settings.extend(self.layers().iter().flat_map(|it| it.network.guardrails.0.settings()));
+        let enforcement = self.enforcement().map_or(Enforcement::Deny, |(_, it)| it);
+        let mut rules = Rules::new(&self.tenant.name, enforcement, settings);
         rules.workspace = self.tenant.workspace.as_ref().map(ToString::to_string);
         rules
     }
