@@ -64,6 +64,9 @@ pub async fn endings(
     policies: &[Policy],
     now: Timestamp,
 ) -> Result<Vec<Finding>> {
+    if namespace.annotation(keys::EXCEPTIONS).is_none() {
+        return Ok(Vec::new());
+    }
     let Ok(Some(rules)) = Rules::of_namespace(namespace) else { return Ok(Vec::new()) };
     let ending = rules.exceptions.0.iter().filter(|it| it.expires.has_passed(horizon(now)));
     let ends: BTreeSet<_> = ending.map(|it| it.expires).collect();

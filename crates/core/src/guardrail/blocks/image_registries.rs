@@ -78,10 +78,7 @@ fn host(text: &str) -> Result<(), Invalid> {
 impl ImageRegistries {
     fn check(&self, decoder: &mut Decoder) {
         if self.allowed.is_empty() {
-            decoder.error_at(
-                "allowed",
-                "no pod could run; list a registry, or remove the block to allow all",
-            );
+            decoder.error_at("allowed", "no pod could run; list a registry, or remove the block");
         }
         check_size("allowed", &self.allowed, decoder);
     }
