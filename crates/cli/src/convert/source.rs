@@ -212,6 +212,9 @@ impl<'a> Source<'a> {
                 Some(intended) => {
                     self.error(&place, &format!("no such field; did you mean {intended:?}?"));
                 }
+                None if place == super::path("spec") && !self.remaining["spec"].is_object() => {
+                    self.error(&place, "expected a map of fields");
+                }
                 None => self.note(&place, "this has no counterpart, and is left out"),
             }
         }

@@ -175,11 +175,7 @@ fn invalid_hcl_is_printed_and_exits_with_1() {
         1,
         &[r#"no kind "TENANT"; did you mean "Tenant"?"#],
     );
-    converts(
-        &object("Tenant", "spec: [1]"),
-        1,
-        &["quota: this argument is required", "spec: this has no counterpart"],
-    );
+    converts(&object("Tenant", "spec: [1]"), 1, &["spec: expected a map of fields"]);
 }
 
 #[test]
