@@ -30,10 +30,17 @@ fn module(configuration: &Configuration) -> String {
         let mut resource: Value = document.to_string().replace("${", "$${").parse().unwrap();
         match *name {
             "tenancy_tenant" => {
-                resource["depends_on"] =
-                    addresses(&["tenancy_quota", "tenancy_template", "tenancy_integration_config"]);
+                resource["depends_on"] = addresses(&[
+                    "tenancy_quota",
+                    "tenancy_template",
+                    "tenancy_integration_config",
+                    "tenancy_workspace",
+                ]);
                 // A tenant that adopts a namespace would else wait long for one whose apply has failed.
                 resource["timeouts"] = json!({ "create": "40s", "update": "40s" });
+            }
+            "tenancy_integration_config" | "tenancy_workspace" => {
+                resource["depends_on"] = addresses(&["tenancy_quota"]);
             }
             "tenancy_template_instance" => {
                 resource["depends_on"] = addresses(&["tenancy_template"]);

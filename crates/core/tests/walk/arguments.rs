@@ -4,7 +4,7 @@
 //! resource's label.
 
 use serde_json::{Value, json};
-use tenancy_core::object::entries;
+use tenancy_core::object::{elements, entries};
 
 /// What an edit says outright, so that a plan need not repeat it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -154,18 +154,17 @@ fn connections(way: &str) -> Value {
     lists
 }
 
-/// What a tenant and an environment both have.
-fn settings() -> Vec<Argument> {
-    let rule = |path, values: Value| {
-        let none = [Value::Null, Value::Null];
-        argument(path, Protection, values.as_array().unwrap().iter().cloned().chain(none).collect())
-    };
+/// An argument for protection, which has one of the `values` or is left out.
+fn rule(path: &str, values: Value) -> Argument {
+    let none = [Value::Null, Value::Null];
+    argument(path, Protection, elements(&values).iter().cloned().chain(none).collect())
+}
+
+/// What each level has, from the integration config down to an environment.
+fn of_each_level() -> Vec<Argument> {
     let classes = || json!([{ "allowed": [""] }, { "allowed": ["", "special"] }]);
     let pools = json!({ "pool": ["general", "gpu"] });
-    let asleep =
-        json!({ "sleep": "* * * * *", "wake": "0 0 29 2 *", "time_zone": "Europe/Berlin" });
     let mut arguments = vec![
-        rule("cordoned", json!([true, false])),
         rule("enforcement", json!(["deny", "warn", "audit"])),
         rule(
             "image_registries",
@@ -207,20 +206,54 @@ fn settings() -> Vec<Argument> {
             }]),
         ),
         rule("flux", json!([{ "allow_default_account": true, "source_namespaces": ["ingress"] }])),
-        argument("hibernation", Sleep, json!([null, null, null, {}, asleep])),
     ];
-    for role in ["owners", "editors", "viewers"] {
-        arguments.push(argument(&format!("access_control.{role}"), Access, subjects()));
-    }
     arguments.extend(within("network", network()));
     arguments
 }
 
+/// What a tenant and an environment both have.
+fn settings() -> Vec<Argument> {
+    let asleep =
+        json!({ "sleep": "* * * * *", "wake": "0 0 29 2 *", "time_zone": "Europe/Berlin" });
+    let mut arguments = of_each_level();
+    arguments.extend([
+        rule("cordoned", json!([true, false])),
+        argument("quota", Caps, quotas()),
+        argument("hibernation", Sleep, json!([null, null, null, {}, asleep])),
+    ]);
+    for role in ["owners", "editors", "viewers"] {
+        arguments.push(argument(&format!("access_control.{role}"), Access, subjects()));
+    }
+    arguments
+}
+
+fn quotas() -> Value {
+    json!([null, null, "each", "split", "pooled"])
+}
+
+/// The lists of `exception` blocks, for the rules that the walk's workloads break. One has ended.
+fn exceptions() -> Value {
+    let block = |name: &str, rule: &str, values: &[&str], year: u16| {
+        let expires = format!("{year}-01-01T00:00:00Z");
+        json!({ "name": name, "rule": rule, "values": values, "expires": expires })
+    };
+    let images = |values, year| block("images", "image-registries", values, year);
+    let mut in_one = images(&["quay.io/acme/app"], 2999);
+    in_one["namespaces"] = json!(["OWN"]);
+    in_one["reason"] = "a ticket".into();
+    let all = json!([
+        images(&["quay.io", "docker.io"], 2999),
+        block("priority", "priority-classes", &["special"], 2999),
+        block("account", "denied-service-accounts", &["special"], 2999),
+        block("ports", "deny-host-ports", &["80"], 2999),
+        block("house", "policy/house", &[], 2999),
+    ]);
+    json!([null, [in_one], [images(&["quay.io", "docker.io"], 2020)], all, all])
+}
+
 pub fn of_tenant() -> Vec<Argument> {
-    let quotas = json!(["each", "split", "pooled"]);
     let mut environment = settings();
     environment.extend(metadata());
-    environment.push(argument("quota", Caps, json!([null, null, "each", "split", "pooled"])));
     let mut in_one = binding("support");
     in_one["namespaces"] = json!(["OWN"]);
     let operator = json!({
@@ -234,7 +267,8 @@ pub fn of_tenant() -> Vec<Argument> {
     arguments.extend(within("environment.ANY", environment));
     arguments.extend(within("namespaces", namespaces()));
     arguments.extend([
-        argument("quota", Caps, quotas),
+        argument("workspace", Nothing, json!([null, "north", "south"])),
+        argument("exception", Protection, exceptions()),
         argument("description", Nothing, json!([null, "a team"])),
         argument("access_control.binding", Access, none_or_one([binding("support"), in_one])),
         argument("inbound", Peers, connections("from")),
@@ -321,7 +355,7 @@ pub fn of_config() -> Vec<Argument> {
     ]);
     let custom = selecting(&roles).into_iter().filter(|it| !it["selector"].is_null());
     let mut arguments = vec![
-        argument("enforcement", Protection, json!([null, "deny", "warn"])),
+        argument("default_quota", Caps, quotas()),
         argument("pod_security", Protection, levels),
         argument("binding", Access, none_or_one(selecting(&binding("platform")))),
         argument("tenant_roles.default", Access, json!([null, null, roles])),
@@ -337,9 +371,20 @@ pub fn of_config() -> Vec<Argument> {
             json!([null, { "currency": "EUR", "monthly": { "cpu": "9" } }]),
         ),
     ];
-    arguments.extend(within("network", network()));
+    arguments.extend(of_each_level());
     arguments.extend(within("metadata.namespaces", metadata()));
     arguments.extend(within("metadata.sandboxes", metadata()));
+    arguments
+}
+
+pub fn of_workspace() -> Vec<Argument> {
+    let mut arguments = of_each_level();
+    arguments.extend(metadata());
+    arguments.extend([
+        argument("budget", Nothing, json!([null, { "pods": "50" }, { "pods": "250" }])),
+        argument("default_quota", Caps, quotas()),
+        argument("binding", Access, none_or_one(selecting(&binding("department")))),
+    ]);
     arguments
 }
 

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use rand::prelude::*;
 use serde_json::{Value, json};
 use tenancy_core::model::{
-    IntegrationConfig, Policy, Quota, Spec, Template, TemplateInstance, Tenant,
+    IntegrationConfig, Policy, Quota, Spec, Template, TemplateInstance, Tenant, Workspace,
 };
 use tenancy_core::object::elements;
 use tenancy_core::object::without_nulls;
@@ -20,13 +20,19 @@ pub const LEGACY: [&str; 3] = ["ledger", "search", "mail"];
 
 static OF_TENANT: LazyLock<Vec<Argument>> = LazyLock::new(arguments::of_tenant);
 /// These get more turns, because a connection needs the right settings at both ends.
-static OF_CONNECTIONS: LazyLock<Vec<Argument>> = LazyLock::new(|| {
-    let paths = ["inbound", "outbound", "network.restrict_egress"];
-    arguments::of_tenant().into_iter().filter(|it| paths.contains(&it.path.as_str())).collect()
-});
+static OF_CONNECTIONS: LazyLock<Vec<Argument>> =
+    LazyLock::new(|| of_tenant(&["inbound", "outbound", "network.restrict_egress"]));
+/// These get more turns, because they matter only together with a rule.
+static BETWEEN_LEVELS: LazyLock<Vec<Argument>> =
+    LazyLock::new(|| of_tenant(&["workspace", "exception", "image_registries"]));
+static OF_WORKSPACE: LazyLock<Vec<Argument>> = LazyLock::new(arguments::of_workspace);
 static OF_QUOTA: LazyLock<Vec<Argument>> = LazyLock::new(arguments::of_quota);
 static OF_CONFIG: LazyLock<Vec<Argument>> = LazyLock::new(arguments::of_config);
 static OF_TEMPLATE: LazyLock<Vec<Argument>> = LazyLock::new(arguments::of_template);
+
+fn of_tenant(paths: &[&str]) -> Vec<Argument> {
+    arguments::of_tenant().into_iter().filter(|it| paths.contains(&it.path.as_str())).collect()
+}
 
 /// A resource's type and label.
 pub type Address = (&'static str, String);
@@ -61,11 +67,18 @@ impl Default for Configuration {
             resources.insert((Template::TYPE_NAME, name.into()), template);
         }
         resources.insert((IntegrationConfig::TYPE_NAME, "this".into()), json!({}));
-        for (name, quota) in TENANTS.into_iter().zip(["each", "split", "pooled"].iter().cycle()) {
+        let north = json!({ "name": "north", "image_registries": { "allowed": ["ghcr.io"] } });
+        for workspace in [north, json!({ "name": "south", "default_quota": "each" })] {
+            resources.insert((Workspace::TYPE_NAME, name_of(&workspace)), workspace);
+        }
+        let quotas = ["each", "split", "pooled"].into_iter().cycle();
+        let workspaces = [None, Some("south"), Some("north"), Some("north"), Some("south")];
+        for ((name, quota), workspace) in TENANTS.into_iter().zip(quotas).zip(workspaces) {
             let environment = |it| json!({ "name": it, "namespaces": [format!("{name}-{it}")] });
             let tenant = json!({
                 "name": name,
                 "quota": quota,
+                "workspace": workspace,
                 "access_control": {
                     "owners": { "users": [format!("{name}-lead")] },
                     "editors": { "users": ["bob"] },
@@ -73,7 +86,7 @@ impl Default for Configuration {
                 "namespaces": { "with_tenant_prefix": ["dev", "prod", "tools"] },
                 "environment": [environment("dev"), environment("prod")],
             });
-            resources.insert((Tenant::TYPE_NAME, name.into()), tenant);
+            resources.insert((Tenant::TYPE_NAME, name.into()), without_nulls(&tenant));
         }
         Self(resources)
     }
@@ -90,18 +103,41 @@ impl Configuration {
             let mut next = self.clone();
             let Some(edit) = next.try_edit(random) else { continue };
             let mut changed = next.0.iter().filter(|(address, it)| self.0.get(address) != Some(it));
-            if next != *self && changed.all(|((type_name, _), it)| is_valid(type_name, it)) {
+            if next != *self
+                && changed.all(|((type_name, _), it)| is_valid(type_name, it))
+                && next.has_usable_quotas()
+            {
                 *self = next;
                 return edit;
             }
         }
     }
 
+    /// Whether each tenant has a quota at some level, and no quota has scopes while there is a budget. Else
+    /// every later change of that tenant would be refused.
+    fn has_usable_quotas(&self) -> bool {
+        let any_has =
+            |type_name, key: &str| self.of_type(type_name).any(|(_, it)| !it[key].is_null());
+        let has_a_quota = |tenant: &Value| {
+            let mut workspaces = self.of_type(Workspace::TYPE_NAME).map(|(_, it)| it);
+            !tenant["quota"].is_null()
+                || any_has(IntegrationConfig::TYPE_NAME, "default_quota")
+                || workspaces
+                    .any(|it| it["name"] == tenant["workspace"] && !it["default_quota"].is_null())
+        };
+        let has_scopes =
+            ["scopes", "scope_selector"].iter().any(|it| any_has(Quota::TYPE_NAME, it));
+        self.of_type(Tenant::TYPE_NAME).all(|(_, it)| has_a_quota(it))
+            && !(has_scopes && any_has(Workspace::TYPE_NAME, "budget"))
+    }
+
     fn try_edit(&mut self, random: &mut StdRng) -> Option<Edit> {
         let tenant = self.any(Tenant::TYPE_NAME, random);
         let plainly = |text| Edit { tenant: None, says: Says::Nothing, text };
         match random.random_range(0..100) {
-            0..45 => self.set(&tenant, &OF_TENANT, random),
+            0..32 => self.set(&tenant, &OF_TENANT, random),
+            32..39 => self.set(&tenant, &BETWEEN_LEVELS, random),
+            39..45 => self.set(&self.any(Workspace::TYPE_NAME, random), &OF_WORKSPACE, random),
             45..50 => self.set(&tenant, &OF_CONNECTIONS, random),
             50..58 => self.set(&self.any(Quota::TYPE_NAME, random), &OF_QUOTA, random),
             58..66 => {
@@ -206,7 +242,9 @@ impl Configuration {
             forget(&mut tenant["namespaces"]["with_tenant_prefix"], short);
         }
         // A block that named only this namespace would come to mean all of them.
-        for pointer in ["/operator", "/access_control/binding", "/inbound", "/outbound"] {
+        for pointer in
+            ["/operator", "/access_control/binding", "/inbound", "/outbound", "/exception"]
+        {
             let blocks = tenant.pointer_mut(pointer).and_then(Value::as_array_mut);
             if let Some(blocks) = blocks {
                 blocks.retain(|block| block["namespaces"] != json!([name]));
@@ -288,4 +326,5 @@ fn is_valid(type_name: &str, document: &Value) -> bool {
         || passes::<Template>(type_name, document)
         || passes::<TemplateInstance>(type_name, document)
         || passes::<Policy>(type_name, document)
+        || passes::<Workspace>(type_name, document)
 }

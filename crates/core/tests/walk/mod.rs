@@ -20,8 +20,10 @@ use self::configuration::Configuration;
 use self::teams::Teams;
 use self::verdict::Step;
 
-/// The only refusal that the walk's plans may meet: one tenant purges what another is to have.
+/// The refusal of a plan in which one tenant purges what another is to have.
 pub const LOSES_A_NAMESPACE: &str = "This plan would lose the namespaces";
+/// The only refusals that the walk's plans may meet.
+const EXPECTED_REFUSALS: [&str; 2] = [LOSES_A_NAMESPACE, "has a budget of"];
 
 /// A cluster with the provider, and with a reconcile that runs.
 pub trait World {
@@ -131,7 +133,8 @@ pub fn walk(world: &mut dyn World, seed: u64, steps: u64) -> Tally {
             Ok(forecast) => forecast,
             Err(refusal) => {
                 assert!(settled.is_none(), "what a failed apply has left is refused: {refusal}");
-                assert!(refusal.contains(LOSES_A_NAMESPACE), "a valid plan is refused: {refusal}");
+                let is_expected = EXPECTED_REFUSALS.iter().any(|it| refusal.contains(it));
+                assert!(is_expected, "a valid plan is refused: {refusal}");
                 println!("  the plan is refused");
                 tally.refused_plans += 1;
                 continue;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use tenancy_core::keys;
-use tenancy_core::model::all_rules;
+use tenancy_core::model::{all_rules, rule_named};
 use tenancy_core::object::entries;
 
 use super::answers::{Answers, Namespace};
@@ -69,7 +69,7 @@ impl Step<'_> {
             }
         }
         let is_advice = |id: &str| {
-            ["tight-quota:", "old-object:", "unmatched:", "unconnected:", "not-judged:"]
+            ["tight-quota:", "old-object:", "unmatched:", "unconnected:", "not-judged:", "ending:"]
                 .iter()
                 .any(|it| id.starts_with(it))
         };
@@ -89,10 +89,13 @@ impl Step<'_> {
 }
 
 impl Subject<'_> {
-    /// Whether it had a tenant's settings, and gets another tenant, environment or kind.
+    /// Whether it had a tenant's settings, and gets another tenant, workspace, environment or kind.
     fn changes_place(self) -> bool {
         let differs = |key| self.old.object.label(key) != self.new.object.label(key);
-        self.is_set_up() && [keys::TENANT, keys::ENVIRONMENT, keys::KIND].into_iter().any(differs)
+        self.is_set_up()
+            && [keys::TENANT, keys::WORKSPACE, keys::ENVIRONMENT, keys::KIND]
+                .into_iter()
+                .any(differs)
     }
 
     fn is_set_up(self) -> bool {
@@ -408,9 +411,12 @@ fn is_isolated(namespace: &Namespace, direction: &str) -> bool {
     })
 }
 
-/// The label and the annotations that the API server reads for the guardrail `id`.
+/// The label and the annotations that the API server reads for a guardrail, or for `exception/<name>`.
 fn setting<'a>(namespace: &'a Namespace, id: &str) -> Vec<Option<&'a str>> {
-    let prefix = all_rules().iter().find(|it| it.id == id).unwrap().annotation();
+    if id.starts_with("exception/") {
+        return vec![namespace.object.annotation(keys::EXCEPTIONS)];
+    }
+    let prefix = rule_named(id).unwrap().annotation();
     let annotations = entries(&namespace.object["metadata"]["annotations"]);
     let own = annotations.filter(|(key, _)| key.starts_with(&prefix)).map(|(_, it)| it.as_str());
     own.chain([namespace.object.label(keys::ENFORCEMENT)]).collect()

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use rand::prelude::*;
 use serde_json::Value;
 use tenancy_core::model::{
-    IntegrationConfig, Policy, Quota, Spec, Template, TemplateInstance, Tenant,
+    IntegrationConfig, Policy, Quota, Spec, Template, TemplateInstance, Tenant, Workspace,
 };
 use tenancy_core::object::elements;
 use tenancy_core::schema::{Block, Declared, Schema};
@@ -36,6 +36,8 @@ const HARMLESS: &[(&str, &str)] = &[
     ("tenancy_template.version", "it names the template"),
     ("tenancy_template_instance.version", "it names the template"),
     ("tenancy_tenant.template.version", "it names the template"),
+    ("tenancy_workspace.name", "it names the workspace"),
+    ("tenancy_workspace.deletion", "it can only refuse or put off a purge"),
     ("tenancy_quota.name", "it names the quota"),
     ("tenancy_template_instance.sensitive_parameters", "it is as `parameters`"),
     ("tenancy_template_instance.sensitive_parameters_wo_version", "it is as `parameters`"),
@@ -80,6 +82,7 @@ fn every_argument_is_edited_or_listed_as_harmless() {
         (Template::TYPE_NAME, Template::block()),
         (TemplateInstance::TYPE_NAME, TemplateInstance::block()),
         (Policy::TYPE_NAME, Policy::block()),
+        (Workspace::TYPE_NAME, Workspace::block()),
     ];
     let mut untouched = BTreeSet::new();
     for (name, block) in blocks {
@@ -92,7 +95,7 @@ fn every_argument_is_edited_or_listed_as_harmless() {
     }
 
     let (random, mut before) = (&mut StdRng::seed_from_u64(1), Configuration::default());
-    for _ in 0..5000 {
+    for _ in 0..20_000 {
         let mut after = before.clone();
         after.edit(random);
         for (address, document) in

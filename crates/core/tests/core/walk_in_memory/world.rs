@@ -16,7 +16,7 @@ use tenancy_core::dry_run::Plan;
 use tenancy_core::guardrail::{ClusterDefaults, Enforcement, Reservations, Rules, Violation};
 use tenancy_core::impact::PolicyChange;
 use tenancy_core::model::{
-    IntegrationConfig, Policy, Quota, Spec, Template, TemplateInstance, Tenant,
+    IntegrationConfig, Policy, Quota, Spec, Template, TemplateInstance, Tenant, Workspace,
 };
 use tenancy_core::object::{Kind, Object, ObjectId, entries};
 use tenancy_core::policy::{Place, Policies, Verdict};
@@ -63,6 +63,7 @@ fn record((type_name, _): &Address, document: &Value) -> Record {
         typed::<Template>,
         typed::<TemplateInstance>,
         typed::<Policy>,
+        typed::<Workspace>,
     ];
     types.iter().find_map(|typed| typed(type_name, document)).unwrap()
 }
@@ -237,6 +238,7 @@ impl InMemory {
             self.cluster.objects.insert(policy.id.clone(), policy);
         }
         self.defaults = Offline::run(defaults::for_pods(&self.source(Mode::Apply))).unwrap();
+        self.defaults.now = Some(now());
     }
 
     /// Does what the quota controller does.
