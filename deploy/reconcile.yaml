@@ -77,6 +77,7 @@ rules:
   - tenancy.tf
   resources:
   - quotas
+  - workspaces
   - integrationconfigs
   - templates
   - templateinstances

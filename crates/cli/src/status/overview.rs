@@ -36,7 +36,7 @@ pub struct Overview {
     superseded: Vec<String>,
     /// The shared hosts that concern a tenant's namespace, or why they could not be read.
     shared_hosts: Result<Vec<SharedHost>, String>,
-    /// The sum of the quotas against the nodes, or why those could not be read.
+    /// The sum of the shown tenants' quotas against the nodes, or why those could not be read.
     capacity: Result<Vec<Capacity>, String>,
     /// The records that are retired, or whose last write has not finished.
     unready: Vec<Record>,

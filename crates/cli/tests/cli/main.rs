@@ -9,6 +9,7 @@ mod convert;
 mod discover;
 mod environments;
 mod render;
+mod workspaces;
 
 use std::fs;
 use std::io::Write;

@@ -40,9 +40,9 @@ pub fn objects(
 ) -> Vec<Object> {
     let parts = [
         crd::for_spec::<Tenant>(&[
-            ("Workspace", ".spec.workspace"),
             ("Quota", ".spec.quota"),
             ("Description", ".spec.desc"),
+            ("Workspace", ".spec.workspace"),
         ]),
         crd::for_spec::<Quota>(&[("Scope", ".spec.scope")]),
         crd::for_spec::<Workspace>(&[]),

@@ -18,7 +18,7 @@ pub fn with_prod(base: &Config, mut arguments: Value) -> Config {
 }
 
 /// The rules of `namespace`, as `enforcement; rule=list; ...`.
-fn rules(config: &Config, namespace: &str) -> String {
+pub fn rules(config: &Config, namespace: &str) -> String {
     let rules = config.resolved().namespaces[namespace].rules.clone();
     let each = rules.iter().map(|(rule, it)| format!("; {rule}={}", words::join(&it.list, ",")));
     format!("{}{}", rules.enforcement, words::join(each, ""))

@@ -146,12 +146,12 @@ fn refusing(document: &Value, others: &[Value], object: &Value) -> Vec<&'static 
     evaluate(&rules, object, None, &defaults).unwrap().iter().map(|it| it.rule.id).collect()
 }
 
-fn pod(mut spec: Value) -> Value {
+pub fn pod(mut spec: Value) -> Value {
     spec["containers"] = json!([{ "image": "a" }]);
     json!({ "apiVersion": "v1", "kind": "Pod", "spec": spec })
 }
 
-fn ingress(host: &str) -> Value {
+pub fn ingress(host: &str) -> Value {
     let spec = json!({ "rules": [{ "host": host }] });
     json!({ "apiVersion": "networking.k8s.io/v1", "kind": "Ingress", "spec": spec })
 }

@@ -2,10 +2,12 @@
 
 #![cfg(test)]
 
+mod budget;
 mod connections;
 mod cost;
 mod diff;
 mod environments;
+mod exceptions;
 mod guardrails;
 mod hibernation;
 mod impact;
@@ -31,6 +33,7 @@ mod topology;
 mod walk;
 mod walk_in_memory;
 mod whole_plan;
+mod workspaces;
 mod yaml;
 
 use proptest::test_runner::{Config, RngSeed};

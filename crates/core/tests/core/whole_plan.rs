@@ -9,7 +9,7 @@ use tenancy_core::source::{Mode, Offline};
 use crate::simulation::{Cluster, Config};
 
 /// The records of `cluster`, on which `config` is applied.
-fn stored(cluster: &Cluster, config: &Config) -> Records {
+pub fn stored(cluster: &Cluster, config: &Config) -> Records {
     let mut records = cluster.records(config);
     let mut tenant = records.known(&config.tenant.record_id()).unwrap().clone();
     tenant.status.phase = Phase::Ready;
@@ -17,7 +17,7 @@ fn stored(cluster: &Cluster, config: &Config) -> Records {
     records
 }
 
-fn dry_run(
+pub fn dry_run(
     cluster: &Cluster,
     stored: &Records,
     writes: impl IntoIterator<Item = Declaration>,
@@ -28,14 +28,15 @@ fn dry_run(
 }
 
 /// Each finding's id, after the resource that it is listed under.
-fn findings(plan: &WholePlan) -> Vec<String> {
+pub fn findings(plan: &WholePlan) -> Vec<String> {
     let of_each = plan.resources.iter().flat_map(|resource| {
         resource.run.impact.findings.iter().map(|it| format!("{} {}", resource.id, it.id()))
     });
     of_each.collect()
 }
 
-fn with_a_pod(config: &Config) -> Cluster {
+/// A cluster on which `config` is applied, with a pod of the image `quay.io/web`.
+pub fn with_a_pod(config: &Config) -> Cluster {
     let mut cluster = Cluster::with(config);
     let spec = json!({ "containers": [{ "name": "web", "image": "quay.io/web" }] });
     cluster.create("Pod/team-dev/web", json!({ "spec": spec }));
