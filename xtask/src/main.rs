@@ -170,8 +170,15 @@ fn run(task: Task) -> Result<()> {
         Task::Walk { steps, seed, in_memory: false } => walk("walk_on_a_cluster::", steps, seed),
         Task::Recovery { steps, seed } => walk("recovery::walk", steps, seed),
         Task::Large => test::run(
-            &["large::", "many_tenants", "brownfield::", "--include-ignored", "--test-threads=1"],
-            &[("TENANTS", "1000"), ("NAMESPACES", "100")],
+            &[
+                "large::",
+                "many_tenants",
+                "many_states",
+                "brownfield::",
+                "--include-ignored",
+                "--test-threads=1",
+            ],
+            &[("TENANTS", "1000"), ("NAMESPACES", "100"), ("STATES", "20")],
         ),
         Task::Beside => {
             let built = previous_release::build()?;

@@ -58,6 +58,11 @@ fn a_query_rebuilds_a_lost_state_and_configuration() {
     let scene = &Scene::alone(Program::Terraform);
     let more = r#"
 resource "tenancy_integration_config" "this" { enforcement = "warn" }
+resource "tenancy_workspace" "w" {
+  name   = "w"
+  budget = { pods = 9 }
+  image_registries { allowed = ["a.io"] }
+}
 resource "tenancy_template" "t" {
   name    = "base"
   version = "1.2"
@@ -83,12 +88,19 @@ resource "tenancy_policy" "p" {
     );
 
     let root = scene.root().by_admin();
-    let lists =
-        ["integration_config", "quota", "template", "template_instance", "policy", "tenant"]
-            .map(|it| format!("list \"tenancy_{it}\" \"all\" {{ provider = tenancy }}\n"));
+    let lists = [
+        "integration_config",
+        "workspace",
+        "quota",
+        "template",
+        "template_instance",
+        "policy",
+        "tenant",
+    ]
+    .map(|it| format!("list \"tenancy_{it}\" \"all\" {{ provider = tenancy }}\n"));
     root.file("all.tfquery.hcl", &lists.concat());
     root.provider("").run("query -generate-config-out=generated.tf").exits(0).says("base.1.2");
-    root.apply().says("6 imported, 0 added, 0 changed, 0 destroyed");
+    root.apply().says("7 imported, 0 added, 0 changed, 0 destroyed");
     assert!(root.state_text().contains(r#""identity":"#), "{}", root.state_text());
 }
 

@@ -15,6 +15,7 @@ mod day_two;
 mod documentation;
 mod drift;
 mod environments;
+mod exceptions;
 mod expiry;
 mod faults;
 mod fixtures;
@@ -50,4 +51,5 @@ mod topology;
 #[path = "../../../crates/core/tests/walk/mod.rs"]
 mod walk;
 mod walk_on_a_cluster;
+mod workspaces;
 mod write_only;

@@ -5,7 +5,9 @@ resource "tenancy_integration_config" "this" {
   enforcement         = "warn"
   foreign_objects     = "remove"
   member_discovery    = true
+  default_quota       = tenancy_quota.each.name
 
+  service_accounts { denied = ["root"] }
   tenant_roles {
     default { viewer = ["view"] }
     custom {
@@ -253,10 +255,29 @@ resource "tenancy_template" "write_only" {
   sensitive_manifests_wo         = ["{apiVersion: v1, kind: Secret, metadata: {name: token}, stringData: {word: '$${WORD}'}}"]
 }
 
+resource "tenancy_workspace" "retail" {
+  name          = "retail"
+  budget        = { pods = 100 }
+  default_quota = tenancy_quota.pool.name
+  enforcement   = "warn"
+  labels        = { cost-centre = "4711" }
+  annotations   = { contact = "retail@example.org" }
+
+  binding {
+    name          = "audit"
+    cluster_roles = ["view"]
+    groups        = ["retail-audit"]
+  }
+  storage_classes { allowed = ["standard"] }
+  host_validation_config { allowed_regex = "\\.retail\\.example\\.org$" }
+  network { deny_host_ports = true }
+  deletion { forbid_reuse = true }
+}
+
 resource "tenancy_tenant" "beta" {
-  name     = "beta"
-  quota    = tenancy_quota.pool.name
-  cordoned = false
+  name      = "beta"
+  workspace = tenancy_workspace.retail.name
+  cordoned  = false
 
   access_control {
     owners { groups = ["beta-leads"] }
@@ -326,6 +347,14 @@ resource "tenancy_tenant" "beta" {
     allowed_addresses      = ["192.0.2.11"]
     allow_default_gateways = true
     allow_default_scope    = true
+  }
+  exception {
+    name       = "report"
+    rule       = "image-registries"
+    values     = ["quay.io/acme/report"]
+    namespaces = ["prod"]
+    expires    = "2999-01-01T00:00:00Z"
+    reason     = "SEC-142"
   }
   template { name = tenancy_template.per_tenant.name }
   template {

@@ -19,7 +19,7 @@ use acceptance::{Output, Program, Root, Scene, built};
 use super::page::{Configuration, Page, README};
 
 /// The guides that apply an integration config, or run a command on all tenants of the cluster.
-const NEED_THE_WHOLE_CLUSTER: [&str; 13] = [
+const NEED_THE_WHOLE_CLUSTER: [&str; 14] = [
     "docs/guides/getting-started.md",
     "docs/guides/access.md",
     "docs/guides/adopting.md",
@@ -34,6 +34,7 @@ const NEED_THE_WHOLE_CLUSTER: [&str; 13] = [
     "docs/guides/reports.md",
     "docs/guides/removal.md",
     "docs/guides/restoring.md",
+    "docs/guides/workspaces.md",
 ];
 
 /// The names in the guides that become a test's own, so that guides can share a cluster.

@@ -12,12 +12,14 @@ use acceptance::{Kube, Scene, eventually, on_one_cli, setting};
 use rand::RngExt;
 use serde_json::{Value, json};
 use tenancy_core::guardrail::{
-    ClusterDefaults, JudgedKind, Reservations, Rule, Rules, Target, Violation, Writer, evaluate,
+    ClusterDefaults, Excepted, Exceptions, JudgedKind, Reservations, Rule, Rules, Target,
+    Violation, Writer, evaluate,
 };
 use tenancy_core::install::{self, reservations};
-use tenancy_core::model::{Spec, Tenant, all_rules};
+use tenancy_core::model::{IntegrationConfig, Spec, Tenant, all_rules};
 use tenancy_core::object::without_nulls;
 use tenancy_core::resolve::{Inherited, Levels};
+use tenancy_core::time::Timestamp;
 use xtask::api::Reply;
 
 use super::dice::Dice;
@@ -27,7 +29,7 @@ use crate::fixtures::admin_binding;
 
 const OBJECTS_PER_TENANT: u64 = 25;
 
-/// Makes the API server hold some reservations, of the generated tenant and of another.
+/// Makes the API server hold some reservations, of the generated tenant, of another and of a workspace.
 fn reserve(kube: &Kube) -> Reservations {
     let tenant = |name, hosts, pattern, taint| {
         json!({
@@ -40,8 +42,11 @@ fn reserve(kube: &Kube) -> Reservations {
         tenant("alpha", ["a.org", ""], r"^a\.org\.net$", "a.org/b"),
         tenant("other", ["*.b.a.org", "y.org"], r#"^(x\d|'"\\)\.org$"#, "a"),
     ];
-    let reserved: Reservations =
+    let mut reserved: Reservations =
         reserving.iter().map(|it| Reservations::of_tenant(it).unwrap()).collect();
+    let workspace =
+        json!({ "name": "north", "host_validation_config": { "allowed": ["b.a.org"] } });
+    reserved.extend(&Reservations::of_workspace(&workspace).unwrap());
     let id = reservations::id();
     for policy in install::objects(0, None, &reserved).iter().filter(|it| it.id == id) {
         kube.patch(&id.to_string(), json!({ "spec": policy["spec"] }));
@@ -104,6 +109,39 @@ impl Tally {
     }
 }
 
+/// The rules of a generated tenant in `namespace`. At times it inherits its rule for hosts.
+fn rules(dice: &mut Dice, namespace: &str) -> Rules {
+    let (mut tenant, mut config) = (dice.tenant(), json!({}));
+    tenant["workspace"] = json!(workspace_of(namespace));
+    if dice.0.random_bool(0.3) {
+        config["host_validation_config"] = tenant["host_validation_config"].take();
+    }
+    let inherited = Inherited::from(IntegrationConfig::read(&config).unwrap());
+    Levels::new(&inherited, &Tenant::read(&tenant).unwrap()).rules()
+}
+
+fn workspace_of(namespace: &str) -> Option<&'static str> {
+    (namespace == "alpha-0").then_some("north")
+}
+
+/// Exceptions for some of the `violations`, or for the start of their values. Some have ended.
+fn exceptions(dice: &mut Dice, violations: impl Iterator<Item = Violation>) -> Exceptions {
+    let mut all = Exceptions::default();
+    for Violation { rule, value, .. } in violations.filter(|it| !it.value.contains('\n')) {
+        let start = value.split(['/', ':']).next().filter(|_| dice.0.random_bool(0.3));
+        let excepted = Excepted {
+            rule: rule.family().into(),
+            expires: dice.pick(&["2020-01-01T00:00:00Z", "2999-01-01T00:00:00Z"]).parse().unwrap(),
+            name: dice.pick(&["a", "b"]).into(),
+            value: Some(start.unwrap_or(&value).into()),
+        };
+        if dice.0.random_bool(0.2) {
+            all.0.insert(excepted);
+        }
+    }
+    all
+}
+
 fn try_tenant(
     kube: &Kube,
     defaults: &ClusterDefaults,
@@ -112,8 +150,7 @@ fn try_tenant(
     tally: &mut Tally,
 ) {
     let mut dice = Dice::seeded(seed);
-    let tenant = Tenant::read(&dice.tenant()).unwrap();
-    let rules = Levels::new(&Inherited::default(), &tenant).rules();
+    let mut rules = rules(&mut dice, namespace);
     // The kinds with many rules come more than once, and so do claims, which are a target alone.
     let others = [&["PersistentVolumeClaim"; 2][..], &["Service"; 4], &["Ingress"; 2]].concat();
     let kinds = [&WORKLOADS[..], &CUSTOM_KINDS, &others].concat();
@@ -129,6 +166,9 @@ fn try_tenant(
         requests.push((id, new, old));
     }
 
+    let judge =
+        |(_, new, old): &(_, _, Option<_>)| evaluate(&rules, new, old.as_ref(), defaults).unwrap();
+    rules.exceptions = exceptions(&mut dice, requests.iter().flat_map(judge));
     impose(kube, namespace, Some(&rules));
     let member = kube.as_user("member", &[]);
     for (id, mut new, old) in requests {
@@ -169,7 +209,11 @@ fn the_evaluator_and_the_api_server_agree(scene: &Scene) {
     let pairs = setting("PAIRS", 2000);
     let seed = setting("SEED", 1);
     let kube = &scene.kube;
-    let defaults = &ClusterDefaults { reservations: reserve(kube), ..ClusterDefaults::default() };
+    let defaults = &ClusterDefaults {
+        reservations: reserve(kube),
+        now: Some(Timestamp::now()),
+        ..ClusterDefaults::default()
+    };
     define_routes(kube);
     for class in &CLASSES[1..] {
         kube.create(&format!("PriorityClass/{class}"), json!({ "value": 1 }));
@@ -178,9 +222,10 @@ fn the_evaluator_and_the_api_server_agree(scene: &Scene) {
     let run_thread = |thread: u64| {
         let namespace = format!("alpha-{thread}");
         let mut tally = Tally::default();
+        let labels = json!({ "tenancy.tf/tenant": "alpha", "tenancy.tf/workspace": workspace_of(&namespace) });
         kube.create(
             &format!("Namespace/{namespace}"),
-            json!({ "metadata": { "labels": { "tenancy.tf/tenant": "alpha" } } }),
+            without_nulls(&json!({ "metadata": { "labels": labels } })),
         );
         kube.create(&format!("ServiceAccount/{namespace}/app"), json!({}));
         let mut binding = admin_binding("User", "member");

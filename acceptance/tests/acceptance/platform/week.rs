@@ -51,10 +51,13 @@ fn a_platform_teams_week(scene: &Scene) {
     }
     root.edit_file(&team(8), "editors", "editor");
     root.plan().fails_with(&["retail/team8.yaml, line 2", r#"did you mean "editors"?"#]);
-    root.edit_file(&team(8), "editor", "editors").apply().says("14 added");
+    root.edit_file(&team(8), "editor", "editors").apply().says("17 added");
     let tags = |namespace: &str| {
         let labels = kube.labels(&format!("Namespace/{namespace}"));
-        json!(["managed-by", "business-unit", "cost-center", "team"].map(|key| &labels[key]))
+        json!(
+            ["managed-by", "business-unit", "cost-center", "tenancy.tf/tenant"]
+                .map(|key| &labels[key])
+        )
     };
     assert_eq!(tags("payments-prod"), json!(["platform", "retail", "2040", "payments"]));
     assert_eq!(tags("team1-dev"), json!(["platform", "retail", "2000", "team1"]));

@@ -31,8 +31,8 @@ const LABELLED: [&str; 13] = [
     "ResourceQuota",
     "AppProject",
 ];
-const RECORDS: [&str; 6] =
-    ["IntegrationConfig", "Policy", "Quota", "Template", "TemplateInstance", "Tenant"];
+const RECORDS: [&str; 7] =
+    ["IntegrationConfig", "Policy", "Quota", "Template", "TemplateInstance", "Tenant", "Workspace"];
 
 fn data() -> PathBuf {
     workspace::root().join("acceptance/tests/data")
