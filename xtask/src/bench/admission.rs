@@ -38,6 +38,27 @@ pub fn by_rules() -> Result<[Duration; 2]> {
     of_a_pod(clusters.each_ref(), "t0-edit")
 }
 
+/// The time for a pod whose image is allowed, without exceptions and beside ten, and then for a pod that needs
+/// the last of those.
+pub fn by_exceptions() -> Result<[Duration; 3]> {
+    let with_ten = |last: &str| {
+        let registries = (1..10).map(|it| format!("r{it}.example.org")).chain([last.to_owned()]);
+        let blocks = registries.enumerate().map(|(number, registry)| {
+            format!(
+                "  exception {{\n name = \"e{number}\"\n rule = \"image-registries\"\n \
+                 values = [\"{registry}\"]\n expires = \"2999-01-01T00:00:00Z\"\n }}\n"
+            )
+        });
+        OURS.replace("  storage_classes", &(blocks.collect::<String>() + "  storage_classes"))
+    };
+    let needed = with_ten("EXCEPTED").replace("ghcr.io", "quay.io").replace("EXCEPTED", "ghcr.io");
+    let clusters = [Cluster::new()?, Cluster::new()?, Cluster::new()?];
+    for (cluster, hcl) in clusters.iter().zip([OURS, &with_ten("quay.io"), &needed]) {
+        cluster.root(hcl, "t", 1)?.apply()?;
+    }
+    of_a_pod(clusters.each_ref(), "t0-edit")
+}
+
 /// The median time that each of `clusters` takes to admit a pod of the tenant `t0`, from a user in
 /// `group`. The requests alternate, so that other load on the machine slows all alike.
 pub fn of_a_pod<const N: usize>(clusters: [&Cluster; N], group: &str) -> Result<[Duration; N]> {

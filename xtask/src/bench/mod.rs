@@ -53,7 +53,7 @@ enum Part {
     Shapes,
     /// Plans whose impact covers 10,000 workloads.
     Impact,
-    /// The admission of a pod with six guardrails, and with every rule.
+    /// The admission of a pod with six guardrails, with every rule, and with ten exceptions.
     Admission,
     /// Pools and expiring access.
     Reconcile,
@@ -107,6 +107,11 @@ impl Bench {
         if wants(Part::Admission) {
             let [six, all] = admission::by_rules()?;
             println!("a pod: {six:.2?} with six guardrails, and {all:.2?} with every rule");
+            let [none, unused, used] = admission::by_exceptions()?;
+            println!(
+                "a pod: {none:.2?} with no exception, {unused:.2?} beside ten, and {used:.2?} if \
+                 it needs the last of them"
+            );
         }
         if wants(Part::Reconcile) {
             let [deployment, bare] = reconcile::pool(self.runs)?;
