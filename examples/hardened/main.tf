@@ -9,6 +9,7 @@ terraform {
 provider "tenancy" {} # KUBE_CONFIG_PATH names the cluster
 
 resource "tenancy_integration_config" "platform" {
+  default_quota   = tenancy_quota.standard.name
   foreign_objects = "remove"
 
   pod_security { enforce = "restricted" }
@@ -19,6 +20,25 @@ resource "tenancy_integration_config" "platform" {
     api_server          = true # or no operator and no client of Kubernetes could run
     deny_node_ports     = true
     deny_host_ports     = true
+  }
+
+  # These hold for every tenant that has no such block of its own.
+  image_registries { allowed = ["ghcr.io/acme"] }
+  pod_priority_classes { allowed = [""] }
+  runtime_classes { allowed = [""] }
+  service_accounts { denied = ["default"] }
+
+  storage_classes { allowed = ["standard"] } # a class whose reclaimPolicy is Delete
+  volumes {} # holds the platform, too, to what members may do by default
+
+  services {
+    allowed_types = ["ClusterIP", "LoadBalancer"]
+    node_ports    = false
+  }
+  ingress_classes { allowed = ["public"] }
+  gateways {
+    allowed_classes = []
+    allowed_parents = ["platform/edge"]
   }
 }
 
@@ -54,34 +74,18 @@ resource "tenancy_tenant" "team" {
   for_each   = toset(["payments", "search"])
   depends_on = [tenancy_integration_config.platform, tenancy_policy.containers, module.policies]
 
-  name  = each.key
-  quota = tenancy_quota.standard.name
+  name = each.key
 
   access_control {
     owners { groups = ["${each.key}-leads"] }
   }
   namespaces { with_tenant_prefix = ["dev", "prod"] }
 
+  # What differs from tenant to tenant.
   image_registries { allowed = ["ghcr.io/acme/${each.key}"] }
-  pod_priority_classes { allowed = [""] }
-  runtime_classes { allowed = [""] }
-  service_accounts { denied = ["default"] }
   scheduling {
     node_selector = { pool = [each.key] }
     tolerations   = ["${each.key}-only"]
-  }
-
-  storage_classes { allowed = ["standard"] } # a class whose reclaimPolicy is Delete
-  volumes {} # holds the platform, too, to what members may do by default
-
-  services {
-    allowed_types = ["ClusterIP", "LoadBalancer"]
-    node_ports    = false
-  }
-  ingress_classes { allowed = ["public"] }
-  gateways {
-    allowed_classes = []
-    allowed_parents = ["platform/edge"]
   }
   host_validation_config {
     allowed_regex  = "^[a-z0-9-]+\\.${each.key}\\.example\\.org$"

@@ -6,15 +6,21 @@ terraform {
 
 provider "tenancy" {} # KUBE_CONFIG_PATH names the cluster
 
+resource "tenancy_integration_config" "this" {
+  metadata {
+    namespaces { labels = { managed-by = "platform", cost-center = "1000" } }
+  }
+}
+
 module "landing_zone" {
-  source = "./module"
+  source     = "./module"
+  depends_on = [tenancy_integration_config.this]
 
   teams_folder = "${path.root}/teams"
-  tags         = { managed-by = "platform", cost-center = "1000" }
 
   workspaces = {
-    retail = { tags = { business-unit = "retail", cost-center = "2000" } }
-    data   = { tags = { business-unit = "data" } }
+    retail = { labels = { business-unit = "retail", cost-center = "2000" }, budget = { "requests.cpu" = 100 } }
+    data   = { labels = { business-unit = "data" } }
   }
 
   environments = {

@@ -42,6 +42,7 @@ resource "tenancy_tenant" "team" {
 
   name        = each.key
   description = each.value.description
+  workspace   = try(tenancy_workspace.this[dirname(local.files[each.key])].name, null)
   quota       = try(tenancy_quota.profile[each.value.quota].name, each.value.quota)
 
   access_control {
@@ -70,14 +71,7 @@ resource "tenancy_tenant" "team" {
     adopt                 = each.value.namespaces.without_tenant_prefix
 
     metadata {
-      common {
-        labels = merge(
-          var.tags,
-          try(var.workspaces[dirname(local.files[each.key])].tags, {}),
-          each.value.namespaces.metadata.common.labels,
-          { workspace = dirname(local.files[each.key]), team = each.key },
-        )
-      }
+      common { labels = each.value.namespaces.metadata.common.labels }
     }
   }
 
@@ -155,8 +149,8 @@ resource "tenancy_tenant" "team" {
       error_message = "${local.files[each.key]}: the platform grants a namespace without the team's prefix, in `unprefixed`."
     }
     precondition {
-      condition     = length(setsubtract(keys(each.value.namespaces.metadata.common.labels), var.team_tags)) == 0
-      error_message = "${local.files[each.key]}: a team's labels can be: ${join(", ", var.team_tags)}."
+      condition     = length(setsubtract(keys(each.value.namespaces.metadata.common.labels), var.team_labels)) == 0
+      error_message = "${local.files[each.key]}: a team's labels can be: ${join(", ", var.team_labels)}."
     }
   }
 }

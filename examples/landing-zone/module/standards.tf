@@ -1,3 +1,11 @@
+resource "tenancy_workspace" "this" {
+  for_each = var.workspaces
+
+  name   = each.key
+  labels = each.value.labels
+  budget = each.value.budget
+}
+
 resource "tenancy_quota" "profile" {
   for_each = var.profiles
 

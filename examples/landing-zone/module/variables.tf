@@ -9,17 +9,14 @@ variable "teams_folder" {
 }
 
 variable "workspaces" {
-  description = "The groups of teams, each with the tags of its teams."
-  type        = map(object({ tags = optional(map(string), {}) }))
+  description = "The groups of teams, each with its teams' labels and the most that their quotas may add up to."
+  type = map(object({
+    labels = optional(map(string))
+    budget = optional(map(string))
+  }))
 }
 
-variable "tags" {
-  description = "Labels of every namespace. A workspace's win over these, and a team's over both."
-  type        = map(string)
-  default     = {}
-}
-
-variable "team_tags" {
+variable "team_labels" {
   description = "The labels that a team may set. Others can pick roles and templates, or turn Pod Security off."
   type        = set(string)
   default     = ["cost-center", "product"]

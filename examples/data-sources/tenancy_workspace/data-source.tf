@@ -1,0 +1,7 @@
+data "tenancy_workspace" "fintech" {
+  name = "fintech"
+}
+
+output "allocated_cpu" {
+  value = data.tenancy_workspace.fintech.allocated["requests.cpu"]
+}

@@ -1,0 +1,1 @@
+terraform import tenancy_workspace.fintech fintech
