@@ -168,6 +168,11 @@ impl Rule {
         if bare.is_empty() {
             invalid!("{value:?} is no image; name a registry, a repository or an image");
         }
+        if bare.contains(['*', ',', ' ']) {
+            invalid!(
+                "{value:?} is not one image; list each registry, repository or image by itself, without `*`"
+            );
+        }
         if bare != value {
             invalid!(
                 "{value:?} is not how an image starts; write {bare:?}, which covers all below it"

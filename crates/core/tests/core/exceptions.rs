@@ -125,6 +125,8 @@ fn one_that_cannot_work_is_refused_with_the_fix() {
         (vec![block("hosts", &["a.org"], "2027-01-29")], "time zone"),
         (images(&[]), "list the values"),
         (images(&["https://quay.io/acme/*"]), r#"write "quay.io/acme""#),
+        (images(&["a.io/*/b"]), "is not one image"),
+        (images(&["a.io, b.io"]), "is not one image"),
         (images(&["a.io\nb.io"]), "list each value by itself"),
         (images(&many), "the most is 200"),
         ([images(&["a.io"]), images(&["b.io"])].concat(), "two blocks are named report"),
@@ -193,4 +195,28 @@ fn a_plan_warns_from_a_week_before_an_end_that_strands_a_workload() {
     let renewed =
         used.set("tenant.exception", [used.tenant_document()["exception"][0].clone(), successor]);
     assert_eq!(warning(&renewed, BEFORE), "");
+}
+
+#[test]
+fn to_end_one_early_counts_as_taking_access_away() {
+    let applied = excepting(&["quay.io/web"], END);
+    let summary = |next: &Config| {
+        let [record, _] = Cluster::with(&applied).noted_records(&applied, next);
+        record.status.withdrawal.map(|it| it.summary)
+    };
+    assert_eq!(summary(&excepting(&["quay.io"], "2028-01-01T00:00:00Z")), None);
+    for next in [strict(), excepting(&["quay.io/web"], BEFORE)] {
+        assert_eq!(summary(&next).as_deref(), Some("the exception report"));
+    }
+}
+
+#[test]
+fn a_namespace_that_members_may_yet_have_to_empty_loses_one_too() {
+    let applied = excepting(&["quay.io/web"], END);
+    let next = (strict().namespaces(&["qa"]))
+        .set("tenant.namespaces.purge_removed", true)
+        .set("tenant.namespaces.purge_only_if_empty", true);
+    let mut cluster = Cluster::with(&applied);
+    cluster.withdraw(&cluster.declarations(&applied, &next), next.now);
+    assert!(!admits(&cluster, "quay.io/web", BEFORE));
 }

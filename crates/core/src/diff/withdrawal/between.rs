@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
+use super::exceptions::keeps;
 use super::overlap::Next;
 use crate::diff::departed;
 use crate::keys;
@@ -130,7 +131,9 @@ impl GivesAccess for Tenant {
             }
             // These name its workspace, and selectors pick roles, bindings and templates by them.
             taken.is_possible |= old_labels != new_labels;
-            taken.is_possible |= !was.rules.exceptions.0.is_subset(&is.rules.exceptions.0);
+            let (had, has) = (&was.rules.exceptions, &is.rules.exceptions);
+            let ended = had.in_force(Some(now)).filter(|it| !keeps(has, it));
+            taken.losses.extend(ended.map(|it| format!("the exception {}", it.name)));
             let had = &was.isolation.connections;
             let left = Next { isolation: &is.isolation, is_whole: false }.left_of(had);
             for grant in had.iter().filter(|it| !left.contains(it)) {
