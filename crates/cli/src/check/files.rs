@@ -63,15 +63,21 @@ fn read(all: &[Entry<'_>], advice: &str) -> Result<(Rulebook, Namespaces)> {
     let is_outdated = |it: &Entry<'_>| matches!(it.form, Form::Resource(it) if !it.is_managed && declared.contains(it.name()));
     let tenants: Vec<_> =
         all.iter().filter(|it| it.stands_for::<Tenant>() && !is_outdated(it)).collect();
-    let mut namespaces = Vec::new();
+    let (mut namespaces, mut lacks_config) = (Vec::new(), false);
     for entry in &tenants {
         let document = entry.arguments::<Tenant>();
         let above = levels.above(entry, &document)?;
+        lacks_config |= above.documents.config.is_null() && entry.group() != MTO;
         add_tenant(entry, &document, &above, &mut rulebook)?;
         rulebook.reservations.extend(&Reservations::of_resource(&Tenant::KIND, &document));
         if above.tells_namespaces && entry.ensure_known(&namespace_arguments()).is_ok() {
             namespaces.extend(declared_namespaces(&document, &above.documents));
         }
+    }
+    if lacks_config {
+        eprintln!(
+            "note: the rules have no integration config, so any guardrails that it sets are not judged"
+        );
     }
     let policies = all.iter().filter(|it| it.stands_for::<Policy>()).map(|it| Ok(it.read()?.0));
     rulebook.policies = Policies::new(policies.collect::<Result<_>>()?, namespaces);

@@ -42,7 +42,9 @@ fn an_object_gets_the_rules_of_its_namespaces_environment_or_of_the_one_that_is_
     ] {
         assert_ends(&check(arguments), 1, DENIED);
     }
-    assert_eq!(check("-n pay-dev"), (0, "0 violations in 1 object\n".into()));
+    let note =
+        "note: the rules have no integration config, so any guardrails that it sets are not judged";
+    assert_eq!(check("-n pay-dev"), (0, format!("0 violations in 1 object\n{note}\n")));
     assert_ends(&check(""), 0, "note: tenant pay has environments with other rules");
     assert_ends(&check("--environment life"), 2, r#"no environment "life"; did you mean "live"?"#);
 }
