@@ -2,12 +2,12 @@
 
 use tenancy_core::admission::Leftovers;
 use tenancy_core::assess::terminating;
+use tenancy_core::budget::{Claim, WorkspaceBudget};
 use tenancy_core::diff::{ChangeSet, rebalance};
 use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::pool::{Demand, LiveQuotas, Pool};
 use tenancy_core::record::Record;
 use tenancy_core::refusal::Outcome;
-use tenancy_core::report::drift::Drift;
 use tenancy_core::resolve::resolve;
 use tenancy_core::time::Timestamp;
 use tokio::time::Instant;
@@ -16,7 +16,7 @@ use crate::error::Result;
 use crate::or_refuse;
 use crate::store::{Store, lock, shared_records};
 use crate::tenant::quota_watch::{CACHE_DELAY, QuotaWatch, REST_TIMEOUT};
-use crate::tenant::{budget, execute_or_fail, execute_watched};
+use crate::tenant::{execute_or_fail, execute_watched};
 
 /// What [`follow_use`] has done and found.
 #[derive(Debug, Default)]
@@ -91,12 +91,13 @@ async fn pools_of(store: &Store, tenant: &str) -> Result<Vec<Pool>> {
         return Ok(Vec::new());
     };
     // The shares of a quota that the workspace's budget has not counted must not be handed out.
-    let mut of_budget = Drift::default();
-    Box::pin(budget::add_drift(&reader, &tenant, &shared, record, &mut of_budget)).await?;
-    if !of_budget.is_empty() {
+    let held = &record.status.namespaces;
+    let workspace = shared.inherited.workspace.as_ref().filter(|it| !it.budget.is_empty());
+    if let Some((workspace, claim)) = workspace.zip(Claim::new(&tenant, &shared, held))
+        && !Box::pin(WorkspaceBudget::on_record(&reader, workspace)).await?.covers(&claim)
+    {
         return Ok(Vec::new());
     }
-    let held = &record.status.namespaces;
     let resolved = resolve(&tenant, &shared, held, Timestamp::now());
     Ok(if resolved.budget_refusals.is_empty() { Pool::all(&resolved, held) } else { Vec::new() })
 }

@@ -74,10 +74,13 @@ impl Allocate<'_> {
                 return Ok(Ok(()));
             }
         };
-        if budget.reserve(claims).is_ok() {
-            return Ok(Ok(()));
+        if budget.reserve(claims).is_err() {
+            budget.drop_departed(&store.fresh()).await?;
+            or_refuse!(budget.reserve(claims));
         }
-        budget.drop_departed(&store.fresh()).await?;
-        Ok(budget.reserve(claims))
+        if let Self::Join(claim) = self {
+            budget.count_live(&store.fresh(), &claim.tenant).await?;
+        }
+        Ok(Ok(()))
     }
 }

@@ -73,7 +73,7 @@ impl<'a> Allocation<'a> {
 
 /// Adds to `drift` if the tenant of `record` does not cap what its workspace has a budget for, or holds another
 /// amount than its quotas admit.
-pub(crate) async fn add_drift(
+pub(super) async fn add_drift(
     source: &dyn Source,
     tenant: &Tenant,
     shared: &SharedRecords,

@@ -188,7 +188,6 @@ pub async fn plan_destroy(
         None => private_state.clone(),
     };
     or_refuse!(private_state.check_unprotected());
-    lock(&cluster.plan_notes.claims).add(Claimant::Tenant, [(tenant.to_string(), None)].into());
     let judged = async {
         let mut run = DryRun::destroy(&reader, private_state).await?;
         cluster.judge(&mut run, tenant).await.map(|_| run)
@@ -196,6 +195,10 @@ pub async fn plan_destroy(
     // A destroy takes access away, so it is no error if its impact cannot be read.
     match Box::pin(judged).await {
         Ok(DryRun { mut impact, changes, .. }) => {
+            if !changes.leaves_a_queue() {
+                let ended = [(tenant.to_string(), None)].into();
+                lock(&cluster.plan_notes.claims).add(Claimant::Tenant, ended);
+            }
             impact.findings.retain(|it| !kept.contains(&it.namespace));
             or_refuse!(cluster.report(without_moves(cluster, impact).await));
             let released = changes.changes().filter(|it| matches!(it.action, Action::Release(_)));

@@ -103,6 +103,12 @@ impl WorkspaceBudget {
         self.allocations.tenants.get(&claim.tenant) == Some(&claim.amounts(&self.limits))
     }
 
+    /// Whether the tenant holds at least its `claim`, of each resource that it caps.
+    pub fn covers(&self, claim: &Claim) -> bool {
+        let mut amounts = claim.amounts(&self.limits).into_iter();
+        amounts.all(|(it, wanted)| self.held_by(&claim.tenant, &it) >= Some(wanted.milli()))
+    }
+
     /// Takes the `claims` of a plan as applied.
     pub fn expect(&mut self, claims: &Claims) {
         for (tenant, claim) in claims {
@@ -129,10 +135,10 @@ impl WorkspaceBudget {
         for (resource, limit) in &self.limits {
             let mut grows = false;
             for claim in claims {
-                // Whatever a tenant without a cap gets, it is no more than before.
-                let Some(held) = self.held_by(&claim.tenant, resource) else { continue };
-                refusals.extend(claim.uncapped(resource));
-                grows |= next.held_by(&claim.tenant, resource) > Some(held);
+                // A tenant that has had no cap may stay without one, but its first cap must fit.
+                let held = self.held_by(&claim.tenant, resource);
+                refusals.extend(held.and_then(|_| claim.uncapped(resource)));
+                grows |= next.held_by(&claim.tenant, resource) > held.or(Some(0));
             }
             let total = next.total(resource);
             if grows && total > *limit {

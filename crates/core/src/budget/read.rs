@@ -49,9 +49,36 @@ impl WorkspaceBudget {
         let names = self.allocations.tenants.keys().filter(|it| !present.contains(it.as_str()));
         for name in names.cloned().collect::<Vec<_>>() {
             // The role for plans may not read locks.
-            if source.mode() != Mode::Apply || !source.is_locked(&Tenant::KIND.named(&name)).await?
-            {
+            if source.mode() != Mode::Apply || !self.is_joining(source, &name).await? {
                 self.allocations.tenants.remove(&name);
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether `tenant` is being applied, or has just stored a record that names the workspace.
+    async fn is_joining(&self, source: &dyn Source, tenant: &str) -> Result<bool> {
+        let id = Tenant::KIND.named(tenant);
+        if source.is_locked(&id).await? {
+            return Ok(true);
+        }
+        let record = source.get(&id).await?.map(Record::salvage);
+        Ok(record.as_ref().and_then(workspace_of).as_ref() == Some(&self.workspace))
+    }
+
+    /// Has a `tenant` that moves in hold what its ResourceQuotas have, where that is more than it has reserved.
+    pub async fn count_live(&mut self, source: &dyn Source, tenant: &str) -> Result<()> {
+        let quotas = source.list(&Query::all(&Kind::RESOURCE_QUOTA).of_tenant(tenant)).await?;
+        let live: Usage = quotas
+            .iter()
+            .filter(|it| it.id.name == LIMITS_NAME)
+            .map(Usage::of_quota)
+            .collect::<Vec<_>>()
+            .iter()
+            .sum();
+        for (resource, held) in self.allocations.tenants.get_mut(tenant).into_iter().flatten() {
+            if let Some(amount) = live.hard_of(resource).map(Quantity::saturating) {
+                *held = amount.max(held.clone());
             }
         }
         Ok(())

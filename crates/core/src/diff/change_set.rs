@@ -207,6 +207,12 @@ pub enum Reason {
 }
 
 impl ChangeSet {
+    /// Whether some purge waits for approval afterwards. A destroyed tenant then keeps its record, and what it
+    /// holds of a workspace's budget.
+    pub fn leaves_a_queue(&self) -> bool {
+        self.status_after.queued().next().is_some()
+    }
+
     /// A single step of `actions`, none of which repairs drift.
     pub(super) fn from_actions(stage: Stage, actions: impl IntoIterator<Item = Action>) -> Self {
         let mut changes = Self::default();

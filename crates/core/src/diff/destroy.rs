@@ -54,7 +54,7 @@ pub fn destroy(
     changes.push(Step::new(Stage::Revoke, inside.into_iter().chain(cluster_roles).chain(outside)));
 
     removals.add_to(tenant, &mut changes);
-    if private_state.purge_on_delete && changes.status_after.queued().next().is_none() {
+    if private_state.purge_on_delete && !changes.leaves_a_queue() {
         let should_delete = |id: &ObjectId| !id.kind.is_binding() && !holds_data(&id.kind);
         changes.push(Step::new(Stage::Removal, delete_outside(tenant, status, should_delete)));
     }

@@ -105,9 +105,10 @@ impl Plan {
             tenants.push(record);
         }
         let mut all = budget::claims(planned, &tenants).await?;
-        let ended =
-            self.destroys.iter().filter(|it| it.id().kind == Tenant::KIND && self.ends(it.id()));
-        all.extend(ended.map(|it| (it.name().to_owned(), None)));
+        let ended = whole.resources.iter().filter(|it| {
+            it.id.kind == Tenant::KIND && self.ends(&it.id) && !it.run.changes.leaves_a_queue()
+        });
+        all.extend(ended.map(|it| (it.id.name.clone(), None)));
         let is_refused = budget::forecast(cluster, planned, &all, &all).await?.is_err();
         let runs =
             whole.resources.iter_mut().filter(|it| it.id.kind == Tenant::KIND && !it.is_destroy);

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use tenancy_core::budget::{Claim, WorkspaceBudget};
 use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::record::{Allocations, Declaration, HeldNamespaces};
+use tenancy_core::source::{Mode, Offline};
 use tenancy_core::words;
 
 use crate::environments::with_prod;
@@ -118,6 +119,30 @@ fn a_quota_that_does_not_cap_all_objects_is_refused_with_the_remedy() {
         assert_contains(&refusal, &format!("which Quota/{quota} of tenant team does not cap"));
         assert_contains(&refusal, "`hard`");
     }
+}
+
+#[test]
+fn a_tenant_from_before_the_budget_must_fit_its_first_cap() {
+    let mut budget = budget(json!({ "pods": 100 }));
+    budget.settle(&claim(&in_north().set("quota.hard", json!({ "secrets": 9 }))));
+    assert_contains(&budget.warnings()[0].title, "has tenants without a cap on pods");
+    assert_contains(
+        &budget.reserve(&[&claim_of("team", 101)]).unwrap_err().to_string(),
+        "would admit 101",
+    );
+    assert!(!budget.covers(&claim_of("team", 100)));
+    budget.reserve(&[&claim_of("team", 100)]).unwrap();
+    assert!(budget.covers(&claim_of("team", 90)));
+}
+
+#[test]
+fn a_tenant_that_moves_in_holds_its_old_quotas_until_the_new_ones_are_written() {
+    let before = Config::default().set("quota.hard.pods", 80);
+    let (cluster, mut budget) = (Cluster::with(&before), budget(json!({ "pods": 100 })));
+    budget.reserve(&[&claim_of("team", 10)]).unwrap();
+    let records = cluster.records(&before);
+    Offline::run(budget.count_live(&cluster.source(&records, Mode::Apply), "team")).unwrap();
+    assert_eq!(total(&budget), "80");
 }
 
 #[test]

@@ -4,7 +4,7 @@
 //! resource's label.
 
 use serde_json::{Value, json};
-use tenancy_core::object::{elements, entries};
+use tenancy_core::object::entries;
 
 /// What an edit says outright, so that a plan need not repeat it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -155,9 +155,9 @@ fn connections(way: &str) -> Value {
 }
 
 /// An argument for protection, which has one of the `values` or is left out.
-fn rule(path: &str, values: Value) -> Argument {
-    let none = [Value::Null, Value::Null];
-    argument(path, Protection, elements(&values).iter().cloned().chain(none).collect())
+fn rule(path: &str, mut values: Value) -> Argument {
+    values.as_array_mut().unwrap().extend([Value::Null, Value::Null]);
+    argument(path, Protection, values)
 }
 
 /// What each level has, from the integration config down to an environment.
