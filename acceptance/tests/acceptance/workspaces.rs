@@ -180,10 +180,12 @@ fn many_states_that_apply_at_once_never_pass_a_budget(scene: &Scene) {
         let running: Vec<_> = roots.iter().map(apply).collect();
         running.into_iter().map(|it| it.join().unwrap()).collect()
     });
-    let refused = outputs.iter().filter(|it| it.code != Some(0));
-    let refused = refused.map(|it| it.fails_with(&["has a budget of"])).count();
+    let refused: Vec<_> = outputs.iter().filter(|it| it.code != Some(0)).collect();
+    for output in &refused {
+        output.fails_with(&["has a budget of"]);
+    }
     let namespaces = scene.kube.names("Namespace", "tenancy.tf/workspace=TEAM-north");
-    assert_eq!([namespaces.len() as u64, refused as u64], [room, count - room]);
+    assert_eq!([namespaces.len() as u64, refused.len() as u64], [room, count - room]);
 }
 
 on_both_clis!(it_is_inherited_read_back_imported_and_outlives_its_destroy);

@@ -76,7 +76,7 @@ fn a_later_tenant_of_another_state_reserves_them_until_it_goes(scene: &Scene) {
     variables = variables.replace("host:pay.", "host:paz.");
     let variables: Value = variables.parse().unwrap();
     scene.kube.patch(POLICY, json!({ "spec": { "variables": variables } }));
-    other.plan().shows_drift(POLICY, "does not have the hosts and taints that the tenant lists");
+    other.plan().shows_drift(POLICY, "does not have the hosts and taints that Tenant/TEAM-b lists");
     other.apply();
     assert_denied(&publish("pay.TEAM.org"), TAKEN);
 
