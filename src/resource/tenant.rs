@@ -213,7 +213,11 @@ fn claim_of(change: &ResourceChange) -> Claim {
     let tenant = next.get("name").as_str().map(String::from);
     let mut claim = Claim { is_create: verb(change) == Verb::Create, ..Claim::default() };
     let has_only_prefixed = next.get("namespaces").get("without_tenant_prefix").is_known();
-    let prefix = tenant.as_ref().filter(|_| has_only_prefixed).map(|name| format!("{name}-"));
+    let prefix = match next.get("namespaces").get("prefix") {
+        Value::Null => tenant.as_deref(),
+        prefix => prefix.as_str(),
+    };
+    let prefix = prefix.filter(|_| has_only_prefixed).map(|it| format!("{it}-"));
     let unprefixed = next.get("namespaces").get("without_tenant_prefix");
     for names in [next.get("namespace_names"), next.get("sandbox_names"), unprefixed] {
         match names {

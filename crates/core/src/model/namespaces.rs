@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::TenantMetadata;
 use super::resource::{Amounts, ResourceName, check_entries};
 use crate::keys;
-use crate::names::{MetadataKey, NamespaceName, SubjectName};
+use crate::names::{MetadataKey, NamespaceName, SubjectName, TenantName};
 use crate::problem::Step;
 use crate::schema::{Decoder, Distinct, block};
 use crate::time::Lifetime;
@@ -13,6 +13,9 @@ use crate::time::Lifetime;
 block! {
     /// A tenant's namespaces.
     pub struct Namespaces checked by Namespaces::check {
+        /// What the names of `with_tenant_prefix` and of sandboxes start with. The default is the tenant's
+        /// name. After a rename, set it to the old one.
+        prefix since 3: Option<TenantName>,
         /// Namespaces named `<tenant>-<name>`.
         with_tenant_prefix: Distinct<NamespaceName>,
         /// Namespaces named exactly as listed.

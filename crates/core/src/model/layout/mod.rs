@@ -133,9 +133,9 @@ impl Layout {
         namespaces: &Namespaces,
         decoder: &mut Decoder,
     ) -> Self {
-        let mut layout = Self::default();
+        let (mut layout, prefix) = (Self::default(), namespaces.prefix.as_ref().unwrap_or(tenant));
         for listed in &*namespaces.with_tenant_prefix {
-            let name = format!("{tenant}-{listed}");
+            let name = format!("{prefix}-{listed}");
             let origin = Origin::Listed(listed.clone());
             layout.add(&name, origin, "namespaces.with_tenant_prefix", decoder);
         }
@@ -163,7 +163,7 @@ impl Layout {
                     && role != Role::Viewer
                     && seen.insert(user.clone())
                 {
-                    let name = sandbox_name(tenant, &user, namespaces.sandboxes.names.get(&user));
+                    let name = sandbox_name(prefix, &user, namespaces.sandboxes.names.get(&user));
                     layout.add(
                         &name,
                         Origin::Sandbox { user, role },
@@ -230,13 +230,20 @@ impl Layout {
         let access: AccessControl = quiet.field(document, "access_control")?;
         let namespaces: Namespaces = quiet.field(document, "namespaces")?;
         let inputs: &[&str] = match (sandboxes, namespaces.sandboxes.enabled) {
-            (false, _) => {
-                &["name", "namespaces.with_tenant_prefix", "namespaces.without_tenant_prefix"]
-            }
+            (false, _) => &[
+                "name",
+                "namespaces.prefix",
+                "namespaces.with_tenant_prefix",
+                "namespaces.without_tenant_prefix",
+            ],
             (true, false) => &["namespaces.sandboxes.enabled"],
-            (true, true) => {
-                &["name", "namespaces.sandboxes", "access_control.owners", "access_control.editors"]
-            }
+            (true, true) => &[
+                "name",
+                "namespaces.prefix",
+                "namespaces.sandboxes",
+                "access_control.owners",
+                "access_control.editors",
+            ],
         };
         inputs.iter().all(|argument| decoder.is_known(argument)).then_some(())?;
         let layout = name.map(|name| Self::new(&name, &access, &namespaces, &mut quiet));

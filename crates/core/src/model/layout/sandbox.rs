@@ -32,9 +32,9 @@ pub fn check_groups(access: &AccessControl, sandboxes: &Sandboxes, decoder: &mut
     }
 }
 
-/// `<tenant>-<user>-sandbox`. An email address loses its top-level domain.
+/// `<prefix>-<user>-sandbox`. An email address loses its top-level domain.
 pub fn sandbox_name(
-    tenant: &TenantName,
+    prefix: &TenantName,
     user: &SubjectName,
     chosen: Option<&NamespaceName>,
 ) -> String {
@@ -46,5 +46,5 @@ pub fn sandbox_name(
     if short.is_empty() {
         short.push_str(&words::digest(user.as_str())[..8]);
     }
-    names::truncate_with_hash(&format!("{tenant}-{short}"), "-sandbox", MAX_LABEL)
+    names::truncate_with_hash(&format!("{prefix}-{short}"), "-sandbox", MAX_LABEL)
 }
