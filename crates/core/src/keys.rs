@@ -25,6 +25,8 @@ pub const PREVIEW: &str = "tenancy.tf/preview";
 pub const ENVIRONMENT: &str = "tenancy.tf/environment";
 /// Label: the workspace that a namespace's tenant is in, or whose `binding` block a RoleBinding is for.
 pub const WORKSPACE: &str = "tenancy.tf/workspace";
+/// Label: a tenant holds this namespace, and it is no sandbox. Vault's roles can only select by labels that are there.
+pub const ACTIVE: &str = "tenancy.tf/active";
 /// Label: the tenant has let go of this namespace without deleting it.
 pub const RELEASED: &str = "tenancy.tf/released";
 /// Label: what becomes of objects in this namespace that break a guardrail.

@@ -202,7 +202,13 @@ impl Removals {
             match fate {
                 Fate::Release => releases.push(release(namespace, status)),
                 Fate::Purge(_) => purges.push(Action::Purge(namespace.clone())),
-                Fate::Queue(_) => queued.push(Action::QueuePurge(namespace.id.clone())),
+                Fate::Queue(_) => {
+                    let mut inactive = namespace.clone();
+                    if inactive.remove(&["metadata", "labels", keys::ACTIVE]).is_some() {
+                        releases.push(Action::Restrict(inactive));
+                    }
+                    queued.push(Action::QueuePurge(namespace.id.clone()));
+                }
             }
             match (fate, status.namespaces.get_mut(name)) {
                 (Fate::Queue(condition), Some(held)) => held.queued = Some(*condition),

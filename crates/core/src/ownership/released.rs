@@ -20,7 +20,9 @@ pub fn marked(namespace: &Object, status: &Status) -> Object {
     }
     // If the tenant takes it back, an old deadline must not delete it at once.
     released.remove(&["metadata", "annotations", keys::EXPIRES]);
-    released.remove(&["metadata", "labels", keys::ASLEEP]);
+    for key in [keys::ACTIVE, keys::ASLEEP] {
+        released.remove(&["metadata", "labels", key]);
+    }
     let templated: Vec<_> = status.inventory.iter().filter(|id| is_in(id, namespace)).collect();
     let is_recorded = status.namespaces.contains_key(namespace.id.name.as_str());
     if is_recorded && templated.is_empty() {

@@ -58,6 +58,9 @@ pub fn resolve(
         (keys::KIND.into(), entry.origin.label()),
         (keys::NAMESPACE_NAME.into(), entry.name.to_string()),
     ]);
+    if sandbox_user.is_none() && !held.expired {
+        metadata.labels.insert(keys::ACTIVE.into(), "true".into());
+    }
     metadata.labels.extend(rules.labels());
     metadata
         .labels

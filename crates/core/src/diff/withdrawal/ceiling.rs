@@ -91,6 +91,9 @@ impl Ceiling<'_> {
             if self.is_cordoned(name) {
                 settings.metadata.labels.insert(keys::CORDONED.into(), "true".into());
             }
+            if self.leaves(name) {
+                settings.metadata.labels.remove(keys::ACTIVE);
+            }
             let members = &mut settings.boundary.members;
             match self.tenant.as_ref().and_then(|it| it.namespaces.get(name)) {
                 Some(most) if most.boundary.members == *members => {}

@@ -162,7 +162,7 @@ impl Ceiling<'_> {
         })
     }
 
-    /// Freezes `namespace`, and cuts down its exceptions.
+    /// Freezes `namespace`, cuts down its exceptions, and marks it as no longer active if it leaves.
     fn restrict(&self, namespace: &Object) -> Option<Change> {
         // One that waits to be set up is not open to anyone yet.
         if namespace.label(keys::KIND).is_none() || namespace.is_terminating() {
@@ -171,6 +171,9 @@ impl Ceiling<'_> {
         let (name, mut restricted) = (&namespace.id.name, namespace.clone());
         if self.is_cordoned(name) && namespace.label(keys::CORDONED).is_none() {
             restricted = restricted.with_label(keys::CORDONED, "true");
+        }
+        if self.leaves(name) {
+            restricted.remove(&["metadata", "labels", keys::ACTIVE]);
         }
         if let Some(Ok(had)) =
             namespace.annotation(keys::EXCEPTIONS).map(Exceptions::from_annotation)
@@ -210,10 +213,16 @@ pub fn what_remains(changes: &ChangeSet, live: &LiveAccess) -> Vec<String> {
             Action::RemoveSubjects(after) => &subjects - &subjects_of(after),
             _ => subjects,
         };
-        let is_frozen = |it: &Object| it.label(keys::CORDONED).is_some();
         if let Action::Restrict(after) = action {
-            let freezes = is_frozen(after) && !live.namespaces.get(&id.name).is_some_and(is_frozen);
-            format!("{id} {}", if freezes { "is not frozen" } else { "still has an exception" })
+            let before = live.namespaces.get(&id.name);
+            let differs = |key| before.and_then(|it| it.label(key)) != after.label(key);
+            if differs(keys::CORDONED) {
+                format!("{id} is not frozen")
+            } else if differs(keys::ACTIVE) {
+                format!("{id} still has the label {}", keys::ACTIVE)
+            } else {
+                format!("{id} still has an exception")
+            }
         } else if subjects.is_empty() {
             format!("{id} still gives more than it should")
         } else {
