@@ -27,7 +27,9 @@ text! {
     /// A service account, as `namespace/name`.
     pub struct ServiceAccountName checked by service_account;
     /// The name of a ClusterRole.
-    pub struct ClusterRoleName checked by cluster_role;
+    pub struct ClusterRoleName checked by role;
+    /// The name of a Role.
+    pub struct RoleName checked by role;
     /// The key of a label or an annotation.
     pub struct QualifiedName checked by qualified_name;
     /// The key of a label or an annotation that users may set.
@@ -186,10 +188,10 @@ fn service_account(text: &str) -> Result<(), Invalid> {
     dns_subdomain(name)
 }
 
-fn cluster_role(text: &str) -> Result<(), Invalid> {
+fn role(text: &str) -> Result<(), Invalid> {
     subject(text)?;
     if text.contains(['/', '%']) || [".", ".."].contains(&text) {
-        invalid!("{text:?} cannot be the name of a ClusterRole, which has no \"/\" or \"%\"");
+        invalid!("{text:?} cannot be the name of a role, which has no \"/\" or \"%\"");
     }
     at_most(MAX_SUBDOMAIN, text)
 }

@@ -41,6 +41,53 @@ pub mod previews {
     pub const CONFINED: &str = "delete-previews-only";
 }
 
+/// The role that a binding gives.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum RoleRef {
+    ClusterRole(String),
+    /// A Role in the binding's namespace.
+    Role(String),
+}
+
+impl RoleRef {
+    pub fn cluster_role(name: &str) -> Self {
+        Self::ClusterRole(name.to_owned())
+    }
+
+    pub fn of_binding(binding: &Object) -> Option<Self> {
+        let name = binding["roleRef"]["name"].as_str()?.to_owned();
+        let is_own = binding["roleRef"]["kind"] == *Kind::ROLE.name;
+        Some(if is_own { Self::Role(name) } else { Self::ClusterRole(name) })
+    }
+
+    pub fn kind(&self) -> Kind {
+        match self {
+            Self::ClusterRole(_) => Kind::CLUSTER_ROLE,
+            Self::Role(_) => Kind::ROLE,
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        let (Self::ClusterRole(name) | Self::Role(name)) = self;
+        name
+    }
+
+    /// Its name, if it is a ClusterRole.
+    pub fn as_cluster_role(&self) -> Option<&str> {
+        if let Self::ClusterRole(name) = self { Some(name) } else { None }
+    }
+
+    /// Its position on the [`LADDER`].
+    pub fn rank(&self) -> Option<usize> {
+        rank(self.as_cluster_role()?)
+    }
+
+    /// Whether it is `other`, or one of Kubernetes' own roles that grants all that `other` does.
+    pub fn includes(&self, other: &Self) -> bool {
+        self == other || other.rank().is_some_and(|it| self.rank() >= Some(it))
+    }
+}
+
 pub fn rule(group: &str, resources: &[&str], verbs: &[&str]) -> PolicyRule {
     let owned = |words: &[&str]| words.iter().map(|&word| word.to_owned()).collect();
     PolicyRule {
@@ -66,11 +113,16 @@ pub fn cluster_role(name: &str, rules: Vec<PolicyRule>) -> Object {
 
 /// A RoleBinding or a ClusterRoleBinding, which have the same fields.
 pub fn binding(id: ObjectId, cluster_role: &str, subjects: &BTreeSet<Subject>) -> Object {
+    binding_to(id, &RoleRef::cluster_role(cluster_role), subjects)
+}
+
+/// As [`binding`], for a `role` of either kind.
+pub fn binding_to(id: ObjectId, role: &RoleRef, subjects: &BTreeSet<Subject>) -> Object {
     let body = rbac::RoleBinding {
         role_ref: rbac::RoleRef {
             api_group: RBAC_GROUP.into(),
-            kind: "ClusterRole".into(),
-            name: cluster_role.into(),
+            kind: role.kind().name.into(),
+            name: role.name().into(),
         },
         subjects: Some(subjects.iter().map(rbac_subject).collect()),
         ..rbac::RoleBinding::default()

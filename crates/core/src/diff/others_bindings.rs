@@ -15,7 +15,7 @@ use crate::keys;
 use crate::kinds::is_rendered;
 use crate::model::Subject;
 use crate::object::{Kind, Object, ObjectId, elements};
-use crate::rbac::{rank, subjects_of, writes_role_bindings};
+use crate::rbac::{RoleRef, rank, subjects_of, writes_role_bindings};
 use crate::render::grant_in;
 use crate::resolve::{Grant, Grantee, ResolvedTenant};
 use crate::time::Timestamp;
@@ -74,7 +74,8 @@ pub fn roles_to_observe<'a>(
         let settings = tenant.and_then(|it| it.namespaces.get(binding.id.namespace.as_deref()?));
         let staying = settings.map_or(&[][..], |it| &it.grants);
         if !staying.contains(&grant) {
-            names.extend(staying.iter().chain([&grant]).map(|it| it.cluster_role.clone()));
+            let roles = staying.iter().chain([&grant]).filter_map(|it| it.role.as_cluster_role());
+            names.extend(roles.map(String::from));
         }
     }
     let custom = names.iter().filter(|name| rank(name).is_none());
@@ -143,7 +144,7 @@ impl OthersBindings<'_> {
             if self.former.include(subject, Some(namespace.name)) {
                 return true;
             }
-            if namespace.gives(subject, &binding["roleRef"]) {
+            if RoleRef::of_binding(binding).is_some_and(|role| namespace.gives(subject, &role)) {
                 return false;
             }
             match subject.service_account_namespace() {
@@ -181,10 +182,11 @@ struct Namespace<'a> {
 }
 
 impl Namespace<'_> {
-    /// Whether `cluster_role` lets its holders write RoleBindings, if that is known.
-    fn can_bind(&self, cluster_role: &str) -> Option<bool> {
-        let read = || self.cluster_roles.iter().find(|it| it.id.name == cluster_role);
-        let is_admin = rank(cluster_role).map(|it| Some(it) >= rank("admin"));
+    /// Whether `role` lets its holders write RoleBindings, if that is known.
+    fn can_bind(&self, role: &RoleRef) -> Option<bool> {
+        let name = role.as_cluster_role()?;
+        let read = || self.cluster_roles.iter().find(|it| it.id.name == name);
+        let is_admin = role.rank().map(|it| Some(it) >= rank("admin"));
         is_admin.or_else(|| read().map(writes_role_bindings))
     }
 
@@ -192,19 +194,15 @@ impl Namespace<'_> {
         self.grants.iter().filter(|grant| subject.is_in(&grant.subjects))
     }
 
-    /// Whether `subject` keeps `cluster_role`, or one of Kubernetes' own that includes it.
-    fn keeps(&self, subject: &Subject, cluster_role: &str) -> bool {
-        self.grants_of(subject).any(|Grant { cluster_role: held, .. }| {
-            held == cluster_role || rank(cluster_role).is_some_and(|it| rank(held) >= Some(it))
-        })
+    /// Whether `subject` keeps `role`, or one that includes it.
+    fn keeps(&self, subject: &Subject, role: &RoleRef) -> bool {
+        self.grants_of(subject).any(|grant| grant.role.includes(role))
     }
 
-    /// Whether the provider gives `subject` the role of `role_ref` too, or the right to bind it.
-    fn gives(&self, subject: &Subject, role_ref: &Value) -> bool {
-        let name = role_ref["name"].as_str().unwrap_or_default();
-        let is_cluster_role = role_ref["kind"] == *Kind::CLUSTER_ROLE.name;
-        (is_cluster_role && self.keeps(subject, name))
-            || ((!is_cluster_role || rank(name).is_none()) && self.keeps(subject, "admin"))
+    /// Whether the provider gives `subject` this `role` too, or the right to bind it.
+    fn gives(&self, subject: &Subject, role: &RoleRef) -> bool {
+        self.keeps(subject, role)
+            || (role.rank().is_none() && self.keeps(subject, &RoleRef::cluster_role("admin")))
     }
 
     /// The provider's bindings whose lost role may have been used to put `subject` into `binding`.
@@ -220,8 +218,7 @@ impl Namespace<'_> {
             })
         };
         let explains = move |Loss { grant, temporary_since }: &Loss| {
-            let is_own_loss =
-                subject.is_in(&grant.subjects) && !self.keeps(subject, &grant.cluster_role);
+            let is_own_loss = subject.is_in(&grant.subjects) && !self.keeps(subject, &grant.role);
             if let Grantee::Members(lost) = grant.grantee {
                 return is_own_loss && member_roles().all(|role| role >= lost);
             }
@@ -231,9 +228,9 @@ impl Namespace<'_> {
                 && temporary_since.is_some_and(|since| may_be_written_since(binding, since));
             // An operator's next version has another role, and needs the bindings of its chart.
             let can_still_bind = self.grants_of(subject).any(|kept| {
-                kept.grantee == grant.grantee && self.can_bind(&kept.cluster_role) == Some(true)
+                kept.grantee == grant.grantee && self.can_bind(&kept.role) == Some(true)
             });
-            self.can_bind(&grant.cluster_role) != Some(false)
+            self.can_bind(&grant.role) != Some(false)
                 && !can_still_bind
                 && (is_own_loss || may_be_the_same_person)
         };

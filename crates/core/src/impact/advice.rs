@@ -11,7 +11,7 @@ use crate::guardrail::Rules;
 use crate::model::{Policy, Role, Spec, Subject, TemplateBlock, Tenant};
 use crate::object::{Kind, Object, ObjectId};
 use crate::policy::RULE_PREFIX;
-use crate::rbac::{LADDER, rank, subjects_of};
+use crate::rbac::{LADDER, RoleRef, cluster_role_in, subjects_of};
 use crate::record::Record;
 use crate::resolve::{Grantee, ResolvedTenant};
 use crate::source::Source;
@@ -80,17 +80,15 @@ fn beyond_role(
         |binding: &Object| changes.stage(Stage::Revoke).any(|it| *it.action.id() == binding.id);
     let finding = |binding: &Object| {
         let grants = &tenant.namespaces.get(binding.id.namespace.as_deref()?)?.grants;
-        let role = &binding["roleRef"];
-        let name = role["name"].as_str()?;
+        let role = RoleRef::of_binding(binding)?;
+        let name = role.name();
         let gets_more = |subject: &Subject| {
-            let own = || grants.iter().filter(|grant| grant.subjects.contains(subject));
-            let is_covered = match rank(name).filter(|_| role["kind"] == *Kind::CLUSTER_ROLE.name) {
-                Some(bound) => own().any(|grant| rank(&grant.cluster_role) >= Some(bound)),
-                // What another role grants is not known, but an owner may bind roles anyway.
-                None => own().any(|it| {
-                    it.cluster_role == name || it.grantee == Grantee::Members(Role::Owner)
-                }),
-            };
+            let mut own = grants.iter().filter(|grant| grant.subjects.contains(subject));
+            // What another role than Kubernetes' own grants is not known, but an owner may bind roles anyway.
+            let is_covered = own.any(|it| {
+                it.role.includes(&role)
+                    || (role.rank().is_none() && it.grantee == Grantee::Members(Role::Owner))
+            });
             !is_covered && joining.contains(&(&binding.id.namespace, subject.clone()))
         };
         let members = words::list(subjects_of(binding).into_iter().filter(gets_more));
@@ -111,7 +109,7 @@ fn newly_named(
 ) -> BTreeSet<ObjectId> {
     let created = changes.stage(Stage::Access).filter_map(|change| match &change.action {
         Action::Create(binding) if binding.id.kind == Kind::ROLE_BINDING => {
-            binding["roleRef"]["name"].as_str()
+            cluster_role_in(&binding["roleRef"])
         }
         _ => None,
     });

@@ -33,6 +33,7 @@ pub(super) fn plan() -> Object {
 pub(super) fn apply() -> Object {
     let more = vec![
         rule(Kind::CLUSTER_ROLE.group(), &["clusterroles"], &["bind", "escalate"]),
+        rule(Kind::ROLE.group(), &["roles"], &["bind"]),
         rule("", &["secrets"], &[READ, WRITE].concat()),
         list_everything(),
         rule("", &["events"], &["create"]),

@@ -19,7 +19,7 @@ block! {
         editors: Members,
         /// Members who only read. By default they get the ClusterRole `view`.
         viewers: Members,
-        /// Gives ClusterRoles to some subjects in some namespaces, without making them members.
+        /// Gives roles to some subjects in some namespaces, without making them members.
         binding as "bindings" since 2: Vec<TenantBinding>,
     }
 

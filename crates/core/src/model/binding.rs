@@ -1,22 +1,25 @@
-//! Bindings: ClusterRoles for subjects that need not be members, for good or until some time.
+//! Bindings: roles for subjects that need not be members, for good or until some time.
 
 use std::collections::BTreeSet;
 
 use serde_json::Value;
 
 use super::{Members, Selector};
-use crate::names::{ClusterRoleName, NamespaceName, dns_label};
+use crate::names::{ClusterRoleName, NamespaceName, RoleName, dns_label};
 use crate::object::elements;
+use crate::rbac::RoleRef;
 use crate::schema::{Decoder, Inline, block, text};
 use crate::time::{Deadline, Timestamp};
 
 block! {
-    /// Who gets which ClusterRoles, and until when.
+    /// Who gets which roles, and until when.
     pub struct Binding {
         /// A DNS label. Its RoleBindings have it as the label `tenancy.tf/binding`.
         name: BindingName,
-        /// The ClusterRoles to bind, at least one.
+        /// The ClusterRoles to bind.
         cluster_roles: BTreeSet<ClusterRoleName>,
+        /// The Roles to bind, which each namespace has of its own. Its owners can change what those allow.
+        roles since 3: BTreeSet<RoleName>,
         subjects: Inline<Members>,
         /// When the access ends, with a time zone, such as `2027-01-31T18:00:00Z`. From then on its
         /// RoleBindings are drift, and `tenancy reconcile` deletes them.
@@ -47,14 +50,22 @@ text! {
 }
 
 impl Binding {
+    /// Its `cluster_roles` and its `roles`.
+    pub fn role_refs(&self) -> BTreeSet<RoleRef> {
+        let own = self.roles.iter().map(|it| RoleRef::Role(it.to_string()));
+        self.cluster_roles.iter().map(|it| RoleRef::cluster_role(it)).chain(own).collect()
+    }
+
     pub fn has_expired(&self, now: Timestamp) -> bool {
         self.expires.is_some_and(|deadline| deadline.has_passed(now))
     }
 
     fn check(&self, decoder: &mut Decoder) {
-        if self.cluster_roles.is_empty() {
-            decoder
-                .error_at("cluster_roles", "the binding would grant nothing; list a ClusterRole");
+        if self.role_refs().is_empty() {
+            decoder.error_at(
+                "cluster_roles",
+                "the binding would grant nothing; list a ClusterRole, or a Role in `roles`",
+            );
         }
     }
 }

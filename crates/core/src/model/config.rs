@@ -25,7 +25,7 @@ block! {
     pub struct IntegrationConfig checked by IntegrationConfig::check_together {
         /// The ClusterRoles that owners, editors and viewers get.
         tenant_roles: TenantRoles,
-        /// Gives ClusterRoles to some subjects in the namespaces of any tenant, without making them
+        /// Gives roles to some subjects in the namespaces of any tenant, without making them
         /// members.
         binding as "bindings" since 2: Vec<PlatformBinding>,
         /// Labels and annotations of every tenant's namespaces. A tenant can override them.

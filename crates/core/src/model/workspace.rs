@@ -25,7 +25,7 @@ block! {
         /// The name of the `tenancy_quota` of each of its tenants that names none.
         default_quota: Option<ObjectName>,
         metadata: Inline<Metadata>,
-        /// Gives ClusterRoles to some subjects in the namespaces of its tenants, without making them
+        /// Gives roles to some subjects in the namespaces of its tenants, without making them
         /// members.
         binding as "bindings": Vec<PlatformBinding>,
         /// The `BLOCK` of each of its tenants that has none.

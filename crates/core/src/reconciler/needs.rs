@@ -13,7 +13,7 @@ use crate::model::{
     IntegrationConfig, Quota, QuotaScope, Spec, Template, TemplateInstance, Tenant, Workspace,
 };
 use crate::object::{Kind, ObjectId};
-use crate::rbac::{READ, WRITE, cluster_role_in, rule};
+use crate::rbac::{READ, RoleRef, WRITE, cluster_role_in, rule};
 use crate::record::{Record, Status};
 use crate::refusal::Outcome;
 use crate::source::Source;
@@ -33,8 +33,8 @@ pub enum Need {
         namespace: String,
         name: Option<String>,
     },
-    /// Members, an operator, a `binding` block or a template get this ClusterRole.
-    Bind(String),
+    /// Members, an operator, a `binding` block or a template get this role.
+    Bind(RoleRef),
     /// A tenant has this template. Only a rendering tells which rights that takes.
     Template(ObjectId),
     /// A template could not be rendered, so there may be more needs.
@@ -61,8 +61,9 @@ impl Needs {
         }
         for record in source.records(&Workspace::KIND).await? {
             let Ok(workspace) = record.spec::<Workspace>() else { continue };
-            let bound = workspace.binding.iter().flat_map(|it| &it.binding.cluster_roles);
-            needs.0.extend(bound.map(|it| Need::Bind(it.to_string())));
+            needs.0.extend(
+                workspace.binding.iter().flat_map(|it| it.binding.role_refs()).map(Need::Bind),
+            );
             needs.add_if(!workspace.budget.is_empty(), Need::Budgets);
             needs.add_if(workspace.deletion.only_if_empty, Need::OnlyIfEmpty);
         }
@@ -114,15 +115,18 @@ impl Needs {
         }
         let of_operators = tenant.operator.iter().flat_map(|it| &it.cluster_roles);
         let of_bindings =
-            tenant.access_control.binding.iter().flat_map(|it| &it.binding.cluster_roles);
-        needs.0.extend(of_operators.chain(of_bindings).map(|it| Need::Bind(it.to_string())));
+            tenant.access_control.binding.iter().flat_map(|it| it.binding.role_refs());
+        needs.0.extend(
+            of_operators.map(|it| RoleRef::cluster_role(it)).chain(of_bindings).map(Need::Bind),
+        );
         needs
     }
 
     fn of_config(config: &IntegrationConfig) -> Self {
-        let of_bindings = config.binding.iter().flat_map(|it| &it.binding.cluster_roles);
-        let bound = config.tenant_roles.named().chain(of_bindings);
-        let mut needs = Self(bound.map(|it| Need::Bind(it.to_string())).collect());
+        let of_bindings = config.binding.iter().flat_map(|it| it.binding.role_refs());
+        let bound =
+            config.tenant_roles.named().map(|it| RoleRef::cluster_role(it)).chain(of_bindings);
+        let mut needs = Self(bound.map(Need::Bind).collect());
         needs.add_if(config.deletion.only_if_empty, Need::OnlyIfEmpty);
         needs.add_if(config.prices.is_some(), Need::Prices);
         needs
@@ -169,12 +173,16 @@ impl Needs {
     pub fn rules_to_reconcile(&self) -> Vec<PolicyRule> {
         let mut rules =
             [self.on_resources(&[READ, WRITE].concat()), self.to_write_roles()].concat();
-        let bound: Vec<_> = (self.0.iter())
-            .filter_map(|need| if let Need::Bind(role) = need { Some(role.clone()) } else { None })
-            .collect();
-        if !bound.is_empty() {
-            let bind = rule(Kind::CLUSTER_ROLE.group(), &[&Kind::CLUSTER_ROLE.plural], &["bind"]);
-            rules.push(PolicyRule { resource_names: Some(bound), ..bind });
+        for kind in [Kind::CLUSTER_ROLE, Kind::ROLE] {
+            let bound = self.0.iter().filter_map(|need| match need {
+                Need::Bind(role) if role.kind() == kind => Some(role.name().to_owned()),
+                _ => None,
+            });
+            let bound: Vec<_> = bound.collect();
+            if !bound.is_empty() {
+                let bind = rule(kind.group(), &[&kind.plural], &["bind"]);
+                rules.push(PolicyRule { resource_names: Some(bound), ..bind });
+            }
         }
         rules.extend(self.0.iter().flat_map(|need| match need {
             Need::Previews => roles::for_previews(),
@@ -220,7 +228,7 @@ impl Needs {
         for id in status.inventory.iter().chain(&status.seeded).chain(&status.copied) {
             self.add_id(id);
         }
-        self.0.extend(status.bound_roles.iter().cloned().map(Need::Bind));
+        self.0.extend(status.bound_roles.iter().cloned().map(RoleRef::ClusterRole).map(Need::Bind));
         let any_own = Need::Secret { namespace: keys::SYSTEM_NAMESPACE.into(), name: None };
         self.add_if(status.secret.is_some(), any_own);
     }
@@ -254,7 +262,7 @@ impl Needs {
     fn add_bound_role(&mut self, object: &Value) {
         // A name with a parameter in it is not known until the template is applied.
         let name = cluster_role_in(&object["roleRef"]).filter(|name| !name.contains('$'));
-        self.0.extend(name.map(|it| Need::Bind(it.into())));
+        self.0.extend(name.map(|it| Need::Bind(RoleRef::cluster_role(it))));
     }
 
     fn add_kind(&mut self, kind: &Kind) {

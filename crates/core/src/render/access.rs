@@ -8,27 +8,33 @@ use crate::model::{BindingName, Policy, Role, Spec, Subject, Tenant};
 use crate::names::MetadataKey;
 use crate::object::{Kind, Object};
 use crate::rbac::self_service::{CONFINED, LABEL, OWNER, RESOURCE, ROOM};
-use crate::rbac::{READ, binding, cluster_role, read_reservations, rule, subjects_of};
+use crate::rbac::{
+    READ, RoleRef, binding, binding_to, cluster_role, read_reservations, rule, subjects_of,
+};
 use crate::resolve::{
     ClassAccess, ClusterAccess, Grant, Grantee, NamespaceSettings, SelfServiceAccess,
 };
 use crate::time::Deadline;
 use crate::{keys, names};
 
-/// The name of the RoleBinding that gives `cluster_role` to `grantee`. The role is part of the
+/// The name of the RoleBinding that gives `role` to `grantee`. The role is part of the
 /// name, because Kubernetes does not let a binding's role change.
-pub fn binding_name(grantee: &Grantee, cluster_role: &str) -> String {
+pub fn binding_name(grantee: &Grantee, role: &RoleRef) -> String {
+    let role = match role {
+        RoleRef::ClusterRole(name) => name.clone(),
+        RoleRef::Role(name) => format!("role:{name}"),
+    };
     let name = match grantee {
-        Grantee::Members(role) => format!("tenancy-{role}-{cluster_role}"),
+        Grantee::Members(members) => format!("tenancy-{members}-{role}"),
         // It starts as the owners' other bindings do, so whoever is no longer an owner leaves it
         // too.
         Grantee::PreviewOwners => format!("tenancy-{}-previews.delete", Role::Owner),
-        Grantee::Deployer => format!("tenancy-deployer.{cluster_role}"),
-        Grantee::Operator(operator) => format!("tenancy-operator-{operator}.{cluster_role}"),
-        Grantee::Binding(binding) => format!("tenancy-binding-{binding}.{cluster_role}"),
-        Grantee::PlatformBinding(binding) => format!("tenancy-platform-{binding}.{cluster_role}"),
+        Grantee::Deployer => format!("tenancy-deployer.{role}"),
+        Grantee::Operator(operator) => format!("tenancy-operator-{operator}.{role}"),
+        Grantee::Binding(binding) => format!("tenancy-binding-{binding}.{role}"),
+        Grantee::PlatformBinding(binding) => format!("tenancy-platform-{binding}.{role}"),
         Grantee::WorkspaceBinding(workspace, binding) => {
-            format!("tenancy-workspace-{workspace}.{binding}.{cluster_role}")
+            format!("tenancy-workspace-{workspace}.{binding}.{role}")
         }
     };
     names::truncate_with_hash(&name, "", 253)
@@ -37,7 +43,7 @@ pub fn binding_name(grantee: &Grantee, cluster_role: &str) -> String {
 /// What a live RoleBinding that the provider has made grants. It is `None` if its name and its role
 /// do not fit together, or if a later release has made it.
 pub fn grant_in(binding: &Object) -> Option<Grant> {
-    let cluster_role = binding["roleRef"]["name"].as_str()?;
+    let role = RoleRef::of_binding(binding)?;
     let block = binding.label(keys::BINDING).and_then(|name| name.parse::<BindingName>().ok());
     let operator = binding.label(keys::OPERATOR).and_then(|name| name.parse().ok());
     let workspace = binding.label(keys::WORKSPACE).and_then(|name| name.parse().ok());
@@ -48,8 +54,8 @@ pub fn grant_in(binding: &Object) -> Option<Grant> {
         .chain(workspace.zip(block.clone()).map(|(it, name)| Grantee::WorkspaceBinding(it, name)))
         .chain(block.map(Grantee::PlatformBinding));
     Some(Grant {
-        grantee: grantees.find(|it| binding_name(it, cluster_role) == binding.id.name)?,
-        cluster_role: cluster_role.to_owned(),
+        grantee: grantees.find(|it| binding_name(it, &role) == binding.id.name)?,
+        role,
         subjects: subjects_of(binding),
         expires: Deadline::from_annotation(binding),
     })
@@ -62,9 +68,9 @@ pub fn self_service_name(tenant: &str) -> String {
 
 pub fn role_bindings(settings: &NamespaceSettings<'_>) -> impl Iterator<Item = Object> {
     settings.grants.iter().map(|grant| {
-        let name = binding_name(&grant.grantee, &grant.cluster_role);
+        let name = binding_name(&grant.grantee, &grant.role);
         let id = Kind::ROLE_BINDING.within(&settings.name, &name);
-        let mut binding = binding(id, &grant.cluster_role, &grant.subjects);
+        let mut binding = binding_to(id, &grant.role, &grant.subjects);
         if let Some(deadline) = grant.expires {
             binding = binding.with_annotation(keys::EXPIRES, &deadline.to_string());
         }

@@ -11,15 +11,16 @@ use crate::model::{
 };
 use crate::names::{ClusterRoleName, MetadataKey, ServiceAccountName, TenantName, WorkspaceName};
 use crate::object::Kind;
+use crate::rbac::RoleRef;
 use crate::record::HeldNamespaces;
 use crate::time::{Deadline, Timestamp};
 use crate::{keys, rbac};
 
-/// One ClusterRole for some subjects in one namespace. It becomes a RoleBinding.
+/// One role for some subjects in one namespace. It becomes a RoleBinding.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Grant {
     pub grantee: Grantee,
-    pub cluster_role: String,
+    pub role: RoleRef,
     pub subjects: BTreeSet<Subject>,
     pub expires: Option<Deadline>,
 }
@@ -83,10 +84,9 @@ impl Grant {
     /// What lets the owners of `access` delete a namespace.
     pub(super) fn of_deletion(access: &AccessControl) -> Option<Self> {
         let subjects: BTreeSet<_> = access.owners.subjects().collect();
-        let cluster_role = rbac::previews::ROLE.to_owned();
         (!subjects.is_empty()).then_some(Self {
             grantee: Grantee::PreviewOwners,
-            cluster_role,
+            role: RoleRef::cluster_role(rbac::previews::ROLE),
             subjects,
             expires: None,
         })
@@ -96,7 +96,7 @@ impl Grant {
     fn of_operator(operator: &Operator) -> Vec<Self> {
         let grant = |cluster_role: &ClusterRoleName| Self {
             grantee: Grantee::Operator(operator.name.clone()),
-            cluster_role: cluster_role.to_string(),
+            role: RoleRef::cluster_role(cluster_role),
             subjects: [Subject::ServiceAccount(operator.service_account.clone())].into(),
             expires: None,
         };
@@ -113,13 +113,13 @@ impl Grant {
         if subjects.is_empty() || binding.has_expired(now) {
             return Vec::new();
         }
-        let grant = |cluster_role: &ClusterRoleName| Self {
+        let grant = |role| Self {
             grantee: grantee(binding.name.clone()),
-            cluster_role: cluster_role.to_string(),
+            role,
             subjects: subjects.clone(),
             expires: binding.expires,
         };
-        binding.cluster_roles.iter().map(grant).collect()
+        binding.role_refs().into_iter().map(grant).collect()
     }
 }
 
@@ -189,7 +189,7 @@ pub fn grants(
         }
         grants.extend(config.tenant_roles.resolve(role, labels).into_iter().map(|name| Grant {
             grantee: Grantee::Members(role),
-            cluster_role: name.to_owned(),
+            role: RoleRef::cluster_role(name),
             subjects: subjects.clone(),
             expires: None,
         }));
@@ -200,7 +200,7 @@ pub fn grants(
         grants.extend(config.tenant_roles.resolve(Role::Owner, labels).into_iter().map(|name| {
             Grant {
                 grantee: Grantee::Deployer,
-                cluster_role: name.to_owned(),
+                role: RoleRef::cluster_role(name),
                 subjects: [Subject::ServiceAccount(account.clone())].into(),
                 expires: None,
             }

@@ -155,7 +155,11 @@ fn a_role_that_a_template_names_after_each_tenant_can_be_bound_in_all() {
     let config = Config::default().manifests(&[binding]);
     let mut record = Record::new(config.tenant.record_id());
     record.status = Cluster::with(&config).status;
-    assert!(Needs::of_tenant(&record).0.contains(&Need::Bind("team-reader".into())));
+    assert!(
+        Needs::of_tenant(&record)
+            .0
+            .contains(&Need::Bind(tenancy_core::rbac::RoleRef::cluster_role("team-reader")))
+    );
 }
 
 #[test]

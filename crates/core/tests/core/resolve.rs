@@ -23,7 +23,7 @@ fn pods(settings: &NamespaceSettings<'_>) -> String {
 fn grants(settings: &NamespaceSettings<'_>) -> String {
     let grants = settings.grants.iter();
     words::join(
-        grants.map(|grant| format!("{} for {}", grant.cluster_role, words::list(&grant.subjects))),
+        grants.map(|grant| format!("{} for {}", grant.role.name(), words::list(&grant.subjects))),
         "; ",
     )
 }
@@ -142,7 +142,7 @@ fn a_rule_for_sandboxes_does_not_reach_a_namespace_that_is_listed_under_that_nam
         let resolved = config.resolved();
         let settings = &resolved.namespaces[format!("team-{kind}").as_str()];
         let roles: Vec<_> =
-            settings.grants.iter().map(|grant| grant.cluster_role.as_str()).collect();
+            settings.grants.iter().map(|grant| grant.role.name().as_str()).collect();
         assert_eq!(roles, ["admin", "edit"]);
         assert_eq!(settings.metadata.labels["tenancy.tf/kind"], format!("listed.{kind}"));
     }

@@ -203,7 +203,7 @@ pub(super) fn stands_for(declared: &Grant, grant: &Grant) -> bool {
         // Whoever is promoted keeps the lower role until they have the higher.
         (Grantee::Members(role), Grantee::Members(had)) => role <= had,
         (Grantee::Deployer, Grantee::Deployer) => true,
-        (grantee, had) => grantee == had && declared.cluster_role == grant.cluster_role,
+        (grantee, had) => grantee == had && declared.role == grant.role,
     }
 }
 
@@ -211,12 +211,12 @@ pub(super) fn stands_for(declared: &Grant, grant: &Grant) -> bool {
 fn by_bindings(blocks: &[PlatformBinding], next: &[PlatformBinding], now: Timestamp) -> Taken {
     let mut taken = Taken::default();
     for old in blocks.iter().filter(|old| !old.binding.has_expired(now)) {
-        let Binding { name, cluster_roles, subjects, expires } = &*old.binding;
+        let Binding { name, subjects, expires, .. } = &*old.binding;
         let lasts = |new: &Binding| earlier(*expires, new.expires) == *expires;
         let same = next.iter().find(|new| {
             new.binding.name == *name
                 && new.selector == old.selector
-                && new.binding.cluster_roles.is_superset(cluster_roles)
+                && new.binding.role_refs().is_superset(&old.binding.role_refs())
                 && lasts(&new.binding)
         });
         let staying: BTreeSet<_> =

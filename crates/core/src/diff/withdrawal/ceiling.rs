@@ -150,8 +150,10 @@ impl Ceiling<'_> {
         };
         let platform = self.declared.config.as_ref().zip(self.labels.get(namespace));
         if let Some((config, labels)) = platform {
-            let has_role =
-                |role| config.tenant_roles.resolve(role, labels).contains(&*grant.cluster_role);
+            let has_role = |role| {
+                let name = grant.role.as_cluster_role();
+                name.is_some_and(|it| config.tenant_roles.resolve(role, labels).contains(it))
+            };
             match grant.grantee {
                 Grantee::Members(role) if !has_role(role) => keep(&[]),
                 Grantee::Deployer if !has_role(Role::Owner) => keep(&[]),
