@@ -141,8 +141,7 @@ fn a_rule_for_sandboxes_does_not_reach_a_namespace_that_is_listed_under_that_nam
         );
         let resolved = config.resolved();
         let settings = &resolved.namespaces[format!("team-{kind}").as_str()];
-        let roles: Vec<_> =
-            settings.grants.iter().map(|grant| grant.role.name().as_str()).collect();
+        let roles: Vec<_> = settings.grants.iter().map(|grant| grant.role.name()).collect();
         assert_eq!(roles, ["admin", "edit"]);
         assert_eq!(settings.metadata.labels["tenancy.tf/kind"], format!("listed.{kind}"));
     }
