@@ -11,7 +11,7 @@ use tenancy_core::object::elements;
 use tenancy_core::private_state::{Prior, PrivateState};
 use tenancy_core::record::Withdrawal;
 use tenancy_core::words;
-use tenancy_plugin::{Attribute, Diagnostic, Diagnostics, ResourceChange, State, Value};
+use tenancy_plugin::{Attribute, Diagnostic, Diagnostics, ResourceChange, State, Type, Value};
 
 use super::timeouts::Verb;
 use super::{Lifecycle, next_spec, verb, withdrawal_by, write_only};
@@ -39,6 +39,12 @@ impl Lifecycle for Tenants {
                 "The full names of the sandboxes. Known at plan.",
             ),
             computed(
+                "account_subjects",
+                Type::Map(set_of_strings().into()),
+                "For each `account`, its `system:serviceaccount:<namespace>:<name>` in each listed \
+                 namespace, for a cloud's trust policy. Known at plan.",
+            ),
+            computed(
                 "watch_namespaces",
                 map_of_strings(),
                 "For each `operator`, the namespaces that it serves with commas between them, for \
@@ -55,6 +61,10 @@ impl Lifecycle for Tenants {
         }
         let lists = Layout::known_watch_lists(&partial.document, &partial.decoder());
         value.set("watch_namespaces", lists.map_or(Value::Unknown, string_map));
+        let subjects = Layout::known_account_subjects(&partial.document, &partial.decoder());
+        let by_account = subjects
+            .map(|all| all.into_iter().map(|(name, it)| (name.to_string(), strings(it))).collect());
+        value.set("account_subjects", by_account.map_or(Value::Unknown, Value::Map));
     }
 
     /// Refuses a destroy or a replacement that is protected, or that would lose namespaces.

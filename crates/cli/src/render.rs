@@ -14,7 +14,7 @@ use tenancy_core::resolve::resolve;
 use tenancy_core::source::Offline;
 use tenancy_core::template::TemplateUse;
 use tenancy_core::time::Timestamp;
-use tenancy_core::{argocd, render, words};
+use tenancy_core::{accounts, argocd, render, words};
 
 use crate::declared::{Declared, File, or_lacking};
 use crate::input::Input;
@@ -133,7 +133,9 @@ fn objects_of(
     for name in resolved.namespaces.keys() {
         held.entry(name.clone()).or_default();
     }
-    templated.extend(argocd::project(&resolved, &held).map(|it| it.object));
+    let built_in =
+        accounts::objects(&resolved, &held).into_iter().chain(argocd::project(&resolved, &held));
+    templated.extend(built_in.map(|it| it.object));
     let desired = render::render(&resolved);
     Ok([desired.namespaces, desired.limits, templated, desired.access].concat())
 }

@@ -83,7 +83,7 @@ pub const EXCEPTIONS: &str = "tenancy.tf/exceptions";
 pub const INHERITS_HOST_PATTERN: &str = "tenancy.tf/inherits-host-pattern";
 /// Annotation: the keys of the labels that the configuration put on a namespace.
 pub const OWN_LABELS: &str = "tenancy.tf/labels";
-/// Annotation: the keys of the annotations that the configuration put on a namespace.
+/// Annotation: the keys of the annotations that the configuration put on a namespace or an account.
 pub const OWN_ANNOTATIONS: &str = "tenancy.tf/annotations";
 /// Annotation: the tenant's members in this namespace, one to a line, such as `User jo`.
 pub const MEMBERS: &str = "tenancy.tf/members";

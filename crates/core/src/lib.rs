@@ -21,6 +21,7 @@
 //! A *document* is a resource's arguments as JSON, under their Terraform names. The model is read
 //! from a document, whether that comes from HCL, from a record or from a YAML file.
 
+pub mod accounts;
 pub mod admission;
 pub mod argocd;
 pub mod assess;

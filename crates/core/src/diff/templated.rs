@@ -11,7 +11,6 @@ use super::{
 };
 use crate::disclosure::Statement;
 use crate::guardrail::{ClusterDefaults, Enforcement, Rules, Violation, Writer, evaluate_as};
-use crate::keys;
 use crate::names::TenantName;
 use crate::object::{Kind, Object, ObjectId, elements};
 use crate::ownership::NamespaceOwnership;
@@ -19,6 +18,7 @@ use crate::refusal::{Outcome, Outlook, Refusal, Refusals};
 use crate::resolve::ResolvedTenant;
 use crate::template::{self, FieldDrift, TemplatedObject, Wanted};
 use crate::warning::Warning;
+use crate::{accounts, keys};
 
 /// The highest number that [`wave_of`] gives.
 const LAST_WAVE: usize = 2;
@@ -264,7 +264,14 @@ impl Context<'_> {
         let is_untouched_default_account = is_default_account(id)
             && self.ownership.is_inside(id)
             && managers.iter().all(template::is_controller);
-        if self.is_own(live) || has_lost_its_labels() || is_untouched_default_account {
+        // Workloads and clouds know an account by its name, so the platform has to take over one that exists.
+        let is_declared_account =
+            accounts::is_account(&desired.object) && live.label(keys::TEMPLATE).is_none();
+        if self.is_own(live)
+            || has_lost_its_labels()
+            || is_untouched_default_account
+            || is_declared_account
+        {
             return Ok(());
         }
         let owner = live

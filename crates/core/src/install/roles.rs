@@ -39,7 +39,7 @@ pub(super) fn apply() -> Object {
         rule("", &["events"], &["create"]),
         rule("coordination.k8s.io", &["leases"], &["get", "create", "update", "delete"]),
     ];
-    let of_reconcile = [Kind::SERVICE_ACCOUNT, Kind::ROLE, Kind::DEPLOYMENT];
+    let of_reconcile = [Kind::ROLE, Kind::DEPLOYMENT];
     let rules = [
         reads(),
         on_all_that_is_written(WRITE),
@@ -153,7 +153,7 @@ fn reads() -> Vec<PolicyRule> {
         vec![argocd_settings()],
         api_server_endpoints(),
         on(kinds::PLUGIN_POLICIES.iter().map(|it| &it.0), &["list"]),
-        named(&[RECONCILE_NAME], on([&Kind::SERVICE_ACCOUNT, &Kind::ROLE], &["get"])),
+        named(&[RECONCILE_NAME], on([&Kind::ROLE], &["get"])),
         named(&[HEARTBEAT_LEASE, LEADER_LEASE], on([&Kind::LEASE], &["get"])),
     ]
     .concat()
@@ -170,7 +170,7 @@ fn named(names: &[&str], mut rules: Vec<PolicyRule>) -> Vec<PolicyRule> {
 fn on_all_that_is_written(verbs: &[&str]) -> Vec<PolicyRule> {
     let managed = MANAGED.iter().map(|managed| &managed.kind);
     let mut rules = on(managed.chain(INSTALLED), verbs);
-    rules.extend(on([&Kind::APP_PROJECT], verbs));
+    rules.extend(on([&Kind::APP_PROJECT, &Kind::SERVICE_ACCOUNT], verbs));
     rules.push(rule(keys::GROUP, &["*"], verbs));
     rules
 }

@@ -120,13 +120,8 @@ impl Exception {
     }
 }
 
-/// Reports two `exceptions` of one name, and more values than admission can take.
+/// Reports `exceptions` that have more values than admission can take.
 pub(super) fn check_together(exceptions: &[Exception], decoder: &mut Decoder) {
-    let mut names = BTreeSet::new();
-    for duplicate in exceptions.iter().filter(|it| !names.insert(&it.name)) {
-        decoder
-            .error_at("exception", format!("two blocks are named {}; rename one", duplicate.name));
-    }
     let count: usize = exceptions.iter().map(|it| it.values.len().max(1)).sum();
     if count > MAX_VALUES {
         let message = format!(

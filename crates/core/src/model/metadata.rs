@@ -99,11 +99,22 @@ impl NamespaceMetadata {
                 decoder.error_at("labels", format!("{key}: {error}"));
             }
         }
-        let size: usize = self.annotations.iter().map(|(key, value)| key.len() + value.len()).sum();
-        if size > MAX_ANNOTATIONS {
-            let message = format!("they take {size} bytes, and the most is {MAX_ANNOTATIONS}");
-            decoder.error_at("annotations", message);
-        }
+        check_annotations(
+            self.annotations.iter().map(|(key, value)| (key.as_str(), value)),
+            decoder,
+        );
+    }
+}
+
+/// Reports `annotations` that are too large.
+pub(super) fn check_annotations<'a>(
+    annotations: impl Iterator<Item = (&'a str, &'a String)>,
+    decoder: &mut Decoder,
+) {
+    let size: usize = annotations.map(|(key, value)| key.len() + value.len()).sum();
+    if size > MAX_ANNOTATIONS {
+        let message = format!("they take {size} bytes, and the most is {MAX_ANNOTATIONS}");
+        decoder.error_at("annotations", message);
     }
 }
 

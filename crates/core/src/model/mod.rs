@@ -4,6 +4,7 @@
 //! part of the provider's schema, whose size costs the CLI time.
 
 mod access;
+mod account;
 mod argocd;
 mod binding;
 mod config;
@@ -35,6 +36,7 @@ mod workspace;
 use serde_json::Value;
 
 pub use self::access::{AccessControl, Member, Members, Role, Subject};
+pub use self::account::{Account, AccountName};
 pub use self::argocd::{PlatformArgoCd, Repository, TenantArgoCd};
 pub use self::binding::{Binding, BindingName, PlatformBinding, TenantBinding};
 pub use self::config::{

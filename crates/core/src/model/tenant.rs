@@ -3,9 +3,9 @@
 use serde_json::Value;
 
 use super::{
-    API_VERSION, AccessControl, Connection, Environment, Exception, Guardrails, Hibernation,
-    Inbound, Namespaces, Network, Operator, Outbound, Quota, Spec, TemplateBlock, TenantArgoCd,
-    exception,
+    API_VERSION, AccessControl, Account, Connection, Environment, Exception, Guardrails,
+    Hibernation, Inbound, Namespaces, Network, Operator, Outbound, Quota, Spec, TemplateBlock,
+    TenantArgoCd, exception,
 };
 use crate::guardrail::blocks::image_registries;
 use crate::guardrail::{Enforcement, Exceptions};
@@ -58,6 +58,8 @@ block! {
         deletion_protection: bool,
         /// Applies a `tenancy_template` to the tenant's namespaces.
         template as "templateInstances": Vec<TemplateBlock>,
+        /// Makes a service account in some of the tenant's namespaces, and keeps members from changing it.
+        account as "accounts" since 3: Vec<Account>,
         /// Gives an operator its roles in this tenant's namespaces, and in no others.
         operator as "operators": Vec<Operator>,
     }

@@ -113,6 +113,9 @@ impl Needs {
             needs.0.insert(Need::ArgoCd);
             needs.add_kind(&Kind::APP_PROJECT);
         }
+        if !tenant.account.is_empty() {
+            needs.add_kind(&Kind::SERVICE_ACCOUNT);
+        }
         let of_operators = tenant.operator.iter().flat_map(|it| &it.cluster_roles);
         let of_bindings =
             tenant.access_control.binding.iter().flat_map(|it| it.binding.role_refs());

@@ -183,7 +183,9 @@ pub fn grants(
     let Levels { inherited: Inherited { config, workspace }, tenant, .. } = levels;
     let mut grants = Vec::new();
     for &role in Role::ALL {
-        let subjects = subjects_in_role(tenant, access, entry.origin, role);
+        let mut subjects = subjects_in_role(tenant, access, entry.origin, role);
+        let accounts = entry.accounts(tenant).filter(|it| it.role() == Some(role));
+        subjects.extend(accounts.map(|it| Subject::ServiceAccount(it.within(entry.name))));
         if subjects.is_empty() {
             continue;
         }

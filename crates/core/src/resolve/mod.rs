@@ -37,8 +37,8 @@ use crate::boundary::{AllowedSubjects, Boundary};
 use crate::guardrail::Rules;
 use crate::model::layout::{Layout, Origin};
 use crate::model::{
-    Binding, Connection, Deletion, Environment, ForeignObjects, Hibernation, IgnoredObject, Member,
-    NamespaceMetadata, Repository, TemplatePermissions, Tenant,
+    Account, Binding, Connection, Deletion, Environment, ForeignObjects, Hibernation,
+    IgnoredObject, Member, NamespaceMetadata, Repository, TemplatePermissions, Tenant,
 };
 use crate::names::{EnvironmentName, NamespaceName, ServiceAccountName, TenantName};
 use crate::record::{HeldNamespaces, Surroundings};
@@ -84,6 +84,7 @@ pub struct NamespaceSettings<'a> {
     /// Its labels, which are what selectors see, and the annotations of the configuration.
     pub metadata: NamespaceMetadata,
     pub grants: Vec<Grant>,
+    pub accounts: Vec<&'a Account>,
     /// Its share of a quota, which also gives it its LimitRange.
     pub share: Share<'a>,
     pub rules: Arc<Rules>,
@@ -173,6 +174,11 @@ impl<'a> NamespaceInLayout<'a> {
         self.environment.map(|it| &it.name) == environment.map(|it| &it.name)
     }
 
+    /// The accounts that `tenant` has here.
+    fn accounts(self, tenant: &Tenant) -> impl Iterator<Item = &Account> {
+        tenant.account.iter().filter(move |it| self.layout.is_meant_by(&it.namespaces, self.name))
+    }
+
     /// Whether any of `references`, which are full or listed names, means this namespace.
     fn is_among(self, references: &BTreeSet<NamespaceName>) -> bool {
         self.layout.is_among(references, self.name)
@@ -223,6 +229,7 @@ pub fn resolve<'a>(
                 origin: entry.origin.clone(),
                 environment: environment.map(|it| &it.name),
                 grants,
+                accounts: entry.accounts(tenant).collect(),
                 share: budgets.share_of(entry),
                 rules: with_exceptions(&rules, tenant, entry),
                 isolation: network::isolation(tenant, &network, entry, &shared.surroundings, now),

@@ -75,9 +75,13 @@ impl Decoder {
 
     /// Whether all of the value at dotted `fields` below the current path is known.
     pub fn is_known(&self, fields: &str) -> bool {
-        let Path(path) = self.path.fields(fields);
+        self.is_known_at(&self.path.fields(fields))
+    }
+
+    /// Whether all of the value at `path` is known.
+    pub fn is_known_at(&self, Path(path): &Path) -> bool {
         let overlaps =
-            |Path(unknown): &Path| unknown.starts_with(&path) || path.starts_with(unknown);
+            |Path(unknown): &Path| unknown.starts_with(path) || path.starts_with(unknown);
         !self.unknown.iter().any(overlaps)
     }
 

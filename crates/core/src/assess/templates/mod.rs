@@ -9,7 +9,6 @@ use futures::future::join_all;
 
 use self::render::{FromHelm, Renderer};
 use super::defaults::cluster_defaults;
-use crate::argocd;
 use crate::diff::{Grants, ObservedTemplated, ObservedTemplates, RenderedTemplates, templated};
 use crate::error::{Error, Result};
 use crate::guardrail::ClusterDefaults;
@@ -21,6 +20,7 @@ use crate::resolve::{Placement, ResolvedTenant};
 use crate::source::{Mode, Source};
 use crate::tasks::{all, all_outcomes};
 use crate::template::{Rendering, Renderings, TemplatedObject, Wanted, keep_random_fields};
+use crate::{accounts, argocd};
 
 /// Observes the templates in the namespaces that `tenant` holds.
 ///
@@ -96,8 +96,9 @@ async fn render_and_read(
     let (mut renderings, from_helm): (Vec<_>, Vec<_>) =
         or_refuse!(Refusals::gather(outcomes)).into_iter().unzip();
     let project = argocd::project(tenant, &ownership.held);
-    renderings
-        .push(Rendering { objects: project.iter().cloned().collect(), ..Rendering::default() });
+    let accounts = accounts::objects(tenant, &ownership.held);
+    let built_in = project.iter().chain(&accounts).cloned().collect();
+    renderings.push(Rendering { objects: built_in, ..Rendering::default() });
     let wanted = or_refuse!(Wanted::merge(&tenant.name, &mut renderings, &ownership.inventory));
     progress.wanted.clone_from(&wanted.inventory);
 
@@ -107,6 +108,7 @@ async fn render_and_read(
     }
     let mut objects: Vec<_> =
         or_refuse!(all_outcomes(reads).await?).into_iter().flatten().collect();
+    objects.extend(with_live(source, accounts, ownership).await?);
     if let Some(project) = project {
         objects.push(or_refuse!(Box::pin(read_project(source, tenant, project)).await?));
     }
@@ -145,20 +147,28 @@ async fn read_project(
     Ok(Ok(ObservedTemplated { desired, live }))
 }
 
-/// Pairs each object of `rendering` with the live one.
+/// Pairs each of the `desired` objects with the live one.
+async fn with_live(
+    source: &dyn Source,
+    desired: Vec<TemplatedObject>,
+    ownership: &NamespaceOwnership,
+) -> Result<Vec<ObservedTemplated>> {
+    let read = async |desired: TemplatedObject| {
+        let is_needed = templated::needs_live(&desired, ownership);
+        let live = if is_needed { source.get_any(&desired.object.id).await? } else { None };
+        Ok(ObservedTemplated { desired, live })
+    };
+    all(desired.into_iter().map(read)).await
+}
+
+/// Pairs each object of `rendering` with the live one, and keeps the random values of that.
 async fn read_live(
     renderer: Renderer<'_>,
     rendering: Rendering,
     from_helm: FromHelm,
     ownership: &NamespaceOwnership,
 ) -> Result<Outcome<Vec<ObservedTemplated>>> {
-    let read = async |desired: TemplatedObject| {
-        let is_needed = templated::needs_live(&desired, ownership);
-        let live =
-            if is_needed { renderer.cluster.get_any(&desired.object.id).await? } else { None };
-        Ok(ObservedTemplated { desired, live })
-    };
-    let mut objects = all(rendering.objects.into_iter().map(read)).await?;
+    let mut objects = with_live(renderer.cluster, rendering.objects, ownership).await?;
 
     // A chart can make random values, such as a password. Before one of its objects is written, a
     // second rendering shows which fields those are, so that they keep their live values.

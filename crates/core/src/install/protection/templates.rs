@@ -3,8 +3,8 @@
 use super::{IS_CONTROLLER, RUNS_PODS, caller_variables, list};
 use crate::guardrail::cel::literal;
 use crate::install::policy::{POD_SPEC_SUBRESOURCES, Scope, denying, has_label, rule};
-use crate::keys;
 use crate::object::Object;
+use crate::{accounts, keys};
 
 /// CEL for whether OpenShift is putting its CA into a ConfigMap that asks for it.
 const IS_CA_INJECTION: &str = "\
@@ -26,6 +26,11 @@ pub fn objects_policy() -> [Object; 2] {
             keys::PREFIX
         )
     };
+    let same_listed_annotations = format!(
+        "oldObject.metadata.?annotations[?'{}'].orValue('').split(',').all(k, \
+         object.metadata.?annotations[?k] == oldObject.metadata.?annotations[?k])",
+        keys::OWN_ANNOTATIONS
+    );
     let same_content = "[object, oldObject].all(o, \
                         o.all(k, k in ['metadata', 'status'] || object[?k] == oldObject[?k]))";
     // Refuse a new owner reference: deleting that owner would make the garbage collector delete the
@@ -40,15 +45,16 @@ pub fn objects_policy() -> [Object; 2] {
     program.forbid(
         &format!(
             "({protected} || {shared}) && !has(namespaceObject.metadata.deletionTimestamp) && \
-             !(object != null && {} && {} && {same_owners} && \
+             !(object != null && {} && {} && {same_listed_annotations} && {same_owners} && \
                ({shared} || ({same_content} && {no_new_injection})))",
             same_provider_keys("labels"),
             same_provider_keys("annotations")
         ),
         &format!(
-            "variables.name + ' comes from the template ' + \
-             string(oldObject.metadata.?labels[?'{}'].orValue('')) + {}",
+            "variables.name + [string(oldObject.metadata.?labels[?'{}'].orValue(''))].map(t, t == '{}' ? \
+             ' comes from an account block of the tenant' : ' comes from the template ' + t)[0] + {}",
             keys::TEMPLATE,
+            accounts::LABEL,
             literal(", which the platform keeps in step; ask for a change to it")
         ),
     );

@@ -15,9 +15,12 @@ use serde_json::Value;
 pub use self::clash::{Clash, clashes};
 use self::sandbox::{check_groups, members, sandbox_name};
 use crate::model::{
-    AccessControl, Environment, Member, Namespaces, Operator, OperatorName, Role, Subject, Tenant,
+    AccessControl, Account, AccountName, Environment, Member, Namespaces, Operator, OperatorName,
+    Role, Subject, Tenant,
 };
 use crate::names::{NamespaceName, SubjectName, TenantName};
+use crate::object::elements;
+use crate::problem::{Path, Step};
 use crate::schema::{Decode, Decoder};
 use crate::words;
 
@@ -118,8 +121,9 @@ impl Layout {
         }
         references::check(&layout, &namespaces, decoder);
         references::check_bindings(&layout, &namespaces, document, decoder);
-        references::check_exceptions(&layout, &namespaces, document, decoder);
-        references::check_connections(&layout, &namespaces, document, decoder);
+        for list in ["account", "exception", "inbound", "outbound"] {
+            references::check_blocks(list, &layout, &namespaces, document, decoder);
+        }
         references::check_environments(&layout, &namespaces, document, decoder);
         let operators: Vec<Operator> = quiet.field(document, "operator").unwrap_or_default();
         references::check_operators(&layout, &operators, decoder);
@@ -271,6 +275,41 @@ impl Layout {
             (operator.name, namespaces)
         };
         Some(operators.into_iter().map(watch_list).collect())
+    }
+
+    /// The user names of each account in a tenant's `document`, if all that they are made of is known.
+    pub fn known_account_subjects(
+        document: &Value,
+        decoder: &Decoder,
+    ) -> Option<BTreeMap<AccountName, Vec<String>>> {
+        let mut quiet = decoder.fresh();
+        let accounts: Vec<Account> = quiet.field(document, "account")?;
+        // An annotation may come from the very cloud role that is to trust these names.
+        let is_known = |index, name| {
+            decoder.is_known_at(
+                &Path::default().fields("account").join(Step::Index(index)).fields(name),
+            )
+        };
+        let count = elements(&document["account"]).len().max(1);
+        (0..count).all(|it| is_known(it, "name") && is_known(it, "namespaces")).then_some(())?;
+        if accounts.is_empty() {
+            return Some(BTreeMap::new());
+        }
+        Self::known_names(document, decoder, false)?;
+        let name = quiet.field(document, "name")?;
+        let layout = Self::new(
+            &name,
+            &AccessControl::absent()?,
+            &quiet.field(document, "namespaces")?,
+            &mut quiet,
+        );
+        let subjects = |account: Account| {
+            let homes =
+                layout.names(false).filter(|it| layout.is_meant_by(&account.namespaces, it));
+            let subjects = homes.map(|it| account.within(it).user_name()).collect();
+            (account.name, subjects)
+        };
+        Some(accounts.into_iter().map(subjects).collect())
     }
 
     /// The namespaces in which `operator` has its roles.

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use super::{Layout, Origin, SANDBOX, SELF_SERVICE};
-use crate::model::{Direction, Namespaces, Operator};
+use crate::model::{Namespaces, Operator};
 use crate::names::NamespaceName;
 use crate::problem::Step;
 use crate::schema::Decoder;
@@ -73,35 +73,22 @@ pub fn check_bindings(
     });
 }
 
-pub fn check_exceptions(
+/// Checks that the repeatable blocks `list` of a tenant's `document` have distinct names, and name
+/// namespaces that it has.
+pub fn check_blocks(
+    list: &str,
     layout: &Layout,
     namespaces: &Namespaces,
     document: &Value,
     decoder: &mut Decoder,
 ) {
-    decoder.each_block(document, "exception", |block, decoder| {
+    let mut names = BTreeSet::new();
+    decoder.each_block(document, list, |block, decoder| {
+        if let Some(name) = block["name"].as_str().filter(|it| !names.insert((*it).to_owned())) {
+            decoder.error_at("name", format!("two blocks are named {name}; rename one"));
+        }
         check_references_of(block, layout, namespaces, decoder);
     });
-}
-
-/// Checks that the `inbound` and `outbound` blocks of a tenant's `document` have distinct names, and
-/// name namespaces that it has.
-pub fn check_connections(
-    layout: &Layout,
-    namespaces: &Namespaces,
-    document: &Value,
-    decoder: &mut Decoder,
-) {
-    for direction in Direction::BOTH {
-        let mut names = BTreeSet::new();
-        decoder.each_block(document, direction.block(), |block, decoder| {
-            if let Some(name) = block["name"].as_str().filter(|it| !names.insert((*it).to_owned()))
-            {
-                decoder.error_at("name", format!("two blocks are named {name}; rename one"));
-            }
-            check_references_of(block, layout, namespaces, decoder);
-        });
-    }
 }
 
 fn check_references_of(
