@@ -15,6 +15,7 @@ mod hcl;
 mod health;
 mod input;
 mod install;
+mod kubeconfig;
 mod mine;
 mod namespace;
 mod output;
@@ -53,6 +54,7 @@ enum Command {
     Cost(cost::Cost),
     Access(access::Access),
     Mine(mine::Mine),
+    Kubeconfig(kubeconfig::Kubeconfig),
     Reconcile(reconcile::Reconcile),
     /// Stop a tenant's pods, and keep new ones from starting
     Sleep(sleep::Sleeper),
@@ -101,6 +103,7 @@ async fn main() -> ExitCode {
         Command::Cost(cost) => cost.run().await,
         Command::Access(access) => access.run().await,
         Command::Mine(mine) => mine.run().await,
+        Command::Kubeconfig(kubeconfig) => kubeconfig.run().await,
         Command::Deletions(deletions) => deletions.run().await,
         Command::Sleep(sleeper) => sleeper.sleep().await,
         Command::Wake(sleeper) => sleeper.wake().await,

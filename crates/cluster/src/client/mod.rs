@@ -11,6 +11,7 @@ mod list;
 mod objects;
 mod paths;
 mod retry;
+mod token_request;
 mod transport;
 mod wait;
 

@@ -66,7 +66,7 @@ impl Request {
 }
 
 pub struct Transport {
-    connection: Connection,
+    pub connection: Connection,
     current: Mutex<Option<Arc<Connections>>>,
     in_flight: Semaphore,
 }

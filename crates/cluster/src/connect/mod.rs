@@ -137,6 +137,11 @@ impl Connection {
         }
     }
 
+    /// The server that it names.
+    pub(crate) fn server(&self) -> Result<settings::Server, ConnectError> {
+        Ok(resolve::resolve(self)?.0)
+    }
+
     fn names_a_server(&self) -> bool {
         self.host.is_some() || self.config_path.is_some() || !self.config_paths.is_empty()
     }
