@@ -24,6 +24,11 @@ pub trait Lifecycle: Send + Sync + 'static {
     /// Sets those attributes in `value`. They follow from its arguments alone.
     fn compute(_value: &mut Value) {}
 
+    /// Whether a `change` of the resource's name is an update, and not a replacement.
+    fn renames_in_place(_change: &ResourceChange) -> Result<bool, Diagnostics> {
+        Ok(false)
+    }
+
     /// Refuses a change from what is known without the cluster.
     fn guard(_change: &ResourceChange, _purges: &PlannedPurges) -> Result<(), Diagnostics> {
         Ok(())

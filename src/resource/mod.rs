@@ -318,7 +318,10 @@ impl<L: Lifecycle> Resource for ManagedResource<L> {
 
         let renames =
             |name: &&str| verb(&change) == Verb::Update && prior.get(name) != change.next.get(name);
-        let replace: Vec<_> = L::Spec::IDENTITY.iter().copied().filter(renames).collect();
+        let mut replace: Vec<_> = L::Spec::IDENTITY.iter().copied().filter(renames).collect();
+        if !replace.is_empty() && L::renames_in_place(&change)? {
+            replace.clear();
+        }
         if *prior != change.next {
             L::guard(&change, &self.session.purges)?;
             if replace.is_empty() {

@@ -8,6 +8,7 @@ use tenancy_cluster::{Cluster, Reading, tenant};
 use tenancy_core::model::layout::{Layout, Origin};
 use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::object::elements;
+use tenancy_core::ownership::giver::check_rename;
 use tenancy_core::private_state::{Prior, PrivateState};
 use tenancy_core::record::Withdrawal;
 use tenancy_core::words;
@@ -31,7 +32,7 @@ impl Lifecycle for Tenants {
             computed(
                 "namespace_names",
                 set_of_strings(),
-                "The full names of the listed namespaces. Known at plan.",
+                "The full names of the listed namespaces, but for those in `hand_over`. Known at plan.",
             ),
             computed(
                 "sandbox_names",
@@ -75,12 +76,32 @@ impl Lifecycle for Tenants {
         let purge = match verb(change) {
             Verb::Delete => purge_by_destroy(stored(&change.prior)?.for_destroy())?,
             Verb::Create => replaced(change)?.map(purge_by_destroy).transpose()?.flatten(),
-            // The CLI goes on to plan the replacement as a create.
-            _ if change.prior.value.get("name") != change.next.get("name") => return Ok(()),
+            _ if change.prior.value.get("name") != change.next.get("name") => {
+                // The CLI goes on to plan a replacement as a create.
+                if !Self::renames_in_place(change)? {
+                    return Ok(());
+                }
+                guard_rename(change)?;
+                None
+            }
             _ => purge_by_update(stored(&change.prior)?.private_state, &change.next),
         };
         let claim = (verb(change) != Verb::Delete).then(|| claim_of(change));
         Ok(purges.note(purge, claim)?)
+    }
+
+    fn renames_in_place(change: &ResourceChange) -> Result<bool, Diagnostics> {
+        let (old, previous) = (change.prior.value.get("name"), change.next.get("previous_names"));
+        if matches!(previous, Value::List(names) if names.contains(old)) {
+            return Ok(true);
+        }
+        if previous.is_known() {
+            return Ok(false);
+        }
+        let detail = "Its name changes, and `previous_names` is not known until apply. That decides \
+                      whether it is renamed or replaced, so give it a value that is known at plan.";
+        let summary = format!("Cannot plan Tenant {}", old.as_str().unwrap_or_default());
+        Err(Diagnostic::error(summary, detail).into())
     }
 
     async fn read(cluster: &Cluster, state: &State) -> Result<Option<Reading>, CallError> {
@@ -151,6 +172,13 @@ impl Lifecycle for Tenants {
 
     async fn withdraw(cluster: &Cluster, change: &ResourceChange) -> Result<(), CallError> {
         let next = next_spec::<Tenant>(change)?;
+        // The plan could not check a rename with unknown values, and this would shut the team out.
+        if next
+            .as_ref()
+            .is_some_and(|(it, _)| change.prior.value.get("name").as_str() != Some(&it.name))
+        {
+            guard_rename(change)?;
+        }
         let next = next.as_ref().map(|(tenant, document)| (tenant, document));
         Ok(tenant::withdraw(&cluster.store, &stored(&change.prior)?, next).await?)
     }
@@ -200,6 +228,19 @@ fn purge_by_destroy(private_state: PrivateState) -> Result<Option<Purge>, Diagno
     let PrivateState { tenant, namespaces, purge_on_delete, .. } = private_state;
     let namespaces = namespaces.into_keys().collect();
     Ok(purge_on_delete.then_some(Purge { tenant, namespaces, is_destroy: true }))
+}
+
+/// Refuses a rename that lets go of namespaces, if all is known. That needs no cluster.
+fn guard_rename(change: &ResourceChange) -> Result<(), Diagnostics> {
+    let next = PartialDocument::new::<Tenant>(&change.next);
+    if !next.is_known() {
+        return Ok(());
+    }
+    let old = stored(&change.prior)?.tenant;
+    check_rename(&old, &next.read(Tenant::read)?).map_err(|refusals| {
+        let summary = format!("Cannot rename Tenant {}", old.name);
+        CallError::from(refusals).into_diagnostics(&summary, &Configured::default())
+    })
 }
 
 /// What an update to `next` may delete.

@@ -40,6 +40,7 @@ mod quota;
 mod recovery;
 mod release;
 mod removal;
+mod reorganising;
 mod requests;
 mod revocation;
 mod snapshots;

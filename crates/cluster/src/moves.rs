@@ -9,6 +9,10 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use serde_json::Value;
+use tenancy_core::dry_run::Consents;
+use tenancy_core::model::Tenant;
+use tenancy_core::names::TenantName;
 use tenancy_core::refusal::{Outcome, Refusal, Refusals};
 use tokio::sync::OnceCell;
 use tokio::time::{Instant, sleep};
@@ -28,12 +32,15 @@ pub struct Moves {
     /// The namespaces that some tenant of this plan adopts from another.
     taken: Mutex<BTreeSet<String>>,
     has_waited_for_overlap: OnceCell<()>,
+    consents: Mutex<Consents>,
 }
 
 /// What the plan has shown of one namespace so far.
 #[derive(Clone, PartialEq, Eq)]
 enum Move {
     LetGo,
+    /// Its tenant keeps it until the next one has it, so no order of the two can leave it to nobody.
+    HandedOver,
     /// This tenant has waited for it in vain.
     AwaitedInVainBy(String),
 }
@@ -45,6 +52,7 @@ impl Moves {
             namespaces: Mutex::default(),
             taken: Mutex::default(),
             has_waited_for_overlap: OnceCell::new(),
+            consents: Mutex::default(),
         }
     }
 
@@ -53,15 +61,7 @@ impl Moves {
         if namespaces.is_empty() {
             return Ok(());
         }
-        let too_late = namespaces.into_iter().filter_map(|namespace| {
-            match lock(&self.namespaces).insert(namespace.clone(), Move::LetGo)? {
-                Move::AwaitedInVainBy(to) => {
-                    Some(Refusal::MoveOutOfOrder { namespace, from: from.into(), to })
-                }
-                Move::LetGo => None,
-            }
-        });
-        Refusals::check(too_late)?;
+        self.note(from, namespaces, &Move::LetGo)?;
         let wait = async || {
             let end = Instant::now() + OVERLAP_TIMEOUT;
             while !self.activity.has_overlapped() && Instant::now() < end {
@@ -70,6 +70,34 @@ impl Moves {
         };
         self.has_waited_for_overlap.get_or_init(wait).await;
         Ok(())
+    }
+
+    /// Notes what `tenant` hands over by its planned `document`.
+    pub(crate) fn hands_over(&self, tenant: &Tenant, document: &Value) -> Outcome {
+        lock(&self.consents).add_hand_overs(tenant, document);
+        let namespaces = tenant.hand_overs().keys().map(ToString::to_string).collect();
+        self.note(&tenant.name, namespaces, &Move::HandedOver)
+    }
+
+    pub(crate) fn renames(&self, old: &TenantName, new: &TenantName) {
+        lock(&self.consents).add_rename(old.clone(), new.clone());
+    }
+
+    /// The renames and hand-overs that have been planned so far.
+    pub(crate) fn consents(&self) -> Consents {
+        lock(&self.consents).clone()
+    }
+
+    /// Refuses those of the `namespaces` of the tenant `from` that their next tenant has stopped waiting for.
+    fn note(&self, from: &str, namespaces: Vec<String>, how: &Move) -> Outcome {
+        Refusals::check(namespaces.into_iter().filter_map(|namespace| {
+            match lock(&self.namespaces).insert(namespace.clone(), how.clone())? {
+                Move::AwaitedInVainBy(to) => {
+                    Some(Refusal::MoveOutOfOrder { namespace, from: from.into(), to })
+                }
+                Move::LetGo | Move::HandedOver => None,
+            }
+        }))
     }
 
     /// The `namespaces` that another tenant of this plan adopts. It waits until all are, or until
@@ -82,7 +110,8 @@ impl Moves {
     /// Notes that this plan has the tenant `to` adopt `namespace`, which the tenant `from` holds.
     pub(crate) async fn takes(&self, to: &str, namespace: &str, from: &str) -> Outcome {
         lock(&self.taken).insert(namespace.to_owned());
-        let is_let_go = || lock(&self.namespaces).get(namespace) == Some(&Move::LetGo);
+        let seen = || lock(&self.namespaces).get(namespace).cloned();
+        let is_let_go = || matches!(seen(), Some(Move::LetGo | Move::HandedOver));
         if !self.activity.wait_for(PARTNER_TIMEOUT, is_let_go).await {
             // It may be another state that lets go of it, before this one is applied.
             lock(&self.namespaces)
@@ -90,7 +119,7 @@ impl Moves {
                 .or_insert_with(|| Move::AwaitedInVainBy(to.to_owned()));
             return Ok(());
         }
-        if self.activity.has_overlapped() {
+        if self.activity.has_overlapped() || seen() == Some(Move::HandedOver) {
             return Ok(());
         }
         Err(Refusal::MoveOutOfOrder {

@@ -12,15 +12,12 @@ use crate::resolve::ResolvedTenant;
 use crate::template::TemplatedObject;
 use crate::{keys, words};
 
-/// Their label `tenancy.tf/template`. No template's name has a dot.
-pub const LABEL: &str = "tenancy.account";
-
 /// The accounts of `tenant` in the namespaces that are `held`.
 pub fn objects(tenant: &ResolvedTenant<'_>, held: &HeldNamespaces) -> Vec<TemplatedObject> {
     let namespaces = tenant.namespaces.values().filter(|it| held.contains_key(&it.name));
     let all = namespaces
         .flat_map(|settings| settings.accounts.iter().map(|it| object(it, &settings.name)));
-    all.map(|it| TemplatedObject::built_in(it, &tenant.name, LABEL)).collect()
+    all.map(|it| TemplatedObject::built_in(it, &tenant.name, keys::OF_ACCOUNTS)).collect()
 }
 
 fn object(account: &Account, namespace: &str) -> Object {
@@ -38,5 +35,5 @@ fn object(account: &Account, namespace: &str) -> Object {
 
 /// Whether an `account` block has made `object`.
 pub fn is_account(object: &Object) -> bool {
-    object.label(keys::TEMPLATE) == Some(LABEL)
+    object.label(keys::TEMPLATE) == Some(keys::OF_ACCOUNTS)
 }

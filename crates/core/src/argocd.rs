@@ -150,6 +150,17 @@ pub fn recorded<'a>(
     inventory.iter().filter(move |id| id.kind.is_same_as(&Kind::APP_PROJECT) && id.name == tenant)
 }
 
+/// Warns that the Applications of `tenant` lose their project as it is renamed from its `old` name.
+pub fn renamed(tenant: &ResolvedTenant<'_>, old: &str) -> Option<Warning> {
+    let new = &tenant.name;
+    tenant.argocd.as_ref()?;
+    let detail = format!(
+        "The AppProject {old} is replaced by {new}. Applications stop syncing until their \
+         `spec.project` is {new}. What they have deployed keeps running."
+    );
+    Some(Warning::new(format!("Tenant {new}: its project in Argo CD is renamed"), detail))
+}
+
 /// Whether `object` is the project that the provider has made for `tenant`, and not a template's.
 pub fn is_project_of(object: &Object, tenant: &str) -> bool {
     object.label(keys::TEMPLATE) == Some(LABEL) && object.label(keys::TENANT) == Some(tenant)

@@ -27,6 +27,12 @@ pub const ENVIRONMENT: &str = "tenancy.tf/environment";
 pub const WORKSPACE: &str = "tenancy.tf/workspace";
 /// Label: a tenant holds this namespace, and it is no sandbox. Vault's roles can only select by labels that are there.
 pub const ACTIVE: &str = "tenancy.tf/active";
+/// The label [`TEMPLATE`] of the objects of `account` blocks. No template's name has a dot.
+pub const OF_ACCOUNTS: &str = "tenancy.account";
+/// What a namespace's label for one of its tenant's `previous_names` starts with.
+pub const WAS: &str = "tenancy.tf/was-";
+/// Label: the record of a tenant that has `previous_names`.
+pub const RENAMED: &str = "tenancy.tf/renamed";
 /// Label: the tenant has let go of this namespace without deleting it.
 pub const RELEASED: &str = "tenancy.tf/released";
 /// Label: what becomes of objects in this namespace that break a guardrail.
@@ -143,4 +149,10 @@ pub const AGGREGATE_TO: &str = "rbac.authorization.k8s.io/aggregate-to-";
 /// Whether an object of one of the kinds that the provider renders has a name that is kept for it.
 pub fn is_own_name(name: &str) -> bool {
     name == "tenancy" || name.starts_with("tenancy-")
+}
+
+/// The label on the namespaces of the tenant that once had `name`, unless that is too long for a label.
+pub fn was(name: &str) -> Option<String> {
+    let key = format!("{WAS}{name}");
+    (key.len() - PREFIX.len() <= 63).then_some(key)
 }

@@ -52,7 +52,9 @@ impl PrivateState {
 
     /// The private state after an apply of `tenant` that has left its record with `status`.
     pub fn new(tenant: &Tenant, status: &Status) -> Self {
-        let in_use = status.namespaces.iter().filter(|(_, held)| held.queued.is_none());
+        let handed_over = tenant.hand_overs();
+        let in_use = (status.namespaces.iter())
+            .filter(|(name, held)| held.queued.is_none() && !handed_over.contains_key(*name));
         let self_served = status.namespaces.iter().filter(|(_, held)| held.self_served);
         Self {
             tenant: tenant.name.clone(),
@@ -74,6 +76,8 @@ impl PrivateState {
         self.purge_on_delete &= tenant.namespaces.on_delete_purge_namespaces;
         self.only_if_empty |= tenant.namespaces.purge_only_if_empty;
         self.protected |= tenant.deletion_protection;
+        let handed_over = tenant.hand_overs();
+        self.namespaces.retain(|name, _| !handed_over.contains_key(name));
         self
     }
 

@@ -6,7 +6,7 @@ use k8s_openapi::api::rbac::v1::{self as rbac, ClusterRole, PolicyRule};
 use serde_json::Value;
 
 use crate::guardrail::RESERVATIONS;
-use crate::model::Subject;
+use crate::model::{Binding, Subject};
 use crate::names::SubjectName;
 use crate::object::{Kind, Object, ObjectId, elements};
 
@@ -47,6 +47,14 @@ pub enum RoleRef {
     ClusterRole(String),
     /// A Role in the binding's namespace.
     Role(String),
+}
+
+impl Binding {
+    /// Its `cluster_roles` and its `roles`.
+    pub fn role_refs(&self) -> BTreeSet<RoleRef> {
+        let own = self.roles.iter().map(|it| RoleRef::Role(it.to_string()));
+        self.cluster_roles.iter().map(|it| RoleRef::cluster_role(it)).chain(own).collect()
+    }
 }
 
 impl RoleRef {

@@ -50,7 +50,7 @@ pub enum Refusal {
     Finalizing { id: ObjectId, finalizers: String },
     #[error(
         "tenant {tenant} cannot have namespace {namespace}, which belongs to tenant {owner}; \
-         remove it there, then list it in `adopt`. If that tenant purges, turn that off first"
+         name it in that tenant's `hand_over`, and list it in `adopt` here"
     )]
     OwnedElsewhere { namespace: NamespaceName, tenant: TenantName, owner: String, adopting: bool },
     #[error(
@@ -59,6 +59,22 @@ pub enum Refusal {
          between them, or apply {from} first with -target"
     )]
     MoveOutOfOrder { namespace: String, from: String, to: String },
+    #[error(
+        "tenant {from} still has namespaces that tenant {tenant} lists. To rename it, change `name` in \
+         the resource that it has; if the address or the `for_each` key changes too, add a `moved` block. \
+         To merge it, name each namespace in its `hand_over`, and in `adopt` here"
+    )]
+    NotRenamed { tenant: TenantName, from: String },
+    #[error(
+        "tenant {tenant} cannot have {name} in `previous_names`, because a tenant of that name exists. \
+         To merge the two, name each of its namespaces in its `hand_over`"
+    )]
+    NameInUse { tenant: TenantName, name: TenantName },
+    #[error(
+        "tenant {tenant} cannot have the name {name}, because tenant {holder} has that in \
+         `previous_names`. Take it out there once no tenant refers to it, or choose another"
+    )]
+    NameReserved { tenant: TenantName, name: TenantName, holder: TenantName },
     #[error(
         "namespace {namespace} exists already, and tenant {tenant} did not make it; list it in \
          `adopt` to take it over, or choose another name"
@@ -288,6 +304,7 @@ impl Refusal {
             | Self::Queued(_)
             | Self::Reused { .. }
             | Self::MoveOutOfOrder { .. }
+            | Self::NotRenamed { .. }
             | Self::Inapplicable { .. }
             | Self::AboveBudget { .. }
             | Self::LockOut(_)
@@ -304,6 +321,8 @@ impl Refusal {
             | Self::Retired(_)
             | Self::SecretLost(_)
             | Self::AccountHasRole { .. }
+            | Self::NameInUse { .. }
+            | Self::NameReserved { .. }
             | Self::Reserved { .. }
             | Self::KindNotServed { .. }
             | Self::OutOfRange { .. }
@@ -352,7 +371,10 @@ impl Refusal {
             | Self::OthersSandbox { namespace, .. }
             | Self::Reserved { namespace, .. }
             | Self::Terminating { namespace, .. } => Kind::NAMESPACE.named(namespace).to_string(),
-            Self::NoQuota(tenant) => Tenant::KIND.named(tenant).to_string(),
+            Self::NotRenamed { tenant, .. }
+            | Self::NameInUse { tenant, .. }
+            | Self::NameReserved { tenant, .. }
+            | Self::NoQuota(tenant) => Tenant::KIND.named(tenant).to_string(),
             Self::Template { origin, .. } => origin.template.to_string(),
             Self::LockOut(_) => IntegrationConfig::KIND.named(IntegrationConfig::NAME).to_string(),
             Self::TemplatesUnreadable(_) => Template::KIND.name.into(),

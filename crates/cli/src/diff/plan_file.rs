@@ -11,6 +11,7 @@ use tenancy_core::dry_run::Plan;
 use tenancy_core::model::{
     IntegrationConfig, Policy, Quota, Spec, Template, TemplateInstance, Tenant, Workspace,
 };
+use tenancy_core::names::TenantName;
 use tenancy_core::object::{elements, entries};
 use tenancy_core::record::{Declaration, Record};
 use tenancy_core::refusal::Outcome;
@@ -128,6 +129,14 @@ impl PlanFile {
                 continue;
             }
             let mut document = arguments("after");
+            let tenant_in = |document: &Value| S::name_of(document)?.parse::<TenantName>().ok();
+            if let Some((old, new)) = tenant_in(&arguments("before")).zip(tenant_in(&document))
+                && S::KIND == Tenant::KIND
+                && does(resource, "update")
+                && old != new
+            {
+                plan.consents.add_rename(old, new);
+            }
             if !has_unknown(&arguments("after_unknown")) {
                 let name = name_in(&document)?;
                 if add_write_only::<S>(stored, &name, &mut document).await? {

@@ -3,8 +3,10 @@
 //! A Lease has expired only once it has been seen unchanged for its whole duration. The time that
 //! its holder has written into it is never trusted, so the clocks of two machines need not agree.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
+use futures::future::BoxFuture;
 use serde_json::json;
 use tenancy_core::object::{Kind, Object, ObjectId};
 use tenancy_core::{keys, names};
@@ -43,6 +45,18 @@ where
         tracing::warn!("the lock on {record} will expire by itself: {error}");
     }
     result
+}
+
+/// As [`hold`], for all of `records`. Everyone takes them in the same order, so no two wait for each other.
+pub async fn hold_all<'a, T: Send + 'a>(
+    client: &'a Client,
+    records: BTreeSet<ObjectId>,
+    mut work: BoxFuture<'a, Result<T>>,
+) -> Result<T> {
+    for record in records.into_iter().rev() {
+        work = Box::pin(async move { hold(client, &record, || work).await });
+    }
+    work.await
 }
 
 /// Whether someone is at work on `record`. If it has a Lease, this waits until that changes or

@@ -5,15 +5,22 @@
 
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use serde_json::Value;
 use tenancy_core::guardrail::Reservations;
 use tenancy_core::object::ObjectId;
+use tenancy_core::refusal::Outcome;
 use tenancy_core::report::drift::Drift;
 
 use super::writers::Writers;
 use super::{Store, install};
+use crate::error::Result;
 use crate::memo::lock;
+use crate::or_refuse;
+
+/// The API server compiles changed policies once a second.
+const TIME_TO_COME_INTO_FORCE: Duration = Duration::from_millis(1200);
 
 /// What this process knows of the policy.
 #[derive(Default)]
@@ -69,6 +76,22 @@ pub(crate) async fn renewing<T>(
         store.warnings.add(title, format!("{cause}\n\nRun `tenancy install` to renew them."));
     }
     result
+}
+
+/// Renews the policy at once if it lacks what the resource `id` reserves by its `document`, and waits until
+/// that is in force. A namespace that passes to the resource would lose its hosts and taints until then.
+pub(crate) async fn renew_now(store: &Store, id: &ObjectId, document: &Value) -> Result<Outcome> {
+    if store.install.reservations.differs(id, Some(document)) {
+        or_refuse!(Box::pin(install::renew_reservations(store)).await?);
+        tokio::time::sleep(TIME_TO_COME_INTO_FORCE).await;
+    }
+    Ok(Ok(()))
+}
+
+/// Has the policy renewed after the resource that is at work, which deletes the record `id` beside writing its own.
+pub(crate) fn note_end(store: &Store, id: &ObjectId) {
+    let state = &store.install.reservations;
+    state.is_stale.fetch_or(state.differs(id, None), Ordering::SeqCst);
 }
 
 /// Adds to `drift` if the policy, as [`install::drift`] has read it, does not have what the resource `id`

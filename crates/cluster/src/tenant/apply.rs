@@ -1,11 +1,16 @@
 //! Stores a tenant's record, and brings the cluster in line with it.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
+use tenancy_core::assess::previous_names;
 use tenancy_core::budget::Claim;
 use tenancy_core::diff::withdrawal::GivesAccess;
 use tenancy_core::diff::{Extent, Operation};
 use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::object::{Object, ObjectId};
+use tenancy_core::ownership::NamespaceOwnership;
+use tenancy_core::ownership::giver::check_rename;
 use tenancy_core::private_state::{Prior, PrivateState};
 use tenancy_core::record::{Phase, Record};
 use tenancy_core::refusal::{Outcome, Refusal, Refusals};
@@ -16,16 +21,17 @@ use tenancy_core::time::Timestamp;
 use super::assess::{Assessment, AssessmentInput, assess};
 use super::budget::Allocation;
 use super::execute::execute;
+use super::givers::{Givers, begin_rename};
 use super::plan::refuse_disruption;
 use super::{inventory, ownership, unrendered, withdraw};
 use crate::cluster::Cluster;
 use crate::error::{Error, Result};
 use crate::or_refuse;
 use crate::store::shared_records::{self, references};
-use crate::store::{RecordEdit, Store, install, lock, reservations, retired};
+use crate::store::{Mode, RecordEdit, Store, install, lock, reservations, retired};
 
 /// Creates the tenant that `document` declares, or updates it from its `prior` state. Gives the new
-/// private state. An update has called [`withdraw`](super::withdraw()) before.
+/// private state. A rename is a create that gets all namespaces of the old name. An update has called [`withdraw`](super::withdraw()) before.
 pub async fn apply(
     cluster: &Cluster,
     tenant: &Tenant,
@@ -33,21 +39,29 @@ pub async fn apply(
     prior: Option<&Prior>,
 ) -> Result<Outcome<PrivateState>> {
     let store = &cluster.store;
+    let renamed = prior.map(|it| &it.tenant).filter(|it| it.name != tenant.name);
     let converged = async {
         or_refuse!(check_operators(tenant));
+        or_refuse!(renamed.map_or(Ok(()), |old| check_rename(old, tenant)));
         or_refuse!(install::ensure(store).await?);
-        let attempt = || apply_locked(cluster, tenant, document, prior);
-        store.retry_locked(&tenant.record_id(), attempt).await
+        let givers = Givers::new(renamed.map(|it| &it.name));
+        let attempt = || {
+            let records = givers.ids().into_iter().chain([tenant.record_id()]).collect();
+            let work = apply_locked(cluster, tenant, document, prior, &givers);
+            lock::hold_all(&store.client, records, Box::pin(work))
+        };
+        store.client.retry(attempt).await
     };
     let concluded = async |result: Result<Outcome<PrivateState>>| {
         if let Some(prior) = prior {
-            revoke_unless_done(store, &tenant.name, &result).await?;
+            let name = &prior.tenant.name;
+            revoke_unless_done(store, name, &result).await?;
             let templates = prior.tenant.templates_changed_by(tenant);
-            Box::pin(unrendered::ensure_applied(store, &tenant.name, &templates, &result)).await?;
+            Box::pin(unrendered::ensure_applied(store, name, &templates, &result)).await?;
         }
         result
     };
-    let refused = match Box::pin(refuse_disruption(cluster, tenant, document)).await {
+    let refused = match Box::pin(refuse_disruption(cluster, tenant, document, renamed)).await {
         Ok(Ok(())) => {
             let applied = async { concluded(converged.await).await };
             return reservations::renewing(store, &tenant.record_id(), Some(document), applied)
@@ -86,8 +100,12 @@ async fn apply_locked(
     tenant: &Tenant,
     document: &Value,
     prior: Option<&Prior>,
+    givers: &Givers,
 ) -> Result<Outcome<PrivateState>> {
     let store = &cluster.store;
+    let old_name = prior.map(|it| &it.tenant.name).filter(|it| **it != tenant.name);
+    let members: Vec<_> = prior.iter().flat_map(|it| it.tenant.members()).collect();
+    let prior = prior.filter(|_| old_name.is_none());
     let operation = prior.map_or(Operation::Create, |it| Operation::Update(&it.private_state));
     let mut edit = RecordEdit::open(store, &tenant.record_id()).await?;
     let status = &edit.record.status;
@@ -101,14 +119,21 @@ async fn apply_locked(
     if has_lost_track {
         Box::pin(inventory::recover(store, &tenant.name, &mut edit.record.status)).await?;
     }
-    let used_before = edit.stored().map(references).unwrap_or_default();
+    let renamed = match old_name {
+        Some(old) => or_refuse!(Box::pin(begin_rename(store, old, &tenant.name)).await?),
+        None => None,
+    };
+    let used_before: BTreeSet<_> =
+        edit.stored().into_iter().chain(&renamed).flat_map(references).collect();
     edit.record.set_document::<Tenant>(document);
-    edit.record.status.members.extend(prior.iter().flat_map(|it| it.tenant.members()));
-
-    let mut shared = or_refuse!(shared_records::read(&store.fresh(), tenant, edit.stored()).await?);
+    edit.record.status.members.extend(members);
+    let stored = edit.stored().or(renamed.as_ref());
+    let mut shared = or_refuse!(shared_records::read(&store.fresh(), tenant, stored).await?);
     loop {
-        or_refuse!(converge(cluster, tenant, &shared, &mut edit, operation).await?);
-
+        let converged = converge(cluster, tenant, &shared, &mut edit, operation, givers).await;
+        let let_go = Box::pin(givers.let_go(cluster, &tenant.name)).await;
+        or_refuse!(converged?);
+        let_go?;
         // Whoever changed a shared record before this tenant's record named it could not know to
         // repair this tenant. So they are read again, now that it does.
         let mut naming = edit.record.clone();
@@ -120,6 +145,8 @@ async fn apply_locked(
         shared = latest;
     }
 
+    or_refuse!(Box::pin(givers.end_old_name(store, &edit.record)).await?);
+    edit.record.status.renamed_to = None;
     if !used_before.is_subset(&references(&edit.record)) {
         retired::delete_unused(store).await?;
     }
@@ -154,7 +181,15 @@ pub(crate) async fn repair(cluster: &Cluster, id: &ObjectId) -> Result<Outcome> 
     let client = cluster.client();
     // A repair does not wait for a refusal to pass.
     let attempt = async || lock::hold(client, id, || repair_locked(cluster, id)).await.map(Ok);
-    let result = client.retry(attempt).await.map(Result::flatten);
+    conclude_repair(cluster, id, client.retry(attempt).await.map(Result::flatten)).await
+}
+
+/// Takes access away and warns, unless the repair of the tenant `id` has succeeded.
+pub(super) async fn conclude_repair(
+    cluster: &Cluster,
+    id: &ObjectId,
+    result: Result<Outcome>,
+) -> Result<Outcome> {
     revoke_unless_done(&cluster.store, &id.name, &result).await?;
     if let Ok(Err(refusals)) = &result {
         let detail = format!(
@@ -166,7 +201,7 @@ pub(crate) async fn repair(cluster: &Cluster, id: &ObjectId) -> Result<Outcome> 
     result
 }
 
-async fn repair_locked(cluster: &Cluster, id: &ObjectId) -> Result<Outcome> {
+pub(super) async fn repair_locked(cluster: &Cluster, id: &ObjectId) -> Result<Outcome> {
     let stored = cluster.store.fresh().get(id).await?.map(Record::salvage);
     let Some(stored) = stored.filter(|record| record.status.phase.is_live()) else {
         return Ok(Ok(()));
@@ -186,7 +221,7 @@ pub(super) async fn converge_as_recorded(
     let (record, tenant) = or_refuse!(source::load::<Tenant>(&reader, edit.record.clone()).await?);
     edit.record = record;
     let shared = or_refuse!(shared_records::read(&reader, &tenant, edit.stored()).await?);
-    converge(cluster, &tenant, &shared, edit, Operation::Repair).await
+    converge(cluster, &tenant, &shared, edit, Operation::Repair, &Givers::default()).await
 }
 
 /// Works out the tenant's changes and makes them, with its record kept up to date in `edit`.
@@ -196,6 +231,7 @@ async fn converge(
     shared: &SharedRecords,
     edit: &mut RecordEdit,
     operation: Operation<'_>,
+    givers: &Givers,
 ) -> Result<Outcome> {
     let store = &cluster.store;
     let record = &edit.record.clone();
@@ -207,8 +243,13 @@ async fn converge(
         return Ok(Refusals::check(input.ownership.refusals));
     }
 
+    givers.ensure_locked(&input.ownership)?;
+    or_refuse!(Box::pin(check_names(store, tenant, edit.stored(), &input.ownership)).await?);
     Box::pin(inventory::inherit(store, &tenant.name, &mut input.ownership)).await?;
-    let claim = Claim::new(tenant, shared, &input.ownership.held);
+    let is_given_any = input.ownership.given().next().is_some();
+    let renamed_from = input.ownership.renamed_from().map(|it| it.name.to_string());
+    let claim =
+        Claim::new(tenant, shared, &input.ownership.held).map(|it| it.renamed_from(renamed_from));
     let Assessment { changes, forbidden, .. } =
         or_refuse!(Box::pin(assess(&store.fresh(), input)).await?);
     // A withdrawal is noted before it is carried out. So if the live objects were read after it, the
@@ -223,6 +264,10 @@ async fn converge(
     if changes.extent != Extent::Nothing {
         edit.record.status.update_from(changes.status_before.clone());
         save(store, edit, operation).await?;
+        if is_given_any {
+            let document = edit.record.document::<Tenant>();
+            or_refuse!(reservations::renew_now(store, record.id(), &document).await?);
+        }
     }
     or_refuse!(Box::pin(allocation.confirm()).await?);
     let outcome = execute(store, &changes).await?;
@@ -243,6 +288,21 @@ async fn converge(
         edit.save(store).await?;
     }
     Ok(left_out)
+}
+
+/// Refuses a name of `tenant` that is another tenant's. Most tenants have one name, and share one LIST for it.
+async fn check_names(
+    store: &Store,
+    tenant: &Tenant,
+    stored: Option<&Record>,
+    ownership: &NamespaceOwnership,
+) -> Result<Outcome> {
+    let check =
+        async |mode| previous_names::check(&store.reader(mode), tenant, stored, ownership).await;
+    if tenant.previous_names.is_empty() && check(Mode::Refresh).await?.is_ok() {
+        return Ok(Ok(()));
+    }
+    check(Mode::Apply).await
 }
 
 /// Starts the attempt over if the tenant's record, or one of the `shared` ones, has changed.

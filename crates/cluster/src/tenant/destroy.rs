@@ -4,17 +4,18 @@ use serde_json::Value;
 use tenancy_core::assess::Destroy;
 use tenancy_core::model::{IntegrationConfig, Tenant};
 use tenancy_core::private_state::{Prior, PrivateState};
-use tenancy_core::record::Phase;
+use tenancy_core::record::{Phase, Record};
 use tenancy_core::refusal::Outcome;
 use tenancy_core::render;
 use tenancy_core::resolve::{ClusterAccess, Levels};
 
 use super::execute::execute;
+use super::givers::unfinished_rename;
 use super::inventory;
 use crate::cluster::Cluster;
 use crate::error::Result;
 use crate::or_refuse;
-use crate::store::{RecordEdit, Store, install, reservations, retired};
+use crate::store::{RecordEdit, Store, install, lock, reservations, retired};
 
 /// Releases the tenant's namespaces, or purges those that its private state lists if that says to.
 ///
@@ -34,6 +35,7 @@ pub async fn destroy(cluster: &Cluster, prior: &Prior, document: &Value) -> Resu
         }
         let private_state = &private_state.clone().no_looser_than_record(&edit.record);
         or_refuse!(private_state.check_unprotected());
+        or_refuse!(Box::pin(end_unfinished_rename(store, &edit.record)).await?);
         let status = &mut edit.record.status;
         let has_lost_track = !private_state.is_continued_by(status);
         private_state.restore(status);
@@ -56,6 +58,21 @@ pub async fn destroy(cluster: &Cluster, prior: &Prior, document: &Value) -> Resu
     }
     or_refuse!(destroyed?);
     retired::delete_unused(store).await.map(Ok)
+}
+
+/// Releases the namespaces that an unfinished rename has taken from the tenant of `record`.
+async fn end_unfinished_rename(store: &Store, record: &Record) -> Result<Outcome> {
+    let Some((new, name)) =
+        unfinished_rename(store, record).await?.zip(record.status.renamed_to.clone())
+    else {
+        return Ok(Ok(()));
+    };
+    reservations::note_end(store, new.id());
+    let work = async || {
+        let edit = RecordEdit::open(store, new.id()).await?;
+        destroy_locked(store, edit, &PrivateState::empty(name)).await
+    };
+    lock::hold(&store.client, new.id(), work).await
 }
 
 /// The work of a destroy, inside the tenant's lock.

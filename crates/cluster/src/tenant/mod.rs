@@ -10,6 +10,7 @@ mod clear;
 mod destroy;
 mod endings;
 mod execute;
+mod givers;
 mod hosts;
 mod inventory;
 mod plan;

@@ -12,13 +12,15 @@ use tenancy_core::model::layout::Layout;
 use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::object::Object;
 use tenancy_core::ownership::NamespaceOwnership;
+use tenancy_core::ownership::giver::check_rename;
 use tenancy_core::private_state::{Prior, PrivateState};
-use tenancy_core::record::{Record, Withdrawal};
+use tenancy_core::record::{Phase, Record, Withdrawal};
 use tenancy_core::refusal::{Outcome, Outlook, Refusal, Refusals};
 use tenancy_core::resolve::check_operators;
 use tenancy_core::time::Timestamp;
 use tenancy_core::{keys, words};
 
+use super::givers::check_renamable;
 use super::{budget, hosts, ownership};
 use crate::cluster::Cluster;
 use crate::error::{Error, Result};
@@ -47,18 +49,37 @@ pub async fn plan_apply(
         .await?
         .for_namespaces(tenant.layout().0.len());
     let stored = reader.record(&id).await?;
-    let private_state = prior.map(|it| &it.private_state);
+    let renamed = prior.map(|it| &it.tenant).filter(|it| it.name != tenant.name);
+    let private_state = prior.filter(|_| renamed.is_none()).map(|it| &it.private_state);
+    let mut under_old_name = None;
+    if let Some(old) = renamed {
+        or_refuse!(plan_rename(cluster, old, tenant, stored.as_ref()));
+        under_old_name = reader.record(&old.record_id()).await?;
+    }
+    if let Some(record) = &under_old_name {
+        or_refuse!(check_renamable(&cluster.store, record, &tenant.name).await?);
+    }
     let mut record = stored.clone().unwrap_or_else(|| Record::new(id.clone()));
     record.set_document::<Tenant>(document);
     private_state.inspect(|private_state| private_state.restore(&mut record.status));
     let status = &record.status;
 
-    hosts::warn_of_shared(reader, &cluster.plan_notes, &record, stored.as_ref()).await?;
+    let before = stored.as_ref().or(under_old_name.as_ref());
+    hosts::warn_of_shared(reader, &cluster.plan_notes, &record, before).await?;
     let operation = private_state.map_or(Operation::Create, Operation::Update);
-    let ownership = ownership::observe(&reader, tenant, status, operation).await?;
+    or_refuse!(cluster.moves.hands_over(tenant, document));
+    let mut source = cluster.moves.consents().over(&reader, &tenant.name).await?;
+    let mut ownership = ownership::observe(&source, tenant, status, operation).await?;
+    let moves = plan_moves(cluster, tenant, &ownership).await;
+    // It has waited for the plans of the tenants that have its namespaces, and those may hand them over.
+    if !ownership.refusals.is_empty() {
+        source = cluster.moves.consents().over(&reader, &tenant.name).await?;
+        ownership = ownership::observe(&source, tenant, status, operation).await?;
+    }
     let (next, now) = (Some((tenant, document)), Timestamp::now());
     let withdrawal = prior.and_then(|it| between(&it.tenant, stored.as_ref(), next, now));
-    let removes_a_member = !departed(&status.members, &tenant.members()).is_empty();
+    let members = &under_old_name.as_ref().map_or(status, |it| &it.status).members;
+    let removes_a_member = !departed(members, &tenant.members()).is_empty();
     let revokes = withdrawal.as_ref().is_some_and(Withdrawal::is_certain)
         || (prior.is_some() && (removes_a_member || has_namespaces_to_shut(&ownership)));
     let (from_before, new): (Vec<_>, Vec<_>) =
@@ -75,14 +96,14 @@ pub async fn plan_apply(
         let staying = tenant.layout_with(&status.namespaces);
         or_refuse!(plan_purge(cluster, private_state, Some(&staying)).await?);
     }
-    or_refuse!(plan_moves(cluster, tenant, &ownership).await);
+    or_refuse!(moves);
 
     Box::pin(hosts::warn_of_served_twice(cluster, tenant, &ownership)).await;
 
     let planned =
         PlannedTenant { tenant, stored: stored.as_ref(), record: &record, operation, now };
     let judged = async {
-        let mut run = DryRun::of_planned(&reader, planned, ownership).await?;
+        let mut run = DryRun::of_planned(&source, planned, ownership).await?;
         let takes_access = cluster.judge(&mut run, &tenant.name).await?;
         Ok((run, takes_access))
     };
@@ -120,19 +141,39 @@ pub async fn plan_apply(
     Ok(Refusals::gather([others, over_budget.map_or(Ok(()), Err)]).map(drop))
 }
 
+/// Refuses a rename that cannot work, and tells the rest of the plan of one that can. The new name may have a
+/// `stored` record.
+fn plan_rename(cluster: &Cluster, old: &Tenant, new: &Tenant, stored: Option<&Record>) -> Outcome {
+    check_rename(old, new)?;
+    if stored.is_some_and(|it| it.status.phase != Phase::Creating) {
+        let cause =
+            format!("cannot be renamed to {}, because a tenant of that name exists", new.name);
+        return Err(Refusal::inapplicable(&old.record_id(), cause).into());
+    }
+    cluster.moves.renames(&old.name, &new.name);
+    lock(&cluster.plan_notes.claims).add(Claimant::Tenant, [(old.name.to_string(), None)].into());
+    Ok(())
+}
+
 /// Judges the change once more as it is applied, when access has been taken away and all is known. A
 /// plan sees one resource at a time, and none with unknown values.
 pub(super) async fn refuse_disruption(
     cluster: &Cluster,
     tenant: &Tenant,
     document: &Value,
+    renamed: Option<&Tenant>,
 ) -> Result<Outcome> {
     if !cluster.refuses_disruption {
         return Ok(Ok(()));
     }
+    let mut consents = cluster.moves.consents();
+    if let Some(old) = renamed {
+        consents.add_rename(old.name.clone(), tenant.name.clone());
+    }
     let cluster = &cluster.for_second_plan();
     let reader = cluster.store.reader_for(Mode::Plan, &tenant.name).await?;
-    let mut run = Box::pin(DryRun::apply(&reader, tenant, document, Timestamp::now())).await?;
+    let source = consents.over(&reader, &tenant.name).await?;
+    let mut run = Box::pin(DryRun::apply(&source, tenant, document, Timestamp::now())).await?;
     cluster.judge(&mut run, &tenant.name).await?;
     // A namespace that was released has lost the settings that the plan compared with, and a refusal
     // would leave it to nobody. Only what happens to its pods still counts.

@@ -71,6 +71,9 @@ pub async fn refresh(
     for name in recorded.self_served.difference(&private_state.self_served) {
         drift.add(Kind::NAMESPACE.named(name), "made by an owner, and not yet in this state");
     }
+    if let Some(new) = &record.status.renamed_to {
+        drift.add(&id, format!("its rename to {new} has not finished"));
+    }
     reservations::add_drift(&cluster.store, &id, &record.document::<Tenant>(), &mut drift);
     Box::pin(upgrade::check_operators_pods(reader, name)).await?;
     private_state.restore(&mut record.status);
@@ -161,6 +164,9 @@ async fn add_drift(
             ownership::observe(&reader, tenant, status, operation)
         )?;
         let shared = &or_refuse!(shared);
+        for name in ownership.handed_over.iter().filter(|it| status.namespaces.contains_key(*it)) {
+            drift.add(Kind::NAMESPACE.named(name), "handed over, and still in the tenant's record");
+        }
         Box::pin(budget::add_drift(&reader, tenant, shared, record, drift)).await?;
         let input =
             AssessmentInput { tenant, shared, record, ownership, operation, now: Timestamp::now() };

@@ -11,7 +11,8 @@ use tenancy_core::diff::withdrawal::{Ceiling, Declarations, LiveAccess, what_rem
 use tenancy_core::diff::{self, Losses, Reason};
 use tenancy_core::model::{IntegrationConfig, Spec, Template, TemplateInstance, Tenant, Workspace};
 use tenancy_core::object::{Kind, Object, ObjectId};
-use tenancy_core::private_state::Prior;
+use tenancy_core::ownership::giver::under_name;
+use tenancy_core::private_state::{Prior, PrivateState};
 use tenancy_core::record::{Record, Status};
 use tenancy_core::report::drift::Drift;
 use tenancy_core::time::Timestamp;
@@ -19,6 +20,7 @@ use tenancy_core::traffic::NetworkGrant;
 use tenancy_core::{argocd, keys};
 
 use super::execute::execute;
+use super::givers::unfinished_rename;
 use crate::client::Query;
 use crate::error::{Error, Result};
 use crate::store::{Reader, Store, shared_records, withdrawals};
@@ -33,15 +35,39 @@ pub async fn withdraw(store: &Store, prior: &Prior, next: Option<(&Tenant, &Valu
     if next.is_none() && !may_destroy_at_once(store, prior).await {
         return Ok(());
     }
+    let (noted, result) = withdraw_under(store, prior, next).await;
+    // A rename that has not finished may have moved some namespaces to the new name.
+    let of_new_name = async {
+        let Some(record) = &noted else { return Ok(()) };
+        let new = unfinished_rename(store, record).await?.and_then(|it| it.spec::<Tenant>().ok());
+        let Some(tenant) = new else { return Ok(()) };
+        let private_state = PrivateState::empty(tenant.name.clone());
+        withdraw_under(store, &Prior { tenant, private_state }, next).await.1
+    };
+    result.and(Box::pin(of_new_name).await)
+}
+
+/// Withdraws under the name of `prior`, whatever `next` is called. Returns the record too, if there is
+/// anything to withdraw.
+async fn withdraw_under(
+    store: &Store,
+    prior: &Prior,
+    next: Option<(&Tenant, &Value)>,
+) -> (Option<Record>, Result<()>) {
+    let name = &prior.tenant.name;
+    let renamed = next
+        .filter(|(it, _)| it.name != *name)
+        .and_then(|(it, document)| under_name(it, document, name));
+    let next = renamed.as_ref().map(|(tenant, document)| (tenant, document)).or(next);
     let from_state = |status: &mut Status| status.members.extend(prior.tenant.members());
     let Some(mut noted) = withdrawals::note(store, &prior.tenant, next, from_state).await else {
-        return Ok(());
+        return (None, Ok(()));
     };
     // This is not stored, because the apply tells a record from a backup by the namespaces it lacks.
     prior.private_state.restore(&mut noted.record.status);
     let scope = Scope::Tenant { has_project: prior.tenant.argocd.is_some() };
-    let result = Box::pin(cut_down(store, &prior.tenant.name, Some(&noted.record), scope)).await;
-    noted.conclude(result.map(drop))
+    let result = Box::pin(cut_down(store, name, Some(&noted.record), scope)).await;
+    (Some(noted.record.clone()), noted.conclude(result.map(drop)))
 }
 
 /// Whether the tenant is neither protected, nor to be purged only when its members have emptied it.

@@ -60,7 +60,7 @@ impl Destroy {
         let (projects, bindings, cluster_roles) = futures::join!(
             observe::projects(source, &private_state.tenant, &status.inventory),
             observe::leaving_bindings(source, &self.removals),
-            observe::get_each(source, destroy::own_cluster_roles(status).collect())
+            observe::get_each(source, status.own_cluster_roles().collect())
         );
         self.observed.bindings = self.or_default(bindings.map(Ok));
         self.observed.cluster_roles = self.or_default(cluster_roles.map(Ok));

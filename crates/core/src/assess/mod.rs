@@ -11,10 +11,12 @@ pub mod defaults;
 mod dependents;
 mod destroy;
 mod gitops;
+mod givers;
 mod moves;
 pub mod observe;
 mod openshift;
 pub mod ownership;
+pub mod previous_names;
 pub mod shared_records;
 pub mod surroundings;
 mod templates;
@@ -66,6 +68,7 @@ pub async fn assess<'a>(
     input: AssessmentInput<'a>,
 ) -> Result<Outcome<Assessment<'a>>> {
     let AssessmentInput { tenant, shared, record, ownership, operation, now } = input;
+    let record = &*ownership.with_given(record);
     let config = &shared.inherited.config;
     let for_taken = or_refuse!(deletion_in(source, shared, ownership.being_taken()).await?);
     or_refuse!(ownership.check_platform_rules(tenant, config, &for_taken));
@@ -140,6 +143,7 @@ pub async fn assess<'a>(
         observe::former_tenants_bindings(source, &tenant.name, &observed.ownership).await?;
 
     if source.mode() != Mode::Apply {
+        Box::pin(previous_names::warn_of_references(source, &tenant)).await?;
         match openshift::warn_of_gaps(source, &tenant).await {
             // OpenShift's own API server may be down, which must not keep a member from being removed.
             Err(error) if error.is_of_an_add_on() => {}

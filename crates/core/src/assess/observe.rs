@@ -72,8 +72,8 @@ pub async fn bindings_elsewhere(
     get_each(source, outside.into_iter().collect()).await.map(by_id)
 }
 
-/// The RoleBindings in the namespaces that a tenant still holds, if it has released one that `tenant`
-/// is about to take.
+/// The RoleBindings in the namespaces that a tenant still holds, if it has released or hands over one that
+/// `tenant` is about to take.
 pub async fn former_tenants_bindings(
     source: &dyn Source,
     tenant: &str,
@@ -81,7 +81,9 @@ pub async fn former_tenants_bindings(
 ) -> Result<Vec<Object>> {
     let former: BTreeSet<_> = ownership.taken_over(tenant).map(|(_, former)| former).collect();
     let namespaces = all(former.into_iter().map(|name| source.labelled_namespaces(name))).await?;
-    let kept = namespaces.iter().flatten().filter(|it| it.label(keys::RELEASED).is_none());
+    let kept = (namespaces.iter().flatten()).filter(|it| {
+        it.label(keys::RELEASED).is_none() && !ownership.held.contains_key(&*it.id.name)
+    });
     let query = |namespace: &Object| Query::all(&Kind::ROLE_BINDING).within(&namespace.id.name);
     list_each(source, &kept.map(query).collect::<Vec<_>>()).await
 }

@@ -1,6 +1,8 @@
 //! Reads what [`NamespaceOwnership::decide`] needs: a tenant's namespaces, and who else has them.
 
-use super::{observe, shared_records, terminating};
+use std::borrow::Cow;
+
+use super::{givers, observe, shared_records, terminating};
 use crate::diff::Operation;
 use crate::error::{Error, Result};
 use crate::keys;
@@ -28,16 +30,34 @@ pub async fn observe(
         Operation::Create | Operation::Repair => Vec::new(),
     };
     let layout = tenant.layout();
-    let mut unlabelled = ownership::names_to_observe(&layout, status);
+    // Only the tenant's own apply holds the locks of its givers.
+    let may_be_given = !matches!(operation, Operation::Repair);
+    let mut status = Cow::Borrowed(status);
+    let mut givers = Vec::new();
+    if may_be_given {
+        givers.extend(Box::pin(givers::by_rename(source, tenant, &status)).await?);
+    }
+    let mut unlabelled = ownership::names_to_observe(&layout, &status);
+    unlabelled.extend(givers.iter().flat_map(|it| it.given.namespaces.keys().cloned()));
     for namespace in &namespaces {
         unlabelled.remove(namespace.id.name.as_str());
     }
     let ids: Vec<_> = unlabelled.iter().map(|name| Kind::NAMESPACE.named(name)).collect();
     namespaces.extend(observe::get_each(source, ids.iter().collect()).await?);
 
-    let look_up = |namespace: Object| {
-        let may_take = ownership::may_take(tenant, &layout, &namespace);
-        observe_one(source, &tenant.name, status, namespace, may_take)
+    if may_be_given {
+        givers.extend(Box::pin(givers::by_hand_over(source, tenant, &layout, &namespaces)).await?);
+    }
+    for giver in &givers {
+        giver.add_to(status.to_mut());
+    }
+    let status = &*status;
+    let look_up = async |object: Object| {
+        if givers.iter().any(|it| it.gives(&object)) {
+            return Ok(ObservedNamespace::given(object));
+        }
+        let may_take = ownership::may_take(tenant, &layout, &object);
+        observe_one(source, &tenant.name, status, object, may_take).await
     };
     let observed = all(namespaces.into_iter().map(look_up).collect::<Vec<_>>()).await?;
     let requests = Box::pin(requests(source, tenant)).await?;
@@ -48,6 +68,7 @@ pub async fn observe(
     }
     let mut ownership =
         NamespaceOwnership::decide(tenant, status, observed, requests, terminating.len());
+    ownership.givers = givers;
     if let Operation::Update(private_state) = operation {
         ownership.refuse_deleted(&layout, &private_state.seen_at_refresh);
     }
@@ -97,7 +118,13 @@ async fn observe_one(
         let bindings = source.list(&query).await?;
         bindings.iter().any(|binding| is_rendered(binding) && !binding.is_terminating())
     };
-    Ok(ObservedNamespace { object, is_held, other_holder: other, has_stale_access })
+    Ok(ObservedNamespace {
+        object,
+        is_held,
+        is_given: false,
+        other_holder: other,
+        has_stale_access,
+    })
 }
 
 async fn is_held(

@@ -158,13 +158,23 @@ async fn update_holders(
     let names: BTreeSet<_> = connections.iter().flat_map(Connection::bare_names).collect();
     known.holders.retain(|name, _| names.contains(name));
     let is_settled = |name: &NamespaceName| {
-        name.is_always_reserved() || known.holders.get(name).is_some_and(|it| it.tenant.is_some())
+        let has_holder = known.holders.get(name).is_some_and(|it| it.tenant.is_some());
+        name.is_always_reserved() || (has_holder && source.mode() == Mode::Refresh)
     };
     let unsettled = names.iter().filter(|it| !is_settled(it));
     let ids: Vec<_> = unsettled.map(|it| Kind::NAMESPACE.named(it)).collect();
     for namespace in get_each(source, ids.iter().collect()).await? {
         let Ok(name) = namespace.id.name.parse() else { continue };
         let tenant = namespace.label(keys::TENANT).and_then(|it| it.parse().ok());
+        if let Some(holder) = known.holders.get(&name).and_then(|it| it.tenant.as_ref()) {
+            // It has another holder only if that is the same tenant under a new name.
+            if keys::was(holder).is_some_and(|key| namespace.label(&key).is_some())
+                && tenant.is_some()
+            {
+                known.holders.insert(name, Holder { tenant, uid: None });
+            }
+            continue;
+        }
         let is_gone = namespace.is_terminating() || namespace.label(keys::RELEASED).is_some();
         let is_a_later_one = tenant.is_some()
             && known

@@ -23,6 +23,8 @@ use crate::words;
 pub struct Claim {
     pub tenant: String,
     pub workspace: ObjectId,
+    /// The name from which the tenant is being renamed. What that holds passes to the tenant.
+    renamed_from: Option<String>,
     totals: QuotaTotals,
 }
 
@@ -43,8 +45,14 @@ impl Claim {
         Some(Self {
             tenant: tenant.name.to_string(),
             workspace: shared.inherited.workspace.as_ref()?.record_id(),
+            renamed_from: None,
             totals: QuotaTotals::resolve(tenant, shared, held),
         })
+    }
+
+    /// This claim, for a tenant that may be being renamed from another `name`.
+    pub fn renamed_from(self, name: Option<String>) -> Self {
+        Self { renamed_from: name, ..self }
     }
 
     /// The `claims` on each workspace.
@@ -80,6 +88,9 @@ impl WorkspaceBudget {
     /// Makes room for the `claims`, or for none. Until it is [settled](Self::settle), a tenant holds the larger
     /// of its old and its new amount.
     pub fn reserve(&mut self, claims: &[&Claim]) -> Outcome {
+        for claim in claims {
+            self.pass_on(claim);
+        }
         let mut next = self.clone();
         for claim in claims {
             let held = next.allocations.tenants.entry(claim.tenant.clone()).or_default();
@@ -93,8 +104,22 @@ impl WorkspaceBudget {
         Ok(())
     }
 
+    /// Has a tenant that is being renamed hold under its new name what it held under the old one.
+    fn pass_on(&mut self, claim: &Claim) {
+        let tenants = &mut self.allocations.tenants;
+        let Some(had) = claim.renamed_from.as_ref().and_then(|it| tenants.remove(it)) else {
+            return;
+        };
+        let held = tenants.entry(claim.tenant.clone()).or_default();
+        for (resource, amount) in had {
+            let most = held.entry(resource).or_insert_with(|| amount.clone());
+            *most = amount.max(most.clone());
+        }
+    }
+
     /// Notes that the tenant's ResourceQuotas are now those of `claim`.
     pub fn settle(&mut self, claim: &Claim) {
+        self.pass_on(claim);
         self.allocations.tenants.insert(claim.tenant.clone(), claim.amounts(&self.limits));
     }
 

@@ -45,7 +45,8 @@ impl WorkspaceBudget {
     /// be about to store a record that names the workspace.
     pub async fn drop_departed(&mut self, source: &dyn Source) -> Result<()> {
         let tenants = self.tenants(source).await?;
-        let present: BTreeSet<_> = tenants.iter().map(Record::name).collect();
+        let new_names = tenants.iter().filter_map(|it| it.status.renamed_to.as_deref());
+        let present: BTreeSet<_> = tenants.iter().map(Record::name).chain(new_names).collect();
         let names = self.allocations.tenants.keys().filter(|it| !present.contains(it.as_str()));
         for name in names.cloned().collect::<Vec<_>>() {
             // The role for plans may not read locks.

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::namespace_deletion::{Fate, Removals};
 use super::{Action, Change, ChangeSet, Contents, Extent, Reason, Stage, Step, revocation};
+use crate::argocd;
 use crate::boundary::AllowedSubjects;
 use crate::kinds::is_rendered;
 use crate::model::{Deletion, Tenant};
@@ -12,7 +13,6 @@ use crate::ownership::unrecorded;
 use crate::private_state::PrivateState;
 use crate::record::{HeldNamespaces, Phase, Purge, Record, Status};
 use crate::template::holds_data;
-use crate::{argocd, keys};
 
 /// What has been read from the cluster for a destroy.
 #[derive(Clone, Debug, Default)]
@@ -21,15 +21,10 @@ pub struct DestroyObservation {
     pub bindings: Vec<Object>,
     /// What is in the namespaces that [`Removals::to_find_empty`] gives.
     pub contents: Contents,
-    /// The live objects that [`own_cluster_roles`] names.
+    /// The live objects that [`Status::own_cluster_roles`] names.
     pub cluster_roles: Vec<Object>,
     /// The live objects that [`argocd::recorded`] names.
     pub projects: Vec<Object>,
-}
-
-/// The tenant's own ClusterRoles and their bindings, as its record lists them.
-pub fn own_cluster_roles(status: &Status) -> impl Iterator<Item = &ObjectId> {
-    status.inventory.iter().filter(|id| id.namespace.is_none() && keys::is_own_name(&id.name))
 }
 
 /// Takes all access away, and then releases, purges or queues the namespaces as `removals` has it.
@@ -135,7 +130,7 @@ fn delete_outside(
     status: &Status,
     should_delete: impl Fn(&ObjectId) -> bool,
 ) -> Vec<Change> {
-    let own: BTreeSet<_> = own_cluster_roles(status).collect();
+    let own: BTreeSet<_> = status.own_cluster_roles().collect();
     let is_outside = |id: &ObjectId| {
         id.namespace.as_deref().is_none_or(|name| !status.namespaces.contains_key(name))
     };

@@ -147,6 +147,12 @@ fn exposure(
             let labels = namespace.labels();
             selector.matches(&labels) && !is_granted(object, &ports, &labels, settings)
         });
+        let is_admitted_by_previous_name = |namespace: &&Object| {
+            let labels = namespace.labels();
+            let mut names = labels.keys().filter_map(|key| key.strip_prefix(keys::WAS));
+            names.any(|name| !boundary.keeps_out(name))
+        };
+        let picked = picked.filter(|it| !is_admitted_by_previous_name(it));
         let mut tenants = picked.filter_map(|namespace| namespace.label(keys::TENANT));
         tenants.find(|name| boundary.keeps_out(name)).map(|name| Exposure::Tenant(name.to_owned()))
     };

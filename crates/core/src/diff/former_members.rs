@@ -8,8 +8,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::keys;
 use crate::model::{Member, Role, Subject};
+use crate::names::NamespaceName;
 use crate::object::Object;
-use crate::ownership::unrecorded;
+use crate::ownership::{NamespaceOwnership, unrecorded};
 use crate::record::Status;
 use crate::resolve::ResolvedTenant;
 
@@ -41,6 +42,8 @@ pub(super) struct FormerMembers {
     by_default: BTreeSet<Subject>,
     /// The subjects who have lost a role in each other namespace.
     by_namespace: BTreeMap<String, BTreeSet<Subject>>,
+    /// For each namespace that another tenant hands over, the ones that it keeps.
+    left_behind: BTreeMap<String, BTreeSet<NamespaceName>>,
 }
 
 impl FormerMembers {
@@ -81,14 +84,50 @@ impl FormerMembers {
                 && tenant.namespaces.values().any(|it| !is_owner(&it.boundary.members, subject))
         });
         let left_the_tenant = without_a_role(&all, &tenant.members_anywhere);
-        Self { all, owners, left_the_tenant, by_default, by_namespace }
+        Self {
+            all,
+            owners,
+            left_the_tenant,
+            by_default,
+            by_namespace,
+            left_behind: BTreeMap::new(),
+        }
+    }
+
+    /// Adds those who had a role by the word of a giver, in the namespaces that `tenant` gets from that.
+    pub fn with_givers(
+        mut self,
+        tenant: &ResolvedTenant<'_>,
+        ownership: &NamespaceOwnership,
+    ) -> Self {
+        for (namespace, giver) in ownership.given() {
+            let name = &namespace.id.name;
+            let Some(settings) = tenant.namespaces.get(name.as_str()) else { continue };
+            let before = match namespace.annotation(keys::ROLES) {
+                Some(roles) => roles.lines().filter_map(Member::parse).collect(),
+                None => &giver.given.members | &unrecorded::noted_members(&giver.name, [namespace]),
+            };
+            let here = departed(&before, &settings.boundary.members);
+            let is_a_member =
+                |it: &Subject| tenant.members_anywhere.iter().any(|m| m.subject == *it);
+            self.owners.extend(owners_among(&before, &here).filter(is_a_member));
+            self.by_namespace.insert(name.clone(), here);
+            self.left_behind.insert(name.clone(), giver.kept.clone());
+        }
+        self
     }
 
     /// Whether `subject` has lost a role in `namespace`, or with `None` as one of the tenant's own
     /// members.
     pub fn include(&self, subject: &Subject, namespace: Option<&str>) -> bool {
         let here = namespace.and_then(|name| self.by_namespace.get(name));
-        [here.unwrap_or(&self.by_default), &self.left_the_tenant].iter().any(|it| subject.is_in(it))
+        // The giver's members can act as the service accounts of the namespaces that it keeps.
+        let kept = namespace.and_then(|name| self.left_behind.get(name));
+        kept.zip(subject.service_account_namespace())
+            .is_some_and(|(kept, home)| kept.contains(home))
+            || [here.unwrap_or(&self.by_default), &self.left_the_tenant]
+                .iter()
+                .any(|it| subject.is_in(it))
     }
 }
 

@@ -13,6 +13,7 @@
 //! | `former_members` | Who has lost a role in which namespace |
 //! | `templated_bindings` | Who loses access that a template has granted |
 //! | `connections` | Which traffic ends with its grant |
+//! | `bridging` | Which traffic flows while a namespace passes to another tenant |
 //! | `foreign` | Which of other people's objects open the tenant |
 //! | `limits` | In what order quotas change, so that a budget is never exceeded |
 //! | `pools` | Which shares of a pool stay as they are |
@@ -28,6 +29,7 @@
 //! | `clear` | What `tenancy clear` does to a namespace that no record holds |
 //! | `self_service` | What an owner may create and delete with `tenancy namespace` |
 
+mod bridging;
 mod change_set;
 pub mod clear;
 mod connections;
@@ -134,13 +136,15 @@ pub fn diff(
         ObservedTemplates::Refused(..) | ObservedTemplates::Forbidden { .. } => None,
     };
 
-    let former = FormerMembers::find(tenant, status, ownership.all_live());
+    let former =
+        FormerMembers::find(tenant, status, ownership.all_live()).with_givers(tenant, ownership);
     add_revocation(tenant, desired, &former, observed, &removals, &mut live, &mut changes);
     let namespaces = fixed_replicas::noted_on(&desired.namespaces, rendered, ownership);
     let marked = |namespace| {
         sleep::keeping_its_label(previews::marked(namespace, tenant, observed), observed)
     };
     let namespaces: Vec<_> = namespaces.into_iter().map(marked).collect();
+    changes.push(Step::new(Stage::Namespaces, bridging::isolation(desired, ownership, &mut live)));
     add_namespaces(&namespaces, ownership, &mut changes);
     changes.warnings.extend(ownership.live_held().filter_map(previews::unreadable_deadline));
     changes.push(previews::finish_renewals(observed));

@@ -45,14 +45,15 @@ impl<'a> Pruning<'a> {
     /// The step that deletes `object` or lets go of it, or `None` if that is put off.
     pub fn step_for(self, object: &Object) -> Option<Step> {
         let id = &object.id;
-        let may_be_in_use = self.keeps_a_leaving_namespace && !self.ownership.is_inside(id);
+        let is_outside = !self.ownership.is_inside(id);
+        let may_be_in_use = is_outside && self.keeps_a_leaving_namespace;
         let is_kept_as_data = holds_data(&id.kind) && !self.prune_data;
         let would_lose_data = holds_data(&id.kind) && self.prune_data;
         if self.is_repair && (may_be_in_use || would_lose_data) {
             return None;
         }
 
-        let why_kept = if may_be_in_use {
+        let why_kept = if may_be_in_use || (is_outside && !self.ownership.handed_over.is_empty()) {
             Some("it may serve a namespace that the tenant has let go of. Delete it by hand")
         } else if is_kept_as_data {
             Some(

@@ -44,7 +44,7 @@ pub fn is_templated_for(object: &Object, tenant: &str) -> bool {
     object.label(keys::TEMPLATE).is_some() && object.label(keys::TENANT) == Some(tenant)
 }
 
-/// Whether a template made `object` for `tenant`, or for one that had its namespace before.
+/// Whether a template made `object` for `tenant` under any name, or for one that had its namespace before.
 pub(super) fn is_own(
     object: &Object,
     tenant: &ResolvedTenant<'_>,
@@ -52,6 +52,7 @@ pub(super) fn is_own(
 ) -> bool {
     is_templated_for(object, &tenant.name)
         || (object.label(keys::TEMPLATE).is_some() && ownership.is_inside(&object.id))
+        || ownership.renamed_from().is_some_and(|it| is_templated_for(object, &it.name))
 }
 
 impl ObservedTemplated {

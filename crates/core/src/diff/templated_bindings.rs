@@ -7,7 +7,7 @@
 use serde_json::Value;
 
 use super::finalizing::FinalizingAccounts;
-use super::templated::{is_own, is_templated_for};
+use super::templated::is_own;
 use super::{
     Action, Change, Grants, Objects, ObservedTemplated, ObservedTemplates, Reason,
     RenderedTemplates, revocation,
@@ -28,9 +28,7 @@ pub(super) fn changes(
     templates: &ObservedTemplates,
 ) -> Vec<Change> {
     let bindings = objects.values().filter(|object| {
-        object.id.kind.is_binding()
-            && is_kept_in_sync(object)
-            && is_templated_for(object, &tenant.name)
+        object.id.kind.is_binding() && is_kept_in_sync(object) && is_own(object, tenant, ownership)
     });
     let revoke = |binding: &Object| Action::Revoke(binding.clone()).because(Reason::Unwanted);
     let ObservedTemplates::Rendered(RenderedTemplates { wanted, objects, dropped, .. }) = templates
@@ -58,7 +56,7 @@ pub(super) fn changes(
     let unwanted = bindings.filter(|binding| !is_wanted(binding)).chain(dropped);
     let unwanted = unwanted.filter_map(|binding| accounts.revoke_others(binding));
     let narrowed = objects.iter().filter_map(|ObservedTemplated { desired, live }| {
-        cut_down(desired, live.as_ref().filter(|live| is_templated_for(live, &tenant.name))?)
+        cut_down(desired, live.as_ref().filter(|live| is_own(live, tenant, ownership))?)
     });
     unwanted.chain(narrowed).collect()
 }

@@ -1,9 +1,11 @@
 //! What an apply would do, worked out without a write.
 
+mod consents;
 mod policy;
 mod tenant;
 mod whole_plan;
 
+pub use self::consents::Consents;
 pub use self::policy::prospect_of_policy;
 pub use self::tenant::{DryRun, PlannedTenant};
 pub use self::whole_plan::{Plan, ResourceRun, WholePlan};

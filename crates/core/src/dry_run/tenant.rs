@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use crate::assess::{
-    Assessment, AssessmentInput, Destroy, assess, once_released, ownership, shared_records,
+    Assessment, AssessmentInput, Destroy, assess, once_released, ownership, previous_names,
+    shared_records,
 };
 use crate::diff::{ChangeSet, Operation, Writes};
 use crate::error::Result;
@@ -148,10 +149,12 @@ impl DryRun {
         };
         let released = once_released(source, &ownership).await?;
         let namespaces = released.writes.ids().filter(|id| id.kind == Kind::NAMESPACE);
-        let taken_over: BTreeSet<_> = namespaces.map(|id| id.name.clone()).collect();
+        let mut taken_over: BTreeSet<_> = namespaces.map(|id| id.name.clone()).collect();
         if !taken_over.is_empty() {
             ownership = ownership::observe(&released, tenant, &record.status, operation).await?;
         }
+        taken_over.extend(ownership.given().map(|(namespace, _)| namespace.id.name.clone()));
+        let of_names = Box::pin(previous_names::check(source, tenant, stored, &ownership)).await?;
         let input = AssessmentInput { tenant, shared, record, ownership, operation, now };
         let assessment = match Box::pin(assess(&released, input)).await? {
             Ok(assessment) => assessment,
@@ -172,6 +175,9 @@ impl DryRun {
             );
             refusals.clone_from(&changes.namespace_refusals);
         }
+        refusals.extend(of_names.err().into_iter().flatten());
+        let old = observed.ownership.renamed_from();
+        source.warnings().extend(old.and_then(|it| argocd::renamed(&resolved, &it.name)));
         let mut prospect = Prospect::new(released.writes, &changes, Some(&resolved));
         add_reservations(source, stored, record, &mut prospect).await?;
         Ok(Self {

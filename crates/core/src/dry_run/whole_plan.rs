@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{DryRun, prospect_of_policy};
+use super::{Consents, DryRun, prospect_of_policy};
 use crate::assess::Dependents;
 use crate::error::Result;
 use crate::impact::{self, Effect, Finding, PolicyChange, Prospect};
@@ -10,7 +10,7 @@ use crate::model::{IntegrationConfig, KINDS, Policy, Spec, TemplateInstance, Ten
 use crate::object::{Kind, ObjectId};
 use crate::private_state::PrivateState;
 use crate::record::{Declaration, Phase, Record, Records};
-use crate::refusal::Refusals;
+use crate::refusal::{Refusal, Refusals};
 use crate::source::{Overlay, Query, Source};
 use crate::time::Timestamp;
 use crate::warning::Warning;
@@ -22,6 +22,8 @@ pub struct Plan {
     pub writes: Records,
     /// Each has the arguments of its state.
     pub destroys: Vec<Record>,
+    /// It has the renames. The hand-overs follow from the `writes`.
+    pub consents: Consents,
 }
 
 /// What the apply of a plan will do.
@@ -71,11 +73,22 @@ impl Plan {
             let private_state = PrivateState::new(&record.spec()?, &status.unwrap_or_default());
             add(record.id(), true, Box::pin(DryRun::destroy(cluster, &private_state)).await?);
         }
+        let mut consents = self.consents.clone();
+        for record in self.writes.of_kind(&Tenant::KIND).filter_map(Declaration::known) {
+            consents.add_hand_overs(&record.spec()?, &record.document::<Tenant>());
+        }
         for declaration in self.writes.of_kind(&Tenant::KIND) {
             let run = match declaration.known() {
                 Some(record) => {
-                    let (tenant, document) = (record.spec()?, record.document::<Tenant>());
-                    Box::pin(DryRun::apply(&planned, &tenant, &document, now)).await?
+                    let (tenant, document) =
+                        (record.spec::<Tenant>()?, record.document::<Tenant>());
+                    let planned = consents.over(&planned, &tenant.name).await?;
+                    let mut run =
+                        Box::pin(DryRun::apply(&planned, &tenant, &document, now)).await?;
+                    let refusals = run.refusals.take().into_iter().flatten();
+                    run.refusals =
+                        Refusals::check(refusals.filter(|it| !self.frees_the_name(it))).err();
+                    run
                 }
                 None => DryRun::undecided(),
             };
@@ -109,6 +122,7 @@ impl Plan {
             it.id.kind == Tenant::KIND && self.ends(&it.id) && !it.run.changes.leaves_a_queue()
         });
         all.extend(ended.map(|it| (it.id.name.clone(), None)));
+        all.extend(self.consents.old_names().map(|it| (it.to_string(), None)));
         let is_refused = budget::forecast(cluster, planned, &all, &all).await?.is_err();
         let runs =
             whole.resources.iter_mut().filter(|it| it.id.kind == Tenant::KIND && !it.is_destroy);
@@ -198,9 +212,29 @@ impl Plan {
         Ok(reached.into_values().cloned().collect())
     }
 
-    /// Whether the record `id` is destroyed, and not written again.
+    /// Whether `refusal` is of a name that another tenant gives up in this plan.
+    fn frees_the_name(&self, refusal: &Refusal) -> bool {
+        match refusal {
+            Refusal::NameInUse { name, .. } => self.ends(&Tenant::KIND.named(name)),
+            Refusal::NameReserved { name, holder, .. } => {
+                let id = Tenant::KIND.named(holder);
+                let mut tenants =
+                    self.writes.of_kind(&Tenant::KIND).filter_map(|it| it.record.spec().ok());
+                let is_kept = tenants.any(|it: Tenant| {
+                    it.previous_names.contains(name)
+                        && (it.name == *holder || it.previous_names.contains(holder))
+                });
+                (self.ends(&id) || self.writes.get(&id).is_some()) && !is_kept
+            }
+            _ => false,
+        }
+    }
+
+    /// Whether the record `id` is destroyed or renamed, and not written again.
     fn ends(&self, id: &ObjectId) -> bool {
-        self.writes.get(id).is_none() && self.destroys.iter().any(|it| it.id() == id)
+        let is_renamed = || self.consents.old_names().any(|it| Tenant::KIND.named(it) == *id);
+        self.writes.get(id).is_none()
+            && (self.destroys.iter().any(|it| it.id() == id) || is_renamed())
     }
 }
 

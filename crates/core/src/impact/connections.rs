@@ -128,14 +128,11 @@ async fn other_side(
     let mut peers: Vec<_> = tenant.namespaces.values().map(site_of).filter(is_granted).collect();
     let has_own_peers = !peers.is_empty();
     if let Some(name) = holder.as_ref().filter(|it| ***it != *tenant.name) {
-        peers.extend(
-            source
-                .labelled_namespaces(name)
-                .await?
-                .into_iter()
-                .filter_map(live_site)
-                .filter(is_granted),
-        );
+        let mut namespaces = source.labelled_namespaces(name).await?;
+        if let Some(key) = keys::was(name).filter(|_| namespaces.is_empty()) {
+            namespaces = source.list(&Query::all(&Kind::NAMESPACE).labelled(&key)).await?;
+        }
+        peers.extend(namespaces.into_iter().filter_map(live_site).filter(is_granted));
     }
     for name in connection.bare_names().filter(|it| !tenant.namespaces.contains_key(*it)) {
         match source.get(&Kind::NAMESPACE.named(name)).await?.and_then(live_site) {

@@ -7,7 +7,6 @@ use serde_json::Value;
 use super::{Members, Selector};
 use crate::names::{ClusterRoleName, NamespaceName, RoleName, dns_label};
 use crate::object::elements;
-use crate::rbac::RoleRef;
 use crate::schema::{Decoder, Inline, block, text};
 use crate::time::{Deadline, Timestamp};
 
@@ -50,12 +49,6 @@ text! {
 }
 
 impl Binding {
-    /// Its `cluster_roles` and its `roles`.
-    pub fn role_refs(&self) -> BTreeSet<RoleRef> {
-        let own = self.roles.iter().map(|it| RoleRef::Role(it.to_string()));
-        self.cluster_roles.iter().map(|it| RoleRef::cluster_role(it)).chain(own).collect()
-    }
-
     pub fn has_expired(&self, now: Timestamp) -> bool {
         self.expires.is_some_and(|deadline| deadline.has_passed(now))
     }

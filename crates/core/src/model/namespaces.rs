@@ -21,8 +21,11 @@ block! {
         /// Namespaces named exactly as listed.
         without_tenant_prefix: Distinct<NamespaceName>,
         /// The namespaces that the tenant may take over if they already exist, by full or listed
-        /// name. Another tenant's namespace is never taken over.
+        /// name. Another tenant's namespace is taken over only by that tenant's `hand_over`.
         adopt: BTreeSet<NamespaceName>,
+        /// For a listed namespace, by full or listed name, the tenant that may `adopt` it. It stays this
+        /// tenant's until then, and is never purged. Afterwards, take it out of both lists.
+        hand_over since 3: BTreeMap<NamespaceName, TenantName>,
         /// Each namespace's weight when the quota's `scope` is `tenant` or `pool`, by full or
         /// listed name; `sandbox` and `self-service` stand for every namespace of that sort. The
         /// default is 1.

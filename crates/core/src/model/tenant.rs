@@ -1,5 +1,7 @@
 //! A tenant: who the team is, where it runs, and what it may use.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
 use super::{
@@ -9,17 +11,24 @@ use super::{
 };
 use crate::guardrail::blocks::image_registries;
 use crate::guardrail::{Enforcement, Exceptions};
+use crate::keys;
 use crate::model::layout::Layout;
 use crate::names::{EnvironmentName, ObjectName, TenantName, WorkspaceName};
 use crate::object::{Kind, ObjectId};
 use crate::revision::FIRST_REVISION;
 use crate::schema::{Declared, Decode, Decoder, Inline, block};
 
+const MAX_PREVIOUS_NAMES: usize = 10;
+
 block! {
     /// One team's share of a cluster: its namespaces, who may use them, and within what limits.
     pub struct Tenant checked by Tenant::check_together {
-        /// The tenant's name, a DNS label. Changing it replaces the tenant.
+        /// The tenant's name, a DNS label. Changing it replaces the tenant, unless `previous_names` has
+        /// the old one.
         name: TenantName,
+        /// The names that the tenant has had, at most ten. Other tenants' references to them hold, and no
+        /// other tenant can take one.
+        previous_names since 3: BTreeSet<TenantName>,
         /// The name of the `tenancy_quota` that limits the tenant. The default is the `default_quota` of
         /// its workspace, or else of the integration config.
         quota: Option<ObjectName>,
@@ -119,6 +128,18 @@ impl Tenant {
 
     fn check_together(&self, decoder: &mut Decoder) {
         exception::check_together(&self.exception, decoder);
+        let mut error = |message| decoder.error_at("previous_names", message);
+        if self.previous_names.contains(&self.name) {
+            error(format!("{} is the tenant's name now; take it out", self.name));
+        }
+        if self.previous_names.len() > MAX_PREVIOUS_NAMES {
+            error(format!(
+                "the most is {MAX_PREVIOUS_NAMES}; take out those that nothing refers to"
+            ));
+        }
+        for name in self.previous_names.iter().filter(|it| keys::was(it).is_none()) {
+            error(format!("{name} does not fit into a label; the most is 59 characters"));
+        }
     }
 }
 

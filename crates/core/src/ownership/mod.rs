@@ -3,20 +3,23 @@
 //! The UID in a tenant's record proves that a namespace is its own. A label counts in three cases
 //! only: for a namespace that the record said it was about to take, for one that a tenant has
 //! released, and for one that an owner has just made. A namespace that has only the labels is
-//! [`unrecorded`].
+//! [`unrecorded`]. Another tenant's namespace can be had only from a [`giver`].
 
+pub mod giver;
 pub mod released;
 pub mod self_service;
 pub mod unrecorded;
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
+use self::giver::Giver;
 use self::self_service::Request;
 use crate::model::layout::{Layout, Origin};
 use crate::model::{Deletion, IntegrationConfig, PodSecurityLevel, Tenant};
 use crate::names::NamespaceName;
 use crate::object::{Kind, Object, ObjectId, elements};
-use crate::record::{HeldNamespace, HeldNamespaces, StartedJob, Status};
+use crate::record::{HeldNamespace, HeldNamespaces, Record, StartedJob, Status};
 use crate::refusal::{Outcome, Refusal, Refusals};
 use crate::warning::Warning;
 use crate::{keys, words};
@@ -28,6 +31,8 @@ pub struct ObservedNamespace {
     pub object: Object,
     /// Whether the tenant's record proves it to be the tenant's, and no other record contests that.
     pub is_held: bool,
+    /// Whether it is held by the word of a [`Giver`], whose label it still has.
+    pub is_given: bool,
     /// The other tenant that holds it. This is looked up only if the tenant [`may_take`] it, or if
     /// it [is marked](unrecorded::is_marked) as the tenant's.
     pub other_holder: Option<String>,
@@ -37,6 +42,11 @@ pub struct ObservedNamespace {
 }
 
 impl ObservedNamespace {
+    /// A namespace that a [`Giver`] gives.
+    pub fn given(object: Object) -> Self {
+        Self { object, is_held: true, is_given: true, other_holder: None, has_stale_access: false }
+    }
+
     /// Whether it is marked as one of `tenant`, and no record holds it.
     pub fn is_unrecorded(&self, tenant: &str) -> bool {
         !self.is_held && self.other_holder.is_none() && unrecorded::is_marked(&self.object, tenant)
@@ -54,6 +64,10 @@ pub struct NamespaceOwnership {
     pub restored: HeldNamespaces,
     /// The namespaces that it neither holds nor wants, and in which its members may have access.
     pub strays: Vec<Object>,
+    /// The tenants from which it gets some of the `held` namespaces.
+    pub givers: Vec<Giver>,
+    /// The namespaces that it lists, and has handed over.
+    pub handed_over: BTreeSet<NamespaceName>,
     /// Why it cannot have the others that it lists.
     pub refusals: Vec<Refusal>,
     pub warnings: Vec<Warning>,
@@ -78,11 +92,15 @@ pub fn names_to_observe(layout: &Layout, status: &Status) -> BTreeSet<NamespaceN
 /// Whether `tenant` may take the existing `namespace`, provided that no other tenant holds it.
 pub fn may_take(tenant: &Tenant, layout: &Layout, namespace: &Object) -> bool {
     let Some((name, _)) = layout.0.get_key_value(namespace.id.name.as_str()) else { return false };
-    let was_own = namespace.label(keys::RELEASED).is_some()
-        && namespace.label(keys::TENANT) == Some(&tenant.name);
     layout.is_among(&tenant.namespaces.adopt, name)
-        || was_own
+        || was_released_by(tenant, namespace)
         || self_service::is_just_made(tenant, namespace)
+}
+
+/// Whether `tenant` has released `namespace`, under any of its names.
+fn was_released_by(tenant: &Tenant, namespace: &Object) -> bool {
+    let is_own = |name: &str| *tenant.name == *name || tenant.previous_names.contains(name);
+    namespace.label(keys::RELEASED).is_some() && namespace.label(keys::TENANT).is_some_and(is_own)
 }
 
 /// What Kubernetes says is holding up the deletion of `namespace`, in brackets, or nothing.
@@ -138,9 +156,20 @@ impl NamespaceOwnership {
 
         let mut names = names_to_observe(&layout, status);
         names.extend(observed.keys().filter_map(|name| name.parse().ok()));
+        let hand_overs = tenant.hand_overs();
         for name in names {
             let namespace = observed.remove(name.as_str());
             let recorded = status.namespaces.get(&name);
+            // It is neither made again, nor taken back once its next tenant has released it.
+            let is_gone = |it: &ObservedNamespace| {
+                let label = it.object.label(keys::TENANT);
+                label.is_some_and(|label| !it.is_given && label != tenant.name.as_str())
+                    || (!it.is_held && !it.is_unrecorded(&tenant.name))
+            };
+            if hand_overs.contains_key(&name) && namespace.as_ref().is_none_or(is_gone) {
+                ownership.handed_over.insert(name);
+                continue;
+            }
             if let Some(namespace) = namespace.as_ref().filter(|it| !it.is_held) {
                 ownership.note_unrecorded(tenant, &layout, &name, namespace);
             }
@@ -235,7 +264,8 @@ impl NamespaceOwnership {
         });
         let reused = |namespace: &Object| {
             let owner = namespace.label(keys::TENANT)?;
-            (deletion.forbid_reuse && owner != tenant.name.as_str()).then(|| Refusal::Reused {
+            let is_own = owner == tenant.name.as_str() || was_released_by(tenant, namespace);
+            (deletion.forbid_reuse && !is_own).then(|| Refusal::Reused {
                 namespace: namespace.id.name.clone(),
                 tenant: tenant.name.clone(),
                 owner: owner.to_owned(),
@@ -247,7 +277,28 @@ impl NamespaceOwnership {
     /// The live namespaces that the tenant is about to take.
     pub fn being_taken(&self) -> Vec<&Object> {
         let new = self.held.iter().filter(|(_, held)| held.uid.is_none());
-        new.filter_map(|(name, _)| self.live(name)).collect()
+        let handed = self.given().filter(|(_, giver)| !giver.is_renamed).map(|(live, _)| live);
+        new.filter_map(|(name, _)| self.live(name)).chain(handed).collect()
+    }
+
+    /// The `held` namespaces that still have the label of a giver, each with that giver.
+    pub fn given(&self) -> impl Iterator<Item = (&Object, &Giver)> {
+        self.live_held()
+            .filter_map(|live| Some((live, self.givers.iter().find(|it| it.gives(live))?)))
+    }
+
+    /// The tenant under the name from which it is being renamed.
+    pub fn renamed_from(&self) -> Option<&Giver> {
+        self.givers.iter().find(|it| it.is_renamed)
+    }
+
+    /// The tenant's `record`, with all that its givers give.
+    pub fn with_given<'a>(&self, record: &'a Record) -> Cow<'a, Record> {
+        let mut record = Cow::Borrowed(record);
+        for giver in &self.givers {
+            giver.add_to(&mut record.to_mut().status);
+        }
+        record
     }
 
     /// How many more namespaces the owners of `tenant` may make.
@@ -274,12 +325,14 @@ impl NamespaceOwnership {
         self.held.keys().filter_map(|name| self.live(name))
     }
 
-    /// The namespaces that another tenant has released and `tenant` is about to take, each with that
-    /// other tenant.
+    /// The namespaces that another tenant has released or hands over, and that `tenant` is about to take,
+    /// each with that other tenant.
     pub fn taken_over(&self, tenant: &str) -> impl Iterator<Item = (&str, &str)> {
         let released = self.live_held().filter(|it| it.label(keys::RELEASED).is_some());
-        let with_former =
-            released.filter_map(|it| Some((it.id.name.as_str(), it.label(keys::TENANT)?)));
+        let handed = self.given().filter(|(_, giver)| !giver.is_renamed).map(|(live, _)| live);
+        let with_former = released
+            .chain(handed)
+            .filter_map(|it| Some((it.id.name.as_str(), it.label(keys::TENANT)?)));
         with_former.filter(move |(_, former)| *former != tenant)
     }
 
@@ -360,6 +413,9 @@ fn decide_listed(
         live.label(keys::TENANT).filter(|owner| !is_released && *owner != tenant.name.as_str())
     };
     match owner {
+        Some(owner) if !may_take && tenant.previous_names.contains(owner) => {
+            Err(Refusal::NotRenamed { tenant: tenant.name.clone(), from: owner.to_owned() })
+        }
         Some(owner) => Err(Refusal::OwnedElsewhere {
             namespace,
             tenant: tenant.name.clone(),

@@ -25,7 +25,7 @@ pub use self::status::{
 pub use self::surroundings::{Holder, Surroundings};
 pub use self::withdrawal::{NamesByTemplate, Withdrawal};
 use crate::model::{Spec, Workspace};
-use crate::object::{Object, ObjectId};
+use crate::object::{Object, ObjectId, elements};
 use crate::problem::Problems;
 use crate::revision::{REVISION, revision_of};
 use crate::schema::Sensitive;
@@ -114,8 +114,14 @@ impl Record {
         }
         object.set(&["status"], json!(status));
         object.remove(&["metadata", "labels", keys::RETIRED]);
-        // An older provider would undo what follows from either.
-        let has_news = self.status.withdrawal.is_some() || !self.status.surroundings.is_empty();
+        object.remove(&["metadata", "labels", keys::RENAMED]);
+        if !elements(&object["spec"]["previousNames"]).is_empty() {
+            object = object.with_label(keys::RENAMED, "true");
+        }
+        // An older provider would undo what follows from any of these.
+        let has_news = self.status.withdrawal.is_some()
+            || self.status.renamed_to.is_some()
+            || !self.status.surroundings.is_empty();
         if has_news && revision_of(&object) < Some(Withdrawal::SINCE) {
             object = object.with_annotation(keys::REVISION, &Withdrawal::SINCE.to_string());
         }

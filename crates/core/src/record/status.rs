@@ -9,7 +9,7 @@ use super::{Allocations, Surroundings, Withdrawal};
 use crate::keys;
 use crate::model::layout::{Layout, Origin};
 use crate::model::{Hibernation, Member, PodSecurityLevel, Subject, Tenant};
-use crate::names::{EnvironmentName, NamespaceName};
+use crate::names::{EnvironmentName, NamespaceName, TenantName};
 use crate::object::{Object, ObjectId, entries};
 use crate::time::Timestamp;
 
@@ -32,6 +32,9 @@ pub struct Status {
     pub former_owners: BTreeSet<Subject>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub withdrawal: Option<Withdrawal>,
+    /// The new name of a tenant whose rename has not finished.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub renamed_to: Option<TenantName>,
     /// The objects that a tenant has beyond those that every namespace has. Only these are pruned,
     /// because controllers copy labels to objects of their own.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
@@ -177,6 +180,11 @@ impl Status {
         }
     }
 
+    /// The tenant's own ClusterRoles and their bindings.
+    pub fn own_cluster_roles(&self) -> impl Iterator<Item = &ObjectId> {
+        self.inventory.iter().filter(|id| id.namespace.is_none() && keys::is_own_name(&id.name))
+    }
+
     /// The namespaces whose purge waits for approval.
     pub fn queued(&self) -> impl Iterator<Item = (&NamespaceName, Purge)> {
         self.namespaces.iter().filter_map(|(name, held)| Some((name, held.queued?)))
@@ -244,10 +252,13 @@ pub enum Purge {
 }
 
 impl Tenant {
-    /// Its layout, with the namespaces among `held` that its owners have made. They count only for
-    /// as long as the tenant has a `self_service` block.
+    /// Its layout, with the namespaces among `held` that its owners have made, and without those that it
+    /// has handed over. The first count only for as long as the tenant has a `self_service` block.
     pub fn layout_with(&self, held: &HeldNamespaces) -> Layout {
         let mut layout = self.layout();
+        for name in self.hand_overs().keys().filter(|it| !held.contains_key(*it)) {
+            layout.0.remove(name);
+        }
         if self.namespaces.self_service.is_some() {
             for (name, _) in held.iter().filter(|(_, held)| held.self_served) {
                 layout.0.entry(name.clone()).or_insert(Origin::SelfService);
@@ -259,7 +270,8 @@ impl Tenant {
     /// How many more namespaces its owners may make.
     pub fn self_service_slots_left(&self, held: &HeldNamespaces) -> usize {
         let max = self.namespaces.self_service.as_ref().map_or(0, |it| it.max);
-        let made = self.layout_with(held).0.len() - self.layout().0.len();
+        let made =
+            self.layout_with(held).0.values().filter(|it| **it == Origin::SelfService).count();
         usize::try_from(max).unwrap_or(usize::MAX).saturating_sub(made)
     }
 }

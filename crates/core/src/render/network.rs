@@ -47,7 +47,8 @@ fn policy_for(namespace: &str, grants: &[NetworkGrant]) -> Option<Object> {
     let direction = first.direction;
     let rule = |grant: &NetworkGrant| {
         let ports = (!grant.ports.is_all()).then(|| numbered(&grant.ports));
-        json!({ direction.peers(): [granted_peer(&grant.peer)], "ports": ports })
+        let peers: Vec<_> = with_previous_name(granted_peer(&grant.peer)).collect();
+        json!({ direction.peers(): peers, "ports": ports })
     };
     let pods: Labels = grants.iter().flat_map(|it| it.pods.clone()).collect();
     let spec = json!({
@@ -156,10 +157,27 @@ fn peers(peers: &Peers, settings: &NamespaceSettings<'_>) -> Vec<NetworkPolicyPe
         }),
         AllowFrom::Nothing => None,
     };
-    let others = peers.other_tenants.iter().map(|it| of_tenant(it)).map(namespaces);
+    let others =
+        peers.other_tenants.iter().flat_map(|it| with_previous_name(namespaces(of_tenant(it))));
     let platform = platform(peers).filter(|_| peers.own_namespaces != AllowFrom::Nothing);
     let blocks = peers.cidrs.iter().map(|(block, holes)| ip_block(block, holes));
     own.into_iter().chain(others).chain(platform).chain(blocks).collect()
+}
+
+/// `peer`, and if it names a tenant, the same for the tenant that has this among its `previous_names`. So a
+/// rename changes no other tenant's policies.
+fn with_previous_name(peer: NetworkPolicyPeer) -> impl Iterator<Item = NetworkPolicyPeer> {
+    let renamed = peer.namespace_selector.clone().and_then(|mut selector| {
+        let labels = selector.match_labels.as_mut()?;
+        let key = keys::was(&labels.remove(keys::TENANT)?)?;
+        labels.insert(key, "true".into());
+        // Only the labels of a tenant's namespace are protected.
+        let in_a_tenant =
+            LabelSelectorRequirement { operator: "Exists".into(), ..without(keys::TENANT) };
+        selector.match_expressions.get_or_insert_default().push(in_a_tenant);
+        Some(namespaces(selector))
+    });
+    [peer].into_iter().chain(renamed)
 }
 
 fn of_tenant(tenant: &str) -> LabelSelector {

@@ -89,7 +89,8 @@ pub(super) fn only<S: Spec>(document: &Value, names: &[&str]) -> Value {
 
 /// The arguments of a tenant that its namespaces' labels and annotations follow from.
 pub fn namespace_arguments() -> Vec<&'static str> {
-    [TenantRules::arguments(true), vec!["cordoned", "inbound", "outbound"]].concat()
+    [TenantRules::arguments(true), vec!["cordoned", "inbound", "outbound", "previous_names"]]
+        .concat()
 }
 
 /// Calls `read` with what the document of a `tenant` resolves to, as far as its namespaces' labels and

@@ -58,6 +58,8 @@ pub fn resolve(
         (keys::KIND.into(), entry.origin.label()),
         (keys::NAMESPACE_NAME.into(), entry.name.to_string()),
     ]);
+    let previous_names = tenant.previous_names.iter().filter_map(|it| keys::was(it));
+    metadata.labels.extend(previous_names.map(|key| (key, "true".into())));
     if sandbox_user.is_none() && !held.expired {
         metadata.labels.insert(keys::ACTIVE.into(), "true".into());
     }

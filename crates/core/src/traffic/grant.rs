@@ -233,9 +233,13 @@ impl GrantedPeer {
     /// Whether it has the namespace with these `labels`.
     pub fn includes(&self, labels: &Labels) -> bool {
         let label = |key| labels.get(key);
+        let is_of = |tenant: &String| {
+            let was = || keys::was(tenant).is_some_and(|key| labels.contains_key(&key));
+            label(keys::TENANT).is_some_and(|it| it == tenant || was())
+        };
         match self {
             Self::Namespaces { tenant, environment, names } => {
-                label(keys::TENANT) == tenant.as_ref()
+                tenant.as_ref().map_or_else(|| label(keys::TENANT).is_none(), is_of)
                     && (environment.is_none() || label(keys::ENVIRONMENT) == environment.as_ref())
                     && (names.is_empty()
                         || label(keys::NAMESPACE_NAME).is_some_and(|it| names.contains(it)))
@@ -243,7 +247,7 @@ impl GrantedPeer {
                         || (label(keys::RELEASED).is_none()
                             && label(keys::KIND).is_none_or(|it| it != SANDBOX)))
             }
-            Self::WholeTenant(name) => label(keys::TENANT) == Some(name),
+            Self::WholeTenant(name) => is_of(name),
             Self::Addresses { .. } => false,
         }
     }
@@ -252,6 +256,14 @@ impl GrantedPeer {
     pub fn has_address(&self, address: IpAddr) -> bool {
         matches!(self, Self::Addresses { block, except }
             if block.contains(&address) && !except.iter().any(|it| it.contains(&address)))
+    }
+
+    /// The tenant whose namespaces it has.
+    pub fn tenant(&self) -> Option<&str> {
+        match self {
+            Self::WholeTenant(name) | Self::Namespaces { tenant: Some(name), .. } => Some(name),
+            _ => None,
+        }
     }
 
     pub fn block(&self) -> Option<IpNet> {

@@ -103,6 +103,7 @@ fn an_upgrade_enforces_no_level_in_a_namespace_that_only_warned() {
 #[test]
 fn a_namespace_that_another_record_holds_cannot_be_adopted() {
     let observed = ObservedNamespace {
+        is_given: false,
         object: with_existing(&json!({})).get("Namespace/team-dev").clone(),
         is_held: false,
         other_holder: Some("other".into()),

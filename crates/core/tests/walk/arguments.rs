@@ -89,6 +89,7 @@ fn binding(name: &str) -> Value {
     json!({
         "name": name,
         "cluster_roles": ["edit"],
+        "roles": ["debug"],
         "users": ["oncall"],
         "groups": ["sre"],
         "service_accounts": ["ci/deployer"],
@@ -256,6 +257,10 @@ pub fn of_tenant() -> Vec<Argument> {
     environment.extend(metadata());
     let mut in_one = binding("support");
     in_one["namespaces"] = json!(["OWN"]);
+    let accounts = [
+        json!({ "name": "deployer", "role": "editor" }),
+        json!({ "name": "deployer", "namespaces": ["OWN"], "annotations": { "cloud": "role" } }),
+    ];
     let operator = json!({
         "name": "backup",
         "service_account": "monitoring/backup",
@@ -271,6 +276,7 @@ pub fn of_tenant() -> Vec<Argument> {
         argument("exception", Protection, exceptions()),
         argument("description", Nothing, json!([null, "a team"])),
         argument("access_control.binding", Access, none_or_one([binding("support"), in_one])),
+        argument("account", Access, none_or_one(accounts)),
         argument("inbound", Peers, connections("from")),
         argument("outbound", Peers, connections("to")),
         argument("operator", Access, none_or_one([operator])),

@@ -148,18 +148,22 @@ impl Configuration {
             69..71 => Some(self.replace::<TemplateInstance>(&arguments::instances(), random)),
             71..75 => Some(self.replace::<Policy>(&arguments::policies(), random)),
             75..82 => self.change_environment(&tenant, random).map(plainly),
-            82..89 => self.hand_over(&tenant, random).map(plainly),
-            89..93 => self.take(&tenant, random).map(plainly),
-            93..97 => self.let_go(&tenant, random).map(|it| plainly(format!("{it} leaves"))),
-            _ => self.rename(&tenant).map(plainly),
+            _ if self.hands_over() => None,
+            82..85 => self.release_to_another(&tenant, random).map(plainly),
+            85..88 => self.split(&tenant, random).map(plainly),
+            88..90 => self.merge(&tenant, random).map(plainly),
+            90..93 => self.take(&tenant, random).map(plainly),
+            93..95 => self.let_go(&tenant, random).map(|it| plainly(format!("{it} leaves"))),
+            95..97 => self.replace_tenant(&tenant, random).map(plainly),
+            _ => Some(plainly(self.rename(&tenant, random))),
         }
     }
 
-    fn any(&self, type_name: &str, random: &mut StdRng) -> Address {
+    pub(super) fn any(&self, type_name: &str, random: &mut StdRng) -> Address {
         self.of_type(type_name).choose(random).unwrap().0.clone()
     }
 
-    fn document(&mut self, address: &Address) -> &mut Value {
+    pub(super) fn document(&mut self, address: &Address) -> &mut Value {
         self.0.get_mut(address).unwrap()
     }
 
@@ -211,92 +215,32 @@ impl Configuration {
         push(&mut environment["namespaces"], &name);
         Some(format!("{name} is in {}", name_of(environment)))
     }
-
-    /// Moves a namespace from `giver` to another tenant.
-    fn hand_over(&mut self, giver: &Address, random: &mut StdRng) -> Option<String> {
-        let taker = self.any(Tenant::TYPE_NAME, random);
-        if taker == *giver {
-            return None;
-        }
-        let name = self.let_go(giver, random)?;
-        adopt(self.document(&taker), &name, random);
-        Some(format!("{name} moves to {}", taker.1))
-    }
-
-    /// Lists a namespace that no tenant lists. It may be new, released, or one of others.
-    fn take(&mut self, tenant: &Address, random: &mut StdRng) -> Option<String> {
-        let own = ["dev", "prod", "tools"].map(|it| format!("{}-{it}", tenant.1));
-        let name = own.into_iter().chain(LEGACY.map(String::from)).choose(random)?;
-        if self.of_type(Tenant::TYPE_NAME).any(|(_, it)| listed(it).contains(&name)) {
-            return None;
-        }
-        adopt(self.document(tenant), &name, random);
-        Some(format!("{name} joins {}", tenant.1))
-    }
-
-    fn let_go(&mut self, tenant: &Address, random: &mut StdRng) -> Option<String> {
-        let tenant = self.document(tenant);
-        let all = listed(tenant);
-        let name = all.iter().choose(random).filter(|_| all.len() > 1)?.clone();
-        if let Some(short) = name.strip_prefix(&format!("{}-", name_of(tenant))) {
-            forget(&mut tenant["namespaces"]["with_tenant_prefix"], short);
-        }
-        // A block that named only this namespace would come to mean all of them.
-        for pointer in
-            ["/operator", "/access_control/binding", "/inbound", "/outbound", "/exception"]
-        {
-            let blocks = tenant.pointer_mut(pointer).and_then(Value::as_array_mut);
-            if let Some(blocks) = blocks {
-                blocks.retain(|block| block["namespaces"] != json!([name]));
-            }
-        }
-        forget(tenant, &name);
-        *tenant = without_nulls(tenant);
-        Some(name)
-    }
-
-    /// Replaces a tenant by one of another name that keeps its namespaces.
-    fn rename(&mut self, tenant: &Address) -> Option<String> {
-        let document = self.document(tenant);
-        if document["namespaces"]["on_delete_purge_namespaces"] == true {
-            return None;
-        }
-        let (old, all) = (name_of(document), listed(document));
-        let name = if old == tenant.1 { format!("{old}en") } else { tenant.1.clone() };
-        document["name"] = name.as_str().into();
-        document["namespaces"]["with_tenant_prefix"] = json!([]);
-        document["namespaces"]["without_tenant_prefix"] = json!(all);
-        document["namespaces"]["adopt"] = json!(all);
-        Some(format!("{old} is renamed to {name}"))
-    }
 }
 
 pub fn name_of(document: &Value) -> String {
     document["name"].as_str().unwrap().to_owned()
 }
 
-/// The full names of the namespaces that a tenant's `document` lists.
+/// What the names of a tenant's `with_tenant_prefix` start with.
+pub(super) fn prefix_of(document: &Value) -> String {
+    document["namespaces"]["prefix"].as_str().map_or_else(|| name_of(document), String::from)
+}
+
+/// The full names of the namespaces that a tenant's `document` lists, and does not hand over.
 pub fn listed(document: &Value) -> BTreeSet<String> {
     let names =
         |list: &str| elements(&document["namespaces"][list]).iter().filter_map(Value::as_str);
-    let prefixed = names("with_tenant_prefix").map(|it| format!("{}-{it}", name_of(document)));
-    prefixed.chain(names("without_tenant_prefix").map(String::from)).collect()
+    let prefixed = names("with_tenant_prefix").map(|it| format!("{}-{it}", prefix_of(document)));
+    let all = prefixed.chain(names("without_tenant_prefix").map(String::from));
+    all.filter(|it| document["namespaces"]["hand_over"][it].is_null()).collect()
 }
 
-fn adopt(tenant: &mut Value, name: &str, random: &mut StdRng) {
-    push(&mut tenant["namespaces"]["without_tenant_prefix"], name);
-    push(&mut tenant["namespaces"]["adopt"], name);
-    if let Some(environment) = tenant["environment"].get_mut(random.random_range(0..3)) {
-        push(&mut environment["namespaces"], name);
-    }
-}
-
-fn push(list: &mut Value, name: &str) {
+pub(super) fn push(list: &mut Value, name: &str) {
     *list = elements(list).iter().cloned().chain([name.into()]).collect();
 }
 
 /// Takes `name` out of every list and map in `value`.
-fn forget(value: &mut Value, name: &str) {
+pub(super) fn forget(value: &mut Value, name: &str) {
     match value {
         Value::Array(elements) => {
             elements.retain(|it| it != name);

@@ -6,6 +6,7 @@
 pub mod answers;
 pub mod arguments;
 pub mod configuration;
+mod reorganising;
 pub mod teams;
 pub mod traffic;
 mod verdict;
@@ -23,7 +24,7 @@ use self::verdict::Step;
 /// The refusal of a plan in which one tenant purges what another is to have.
 pub const LOSES_A_NAMESPACE: &str = "This plan would lose the namespaces";
 /// The only refusals that the walk's plans may meet.
-const EXPECTED_REFUSALS: [&str; 2] = [LOSES_A_NAMESPACE, "has a budget of"];
+const EXPECTED_REFUSALS: [&str; 3] = [LOSES_A_NAMESPACE, "has a budget of", "as it is renamed"];
 
 /// A cluster with the provider, and with a reconcile that runs.
 pub trait World {
@@ -125,7 +126,10 @@ pub fn walk(world: &mut dyn World, seed: u64, steps: u64) -> Tally {
 
         let mut next = configuration.clone();
         let count = if settled.is_some() { 0 } else { random.random_range(1..=3) };
-        let new_edits: Vec<_> = (0..count).map(|_| next.edit(random)).collect();
+        let tidied = if settled.is_none() { next.tidy(random) } else { None };
+        let count = if tidied.is_some() { 0 } else { count };
+        let new_edits: Vec<_> =
+            tidied.into_iter().chain((0..count).map(|_| next.edit(random))).collect();
         for edit in &new_edits {
             println!("{}: {}", tally.steps + 1, edit.text);
         }

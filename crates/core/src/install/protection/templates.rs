@@ -3,8 +3,8 @@
 use super::{IS_CONTROLLER, RUNS_PODS, caller_variables, list};
 use crate::guardrail::cel::literal;
 use crate::install::policy::{POD_SPEC_SUBRESOURCES, Scope, denying, has_label, rule};
+use crate::keys;
 use crate::object::Object;
-use crate::{accounts, keys};
 
 /// CEL for whether OpenShift is putting its CA into a ConfigMap that asks for it.
 const IS_CA_INJECTION: &str = "\
@@ -54,7 +54,7 @@ pub fn objects_policy() -> [Object; 2] {
             "variables.name + [string(oldObject.metadata.?labels[?'{}'].orValue(''))].map(t, t == '{}' ? \
              ' comes from an account block of the tenant' : ' comes from the template ' + t)[0] + {}",
             keys::TEMPLATE,
-            accounts::LABEL,
+            keys::OF_ACCOUNTS,
             literal(", which the platform keeps in step; ask for a change to it")
         ),
     );

@@ -76,6 +76,14 @@ impl Tenant {
         Layout::new(&self.name, &self.access_control, &self.namespaces, &mut Decoder::default())
     }
 
+    /// The namespaces that it hands over, each with the tenant that may take it.
+    pub fn hand_overs(&self) -> BTreeMap<NamespaceName, &TenantName> {
+        if self.namespaces.hand_over.is_empty() {
+            return BTreeMap::new();
+        }
+        self.layout().hand_overs(&self.namespaces)
+    }
+
     /// Everyone whom the tenant itself lists, and the known users of the listed groups.
     pub fn members(&self) -> BTreeSet<Member> {
         members(&self.access_control, &self.namespaces.sandboxes)
@@ -120,6 +128,7 @@ impl Layout {
             return None;
         }
         references::check(&layout, &namespaces, decoder);
+        references::check_hand_over(&layout, &name, &namespaces, decoder);
         references::check_bindings(&layout, &namespaces, document, decoder);
         for list in ["account", "exception", "inbound", "outbound"] {
             references::check_blocks(list, &layout, &namespaces, document, decoder);
@@ -222,8 +231,8 @@ impl Layout {
         }
     }
 
-    /// The names of the sandboxes, or of all the other namespaces, in a tenant's `document`, if the
-    /// arguments that they are made of are known.
+    /// The names of the sandboxes, or of all the other namespaces, that a tenant's `document` does not hand
+    /// over, if the arguments that they are made of are known.
     pub fn known_names(
         document: &Value,
         decoder: &Decoder,
@@ -250,8 +259,11 @@ impl Layout {
             ],
         };
         inputs.iter().all(|argument| decoder.is_known(argument)).then_some(())?;
+        decoder.is_known("namespaces.hand_over").then_some(())?;
         let layout = name.map(|name| Self::new(&name, &access, &namespaces, &mut quiet));
-        Some(layout.unwrap_or_default().names(sandboxes).cloned().collect())
+        let layout = layout.unwrap_or_default();
+        let handed_over = layout.hand_overs(&namespaces);
+        Some(layout.names(sandboxes).filter(|it| !handed_over.contains_key(*it)).cloned().collect())
     }
 
     /// The `WATCH_NAMESPACE` of each operator in a tenant's `document`, if all that it is made of
@@ -310,6 +322,17 @@ impl Layout {
             (account.name, subjects)
         };
         Some(accounts.into_iter().map(subjects).collect())
+    }
+
+    fn hand_overs<'a>(
+        &self,
+        namespaces: &'a Namespaces,
+    ) -> BTreeMap<NamespaceName, &'a TenantName> {
+        let with_taker = |name: &NamespaceName| {
+            let (_, taker) = namespaces.hand_over.iter().find(|(it, _)| self.refers(it, name))?;
+            Some((name.clone(), taker))
+        };
+        self.0.keys().filter_map(with_taker).collect()
     }
 
     /// The namespaces in which `operator` has its roles.

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{Layout, Origin, SANDBOX, SELF_SERVICE};
 use crate::model::{Namespaces, Operator};
-use crate::names::NamespaceName;
+use crate::names::{NamespaceName, TenantName};
 use crate::problem::Step;
 use crate::schema::Decoder;
 use crate::words;
@@ -21,6 +21,47 @@ pub fn check(layout: &Layout, namespaces: &Namespaces, decoder: &mut Decoder) {
     for (field, reference) in references {
         if !names_a_feature(namespaces, reference) {
             check_reference(layout, field, reference, decoder);
+        }
+    }
+}
+
+/// Checks that `tenant` hands over only what it lists, and each namespace to one other tenant.
+pub fn check_hand_over(
+    layout: &Layout,
+    tenant: &TenantName,
+    namespaces: &Namespaces,
+    decoder: &mut Decoder,
+) {
+    let field = "namespaces.hand_over";
+    let mut seen = BTreeSet::new();
+    for (reference, taker) in &namespaces.hand_over {
+        let meant: Vec<_> = layout.0.keys().filter(|it| layout.refers(reference, it)).collect();
+        if meant.is_empty() {
+            let message = format!(
+                "\"{reference}\" is none of the tenant's namespaces; keep it listed until {taker} has \
+                 it, and then take it out here too"
+            );
+            decoder.error_at(field, message);
+        }
+        if taker == tenant {
+            decoder.error_at(
+                field,
+                format!("{taker} is this tenant; name the one that gets {reference}"),
+            );
+        }
+        for name in meant {
+            if !seen.insert(name) {
+                decoder.error_at(field, format!("{name} is named twice; keep one entry"));
+            }
+            // Once it is gone, what the tenant says of it would hold for the other one.
+            let mut others = layout.0.iter().filter(|(other, _)| *other != name);
+            if let Some((other, _)) = others.find(|(_, origin)| origin.kind() == name.as_str()) {
+                let message = format!(
+                    "{name} is also the listed name of {other}; list that by its full name, in \
+                     `without_tenant_prefix`"
+                );
+                decoder.error_at(field, message);
+            }
         }
     }
 }

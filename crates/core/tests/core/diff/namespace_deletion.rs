@@ -78,7 +78,10 @@ fn a_purge_that_needs_approval_revokes_access_and_is_queued_once() {
     let mut cluster = two_namespaces();
     let config = purging().set("platform.deletion.require_approval", true);
     let changes = cluster.plan(&config);
-    assert_eq!(stage(&changes, Stage::Removal), ["queue Namespace/team-qa"]);
+    assert_eq!(
+        stage(&changes, Stage::Removal),
+        ["restrict Namespace/team-qa", "queue Namespace/team-qa"]
+    );
     assert_contains(&warnings(&changes), "`tenancy deletions approve team`");
     cluster.apply(&config);
     assert!(

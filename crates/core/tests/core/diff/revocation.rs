@@ -146,7 +146,8 @@ fn a_withdrawal_tells_which_operator_and_which_namespace_leave() {
         [
             of_operator,
             "delete RoleBinding/team-qa/tenancy-editor-edit",
-            "delete RoleBinding/team-qa/tenancy-owner-admin"
+            "delete RoleBinding/team-qa/tenancy-owner-admin",
+            "restrict Namespace/team-qa"
         ]
     );
     // Its members may yet have to empty the namespace.

@@ -97,7 +97,7 @@ fn every_argument_is_edited_or_listed_as_harmless() {
     let (random, mut before) = (&mut StdRng::seed_from_u64(1), Configuration::default());
     for _ in 0..20_000 {
         let mut after = before.clone();
-        after.edit(random);
+        after.tidy(random).unwrap_or_else(|| after.edit(random));
         for (address, document) in
             after.0.iter().filter(|(address, it)| before.0.get(address) != Some(it))
         {

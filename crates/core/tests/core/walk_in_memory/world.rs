@@ -18,7 +18,8 @@ use tenancy_core::impact::PolicyChange;
 use tenancy_core::model::{
     IntegrationConfig, Policy, Quota, Spec, Template, TemplateInstance, Tenant, Workspace,
 };
-use tenancy_core::object::{Kind, Object, ObjectId, entries};
+use tenancy_core::object::{Kind, Object, ObjectId, elements, entries};
+use tenancy_core::ownership::giver::{check_rename, named_after_it};
 use tenancy_core::policy::{Place, Policies, Verdict};
 use tenancy_core::private_state::PrivateState;
 use tenancy_core::quantity::Quantity;
@@ -68,7 +69,17 @@ fn record((type_name, _): &Address, document: &Value) -> Record {
     types.iter().find_map(|typed| typed(type_name, document)).unwrap()
 }
 
+fn is_rename(old: &Value, new: &Value) -> bool {
+    elements(&new["previous_names"]).contains(&old["name"])
+}
+
 impl InMemory {
+    /// The tenant at `address` as it was last applied, if it is renamed to the one of `record`.
+    fn renamed_from(&self, address: &Address, record: &Record) -> Option<Tenant> {
+        let old = self.state.get(address).filter(|_| record.id().kind == Tenant::KIND)?;
+        is_rename(old, &record.document::<Tenant>()).then(|| Tenant::read(old).unwrap())
+    }
+
     fn source(&self, mode: Mode) -> Offline<'_> {
         self.cluster.source(&self.records, mode)
     }
@@ -88,7 +99,11 @@ impl InMemory {
     fn changes(&self, configuration: &Configuration) -> [Vec<(Address, Record)>; 2] {
         let mut changes = [Vec::new(), Vec::new()];
         for (address, old) in &self.state {
-            if configuration.0.get(address).is_none_or(|new| new["name"] != old["name"]) {
+            if configuration
+                .0
+                .get(address)
+                .is_none_or(|new| new["name"] != old["name"] && !is_rename(old, new))
+            {
                 changes[0].push((address.clone(), record(address, old)));
             }
         }
@@ -129,8 +144,13 @@ impl InMemory {
     }
 
     /// Creates or updates a tenant. The outer error is a failure, and the inner one may pass.
-    fn apply_tenant(&mut self, mut record: Record) -> Result<Outcome, String> {
+    fn apply_tenant(&mut self, address: &Address, mut record: Record) -> Result<Outcome, String> {
         let id = record.id().clone();
+        let renamed = self.renamed_from(address, &record).map(|it| it.record_id());
+        if let Some(mut old) = renamed.as_ref().and_then(|it| self.records.known(it)).cloned() {
+            old.status.renamed_to = id.name.parse().ok();
+            self.records.insert(old);
+        }
         let private_state = self.private_states.get(&id).cloned();
         let operation = private_state.as_ref().map_or(Operation::Create, Operation::Update);
         record.status = self.records.known(&id).map(|it| it.status.clone()).unwrap_or_default();
@@ -141,6 +161,13 @@ impl InMemory {
             Err(refusals) => return Ok(Err(refusals)),
         };
         self.execute(record, &changes)?;
+        if let Some(old) = renamed {
+            for object in named_after_it(self.records.known(&old).unwrap()) {
+                self.cluster.delete(&object);
+            }
+            self.records.remove(&old);
+            self.private_states.remove(&old);
+        }
         let mut record = self.records.known(&id).unwrap().clone();
         record.status.phase = Phase::Ready;
         self.private_states.insert(id, PrivateState::new(&record.spec().unwrap(), &record.status));
@@ -178,7 +205,7 @@ impl InMemory {
         // A tenant that adopts a namespace waits for the one that lets go of it.
         let mut waits = 0;
         while let Some((address, record)) = tenants.pop() {
-            match self.apply_tenant(record.clone())? {
+            match self.apply_tenant(&address, record.clone())? {
                 Ok(()) => {
                     self.state.insert(address.clone(), configuration.0[&address].clone());
                     waits = 0;
@@ -375,7 +402,12 @@ impl World for InMemory {
         let [destroys, writes] = self.changes(configuration);
         let mut plan =
             Plan { destroys: destroys.into_iter().map(|(_, it)| it).collect(), ..Plan::default() };
-        for (_, record) in writes {
+        for (address, record) in writes {
+            if let Some(old) = self.renamed_from(&address, &record) {
+                let new = record.spec().unwrap();
+                check_rename(&old, &new).map_err(|it| it.to_string())?;
+                plan.consents.add_rename(old.name, new.name);
+            }
             plan.writes.insert(record);
         }
         let whole = Offline::run(plan.dry_run(&self.source(Mode::Plan), now())).unwrap();
