@@ -91,6 +91,15 @@ impl Configuration {
         for (name, _) in entries(&tenant["namespaces"]["hand_over"].take()) {
             unlist(tenant, name);
         }
+        let prefix = prefix_of(tenant);
+        for index in 0..2 {
+            // An environment needs a namespace.
+            if elements(&tenant["environment"][index]["namespaces"]).is_empty() {
+                let name = new_name("more", random);
+                push(&mut tenant["environment"][index]["namespaces"], &format!("{prefix}-{name}"));
+                push(&mut tenant["namespaces"]["with_tenant_prefix"], &name);
+            }
+        }
         if is_merged {
             let name = new_name(label, random);
             let environment = |it| json!({ "name": it, "namespaces": [format!("{name}-{it}")] });
