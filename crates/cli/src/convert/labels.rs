@@ -7,8 +7,12 @@ use tenancy_core::object::{elements, entries};
 
 pub const TENANT: &str = "stakater.com/tenant";
 pub const CAPSULE_TENANT: &str = "capsule.clastix.io/tenant";
-const EQUIVALENTS: [(&str, &str); 3] =
-    [(TENANT, keys::TENANT), ("stakater.com/kind", keys::KIND), (CAPSULE_TENANT, keys::TENANT)];
+const EQUIVALENTS: [(&str, &str); 4] = [
+    (TENANT, keys::TENANT),
+    ("stakater.com/kind", keys::KIND),
+    ("stakater.com/current-tenant", keys::TENANT),
+    (CAPSULE_TENANT, keys::TENANT),
+];
 
 pub const BY_HAND: &str = "it has stakater.com/tenant or stakater.com/kind outside any namespace \
                            selector that could be rewritten; where it means a namespace's label, \

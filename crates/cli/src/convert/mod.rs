@@ -10,6 +10,7 @@ mod labels;
 pub mod misspelling;
 mod platform;
 mod source;
+mod supervisor;
 mod template;
 mod tenant;
 
@@ -31,6 +32,7 @@ use tenancy_core::yaml::{Document, Scalars};
 use self::misspelling::IntendedType;
 use self::platform::{Platform, Resource, ResourceType};
 use self::source::{Note, Source, path};
+use self::supervisor::Supervisor;
 use crate::connect::Connect;
 use crate::input::{Input, Unusable};
 
@@ -52,7 +54,7 @@ const KINDS: [&str; 7] = [
 
 const EXAMPLES: &str = "\
 Each field without a counterpart, and each default that differs, is reported on standard error.
-Exit status: 0 if the HCL is valid, 1 if it needs the fixes that are reported, 2 if the input
+Exit status: 0 if the HCL is valid, 1 if it needs the fixes that are reported or has lost a limit, 2 if the input
 cannot be used, and then nothing is printed.
 
 Examples:
@@ -97,10 +99,11 @@ impl Parsed {
 #[derive(Default)]
 struct Conversion {
     resources: Vec<Resource>,
+    supervisors: Vec<Supervisor>,
     notes: Vec<Note>,
     /// How many objects were skipped because they are not MTO's.
     others: usize,
-    capsule_namespaces: capsule::Namespaces,
+    capsule: capsule::Related,
     has_capsule: bool,
     has_mto: bool,
 }
@@ -119,18 +122,20 @@ impl Convert {
         ensure!(unusable.is_empty(), "{}", words::join(unusable, "\nerror: "));
         for (_, object) in inputs.iter().flat_map(|it| &it.texts).flat_map(|it| flatten(&it.value))
         {
-            conversion.capsule_namespaces.note(&object);
+            conversion.capsule.note(&object);
         }
         if self.cluster {
             let query = Query::all(&Kind::NAMESPACE).labelled(labels::CAPSULE_TENANT);
             for namespace in self.connect.open()?.client().list(&query).await? {
-                conversion.capsule_namespaces.note(namespace.body());
+                conversion.capsule.note(namespace.body());
             }
         }
         for parsed in &inputs {
             conversion.read(parsed, self.adopt);
         }
-        let Conversion { resources, mut notes, others, has_capsule, has_mto, .. } = conversion;
+        let Conversion {
+            mut resources, supervisors, mut notes, others, has_capsule, has_mto, ..
+        } = conversion;
         if resources.is_empty() {
             report(&mut notes);
             anyhow::bail!(
@@ -140,6 +145,9 @@ impl Convert {
             );
         }
 
+        for supervisor in &supervisors {
+            supervisor.add_to(&mut resources, &mut notes);
+        }
         let mut platform = Platform::new(resources)?;
         platform.allow_copies(&mut notes);
         platform.check_selectors(&mut notes);
@@ -198,12 +206,7 @@ impl Conversion {
             "Tenant" if api_version == format!("{}/v1beta2", capsule::GROUP) => {
                 self.has_capsule = true;
                 convert_resource::<Tenant>(ResourceType::Tenant, source, |source| {
-                    self.resources.extend(capsule::tenant(
-                        source,
-                        typed,
-                        &self.capsule_namespaces,
-                        adopt,
-                    ));
+                    self.resources.extend(capsule::tenant(source, typed, &self.capsule, adopt));
                 })
             }
             "Tenant" if is_mto => {
@@ -226,6 +229,16 @@ impl Conversion {
                 convert_resource::<TemplateInstance>(ResourceType::Instance, source, |source| {
                     template::instance(source, kind == "TemplateInstance");
                 })
+            }
+            "ClusterResourceSupervisor" | "ResourceSupervisor"
+                if is_mto || group_of(api_version) == supervisor::GROUP =>
+            {
+                return self.supervisors.extend(Supervisor::read(source));
+            }
+            _ if group_of(api_version) == capsule::GROUP
+                && self.capsule.has_used(source.get(&Path::default())) =>
+            {
+                return;
             }
             _ => return self.report_unconverted(source, api_version, kind),
         };
@@ -256,6 +269,14 @@ impl Conversion {
             _ if group == capsule::GROUP && kind == "Tenant" => {
                 source
                     .error(whole, "only v1beta2 is read; get it from the cluster in that version");
+            }
+            _ if group == capsule::GROUP && capsule::QUOTA_KINDS.contains(&kind) => {
+                let text = "this limit is lost. Only a GlobalResourceQuota without scopes, for just one Tenant of the \
+                            input, becomes part of a quota; for several tenants, set a workspace's `budget`";
+                source.error(whole, text);
+            }
+            _ if group == capsule::GROUP && kind == "TenantOwner" => {
+                source.note(whole, "it is an owner of no Tenant in the input");
             }
             _ if api_version.is_empty() && KINDS.contains(&kind) => {
                 source.error(whole, "it has no apiVersion, and is left out");

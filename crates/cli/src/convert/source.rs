@@ -18,7 +18,7 @@ pub struct Note {
     pub file: String,
     pub line: usize,
     pub text: String,
-    /// Whether the HCL is invalid until this is fixed.
+    /// Whether the HCL is invalid, or allows more than the input did, until this is fixed.
     pub is_error: bool,
 }
 
@@ -38,6 +38,8 @@ pub struct Source<'a> {
     /// The path of each argument, and the path of the field that it came from.
     origins: Vec<(Path, Path)>,
     pub notes: Vec<Note>,
+    /// Whether it is an error to leave out the field at a path.
+    pub is_a_loss: fn(&Path) -> bool,
 }
 
 pub fn path(dotted: &str) -> Path {
@@ -56,6 +58,7 @@ impl<'a> Source<'a> {
             arguments: json!({}),
             origins: Vec::new(),
             notes: Vec::new(),
+            is_a_loss: |_| false,
         };
         // Drop what the API server or kubectl has added: it is not configuration.
         for field in ["apiVersion", "kind", "status"] {
@@ -214,6 +217,12 @@ impl<'a> Source<'a> {
                 }
                 None if place == super::path("spec") && !self.remaining["spec"].is_object() => {
                     self.error(&place, "expected a map of fields");
+                }
+                None if (self.is_a_loss)(&place) => {
+                    self.error(
+                        &place,
+                        "this has no counterpart, so a restriction or an owner is lost",
+                    );
                 }
                 None => self.note(&place, "this has no counterpart, and is left out"),
             }

@@ -39,10 +39,10 @@ fn what_has_no_counterpart_is_named_and_a_mistake_is_an_error() {
   resourceQuotas: {items: [{hard: {pods: 1}}, {hard: {pods: 2}, scopes: [BestEffort]}]}";
     let text = converts(
         &(tenant(spec) + "status: {namespaces: [x]}"),
-        0,
+        1,
         &[
-            "<stdin>:5: Tenant/a: spec.storageClasses.matchLabels: this has no counterpart",
-            "spec.podOptions: this has no counterpart",
+            "error: <stdin>:5: Tenant/a: spec.storageClasses.matchLabels: this has no counterpart, so a restriction",
+            "warning: <stdin>:6: Tenant/a: spec.podOptions: this has no counterpart",
             "spec.resourceQuotas.items[1]: this has no counterpart",
             r#"without_tenant_prefix = ["x"]"#,
         ],
@@ -57,4 +57,87 @@ fn what_has_no_counterpart_is_named_and_a_mistake_is_an_error() {
         &["list each one by itself"],
     );
     converts(&tenant("owners: []").replace("v1beta2", "v1beta1"), 2, &["only v1beta2 is read"]);
+}
+
+fn other(kind: &str, rest: &str) -> String {
+    format!("---\n{{apiVersion: capsule.clastix.io/v1beta2, kind: {kind}, {rest}}}\n")
+}
+
+#[test]
+fn owners_come_from_the_status_and_from_tenant_owners_too() {
+    let status = "status:\n  owners:\n  - {kind: User, name: jo}\n  - {kind: Group, name: devs, clusterRoles: [edit]}";
+    let expected = r#"owners { users = ["jo"] } editors { groups = ["devs"] }"#;
+    converts(&(tenant("owners: [{kind: User, name: jo}]") + status), 0, &[expected]);
+
+    let matching = tenant("permissions: {matchOwners: [{matchLabels: {of: a}}]}");
+    converts(
+        &matching,
+        1,
+        &["spec.permissions.matchOwners: the input has no TenantOwner that this picks"],
+    );
+    let owner = |label, name| {
+        other(
+            "TenantOwner",
+            &format!(
+                "metadata: {{name: {name}, labels: {{{label}}}}}, spec: {{kind: User, name: {name}}}"
+            ),
+        )
+    };
+    let owners =
+        [owner("of: a", "al"), owner("projectcapsule.dev/tenant: a", "bo"), owner("of: b", "cy")];
+    converts(
+        &(matching + &owners.concat()),
+        0,
+        &[r#"owners { users = ["al", "bo"] }"#, "TenantOwner/cy: it is an owner of no Tenant"],
+    );
+}
+
+#[test]
+fn rules_for_all_namespaces_are_converted_and_any_other_is_an_error() {
+    let rules = r#"rules:
+  - quota: [{name: q, hard: {pods: "10", requests.cpu: "4"}}]
+    permissions: {bindings: [{clusterRoleName: view, subjects: [{kind: Group, name: audit}]}]}
+    enforce:
+      action: allow
+      workloads: {registries: [{exp: "ghcr.io/.*"}, {exp: '^quay\.io/acme/.*$'}]}
+      services: {types: [ClusterIP]}"#;
+    converts(
+        &tenant(rules),
+        0,
+        &[
+            r#"scope = "pool" hard = { pods = "10", "requests.cpu" = "4" }"#,
+            r#"image_registries { allowed = ["ghcr.io", "quay.io/acme"] }"#,
+            r#"allowed_types = ["ClusterIP"]"#,
+            r#"cluster_roles = ["view"] groups = ["audit"]"#,
+        ],
+    );
+    for (old, new, place) in [
+        ("action: allow", "action: deny", "spec.rules[0].enforce"),
+        ("ghcr.io/.*", "(ghcr|quay).io/.*", "spec.rules[0].enforce.workloads"),
+        ("- quota:", "- namespaceSelector: {matchLabels: {a: b}}\n    quota:", "spec.rules"),
+        ("rules:", "deviceClasses: {allowed: [gpu]}\n  rules:", "spec.deviceClasses"),
+    ] {
+        converts(
+            &tenant(&rules.replace(old, new)),
+            1,
+            &[&format!("Tenant/a: {place}"), "a restriction or an owner is lost"],
+        );
+    }
+}
+
+#[test]
+fn a_global_quota_for_one_tenant_lowers_its_pool_and_any_other_is_an_error() {
+    let quota = |label: &str| {
+        let spec = format!(
+            "namespaceSelectors: [{{matchLabels: {{{label}}}}}], quota: {{hard: {{pods: 5, cpu: 900m}}}}"
+        );
+        other("GlobalResourceQuota", &format!("metadata: {{name: q}}, spec: {{{spec}}}"))
+    };
+    let own = tenant("resourceQuotas: {items: [{hard: {pods: 3, cpu: 1}}]}");
+    let of_tenant = quota("capsule.clastix.io/tenant: a");
+    converts(&format!("{own}{of_tenant}"), 0, &[r#"hard = { cpu = "900m", pods = "3" }"#]);
+    let for_each = own.replace("{items", "{scope: Namespace, items");
+    for input in [format!("{own}{}", quota("tier: gold")), for_each + &of_tenant] {
+        converts(&input, 1, &["GlobalResourceQuota/q: this limit is lost"]);
+    }
 }

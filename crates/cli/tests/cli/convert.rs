@@ -60,7 +60,7 @@ status: {phase: x}";
     let text = converts(
         &[
             object("Tenant", spec),
-            object("ResourceSupervisor", ""),
+            object("Extensions", ""),
             "apiVersion: v1\nkind: ConfigMap".into(),
         ]
         .join("---\n"),
@@ -74,7 +74,7 @@ status: {phase: x}";
             "it selects by by-hand, which nothing here gives to a namespace",
             "it sets stakater.com/kind itself",
             "sync = false",
-            r#"the kind "ResourceSupervisor" of"#,
+            r#"the kind "Extensions" of"#,
             "passed over 1 object",
             "Network isolation between tenants is on by default",
             "Pod Security `baseline` is enforced by default",
@@ -258,4 +258,36 @@ fn only_a_secret_of_the_core_group_is_sensitive() {
     let template = object("Template", &format!("resources: {{manifests: [{manifest}]}}"));
     let text = converts(&template, 0, &[" manifests = [<<-EOT apiVersion: vault.example.org/v1"]);
     assert!(!text.contains("sensitive_manifests"), "{text}");
+}
+
+#[test]
+fn a_supervisor_puts_a_tenant_or_some_of_its_namespaces_to_sleep() {
+    let schedule = r#"hibernation { sleep = "0 20 * * *" wake = "0 8 * * *" }"#;
+    let input = |picks: &str| {
+        let tenant =
+            object("Tenant", "spec: {quota: q, namespaces: {withTenantPrefix: [dev, prod]}}");
+        format!(
+            "{tenant}---\napiVersion: hibernation.stakater.com/v1beta1\nkind: ClusterResourceSupervisor\n\
+             metadata: {{name: nights}}\n\
+             spec: {{schedule: {{sleepSchedule: 0 20 * * *, wakeSchedule: 0 8 * * *}}, {picks}}}"
+        )
+    };
+    let in_dev = format!(r#"environment {{ name = "nights" namespaces = ["a-dev"] {schedule} }}"#);
+    converts(
+        &input("namespaces: {labelSelector: {matchLabels: {stakater.com/kind: dev}}}"),
+        0,
+        &[&in_dev],
+    );
+    converts(
+        &input("namespaces: {names: [a-dev, x]}"),
+        0,
+        &[&in_dev, "no tenant of the input lists x"],
+    );
+    for picks in [
+        "argocd: {appProjects: [a], namespace: gitops}",
+        "namespaces: {labelSelector: {matchLabels: {stakater.com/current-tenant: a}, matchExpressions: {}}}",
+    ] {
+        let text = converts(&input(picks), 0, &[schedule]);
+        assert!(!text.contains("environment {") && !text.contains("counterpart"), "{text}");
+    }
 }

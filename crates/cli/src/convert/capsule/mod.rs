@@ -4,15 +4,18 @@
 mod access;
 mod guardrails;
 mod parts;
+mod related;
+mod rules;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 use tenancy_core::model::Tenant;
-use tenancy_core::object::{elements, group_of};
+use tenancy_core::object::elements;
+use tenancy_core::problem::{Path, Step};
 use tenancy_core::schema::Declared;
 
-use super::labels::CAPSULE_TENANT;
+pub use self::related::Related;
 use super::platform::Resource;
 use super::source::{Source, path};
 
@@ -28,25 +31,27 @@ pub const DIFFERENCES: [&str; 3] = [
      of scope `pool` need `tenancy reconcile --watch`.",
 ];
 
-/// The namespaces of each of Capsule's tenants, as Namespace objects tell them.
-#[derive(Default)]
-pub struct Namespaces(BTreeMap<String, BTreeSet<String>>);
+/// The kinds beside Tenant that limit what a tenant may use.
+pub const QUOTA_KINDS: [&str; 4] =
+    ["GlobalResourceQuota", "GlobalCustomQuota", "CustomQuota", "ResourcePool"];
 
-impl Namespaces {
-    /// Notes `object` if it is a tenant's Namespace.
-    pub fn note(&mut self, object: &Value) {
-        let metadata = &object["metadata"];
-        let is_tenant = |owner: &&Value| {
-            owner["kind"] == "Tenant" && owner["apiVersion"].as_str().map(group_of) == Some(GROUP)
-        };
-        let owner = elements(&metadata["ownerReferences"]).iter().find(is_tenant);
-        let tenant = owner.map_or(&metadata["labels"][CAPSULE_TENANT], |owner| &owner["name"]);
-        if let (Some(tenant), Some(name)) = (tenant.as_str(), metadata["name"].as_str())
-            && object["kind"] == "Namespace"
-        {
-            self.0.entry(tenant.to_owned()).or_default().insert(name.to_owned());
-        }
-    }
+/// The fields of a Tenant that neither limit the team nor name an owner. To lose any other is an error.
+const HARMLESS: [&str; 9] = [
+    "additionalMetadata",
+    "additionalMetadataList",
+    "annotations",
+    "data",
+    "default",
+    "labels",
+    "podOptions",
+    "promotions",
+    "proxySettings",
+];
+
+/// Whether the tenant is less limited, or has lost an owner, without the field at `place`.
+fn is_a_loss(Path(place): &Path) -> bool {
+    let is = |step: &Step, names: &[&str]| matches!(step, Step::Field(name) if names.contains(&name.as_str()));
+    place.first().is_some_and(|it| is(it, &["spec"])) && !place.iter().any(|it| is(it, &HARMLESS))
 }
 
 /// Fills in the tenant's arguments, and gives the other resources. `typed` is the object as
@@ -54,7 +59,7 @@ impl Namespaces {
 pub fn tenant(
     source: &mut Source<'_>,
     typed: &Value,
-    known: &Namespaces,
+    known: &Related,
     adopt: bool,
 ) -> Vec<Resource> {
     let block = Tenant::block();
@@ -70,20 +75,25 @@ pub fn tenant(
     for (field, default) in [
         ("spec.ingressOptions.hostnameCollisionScope", "Disabled"),
         ("spec.namespaceOptions.managedMetadataOnly", "false"),
-        ("spec.permissions.allowOwnerPromotion", "true"),
     ] {
         if source.get(&path(field)) == default {
             source.take(&path(field));
         }
     }
+    // Here no owner can promote anyone, and what an owner creates always has the prefix.
+    for field in ["spec.permissions.allowOwnerPromotion", "spec.forceTenantPrefix"] {
+        take_switch(source, field);
+    }
+    source.is_a_loss = is_a_loss;
     let name = source.arguments["name"].as_str().unwrap_or_default().to_owned();
     namespaces(source, &name, known, adopt);
-    access::convert(source);
+    access::convert(source, known);
     guardrails::convert(source);
+    rules::guardrails(source);
     source.set("network.isolation", false, &path("spec"));
 
     source.set("quota", name.as_str(), &path("spec.resourceQuotas"));
-    let mut resources = vec![parts::quota(source, &name)];
+    let mut resources = vec![parts::quota(source, &name, known)];
     resources.extend(parts::pull_policy(source, &name));
     if let Some(template) = parts::network_policies(source, typed, &name) {
         source.set(
@@ -105,11 +115,10 @@ fn take_switch(source: &mut Source<'_>, from: &str) -> Option<bool> {
     Some(switch)
 }
 
-fn namespaces(source: &mut Source<'_>, tenant: &str, known: &Namespaces, adopt: bool) {
+fn namespaces(source: &mut Source<'_>, tenant: &str, known: &Related, adopt: bool) {
     let in_status =
         elements(source.get(&path("status.namespaces"))).iter().filter_map(Value::as_str);
-    let names: BTreeSet<_> =
-        known.0.get(tenant).into_iter().flatten().map(String::as_str).chain(in_status).collect();
+    let names: BTreeSet<_> = known.namespaces_of(tenant).chain(in_status).collect();
     let at = path("metadata.name");
     if names.is_empty() {
         source.note(

@@ -5,29 +5,52 @@ use tenancy_core::keys;
 use tenancy_core::model::{Policy, Quota, Template};
 use tenancy_core::names::{MAX_LABEL, truncate_with_hash};
 use tenancy_core::object::{elements, entries};
+use tenancy_core::problem::Path;
+use tenancy_core::quantity::Quantity;
 use tenancy_core::schema::Declared;
 
+use super::{Related, rules};
 use crate::convert::platform::{Resource, ResourceType};
 use crate::convert::source::{Source, is_blank, path, schema_at};
 use crate::convert::{checked, labels};
 use crate::output::to_yaml;
 
-/// Its ResourceQuotas and LimitRanges as one quota. A quota with scopes, or with a resource that an
-/// earlier one has, is not taken, and so is reported.
-pub fn quota(source: &mut Source<'_>, tenant: &str) -> Resource {
+/// Whether the spec of a ResourceQuota counts every pod.
+pub fn is_unscoped(spec: &Value) -> bool {
+    is_blank(&spec["scopes"]) && is_blank(&spec["scopeSelector"])
+}
+
+/// Whether the one quota of `tenant` can be for all of its namespaces together.
+pub fn may_be_pooled(tenant: &Value) -> bool {
+    let quotas = &tenant["spec"]["resourceQuotas"];
+    quotas["scope"] != "Namespace" || is_blank(&quotas["items"])
+}
+
+/// Its ResourceQuotas and LimitRanges as one quota, with the lowest amount of each resource. One with scopes is
+/// not taken, and so is reported.
+pub fn quota(source: &mut Source<'_>, tenant: &str, known: &Related) -> Resource {
+    let is_pooled = may_be_pooled(source.get(&Path::default()));
+    source.take(&path("spec.resourceQuotas.scope"));
+    let mut items = source.each(&path("spec.resourceQuotas.items"));
+    for rule in rules::for_all(source).iter().filter(|_| is_pooled) {
+        items.extend(source.each(&rule.fields("quota")));
+    }
+    items.retain(|it| is_unscoped(source.get(it)));
+    let mut amounts: Vec<_> = known.quotas_of(tenant).cloned().collect();
+    for item in &items {
+        source.take(&item.fields("name"));
+        amounts.push(source.take(&item.fields("hard")));
+    }
     let mut arguments = json!({ "name": tenant, "hard": {} });
-    for item in source.each(&path("spec.resourceQuotas.items")) {
-        let body = source.get(&item);
-        let is_new = entries(&body["hard"]).all(|(name, _)| arguments["hard"][name].is_null());
-        if is_new && is_blank(&body["scopes"]) && is_blank(&body["scopeSelector"]) {
-            for (name, amount) in entries(&source.take(&item.fields("hard"))) {
-                arguments["hard"][name] = amount.clone();
-            }
+    // An amount that cannot be read counts as the lowest, so that it is reported.
+    let size = |amount: &Value| amount.as_str()?.parse::<Quantity>().ok();
+    for (name, amount) in amounts.iter().flat_map(entries) {
+        let lowest = &mut arguments["hard"][name];
+        if lowest.is_null() || size(amount) < size(lowest) {
+            *lowest = amount.clone();
         }
     }
-    let is_pooled = source.take(&path("spec.resourceQuotas.scope")) != "Namespace";
     arguments["scope"] = json!((is_pooled && !is_blank(&arguments["hard"])).then_some("pool"));
-
     let mut limits = Vec::new();
     for item in source.each(&path("spec.limitRanges.items")) {
         let taken = source.take_as(&item.fields("limits"), schema_at(Quota::block(), "limit"));
