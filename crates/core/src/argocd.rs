@@ -45,6 +45,11 @@ pub fn project(tenant: &ResolvedTenant<'_>, held: &HeldNamespaces) -> Option<Tem
         "destinationServiceAccounts": accounts,
         "roles": Role::ALL.iter().map(|it| role(&tenant.name, *it, &members, argocd.settings)).collect::<Value>(),
     });
+    let sources: Vec<_> =
+        argocd.source_namespaces.iter().filter(|it| held.contains_key(*it)).collect();
+    if !sources.is_empty() {
+        spec["sourceNamespaces"] = json!(sources);
+    }
     if !argocd.settings.impersonates {
         spec["sourceRepos"] = json!([]);
         spec["destinations"] = json!([]);
@@ -176,7 +181,7 @@ pub fn cut_down(live: &Object, desired: &Object) -> Option<Object> {
     };
     let wanted = &desired["spec"];
     let mut spec = live["spec"].clone();
-    for list in ["destinations", "sourceRepos"] {
+    for list in ["destinations", "sourceNamespaces", "sourceRepos"] {
         keep_common(spec.get_mut(list), &wanted[list]);
     }
     for role in spec.get_mut("roles").and_then(Value::as_array_mut).into_iter().flatten() {

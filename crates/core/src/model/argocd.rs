@@ -9,8 +9,13 @@ use crate::schema::{Decoder, block, text};
 block! {
     /// A tenant's AppProject.
     pub struct TenantArgoCd checked by TenantArgoCd::check {
-        /// The repositories that its Applications may deploy from, at least one. `*` is a wildcard.
+        /// The repositories that its Applications may deploy from, at least one. `*` matches within one
+        /// part of a path, and `**` across `/`.
         source_repos: BTreeSet<Repository>,
+        /// The tenant's namespaces in which Applications of this project may be, by full or listed name.
+        /// Whoever can create one there deploys to all of the tenant's namespaces. By default they are
+        /// only in Argo CD's own.
+        source_namespaces since 3: BTreeSet<NamespaceName>,
     }
 
     /// The cluster's Argo CD.

@@ -99,6 +99,8 @@ pub struct NamespaceSettings<'a> {
 pub struct ArgoCd<'a> {
     pub namespace: &'a str,
     pub source_repos: BTreeSet<Repository>,
+    /// The full names of the namespaces in which its Applications may be.
+    pub source_namespaces: BTreeSet<NamespaceName>,
     pub deployer: ServiceAccountName,
     pub settings: ArgoCdSettings,
 }
@@ -276,6 +278,11 @@ pub fn resolve<'a>(
             ArgoCd {
                 namespace: config.argocd.namespace(),
                 source_repos: block.source_repos.clone(),
+                source_namespaces: layout
+                    .names(false)
+                    .filter(|it| layout.is_among(&block.source_namespaces, it))
+                    .cloned()
+                    .collect(),
                 deployer,
                 settings: ArgoCdSettings { impersonates: true, guards_revisions: true },
             }

@@ -283,7 +283,7 @@ pub fn of_tenant() -> Vec<Argument> {
         argument(
             "argocd",
             Access,
-            json!([null, { "source_repos": ["https://git.example.org/*"] }]),
+            json!([null, { "source_repos": ["https://git.example.org/*"], "source_namespaces": ["OWN"] }]),
         ),
         argument("template", Objects, none_or_one(selecting(&template))),
     ]);

@@ -116,6 +116,7 @@ impl Ceiling<'_> {
         );
         tenant.argocd = tenant.argocd.take().zip(most.argocd.as_ref()).map(|(mut argocd, most)| {
             argocd.source_repos = &argocd.source_repos & &most.source_repos;
+            argocd.source_namespaces = &argocd.source_namespaces & &most.source_namespaces;
             argocd
         });
     }

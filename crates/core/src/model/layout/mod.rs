@@ -129,6 +129,9 @@ impl Layout {
         }
         references::check(&layout, &namespaces, decoder);
         references::check_hand_over(&layout, &name, &namespaces, decoder);
+        let sources: BTreeSet<_> =
+            quiet.field(&document["argocd"], "source_namespaces").unwrap_or_default();
+        references::check_listed(&layout, "argocd.source_namespaces", &sources, decoder);
         references::check_bindings(&layout, &namespaces, document, decoder);
         for list in ["account", "exception", "inbound", "outbound"] {
             references::check_blocks(list, &layout, &namespaces, document, decoder);
@@ -138,6 +141,15 @@ impl Layout {
         references::check_operators(&layout, &operators, decoder);
         check_groups(&access, &namespaces.sandboxes, decoder);
         Some(layout)
+    }
+
+    /// The layout of a tenant's `document`, whatever is wrong with the arguments that refer to namespaces.
+    pub fn as_far_as_valid(document: &Value) -> Option<Self> {
+        let quiet = &mut Decoder::default();
+        let (name, access) =
+            (quiet.field(document, "name")?, quiet.field(document, "access_control")?);
+        let namespaces = quiet.field(document, "namespaces")?;
+        Some(Self::new(&name, &access, &namespaces, quiet))
     }
 
     fn new(

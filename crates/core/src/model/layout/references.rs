@@ -155,6 +155,20 @@ fn names_a_feature(namespaces: &Namespaces, reference: &NamespaceName) -> bool {
         || (reference.as_str() == SELF_SERVICE && namespaces.self_service.is_some())
 }
 
+/// Checks that the `references` in `field` name namespaces that the tenant lists.
+pub fn check_listed(
+    layout: &Layout,
+    field: &str,
+    references: &BTreeSet<NamespaceName>,
+    decoder: &mut Decoder,
+) {
+    let mut listed = layout.clone();
+    listed.0.retain(|_, origin| matches!(origin, Origin::Listed(_)));
+    for reference in references {
+        check_reference(&listed, field, reference, decoder);
+    }
+}
+
 pub fn check_operators(layout: &Layout, operators: &[Operator], decoder: &mut Decoder) {
     let mut listed = layout.clone();
     listed.0.retain(|_, origin| matches!(origin, Origin::Listed(_)));
