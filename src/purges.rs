@@ -1,4 +1,4 @@
-//! Refuses a plan in which one tenant deletes a namespace that another is to have.
+//! Refuses a plan in which one tenant deletes a namespace that another is to have, or two are to have the same.
 //!
 //! Each resource plans by itself and in no fixed order, so whichever of the two comes second finds the
 //! clash. That takes no cluster, so it holds for a plan that is made `offline` too. The apply would be
@@ -42,12 +42,34 @@ impl PlannedPurges {
         let (purges, claims) = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let (old_purges, old_claims) = (purges.len(), claims.len());
         purges.extend(purge.filter(|it| !it.namespaces.is_empty()));
+        if let Some(claim) = &claim {
+            claims.iter().try_for_each(|other| claim.check_distinct(other))?;
+        }
         claims.extend(claim);
         for (position, purge) in purges.iter().enumerate() {
             let unchecked = if position < old_purges { old_claims } else { 0 };
             claims[unchecked..].iter().try_for_each(|claim| purge.check(claim))?;
         }
         Ok(())
+    }
+}
+
+impl Claim {
+    fn check_distinct(&self, other: &Self) -> Result<(), Diagnostic> {
+        let tenants =
+            self.tenant.as_ref().zip(other.tenant.as_ref()).filter(|(one, other)| one != other);
+        let Some(((one, other), name)) = tenants.zip(self.known.intersection(&other.known).next())
+        else {
+            return Ok(());
+        };
+        let detail = format!(
+            "Tenants {} and {} both list it. Keep it in one. To move it, name it in the `hand_over` of the \
+             tenant that has it.",
+            one.min(other),
+            one.max(other)
+        );
+        Err(Diagnostic::error(format!("Two tenants would have namespace {name}"), detail)
+            .at("namespaces"))
     }
 }
 

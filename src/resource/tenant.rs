@@ -279,6 +279,9 @@ fn claim_of(change: &ResourceChange) -> Claim {
             _ => claim.unknown_prefix = Some(prefix.clone().unwrap_or_default()),
         }
     }
+    if let Value::Map(hand_over) = next.get("namespaces").get("hand_over") {
+        claim.known.retain(|name| !hand_over.contains_key(name));
+    }
     Claim { tenant, ..claim }
 }
 
