@@ -125,8 +125,8 @@ fn from_json(schema: &Schema, json: &Json) -> Value {
         (Schema::Integer, _) => {
             json.as_i64().map_or(Value::Null, |number| Value::Number(Number::Integer(number)))
         }
-        (Schema::Text, Json::String(text)) => text.as_str().into(),
-        (Schema::Text, _) => Value::String(json.to_string()),
+        (Schema::Text(_), Json::String(text)) => text.as_str().into(),
+        (Schema::Text(_), _) => Value::String(json.to_string()),
     }
 }
 

@@ -13,7 +13,7 @@ use tenancy_plugin::{
 use crate::data::{self, AllTenants, Costs, OneQuota, OneTenant, OneWorkspace, OpenShiftGroups};
 use crate::document::PartialDocument;
 use crate::function::{DecodeTenant, Evaluate};
-use crate::resource::{self, Policies, SharedResource, Tenants};
+use crate::resource::{self, Policies, SharedResource};
 use crate::session::{Safeguards, Session};
 use crate::{diagnostics, schema};
 
@@ -85,7 +85,7 @@ impl Provider for Tenancy {
 
     fn resources(&self) -> BTreeMap<&'static str, Box<dyn Resource>> {
         BTreeMap::from([
-            resource::entry::<Tenants>(&self.session),
+            resource::tenant_entry(&self.session),
             resource::entry::<SharedResource<Template>>(&self.session),
             resource::entry::<SharedResource<TemplateInstance>>(&self.session),
             resource::entry::<Policies>(&self.session),

@@ -56,7 +56,7 @@ pub fn value_type(schema: &Schema) -> Type {
     match schema {
         Schema::Bool => Type::Bool,
         Schema::Integer => Type::Number,
-        Schema::Text => Type::String,
+        Schema::Text(_) => Type::String,
         Schema::List(element) => Type::List(Box::new(value_type(element))),
         Schema::Set(element) => Type::Set(Box::new(value_type(element))),
         Schema::Map(element) => Type::Map(Box::new(value_type(element))),

@@ -97,6 +97,7 @@ impl Function for Evaluate {
                 ));
             }
         };
+        let tenant = &levels::spread(tenant).map_err(|error| argument_error(0, &error))?;
         let in_options = |error: String| argument_error(2, &error);
         let Some(above) = Above::read(tenant, options).map_err(in_options)? else {
             return Ok(Value::Unknown);

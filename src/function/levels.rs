@@ -6,9 +6,10 @@ use tenancy_core::model::{Spec, Tenant, Workspace};
 use tenancy_core::problem::Problems;
 use tenancy_core::resolve::{Inherited, InheritedDocuments, TenantRules};
 use tenancy_core::words;
-use tenancy_plugin::Value;
+use tenancy_plugin::{Diagnostic, Value};
 
 use crate::document::plain_json;
+use crate::resource::Spread;
 
 /// What a tenant inherits.
 pub struct Above {
@@ -49,6 +50,17 @@ impl Above {
     }
 }
 
+/// `tenant` with the arguments that are in its `spec`.
+pub fn spread(tenant: &Value) -> Result<Value, String> {
+    let spread = match tenant {
+        Value::Dynamic(_, value) => Spread::new(value),
+        value => Spread::new(value),
+    };
+    let describe = |it: &Diagnostic| format!("{}: {}", it.summary, it.detail);
+    spread.check().map_err(|it| words::join(it.0.iter().map(describe), "\n"))?;
+    Ok(spread.value)
+}
+
 /// Whether all is known that the rules of `tenant` follow from.
 pub fn has_known_rules(tenant: &Value, inherited: &Inherited) -> bool {
     let with_namespaces =
@@ -64,6 +76,7 @@ pub fn reservations(options: &Value) -> Result<Option<Reservations>, String> {
     else {
         return Ok(None);
     };
+    let tenants = &tenants.iter().map(spread).collect::<Result<Vec<_>, _>>()?;
     let nothing = Inherited::default();
     if !tenants.iter().all(|it| has_known_rules(it, &nothing)) {
         return Ok(None);

@@ -8,6 +8,7 @@ mod identity;
 mod lifecycle;
 mod policy;
 mod shared;
+mod spec;
 mod tenant;
 pub mod timeouts;
 mod write_only;
@@ -34,6 +35,8 @@ use self::change::{arguments, next_spec, record_name, verb, withdrawal_by};
 pub use self::lifecycle::Lifecycle;
 pub use self::policy::Policies;
 pub use self::shared::SharedResource;
+pub use self::spec::Spread;
+use self::spec::WithSpec;
 pub use self::tenant::Tenants;
 use self::timeouts::{TimeoutArguments, Verb};
 use crate::diagnostics::{self, CallError, Configured};
@@ -52,6 +55,12 @@ pub fn entry<L: Lifecycle>(session: &Arc<Session>) -> (&'static str, Box<dyn Res
             lifecycle: PhantomData,
         }),
     )
+}
+
+/// The [`entry`] of `tenancy_tenant`.
+pub fn tenant_entry(session: &Arc<Session>) -> (&'static str, Box<dyn Resource>) {
+    let (type_name, resource) = entry::<Tenants>(session);
+    (type_name, Box::new(WithSpec(resource)))
 }
 
 struct ManagedResource<L> {

@@ -17,6 +17,7 @@ fn prepared(settings: &[(&str, &str)]) -> Result<Command> {
     for program in Program::FOR_TESTS {
         program.path()?;
     }
+    xtask::programs::pypi::check_jsonschema()?;
     // Build first: the acceptance tests run the executables, but Cargo cannot make those a
     // dependency.
     workspace::build()?;

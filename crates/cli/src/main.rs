@@ -24,6 +24,7 @@ mod reach;
 mod reconcile;
 mod render;
 mod restore;
+mod schema;
 mod show_json;
 mod signal;
 mod sleep;
@@ -47,6 +48,7 @@ enum Command {
     Diff(diff::Diff),
     Render(render::Render),
     Discover(discover::Discover),
+    Schema(schema::Schema),
     Convert(convert::Convert),
     Status(status::Status),
     Verify(verify::Verify),
@@ -103,6 +105,7 @@ async fn main() -> ExitCode {
         Command::Cost(cost) => cost.run().await,
         Command::Access(access) => access.run().await,
         Command::Mine(mine) => mine.run().await,
+        Command::Schema(schema) => schema.run(),
         Command::Kubeconfig(kubeconfig) => kubeconfig.run().await,
         Command::Deletions(deletions) => deletions.run().await,
         Command::Sleep(sleeper) => sleeper.sleep().await,

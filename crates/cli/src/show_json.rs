@@ -3,7 +3,9 @@
 use std::collections::HashSet;
 
 use serde_json::Value;
+use tenancy_core::model::Spec;
 use tenancy_core::object::{elements, entries};
+use tenancy_core::team_file::with_spec;
 
 /// One resource instance, as it is or as it will be.
 #[derive(Clone, Copy)]
@@ -85,8 +87,7 @@ impl<'a> ResourceInstance<'a> {
 
     /// Fails unless all of `arguments` are known.
     pub fn ensure_known(&self, arguments: &[&str]) -> Result<(), String> {
-        let unknown_argument =
-            arguments.iter().find(|argument| has_unknown(&self.unknown[argument]));
+        let unknown_argument = arguments.iter().find(|argument| is_unknown(self.unknown, argument));
         unknown_argument.map_or(Ok(()), |argument| {
             Err(format!("`{argument}` of {} is not known until apply", self.address))
         })
@@ -112,7 +113,21 @@ fn resources_in(state: &Value) -> Vec<&Value> {
     resources
 }
 
-pub fn has_unknown(marks: &Value) -> bool {
+/// The arguments among the `values` of a resource of type `S`, with those in a tenant's `spec`.
+pub fn arguments<S: Spec>(values: &Value) -> Value {
+    let given = entries(values).filter(|(name, _)| S::block().field(name).is_some());
+    let own = S::block().typed(&given.map(|(name, it)| (name, it.clone())).collect());
+    if values["spec"].is_null() { own } else { with_spec(own, &values["spec"]).0 }
+}
+
+/// Whether a part of `argument` is not known until apply, by the `marks` of its resource.
+pub fn is_unknown(marks: &Value, argument: &str) -> bool {
+    let spec = &marks["spec"];
+    has_unknown(&marks[argument])
+        || has_unknown(if spec.is_object() { &spec[argument] } else { spec })
+}
+
+fn has_unknown(marks: &Value) -> bool {
     // The mark is the string "true" if the document was read with every scalar as text.
     *marks == true
         || *marks == "true"

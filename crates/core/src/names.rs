@@ -13,15 +13,15 @@ const MAX_SUBDOMAIN: usize = 253;
 
 text! {
     /// The name of a tenant. It goes into namespace names and label values.
-    pub struct TenantName checked by dns_label;
+    pub struct TenantName like DNS_LABEL checked by dns_label;
     /// The name of one of a tenant's environments. It goes into a label value.
-    pub struct EnvironmentName checked by dns_label;
+    pub struct EnvironmentName like DNS_LABEL checked by dns_label;
     /// The name of a workspace. It goes into a label value.
-    pub struct WorkspaceName checked by dns_label;
+    pub struct WorkspaceName like DNS_LABEL checked by dns_label;
     /// The name of a namespace, or the part of one after the tenant's prefix.
-    pub struct NamespaceName checked by dns_label;
+    pub struct NamespaceName like DNS_LABEL checked by dns_label;
     /// The name of a quota, a template instance or most Kubernetes objects.
-    pub struct ObjectName checked by dns_subdomain;
+    pub struct ObjectName like DNS_NAME checked by dns_subdomain;
     /// The name of a user or a group, as the cluster's authenticator gives it.
     pub struct SubjectName checked by subject;
     /// A service account, as `namespace/name`.

@@ -59,6 +59,10 @@ pub struct Problem {
 }
 
 impl Problem {
+    pub fn error(path: Path, message: &str) -> Self {
+        Self { severity: Severity::Error, path, message: message.to_owned() }
+    }
+
     pub fn is_error(&self) -> bool {
         self.severity == Severity::Error
     }

@@ -7,6 +7,11 @@ use anyhow::{Context, Result};
 
 use crate::{progress, workspace};
 
+/// A validator of JSON Schemas that also reads YAML.
+pub fn check_jsonschema() -> Result<PathBuf> {
+    install("check-jsonschema", "0.40.0", "check-jsonschema")
+}
+
 /// The path of the executable `name` of this `version` of `package`.
 pub fn install(package: &str, version: &str, name: &str) -> Result<PathBuf> {
     let folder = workspace::target().join("programs").join(format!("{package}-{version}"));

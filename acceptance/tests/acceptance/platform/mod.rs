@@ -7,6 +7,8 @@ mod operators;
 mod reconcile;
 mod reconcile_block;
 pub mod self_service;
+mod spec;
 mod team_files;
+pub mod team_schema;
 pub mod watcher;
 mod week;

@@ -13,7 +13,7 @@ use tenancy_core::yaml::{Document, Scalars};
 
 use crate::convert::{self, MTO};
 use crate::input::{Input, Unusable};
-use crate::show_json::{ResourceInstance, Targets};
+use crate::show_json::{self, ResourceInstance, Targets};
 
 pub struct File {
     input: Input,
@@ -113,9 +113,7 @@ impl Entry<'_> {
     pub fn arguments<S: Spec>(&self) -> Value {
         let block = S::block();
         let mut document = match &self.form {
-            Form::Resource(resource) => {
-                block.fields.iter().map(|it| (it.name, resource.values[it.name].clone())).collect()
-            }
+            Form::Resource(resource) => show_json::arguments::<S>(resource.values),
             Form::Object { place, object }
                 if self.group() == MTO && S::KIND == IntegrationConfig::KIND =>
             {

@@ -12,7 +12,7 @@ use tenancy_core::model::{
     IntegrationConfig, Policy, Quota, Spec, Template, TemplateInstance, Tenant, Workspace,
 };
 use tenancy_core::names::TenantName;
-use tenancy_core::object::{elements, entries};
+use tenancy_core::object::elements;
 use tenancy_core::record::{Declaration, Record};
 use tenancy_core::refusal::Outcome;
 use tenancy_core::write_only::SecretPlace;
@@ -20,7 +20,7 @@ use tenancy_core::yaml::Scalars;
 
 use super::secrets::Secrets;
 use crate::input::Input;
-use crate::show_json::{Targets, has_unknown};
+use crate::show_json::{self, Targets, is_unknown};
 
 pub struct PlanFile {
     /// The `resource_changes` that change something.
@@ -109,13 +109,9 @@ impl PlanFile {
         stored: Reader<'_>,
         record: fn(&str, &Value) -> Outcome<Record>,
     ) -> Result<()> {
-        let is_argument = |(name, _): &(&String, &Value)| S::block().field(name).is_some();
         for resource in self.changes.iter().filter(|it| it["type"] == S::TYPE_NAME) {
             let address = resource["address"].as_str().unwrap_or_default();
-            let arguments = |side: &str| -> Value {
-                let all = entries(&resource["change"][side]).filter(is_argument);
-                all.map(|(name, it)| (name, it.clone())).collect()
-            };
+            let arguments = |side: &str| show_json::arguments::<S>(&resource["change"][side]);
             let name_in = |document: &Value| match S::read(document) {
                 Ok(spec) => Ok(spec.record_name()),
                 Err(problems) => Err(anyhow!("{address}: {problems}")),
@@ -137,7 +133,8 @@ impl PlanFile {
             {
                 plan.consents.add_rename(old, new);
             }
-            if !has_unknown(&arguments("after_unknown")) {
+            let marks = &resource["change"]["after_unknown"];
+            if !S::block().fields.iter().any(|it| is_unknown(marks, it.name)) {
                 let name = name_in(&document)?;
                 if add_write_only::<S>(stored, &name, &mut document).await? {
                     let record = record(&name, &document)?;

@@ -37,7 +37,7 @@ choice! {
 
 text! {
     /// The name of an account.
-    pub struct AccountName checked by account_name;
+    pub struct AccountName like DNS_LABEL checked by account_name;
 }
 
 fn account_name(text: &str) -> Result<(), Invalid> {

@@ -45,7 +45,7 @@ block! {
 text! {
     /// The name of a binding. It has no dot, because a dot separates it from the ClusterRole in a
     /// RoleBinding's name.
-    pub struct BindingName checked by dns_label;
+    pub struct BindingName like DNS_LABEL checked by dns_label;
 }
 
 impl Binding {

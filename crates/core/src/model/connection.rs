@@ -63,7 +63,7 @@ block! {
 
 text! {
     /// The name of an `inbound` or `outbound` block.
-    pub struct ConnectionName checked by dns_label;
+    pub struct ConnectionName like DNS_LABEL checked by dns_label;
     /// A port or a range of ports, with its protocol unless that is TCP.
     pub struct PortRange checked by |text| parse_ports(text).map(drop);
 }

@@ -39,7 +39,7 @@ block! {
 
 text! {
     /// The name of an exception.
-    pub struct ExceptionName checked by dns_label;
+    pub struct ExceptionName like DNS_LABEL checked by dns_label;
     /// The id of a guardrail, or `policy/<name>`.
     pub struct RuleName checked by rule_name;
     /// A value that a rule refuses.

@@ -26,7 +26,7 @@ block! {
 text! {
     /// The name of an operator. It has no dot, because a dot separates it from the ClusterRole in a
     /// RoleBinding's name.
-    pub struct OperatorName checked by dns_label;
+    pub struct OperatorName like DNS_LABEL checked by dns_label;
 }
 
 impl Operator {

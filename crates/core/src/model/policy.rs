@@ -46,7 +46,7 @@ block! {
 
 text! {
     /// The name of a policy.
-    pub struct PolicyName checked by dns_label;
+    pub struct PolicyName like DNS_LABEL checked by dns_label;
     /// The message of a rule.
     pub struct Message checked by message;
 }

@@ -132,7 +132,7 @@ choice! {
 text! {
     /// The name of a template. It has no dot, because a dot separates it from the version in the
     /// record's name.
-    pub struct TemplateName checked by dns_label;
+    pub struct TemplateName like DNS_LABEL checked by dns_label;
     /// The version of a template.
     pub struct TemplateVersion
         checked by |text| dns_subdomain(text).and_then(|()| crate::names::label_value(text));

@@ -219,7 +219,7 @@ pub fn type_of(value: &Value) -> &'static str {
 
 impl Decode for String {
     fn schema() -> Schema {
-        Schema::Text
+        Schema::Text(super::Format::Any)
     }
 
     fn decode(value: &Value, decoder: &mut Decoder) -> Option<Self> {

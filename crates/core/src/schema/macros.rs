@@ -81,9 +81,10 @@ macro_rules! block {
     )+};
 }
 
-/// Declares a string that has passed `check: fn(&str) -> Result<(), Invalid>`.
+/// Declares a string that has passed `check: fn(&str) -> Result<(), Invalid>`. `like` names a
+/// [`Format`](crate::schema::Format) that every such string has.
 macro_rules! text {
-    ($($(#[$meta:meta])* $vis:vis struct $name:ident checked by $check:expr;)+) => {$(
+    ($($(#[$meta:meta])* $vis:vis struct $name:ident $(like $format:ident)? checked by $check:expr;)+) => {$(
         $(#[$meta])*
         #[derive(
             Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash,
@@ -135,7 +136,7 @@ macro_rules! text {
             }
         }
 
-        $crate::decode_by_parsing!($name);
+        $crate::decode_by_parsing!($name $(as $crate::schema::Format::$format)?);
     )+};
 }
 pub(crate) use text;
@@ -188,7 +189,7 @@ macro_rules! choice {
             }
         }
 
-        $crate::decode_by_parsing!($name $(, Self::$default)?);
+        $crate::decode_by_parsing!($name as $crate::schema::Format::OneOf(&[$($word),+]) $(, Self::$default)?);
     )+};
 }
 pub(crate) use choice;
@@ -197,9 +198,12 @@ pub(crate) use choice;
 #[macro_export]
 macro_rules! decode_by_parsing {
     ($name:ty $(, $default:expr)?) => {
+        $crate::decode_by_parsing!($name as $crate::schema::Format::Any $(, $default)?);
+    };
+    ($name:ty as $format:expr $(, $default:expr)?) => {
         impl $crate::schema::Decode for $name {
             fn schema() -> $crate::schema::Schema {
-                $crate::schema::Schema::Text
+                $crate::schema::Schema::Text($format)
             }
 
             $(fn absent() -> Option<Self> {

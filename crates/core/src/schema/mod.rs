@@ -22,11 +22,26 @@ pub use wrappers::{Distinct, Inline, Overrides, Sensitive};
 pub enum Schema {
     Bool,
     Integer,
-    Text,
+    Text(Format),
     List(Box<Schema>),
     Set(Box<Schema>),
     Map(Box<Schema>),
     Block(Block),
+}
+
+/// As much of what a text must be as an editor can check.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    Any,
+    OneOf(&'static [&'static str]),
+    /// It matches this regular expression.
+    Pattern(&'static str),
+}
+
+impl Format {
+    pub const DNS_LABEL: Self = Self::Pattern("^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$");
+    pub const DNS_NAME: Self =
+        Self::Pattern(r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$");
 }
 
 /// A group of named arguments.

@@ -221,7 +221,7 @@ impl Schema {
         match self {
             Self::Bool => json!({ "type": "boolean" }),
             Self::Integer => json!({ "type": "integer" }),
-            Self::Text => json!({ "type": "string" }),
+            Self::Text(_) => json!({ "type": "string" }),
             Self::List(element) | Self::Set(element) => {
                 json!({ "type": "array", "items": element.openapi() })
             }

@@ -1,11 +1,13 @@
 //! What a team's file may set.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::Reader;
-use crate::object::elements;
+use super::merge::{ENVIRONMENT, without_empty};
+use crate::model::Tenant;
+use crate::object::{elements, entries};
 use crate::problem::Step;
-use crate::schema::{Block, Decoder};
+use crate::schema::{Block, Declared, Decoder};
 use crate::words;
 
 /// The arguments that are a team's own to decide, with all that is in them. Every other argument,
@@ -44,12 +46,81 @@ const TEAM_ARGUMENTS: &[&str] = &[
 /// The blocks that only group the platform's arguments. To name one allows none of those.
 const GROUPS: &[&str] = &["namespaces.metadata.common", "namespaces.metadata.sandbox"];
 
+/// The groups that have everyone who can reach the cluster, or every workload.
+const EVERYONE: &[&str] = &[
+    "system:authenticated",
+    "system:authenticated:oauth",
+    "system:unauthenticated",
+    "system:serviceaccounts",
+];
+
 impl Reader {
+    /// The part of a tenant's valid `document` that a team's file may set, and the rest.
+    pub fn split(&self, document: &Value) -> [Value; 2] {
+        self.split_block(Tenant::block(), document, "")
+            .map(|it| without_empty(Tenant::block(), &it))
+    }
+
+    fn split_block(&self, block: &Block, document: &Value, prefix: &str) -> [Value; 2] {
+        let [mut own, mut rest] = [json!({}), json!({})];
+        for field in &block.fields {
+            let (dotted, value) = (format!("{prefix}{}", field.name), &document[field.name]);
+            let is_allowed = self
+                .why_forbidden(&dotted)
+                .or_else(|| self.why_not_a_choice(&dotted, value))
+                .is_none();
+            let split = |inner, value| self.split_block(inner, value, &format!("{dotted}."));
+            match field.schema.block().filter(|_| is_allowed) {
+                Some(inner) if dotted == ENVIRONMENT => {
+                    let (of_team, mut others): (Vec<_>, Vec<_>) =
+                        elements(value).iter().map(|it| <(_, _)>::from(split(inner, it))).unzip();
+                    for (other, whole) in others.iter_mut().zip(elements(value)) {
+                        *other = without_empty(inner, other);
+                        other["name"] = whole["name"].clone();
+                    }
+                    others.retain(|it| entries(it).count() > 1);
+                    (own[field.name], rest[field.name]) = (of_team.into(), others.into());
+                }
+                Some(inner) if value.is_object() && !field.nullable => {
+                    [own[field.name], rest[field.name]] = split(inner, value);
+                }
+                Some(inner)
+                    if elements(value)
+                        .iter()
+                        .any(|it| self.first_forbidden(inner, it, &dotted).is_some()) =>
+                {
+                    rest[field.name] = value.clone();
+                }
+                _ if is_allowed => own[field.name] = value.clone(),
+                _ => rest[field.name] = value.clone(),
+            }
+        }
+        [own, rest]
+    }
+
+    /// Why a file may not give the argument `dotted` this `value`, if it may not.
+    fn why_not_a_choice(&self, dotted: &str, value: &Value) -> Option<String> {
+        let texts = elements(value).iter().chain([value]).filter_map(Value::as_str);
+        let mut given = texts.chain(entries(value).map(|(key, _)| key.as_str()));
+        if let Some(choices) = self.options.choices.get(dotted) {
+            let wrong = given.find(|it| !choices.contains(*it))?;
+            let choices = if choices.is_empty() { "none".into() } else { words::list(choices) };
+            return Some(format!(
+                "{wrong:?} is not among the platform's choices, which are: {choices}"
+            ));
+        }
+        let may_write = ["owners.groups", "editors.groups"].iter().any(|it| dotted.ends_with(it));
+        let group = given.find(|it| may_write && EVERYONE.contains(it))?;
+        Some(format!(
+            "{group} is everyone, and would let them all change the team's workloads; name the team's own group"
+        ))
+    }
+
     /// Why a file may not set the argument `dotted`, if it may not.
     pub(super) fn why_forbidden(&self, dotted: &str) -> Option<String> {
         let reaches = |entry: &&String| is_within(dotted, entry) || is_within(entry, dotted);
-        let entries = || self.only.iter().flatten().filter(reaches);
-        if let Some(only) = &self.only
+        let entries = || self.options.only.iter().flatten().filter(reaches);
+        if let Some(only) = &self.options.only
             && entries().next().is_none()
         {
             let only = words::list(only);
@@ -67,7 +138,7 @@ impl Reader {
     /// An argument that a file may not set, and that the default for the list of blocks at `dotted`
     /// does set. A file's list replaces the default one whole.
     fn forbidden_default(&self, block: &Block, dotted: &str) -> Option<String> {
-        let default = dotted.split('.').fold(&self.defaults, |parent, name| &parent[name]);
+        let default = dotted.split('.').fold(&self.options.defaults, |parent, name| &parent[name]);
         elements(default).iter().find_map(|element| self.first_forbidden(block, element, dotted))
     }
 
@@ -92,7 +163,9 @@ impl Reader {
         for field in block.fields.iter().filter(|field| value.get(field.name).is_some()) {
             let dotted = format!("{prefix}{}", field.name);
             let value = &value[field.name];
-            if let Some(cause) = self.why_forbidden(&dotted) {
+            if let Some(cause) =
+                self.why_forbidden(&dotted).or_else(|| self.why_not_a_choice(&dotted, value))
+            {
                 decoder.error_at(field.name, cause);
             } else if field.sensitive {
                 decoder.error_at(

@@ -1,13 +1,22 @@
 //! A tenant as a YAML file.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
-use tenancy_core::model::Guardrails;
+use tenancy_core::model::{Guardrails, Spec, Tenant};
+use tenancy_core::problem::Invalid;
 use tenancy_core::schema::Declared;
-use tenancy_core::team_file::Reader;
+use tenancy_core::team_file::{
+    Environments, Options, Reader, with_empty, with_spec, without_empty,
+};
+
+pub fn reader_with(defaults: Value, only: Option<BTreeSet<String>>) -> Result<Reader, Invalid> {
+    Reader::new(Options { defaults, only, ..Options::default() })
+}
 
 fn errors(only: Option<&[&str]>, text: &str) -> Vec<String> {
     let only = only.map(|all| all.iter().map(ToString::to_string).collect());
-    let reader = Reader::new(json!({ "name": "alpha", "quota": "small" }), only).unwrap();
+    let reader = reader_with(json!({ "name": "alpha", "quota": "small" }), only).unwrap();
     reader.read(text).unwrap_err().iter().map(ToString::to_string).collect()
 }
 
@@ -52,7 +61,7 @@ fn only_what_is_allowed_can_be_set() {
     );
 
     let misspelt =
-        Reader::new(Value::Null, Some(["namespaces.adapt".to_owned()].into())).err().unwrap();
+        reader_with(Value::Null, Some(["namespaces.adapt".to_owned()].into())).err().unwrap();
     assert_eq!(
         misspelt.0,
         "a tenant has no argument \"namespaces.adapt\"; did you mean \"adopt\"?"
@@ -63,8 +72,8 @@ fn only_what_is_allowed_can_be_set() {
 fn a_file_cannot_erase_a_default_by_writing_the_block_around_it() {
     let defaults =
         json!({ "name": "alpha", "quota": "small", "network": { "restrict_egress": true } });
-    let reader = Reader::new(defaults, Some(["network.allow_tenants".to_owned()].into())).unwrap();
-    let network = &reader.read("network: {allow_tenants: [beta]}").unwrap()["network"];
+    let reader = reader_with(defaults, Some(["network.allow_tenants".to_owned()].into())).unwrap();
+    let network = &reader.read("network: {allow_tenants: [beta]}").unwrap().document["network"];
     assert_eq!(
         json!([network["restrict_egress"], network["allow_tenants"]]),
         json!([true, ["beta"]])
@@ -76,11 +85,12 @@ fn only_reaches_into_environments() {
     let only =
         ["environment.name", "environment.namespaces", "environment.access_control", "namespaces"];
     let reader =
-        Reader::new(json!({ "name": "a", "quota": "small" }), Some(only.map(String::from).into()))
+        reader_with(json!({ "name": "a", "quota": "small" }), Some(only.map(String::from).into()))
             .unwrap();
     let file = "namespaces: {with_tenant_prefix: [prod]}\nenvironment:\n\
                 - name: live\n  namespaces: [prod]\n  access_control: {editors: {}}\n";
-    let environment = &reader.read(file).unwrap()["environment"][0];
+    let environment =
+        &with_empty(Tenant::block(), &reader.read(file).unwrap().document)["environment"][0];
     let roles = &environment["access_control"];
     assert_eq!(
         json!([roles["owners"], roles["editors"]["users"], environment["service_accounts"]]),
@@ -124,8 +134,8 @@ fn what_is_the_platforms_needs_its_own_entry_in_only() {
         let is_refused = |only: Option<&[&str]>| {
             // The empty name makes sure that there are errors to look through.
             let only = only.map(|all| all.iter().map(ToString::to_string).collect());
-            let errors = Reader::new(json!({ "name": "" }), only).unwrap().read(&file).unwrap_err();
-            errors.iter().any(|it| it.cause.contains(&format!("add {dotted:?} to `only`")))
+            let errors = reader_with(json!({ "name": "" }), only).unwrap().read(&file).unwrap_err();
+            errors.iter().any(|it| it.to_string().contains(&format!("add {dotted:?} to `only`")))
         };
         assert!(is_refused(None), "{dotted}");
         for (end, _) in dotted.match_indices('.') {
@@ -153,13 +163,190 @@ fn a_file_cannot_replace_a_default_list_that_has_the_platforms_arguments() {
         let defaults = json!({ "name": "a", "quota": "small", "environment": [environment] });
         let file =
             "namespaces: {with_tenant_prefix: [a]}\nenvironment: [{name: b, namespaces: [a]}]";
-        Reader::new(defaults, None).unwrap().read(file)
+        reader_with(defaults, None).unwrap().read(file)
     };
     assert!(read(json!({ "name": "prod", "namespaces": ["a"] })).is_ok());
     let errors = read(json!({ "name": "prod", "image_registries": { "allowed": ["ghcr.io"] } }))
         .unwrap_err();
     assert!(
-        errors[0].cause.contains("the default, which sets environment.image_registries"),
+        errors[0].to_string().contains("the default, which sets environment.image_registries"),
         "{errors:?}"
+    );
+}
+
+fn with_options(options: Options, text: &str) -> Result<Value, Vec<String>> {
+    let reader = Reader::new(Options { defaults: json!({ "name": "a" }), ..options }).unwrap();
+    let file =
+        reader.read(text).map_err(|all| all.iter().map(ToString::to_string).collect::<Vec<_>>())?;
+    Ok(without_empty(Tenant::block(), &file.document))
+}
+
+#[test]
+fn the_platforms_arguments_join_the_teams_and_neither_overrides_the_other() {
+    let options = |yaml: &str| Options {
+        platform: json!({
+            "enforcement": "deny",
+            "environment": [{ "name": "staging", "cordoned": true }, { "name": "prod", "enforcement": "warn" }],
+        }),
+        platform_yaml: Some(yaml.into()),
+        ..Options::default()
+    };
+    let file =
+        "namespaces: {with_tenant_prefix: [x]}\nenvironment: [{name: prod, namespaces: [x]}]";
+    assert_eq!(
+        with_options(options("enforcement: audit\nnamespaces: {adopt: [x, gone]}"), file).unwrap(),
+        json!({
+            "name": "a",
+            "enforcement": "audit",
+            "namespaces": { "with_tenant_prefix": ["x"], "adopt": ["x"] },
+            "environment": [{ "name": "prod", "namespaces": ["x"], "enforcement": "warn" }],
+        })
+    );
+    for (yaml, file, error) in [
+        ("quota: a", "\nquota: b", "line 2: quota: the platform sets this"),
+        (
+            "namespaces: {purge_removed: no}",
+            "namespaces:\n  purge_removed: yes",
+            "line 2: namespaces.purge_removed: the",
+        ),
+        (
+            "\n\nnetwork: {isolaton: no}",
+            "quota: b",
+            "in the platform's YAML for it, line 3: network.isolaton",
+        ),
+        (
+            "namespaces: {data: [gone]}",
+            "quota: b",
+            "in the platform's YAML for it, line 1: namespaces.data",
+        ),
+        ("a: [", "quota: b", "in the platform's YAML for it, line"),
+    ] {
+        let found = with_options(options(yaml), file).unwrap_err();
+        assert!(matches!(&found[..], [only] if only.starts_with(error)), "{yaml}: {found:?}");
+    }
+}
+
+#[test]
+fn a_file_keeps_to_the_platforms_choices_and_cannot_let_everyone_write() {
+    let options = || Options {
+        choices: [
+            ("quota", "small"),
+            ("environment.name", "prod"),
+            ("namespaces.quota_weights", "x"),
+        ]
+        .map(|(name, value)| (name.to_owned(), [value.to_owned()].into()))
+        .into(),
+        ..Options::default()
+    };
+    let base = "namespaces:\n  with_tenant_prefix: [x, y]\n";
+    assert!(
+        with_options(
+            options(),
+            "quota: small\naccess_control: {viewers: {groups: [system:authenticated]}}"
+        )
+        .is_ok()
+    );
+    for (more, error) in [
+        (
+            "quota: huge",
+            r#"line 3: quota: "huge" is not among the platform's choices, which are: small"#,
+        ),
+        (
+            "environment: [{name: live, namespaces: [x]}]",
+            r#"line 3: environment[0].name: "live" is not"#,
+        ),
+        ("  quota_weights: {y: 2}", r#"line 3: namespaces.quota_weights: "y" is not"#),
+        (
+            "access_control: {editors: {groups: [system:authenticated]}}",
+            "line 3: access_control.editors.groups: system:authenticated is everyone",
+        ),
+        (
+            "environment: [{name: prod, namespaces: [x], access_control: {owners: {groups: [system:serviceaccounts]}}}]",
+            "line 3: environment[0].access_control.owners.groups: system:serviceaccounts is everyone",
+        ),
+    ] {
+        let found = with_options(options(), &format!("{base}{more}")).unwrap_err();
+        assert!(matches!(&found[..], [only] if only.starts_with(error)), "{more}: {found:?}");
+    }
+}
+
+#[test]
+fn two_clusters_share_out_a_files_namespaces_with_all_that_it_says_of_them() {
+    let file = "
+namespaces:
+  with_tenant_prefix: [dev, prod]
+  without_tenant_prefix: [ledger]
+  quota_weights: {dev: 2, a-prod: 3}
+  sandboxes: {enabled: true}
+environment: [{name: prod, namespaces: [prod, ledger]}]";
+    let platform = "
+namespaces: {adopt: [ledger, sandbox], data: [ledger]}
+account: [{name: everywhere}, {name: live, namespaces: [prod]}]
+exception: [{name: old, rule: deny-host-ports, values: ['80'], namespaces: [dev], expires: 2999-01-01T00:00:00Z}]";
+    let on = |environments| {
+        let options =
+            Options { environments, platform_yaml: Some(platform.into()), ..Options::default() };
+        let document = with_options(options, file).unwrap();
+        Tenant::read(&document).unwrap();
+        document
+    };
+    let prod = || ["prod".parse().unwrap()].into();
+    let production = on(Environments::Only(prod()));
+    assert_eq!(
+        production["namespaces"],
+        json!({
+            "with_tenant_prefix": ["prod"],
+            "without_tenant_prefix": ["ledger"],
+            "adopt": ["ledger"],
+            "data": ["ledger"],
+            "quota_weights": { "a-prod": 3 },
+        })
+    );
+    assert!(production["exception"].is_null() && production["account"][1]["name"] == "live");
+    let rest = on(Environments::AllBut(prod()));
+    assert_eq!(
+        rest["namespaces"],
+        json!({
+            "with_tenant_prefix": ["dev"],
+            "adopt": ["sandbox"],
+            "quota_weights": { "dev": 2 },
+            "sandboxes": { "enabled": true },
+        })
+    );
+    assert_eq!(
+        [&rest["account"], &rest["environment"]],
+        [&json!([{ "name": "everywhere" }]), &Value::Null]
+    );
+}
+
+#[test]
+fn spec_adds_to_the_arguments_and_each_that_is_in_both_is_named() {
+    let own = json!({
+        "name": "a",
+        "cordoned": false,
+        "template": [],
+        "namespaces": { "adopt": ["x"], "metadata": { "common": { "labels": { "a": "1" } } } },
+    });
+    let spec = json!({
+        "name": "a",
+        "origin": "a.yaml ()",
+        "template": [{ "name": "t" }],
+        "namespaces": { "adopt": [], "with_tenant_prefix": ["x"], "metadata": { "common": { "labels": { "b": "2" } } } },
+    });
+    let (merged, in_both) = with_spec(own.clone(), &spec);
+    assert_eq!(in_both, []);
+    let tenant = Tenant::read(&merged).unwrap();
+    let namespaces = &tenant.namespaces;
+    assert_eq!(
+        [tenant.template.len(), namespaces.adopt.len(), namespaces.metadata.common.labels.len()],
+        [1, 1, 2]
+    );
+    let (_, in_both) = with_spec(
+        own.clone(),
+        &json!({ "name": "b", "cordoned": "yes", "namespaces": own["namespaces"] }),
+    );
+    assert_eq!(
+        in_both.iter().map(ToString::to_string).collect::<Vec<_>>(),
+        ["cordoned", "name", "namespaces.adopt", r#"namespaces.metadata.common.labels["a"]"#]
     );
 }

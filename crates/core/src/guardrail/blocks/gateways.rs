@@ -37,7 +37,7 @@ block! {
 
 text! {
     /// The name of a GatewayClass.
-    pub struct GatewayClass checked by dns_subdomain;
+    pub struct GatewayClass like DNS_NAME checked by dns_subdomain;
     /// A Gateway, or all Gateways of a namespace.
     pub struct Parent checked by parent;
     /// An IP address, a host name, or a name that the Gateway's implementation knows.

@@ -48,7 +48,7 @@ text! {
     /// One IP address.
     pub struct Address checked by address;
     /// A host name without a final dot.
-    pub struct ExternalName checked by dns_subdomain;
+    pub struct ExternalName like DNS_NAME checked by dns_subdomain;
 }
 
 fn address(text: &str) -> Result<(), Invalid> {

@@ -29,7 +29,7 @@ block! {
 
 text! {
     /// The name of a PersistentVolume.
-    pub struct VolumeName checked by dns_subdomain;
+    pub struct VolumeName like DNS_NAME checked by dns_subdomain;
 }
 
 impl Volumes {

@@ -7,7 +7,6 @@ mod findings;
 use serde_json::{Value, json};
 use tenancy_core::model::Tenant;
 use tenancy_core::object::{Kind, Object};
-use tenancy_core::team_file::Reader;
 use tenancy_core::traffic::Verdict;
 use tenancy_core::{keys, words};
 
@@ -247,10 +246,16 @@ fn bad_input_is_refused_at_its_attribute() {
 fn a_teams_file_may_have_connections_only_if_the_platform_says_so() {
     let text = "inbound:\n- name: a\n  from_tenant: b\n  ports: [8080, 53/UDP]";
     let read = |only: Option<&str>| {
-        Reader::new(json!({ "name": "a", "quota": "q" }), only.map(|it| [it.to_owned()].into()))
-            .unwrap()
-            .read(text)
+        crate::team_files::reader_with(
+            json!({ "name": "a", "quota": "q" }),
+            only.map(|it| [it.to_owned()].into()),
+        )
+        .unwrap()
+        .read(text)
     };
-    assert_contains(&read(None).unwrap_err()[0].cause, "add \"inbound\" to `only`");
-    assert_eq!(read(Some("inbound")).unwrap()["inbound"][0]["ports"], json!(["8080", "53/UDP"]));
+    assert_contains(&read(None).unwrap_err()[0].to_string(), "add \"inbound\" to `only`");
+    assert_eq!(
+        read(Some("inbound")).unwrap().document["inbound"][0]["ports"],
+        json!(["8080", "53/UDP"])
+    );
 }
