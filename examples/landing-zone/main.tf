@@ -6,31 +6,36 @@ terraform {
 
 provider "tenancy" {} # KUBE_CONFIG_PATH names the cluster
 
-resource "tenancy_integration_config" "this" {
-  metadata {
-    namespaces { labels = { managed-by = "platform", cost-center = "1000" } }
+variable "cluster" {
+  description = "production or non-production, each with a state of its own. By default one cluster has all."
+  type        = string
+  default     = "all"
+
+  validation {
+    condition     = contains(["all", "production", "non-production"], var.cluster)
+    error_message = "It must be all, production or non-production."
   }
 }
 
-module "landing_zone" {
+module "teams" {
   source     = "./module"
-  depends_on = [tenancy_integration_config.this]
+  depends_on = [tenancy_integration_config.this, tenancy_quota.profile, tenancy_workspace.this]
 
-  teams_folder = "${path.root}/teams"
-
-  workspaces = {
-    retail = { labels = { business-unit = "retail", cost-center = "2000" }, budget = { "requests.cpu" = 100 } }
-    data   = { labels = { business-unit = "data" } }
-  }
+  folder      = path.root
+  quotas      = ["small", "medium", "large"]
+  workspaces  = keys(tenancy_workspace.this)
+  team_labels = ["cost-center", "product"]
+  every_team  = { template = [{ name = tenancy_template.standard.name }] }
 
   environments = {
-    staging = {}
-    prod    = { profiles = ["small", "medium"], image_registries = ["ghcr.io"] }
+    staging = { network = { allow_from = "environment" } }
+    prod    = { network = { allow_from = "environment" }, image_registries = { allowed = ["ghcr.io"] } }
   }
 
-  unprefixed = { ledger = "payments" }
+  in_environments      = var.cluster == "production" ? ["prod"] : null
+  outside_environments = var.cluster == "non-production" ? ["prod"] : null
 }
 
 output "namespaces" {
-  value = module.landing_zone.namespaces
+  value = module.teams.namespaces
 }

@@ -1,55 +1,63 @@
-variable "teams_folder" {
-  description = "Has one file for each team, as <workspace>/<team>.yaml."
+variable "folder" {
+  description = "Has the folders `teams` and `platform`."
   type        = string
 
   validation {
-    condition     = length(fileset(var.teams_folder, "**/*.{yaml,yml}")) > 0
+    condition     = length(fileset("${var.folder}/teams", "**/*.{yaml,yml}")) > 0
     error_message = "It has no team's file. A wrong path would offboard every team."
+  }
+  validation {
+    condition = alltrue([
+      for it in fileset("${var.folder}/platform", "**/*.{yaml,yml}") :
+      dirname(it) == "." && length(fileset("${var.folder}/teams", "**/${split(".", it)[0]}.{yaml,yml}")) > 0
+    ])
+    error_message = "Each file must be platform/<team>.yaml, for a team that has a file in `teams`. Any other would be ignored."
   }
 }
 
+variable "quotas" {
+  description = "The quotas that a team may choose from. The first is the default."
+  type        = list(string)
+}
+
 variable "workspaces" {
-  description = "The groups of teams, each with its teams' labels and the most that their quotas may add up to."
-  type = map(object({
-    labels = optional(map(string))
-    budget = optional(map(string))
-  }))
+  description = "The folders in `teams`, each with the name of its workspace. A file in \".\" is in none."
+  type        = list(string)
+  default     = ["."]
+}
+
+variable "environments" {
+  description = "The environments that a team may have, each with the platform's arguments for it."
+  type        = any
+  default     = {}
+}
+
+variable "every_team" {
+  description = "The platform's arguments for every tenant."
+  type        = any
+  default     = {}
 }
 
 variable "team_labels" {
   description = "The labels that a team may set. Others can pick roles and templates, or turn Pod Security off."
   type        = set(string)
-  default     = ["cost-center", "product"]
+  default     = []
 }
 
-variable "profiles" {
-  description = "The budgets that teams choose from. Each is for all of a team's namespaces together."
-  type        = map(map(string))
-  default = {
-    small  = { "requests.cpu" = 4, "requests.memory" = "8Gi", pods = 30 }
-    medium = { "requests.cpu" = 12, "requests.memory" = "24Gi", pods = 90 }
-    large  = { "requests.cpu" = 36, "requests.memory" = "72Gi", pods = 270 }
-  }
+variable "without_owner" {
+  description = "The teams that need no owner."
+  type        = set(string)
+  default     = []
 }
 
-variable "default_profile" {
-  description = "For a team whose file names no quota."
-  type        = string
-  default     = "small"
+variable "in_environments" {
+  description = "The only environments that this cluster has."
+  type        = set(string)
+  default     = null
 }
 
-variable "environments" {
-  description = "The environments that a team may declare, each with the profiles that it may have as a budget of its own."
-  type = map(object({
-    profiles         = optional(set(string), [])
-    allow_from       = optional(string, "environment")
-    image_registries = optional(set(string), []) # Without any, all are allowed.
-  }))
-  default = {}
-}
-
-variable "unprefixed" {
-  description = "For each namespace without a team's prefix, the team that may have it, even if it exists already."
-  type        = map(string)
-  default     = {}
+variable "outside_environments" {
+  description = "The environments that this cluster lacks."
+  type        = set(string)
+  default     = null
 }

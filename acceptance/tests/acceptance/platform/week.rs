@@ -44,7 +44,7 @@ fn a_platform_teams_week(scene: &Scene) {
     // Monday: ten teams. One file has a typo in it.
     for number in 1..=8 {
         let file = format!(
-            "access_control:\n  editors: {{ users: [dev{number}@example.org] }}\nnamespaces:\n  \
+            "access_control:\n  editors: {{ users: [dev{number}@example.org] }}\n  owners: {{ groups: [leads] }}\nnamespaces:\n  \
              with_tenant_prefix: [dev]\n"
         );
         root.file(&team(number), &file);
@@ -62,10 +62,7 @@ fn a_platform_teams_week(scene: &Scene) {
     assert_eq!(tags("payments-prod"), json!(["platform", "retail", "2040", "payments"]));
     assert_eq!(tags("team1-dev"), json!(["platform", "retail", "2000", "team1"]));
     assert_eq!(tags("search-dev"), json!(["platform", "data", "1000", "search"]));
-    assert_eq!(
-        kube.get("ConfigMap/search-dev/landing-zone")["data"],
-        json!({ "team": "search", "workspace": "data" })
-    );
+    assert_eq!(kube.get("ConfigMap/search-dev/landing-zone")["data"], json!({ "team": "search" }));
     let pods = |namespace| hard(scene, namespace)["pods"].take();
     assert_eq!(["team1-dev", "ledger", "payments-prod"].map(pods), ["30", "45", "90"]);
     let developer = kube.as_user("jo", &["payments-dev"]);
@@ -78,7 +75,7 @@ fn a_platform_teams_week(scene: &Scene) {
     assert_denied(&kube.dry_run("Pod/payments-prod/web", &pod("nginx")), "ghcr.io");
 
     // Tuesday: the small profile grows, and a member changes teams.
-    root.edit_file("module/variables.tf", "pods = 30", "pods = 40");
+    root.edit_file("standards.tf", "pods = 30", "pods = 40");
     root.edit_file(&team(1), "[dev1@example.org]", "[]").edit_file(
         &team(2),
         "[dev2@",
@@ -115,9 +112,14 @@ fn a_platform_teams_week(scene: &Scene) {
     // Thursday: a namespace moves to another team, with all that it holds.
     put_data(scene, "ledger");
     let uid = kube.uid("Namespace/ledger");
-    root.edit_file("teams/retail/payments.yaml", "  without_tenant_prefix: [ledger]\n", "");
+    root.edit_file(
+        "platform/payments.yaml",
+        "[ledger]",
+        "[ledger]\n  hand_over: { ledger: team2 }",
+    );
     root.edit_file(&team(2), "[dev]\n", "[dev]\n  without_tenant_prefix: [ledger]\n");
-    root.edit(r#"ledger = "payments""#, r#"ledger = "team2""#).apply();
+    root.file("platform/team2.yaml", "namespaces: { adopt: [ledger] }");
+    root.apply();
     assert_eq!(kube.uid("Namespace/ledger"), uid);
     assert_data_intact(scene, "ledger");
     assert_eq!(tags("ledger"), json!(["platform", "retail", "2000", "team2"]));
@@ -126,6 +128,14 @@ fn a_platform_teams_week(scene: &Scene) {
         [&former, &mover].map(|user| user.can("get", "ConfigMap/ledger/ledger")),
         [false, true]
     );
+
+    // Another team is renamed.
+    root.file(
+        "platform/team6.yaml",
+        "{ name: checkout, previous_names: [team6], namespaces: { prefix: team6 } }",
+    );
+    root.apply().says("0 added, 1 changed, 0 destroyed");
+    assert_eq!(tags("team6-dev")[3], "checkout");
 
     // Friday: a team leaves. Its access goes and its data stays.
     put_data(scene, "team5-dev");
@@ -136,13 +146,20 @@ fn a_platform_teams_week(scene: &Scene) {
     scene.tenancy(&root, User::Planner, "status").exits(0).says("team5-dev, of tenant team5");
 }
 
-fn a_teams_file_cannot_loosen_the_platforms_rules(scene: &Scene) {
+/// The landing zone as a pull request plans it, with no cluster.
+fn offline(scene: &Scene) -> Root<'_> {
     let root = scene.root();
     root.example("landing-zone", &[]).run("get").exits(0);
+    root.file("offline_override.tf", "provider \"tenancy\" { offline = true }");
+    root
+}
+
+fn a_teams_file_cannot_loosen_the_platforms_rules(scene: &Scene) {
+    let root = offline(scene);
+    let owner = "\naccess_control: {owners: {users: [jo]}}";
     let environment = |arguments| {
         format!(
-            "namespaces: {{with_tenant_prefix: [a]}}\nenvironment: [{{namespaces: [a], \
-             {arguments}}}]"
+            "namespaces: {{with_tenant_prefix: [a]}}\nenvironment: [{{namespaces: [a], {arguments}}}]{owner}"
         )
     };
     for (file, error) in [
@@ -151,26 +168,59 @@ fn a_teams_file_cannot_loosen_the_platforms_rules(scene: &Scene) {
             "namespaces:\n  without_tenant_prefix: [vault]\n  adopt: [vault]",
             "line 3: namespaces.adopt: this is not for",
         ),
+        (&environment("name: prod, quota: large"), "environment[0].quota: this is not for"),
         (
-            &environment("name: prod, enforcement: audit"),
-            "environment[0].enforcement: this is not for",
+            &environment("name: live"),
+            "line 2: environment[0].name: \"live\" is not among the platform's choices, which are: prod, staging",
         ),
-        (&environment("name: live"), "an environment's name must be one of: prod, staging"),
-        (&environment("name: prod, quota: large"), "an environment's own quota can be"),
-        ("quota: huge", "quota must be one of: large, medium, small"),
+        ("quota: huge", "which are: large, medium, small"),
         (
             "namespaces: {metadata: {common: {labels: {pod-security.kubernetes.io/enforce: privileged}}}}",
-            "a team's labels can be: cost-center, product",
+            "which are: cost-center, product",
         ),
         (
-            "namespaces: {without_tenant_prefix: [cert-manager]}",
+            &format!("namespaces: {{without_tenant_prefix: [cert-manager]}}{owner}"),
             "the platform grants a namespace without",
+        ),
+        ("access_control: {editors: {users: [jo]}}", "has no owner"),
+        (
+            "access_control: {editors: {groups: [system:authenticated]}}",
+            "line 1: access_control.editors.groups: system:authenticated is everyone",
         ),
     ] {
         root.file("teams/data/search.yaml", file);
-        root.plan().fails_with(&["data/search.yaml", error]);
+        root.plan().fails_with(&["teams/data/search.yaml", error]);
     }
-    root.edit("/teams", "/team").plan().fails_with(&["would offboard every team"]);
+    root.file(
+        "teams/data/search.yaml",
+        &format!("namespaces: {{with_tenant_prefix: [eu-dev]}}{owner}"),
+    );
+    root.file(
+        "teams/data/search-eu.yaml",
+        &format!("namespaces: {{with_tenant_prefix: [dev]}}{owner}"),
+    );
+    root.plan().fails_with(&[
+        "Two tenants would have namespace search-eu-dev",
+        ".yaml, line 1: Tenants search and search-eu",
+    ]);
+    root.file("platform/serch.yaml", "cordoned: true");
+    root.plan().fails_with(&["Any other would be ignored"]);
+    root.edit("path.root", "\"elsewhere\"").plan().fails_with(&["would offboard every team"]);
 }
 
-on_one_cli!(a_teams_file_cannot_loosen_the_platforms_rules; alone: a_platform_teams_week);
+fn production_and_the_rest_come_from_the_same_files(scene: &Scene) {
+    let root = offline(scene);
+    let plan = |cluster| root.run(&format!("plan -var cluster={cluster}"));
+    plan("production").exits(0).says("payments-prod").never_says("ledger").never_says("search-dev");
+    plan("non-production")
+        .exits(0)
+        .says("ledger")
+        .says("search-dev")
+        .never_says("payments-prod")
+        .never_says("ghcr.io");
+}
+
+on_one_cli!(
+    a_teams_file_cannot_loosen_the_platforms_rules,
+    production_and_the_rest_come_from_the_same_files;
+    alone: a_platform_teams_week);

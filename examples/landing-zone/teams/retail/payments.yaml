@@ -12,7 +12,6 @@ namespaces:
 environment:
   - name: prod
     namespaces: [prod]
-    quota: medium
     access_control:
       editors: { service_accounts: [ci/deployer] }
       viewers: { groups: [payments-dev] }

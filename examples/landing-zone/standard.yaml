@@ -4,7 +4,6 @@ metadata:
   name: landing-zone
 data:
   team: ${TENANT}
-  workspace: ${WORKSPACE}
 ---
 apiVersion: v1
 kind: ServiceAccount
