@@ -16,7 +16,7 @@ use tenancy_core::object::{Kind, Object};
 use tenancy_core::pattern::Pattern;
 use tenancy_core::policy::{Place, Policies};
 use tenancy_core::quantity::Quantity;
-use tenancy_core::report::discover::{self, Grouping, Inventory};
+use tenancy_core::report::discover::{self, Conventions, Grouping, Inventory};
 use tenancy_core::resolve::{Inherited, TenantRules};
 use tenancy_core::schedule::{Cron, Occurrence, TimeZone};
 use tenancy_core::template::TemplateUse;
@@ -188,7 +188,12 @@ fn cluster(bytes: &[u8]) {
     for object in objects {
         inventory.add(object);
     }
-    let found = inventory.discover(&Grouping::Label("team".into()));
+    let found = inventory.discover(&Conventions {
+        grouping: Grouping::Label("team".into()),
+        environment_label: Some("env".into()),
+        workspace_label: Some("unit".into()),
+        kept_labels: ["cost".into()].into(),
+    });
     for tenant in &found.tenants {
         assert!(found.quotas.iter().any(|quota| quota["name"] == tenant["quota"]));
     }

@@ -33,10 +33,11 @@ impl<'a> Generated<'a> {
             } else {
                 format!("{team}-n{number}")
             };
-            kube.create(
-                &format!("Namespace/{name}"),
-                json!({ "metadata": { "labels": { "team": team } } }),
-            );
+            let environment = [Some("dev"), Some("prod"), Some("prod"), None]
+                [usize::try_from(number % 4).unwrap()];
+            let unit = format!("unit{}", number / 5 % 3);
+            let labels = without_nulls(&json!({ "team": team, "env": environment, "unit": unit }));
+            kube.create(&format!("Namespace/{name}"), json!({ "metadata": { "labels": labels } }));
             cluster.add_objects(&name, &team, dice);
             cluster.namespaces.push(name);
         }

@@ -15,6 +15,7 @@ use self::cluster::Generated;
 use crate::fixtures::admin_binding;
 use crate::guardrails::dice::Dice;
 use crate::network::items;
+use crate::platform::team_schema;
 
 #[test]
 fn discover_changes_nothing_and_plans_name_exactly_what_they_strand() {
@@ -22,16 +23,7 @@ fn discover_changes_nothing_and_plans_name_exactly_what_they_strand() {
     let dice = &mut Dice::seeded(setting("SEED", 1));
     let cluster = Generated::new(&scene.kube, setting("NAMESPACES", 20), dice);
     eventually("the workloads had their pods", || cluster.has_all_pods());
-    let (rights, connections) = (cluster.rights(), cluster.connections());
-    let is_as_it_was = || {
-        assert_eq!(cluster.stranded(), BTreeSet::new());
-        assert_eq!(&cluster.connections() ^ &connections, BTreeSet::new());
-        let now = cluster.rights();
-        assert_eq!(
-            rights.iter().find(|(who, rules)| now[*who] != **rules).map(|(who, _)| who),
-            None
-        );
-    };
+    let is_as_it_was = snapshot(&cluster);
 
     let root = scene.root();
     let hcl =
@@ -56,6 +48,63 @@ fn discover_changes_nothing_and_plans_name_exactly_what_they_strand() {
 
     strict_status_fails_for_an_outsider_who_is_not_accepted(scene, &root);
     plans_name_what_they_strand(scene, &root, &cluster, &hcl, dice);
+}
+
+#[test]
+fn discover_writes_team_files_that_change_nothing() {
+    let scene = &Scene::alone(Program::Tofu);
+    let cluster = Generated::new(
+        &scene.kube,
+        setting("NAMESPACES", 10),
+        &mut Dice::seeded(setting("SEED", 2)),
+    );
+    eventually("the workloads had their pods", || cluster.has_all_pods());
+    let is_as_it_was = snapshot(&cluster);
+
+    let root = scene.root();
+    root.file("versions.tf", "");
+    let discover = "discover --by-label team --environment-label env --workspace-label unit --keep-label team --out .";
+    scene.tenancy(&root, User::Planner, discover).exits(0);
+    let files = walkdir::WalkDir::new(root.path().join("teams")).into_iter().flatten();
+    let files: Vec<_> =
+        files.filter(|it| it.file_type().is_file()).map(walkdir::DirEntry::into_path).collect();
+    assert_eq!(files.len(), cluster.namespaces.len() / 5);
+    assert_eq!(
+        team_schema::invalid(&root.path().join("team.schema.json"), &files),
+        BTreeSet::new()
+    );
+    root.run("fmt -check -diff main.tf standards.tf module").exits(0);
+    root.run("get").exits(0);
+    root.file("strict_override.tf", "provider \"tenancy\" { refuse_disruption = true }");
+    root.apply();
+    is_as_it_was();
+    let labels = scene.kube.labels("Namespace/team1-n5");
+    assert_eq!(labels["tenancy.tf/workspace"], "unit1");
+    assert!(
+        labels["tenancy.tf/environment"].as_str().is_some_and(|it| it.starts_with("prod")),
+        "{labels}"
+    );
+
+    root.file(
+        "teams/unit0/new.yaml",
+        "access_control:\n  owners: { users: [jo] }\nnamespaces:\n  with_tenant_prefix: [dev]\n",
+    );
+    root.apply().says("1 added, 0 changed");
+    assert!(scene.kube.as_user("jo", &[]).can("create", "Pod/new-dev/"));
+}
+
+/// Returns a check that the rights, the connections and the workloads of `cluster` are still as they are now.
+fn snapshot<'a>(cluster: &'a Generated<'_>) -> impl Fn() + 'a {
+    let (rights, connections) = (cluster.rights(), cluster.connections());
+    move || {
+        assert_eq!(cluster.stranded(), BTreeSet::new());
+        assert_eq!(&cluster.connections() ^ &connections, BTreeSet::new());
+        let now = cluster.rights();
+        assert_eq!(
+            rights.iter().find(|(who, rules)| now[*who] != **rules).map(|(who, _)| who),
+            None
+        );
+    }
 }
 
 fn strict_status_fails_for_an_outsider_who_is_not_accepted(scene: &Scene, root: &Root<'_>) {

@@ -26,12 +26,12 @@ items:
   kind: RoleBinding
   metadata: {namespace: payments-dev, name: developers}
   roleRef: {kind: ClusterRole, name: edit}
-  subjects: [{kind: Group, name: "${devs}"}, {kind: ServiceAccount, name: ci}]
+  subjects: [{kind: Group, name: "%{devs}"}, {kind: ServiceAccount, name: ci}]
 - apiVersion: rbac.authorization.k8s.io/v1
   kind: RoleBinding
   metadata: {namespace: payments-qa, name: developers}
   roleRef: {kind: ClusterRole, name: edit}
-  subjects: [{kind: Group, name: "${devs}"}, {kind: ServiceAccount, name: ci}]
+  subjects: [{kind: Group, name: "%{devs}"}, {kind: ServiceAccount, name: ci}]
 - apiVersion: rbac.authorization.k8s.io/v1
   kind: RoleBinding
   metadata: {namespace: search, name: on-call}

@@ -12,6 +12,7 @@ mod tenant;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use deunicode::deunicode;
 use serde_json::Value;
 
 use self::inbound::Teams;
@@ -39,6 +40,18 @@ pub enum Grouping {
     Annotation(String),
 }
 
+/// How to read a cluster's labels.
+#[derive(Clone, Debug)]
+pub struct Conventions {
+    pub grouping: Grouping,
+    /// The label that names a namespace's environment.
+    pub environment_label: Option<String>,
+    /// The label that names the workspace of a namespace's team.
+    pub workspace_label: Option<String>,
+    /// The labels that the tenants are to set from now on.
+    pub kept_labels: BTreeSet<String>,
+}
+
 /// What has been read of a cluster.
 #[derive(Default)]
 pub struct Inventory {
@@ -51,6 +64,7 @@ pub struct Inventory {
 #[derive(Debug, Default)]
 pub struct Discovery {
     pub quotas: Vec<Value>,
+    pub workspaces: BTreeSet<String>,
     pub tenants: Vec<Value>,
     /// What stays as it is, each with the reason.
     pub left_in_place: Vec<String>,
@@ -71,12 +85,18 @@ impl Inventory {
         };
     }
 
+    /// Whether any namespace has the label `key`.
+    pub fn has_label(&self, key: &str) -> bool {
+        self.namespaces.values().any(|it| it.label(key).is_some())
+    }
+
     fn inside(&self, namespace: &str, kind: Kind) -> impl Iterator<Item = &Object> + use<'_> {
         let all = self.contents.get(namespace).into_iter().flat_map(BTreeMap::values);
         all.filter(move |object| object.id.kind == kind)
     }
 
-    pub fn discover(&self, grouping: &Grouping) -> Discovery {
+    pub fn discover(&self, conventions: &Conventions) -> Discovery {
+        let grouping = &conventions.grouping;
         let mut discovery = Discovery::default();
         let teams = self.teams(grouping, &mut discovery.left_in_place);
         let namespaces: Vec<_> = self.namespaces.values().cloned().collect();
@@ -100,13 +120,17 @@ impl Inventory {
         for ((name, team), profiles) in teams.iter().zip(&profiles) {
             let namespaces =
                 team.iter().zip(profiles).map(|(namespace, profile)| tenant::TeamNamespace {
-                    object: namespace,
                     site: &network.0[&namespace.id.name],
                     profile,
                     quota: quotas.name_of(&profile.quota),
+                    environment: name_in(namespace, conventions.environment_label.as_deref()),
+                    labels: tenant::kept_labels(namespace, &conventions.kept_labels),
                 });
             let namespaces: Vec<_> = namespaces.collect();
-            let mut document = tenant::document(name, &namespaces);
+            let mut document = tenant::document(name, &namespaces, &mut discovery.left_in_place);
+            let workspace = workspace_of(name, team, conventions, &mut discovery.left_in_place);
+            discovery.workspaces.extend(workspace.clone());
+            document["workspace"] = workspace.into();
             let sites: Vec<_> = namespaces.iter().map(|it| it.site).collect();
             let listed = |full: &str| tenant::listed_name(name, &sites, full);
             document["inbound"] =
@@ -160,9 +184,39 @@ impl Inventory {
                 .map(|name| format!("the objects in {name}: the input has no such Namespace")),
         );
 
-        let name = |(value, team): (&str, _)| (unique_label(&names::slug(value), &mut taken), team);
+        let name = |(value, team): (&str, _)| {
+            (unique_label(&names::slug(&deunicode(value)), &mut taken), team)
+        };
         by_value.into_iter().map(name).collect()
     }
+}
+
+/// The value of the label `key` of `namespace`, as a DNS label.
+fn name_in(namespace: &Object, key: Option<&str>) -> Option<String> {
+    Some(names::slug(namespace.label(key?)?)).filter(|it| !it.is_empty())
+}
+
+/// The workspace that most namespaces of the tenant `name` are labelled with.
+fn workspace_of(
+    name: &str,
+    team: &[&Object],
+    conventions: &Conventions,
+    notes: &mut Vec<String>,
+) -> Option<String> {
+    let mut counts = BTreeMap::<_, usize>::new();
+    for workspace in
+        team.iter().filter_map(|it| name_in(it, conventions.workspace_label.as_deref()))
+    {
+        *counts.entry(workspace).or_default() += 1;
+    }
+    let (most, _) = counts.iter().rev().max_by_key(|(_, count)| **count)?;
+    if counts.len() > 1 {
+        let all = words::list(counts.keys());
+        notes.push(format!(
+            "the labels of tenant {name}: they name the workspaces {all}, and it gets {most}"
+        ));
+    }
+    Some(most.clone())
 }
 
 /// The distinct quotas, each with its document and its tenants.

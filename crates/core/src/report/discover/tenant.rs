@@ -1,27 +1,30 @@
 //! Writes a team's namespaces as one tenant. The most common settings are the tenant's own, and
-//! namespaces that differ alike form an environment.
+//! namespaces that differ alike, or that a label puts into one, form an environment.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
 use super::profile::Profile;
-use crate::keys;
 use crate::model::layout::{SANDBOX, SELF_SERVICE};
 use crate::model::{AllowFrom, Role, Subject};
 use crate::names::unique_label;
 use crate::object::Object;
 use crate::traffic::Site;
+use crate::{keys, words};
 
 /// One namespace of the team.
 pub struct TeamNamespace<'a> {
-    pub object: &'a Object,
     pub site: &'a Site,
     pub profile: &'a Profile,
     pub quota: &'a str,
+    /// The environment that its label names.
+    pub environment: Option<String>,
+    /// Those of its labels that the tenant is to set.
+    pub labels: BTreeMap<String, String>,
 }
 
-pub fn document(name: &str, team: &[TeamNamespace<'_>]) -> Value {
+pub fn document(name: &str, team: &[TeamNamespace<'_>], notes: &mut Vec<String>) -> Value {
     let sites: Vec<_> = team.iter().map(|it| it.site).collect();
     let listed = |namespace: &TeamNamespace<'_>| listed_name(name, &sites, &namespace.site.name);
     let all_listed =
@@ -29,10 +32,13 @@ pub fn document(name: &str, team: &[TeamNamespace<'_>]) -> Value {
     let (prefixed, others): (Vec<_>, Vec<_>) =
         team.iter().partition(|it| listed(it) != it.site.name);
 
-    let mut groups =
-        largest_first(team, |it| (&it.profile.members, it.quota, it.profile.allow_from))
-            .into_iter();
-    let Some(own) = groups.next() else { return Value::Null };
+    let groups = largest_first(team, |it| {
+        (&it.environment, &it.profile.members, it.quota, it.profile.allow_from)
+    });
+    // A namespace in no environment has the tenant's own settings, so those must be its.
+    let unlabelled = groups.iter().position(|group| group[0].environment.is_none());
+    let Some(own) = groups.get(unlabelled.unwrap_or(0)).cloned() else { return Value::Null };
+    let groups = groups.into_iter().enumerate().filter(|(index, _)| Some(*index) != unlabelled);
     let mut document = json!({
         "name": name,
         "quota": own[0].quota,
@@ -51,11 +57,22 @@ pub fn document(name: &str, team: &[TeamNamespace<'_>]) -> Value {
         document["access_control"][format!("{role}s")] = members(own[0].profile, role);
     }
 
-    let mut taken = BTreeSet::new();
-    let environment = |group: Vec<&TeamNamespace<'_>>| {
+    let labelled: BTreeSet<_> = team.iter().filter_map(|it| it.environment.clone()).collect();
+    let (mut taken, mut unused) = (labelled.clone(), labelled);
+    let environment = |(_, group): (_, Vec<&TeamNamespace<'_>>)| {
         let [first, base] = [group[0], own[0]];
+        let wish = first.environment.clone().unwrap_or_else(|| listed(first));
+        let is_first = first.environment.is_some() && unused.remove(&wish);
+        let environment_name =
+            if is_first { wish.clone() } else { unique_label(&wish, &mut taken) };
+        if first.environment.is_some() && !is_first {
+            let names = words::list(group.iter().map(|it| &it.site.name));
+            notes.push(format!(
+                "the settings of {names}: they differ from the rest of {wish}, and form the environment {environment_name}"
+            ));
+        }
         let mut environment = json!({
-            "name": unique_label(&listed(first), &mut taken),
+            "name": environment_name,
             "namespaces": all_listed(&group),
             "quota": (first.quota != base.quota).then_some(first.quota),
             "network": (allow_from(&group) != allow_from(&own)).then(|| network(allow_from(&group))),
@@ -70,10 +87,10 @@ pub fn document(name: &str, team: &[TeamNamespace<'_>]) -> Value {
     };
     document["environment"] = groups.map(environment).collect();
 
-    let mut levels = largest_first(team, pod_security);
+    let mut levels = largest_first(team, |it| &it.labels);
     let is_common = levels.len() == 1;
-    levels.retain(|group| !pod_security(group[0]).is_empty());
-    let labels = |group: &[&TeamNamespace<'_>]| pod_security(group[0]);
+    levels.retain(|group| !group[0].labels.is_empty());
+    let labels = |group: &[&TeamNamespace<'_>]| group[0].labels.clone();
     let specific =
         |group: &Vec<_>| json!({ "namespaces": all_listed(group), "labels": labels(group) });
     document["namespaces"]["metadata"] = match &levels[..] {
@@ -140,10 +157,12 @@ fn members(profile: &Profile, role: Role) -> Value {
     json!(lists)
 }
 
-/// The labels by which a namespace enforces a Pod Security level. One that has none gets none, because
-/// a tenant's label overrides the API server's default and the platform's setting.
-fn pod_security(namespace: &TeamNamespace<'_>) -> BTreeMap<String, String> {
-    let mut labels = namespace.object.labels();
-    labels.retain(|label, _| label.starts_with(&format!("{}enforce", keys::POD_SECURITY)));
+/// The labels of `namespace` that have these `keys`, or that enforce a Pod Security level. One without a level gets
+/// none, because a tenant's label overrides the API server's default and the platform's setting.
+pub fn kept_labels(namespace: &Object, keys: &BTreeSet<String>) -> BTreeMap<String, String> {
+    let mut labels = namespace.labels();
+    labels.retain(|key, _| {
+        keys.contains(key) || key.starts_with(&format!("{}enforce", keys::POD_SECURITY))
+    });
     labels
 }
