@@ -88,6 +88,8 @@ enum Task {
     Beside,
     /// Test tenants against a real Argo CD, in a network namespace of their own.
     Argocd,
+    /// Test which service accounts can log in to a real Vault.
+    Vault,
     /// Compare `tenancy reach` with network-config-analyzer, from PyPI, on generated configurations.
     Analyzer {
         #[arg(long, default_value_t = 200)]
@@ -145,6 +147,10 @@ fn run(task: Task) -> Result<()> {
             &[("PAIRS", &pairs.to_string()), ("SEED", &seed.to_string())],
         ),
         Task::Argocd => test::with_argocd(),
+        Task::Vault => {
+            xtask::programs::Program::Vault.path()?;
+            test::run(&["accounts::vault", "--ignored"], &[])
+        }
         Task::Analyzer { configurations } => {
             let program =
                 xtask::programs::pypi::install("network-config-analyzer", "2.1.0", "nca")?;

@@ -3,6 +3,7 @@
 #![expect(clippy::unwrap_used, reason = "clippy does not know that these functions are tests")]
 
 mod access_removal;
+mod accounts;
 mod adoption;
 mod argocd;
 mod bad_input;

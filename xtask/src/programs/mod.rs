@@ -38,6 +38,7 @@ pub enum Program {
     /// Its one executable is also each of its servers.
     ArgoCd,
     Redis,
+    Vault,
 }
 
 impl Program {
@@ -80,6 +81,7 @@ impl Program {
             Self::Promtool => ("promtool", "prometheus", &["--version"]),
             Self::ArgoCd => ("argocd", "argocd-cli", &["version", "--client"]),
             Self::Redis => ("redis-server", "redis-server", &["--version"]),
+            Self::Vault => ("vault", "vault", &["version"]),
             Self::Jq => ("jq", "jq", &["--version"]),
             Self::Actionlint => ("actionlint", "actionlint", &["-version"]),
             Self::CargoDeny => ("cargo-deny", "cargo-deny", &["--version"]),
@@ -109,6 +111,7 @@ impl Program {
             Self::Promtool => ("PROMTOOL", "2.42.0"),
             Self::ArgoCd => ("ARGOCD", "3.4.3"),
             Self::Redis => ("REDIS", "8.8.0"),
+            Self::Vault => ("VAULT", "2.0.1"),
             Self::Jq => ("JQ", "1.8.2"),
             Self::Actionlint => ("ACTIONLINT", "1.7.12"),
             Self::CargoDeny => ("CARGO_DENY", "0.19.0"),

@@ -73,7 +73,7 @@ pub fn of(program: Program, version: &str) -> Result<Release> {
             )
         }
         Program::Tofu => zipped(github("opentofu/opentofu")),
-        Program::Terraform | Program::KubernetesProvider => {
+        Program::Vault | Program::Terraform | Program::KubernetesProvider => {
             zipped(format!("https://releases.hashicorp.com/{name}/{version}"))
         }
         Program::Jq => {
