@@ -168,7 +168,7 @@ fn run(task: Task) -> Result<()> {
             workspace::run(promtool.args(["test", "rules", "alerts-test.yaml"]))
         }
         Task::Guides => test::run(&["transcripts", "--ignored"], &[]),
-        Task::Sweep => test::run(&["sweep", "--nocapture"], &[("FAULTS", "all")]),
+        Task::Sweep => test::run(&["sweep", "has_no_gap", "--nocapture"], &[("FAULTS", "all")]),
         Task::Withdrawal => {
             test::run(&["access_removal::access", "--nocapture"], &[("EXHAUSTIVE", "1")])
         }
