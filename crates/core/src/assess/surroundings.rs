@@ -157,6 +157,15 @@ async fn update_holders(
     let connections: Vec<_> = tenant.connections().collect();
     let names: BTreeSet<_> = connections.iter().flat_map(Connection::bare_names).collect();
     known.holders.retain(|name, _| names.contains(name));
+    // The tenant's own namespaces may not have its label yet.
+    if !names.is_empty() && source.mode() != Mode::Refresh {
+        for name in tenant.layout().names(false).filter(|it| names.contains(it)) {
+            known
+                .holders
+                .entry(name.clone())
+                .or_insert_with(|| Holder { tenant: Some(tenant.name.clone()), uid: None });
+        }
+    }
     let is_settled = |name: &NamespaceName| {
         let has_holder = known.holders.get(name).is_some_and(|it| it.tenant.is_some());
         name.is_always_reserved() || (has_holder && source.mode() == Mode::Refresh)

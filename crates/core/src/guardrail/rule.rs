@@ -153,9 +153,17 @@ impl Rule {
         let admits = |setting: &Setting, value: &str| {
             (setting.is_off() && self.holds_for().is_none()) || (self.admits)(setting, value)
         };
-        let mut values = before.list.iter().chain(&after.list).map(String::as_str).chain(["?"]);
-        values.any(|value| admits(after, value) && !admits(before, value))
+        let mut values =
+            before.list.iter().chain(&after.list).map(|it| self.sample_of(it)).chain(["?".into()]);
+        values.any(|value| admits(after, &value) && !admits(before, &value))
             || (!before.is_off() && after.pattern.is_some() && after.pattern != before.pattern)
+    }
+
+    /// A value that the `entry` of a list or of an exception stands for. A registry alone would read as the name
+    /// of an image.
+    pub(super) fn sample_of(&self, entry: &str) -> String {
+        let is_registry = self.excepted_by == ExceptedBy::ValueOrBelow && !entry.contains('/');
+        if is_registry { format!("{entry}/*") } else { entry.to_owned() }
     }
 
     /// Fails on a `value` of an exception that could never be one of this rule's.

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::blocks::BY_DEFAULT;
 use super::blocks::scheduling::DEFAULT_RULE;
 use super::exceptions::Exceptions;
-use super::rule::{Enforced, Enforcement, ExceptedBy, HoldsFor, Rule, Setting};
+use super::rule::{Enforced, Enforcement, HoldsFor, Rule, Setting};
 use super::target::Target;
 use crate::object::Object;
 use crate::problem::Invalid;
@@ -182,10 +182,7 @@ impl Rules {
     pub fn admit_anyway(&self, rule: &Rule, value: &str) -> bool {
         let setting = self.setting_of(rule);
         let is_on = !setting.is_off() || BY_DEFAULT.iter().any(|it| it.family() == rule.family());
-        // A registry alone would read as the name of an image.
-        let is_registry = rule.excepted_by == ExceptedBy::ValueOrBelow && !value.contains('/');
-        let value = if is_registry { &format!("{value}/*") } else { value };
-        !is_on || (!setting.is_pattern_inherited && (rule.admits)(setting, value))
+        !is_on || (!setting.is_pattern_inherited && (rule.admits)(setting, &rule.sample_of(value)))
     }
 
     pub fn is_empty(&self) -> bool {

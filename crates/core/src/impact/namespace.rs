@@ -76,6 +76,7 @@ impl<'a> NamespaceChange<'a> {
     pub fn is_relabelled(&self) -> bool {
         let identity = |namespace: &Object| -> Labels {
             let settings = [
+                keys::ACTIVE,
                 keys::ASLEEP,
                 keys::CORDONED,
                 keys::ENFORCEMENT,
@@ -125,7 +126,10 @@ impl<'a> NamespaceChange<'a> {
     }
 
     pub fn changes_network(&self) -> bool {
-        self.writes(&Kind::NETWORK_POLICY) || self.is_relabelled()
+        // A connection leaves out the namespaces that are released.
+        self.writes(&Kind::NETWORK_POLICY)
+            || self.is_relabelled()
+            || self.changes_label(keys::RELEASED)
     }
 }
 

@@ -57,14 +57,6 @@ pub(super) async fn compare(
     let defaults = ClusterDefaults { now: Some(now), ..defaults };
     let objects = running_in(source, namespace.name()).await?;
     let workloads = as_written(&objects);
-    if namespace.is_released() {
-        let detail = format!("it is released with {}", words::count(workloads.len(), "workload"));
-        return Ok(workloads
-            .first()
-            .map(|_| namespace.finding(Effect::Released, "workloads", detail))
-            .into_iter()
-            .collect());
-    }
     if namespace.changes_network() {
         let pods = workloads
             .iter()
@@ -75,6 +67,14 @@ pub(super) async fn compare(
                 .collect()
         };
         labels.insert(namespace.name().to_owned(), pods.map(of_pod).collect());
+    }
+    if namespace.is_released() {
+        let detail = format!("it is released with {}", words::count(workloads.len(), "workload"));
+        return Ok(workloads
+            .first()
+            .map(|_| namespace.finding(Effect::Released, "workloads", detail))
+            .into_iter()
+            .collect());
     }
     if !namespace.changes_admission() {
         return Ok(Vec::new());

@@ -131,6 +131,8 @@ fn a_move_is_judged_like_any_change() {
         ids(&cluster, &south, &north),
         ["loosened:team-dev:image-registries", "loosened:team-dev:roles"]
     );
+    let one_more = north.set("workspace.image_registries.allowed", ["ghcr.io", "quay.io"]);
+    assert_eq!(ids(&cluster, &south, &one_more)[0], "loosened:team-dev:image-registries");
 }
 
 #[test]
