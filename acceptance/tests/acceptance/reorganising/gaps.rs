@@ -212,6 +212,7 @@ fn half_renamed(scene: &Scene) -> Root<'_> {
     root.write(&renamed()).try_apply().fails_with(&["TEAM-prod"]);
     root.env("KUBE_HOST", "");
     assert_eq!([holder(scene, "TEAM-dev"), holder(scene, "TEAM-prod")], ["TEAM-new", "TEAM"]);
+    assert_eq!(Change::Rename.gaps(&scene.kube), [""; 0]);
     root.plan().shows_drift("Tenant/TEAM", "its rename to TEAM-new has not finished");
     root
 }

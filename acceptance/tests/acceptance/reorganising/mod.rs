@@ -173,6 +173,7 @@ fn a_namespace_stays_with_its_tenant_until_the_next_adopts_it(scene: &Scene) {
 
     root.edit("purge_removed", "hand_over = { prod = \"TEAM-new\" }\npurge_removed").apply();
     assert!(leaver(scene).can("list", "Pod/TEAM-prod/"));
+    root.plan().warns(&["Namespace TEAM-prod has yet to be handed over"]);
     // Only the tenant that it names can have it.
     root.write(&split().replace("name  = \"TEAM-new\"", "name = \"TEAM-x\""));
     root.try_apply().fails_with(&["tenant TEAM-x cannot have namespace TEAM-prod", "`hand_over`"]);
@@ -198,11 +199,27 @@ fn a_namespace_stays_with_its_tenant_until_the_next_adopts_it(scene: &Scene) {
 fn a_tenant_that_is_destroyed_before_its_hand_over_purges_none_of_that(scene: &Scene) {
     let root = scene.applied(&before());
     put_data(scene, "TEAM-prod");
+    root.edit("storage_classes {}", "account { name = \"ci\" }");
     root.edit("purge_removed", "hand_over = { prod = \"TEAM-new\" }\npurge_removed").apply();
+    let trusted = &root.state("tenancy_tenant.team")["account_subjects"]["ci"];
+    assert_eq!(*trusted, json!(["system:serviceaccount:TEAM-dev:ci"]));
     root.destroy();
     assert_eq!(scene.kube.find("Namespace/TEAM-dev"), None);
     assert_data_intact(scene, "TEAM-prod");
     assert!(!owner(scene).can("list", "Pod/TEAM-prod/"));
+}
+
+fn the_next_tenant_prunes_no_claim_of_the_first(scene: &Scene) {
+    let claim = "kind: PersistentVolumeClaim, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}";
+    let with_claim =
+        |hcl: String| hcl.replace("kind: ServiceAccount", claim).replace("storage_classes {}", "");
+    let root = scene.applied_by_admin(&with_claim(before()));
+    let template = "template { name = tenancy_template.t.name }";
+    let hcl = with_claim(split()).replace("adopt =", "prune_data = true\nadopt =");
+    let (first, second) = hcl.rsplit_once(template).unwrap();
+    root.write(&format!("{first}{second}")).apply().warns(&["may hold another tenant's data"]);
+    let claim = scene.kube.get("PersistentVolumeClaim/TEAM-prod/note");
+    assert!(claim["metadata"]["deletionTimestamp"].is_null());
 }
 
 fn a_rename_needs_no_room_in_the_budget(scene: &Scene) {
@@ -222,5 +239,6 @@ on_one_cli!(
     a_rename_at_another_address_asks_for_a_moved_block,
     a_namespace_stays_with_its_tenant_until_the_next_adopts_it,
     a_tenant_that_is_destroyed_before_its_hand_over_purges_none_of_that,
+    the_next_tenant_prunes_no_claim_of_the_first,
     a_rename_needs_no_room_in_the_budget
 );

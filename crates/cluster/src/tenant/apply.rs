@@ -131,7 +131,7 @@ async fn apply_locked(
     let mut shared = or_refuse!(shared_records::read(&store.fresh(), tenant, stored).await?);
     loop {
         let converged = converge(cluster, tenant, &shared, &mut edit, operation, givers).await;
-        let let_go = Box::pin(givers.let_go(cluster, &tenant.name)).await;
+        let let_go = Box::pin(givers.let_go(cluster, tenant)).await;
         or_refuse!(converged?);
         let_go?;
         // Whoever changed a shared record before this tenant's record named it could not know to

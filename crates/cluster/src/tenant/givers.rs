@@ -50,14 +50,16 @@ impl Givers {
 
     /// Has each giver let go of what `taker` has got from its `hand_over` so far. Its AppProject and its
     /// ClusterRoles still name those namespaces.
-    pub async fn let_go(&self, cluster: &Cluster, taker: &TenantName) -> Result<()> {
+    pub async fn let_go(&self, cluster: &Cluster, taker: &Tenant) -> Result<()> {
         let store = &cluster.store;
         for id in self.ids() {
             let mut edit = RecordEdit::open(store, &id).await?;
             let Ok(tenant) = edit.record.spec::<Tenant>() else { continue };
             let mut given = tenant.hand_overs();
             let held = ownership::held(&store.fresh(), &id.name, &edit.record.status).await?;
-            given.retain(|name, to| *to == taker && !held.iter().any(|it| it.id.name == **name));
+            given.retain(|name, to| {
+                taker.is_called(to) && !held.iter().any(|it| it.id.name == **name)
+            });
             if given.is_empty() {
                 continue;
             }

@@ -68,12 +68,12 @@ pub async fn plan_apply(
     hosts::warn_of_shared(reader, &cluster.plan_notes, &record, before).await?;
     let operation = private_state.map_or(Operation::Create, Operation::Update);
     or_refuse!(cluster.moves.hands_over(tenant, document));
-    let mut source = cluster.moves.consents().over(&reader, &tenant.name).await?;
+    let mut source = cluster.moves.consents().over(&reader, tenant).await?;
     let mut ownership = ownership::observe(&source, tenant, status, operation).await?;
     let moves = plan_moves(cluster, tenant, &ownership).await;
     // It has waited for the plans of the tenants that have its namespaces, and those may hand them over.
     if !ownership.refusals.is_empty() {
-        source = cluster.moves.consents().over(&reader, &tenant.name).await?;
+        source = cluster.moves.consents().over(&reader, tenant).await?;
         ownership = ownership::observe(&source, tenant, status, operation).await?;
     }
     let (next, now) = (Some((tenant, document)), Timestamp::now());
@@ -172,7 +172,7 @@ pub(super) async fn refuse_disruption(
     }
     let cluster = &cluster.for_second_plan();
     let reader = cluster.store.reader_for(Mode::Plan, &tenant.name).await?;
-    let source = consents.over(&reader, &tenant.name).await?;
+    let source = consents.over(&reader, tenant).await?;
     let mut run = Box::pin(DryRun::apply(&source, tenant, document, Timestamp::now())).await?;
     cluster.judge(&mut run, &tenant.name).await?;
     // A namespace that was released has lost the settings that the plan compared with, and a refusal

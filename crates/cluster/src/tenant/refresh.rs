@@ -164,6 +164,15 @@ async fn add_drift(
             ownership::observe(&reader, tenant, status, operation)
         )?;
         let shared = &or_refuse!(shared);
+        for (name, taker) in
+            tenant.hand_overs().iter().filter(|(it, _)| ownership.held.contains_key(*it))
+        {
+            let detail = format!(
+                "It stays in tenant {} until tenant {taker} lists it, and has it in `adopt`.",
+                tenant.name
+            );
+            reader.warnings().add(format!("Namespace {name} has yet to be handed over"), detail);
+        }
         for name in ownership.handed_over.iter().filter(|it| status.namespaces.contains_key(*it)) {
             drift.add(Kind::NAMESPACE.named(name), "handed over, and still in the tenant's record");
         }

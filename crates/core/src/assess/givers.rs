@@ -44,7 +44,7 @@ pub(super) async fn by_hand_over(
     let mut givers = Vec::new();
     for (holder, wanted) in by_holder {
         let record = readable(source, holder).await?;
-        givers.extend(record.and_then(|it| Giver::by_hand_over(&it, &tenant.name, &wanted)));
+        givers.extend(record.and_then(|it| Giver::by_hand_over(&it, tenant, &wanted)));
     }
     Ok(givers)
 }

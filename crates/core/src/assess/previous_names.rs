@@ -35,25 +35,30 @@ pub async fn check(
     let holders = holders(source).await?;
     let mut refusals = Vec::new();
     for name in new {
-        let (tenant, name) = (tenant.name.clone(), name.clone());
-        if let Some(holder) = holders.get(&name).filter(|it| !is_itself(it)) {
-            if !is_merged(source, holder, &tenant).await? {
-                refusals.push(Refusal::NameReserved { tenant, name, holder: holder.clone() });
-            }
-        } else if !is_itself(&name) && !is_merged(source, &name, &tenant).await? {
-            refusals.push(Refusal::NameInUse { tenant, name });
+        let holder = holders.get(name).filter(|it| !is_itself(it));
+        let other = holder.unwrap_or(name);
+        if is_itself(other) || is_merged(source, other, tenant).await? {
+            continue;
         }
+        let (tenant, name) = (tenant.name.clone(), name.clone());
+        refusals.push(match holder.cloned() {
+            Some(holder) => Refusal::NameReserved { tenant, name, holder },
+            None => Refusal::NameInUse { tenant, name },
+        });
     }
     Ok(Refusals::check(refusals))
 }
 
 /// Whether the tenant `name` is gone, or hands all of its listed namespaces over to `taker`.
-async fn is_merged(source: &dyn Source, name: &str, taker: &TenantName) -> Result<bool> {
+async fn is_merged(source: &dyn Source, name: &str, taker: &Tenant) -> Result<bool> {
     let Some(record) = source.record(&Tenant::KIND.named(name)).await? else { return Ok(true) };
     Ok(record.spec::<Tenant>().is_ok_and(|giver| {
         let hand_overs = giver.hand_overs();
         !hand_overs.is_empty()
-            && giver.layout().names(false).all(|it| hand_overs.get(it) == Some(&taker))
+            && giver
+                .layout()
+                .names(false)
+                .all(|it| hand_overs.get(it).is_some_and(|it| taker.is_called(it)))
     }))
 }
 

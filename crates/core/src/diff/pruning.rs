@@ -3,6 +3,7 @@
 
 use super::namespace_deletion::Removals;
 use super::{Action, Operation, Reason, Stage, Step};
+use crate::keys;
 use crate::object::{Kind, Object, ObjectId};
 use crate::ownership::NamespaceOwnership;
 use crate::resolve::ResolvedTenant;
@@ -13,7 +14,8 @@ use crate::warning::Warning;
 #[derive(Clone, Copy)]
 pub(super) struct Pruning<'a> {
     ownership: &'a NamespaceOwnership,
-    prune_data: bool,
+    /// The tenant's name, if it has `prune_data`. That does not reach what was made under another name.
+    prunes_data_of: Option<&'a str>,
     /// A repair puts off all that could lose data until the tenant's own apply.
     is_repair: bool,
     /// Whether a namespace leaves without being deleted. An object that was made for it elsewhere
@@ -23,7 +25,7 @@ pub(super) struct Pruning<'a> {
 
 impl<'a> Pruning<'a> {
     pub fn new(
-        tenant: &ResolvedTenant<'_>,
+        tenant: &'a ResolvedTenant<'_>,
         ownership: &'a NamespaceOwnership,
         removals: &Removals,
         operation: Operation<'_>,
@@ -36,7 +38,7 @@ impl<'a> Pruning<'a> {
         };
         Self {
             ownership,
-            prune_data: tenant.deletion.prune_data,
+            prunes_data_of: tenant.deletion.prune_data.then_some(tenant.name.as_str()),
             is_repair,
             keeps_a_leaving_namespace,
         }
@@ -47,14 +49,18 @@ impl<'a> Pruning<'a> {
         let id = &object.id;
         let is_outside = !self.ownership.is_inside(id);
         let may_be_in_use = is_outside && self.keeps_a_leaving_namespace;
-        let is_kept_as_data = holds_data(&id.kind) && !self.prune_data;
-        let would_lose_data = holds_data(&id.kind) && self.prune_data;
+        let may_prune_data =
+            self.prunes_data_of.is_some_and(|it| object.label(keys::TENANT) == Some(it));
+        let is_kept_as_data = holds_data(&id.kind) && !may_prune_data;
+        let would_lose_data = holds_data(&id.kind) && may_prune_data;
         if self.is_repair && (may_be_in_use || would_lose_data) {
             return None;
         }
 
         let why_kept = if may_be_in_use || (is_outside && !self.ownership.handed_over.is_empty()) {
             Some("it may serve a namespace that the tenant has let go of. Delete it by hand")
+        } else if is_kept_as_data && self.prunes_data_of.is_some() {
+            Some("it may hold another tenant's data. Delete it by hand")
         } else if is_kept_as_data {
             Some(
                 "it may hold data. Delete it by hand, or set `prune_data` on the tenant before the \

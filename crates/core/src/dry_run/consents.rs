@@ -36,22 +36,20 @@ impl Consents {
     }
 
     /// `source`, once the givers of `taker` have stored their consent.
-    pub async fn over<'a>(
-        &self,
-        source: &'a dyn Source,
-        taker: &TenantName,
-    ) -> Result<Overlay<'a>> {
+    pub async fn over<'a>(&self, source: &'a dyn Source, taker: &Tenant) -> Result<Overlay<'a>> {
         let mut overlay = Overlay::new(source);
-        for (name, (_, document)) in self.hand_overs.iter().filter(|(_, it)| it.0.contains(taker)) {
+        for (name, (_, document)) in
+            self.hand_overs.iter().filter(|(_, it)| it.0.iter().any(|name| taker.is_called(name)))
+        {
             if let Some(mut record) = source.record(&Tenant::KIND.named(name)).await? {
                 record.set_document::<Tenant>(document);
                 overlay.records.insert(record);
             }
         }
-        if let Some(old) = self.renames.get(taker)
+        if let Some(old) = self.renames.get(&taker.name)
             && let Some(mut record) = source.record(&Tenant::KIND.named(old)).await?
         {
-            record.status.renamed_to = Some(taker.clone());
+            record.status.renamed_to = Some(taker.name.clone());
             overlay.records.insert(record);
         }
         Ok(overlay)

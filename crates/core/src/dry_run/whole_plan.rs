@@ -82,7 +82,7 @@ impl Plan {
                 Some(record) => {
                     let (tenant, document) =
                         (record.spec::<Tenant>()?, record.document::<Tenant>());
-                    let planned = consents.over(&planned, &tenant.name).await?;
+                    let planned = consents.over(&planned, &tenant).await?;
                     let mut run =
                         Box::pin(DryRun::apply(&planned, &tenant, &document, now)).await?;
                     let refusals = run.refusals.take().into_iter().flatten();

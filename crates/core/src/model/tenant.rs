@@ -75,6 +75,11 @@ block! {
 }
 
 impl Tenant {
+    /// Whether `name` is its name, or has been.
+    pub fn is_called(&self, name: &str) -> bool {
+        *self.name == *name || self.previous_names.contains(name)
+    }
+
     /// Whether `environment` is frozen, or the namespaces that are in none.
     pub fn is_cordoned(&self, environment: Option<&Environment>) -> bool {
         environment.and_then(|it| it.cordoned).unwrap_or(self.cordoned)

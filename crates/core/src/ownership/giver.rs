@@ -53,11 +53,11 @@ impl Giver {
     }
 
     /// The tenant of `record`, if it hands any of the `wanted` namespaces over to `taker`.
-    pub fn by_hand_over(record: &Record, taker: &TenantName, wanted: &[&Object]) -> Option<Self> {
+    pub fn by_hand_over(record: &Record, taker: &Tenant, wanted: &[&Object]) -> Option<Self> {
         let tenant: Tenant = record.spec().ok()?;
         let hand_overs = tenant.hand_overs();
         let is_given = |name: &str| {
-            hand_overs.get(name) == Some(&taker)
+            hand_overs.get(name).is_some_and(|it| taker.is_called(it))
                 && wanted
                     .iter()
                     .any(|it| it.id.name == name && record.status.proves(&tenant.name, it))

@@ -16,7 +16,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use self::giver::Giver;
 use self::self_service::Request;
 use crate::model::layout::{Layout, Origin};
-use crate::model::{Deletion, IntegrationConfig, PodSecurityLevel, Tenant};
+use crate::model::{Deletion, IntegrationConfig, PodSecurityLevel, Spec, Tenant};
 use crate::names::NamespaceName;
 use crate::object::{Kind, Object, ObjectId, elements};
 use crate::record::{HeldNamespace, HeldNamespaces, Record, StartedJob, Status};
@@ -99,7 +99,7 @@ pub fn may_take(tenant: &Tenant, layout: &Layout, namespace: &Object) -> bool {
 
 /// Whether `tenant` has released `namespace`, under any of its names.
 fn was_released_by(tenant: &Tenant, namespace: &Object) -> bool {
-    let is_own = |name: &str| *tenant.name == *name || tenant.previous_names.contains(name);
+    let is_own = |name: &str| tenant.is_called(name);
     namespace.label(keys::RELEASED).is_some() && namespace.label(keys::TENANT).is_some_and(is_own)
 }
 
@@ -179,6 +179,13 @@ impl NamespaceOwnership {
             } else if layout.0.contains_key(&name) {
                 match decide_listed(tenant, &layout, &name, recorded, namespace.as_ref()) {
                     Ok(held) => drop(ownership.held.insert(name.clone(), held)),
+                    Err(Refusal::OwnedElsewhere { owner, .. })
+                        if status.renamed_to.as_deref() == Some(&owner) =>
+                    {
+                        let cause =
+                            format!("is half renamed to {owner}; apply again to finish that");
+                        ownership.refusals.push(Refusal::inapplicable(&tenant.record_id(), cause));
+                    }
                     Err(refusal) => ownership.refusals.push(refusal),
                 }
             } else if let (Some(recorded), Some(namespace)) = (recorded, &namespace)

@@ -111,6 +111,12 @@ impl Ceiling<'_> {
         had.retain(|it| it.policy_name().is_some());
         had.extend(listed_in(isolation));
         let mut left = self.left_of(namespace, &had);
+        // While a namespace passes to its next tenant, it admits that one's too.
+        let next =
+            self.declared.next_holder_of(name).map(|it| GrantedPeer::WholeTenant(it.to_string()));
+        left.extend(
+            had.iter().filter(|it| it.is_listed() && Some(&it.peer) == next.as_ref()).cloned(),
+        );
         let cut = from_isolation(isolation, &left);
         let loses_api_server = |grant: &NetworkGrant| {
             let id = grant.policy_name().map(|it| Kind::NETWORK_POLICY.within(name, &it));

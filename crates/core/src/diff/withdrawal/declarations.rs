@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::between::{GivesAccess, add_names, remove_names};
 use crate::model::{IntegrationConfig, Spec, TemplateInstance, Tenant, Workspace};
-use crate::names::WorkspaceName;
+use crate::names::{TenantName, WorkspaceName};
 use crate::object::{ObjectId, elements};
 use crate::record::{NamesByTemplate, Phase, Record, Status, Withdrawal};
 use crate::resolve::{Inherited, SharedRecords};
@@ -107,6 +107,12 @@ impl Declarations {
     pub(super) fn is_whole(&self) -> bool {
         let has_workspace = self.tenant.as_ref().is_some_and(|(it, _)| it.workspace.is_some());
         self.config.is_some() && (!has_workspace || self.workspace.is_some())
+    }
+
+    /// The tenant that is to get `namespace`, by a rename or by `hand_over`.
+    pub(super) fn next_holder_of(&self, namespace: &str) -> Option<&TenantName> {
+        let handed_to = || self.tenant.as_ref()?.0.hand_overs().remove(namespace);
+        self.status.renamed_to.as_ref().or_else(handed_to)
     }
 
     /// Whether the tenant is known not to be in `workspace`.

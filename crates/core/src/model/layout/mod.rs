@@ -321,15 +321,12 @@ impl Layout {
         }
         Self::known_names(document, decoder, false)?;
         let name = quiet.field(document, "name")?;
-        let layout = Self::new(
-            &name,
-            &AccessControl::absent()?,
-            &quiet.field(document, "namespaces")?,
-            &mut quiet,
-        );
+        let namespaces = quiet.field(document, "namespaces")?;
+        let layout = Self::new(&name, &AccessControl::absent()?, &namespaces, &mut quiet);
+        let handed_over = layout.hand_overs(&namespaces);
         let subjects = |account: Account| {
-            let homes =
-                layout.names(false).filter(|it| layout.is_meant_by(&account.namespaces, it));
+            let kept = layout.names(false).filter(|it| !handed_over.contains_key(*it));
+            let homes = kept.filter(|it| layout.is_meant_by(&account.namespaces, it));
             let subjects = homes.map(|it| account.within(it).user_name()).collect();
             (account.name, subjects)
         };
