@@ -8,6 +8,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use tenancy_core::model::Tenant;
+use tenancy_core::model::layout::Layout;
 use tenancy_core::names::unique_label;
 use tenancy_core::object::{elements, entries};
 use tenancy_core::report::discover::Discovery;
@@ -115,6 +116,10 @@ fn add_default_quota(discovery: &mut Discovery) -> String {
 /// The team's and the platform's file for `tenant`.
 fn team_files(reader: &Reader, tenant: &Value, inputs: &mut Inputs) -> [(String, String); 2] {
     let mut arguments = without_empty(Tenant::block(), tenant);
+    // The platform's file has to adopt by full name.
+    if let Some(layout) = Layout::as_far_as_valid(tenant) {
+        arguments["namespaces"]["adopt"] = json!(layout.0.keys().collect::<Vec<_>>());
+    }
     // The module takes these from the file's path.
     let [name, workspace] =
         ["name", "workspace"].map(|key| arguments[key].take().as_str().map(String::from));

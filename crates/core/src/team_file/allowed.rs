@@ -46,13 +46,12 @@ const TEAM_ARGUMENTS: &[&str] = &[
 /// The blocks that only group the platform's arguments. To name one allows none of those.
 const GROUPS: &[&str] = &["namespaces.metadata.common", "namespaces.metadata.sandbox"];
 
-/// The groups that have everyone who can reach the cluster, or every workload.
-const EVERYONE: &[&str] = &[
-    "system:authenticated",
-    "system:authenticated:oauth",
-    "system:unauthenticated",
-    "system:serviceaccounts",
-];
+/// The groups that have everyone who can log in, or every workload. A team may let them view.
+const EVERYONE: &[&str] =
+    &["system:authenticated", "system:authenticated:oauth", "system:serviceaccounts"];
+
+/// Whoever has no credentials at all.
+const STRANGERS: &[&str] = &["system:anonymous", "system:unauthenticated"];
 
 impl Reader {
     /// The part of a tenant's valid `document` that a team's file may set, and the rest.
@@ -99,7 +98,7 @@ impl Reader {
     }
 
     /// Why a file may not give the argument `dotted` this `value`, if it may not.
-    fn why_not_a_choice(&self, dotted: &str, value: &Value) -> Option<String> {
+    pub(super) fn why_not_a_choice(&self, dotted: &str, value: &Value) -> Option<String> {
         let texts = elements(value).iter().chain([value]).filter_map(Value::as_str);
         let mut given = texts.chain(entries(value).map(|(key, _)| key.as_str()));
         if let Some(choices) = self.options.choices.get(dotted) {
@@ -109,10 +108,14 @@ impl Reader {
                 "{wrong:?} is not among the platform's choices, which are: {choices}"
             ));
         }
-        let may_write = ["owners.groups", "editors.groups"].iter().any(|it| dotted.ends_with(it));
-        let group = given.find(|it| may_write && EVERYONE.contains(it))?;
+        let is_in = |lists: &[&str]| lists.iter().any(|it| dotted.ends_with(it));
+        let is_a_member = dotted.contains("access_control.") && is_in(&[".groups", ".users"]);
+        let may_write = is_in(&["owners.groups", "editors.groups"]);
+        let name = given.find(|it| {
+            (is_a_member && STRANGERS.contains(it)) || (may_write && EVERYONE.contains(it))
+        })?;
         Some(format!(
-            "{group} is everyone, and would let them all change the team's workloads; name the team's own group"
+            "{name} is everyone, and only the platform may give everyone this role; name the team's own people"
         ))
     }
 

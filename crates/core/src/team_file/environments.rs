@@ -35,6 +35,14 @@ pub enum Environments {
 }
 
 impl Environments {
+    pub(super) fn named(&self) -> impl Iterator<Item = &EnvironmentName> {
+        let names = match self {
+            Self::All => None,
+            Self::Only(names) | Self::AllBut(names) => Some(names),
+        };
+        names.into_iter().flatten()
+    }
+
     fn include(&self, environment: Option<&EnvironmentName>) -> bool {
         match self {
             Self::All => true,

@@ -1,6 +1,6 @@
 //! Joins two sets of a tenant's arguments, such as a team's and the platform's.
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use crate::model::Tenant;
 use crate::object::{elements, entries};
@@ -10,9 +10,8 @@ use crate::schema::{Block, Declared, Field, Schema};
 /// The one list of blocks whose entries are joined by name. Any other is one argument.
 pub(super) const ENVIRONMENT: &str = "environment";
 
-/// Adds to the arguments `into` those of `more`. Returns each argument that both set; there `into` wins.
-///
-/// In `more`, false or an empty value counts as left out unless that differs from leaving it out.
+/// Adds to the arguments `into` those of `more`. Returns each argument that both set; there `into` wins. To set one
+/// to false or to an empty list is to set it.
 pub fn merge(into: &mut Value, more: &Value) -> Vec<Path> {
     let mut conflicts = Vec::new();
     merge_blocks(Tenant::block(), into, more, &Path::default(), &mut conflicts);
@@ -28,8 +27,32 @@ pub fn with_spec(mut arguments: Value, spec: &Value) -> (Value, Vec<Path>) {
             key != super::ORIGIN && !(key == "name" && arguments["name"] == *value)
         });
     }
+    // A decoded file has an empty value for all that it leaves out, and a resource an empty list for a repeatable
+    // block that is not there.
+    drop_where(Tenant::block(), &mut spec, is_left_out);
+    drop_where(Tenant::block(), &mut arguments, |field, value| {
+        field.schema.block().is_some() && *value == json!([])
+    });
     let conflicts = merge(&mut arguments, &spec);
     (arguments, conflicts)
+}
+
+/// Takes each argument that `picks` out of `document`, at any depth.
+fn drop_where(block: &Block, document: &mut Value, picks: fn(&Field, &Value) -> bool) {
+    let Value::Object(arguments) = document else { return };
+    arguments.retain(|name, value| {
+        let Some(field) = block.field(name) else { return true };
+        if let Some(inner) = field.schema.block() {
+            let blocks = match &mut *value {
+                Value::Array(blocks) => blocks,
+                block => std::slice::from_mut(block),
+            };
+            for block in blocks {
+                drop_where(inner, block, picks);
+            }
+        }
+        !picks(field, value)
+    });
 }
 
 fn merge_blocks(
@@ -41,7 +64,7 @@ fn merge_blocks(
 ) {
     for (name, more) in entries(more) {
         let field = block.field(name);
-        if field.is_some_and(|it| is_left_out(it, more)) {
+        if field.is_some() && more.is_null() {
             continue;
         }
         if into.is_null() {
@@ -52,12 +75,7 @@ fn merge_blocks(
         let own = into.entry(name).or_insert(Value::Null);
         let at = at.fields(name);
         match field.map(|it| (&it.schema, it.nullable)) {
-            // Terraform sends an empty list for a repeatable block that is not there.
-            Some((schema, _))
-                if own.is_null() || (schema.block().is_some() && *own == json!([])) =>
-            {
-                *own = more.clone();
-            }
+            Some(_) if own.is_null() => *own = more.clone(),
             Some((Schema::Block(inner), false)) if more.is_object() => {
                 merge_blocks(inner, own, more, &at, conflicts);
             }
@@ -123,18 +141,9 @@ pub fn is_left_out(field: &Field, value: &Value) -> bool {
 
 /// A valid `document` of `block`, without what [is as good as left out](is_left_out).
 pub fn without_empty(block: &Block, document: &Value) -> Value {
-    let mut kept = Map::new();
-    for field in block.fields.iter().filter(|it| !is_left_out(it, &document[it.name])) {
-        let value = match (field.schema.block(), &document[field.name]) {
-            (Some(inner), Value::Array(blocks)) => {
-                blocks.iter().map(|it| without_empty(inner, it)).collect()
-            }
-            (Some(inner), value) => without_empty(inner, value),
-            (None, value) => value.clone(),
-        };
-        kept.insert(field.name.to_owned(), value);
-    }
-    kept.into()
+    let mut document = document.clone();
+    drop_where(block, &mut document, is_left_out);
+    document
 }
 
 /// A valid `document` of `block`, with an empty value for each argument that it leaves out, unless that would

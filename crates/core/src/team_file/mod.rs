@@ -8,19 +8,18 @@ mod environments;
 mod json_schema;
 mod merge;
 mod origin;
+mod platform;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 pub use self::environments::Environments;
-use self::merge::{ENVIRONMENT, merge};
 pub use self::merge::{is_left_out, with_empty, with_spec, without_empty};
 pub use self::origin::{ORIGIN, Origin};
-use crate::model::layout::{Layout, SANDBOX, SELF_SERVICE};
 use crate::model::{Spec, Tenant};
-use crate::object::{elements, entries};
+use crate::object::entries;
 use crate::problem::{Invalid, Path, Problem, Step, invalid};
 use crate::schema::{Declared, Decoder, type_of};
 use crate::words;
@@ -98,7 +97,13 @@ impl Reader {
                 block = field.schema.block();
             }
         }
-        Ok(Self { options })
+        let names = options.environments.named().map(|it| json!(it)).collect();
+        let reader = Self { options };
+        // A misspelt one would leave the cluster without those namespaces.
+        if let Some(cause) = reader.why_not_a_choice("environment.name", &names) {
+            invalid!("the environment {cause}");
+        }
+        Ok(reader)
     }
 
     /// The tenant in `text`, or all of its errors.
@@ -110,11 +115,22 @@ impl Reader {
         };
         let of_platform = parse(self.options.platform_yaml.as_deref().unwrap_or_default())
             .map_err(|it| vec![Error::InPlatformYaml(it)])?;
+        let yaml = of_platform.as_ref().map_or(&Value::Null, |it| &it.value);
+        let in_yaml = self.check_environments(yaml).into_iter().filter_map(|problem| {
+            let line = of_platform.as_ref()?.line(&problem.path);
+            Some(Error::InPlatformYaml(yaml::Error { line, cause: problem.to_string() }))
+        });
+        let in_options =
+            self.check_environments(&self.options.platform).into_iter().map(Error::InOptions);
+        let errors: Vec<_> = in_yaml.chain(in_options).collect();
+        if !errors.is_empty() {
+            return Err(errors);
+        }
         let own = Tenant::block().typed(&file.value);
         let mut decoder = Decoder::default();
         self.check_allowed(Tenant::block(), &own, "", &mut decoder);
         let mut problems = decoder.into_problems();
-        let mut document = self.with_platform(own, of_platform.as_ref(), &mut problems);
+        let mut document = self.with_platform(&own, yaml, &mut problems);
         let mut decoder = Decoder::default();
         Tenant::check(&document, &mut decoder);
         problems.extend(decoder.into_problems().into_iter().filter(Problem::is_error));
@@ -128,45 +144,6 @@ impl Reader {
         let mut lines: Vec<_> = entries(&file.value).map(|(name, _)| line(name)).collect();
         lines.sort_by_key(|(_, line)| *line);
         Ok(TeamFile { document, lines })
-    }
-
-    /// A file's `own` arguments, with the platform's and the defaults.
-    fn with_platform(
-        &self,
-        own: Value,
-        yaml: Option<&Document>,
-        problems: &mut Vec<Problem>,
-    ) -> Value {
-        let Options { platform, defaults, .. } = &self.options;
-        let mut document = yaml.map(|it| Tenant::block().typed(&it.value)).unwrap_or_default();
-        merge(&mut document, &Tenant::block().typed(platform));
-        let adopts_for_the_team = !document["namespaces"]["adopt"].is_null();
-        if document.is_null() {
-            document = own;
-        } else {
-            let is_the_teams = |it: &Value| {
-                elements(&own[ENVIRONMENT]).iter().any(|own| own["name"] == it["name"])
-            };
-            if let Some(Value::Array(all)) = document.get_mut(ENVIRONMENT) {
-                // The platform says what holds in an environment, whether or not the team has that.
-                all.retain(|it| !it["namespaces"].is_null() || is_the_teams(it));
-            }
-            let message = "the platform sets this; take it out of the file";
-            problems.extend(
-                merge(&mut document, &own).into_iter().map(|path| Problem::error(path, message)),
-            );
-        }
-        merge_defaults(&mut document, defaults);
-        // A team can let go of a namespace without waiting for the platform's file to follow.
-        if let Some(layout) = Layout::as_far_as_valid(&document).filter(|_| adopts_for_the_team) {
-            let is_listed = |reference: &str| {
-                let is_there = |it| layout.0.keys().any(|name| layout.refers(&it, name));
-                [SANDBOX, SELF_SERVICE].contains(&reference)
-                    || reference.parse().map_or(true, is_there)
-            };
-            environments::retain(document.pointer_mut("/namespaces/adopt"), is_listed);
-        }
-        document
     }
 
     /// Finds the value that `problem` is about in the team's `file`, or else in what the platform has added.
@@ -216,18 +193,4 @@ fn value_at<'a>(document: &'a Value, path: &Path) -> Option<&'a Value> {
         Step::Field(key) | Step::Key(key) => value.get(key),
         Step::Index(index) => value.get(index),
     })
-}
-
-/// Fills in what `value` leaves out from `default`. The merge goes key by key: otherwise a file
-/// could erase a default that it may not set, just by writing the enclosing block.
-fn merge_defaults(value: &mut Value, default: &Value) {
-    match value {
-        Value::Null => *value = default.clone(),
-        Value::Object(given) => {
-            for (key, default) in entries(default) {
-                merge_defaults(given.entry(key).or_insert(Value::Null), default);
-            }
-        }
-        _ => {}
-    }
 }

@@ -194,11 +194,12 @@ fn the_platforms_arguments_join_the_teams_and_neither_overrides_the_other() {
     let file =
         "namespaces: {with_tenant_prefix: [x]}\nenvironment: [{name: prod, namespaces: [x]}]";
     assert_eq!(
-        with_options(options("enforcement: audit\nnamespaces: {adopt: [x, gone]}"), file).unwrap(),
+        with_options(options("enforcement: audit\nnamespaces: {adopt: [a-x, gone]}"), file)
+            .unwrap(),
         json!({
             "name": "a",
             "enforcement": "audit",
-            "namespaces": { "with_tenant_prefix": ["x"], "adopt": ["x"] },
+            "namespaces": { "with_tenant_prefix": ["x"], "adopt": ["a-x"] },
             "environment": [{ "name": "prod", "namespaces": ["x"], "enforcement": "warn" }],
         })
     );
@@ -218,6 +219,16 @@ fn the_platforms_arguments_join_the_teams_and_neither_overrides_the_other() {
             "namespaces: {data: [gone]}",
             "quota: b",
             "in the platform's YAML for it, line 1: namespaces.data",
+        ),
+        (
+            "namespaces: {adopt: [db]}",
+            "namespaces: {with_tenant_prefix: [db]}",
+            "in the platform's YAML for it, line 1: namespaces.adopt: write the full name a-db",
+        ),
+        (
+            "environment:\n- {name: prd, bogus: 1}",
+            "quota: b",
+            "in the platform's YAML for it, line 2: environment[0].bogus",
         ),
         ("a: [", "quota: b", "in the platform's YAML for it, line"),
     ] {
@@ -254,6 +265,14 @@ fn a_file_keeps_to_the_platforms_choices_and_cannot_let_everyone_write() {
         (
             "environment: [{name: live, namespaces: [x]}]",
             r#"line 3: environment[0].name: "live" is not"#,
+        ),
+        (
+            "access_control: {editors: {users: [system:anonymous]}}",
+            "line 3: access_control.editors.users: system:anonymous is everyone",
+        ),
+        (
+            "access_control: {viewers: {groups: [system:unauthenticated]}}",
+            "line 3: access_control.viewers.groups: system:unauthenticated is",
         ),
         ("  quota_weights: {y: 2}", r#"line 3: namespaces.quota_weights: "y" is not"#),
         (
@@ -349,4 +368,29 @@ fn spec_adds_to_the_arguments_and_each_that_is_in_both_is_named() {
         in_both.iter().map(ToString::to_string).collect::<Vec<_>>(),
         ["cordoned", "name", "namespaces.adopt", r#"namespaces.metadata.common.labels["a"]"#]
     );
+}
+
+#[test]
+fn false_and_empty_are_values_in_a_file_and_among_the_platforms_arguments() {
+    let read = |platform: Value, file| {
+        let defaults = json!({ "name": "a", "namespaces": { "purge_removed": true }, "access_control": { "editors": { "users": ["jo"] } } });
+        Reader::new(Options { defaults, platform, ..Options::default() }).unwrap().read(file)
+    };
+    let platform = json!({ "namespaces": { "prune_data": false }, "access_control": { "viewers": { "users": ["al"] } } });
+    let file = "namespaces: {purge_removed: false}\naccess_control: {editors: {users: []}}";
+    let tenant = Tenant::read(&read(platform.clone(), file).unwrap().document).unwrap();
+    assert!(!tenant.namespaces.purge_removed && tenant.members().len() == 1);
+    let errors = read(platform, "namespaces: {prune_data: true}").unwrap_err();
+    assert!(errors[0].to_string().contains("prune_data: the platform sets this"), "{errors:?}");
+}
+
+#[test]
+fn a_cluster_has_only_environments_that_a_team_can_choose() {
+    let options = Options {
+        choices: [("environment.name".to_owned(), ["prod".to_owned()].into())].into(),
+        environments: Environments::Only(["production".parse().unwrap()].into()),
+        ..Options::default()
+    };
+    let error = Reader::new(options).err().unwrap().to_string();
+    assert!(error.starts_with(r#"the environment "production" is not among"#), "{error}");
 }
