@@ -200,8 +200,8 @@ fn a_merge_has_no_gap(scene: &Scene) {
     has_no_gap(scene, Change::Merge);
 }
 
-/// A root whose rename has stopped between its two namespaces.
-fn half_renamed(scene: &Scene) -> Root<'_> {
+/// A root whose `change` has stopped between its two namespaces.
+fn half_done(scene: &Scene, change: Change) -> Root<'_> {
     let root = prepared(scene);
     let proxy = scene.proxy_for(&root);
     proxy.treat(|it| {
@@ -209,16 +209,21 @@ fn half_renamed(scene: &Scene) -> Root<'_> {
             it.is_write() && it.path.split('?').next().is_some_and(|it| it.ends_with("-prod"));
         if is_second { Treatment::status(403, "Forbidden") } else { Treatment::Pass }
     });
-    root.write(&renamed()).try_apply().fails_with(&["TEAM-prod"]);
+    root.write(&change.configuration()).try_apply().fails_with(&["TEAM-prod"]);
     root.env("KUBE_HOST", "");
     assert_eq!([holder(scene, "TEAM-dev"), holder(scene, "TEAM-prod")], ["TEAM-new", "TEAM"]);
-    assert_eq!(Change::Rename.gaps(&scene.kube), [""; 0]);
-    root.plan().shows_drift("Tenant/TEAM", "its rename to TEAM-new has not finished");
+    assert_eq!(change.gaps(&scene.kube), [""; 0]);
     root
 }
 
+fn half_a_merge_has_no_gap_and_is_finished(scene: &Scene) {
+    half_done(scene, Change::Merge).apply();
+    assert_eq!(holder(scene, "TEAM-prod"), "TEAM-new");
+}
+
 fn half_a_rename_can_be_taken_back(scene: &Scene) {
-    let root = half_renamed(scene);
+    let root = half_done(scene, Change::Rename);
+    root.plan().shows_drift("Tenant/TEAM", "its rename to TEAM-new has not finished");
     root.edit("TEAM-new", "TEAM-other").try_apply().fails_with(&["is half renamed to TEAM-new"]);
     root.write(&before()).apply();
     assert_eq!([holder(scene, "TEAM-dev"), holder(scene, "TEAM-prod")], ["TEAM", "TEAM"]);
@@ -227,7 +232,7 @@ fn half_a_rename_can_be_taken_back(scene: &Scene) {
 }
 
 fn whoever_is_removed_during_half_a_rename_is_out_under_both_names(scene: &Scene) {
-    let root = half_renamed(scene);
+    let root = half_done(scene, Change::Rename);
     let held = json!({ "spec": { "holderIdentity": "someone else", "leaseDurationSeconds": 600 } });
     scene.kube.create("Lease/tenancy-system/tenant-TEAM", held);
     root.edit("\"owner@example.org\"", "\"next@example.org\"");
@@ -246,6 +251,7 @@ on_one_cli!(
     a_rename_has_no_gap,
     a_split_has_no_gap,
     a_merge_has_no_gap,
+    half_a_merge_has_no_gap_and_is_finished,
     half_a_rename_can_be_taken_back,
     whoever_is_removed_during_half_a_rename_is_out_under_both_names
 );

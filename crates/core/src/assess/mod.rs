@@ -29,7 +29,8 @@ pub use self::templates::templated_objects;
 use crate::diff::namespace_deletion::Removals;
 use crate::diff::withdrawal::Declarations;
 use crate::diff::{
-    ChangeSet, Observation, ObservedTemplates, Operation, diff, foreign, roles_to_observe,
+    ChangeSet, Observation, ObservedTemplates, Operation, diff, foreign, keep_for_takers,
+    roles_to_observe,
 };
 use crate::error::{Error, Result};
 use crate::model::{Deletion, Spec, Template, TemplateInstance, Tenant};
@@ -77,6 +78,7 @@ pub async fn assess<'a>(
     let declared = or_refuse!(Box::pin(while_withdrawing(source, record, shared)).await?);
     let ceiling = declared.as_ref().map(|it| it.ceiling(ownership.all_live(), now));
     let is_at_its_cap = ownership.self_service_slots_left(tenant) == 0;
+    let arguments = tenant;
     let mut tenant = resolve(tenant, shared, &ownership.held, now);
     tenant.deletion.only_if_empty |= for_leaving.only_if_empty;
     tenant.deletion.require_approval |= for_leaving.require_approval;
@@ -94,7 +96,7 @@ pub async fn assess<'a>(
     if source.mode() != Mode::Refresh && !matches!(operation, Operation::Repair) {
         or_refuse!(Box::pin(surroundings::check_blocks(source, &tenant, &ownership)).await?);
     }
-    let desired = render(&tenant).confined_to(&ownership.held);
+    let mut desired = render(&tenant).confined_to(&ownership.held);
 
     let (mut templates, forbidden) =
         Box::pin(templates::observe(source, &tenant, &ownership)).await?;
@@ -112,6 +114,7 @@ pub async fn assess<'a>(
     // Bindings are read after all that can be slow, so that a member who is to be removed has as
     // little time as possible to make another.
     observed.objects = observe::managed_objects(source, &desired, &observed.ownership).await?;
+    keep_for_takers(arguments, &observed, &mut desired);
     if matches!(observed.templates, ObservedTemplates::Refused(..)) {
         // The templates that are not broken may have ceased to grant something elsewhere.
         let elsewhere = observe::bindings_elsewhere(source, &desired, &observed.ownership).await?;

@@ -57,6 +57,7 @@ mod writes;
 
 use std::collections::BTreeSet;
 
+pub use self::bridging::keep_for_takers;
 pub use self::change_set::{Action, Change, ChangeSet, Extent, OnConflict, Reason, Stage, Step};
 pub use self::connections::ended_grants;
 use self::former_members::FormerMembers;
