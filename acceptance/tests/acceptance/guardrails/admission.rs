@@ -254,8 +254,16 @@ impl Dice {
         let name = self
             .pick(&["TENANT-a", "TENANT-b", "edge", "kube-system", "other"])
             .replace("TENANT", tenant);
-        match self.0.random_range(0..7) {
+        match self.0.random_range(0..8) {
             0 => json!({ "podSelector": {} }),
+            7 => {
+                let mut peer = labelled(
+                    json!({ self.pick(&["tenancy.tf/was-friend", "tenancy.tf/was-other"]): "true" }),
+                );
+                let in_a_tenant = json!([{ "key": "tenancy.tf/tenant", "operator": "Exists" }]);
+                peer["namespaceSelector"]["matchExpressions"] = self.chance(0.7, in_a_tenant);
+                peer
+            }
             1 => json!({ "ipBlock": { "cidr": self.pick(&["10.0.0.0/8", "0.0.0.0/0"]) } }),
             2 => labelled(
                 json!({ "tenancy.tf/tenant": tenant, "tenancy.tf/environment": self.maybe_one(&["e", "f"]) }),

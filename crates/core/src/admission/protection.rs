@@ -162,6 +162,7 @@ impl Marks<'_> {
             || selection.requires(keys::TENANT, |it| {
                 (it == self.tenant && allow_from.is_none()) || is_listed("tenant", it)
             })
+            || selection.previous_names().any(|it| is_listed("tenant", it))
             || (allow_from == Some(AllowFrom::Environment) && of_its_environment())
             || selection.requires(keys::NAMESPACE_NAME, |it| {
                 self.names(own, it)

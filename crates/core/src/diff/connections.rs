@@ -13,7 +13,7 @@ use crate::k8s::Selection;
 use crate::keys;
 use crate::kinds::is_rendered;
 use crate::model::Direction;
-use crate::object::{Object, elements, entries};
+use crate::object::{Object, elements};
 use crate::render::{granted_peer, granting_policies};
 use crate::traffic::{GrantedPeer, NetworkGrant};
 
@@ -129,9 +129,9 @@ fn as_listed(
     } else if selection.rules_out(keys::TENANT) {
         GrantedPeer::platform(selection.listed_values(keys::NAMESPACE_NAME))
     } else {
-        let labels = &selection.0["matchLabels"];
-        let previous = || entries(labels).find_map(|(key, _)| key.strip_prefix(keys::WAS));
-        let tenant = labels[keys::TENANT].as_str().or_else(previous);
+        let tenant = selection.0["matchLabels"][keys::TENANT]
+            .as_str()
+            .or_else(|| selection.previous_names().next());
         GrantedPeer::WholeTenant(
             tenant.filter(|it| Some(*it) != isolation.label(keys::TENANT))?.into(),
         )

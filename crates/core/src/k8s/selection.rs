@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use crate::object::elements;
+use crate::keys;
+use crate::object::{elements, entries};
 
 /// A label selector as it is written.
 #[derive(Clone, Copy)]
@@ -18,6 +19,18 @@ impl<'a> Selection<'a> {
     pub fn requires(self, key: &str, is_admitted: impl Fn(&str) -> bool) -> bool {
         self.0["matchLabels"][key].as_str().is_some_and(&is_admitted)
             || self.values(key, "In").any(|values| values.into_iter().all(&is_admitted))
+    }
+
+    /// Whether it picks only namespaces of some tenant, without saying which.
+    pub fn requires_any_tenant(self) -> bool {
+        self.values(keys::TENANT, "Exists").next().is_some()
+    }
+
+    /// The names that it requires among the `previous_names` of a namespace's tenant. Outside a tenant such a
+    /// label proves nothing.
+    pub fn previous_names(self) -> impl Iterator<Item = &'a str> {
+        let labels = entries(&self.0["matchLabels"]).filter(move |_| self.requires_any_tenant());
+        labels.filter_map(|(key, _)| key.strip_prefix(keys::WAS))
     }
 
     /// Whether it picks only objects without the label `key`.

@@ -274,19 +274,22 @@ impl GrantedPeer {
     fn covers(&self, peer: &Value) -> bool {
         let selection = Selection::of_namespaces(peer);
         let is = |key, value: &String| selection.requires(key, |it| it == value);
+        let is_of = |tenant: &String| {
+            is(keys::TENANT, tenant) || selection.previous_names().any(|it| it == tenant)
+        };
         match self {
             Self::Addresses { block, except } => {
                 let holes = elements(&peer["ipBlock"]["except"]);
                 peer["ipBlock"]["cidr"] == block.to_string()
                     && except.iter().all(|it| holes.contains(&it.to_string().into()))
             }
-            Self::WholeTenant(name) => is(keys::TENANT, name),
+            Self::WholeTenant(name) => is_of(name),
             Self::Namespaces { tenant, environment, names } => {
                 let is_reserved =
                     |it: &str| it.parse().is_ok_and(|it: NamespaceName| it.is_always_reserved());
                 let has_same_holder = match tenant {
                     Some(tenant) => {
-                        is(keys::TENANT, tenant)
+                        is_of(tenant)
                             && selection.rules_out(keys::RELEASED)
                             && selection.rules_out_value(keys::KIND, SANDBOX)
                     }
@@ -306,14 +309,18 @@ impl GrantedPeer {
     /// Whether the `peer` of a NetworkPolicy has this one's holder, address block or one of its names.
     pub fn is_named_by(&self, peer: &Value) -> bool {
         let selection = Selection::of_namespaces(peer);
+        let names_tenant = |tenant: &String| {
+            selection.asks_for(keys::TENANT, tenant)
+                || selection.previous_names().any(|it| it == tenant)
+        };
         match self {
             Self::Addresses { block, .. } => {
                 peer["ipBlock"]["cidr"].as_str().and_then(|it| it.parse().ok()) == Some(*block)
             }
-            Self::WholeTenant(name) => selection.asks_for(keys::TENANT, name),
+            Self::WholeTenant(name) => names_tenant(name),
             Self::Namespaces { tenant: None, names, .. } if names.is_empty() => self.covers(peer),
             Self::Namespaces { tenant, names, .. } => {
-                tenant.iter().any(|it| selection.asks_for(keys::TENANT, it))
+                tenant.iter().any(names_tenant)
                     || names.iter().any(|it| selection.asks_for(keys::NAMESPACE_NAME, it))
             }
         }

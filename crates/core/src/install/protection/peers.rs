@@ -48,9 +48,23 @@ fn requires(key: &str, is_admitted: &str) -> String {
 
 /// CEL for whether that selector picks only namespaces without the label `key`.
 fn rules_out(key: &str) -> String {
+    has_condition(key, "DoesNotExist")
+}
+
+fn has_condition(key: &str, operator: &str) -> String {
     format!(
         "p.namespaceSelector.?matchExpressions.orValue([])\
-         .exists(e, e.key == '{key}' && e.operator == 'DoesNotExist')"
+         .exists(e, e.key == '{key}' && e.operator == '{operator}')"
+    )
+}
+
+/// CEL for whether that selector picks only namespaces of a tenant that once had one of the names in `words`.
+fn requires_previous_name(words: &str) -> String {
+    format!(
+        "({} && {words}.exists(t, t.startsWith('tenant:') && \
+         '{}' + t.substring(7) in p.namespaceSelector.?matchLabels.orValue({{}})))",
+        has_condition(keys::TENANT, "Exists"),
+        keys::WAS
     )
 }
 
@@ -83,10 +97,11 @@ fn is_open(direction: Direction) -> String {
     // are the members' to change, unless the peer is a tenant or a grant says which they are.
     let was_named = format!(
         "has(p.namespaceSelector) && {old_rules}.exists(o, p in o.?{peers}.orValue([])) && \
-         (size(p.namespaceSelector.?matchLabels.orValue({{}})) > 0 || {}) && !{} && \
+         (size(p.namespaceSelector.?matchLabels.orValue({{}})) > 0 || {}) && !{} && !{} && \
          !variables.{grants}.exists(g, {})",
         requires(keys::NAMESPACE_NAME, "v != '-'"),
         requires(keys::TENANT, "v != '-'"),
+        has_condition(keys::TENANT, "Exists"),
         requires(
             keys::NAMESPACE_NAME,
             "g.exists(t, t == 'namespace:' + v || (t.startsWith('tenant:') && v.startsWith(t.substring(7) + '-')))"
@@ -118,10 +133,11 @@ fn is_covered() -> String {
         keys::KIND
     );
     let has_same_holder = format!(
-        "('platform' in g ? {} || {} : {} && {} && {no_sandbox})",
+        "('platform' in g ? {} || {} : ({} || {}) && {} && {no_sandbox})",
         rules_out(keys::TENANT),
         requires(keys::NAMESPACE_NAME, "v.matches('^(default$|tenancy-system$|kube-|openshift)')"),
         requires(keys::TENANT, "'tenant:' + v in g"),
+        requires_previous_name("g"),
         rules_out(keys::RELEASED),
     );
     let peer = format!(
@@ -148,6 +164,7 @@ fn is_admitted(direction: Direction) -> String {
         keys::TENANT,
         &format!("(v == variables.tenant && {allow_from} == '') || 'tenant:' + v in {listed}"),
     );
+    let by_previous_name = requires_previous_name(&listed);
     let of_its_environment = format!(
         "{allow_from} == '{}' && {} && (variables.environment == '' ? {} : {})",
         AllowFrom::Environment,
@@ -172,7 +189,7 @@ fn is_admitted(direction: Direction) -> String {
     format!(
         "has(p.ipBlock) ? 'cidr:' + p.ipBlock.cidr in {listed} : \
          (!has(p.namespaceSelector) || {of_a_tenant} || ({of_its_environment}) || {by_name} || \
-         ({of_no_tenant}))"
+         ({of_no_tenant}) || {by_previous_name})"
     )
 }
 
