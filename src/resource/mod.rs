@@ -28,7 +28,8 @@ use tenancy_core::schema::{Declared, Decode};
 use tenancy_core::words;
 use tenancy_core::write_only::{SecretPlace, hide};
 use tenancy_plugin::{
-    Block, Call, Diagnostic, Diagnostics, Plan, Resource, ResourceChange, State, Type, Value,
+    Attribute, Block, Call, Diagnostic, Diagnostics, Plan, Resource, ResourceChange, State, Type,
+    Value,
 };
 
 use self::change::{arguments, next_spec, record_name, verb, withdrawal_by};
@@ -319,6 +320,13 @@ impl<L: Lifecycle> Resource for ManagedResource<L> {
         let prior = &change.prior.value;
         L::compute(&mut change.next);
         change.next.set("drift", string_map::<&str, &str>([]));
+        // An older state lacks the newer attributes, and that alone is no change.
+        for Attribute { name, .. } in L::computed() {
+            let is_empty = matches!(change.next.get(&name), Value::Map(it) if it.is_empty());
+            if is_empty && !prior.is_null() && prior.get(&name).is_null() {
+                change.next.set(&name, Value::Null);
+            }
+        }
         let cluster_id = prior.get("cluster_id");
         change.next.set(
             "cluster_id",
