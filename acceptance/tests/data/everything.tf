@@ -275,22 +275,34 @@ resource "tenancy_workspace" "retail" {
 }
 
 resource "tenancy_tenant" "beta" {
-  name      = "beta"
-  workspace = tenancy_workspace.retail.name
-  cordoned  = false
+  name           = "beta"
+  previous_names = ["bravo"]
+  workspace      = tenancy_workspace.retail.name
+  cordoned       = false
+  spec           = { description = "From a file" }
+
+  account {
+    name        = "deployer"
+    namespaces  = ["dev"]
+    role        = "editor"
+    annotations = { "example.org/role" = "beta" }
+  }
 
   access_control {
     owners { groups = ["beta-leads"] }
     binding {
       name          = "contractor"
       cluster_roles = ["edit"]
+      roles         = ["debug"]
       users         = ["contractor@example.org"]
       namespaces    = ["dev"]
       expires       = "2999-01-01T00:00:00Z"
     }
   }
   namespaces {
-    with_tenant_prefix         = ["dev", "qa", "prod"]
+    prefix                     = "beta"
+    with_tenant_prefix         = ["dev", "qa", "prod", "old"]
+    hand_over                  = { old = "gamma" }
     quota_amounts              = { qa = { pods = 4 } }
     on_delete_purge_namespaces = true
 
@@ -322,7 +334,10 @@ resource "tenancy_tenant" "beta" {
     wake      = "0 7 * * 1-5"
     time_zone = "Europe/Berlin"
   }
-  argocd { source_repos = ["https://git.example.org/beta/*"] }
+  argocd {
+    source_repos      = ["https://git.example.org/beta/*"]
+    source_namespaces = ["dev"]
+  }
   flux {
     allow_default_account = true
     source_namespaces     = ["flux-system"]

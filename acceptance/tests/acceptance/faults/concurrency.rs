@@ -45,7 +45,9 @@ fn of_two_tenants_that_want_one_namespace_one_wins(scene: &Scene) {
         assert_eq!(owners[0], owners[1]);
     };
     let (first, second) = rivals("TEAM1");
-    check("TEAM1", scene.root().write(&(first + &second)).try_apply().says("Creation complete"));
+    let clash =
+        ["Two tenants would have namespace TEAM1-b-c", "Tenants TEAM1 and TEAM1-b both list it"];
+    scene.root().write(&(first + &second)).plan().fails_with(&clash);
 
     let (first, second) = rivals("TEAM2");
     let roots = [scene.root(), scene.root()];

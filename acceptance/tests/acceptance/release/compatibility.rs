@@ -38,7 +38,7 @@ fn every_release_opens_whole() {
         let expected = if is_first {
             "ClusterRole Namespace"
         } else {
-            "AppProject ClusterRole ValidatingAdmissionPolicy"
+            "AppProject ClusterRole Namespace ValidatingAdmissionPolicy"
         };
         assert_eq!(words::join(kinds, " "), expected, "{drift:#?}");
         scene.tenancy(&root, User::Applier, "install").exits(0).says("Upgraded from revision");

@@ -156,6 +156,7 @@ pub fn public_names(scene: &Scene, root: &Root<'_>) -> BTreeSet<String> {
             add_block(&format!("{word} {name}"), &entry["block"], &mut names);
         }
     }
+    let decoded = type_of_a_decoded_tenant(scene);
     for (name, function) in entries(&schema["functions"]) {
         let types: Value = elements(&function["parameters"])
             .iter()
@@ -165,10 +166,20 @@ pub fn public_names(scene: &Scene, root: &Root<'_>) -> BTreeSet<String> {
             "function {name}({types}, {}...)",
             function["variadic_parameter"]["type"]
         ));
-        add_type(&format!("function {name}()"), &function["return_type"], &mut names);
+        let returned = if name == "decode_tenant" { &decoded } else { &function["return_type"] };
+        add_type(&format!("function {name}()"), returned, &mut names);
     }
     add_command(scene, root, "", &mut names);
     names
+}
+
+/// What `decode_tenant` gives by default. Its schema cannot tell, because an option changes that.
+fn type_of_a_decoded_tenant(scene: &Scene) -> Value {
+    let root = scene.root();
+    root.write("output \"it\" { value = provider::tenancy::decode_tenant(\"name: a\") }")
+        .try_apply()
+        .exits(0);
+    root.run("output -json").stdout.parse::<Value>().unwrap()["it"]["type"].take()
 }
 
 fn add_block(path: &str, block: &Value, names: &mut BTreeSet<String>) {

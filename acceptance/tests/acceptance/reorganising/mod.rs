@@ -156,7 +156,7 @@ fn a_rename_at_another_address_asks_for_a_moved_block(scene: &Scene) {
     root.run("plan -out plan.bin").exits(0);
     root.file("plan.json", &root.run("show -json plan.bin").exits(0).stdout);
     let diff = scene.tenancy(&root, User::Admin, "diff --plan plan.json");
-    diff.says("Namespace/TEAM-dev").never_says("refused").never_says("release");
+    diff.says("Namespace/TEAM-dev").never_says("cannot have").never_says("release Namespace");
     root.apply();
     assert_eq!(holder(scene, "TEAM-dev"), "TEAM-new");
 }
