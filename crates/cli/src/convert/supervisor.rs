@@ -16,7 +16,7 @@ use super::labels;
 use super::platform::{Resource, ResourceType};
 use super::source::{Note, Source, is_blank, path};
 
-/// Their API group, in releases where a separate operator handles them.
+/// The API group of the supervisors, in releases where a separate operator handles them.
 pub const GROUP: &str = "hibernation.stakater.com";
 
 pub struct Supervisor {

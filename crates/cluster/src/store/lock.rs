@@ -47,7 +47,7 @@ where
     result
 }
 
-/// As [`hold`], for all of `records`. Everyone takes them in the same order, so no two wait for each other.
+/// Holds the locks of all `records`. Everyone takes them in the same order, so no two wait for each other.
 pub async fn hold_all<'a, T: Send + 'a>(
     client: &'a Client,
     records: BTreeSet<ObjectId>,

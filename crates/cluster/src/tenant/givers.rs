@@ -32,7 +32,7 @@ impl Givers {
         Self(Mutex::new(old_name.into_iter().cloned().collect()))
     }
 
-    /// Their records.
+    /// The records of the givers.
     pub fn ids(&self) -> Vec<ObjectId> {
         lock(&self.0).iter().map(|it| Tenant::KIND.named(it)).collect()
     }

@@ -22,7 +22,7 @@ impl<'a> Selection<'a> {
     }
 
     /// Whether it picks only namespaces of some tenant, without saying which.
-    pub fn requires_any_tenant(self) -> bool {
+    fn requires_any_tenant(self) -> bool {
         self.values(keys::TENANT, "Exists").next().is_some()
     }
 

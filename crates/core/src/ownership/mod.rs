@@ -284,8 +284,12 @@ impl NamespaceOwnership {
     /// The live namespaces that the tenant is about to take.
     pub fn being_taken(&self) -> Vec<&Object> {
         let new = self.held.iter().filter(|(_, held)| held.uid.is_none());
-        let handed = self.given().filter(|(_, giver)| !giver.is_renamed).map(|(live, _)| live);
-        new.filter_map(|(name, _)| self.live(name)).chain(handed).collect()
+        new.filter_map(|(name, _)| self.live(name)).chain(self.handed_over()).collect()
+    }
+
+    /// The `given` namespaces that come by a `hand_over`, and not by a rename.
+    fn handed_over(&self) -> impl Iterator<Item = &Object> {
+        self.given().filter(|(_, giver)| !giver.is_renamed).map(|(live, _)| live)
     }
 
     /// The `held` namespaces that still have the label of a giver, each with that giver.
@@ -336,9 +340,8 @@ impl NamespaceOwnership {
     /// each with that other tenant.
     pub fn taken_over(&self, tenant: &str) -> impl Iterator<Item = (&str, &str)> {
         let released = self.live_held().filter(|it| it.label(keys::RELEASED).is_some());
-        let handed = self.given().filter(|(_, giver)| !giver.is_renamed).map(|(live, _)| live);
         let with_former = released
-            .chain(handed)
+            .chain(self.handed_over())
             .filter_map(|it| Some((it.id.name.as_str(), it.label(keys::TENANT)?)));
         with_former.filter(move |(_, former)| *former != tenant)
     }

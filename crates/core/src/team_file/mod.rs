@@ -36,7 +36,7 @@ pub struct Options {
     pub choices: BTreeMap<String, BTreeSet<String>>,
     /// Arguments that are added to the file's, and that it may not set.
     pub platform: Value,
-    /// More such arguments, as YAML. They win over `platform`.
+    /// More arguments that the platform sets, as YAML. They win over `platform`.
     pub platform_yaml: Option<String>,
     pub environments: Environments,
 }

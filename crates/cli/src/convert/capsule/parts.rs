@@ -26,8 +26,8 @@ pub fn may_be_pooled(tenant: &Value) -> bool {
     quotas["scope"] != "Namespace" || is_blank(&quotas["items"])
 }
 
-/// Its ResourceQuotas and LimitRanges as one quota, with the lowest amount of each resource. One with scopes is
-/// not taken, and so is reported.
+/// A Capsule tenant's ResourceQuotas and LimitRanges as one quota, with the lowest amount of each resource.
+/// One with scopes is not taken, and so is reported.
 pub fn quota(source: &mut Source<'_>, tenant: &str, known: &Related) -> Resource {
     let is_pooled = may_be_pooled(source.get(&Path::default()));
     source.take(&path("spec.resourceQuotas.scope"));

@@ -162,16 +162,14 @@ pub fn check_listed(
     references: &BTreeSet<NamespaceName>,
     decoder: &mut Decoder,
 ) {
-    let mut listed = layout.clone();
-    listed.0.retain(|_, origin| matches!(origin, Origin::Listed(_)));
+    let listed = only_listed(layout);
     for reference in references {
         check_reference(&listed, field, reference, decoder);
     }
 }
 
 pub fn check_operators(layout: &Layout, operators: &[Operator], decoder: &mut Decoder) {
-    let mut listed = layout.clone();
-    listed.0.retain(|_, origin| matches!(origin, Origin::Listed(_)));
+    let listed = only_listed(layout);
     let mut names = BTreeSet::new();
     for operator in operators {
         if !names.insert(&operator.name) {
@@ -191,6 +189,13 @@ pub fn check_operators(layout: &Layout, operators: &[Operator], decoder: &mut De
             check_reference(&listed, "operator", reference, decoder);
         }
     }
+}
+
+/// The part of `layout` that `namespaces` lists by name.
+fn only_listed(layout: &Layout) -> Layout {
+    let mut listed = layout.clone();
+    listed.0.retain(|_, origin| matches!(origin, Origin::Listed(_)));
+    listed
 }
 
 fn check_reference(layout: &Layout, field: &str, reference: &NamespaceName, decoder: &mut Decoder) {

@@ -20,7 +20,7 @@ pub struct TeamNamespace<'a> {
     pub quota: &'a str,
     /// The environment that its label names.
     pub environment: Option<String>,
-    /// Those of its labels that the tenant is to set.
+    /// The namespace's labels that the tenant is to set.
     pub labels: BTreeMap<String, String>,
 }
 
