@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use async_trait::async_trait;
 use tenancy_cluster::Cluster;
-use tenancy_cluster::inspect::EnvironmentUsage;
+use tenancy_cluster::inspect::usage_by_environment;
 use tenancy_cluster::store::{Dependents, Mode};
 use tenancy_core::model::{Quota, Spec};
 use tenancy_core::report::usage::Usage;
@@ -57,7 +57,7 @@ impl Lookup for OneQuota {
         let mut by_tenant = BTreeMap::new();
         for tenant in Dependents::read(&cluster.store.fresh()).await?.tenants_reached_by(&id) {
             let reader = cluster.store.reader_for(mode, tenant.name()).await?;
-            let parts = EnvironmentUsage::all(reader, tenant).await?;
+            let parts = usage_by_environment(reader, tenant).await?;
             let usage: Usage =
                 parts.iter().filter(|it| it.quota == id.name).map(|it| &it.usage).sum();
             total.add(&usage);

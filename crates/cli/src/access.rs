@@ -4,9 +4,9 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use serde_json::{Value, json};
-use tenancy_cluster::inspect::{self, AccessReport};
+use tenancy_cluster::inspect;
 use tenancy_core::names::TenantName;
-use tenancy_core::report::access::{Access as Entry, Maker};
+use tenancy_core::report::access::{Access as Entry, AccessReport, Maker};
 use tenancy_core::time::Timestamp;
 use tenancy_core::words;
 

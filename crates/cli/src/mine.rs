@@ -9,12 +9,13 @@ use tenancy_cluster::membership::{self, Membership};
 use tenancy_core::guardrail::{Excepted, Rules};
 use tenancy_core::model::Policy;
 use tenancy_core::policy::RULE_PREFIX;
+use tenancy_core::report::status::namespace_state;
 use tenancy_core::time::Timestamp;
 use tenancy_core::traffic::NetworkGrant;
 use tenancy_core::{keys, words};
 
 use crate::connect::Connect;
-use crate::output::{Format, namespace_state, print, table};
+use crate::output::{Format, print, table};
 
 const EXAMPLES: &str = "\
 It uses your own credentials. The platform must have set `member_discovery`.
@@ -137,7 +138,7 @@ fn text(found: &[Membership], policies: &[Policy]) -> Result<String> {
             it.tenant.clone(),
             it.namespace.id.name.clone(),
             it.role.to_string(),
-            namespace_state(it.is_asleep, is_cordoned(it)),
+            namespace_state(it.is_asleep, is_cordoned(it)).to_owned(),
             it.usage.as_ref().map_or_else(|| "not readable".to_owned(), ToString::to_string),
         ]
     };

@@ -90,14 +90,3 @@ pub fn columns(mut rows: Vec<Vec<String>>) -> String {
     };
     rows.iter().map(line).collect()
 }
-
-/// The cell for a column `STATE`.
-pub fn namespace_state(is_asleep: bool, is_cordoned: bool) -> String {
-    match (is_asleep, is_cordoned) {
-        (true, true) => "asleep,cordoned",
-        (true, false) => "asleep",
-        (false, true) => "cordoned",
-        (false, false) => "active",
-    }
-    .to_owned()
-}

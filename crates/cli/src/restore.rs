@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use tenancy_cluster::store::former_clusters;
-use tenancy_cluster::tenant::{self, Unrecorded};
+use tenancy_cluster::tenant;
 use tenancy_core::names::TenantName;
 use tenancy_core::words;
 
@@ -45,7 +45,7 @@ impl Restore {
         }
         let mut tenants = BTreeSet::from_iter(self.tenants);
         if tenants.is_empty() {
-            let found = Unrecorded::find(store).await?.namespaces;
+            let found = tenant::unrecorded(store).await?.namespaces;
             tenants.extend(found.values().filter_map(|tenant| tenant.parse().ok()));
         }
         if tenants.is_empty() {

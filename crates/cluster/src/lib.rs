@@ -19,6 +19,7 @@
 //! | [`tenant`] | Refresh, plan, apply and destroy of a tenant |
 //! | [`shared`] | The same for quotas, templates, instances and the integration config |
 //! | [`policy`] | The same for the platform's own policies |
+//! | [`status`] | All tenants at once, for `tenancy status` and `tenancy report` |
 //! | [`reconcile`] | Repairs between applies |
 //! | [`verify`] | Whether the cluster enforces what the records declare |
 //! | [`self_service`] | What an owner does with their own credentials |
@@ -38,6 +39,7 @@ pub mod reconcile;
 pub mod self_service;
 pub mod shared;
 mod source;
+pub mod status;
 pub mod store;
 mod tasks;
 mod templates;

@@ -1,20 +1,18 @@
 //! `tenancy status`: all that the provider has on a cluster, whichever states it is in.
 
-mod exceptions;
-mod one_tenant;
-mod overview;
-mod workspaces;
+pub mod json;
+mod text;
 
 use std::process::ExitCode;
 
 use anyhow::Result;
 use serde_json::{Value, json};
+use tenancy_cluster::status;
 use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::names::TenantName;
 use tenancy_core::report::settings::{self, Origin};
 use tenancy_core::source::Source;
 
-use self::overview::Overview;
 use crate::connect::Connect;
 use crate::output::{DriftValues, Format, print, table};
 
@@ -58,11 +56,11 @@ impl Status {
             // The drift says why a record cannot be used.
             origins = settings::origins(&reader, &record).await?.ok();
         }
-        let overview = Box::pin(Overview::read(&cluster, self.tenant.as_deref())).await?;
+        let overview = Box::pin(status::overview(&cluster, self.tenant.as_deref())).await??;
         let disclosure = self.values.disclosure();
         print(&match self.output {
             Format::Json => {
-                let mut all = overview.json(disclosure);
+                let mut all = json::overview(&overview, disclosure);
                 if self.tenant.is_some() {
                     all["settings"] =
                         json!(origins.map(|it| it.iter().map(origin_json).collect::<Value>()));
@@ -70,7 +68,8 @@ impl Status {
                 format!("{all:#}\n")
             }
             Format::Text => {
-                overview.text(disclosure) + &origins.map(origin_table).unwrap_or_default()
+                text::overview(&overview, disclosure)
+                    + &origins.map(origin_table).unwrap_or_default()
             }
         })?;
         let fails = self.strict && !overview.is_clean(&self.accept);

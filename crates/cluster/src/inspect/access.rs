@@ -8,7 +8,7 @@ use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::object::{Kind, group_of};
 use tenancy_core::record::Record;
 use tenancy_core::refusal::Outcome;
-use tenancy_core::report::access::{Access, NamespacedResources};
+use tenancy_core::report::access::{Access, AccessReport, NamespacedResources};
 use tenancy_core::source::Source;
 
 use crate::client::{Client, Query};
@@ -17,15 +17,6 @@ use crate::or_refuse;
 use crate::store::Store;
 use crate::store::shared_records::workspace_of;
 use crate::tasks::all;
-
-pub struct AccessReport {
-    /// By RoleBindings in each tenant's namespaces.
-    pub tenants: BTreeMap<String, Vec<Access>>,
-    /// The workspace of each of those tenants that is in one.
-    pub workspaces: BTreeMap<String, String>,
-    /// By ClusterRoleBindings, which hold in all of them.
-    pub cluster_wide: Vec<Access>,
-}
 
 /// The access to the namespaces of one `tenant`, or of all.
 pub async fn access(store: &Store, tenant: Option<&str>) -> Result<Outcome<AccessReport>> {

@@ -15,7 +15,7 @@ mod workloads;
 
 pub use tenancy_core::k8s::has_finished;
 
-pub use self::access::{AccessReport, access};
+pub use self::access::access;
 pub use self::adoption::{inventory, superseded};
 pub use self::cordon::cordoned;
 pub use self::cost::cost;
@@ -23,5 +23,5 @@ pub use self::endings::{endings, users_of_exceptions};
 pub use self::groups::openshift_groups;
 pub use self::hosts::shared_hosts;
 pub(crate) use self::stranded::stranded;
-pub use self::usage::{EnvironmentUsage, capacity, is_deleted};
+pub use self::usage::{capacity, is_deleted, usage_by_environment};
 pub use self::workloads::running;

@@ -35,6 +35,6 @@ pub(crate) use self::execute::{execute, execute_or_fail, execute_watched, rehear
 pub use self::plan::{plan_apply, plan_destroy, plan_purge, would_purge};
 pub(crate) use self::refresh::open;
 pub use self::refresh::{Reading, drift_and_changes, drift_of, import, refresh, self_served};
-pub use self::restore::{Unrecorded, restore};
+pub use self::restore::{restore, unrecorded};
 pub use self::withdraw::withdraw;
 pub(crate) use self::withdraw::{end_expired, enforce};

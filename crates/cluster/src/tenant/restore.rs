@@ -6,10 +6,11 @@ use tenancy_core::keys;
 use tenancy_core::kinds::is_rendered;
 use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::names::TenantName;
-use tenancy_core::object::{Kind, Object, ObjectId};
+use tenancy_core::object::{Kind, Object};
 use tenancy_core::ownership::{self_service, unrecorded};
 use tenancy_core::record::Record;
 use tenancy_core::refusal::Outcome;
+use tenancy_core::report::status::Unrecorded;
 use tenancy_core::words;
 
 use super::ownership;
@@ -19,63 +20,51 @@ use crate::or_refuse;
 use crate::store::{RecordEdit, Store, install};
 
 /// What has a tenant's label, though no record accounts for it.
-#[derive(Clone, Debug, Default)]
-pub struct Unrecorded {
-    /// Each namespace that is not released either, with the tenant that its label names.
-    pub namespaces: BTreeMap<String, String>,
-    /// The provider's bindings outside those namespaces.
-    pub bindings: Vec<ObjectId>,
+pub async fn unrecorded(store: &Store) -> Result<Unrecorded> {
+    let tenants = store.fresh().records(&Tenant::KIND).await?;
+    let list = async |kind: Kind| -> Result<_> {
+        let query = Query::all(&kind).labelled(keys::TENANT).metadata_only();
+        let items = store.client.list_items(&query).await?;
+        // A large cluster has too many to hold them all parsed.
+        Ok(items.into_iter().map(move |item| item.object(&kind)))
+    };
+    let (namespaces, bindings, cluster_bindings) = tokio::try_join!(
+        list(Kind::NAMESPACE),
+        list(Kind::ROLE_BINDING),
+        list(Kind::CLUSTER_ROLE_BINDING),
+    )?;
+    Ok(unrecorded_among(namespaces, bindings.chain(cluster_bindings), &tenants))
 }
 
-impl Unrecorded {
-    pub async fn find(store: &Store) -> Result<Self> {
-        let tenants = store.fresh().records(&Tenant::KIND).await?;
-        let list = async |kind: Kind| -> Result<_> {
-            let query = Query::all(&kind).labelled(keys::TENANT).metadata_only();
-            let items = store.client.list_items(&query).await?;
-            // A large cluster has too many to hold them all parsed.
-            Ok(items.into_iter().map(move |item| item.object(&kind)))
-        };
-        let (namespaces, bindings, cluster_bindings) = tokio::try_join!(
-            list(Kind::NAMESPACE),
-            list(Kind::ROLE_BINDING),
-            list(Kind::CLUSTER_ROLE_BINDING),
-        )?;
-        Ok(Self::among(namespaces, bindings.chain(cluster_bindings), &tenants))
-    }
-
-    fn among(
-        namespaces: impl Iterator<Item = Object>,
-        bindings: impl Iterator<Item = Object>,
-        tenants: &[Record],
-    ) -> Self {
-        let holders: BTreeMap<_, _> = (tenants.iter())
-            .flat_map(|record| {
-                record.status.namespaces.keys().map(move |name| (name.as_str(), record))
-            })
-            .collect();
-        let by_name: BTreeMap<_, _> = tenants.iter().map(|it| (it.name(), it)).collect();
-        let record_of = |object: &Object| by_name.get(object.label(keys::TENANT)?);
-        let is_accounted_for = |namespace: &Object| {
-            let holder = holders.get(namespace.id.name.as_str());
-            holder.is_some_and(|record| record.status.proves(record.name(), namespace))
-                || [keys::RELEASED, keys::TRIAL].iter().any(|key| namespace.label(key).is_some())
-                || namespace.is_terminating()
-                || record_of(namespace)
-                    .and_then(|record| record.spec().ok())
-                    .is_some_and(|tenant| self_service::is_just_made(&tenant, namespace))
-        };
-        let namespaces: BTreeMap<_, _> = namespaces
-            .filter(|namespace| !is_accounted_for(namespace))
-            .filter_map(|it| Some((it.id.name.clone(), it.label(keys::TENANT)?.to_owned())))
-            .collect();
-        let is_left_over = |binding: &Object| match &binding.id.namespace {
-            Some(name) => !holders.contains_key(name.as_str()) && !namespaces.contains_key(name),
-            None => record_of(binding).is_none(),
-        };
-        let bindings = bindings.filter(is_rendered).filter(is_left_over).map(|it| it.id).collect();
-        Self { namespaces, bindings }
-    }
+fn unrecorded_among(
+    namespaces: impl Iterator<Item = Object>,
+    bindings: impl Iterator<Item = Object>,
+    tenants: &[Record],
+) -> Unrecorded {
+    let holders: BTreeMap<_, _> = (tenants.iter())
+        .flat_map(|record| record.status.namespaces.keys().map(move |name| (name.as_str(), record)))
+        .collect();
+    let by_name: BTreeMap<_, _> = tenants.iter().map(|it| (it.name(), it)).collect();
+    let record_of = |object: &Object| by_name.get(object.label(keys::TENANT)?);
+    let is_accounted_for = |namespace: &Object| {
+        let holder = holders.get(namespace.id.name.as_str());
+        holder.is_some_and(|record| record.status.proves(record.name(), namespace))
+            || [keys::RELEASED, keys::TRIAL].iter().any(|key| namespace.label(key).is_some())
+            || namespace.is_terminating()
+            || record_of(namespace)
+                .and_then(|record| record.spec().ok())
+                .is_some_and(|tenant| self_service::is_just_made(&tenant, namespace))
+    };
+    let namespaces: BTreeMap<_, _> = namespaces
+        .filter(|namespace| !is_accounted_for(namespace))
+        .filter_map(|it| Some((it.id.name.clone(), it.label(keys::TENANT)?.to_owned())))
+        .collect();
+    let is_left_over = |binding: &Object| match &binding.id.namespace {
+        Some(name) => !holders.contains_key(name.as_str()) && !namespaces.contains_key(name),
+        None => record_of(binding).is_none(),
+    };
+    let bindings = bindings.filter(is_rendered).filter(is_left_over).map(|it| it.id).collect();
+    Unrecorded { namespaces, bindings }
 }
 
 /// Writes each namespace that is marked as one of `tenant` into its record, unless another record
@@ -113,6 +102,7 @@ pub async fn restore(store: &Store, tenant: &TenantName) -> Result<Outcome<Vec<S
 #[cfg(test)]
 mod tests {
     use serde_json::json;
+    use tenancy_core::object::ObjectId;
 
     use super::*;
 
@@ -148,7 +138,7 @@ mod tests {
             classes("team"),
             classes("gone"),
         ];
-        let found = Unrecorded::among(namespaces.into_iter(), bindings.into_iter(), &[record]);
+        let found = unrecorded_among(namespaces.into_iter(), bindings.into_iter(), &[record]);
         assert_eq!(words::list(found.namespaces.keys()), "restored");
         assert_eq!(
             words::list(found.bindings),

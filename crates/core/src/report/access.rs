@@ -1,6 +1,6 @@
 //! Who has rights in tenants' namespaces, and by which binding.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
@@ -11,6 +11,17 @@ use crate::object::{Object, ObjectId, elements};
 use crate::rbac::READ;
 use crate::record::Status;
 use crate::time::Deadline;
+
+/// Every subject that has rights in some tenants' namespaces.
+#[derive(Clone, Debug, Default)]
+pub struct AccessReport {
+    /// By RoleBindings in each tenant's namespaces.
+    pub tenants: BTreeMap<String, Vec<Access>>,
+    /// The workspace of each of those tenants that is in one.
+    pub workspaces: BTreeMap<String, String>,
+    /// By ClusterRoleBindings, which hold in all of them.
+    pub cluster_wide: Vec<Access>,
+}
 
 /// One subject of one binding.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

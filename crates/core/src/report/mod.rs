@@ -8,4 +8,5 @@ pub mod endings;
 pub mod hosts;
 pub mod reach;
 pub mod settings;
+pub mod status;
 pub mod usage;
