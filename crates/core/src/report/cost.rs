@@ -2,17 +2,14 @@
 //!
 //! What is *reserved* is a namespace's quota. What is *requested* is what its objects ask for now.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use crate::admission::counted;
 use crate::keys;
-use crate::model::{Price, Prices, ResourceName};
+use crate::model::{Price, ResourceName};
 use crate::names::QualifiedName;
-use crate::object::{Kind, Object};
 use crate::quantity::{Quantity, UNIT};
-use crate::report::usage::Usage;
 use crate::schema::choice;
 
 choice! {
@@ -44,20 +41,14 @@ impl Grouping {
             Self::ByLabel(key) => vec![("label", key)],
         }
     }
-}
 
-/// Adds up the amounts of each namespace.
-pub struct Meter {
-    prices: Prices,
-    grouping: Grouping,
-    namespaces: BTreeMap<String, Metered>,
-}
-
-struct Metered {
-    key: Vec<String>,
-    quota: Usage,
-    /// In thousandths, for the resources that the quota does not count.
-    counted: BTreeMap<ResourceName, u128>,
+    /// The key of the line for a namespace whose labels `label` looks up. A missing label is empty.
+    pub fn key<'a>(&self, label: impl Fn(&str) -> Option<&'a str>) -> Vec<String> {
+        self.columns()
+            .into_iter()
+            .map(|(_, key)| label(key).unwrap_or_default().to_owned())
+            .collect()
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -72,101 +63,26 @@ pub struct Report {
 #[derive(Clone, Debug, Default)]
 pub struct Cost(pub BTreeMap<ResourceName, Item>);
 
-#[derive(Clone, Debug)]
+/// How much some namespaces have of one resource. The amounts are in thousandths.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Item {
-    /// Of a thousandth.
-    price: f64,
-    /// In thousandths.
-    reserved: u128,
-    requested: u128,
+    pub price: Price,
+    pub reserved: u128,
+    pub requested: u128,
+    /// The part of `reserved` that no pod can take, because its namespace sleeps.
+    pub saved: u128,
     /// Whether some namespace has no cap on it, so that it can use more than is reserved.
     pub is_uncapped: bool,
     /// Whether what some namespace requests of it is not known.
     pub is_unmeasured: bool,
 }
 
-impl Meter {
-    pub fn new(prices: Prices, grouping: Grouping) -> Self {
-        Self { prices, grouping, namespaces: BTreeMap::new() }
-    }
-
-    /// Takes in a tenant's `namespace`, with the provider's `quota` in it.
-    pub fn add_namespace(&mut self, namespace: &Object, quota: Usage) {
-        // Nothing can start in it. Its quota goes before it does, so it would count as uncapped.
-        if namespace.is_terminating() {
-            return;
-        }
-        let value = |(_, label)| namespace.label(label).unwrap_or_default().to_owned();
-        let key = self.grouping.columns().into_iter().map(value).collect();
-        self.namespaces
-            .insert(namespace.id.name.clone(), Metered { key, quota, counted: BTreeMap::new() });
-    }
-
-    /// The kinds whose objects have to be added, because some quota does not count them.
-    pub fn missing_kinds(&self) -> BTreeSet<Kind> {
-        let is_uncounted = |resource: &&ResourceName| {
-            self.namespaces.values().any(|it| it.quota.used_of(resource).is_none())
-        };
-        self.prices.monthly.keys().filter(is_uncounted).filter_map(kind_that_takes).collect()
-    }
-
-    /// Takes in an object of one of those kinds, in any namespace.
-    pub fn add_object(&mut self, object: &Object) {
-        let Some(namespace) =
-            object.id.namespace.as_ref().and_then(|it| self.namespaces.get_mut(it))
-        else {
-            return;
-        };
-        for resource in self.prices.monthly.keys() {
-            if kind_that_takes(resource).as_ref() == Some(&object.id.kind) {
-                let sum = namespace.counted.entry(resource.clone()).or_default();
-                *sum = sum.saturating_add(counted(object, &resource.in_quota()));
-            }
-        }
-    }
-
-    pub fn report(&self) -> Report {
-        let mut lines = BTreeMap::<_, Cost>::new();
-        let mut total = Cost::default();
-        for Metered { key, quota, counted } in self.namespaces.values() {
-            for (resource, Price(price)) in &self.prices.monthly {
-                let reserved = quota.hard_of(resource);
-                let requested = quota.used_of(resource).or_else(|| {
-                    kind_that_takes(resource).map(|_| counted.get(resource).copied().unwrap_or(0))
-                });
-                let item = Item {
-                    price: price
-                        / as_float(if resource.in_quota().is_bytes() { UNIT << 30 } else { UNIT }),
-                    reserved: reserved.unwrap_or(0),
-                    requested: requested.unwrap_or(0),
-                    is_uncapped: reserved.is_none(),
-                    is_unmeasured: requested.is_none(),
-                };
-                lines.entry(key.clone()).or_default().add(resource, &item);
-                total.add(resource, &item);
-            }
-        }
-        Report { currency: self.prices.currency.to_string(), lines, total }
-    }
-}
-
-/// The kind among [`PRICED`](crate::kinds::PRICED) whose objects take `resource`.
-fn kind_that_takes(resource: &ResourceName) -> Option<Kind> {
-    let name = resource.in_quota();
-    if name.ends_with("requests.storage") || name.ends_with("persistentvolumeclaims") {
-        Some(Kind::CLAIM)
-    } else if name.starts_with("services") {
-        Some(Kind::SERVICE)
-    } else {
-        (name.as_str() == "pods" || name.base() != name.as_str()).then_some(Kind::POD)
-    }
-}
-
 impl Cost {
-    fn add(&mut self, resource: &ResourceName, item: &Item) {
+    pub fn add(&mut self, resource: &ResourceName, item: &Item) {
         let add = |sum: &mut Item| {
             sum.reserved = sum.reserved.saturating_add(item.reserved);
             sum.requested = sum.requested.saturating_add(item.requested);
+            sum.saved = sum.saved.saturating_add(item.saved);
             sum.is_uncapped |= item.is_uncapped;
             sum.is_unmeasured |= item.is_unmeasured;
         };
@@ -183,8 +99,10 @@ impl Cost {
 
     /// To the cent.
     fn price_of(&self, amount: fn(&Item) -> u128) -> f64 {
-        let sum = self.0.values().fold(0.0, |sum, it| sum + as_float(amount(it)) * it.price);
-        (sum * 100.0).round() / 100.0
+        let price = |(resource, it): (&ResourceName, &Item)| {
+            in_priced_units(resource, amount(it)) * it.price.0
+        };
+        to_the_cent(self.0.iter().map(price).sum())
     }
 
     /// The resources that `picks` picks.
@@ -206,6 +124,16 @@ impl Cost {
             "unmeasured": self.resources(|it| it.is_unmeasured),
         })
     }
+}
+
+/// So many thousandths of `resource`, in what its price is for: cores, GiB or pieces.
+pub fn in_priced_units(resource: &ResourceName, milli: u128) -> f64 {
+    as_float(milli) / as_float(if resource.in_quota().is_bytes() { UNIT << 30 } else { UNIT })
+}
+
+pub fn to_the_cent(money: f64) -> f64 {
+    // The sum of no amounts is -0, which would print with its sign.
+    (money * 100.0).round() / 100.0 + 0.0
 }
 
 #[expect(clippy::cast_precision_loss, reason = "fifteen digits are enough for a price")]

@@ -6,6 +6,7 @@ pub mod discover;
 pub mod drift;
 pub mod endings;
 pub mod hosts;
+pub mod meter;
 pub mod reach;
 pub mod settings;
 pub mod status;

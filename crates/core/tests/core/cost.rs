@@ -4,55 +4,49 @@ use serde_json::{Value, json};
 use tenancy_core::keys;
 use tenancy_core::model::IntegrationConfig;
 use tenancy_core::object::{Kind, Object};
-use tenancy_core::report::cost::{Grouping, Level, Meter};
+use tenancy_core::report::cost::{Grouping, Level};
+use tenancy_core::report::meter::Meter;
 use tenancy_core::report::usage::{Capacity, Usage};
 use tenancy_core::schema::Decoder;
 
 use crate::errors;
 use crate::simulation::assert_contains;
 
-fn quota(spec: &Value, used: &Value) -> Usage {
+pub fn quota(namespace: &str, spec: &Value, used: &Value) -> Object {
     let body = json!({ "spec": spec, "status": { "used": used } });
-    Usage::of_quota(&Object::new(Kind::RESOURCE_QUOTA.within("a", "tenancy"), body))
+    Object::new(Kind::RESOURCE_QUOTA.within(namespace, "tenancy"), body)
 }
 
 /// `prod` has a quota on everything, and `dev` one on only some of its pods.
-fn meter(grouping: Grouping) -> Meter {
+fn meter() -> Meter {
     let monthly =
         json!({ "cpu": "20", "storage": "0.1", "nvidia.com/gpu": "300", "secrets": "0.5" });
     let prices = Decoder::read(&json!({ "currency": "EUR", "monthly": monthly })).unwrap();
     let all = |cpu, storage| json!({ "cpu": cpu, "requests.storage": storage, "requests.nvidia.com/gpu": "1", "count/secrets": "2" });
     let scoped = json!({ "hard": { "requests.cpu": "2" }, "scopes": ["Terminating"] });
-    let mut meter = Meter::new(prices, grouping);
-    for (name, quota) in [
-        ("prod", quota(&json!({ "hard": all("8", "100Gi") }), &all("1500m", "512Mi"))),
-        ("dev", quota(&scoped, &json!({ "requests.cpu": "0" }))),
-    ] {
+    let mut meter = Meter::new(prices);
+    meter.set(&quota("prod", &json!({ "hard": all("8", "100Gi") }), &all("1500m", "512Mi")));
+    meter.set(&quota("dev", &scoped, &json!({ "requests.cpu": "0" })));
+    for name in ["prod", "dev"] {
         let namespace = Object::new(Kind::NAMESPACE.named(name), json!({}));
-        meter.add_namespace(
-            &namespace.with_label(keys::TENANT, "team").with_label(keys::ENVIRONMENT, name),
-            quota,
-        );
+        meter.set(&namespace.with_label(keys::TENANT, "team").with_label(keys::ENVIRONMENT, name));
     }
     meter
 }
 
 #[test]
 fn what_no_quota_counts_is_added_up_from_the_objects_or_named() {
-    let mut meter = meter(Grouping::By(Level::Environment));
+    let mut meter = meter();
     assert_eq!(meter.missing_kinds(), [Kind::CLAIM, Kind::POD].into());
     let resources = json!({ "resources": { "requests": { "cpu": "250m", "storage": "10Gi" } } });
     for namespace in ["dev", "prod", "other"] {
-        meter.add_object(&Object::new(
+        meter.set(&Object::new(
             Kind::POD.within(namespace, "a"),
             json!({ "spec": { "containers": [resources] } }),
         ));
-        meter.add_object(&Object::new(
-            Kind::CLAIM.within(namespace, "a"),
-            json!({ "spec": resources }),
-        ));
+        meter.set(&Object::new(Kind::CLAIM.within(namespace, "a"), json!({ "spec": resources })));
     }
-    let report = meter.report();
+    let report = meter.report(&Grouping::By(Level::Environment));
     let of = |name: &str| {
         let cost = report.lines[&vec!["team".to_owned(), name.to_owned()]].to_json();
         json!(["reserved", "requested", "uncapped", "unmeasured"].map(|it| &cost[it]))
@@ -70,25 +64,25 @@ fn what_no_quota_counts_is_added_up_from_the_objects_or_named() {
 
 #[test]
 fn a_namespace_that_is_being_deleted_is_not_counted() {
-    let mut meter = meter(Grouping::By(Level::Namespace));
-    let before = meter.report();
+    let (mut meter, grouping) = (meter(), Grouping::By(Level::Namespace));
+    let before = meter.report(&grouping);
     let deleted = json!({ "metadata": { "deletionTimestamp": "2026-01-01T00:00:00Z" } });
     let preview = Object::new(Kind::NAMESPACE.named("pr-42"), deleted);
-    meter.add_namespace(&preview.with_label(keys::TENANT, "other"), Usage::default());
-    let after = meter.report();
+    meter.set(&preview.with_label(keys::TENANT, "other"));
+    let after = meter.report(&grouping);
     assert!(after.lines.keys().eq(before.lines.keys()), "{:?}", after.lines.keys());
     assert_eq!(after.total.to_json(), before.total.to_json());
 }
 
 #[test]
 fn namespaces_without_the_label_share_a_line() {
-    let report = meter(Grouping::ByLabel("cost-centre".parse().unwrap())).report();
+    let report = meter().report(&Grouping::ByLabel("cost-centre".parse().unwrap()));
     assert_eq!(report.lines.keys().collect::<Vec<_>>(), [&[""]]);
 }
 
 #[test]
 fn the_providers_own_labels_can_group_too() {
-    let report = meter(Grouping::ByLabel(keys::ENVIRONMENT.parse().unwrap())).report();
+    let report = meter().report(&Grouping::ByLabel(keys::ENVIRONMENT.parse().unwrap()));
     assert_eq!(report.lines.keys().collect::<Vec<_>>(), [&["dev"], &["prod"]]);
 }
 
@@ -118,7 +112,7 @@ fn quotas_are_compared_with_the_nodes_that_take_pods() {
         json!({ "cpu": "9", "requests.cpu": "8" }),
         json!({ "cpu": "4", "requests.nvidia.com/gpu": "1" }),
     ]
-    .map(|hard| quota(&json!({ "hard": hard }), &Value::Null));
+    .map(|hard| Usage::of_quota(&quota("a", &json!({ "hard": hard }), &Value::Null)));
     let found = Capacity::of_nodes([false, false, true].map(node), &quotas.each_ref());
     let found: Vec<_> =
         found.iter().map(|it| (it.resource.as_str(), it.percent(), it.uncapped)).collect();
