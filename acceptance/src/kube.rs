@@ -31,6 +31,7 @@ const KINDS: &[(&str, &str)] = &[
     ("apiregistration.k8s.io/v1", "APIService"),
     ("project.openshift.io/v1", "Project"),
     ("tenancy.tf/v1", "Tenant Quota Workspace IntegrationConfig Template TemplateInstance Policy"),
+    ("tenancy.tf/v1", "Ledger"),
     ("route.openshift.io/v1", "Route"),
     ("user.openshift.io/v1", "Group"),
     ("gateway.networking.k8s.io/v1", "GatewayClass Gateway ListenerSet ReferenceGrant"),

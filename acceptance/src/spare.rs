@@ -15,7 +15,7 @@ static SPARE: Mutex<Vec<(Arc<ControlPlane>, Inventory)>> = Mutex::new(Vec::new()
 
 /// What a test may add. It is deleted afterwards, in this order.
 const REMOVABLE: &str = "Tenant TemplateInstance Template Workspace Quota IntegrationConfig Namespace \
-    Secret/tenancy-system/ Lease/tenancy-system/ ClusterRoleBinding ClusterRole StorageClass \
+    Secret/tenancy-system/ Lease/tenancy-system/ Ledger/tenancy-system/ ClusterRoleBinding ClusterRole StorageClass \
     PriorityClass IngressClass RuntimeClass PersistentVolume Node EndpointSlice/default/";
 /// After any change to these, the control plane is not used again.
 const FIXED: &str = "CustomResourceDefinition APIService ValidatingWebhookConfiguration Policy \

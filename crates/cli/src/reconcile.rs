@@ -104,7 +104,6 @@ impl Reconcile {
             resync: self.resync,
             leadership,
             metrics,
-            serves_metrics: self.health.is_some(),
             disclosure: self.values.disclosure(),
             stop: stop.clone(),
         };

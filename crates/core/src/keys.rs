@@ -53,6 +53,8 @@ pub const CONNECTION: &str = "tenancy.tf/connection";
 pub const TEMPLATE: &str = "tenancy.tf/template";
 /// Label: a digest of the address of the record whose sensitive arguments a Secret holds.
 pub const RECORD: &str = "tenancy.tf/record";
+/// Label: the month of a sheet of the [ledger](crate::ledger).
+pub const MONTH: &str = "tenancy.tf/month";
 /// Label: part of the install that all tenants share.
 pub const SHARED: &str = "tenancy.tf/shared";
 /// Label: a deleted record that is kept for those that still use it.

@@ -14,6 +14,7 @@
 //! | What changes, and what is deleted | [`diff`] |
 //! | How a budget follows use | [`pool`] |
 //! | When a namespace sleeps | [`hibernation`], [`schedule`] |
+//! | What each tenant has cost | [`metering`], [`ledger`] |
 //! | What the API server enforces | [`guardrail`], [`policy`], [`boundary`], [`install`] |
 //! | What it will say to an object | [`admission`] |
 //! | What a plan and the commands tell | [`dry_run`], [`impact`], [`report`] |
@@ -42,7 +43,9 @@ pub mod install;
 pub mod k8s;
 pub mod keys;
 pub mod kinds;
+pub mod ledger;
 pub mod manifest;
+pub mod metering;
 pub mod model;
 pub mod names;
 pub mod object;

@@ -31,19 +31,19 @@ pub enum WatchEvent {
     /// An object that was there when the watch began.
     Present(Object),
     /// All that was there has been sent.
-    Started,
+    Started(Kind),
     /// An object that has been made or changed.
     Changed(Object),
     Deleted(Object),
     /// The watch has failed, and will begin again.
-    Failed,
+    Failed(Kind),
 }
 
 impl WatchEvent {
     pub fn object(&self) -> Option<&Object> {
         match self {
             Self::Present(object) | Self::Changed(object) | Self::Deleted(object) => Some(object),
-            Self::Starting(_) | Self::Started | Self::Failed => None,
+            Self::Starting(_) | Self::Started(_) | Self::Failed(_) => None,
         }
     }
 
@@ -92,7 +92,7 @@ async fn follow(endpoint: Arc<Endpoint>, query: Query, events: Sender<WatchEvent
                  --for reconcile`",
                 query.kind.plural
             );
-            let _ = events.send(WatchEvent::Failed).await;
+            let _ = events.send(WatchEvent::Failed(query.kind.clone())).await;
         }
         if has_begun {
             backoff.reset();
@@ -146,7 +146,7 @@ async fn watch_with(
         let event = match event {
             Event::Init => WatchEvent::Starting(kind.clone()),
             Event::InitApply(live) => WatchEvent::Present(to_object(live)),
-            Event::InitDone => WatchEvent::Started,
+            Event::InitDone => WatchEvent::Started(kind.clone()),
             Event::Apply(live) => WatchEvent::Changed(to_object(live)),
             Event::Delete(live) => WatchEvent::Deleted(to_object(live)),
         };

@@ -66,7 +66,7 @@ impl WatchIndex {
                 }
                 drifted
             }
-            WatchEvent::Starting(_) | WatchEvent::Started | WatchEvent::Failed => Vec::new(),
+            WatchEvent::Starting(_) | WatchEvent::Started(_) | WatchEvent::Failed(_) => Vec::new(),
         }
     }
 

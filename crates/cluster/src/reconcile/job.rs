@@ -4,7 +4,6 @@ use std::fmt;
 use std::sync::Mutex;
 use std::time::Duration;
 
-use tenancy_core::report::cost::{self, Grouping, Level};
 use tenancy_core::time::Timestamp;
 
 use super::metrics::Task;
@@ -14,7 +13,7 @@ use super::{heartbeat, hibernate, previews, rebalance};
 use crate::cluster::Cluster;
 use crate::error::Result;
 use crate::memo::lock;
-use crate::{inspect, tenant};
+use crate::tenant;
 
 pub const POLL_INTERVAL: Duration = Duration::from_secs(2);
 
@@ -32,8 +31,6 @@ pub enum Job {
     Hibernate(String),
     /// Moves the shares of pools.
     Rebalance(String),
-    /// Works out the costs for the metrics.
-    Cost,
 }
 
 /// What a [`Job`] has done and found.
@@ -48,8 +45,6 @@ pub struct Findings {
     /// Whether it waits for something that no watch shows, and is to be run again after [`POLL_INTERVAL`].
     /// To wait within the job would hold up other tenants.
     pub is_unfinished: bool,
-    /// The result of [`Job::Cost`], if there are prices.
-    pub cost: Option<cost::Report>,
 }
 
 impl Job {
@@ -94,10 +89,6 @@ impl Job {
                     Err(refusals) => repair.left.add_refusals(refusals.iter()),
                 }
             }
-            Self::Cost => {
-                let grouping = Grouping::By(Level::Environment);
-                found.cost = Box::pin(inspect::cost(store, grouping)).await?.ok();
-            }
         }
         found.repairs.extend(self.tenant().map(|tenant| (tenant.to_owned(), repair)));
         Ok(found)
@@ -110,7 +101,7 @@ impl Job {
             | Self::Repair(tenant)
             | Self::Hibernate(tenant)
             | Self::Rebalance(tenant) => Some(tenant),
-            Self::EndAccess | Self::Resync | Self::Cost => None,
+            Self::EndAccess | Self::Resync => None,
         }
     }
 
@@ -123,7 +114,6 @@ impl Job {
             Self::Repair(_) => Task::Repair,
             Self::Hibernate(_) => Task::Hibernation,
             Self::Rebalance(_) => Task::Pools,
-            Self::Cost => Task::Cost,
         }
     }
 }
@@ -138,7 +128,6 @@ impl fmt::Display for Job {
             Self::Repair(_) => "the repair",
             Self::Hibernate(_) => "the hibernation",
             Self::Rebalance(_) => "a look at the pools",
-            Self::Cost => "the adding up of costs",
         })?;
         self.tenant().map_or(Ok(()), |tenant| write!(f, " of tenant {tenant}"))
     }

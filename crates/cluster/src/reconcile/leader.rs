@@ -11,6 +11,7 @@ use tenancy_core::{diff, keys};
 use super::events::{WatchEvent, Watches};
 use super::index::WatchIndex;
 use super::job::{Findings, Job, POLL_INTERVAL};
+use super::ledger;
 use super::metrics::Task;
 use super::pools::{PoolIndex, demand_queries};
 use super::queue::{Queue, Turn};
@@ -36,12 +37,10 @@ pub async fn lead(watch: &Watch) {
     tracing::info!("leading");
     let (queue, requests) = Queue::new();
     queue.run_after(Duration::ZERO, [Job::Resync]);
-    if watch.serves_metrics {
-        queue.run_after(Duration::ZERO, [Job::Cost]);
-    }
     let leader = Leader { watch, queue, pools: Mutex::default(), sleepers: Mutex::default() };
     tokio::join!(
         leader.follow_changes(),
+        ledger::keep(watch),
         leader.queue.serve(requests, |job| leader.take_turn(job))
     );
 }
@@ -79,7 +78,7 @@ impl Leader<'_> {
     }
 
     fn on_change(&self, event: WatchEvent, index: &mut WatchIndex) {
-        if matches!(event, WatchEvent::Started) {
+        if matches!(event, WatchEvent::Started(_)) {
             self.soon([Job::Resync]);
         }
         self.count_if_failed(&event);
@@ -105,7 +104,7 @@ impl Leader<'_> {
     }
 
     fn count_if_failed(&self, event: &WatchEvent) {
-        if matches!(event, WatchEvent::Failed) {
+        if matches!(event, WatchEvent::Failed(_)) {
             self.watch.metrics.add_failure(Task::Watch);
         }
     }
@@ -132,8 +131,6 @@ impl Leader<'_> {
         match job {
             // A backoff would hold up the next binding that expires.
             Job::EndAccess => self.queue.run_after(ACCESS_RETRY_DELAY, [job]),
-            // There are no costs until the next turn, which is too dear to come any sooner.
-            Job::Cost => self.follow_up(job, Findings::default()),
             Job::Resync => {
                 self.watch.leadership.send_replace(Leadership::Unready);
                 return Turn::Failed;
@@ -161,10 +158,6 @@ impl Leader<'_> {
             Job::Repair(tenant) => metrics.set_drift(tenant, left),
             // No watch tells that a namespace has been emptied.
             Job::EndPreviews(_) if left > 0 => self.queue.run_after(*resync, [job]),
-            Job::Cost => {
-                metrics.set_cost(found.cost);
-                self.queue.run_after(*resync, [job]);
-            }
             Job::Resync => {
                 leadership.send_replace(Leadership::Leader);
                 metrics.keep_drift_of(&found.drifted);

@@ -12,18 +12,21 @@ use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
+use tenancy_core::metering::{Billed, Bookkeeper};
 use tenancy_core::object::{Kind, ObjectId};
 use tenancy_core::quantity::UNIT;
 use tenancy_core::render::LIMITS_NAME;
-use tenancy_core::report::cost::{Report, as_float};
+use tenancy_core::report::cost::{Cost, Grouping, Level, Report, as_float};
 use tenancy_core::report::endings::Ending;
 use tenancy_core::report::usage::Usage;
+use tenancy_core::time::Timestamp;
 use tenancy_core::{hibernation, keys};
 
 use super::events::WatchEvent;
 use crate::memo::lock;
 
 type Labels = Vec<(&'static str, String)>;
+type Sum = Counter<f64, AtomicU64>;
 type Gauges = Family<Labels, Gauge<f64, AtomicU64>>;
 
 /// What can fail, as the label `task` names it.
@@ -61,6 +64,8 @@ pub struct Metrics {
     repairs: Family<Labels, Counter>,
     failures: Family<Labels, Counter>,
     known: Mutex<Known>,
+    /// It outlasts a term as leader, so that its counters never fall.
+    pub(super) bookkeeper: Mutex<Bookkeeper>,
 }
 
 #[derive(Default)]
@@ -75,8 +80,6 @@ struct Known {
     released: BTreeSet<String>,
     /// What ends, by the object that tells of it.
     endings: BTreeMap<ObjectId, BTreeSet<Ending>>,
-    /// By tenant and environment.
-    cost: Option<Report>,
 }
 
 impl Known {
@@ -141,10 +144,6 @@ impl Metrics {
         lock(&self.known).drift.retain(|tenant, _| drifted.contains(tenant));
     }
 
-    pub(super) fn set_cost(&self, report: Option<Report>) {
-        lock(&self.known).cost = report;
-    }
-
     /// Drops what only a leader can keep up to date.
     pub(super) fn forget(&self) {
         *lock(&self.known) = Known::default();
@@ -164,8 +163,6 @@ impl Metrics {
         let used = gauges("quota_used", "How much of it is used");
         let asleep = gauges("namespace_asleep", "1 for a namespace that hibernates");
         let drift = gauges("drift_objects", "How many of a tenant's objects could not be repaired");
-        let reserved = gauges("cost_reserved", "The monthly price of the quotas");
-        let requested = gauges("cost_requested", "The monthly price of what is requested");
         let expiry = gauges(
             "expiry_timestamp_seconds",
             "When an exception, a binding, a connection or a preview ends",
@@ -205,17 +202,8 @@ impl Metrics {
             ];
             expiry(labels, expires.0.as_duration().as_secs_f64());
         }
-        if let Some(Report { currency, lines, .. }) = &known.cost {
-            for (key, cost) in lines {
-                let values = key.iter().chain([currency]).cloned();
-                let labels: Labels =
-                    ["tenant", "environment", "currency"].into_iter().zip(values).collect();
-                reserved(labels.clone(), cost.reserved());
-                requested(labels, cost.requested());
-            }
-        }
         drop(known);
-
+        self.register_costs(&mut registry);
         for task in Task::ALL {
             self.failures.get_or_create(&task.labels()).inc_by(0);
         }
@@ -232,6 +220,49 @@ impl Metrics {
         // Writing to a string cannot fail.
         let _ = encode(&mut text, &registry);
         text
+    }
+
+    fn register_costs(&self, registry: &mut Registry) {
+        let mut bookkeeper = lock(&self.bookkeeper);
+        let report = bookkeeper.meter().map(|it| it.report(&Grouping::By(Level::Environment)));
+        let counters = bookkeeper.counters(Timestamp::now().as_second());
+        drop(bookkeeper);
+        let labels = |values: [&str; 3]| -> Labels {
+            ["tenant", "environment", "currency"]
+                .into_iter()
+                .zip(values.map(String::from))
+                .collect()
+        };
+        let mut gauges = |name: &str, help: &str, money: fn(&Cost) -> f64| {
+            let family = Gauges::default();
+            if let Some(Report { currency, lines, .. }) = &report {
+                for (key, cost) in lines {
+                    family.get_or_create(&labels([&key[0], &key[1], currency])).set(money(cost));
+                }
+            }
+            registry.register(name, help, family);
+        };
+        gauges("cost_reserved", "The monthly price of the quotas", Cost::reserved);
+        gauges("cost_requested", "The monthly price of what is requested", Cost::requested);
+        let mut sums = |name: &str, help: &str, money: fn(&Billed) -> f64| {
+            let family = Family::<Labels, Sum>::default();
+            for ((tenant, environment, currency), billed) in &counters.billed {
+                family
+                    .get_or_create(&labels([tenant, environment, currency]))
+                    .inc_by(money(billed));
+            }
+            registry.register(name, help, family);
+        };
+        sums("billed_reserved", "What the quotas have cost while this process led", |it| {
+            it.reserved
+        });
+        sums("billed_requested", "What the requests have cost while this process led", |it| {
+            it.requested
+        });
+        sums("billed_saved", "What sleep has taken off the cost of the quotas", |it| it.saved);
+        let seconds = Sum::default();
+        seconds.inc_by(counters.seconds);
+        registry.register("billed_seconds", "The time that this process has billed", seconds);
     }
 }
 

@@ -4,7 +4,7 @@
 //! releases a namespace, never prunes a claim, and leaves the shared install alone.
 //!
 //! Besides, reconcile does what depends on time or on use: it ends expired bindings and previews,
-//! moves the shares of pools, and follows the schedules of hibernation.
+//! moves the shares of pools, and follows the schedules of hibernation. A leader also keeps the ledger.
 
 mod events;
 mod heartbeat;
@@ -12,6 +12,7 @@ mod hibernate;
 mod index;
 mod job;
 mod leader;
+mod ledger;
 mod metrics;
 mod once;
 mod pools;

@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::metrics::Metrics;
 use super::queue::MAX_RETRY_DELAY;
-use super::{HELM_RUNS, leader};
+use super::{HELM_RUNS, leader, ledger};
 use crate::cluster::Connector;
 use crate::error::Error;
 use crate::store::lock;
@@ -33,8 +33,6 @@ pub struct Watch {
     pub resync: Duration,
     pub leadership: watch::Sender<Leadership>,
     pub metrics: Arc<Metrics>,
-    /// Whether anyone can ask for the metrics. If not, costs are not worked out.
-    pub serves_metrics: bool,
     /// Which values the log quotes.
     pub disclosure: Disclosure,
     pub stop: CancellationToken,
@@ -59,6 +57,7 @@ impl Watch {
             };
             let ended = term.await;
             self.metrics.forget();
+            let last_write = ledger::close(self.metrics.clone(), client);
             match ended {
                 Ok(_) | Err(Error::Interrupted) => {}
                 Err(error) => {
@@ -66,6 +65,9 @@ impl Watch {
                     tracing::warn!("not leading: {error}");
                     self.stop.run_until_cancelled(tokio::time::sleep(MAX_RETRY_DELAY)).await;
                 }
+            }
+            if self.stop.is_cancelled() {
+                let _ = last_write.await;
             }
         }
     }

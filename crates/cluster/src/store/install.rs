@@ -13,13 +13,13 @@ use tenancy_core::record::Unusable;
 use tenancy_core::refusal::{Outcome, Refusal, Refusals};
 use tenancy_core::report::drift::Drift;
 use tenancy_core::revision::{REVISION, revision_of};
-use tenancy_core::{compare, keys, model};
+use tenancy_core::{compare, keys, model, words};
 use tokio::sync::OnceCell;
 use tokio::time::Instant;
 
 use super::reconciler::ReconcilerState;
 use super::reservations::ReservationState;
-use super::{Reader, Store, admission};
+use super::{Reader, Store, admission, ledger};
 use crate::client::{Client, Query};
 use crate::error::Result;
 use crate::or_refuse;
@@ -312,7 +312,7 @@ async fn until_established(client: &Client, crd: &Object) -> Result<()> {
     Ok(())
 }
 
-/// Removes the install, unless any record is left.
+/// Removes the install, unless any record is left, or any sheet of the ledger.
 pub async fn uninstall(store: &Store) -> Result<Outcome> {
     let client = &store.client;
     let install = or_refuse!(Install::read(client).await?);
@@ -321,6 +321,16 @@ pub async fn uninstall(store: &Store) -> Result<Outcome> {
         let cause = "is still there; destroy it, or see `tenancy status`";
         let left = store.fresh().records(&kind).await?;
         refusals.extend(left.iter().map(|record| Refusal::inapplicable(record.id(), cause)));
+    }
+    let months = ledger::months(client).await?;
+    if !months.is_empty() {
+        let cause = format!(
+            "has the ledger of {}; save the bills that you need with `tenancy cost --month`, and then run \
+             `kubectl delete ledgers.tenancy.tf --all -n {}`",
+            words::list(months),
+            keys::SYSTEM_NAMESPACE
+        );
+        refusals.push(Refusal::inapplicable(&Kind::NAMESPACE.named(keys::SYSTEM_NAMESPACE), cause));
     }
     if install.revision() > REVISION {
         let id = Kind::NAMESPACE.named(keys::SYSTEM_NAMESPACE);

@@ -7,6 +7,7 @@ mod admission;
 pub(crate) mod budgets;
 pub mod former_clusters;
 pub mod install;
+pub mod ledger;
 pub(crate) mod lock;
 mod reader;
 pub mod reconciler;

@@ -217,7 +217,7 @@ fn is_record(kind: &Kind) -> bool {
 
 /// Runs `read` on a kind of record. Before its CRD is installed, there are none of that kind. A
 /// proxy's 404 looks the same, though, so only Kubernetes' word that the CRD is absent counts.
-async fn if_installed<T: Default, F>(
+pub(super) async fn if_installed<T: Default, F>(
     client: &Client,
     kind: &Kind,
     read: impl Fn() -> F,

@@ -53,6 +53,7 @@ pub fn objects(
             ("Version", ".spec.version"),
         ]),
         crd::for_spec::<Policy>(&[("Enforcement", ".spec.enforcement")]),
+        crd::for_ledger(),
         Object::new(Kind::NAMESPACE.named(keys::SYSTEM_NAMESPACE), json!({})),
         roles::plan(),
         roles::apply(),

@@ -5,12 +5,12 @@ pub use k8s_openapi::api::rbac::v1::PolicyRule;
 use crate::guardrail::RuleSource;
 use crate::k8s::api_server_slice;
 use crate::kinds::{self, INSPECTED, INSTALLED, MANAGED};
-use crate::model::{Guardrails, KINDS, Spec, Tenant, Workspace};
+use crate::model::{Guardrails, IntegrationConfig, KINDS, Spec, Tenant, Workspace};
 use crate::object::{Kind, Object};
 use crate::pool::Waiting;
 use crate::rbac::self_service::{CONFINED, LABEL, OWNER, RESOURCE, ROOM};
 use crate::rbac::{READ, WRITE, cluster_role, previews, read_reservations, rule};
-use crate::{argocd, hibernation, keys};
+use crate::{argocd, hibernation, keys, ledger};
 
 /// With these two reviews, `tenancy reconcile` tells who may read its metrics.
 pub const TOKEN_REVIEW: Kind = Kind::new("authentication.k8s.io/v1", "TokenReview", "tokenreviews");
@@ -75,6 +75,9 @@ pub fn to_reconcile() -> Vec<PolicyRule> {
         vec![bind_default_roles],
         on([&Tenant::KIND], &[READ, &["update"]].concat()),
         on(&records, &["get", "list"]),
+        // A change of prices holds in the ledger from the second in which it is applied.
+        on([&IntegrationConfig::KIND], &["watch"]),
+        on([&ledger::KIND], &["get", "list", "create", "update", "delete"]),
         on([&TOKEN_REVIEW, &SUBJECT_ACCESS_REVIEW], &["create"]),
         // Kubernetes lets it write a tenant's own ClusterRoles only if it holds all that they
         // grant. The other way would be the verb `escalate`, with which it could grant anything.
@@ -131,7 +134,7 @@ pub fn for_hibernation() -> Vec<PolicyRule> {
 
 /// What `tenancy reconcile` needs besides, to add up the costs that no quota counts.
 pub fn for_prices() -> Vec<PolicyRule> {
-    on(kinds::PRICED, &["list"])
+    on(kinds::PRICED, &["list", "watch"])
 }
 
 /// What it takes to tell with whose rights Argo CD syncs.

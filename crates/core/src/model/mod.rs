@@ -55,7 +55,7 @@ pub use self::network::{AllowFrom, Network};
 pub use self::operator::{Operator, OperatorName};
 pub use self::policy::{Policy, PolicyRule};
 pub use self::policy_kind::PolicyKind;
-pub use self::prices::{Price, Prices};
+pub use self::prices::{Currency, Price, Prices};
 pub use self::privilege::{Identities, Privileged};
 pub use self::quota::{Quota, QuotaScope};
 pub use self::reconcile::{Image, Reconcile};

@@ -1,12 +1,13 @@
 //! What the platform charges for each resource.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::str::FromStr;
 
 use super::ResourceName;
 use crate::problem::{Invalid, Step, invalid};
 use crate::quantity::Quantity;
-use crate::schema::{Decoder, block, text};
+use crate::schema::{Decoder, block, text, text_in_json};
 
 block! {
     /// A price list.
@@ -32,7 +33,9 @@ fn currency(text: &str) -> Result<(), Invalid> {
 }
 
 /// A finite amount of money that is not negative.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+// As text, no digit changes on the way through the API server.
+#[serde(try_from = "String", into = "String")]
 pub struct Price(pub f64);
 
 impl Eq for Price {}
@@ -48,7 +51,14 @@ impl FromStr for Price {
     }
 }
 
+impl fmt::Display for Price {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
 crate::decode_by_parsing!(Price);
+text_in_json!(Price);
 
 impl Prices {
     fn check(&self, decoder: &mut Decoder) {

@@ -7,7 +7,7 @@ use super::cost::{Cost, Grouping, Item, Report};
 use super::usage::Usage;
 use crate::admission::counted;
 use crate::k8s::has_finished;
-use crate::model::{Prices, ResourceName};
+use crate::model::{Currency, Prices, ResourceName};
 use crate::object::{Kind, Object, ObjectId};
 use crate::render::LIMITS_NAME;
 use crate::source::Query;
@@ -32,6 +32,7 @@ pub struct Meter {
 pub struct Reading {
     pub labels: Arc<Labels>,
     pub created: Option<Timestamp>,
+    pub currency: Currency,
     pub items: Vec<(ResourceName, Item)>,
 }
 
@@ -177,6 +178,7 @@ impl Meter {
         Some(Reading {
             labels,
             created,
+            currency: self.prices.currency.clone(),
             items: self.prices.monthly.iter().enumerate().map(item).collect(),
         })
     }

@@ -1,6 +1,7 @@
 //! What the provider and the `tenancy` command tell of a cluster, as plain values.
 
 pub mod access;
+pub mod bill;
 pub mod cost;
 pub mod discover;
 pub mod drift;

@@ -141,6 +141,26 @@ macro_rules! text {
 }
 pub(crate) use text;
 
+/// Lets serde store a type as the text that it prints and parses.
+macro_rules! text_in_json {
+    ($name:ty) => {
+        impl TryFrom<String> for $name {
+            type Error = $crate::problem::Invalid;
+
+            fn try_from(text: String) -> Result<Self, Self::Error> {
+                text.parse()
+            }
+        }
+
+        impl From<$name> for String {
+            fn from(value: $name) -> Self {
+                value.to_string()
+            }
+        }
+    };
+}
+pub(crate) use text_in_json;
+
 /// Declares an enum that is spelt as one of a few words. `or Variant` makes it optional.
 macro_rules! choice {
     ($(

@@ -14,7 +14,7 @@ use serde_json::Value;
 pub use crate::block;
 use crate::revision::FIRST_REVISION;
 pub use decode::{Decode, Decoder, type_of};
-pub(crate) use macros::{choice, text};
+pub(crate) use macros::{choice, text, text_in_json};
 pub use wrappers::{Distinct, Inline, Overrides, Sensitive};
 
 /// The type of an argument.

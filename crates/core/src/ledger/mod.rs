@@ -1,0 +1,77 @@
+//! The ledger: what each tenant has reserved and requested, by namespace and day.
+//!
+//! It has one [`Sheet`] for each tenant and month, as an object of the kind `Ledger` in `tenancy-system`.
+//! [`crate::metering`] writes the sheets, and [`crate::report::bill`] adds them up.
+
+mod days;
+mod month;
+mod sheet;
+mod size;
+mod spans;
+
+pub use self::days::Days;
+pub use self::month::Month;
+pub use self::sheet::{Account, Entry, Sheet, UnreadableSheet};
+pub use self::size::MAX_SHEET_BYTES;
+pub use self::spans::{Second, Span, Spans, rfc3339};
+use crate::keys;
+use crate::object::{Kind, Object, ObjectId};
+use crate::source::Query;
+
+pub const KIND: Kind = Kind::new("tenancy.tf/v1", "Ledger", "ledgers");
+
+/// The ledger keeps the current month and the twelve before it, so January has all of the last year.
+pub const MONTHS_KEPT: i32 = 13;
+
+/// The sheets of one month.
+#[derive(Clone, Debug)]
+pub struct Ledger {
+    pub month: Month,
+    pub sheets: Vec<Sheet>,
+    pub unreadable: Vec<UnreadableSheet>,
+    /// The time for which Prometheus has samples, if it was asked for the use.
+    pub measured: Option<Spans>,
+}
+
+impl Ledger {
+    /// Reads the sheets of `month` among `objects`.
+    pub fn new(month: Month, objects: impl IntoIterator<Item = Object>) -> Self {
+        let mut ledger = Self { month, sheets: Vec::new(), unreadable: Vec::new(), measured: None };
+        for object in objects.into_iter().filter(|it| month_of(it) == Some(month)) {
+            match Sheet::try_from(&object) {
+                Ok(sheet) => ledger.sheets.push(sheet),
+                Err(unreadable) => ledger.unreadable.push(unreadable),
+            }
+        }
+        ledger
+    }
+}
+
+/// Every sheet of every month.
+pub fn all_sheets() -> Query {
+    Query::all(&KIND).within(keys::SYSTEM_NAMESPACE)
+}
+
+pub fn sheets_of(month: Month) -> Query {
+    all_sheets().labelled(&format!("{}={month}", keys::MONTH))
+}
+
+/// The month of a stored sheet, which its metadata is enough to tell.
+pub fn month_of(sheet: &Object) -> Option<Month> {
+    sheet.label(keys::MONTH)?.parse().ok()
+}
+
+/// The address of the sheet of `tenant` for `month`.
+pub fn sheet_id(tenant: &str, month: Month) -> ObjectId {
+    KIND.within(keys::SYSTEM_NAMESPACE, &name_of(tenant, month.number().rem_euclid(MONTHS_KEPT)))
+}
+
+/// Every name that a sheet of `tenant` can have. The months use the names in turn, because RBAC can
+/// let members read their own sheets only by a fixed list of names.
+pub fn sheet_names(tenant: &str) -> impl Iterator<Item = String> {
+    (0..MONTHS_KEPT).map(move |slot| name_of(tenant, slot))
+}
+
+fn name_of(tenant: &str, slot: i32) -> String {
+    format!("{tenant}.{slot}")
+}
