@@ -66,7 +66,7 @@ impl Lookup for Costs {
     async fn read(cluster: &Cluster, query: Query, value: &mut Value) -> Result<(), CallError> {
         let by_level = Grouping::By(query.by.unwrap_or(Level::Tenant));
         let report =
-            inspect::cost(&cluster.store, query.by_label.map_or(by_level, Grouping::ByLabel))
+            inspect::cost(&cluster.store, &query.by_label.map_or(by_level, Grouping::ByLabel))
                 .await??;
         let entry = |(key, cost): (&Vec<String>, _)| {
             (words::join(key.iter().filter(|it| !it.is_empty()), "/"), value_of(cost))

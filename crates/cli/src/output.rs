@@ -90,3 +90,11 @@ pub fn columns(mut rows: Vec<Vec<String>>) -> String {
     };
     rows.iter().map(line).collect()
 }
+/// `rows` of equal length, as CSV.
+pub fn csv(rows: impl IntoIterator<Item = Vec<String>>) -> Result<String> {
+    let mut writer = csv::Writer::from_writer(Vec::new());
+    for row in rows {
+        writer.write_record(row)?;
+    }
+    Ok(String::from_utf8(writer.into_inner()?)?)
+}

@@ -22,6 +22,7 @@
 //! | [`status`] | All tenants at once, for `tenancy status` and `tenancy report` |
 //! | [`reconcile`] | Repairs between applies |
 //! | [`verify`] | Whether the cluster enforces what the records declare |
+//! | [`prometheus`] | Measured use, for a bill |
 //! | [`self_service`] | What an owner does with their own credentials |
 //! | [`membership`] | What a member can see with theirs |
 
@@ -35,6 +36,7 @@ mod memo;
 mod moves;
 mod plan_notes;
 pub mod policy;
+pub mod prometheus;
 pub mod reconcile;
 pub mod self_service;
 pub mod shared;

@@ -14,6 +14,7 @@ mod dial;
 mod explain;
 mod kubeconfig;
 mod oidc;
+mod other_server;
 mod plugin;
 mod proxy;
 mod resolve;
@@ -29,6 +30,7 @@ use tenancy_core::error::Error;
 use tenancy_core::schema::{Decoder, Sensitive, block};
 
 pub(crate) use self::explain::explain;
+pub(crate) use self::other_server::client_for;
 pub use self::plugin::let_plugins_prompt;
 
 block! {

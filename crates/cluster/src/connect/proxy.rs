@@ -62,17 +62,19 @@ fn parse(url: &str) -> Option<Proxy> {
         "socks5" | "socks5h" => ("socks5", 1080),
         _ => return None,
     };
-    let (login, rest) =
-        rest.rsplit_once('@').map_or((None, rest), |(login, rest)| (Some(login), rest));
+    let (login, rest) = split_login(rest);
     let (host, port) = split_port(rest.split(['/', '?', '#']).next()?);
     let port: u16 = if port.is_empty() { default_port } else { port.parse().ok()? };
-    let decode = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
-    let login = login.map(|login| {
-        let (user, password) = login.split_once(':').unwrap_or((login, ""));
-        (decode(user), decode(password))
-    });
     let address = format!("{scheme}://{host}:{port}").parse().ok().filter(|_| !host.is_empty())?;
     Some(Proxy { address, login })
+}
+
+/// Splits the user name and the password off a URL without its scheme.
+pub fn split_login(url: &str) -> (Option<(String, String)>, &str) {
+    let Some((login, rest)) = url.rsplit_once('@') else { return (None, url) };
+    let decode = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
+    let (user, password) = login.split_once(':').unwrap_or((login, ""));
+    (Some((decode(user), decode(password))), rest)
 }
 
 /// Splits `host:port` or `[address]:port`. The port is empty if there is none, as in `::1`.

@@ -46,7 +46,7 @@ pub fn resolve(connection: &Connection) -> Result<(Server, User), ConnectError> 
 }
 
 /// Whether requests to `server` leave this machine without TLS.
-fn can_be_overheard(server: &Server) -> bool {
+pub fn can_be_overheard(server: &Server) -> bool {
     server.url.trim().parse().is_ok_and(|url| {
         !proxy::is_https(&url)
             && (!proxy::is_loopback(&url) || matches!(server.route, Route::Proxy(_)))

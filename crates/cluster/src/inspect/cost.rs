@@ -12,7 +12,7 @@ use crate::store::{Store, shared_records};
 use crate::tasks::all;
 
 /// The cost of all tenants' namespaces. It is refused if the platform has set no prices.
-pub async fn cost(store: &Store, grouping: Grouping) -> Result<Outcome<Report>> {
+pub async fn cost(store: &Store, grouping: &Grouping) -> Result<Outcome<Report>> {
     let client = &store.client;
     let Some(prices) = or_refuse!(shared_records::config(&store.fresh()).await?).prices else {
         let id = IntegrationConfig::KIND.named(IntegrationConfig::NAME);
@@ -23,7 +23,7 @@ pub async fn cost(store: &Store, grouping: Grouping) -> Result<Outcome<Report>> 
     read_into(client, &Meter::queries(), &mut meter).await?;
     let uncounted: Vec<_> = meter.missing_kinds().iter().map(Query::all).collect();
     read_into(client, &uncounted, &mut meter).await?;
-    Ok(Ok(meter.report(&grouping)))
+    Ok(Ok(meter.report(grouping)))
 }
 
 async fn read_into(client: &Client, queries: &[Query], meter: &mut Meter) -> Result<()> {

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::str::FromStr;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -125,5 +126,19 @@ impl Spans {
         let starts = [span.start].into_iter().chain(own.iter().map(|it| it.end));
         let ends = own.iter().map(|it| it.start).chain([span.end]);
         starts.zip(ends).map(|(start, end)| Span { start, end }).collect::<Vec<_>>().into()
+    }
+}
+
+/// Such as `2h 5m in 3 gaps, the longest from 2026-12-05T10:00:00Z to 2026-12-05T12:00:00Z`.
+impl fmt::Display for Spans {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Some(longest) = self.iter().max_by_key(|it| it.end - it.start) else {
+            return f.write_str("no time");
+        };
+        write!(f, "{}", humantime::format_duration(Duration::from_secs_f64(self.seconds())))?;
+        if self.0.len() > 1 {
+            write!(f, " in {} gaps, the longest", self.0.len())?;
+        }
+        write!(f, " from {} to {}", rfc3339(longest.start), rfc3339(longest.end))
     }
 }

@@ -5,6 +5,7 @@
 
 mod batch;
 mod counters;
+pub mod measured;
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::cost::Grouping;
+use super::cost::{Grouping, unmeasured_caveat};
 use crate::ledger::{Account, Days, Ledger, Month, Second, Span, Spans, UnreadableSheet};
 use crate::model::{Currency, ResourceName};
 
@@ -145,6 +145,24 @@ impl Bill {
         }
         (10_000.0 * (self.period.seconds() - missing.seconds()) / self.period.seconds()).floor()
             / 100.0
+    }
+
+    /// What the figures leave out, each as a sentence without its full stop.
+    pub fn caveats(&self) -> Vec<String> {
+        let mut caveats: Vec<_> =
+            self.unreadable.iter().map(|it| format!("the bill leaves out a sheet: {it}")).collect();
+        if caveats.is_empty() && !self.missing.is_empty() {
+            caveats.push(format!(
+                "the ledger of {} lacks {}, and the bill leaves that out",
+                self.month, self.missing
+            ));
+        }
+        if let Some(unsampled) = self.unsampled.as_ref().filter(|it| !it.is_empty()) {
+            caveats.push(format!("Prometheus lacks {unsampled}, and what is used leaves that out"));
+        }
+        let unmeasured: BTreeSet<_> = self.totals.values().flat_map(|it| &it.unmeasured).collect();
+        caveats.extend(unmeasured_caveat(unmeasured));
+        caveats
     }
 }
 

@@ -3,14 +3,15 @@
 //! What is *reserved* is a namespace's quota. What is *requested* is what its objects ask for now.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 
 use serde_json::{Value, json};
 
-use crate::keys;
 use crate::model::{Price, ResourceName};
 use crate::names::QualifiedName;
 use crate::quantity::{Quantity, UNIT};
 use crate::schema::choice;
+use crate::{keys, words};
 
 choice! {
     /// What gets a line of its own.
@@ -129,6 +130,13 @@ impl Cost {
 /// So many thousandths of `resource`, in what its price is for: cores, GiB or pieces.
 pub fn in_priced_units(resource: &ResourceName, milli: u128) -> f64 {
     as_float(milli) / as_float(if resource.in_quota().is_bytes() { UNIT << 30 } else { UNIT })
+}
+
+/// Says that what is requested leaves out these `resources`, if there are any.
+pub fn unmeasured_caveat(resources: impl IntoIterator<Item = impl Display>) -> Option<String> {
+    let names = words::list(resources);
+    (!names.is_empty())
+        .then(|| format!("what is requested leaves out {names} where no quota counts it"))
 }
 
 pub fn to_the_cent(money: f64) -> f64 {

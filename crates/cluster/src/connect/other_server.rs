@@ -1,0 +1,21 @@
+//! A client for a server that is no API server, with the same TLS and proxies.
+
+use super::settings::{Server, User};
+use super::{ConnectError, client, proxy, resolve};
+
+/// A client for `url`, which may have a login, and that URL without its login.
+pub(crate) fn client_for(
+    url: &str,
+    token: Option<String>,
+) -> Result<(kube::Client, String), ConnectError> {
+    let (scheme, rest) = url.trim().split_once("://").unwrap_or(("", url));
+    let (login, address) = proxy::split_login(rest);
+    let url = format!("{scheme}://{}", address.trim_end_matches('/'));
+    let server = Server { url: url.clone(), ..Server::default() };
+    if (login.is_some() || token.is_some()) && resolve::can_be_overheard(&server) {
+        let cause = "credentials go over http:// only to a loopback address; use https://";
+        return Err(ConnectError::Unusable(cause.into()));
+    }
+    let (username, password) = login.unzip();
+    Ok((client::build(&server, User { token, username, password, ..User::default() })?, url))
+}
