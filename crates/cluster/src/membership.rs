@@ -18,6 +18,7 @@ use crate::tasks::all;
 /// A namespace in which the caller has a role.
 pub struct Membership {
     pub tenant: String,
+    pub previous_names: Vec<String>,
     pub namespace: Object,
     pub role: Role,
     pub is_asleep: bool,
@@ -50,7 +51,7 @@ pub async fn of_caller(client: &Client) -> Result<Vec<Membership>> {
                 .then_some((name.as_str(), role))
         });
         let reads: Vec<_> =
-            with_roles.map(|(name, role)| read(client, &record, name, role)).collect();
+            with_roles.map(|(name, role)| read(client, &record, &tenant, name, role)).collect();
         found.extend(all(reads).await?.into_iter().flatten());
     }
     Ok(found)
@@ -66,6 +67,7 @@ pub async fn policies(client: &Client) -> Result<Vec<Policy>> {
 async fn read(
     client: &Client,
     record: &Record,
+    tenant: &Tenant,
     name: &str,
     role: Role,
 ) -> Result<Option<Membership>> {
@@ -77,5 +79,12 @@ async fn read(
         quota => Some(quota?.as_ref().map(Usage::of_quota).unwrap_or_default()),
     };
     let is_asleep = record.status.asleep.contains(name);
-    Ok(Some(Membership { tenant: record.name().to_owned(), namespace, role, is_asleep, usage }))
+    Ok(Some(Membership {
+        tenant: record.name().to_owned(),
+        previous_names: tenant.previous_names.iter().map(ToString::to_string).collect(),
+        namespace,
+        role,
+        is_asleep,
+        usage,
+    }))
 }

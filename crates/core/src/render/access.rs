@@ -15,7 +15,7 @@ use crate::resolve::{
     ClassAccess, ClusterAccess, Grant, Grantee, NamespaceSettings, SelfServiceAccess,
 };
 use crate::time::Deadline;
-use crate::{keys, names};
+use crate::{keys, ledger, names};
 
 /// The name of the RoleBinding that gives `role` to `grantee`. The role is part of the
 /// name, because Kubernetes does not let a binding's role change.
@@ -97,6 +97,11 @@ pub fn cluster_access(access: &ClusterAccess) -> Vec<Object> {
     // RBAC looks at every ClusterRoleBinding for each request, so these get none of their own.
     if let Some(namespaces) = &access.discoverable {
         rules.push(get_by_name(&Tenant::KIND, vec![tenant.to_string()]));
+        let names = [tenant].into_iter().chain(&access.previous_names);
+        rules.push(get_by_name(
+            &ledger::KIND,
+            names.flat_map(|it| ledger::sheet_names(it)).collect(),
+        ));
         // RBAC takes a rule without names to mean every name.
         rules.extend(
             (!namespaces.is_empty()).then(|| get_by_name(&Kind::NAMESPACE, namespaces.clone())),

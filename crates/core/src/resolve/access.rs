@@ -50,8 +50,10 @@ pub struct ClusterAccess {
     pub members: BTreeSet<Subject>,
     pub classes: Vec<ClassAccess>,
     pub self_service: Option<SelfServiceAccess>,
-    /// With `member_discovery`, the namespaces that they may read, as they may the record.
+    /// With `member_discovery`, the namespaces that they may read, as they may the record and its ledger.
     pub discoverable: Option<Vec<String>>,
+    /// The ledger has its earlier cost under these names.
+    pub previous_names: Vec<TenantName>,
 }
 
 /// The classes of one kind that members may read.
@@ -150,6 +152,7 @@ impl ClusterAccess {
             classes: classes(levels),
             self_service,
             discoverable,
+            previous_names: tenant.previous_names.iter().cloned().collect(),
         }
     }
 }

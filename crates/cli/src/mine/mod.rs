@@ -1,5 +1,7 @@
 //! `tenancy mine`: a member's own namespaces.
 
+mod cost;
+
 use std::collections::BTreeMap;
 use std::process::ExitCode;
 
@@ -14,6 +16,7 @@ use tenancy_core::time::Timestamp;
 use tenancy_core::traffic::NetworkGrant;
 use tenancy_core::{keys, words};
 
+use self::cost::OwnCosts;
 use crate::connect::Connect;
 use crate::output::{Format, print, table};
 
@@ -24,7 +27,7 @@ Examples:
   tenancy mine
   tenancy mine -o json | jq -r '.namespaces[].name'";
 
-/// Show your namespaces, with your role, their quota use, rules, policies and connections
+/// Show your namespaces, with your role, their quota use, cost, rules, policies and connections
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Mine {
@@ -50,13 +53,14 @@ impl Mine {
                  `kubectl auth whoami` shows who you are."
             );
         }
+        let costs = OwnCosts::read(cluster.client(), &found).await?;
         print(&match self.output {
             Format::Json => format!(
                 "{:#}\n",
-                json!({ "namespaces": found.iter().map(|it| to_json(it, &policies)).collect::<Result<Value>>()? })
+                json!({ "namespaces": found.iter().map(|it| to_json(it, &policies)).collect::<Result<Value>>()?, "costs": costs.json() })
             ),
             Format::Text if found.is_empty() => String::new(),
-            Format::Text => text(&found, &policies)?,
+            Format::Text => text(&found, &costs, &policies)?,
         })?;
         Ok(ExitCode::SUCCESS)
     }
@@ -132,7 +136,7 @@ fn is_cordoned(it: &Membership) -> bool {
     it.namespace.label(keys::CORDONED).is_some()
 }
 
-fn text(found: &[Membership], policies: &[Policy]) -> Result<String> {
+fn text(found: &[Membership], costs: &OwnCosts<'_>, policies: &[Policy]) -> Result<String> {
     let row = |it: &Membership| {
         [
             it.tenant.clone(),
@@ -167,6 +171,7 @@ fn text(found: &[Membership], policies: &[Policy]) -> Result<String> {
         )
     });
     Ok(table(["TENANT", "NAMESPACE", "ROLE", "STATE", "USE"], found.iter().map(row))
+        + &costs.text()
         + &connections(found)
         + &exception_table(found)?
         + &words::join(sections, ""))
