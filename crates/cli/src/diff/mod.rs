@@ -1,6 +1,7 @@
 //! `tenancy diff`: what the apply of a plan will do, object by object.
 
 pub mod plan_file;
+mod price;
 mod report;
 mod secrets;
 
@@ -9,6 +10,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use tenancy_cluster::Cluster;
+use tenancy_core::dry_run::PriceChange;
 use tenancy_core::time::Timestamp;
 
 use self::plan_file::PlanFile;
@@ -50,19 +52,24 @@ impl Diff {
     pub async fn run(self) -> Result<ExitCode> {
         let file = PlanFile::read(&Input::new(&self.plan), &self.targets)?;
         let session = self.connect.open()?;
-        let sections = Box::pin(sections(&session, &file, self.clock.now())).await;
-        let sections = sections
-            .map_err(|error| anyhow::anyhow!(file.secrets.hide_in(&format!("{error:#}"))))?;
-        let report = Report::new(sections, &file.secrets, self.values.disclosure());
+        let found = Box::pin(dry_run(&session, &file, self.clock.now())).await;
+        let (sections, price) =
+            found.map_err(|error| anyhow::anyhow!(file.secrets.hide_in(&format!("{error:#}"))))?;
+        let report = Report::new(sections, price, &file.secrets, self.values.disclosure());
         crate::output::print(&report.to(self.output))?;
         Ok(ExitCode::SUCCESS)
     }
 }
 
-async fn sections(cluster: &Cluster, file: &PlanFile, now: Timestamp) -> Result<Vec<Section>> {
+async fn dry_run(
+    cluster: &Cluster,
+    file: &PlanFile,
+    now: Timestamp,
+) -> Result<(Vec<Section>, Option<PriceChange>)> {
     let (reader, plan, undecided) = file.open_on(cluster).await?;
-    let whole = plan.dry_run(&reader, now).await?;
+    let mut whole = plan.dry_run(&reader, now).await?;
+    let price = Box::pin(plan.price(&reader, &mut whole)).await?;
     let sections = whole.resources.into_iter().map(Section::of_resource);
     let undecided = undecided.into_iter().map(Section::undecided);
-    Ok(sections.chain(undecided).chain([Section::of_others(whole.elsewhere)]).collect())
+    Ok((sections.chain(undecided).chain([Section::of_others(whole.elsewhere)]).collect(), price))
 }

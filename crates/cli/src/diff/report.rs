@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use tenancy_core::compare::{Difference, differences};
 use tenancy_core::diff::{Action, Change, Reason};
 use tenancy_core::disclosure::{Disclosure, Statement};
-use tenancy_core::dry_run::ResourceRun;
+use tenancy_core::dry_run::{PriceChange, ResourceRun};
 use tenancy_core::impact::{Finding, Impact};
 use tenancy_core::install::custom_policy;
 use tenancy_core::model::{Policy, Spec};
@@ -13,10 +13,12 @@ use tenancy_core::refusal::Refusal;
 use tenancy_core::warning::Warning;
 use tenancy_core::words;
 
+use super::price;
 use super::secrets::Secrets;
 
 /// GitHub takes a comment of up to 65,536 characters.
 const MAX_MARKDOWN: usize = 60_000;
+const PRICE_TITLE: &str = "Monthly price of the quotas";
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Format {
@@ -129,17 +131,25 @@ impl ObjectChange {
 
 pub struct Report<'a> {
     sections: Vec<Section>,
+    price: Option<PriceChange>,
     secrets: &'a Secrets,
     disclosure: Disclosure,
 }
 
 impl<'a> Report<'a> {
-    pub fn new(mut sections: Vec<Section>, secrets: &'a Secrets, disclosure: Disclosure) -> Self {
+    pub fn new(
+        mut sections: Vec<Section>,
+        price: Option<PriceChange>,
+        secrets: &'a Secrets,
+        disclosure: Disclosure,
+    ) -> Self {
         sections.retain(|it| {
             !(it.objects.is_empty() && it.notes.is_empty() && it.impact.findings.is_empty())
         });
         sections.sort_by(|left, right| left.title.cmp(&right.title));
-        Self { sections, secrets, disclosure }
+        // A price could give away the sensitive amount that it follows from.
+        let price = price.filter(|_| !secrets.may_be_anywhere);
+        Self { sections, price, secrets, disclosure }
     }
 
     pub fn to(&self, format: Format) -> String {
@@ -171,12 +181,18 @@ impl<'a> Report<'a> {
 
     fn summary(&self) -> String {
         let count = |of: fn(&Section) -> usize| self.sections.iter().map(of).sum();
+        let price = self.price.as_ref().and_then(price::summary).map(|it| format!(" {it}"));
         format!(
-            "{} to objects, {} and {}.",
+            "{} to objects, {} and {}.{}",
             words::count(count(|it| it.objects.len()), "change"),
             words::count(count(|it| it.impact.findings.len()), "finding"),
             words::count(count(|it| it.notes.len()), "note"),
+            price.unwrap_or_default(),
         )
+    }
+
+    fn price_lines(&self) -> Vec<String> {
+        self.price.iter().flat_map(price::lines).map(|it| self.safe(it)).collect()
     }
 
     fn warning_lines(&self, section: &Section) -> Vec<String> {
@@ -216,7 +232,11 @@ impl<'a> Report<'a> {
             let lines = [self.object_lines(section), self.warning_lines(section)].concat();
             format!("{}\n  {}\n\n", self.safe(&section.title), lines.join("\n  "))
         };
-        format!("{}{}\n", words::join(self.sections.iter().map(section), ""), self.summary())
+        let mut text = words::join(self.sections.iter().map(section), "");
+        if let lines @ [_, ..] = &self.price_lines()[..] {
+            text.extend([PRICE_TITLE, "\n  ", &lines.join("\n  "), "\n\n"]);
+        }
+        text + &self.summary() + "\n"
     }
 
     /// What is harmed comes first, because a long comment is cut short. Every line of a code block
@@ -251,11 +271,16 @@ impl<'a> Report<'a> {
                 .then(|| format!("```diff\n{}\n```\n{rest}", words::join(shown, "\n")))
         };
         let warnings = fenced(block(Self::warning_lines));
+        let mut prices = self.price_lines();
+        if !prices.is_empty() {
+            prices.insert(0, format!("@@ {PRICE_TITLE} @@"));
+        }
+        let prices = fenced(prices);
         let objects = fenced(block(Self::object_lines)).map(|objects| {
             format!("<details><summary>Objects</summary>\n\n{objects}\n</details>\n")
         });
         let head = format!("### What this does to the cluster\n\n{}\n", self.summary());
-        words::join([head].into_iter().chain(warnings).chain(objects), "\n")
+        words::join([head].into_iter().chain(warnings).chain(prices).chain(objects), "\n")
     }
 
     fn json(&self) -> Value {
@@ -283,6 +308,6 @@ impl<'a> Report<'a> {
                 "notes": section.notes.iter().map(|note| self.safe(note.text(self.disclosure))).collect::<Value>(),
             })
         };
-        json!({ "resources": self.sections.iter().map(section).collect::<Value>() })
+        json!({ "resources": self.sections.iter().map(section).collect::<Value>(), "price": self.price.as_ref().map(price::json) })
     }
 }

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Consents, DryRun, prospect_of_policy};
-use crate::assess::Dependents;
+use super::{Consents, DryRun, PriceChange, prospect_of_policy};
+use crate::assess::{Dependents, shared_records};
 use crate::error::Result;
 use crate::impact::{self, Effect, Finding, PolicyChange, Prospect};
 use crate::model::{IntegrationConfig, KINDS, Policy, Spec, TemplateInstance, Tenant, Workspace};
@@ -163,6 +163,32 @@ impl Plan {
             });
         }
         Ok(whole)
+    }
+
+    /// What the `whole` of this plan does to the price of the quotas, if there are prices after it.
+    pub async fn price(
+        &self,
+        cluster: &dyn Source,
+        whole: &mut WholePlan,
+    ) -> Result<Option<PriceChange>> {
+        let prices = async |source: &dyn Source| {
+            shared_records::config(source).await.map(|it| it.ok().and_then(|it| it.prices))
+        };
+        let Some(new) = prices(&self.over(cluster).0).await? else { return Ok(None) };
+        // First prices make nothing dearer.
+        let old = prices(cluster).await?.unwrap_or_else(|| new.clone());
+        let is_partial = self
+            .writes
+            .all()
+            .any(|it| it.known().is_none() && it.record.id().kind == IntegrationConfig::KIND)
+            || whole.resources.iter().any(|ResourceRun { id, run, .. }| {
+                id.kind == Tenant::KIND
+                    && (run.is_undecided
+                        || (run.refusals.is_some() && run.changes.steps.is_empty()))
+            });
+        PriceChange::between(cluster, &whole.prospect().writes, old, new, is_partial)
+            .await
+            .map(Some)
     }
 
     /// The `cluster` with the records of this plan, but for tenants, and the ids of the records that

@@ -1,8 +1,8 @@
 //! What `tenancy diff` makes of several resources in one plan.
 
 use serde_json::json;
-use tenancy_core::dry_run::{Plan, WholePlan};
-use tenancy_core::model::{Policy, Spec, TemplateInstance, Tenant};
+use tenancy_core::dry_run::{Plan, PriceChange, WholePlan};
+use tenancy_core::model::{Policy, Quota, Spec, TemplateInstance, Tenant};
 use tenancy_core::record::{Declaration, Phase, Records};
 use tenancy_core::source::{Mode, Offline};
 
@@ -22,9 +22,10 @@ pub fn dry_run(
     stored: &Records,
     writes: impl IntoIterator<Item = Declaration>,
 ) -> WholePlan {
-    let mut plan = Plan::default();
-    writes.into_iter().for_each(|it| plan.writes.insert(it));
-    Offline::run(plan.dry_run(&cluster.source(stored, Mode::Plan), Config::default().now)).unwrap()
+    Offline::run(
+        writing(writes).dry_run(&cluster.source(stored, Mode::Plan), Config::default().now),
+    )
+    .unwrap()
 }
 
 /// Each finding's id, after the resource that it is listed under.
@@ -88,4 +89,58 @@ fn a_tenant_is_undecided_while_one_of_its_instances_has_unknown_values() {
     assert!(!is_undecided(&cluster));
     cluster.status.instances.insert("logs".parse().unwrap());
     assert!(is_undecided(&cluster));
+}
+
+fn priced() -> Config {
+    let prices = json!({ "currency": "EUR", "monthly": { "pods": "2" } });
+    Config::default().set("platform.prices", prices)
+}
+
+fn price(applied: &Config, plan: &Plan) -> Option<PriceChange> {
+    let cluster = Cluster::with(applied);
+    let records = stored(&cluster, applied);
+    let source = cluster.source(&records, Mode::Plan);
+    let mut whole = Offline::run(plan.dry_run(&source, applied.now)).unwrap();
+    Offline::run(plan.price(&source, &mut whole)).unwrap()
+}
+
+fn writing(declarations: impl IntoIterator<Item = Declaration>) -> Plan {
+    let mut plan = Plan::default();
+    declarations.into_iter().for_each(|it| plan.writes.insert(it));
+    plan
+}
+
+#[test]
+fn a_plan_has_the_price_of_the_quotas_before_and_after() {
+    let applied = priced();
+    let destroy = Plan {
+        destroys: applied.declarations().map(|it| it.record).take(1).collect(),
+        ..Plan::default()
+    };
+    let to = |config: Config| writing(config.declarations());
+    let two = applied.namespaces(&["dev", "prod"]);
+    for (plan, after, uncapped) in [
+        (to(two.clone()), 40.0, vec![]),
+        (to(two.set("quota.scope", "tenant").set("quota.hard.pods", "14")), 28.0, vec![]),
+        (to(applied.set("platform.prices.monthly.pods", "3")), 30.0, vec![]),
+        (to(applied.set("quota.hard", json!({ "secrets": "5" }))), 0.0, vec!["pods"]),
+        (destroy, 0.0, vec![]),
+    ] {
+        let change = price(&applied, &plan).unwrap();
+        let [(tenant, own)] = &change.tenants[..] else { panic!("{change:?}") };
+        assert_eq!((&**tenant, own.before.amount, own.after.amount), ("team", 20.0, after));
+        assert_eq!(own.uncapped, uncapped);
+        assert_eq!((change.total.difference(), change.is_partial), (Some(after - 20.0), false));
+    }
+}
+
+#[test]
+fn a_price_is_not_made_up() {
+    let (plain, applied) = (Config::default(), priced());
+    assert!(price(&plain, &writing(plain.namespaces(&["a", "b"]).declarations())).is_none());
+    assert!(price(&plain, &writing(applied.declarations())).unwrap().tenants.is_empty());
+    let unknown = price(&applied, &writing([Declaration::undecided::<Quota>("small")])).unwrap();
+    assert!(unknown.is_partial && unknown.tenants.is_empty());
+    let dollars = applied.set("platform.prices.currency", "USD");
+    assert_eq!(price(&applied, &writing(dollars.declarations())).unwrap().total.difference(), None);
 }
