@@ -98,7 +98,10 @@ async fn write(metrics: &Metrics, client: &Client) {
     let batch = lock(&metrics.bookkeeper).unwritten(now());
     match Box::pin(ledger::post(client, &batch)).await {
         Ok(()) => lock(&metrics.bookkeeper).settle(&batch),
-        Err(cause) => fail(metrics, &cause),
+        Err(cause) => {
+            lock(&metrics.bookkeeper).trim_backlog();
+            fail(metrics, &cause);
+        }
     }
 }
 

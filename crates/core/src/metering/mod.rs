@@ -105,7 +105,6 @@ impl Bookkeeper {
     pub fn unwritten(&mut self, now: Second) -> Batch {
         self.pause(now);
         self.resume();
-        self.unwritten.drop_before(self.now - MAX_BACKLOG);
         self.counters.drop_idle(self.now);
         self.unwritten.clone()
     }
@@ -113,6 +112,11 @@ impl Bookkeeper {
     /// Notes that all of `batch` is in the ledger.
     pub fn settle(&mut self, batch: &Batch) {
         self.unwritten.drop_before(batch.spans.end().unwrap_or(Second::MIN));
+    }
+
+    /// Notes that a write has failed, which keeps only the latest time for the next try.
+    pub fn trim_backlog(&mut self) {
+        self.unwritten.drop_before(self.now - MAX_BACKLOG);
     }
 
     /// What this process has billed up to `now`.

@@ -12,6 +12,7 @@ mod guardrails;
 mod hibernation;
 mod impact;
 mod install;
+mod ledger;
 mod names;
 mod network;
 mod ownership;
