@@ -86,6 +86,22 @@ rules:
   - get
   - list
 - apiGroups:
+  - tenancy.tf
+  resources:
+  - integrationconfigs
+  verbs:
+  - watch
+- apiGroups:
+  - tenancy.tf
+  resources:
+  - ledgers
+  verbs:
+  - get
+  - list
+  - create
+  - update
+  - delete
+- apiGroups:
   - authentication.k8s.io
   resources:
   - tokenreviews

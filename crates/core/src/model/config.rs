@@ -65,9 +65,9 @@ block! {
         deletion: Deletion,
         /// Where the AppProjects of tenants go.
         argocd since 2: PlatformArgoCd,
-        /// The prices for `tenancy cost`.
+        /// The prices for `tenancy cost`. With them, `tenancy reconcile --watch` keeps a ledger for each month's bill.
         prices since 2: Option<Prices>,
-        /// Let members read their tenant's record and namespaces by name, for `tenancy mine`.
+        /// Let members read their tenant's record, namespaces and ledger by name, for `tenancy mine`.
         member_discovery since 2: bool,
         /// Runs `tenancy reconcile` in the cluster, with only the rights that the features in use
         /// need. It ends access and previews on time, moves pools, follows sleep schedules and
