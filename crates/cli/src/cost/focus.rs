@@ -60,6 +60,7 @@ const COLUMNS: &[Column] = &[
     ("ChargeFrequency", |_| "Usage-Based".into()),
     ("ChargePeriodEnd", |it| rfc3339(it.period.end)),
     ("ChargePeriodStart", |it| rfc3339(it.period.start)),
+    ("CommitmentDiscountStatus", |_| String::new()),
     ("ConsumedQuantity", |it| decimal(it.billed_hours)),
     ("ConsumedUnit", |it| it.unit()),
     ("ContractedCost", |it| it.cost(it.billed_hours)),
@@ -70,6 +71,10 @@ const COLUMNS: &[Column] = &[
     ("ListCost", |it| it.cost(it.billed_hours)),
     ("ListUnitPrice", |it| decimal(it.hourly_price())),
     ("PricingCategory", |_| "Standard".into()),
+    ("PricingCurrency", |it| it.entry.currency.to_ascii_uppercase()),
+    ("PricingCurrencyContractedUnitPrice", |it| decimal(it.hourly_price())),
+    ("PricingCurrencyEffectiveCost", |it| it.cost(it.billed_hours)),
+    ("PricingCurrencyListUnitPrice", |it| decimal(it.hourly_price())),
     ("PricingQuantity", |it| decimal(it.billed_hours)),
     ("PricingUnit", |it| it.unit()),
     ("ProviderName", |_| PROVIDER.into()),
@@ -81,6 +86,8 @@ const COLUMNS: &[Column] = &[
     ("ServiceName", |_| "Kubernetes".into()),
     ("ServiceSubcategory", |_| "Containers".into()),
     ("SkuId", |it| it.resource.in_quota().to_string()),
+    ("SkuMeter", |it| it.resource.in_quota().base().to_owned()),
+    ("SkuPriceDetails", |_| String::new()),
     ("SkuPriceId", |it| {
         format!(
             "{}/{}/{}/{}",
