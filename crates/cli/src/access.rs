@@ -38,10 +38,7 @@ impl Access {
     pub async fn run(self) -> Result<ExitCode> {
         let report = inspect::access(&self.connect.open()?.store, self.tenant.as_deref()).await??;
         print(&match self.output {
-            Format::Json => format!(
-                "{:#}\n",
-                json!({ "access": entries(&report).map(|it| to_json(&report, it)).collect::<Value>() })
-            ),
+            Format::Json => format!("{:#}\n", json!({ "access": json(&report) })),
             Format::Text => text(&report),
         })?;
         Ok(ExitCode::SUCCESS)
@@ -57,7 +54,7 @@ fn entries(report: &AccessReport) -> impl Iterator<Item = (Option<&str>, &Entry)
     of_tenants.chain(report.cluster_wide.iter().map(|it| (None, it)))
 }
 
-fn made_by(entry: &Entry) -> String {
+pub fn made_by(entry: &Entry) -> String {
     match &entry.maker {
         Maker::Provider => "provider".into(),
         Maker::Template(name) => format!("template/{name}"),
@@ -94,6 +91,10 @@ fn text(report: &AccessReport) -> String {
         by_workspace(!report.workspaces.is_empty(), titles, shown.into_iter().map(row)),
         words::count(controllers.len(), "cluster-wide binding")
     )
+}
+
+pub fn json(report: &AccessReport) -> Value {
+    entries(report).map(|it| to_json(report, it)).collect()
 }
 
 fn to_json(report: &AccessReport, (tenant, it): (Option<&str>, &Entry)) -> Value {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde_json::json;
 use tenancy_cluster::connect::{Connection, let_plugins_prompt, split_paths};
 use tenancy_cluster::{Cluster, Connector};
@@ -19,7 +19,7 @@ pub struct Connect {
     kubeconfig: Option<String>,
     /// The kubeconfig's context, in place of its current one
     #[arg(long, value_name = "NAME", global = true)]
-    context: Option<String>,
+    context: Vec<String>,
     /// Use the service account of the pod that this runs in
     #[arg(long, conflicts_with_all = ["kubeconfig", "context"], global = true)]
     in_cluster: bool,
@@ -30,7 +30,28 @@ pub struct Connect {
 }
 
 impl Connect {
+    /// These flags once for each `--context`.
+    pub fn each_cluster(&self) -> Vec<Self> {
+        let with = |context: &String| Self { context: vec![context.clone()], ..self.clone() };
+        if self.context.is_empty() {
+            vec![self.clone()]
+        } else {
+            self.context.iter().map(with).collect()
+        }
+    }
+
+    /// What to call the cluster.
+    pub fn name(&self) -> String {
+        self.connection().ok().and_then(|it| it.context()).unwrap_or_else(|| "cluster".to_owned())
+    }
+
     pub fn connector(&self) -> Result<Arc<Connector>> {
+        let_plugins_prompt();
+        Ok(Connector::new(self.connection()?))
+    }
+
+    fn connection(&self) -> Result<Connection> {
+        ensure!(self.context.len() < 2, "give --context once; only `tenancy report` takes several");
         let variable = || split_paths(&std::env::var("KUBECONFIG").unwrap_or_default());
         let paths = match &self.kubeconfig {
             _ if self.in_cluster => Vec::new(),
@@ -39,7 +60,7 @@ impl Connect {
         };
         let document = json!({
             "config_paths": paths,
-            "config_context": self.context,
+            "config_context": self.context.first(),
             "in_cluster": self.in_cluster,
         });
         let mut connection: Connection = Decoder::read(&document)?;
@@ -49,8 +70,7 @@ impl Connect {
         if !connection.names_a_cluster() {
             connection.config_path = Some("~/.kube/config".into());
         }
-        let_plugins_prompt();
-        Ok(Connector::new(connection))
+        Ok(connection)
     }
 
     pub fn open(&self) -> Result<Session> {

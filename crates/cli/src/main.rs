@@ -23,6 +23,7 @@ mod rbac;
 mod reach;
 mod reconcile;
 mod render;
+mod report;
 mod restore;
 mod schema;
 mod show_json;
@@ -55,6 +56,7 @@ enum Command {
     Reach(reach::Reach),
     Cost(cost::Cost),
     Access(access::Access),
+    Report(report::Report),
     Mine(mine::Mine),
     Kubeconfig(kubeconfig::Kubeconfig),
     Reconcile(reconcile::Reconcile),
@@ -104,6 +106,7 @@ async fn main() -> ExitCode {
         Command::Reach(reach) => reach.run().await,
         Command::Cost(cost) => cost.run().await,
         Command::Access(access) => access.run().await,
+        Command::Report(report) => report.run().await,
         Command::Mine(mine) => mine.run().await,
         Command::Schema(schema) => schema.run(),
         Command::Kubeconfig(kubeconfig) => kubeconfig.run().await,

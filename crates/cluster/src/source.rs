@@ -54,6 +54,10 @@ impl Source for Reader<'_> {
         Ok(self.served(api_version, name).await?.map(|it| (it.kind, it.namespaced)))
     }
 
+    async fn served_kind(&self, kind: &Kind) -> Result<Option<Kind>> {
+        self.client().served_kind(kind).await
+    }
+
     async fn features(&self) -> Result<Features> {
         let client = self.client();
         let (version, policies) = tokio::try_join!(client.version(), client.mutating_policies())?;

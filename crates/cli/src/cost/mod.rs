@@ -1,7 +1,7 @@
 //! `tenancy cost`: what each tenant reserves and requests, in money.
 
 mod focus;
-mod moment;
+pub mod moment;
 pub mod month;
 mod table;
 
@@ -160,7 +160,7 @@ impl Cost {
 async fn read(cluster: &Cluster, month: Month) -> Result<Ledger> {
     ensure!(month <= this_month(), "{month} has not begun; months are in UTC");
     let ledger = ledger::read(cluster.client(), month).await?;
-    if !ledger.sheets.is_empty() || !ledger.unreadable.is_empty() {
+    if !ledger.is_empty() {
         return Ok(ledger);
     }
     let others = match words::list(ledger::months(cluster.client()).await?) {

@@ -144,6 +144,11 @@ impl Connection {
         Ok(resolve::resolve(self)?.0)
     }
 
+    /// The kubeconfig's context that it uses, if any.
+    pub fn context(&self) -> Option<String> {
+        self.config_context.clone().or_else(|| self.server().ok()?.context)
+    }
+
     fn names_a_server(&self) -> bool {
         self.host.is_some() || self.config_path.is_some() || !self.config_paths.is_empty()
     }

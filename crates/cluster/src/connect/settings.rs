@@ -14,6 +14,8 @@ use super::oidc::OidcUser;
 #[derive(Clone, Default)]
 pub struct Server {
     pub url: String,
+    /// The kubeconfig's context that led to it.
+    pub context: Option<String>,
     /// Without one, the system's certificate authorities are trusted.
     pub authority: Option<Pem>,
     pub insecure: bool,

@@ -2,5 +2,7 @@
 
 mod one_tenant;
 mod overview;
+mod report;
 
 pub use self::overview::overview;
+pub use self::report::report;

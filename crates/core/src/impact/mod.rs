@@ -34,7 +34,7 @@ pub use self::quota::{NewShare, new_shares};
 pub use self::report::{Effect, Finding, Impact};
 pub use self::sleep::stranded_by_sleep;
 pub use self::warnings::warnings;
-pub use self::workloads::RunningObjects;
+pub use self::workloads::{RunningObjects, workloads_in};
 use crate::diff::{ChangeSet, Reason, Writes};
 use crate::error::Result;
 use crate::guardrail::Reservations;

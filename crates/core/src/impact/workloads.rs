@@ -124,6 +124,11 @@ pub(super) async fn compare(
     Ok(findings)
 }
 
+/// The workloads in `namespace` that have not finished, as they were written.
+pub async fn workloads_in(source: &dyn Source, namespace: &str) -> Result<Vec<Object>> {
+    Ok(as_written(&running_in(source, namespace).await?))
+}
+
 /// The workloads among the live `objects`, without what the cluster has filled in since they were written.
 pub(super) fn as_written(objects: &[Object]) -> Vec<Object> {
     topmost_unfinished(objects).cloned().map(before_scheduling).map(before_defaults).collect()

@@ -1,5 +1,6 @@
 //! A set of ports, as the rules of NetworkPolicies give them.
 
+use std::cmp::Ordering;
 use std::fmt;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
@@ -18,6 +19,20 @@ const FIRST_NAME: u64 = 1 << 16;
 /// Its ranges are in order, and none touches another.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Ports(Vec<Range<u64>>);
+
+/// An order with no meaning, for the keys of maps.
+impl Ord for Ports {
+    fn cmp(&self, other: &Self) -> Ordering {
+        let ends = |range: &Range<u64>| (range.start, range.end);
+        self.0.iter().map(ends).cmp(other.0.iter().map(ends))
+    }
+}
+
+impl PartialOrd for Ports {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
 
 impl Ports {
     pub fn all() -> Self {

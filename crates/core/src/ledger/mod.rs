@@ -45,6 +45,10 @@ impl Ledger {
         }
         ledger
     }
+
+    pub fn is_empty(&self) -> bool {
+        self.sheets.is_empty() && self.unreadable.is_empty()
+    }
 }
 
 /// Every sheet of every month.

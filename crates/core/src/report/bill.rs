@@ -95,7 +95,9 @@ impl Bill {
         // A write of all sheets takes some seconds, so the period ends where the last of them does.
         let open = ledger.sheets.iter().filter(|it| !it.ended).filter_map(|it| it.covered.end());
         let lagging = open.filter(|it| now - it < LAG).min();
-        let period = Span { start, end: lagging.unwrap_or(now).clamp(start, end) };
+        let is_first_write_due = now - start >= LAG;
+        let latest = lagging.unwrap_or(if is_first_write_due { now } else { start });
+        let period = Span { start, end: latest.clamp(start, end) };
         let mut bill = Self {
             month,
             period,

@@ -48,6 +48,23 @@ impl Drift {
         self
     }
 
+    /// Puts `instead` in the place of each statement and each object's name that `is_secret`.
+    pub fn withhold(&mut self, is_secret: impl Fn(&str) -> bool, instead: &str) {
+        for (subject, statements) in std::mem::take(&mut self.0) {
+            for statement in statements {
+                let texts =
+                    [Disclosure::NoFreeText, Disclosure::FreeText].map(|it| statement.text(it));
+                if is_secret(&subject) {
+                    self.add("An object", instead);
+                } else if texts.into_iter().any(&is_secret) {
+                    self.add(&subject, instead);
+                } else {
+                    self.add_statements(&subject, [statement]);
+                }
+            }
+        }
+    }
+
     /// How each object differs, in words.
     pub fn describe(&self, disclosure: Disclosure) -> BTreeMap<String, String> {
         let text = |all: &[Statement]| words::join(all.iter().map(|it| it.text(disclosure)), "; ");
@@ -123,6 +140,11 @@ impl Drift {
             Phase::Creating | Phase::Updating => self.add(record.id(), "an apply has not finished"),
             Phase::Deleting => self.add(record.id(), "a destroy has not finished"),
         }
+    }
+
+    /// The objects that differ.
+    pub fn subjects(&self) -> impl Iterator<Item = &String> {
+        self.0.keys()
     }
 
     /// The number of objects that differ.

@@ -55,6 +55,15 @@ impl Usage {
         find(&self.used, resource).filter(|_| !self.is_scoped)
     }
 
+    /// How much of its cap on `resource` is used, unless that is not known or the cap is zero.
+    pub fn percent(&self, resource: &str) -> Option<u128> {
+        self.used
+            .get(resource)?
+            .milli()
+            .saturating_mul(100)
+            .checked_div(self.hard.get(resource)?.milli())
+    }
+
     /// `fields`, and `used` and `hard`.
     pub fn to_json(&self, mut fields: Value) -> Value {
         for (field, amounts) in [("used", &self.used), ("hard", &self.hard)] {

@@ -84,6 +84,11 @@ pub trait Source: Sync {
     /// The kind `name` of `api_version` and whether it is namespaced, if it is served.
     async fn kind(&self, api_version: &str, name: &str) -> Result<Option<(Kind, bool)>>;
 
+    /// `kind` in a version that is served, if any is.
+    async fn served_kind(&self, kind: &Kind) -> Result<Option<Kind>> {
+        Ok(self.kind(&kind.api_version, &kind.name).await?.map(|(kind, _)| kind))
+    }
+
     async fn features(&self) -> Result<Features>;
 
     /// What `helm template` makes of `release`, or what it finds wrong with the chart or its values.
@@ -140,7 +145,11 @@ pub async fn load<S: Spec>(source: &dyn Source, record: Record) -> Result<Outcom
 }
 
 pub async fn read_network(source: &(impl Source + ?Sized)) -> Result<Network> {
-    let [namespaces, policies] = [Kind::NAMESPACE, Kind::NETWORK_POLICY].map(|it| Query::all(&it));
+    use Projection::{Fields, Whole};
+    const LABELS_AND_SPEC: Projection =
+        Fields(&[("metadata", Fields(&[("labels", Whole)])), ("spec", Whole)]);
+    let [namespaces, policies] = [Kind::NAMESPACE, Kind::NETWORK_POLICY]
+        .map(|it| Query { projection: LABELS_AND_SPEC, ..Query::all(&it) });
     let (namespaces, policies) =
         futures::try_join!(source.list(&namespaces), source.list(&policies))?;
     Ok(Network::new(&namespaces, &policies))

@@ -4,12 +4,14 @@
 //! for by one with no labels, and by one for each selector that could tell them apart.
 
 mod grant;
+mod links;
 mod route;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
 pub use self::grant::{GrantedPeer, NetworkGrant};
+pub use self::links::{Link, Party};
 pub use self::route::{Endpoint, Passage, Pods, Route, Verdict};
 use crate::k8s::{NetworkPolicy, Peer, PolicyRule, Ports};
 use crate::keys;
@@ -239,11 +241,10 @@ impl Site {
         self.policies.remove(name);
     }
 
-    /// Whether a policy limits what can connect to every one of its pods.
-    pub fn isolates_all_pods(&self) -> bool {
+    /// Whether a policy limits the traffic of every one of its pods in `direction`.
+    pub fn isolates_all_pods(&self, direction: Direction) -> bool {
         self.policies.values().any(|it| {
-            it.rules(Direction::Ingress).is_some()
-                && it.pods.as_ref().is_some_and(Selector::is_empty)
+            it.rules(direction).is_some() && it.pods.as_ref().is_some_and(Selector::is_empty)
         })
     }
 

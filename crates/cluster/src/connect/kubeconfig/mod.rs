@@ -46,7 +46,7 @@ fn select(connection: &Connection, files: &[File]) -> Result<(Server, User), Con
     for root in files.iter().flat_map(File::roots) {
         context_name = context_name.or(root.text("current-context")?);
     }
-    let context = context_name.map(|name| find(files, "context", &name)).transpose()?;
+    let context = context_name.as_ref().map(|name| find(files, "context", name)).transpose()?;
     let name_of = |what, argument: &Option<String>| match (argument, &context) {
         (None, Some(context)) => context.text(what),
         _ => Ok(argument.clone()),
@@ -56,7 +56,8 @@ fn select(connection: &Connection, files: &[File]) -> Result<(Server, User), Con
         (None, Some(context)) => return Err(context.error("names no cluster")),
         (None, None) => return Err(ConnectError::NoContext),
     };
-    let server = server(&find(files, "cluster", &cluster_name)?)?;
+    let server =
+        Server { context: context_name, ..server(&find(files, "cluster", &cluster_name)?)? };
     let user = match name_of("user", &connection.config_context_auth_info)? {
         Some(name) if !name.is_empty() => user(&name, &find(files, "user", &name)?)?,
         _ => User::default(),

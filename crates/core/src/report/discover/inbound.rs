@@ -40,7 +40,7 @@ impl Teams<'_> {
     ) -> Value {
         let mut places = BTreeMap::<_, BTreeSet<_>>::new();
         // Elsewhere, the tenant has no isolation for a block to open.
-        for site in sites.iter().filter(|it| it.isolates_all_pods()) {
+        for site in sites.iter().filter(|it| it.isolates_all_pods(Direction::Ingress)) {
             for policy in
                 inventory.inside(&site.name, Kind::NETWORK_POLICY).map(NetworkPolicy::from)
             {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::Inventory;
-use crate::model::{AllowFrom, Member, Quota, Role, Spec, Subject};
+use crate::model::{AllowFrom, Direction, Member, Quota, Role, Spec, Subject};
 use crate::object::{Kind, Object, elements};
 use crate::rbac::subjects_of;
 use crate::schema::Declared;
@@ -39,7 +39,7 @@ impl Profile {
         let (quota, quota_document) =
             quota(&inside(Kind::RESOURCE_QUOTA), &inside(Kind::LIMIT_RANGE), &mut leave);
         // A policy for all pods would cut whatever no policy has selected so far.
-        let allow_from = site.isolates_all_pods().then(|| {
+        let allow_from = site.isolates_all_pods(Direction::Ingress).then(|| {
             if team.iter().all(|peer| site.admits_all_of(peer)) {
                 AllowFrom::Tenant
             } else if site.admits_all_of(site) {

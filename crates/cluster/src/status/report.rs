@@ -1,0 +1,123 @@
+//! Reads every part of a cluster's report. The parts share one snapshot.
+
+use std::fmt::Display;
+
+use tenancy_core::ledger::Month;
+use tenancy_core::model::{Spec, Tenant};
+use tenancy_core::or_refuse;
+use tenancy_core::refusal::Outcome;
+use tenancy_core::report::bill::Bill;
+use tenancy_core::report::cluster::{ClusterReport, MonthlyCost, cost_by_tenant};
+use tenancy_core::report::cost::{Grouping, Level, Report};
+use tenancy_core::report::one_tenant::Strangers;
+use tenancy_core::report::protection::protections;
+use tenancy_core::report::status::Readable;
+use tenancy_core::report::violations::violations;
+use tenancy_core::source::Source;
+use tenancy_core::time::Timestamp;
+
+use super::overview;
+use crate::cluster::Cluster;
+use crate::error::Result;
+use crate::inspect;
+use crate::store::{Mode, Reader, ledger, shared_records};
+
+/// The report of the cluster `name`, for the `only` tenant or else for the platform. It is refused if there is
+/// no such tenant.
+pub async fn report(
+    cluster: &Cluster,
+    name: String,
+    only: Option<&str>,
+    now: Timestamp,
+) -> Result<Outcome<ClusterReport>> {
+    let reader = cluster.store.reader(Mode::Refresh);
+    let Some(tenant) = only else {
+        return Ok(Ok(Box::pin(parts(
+            cluster,
+            reader.for_namespaces(usize::MAX),
+            name,
+            None,
+            now,
+        ))
+        .await));
+    };
+    let record = or_refuse!(reader.existing(&Tenant::KIND.named(tenant)).await?);
+    let previous = record.spec::<Tenant>().map(|it| it.previous_names).unwrap_or_default();
+    let mut names = vec![tenant.to_owned()];
+    names.extend(previous.iter().map(ToString::to_string));
+    let strangers =
+        Strangers::new(&*reader.network().await?, reader.names(&Tenant::KIND).await?, &names);
+    let reader = reader.for_namespaces(record.status.namespaces.len());
+    let mut report = Box::pin(parts(cluster, reader, name, Some(&names), now)).await;
+    report.confine_to(tenant, strangers);
+    Ok(Ok(report))
+}
+
+/// `names` are those of the only tenant, its present one first.
+async fn parts(
+    cluster: &Cluster,
+    reader: Reader<'_>,
+    name: String,
+    names: Option<&[String]>,
+    now: Timestamp,
+) -> ClusterReport {
+    let only = names.and_then(<[_]>::first).map(String::as_str);
+    let (status, cost, months, network, access, protections, violations) = tokio::join!(
+        Box::pin(overview(cluster, only)),
+        Box::pin(cost(reader, only)),
+        Box::pin(months(cluster, names, now)),
+        reader.network(),
+        Box::pin(inspect::access(&cluster.store, only)),
+        Box::pin(protections(&reader, only, now)),
+        Box::pin(violations(&reader, only, now)),
+    );
+    ClusterReport {
+        name,
+        status: readable(status).and_then(readable),
+        cost: readable(cost).and_then(readable),
+        months: readable(months),
+        links: readable(network).map(|it| it.links(only)),
+        access: readable(access).and_then(readable),
+        protections: readable(protections),
+        violations: readable(violations),
+    }
+}
+
+fn readable<T, E: Display>(result: Result<T, E>) -> Readable<T> {
+    result.map_err(|cause| cause.to_string())
+}
+
+async fn cost(reader: Reader<'_>, only: Option<&str>) -> Result<Outcome<Option<Report>>> {
+    let Some(prices) = or_refuse!(shared_records::config(&reader).await?).prices else {
+        return Ok(Ok(None));
+    };
+    Ok(Ok(Some(cost_by_tenant(&reader, only, prices).await?)))
+}
+
+/// The last month and this one, for the tenant with these `names` or else for all.
+async fn months(
+    cluster: &Cluster,
+    names: Option<&[String]>,
+    now: Timestamp,
+) -> Result<Vec<MonthlyCost>> {
+    let (client, current) = (cluster.client(), Month::containing(now.as_second()));
+    let mut months = Vec::new();
+    for month in [current.previous(), current] {
+        let ledger = match names {
+            Some(names) => ledger::read_of(client, names, month).await?,
+            None => ledger::read(client, month).await?,
+        };
+        let bill = |level| Bill::new(&ledger, &Grouping::By(level), now.as_second());
+        // After a month with sheets, one without any is a gap.
+        if !ledger.is_empty() || !months.is_empty() {
+            months.push(match names {
+                Some(_) => MonthlyCost { bill: bill(Level::Namespace), by_workspace: None },
+                None => MonthlyCost {
+                    bill: bill(Level::Tenant),
+                    by_workspace: Some(bill(Level::Workspace)),
+                },
+            });
+        }
+    }
+    Ok(months)
+}
