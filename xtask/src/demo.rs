@@ -1,4 +1,4 @@
-//! `cargo xtask demo`: applies, repairs, hibernates and destroys a tenant on a local control plane, step by
+//! `cargo xtask demo`: applies, repairs, hibernates, reports on and destroys a tenant on a local control plane, step by
 //! step.
 
 use std::fs;
@@ -24,6 +24,14 @@ resource "tenancy_tenant" "payments" {
       wake      = "0 7 * * 1-5"
       time_zone = "Europe/Berlin"
     }
+  }
+}"#;
+
+const PRICES: &str = r#"
+resource "tenancy_integration_config" "this" {
+  prices {
+    currency = "EUR"
+    monthly  = { cpu = 20, memory = 3 }
   }
 }"#;
 
@@ -74,6 +82,7 @@ pub fn run(keep: bool) -> Result<()> {
     )?;
 
     demo.sleep_and_wake()?;
+    demo.report()?;
 
     if keep {
         return demo.keep();
@@ -123,9 +132,25 @@ impl Demo {
         self.kubectl("get pods -n payments-dev", 0)
     }
 
+    fn report(&self) -> Result<()> {
+        heading("Set prices, and write a page to look at");
+        println!("{PRICES}");
+        fs::write(self.folder.join("prices.tf"), PRICES)?;
+        self.tofu("apply -auto-approve", 0)?;
+        self.tenancy("cost --by namespace")?;
+        let page = workspace::target().join("report.html");
+        println!("\n$ tenancy report > {}", page.display());
+        Ok(fs::write(page, workspace::capture(self.tenancy_command().arg("report"))?)?)
+    }
+
     fn tenancy(&self, arguments: &str) -> Result<()> {
+        show("tenancy", &mut self.tenancy_command(), arguments, 0)
+    }
+
+    fn tenancy_command(&self) -> Command {
         let mut tenancy = cli::isolated(&workspace::target().join("debug/tenancy"), &self.folder);
-        show("tenancy", tenancy.env("KUBECONFIG", self.plane.kubeconfig(User::Admin)), arguments, 0)
+        tenancy.env("KUBECONFIG", self.plane.kubeconfig(User::Admin));
+        tenancy
     }
 
     fn tofu(&self, arguments: &str, expected: i32) -> Result<()> {

@@ -61,11 +61,16 @@ impl Cluster {
         Ok(Root { cluster: self, folder })
     }
 
-    /// Runs the `tenancy` command.
-    pub fn tenancy(&self, arguments: &str) -> Result<Cost> {
+    /// The `tenancy` command with `arguments`.
+    pub fn command(&self, arguments: &str) -> Command {
         let mut tenancy = cli::isolated(&built().join("tenancy"), self.plane.folder());
         tenancy.env("KUBECONFIG", self.plane.kubeconfig(User::Applier)).args(arguments.split(' '));
-        self.counting(|| Cost::of(&mut tenancy))
+        tenancy
+    }
+
+    /// Runs the `tenancy` command.
+    pub fn tenancy(&self, arguments: &str) -> Result<Cost> {
+        self.counting(|| Cost::of(&mut self.command(arguments)))
     }
 
     /// The median cost of so many `runs` of `tenancy` with each of the `commands`.

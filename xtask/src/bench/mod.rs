@@ -68,7 +68,7 @@ enum Part {
     Discover,
     /// A wake of 100 namespaces.
     Wake,
-    /// `tenancy status`, `access` and `cost`, for 1,000 tenants.
+    /// `tenancy status`, `access`, `cost` and `report`, for 1,000 tenants.
     Reports,
     /// `tenancy reach`, among 1,000 tenants.
     Reach,
@@ -187,9 +187,11 @@ impl Bench {
             println!("wake, 100 namespaces: pods back after {:.2?}", day_two::wake(100)?);
         }
         if wants(Part::Reports) {
-            for (command, cost) in day_two::reports(MANY, self.runs)? {
+            let (costs, html) = day_two::reports(MANY, self.runs)?;
+            for (command, cost) in costs {
                 println!("{command}, {MANY} tenants: {cost}");
             }
+            println!("report, {MANY} tenants: {} KB of HTML", html / 1000);
         }
         if wants(Part::Reach) {
             for (command, cost) in reach::costs(MANY, self.runs)? {

@@ -10,6 +10,7 @@ use xtask::cli;
 use xtask::control_plane::User;
 
 use super::cluster::{Cluster, OURS, built, settle};
+use super::day_two::PRICES;
 use super::measure::peak_memory;
 
 const POOL: &str = include_str!("pool.tf");
@@ -168,10 +169,10 @@ pub fn room_of_a_finished_job(runs: usize) -> Result<Duration> {
 }
 
 /// The peak memory in KiB of a watcher of `tenants` tenants, through its first check of them all and the
-/// repairs of [`repair`].
+/// repairs of [`repair`]. There are prices, so it keeps the ledger too.
 pub fn memory(tenants: usize) -> Result<u64> {
     let cluster = &Cluster::new()?;
-    cluster.root(OURS, "t", tenants)?.apply()?;
+    cluster.root(&[OURS, PRICES].concat(), "t", tenants)?.apply()?;
     let watcher = Watcher::start(cluster)?;
     std::thread::sleep(Duration::from_secs(20));
     undo_edits(cluster)?;
