@@ -180,6 +180,18 @@ impl Scene {
         self.output(&self.tenancy_command(root, user, arguments).output().expect("tenancy starts"))
     }
 
+    /// Writes a kubeconfig for `user` in `group` into the folder of `root`, and returns its name.
+    pub fn impersonating(&self, root: &Root<'_>, user: &str, group: &str) -> &'static str {
+        let text =
+            std::fs::read_to_string(self.plane.kubeconfig(User::Admin)).expect("a kubeconfig");
+        let mut kubeconfig: serde_json::Value = text.parse().expect("it is JSON");
+        kubeconfig["clusters"][0]["cluster"]["certificate-authority"] = "../ca.pem".into();
+        kubeconfig["users"][0]["user"]["as"] = user.into();
+        kubeconfig["users"][0]["user"]["as-groups"] = json!([group]);
+        root.file("member.kubeconfig", &kubeconfig.to_string());
+        "member.kubeconfig"
+    }
+
     /// Gives `user` a ClusterRole everywhere.
     pub fn bind(&self, user: User, cluster_role: &str) {
         let binding = json!({

@@ -95,6 +95,8 @@ enum Task {
         #[arg(long, default_value_t = 200)]
         configurations: u64,
     },
+    /// Test the bill against a real Prometheus and the validator of FOCUS, and the report in Chromium.
+    Reports,
     /// Check the alert rules in deploy/ with promtool.
     Alerts,
     /// Follow the README and each guide as a reader would, and compare the output.
@@ -162,6 +164,7 @@ fn run(task: Task) -> Result<()> {
                 ],
             )
         }
+        Task::Reports => reports(),
         Task::Alerts => {
             let mut promtool = Command::new(Program::Promtool.path()?);
             promtool.current_dir(workspace::root().join("deploy"));
@@ -204,6 +207,15 @@ fn run(task: Task) -> Result<()> {
 
 fn walk(test: &str, steps: u64, seed: u64) -> Result<()> {
     test::run(&[test, "--nocapture"], &[("STEPS", &steps.to_string()), ("SEED", &seed.to_string())])
+}
+
+fn reports() -> Result<()> {
+    for program in [Program::Prometheus, Program::Promtool] {
+        program.path()?;
+    }
+    xtask::programs::chromium::find()?;
+    xtask::programs::pypi::focus_validator()?;
+    test::run(&["reporting::", "--ignored"], &[])
 }
 
 fn docs() -> Result<()> {

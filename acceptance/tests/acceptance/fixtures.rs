@@ -109,3 +109,14 @@ pub fn kubeconfig_as(scene: &Scene, root: &Root<'_>, file: &str, user: &str) {
     let as_user = format!("\"as\":\"{user}\",\"token\"");
     root.file(file, &admin.replace("ca.pem", "../ca.pem").replace("\"token\"", &as_user));
 }
+
+/// What `command` prints with `-o json`, for a caller who may only plan.
+#[track_caller]
+pub fn json_of(scene: &Scene, root: &Root<'_>, command: &str) -> Value {
+    scene
+        .tenancy(root, User::Planner, &format!("{command} -o json"))
+        .exits(0)
+        .stdout
+        .parse()
+        .unwrap()
+}

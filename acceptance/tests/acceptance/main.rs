@@ -42,6 +42,7 @@ mod recovery;
 mod release;
 mod removal;
 mod reorganising;
+mod reporting;
 mod requests;
 mod revocation;
 mod snapshots;

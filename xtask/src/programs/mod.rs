@@ -1,6 +1,7 @@
 //! Finds the external programs, at pinned versions: on PATH, else from conda-forge, else from their
 //! upstream releases.
 
+pub mod chromium;
 mod conda;
 pub mod debian;
 pub mod pypi;
@@ -34,7 +35,10 @@ pub enum Program {
     Actionlint,
     CargoDeny,
     Gpg,
+    Prometheus,
     Promtool,
+    /// For the validator of FOCUS, which takes a later one than Debian has.
+    Python,
     /// Its one executable is also each of its servers.
     ArgoCd,
     Redis,
@@ -78,6 +82,8 @@ impl Program {
                 ("terraform-provider-kubernetes", "terraform-provider-kubernetes", &[])
             }
             Self::Gpg => ("gpg", "gnupg", &["--version"]),
+            Self::Prometheus => ("prometheus", "prometheus", &["--version"]),
+            Self::Python => ("python3.12", "python", &["--version"]),
             Self::Promtool => ("promtool", "prometheus", &["--version"]),
             Self::ArgoCd => ("argocd", "argocd-cli", &["version", "--client"]),
             Self::Redis => ("redis-server", "redis-server", &["--version"]),
@@ -108,7 +114,8 @@ impl Program {
             Self::Helm => ("HELM", "4.2.0"),
             Self::KubernetesProvider => ("KUBERNETES_PROVIDER", "3.1.0"),
             Self::Gpg => ("GPG", "2.5.18"),
-            Self::Promtool => ("PROMTOOL", "2.42.0"),
+            Self::Prometheus | Self::Promtool => ("PROMETHEUS", "2.42.0"),
+            Self::Python => ("PYTHON", "3.12.15"),
             Self::ArgoCd => ("ARGOCD", "3.4.3"),
             Self::Redis => ("REDIS", "8.8.0"),
             Self::Vault => ("VAULT", "2.0.1"),
@@ -143,7 +150,7 @@ impl Program {
             // file.
             let scratch = tempfile::tempdir_in(&store)?;
             // conda-forge's package of Prometheus lacks promtool.
-            let from_package = if self == Self::Promtool {
+            let from_package = if matches!(self, Self::Prometheus | Self::Promtool) {
                 on_path("apt-get").next().map(|_| {
                     let what = format!("Getting {name} {version} from Debian");
                     progress::step(&what, || {
@@ -173,7 +180,7 @@ impl Program {
             // Keep the whole environment and link to it: conda-forge's builds of these programs
             // need the libraries beside them.
             #[cfg(unix)]
-            if matches!(self, Self::Jq | Self::Gpg | Self::Redis) {
+            if matches!(self, Self::Jq | Self::Gpg | Self::Redis | Self::Python) {
                 let inner = fetched
                     .canonicalize()?
                     .strip_prefix(scratch.path().canonicalize()?)?

@@ -51,8 +51,10 @@ pub fn of(program: Program, version: &str) -> Result<Release> {
             let base = format!("https://dl.k8s.io/release/v{version}/bin/{os}/{arch}");
             (base, name.to_owned(), format!("{name}.sha256"))
         }
-        Program::Gpg | Program::Redis => bail!("the makers of {name} publish only its source"),
-        Program::Promtool => (
+        Program::Gpg | Program::Redis | Program::Python => {
+            bail!("the makers of {name} publish only its source")
+        }
+        Program::Prometheus | Program::Promtool => (
             github("prometheus/prometheus"),
             format!("prometheus-{version}.{os}-{arch}.tar.gz"),
             "sha256sums.txt".into(),

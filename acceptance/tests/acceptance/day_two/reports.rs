@@ -1,19 +1,10 @@
 //! `tenancy status`, `cost`, `access` and `mine`.
 
 use acceptance::{Root, Scene, User, eventually};
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::fixtures::admin_binding;
+use crate::fixtures::{admin_binding, json_of};
 use crate::network::items;
-
-fn json_of(scene: &Scene, root: &Root<'_>, command: &str) -> Value {
-    scene
-        .tenancy(root, User::Planner, &format!("{command} -o json"))
-        .exits(0)
-        .stdout
-        .parse()
-        .unwrap()
-}
 
 pub fn status(scene: &Scene, root: &Root<'_>) {
     scene
@@ -79,15 +70,8 @@ pub fn access(scene: &Scene, root: &Root<'_>) {
 
 pub fn mine(scene: &Scene, root: &Root<'_>) {
     let mine = |user: &str, group: &str| {
-        let mut kubeconfig: Value = std::fs::read_to_string(scene.plane().kubeconfig(User::Admin))
-            .unwrap()
-            .parse()
-            .unwrap();
-        kubeconfig["clusters"][0]["cluster"]["certificate-authority"] = "../ca.pem".into();
-        kubeconfig["users"][0]["user"]["as"] = user.into();
-        kubeconfig["users"][0]["user"]["as-groups"] = json!([group]);
-        root.file("member.kubeconfig", &kubeconfig.to_string());
-        scene.tenancy(root, User::Planner, "mine --kubeconfig member.kubeconfig")
+        let kubeconfig = scene.impersonating(root, user, group);
+        scene.tenancy(root, User::Planner, &format!("mine --kubeconfig {kubeconfig}"))
     };
     mine("jo", "interns")
         .exits(0)

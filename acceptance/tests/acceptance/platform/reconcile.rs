@@ -1,8 +1,6 @@
 //! `tenancy reconcile`, with nothing but the rights that its manifests give it; and
 //! `tenancy render`.
 
-use std::process::Command;
-
 use acceptance::{Scene, User, eventually, on_one_cli};
 use serde_json::{Value, json};
 
@@ -71,8 +69,7 @@ fn it_repairs_as_things_change_and_never_purges(scene: &Scene) {
 
     // The standby takes over although its open connections have gone silent.
     proxy.silence_open_connections();
-    Command::new("kill").arg(first.process.id().to_string()).status().unwrap();
-    assert!(first.process.wait().unwrap().success());
+    first.terminate();
     eventually("the second led", || second.is("leader"));
     let uid = kube.uid("Namespace/TEAM-dev");
     kube.send("DELETE", "Namespace/TEAM-dev", "", &Value::Null);

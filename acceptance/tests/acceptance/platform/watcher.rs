@@ -1,7 +1,7 @@
 //! Runs `tenancy reconcile` with nothing but the rights that its manifests give it.
 
 use std::io::{BufRead, BufReader, Write};
-use std::process::{Child, Stdio};
+use std::process::{Child, Command, Stdio};
 
 use acceptance::{Root, Scene, User};
 use serde_json::{Value, json};
@@ -19,6 +19,7 @@ impl Watcher {
         Self::start_with(scene, root, "reconcile.kubeconfig")
     }
 
+    /// `kubeconfig` may be followed by more flags.
     pub fn start_with(scene: &Scene, root: &Root<'_>, kubeconfig: &str) -> Self {
         let arguments =
             &format!("reconcile --watch --kubeconfig {kubeconfig} --health 127.0.0.1:0");
@@ -39,6 +40,12 @@ impl Watcher {
         let bearer = token.map(|it| format!("authorization: Bearer {it}\r\n")).unwrap_or_default();
         write!(stream, "GET {path} HTTP/1.1\r\nhost: x\r\n{bearer}\r\n").unwrap();
         std::io::read_to_string(stream).unwrap()
+    }
+
+    /// Stops it as Kubernetes does, and waits until it has ended.
+    pub fn terminate(&mut self) {
+        let kill = Command::new("kill").arg(self.process.id().to_string()).status();
+        assert!(kill.unwrap().success() && self.process.wait().unwrap().success());
     }
 
     pub fn is(&self, standing: &str) -> bool {
