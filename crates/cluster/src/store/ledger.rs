@@ -8,16 +8,24 @@ use tenancy_core::ledger::{self, Ledger, Month, sheet_id};
 use tenancy_core::metering::Batch;
 use tenancy_core::names::TenantName;
 use tenancy_core::object::Object;
-use tenancy_core::words;
+use tenancy_core::{keys, words};
 
 use super::reader::if_installed;
-use crate::client::Client;
+use crate::client::{Client, Query};
 use crate::error::Result;
 use crate::tasks::{a_few_at_a_time, all};
 
+fn all_sheets() -> Query {
+    Query::all(&ledger::KIND).within(keys::SYSTEM_NAMESPACE)
+}
+
+fn sheets_of(month: Month) -> Query {
+    all_sheets().labelled(&format!("{}={month}", keys::MONTH))
+}
+
 /// Every tenant's sheet of `month`.
 pub async fn read(client: &Client, month: Month) -> Result<Ledger> {
-    let (kind, query) = (ledger::KIND, ledger::sheets_of(month).without_managed_fields());
+    let (kind, query) = (ledger::KIND, sheets_of(month).without_managed_fields());
     let items = if_installed(client, &kind, || client.list_items(&query)).await?;
     Ok(Ledger::new(month, items.into_iter().map(|it| it.object(&kind))))
 }
@@ -42,8 +50,7 @@ pub async fn months(client: &Client) -> Result<BTreeSet<Month>> {
 
 /// The metadata of every sheet.
 async fn headers(client: &Client) -> Result<impl Iterator<Item = Object>> {
-    let (kind, query) =
-        (ledger::KIND, ledger::all_sheets().metadata_only().without_managed_fields());
+    let (kind, query) = (ledger::KIND, all_sheets().metadata_only().without_managed_fields());
     let items = if_installed(client, &kind, || client.list_items(&query)).await?;
     Ok(items.into_iter().map(move |it| it.object(&kind)))
 }
@@ -52,8 +59,7 @@ async fn headers(client: &Client) -> Result<impl Iterator<Item = Object>> {
 pub(crate) async fn post(client: &Client, batch: &Batch) -> Result<(), String> {
     let mut failures = Vec::new();
     for month in batch.months() {
-        let items =
-            client.list_items(&ledger::sheets_of(month)).await.map_err(|it| it.to_string())?;
+        let items = client.list_items(&sheets_of(month)).await.map_err(|it| it.to_string())?;
         let stored: BTreeMap<_, _> = items.iter().map(|it| (it.name.as_str(), it)).collect();
         let with_sheets = items.iter().filter_map(|it| it.tenant.as_ref()?.parse().ok());
         let tenants: BTreeSet<TenantName> = batch.tenants().cloned().chain(with_sheets).collect();

@@ -16,7 +16,6 @@ pub use self::size::MAX_SHEET_BYTES;
 pub use self::spans::{Second, Span, Spans, rfc3339};
 use crate::keys;
 use crate::object::{Kind, Object, ObjectId};
-use crate::source::Query;
 
 pub const KIND: Kind = Kind::new("tenancy.tf/v1", "Ledger", "ledgers");
 
@@ -49,15 +48,6 @@ impl Ledger {
     pub fn is_empty(&self) -> bool {
         self.sheets.is_empty() && self.unreadable.is_empty()
     }
-}
-
-/// Every sheet of every month.
-pub fn all_sheets() -> Query {
-    Query::all(&KIND).within(keys::SYSTEM_NAMESPACE)
-}
-
-pub fn sheets_of(month: Month) -> Query {
-    all_sheets().labelled(&format!("{}={month}", keys::MONTH))
 }
 
 /// The month of a stored sheet, which its metadata is enough to tell.

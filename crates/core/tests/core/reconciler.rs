@@ -89,7 +89,9 @@ fn each_feature_brings_its_rights_and_no_other_does() {
     }
     assert_eq!(
         rights(&plain.set("platform.prices", prices)),
-        ["list pods", "list persistentvolumeclaims", "list services"]
+        ["pods", "persistentvolumeclaims", "services"]
+            .map(|it| [format!("list {it}"), format!("watch {it}")])
+            .concat()
     );
     let lists_all = |config: Config| {
         rights(&config.set("platform.deletion.only_if_empty", true)).contains(&"list *".into())
