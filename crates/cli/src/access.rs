@@ -5,8 +5,10 @@ use std::process::ExitCode;
 use anyhow::Result;
 use serde_json::{Value, json};
 use tenancy_cluster::inspect;
+use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::names::TenantName;
 use tenancy_core::report::access::{Access as Entry, AccessReport, Maker};
+use tenancy_core::source::{Mode, Source};
 use tenancy_core::time::Timestamp;
 use tenancy_core::words;
 
@@ -36,7 +38,13 @@ pub struct Access {
 
 impl Access {
     pub async fn run(self) -> Result<ExitCode> {
-        let report = inspect::access(&self.connect.open()?.store, self.tenant.as_deref()).await??;
+        let cluster = self.connect.open()?;
+        let reader = cluster.store.reader(Mode::Refresh);
+        if let Some(name) = &self.tenant {
+            reader.existing(&Tenant::KIND.named(name)).await??;
+        }
+        let records = reader.records(&Tenant::KIND).await?;
+        let report = inspect::access(reader, &records, self.tenant.as_deref()).await?;
         print(&match self.output {
             Format::Json => format!("{:#}\n", json!({ "access": json(&report) })),
             Format::Text => text(&report),

@@ -54,8 +54,8 @@ pub struct Uninstall {
 impl Uninstall {
     pub async fn run(self) -> Result<ExitCode> {
         let cluster = self.connect.open()?;
-        let released = tenant::released(&cluster.store).await?;
-        let released = words::list(released.iter().map(|namespace| &namespace.id.name));
+        let released = tenant::released(cluster.store.fresh()).await?;
+        let released = words::list(released.keys());
         install::uninstall(&cluster.store).await??;
         if !released.is_empty() {
             cluster.warnings().add(

@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 use tenancy_cluster::store::former_clusters;
 use tenancy_cluster::tenant;
+use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::names::TenantName;
 use tenancy_core::words;
 
@@ -45,7 +46,8 @@ impl Restore {
         }
         let mut tenants = BTreeSet::from_iter(self.tenants);
         if tenants.is_empty() {
-            let found = tenant::unrecorded(store).await?.namespaces;
+            let records = store.fresh().records(&Tenant::KIND).await?;
+            let found = tenant::unrecorded(store.fresh(), &records, None).await?.namespaces;
             tenants.extend(found.values().filter_map(|tenant| tenant.parse().ok()));
         }
         if tenants.is_empty() {

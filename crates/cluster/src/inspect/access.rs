@@ -4,49 +4,44 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use tenancy_core::keys;
 use tenancy_core::kinds::is_rendered;
-use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::object::{Kind, group_of};
 use tenancy_core::record::Record;
-use tenancy_core::refusal::Outcome;
 use tenancy_core::report::access::{Access, AccessReport, NamespacedResources};
-use tenancy_core::source::Source;
+use tenancy_core::source::Projection;
 
 use crate::client::{Client, Query};
 use crate::error::Result;
-use crate::or_refuse;
-use crate::store::Store;
+use crate::store::Reader;
 use crate::store::shared_records::workspace_of;
 use crate::tasks::all;
 
-/// The access to the namespaces of one `tenant`, or of all.
-pub async fn access(store: &Store, tenant: Option<&str>) -> Result<Outcome<AccessReport>> {
-    let client = &store.client;
-    let records = store.fresh().records(&Tenant::KIND).await?;
-    let everywhere = Query::all(&Kind::ROLE_BINDING);
-    let queries = match tenant {
-        Some(name) => {
-            let record = or_refuse!(store.fresh().existing(&Tenant::KIND.named(name)).await?);
-            record.status.namespaces.keys().map(|it| everywhere.clone().within(it)).collect()
-        }
-        None => vec![everywhere],
-    };
+/// The access to the namespaces of one `tenant`, or of all. `records` are those of all tenants.
+pub async fn access(
+    reader: Reader<'_>,
+    records: &[Record],
+    tenant: Option<&str>,
+) -> Result<AccessReport> {
     let chosen = records.iter().filter(|record| tenant.is_none_or(|name| record.name() == name));
     let holders: BTreeMap<_, _> = (chosen.clone())
         .flat_map(|record| record.status.namespaces.keys().map(move |name| (name.as_str(), record)))
         .collect();
-    let lists = all(queries.iter().map(|query| client.list_items(query)).collect::<Vec<_>>());
-    let (lists, cluster_wide) = tokio::try_join!(lists, cluster_wide(client, &records))?;
-
+    let everywhere = Query::all(&Kind::ROLE_BINDING).keeping(Projection::BINDING);
+    let queries = match tenant {
+        Some(_) => holders.keys().map(|it| everywhere.clone().within(it)).collect(),
+        None => vec![everywhere],
+    };
+    let lists = all(queries.into_iter().map(|query| reader.each(query)).collect::<Vec<_>>());
+    let (lists, cluster_wide) = tokio::try_join!(lists, cluster_wide(reader.client(), records))?;
     let workspace = |it: &Record| Some((it.name().to_owned(), workspace_of(it)?.name));
     let workspaces = chosen.clone().filter_map(workspace).collect();
     let mut tenants: BTreeMap<_, _> = chosen.map(|it| (it.name().to_owned(), Vec::new())).collect();
-    for item in lists.into_iter().flatten() {
-        if let Some(record) = item.namespace.as_deref().and_then(|name| holders.get(name)) {
-            let found = Access::all_of(&item.object(&Kind::ROLE_BINDING), Some(&record.status));
+    for binding in lists.into_iter().flatten() {
+        if let Some(record) = binding.id.namespace.as_deref().and_then(|name| holders.get(name)) {
+            let found = Access::all_of(&binding, Some(&record.status));
             tenants.entry(record.name().to_owned()).or_default().extend(found);
         }
     }
-    Ok(Ok(AccessReport { tenants, workspaces, cluster_wide }))
+    Ok(AccessReport { tenants, workspaces, cluster_wide })
 }
 
 async fn cluster_wide(client: &Client, records: &[Record]) -> Result<Vec<Access>> {

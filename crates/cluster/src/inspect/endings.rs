@@ -5,29 +5,27 @@ use std::collections::{BTreeMap, BTreeSet};
 use tenancy_core::assess::defaults;
 use tenancy_core::guardrail::{JudgedKind, Target};
 use tenancy_core::impact::{self, PolicyChange};
-use tenancy_core::keys;
 use tenancy_core::model::{Exception, Policy, Tenant};
 use tenancy_core::object::{Kind, ObjectId};
 use tenancy_core::policy::Policies;
 use tenancy_core::record::HeldNamespaces;
 use tenancy_core::report::endings::Ending;
+use tenancy_core::source::Projection;
 
 use super::running;
-use crate::client::{Client, Query};
+use crate::client::Query;
 use crate::error::Result;
 use crate::store::Reader;
 use crate::tasks::all;
 
-/// All that ends at a set time, by the live objects.
-pub async fn endings(client: &Client) -> Result<BTreeSet<Ending>> {
-    let queries = [
-        (Kind::NAMESPACE, keys::TENANT),
-        (Kind::ROLE_BINDING, keys::BINDING),
-        (Kind::NETWORK_POLICY, keys::CONNECTION),
-    ]
-    .map(|(kind, label)| Query::all(&kind).labelled(label).metadata_only());
-    let objects = all(queries.iter().map(|query| client.list(query))).await?;
-    Ok(objects.iter().flatten().flat_map(Ending::noted_on).collect())
+/// All that ends at a set time in the `only` tenant or in any, by the live objects.
+pub async fn endings(reader: Reader<'_>, only: Option<&str>) -> Result<BTreeSet<Ending>> {
+    let read = async |kind: Kind| {
+        let query = Query::all(&kind).of_tenants(only).keeping(Projection::LABELS_AND_ANNOTATIONS);
+        Ok(reader.each(query).await?.flat_map(|it| Ending::noted_on(&it)).collect::<Vec<_>>())
+    };
+    let found = all([Kind::NAMESPACE, Kind::ROLE_BINDING, Kind::NETWORK_POLICY].map(read)).await?;
+    Ok(found.into_iter().flatten().collect())
 }
 
 /// The objects that depend on each exception of `tenant`, by the exception's name. An exception is left out if

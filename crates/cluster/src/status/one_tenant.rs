@@ -40,13 +40,16 @@ pub async fn read(cluster: &Cluster, record: &Record) -> Result<TenantStatus> {
     }
     let (mut drift, mut changes) = (Drift::default(), ChangeSet::default());
     let mut unconnected = Vec::new();
+    let tenant = record.spec::<Tenant>().ok();
     if record.status.phase.is_live() {
         // A tenant that cannot be read must not look clean, nor hide the other tenants.
         match Box::pin(tenant::drift_and_changes(cluster, record)).await {
             Ok(found) => (drift, changes) = found,
             Err(error) => drift.add(record.id(), format!("not checked: {error}")),
         }
-        unconnected = Box::pin(impact::unconnected(&reader, record, Timestamp::now())).await?;
+        if tenant.as_ref().is_some_and(|it| it.connections().next().is_some()) {
+            unconnected = Box::pin(impact::unconnected(&reader, record, Timestamp::now())).await?;
+        }
     }
     let expired = changes.changes().filter(|it| matches!(it.reason, Reason::Expired(_)));
     Ok(TenantStatus {
@@ -66,13 +69,17 @@ pub async fn read(cluster: &Cluster, record: &Record) -> Result<TenantStatus> {
         overdue: expired.map(|it| it.action.id().clone()).collect(),
         foreign: changes.foreign,
         unconnected: unconnected.into_iter().map(|it| (it.block, it.cause)).collect(),
-        exceptions: exceptions(reader, record).await?,
+        exceptions: exceptions(reader, record, tenant).await?,
     })
 }
 
 /// The status of each exception of the tenant of `record`.
-async fn exceptions(reader: Reader<'_>, record: &Record) -> Result<Vec<ExceptionStatus>> {
-    let Ok(tenant) = record.spec::<Tenant>() else { return Ok(Vec::new()) };
+async fn exceptions(
+    reader: Reader<'_>,
+    record: &Record,
+    tenant: Option<Tenant>,
+) -> Result<Vec<ExceptionStatus>> {
+    let Some(tenant) = tenant else { return Ok(Vec::new()) };
     let read = inspect::users_of_exceptions(reader, &tenant, &record.status.namespaces);
     let mut users = match Box::pin(read).await {
         Err(error) if error.is_forbidden() => BTreeMap::new(),

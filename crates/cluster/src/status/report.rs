@@ -16,11 +16,11 @@ use tenancy_core::report::violations::violations;
 use tenancy_core::source::Source;
 use tenancy_core::time::Timestamp;
 
-use super::overview;
+use super::overview::{Scope, overview_of};
 use crate::cluster::Cluster;
 use crate::error::Result;
 use crate::inspect;
-use crate::store::{Mode, Reader, ledger, shared_records};
+use crate::store::{Reader, ledger, shared_records};
 
 /// The report of the cluster `name`, for the `only` tenant or else for the platform. It is refused if there is
 /// no such tenant.
@@ -30,44 +30,35 @@ pub async fn report(
     only: Option<&str>,
     now: Timestamp,
 ) -> Result<Outcome<ClusterReport>> {
-    let reader = cluster.store.reader(Mode::Refresh);
+    let scope = &Scope::read(cluster, only).await?;
     let Some(tenant) = only else {
-        return Ok(Ok(Box::pin(parts(
-            cluster,
-            reader.for_namespaces(usize::MAX),
-            name,
-            None,
-            now,
-        ))
-        .await));
+        return Ok(Ok(Box::pin(parts(cluster, scope, name, None, now)).await));
     };
-    let record = or_refuse!(reader.existing(&Tenant::KIND.named(tenant)).await?);
+    let record = or_refuse!(scope.reader.existing(&Tenant::KIND.named(tenant)).await?);
     let previous = record.spec::<Tenant>().map(|it| it.previous_names).unwrap_or_default();
     let mut names = vec![tenant.to_owned()];
     names.extend(previous.iter().map(ToString::to_string));
-    let strangers =
-        Strangers::new(&*reader.network().await?, reader.names(&Tenant::KIND).await?, &names);
-    let reader = reader.for_namespaces(record.status.namespaces.len());
-    let mut report = Box::pin(parts(cluster, reader, name, Some(&names), now)).await;
-    report.confine_to(tenant, strangers);
+    let mut report = Box::pin(parts(cluster, scope, name, Some(&names), now)).await;
+    let tenants = scope.tenants.iter().map(|it| it.name().to_owned());
+    report.confine_to(tenant, Strangers::new(&*scope.reader.network().await?, tenants, &names));
     Ok(Ok(report))
 }
 
-/// `names` are those of the only tenant, its present one first.
+/// `names` are the present and the previous ones of the only tenant.
 async fn parts(
     cluster: &Cluster,
-    reader: Reader<'_>,
+    scope: &Scope<'_>,
     name: String,
     names: Option<&[String]>,
     now: Timestamp,
 ) -> ClusterReport {
-    let only = names.and_then(<[_]>::first).map(String::as_str);
+    let &Scope { reader, only, .. } = scope;
     let (status, cost, months, network, access, protections, violations) = tokio::join!(
-        Box::pin(overview(cluster, only)),
+        Box::pin(overview_of(cluster, scope)),
         Box::pin(cost(reader, only)),
         Box::pin(months(cluster, names, now)),
         reader.network(),
-        Box::pin(inspect::access(&cluster.store, only)),
+        Box::pin(inspect::access(reader, &scope.tenants, only)),
         Box::pin(protections(&reader, only, now)),
         Box::pin(violations(&reader, only, now)),
     );
@@ -77,7 +68,7 @@ async fn parts(
         cost: readable(cost).and_then(readable),
         months: readable(months),
         links: readable(network).map(|it| it.links(only)),
-        access: readable(access).and_then(readable),
+        access: readable(access),
         protections: readable(protections),
         violations: readable(violations),
     }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use tenancy_core::kinds::{MANAGED, ManagedKind, Selection};
 use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::object::{Kind, Object, ObjectId};
 use tenancy_core::record::Record;
@@ -125,6 +126,45 @@ impl<'a> Reader<'a> {
         })
     }
 
+    /// The objects of `query`, each parsed only when it is its turn. A large cluster has too many to hold them
+    /// all parsed. If this reader lists all objects of that kind anyway, it sends no other request.
+    pub(crate) async fn each(self, query: Query) -> Result<impl Iterator<Item = Object> + use<>> {
+        let is_listed_whole = query.kind == Kind::NAMESPACE
+            || ManagedKind::find(&query.kind).is_some_and(|it| it.selection == Selection::All);
+        let listed = if self.uses_lists && is_listed_whole {
+            Query::all(&query.kind)
+        } else {
+            Query { projection: Projection::Whole, ..query.clone() }
+        };
+        let index = if self.mode == Mode::Apply {
+            Arc::new(self.read_index(&listed).await?)
+        } else {
+            self.index(&listed).await?
+        };
+        let mut places: Vec<_> =
+            index.iter().map(|(namespace, items)| (namespace.clone(), items.len())).collect();
+        places.sort_unstable();
+        let positions = places
+            .into_iter()
+            .flat_map(|(namespace, count)| (0..count).map(move |at| (namespace.clone(), at)));
+        Ok(positions.filter_map(move |(namespace, at)| {
+            Some(index[&namespace][at].part(&query.kind, query.projection))
+                .filter(|it| query.matches(it))
+        }))
+    }
+
+    /// Sends the LISTs that a look at every tenant needs, all at once.
+    pub(crate) async fn prefetch(self) -> Result<()> {
+        let query = |it: &ManagedKind| match it.selection {
+            Selection::Labelled if it.kind != Kind::NAMESPACE => {
+                Query::all(&it.kind).labelled(keys::TENANT)
+            }
+            _ => Query::all(&it.kind),
+        };
+        let queries: Vec<_> = MANAGED.iter().map(query).collect();
+        all(queries.iter().map(|it| self.index(it)).collect::<Vec<_>>()).await.map(drop)
+    }
+
     /// The objects of all of these `kinds` in `namespace`.
     pub(crate) async fn list_kinds(self, kinds: &[Kind], namespace: &str) -> Result<Vec<Object>> {
         let queries: Vec<_> = kinds.iter().map(|kind| Query::all(kind).within(namespace)).collect();
@@ -186,17 +226,23 @@ impl<'a> Reader<'a> {
     }
 
     async fn index(self, query: &Query) -> Result<Arc<Index>> {
-        let read = async {
-            let mut index = Index::new();
-            for item in self.if_installed(&query.kind, || self.client().list_items(query)).await? {
-                index.entry(item.namespace.clone()).or_default().push(item);
-            }
-            for items in index.values_mut() {
-                items.sort_by(|left, right| left.name.cmp(&right.name));
-            }
-            Ok(index)
+        self.store.snapshot.lists.get(query, self.read_index(query)).await
+    }
+
+    async fn read_index(self, query: &Query) -> Result<Index> {
+        // Nothing reads who has written a record, and that is a third of its size.
+        let query = &Query {
+            without_managed_fields: query.without_managed_fields || is_record(&query.kind),
+            ..query.clone()
         };
-        self.store.snapshot.lists.get(query, read).await
+        let mut index = Index::new();
+        for item in self.if_installed(&query.kind, || self.client().list_items(query)).await? {
+            index.entry(item.namespace.clone()).or_default().push(item);
+        }
+        for items in index.values_mut() {
+            items.sort_by(|left, right| left.name.cmp(&right.name));
+        }
+        Ok(index)
     }
 
     async fn if_installed<T: Default, F>(self, kind: &Kind, read: impl Fn() -> F) -> Result<T>

@@ -1,24 +1,30 @@
 //! `tenancy clear`: removes what no state looks after, which is the namespaces that no record
 //! holds, and the records of tenants whose create or destroy never finished.
 
+use std::collections::BTreeMap;
+
 use tenancy_core::diff::clear;
 use tenancy_core::keys;
 use tenancy_core::model::{Deletion, Spec, Tenant};
 use tenancy_core::object::{Kind, Object};
 use tenancy_core::refusal::Outcome;
-use tenancy_core::source::Source;
+use tenancy_core::source::{Projection, Query, Source};
 
 use super::destroy::destroy_locked;
 use super::execute::{execute_or_fail, rehearse_removal};
 use super::observe;
-use crate::client::Query;
 use crate::error::Result;
 use crate::or_refuse;
-use crate::store::{RecordEdit, Store, install, retired, shared_records};
+use crate::store::{Reader, RecordEdit, Store, install, retired, shared_records};
 
-/// Every released namespace.
-pub async fn released(store: &Store) -> Result<Vec<Object>> {
-    store.client.list(&Query::all(&Kind::NAMESPACE).labelled(keys::RELEASED).metadata_only()).await
+/// Each released namespace, with the tenant that it came from.
+pub async fn released(reader: Reader<'_>) -> Result<BTreeMap<String, String>> {
+    let query = Query::all(&Kind::NAMESPACE)
+        .labelled(keys::RELEASED)
+        .keeping(Projection::LABELS_AND_ANNOTATIONS);
+    let with_tenant =
+        |it: Object| (it.id.name.clone(), it.label(keys::TENANT).unwrap_or_default().to_owned());
+    Ok(reader.each(query).await?.map(with_tenant).collect())
 }
 
 /// Makes a namespace that no record holds an ordinary one, as [`clear::make_ordinary`] decides.

@@ -11,29 +11,30 @@ use tenancy_core::ownership::{self_service, unrecorded};
 use tenancy_core::record::Record;
 use tenancy_core::refusal::Outcome;
 use tenancy_core::report::status::Unrecorded;
+use tenancy_core::source::Projection;
 use tenancy_core::words;
 
 use super::ownership;
 use crate::client::Query;
 use crate::error::Result;
 use crate::or_refuse;
-use crate::store::{RecordEdit, Store, install};
+use crate::store::{Reader, RecordEdit, Store, install};
 
-/// What has a tenant's label, though no record accounts for it.
-pub async fn unrecorded(store: &Store) -> Result<Unrecorded> {
-    let tenants = store.fresh().records(&Tenant::KIND).await?;
-    let list = async |kind: Kind| -> Result<_> {
-        let query = Query::all(&kind).labelled(keys::TENANT).metadata_only();
-        let items = store.client.list_items(&query).await?;
-        // A large cluster has too many to hold them all parsed.
-        Ok(items.into_iter().map(move |item| item.object(&kind)))
+/// What has the label of the `only` tenant or of any, though none of the records of all `tenants` accounts for it.
+pub async fn unrecorded(
+    reader: Reader<'_>,
+    tenants: &[Record],
+    only: Option<&str>,
+) -> Result<Unrecorded> {
+    let list = |kind: Kind, projection| {
+        reader.each(Query::all(&kind).of_tenants(only).keeping(projection))
     };
     let (namespaces, bindings, cluster_bindings) = tokio::try_join!(
-        list(Kind::NAMESPACE),
-        list(Kind::ROLE_BINDING),
-        list(Kind::CLUSTER_ROLE_BINDING),
+        list(Kind::NAMESPACE, Projection::Whole),
+        list(Kind::ROLE_BINDING, Projection::LABELS_AND_ANNOTATIONS),
+        list(Kind::CLUSTER_ROLE_BINDING, Projection::LABELS_AND_ANNOTATIONS),
     )?;
-    Ok(unrecorded_among(namespaces, bindings.chain(cluster_bindings), &tenants))
+    Ok(unrecorded_among(namespaces, bindings.chain(cluster_bindings), tenants))
 }
 
 fn unrecorded_among(

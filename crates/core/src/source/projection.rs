@@ -14,6 +14,17 @@ pub enum Projection {
     Fields(&'static [(&'static str, Projection)]),
 }
 
+impl Projection {
+    pub const LABELS_AND_ANNOTATIONS: Self = Self::Fields(&[("metadata", Self::MARKS)]);
+    /// Whom a binding gives what, and until when.
+    pub const BINDING: Self = Self::Fields(&[
+        ("metadata", Self::MARKS),
+        ("roleRef", Self::Whole),
+        ("subjects", Self::Whole),
+    ]);
+    const MARKS: Self = Self::Fields(&[("labels", Self::Whole), ("annotations", Self::Whole)]);
+}
+
 impl<'de> DeserializeSeed<'de> for Projection {
     type Value = Value;
 

@@ -46,6 +46,18 @@ impl Query {
         self.labelled(&format!("{}={tenant}", keys::TENANT))
     }
 
+    /// Only what has the label of the `only` tenant, or else of any.
+    pub fn of_tenants(self, only: Option<&str>) -> Self {
+        match only {
+            Some(tenant) => self.of_tenant(tenant),
+            None => self.labelled(keys::TENANT),
+        }
+    }
+
+    pub fn keeping(self, projection: Projection) -> Self {
+        Self { projection, ..self }
+    }
+
     pub fn metadata_only(self) -> Self {
         Self { metadata_only: true, ..self }
     }

@@ -51,6 +51,7 @@ struct Picked<'a> {
 
 struct Finder<'a> {
     network: &'a Network,
+    by_tenant: HashMap<&'a str, Vec<&'a Site>>,
     /// Most selectors are those of a whole tenant or of the platform, and recur.
     picked: HashMap<String, Rc<Picked<'a>>>,
 }
@@ -75,7 +76,11 @@ impl Network {
 
     /// The links of the `only` tenant, or else of all.
     pub fn links(&self, only: Option<&str>) -> Vec<Link> {
-        let mut finder = Finder { network: self, picked: HashMap::new() };
+        let mut finder =
+            Finder { network: self, by_tenant: HashMap::new(), picked: HashMap::new() };
+        for (tenant, site) in self.0.values().filter_map(|it| Some((it.tenant()?, it))) {
+            finder.by_tenant.entry(tenant).or_default().push(site);
+        }
         let mut links = BTreeMap::new();
         for (tenant, site) in self.held_by(only) {
             for direction in Direction::BOTH {
@@ -168,7 +173,11 @@ impl<'a> Finder<'a> {
     fn pick(&mut self, selector: &Selector) -> Rc<Picked<'a>> {
         let pick = || {
             let (mut picked, mut platform) = (Picked::default(), Vec::new());
-            for site in self.network.0.values().filter(|it| selector.matches(&it.labels)) {
+            let candidates = match selector.match_labels.get(keys::TENANT) {
+                Some(tenant) => self.by_tenant.get(tenant.as_str()).cloned().unwrap_or_default(),
+                None => self.network.0.values().collect(),
+            };
+            for site in candidates.into_iter().filter(|it| selector.matches(&it.labels)) {
                 match site.tenant() {
                     Some(tenant) => picked.by_tenant.entry(tenant).or_default().push(site),
                     None => platform.push(&site.name),
