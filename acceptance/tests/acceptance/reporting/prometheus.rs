@@ -177,7 +177,7 @@ fn use_counts_once_through_restarts_double_scrapes_gaps_and_a_move() {
 #[test]
 #[ignore = "needs promtool; `cargo xtask reports` runs it"]
 fn the_guides_query_gives_the_bill_across_leaders() {
-    let guide = std::fs::read_to_string(workspace::root().join("docs/guides/reports.md")).unwrap();
+    let guide = std::fs::read_to_string(workspace::root().join("docs/guides/cost.md")).unwrap();
     let query = guide.split("```promql\n").nth(1).unwrap().split("```").next().unwrap();
     // promtool takes few samples, so there is one every ten minutes. A counter's first comes after five.
     let (scrapes, rate) = (|days: u32| days * 144, 10.0 / 144.0);
