@@ -81,8 +81,7 @@ pub(super) fn marked(
         ttl.map(|ttl| ttl.ends(tenant.time).to_string())
     } else if is_made_by_owner(live) {
         let request = objects.get(&renewal(name).id).filter(|it| is_renewal(it));
-        let asked_at =
-            request.and_then(|it| it["metadata"]["creationTimestamp"].as_str()?.parse().ok());
+        let asked_at = request.and_then(Object::created);
         let renewed = ttl.zip(asked_at).map(|(ttl, time)| ttl.ends(time));
         match renewed.filter(|new| Deadline::from_annotation(live).is_some_and(|old| old < *new)) {
             Some(renewed) => Some(renewed.to_string()),

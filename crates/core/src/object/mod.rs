@@ -8,6 +8,7 @@ use std::fmt;
 use std::ops::Index;
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -304,6 +305,10 @@ impl Object {
 
     pub fn finalizers(&self) -> impl Iterator<Item = &str> {
         elements(&self["metadata"]["finalizers"]).iter().filter_map(Value::as_str)
+    }
+
+    pub fn created(&self) -> Option<Timestamp> {
+        self["metadata"]["creationTimestamp"].as_str()?.parse().ok()
     }
 
     pub fn is_terminating(&self) -> bool {

@@ -98,9 +98,7 @@ impl Meter {
                 let mut labels = object.labels();
                 // A namespace that is only planned lacks this label.
                 labels.insert(keys::NAMESPACE_NAME.to_owned(), namespace.clone());
-                let created = object["metadata"]["creationTimestamp"].as_str();
-                self.namespaces
-                    .insert(namespace, (labels.into(), created.and_then(|it| it.parse().ok())));
+                self.namespaces.insert(namespace, (labels.into(), object.created()));
             }
         } else if hibernation::is_quota(id) {
             self.asleep.insert(namespace);

@@ -213,7 +213,7 @@ impl Connection {
 
 /// Whether `namespace` is of a trial that was killed, and whose pods have all ended by `now`.
 pub fn is_left_over(namespace: &Object, now: Timestamp) -> bool {
-    let made = namespace["metadata"]["creationTimestamp"].as_str().and_then(|it| it.parse().ok());
+    let made = namespace.created();
     namespace
         .label(keys::TRIAL)
         .is_some_and(|it| it.starts_with(PREFIX) && namespace.id.name.starts_with(it))
