@@ -5,7 +5,7 @@ use tenancy_core::refusal::{Outcome, Refusal};
 use tenancy_core::report::cost::{Grouping, Report};
 use tenancy_core::report::meter::Meter;
 
-use crate::client::{Client, Query};
+use crate::client::Query;
 use crate::error::Result;
 use crate::or_refuse;
 use crate::store::{Store, shared_records};
@@ -20,13 +20,8 @@ pub async fn cost(store: &Store, grouping: &Grouping) -> Result<Outcome<Report>>
         return Ok(Err(Refusal::inapplicable(&id, cause).into()));
     };
     let mut meter = Meter::new(prices);
-    read_into(client, &Meter::queries(), &mut meter).await?;
-    let uncounted: Vec<_> = meter.missing_kinds().iter().map(Query::all).collect();
-    read_into(client, &uncounted, &mut meter).await?;
-    Ok(Ok(meter.report(grouping)))
-}
-
-async fn read_into(client: &Client, queries: &[Query], meter: &mut Meter) -> Result<()> {
+    let queries: Vec<_> =
+        meter.all_queries().into_iter().map(Query::without_managed_fields).collect();
     let lists =
         all(queries.iter().map(|query| client.list_items(query)).collect::<Vec<_>>()).await?;
     for (query, items) in queries.iter().zip(lists) {
@@ -34,5 +29,5 @@ async fn read_into(client: &Client, queries: &[Query], meter: &mut Meter) -> Res
             meter.set(&item.object(&query.kind));
         }
     }
-    Ok(())
+    Ok(Ok(meter.report(grouping)))
 }

@@ -41,8 +41,7 @@ pub struct Bookkeeper {
 impl Bookkeeper {
     /// What has to be watched.
     pub fn queries(&self) -> Vec<Query> {
-        let Some(meter) = &self.meter else { return Vec::new() };
-        Meter::queries().into_iter().chain(meter.priced_kinds().iter().map(Query::all)).collect()
+        self.meter.as_ref().map(Meter::all_queries).unwrap_or_default()
     }
 
     /// The meter, while it is up to date.

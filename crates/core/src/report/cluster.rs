@@ -97,7 +97,7 @@ pub async fn cost_by_tenant(
         Ok(())
     })
     .await?;
-    for kind in meter.missing_kinds() {
+    for kind in meter.priced_kinds() {
         for name in &names {
             let objects =
                 source.list(&Query::all(&kind).within(name).without_managed_fields()).await?;

@@ -58,6 +58,11 @@ impl Meter {
         [Kind::NAMESPACE, Kind::RESOURCE_QUOTA].map(|kind| Query::all(&kind).labelled(keys::TENANT))
     }
 
+    /// The [`Self::queries`], and all objects of the [`Self::priced_kinds`].
+    pub fn all_queries(&self) -> Vec<Query> {
+        Self::queries().into_iter().chain(self.priced_kinds().iter().map(Query::all)).collect()
+    }
+
     pub fn prices(&self) -> &Prices {
         &self.prices
     }
@@ -76,16 +81,6 @@ impl Meter {
     /// The kinds whose objects take a resource that has a price.
     pub fn priced_kinds(&self) -> BTreeSet<Kind> {
         self.prices.monthly.keys().filter_map(kind_that_takes).collect()
-    }
-
-    /// The kinds whose objects have to be set, because some quota does not count them.
-    pub fn missing_kinds(&self) -> BTreeSet<Kind> {
-        let is_uncounted = |resource: &&ResourceName| {
-            self.namespaces
-                .keys()
-                .any(|it| self.quotas.get(it).and_then(|it| it.used_of(resource)).is_none())
-        };
-        self.prices.monthly.keys().filter(is_uncounted).filter_map(kind_that_takes).collect()
     }
 
     /// Takes in an object of any kind, in place of its last version.
@@ -159,8 +154,12 @@ impl Meter {
             let objects = self.objects.get(namespace).into_iter().flat_map(BTreeMap::values);
             let added_up = || objects.fold(0, |sum, it| it[position].saturating_add(sum));
             let cap = quota.and_then(|it| it.hard_of(resource));
-            let used =
-                quota.and_then(|it| it.used_of(resource)).or_else(|| kind.is_some().then(added_up));
+            // A quota's `used` also counts creates that have failed, until the next recount.
+            let used = if kind.is_some() {
+                Some(added_up())
+            } else {
+                quota.and_then(|it| it.used_of(resource))
+            };
             let (reserved, requested) = (cap.unwrap_or(0), used.unwrap_or(0));
             let is_idle = kind == Some(Kind::POD) && self.asleep.contains(namespace);
             let item = Item {
@@ -168,7 +167,7 @@ impl Meter {
                 reserved,
                 requested,
                 saved: if is_idle { reserved.saturating_sub(requested) } else { 0 },
-                is_uncapped: cap.is_none(),
+                is_uncapped: cap.is_none() || quota.is_some_and(|it| it.is_scoped),
                 is_unmeasured: used.is_none(),
             };
             (resource.clone(), item)

@@ -17,7 +17,7 @@ pub fn quota(namespace: &str, spec: &Value, used: &Value) -> Object {
     Object::new(Kind::RESOURCE_QUOTA.within(namespace, "tenancy"), body)
 }
 
-/// `prod` has a quota on everything, and `dev` one on only some of its pods.
+/// `prod` has a quota on everything, which still counts creates that have failed. `dev` has one on only some of its pods.
 fn meter() -> Meter {
     let monthly =
         json!({ "cpu": "20", "storage": "0.1", "nvidia.com/gpu": "300", "secrets": "0.5" });
@@ -35,9 +35,9 @@ fn meter() -> Meter {
 }
 
 #[test]
-fn what_no_quota_counts_is_added_up_from_the_objects_or_named() {
+fn requests_are_added_up_from_the_objects_and_only_other_kinds_come_from_the_quota() {
     let mut meter = meter();
-    assert_eq!(meter.missing_kinds(), [Kind::CLAIM, Kind::POD].into());
+    assert_eq!(meter.priced_kinds(), [Kind::CLAIM, Kind::POD].into());
     let resources = json!({ "resources": { "requests": { "cpu": "250m", "storage": "10Gi" } } });
     for namespace in ["dev", "prod", "other"] {
         meter.set(&Object::new(
@@ -51,14 +51,14 @@ fn what_no_quota_counts_is_added_up_from_the_objects_or_named() {
         let cost = report.lines[&vec!["team".to_owned(), name.to_owned()]].to_json();
         json!(["reserved", "requested", "uncapped", "unmeasured"].map(|it| &cost[it]))
     };
-    assert_eq!(of("prod"), json!([471.0, 331.05, [], []]));
+    assert_eq!(of("prod"), json!([471.0, 7.0, [], []]));
     assert_eq!(
         of("dev"),
-        json!([40.0, 6.0, ["nvidia.com/gpu", "secrets", "storage"], ["secrets"]])
+        json!([40.0, 6.0, ["cpu", "nvidia.com/gpu", "secrets", "storage"], ["secrets"]])
     );
     assert_eq!(
         report.total.to_json()["amounts"]["cpu"],
-        json!({ "reserved": "10", "requested": "1750m" })
+        json!({ "reserved": "10", "requested": "500m" })
     );
 }
 
