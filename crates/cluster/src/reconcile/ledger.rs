@@ -25,7 +25,7 @@ const LAST_WRITE_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// Runs until it is dropped.
 pub async fn keep(watch: &Watch) {
-    tokio::join!(follow_changes(watch), write_regularly(watch));
+    tokio::join!(follow_changes(watch), keep_time(watch), write_regularly(watch));
 }
 
 /// Stops metering, and starts to write what is left. That needs no lock, so no leader waits for it.
@@ -37,6 +37,13 @@ pub fn close(metrics: Arc<Metrics>, client: &Client) -> JoinHandle<()> {
 
 fn now() -> Second {
     Timestamp::now().as_second()
+}
+
+async fn keep_time(watch: &Watch) {
+    loop {
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        lock(&watch.metrics.bookkeeper).advance(now());
+    }
 }
 
 async fn follow_changes(watch: &Watch) {

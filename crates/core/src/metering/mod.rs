@@ -21,6 +21,9 @@ use crate::source::Query;
 /// How long time that could not be written is kept for another try. Older time is missing from the ledger.
 const MAX_BACKLOG: Second = 30 * 60;
 
+/// A process that is silent for longer has stalled. It has missed changes, and another may have led meanwhile.
+pub const MAX_SILENCE: Second = 10;
+
 /// The cost that one process has seen. Each call is told the time.
 #[derive(Debug, Default)]
 pub struct Bookkeeper {
@@ -54,7 +57,8 @@ impl Bookkeeper {
         if self.meter.as_ref().map(Meter::prices) == prices.as_ref() {
             return false;
         }
-        self.pause(now);
+        self.advance(now);
+        self.pause();
         let goes_on = match (&mut self.meter, &prices) {
             (Some(meter), Some(prices)) => meter.set_prices(prices.clone()),
             _ => false,
@@ -69,7 +73,8 @@ impl Bookkeeper {
 
     /// Notes that the watch of `kind` has failed or begins again, so that all its objects will be set anew.
     pub fn lose(&mut self, kind: &Kind, now: Second) {
-        self.pause(now);
+        self.advance(now);
+        self.pause();
         self.in_step.remove(kind);
         if let Some(meter) = &mut self.meter {
             meter.remove_all(kind);
@@ -79,14 +84,14 @@ impl Bookkeeper {
 
     /// Notes that all objects of `kind` have been set.
     pub fn catch_up(&mut self, kind: &Kind, now: Second) {
-        self.now = self.now.max(now);
+        self.advance(now);
         self.in_step.insert(kind.clone());
         self.resume();
     }
 
     /// Takes in the new version of the object `id`, or that it is gone.
     pub fn set(&mut self, id: &ObjectId, object: Option<&Object>, now: Second) {
-        self.now = self.now.max(now);
+        self.advance(now);
         let Some(meter) = &mut self.meter else { return };
         match object {
             Some(object) => meter.set(object),
@@ -102,7 +107,8 @@ impl Bookkeeper {
 
     /// The time up to `now` that has not been [written](Self::settle).
     pub fn unwritten(&mut self, now: Second) -> Batch {
-        self.pause(now);
+        self.advance(now);
+        self.pause();
         self.resume();
         self.counters.drop_idle(self.now);
         self.unwritten.clone()
@@ -120,7 +126,7 @@ impl Bookkeeper {
 
     /// What this process has billed up to `now`.
     pub fn counters(&mut self, now: Second) -> Counters {
-        self.now = self.now.max(now);
+        self.advance(now);
         let mut counters = self.counters.clone();
         for (start, reading) in self.open.values() {
             counters.add(reading, Span { start: *start, end: self.now });
@@ -129,8 +135,19 @@ impl Bookkeeper {
         counters
     }
 
-    fn pause(&mut self, now: Second) {
+    /// Notes that the process still runs. Time counts only if this or any other call comes within [`MAX_SILENCE`].
+    pub fn advance(&mut self, now: Second) {
+        let has_stalled = now - self.now > MAX_SILENCE;
+        if has_stalled {
+            self.pause();
+        }
         self.now = self.now.max(now);
+        if has_stalled {
+            self.resume();
+        }
+    }
+
+    fn pause(&mut self) {
         while let Some(name) = self.open.keys().next().cloned() {
             self.close(&name);
         }

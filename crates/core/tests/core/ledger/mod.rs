@@ -14,7 +14,7 @@ use tenancy_core::object::Kind;
 use tenancy_core::report::bill::{Bill, Line};
 use tenancy_core::report::cost::{Grouping, Level, to_the_cent};
 
-use self::world::{DAY, Exact, HOUR, World, december};
+use self::world::{DAY, Exact, HOUR, World, december, run};
 
 const BY_TENANT: Grouping = Grouping::By(Level::Tenant);
 
@@ -167,6 +167,7 @@ fn a_second_write_or_a_second_leader_adds_no_second_twice() {
     let mut old = world.leader.take().unwrap();
     world.elect();
     world.wait(HOUR);
+    run(&mut old, world.now - HOUR, world.now);
     let stale = old.unwritten(world.now);
     world.post(&stale);
     world.wait(HOUR);
@@ -174,6 +175,20 @@ fn a_second_write_or_a_second_leader_adds_no_second_twice() {
     world.post(&stale);
     assert_exact(&world, &BY_TENANT);
     assert_eq!(gaps(line(&world.bill(&BY_TENANT), "team")), []);
+}
+
+#[test]
+fn a_leader_that_stalls_bills_and_counts_none_of_that_time() {
+    let mut world = after_a_day();
+    let stalled = world.leader.take();
+    world.wait(30);
+    world.leader = stalled;
+    let counters = world.leader.as_mut().unwrap().counters(world.now);
+    assert_eq!(counters.seconds.to_string(), DAY.to_string());
+    world.wait(HOUR);
+    world.write();
+    assert_exact(&world, &BY_TENANT);
+    assert_eq!(gaps(line(&world.bill(&BY_TENANT), "team")), [(DAY, DAY + 30)]);
 }
 
 #[test]

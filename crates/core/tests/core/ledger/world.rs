@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 use tenancy_core::ledger::{Ledger, Month, Second, rfc3339, sheet_id};
-use tenancy_core::metering::{Batch, Bookkeeper};
+use tenancy_core::metering::{Batch, Bookkeeper, MAX_SILENCE};
 use tenancy_core::model::Prices;
 use tenancy_core::names::TenantName;
 use tenancy_core::object::{Kind, Object, ObjectId};
@@ -78,6 +78,9 @@ impl World {
     pub fn wait(&mut self, seconds: Second) {
         let month = december().span();
         let passed = (self.now + seconds).min(month.end) - self.now.max(month.start);
+        if let Some(leader) = &mut self.leader {
+            run(leader, self.now, self.now + seconds);
+        }
         self.now += seconds;
         if self.leader.is_none() || passed <= 0 {
             return;
@@ -202,6 +205,14 @@ impl World {
 
     pub fn bill(&self, grouping: &Grouping) -> Bill {
         Bill::new(&self.ledger(), grouping, self.now)
+    }
+}
+
+/// Lets `leader` run from `start` to `end`.
+pub fn run(leader: &mut Bookkeeper, mut start: Second, end: Second) {
+    while start < end {
+        start = end.min(start + MAX_SILENCE);
+        leader.advance(start);
     }
 }
 
