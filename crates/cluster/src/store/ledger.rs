@@ -3,6 +3,7 @@
 //! A write names the version that it saw, and adds only time that the sheet lacks. So it needs no lock.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
 
 use tenancy_core::ledger::{self, Ledger, Month, sheet_id};
 use tenancy_core::metering::Batch;
@@ -63,10 +64,14 @@ pub(crate) async fn post(client: &Client, batch: &Batch) -> Result<(), String> {
         let stored: BTreeMap<_, _> = items.iter().map(|it| (it.name.as_str(), it)).collect();
         let with_sheets = items.iter().filter_map(|it| it.tenant.as_ref()?.parse().ok());
         let tenants: BTreeSet<TenantName> = batch.tenants().cloned().chain(with_sheets).collect();
+        let ends = LazyLock::new(|| {
+            Ledger::new(month, items.iter().map(|it| it.object(&ledger::KIND))).billed_until()
+        });
+        let billed_until = |namespace: &str| ends.get(namespace).copied();
         let post = async |tenant: &TenantName| {
             let stored =
                 stored.get(&*sheet_id(tenant, month).name).map(|it| it.object(&ledger::KIND));
-            let written = match batch.post(tenant, month, stored.as_ref()) {
+            let written = match batch.post(tenant, month, stored.as_ref(), billed_until) {
                 Ok(Some(sheet)) if stored.is_some() => client.replace(&sheet).await,
                 Ok(Some(sheet)) => client.create(&sheet).await,
                 Ok(None) => return None,

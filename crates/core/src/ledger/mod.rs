@@ -9,6 +9,8 @@ mod sheet;
 mod size;
 mod spans;
 
+use std::collections::BTreeMap;
+
 pub use self::days::Days;
 pub use self::month::Month;
 pub use self::sheet::{Account, Entry, Sheet, UnreadableSheet};
@@ -43,6 +45,18 @@ impl Ledger {
             }
         }
         ledger
+    }
+
+    /// For each namespace, the time up to which some tenant is billed for it.
+    pub fn billed_until(&self) -> BTreeMap<String, Second> {
+        let mut ends = BTreeMap::new();
+        for entry in self.sheets.iter().flat_map(|it| &it.entries) {
+            if let Some(namespace) = &entry.namespace {
+                let end = ends.entry(namespace.to_string()).or_insert(Second::MIN);
+                *end = entry.period.end.max(*end);
+            }
+        }
+        ends
     }
 
     pub fn is_empty(&self) -> bool {

@@ -25,6 +25,8 @@ pub struct Batch {
     pub(super) spans: Spans,
     /// Each namespace's pieces are in the order of time.
     pieces: BTreeMap<TenantName, Vec<Piece>>,
+    /// The end of the last batch that this process has written.
+    pub(super) follows: Option<Second>,
 }
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -63,11 +65,14 @@ impl Batch {
 
     /// The sheet of `tenant` for `month` with this batch added to the `stored` one, unless that changes nothing.
     /// Time that the sheet has already is left out, so a second try or a second leader adds nothing twice.
+    ///
+    /// `billed_until` tells up to when any stored sheet of `month` has a namespace.
     pub fn post(
         &self,
         tenant: &TenantName,
         month: Month,
         stored: Option<&Object>,
+        billed_until: impl Fn(&str) -> Option<Second>,
     ) -> Result<Option<Object>, NotPosted> {
         let old = stored.map(Sheet::try_from).transpose()?;
         let is_open = old.as_ref().is_some_and(|it| !it.ended);
@@ -83,7 +88,7 @@ impl Batch {
             .filter_map(|it| Some((it.span.within(Span { start, end })?, &it.reading)))
             .collect();
         if !is_open {
-            let Some(arrival) = self.arrival(&pieces) else { return Ok(None) };
+            let Some(arrival) = self.arrival(&pieces, billed_until) else { return Ok(None) };
             sheet.covered.add([Span { start: rest.start, end: arrival }]);
         }
         sheet.covered.add(spans.iter());
@@ -98,15 +103,27 @@ impl Batch {
     }
 
     /// The time before which a tenant with these first `pieces` had no namespace. If nobody saw it arrive,
-    /// that is when its oldest namespace was made.
-    fn arrival(&self, pieces: &[(Span, &Reading)]) -> Option<Second> {
+    /// that is the earliest time at which one of them can have been made, or can have come from another tenant.
+    fn arrival(
+        &self,
+        pieces: &[(Span, &Reading)],
+        billed_until: impl Fn(&str) -> Option<Second>,
+    ) -> Option<Second> {
         let first = pieces.iter().map(|(span, _)| span.start).min()?;
-        if self.spans.contains(first - 1) {
+        let seen_without =
+            self.spans.within(Span { start: Second::MIN, end: first }).end().max(self.follows);
+        if seen_without == Some(first) {
             return Some(first);
         }
-        let created =
-            pieces.iter().map(|(_, it)| it.created.map_or(Second::MIN, Timestamp::as_second));
-        created.chain([first]).min()
+        let earliest = |(_, it): &(Span, &Reading)| {
+            let given_up = it.label(keys::NAMESPACE_NAME).and_then(&billed_until);
+            it.created
+                .map(Timestamp::as_second)
+                .max(given_up)
+                .max(seen_without)
+                .unwrap_or(Second::MIN)
+        };
+        pieces.iter().map(earliest).chain([first]).min()
     }
 }
 

@@ -116,7 +116,10 @@ impl Bookkeeper {
 
     /// Notes that all of `batch` is in the ledger.
     pub fn settle(&mut self, batch: &Batch) {
-        self.unwritten.drop_before(batch.spans.end().unwrap_or(Second::MIN));
+        if let Some(end) = batch.spans.end() {
+            self.unwritten.drop_before(end);
+            self.unwritten.follows = Some(end);
+        }
     }
 
     /// Notes that a write has failed, which keeps only the latest time for the next try.

@@ -59,8 +59,12 @@ fn a_sheet_that_cannot_be_read_is_neither_overwritten_nor_taken_for_zero() {
             [&bill.missing, &line(&bill, "fine").missing].map(|it| bill.coverage(it).to_string());
         assert_eq!(coverages, ["0", "100"]);
         world.wait(DAY);
-        let posted =
-            world.unwritten().post(&"team".parse().unwrap(), december(), world.sheets.get(&id));
+        let posted = world.unwritten().post(
+            &"team".parse().unwrap(),
+            december(),
+            world.sheets.get(&id),
+            |_| None,
+        );
         assert_contains(&posted.unwrap_err().to_string(), cause);
     }
 }

@@ -252,6 +252,24 @@ fn what_happens_in_an_outage_is_missing_for_just_the_tenants_that_it_may_concern
 }
 
 #[test]
+fn a_renamed_tenant_lacks_none_of_the_time_that_its_old_name_has() {
+    // In the very second of a write, and then while nobody leads.
+    let mut world = after_a_day();
+    world.edit("dev", |it| it.tenant = "second");
+    world.wait(DAY);
+    world.write();
+    assert!(world.bill(&BY_TENANT).missing.is_empty());
+    world.crash();
+    world.wait(HOUR);
+    world.edit("dev", |it| it.tenant = "third");
+    world.elect();
+    world.wait(DAY);
+    world.write();
+    assert_eq!(gaps(line(&world.bill(&BY_TENANT), "third")), [(2 * DAY, 2 * DAY + HOUR)]);
+    assert_exact(&world, &BY_TENANT);
+}
+
+#[test]
 fn the_time_since_the_last_write_is_missing_once_the_next_is_overdue() {
     let mut world = after_a_day();
     world.wait(299);

@@ -191,9 +191,12 @@ impl World {
             self.sheets.values().map(|it| it.label(keys::TENANT).unwrap().parse().unwrap());
         let tenants: BTreeSet<TenantName> = batch.tenants().cloned().chain(with_sheets).collect();
         for month in batch.months() {
+            let ends = Ledger::new(month, self.sheets.values().cloned()).billed_until();
             for tenant in &tenants {
                 let id = sheet_id(tenant, month);
-                let sheet = batch.post(tenant, month, self.sheets.get(&id)).unwrap();
+                let sheet = batch
+                    .post(tenant, month, self.sheets.get(&id), |it| ends.get(it).copied())
+                    .unwrap();
                 self.sheets.extend(sheet.map(|it| (id, it)));
             }
         }
