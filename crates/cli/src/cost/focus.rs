@@ -6,7 +6,7 @@
 use anyhow::{Result, ensure};
 use serde_json::json;
 use tenancy_core::keys;
-use tenancy_core::ledger::{Account, Entry, Ledger, Sheet, Span, rfc3339};
+use tenancy_core::ledger::{Account, Entry, Ledger, Sheet, Span, Spans, rfc3339};
 use tenancy_core::model::ResourceName;
 use tenancy_core::report::bill::Measures;
 
@@ -34,8 +34,8 @@ struct Charge<'a> {
     period: Span,
     hours: Measures,
     billed_hours: f64,
-    /// Whether Prometheus was asked.
-    is_measured: bool,
+    /// If Prometheus was asked, the time for which it has measured the entry.
+    sampled: Option<&'a Spans>,
 }
 
 /// A title, and the cell for a charge. An empty cell is null.
@@ -106,9 +106,10 @@ const COLUMNS: &[Column] = &[
     }),
     ("x_ReservedCost", |it| it.cost(it.hours.reserved)),
     ("x_RequestedCost", |it| it.cost(it.hours.requested)),
-    ("x_UsedCost", |it| if it.is_measured { it.cost(it.hours.used) } else { String::new() }),
+    ("x_UsedCost", |it| if it.sampled.is_some() { it.cost(it.hours.used) } else { String::new() }),
     ("x_SavedCost", |it| it.cost(it.hours.saved)),
     ("x_CoveredSeconds", |it| it.sheet.covered.within(it.period).seconds().to_string()),
+    ("x_SampledSeconds", |it| it.sampled_seconds().map(|it| it.to_string()).unwrap_or_default()),
 ];
 
 impl Charge<'_> {
@@ -118,6 +119,12 @@ impl Charge<'_> {
 
     fn cost(&self, hours: f64) -> String {
         decimal(hours * self.hourly_price())
+    }
+
+    /// How much of the time that the ledger covers has samples too.
+    fn sampled_seconds(&self) -> Option<f64> {
+        let (sampled, covered) = (self.sampled?, self.sheet.covered.within(self.period));
+        Some(covered.iter().fold(0.0, |sum, it| sum + sampled.within(it).seconds()))
     }
 
     fn unit(&self) -> String {
@@ -162,6 +169,7 @@ pub fn print(ledger: &Ledger, cluster: &str, basis: Basis) -> Result<()> {
     for sheet in &ledger.sheets {
         let mut rows = Vec::new();
         for entry in &sheet.entries {
+            let sampled = ledger.sampled(entry);
             for (day, whole) in ledger.month.days().enumerate() {
                 let Some(period) = whole.within(entry.period) else { continue };
                 for (resource, account) in &entry.resources {
@@ -171,7 +179,6 @@ pub fn print(ledger: &Ledger, cluster: &str, basis: Basis) -> Result<()> {
                         Basis::Requested => hours.requested,
                         Basis::Used => hours.used,
                     };
-                    let is_measured = ledger.measured.is_some();
                     let charge = Charge {
                         cluster,
                         sheet,
@@ -181,7 +188,7 @@ pub fn print(ledger: &Ledger, cluster: &str, basis: Basis) -> Result<()> {
                         period,
                         hours,
                         billed_hours,
-                        is_measured,
+                        sampled: sampled.as_ref(),
                     };
                     if hours != Measures::default() {
                         rows.push(COLUMNS.iter().map(|(_, cell)| cell(&charge)).collect());

@@ -20,7 +20,7 @@ fn measures(bill: &Bill, all: Measures) -> impl Iterator<Item = (&'static str, f
 
 /// The coverage of `used`, if `bill` has that: the time that neither the ledger nor Prometheus misses.
 fn used_coverage(bill: &Bill, line: &Line) -> Option<f64> {
-    let mut missing = bill.unsampled.clone()?;
+    let mut missing = bill.unsampled.as_ref().and(Some(&line.unsampled))?.clone();
     missing.add(line.missing.iter());
     Some(bill.coverage(&missing))
 }

@@ -47,6 +47,17 @@ impl Ledger {
         ledger
     }
 
+    /// The part of the time of `entry` for which its use was measured, if Prometheus was asked. Merged
+    /// namespaces have lost the names to ask by.
+    pub fn sampled(&self, entry: &Entry) -> Option<Spans> {
+        let measured = self.measured.as_ref()?;
+        Some(if entry.namespace.is_some() {
+            measured.within(entry.period)
+        } else {
+            Spans::default()
+        })
+    }
+
     /// For each namespace, the time up to which some tenant is billed for it.
     pub fn billed_until(&self) -> BTreeMap<String, Second> {
         let mut ends = BTreeMap::new();

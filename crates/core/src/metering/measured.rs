@@ -19,6 +19,9 @@ const MEMORY: &str = "container_memory_working_set_bytes";
 /// cAdvisor's series get no staleness marker, so by default a container would count for five minutes after
 /// its end. This is long enough for a scrape every minute.
 const LOOKBACK: &str = "90s";
+/// A rate shifts use to up to this much later. With a scrape every minute, no shorter window is sure to have two samples.
+const RATE_WINDOW: &str = "3m";
+
 /// A query for more namespaces than this asks for all.
 const MOST_NAMED: usize = 50;
 
@@ -137,7 +140,7 @@ fn selector(labels: &[SeriesLabel], namespaces: &BTreeSet<&str>) -> String {
 fn use_of(resource: &ResourceName, span: Span, selector: &str) -> String {
     // A container that restarts gets a new series. The CPU time of the two adds up, and their memory does not.
     let each = if resource.base() == "cpu" {
-        format!("sum without (id, name, image) (rate({CPU}{selector}[5m]))")
+        format!("sum without (id, name, image) (rate({CPU}{selector}[{RATE_WINDOW}]))")
     } else {
         format!("last_over_time({MEMORY}{selector}[{LOOKBACK}]) / 2^30")
     };

@@ -43,6 +43,8 @@ pub struct Line {
     pub unmeasured: BTreeSet<ResourceName>,
     /// The time for which the cost of one of its tenants is not known.
     pub missing: Spans,
+    /// The time for which one of its namespaces has no measured use, though Prometheus was asked.
+    pub unsampled: Spans,
 }
 
 /// The ways to measure one amount.
@@ -123,6 +125,10 @@ impl Bill {
                 let days = bill.days.entry(currency()).or_default();
                 days.resize(month.days().count(), Measures::default());
                 line.missing.add(missing.iter());
+                let unsampled =
+                    ledger.sampled(entry).map(|it| it.gaps_in(entry.period)).unwrap_or_default();
+                line.unsampled.add(unsampled.iter());
+                total.unsampled.add(unsampled.iter());
                 for (resource, account) in &entry.resources {
                     let price = account.price.0 / month.span().seconds();
                     line.add(resource, account, price);
@@ -160,7 +166,9 @@ impl Bill {
             ));
         }
         if let Some(unsampled) = self.unsampled.as_ref().filter(|it| !it.is_empty()) {
-            caveats.push(format!("Prometheus lacks {unsampled}, and what is used leaves that out"));
+            caveats.push(format!(
+                "Prometheus lacks {unsampled}, so the column `used` leaves that time out"
+            ));
         }
         let unmeasured: BTreeSet<_> = self.totals.values().flat_map(|it| &it.unmeasured).collect();
         caveats.extend(unmeasured_caveat(unmeasured));
