@@ -39,13 +39,19 @@ pub async fn read(cluster: &Cluster, record: &Record) -> Result<TenantStatus> {
         }
     }
     let (mut drift, mut changes) = (Drift::default(), ChangeSet::default());
-    let mut unconnected = Vec::new();
+    let (mut unconnected, mut unchecked) = (Vec::new(), None);
     let tenant = record.spec::<Tenant>().ok();
     if record.status.phase.is_live() {
         // A tenant that cannot be read must not look clean, nor hide the other tenants.
         match Box::pin(tenant::drift_and_changes(cluster, record)).await {
-            Ok(found) => (drift, changes) = found,
-            Err(error) => drift.add(record.id(), format!("not checked: {error}")),
+            Ok(found) => {
+                (drift, changes) = found;
+                unchecked = record.ensure_writable().err().map(|it| it.to_string());
+            }
+            Err(error) => {
+                drift.add(record.id(), format!("not checked: {error}"));
+                unchecked = Some(error.to_string());
+            }
         }
         if tenant.as_ref().is_some_and(|it| it.connections().next().is_some()) {
             unconnected = Box::pin(impact::unconnected(&reader, record, Timestamp::now())).await?;
@@ -66,6 +72,7 @@ pub async fn read(cluster: &Cluster, record: &Record) -> Result<TenantStatus> {
         asleep: record.status.asleep.iter().map(ToString::to_string).collect(),
         cordoned: inspect::cordoned(reader, record.name()).await?,
         drift,
+        unchecked,
         overdue: expired.map(|it| it.action.id().clone()).collect(),
         foreign: changes.foreign,
         unconnected: unconnected.into_iter().map(|it| (it.block, it.cause)).collect(),

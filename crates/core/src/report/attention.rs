@@ -163,7 +163,7 @@ impl Found {
             name,
             tenant.foreign.iter().map(|it| format!("{} {}", it.id, it.exposure)),
         );
-        self.add(DRIFT, name, tenant.drift.subjects());
+        self.add(DRIFT, name, tenant.drift.subjects().filter(|_| tenant.unchecked.is_none()));
         self.add(
             UNCONNECTED,
             name,

@@ -74,8 +74,13 @@ impl ClusterReport {
                 parts.entry(cause).or_default().push(part);
             }
         }
+        let tenants = self.status.iter().flat_map(|it| &it.tenants);
+        let drift = tenants.filter_map(|it| {
+            Some(format!("the drift of tenant {}: {}", it.name, it.unchecked.as_ref()?))
+        });
         let sheets = self.months.iter().flatten().flat_map(|it| &it.bill.unreadable);
         (parts.iter().map(|(cause, parts)| format!("{}: {cause}", words::list(parts))))
+            .chain(drift)
             .chain(sheets.map(|it| format!("a part of the ledger: {it}")))
             .collect()
     }

@@ -143,6 +143,7 @@ fn confine_tenant(tenant: &mut TenantStatus, strangers: &Strangers) {
     for names in [&mut tenant.asleep, &mut tenant.deleted, &mut tenant.queued] {
         names.retain(|it| !strangers.0.contains(it));
     }
+    tenant.unchecked.iter_mut().for_each(|it| strangers.withhold(it));
     tenant.drift.withhold(|text| strangers.are_named_in(text), WITHHELD);
     for it in
         tenant.foreign.iter_mut().filter(|it| strangers.are_named_in(&it.exposure.to_string()))

@@ -85,6 +85,8 @@ pub struct TenantStatus {
     pub asleep: Vec<String>,
     pub cordoned: Vec<String>,
     pub drift: Drift,
+    /// Why its drift could not be checked, which `drift` says too.
+    pub unchecked: Option<String>,
     pub foreign: Vec<ForeignObject>,
     /// Each `inbound` or `outbound` block whose traffic does not flow, with the cause.
     pub unconnected: Vec<(String, String)>,
