@@ -38,7 +38,11 @@ pub fn a_tenant_gets_nothing_of_another(scene: &Scene, root: &Root<'_>) {
     account["subjects"] =
         json!([{ "kind": "ServiceAccount", "name": "indexer", "namespace": "search-prod" }]);
     scene.kube.create("RoleBinding/payments-dev/by-hand", account.clone());
-    scene.kube.create("ClusterRoleBinding/indexer", account);
+    scene.kube.create("ClusterRoleBinding/indexer", account.clone());
+    // A connection tells of a tenant's name, and not of its accounts.
+    account["subjects"][0] =
+        json!({ "kind": "ServiceAccount", "name": "robot", "namespace": "checkout" });
+    scene.kube.create("RoleBinding/payments-dev/peer", account);
     for (tenant, host) in [
         ("payments", "pay.example.org"),
         ("search", "shared.example.org"),
@@ -62,11 +66,13 @@ pub fn a_tenant_gets_nothing_of_another(scene: &Scene, root: &Root<'_>) {
         );
         // The page's own filter is a search.
         let printed =
-            report.exits(0).stdout.replace("type=\"search\"", "").replace("role=\"search\"", "");
+            report.exits(0).stdout.replace("type=\"search\"", "").replace("role=\"search\"", "")
+                + &report.stderr;
         for foreign in [
             "search",
             "analytics",
             "checkout-",
+            "robot",
             "contractor",
             "shared.example",
             "Basket",

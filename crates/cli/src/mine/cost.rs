@@ -1,12 +1,13 @@
 //! What a member's namespaces and tenants have cost, in the last month and so far in this one.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 
 use serde_json::{Value, json};
 use tenancy_cluster::client::Client;
 use tenancy_cluster::membership::Membership;
 use tenancy_cluster::store::ledger;
-use tenancy_core::keys;
+use tenancy_core::ledger::{Month, worth_showing};
 use tenancy_core::model::Currency;
 use tenancy_core::report::bill::{Bill, Line};
 use tenancy_core::report::cost::{Grouping, to_the_cent};
@@ -33,35 +34,42 @@ struct Row<'a> {
 
 impl<'a> OwnCosts<'a> {
     /// It warns of what cannot be read, so that the rest of `tenancy mine` still shows.
-    pub async fn read(client: &Client, memberships: &'a [Membership]) -> anyhow::Result<Self> {
-        let by_name = Grouping::ByLabel(keys::NAMESPACE_NAME.parse()?);
+    pub async fn read(client: &Client, memberships: &'a [Membership]) -> Self {
         let tenants: BTreeMap<_, _> =
             memberships.iter().map(|it| (&it.tenant, &it.previous_names)).collect();
+        let now = Timestamp::now();
         let mut bills = Vec::new();
         for (tenant, previous_names) in tenants {
             let names = [std::slice::from_ref(tenant), previous_names].concat();
+            let warn = |month: Month, cause: &dyn Display| {
+                eprintln!(
+                    "warning: the cost of tenant {tenant} in {month} could not be read: {cause}"
+                );
+            };
+            let mut ledgers = Vec::new();
             for month in [this_month().previous(), this_month()] {
-                let causes = match ledger::read_of(client, &names, month).await {
-                    Ok(ledger) => {
-                        bills.push((
-                            tenant.as_str(),
-                            Bill::new(&ledger, &by_name, Timestamp::now().as_second()),
-                        ));
-                        ledger.unreadable.iter().map(ToString::to_string).collect()
-                    }
+                match ledger::read_of(client, &names, month).await {
+                    Ok(ledger) => ledgers.push(ledger),
                     Err(error) if error.is_forbidden() => {
-                        vec!["you may read it after the tenant's next apply".to_owned()]
+                        warn(month, &"you may read it after the tenant's next apply");
                     }
-                    Err(error) => vec![error.to_string()],
-                };
-                for cause in causes {
-                    eprintln!(
-                        "warning: the cost of tenant {tenant} in {month} could not be read: {cause}"
-                    );
+                    Err(error) => warn(month, &error),
                 }
             }
+            let own = memberships.iter().filter(|it| it.tenant == *tenant);
+            let since = own.filter_map(|it| it.namespace.created()).min().unwrap_or(now);
+            for ledger in worth_showing(&ledgers, since.as_second()) {
+                let bill = Bill::new(ledger, &Grouping::NamespaceAlone, now.as_second());
+                for cause in &ledger.unreadable {
+                    warn(ledger.month, cause);
+                }
+                if ledger.is_empty() && !bill.missing.is_empty() {
+                    warn(ledger.month, &"the ledger has nothing of that month");
+                }
+                bills.push((tenant.as_str(), bill));
+            }
         }
-        Ok(Self { bills, memberships })
+        Self { bills, memberships }
     }
 
     fn rows(&self) -> Vec<Row<'_>> {

@@ -53,7 +53,7 @@ impl Mine {
                  `kubectl auth whoami` shows who you are."
             );
         }
-        let costs = OwnCosts::read(cluster.client(), &found).await?;
+        let costs = OwnCosts::read(cluster.client(), &found).await;
         print(&match self.output {
             Format::Json => format!(
                 "{:#}\n",

@@ -20,7 +20,7 @@ pub fn render(subject: &Subject<'_>) -> Value {
 }
 
 fn cluster(subject: &Subject<'_>, cluster: &ClusterReport) -> Value {
-    let keys: &[_] = if subject.tenant.is_some() { &["tenant", "namespace"] } else { &["tenant"] };
+    let keys: &[_] = if subject.tenant.is_some() { &["namespace"] } else { &["tenant"] };
     json!({
         "name": cluster.name,
         "unread": cluster.unread(),

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use tenancy_core::ledger::Month;
+use tenancy_core::ledger::{Ledger, Month, worth_showing};
 use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::or_refuse;
 use tenancy_core::refusal::Outcome;
@@ -40,7 +40,15 @@ pub async fn report(
     names.extend(previous.iter().map(ToString::to_string));
     let mut report = Box::pin(parts(cluster, scope, name, Some(&names), now)).await;
     let tenants = scope.tenants.iter().map(|it| it.name().to_owned());
-    report.confine_to(tenant, Strangers::new(&*scope.reader.network().await?, tenants, &names));
+    let strangers = Strangers::new(&*scope.reader.network().await?, tenants, &names);
+    report.confine_to(tenant, &strangers);
+    let warnings = cluster.warnings();
+    warnings.extend(
+        warnings
+            .take()
+            .into_iter()
+            .filter(|it| !strangers.are_named_in(&format!("{} {}", it.title, it.detail))),
+    );
     Ok(Ok(report))
 }
 
@@ -56,7 +64,7 @@ async fn parts(
     let (status, cost, months, network, access, protections, violations) = tokio::join!(
         Box::pin(overview_of(cluster, scope)),
         Box::pin(cost(reader, only)),
-        Box::pin(months(cluster, names, now)),
+        Box::pin(months(cluster, scope, names, now)),
         reader.network(),
         Box::pin(inspect::access(reader, &scope.tenants, only)),
         Box::pin(protections(&reader, only, now)),
@@ -88,27 +96,34 @@ async fn cost(reader: Reader<'_>, only: Option<&str>) -> Result<Outcome<Option<R
 /// The last month and this one, for the tenant with these `names` or else for all.
 async fn months(
     cluster: &Cluster,
+    scope: &Scope<'_>,
     names: Option<&[String]>,
     now: Timestamp,
 ) -> Result<Vec<MonthlyCost>> {
     let (client, current) = (cluster.client(), Month::containing(now.as_second()));
-    let mut months = Vec::new();
+    let records = scope.tenants.iter().filter(|it| scope.only.is_none_or(|only| it.name() == only));
+    let since = records.filter_map(|it| it.stored().created()).min().unwrap_or(now).as_second();
+    let mut ledgers = Vec::new();
     for month in [current.previous(), current] {
-        let ledger = match names {
+        let mut ledger = match names {
             Some(names) => ledger::read_of(client, names, month).await?,
             None => ledger::read(client, month).await?,
         };
-        let bill = |level| Bill::new(&ledger, &Grouping::By(level), now.as_second());
-        // After a month with sheets, one without any is a gap.
-        if !ledger.is_empty() || !months.is_empty() {
-            months.push(match names {
-                Some(_) => MonthlyCost { bill: bill(Level::Namespace), by_workspace: None },
-                None => MonthlyCost {
-                    bill: bill(Level::Tenant),
-                    by_workspace: Some(bill(Level::Workspace)),
-                },
-            });
+        // What its name had before its record was made may be another team's.
+        for sheet in ledger.sheets.iter_mut().filter(|it| Some(it.tenant.as_str()) == scope.only) {
+            sheet.forget_before(since);
         }
+        ledgers.push(ledger);
     }
-    Ok(months)
+    let cost = |ledger: &Ledger| {
+        let bill = |grouping| Bill::new(ledger, &grouping, now.as_second());
+        match names {
+            Some(_) => MonthlyCost { bill: bill(Grouping::NamespaceAlone), by_workspace: None },
+            None => MonthlyCost {
+                bill: bill(Grouping::By(Level::Tenant)),
+                by_workspace: Some(bill(Grouping::By(Level::Workspace))),
+            },
+        }
+    };
+    Ok(worth_showing(&ledgers, since).map(cost).collect())
 }

@@ -23,6 +23,8 @@ use crate::{keys, words};
 pub enum Exposure {
     Outsiders(Vec<Subject>),
     Tenant(String),
+    /// Another tenant, in a report that must not name it.
+    UnnamedTenant,
     EveryTenant,
     /// One of the tenant's own, which `network.allow_from` keeps out.
     Namespace(NamespaceName),
@@ -48,6 +50,7 @@ impl fmt::Display for Exposure {
         match self {
             Self::Outsiders(subjects) => write!(f, "lets in {}", words::list(subjects)),
             Self::Tenant(name) => write!(f, "lets in tenant {name}"),
+            Self::UnnamedTenant => f.write_str("lets in another tenant"),
             Self::EveryTenant => f.write_str("lets in every tenant"),
             Self::Namespace(name) => write!(f, "lets in {name}, which `allow_from` keeps out"),
             Self::DataEgress => f.write_str("lets a data namespace connect beyond the tenant"),

@@ -75,6 +75,13 @@ impl Ledger {
     }
 }
 
+/// The `ledgers` that have sheets. If any has, also the empty ones that end after `since`, when the tenants
+/// began, because those months are gaps.
+pub fn worth_showing(ledgers: &[Ledger], since: Second) -> impl Iterator<Item = &Ledger> {
+    let is_kept = ledgers.iter().any(|it| !it.is_empty());
+    ledgers.iter().filter(move |it| !it.is_empty() || (is_kept && since < it.month.span().end))
+}
+
 /// The month of a stored sheet, which its metadata is enough to tell.
 pub fn month_of(sheet: &Object) -> Option<Month> {
     sheet.label(keys::MONTH)?.parse().ok()

@@ -6,7 +6,7 @@ use std::ops::Not;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Days, Month, Span, Spans, month_of, sheet_id};
+use super::{Days, Month, Second, Span, Spans, month_of, sheet_id};
 use crate::keys;
 use crate::model::{Currency, Price, ResourceName};
 use crate::names::{LabelValue, NamespaceName, QualifiedName, TenantName};
@@ -130,6 +130,13 @@ impl Sheet {
     pub fn missing_in(&self, period: Span) -> Spans {
         let end = self.covered.end().filter(|_| self.ended).unwrap_or(period.end);
         self.covered.gaps_in(Span { start: period.start, end: end.min(period.end) })
+    }
+
+    /// Takes out the entries that had ended by `time`. If there are any, all earlier time counts as missing.
+    pub fn forget_before(&mut self, time: Second) {
+        if self.entries.extract_if(.., |it| it.period.end <= time).count() > 0 {
+            self.covered = self.covered.within(Span { start: time, end: Second::MAX });
+        }
     }
 
     /// The label `key` of the namespace of one of its entries.

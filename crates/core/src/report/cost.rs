@@ -26,6 +26,8 @@ choice! {
 #[derive(Clone, Debug)]
 pub enum Grouping {
     By(Level),
+    /// One line for each namespace, whichever tenants have had it.
+    NamespaceAlone,
     /// The value of a label of namespaces, across tenants.
     ByLabel(QualifiedName),
 }
@@ -39,6 +41,7 @@ impl Grouping {
             Self::By(Level::Tenant) => vec![tenant],
             Self::By(Level::Environment) => vec![tenant, ("environment", keys::ENVIRONMENT)],
             Self::By(Level::Namespace) => vec![tenant, ("namespace", keys::NAMESPACE_NAME)],
+            Self::NamespaceAlone => vec![("namespace", keys::NAMESPACE_NAME)],
             Self::ByLabel(key) => vec![("label", key)],
         }
     }

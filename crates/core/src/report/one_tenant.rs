@@ -1,6 +1,6 @@
 //! Takes all that is another tenant's out of the report for one tenant.
 //!
-//! What stays of the others is the names in the tenant's own NetworkPolicies. A message that names any other
+//! What stays of the others is the names in the tenant's own NetworkPolicies. A message that names one
 //! is replaced whole, because it may also have that tenant's amounts or hosts.
 
 use std::collections::BTreeSet;
@@ -34,7 +34,7 @@ impl Strangers {
         Self(&names - &kept)
     }
 
-    fn are_named_in(&self, text: &str) -> bool {
+    pub fn are_named_in(&self, text: &str) -> bool {
         text.split(|it: char| !it.is_ascii_alphanumeric() && it != '-')
             .any(|word| self.0.contains(word))
     }
@@ -54,18 +54,15 @@ impl Strangers {
 
 impl ClusterReport {
     /// Confines a report that was read for `tenant` alone.
-    pub fn confine_to(&mut self, tenant: &str, mut strangers: Strangers) {
+    pub fn confine_to(&mut self, tenant: &str, strangers: &Strangers) {
         for link in self.links.iter_mut().flatten() {
             match &mut link.party {
-                Party::Tenant { name, namespaces } if name != tenant => {
-                    strangers.0.remove(name);
-                    namespaces.clear();
-                }
+                Party::Tenant { name, namespaces } if name != tenant => namespaces.clear(),
                 _ => {}
             }
         }
         if let Ok(status) = &mut self.status {
-            confine_status(status, tenant, &strangers);
+            confine_status(status, tenant, strangers);
         }
         if let Ok(access) = &mut self.access {
             access.cluster_wide.clear();
@@ -148,7 +145,7 @@ fn confine_tenant(tenant: &mut TenantStatus, strangers: &Strangers) {
     for it in
         tenant.foreign.iter_mut().filter(|it| strangers.are_named_in(&it.exposure.to_string()))
     {
-        it.exposure = Exposure::Tenant("(name withheld)".into());
+        it.exposure = Exposure::UnnamedTenant;
     }
     for (_, cause) in tenant.unconnected.iter_mut().filter(|(_, it)| strangers.are_named_in(it)) {
         "the other side is missing or closed".clone_into(cause);

@@ -9,7 +9,7 @@ use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use serde_json::json;
 use tenancy_core::keys;
-use tenancy_core::ledger::{Second, Span};
+use tenancy_core::ledger::{Ledger, Second, Span, worth_showing};
 use tenancy_core::object::Kind;
 use tenancy_core::report::bill::{Bill, Line};
 use tenancy_core::report::cost::{Grouping, Level, to_the_cent};
@@ -309,4 +309,32 @@ fn the_counters_have_what_the_ledger_gets() {
         "{pairs:?}"
     );
     assert_eq!(counters.seconds.to_string(), Span { start: 0, end: 4 * DAY }.seconds().to_string());
+}
+
+#[test]
+fn an_earlier_tenant_of_the_same_name_can_be_taken_out_and_leaves_a_gap() {
+    let mut world = after_a_day();
+    world.purge("dev");
+    world.wait(DAY);
+    let created = world.now;
+    world.create("new", "team", json!({}));
+    world.wait(DAY);
+    world.write();
+    let mut ledger = world.ledger();
+    ledger.sheets[0].forget_before(created);
+    let bill = Bill::new(&ledger, &Grouping::NamespaceAlone, world.now);
+    assert!(bill.lines.keys().map(|(key, _)| key.concat()).eq(["new"]));
+    assert_eq!(gaps(line(&bill, "new")), [(0, 2 * DAY)]);
+}
+
+#[test]
+fn an_empty_month_is_shown_if_the_ledger_is_kept_and_the_tenants_are_older() {
+    let november = Ledger::new(december().previous(), []);
+    let ledgers = [november, after_a_day().ledger()];
+    let start = december().span().start;
+    let shown = |ledgers, since| worth_showing(ledgers, since).count();
+    assert_eq!(
+        [shown(&ledgers, start - 1), shown(&ledgers, start), shown(&ledgers[..1], start - 1)],
+        [2, 1, 0]
+    );
 }
