@@ -62,7 +62,12 @@ impl Watch {
                 Ok(_) | Err(Error::Interrupted) => {}
                 Err(error) => {
                     self.leadership.send_replace(Leadership::Unready);
-                    tracing::warn!("not leading: {error}");
+                    match error {
+                        Error::LockLost(_) => {
+                            tracing::warn!("not leading: the Lease was not renewed in time");
+                        }
+                        error => tracing::warn!("not leading: {error}"),
+                    }
                     self.stop.run_until_cancelled(tokio::time::sleep(MAX_RETRY_DELAY)).await;
                 }
             }

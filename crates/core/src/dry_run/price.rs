@@ -50,6 +50,12 @@ impl PriceChange {
         new: Prices,
         is_partial: bool,
     ) -> Result<Self> {
+        let newly_priced: Vec<_> = new
+            .monthly
+            .keys()
+            .filter(|it| !old.monthly.contains_key(*it))
+            .map(ToString::to_string)
+            .collect();
         let (mut before, mut after) = (Meter::new(old), Meter::new(new));
         for query in Meter::queries() {
             let live = cluster.list(&query).await?;
@@ -65,7 +71,8 @@ impl PriceChange {
         let mut tenants = Vec::new();
         for key in before.lines.keys().chain(after.lines.keys()).collect::<BTreeSet<_>>() {
             let [old, new] = [&before, &after].map(|it| (it, it.lines.get(key).unwrap_or(&none)));
-            let repricing = repricing(old, new);
+            let mut repricing = repricing(old, new);
+            repricing.uncapped.retain(|it| !newly_priced.contains(it));
             if repricing.before != repricing.after || !repricing.uncapped.is_empty() {
                 tenants.push((key.concat(), repricing));
             }

@@ -89,7 +89,7 @@ impl TryFrom<&Object> for Sheet {
             |cause: &str| unreadable(format!("cannot be read ({cause}); restore it, or delete it"));
         if let Some(format) = object["spec"]["format"].as_u64().filter(|it| *it > FORMAT) {
             return Err(unreadable(format!(
-                "has format {format}, and this release knows {FORMAT}; upgrade it"
+                "has format {format}, and this release knows {FORMAT}; upgrade tenancy"
             )));
         }
         let sheet = Self::deserialize(&object["spec"]).map_err(|it| damaged(&it.to_string()))?;

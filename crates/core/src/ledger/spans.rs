@@ -135,7 +135,9 @@ impl fmt::Display for Spans {
         let Some(longest) = self.iter().max_by_key(|it| it.end - it.start) else {
             return f.write_str("no time");
         };
-        write!(f, "{}", humantime::format_duration(Duration::from_secs_f64(self.seconds())))?;
+        let length =
+            humantime::format_duration(Duration::from_secs_f64(self.seconds())).to_string();
+        f.write_str(&length.replace("day", " day").replace("month", " month"))?;
         if self.0.len() > 1 {
             write!(f, " in {} gaps, the longest", self.0.len())?;
         }

@@ -76,7 +76,7 @@ const ABOVE_BUDGET: Sort =
     Sort(Severity::Warning, Some(Topic::Tenants), "Above the workspace's budget");
 const ENDING: Sort = Sort(Severity::Warning, Some(Topic::Endings), "Ends within a week");
 const UNCONNECTED: Sort = Sort(Severity::Warning, None, "A connection cannot work");
-const SHARED_HOST: Sort = Sort(Severity::Warning, None, "Several namespaces serve one host");
+const SHARED_HOST: Sort = Sort(Severity::Warning, None, "Another namespace serves the same host");
 const UNFINISHED: Sort = Sort(Severity::Warning, None, "An apply or a destroy has not finished");
 const STRAY_NAMESPACES: Sort = Sort(Severity::Warning, None, "Namespaces that no record holds");
 const GAPS: Sort = Sort(Severity::Warning, Some(Topic::Cost), "The bill is incomplete");
@@ -212,7 +212,10 @@ impl ClusterReport {
         for link in self.links.iter().flatten().filter(is_open) {
             found.add(UNISOLATED, Some(&link.tenant), &link.namespaces);
         }
-        for bill in self.months.iter().flatten().map(|it| &it.bill) {
+        // An unreadable sheet is a concern of its own, and leaves the coverage unknown.
+        for bill in
+            self.months.iter().flatten().map(|it| &it.bill).filter(|it| it.unreadable.is_empty())
+        {
             let coverage = bill.coverage(&bill.missing);
             let gap = format!("the ledger covers {coverage}% of {}", bill.month.in_words());
             found.add(GAPS, None, (coverage < ENOUGH_COVERAGE).then_some(gap));

@@ -95,7 +95,7 @@ impl Subject<'_> {
                 "Every binding that gives rights in tenants' namespaces, but for those of Kubernetes' own controllers."
             }
         };
-        let mut section = section(Topic::Access, "Access", lead, "Nobody has access.");
+        let mut section = section(Topic::Access, "Access", lead, "There is no such binding.");
         let (mut rows, mut cluster_wide) = (Vec::new(), Vec::new());
         for (cluster, report) in self.parts(&mut section, |it| &it.access) {
             for (tenant, all) in &report.tenants {

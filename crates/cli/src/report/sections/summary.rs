@@ -64,7 +64,10 @@ impl<'a> Subject<'a> {
     pub(super) fn tiles(&self, concerns: &Concerns<'_>) -> Vec<Tile> {
         let of_level = |level: &Severity| {
             let count = concerns.iter().filter(|(it, _)| it.severity == *level).count();
-            (count > 0).then(|| format!("{count} {level}"))
+            (count > 0).then(|| match level {
+                Severity::Unknown | Severity::Critical => format!("{count} {level}"),
+                Severity::Warning | Severity::Notice => words::count(count, &level.to_string()),
+            })
         };
         let attention = Tile {
             label: "Needs attention".into(),

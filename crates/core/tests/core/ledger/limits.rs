@@ -41,7 +41,7 @@ fn thousands_of_previews_are_merged_and_still_billed() {
 #[test]
 fn a_sheet_that_cannot_be_read_is_neither_overwritten_nor_taken_for_zero() {
     let damages = [
-        ("format", json!(2), "has format 2, and this release knows 1; upgrade it"),
+        ("format", json!(2), "has format 2, and this release knows 1; upgrade tenancy"),
         ("entries", json!(7), "cannot be read (invalid type"),
         ("covered", json!(["yesterday"]), "\"yesterday\" is not a start and an end"),
         ("tenant", json!("other"), "its name or its label is not that of its tenant and month"),

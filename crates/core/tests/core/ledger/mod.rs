@@ -245,7 +245,7 @@ fn what_happens_in_an_outage_is_missing_for_just_the_tenants_that_it_may_concern
     assert_eq!(
         bill.caveats(),
         [
-            "the ledger of 2026-12 lacks 2days from 2026-12-03T00:00:00Z to 2026-12-05T00:00:00Z, and the bill leaves that out"
+            "the ledger of 2026-12 lacks 2 days from 2026-12-03T00:00:00Z to 2026-12-05T00:00:00Z, and the bill leaves that out"
         ]
     );
     assert_exact(&world, &BY_TENANT);
