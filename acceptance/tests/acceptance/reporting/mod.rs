@@ -23,6 +23,7 @@ fn the_bill_and_the_report(scene: &Scene) {
     page::what_cannot_be_read_is_shown_as_that(scene, root);
     ledger::leaders_keep_it_through_a_purge(scene, root);
     ledger::members_read_only_their_own(scene, root);
+    page::drift_that_cannot_be_checked_is_not_called_drift(scene);
 }
 
 on_one_cli!(; alone: the_bill_and_the_report);

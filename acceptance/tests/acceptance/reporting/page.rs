@@ -127,3 +127,30 @@ pub fn what_cannot_be_read_is_shown_as_that(scene: &Scene, root: &Root<'_>) {
     report("--context eu --context us").exits(1).says("Some could not be read");
     report("--context us").exits(2).says("us: the kubeconfig has no cluster").never_says("<html");
 }
+
+pub fn drift_that_cannot_be_checked_is_not_called_drift(scene: &Scene) {
+    let root = scene.root().by_admin();
+    root.write(
+        r#"
+        resource "tenancy_template" "info" {
+          name      = "info"
+          manifests = ["{apiVersion: v1, kind: ConfigMap, metadata: {name: info}}"]
+        }
+        resource "tenancy_tenant" "hr" {
+          name  = "hr"
+          quota = "small"
+          access_control {
+            owners { groups = ["hr-leads"] }
+          }
+          namespaces { with_tenant_prefix = ["dev"] }
+          template { name = tenancy_template.info.name }
+        }"#,
+    )
+    .try_apply()
+    .exits(0);
+    scene
+        .tenancy(&root, User::Planner, "report --tenant hr -o text")
+        .exits(1)
+        .says("could not read the drift of tenant hr")
+        .never_says("warning Drift");
+}
