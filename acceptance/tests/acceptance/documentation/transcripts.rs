@@ -27,7 +27,7 @@ const NEED_THE_WHOLE_CLUSTER: [&str; 15] = [
     "docs/guides/drift.md",
     "docs/guides/platform.md",
     "docs/guides/policies.md",
-    "docs/guides/pools.md",
+    "docs/guides/quotas.md",
     "docs/guides/previews.md",
     "docs/guides/reconcile.md",
     // Before removal.md, which leaves a tenant queued for deletion that the reports would show.
