@@ -24,7 +24,7 @@ const NEED_THE_WHOLE_CLUSTER: [&str; 15] = [
     "docs/guides/access.md",
     "docs/guides/adopting.md",
     "docs/guides/command-line.md",
-    "docs/guides/drift.md",
+    "docs/guides/plans.md",
     "docs/guides/platform.md",
     "docs/guides/policies.md",
     "docs/guides/quotas.md",
