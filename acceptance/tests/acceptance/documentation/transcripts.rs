@@ -19,7 +19,7 @@ use acceptance::{Output, Program, Root, Scene, built};
 use super::page::{Configuration, Page, README};
 
 /// The guides that apply an integration config, or run a command on all tenants of the cluster.
-const NEED_THE_WHOLE_CLUSTER: [&str; 15] = [
+const NEED_THE_WHOLE_CLUSTER: [&str; 14] = [
     "docs/guides/getting-started.md",
     "docs/guides/access.md",
     "docs/guides/adopting.md",
@@ -32,7 +32,6 @@ const NEED_THE_WHOLE_CLUSTER: [&str; 15] = [
     "docs/guides/reconcile.md",
     // Before removal.md, which leaves a tenant queued for deletion that the reports would show.
     "docs/guides/cost.md",
-    "docs/guides/reports.md",
     "docs/guides/removal.md",
     "docs/guides/restoring.md",
     "docs/guides/workspaces.md",
