@@ -1,4 +1,4 @@
-# Every guardrail, on a platform with two tenants. docs/guides/hardening.md explains each setting.
+# Every guardrail, on a platform with two tenants. docs/guides/security.md explains each setting.
 
 terraform {
   required_providers {

@@ -1,5 +1,5 @@
 //! `examples/hardened` against the 23 multi-tenancy benchmarks of kubernetes-sigs/multi-tenancy, in
-//! the order of `docs/guides/hardening.md`. Each is tried as an owner of the tenant `payments`.
+//! the order of `docs/guides/security.md`. Each is tried as an owner of the tenant `payments`.
 
 use std::fs;
 
@@ -241,7 +241,7 @@ fn it_meets_all_23_benchmarks(scene: &Scene) {
     kube.create("ServiceAccount/payments-dev/web", json!({}));
     let owner = Owner { scene, root: &root, kube };
     eventually("a sound pod was admitted", || owner.try_pod(|_| {}).is_empty());
-    let guide = fs::read_to_string(workspace::root().join("docs/guides/hardening.md")).unwrap();
+    let guide = fs::read_to_string(workspace::root().join("docs/guides/security.md")).unwrap();
     for ((title, check), number) in BENCHMARKS.into_iter().zip(1..) {
         println!("{number}. {title}");
         check(&owner);
