@@ -19,22 +19,21 @@ use acceptance::{Output, Program, Root, Scene, built};
 use super::page::{Configuration, Page, README};
 
 /// The guides that apply an integration config, or run a command on all tenants of the cluster.
-const NEED_THE_WHOLE_CLUSTER: [&str; 14] = [
+const NEED_THE_WHOLE_CLUSTER: [&str; 13] = [
     "docs/guides/getting-started.md",
     "docs/guides/access.md",
     "docs/guides/adopting.md",
     "docs/guides/command-line.md",
     "docs/guides/plans.md",
-    "docs/guides/platform.md",
+    "docs/guides/self-service.md",
     "docs/guides/policies.md",
     "docs/guides/quotas.md",
-    "docs/guides/previews.md",
     "docs/guides/reconcile.md",
     // Before removal.md, which leaves a tenant queued for deletion that the reports would show.
     "docs/guides/cost.md",
     "docs/guides/removal.md",
     "docs/guides/restoring.md",
-    "docs/guides/workspaces.md",
+    "docs/guides/landing-zones.md",
 ];
 
 /// The names in the guides that become a test's own, so that guides can share a cluster.
