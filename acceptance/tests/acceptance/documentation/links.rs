@@ -8,7 +8,9 @@ use super::page::{Page, README};
 
 #[test]
 fn every_link_leads_to_a_file_and_a_heading() {
-    let pages = Page::all_in("docs").into_iter().chain([README, "CONTRIBUTING.md"].map(Page::read));
+    let pages = Page::all_in("docs")
+        .into_iter()
+        .chain([README, "CHANGELOG.md", "CONTRIBUTING.md"].map(Page::read));
     let mut anchors_checked = 0;
     for page in pages {
         for link in relative_links(&page) {
@@ -47,6 +49,18 @@ fn a_published_page_links_only_to_pages_of_its_own_folder() {
                 page.path
             );
         }
+    }
+}
+
+#[test]
+fn every_guide_is_in_a_group_and_in_the_readme() {
+    let readme = Page::read(README);
+    for page in Page::all_in("docs/guides") {
+        let group = page.prose.lines().find_map(|line| line.strip_prefix("subcategory: "));
+        let group = format!("| **{}** |", group.unwrap_or_default().trim_matches('"'));
+        let rows = readme.prose.split_once(&group).and_then(|(_, it)| it.split("| **").next());
+        let link = format!("]({})", page.path);
+        assert!(rows.is_some_and(|it| it.contains(&link)), "the README lacks {link} after {group}");
     }
 }
 
