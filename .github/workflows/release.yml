@@ -20,13 +20,13 @@ jobs:
     runs-on: ${{ matrix.os }}
     timeout-minutes: 40
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
       - uses: dtolnay/rust-toolchain@master
         with: { toolchain: "1.95", targets: "${{ matrix.target }}" }
       - if: runner.os == 'Linux'
         run: sudo apt-get update && sudo apt-get install --yes musl-tools
       - run: cargo xtask dist --only-zip --target ${{ matrix.target }}
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with: { name: "${{ matrix.target }}", path: target/dist/*.zip, if-no-files-found: error }
 
   publish:
@@ -36,17 +36,17 @@ jobs:
     permissions:
       contents: write
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
       - uses: dtolnay/rust-toolchain@master
         with: { toolchain: "1.95" }
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with: { path: target/dist, merge-multiple: true }
       - name: Check that the tag is this version's, and that it is frozen
         run: |
           test -f "target/dist/terraform-provider-tenancy_${GITHUB_REF_NAME#v}_linux_amd64.zip"
           test -d "acceptance/tests/data/releases/${GITHUB_REF_NAME#v}"
       - id: key
-        uses: crazy-max/ghaction-import-gpg@v6
+        uses: crazy-max/ghaction-import-gpg@v7
         with:
           gpg_private_key: ${{ secrets.GPG_PRIVATE_KEY }}
           passphrase: ${{ secrets.GPG_PASSPHRASE }}

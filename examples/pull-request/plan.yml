@@ -24,8 +24,8 @@ jobs:
       KUBE_CLUSTER_CA_CERT_DATA: ${{ vars.KUBE_CA }}
       KUBE_TOKEN: ${{ secrets.TENANCY_PLAN_TOKEN }}
     steps:
-      - uses: actions/checkout@v4
-      - uses: opentofu/setup-opentofu@v1
+      - uses: actions/checkout@v7
+      - uses: opentofu/setup-opentofu@v2
         with:
           tofu_wrapper: false # The wrapper adds its own lines to the JSON.
 
