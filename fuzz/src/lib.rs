@@ -10,15 +10,19 @@ use tenancy_core::expression::{Bindings, Expression};
 use tenancy_core::field_path::FieldPattern;
 use tenancy_core::guardrail::blocks::image_registries::registry_of;
 use tenancy_core::guardrail::{ClusterDefaults, Rules, evaluate};
+use tenancy_core::ledger::{Ledger, Sheet};
 use tenancy_core::manifest::flatten;
 use tenancy_core::model::{Arguments, Spec, Template};
 use tenancy_core::object::{Kind, Object};
 use tenancy_core::pattern::Pattern;
 use tenancy_core::policy::{Place, Policies};
 use tenancy_core::quantity::Quantity;
+use tenancy_core::report::bill::Bill;
+use tenancy_core::report::cost;
 use tenancy_core::report::discover::{self, Conventions, Grouping, Inventory};
 use tenancy_core::resolve::{Inherited, TenantRules};
 use tenancy_core::schedule::{Cron, Occurrence, TimeZone};
+use tenancy_core::team_file::{Options, Reader};
 use tenancy_core::template::TemplateUse;
 use tenancy_core::time::{Deadline, Lifetime};
 use tenancy_core::yaml::{self, Scalars};
@@ -27,7 +31,7 @@ use tenancy_plugin::codec::msgpack;
 
 pub type Target = fn(&[u8]);
 
-pub const TARGETS: [(&str, Target); 8] = [
+pub const TARGETS: [(&str, Target); 10] = [
     ("wire", wire),
     ("quantity", quantity),
     ("image", image),
@@ -36,6 +40,8 @@ pub const TARGETS: [(&str, Target); 8] = [
     ("times", times),
     ("expression", expression),
     ("cluster", cluster),
+    ("team-file", team_file),
+    ("sheet", sheet),
 ];
 
 /// Whatever decodes can be sent back, and then stays the same.
@@ -197,6 +203,41 @@ fn cluster(bytes: &[u8]) {
     for tenant in &found.tenants {
         assert!(found.quotas.iter().any(|quota| quota["name"] == tenant["quota"]));
     }
+}
+
+/// A team's file is refused with a cause, or sets nothing but what it may.
+fn team_file(bytes: &[u8]) {
+    const MAY_SET: [&str; 2] = ["access_control", "environment"];
+    let defaults = json!({ "name": "alpha", "quota": "small", "namespaces": { "with_tenant_prefix": ["dev"] } });
+    let options =
+        Options { defaults, only: Some(MAY_SET.map(String::from).into()), ..Options::default() };
+    let reader = Reader::new(options).expect("constant options");
+    match reader.read(&String::from_utf8_lossy(bytes)) {
+        Err(errors) => assert!(!errors.is_empty()),
+        Ok(file) => {
+            let plain = reader.read("access_control: {}").expect("a constant file").document;
+            for (argument, value) in file.document.as_object().expect("a tenant is an object") {
+                assert!(
+                    MAY_SET.contains(&argument.as_str()) || plain[argument] == *value,
+                    "{argument}"
+                );
+            }
+        }
+    }
+}
+
+/// Any sheet that can be read gives a bill of finite sums, and can be read again once it is written.
+fn sheet(bytes: &[u8]) {
+    let Ok(sheet) = serde_json::from_slice::<Sheet>(bytes) else { return };
+    let ledger = Ledger::new(sheet.month, [sheet.to_object(None)]);
+    let is_of_later_format = |it: &_| ToString::to_string(it).contains("has format");
+    assert!(ledger.unreadable.iter().all(is_of_later_format), "{:?}", ledger.unreadable);
+    let bill = Bill::new(&ledger, &cost::Grouping::NamespaceAlone, sheet.month.span().end);
+    for line in bill.lines.values() {
+        assert!((line.money.reserved + line.money.requested + line.money.saved).is_finite());
+        assert!((0.0..=100.0).contains(&bill.coverage(&line.missing)));
+    }
+    bill.caveats();
 }
 
 #[test]
