@@ -4,9 +4,10 @@
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
-use tenancy_core::model::{Selector, Tenant};
+use tenancy_core::model::{Direction, Selector, Tenant};
 use tenancy_core::object::{Kind, elements};
 use tenancy_core::schema::{Declared, Decoder};
+use tenancy_core::traffic::{Network, Party};
 use tenancy_core::words;
 
 use crate::errors;
@@ -128,4 +129,30 @@ fn someone_elses_policy_that_admits_more_of_the_tenant_is_reported() {
     assert_contains(&reported("namespace", neighbour()), "team-a/old lets in team-b");
     assert_eq!(reported("environment", neighbour()), "");
     assert_eq!(reported("nothing", tenant()), "");
+}
+
+#[test]
+fn the_links_of_the_report_admit_the_same_namespaces_as_the_policies() {
+    let values = ["tenant", "environment", "namespace"];
+    for (tenant, live) in values.into_iter().flat_map(|it| values.map(|live| (it, live))) {
+        let networks = [json!({}), from(tenant), from(live)];
+        let cluster = Cluster::with(&config(networks.clone()));
+        let namespaces: Vec<_> = cluster.of_kind(&Kind::NAMESPACE).cloned().collect();
+        let links = Network::new(&namespaces, cluster.of_kind(&Kind::NETWORK_POLICY)).links(None);
+        for (to, expected) in OWN.into_iter().zip(sources(networks)) {
+            let is_linked = |from: &&str| {
+                links.iter().any(|link| {
+                    link.direction == Direction::Ingress
+                        && link.namespaces.contains(&format!("team-{to}"))
+                        && matches!(&link.party, Party::Tenant { namespaces, .. } if namespaces.contains(&format!("team-{from}")))
+                })
+            };
+            let linked = words::join(OWN.into_iter().filter(|it| *it != to).filter(is_linked), "");
+            assert_eq!(
+                linked,
+                expected.replace(['P', 'O'], "").replace(to, ""),
+                "{to} with {tenant} and {live}"
+            );
+        }
+    }
 }
