@@ -49,7 +49,8 @@ fn the_readme_and_the_guides_for_a_whole_cluster_give_what_they_show() {
         let scene = cluster.neighbour();
         let mut reader = Reader::new(&scene, if path == README { &[] } else { &EXAMPLE_NAMES });
         mismatches.extend(reader.follow(&Page::read(path)));
-        reader.run("tofu destroy -refresh=false").exits(0);
+        // `refuse_disruption` would refuse to leave a page's workloads without their team.
+        reader.run("sed -i /refuse_disruption/d main.tf && tofu destroy -refresh=false").exits(0);
     }
     assert!(mismatches.is_empty(), "{}", mismatches.join("\n"));
 }
