@@ -29,12 +29,37 @@ jobs:
       - uses: actions/upload-artifact@v7
         with: { name: "${{ matrix.target }}", path: target/dist/*.zip, if-no-files-found: error }
 
-  publish:
+  image:
     needs: build
+    strategy:
+      matrix:
+        include:
+          - { os: ubuntu-latest, arch: amd64 }
+          - { os: ubuntu-24.04-arm, arch: arm64 }
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 40
+    permissions:
+      contents: read
+      packages: write
+    steps:
+      - uses: actions/checkout@v7
+      - name: Build, try and push this architecture's image
+        run: |
+          image="ghcr.io/${GITHUB_REPOSITORY_OWNER,,}/tenancy:${GITHUB_REF_NAME#v}-${{ matrix.arch }}"
+          docker build --file deploy/Dockerfile --tag "$image" .
+          test "$(docker run --rm "$image" --version)" = "tenancy ${GITHUB_REF_NAME#v}"
+          docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<< "$GH_TOKEN"
+          docker push "$image"
+        env:
+          GH_TOKEN: ${{ github.token }}
+
+  publish:
+    needs: [build, image]
     runs-on: ubuntu-latest
     timeout-minutes: 40
     permissions:
       contents: write
+      packages: write
     steps:
       - uses: actions/checkout@v7
       - uses: dtolnay/rust-toolchain@master
@@ -53,6 +78,13 @@ jobs:
       - run: cargo xtask dist --only-sign --test
         env:
           GPG_FINGERPRINT: ${{ steps.key.outputs.fingerprint }}
-      - run: gh release create "$GITHUB_REF_NAME" --generate-notes target/dist/terraform-provider-tenancy_*
+      - name: Join the images under the version's tag
+        run: |
+          image="ghcr.io/${GITHUB_REPOSITORY_OWNER,,}/tenancy:${GITHUB_REF_NAME#v}"
+          docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<< "$GH_TOKEN"
+          docker buildx imagetools create --tag "$image" "$image-amd64" "$image-arm64"
+        env:
+          GH_TOKEN: ${{ github.token }}
+      - run: gh release create "$GITHUB_REF_NAME" --generate-notes target/dist/*tenancy_*
         env:
           GH_TOKEN: ${{ github.token }}

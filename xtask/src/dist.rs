@@ -15,7 +15,7 @@ pub struct Dist {
     /// The RSA key of GPG to sign with. Without one, a key is made and thrown away.
     #[arg(long, env = "GPG_FINGERPRINT")]
     key: Option<String>,
-    /// Make this platform's zip, and nothing else.
+    /// Make this platform's zips, and nothing else.
     #[arg(long, conflicts_with = "only_sign")]
     only_zip: bool,
     /// Sum and sign the zips that are there, and build nothing.
@@ -31,8 +31,9 @@ impl Dist {
         let folder = workspace::target().join("dist");
         if !self.only_sign {
             let target = self.target.clone().map_or_else(default_target, Ok)?;
-            let zip = package::zip(&build(&target)?, workspace::go_names(&target), &folder)?;
-            println!("Made {}", zip.display());
+            for zip in package::zip(&build(&target)?, workspace::go_names(&target), &folder)? {
+                println!("Made {}", zip.display());
+            }
         }
         if !self.only_zip {
             package::seal(&folder, self.key.as_deref())?;
@@ -51,25 +52,28 @@ fn default_target() -> Result<String> {
     Ok(if Path::new(libraries.trim()).exists() { musl } else { host })
 }
 
+/// Builds the provider and the command, and returns their folder.
 fn build(target: &str) -> Result<std::path::PathBuf> {
     let mut build = cargo();
-    build.args(["build", "--locked", "--release", "--package", package::NAME, "--target", target]);
+    build.args(["build", "--locked", "--release", "--target", target]);
+    build.args(["--package", package::NAME, "--package", "tenancy-cli"]);
     // Because the build names a target, this flag does not apply to build scripts. macOS is left
     // out, because it has no static executables.
     if !target.contains("darwin") {
         build.env("RUSTFLAGS", "-Ctarget-feature=+crt-static");
     }
     workspace::run(&mut build)?;
-    let name = format!("{}{}", package::NAME, if target.contains("windows") { ".exe" } else { "" });
-    let executable = workspace::target().join(target).join("release").join(name);
+    let folder = workspace::target().join(target).join("release");
     if target.contains("linux") {
-        ensure!(
-            !needs_loader(&std::fs::read(&executable)?),
-            "{} is not static",
-            executable.display()
-        );
+        for executable in [package::NAME, package::COMMAND].map(|name| folder.join(name)) {
+            ensure!(
+                !needs_loader(&std::fs::read(&executable)?),
+                "{} is not static",
+                executable.display()
+            );
+        }
     }
-    Ok(executable)
+    Ok(folder)
 }
 
 /// Whether a little-endian ELF64 file names an interpreter in its program headers.

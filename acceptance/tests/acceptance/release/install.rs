@@ -5,7 +5,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
-use acceptance::{Root, Scene, built, on_both_clis, setting};
+use acceptance::{Program, Root, Scene, built, on_both_clis, setting};
 use serde_json::{Value, json};
 use xtask::package::{self, NAME, VERSION};
 use xtask::{cli, workspace};
@@ -38,7 +38,7 @@ static PACKAGE: LazyLock<PathBuf> = LazyLock::new(|| {
     }
     let folder = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join("package");
     let host = workspace::host().unwrap();
-    package::zip(&built().join(NAME), workspace::go_names(&host), &folder).unwrap();
+    package::zip(&built(), workspace::go_names(&host), &folder).unwrap();
     package::seal(&folder, None).unwrap();
     folder
 });
@@ -113,6 +113,27 @@ fn from_the_package_through_a_registry(scene: &Scene) {
     root.run("init").exits(0).says("signed, key ID");
     root.try_apply().exits(0);
     assert!(owner(scene).can("create", "Pod/TEAM-dev/"));
+}
+
+#[test]
+fn from_the_package_the_command_runs_by_itself_and_as_a_plugin_of_kubectl() {
+    let host = workspace::host().unwrap();
+    let (os, arch) = workspace::go_names(&host);
+    let zip = package::file_of_command(&format!("{os}_{arch}.zip"));
+    let sums = |name: String| fs::read_to_string(PACKAGE.join(name)).unwrap();
+    assert!(sums(package::file_of_command("SHA256SUMS")).ends_with(&format!("  {zip}\n")));
+    assert!(!sums(package::file("SHA256SUMS")).contains(&format!(" {zip}")));
+
+    let home = tempfile::tempdir().unwrap();
+    package::unzip(&PACKAGE.join(zip), home.path()).unwrap();
+    let commands =
+        [(home.path().join("tenancy"), None), (Program::Kubectl.path().unwrap(), Some("tenancy"))];
+    for (program, plugin) in commands {
+        let mut command = cli::isolated(&program, home.path());
+        let printed =
+            workspace::capture(command.env("PATH", home.path()).args(plugin).arg("--version"));
+        assert_eq!(printed.unwrap().trim(), format!("tenancy {VERSION}"));
+    }
 }
 
 on_both_clis!(by_itself_with_no_cli_configuration, from_the_package_through_a_registry);
