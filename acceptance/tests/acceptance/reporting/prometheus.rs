@@ -159,6 +159,20 @@ fn use_counts_once_through_restarts_double_scrapes_gaps_and_a_move() {
     assert_eq!(items(&bill["unsampled"]).filter(is_the_gap).count(), 1, "{}", bill["unsampled"]);
     assert!(bill["costs"][0]["used_coverage"].as_f64() < bill["costs"][0]["coverage"].as_f64());
 
+    // FOCUS has the gap too, in its last two columns.
+    let focus = format!(
+        "cost --month last -o focus --prometheus {url} --prometheus-label cluster={CLUSTER}"
+    );
+    let csv = scene.tenancy(root, User::Planner, &focus).exits(0).stdout.clone();
+    let unsampled = |row: &str| {
+        let mut seconds = row.rsplit(',').map(|it| it.parse::<Second>().unwrap());
+        let sampled = seconds.next().unwrap();
+        seconds.next().unwrap() - sampled
+    };
+    let rows = csv.lines().filter(|row| row.contains("cpu in steady"));
+    let lacking: Second = rows.map(unsampled).sum();
+    assert!((lacking - (GAP.end - GAP.start)).abs() <= 240, "{lacking} s in {csv}");
+
     let fails = |arguments: String, reason| {
         scene.tenancy(root, User::Planner, &arguments).exits(2).says(reason).never_says("canary");
     };
