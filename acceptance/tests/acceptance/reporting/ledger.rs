@@ -95,6 +95,18 @@ pub fn leaders_keep_it_through_a_purge(scene: &Scene, root: &Root<'_>) {
         "{metrics}"
     );
     assert!(!second.get("/metrics", None).contains("tenancy_billed_reserved_total{"));
+    // An apply that takes access away and then fails changes nothing in the bill.
+    let edits = [
+        (r#"tenancy_quota.size["large"].name"#, r#""missing""#),
+        ("payments-team", "payments-crew"),
+    ];
+    for (old, new) in edits {
+        root.edit(old, new);
+    }
+    root.try_apply().fails_with(&["Quota/missing"]);
+    for (old, new) in edits {
+        root.edit(new, old);
+    }
     first.terminate();
     let (before, _) = metered(scene, "payments");
     root.edit(r#", analytics = "Nightly reports""#, "")
