@@ -101,8 +101,8 @@ async fn months(
     now: Timestamp,
 ) -> Result<Vec<MonthlyCost>> {
     let (client, current) = (cluster.client(), Month::containing(now.as_second()));
-    let records = scope.tenants.iter().filter(|it| scope.only.is_none_or(|only| it.name() == only));
-    let since = records.filter_map(|it| it.stored().created()).min().unwrap_or(now).as_second();
+    let since =
+        scope.chosen().filter_map(|it| it.stored().created()).min().unwrap_or(now).as_second();
     let mut ledgers = Vec::new();
     for month in [current.previous(), current] {
         let mut ledger = match names {

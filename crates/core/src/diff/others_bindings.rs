@@ -253,7 +253,7 @@ impl Losses {
         if grant.subjects.is_empty() || grant.grantee == Grantee::PreviewOwners {
             return;
         }
-        let created = time(&binding["metadata"]["creationTimestamp"]);
+        let created = binding.created();
         let temporary_since = grant.expires.and(created);
         self.of_roles.insert(binding.id.clone(), Loss { grant, temporary_since });
     }

@@ -106,10 +106,6 @@ impl Spans {
         self.iter().fold(0.0, |sum, it| sum + it.seconds())
     }
 
-    pub fn contains(&self, second: Second) -> bool {
-        self.iter().any(|it| (it.start..it.end).contains(&second))
-    }
-
     pub fn add(&mut self, more: impl IntoIterator<Item = Span>) {
         self.0.extend(more);
         *self = std::mem::take(&mut self.0).into();

@@ -55,7 +55,7 @@ pub fn asks_to_be_a_preview(namespace: &Object) -> bool {
 pub fn is_new(namespace: &Object, now: Timestamp) -> bool {
     let metadata = &namespace["metadata"];
     let time = |value: &Value| value.as_str()?.parse::<Timestamp>().ok();
-    let created = time(&metadata["creationTimestamp"]);
+    let created = namespace.created();
     let has_a_history = elements(&metadata["managedFields"]).iter().any(|entry| {
         let labels = &entry["fieldsV1"]["f:metadata"]["f:labels"];
         let has_labelled = labels.get(format!("f:{}", keys::TENANT)).is_some();

@@ -47,7 +47,7 @@ pub struct Exact {
 pub struct World {
     pub now: Second,
     pub namespaces: BTreeMap<String, Namespace>,
-    /// Of a core and of a GiB.
+    /// The monthly price of a core, and that of a GiB.
     prices: [f64; 2],
     currency: &'static str,
     pub leader: Option<Bookkeeper>,
