@@ -79,6 +79,23 @@ fn a_list_whose_pages_have_expired_starts_again(scene: &Scene) {
     assert!(proxy.take_seen().iter().any(|request| request.path.contains("continue=more")));
 }
 
+fn a_crd_that_another_state_is_installing_is_waited_for(scene: &Scene) {
+    let root = scene.applied(&team());
+    let proxy = scene.proxy_for(&root);
+    let looks = AtomicUsize::new(0);
+    let unestablished = json!({ "metadata": { "name": "tenants.tenancy.tf" } }).to_string();
+    proxy.treat(move |request| match request.path.as_str() {
+        _ if looks.load(Ordering::Relaxed) >= 12 => Treatment::Pass,
+        path if path.contains("/v1/tenants") => Treatment::Answer(404, "", "not found".into()),
+        path if path.ends_with("/tenants.tenancy.tf") => {
+            looks.fetch_add(1, Ordering::Relaxed);
+            Treatment::Answer(200, "", unestablished.clone())
+        }
+        _ => Treatment::Pass,
+    });
+    root.plans_nothing();
+}
+
 fn transient_faults_are_retried_and_lasting_ones_fail(scene: &Scene) {
     let root = scene.root();
     let proxy = scene.proxy_for(&root);
@@ -188,6 +205,7 @@ on_one_cli!(
     a_finalizer_that_holds_a_purge_is_named,
     a_refresh_that_cannot_read_changes_nothing,
     a_list_whose_pages_have_expired_starts_again,
+    a_crd_that_another_state_is_installing_is_waited_for,
     transient_faults_are_retried_and_lasting_ones_fail,
     a_terminating_namespace_of_the_same_name_is_waited_out,
     a_lock_expires_only_when_it_was_seen_not_to_change,

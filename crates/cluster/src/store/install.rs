@@ -296,7 +296,8 @@ pub(crate) async fn until_policies_are_in_force(client: &Client) -> Result<Outco
     }
 }
 
-async fn until_established(client: &Client, crd: &Object) -> Result<()> {
+/// Waits until the API server has accepted `crd`, which takes seconds if it is busy.
+pub(super) async fn until_established(client: &Client, crd: &Object) -> Result<()> {
     let is_established = |crd: &Object| {
         let conditions = elements(&crd["status"]["conditions"]);
         conditions

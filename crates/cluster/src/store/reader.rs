@@ -9,8 +9,8 @@ use tenancy_core::record::Record;
 use tenancy_core::source::{Mode, Projection};
 use tenancy_core::{argocd, keys};
 
-use super::Store;
 use super::snapshot::Index;
+use super::{Store, install};
 use crate::client::{Client, Item, Query, Served};
 use crate::error::Result;
 use crate::memo::lock;
@@ -271,14 +271,17 @@ pub(super) async fn if_installed<T: Default, F>(
 where
     F: Future<Output = Result<T>>,
 {
-    // A new CRD is not served for some 30 ms.
+    // Of several API servers, one can serve a new CRD a moment after the others.
     const LOOKS: usize = 8;
     let crd = Kind::CRD.named(&format!("{}.{}", kind.plural, kind.group()));
     let mut wait = client.wait();
     for _ in 1..LOOKS {
         match read().await {
             Err(error) if error.is_not_served() => match client.get(&crd).await? {
-                Some(_) => wait.pause(error.to_string()).await?,
+                Some(crd) => {
+                    install::until_established(client, &crd).await?;
+                    wait.pause(error.to_string()).await?;
+                }
                 None => return Ok(T::default()),
             },
             result => return result,
