@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use rustls::client::danger::ServerCertVerifier;
 use rustls::crypto::CryptoProvider;
+use rustls::crypto::ring::kx_group;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::{ClientConfig, InconsistentKeys};
@@ -14,7 +15,9 @@ use super::verifier::Verifier;
 
 #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but needs no C++ toolchain")]
 pub fn crypto() -> CryptoProvider {
-    rustls::crypto::ring::default_provider()
+    // The first group is used if the server has it. By default that is P-384, which costs both ends many times more.
+    let kx_groups = vec![kx_group::X25519, kx_group::SECP256R1, kx_group::SECP384R1];
+    CryptoProvider { kx_groups, ..rustls::crypto::ring::default_provider() }
 }
 
 pub fn config(server: &Server, client: Option<&(Pem, Pem)>) -> Result<ClientConfig, ConnectError> {
