@@ -19,12 +19,13 @@ use crate::error::Result;
 use crate::helm::Helm;
 use crate::moves::Moves;
 use crate::plan_notes::PlanNotes;
-use crate::store::{InstallState, Mode, Snapshot, Store};
+use crate::store::{InstallState, Mode, SharedReads, Snapshot, Store};
 
 /// What all operations of a process share. Nothing connects before the first request.
 pub struct Connector {
     pub(crate) endpoint: Arc<Endpoint>,
     snapshot: Arc<Snapshot>,
+    shared_reads: Arc<SharedReads>,
     install: Arc<InstallState>,
     pub(crate) helm: Arc<Helm>,
     allocating: Arc<tokio::sync::Mutex<()>>,
@@ -39,6 +40,7 @@ impl Connector {
             moves: Arc::new(Moves::new(endpoint.activity.clone())),
             endpoint,
             snapshot: Arc::default(),
+            shared_reads: Arc::default(),
             install: Arc::default(),
             helm: Arc::default(),
             allocating: Arc::default(),
@@ -52,6 +54,7 @@ impl Connector {
             client: Client::new(self.endpoint.clone(), timeout, stop),
             warnings: Warnings::default(),
             snapshot: self.snapshot.clone(),
+            shared_reads: self.shared_reads.clone(),
             install: self.install.clone(),
             served_apis: Arc::default(),
             pod_ranges: Arc::default(),

@@ -15,6 +15,7 @@ mod records;
 pub(crate) mod reservations;
 pub(crate) mod retired;
 mod secrets;
+mod shared_reads;
 mod snapshot;
 pub(crate) mod withdrawals;
 mod writers;
@@ -32,6 +33,7 @@ pub(crate) use self::admission::until_guarded;
 pub(crate) use self::install::InstallState;
 pub use self::reader::Reader;
 pub(crate) use self::records::RecordEdit;
+pub(crate) use self::shared_reads::SharedReads;
 pub(crate) use self::snapshot::Snapshot;
 use crate::client::{Client, ServedApis};
 use crate::error::Result;
@@ -44,6 +46,7 @@ pub struct Store {
     pub client: Client,
     pub warnings: Warnings,
     pub(crate) snapshot: Arc<Snapshot>,
+    pub(crate) shared_reads: Arc<SharedReads>,
     pub(crate) install: Arc<InstallState>,
     /// The kinds that are served, as the writes of this one operation see them.
     pub(crate) served_apis: Arc<Memo<(), ServedApis>>,

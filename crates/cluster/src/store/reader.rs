@@ -8,6 +8,7 @@ use tenancy_core::object::{Kind, Object, ObjectId};
 use tenancy_core::record::Record;
 use tenancy_core::source::{Mode, Projection};
 use tenancy_core::{argocd, keys};
+use tokio::time::Instant;
 
 use super::snapshot::Index;
 use super::{Store, install};
@@ -23,17 +24,24 @@ pub struct Reader<'a> {
     pub mode: Mode,
     /// Whether objects come from cluster-wide LISTs.
     uses_lists: bool,
+    /// If set, a record may come from another operation's request, if that was sent after this time.
+    shares_since: Option<Instant>,
 }
 
 impl Store {
     /// A reader for something that concerns few objects.
     pub fn reader(&self, mode: Mode) -> Reader<'_> {
-        Reader { store: self, mode, uses_lists: false }
+        Reader { store: self, mode, uses_lists: false, shares_since: None }
     }
 
     /// A reader that asks the API server every time.
     pub fn fresh(&self) -> Reader<'_> {
         self.reader(Mode::Apply)
+    }
+
+    /// A reader that sees every write made before `time`, and shares its requests for records with other such readers.
+    pub(crate) fn fresh_since(&self, time: Instant) -> Reader<'_> {
+        Reader { shares_since: Some(time), ..self.fresh() }
     }
 
     /// Tells [`Self::reader_for`] that all of `tenants` are to be read, so that it need not guess.
@@ -46,7 +54,7 @@ impl Store {
         let kind = Tenant::KIND;
         let count = || if_installed(&self.client, &kind, || self.client.estimate(&kind));
         let uses_lists = mode != Mode::Apply && self.snapshot.prefers_lists(tenant, count).await?;
-        Ok(Reader { store: self, mode, uses_lists })
+        Ok(Reader { uses_lists, ..self.reader(mode) })
     }
 }
 
@@ -88,7 +96,9 @@ impl<'a> Reader<'a> {
             }
         }
         let read = self.if_installed(&id.kind, || self.client().get(id));
-        if self.mode == Mode::Apply {
+        if let Some(time) = self.shares_since.filter(|_| is_record(&id.kind)) {
+            self.store.shared_reads.objects.get(id, time, read).await
+        } else if self.mode == Mode::Apply {
             read.await
         } else {
             self.store.snapshot.objects.get(id, read).await.map(Arc::unwrap_or_clone)
@@ -113,7 +123,13 @@ impl<'a> Reader<'a> {
 
     pub(crate) async fn list(self, query: &Query) -> Result<Vec<Object>> {
         if self.mode == Mode::Apply {
-            return self.if_installed(&query.kind, || self.client().list(query)).await;
+            let read = self.if_installed(&query.kind, || self.client().list(query));
+            return match self.shares_since {
+                Some(time) if is_record(&query.kind) => {
+                    self.store.shared_reads.lists.get(query, time, read).await
+                }
+                _ => read.await,
+            };
         }
         let namespace = query.namespace.clone().filter(|_| !self.uses_lists);
         let index = self

@@ -17,6 +17,7 @@ use tenancy_core::refusal::{Outcome, Refusal, Refusals};
 use tenancy_core::resolve::{SharedRecords, check_operators};
 use tenancy_core::source;
 use tenancy_core::time::Timestamp;
+use tokio::time::Instant;
 
 use super::assess::{Assessment, AssessmentInput, assess};
 use super::budget::Allocation;
@@ -47,7 +48,7 @@ pub async fn apply(
         let givers = Givers::new(renamed.map(|it| &it.name));
         let attempt = || {
             let records = givers.ids().into_iter().chain([tenant.record_id()]).collect();
-            let work = apply_locked(cluster, tenant, document, prior, &givers);
+            let work = apply_locked(cluster, tenant, document, prior, &givers, Instant::now());
             lock::hold_all(&store.client, records, Box::pin(work))
         };
         store.client.retry(attempt).await
@@ -95,12 +96,14 @@ async fn revoke_unless_done<T>(
     })
 }
 
+/// `started` is when this attempt began to wait for its locks.
 async fn apply_locked(
     cluster: &Cluster,
     tenant: &Tenant,
     document: &Value,
     prior: Option<&Prior>,
     givers: &Givers,
+    started: Instant,
 ) -> Result<Outcome<PrivateState>> {
     let store = &cluster.store;
     let old_name = prior.map(|it| &it.tenant.name).filter(|it| **it != tenant.name);
@@ -128,7 +131,9 @@ async fn apply_locked(
     edit.record.set_document::<Tenant>(document);
     edit.record.status.members.extend(members);
     let stored = edit.stored().or(renamed.as_ref());
-    let mut shared = or_refuse!(shared_records::read(&store.fresh(), tenant, stored).await?);
+    // A tenant without a record has had no repair during that wait, which older records could undo.
+    let reader = store.fresh_since(if stored.is_none() { started } else { Instant::now() });
+    let mut shared = or_refuse!(shared_records::read(&reader, tenant, stored).await?);
     loop {
         let converged = converge(cluster, tenant, &shared, &mut edit, operation, givers).await;
         let let_go = Box::pin(givers.let_go(cluster, tenant)).await;
@@ -138,7 +143,8 @@ async fn apply_locked(
         // repair this tenant. So they are read again, now that it does.
         let mut naming = edit.record.clone();
         naming.status.phase = Phase::Updating;
-        let latest = or_refuse!(shared_records::read(&store.fresh(), tenant, Some(&naming)).await?);
+        let reader = store.fresh_since(Instant::now());
+        let latest = or_refuse!(shared_records::read(&reader, tenant, Some(&naming)).await?);
         if latest == shared {
             break;
         }

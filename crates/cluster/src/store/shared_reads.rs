@@ -1,0 +1,87 @@
+//! Lets the tenants of one apply share requests for the records that they all use.
+//!
+//! This is no cache: an answer serves only those who had asked before its request was sent. So it
+//! is as recent as an answer to their own request could be.
+
+use std::collections::HashMap;
+use std::hash::Hash;
+use std::sync::{Arc, Mutex};
+
+use tenancy_core::object::{Object, ObjectId};
+use tokio::time::Instant;
+
+use crate::client::Query;
+use crate::error::Result;
+use crate::memo::lock;
+
+#[derive(Default)]
+pub(crate) struct SharedReads {
+    pub(super) objects: Answers<ObjectId, Option<Object>>,
+    pub(super) lists: Answers<Query, Vec<Object>>,
+}
+
+struct Answer<V> {
+    sent: Instant,
+    value: V,
+}
+
+/// The latest answer to one question. It is locked while a request is in flight.
+type Slot<V> = Arc<tokio::sync::Mutex<Option<Answer<V>>>>;
+
+pub(super) struct Answers<K, V>(Mutex<HashMap<K, Slot<V>>>);
+
+impl<K, V> Default for Answers<K, V> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
+
+impl<K: Clone + Eq + Hash, V: Clone> Answers<K, V> {
+    /// The answer to a request for `key` that was sent after `asked`. If nobody else sends one, `read` does.
+    pub async fn get(
+        &self,
+        key: &K,
+        asked: Instant,
+        read: impl Future<Output = Result<V>>,
+    ) -> Result<V> {
+        let slot = lock(&self.0).entry(key.clone()).or_default().clone();
+        let mut latest = slot.lock().await;
+        if let Some(answer) = latest.as_ref().filter(|answer| answer.sent > asked) {
+            return Ok(answer.value.clone());
+        }
+        let sent = Instant::now();
+        let value = Box::pin(read).await?;
+        *latest = Some(Answer { sent, value: value.clone() });
+        Ok(value)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+    use crate::error::Error;
+
+    /// A request that takes a moment, and whose answer is `value`.
+    async fn answering(value: u8) -> Result<u8> {
+        tokio::time::sleep(Duration::from_millis(2)).await;
+        Ok(value)
+    }
+
+    #[tokio::test]
+    async fn those_who_ask_during_a_request_share_the_next_and_not_that_one() {
+        let answers = Answers::default();
+        let ask = async |value| answers.get(&(), Instant::now(), answering(value)).await.unwrap();
+        assert_eq!(tokio::join!(ask(1), ask(2), ask(3)), (1, 2, 2));
+        assert_eq!(ask(4).await, 4);
+    }
+
+    #[tokio::test]
+    async fn a_failure_is_not_shared() {
+        let (answers, asked) = (Answers::default(), Instant::now());
+        let failed = answers.get(&(), asked, async { Err(Error::Interrupted) }).await;
+        assert!(matches!(failed, Err(Error::Interrupted)));
+        assert_eq!(answers.get(&(), asked, answering(1)).await.unwrap(), 1);
+    }
+}
