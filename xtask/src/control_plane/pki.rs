@@ -18,7 +18,7 @@ impl Authority {
         let mut params = CertificateParams::default();
         params.distinguished_name.push(DnType::CommonName, "local control plane");
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-        Ok(Self(CertifiedIssuer::self_signed(params, KeyPair::generate()?)?))
+        Ok(Self(CertifiedIssuer::self_signed(params, new_key()?)?))
     }
 
     pub fn pem(&self) -> String {
@@ -31,10 +31,15 @@ impl Authority {
             CertificateParams::new(["localhost", "127.0.0.1", ADDRESS_FOR_PODS].map(String::from))?;
         params.distinguished_name.push(DnType::CommonName, name);
         params.distinguished_name.push(DnType::OrganizationName, group);
-        let key = KeyPair::generate()?;
+        let key = new_key()?;
         Ok(Identity {
             certificate: params.signed_by(&key, &self.0)?.pem(),
             key: key.serialize_pem(),
         })
     }
+}
+
+/// P-256, as real clusters have it. The default, P-384, makes each connection several times as costly.
+fn new_key() -> Result<KeyPair> {
+    Ok(KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?)
 }
