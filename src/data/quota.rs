@@ -57,7 +57,7 @@ impl Lookup for OneQuota {
         let mut by_tenant = BTreeMap::new();
         for tenant in Dependents::read(&cluster.store.fresh()).await?.tenants_reached_by(&id) {
             let reader = cluster.store.reader_for(mode, tenant.name()).await?;
-            let parts = usage_by_environment(reader, tenant).await?;
+            let parts = usage_by_environment(reader, tenant, tenant.spec().ok().as_ref()).await?;
             let usage: Usage =
                 parts.iter().filter(|it| it.quota == id.name).map(|it| &it.usage).sum();
             total.add(&usage);

@@ -13,17 +13,17 @@ use crate::store::{Reader, shared_records};
 use crate::tasks::all;
 
 /// The use of the namespaces in no environment, and then of each environment of the tenant of
-/// `record`. If the record is invalid, all namespaces count as in none.
+/// `record`. Without its spec `tenant`, as when the record is invalid, all namespaces count as in none.
 pub async fn usage_by_environment(
     reader: Reader<'_>,
     record: &Record,
+    tenant: Option<&Tenant>,
 ) -> Result<Vec<EnvironmentUsage>> {
     let own_quota = shared_records::quota_name(&reader, &record.document::<Tenant>()).await?;
     let own_quota = own_quota.unwrap_or_default();
     let mut parts =
         vec![EnvironmentUsage { quota: own_quota.clone(), ..EnvironmentUsage::default() }];
-    let tenant = record.spec::<Tenant>().ok();
-    let environments = tenant.as_ref().map_or(&[][..], |tenant| &tenant.environment);
+    let environments = tenant.map_or(&[][..], |tenant| &tenant.environment);
     parts.extend(environments.iter().map(|environment| EnvironmentUsage {
         environment: Some(environment.name.to_string()),
         quota: environment.quota.as_deref().unwrap_or(&own_quota).to_owned(),
@@ -31,7 +31,7 @@ pub async fn usage_by_environment(
     }));
 
     let held = &record.status.namespaces;
-    let layout = tenant.as_ref().map(|tenant| tenant.layout_with(held)).unwrap_or_default();
+    let layout = tenant.map(|tenant| tenant.layout_with(held)).unwrap_or_default();
     let ids: Vec<_> =
         held.keys().map(|name| Kind::RESOURCE_QUOTA.within(name, LIMITS_NAME)).collect();
     for (name, quota) in held.keys().zip(all(ids.iter().map(|id| reader.get(id))).await?) {

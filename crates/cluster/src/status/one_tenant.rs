@@ -20,7 +20,8 @@ use crate::{inspect, tenant};
 
 pub async fn read(cluster: &Cluster, record: &Record) -> Result<TenantStatus> {
     let reader = cluster.store.reader_for(Mode::Refresh, record.name()).await?;
-    let environments = inspect::usage_by_environment(reader, record).await?;
+    let tenant = record.spec::<Tenant>().ok();
+    let environments = inspect::usage_by_environment(reader, record, tenant.as_ref()).await?;
     let mut usage: Usage = environments.iter().map(|it| &it.usage).sum();
     let mut terminating = BTreeMap::new();
     for leftovers in terminating::leftovers(&reader, record.name()).await? {
@@ -40,7 +41,6 @@ pub async fn read(cluster: &Cluster, record: &Record) -> Result<TenantStatus> {
     }
     let (mut drift, mut changes) = (Drift::default(), ChangeSet::default());
     let (mut unconnected, mut unchecked) = (Vec::new(), None);
-    let tenant = record.spec::<Tenant>().ok();
     if record.status.phase.is_live() {
         // A tenant that cannot be read must not look clean, nor hide the other tenants.
         match Box::pin(tenant::drift_and_changes(cluster, record)).await {

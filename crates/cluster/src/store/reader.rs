@@ -1,5 +1,6 @@
 //! Reads objects and records, in the way that fits a refresh, a plan or an apply.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use tenancy_core::kinds::{MANAGED, ManagedKind, Selection};
@@ -199,8 +200,19 @@ impl<'a> Reader<'a> {
             return self.list(&query.of_tenant(tenant)).await;
         }
         let index = self.index(&query).await?;
-        let items = index.values().flatten().filter(|item| item.tenant.as_deref() == Some(tenant));
-        Ok(items.map(|item| item.object(&query.kind)).collect())
+        let items = index.get(&None).map_or(&[][..], Vec::as_slice);
+        let sort = async {
+            let mut positions = HashMap::<_, Vec<_>>::new();
+            for (position, item) in items.iter().enumerate() {
+                if let Some(tenant) = &item.tenant {
+                    positions.entry(tenant.clone()).or_default().push(position);
+                }
+            }
+            Ok(positions)
+        };
+        let positions = self.store.snapshot.labelled_namespaces.get(&(), sort).await?;
+        let own = positions.get(tenant).into_iter().flatten();
+        Ok(own.map(|position| items[*position].object(&query.kind)).collect())
     }
 
     /// The kind `name` of `api_version`, if it is served.

@@ -36,6 +36,8 @@ pub(crate) struct Snapshot {
     tenants_in_cluster: OnceCell<usize>,
     pub(super) objects: Memo<ObjectId, Option<Object>>,
     pub(super) lists: Memo<Query, Index>,
+    /// For each tenant, the positions in the LIST of all namespaces of those that have its label.
+    pub(super) labelled_namespaces: Memo<(), HashMap<String, Vec<usize>>>,
     /// The kinds of each `apiVersion`. Writes use this too, and forget it when a kind is missing.
     pub(super) kinds: Memo<String, Vec<Served>>,
     pub served_apis: Arc<Memo<(), ServedApis>>,
