@@ -24,42 +24,46 @@ pub use self::output::Output;
 pub use self::root::Root;
 pub use self::scene::{Scene, built};
 
-/// Makes each `fn(&Scene)` a test on each CLI. After `alone:`, each gets its own control plane.
-#[macro_export]
-macro_rules! on_both_clis {
-    ($($shared:ident),* $(,)? $(; alone: $($alone:ident),+ $(,)?)?) => {
-        mod tofu {
-            $crate::on_cli!(Tofu: $($shared),* $(; alone: $($alone),+)?);
-        }
-        mod terraform {
-            $crate::on_cli!(Terraform: $($shared),* $(; alone: $($alone),+)?);
-        }
-    };
-}
-
-/// Like [`on_both_clis`], but only on OpenTofu, for behaviour that does not depend on the CLI.
+/// Makes each `fn(&Scene)` a test on OpenTofu, for behaviour that does not depend on the CLI. After `alone:`,
+/// each gets its own control plane.
 #[macro_export]
 macro_rules! on_one_cli {
     ($($shared:ident),* $(,)? $(; alone: $($alone:ident),+ $(,)?)?) => {
         mod one {
-            $crate::on_cli!(Tofu: $($shared),* $(; alone: $($alone),+)?);
+            $($crate::test_on!(Tofu, shared, $shared);)*
+            $($($crate::test_on!(Tofu, alone, $alone);)+)?
+        }
+    };
+}
+
+/// Makes each `fn(&Scene)` a test on each CLI. Those after `in_the_matrix:` are repeated on Terraform only
+/// by `cargo xtask matrix`.
+#[macro_export]
+macro_rules! on_both_clis {
+    ($($always:ident),* $(,)? $(; in_the_matrix: $($seldom:ident),+ $(,)?)?) => {
+        mod tofu {
+            $($crate::test_on!(Tofu, shared, $always);)*
+            $($($crate::test_on!(Tofu, shared, $seldom);)+)?
+        }
+        mod terraform {
+            $($crate::test_on!(Terraform, shared, $always);)*
+            $($($crate::test_on!(
+                #[ignore = "it is a repeat; run `cargo xtask matrix`"]
+                Terraform, shared, $seldom
+            );)+)?
         }
     };
 }
 
 #[doc(hidden)]
 #[macro_export]
-macro_rules! on_cli {
-    ($cli:ident: $($shared:ident),* $(; alone: $($alone:ident),+)?) => {
-        const CLI: $crate::Program = $crate::Program::$cli;
-        $(#[test]
-        fn $shared() {
-            super::$shared(&$crate::Scene::shared(CLI));
-        })*
-        $($(#[test]
-        fn $alone() {
-            super::$alone(&$crate::Scene::alone(CLI));
-        })+)?
+macro_rules! test_on {
+    ($(#[$attribute:meta])* $cli:ident, $scene:ident, $test:ident) => {
+        #[test]
+        $(#[$attribute])*
+        fn $test() {
+            super::$test(&$crate::Scene::$scene($crate::Program::$cli));
+        }
     };
 }
 

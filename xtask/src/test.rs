@@ -73,8 +73,8 @@ pub fn with_argocd() -> Result<()> {
     workspace::run(unshare.current_dir(workspace::root()).env("TENANCY_TEST_ISOLATED", "1"))
 }
 
-/// Runs all tests with the oldest supported versions and with the newest. The CLI and Kubernetes
-/// interact only through the provider, so the two mixed rows run only the tenant lifecycle tests.
+/// Runs all tests, with the repeats on Terraform, on the oldest supported versions and on the newest.
+/// The CLI and Kubernetes interact only through the provider, so the two mixed rows run only the tenant lifecycle tests.
 pub fn matrix(arguments: &[String]) -> Result<()> {
     let kubernetes = [("KUBERNETES", "1.30.3")];
     let clis = [("TOFU", "1.9.1"), ("TERRAFORM", "1.5.7")];
@@ -86,7 +86,13 @@ pub fn matrix(arguments: &[String]) -> Result<()> {
         (clis.into(), subset),
         (Vec::new(), arguments),
     ];
-    let outcomes = rows.map(|(settings, arguments)| (run(arguments, &settings).is_ok(), settings));
+    let outcomes = rows.map(|(settings, arguments)| {
+        let mut results = vec![run(arguments, &settings)];
+        if arguments.is_empty() {
+            results.push(run(&["::terraform::", "--ignored"], &settings));
+        }
+        (results.iter().all(Result::is_ok), settings)
+    });
     for (passed, settings) in &outcomes {
         let version = |name, program: Program| {
             settings

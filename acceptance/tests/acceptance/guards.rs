@@ -211,7 +211,7 @@ fn status_shows_what_is_left_over_and_it_can_be_cleared(scene: &Scene) {
     scene.applied_by_admin(&team());
 }
 
-on_both_clis!(a_protected_tenant_cannot_be_destroyed_or_replaced);
+on_both_clis!(; in_the_matrix: a_protected_tenant_cannot_be_destroyed_or_replaced);
 on_one_cli!(
     what_was_created_once_counts_when_the_tenant_has_written_to_it,
     a_purge_only_if_empty_lists_what_is_there_and_deletes_nothing;

@@ -104,5 +104,8 @@ resource "tenancy_policy" "p" {
     assert!(root.state_text().contains(r#""identity":"#), "{}", root.state_text());
 }
 
-on_both_clis!(an_imported_tenant_plans_nothing, generated_configuration_is_whole_and_may_purge,);
+on_both_clis!(
+    an_imported_tenant_plans_nothing;
+    in_the_matrix: generated_configuration_is_whole_and_may_purge,
+);
 on_one_cli!(creating_what_exists_shows_the_import_block,);

@@ -180,8 +180,8 @@ fn a_value_of_megabytes_reaches_the_provider_and_is_refused_for_its_size(scene: 
 
 on_both_clis!(
     state_keeps_the_spelling_of_quantities,
-    omitted_null_and_empty_collections_give_no_diff,
+    anything_can_be_unknown_at_plan;
+    in_the_matrix: omitted_null_and_empty_collections_give_no_diff,
     the_order_of_users_does_not_matter,
-    anything_can_be_unknown_at_plan,
     a_value_of_megabytes_reaches_the_provider_and_is_refused_for_its_size,
 );

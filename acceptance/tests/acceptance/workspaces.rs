@@ -188,7 +188,7 @@ fn many_states_that_apply_at_once_never_pass_a_budget(scene: &Scene) {
     assert_eq!([namespaces.len() as u64, refused.len() as u64], [room, count - room]);
 }
 
-on_both_clis!(it_is_inherited_read_back_imported_and_outlives_its_destroy);
+on_both_clis!(; in_the_matrix: it_is_inherited_read_back_imported_and_outlives_its_destroy);
 on_one_cli!(
     a_move_takes_the_old_workspaces_access_away_even_if_it_then_fails,
     no_tenant_and_no_shared_quota_passes_the_budget,

@@ -186,7 +186,10 @@ fn a_state_works_with_its_own_cluster_only(scene: &Scene) {
     );
 }
 
-on_both_clis!(nothing_is_guessed, a_cluster_and_its_tenants_can_come_from_one_apply);
+on_both_clis!(
+    ; in_the_matrix: nothing_is_guessed,
+    a_cluster_and_its_tenants_can_come_from_one_apply,
+);
 on_one_cli!(
     static_credentials_connect,
     a_block_of_hashicorp_kubernetes_can_be_pasted,
