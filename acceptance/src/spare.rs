@@ -13,14 +13,17 @@ use crate::kube::Kube;
 
 static SPARE: Mutex<Vec<(Arc<ControlPlane>, Inventory)>> = Mutex::new(Vec::new());
 
-/// What a test may add. It is deleted afterwards, in this order.
-const REMOVABLE: &str = "Tenant TemplateInstance Template Workspace Quota IntegrationConfig Namespace \
-    Secret/tenancy-system/ Lease/tenancy-system/ Ledger/tenancy-system/ ClusterRoleBinding ClusterRole StorageClass \
-    PriorityClass IngressClass RuntimeClass PersistentVolume Node EndpointSlice/default/";
-/// After any change to these, the control plane is not used again.
-const FIXED: &str = "CustomResourceDefinition APIService ValidatingWebhookConfiguration Policy \
-    ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding ServiceAccount/tenancy-system/ \
-    ConfigMap/tenancy-system/ Pod/default/";
+/// What a test may add, and what is deleted afterwards. Each group is gone before the next is deleted: first what could
+/// refuse a deletion, and last the kinds of what a namespace may hold.
+const GROUPS: [&str; 3] = [
+    "ValidatingWebhookConfiguration ValidatingAdmissionPolicyBinding ValidatingAdmissionPolicy",
+    "Tenant TemplateInstance Template Workspace Quota IntegrationConfig Policy Namespace \
+     Deployment/tenancy-system/ Secret/tenancy-system/ Lease/tenancy-system/ Ledger/tenancy-system/ \
+     ServiceAccount/tenancy-system/ ConfigMap/tenancy-system/ Role/tenancy-system/ RoleBinding/tenancy-system/ \
+     ClusterRoleBinding ClusterRole StorageClass PriorityClass IngressClass RuntimeClass PersistentVolume Node \
+     EndpointSlice/default/ Pod/default/",
+    "CustomResourceDefinition APIService",
+];
 /// The policies that follow the records, and that `tenancy install` renews.
 const RENEWED: [&str; 2] = ["tenancy-probe", "tenancy-reservations"];
 /// A namespace that takes longer to go is held by a finalizer.
@@ -33,7 +36,7 @@ struct Inventory(BTreeMap<String, Value>);
 impl Inventory {
     fn read(kube: &Kube) -> Self {
         let mut versions = BTreeMap::new();
-        for collection in REMOVABLE.split_whitespace().chain(FIXED.split_whitespace()) {
+        for collection in GROUPS.iter().flat_map(|group| group.split_whitespace()) {
             for object in kube.list(collection, "") {
                 let metadata = &object["metadata"];
                 let name = metadata["name"].as_str().unwrap_or_default();
@@ -80,19 +83,19 @@ impl Loan {
         let is_in = |collection: &str, id: &str| {
             id.starts_with(&format!("{}/", collection.trim_end_matches('/')))
         };
-        if as_new.0.iter().any(|(id, version)| now.0.get(id) != Some(version))
-            || added.iter().any(|id| FIXED.split_whitespace().any(|it| is_in(it, id)))
-        {
+        if as_new.0.iter().any(|(id, version)| now.0.get(id) != Some(version)) {
             return false;
         }
-        for collection in REMOVABLE.split_whitespace() {
-            for id in added.iter().filter(|id| is_in(collection, id)) {
+        let deadline = Instant::now() + CLEANING_TIMEOUT;
+        for group in GROUPS {
+            let in_collection = |collection| added.iter().filter(move |id| is_in(collection, id));
+            let ids: Vec<_> = group.split_whitespace().flat_map(in_collection).collect();
+            for id in &ids {
                 self.kube.send("DELETE", id, "", &Value::Null);
             }
-        }
-        let deadline = Instant::now() + CLEANING_TIMEOUT;
-        while added.iter().any(|id| self.kube.find(id).is_some()) && Instant::now() < deadline {
-            std::thread::sleep(Duration::from_millis(500));
+            while ids.iter().any(|id| self.kube.find(id).is_some()) && Instant::now() < deadline {
+                std::thread::sleep(Duration::from_millis(500));
+            }
         }
         Inventory::read(&self.kube) == *as_new
     }
