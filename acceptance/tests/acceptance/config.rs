@@ -175,7 +175,7 @@ fn the_privileged_pass_the_protection_policy_unless_they_are_denied(scene: &Scen
     assert!(scene.kube.get("IntegrationConfig/cluster")["spec"].to_string().contains("sre-intern"));
 }
 
-fn foreign_objects_can_be_removed_ignored_or_allowed(scene: &Scene) {
+fn foreign_objects_can_be_removed_or_allowed(scene: &Scene) {
     let tenants = scene.applied(&(team() + &other_tenant("TEAM-b", DEV)));
     let root = scene.applied(&config("foreign_objects = \"remove\""));
     let open = ingress_from(&json!({ "namespaceSelector": {} }));
@@ -200,8 +200,6 @@ fn foreign_objects_can_be_removed_ignored_or_allowed(scene: &Scene) {
     root.write(&config(allow)).apply();
     make(&owner(scene));
     tenants.plan().exits(0).never_says("open to outsiders");
-    root.write(&config("foreign_objects = \"ignore\"")).apply();
-    tenants.plan().exits(0).never_says("open to outsiders");
 }
 
 on_one_cli!(
@@ -209,5 +207,5 @@ on_one_cli!(
     a_change_reaches_every_tenant_in_that_apply,
     the_platform_bounds_what_tenants_and_quotas_ask_for,
     the_privileged_pass_the_protection_policy_unless_they_are_denied,
-    foreign_objects_can_be_removed_ignored_or_allowed,
+    foreign_objects_can_be_removed_or_allowed,
 );

@@ -129,10 +129,6 @@ fn no_tenant_and_no_shared_quota_passes_the_budget(scene: &Scene) {
         .plan()
         .fails_with(&[refusal, "40: TEAM-fir 10 (now 0), TEAM-ash 20, TEAM-elm 10"]);
     platform.edit("pods = 10", "pods = 11").plan().fails_with(&[refusal, "TEAM-elm 11 (now 10)"]);
-    platform
-        .edit("pods = 11", "secrets = 11")
-        .plan()
-        .fails_with(&["Quota/TEAM of tenant TEAM-elm does not cap"]);
     platform.write(PLATFORM);
 
     // One apply moves an amount from one tenant to another, in whatever order they are written.

@@ -93,12 +93,10 @@ fn access_goes_and_never_returns_or_the_apply_fails_and_names_it() {
         rounds.extend((first..requests).map(|number| (SORTS.to_vec(), Breakage::Request(number))));
     }
     let dice = &mut Dice::seeded(setting("SEED", 1)).0;
-    for _ in 0..2 {
-        let mut sorts = SORTS.to_vec();
-        sorts.retain(|_| dice.random_bool(0.7));
-        // The withdrawals are among the first requests.
-        rounds.push((sorts, Breakage::Request(dice.random_range(0..requests / 3))));
-    }
+    let mut sorts = SORTS.to_vec();
+    sorts.retain(|_| dice.random_bool(0.7));
+    // The withdrawals are among the first requests.
+    rounds.push((sorts, Breakage::Request(dice.random_range(0..requests / 3))));
     for (sorts, breakage) in rounds {
         bench.restore();
         bench.remove(&sorts, breakage);

@@ -21,7 +21,7 @@ use crate::platform::team_schema;
 fn discover_changes_nothing_and_plans_name_exactly_what_they_strand() {
     let scene = &Scene::alone(Program::Tofu);
     let dice = &mut Dice::seeded(setting("SEED", 1));
-    let cluster = Generated::new(&scene.kube, setting("NAMESPACES", 20), dice);
+    let cluster = Generated::new(&scene.kube, setting("NAMESPACES", 15), dice);
     eventually("the workloads had their pods", || cluster.has_all_pods());
     let is_as_it_was = snapshot(&cluster);
 

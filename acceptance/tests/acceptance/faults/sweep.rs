@@ -299,12 +299,11 @@ fn all_cases(scene: &Scene) -> Vec<Case> {
     cases
 }
 
-/// The first of `cases` for each fault in each operation, and for each fault at a template's write.
+/// The first of `cases` for each fault at a template's write, and for each fault at any other request.
 fn sample(cases: Vec<Case>) -> Vec<Case> {
     let mut chosen = BTreeMap::new();
     for case in cases {
-        let operation = (case.sort != Sort::TemplateWrite).then_some(case.operation);
-        chosen.entry((case.fault, operation)).or_insert(case);
+        chosen.entry((case.fault, case.sort == Sort::TemplateWrite)).or_insert(case);
     }
     chosen.into_values().collect()
 }

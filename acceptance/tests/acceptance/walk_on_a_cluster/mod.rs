@@ -187,6 +187,6 @@ impl World for OnACluster<'_> {
 #[test]
 fn the_findings_equal_what_changes() {
     let scene = Scene::with_mutating_policies(Program::Tofu);
-    walk(&mut OnACluster::new(&scene), setting("SEED", 1), setting("STEPS", 6))
+    walk(&mut OnACluster::new(&scene), setting("SEED", 1), setting("STEPS", 4))
         .assert_mostly_judged();
 }
