@@ -7,7 +7,8 @@ use std::fs;
 use acceptance::{Program, Scene, User, setting};
 use tenancy_core::words;
 
-use super::frozen::{everything, freeze, public_names, releases, thaw};
+use super::frozen::{everything, freeze, releases, thaw};
+use super::public_names::public_names;
 use crate::fixtures::hard;
 
 #[test]

@@ -3,17 +3,18 @@
 //! `cargo xtask freeze` writes the snapshot to `tests/data/releases/<version>`, where it never
 //! changes again.
 
-use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use acceptance::{Root, Scene, User};
+use acceptance::{Root, Scene};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 use tenancy_core::keys::{MADE_BY_OWNER, PREVIEW};
 use tenancy_core::manifest::describe;
-use tenancy_core::object::{elements, entries};
-use xtask::{cli, package, workspace};
+use tenancy_core::object::entries;
+use xtask::{package, workspace};
+
+use super::public_names::public_names;
 
 /// The kinds that the provider writes, in an order in which they can be made again.
 const LABELLED: [&str; 13] = [
@@ -143,98 +144,4 @@ pub fn thaw<'a>(scene: &'a Scene, folder: &Path) -> Root<'a> {
     let root = scene.root().by_admin();
     root.write(&read("main.tf")).file("terraform.tfstate", &renewed(&state.to_string(), &uids));
     root
-}
-
-/// One line for each thing that a configuration or a script can rely on.
-pub fn public_names(scene: &Scene, root: &Root<'_>) -> BTreeSet<String> {
-    let printed: Value = root.run("providers schema -json").exits(0).stdout.parse().unwrap();
-    let schema = &printed["provider_schemas"][cli::SOURCE];
-    let mut names = BTreeSet::new();
-    add_block("provider", &schema["provider"]["block"], &mut names);
-    for (key, word) in [("resource_schemas", "resource"), ("data_source_schemas", "data")] {
-        for (name, entry) in entries(&schema[key]) {
-            add_block(&format!("{word} {name}"), &entry["block"], &mut names);
-        }
-    }
-    let decoded = type_of_a_decoded_tenant(scene);
-    for (name, function) in entries(&schema["functions"]) {
-        let types: Value = elements(&function["parameters"])
-            .iter()
-            .map(|parameter| parameter["type"].clone())
-            .collect();
-        names.insert(format!(
-            "function {name}({types}, {}...)",
-            function["variadic_parameter"]["type"]
-        ));
-        let returned = if name == "decode_tenant" { &decoded } else { &function["return_type"] };
-        add_type(&format!("function {name}()"), returned, &mut names);
-    }
-    add_command(scene, root, "", &mut names);
-    names
-}
-
-/// What `decode_tenant` gives by default. Its schema cannot tell, because an option changes that.
-fn type_of_a_decoded_tenant(scene: &Scene) -> Value {
-    let root = scene.root();
-    root.write("output \"it\" { value = provider::tenancy::decode_tenant(\"name: a\") }")
-        .try_apply()
-        .exits(0);
-    root.run("output -json").stdout.parse::<Value>().unwrap()["it"]["type"].take()
-}
-
-fn add_block(path: &str, block: &Value, names: &mut BTreeSet<String>) {
-    for (name, attribute) in entries(&block["attributes"]) {
-        let path = format!("{path}.{name}");
-        add_type(&path, &attribute["type"], names);
-        let marks = [("required", "must be set"), ("optional", "can be left out")];
-        names.extend(
-            marks
-                .iter()
-                .filter(|(key, _)| attribute[key] == true)
-                .map(|(_, mark)| format!("{path} {mark}")),
-        );
-    }
-    for (name, nested) in entries(&block["block_types"]) {
-        names.insert(format!("{path}.{name}: {} block", nested["nesting_mode"].as_str().unwrap()));
-        add_block(&format!("{path}.{name}"), &nested["block"], names);
-    }
-}
-
-/// Adds an object type field by field, so that a later release can add a field to it.
-fn add_type(path: &str, ty: &Value, names: &mut BTreeSet<String>) {
-    match (ty.as_str(), ty[0].as_str()) {
-        (Some(name), _) => drop(names.insert(format!("{path}: {name}"))),
-        (_, Some("object")) => {
-            entries(&ty[1])
-                .for_each(|(name, field)| add_type(&format!("{path}.{name}"), field, names));
-        }
-        (_, collection) => add_type(&format!("{path}[{}]", collection.unwrap()), &ty[1], names),
-    }
-}
-
-fn add_command(scene: &Scene, root: &Root<'_>, command: &str, names: &mut BTreeSet<String>) {
-    let help = scene.tenancy(root, User::Planner, &format!("{command}-h")).exits(0).stdout.clone();
-    for line in help.lines().map(str::trim_start).filter(|line| line.starts_with('-')) {
-        let flags: Vec<_> = line
-            .split([',', ' '])
-            .filter(|word| !word.is_empty())
-            .take_while(|word| word.starts_with('-'))
-            .collect();
-        let values = line
-            .split_once("[possible values: ")
-            .into_iter()
-            .flat_map(|(_, rest)| rest.trim_end_matches(']').split(", "));
-        names.extend(
-            values.map(|value| format!("tenancy {command}{}={value}", flags[flags.len() - 1])),
-        );
-        names.extend(flags.iter().map(|flag| format!("tenancy {command}{flag}")));
-    }
-    let below = help
-        .lines()
-        .skip_while(|line| *line != "Commands:")
-        .skip(1)
-        .map_while(|line| line.split_whitespace().next());
-    for name in below.filter(|name| *name != "help") {
-        add_command(scene, root, &format!("{command}{name} "), names);
-    }
 }

@@ -4,4 +4,5 @@ mod beside;
 mod compatibility;
 mod frozen;
 mod install;
+mod public_names;
 mod upgrade;
