@@ -5,8 +5,10 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use anyhow::Result;
+use serde_json::Value;
 
 use crate::programs::Program;
+use crate::workspace;
 
 /// The provider's source address.
 pub const SOURCE: &str = "terraform.local/tenancy/tenancy";
@@ -36,6 +38,24 @@ pub fn require_provider(folder: &Path) -> Result<()> {
         "terraform {{\n  required_providers {{\n    tenancy = {{ source = {SOURCE:?} }}\n  }}\n}}\n"
     );
     Ok(fs::write(folder.join("versions.tf"), hcl)?)
+}
+
+/// The schema of the provider in the folder `built`, as the CLI `program` prints it.
+pub fn schema(program: Program, built: &Path) -> Result<Value> {
+    let folder = tempfile::tempdir()?;
+    use_providers(folder.path(), &[(SOURCE, built)])?;
+    require_provider(folder.path())?;
+    let printed = workspace::capture(command(program, folder.path())?.args([
+        "providers",
+        "schema",
+        "-json",
+    ]))?;
+    Ok(printed.parse::<Value>()?["provider_schemas"][SOURCE].take())
+}
+
+/// Whether the Terraform in use has identities and `terraform query`. The oldest that is tested does not.
+pub fn terraform_has_queries() -> bool {
+    !Program::Terraform.version().starts_with("1.5.")
 }
 
 /// The CLI `program` in `folder`, which is also its home.

@@ -13,20 +13,12 @@ use crate::programs::Program;
 use crate::{cli, workspace};
 
 /// The folders of `docs` in which every page is generated.
-pub const FOLDERS: [&str; 3] = ["resources", "data-sources", "functions"];
+pub const FOLDERS: [&str; 4] = ["resources", "data-sources", "functions", "list-resources"];
 
 /// Each page by its path, for the provider in the folder `built`.
 pub fn pages(built: &Path) -> Result<BTreeMap<PathBuf, String>> {
-    let folder = tempfile::tempdir()?;
-    cli::use_providers(folder.path(), &[(cli::SOURCE, built)])?;
-    cli::require_provider(folder.path())?;
-    let printed = workspace::capture(cli::command(Program::Tofu, folder.path())?.args([
-        "providers",
-        "schema",
-        "-json",
-    ]))?;
-    let schema = printed.parse::<Value>()?["provider_schemas"][cli::SOURCE].take();
-
+    // Only Terraform prints the schemas of lists and identities.
+    let schema = cli::schema(Program::Terraform, built)?;
     let docs = workspace::root().join("docs");
     let index = page("tenancy Provider", "provider/provider.tf", &schema["provider"]["block"])?;
     let mut pages = BTreeMap::from([(docs.join("index.md"), index)]);
@@ -34,11 +26,17 @@ pub fn pages(built: &Path) -> Result<BTreeMap<PathBuf, String>> {
         ("resource_schemas", FOLDERS[0], "Resource", "resource.tf"),
         ("data_source_schemas", FOLDERS[1], "Data Source", "data-source.tf"),
         ("functions", FOLDERS[2], "Function", "function.tf"),
+        ("list_resource_schemas", FOLDERS[3], "List Resource", "list-resource.tfquery.hcl"),
     ] {
         for (name, entry) in entries(&schema[key]) {
             let subject = entry.get("block").unwrap_or(entry);
-            let text =
-                page(&format!("{name} ({title})"), &format!("{folder}/{name}/{example}"), subject)?;
+            let (title, example) =
+                (format!("{name} ({title})"), format!("{folder}/{name}/{example}"));
+            let text = if folder == FOLDERS[3] {
+                list_page(&title, &example, subject, &schema["resource_identity_schemas"][name])?
+            } else {
+                page(&title, &example, subject)?
+            };
             pages.insert(
                 docs.join(folder).join(format!("{}.md", name.trim_start_matches("tenancy_"))),
                 text,
@@ -48,16 +46,36 @@ pub fn pages(built: &Path) -> Result<BTreeMap<PathBuf, String>> {
     Ok(pages)
 }
 
-fn page(title: &str, example: &str, subject: &Value) -> Result<String> {
+/// The part of a page that ends with its example.
+fn opening(title: &str, example: &str, subject: &Value) -> Result<String> {
     let path = workspace::root().join("examples").join(example);
     let example =
         fs::read_to_string(&path).with_context(|| format!("{title} needs {}", path.display()))?;
-    let mut page = format!(
+    Ok(format!(
         "---\n# Made by `cargo xtask docs`, from the schema and examples/.\n\
          page_title: {title:?}\n---\n\n\
-         # {title}\n\n{}\n\n## Example\n\n```terraform\n{example}```\n\n## Schema\n",
+         # {title}\n\n{}\n\n## Example\n\n```terraform\n{example}```\n",
         text(&subject["description"])
+    ))
+}
+
+fn list_page(title: &str, example: &str, subject: &Value, identity: &Value) -> Result<String> {
+    let mut page = opening(title, example, subject)?;
+    page.push_str(
+        "\nSave that in a file whose name ends in `.tfquery.hcl`, and run `terraform query`. With\n\
+         `-generate-config-out=generated.tf`, it also writes a resource and an `import` block for each result, as\n\
+         [Restoring](../guides/restoring.md) shows. It takes Terraform 1.14 or later; OpenTofu has no such command.\n\n\
+         ## Identity of each result\n\n| Attribute | Type | Description |\n|---|---|---|\n",
     );
+    for (name, attribute) in entries(&identity["attributes"]) {
+        let (ty, description) = (type_name(&attribute["type"]), text(&attribute["description"]));
+        writeln!(page, "| `{name}` | {ty} | {description} |")?;
+    }
+    Ok(page)
+}
+
+fn page(title: &str, example: &str, subject: &Value) -> Result<String> {
+    let mut page = opening(title, example, subject)? + "\n## Schema\n";
     if let Some(parameters) = subject["parameters"].as_array() {
         page.push_str("\n| Argument | Description |\n|---|---|\n");
         let optional =
@@ -74,7 +92,8 @@ fn page(title: &str, example: &str, subject: &Value) -> Result<String> {
     } else {
         block(&mut page, "", subject)?;
     }
-    if let Ok(import) = fs::read_to_string(path.with_file_name("import.sh")) {
+    let import = workspace::root().join("examples").join(example).with_file_name("import.sh");
+    if let Ok(import) = fs::read_to_string(import) {
         write!(page, "\n## Import\n\n```shell\n{import}```\n")?;
     }
     Ok(page)

@@ -51,8 +51,7 @@ fn creating_what_exists_shows_the_import_block(scene: &Scene) {
 
 #[test]
 fn a_query_rebuilds_a_lost_state_and_configuration() {
-    // Only Terraform has the command, from 1.14 on.
-    if Program::Terraform.version().starts_with("1.5.") {
+    if !xtask::cli::terraform_has_queries() {
         return;
     }
     let scene = &Scene::alone(Program::Terraform);
@@ -88,17 +87,11 @@ resource "tenancy_policy" "p" {
     );
 
     let root = scene.root().by_admin();
-    let lists = [
-        "integration_config",
-        "workspace",
-        "quota",
-        "template",
-        "template_instance",
-        "policy",
-        "tenant",
-    ]
-    .map(|it| format!("list \"tenancy_{it}\" \"all\" {{ provider = tenancy }}\n"));
-    root.file("all.tfquery.hcl", &lists.concat());
+    for example in xtask::workspace::root().join("examples/list-resources").read_dir().unwrap() {
+        let example = example.unwrap();
+        let list = std::fs::read_to_string(example.path().join("list-resource.tfquery.hcl"));
+        root.file(&format!("{}.tfquery.hcl", example.file_name().display()), &list.unwrap());
+    }
     root.provider("").run("query -generate-config-out=generated.tf").exits(0).says("base.1.2");
     root.apply().says("7 imported, 0 added, 0 changed, 0 destroyed");
     assert!(root.state_text().contains(r#""identity":"#), "{}", root.state_text());

@@ -7,6 +7,9 @@ use xtask::{reference, workspace};
 
 #[test]
 fn the_reference_is_current() {
+    if !xtask::cli::terraform_has_queries() {
+        return;
+    }
     let pages = reference::pages(&acceptance::built()).unwrap();
     for (path, page) in &pages {
         assert!(

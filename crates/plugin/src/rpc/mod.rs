@@ -74,15 +74,18 @@ impl Rpc {
         let data_sources = (self.data_sources.iter()).map(|(name, source)| {
             ((*name).to_owned(), wire::Schema::new(0, source.handler.schema()))
         });
+        let list = |name: &&str| {
+            let description = format!(
+                "Finds every `{name}` that exists, whichever state has it. It takes no arguments."
+            );
+            ((*name).to_owned(), wire::Schema::new(0, Block { description, ..Block::default() }))
+        };
         wire::SchemaReply {
             provider: Some(wire::Schema::new(0, self.provider.handler.schema())),
             resources: resources.collect(),
             data_sources: data_sources.collect(),
             functions: self.functions().functions,
-            // A list takes no arguments.
-            lists: (self.resources.keys())
-                .map(|name| ((*name).to_owned(), wire::Schema::new(0, Block::default())))
-                .collect(),
+            lists: self.resources.keys().map(list).collect(),
             capabilities: Some(wire::ServerCapabilities {
                 plan_destroy: true,
                 schema_call_optional: true,

@@ -1,0 +1,3 @@
+list "tenancy_integration_config" "all" {
+  provider = tenancy
+}

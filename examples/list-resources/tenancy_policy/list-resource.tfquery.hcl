@@ -1,0 +1,3 @@
+list "tenancy_policy" "all" {
+  provider = tenancy
+}

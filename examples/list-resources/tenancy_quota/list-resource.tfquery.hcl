@@ -1,0 +1,3 @@
+list "tenancy_quota" "all" {
+  provider = tenancy
+}

@@ -1,0 +1,3 @@
+list "tenancy_template" "all" {
+  provider = tenancy
+}

@@ -1,0 +1,3 @@
+list "tenancy_template_instance" "all" {
+  provider = tenancy
+}

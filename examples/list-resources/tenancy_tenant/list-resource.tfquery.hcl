@@ -1,0 +1,4 @@
+list "tenancy_tenant" "all" {
+  provider = tenancy
+  limit    = 1000 # The default is 100.
+}

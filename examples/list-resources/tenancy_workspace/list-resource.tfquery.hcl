@@ -1,0 +1,3 @@
+list "tenancy_workspace" "all" {
+  provider = tenancy
+}
