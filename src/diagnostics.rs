@@ -139,15 +139,15 @@ fn attribute_path<T: Declared>(path: Path) -> Vec<Step> {
     let mut schema = &root;
     let step = |step| {
         let step = match (step, schema) {
-            (problem::Step::Field(name), Schema::Block(block)) => {
+            (problem::PathStep::Field(name), Schema::Block(block)) => {
                 schema = &block.field(&name)?.schema;
                 Step::Attribute(name)
             }
-            (problem::Step::Index(index), Schema::List(element)) => {
+            (problem::PathStep::Index(index), Schema::List(element)) => {
                 schema = element;
                 Step::Index(index)
             }
-            (problem::Step::Key(key), Schema::Map(element)) => {
+            (problem::PathStep::Key(key), Schema::Map(element)) => {
                 schema = element;
                 Step::Key(key)
             }
@@ -201,9 +201,9 @@ mod tests {
 
     #[test]
     fn a_path_into_a_set_ends_at_the_set() {
-        let in_set = Path::default().fields("scopes").join(problem::Step::Index(1));
+        let in_set = Path::default().fields("scopes").join(problem::PathStep::Index(1));
         assert_eq!(attribute_path::<Quota>(in_set), [Step::Attribute("scopes".into())]);
-        let in_list = Path::default().fields("limit").join(problem::Step::Index(1));
+        let in_list = Path::default().fields("limit").join(problem::PathStep::Index(1));
         assert_eq!(
             attribute_path::<Quota>(in_list),
             [Step::Attribute("limit".into()), Step::Index(1)]

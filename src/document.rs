@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value as Json;
 use tenancy_core::object::{elements, entries};
-use tenancy_core::problem::{Path, Problem, Problems, Step};
+use tenancy_core::problem::{Path, PathStep, Problem, Problems};
 use tenancy_core::schema::{Block, Declared, Decoder, Schema};
 use tenancy_plugin::{Diagnostics, Number, Value};
 
@@ -70,12 +70,14 @@ fn to_json(schema: &Schema, value: &Value, path: &Path, unknown: &mut BTreeSet<P
         (Value::Map(_), Schema::Block(block)) => block_to_json(block, value, path, unknown),
         (Value::Map(entries), Schema::Map(element)) => (entries.iter())
             .map(|(key, value)| {
-                (key, to_json(element, value, &path.join(Step::Key(key.clone())), unknown))
+                (key, to_json(element, value, &path.join(PathStep::Key(key.clone())), unknown))
             })
             .collect(),
         (Value::List(elements), Schema::List(element) | Schema::Set(element)) => (0..)
             .zip(elements)
-            .map(|(index, value)| to_json(element, value, &path.join(Step::Index(index)), unknown))
+            .map(|(index, value)| {
+                to_json(element, value, &path.join(PathStep::Index(index)), unknown)
+            })
             .collect(),
         _ => plain_json(value),
     }

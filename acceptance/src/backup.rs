@@ -13,7 +13,7 @@ pub struct Backup(Vec<(String, Value)>);
 
 impl Backup {
     /// The cluster-scoped objects `ids`, and what is in those of them that are namespaces.
-    pub fn of(kube: &Kube, ids: &[&str]) -> Self {
+    pub fn take(kube: &Kube, ids: &[&str]) -> Self {
         let mut objects = Vec::new();
         for id in ids {
             objects.push(((*id).to_owned(), kube.get(id)));

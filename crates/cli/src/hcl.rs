@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 use tenancy_core::object::{elements, entries};
-use tenancy_core::problem::{Path, Step};
+use tenancy_core::problem::{Path, PathStep};
 use tenancy_core::schema::{Block, Field, Schema};
 use tenancy_core::words;
 
@@ -72,7 +72,7 @@ fn body(block: &Block, arguments: &Value, at: &Path, references: &References) ->
                 if items.iter().all(Value::is_object) =>
             {
                 let nested_block = |(index, item)| {
-                    braces(name, &body(inner, item, &at.join(Step::Index(index)), references))
+                    braces(name, &body(inner, item, &at.join(PathStep::Index(index)), references))
                 };
                 blocks.extend(items.iter().enumerate().map(nested_block));
             }

@@ -8,7 +8,7 @@ use serde_json::json;
 use tenancy_cluster::Cluster;
 use tenancy_cluster::store::Mode;
 use tenancy_core::model::Tenant;
-use tenancy_core::report::reach::{self, Destination, Opening, Place, Remedy, Side};
+use tenancy_core::report::reach::{self, Destination, NamedEnd, Opening, Remedy, Side};
 use tenancy_core::schema::Declared;
 use tenancy_core::source::Overlay;
 use tenancy_core::time::Timestamp;
@@ -37,7 +37,7 @@ Examples:
 #[command(after_help = EXAMPLES)]
 pub struct Reach {
     /// A namespace, namespace/workload or an address
-    from: Place,
+    from: NamedEnd,
     /// The same, or namespace/service. The port is such as 8080 or 53/UDP; without one, any will do
     #[arg(value_name = "TO[:PORT]")]
     to: Destination,

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
-use crate::problem::{Invalid, Path, Step, invalid};
+use crate::problem::{Invalid, Path, PathStep, invalid};
 
 /// One step: a name after a dot, a quoted key, or an index.
 static STEP: LazyLock<Regex> = LazyLock::new(|| {
@@ -20,7 +20,7 @@ static STEP: LazyLock<Regex> = LazyLock::new(|| {
 pub struct FieldPattern {
     kind: Option<String>,
     /// `None` is `[*]`, which matches every element of a list.
-    steps: Vec<Option<Step>>,
+    steps: Vec<Option<PathStep>>,
 }
 
 impl FromStr for FieldPattern {
@@ -37,8 +37,8 @@ impl FromStr for FieldPattern {
         let mut rest = path.as_str();
         while let Some(found) = STEP.captures(rest) {
             steps.push(match found.get(1).or_else(|| found.get(2)) {
-                Some(name) => Some(Step::Field(name.as_str().to_owned())),
-                None => found[3].parse().ok().map(Step::Index),
+                Some(name) => Some(PathStep::Field(name.as_str().to_owned())),
+                None => found[3].parse().ok().map(PathStep::Index),
             });
             rest = &rest[found[0].len()..];
         }
@@ -67,34 +67,34 @@ impl FieldPattern {
                 }
                 let lists = objects.iter().filter_map(|object| at(object, &path.0)?.as_array());
                 let longest = lists.map(Vec::len).max().unwrap_or(0);
-                (0..longest).map(|index| path.join(Step::Index(index))).collect()
+                (0..longest).map(|index| path.join(PathStep::Index(index))).collect()
             };
             paths.iter().flat_map(children).collect()
         })
     }
 }
 
-pub fn at<'a>(value: &'a Value, steps: &[Step]) -> Option<&'a Value> {
+pub fn at<'a>(value: &'a Value, steps: &[PathStep]) -> Option<&'a Value> {
     steps.iter().try_fold(value, |parent, step| match step {
-        Step::Field(key) | Step::Key(key) => parent.get(key),
-        Step::Index(index) => parent.get(index),
+        PathStep::Field(key) | PathStep::Key(key) => parent.get(key),
+        PathStep::Index(index) => parent.get(index),
     })
 }
 
-pub fn at_mut<'a>(value: &'a mut Value, steps: &[Step]) -> Option<&'a mut Value> {
+pub fn at_mut<'a>(value: &'a mut Value, steps: &[PathStep]) -> Option<&'a mut Value> {
     steps.iter().try_fold(value, |parent, step| match step {
-        Step::Field(key) | Step::Key(key) => parent.get_mut(key),
-        Step::Index(index) => parent.get_mut(index),
+        PathStep::Field(key) | PathStep::Key(key) => parent.get_mut(key),
+        PathStep::Index(index) => parent.get_mut(index),
     })
 }
 
 pub fn remove(value: &mut Value, Path(steps): &Path) {
     let Some((last, parents)) = steps.split_last() else { return };
     match (at_mut(value, parents), last) {
-        (Some(Value::Object(entries)), Step::Field(key) | Step::Key(key)) => {
+        (Some(Value::Object(entries)), PathStep::Field(key) | PathStep::Key(key)) => {
             drop(entries.remove(key));
         }
-        (Some(Value::Array(elements)), Step::Index(index)) if *index < elements.len() => {
+        (Some(Value::Array(elements)), PathStep::Index(index)) if *index < elements.len() => {
             drop(elements.remove(*index));
         }
         _ => {}
@@ -119,12 +119,12 @@ pub fn differing(left: &Value, right: &Value) -> Vec<Path> {
             _ if left == right => {}
             (Value::Object(entries), Value::Object(_)) => {
                 for (key, value) in entries {
-                    walk(value, &right[key], &path.join(Step::Field(key.clone())), found);
+                    walk(value, &right[key], &path.join(PathStep::Field(key.clone())), found);
                 }
             }
             (Value::Array(lefts), Value::Array(rights)) if lefts.len() == rights.len() => {
                 for (index, (left, right)) in lefts.iter().zip(rights).enumerate() {
-                    walk(left, right, &path.join(Step::Index(index)), found);
+                    walk(left, right, &path.join(PathStep::Index(index)), found);
                 }
             }
             _ => found.push(path.clone()),

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use serde_json::Value;
 
-use crate::problem::{Invalid, Path, Step, invalid};
+use crate::problem::{Invalid, Path, PathStep, invalid};
 use crate::words;
 use crate::yaml::{self, Document, Scalars};
 
@@ -83,7 +83,7 @@ pub fn flatten(document: &Value) -> Box<dyn Iterator<Item = (Path, Cow<'_, Value
     };
     let item_kind = kind.strip_suffix("List").filter(|stem| !stem.is_empty());
     Box::new(items.iter().enumerate().flat_map(move |(index, item)| {
-        let place = items_path.join(Step::Index(index));
+        let place = items_path.join(PathStep::Index(index));
         flatten(item).map(move |(inner, mut object)| {
             // The API server omits `kind` and `apiVersion` from the items of a list such as a
             // PodList.

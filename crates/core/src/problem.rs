@@ -4,7 +4,7 @@ use std::fmt;
 
 /// One step into a document.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Step {
+pub enum PathStep {
     Field(String),
     Index(usize),
     Key(String),
@@ -12,11 +12,11 @@ pub enum Step {
 
 /// The path of a value in a document, such as `limit[0].max["cpu"]`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Path(pub Vec<Step>);
+pub struct Path(pub Vec<PathStep>);
 
 impl Path {
     /// This path, one step further.
-    pub fn join(&self, step: Step) -> Self {
+    pub fn join(&self, step: PathStep) -> Self {
         Self(self.0.iter().cloned().chain([step]).collect())
     }
 
@@ -27,7 +27,7 @@ impl Path {
 
     /// This path, followed by dotted field names.
     pub fn fields(&self, dotted: &str) -> Self {
-        let fields = dotted.split('.').map(|name| Step::Field(name.to_owned()));
+        let fields = dotted.split('.').map(|name| PathStep::Field(name.to_owned()));
         Self(self.0.iter().cloned().chain(fields).collect())
     }
 }
@@ -35,10 +35,10 @@ impl Path {
 impl fmt::Display for Path {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.iter().enumerate().try_for_each(|(position, step)| match step {
-            Step::Field(name) if position == 0 => write!(f, "{name}"),
-            Step::Field(name) => write!(f, ".{name}"),
-            Step::Index(index) => write!(f, "[{index}]"),
-            Step::Key(key) => write!(f, "[{key:?}]"),
+            PathStep::Field(name) if position == 0 => write!(f, "{name}"),
+            PathStep::Field(name) => write!(f, ".{name}"),
+            PathStep::Index(index) => write!(f, "[{index}]"),
+            PathStep::Key(key) => write!(f, "[{key:?}]"),
         })
     }
 }

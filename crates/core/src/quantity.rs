@@ -6,8 +6,11 @@ use std::str::FromStr;
 
 use crate::problem::{Invalid, invalid};
 
+/// An amount of a resource, in thousandths of its unit: of a core, a byte or a pod.
+pub type Milli = u128;
+
 /// Thousandths in one unit.
-pub const UNIT: u128 = 1000;
+pub const UNIT: Milli = 1000;
 const MAX: u128 = i64::MAX.unsigned_abs() as u128 * UNIT;
 const BINARY: [&str; 6] = ["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
 const DECIMAL: [&str; 10] = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"];
@@ -19,13 +22,13 @@ const DECIMAL: [&str; 10] = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"];
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct Quantity {
-    milli: u128,
+    milli: Milli,
     spelling: String,
 }
 
 impl Quantity {
     /// The amount of `milli` thousandths, in its shortest spelling.
-    pub fn from_milli(milli: u128) -> Self {
+    pub fn from_milli(milli: Milli) -> Self {
         let binary = BINARY
             .into_iter()
             .zip(1..)
@@ -38,7 +41,7 @@ impl Quantity {
     }
 
     /// As [`Self::from_milli`], but no more than Kubernetes can hold, so that it can be read again.
-    pub fn saturating(milli: u128) -> Self {
+    pub fn saturating(milli: Milli) -> Self {
         Self::from_milli(milli.min(MAX))
     }
 
@@ -64,7 +67,7 @@ impl Quantity {
         }
     }
 
-    pub fn milli(&self) -> u128 {
+    pub fn milli(&self) -> Milli {
         self.milli
     }
 
@@ -101,7 +104,7 @@ enum ParseError {
     TooLarge,
 }
 
-fn parse(text: &str) -> Result<u128, ParseError> {
+fn parse(text: &str) -> Result<Milli, ParseError> {
     let (number, suffix) = split(text.strip_prefix('+').unwrap_or(text));
     let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
     if whole.len() + fraction.len() == 0 || fraction.contains('.') || text.len() > 256 {

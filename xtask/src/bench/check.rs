@@ -37,7 +37,7 @@ pub fn rate(count: u32) -> Result<f64> {
     let run = |_| {
         let mut tenancy = cli::isolated(&built().join("tenancy"), folder.path());
         tenancy.args(["check", "--tenant=tenant.yaml", "--namespace=t-prod", "all.yaml"]);
-        Cost::of(&mut tenancy)
+        Cost::measure(&mut tenancy)
     };
     Ok(f64::from(count)
         / Cost::of_all(&(0..3).map(run).collect::<Result<Vec<_>>>()?).time.as_secs_f64())

@@ -70,7 +70,7 @@ impl Cluster {
 
     /// Runs the `tenancy` command.
     pub fn tenancy(&self, arguments: &str) -> Result<Cost> {
-        self.counting(|| Cost::of(&mut self.command(arguments)))
+        self.counting(|| Cost::measure(&mut self.command(arguments)))
     }
 
     /// The median cost of so many `runs` of `tenancy` with each of the `commands`.
@@ -146,7 +146,7 @@ impl Root<'_> {
     }
 
     pub fn run(&self, arguments: &str) -> Result<Cost> {
-        self.cluster.counting(|| Cost::of(&mut self.command(arguments)?))
+        self.cluster.counting(|| Cost::measure(&mut self.command(arguments)?))
     }
 
     pub fn apply(&self) -> Result<Cost> {
@@ -161,7 +161,7 @@ impl Root<'_> {
 
     /// One empty plan, through `proxy`.
     pub fn plan_through(&self, proxy: &Proxy) -> Result<Cost> {
-        Cost::of(self.command("plan -detailed-exitcode")?.env("KUBE_HOST", proxy.url()))
+        Cost::measure(self.command("plan -detailed-exitcode")?.env("KUBE_HOST", proxy.url()))
     }
 
     pub fn destroy(&self) -> Result<Cost> {

@@ -24,7 +24,7 @@ pub struct Cost {
 
 impl Cost {
     /// Runs `command`, which must succeed.
-    pub fn of(command: &mut Command) -> Result<Self> {
+    pub fn measure(command: &mut Command) -> Result<Self> {
         let cpu_before = cpu_of_children();
         let started = Instant::now();
         let child = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn()?;

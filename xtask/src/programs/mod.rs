@@ -170,7 +170,7 @@ impl Program {
                 failed_or_skipped => {
                     failed_or_skipped.and_then(Result::err).inspect(|error| eprintln!("{error:#}"));
                     let what = format!("Getting {name} {version} from its makers");
-                    progress::step(&what, || release::of(self, &version)?.fetch(scratch.path()))
+                    progress::step(&what, || release::locate(self, &version)?.fetch(scratch.path()))
                         .with_context(|| {
                             format!("put {name} {version} on PATH, or install micromamba")
                         })?

@@ -23,7 +23,7 @@ pub struct Release {
     program: String,
 }
 
-pub fn of(program: Program, version: &str) -> Result<Release> {
+pub fn locate(program: Program, version: &str) -> Result<Release> {
     let host = workspace::host()?;
     let (os, arch) = workspace::go_names(&host);
     let name = program.name();

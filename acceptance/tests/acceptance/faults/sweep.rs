@@ -72,7 +72,7 @@ enum Ending {
 }
 
 impl Sort {
-    fn of(request: &Seen) -> Self {
+    fn from_request(request: &Seen) -> Self {
         let path = &request.path;
         if !request.is_write() || !path.contains("/namespaces/") || path.contains("tenancy-system")
         {
@@ -171,7 +171,7 @@ fn run_broken(scene: &Scene, root: &Root<'_>, case: Case) -> (Vec<Seen>, bool) {
                 *breach.lock().unwrap() = Some(namespace);
             }
             // An apply takes access away before it has the lock.
-            if Sort::of(request) == case.sort
+            if Sort::from_request(request) == case.sort
                 && (case.fault != Fault::LoseLock || kube.find(LOCK).is_some())
                 && passed.fetch_add(1, Ordering::Relaxed) == case.after
             {
@@ -285,7 +285,8 @@ fn all_cases(scene: &Scene) -> Vec<Case> {
         assert_eq!(ending, Ending::SameRun);
         println!("{operation:?}: {} requests", requests.len());
         for sort in [Sort::TemplateWrite, Sort::NamespaceWrite, Sort::Other] {
-            let count = requests.iter().filter(|request| Sort::of(request) == sort).count();
+            let count =
+                requests.iter().filter(|request| Sort::from_request(request) == sort).count();
             // A purge takes a template's objects with it.
             assert!(count > 0 || operation == Operation::Destroy, "{operation:?} has no {sort:?}");
             let mut faults = vec![Fault::Fail, Fault::LoseReply, Fault::Kill, Fault::Interrupt];

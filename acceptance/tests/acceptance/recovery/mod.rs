@@ -54,7 +54,7 @@ fn a_member_leaves_restored_namespaces_and_one_command_takes_them_back(scene: &S
         kube.create(&format!("RoleBinding/{namespace}/eds-own"), admin_binding("User", "ed"));
     }
     let ids = all.map(|name| format!("Namespace/{name}"));
-    Backup::of(kube, &ids.each_ref().map(String::as_str)).restore(kube);
+    Backup::take(kube, &ids.each_ref().map(String::as_str)).restore(kube);
 
     scene
         .tenancy(&root, User::Planner, "status")
@@ -82,7 +82,7 @@ fn a_destroy_shuts_a_restored_namespace_and_clear_shuts_one_that_comes_back_late
     let root = scene.applied(&tenant(&format!("{DEV}\n{PURGE}"), ""));
     put_data(scene, "TEAM-dev");
     owner(scene).create("RoleBinding/TEAM-dev/mine", admin_binding("User", "owner@example.org"));
-    let backup = Backup::of(kube, &["Namespace/TEAM-dev"]);
+    let backup = Backup::take(kube, &["Namespace/TEAM-dev"]);
     backup.restore(kube);
     kube.delete("Tenant/TEAM");
     root.destroy()
@@ -131,7 +131,8 @@ fn the_same_command_serves_a_rebuilt_cluster(scene: &Scene) {
     let root = scene.applied(&tenant(DEV_AND_PROD, ""));
     put_data(scene, "TEAM-dev");
     let rebuilt = scene.second_cluster();
-    Backup::of(&scene.kube, &["Namespace/TEAM-dev", "Namespace/TEAM-prod"]).restore(&rebuilt.kube);
+    Backup::take(&scene.kube, &["Namespace/TEAM-dev", "Namespace/TEAM-prod"])
+        .restore(&rebuilt.kube);
     let moved = rebuilt.root();
     moved.write(&tenant(DEV_AND_PROD, "").replace("owner@", "next@"));
     moved.file("terraform.tfstate", &root.state_text());

@@ -189,7 +189,7 @@ impl Walk<'_> {
         let ids = self.kept.iter().map(|name| format!("Namespace/{name}"));
         for id in ids.chain(["Tenant/TEAM".to_owned()]) {
             if !self.backups.contains_key(&id) || self.random.random_bool(0.3) {
-                self.backups.insert(id.clone(), Backup::of(kube, &[&id]));
+                self.backups.insert(id.clone(), Backup::take(kube, &[&id]));
             }
         }
     }

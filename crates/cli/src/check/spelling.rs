@@ -3,7 +3,7 @@
 use serde_json::Value;
 use tenancy_core::model::{IntegrationConfig, Tenant, Workspace};
 use tenancy_core::object::entries;
-use tenancy_core::problem::{Path, Step};
+use tenancy_core::problem::{Path, PathStep};
 use tenancy_core::resolve::TenantRules;
 use tenancy_core::schema::{Block, Declared};
 use tenancy_core::{keys, words};
@@ -64,6 +64,6 @@ fn misplaced_rule(block: &Block, record: &Value) -> Option<(Path, String)> {
             }
             _ => format!("; it belongs at spec.{}", words::closest(steps.last()?, rule_keys())?),
         };
-        Some((Path(steps.into_iter().map(|step| Step::Field(step.to_owned())).collect()), fix))
+        Some((Path(steps.into_iter().map(|step| PathStep::Field(step.to_owned())).collect()), fix))
     })
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 use tenancy_core::model::layout::{self, SANDBOX};
 use tenancy_core::model::{IntegrationConfig, Spec, Tenant};
 use tenancy_core::object::elements;
-use tenancy_core::problem::Step;
+use tenancy_core::problem::PathStep;
 use tenancy_core::schema::Block;
 use tenancy_core::{keys, words};
 
@@ -209,7 +209,7 @@ impl Platform {
             let blocks = elements(&arguments["template"]).iter().enumerate();
             let named = blocks.map(|(index, block)| {
                 (
-                    path("template").join(Step::Index(index)).fields("name"),
+                    path("template").join(PathStep::Index(index)).fields("name"),
                     ResourceType::Template,
                     &block["name"],
                 )

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Map, Value, json};
 use tenancy_core::manifest::describe;
-use tenancy_core::problem::{Path, Problem, Step};
+use tenancy_core::problem::{Path, PathStep, Problem};
 use tenancy_core::schema::{Block, Schema};
 use tenancy_core::words;
 use tenancy_core::yaml::Document;
@@ -78,7 +78,7 @@ impl<'a> Source<'a> {
         }
         source.take(
             &path("metadata.annotations")
-                .join(Step::Key("kubectl.kubernetes.io/last-applied-configuration".into())),
+                .join(PathStep::Key("kubectl.kubernetes.io/last-applied-configuration".into())),
         );
         source
     }
@@ -86,8 +86,8 @@ impl<'a> Source<'a> {
     /// The value at `from`, whether or not it has been taken.
     pub fn get(&self, from: &Path) -> &'a Value {
         from.0.iter().fold(self.whole, |value, step| match step {
-            Step::Index(index) => &value[index],
-            Step::Field(key) | Step::Key(key) => &value[key],
+            PathStep::Index(index) => &value[index],
+            PathStep::Field(key) | PathStep::Key(key) => &value[key],
         })
     }
 
@@ -95,7 +95,7 @@ impl<'a> Source<'a> {
     pub fn each(&mut self, from: &Path) -> Vec<Path> {
         self.mark_known(from);
         (0..self.get(from).as_array().map_or(0, Vec::len))
-            .map(|index| from.join(Step::Index(index)))
+            .map(|index| from.join(PathStep::Index(index)))
             .collect()
     }
 
@@ -106,8 +106,8 @@ impl<'a> Source<'a> {
     pub fn take(&mut self, from: &Path) -> Value {
         self.mark_known(from);
         let found = from.0.iter().try_fold(&mut self.remaining, |value, step| match step {
-            Step::Index(index) => value.get_mut(index),
-            Step::Field(key) | Step::Key(key) => value.get_mut(key),
+            PathStep::Index(index) => value.get_mut(index),
+            PathStep::Field(key) | PathStep::Key(key) => value.get_mut(key),
         });
         found.map(Value::take).unwrap_or_default()
     }
@@ -236,12 +236,12 @@ impl<'a> Source<'a> {
             _ if is_blank(remaining) => {}
             Value::Object(fields) if was_entered => {
                 for (key, child) in fields {
-                    self.find_unconverted(child, &at.join(Step::Field(key.clone())), found);
+                    self.find_unconverted(child, &at.join(PathStep::Field(key.clone())), found);
                 }
             }
             Value::Array(items) if self.get(at) != remaining => {
                 for (index, item) in items.iter().enumerate() {
-                    self.find_unconverted(item, &at.join(Step::Index(index)), found);
+                    self.find_unconverted(item, &at.join(PathStep::Index(index)), found);
                 }
             }
             _ => found.push(at.clone()),
@@ -250,7 +250,7 @@ impl<'a> Source<'a> {
 
     /// The known field of which the field at `place` is a misspelling.
     fn intended_field(&self, place: &Path) -> Option<String> {
-        let (Step::Field(key), parent) = place.0.split_last()? else { return None };
+        let (PathStep::Field(key), parent) = place.0.split_last()? else { return None };
         let parent = Path(parent.to_vec());
         words::closest(key, self.known_in(&parent)).filter(|name| name != key).map(String::from)
     }
@@ -260,7 +260,7 @@ impl<'a> Source<'a> {
         let below =
             self.known.range(parent..).map_while(|known| known.0.strip_prefix(&parent.0[..]));
         below.filter_map(|steps| match steps {
-            [Step::Field(name) | Step::Key(name)] => Some(name.as_str()),
+            [PathStep::Field(name) | PathStep::Key(name)] => Some(name.as_str()),
             _ => None,
         })
     }

@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde_json::Value;
 use tenancy_core::manifest::{describe, flatten};
 use tenancy_core::object::{Kind, Object, elements, entries, group_of};
-use tenancy_core::problem::{Path, Step};
+use tenancy_core::problem::{Path, PathStep};
 use tenancy_core::report::discover::{self, Grouping, Inventory};
 use tenancy_core::words;
 use tenancy_core::yaml::Scalars;
@@ -65,7 +65,7 @@ fn add(
     };
     let annotations = Path::default().fields("metadata.annotations");
     let is_read = |field: &Path| match (field.0.strip_prefix(&annotations.0[..]), grouping) {
-        (Some([Step::Field(key)]), Grouping::Annotation(wanted)) => key == wanted,
+        (Some([PathStep::Field(key)]), Grouping::Annotation(wanted)) => key == wanted,
         (rest, _) => rest.is_none(),
     };
     if let Some((field, text)) =
@@ -95,10 +95,10 @@ fn placeholders<'a>(value: &'a Value, at: &Path) -> Vec<(Path, &'a str)> {
     let has_variable = |text: &&str| ["${", "$(", "{{"].iter().any(|it| text.contains(it));
     let mut found = Vec::from_iter(value.as_str().filter(has_variable).map(|it| (at.clone(), it)));
     for (index, element) in elements(value).iter().enumerate() {
-        found.extend(placeholders(element, &at.join(Step::Index(index))));
+        found.extend(placeholders(element, &at.join(PathStep::Index(index))));
     }
     for (key, entry) in entries(value) {
-        let at = at.join(Step::Field(key.clone()));
+        let at = at.join(PathStep::Field(key.clone()));
         found.extend(Some(key.as_str()).filter(has_variable).map(|it| (at.clone(), it)));
         found.extend(placeholders(entry, &at));
     }

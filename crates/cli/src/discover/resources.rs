@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use tenancy_core::model::{Quota, Spec, Tenant, Workspace};
 use tenancy_core::object::elements;
-use tenancy_core::problem::{Path, Step};
+use tenancy_core::problem::{Path, PathStep};
 use tenancy_core::report::discover::Discovery;
 use tenancy_core::schema::Declared;
 use tenancy_core::words;
@@ -30,8 +30,9 @@ fn plain<S: Spec>(document: &Value) -> (String, String) {
 
 fn tenant(document: &Value) -> String {
     let environments = elements(&document["environment"]).iter().enumerate();
-    let blocks = environments
-        .map(|(index, it)| (Path::default().fields("environment").join(Step::Index(index)), it));
+    let blocks = environments.map(|(index, it)| {
+        (Path::default().fields("environment").join(PathStep::Index(index)), it)
+    });
     let mut references: References = (blocks.chain([(Path::default(), document)]))
         .map(|(path, block)| (path.fields("quota"), address::<Quota>(&block["quota"]) + ".name"))
         .collect();

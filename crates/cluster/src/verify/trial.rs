@@ -121,7 +121,8 @@ async fn until<T>(
     let (id, mut wait) = (&pod.id, client.wait());
     loop {
         let live = client.get(id).await.map_err(|error| wait.explain(error))?;
-        let state = live.map_or(PodState::Broken("it was deleted".into()), |it| PodState::of(&it));
+        let state =
+            live.map_or(PodState::Broken("it was deleted".into()), |it| PodState::from_pod(&it));
         match reached(state) {
             Ok(found) => return Ok(Ok(found)),
             Err(PodState::Broken(cause)) => return Ok(Err(format!("{id} cannot run: {cause}"))),

@@ -3,6 +3,7 @@
 use super::counted;
 use crate::object::Object;
 use crate::pool::Pool;
+use crate::quantity::Milli;
 
 /// What a quota would count in one such namespace.
 #[derive(Clone, Debug)]
@@ -13,7 +14,7 @@ pub struct Leftovers {
 
 impl Leftovers {
     /// What they take of `resource`, in thousandths.
-    pub fn use_of(&self, resource: &str) -> u128 {
+    pub fn use_of(&self, resource: &str) -> Milli {
         self.objects.iter().map(|it| counted(it, resource)).sum()
     }
 

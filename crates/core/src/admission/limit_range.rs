@@ -7,8 +7,8 @@ use crate::k8s::{PodResources, ResourceList, Section, quantity, resource_list};
 use crate::model::LimitType;
 use crate::object::{Kind, Object, elements};
 use crate::policy::Verdict;
-use crate::problem::{Path, Step};
-use crate::quantity::{Quantity, UNIT};
+use crate::problem::{Path, PathStep};
+use crate::quantity::{Milli, Quantity, UNIT};
 
 #[derive(Clone, Debug)]
 pub struct LimitRange {
@@ -159,11 +159,12 @@ pub fn claims(object: &Value) -> Vec<(Path, &Value)> {
     }
     let Some(pod) = PodTemplate::in_workload(object) else { return Vec::new() };
     let templates = elements(&object["spec"]["volumeClaimTemplates"]).iter().enumerate();
-    let path = |index| Path::default().fields("spec.volumeClaimTemplates").join(Step::Index(index));
+    let path =
+        |index| Path::default().fields("spec.volumeClaimTemplates").join(PathStep::Index(index));
     let of_set = templates.map(|(index, claim)| (path(index), claim));
     let ephemeral =
         elements(&pod.spec()["volumes"]).iter().enumerate().filter_map(|(index, it)| {
-            let path = pod.path("spec.volumes").join(Step::Index(index));
+            let path = pod.path("spec.volumes").join(PathStep::Index(index));
             let claim = it["ephemeral"].get("volumeClaimTemplate")?;
             Some((path.fields("ephemeral.volumeClaimTemplate"), claim))
         });
@@ -174,7 +175,7 @@ impl Item {
     /// Each bound that is broken, in Kubernetes' words. `amount` gives a request or a limit.
     fn faults(
         &self,
-        amount: impl Fn(Section, &str) -> Option<u128>,
+        amount: impl Fn(Section, &str) -> Option<Milli>,
     ) -> Vec<(Section, &str, String)> {
         use Section::{Limits, Requests};
         let kind = self.applies_to;
@@ -185,7 +186,7 @@ impl Item {
         ];
         for (word, bounds, [needed, other]) in bounds {
             for (name, bound) in bounds {
-                let breaks = |milli: u128| {
+                let breaks = |milli: Milli| {
                     if needed == Requests { milli < bound.milli() } else { milli > bound.milli() }
                 };
                 let (section, found) = match (amount(needed, name), amount(other, name)) {

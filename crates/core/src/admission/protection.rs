@@ -13,7 +13,7 @@ use crate::model::{AllowFrom, Direction};
 use crate::object::{Kind, Object, elements, group_of};
 use crate::pattern::Pattern;
 use crate::policy::Verdict;
-use crate::problem::{Path, Step};
+use crate::problem::{Path, PathStep};
 use crate::traffic::NetworkGrant;
 
 pub fn judge(namespace: &Object, object: &Value, verdict: &mut Verdict) {
@@ -46,7 +46,7 @@ pub fn judge(namespace: &Object, object: &Value, verdict: &mut Verdict) {
                 let message =
                     format!("{} {}{outside}", text(&subject["kind"]), text(&subject["name"]));
                 refuse(
-                    at("subjects").join(Step::Index(index)),
+                    at("subjects").join(PathStep::Index(index)),
                     &message,
                     "remove it, or have it made a member",
                 );
@@ -60,7 +60,7 @@ pub fn judge(namespace: &Object, object: &Value, verdict: &mut Verdict) {
             let is_within = !peers.is_empty()
                 && peers.iter().all(|peer| may_name(namespace, direction, spec, rule, peer));
             if !is_within && !Allowance::for_any(direction).is_noted_on(namespace) {
-                let field = at("spec").fields(direction.rules()).join(Step::Index(index));
+                let field = at("spec").fields(direction.rules()).join(PathStep::Index(index));
                 refuse(
                     field,
                     &marks.refusal(direction),

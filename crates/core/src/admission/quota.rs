@@ -13,7 +13,7 @@ use crate::object::{Kind, Object, elements};
 use crate::policy::Verdict;
 use crate::pool;
 use crate::problem::Path;
-use crate::quantity::{Quantity, UNIT};
+use crate::quantity::{Milli, Quantity, UNIT};
 
 /// What follows the name of a DeviceClass in a quota on its devices.
 const DEVICES: &str = ".deviceclass.resource.k8s.io/devices";
@@ -27,21 +27,21 @@ pub struct Quota {
     scopes: Vec<Scope>,
     is_pooled: bool,
     /// What is certain to be used, in thousandths.
-    used: BTreeMap<String, u128>,
+    used: BTreeMap<String, Milli>,
     /// What is used besides, unless the new objects replace it.
     replaceable: ResourceList,
 }
 
 /// What an object takes of each quota of its namespace: the quota's index, a resource, thousandths.
 #[derive(Clone, Debug, Default)]
-pub struct QuotaUse(Vec<(usize, String, u128)>);
+pub struct QuotaUse(Vec<(usize, String, Milli)>);
 
 impl QuotaUse {
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
-    pub(super) fn update(&self, quotas: &mut [Quota], with: fn(u128, u128) -> u128) {
+    pub(super) fn update(&self, quotas: &mut [Quota], with: fn(Milli, Milli) -> Milli) {
         for (index, resource, milli) in &self.0 {
             let used = quotas[*index].used.entry(resource.clone()).or_default();
             *used = with(*used, *milli);
@@ -101,7 +101,7 @@ impl Quota {
     fn check(
         &self,
         resource: &str,
-        requested: u128,
+        requested: Milli,
         field: impl Fn() -> Path,
         verdict: &mut Verdict,
     ) {
@@ -216,7 +216,7 @@ pub fn use_by(quota: &Object, objects: &[Object]) -> ResourceList {
 }
 
 /// What a pod, a claim or a Service that exists would count against a quota on `resource`.
-pub fn counted(object: &Object, resource: &str) -> u128 {
+pub fn counted(object: &Object, resource: &str) -> Milli {
     if object.id.kind != Kind::POD {
         return of_object(
             object.body(),
@@ -282,12 +282,12 @@ fn of_object(
     kind: Option<&Kind>,
     resource: &str,
     defaults: &ClusterDefaults,
-) -> u128 {
+) -> Milli {
     if let Some(class) = resource.strip_suffix(DEVICES) {
         return devices(object, class).saturating_mul(UNIT);
     }
     let claims = claims(object).into_iter().map(|(_, claim)| of_claim(claim, resource, defaults));
-    let of_claims = claims.sum::<u128>().saturating_mul(replicas(object));
+    let of_claims = claims.sum::<Milli>().saturating_mul(replicas(object));
     let Some(kind) = kind.filter(|it| ![Kind::POD, Kind::CLAIM].contains(it)) else {
         return of_claims;
     };
@@ -329,7 +329,7 @@ fn devices(object: &Value, class: &str) -> u128 {
     elements(&object["spec"]["devices"]["requests"]).iter().map(most).sum()
 }
 
-fn of_claim(claim: &Value, resource: &str, defaults: &ClusterDefaults) -> u128 {
+fn of_claim(claim: &Value, resource: &str, defaults: &ClusterDefaults) -> Milli {
     let spec = &claim["spec"];
     let old_style = &claim["metadata"]["annotations"]["volume.beta.kubernetes.io/storage-class"];
     let named = old_style.as_str().or(spec["storageClassName"].as_str());

@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 pub use self::read::{check_capped, claims, forecast};
 use crate::model::{Amounts, ResourceName, Spec, Tenant, Workspace};
 use crate::object::ObjectId;
-use crate::quantity::Quantity;
+use crate::quantity::{Milli, Quantity};
 use crate::record::{Allocations, HeldNamespaces};
 use crate::refusal::{Outcome, Refusal, Refusals};
 use crate::resolve::{QuotaTotals, SharedRecords};
@@ -71,7 +71,7 @@ impl Claim {
 
     fn uncapped(&self, resource: &ResourceName) -> Option<Refusal> {
         Some(Refusal::Uncapped {
-            quota: self.totals.of(resource).err()?.clone(),
+            quota: self.totals.total(resource).err()?.clone(),
             workspace: self.workspace.clone(),
             resource: resource.to_string(),
             tenant: self.tenant.clone(),
@@ -80,7 +80,7 @@ impl Claim {
 
     /// Its amounts of those resources of `limits` that it caps.
     fn amounts(&self, limits: &Amounts) -> Amounts {
-        limits.keys().filter_map(|it| Some((it.clone(), self.totals.of(it).ok()?))).collect()
+        limits.keys().filter_map(|it| Some((it.clone(), self.totals.total(it).ok()?))).collect()
     }
 }
 
@@ -180,7 +180,7 @@ impl WorkspaceBudget {
     }
 
     /// How much of `resource` the `tenant` holds in thousandths, unless it has no cap on that.
-    fn held_by(&self, tenant: &str, resource: &ResourceName) -> Option<u128> {
+    fn held_by(&self, tenant: &str, resource: &ResourceName) -> Option<Milli> {
         let amounts = self.allocations.tenants.get(tenant);
         amounts.map_or(Some(0), |it| it.get(resource).map(Quantity::milli))
     }

@@ -113,7 +113,7 @@ impl WorkspaceBudget {
             let held = self.allocations.tenants.entry(tenant.name().to_owned()).or_default();
             for resource in resources {
                 let in_cluster = in_cluster.hard_of(resource).map(Quantity::saturating);
-                let amount = match claim.as_ref().map(|it| it.totals.of(resource)) {
+                let amount = match claim.as_ref().map(|it| it.totals.total(resource)) {
                     Some(Ok(declared)) => in_cluster.max(Some(declared)),
                     Some(Err(_)) => None,
                     None => in_cluster,

@@ -6,7 +6,7 @@
 use serde_json::Value;
 
 use crate::object::entries;
-use crate::problem::{Path, Step};
+use crate::problem::{Path, PathStep};
 
 /// Why the guardrails cannot be evaluated for an object.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -44,9 +44,9 @@ impl<'a> Cursor<'a> {
 
     /// The field at dotted `fields`, which need not be there.
     pub fn get(&self, fields: &str) -> Result<Self, Unreadable> {
-        fields
-            .split('.')
-            .try_fold(self.clone(), |cursor, name| cursor.step(name, Step::Field(name.to_owned())))
+        fields.split('.').try_fold(self.clone(), |cursor, name| {
+            cursor.step(name, PathStep::Field(name.to_owned()))
+        })
     }
 
     pub fn annotation(&self, key: &str) -> Result<Self, Unreadable> {
@@ -55,10 +55,10 @@ impl<'a> Cursor<'a> {
 
     /// The entry `key` of a mapping such as labels, which need not be there.
     pub fn entry(&self, key: &str) -> Result<Self, Unreadable> {
-        self.clone().step(key, Step::Key(key.to_owned()))
+        self.clone().step(key, PathStep::Key(key.to_owned()))
     }
 
-    fn step(mut self, key: &str, step: Step) -> Result<Self, Unreadable> {
+    fn step(mut self, key: &str, step: PathStep) -> Result<Self, Unreadable> {
         if self.is_set() && !self.value.is_object() {
             return Err(self.expected("a mapping"));
         }
@@ -69,7 +69,7 @@ impl<'a> Cursor<'a> {
     /// The elements of the list at dotted `fields`; none if it is not there.
     pub fn each(&self, fields: &str) -> Result<Vec<Self>, Unreadable> {
         let list = self.get(fields)?;
-        let element = |(index, value)| Self { value, path: list.path.join(Step::Index(index)) };
+        let element = |(index, value)| Self { value, path: list.path.join(PathStep::Index(index)) };
         let elements = list.typed(Value::as_array, "a list")?;
         Ok(elements.into_iter().flatten().enumerate().map(element).collect())
     }

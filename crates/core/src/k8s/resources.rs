@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use crate::object::{elements, entries};
-use crate::problem::{Path, Step};
-use crate::quantity::{Quantity, UNIT};
+use crate::problem::{Path, PathStep};
+use crate::quantity::{Milli, Quantity, UNIT};
 
 /// ResourceList by the names of their resources.
 pub type ResourceList = BTreeMap<String, Quantity>;
@@ -84,7 +84,7 @@ impl<'a> PodResources<'a> {
         let [requests, limits] = [Section::Requests, Section::Limits].map(|section| {
             let path = Path::default().fields("resources").fields(section.field());
             try_resource_list(&spec["resources"][section.field()])
-                .map_err(|(name, cause)| (path.join(Step::Key(name)), cause))
+                .map_err(|(name, cause)| (path.join(PathStep::Key(name)), cause))
         });
         let overhead = resource_list(&spec["overhead"]);
         let mut pod = Self { containers, requests: requests?, limits: limits?, overhead };
@@ -113,13 +113,13 @@ impl<'a> PodResources<'a> {
     }
 
     /// What the whole pod has of `resource` in thousandths, without its overhead, if it has any.
-    pub fn total(&self, section: Section, resource: &str) -> Option<u128> {
+    pub fn total(&self, section: Section, resource: &str) -> Option<Milli> {
         let pod_level = if section == Section::Requests { &self.requests } else { &self.limits };
         pod_level.get(resource).map(Quantity::milli).or_else(|| self.peak(section, resource))
     }
 
     /// What it counts against a quota on `resource`, in thousandths.
-    pub fn counted(&self, resource: &str) -> u128 {
+    pub fn counted(&self, resource: &str) -> Milli {
         if ["pods", "count/pods"].contains(&resource) {
             return UNIT;
         }
@@ -136,7 +136,7 @@ impl<'a> PodResources<'a> {
     }
 
     /// The most of `resource` that its containers have at any one time, if any has some.
-    fn peak(&self, section: Section, resource: &str) -> Option<u128> {
+    fn peak(&self, section: Section, resource: &str) -> Option<Milli> {
         let (mut running, mut most) = (0_u128, None);
         for container in &self.containers {
             let Some(amount) = container.section(section).get(resource) else { continue };
@@ -175,8 +175,8 @@ impl Container<'_> {
 
     /// The path of one of its amounts, below the pod's spec.
     pub fn path(&self, section: Section, resource: &str) -> Path {
-        let container = Path::default().fields(self.list).join(Step::Index(self.index));
-        container.fields("resources").fields(section.field()).join(Step::Key(resource.into()))
+        let container = Path::default().fields(self.list).join(PathStep::Index(self.index));
+        container.fields("resources").fields(section.field()).join(PathStep::Key(resource.into()))
     }
 }
 

@@ -6,7 +6,7 @@ use super::TenantMetadata;
 use super::resource::{Amounts, ResourceName, check_entries};
 use crate::keys;
 use crate::names::{MetadataKey, NamespaceName, SubjectName, TenantName};
-use crate::problem::Step;
+use crate::problem::PathStep;
 use crate::schema::{Decoder, Distinct, block};
 use crate::time::Lifetime;
 
@@ -91,9 +91,9 @@ block! {
 
 impl Namespaces {
     fn check(&self, decoder: &mut Decoder) {
-        decoder.within(Step::Field("quota_amounts".into()), |decoder| {
+        decoder.within(PathStep::Field("quota_amounts".into()), |decoder| {
             for (namespace, amounts) in &self.quota_amounts {
-                let key = Step::Key(namespace.to_string());
+                let key = PathStep::Key(namespace.to_string());
                 check_entries(key, amounts, decoder, ResourceName::check_in_quota);
             }
             Some(())

@@ -5,7 +5,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::ResourceName;
-use crate::problem::{Invalid, Step, invalid};
+use crate::problem::{Invalid, PathStep, invalid};
 use crate::quantity::Quantity;
 use crate::schema::{Decoder, block, text, text_in_json};
 
@@ -73,8 +73,8 @@ impl Prices {
                 }
                 None => name.in_quota().check_in_quota(&Quantity::from_milli(0)),
             };
-            decoder.within(Step::Field("monthly".into()), |decoder| {
-                decoder.within(Step::Key(name.to_string()), |decoder| {
+            decoder.within(PathStep::Field("monthly".into()), |decoder| {
+                decoder.within(PathStep::Key(name.to_string()), |decoder| {
                     checked.map_err(|it| decoder.error(it)).ok()
                 })
             });

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use crate::names::qualified_name;
-use crate::problem::{Invalid, Step, invalid};
-use crate::quantity::{Quantity, UNIT};
+use crate::problem::{Invalid, PathStep, invalid};
+use crate::quantity::{Milli, Quantity, UNIT};
 use crate::schema::{Decoder, text};
 use crate::words;
 
@@ -69,7 +69,7 @@ impl ResourceName {
     }
 
     /// The smallest step in which a quota of this resource is split, in thousandths.
-    pub fn granularity(&self) -> u128 {
+    pub fn granularity(&self) -> Milli {
         if self.base() == "cpu" { 1 } else { UNIT }
     }
 
@@ -117,19 +117,19 @@ pub(super) fn check_each(
     decoder: &mut Decoder,
     check: impl Fn(&ResourceName, &Quantity) -> Result<(), Invalid>,
 ) {
-    check_entries(Step::Field(field.to_owned()), amounts, decoder, check);
+    check_entries(PathStep::Field(field.to_owned()), amounts, decoder, check);
 }
 
 /// As [`check_each`], for the map that `step` leads to.
 pub(super) fn check_entries(
-    step: Step,
+    step: PathStep,
     amounts: &Amounts,
     decoder: &mut Decoder,
     check: impl Fn(&ResourceName, &Quantity) -> Result<(), Invalid>,
 ) {
     decoder.within(step, |decoder| {
         for (name, amount) in amounts {
-            let key = Step::Key(name.to_string());
+            let key = PathStep::Key(name.to_string());
             decoder.within(key, |decoder| {
                 check(name, amount).map_err(|error| decoder.error(error)).ok()
             });

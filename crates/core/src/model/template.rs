@@ -10,7 +10,7 @@ use crate::manifest::{Manifest, Values};
 use crate::names::{NamespaceName, dns_label, dns_subdomain};
 use crate::object::{Kind, ObjectId};
 use crate::pattern::Pattern;
-use crate::problem::{Invalid, Step, invalid};
+use crate::problem::{Invalid, PathStep, invalid};
 use crate::schema::{Decoder, Sensitive, block, choice, text};
 
 /// The parameters that every template has. Their names are case-insensitive.
@@ -211,12 +211,12 @@ impl Template {
                 .error_at("parameter", format!("{} is declared twice; keep one", duplicate.name));
         }
         let is_secret = |object: &Value| object["kind"] == "Secret" && object["apiVersion"] == "v1";
-        decoder.within(Step::Field("manifests".into()), |decoder| {
+        decoder.within(PathStep::Field("manifests".into()), |decoder| {
             for (index, manifest) in self.manifests.iter().enumerate() {
                 if manifest.objects().iter().any(is_secret) {
                     let message = "it has a Secret, which plans and the record would show; move \
                                    it to `sensitive_manifests`";
-                    decoder.within(Step::Index(index), |decoder| {
+                    decoder.within(PathStep::Index(index), |decoder| {
                         decoder.error(message);
                         Some(())
                     });

@@ -7,7 +7,7 @@ use super::{LiveQuotas, Pool};
 use crate::k8s::{PodResources, ResourceList};
 use crate::model::{Amounts, ResourceName};
 use crate::object::{Kind, ObjectId};
-use crate::quantity::Quantity;
+use crate::quantity::{Milli, Quantity};
 
 /// What a live workload lacks, because one of the provider's quotas has refused it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -48,7 +48,7 @@ impl Demand {
     }
 
     /// What each of them takes of `resource`, in thousandths.
-    pub(super) fn each(&self, pool: &Pool, resource: &ResourceName) -> u128 {
+    pub(super) fn each(&self, pool: &Pool, resource: &ResourceName) -> Milli {
         let requested = self.requested.get(resource).map_or(0, Quantity::milli);
         let milli = match &self.wish {
             Wish::Pods { spec, .. } => {

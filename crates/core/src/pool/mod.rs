@@ -29,7 +29,7 @@ use crate::k8s::{ResourceList, ResourceQuota};
 use crate::model::{Amounts, Limit, LimitType, Quota, ResourceName, Spec};
 use crate::names::{NamespaceName, TenantName};
 use crate::object::{Kind, Object, ObjectId};
-use crate::quantity::Quantity;
+use crate::quantity::{Milli, Quantity};
 use crate::record::HeldNamespaces;
 use crate::render::LIMITS_NAME;
 use crate::resolve::ResolvedTenant;
@@ -62,11 +62,11 @@ pub struct Pool {
 /// How much a pool has of one resource, in thousandths.
 #[derive(Clone, Copy, Debug)]
 struct Resource {
-    whole: u128,
+    whole: Milli,
     /// What is left after `quota_amounts`. Only this much moves.
-    movable: u128,
+    movable: Milli,
     /// What its namespaces that are being deleted still take.
-    set_aside: u128,
+    set_aside: Milli,
 }
 
 /// One namespace of a pool.
@@ -95,14 +95,14 @@ pub type UncountedUse = BTreeMap<String, ResourceList>;
 /// What a live quota says of one resource, in thousandths. What it does not say is zero.
 #[derive(Clone, Copy, Debug, Default)]
 struct Reading {
-    spec: u128,
-    status: u128,
-    used: u128,
+    spec: Milli,
+    status: Milli,
+    used: Milli,
 }
 
 impl Reading {
     /// The most that the namespace can come to use until its quota is written again.
-    fn held(self) -> u128 {
+    fn held(self) -> Milli {
         self.spec.max(self.status).max(self.used)
     }
 }
@@ -148,7 +148,7 @@ impl Pool {
     }
 
     /// Keeps so many thousandths of each resource from being lent.
-    pub fn set_aside(&mut self, amount_of: impl Fn(&str) -> u128) {
+    pub fn set_aside(&mut self, amount_of: impl Fn(&str) -> Milli) {
         for (name, resource) in &mut self.resources {
             resource.set_aside = amount_of(name).next_multiple_of(name.granularity());
         }
@@ -182,7 +182,7 @@ impl Pool {
         };
         let fits = |(name, resource): (&ResourceName, &Resource)| {
             let shares = self.sharing(name).map(|(namespace, _)| live.read(namespace, name).spec);
-            shares.sum::<u128>() <= resource.movable
+            shares.sum::<Milli>() <= resource.movable
         };
         self.namespaces.iter().all(is_current) && self.resources.iter().all(fits)
     }
@@ -193,12 +193,12 @@ impl Pool {
     }
 
     /// How much of `resource` no namespace [holds](Reading::held).
-    fn free(&self, resource: &ResourceName, live: &LiveQuotas<'_>) -> u128 {
+    fn free(&self, resource: &ResourceName, live: &LiveQuotas<'_>) -> Milli {
         let held = self.namespaces.keys().map(|name| live.read(name, resource).held());
         let Some(Resource { whole, set_aside, .. }) = self.resources.get(resource) else {
             return 0;
         };
-        whole.saturating_sub(set_aside + held.sum::<u128>())
+        whole.saturating_sub(set_aside + held.sum::<Milli>())
     }
 
     /// The namespaces whose share of `resource` can move.

@@ -10,12 +10,13 @@ use std::collections::BTreeMap;
 use super::arithmetic::{apportion, at_most, sums};
 use super::{Demand, LiveQuotas, Participant, Pool, Shares};
 use crate::model::ResourceName;
+use crate::quantity::Milli;
 
 /// So many pods are granted in one go. It bounds the work that a huge number of replicas can cause.
 const MOST_GRANTS: usize = 20_000;
 
 /// An amount of each resource, in thousandths.
-type Millis<'a> = BTreeMap<&'a ResourceName, u128>;
+type Millis<'a> = BTreeMap<&'a ResourceName, Milli>;
 
 /// A [`Demand`] while it is being served.
 struct PendingDemand<'a> {
@@ -53,7 +54,7 @@ impl Pool {
                     granted.get(name.as_str()).and_then(|it| it.get(resource)).copied().unwrap_or(0)
                 })
                 .collect();
-            let unused = unused - grants.iter().sum::<u128>();
+            let unused = unused - grants.iter().sum::<Milli>();
             let weights: Vec<_> =
                 self.sharing(resource).map(|(_, it)| u128::from(it.weight)).collect();
             let to_double =

@@ -8,7 +8,7 @@ use super::arithmetic::{at_most, sums};
 use super::{LiveQuotas, Pool, Reach, Resource, Shares};
 use crate::model::{Amounts, ResourceName};
 use crate::names::NamespaceName;
-use crate::quantity::Quantity;
+use crate::quantity::{Milli, Quantity};
 
 impl Pool {
     /// The shares that an apply leaves. Those are the `live` ones if the pool is settled and goes on
@@ -46,11 +46,11 @@ impl Pool {
         for resource in self.resources.keys() {
             let (kept, unused) = self.in_use(resource, live);
             let names: Vec<_> = self.sharing(resource).map(|(name, _)| name).collect();
-            let room = |(name, kept): (&&NamespaceName, &u128)| {
+            let room = |(name, kept): (&&NamespaceName, &Milli)| {
                 shares[*name][resource].milli().saturating_sub(*kept)
             };
             let mut rooms: Vec<_> = names.iter().zip(&kept).map(room).collect();
-            let mut excess = rooms.iter().sum::<u128>().saturating_sub(unused);
+            let mut excess = rooms.iter().sum::<Milli>().saturating_sub(unused);
             let mut givers: Vec<_> = (0..names.len()).collect();
             givers.sort_by_key(|&index| (is_new(names[index]), Reverse(rooms[index])));
             for index in givers {
@@ -68,7 +68,7 @@ impl Pool {
         for (resource, amounts) in &self.resources {
             let readings: Vec<_> =
                 self.sharing(resource).map(|(name, _)| (name, live.read(name, resource))).collect();
-            let used: u128 = readings.iter().map(|(_, it)| it.used).sum();
+            let used: Milli = readings.iter().map(|(_, it)| it.used).sum();
             let budget_before = readings.iter().map(|(_, it)| it.spec).sum();
             for (shares, budget) in [(&mut before, budget_before), (&mut after, amounts.movable)] {
                 for (name, own) in &readings {
@@ -93,18 +93,18 @@ impl Pool {
         &self,
         resource: &ResourceName,
         live: &LiveQuotas<'_>,
-    ) -> (Vec<u128>, u128) {
+    ) -> (Vec<Milli>, Milli) {
         let step = resource.granularity();
         let Resource { movable, set_aside, .. } = self.resources[resource];
         let movable = movable.saturating_sub(set_aside);
         let used = self.sharing(resource).map(|(name, _)| live.read(name, resource).used);
         let kept = at_most(movable, step, used.map(|used| used.next_multiple_of(step)).collect());
-        let unused = movable - kept.iter().sum::<u128>();
+        let unused = movable - kept.iter().sum::<Milli>();
         (kept, unused)
     }
 
     /// Puts `amounts` into `shares`, one for each namespace that shares `resource`.
-    pub(super) fn set(&self, shares: &mut Shares, resource: &ResourceName, amounts: Vec<u128>) {
+    pub(super) fn set(&self, shares: &mut Shares, resource: &ResourceName, amounts: Vec<Milli>) {
         for ((name, _), milli) in self.sharing(resource).zip(amounts) {
             shares
                 .entry(name.clone())

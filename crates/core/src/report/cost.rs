@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::model::{Price, ResourceName};
 use crate::names::QualifiedName;
-use crate::quantity::{Quantity, UNIT};
+use crate::quantity::{Milli, Quantity, UNIT};
 use crate::schema::choice;
 use crate::{keys, words};
 
@@ -71,10 +71,10 @@ pub struct Cost(pub BTreeMap<ResourceName, Item>);
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Item {
     pub price: Price,
-    pub reserved: u128,
-    pub requested: u128,
+    pub reserved: Milli,
+    pub requested: Milli,
     /// The part of `reserved` that no pod can take, because its namespace sleeps.
-    pub saved: u128,
+    pub saved: Milli,
     /// Whether some namespace has no cap on it, so that it can use more than is reserved.
     pub is_uncapped: bool,
     /// Whether what some namespace requests of it is not known.
@@ -102,7 +102,7 @@ impl Cost {
     }
 
     /// To the cent.
-    fn price_of(&self, amount: fn(&Item) -> u128) -> f64 {
+    fn price_of(&self, amount: fn(&Item) -> Milli) -> f64 {
         let price = |(resource, it): (&ResourceName, &Item)| {
             in_priced_units(resource, amount(it)) * it.price.0
         };
@@ -131,7 +131,7 @@ impl Cost {
 }
 
 /// So many thousandths of `resource`, in what its price is for: cores, GiB or pieces.
-pub fn in_priced_units(resource: &ResourceName, milli: u128) -> f64 {
+pub fn in_priced_units(resource: &ResourceName, milli: Milli) -> f64 {
     as_float(milli) / as_float(if resource.in_quota().is_bytes() { UNIT << 30 } else { UNIT })
 }
 
@@ -148,6 +148,6 @@ pub fn to_the_cent(money: f64) -> f64 {
 }
 
 #[expect(clippy::cast_precision_loss, reason = "fifteen digits are enough for a price")]
-pub fn as_float(milli: u128) -> f64 {
+pub fn as_float(milli: Milli) -> f64 {
     milli as f64
 }

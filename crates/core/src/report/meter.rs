@@ -9,6 +9,7 @@ use crate::admission::counted;
 use crate::k8s::has_finished;
 use crate::model::{Currency, Prices, ResourceName};
 use crate::object::{Kind, Object, ObjectId};
+use crate::quantity::Milli;
 use crate::render::LIMITS_NAME;
 use crate::source::Query;
 use crate::time::Timestamp;
@@ -24,7 +25,7 @@ pub struct Meter {
     quotas: BTreeMap<String, Usage>,
     asleep: BTreeSet<String>,
     /// By namespace, what each object takes of each priced resource, in the order of the prices.
-    objects: BTreeMap<String, BTreeMap<ObjectId, Vec<u128>>>,
+    objects: BTreeMap<String, BTreeMap<ObjectId, Vec<Milli>>>,
 }
 
 /// One namespace at one moment.

@@ -10,7 +10,7 @@ use crate::admission::Leftovers;
 use crate::k8s::{ResourceList, ResourceQuota, resource_list};
 use crate::model::ResourceName;
 use crate::object::Object;
-use crate::quantity::Quantity;
+use crate::quantity::{Milli, Quantity};
 use crate::words;
 
 /// How much of each resource is used, and how much may be.
@@ -46,12 +46,12 @@ impl Usage {
     }
 
     /// The cap on `resource`, however the quota spells that, in thousandths.
-    pub fn hard_of(&self, resource: &ResourceName) -> Option<u128> {
+    pub fn hard_of(&self, resource: &ResourceName) -> Option<Milli> {
         find(&self.hard, resource)
     }
 
     /// The use of `resource` in thousandths, if the quota counts all of it.
-    pub fn used_of(&self, resource: &ResourceName) -> Option<u128> {
+    pub fn used_of(&self, resource: &ResourceName) -> Option<Milli> {
         find(&self.used, resource).filter(|_| !self.is_scoped)
     }
 
@@ -140,7 +140,7 @@ fn add(sums: &mut ResourceList, more: &ResourceList) {
 }
 
 /// A quota can have both `cpu` and `requests.cpu`, and then the lower holds.
-fn find(amounts: &ResourceList, resource: &ResourceName) -> Option<u128> {
+fn find(amounts: &ResourceList, resource: &ResourceName) -> Option<Milli> {
     let wanted = resource.in_quota();
     let is_wanted =
         |name: &str| name.parse::<ResourceName>().is_ok_and(|it| it.in_quota() == wanted);

@@ -12,7 +12,7 @@ use crate::model::{
     Amounts, Environment, Quota, QuotaScope, ResourceName, Spec, Tenant, lowest_by_counted_name,
 };
 use crate::names::{EnvironmentName, NamespaceName, ObjectName};
-use crate::quantity::Quantity;
+use crate::quantity::{Milli, Quantity};
 use crate::record::HeldNamespaces;
 use crate::refusal::Refusal;
 use crate::words;
@@ -38,12 +38,12 @@ pub struct Budget<'a> {
 struct Fixed {
     /// In thousandths. It is the largest amount if each namespace has the whole quota, or else
     /// their sum.
-    milli: u128,
+    milli: Milli,
     /// The weight of the namespaces with an amount, which get nothing of the rest.
     weight: u128,
     /// How many namespaces have an amount, and the sum of their amounts in thousandths.
     count: u128,
-    sum: u128,
+    sum: Milli,
 }
 
 /// All that the quotas of one tenant can admit: the caps of each quota, over the namespaces that have it.
@@ -98,7 +98,7 @@ impl<'a> Budget<'a> {
     }
 
     /// How much of `resource` is left after `quota_amounts`, in thousandths.
-    pub fn rest_of(&self, resource: &str) -> u128 {
+    pub fn rest_of(&self, resource: &str) -> Milli {
         let whole = self.quota.hard.get(resource).map_or(0, Quantity::milli);
         whole.saturating_sub(self.fixed.get(resource).map_or(0, |fixed| fixed.milli))
     }
@@ -153,7 +153,7 @@ impl QuotaTotals {
 
     /// The total of `resource`, by the name under which a quota counts it, or else a quota that does not
     /// cap it.
-    pub fn of(&self, resource: &ResourceName) -> Result<Quantity, &ObjectName> {
+    pub fn total(&self, resource: &ResourceName) -> Result<Quantity, &ObjectName> {
         let parts =
             self.0.iter().map(|(quota, caps)| caps.get(resource).map(Quantity::milli).ok_or(quota));
         parts.sum::<Result<_, _>>().map(Quantity::saturating)

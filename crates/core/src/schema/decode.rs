@@ -7,7 +7,7 @@ use std::fmt::Display;
 use serde_json::Value;
 
 use super::{Block, Field, Schema};
-use crate::problem::{Path, Problem, Problems, Severity, Step};
+use crate::problem::{Path, PathStep, Problem, Problems, Severity};
 use crate::words::did_you_mean;
 
 /// A type that can be read from a document.
@@ -124,7 +124,7 @@ impl Decoder {
     /// Runs `read` with `step` added to the current path, unless the value there is unknown.
     pub fn within<T>(
         &mut self,
-        step: Step,
+        step: PathStep,
         read: impl FnOnce(&mut Self) -> Option<T>,
     ) -> Option<T> {
         self.path.0.push(step);
@@ -148,7 +148,7 @@ impl Decoder {
     ) {
         let outer = self.path.clone();
         for (index, block) in parent[name].as_array().into_iter().flatten().enumerate() {
-            self.path = outer.fields(name).join(Step::Index(index));
+            self.path = outer.fields(name).join(PathStep::Index(index));
             check(block, self);
         }
         self.path = outer;
@@ -164,7 +164,7 @@ impl Decoder {
             Value::Null => None,
             value => T::decode(value, decoder),
         };
-        self.within(Step::Field(name.to_owned()), read).or_else(T::absent)
+        self.within(PathStep::Field(name.to_owned()), read).or_else(T::absent)
     }
 
     /// Checks that `value` is a mapping whose keys are all arguments of `block`.
@@ -178,7 +178,7 @@ impl Decoder {
         };
         for key in entries.keys().filter(|key| block.field(key).is_none() && !is_write_only(key)) {
             let hint = did_you_mean(key, block.fields.iter().map(|field| field.name));
-            let path = self.path.join(Step::Field(key.clone()));
+            let path = self.path.join(PathStep::Field(key.clone()));
             self.gaps += 1;
             self.report(Severity::Error, path, format!("there is no such argument{hint}"));
         }
@@ -199,8 +199,9 @@ impl Decoder {
         mut read: impl FnMut(&Value, &mut Self) -> Option<T>,
     ) -> Option<Vec<T>> {
         let elements = self.expect(value, value.as_array(), "a list")?.iter().enumerate();
-        let read =
-            |(index, element)| self.within(Step::Index(index), |decoder| read(element, decoder));
+        let read = |(index, element)| {
+            self.within(PathStep::Index(index), |decoder| read(element, decoder))
+        };
         Some(elements.filter_map(read).collect())
     }
 }
@@ -317,7 +318,7 @@ impl<K: Decode + Ord, V: Decode> Decode for BTreeMap<K, V> {
     fn decode(value: &Value, decoder: &mut Decoder) -> Option<Self> {
         let entries = decoder.expect(value, value.as_object(), "a mapping")?;
         let entry = |(key, value): (&String, &Value)| {
-            decoder.within(Step::Key(key.clone()), |decoder| {
+            decoder.within(PathStep::Key(key.clone()), |decoder| {
                 let key = K::decode(&key.as_str().into(), decoder);
                 // Skip a null entry: that is how a Terraform module leaves one out.
                 let value = if value.is_null() { None } else { V::decode(value, decoder) };

@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 
 use super::{Block, Field, Schema};
 use crate::object::without_nulls;
-use crate::problem::{Path, Step};
+use crate::problem::{Path, PathStep};
 use crate::revision::FIRST_REVISION;
 
 impl Block {
@@ -122,7 +122,7 @@ impl Block {
         let mut stored = Path::default();
         for step in &path.0 {
             let field = match (block, step) {
-                (Some(block), Step::Field(name)) => block.field(name),
+                (Some(block), PathStep::Field(name)) => block.field(name),
                 _ => None,
             };
             if let Some(field) = field {

@@ -6,7 +6,7 @@ use super::Reader;
 use super::merge::{ENVIRONMENT, without_empty};
 use crate::model::Tenant;
 use crate::object::{elements, entries};
-use crate::problem::Step;
+use crate::problem::PathStep;
 use crate::schema::{Block, Declared, Decoder};
 use crate::words;
 
@@ -190,12 +190,12 @@ impl Reader {
                     );
                     decoder.error_at(field.name, cause);
                 }
-                decoder.within(Step::Field(field.name.to_owned()), |decoder| {
+                decoder.within(PathStep::Field(field.name.to_owned()), |decoder| {
                     let prefix = format!("{dotted}.");
                     match value {
                         Value::Array(elements) => {
                             for (index, element) in elements.iter().enumerate() {
-                                decoder.within(Step::Index(index), |decoder| {
+                                decoder.within(PathStep::Index(index), |decoder| {
                                     self.check_allowed(inner, element, &prefix, decoder);
                                     Some(())
                                 });

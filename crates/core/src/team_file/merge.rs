@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::model::Tenant;
 use crate::object::{elements, entries};
-use crate::problem::{Path, Step};
+use crate::problem::{Path, PathStep};
 use crate::schema::{Block, Declared, Field, Schema};
 
 /// The one list of blocks whose entries are joined by name. Any other is one argument.
@@ -83,7 +83,7 @@ fn merge_blocks(
                 for (key, value) in entries(more).filter(|(_, it)| !it.is_null()) {
                     match &mut own[key] {
                         place @ Value::Null => *place = value.clone(),
-                        _ => conflicts.push(at.join(Step::Key(key.clone()))),
+                        _ => conflicts.push(at.join(PathStep::Key(key.clone()))),
                     }
                 }
             }
@@ -118,7 +118,7 @@ fn merge_by_name(
         };
         let (mut joined, mut entry) = (rest.remove(position), entry.clone());
         entry.as_object_mut().and_then(|it| it.remove("name"));
-        merge_blocks(block, &mut joined, &entry, &at.join(Step::Index(index)), conflicts);
+        merge_blocks(block, &mut joined, &entry, &at.join(PathStep::Index(index)), conflicts);
         merged.push(joined);
     }
     merged.into_iter().chain(rest).collect()

@@ -20,7 +20,7 @@ pub use self::merge::{is_left_out, with_empty, with_spec, without_empty};
 pub use self::origin::{ORIGIN, Origin};
 use crate::model::{Spec, Tenant};
 use crate::object::entries;
-use crate::problem::{Invalid, Path, Problem, Step, invalid};
+use crate::problem::{Invalid, Path, PathStep, Problem, invalid};
 use crate::schema::{Declared, Decoder, type_of};
 use crate::words;
 use crate::yaml::{self, Document, Scalars};
@@ -190,7 +190,7 @@ fn parse(text: &str) -> Result<Option<Document>, yaml::Error> {
 
 fn value_at<'a>(document: &'a Value, path: &Path) -> Option<&'a Value> {
     path.0.iter().try_fold(document, |value, step| match step {
-        Step::Field(key) | Step::Key(key) => value.get(key),
-        Step::Index(index) => value.get(index),
+        PathStep::Field(key) | PathStep::Key(key) => value.get(key),
+        PathStep::Index(index) => value.get(index),
     })
 }

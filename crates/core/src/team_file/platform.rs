@@ -7,7 +7,7 @@ use super::{Reader, environments};
 use crate::model::layout::{Layout, SANDBOX, SELF_SERVICE};
 use crate::model::{Environment, Tenant};
 use crate::object::{elements, entries};
-use crate::problem::{Path, Problem, Step};
+use crate::problem::{Path, PathStep, Problem};
 use crate::schema::{Declared, Decoder};
 
 impl Reader {
@@ -47,7 +47,7 @@ impl Reader {
             if !entry.is_object() || !entry["namespaces"].is_null() {
                 continue;
             }
-            let at = Path::default().fields(ENVIRONMENT).join(Step::Index(index));
+            let at = Path::default().fields(ENVIRONMENT).join(PathStep::Index(index));
             let mut whole = entry.clone();
             whole["namespaces"] = json!(["any"]);
             let found = Decoder::read::<Environment>(&whole).err().into_iter().flat_map(|it| it.0);

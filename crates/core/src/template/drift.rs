@@ -13,7 +13,7 @@ use crate::compare::Difference;
 use crate::disclosure::{Disclosure, Statement};
 use crate::field_path::{at, remove};
 use crate::object::{Kind, Object, elements, entries};
-use crate::problem::{Path, Step};
+use crate::problem::{Path, PathStep};
 use crate::{free_text, keys};
 
 /// One field that is not as the template has it.
@@ -52,7 +52,7 @@ pub fn drift(templated: &TemplatedObject, live: &Object) -> Vec<FieldDrift> {
         !field.added || !ignored.iter().any(|Path(prefix)| field.path.0.starts_with(prefix))
     });
     let digest =
-        Path::default().fields("metadata.annotations").join(Step::Field(keys::DIGEST.into()));
+        Path::default().fields("metadata.annotations").join(PathStep::Field(keys::DIGEST.into()));
     found.retain(|field| field.path != digest);
     if live.annotation(keys::SUSPENDED).is_some() {
         found.retain(|field| field.path != Path::default().fields("spec.suspend"));
@@ -172,7 +172,7 @@ impl Walk<'_> {
             _ if contains(present, desired) => {}
             Value::Object(entries) if live.is_none_or(Value::is_object) => {
                 for (key, value) in entries {
-                    let place = path.join(Step::Field(key.clone()));
+                    let place = path.join(PathStep::Field(key.clone()));
                     self.find_lost(value, present.get(key), &owned[format!("f:{key}")], &place);
                 }
             }
@@ -184,7 +184,7 @@ impl Walk<'_> {
                         None => contains(candidate, element),
                     };
                     let position = elements(present).iter().position(is_same_element);
-                    let place = path.join(Step::Index(position.unwrap_or(index)));
+                    let place = path.join(PathStep::Index(position.unwrap_or(index)));
                     match position {
                         Some(at) => self.find_lost(
                             element,
@@ -201,7 +201,7 @@ impl Walk<'_> {
                 if !wanted.is_empty() && elements(present).len() >= wanted.len() =>
             {
                 for (index, live) in elements(present).iter().enumerate() {
-                    let place = path.join(Step::Index(index));
+                    let place = path.join(PathStep::Index(index));
                     match wanted.get(index) {
                         Some(element) => self.find_lost(element, Some(live), &Value::Null, &place),
                         // Admission has added this, and a pod could not lose it.
@@ -222,14 +222,14 @@ impl Walk<'_> {
         for (key, below) in entries(fields).filter(|(key, _)| *key != ".") {
             let (step, wanted) = match key.strip_prefix("f:") {
                 Some(name) => (
-                    Some(Step::Field(name.to_owned())),
+                    Some(PathStep::Field(name.to_owned())),
                     desired.and_then(|parent| parent.get(name)),
                 ),
                 None => (
                     elements(live)
                         .iter()
                         .position(|element| is_key_of(key, element))
-                        .map(Step::Index),
+                        .map(PathStep::Index),
                     desired.and_then(|list| {
                         elements(list).iter().find(|element| is_key_of(key, element))
                     }),
@@ -239,7 +239,7 @@ impl Walk<'_> {
             else {
                 continue;
             };
-            if wanted.is_none() && below.get(".").is_some() && matches!(step, Step::Index(_)) {
+            if wanted.is_none() && below.get(".").is_some() && matches!(step, PathStep::Index(_)) {
                 self.note(&path.join(step), Some(live), None);
             } else {
                 self.find_added(below, wanted, live, &path.join(step));
@@ -261,13 +261,17 @@ impl Walk<'_> {
                     self.find_surplus(
                         desired.get(key),
                         value,
-                        &path.join(Step::Field(key.clone())),
+                        &path.join(PathStep::Field(key.clone())),
                     );
                 }
             }
             (Some(desired), Value::Array(elements)) => {
                 for (index, value) in elements.iter().enumerate() {
-                    self.find_surplus(desired.get(index), value, &path.join(Step::Index(index)));
+                    self.find_surplus(
+                        desired.get(index),
+                        value,
+                        &path.join(PathStep::Index(index)),
+                    );
                 }
             }
             _ => {}

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::keys;
 use crate::object::{Object, elements};
-use crate::problem::{Path, Step};
+use crate::problem::{Path, PathStep};
 
 /// The field managers whose additions are Kubernetes or its distribution at work.
 const CONTROLLERS: &[&str] = &[
@@ -38,7 +38,7 @@ pub(super) fn requested_fields(desired: &Object) -> impl Iterator<Item = Path> {
     let bundles = CA_BUNDLES
         .iter()
         .filter(move |(mark, _)| desired.id.kind.name == "ConfigMap" && is_asked_for(mark));
-    bundles.map(|(_, key)| Path::default().fields("data").join(Step::Field((*key).to_owned())))
+    bundles.map(|(_, key)| Path::default().fields("data").join(PathStep::Field((*key).to_owned())))
 }
 
 /// Adds to the ServiceAccount `desired` the pull secret for OpenShift's own registry, where `live`

@@ -14,7 +14,7 @@ use super::random_text::{self, Reused};
 use crate::field_path::{at, at_mut, differing};
 use crate::keys;
 use crate::object::{Kind, Object};
-use crate::problem::{Path, Step};
+use crate::problem::{Path, PathStep};
 
 /// One object of a chart, as rendered twice and as the cluster has it.
 pub struct Renderings<'a> {
@@ -89,7 +89,7 @@ impl Renderings<'_> {
 }
 
 fn is_encoded(object: &Object, path: &Path) -> bool {
-    object.id.kind == Kind::SECRET && path.0.first() == Some(&Step::Field("data".into()))
+    object.id.kind == Kind::SECRET && path.0.first() == Some(&PathStep::Field("data".into()))
 }
 
 fn text_at(object: &Object, path: &Path) -> Option<String> {

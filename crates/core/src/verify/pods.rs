@@ -98,7 +98,7 @@ pub enum PodState {
 }
 
 impl PodState {
-    pub fn of(pod: &Object) -> Self {
+    pub fn from_pod(pod: &Object) -> Self {
         let status = &pod["status"];
         let cause = |it: &Value| {
             let parts = ["reason", "message"].map(|key| it[key].as_str());

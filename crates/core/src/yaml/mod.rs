@@ -13,7 +13,7 @@ use serde_json::Value;
 use self::build::{Builder, Mode};
 pub use self::encoding::decode;
 pub use self::scalar::{Scalars, boolean};
-use crate::problem::{Path, Step};
+use crate::problem::{Path, PathStep};
 
 /// The largest input, in bytes.
 pub const MAX_SIZE: usize = 256 << 20;
@@ -61,10 +61,10 @@ impl Document {
         let mut lines = &self.lines;
         for step in &path.0 {
             let child = match (step, value) {
-                (Step::Index(index), Value::Array(elements)) => {
+                (PathStep::Index(index), Value::Array(elements)) => {
                     elements.get(*index).map(|element| (*index, element))
                 }
-                (Step::Field(key) | Step::Key(key), Value::Object(entries)) => {
+                (PathStep::Field(key) | PathStep::Key(key), Value::Object(entries)) => {
                     entries.keys().position(|name| name == key).zip(entries.get(key))
                 }
                 _ => None,

@@ -1,5 +1,5 @@
 use serde_json::{Value, json};
-use tenancy_core::problem::{Path, Step};
+use tenancy_core::problem::{Path, PathStep};
 use tenancy_core::yaml::{self, Scalars};
 
 fn values(bytes: &[u8]) -> Result<Vec<Value>, String> {
@@ -47,7 +47,7 @@ fn anchors_and_merges_keep_their_lines() {
     let text = "z: &base\n  image: a\n  name: x\nlist:\n- 1\n- <<: *base\n  name: y2\n";
     let document = &yaml::parse(text, Scalars::Kubernetes).unwrap()[0];
     assert_eq!(document.value["list"][1], json!({ "image": "a", "name": "y2" }));
-    let second = Path::default().fields("list").join(Step::Index(1));
+    let second = Path::default().fields("list").join(PathStep::Index(1));
     assert_eq!(["image", "name", "absent"].map(|it| document.line(&second.fields(it))), [2, 7, 6]);
 }
 

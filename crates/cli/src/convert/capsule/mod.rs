@@ -12,7 +12,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 use tenancy_core::model::Tenant;
 use tenancy_core::object::elements;
-use tenancy_core::problem::{Path, Step};
+use tenancy_core::problem::{Path, PathStep};
 use tenancy_core::schema::Declared;
 
 pub use self::related::Related;
@@ -50,7 +50,7 @@ const HARMLESS: [&str; 9] = [
 
 /// Whether the tenant is less limited, or has lost an owner, without the field at `place`.
 fn is_a_loss(Path(place): &Path) -> bool {
-    let is = |step: &Step, names: &[&str]| matches!(step, Step::Field(name) if names.contains(&name.as_str()));
+    let is = |step: &PathStep, names: &[&str]| matches!(step, PathStep::Field(name) if names.contains(&name.as_str()));
     place.first().is_some_and(|it| is(it, &["spec"])) && !place.iter().any(|it| is(it, &HARMLESS))
 }
 

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 use tenancy_core::object::entries;
-use tenancy_core::problem::{self, Step};
+use tenancy_core::problem::{self, PathStep};
 use tenancy_core::yaml::{self, Document, Scalars};
 
 use crate::connect::ConnectError;
@@ -82,7 +82,7 @@ impl<'a> Field<'a> {
         invalid(&self.file.path, &yaml::Error { line, cause: format!("{name} {complaint}") })
     }
 
-    fn child(&self, step: Step, value: &'a Value) -> Self {
+    fn child(&self, step: PathStep, value: &'a Value) -> Self {
         Self { place: self.place.join(step), value, ..*self }
     }
 
@@ -95,7 +95,7 @@ impl<'a> Field<'a> {
 
     pub fn get(&self, key: &str) -> Result<Self, ConnectError> {
         self.ensure_mapping()?;
-        Ok(self.child(Step::Field(key.to_owned()), &self.value[key]))
+        Ok(self.child(PathStep::Field(key.to_owned()), &self.value[key]))
     }
 
     pub fn entries(&self) -> Result<Vec<(String, Self)>, ConnectError> {
@@ -106,7 +106,7 @@ impl<'a> Field<'a> {
     pub fn items(&self) -> Result<Vec<Self>, ConnectError> {
         match self.value {
             Value::Array(items) => {
-                let item = |(index, value)| self.child(Step::Index(index), value);
+                let item = |(index, value)| self.child(PathStep::Index(index), value);
                 Ok(items.iter().enumerate().map(item).collect())
             }
             _ if self.is_set() => Err(self.error("must be a list")),
@@ -160,8 +160,8 @@ impl<'a> Field<'a> {
         let typed = typed.unwrap_or_default();
         let root = typed.get(self.document).map_or(&Value::Null, |document| &document.value);
         let value = self.place.0.iter().fold(root, |value, step| match step {
-            Step::Index(index) => &value[index],
-            Step::Field(key) | Step::Key(key) => &value[key],
+            PathStep::Index(index) => &value[index],
+            PathStep::Field(key) | PathStep::Key(key) => &value[key],
         });
         value.clone()
     }

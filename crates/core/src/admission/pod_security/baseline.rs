@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::{Fault, Inspection, is_on, is_outside};
 use crate::model::PodSecurityLevel;
 use crate::object::{elements, entries};
-use crate::problem::Step;
+use crate::problem::PathStep;
 
 /// The capabilities that container runtimes grant anyway.
 const CAPABILITIES: &[&str] = &[
@@ -171,7 +171,7 @@ fn profiles(pod: &mut Inspection<'_>) {
             && is_outside(profile, &["", "runtime/default"])
             && !profile.as_str().is_some_and(|it| it.starts_with("localhost/"))
         {
-            let field = pod.pod.path("metadata.annotations").join(Step::Key(key.clone()));
+            let field = pod.pod.path("metadata.annotations").join(PathStep::Key(key.clone()));
             pod.faults.push(Fault {
                 reason: APP_ARMOR,
                 field,

@@ -13,7 +13,7 @@ use crate::keys;
 use crate::model::PodSecurityLevel;
 use crate::object::{Object, elements};
 use crate::policy::Verdict;
-use crate::problem::{Path, Step};
+use crate::problem::{Path, PathStep};
 
 /// The minor versions of Kubernetes that a cluster may have: the oldest that is supported, and the
 /// newest whose checks are known.
@@ -150,8 +150,9 @@ impl<'a> Inspection<'a> {
 
     fn report(&mut self, reason: &'static str, part: Part<'_>, fields: &str, remedy: &'static str) {
         let spec = self.pod.path("spec");
-        let parent =
-            part.element.map_or(spec.clone(), |(list, it)| spec.fields(list).join(Step::Index(it)));
+        let parent = part
+            .element
+            .map_or(spec.clone(), |(list, it)| spec.fields(list).join(PathStep::Index(it)));
         self.faults.push(Fault { reason, field: parent.fields(fields), remedy });
     }
 }

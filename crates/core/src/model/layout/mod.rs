@@ -20,7 +20,7 @@ use crate::model::{
 };
 use crate::names::{NamespaceName, SubjectName, TenantName};
 use crate::object::elements;
-use crate::problem::{Path, Step};
+use crate::problem::{Path, PathStep};
 use crate::schema::{Decode, Decoder};
 use crate::words;
 
@@ -311,7 +311,7 @@ impl Layout {
         // An annotation may come from the very cloud role that is to trust these names.
         let is_known = |index, name| {
             decoder.is_known_at(
-                &Path::default().fields("account").join(Step::Index(index)).fields(name),
+                &Path::default().fields("account").join(PathStep::Index(index)).fields(name),
             )
         };
         let count = elements(&document["account"]).len().max(1);

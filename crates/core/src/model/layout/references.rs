@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{Layout, Origin, SANDBOX, SELF_SERVICE};
 use crate::model::{Namespaces, Operator};
 use crate::names::{NamespaceName, TenantName};
-use crate::problem::Step;
+use crate::problem::PathStep;
 use crate::schema::Decoder;
 use crate::words;
 
@@ -106,7 +106,7 @@ pub fn check_bindings(
     document: &Value,
     decoder: &mut Decoder,
 ) {
-    decoder.within(Step::Field("access_control".into()), |decoder| {
+    decoder.within(PathStep::Field("access_control".into()), |decoder| {
         decoder.each_block(&document["access_control"], "binding", |block, decoder| {
             check_references_of(block, layout, namespaces, decoder);
         });

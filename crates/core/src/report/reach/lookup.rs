@@ -1,10 +1,10 @@
-//! Finds what a [`Place`] stands for, from as much as the caller may read.
+//! Finds what a [`NamedEnd`] stands for, from as much as the caller may read.
 
 use std::net::IpAddr;
 
 use serde_json::Value;
 
-use super::Place;
+use super::NamedEnd;
 use crate::assess::surroundings::api_server_if_readable;
 use crate::error::Result;
 use crate::guardrail::JudgedKind;
@@ -55,13 +55,13 @@ impl Found {
 }
 
 impl Lookup<'_> {
-    pub async fn find(&mut self, place: &Place, is_target: bool) -> Finding {
+    pub async fn find(&mut self, place: &NamedEnd, is_target: bool) -> Finding {
         match place {
-            Place::Namespace(name) => self.in_namespace(name, None, is_target).await,
-            Place::Workload(namespace, name) => {
+            NamedEnd::Namespace(name) => self.in_namespace(name, None, is_target).await,
+            NamedEnd::Workload(namespace, name) => {
                 self.in_namespace(namespace, Some((name, None)), is_target).await
             }
-            Place::Address(address) => Box::pin(self.at_address(*address, is_target)).await,
+            NamedEnd::Address(address) => Box::pin(self.at_address(*address, is_target)).await,
         }
     }
 

@@ -1,7 +1,7 @@
 //! `tenancy reach`: whether one end can connect to another, which policy decides, and what to add.
 
 mod lookup;
-mod place;
+mod named_end;
 mod remedy;
 
 use std::cmp::Reverse;
@@ -9,7 +9,7 @@ use std::cmp::Reverse;
 use serde::Serialize;
 
 use self::lookup::{Found, Lookup};
-pub use self::place::{Destination, Place};
+pub use self::named_end::{Destination, NamedEnd};
 pub use self::remedy::Remedy;
 use crate::error::Result;
 use crate::k8s::Ports;
@@ -62,7 +62,7 @@ impl Reach {
     /// The answer, or why one of the ends does not exist.
     pub async fn ask(
         source: &dyn Source,
-        from: &Place,
+        from: &NamedEnd,
         to: &Destination,
     ) -> Result<Result<Self, Invalid>> {
         let (notes, not_read, doubts) = Default::default();

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use tenancy_core::k8s::Ports;
 use tenancy_core::object::{Kind, Object};
-use tenancy_core::report::reach::{Destination, Place, Remedy};
+use tenancy_core::report::reach::{Destination, NamedEnd, Remedy};
 use tenancy_core::source::Mode;
 use tenancy_core::traffic::{Endpoint, Pods, Route, Site, Verdict};
 
@@ -205,7 +205,7 @@ fn an_end_that_is_misspelt_or_missing_is_named() {
     ] {
         assert_contains(&text.parse::<Destination>().unwrap_err().0, error);
     }
-    assert_contains(&"team-dev:80".parse::<Place>().unwrap_err().0, "only TO has a port");
+    assert_contains(&"team-dev:80".parse::<NamedEnd>().unwrap_err().0, "only TO has a port");
     for (text, port) in
         [("2001:db8::1", None), ("[2001:db8::1]", None), ("[2001:db8::1]:53/UDP", Some("53/UDP"))]
     {

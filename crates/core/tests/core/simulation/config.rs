@@ -30,7 +30,7 @@ impl std::fmt::Debug for Config {
 /// The owner ann and the editor bob in `team-dev`, with 10 pods and no template.
 impl Default for Config {
     fn default() -> Self {
-        Self::of(json!({
+        Self::from_arguments(json!({
             "tenant": {
                 "name": TEAM,
                 "quota": "small",
@@ -52,7 +52,7 @@ impl Config {
     pub fn set(&self, path: &str, value: impl Into<Value>) -> Self {
         let mut arguments = self.arguments.clone();
         *path.split('.').fold(&mut arguments, |parent, key| &mut parent[key]) = value.into();
-        Self { now: self.now, ..Self::of(arguments) }
+        Self { now: self.now, ..Self::from_arguments(arguments) }
     }
 
     /// This configuration, applied at another `time`.
@@ -112,7 +112,7 @@ impl Config {
     }
 
     #[track_caller]
-    fn of(arguments: Value) -> Self {
+    fn from_arguments(arguments: Value) -> Self {
         let documents =
             ["template", "second_template"].into_iter().filter_map(|key| arguments.get(key));
         let templates = documents.map(|document| Template::read(document).unwrap());

@@ -8,8 +8,9 @@ use crate::model::PortRange;
 use crate::names::{NamespaceName, ObjectName};
 use crate::problem::{Invalid, invalid};
 
+/// One end of a connection, as a user names it.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Place {
+pub enum NamedEnd {
     Namespace(NamespaceName),
     /// A workload, a pod or a Service.
     Workload(NamespaceName, ObjectName),
@@ -18,11 +19,11 @@ pub enum Place {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Destination {
-    pub place: Place,
+    pub place: NamedEnd,
     pub port: Option<PortRange>,
 }
 
-impl FromStr for Place {
+impl FromStr for NamedEnd {
     type Err = Invalid;
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
@@ -68,7 +69,7 @@ impl FromStr for Destination {
     }
 }
 
-impl fmt::Display for Place {
+impl fmt::Display for NamedEnd {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Namespace(name) => write!(f, "{name}"),
