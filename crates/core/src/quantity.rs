@@ -71,6 +71,11 @@ impl Quantity {
         self.milli
     }
 
+    /// How many percent of `whole` this is, unless that is zero.
+    pub fn percent_of(&self, whole: &Self) -> Option<u128> {
+        self.milli.saturating_mul(100).checked_div(whole.milli)
+    }
+
     pub fn is_whole(&self) -> bool {
         self.milli.is_multiple_of(UNIT)
     }

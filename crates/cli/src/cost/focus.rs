@@ -8,13 +8,12 @@ use serde_json::json;
 use tenancy_core::keys;
 use tenancy_core::ledger::{Account, Entry, Ledger, Sheet, Span, Spans, rfc3339};
 use tenancy_core::model::ResourceName;
-use tenancy_core::report::bill::Measures;
+use tenancy_core::report::bill::{Measures, SECONDS_IN_HOUR};
 
 use crate::output::csv;
 
 /// Who provides the service, publishes it and bills for it.
 const PROVIDER: &str = "tenancy";
-const HOUR: f64 = 3600.0;
 
 /// The measure that is billed.
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -114,7 +113,7 @@ const COLUMNS: &[Column] = &[
 
 impl Charge<'_> {
     fn hourly_price(&self) -> f64 {
-        self.account.price.0 * HOUR / self.sheet.month.span().seconds()
+        self.account.price.0 * SECONDS_IN_HOUR / self.sheet.month.span().seconds()
     }
 
     fn cost(&self, hours: f64) -> String {
@@ -173,7 +172,7 @@ pub fn print(ledger: &Ledger, cluster: &str, basis: Basis) -> Result<()> {
             for (day, whole) in ledger.month.days().enumerate() {
                 let Some(period) = whole.within(entry.period) else { continue };
                 for (resource, account) in &entry.resources {
-                    let hours = Measures::from_account(account, |it| it.on(day) / HOUR);
+                    let hours = Measures::from_account(account, |it| it.on(day) / SECONDS_IN_HOUR);
                     let billed_hours = match basis {
                         Basis::Reserved => hours.reserved,
                         Basis::Requested => hours.requested,

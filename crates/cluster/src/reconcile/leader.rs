@@ -12,7 +12,6 @@ use super::events::{WatchEvent, Watches};
 use super::index::WatchIndex;
 use super::job::{Findings, Job, POLL_INTERVAL};
 use super::ledger;
-use super::metrics::Task;
 use super::pools::{PoolIndex, demand_queries};
 use super::queue::{Queue, Turn};
 use super::sleepers::Sleepers;
@@ -61,7 +60,7 @@ impl Leader<'_> {
                     workload_watches.keep_to(endpoint, self.workload_queries());
                 }
                 Some(event) = workload_events.recv() => {
-                    self.count_if_failed(&event);
+                    self.watch.count_if_failed(&event);
                     self.soon(lock(&self.pools).note_demand(&event).map(Job::Rebalance));
                     self.soon(lock(&self.sleepers).note(&event).map(Job::Hibernate));
                 }
@@ -81,7 +80,7 @@ impl Leader<'_> {
         if matches!(event, WatchEvent::Started(_)) {
             self.soon([Job::Resync]);
         }
-        self.count_if_failed(&event);
+        self.watch.count_if_failed(&event);
         self.watch.metrics.note(&event);
         if let Some(object) = event.existing() {
             if let Some(deadline) = diff::expiry_of(object) {
@@ -101,12 +100,6 @@ impl Leader<'_> {
             self.queue.forget_deadlines(&Job::Hibernate(record.id.name.clone()));
         }
         self.soon(index.drifted_by(event).into_iter().map(Job::Repair));
-    }
-
-    fn count_if_failed(&self, event: &WatchEvent) {
-        if matches!(event, WatchEvent::Failed(_)) {
-            self.watch.metrics.add_failure(Task::Watch);
-        }
     }
 
     fn soon(&self, jobs: impl IntoIterator<Item = Job>) {

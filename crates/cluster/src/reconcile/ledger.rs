@@ -56,9 +56,7 @@ async fn follow_changes(watch: &Watch) {
             Some(event) = config_events.recv() => (event, true),
             Some(event) = events.recv() => (event, false),
         };
-        if matches!(event, WatchEvent::Failed(_)) {
-            watch.metrics.add_failure(Task::Watch);
-        }
+        watch.count_if_failed(&event);
         let mut bookkeeper = lock(&watch.metrics.bookkeeper);
         match &event {
             WatchEvent::Started(_) if is_of_config => {}

@@ -8,7 +8,8 @@ use tenancy_core::reconciler;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use super::metrics::Metrics;
+use super::events::WatchEvent;
+use super::metrics::{Metrics, Task};
 use super::queue::MAX_RETRY_DELAY;
 use super::{HELM_RUNS, leader, ledger};
 use crate::cluster::Connector;
@@ -39,6 +40,13 @@ pub struct Watch {
 }
 
 impl Watch {
+    /// Counts `event` in the metrics if it tells of a watch that has failed.
+    pub(super) fn count_if_failed(&self, event: &WatchEvent) {
+        if matches!(event, WatchEvent::Failed(_)) {
+            self.metrics.add_failure(Task::Watch);
+        }
+    }
+
     /// Stands for leader again and again, until it is told to stop.
     pub async fn run(&self) {
         self.connector.helm.limit_to(HELM_RUNS);

@@ -115,8 +115,8 @@ pub fn named_after_it(record: &Record) -> BTreeSet<ObjectId> {
 pub fn check_rename(prior: &Tenant, next: &Tenant) -> Outcome {
     let (had, has, handed_over) = (prior.layout(), next.layout(), prior.hand_overs());
     let is_lost = |it: &&NamespaceName| !has.0.contains_key(*it) && !handed_over.contains_key(*it);
-    let prefix = prior.namespaces.prefix.as_ref().unwrap_or(&prior.name);
-    let has_new_prefix = next.namespaces.prefix.as_ref().unwrap_or(&next.name) != prefix;
+    let prefix = prior.prefix();
+    let has_new_prefix = next.prefix() != prefix;
     let sandboxes = had.names(true).filter(|_| has_new_prefix && next.namespaces.sandboxes.enabled);
     let lost = words::list(had.names(false).chain(sandboxes).filter(is_lost));
     if lost.is_empty() {
@@ -135,8 +135,7 @@ pub fn check_rename(prior: &Tenant, next: &Tenant) -> Outcome {
 /// not finished, access is withdrawn under both names.
 pub fn under_name(tenant: &Tenant, document: &Value, name: &TenantName) -> Option<(Tenant, Value)> {
     let mut namespaces = document["namespaces"].as_object().cloned().unwrap_or_default();
-    namespaces
-        .insert("prefix".into(), json!(tenant.namespaces.prefix.as_ref().unwrap_or(&tenant.name)));
+    namespaces.insert("prefix".into(), json!(tenant.prefix()));
     if let Some(Value::Object(takers)) = namespaces.get_mut("hand_over") {
         takers.retain(|_, taker| *taker != name.as_str());
     }

@@ -16,7 +16,7 @@ use crate::traffic::{Link, Party};
 use crate::words;
 
 /// How far ahead an end counts as soon.
-const SOON: SignedDuration = SignedDuration::from_hours(7 * 24);
+pub const SOON: SignedDuration = SignedDuration::from_hours(7 * 24);
 /// From this share on, a quota is almost full. The alert `TenancyQuotaAlmostFull` has the same.
 pub const ALMOST_FULL: u128 = 90;
 /// A change of leader takes some seconds, which no reader has to act on.

@@ -10,7 +10,7 @@ use crate::model::{Currency, ResourceName};
 const LAG: Second = 10 * 60;
 /// A new namespace has no quota for a moment. Less than this, in seconds, is not worth a remark.
 const NOTABLE: u64 = 60;
-const HOUR: f64 = 3600.0;
+pub const SECONDS_IN_HOUR: f64 = 3600.0;
 
 #[derive(Clone, Debug)]
 pub struct Bill {
@@ -181,7 +181,7 @@ impl Line {
     fn add(&mut self, resource: &ResourceName, account: &Account, price: f64) {
         let seconds = Measures::from_account(account, Days::total);
         self.money.add(seconds.times(price));
-        self.hours.entry(resource.clone()).or_default().add(seconds.times(1.0 / HOUR));
+        self.hours.entry(resource.clone()).or_default().add(seconds.times(1.0 / SECONDS_IN_HOUR));
         if account.uncapped >= NOTABLE {
             self.uncapped.insert(resource.clone());
         }

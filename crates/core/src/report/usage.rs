@@ -57,11 +57,7 @@ impl Usage {
 
     /// How much of its cap on `resource` is used, unless that is not known or the cap is zero.
     pub fn percent(&self, resource: &str) -> Option<u128> {
-        self.used
-            .get(resource)?
-            .milli()
-            .saturating_mul(100)
-            .checked_div(self.hard.get(resource)?.milli())
+        self.used.get(resource)?.percent_of(self.hard.get(resource)?)
     }
 
     /// `fields`, and `used` and `hard`.
@@ -128,7 +124,7 @@ impl Capacity {
 
     /// How much of the nodes the quotas add up to, unless the nodes have none.
     pub fn percent(&self) -> Option<u128> {
-        self.reserved.milli().saturating_mul(100).checked_div(self.allocatable.milli())
+        self.reserved.percent_of(&self.allocatable)
     }
 }
 

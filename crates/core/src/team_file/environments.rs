@@ -78,7 +78,7 @@ impl Environments {
             }
             layout.0.keys().any(|name| layout.refers(&reference, name) && has(name))
         };
-        let prefix = tenant.namespaces.prefix.as_ref().unwrap_or(&tenant.name);
+        let prefix = tenant.prefix();
         if let Some(namespaces) = document.get_mut("namespaces").and_then(Value::as_object_mut) {
             retain(namespaces.get_mut("with_tenant_prefix"), |it| stays(&format!("{prefix}-{it}")));
             retain(namespaces.get_mut("without_tenant_prefix"), stays);

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use tenancy_core::model::ResourceName;
 use tenancy_core::quantity::{Quantity, UNIT};
-use tenancy_core::report::attention::{ALMOST_FULL, Topic};
+use tenancy_core::report::attention::{ALMOST_FULL, SOON, Topic};
 use tenancy_core::report::cost::as_float;
 use tenancy_core::report::status::{BudgetUse, ExceptionStatus, TenantStatus, WorkspaceStatus};
 use tenancy_core::report::usage::{Capacity, Usage};
@@ -27,7 +27,7 @@ fn amount(resource: &str, quantity: &Quantity) -> String {
 }
 
 fn gauge(resource: &str, part: Option<&Quantity>, whole: &Quantity, warn_from: u128) -> Gauge {
-    let percent = part.and_then(|it| it.milli().saturating_mul(100).checked_div(whole.milli()));
+    let percent = part.and_then(|it| it.percent_of(whole));
     Gauge {
         label: resource.trim_start_matches("requests.").to_owned(),
         text: format!(
@@ -215,7 +215,7 @@ impl Subject<'_> {
                     _ if ending.expires.has_passed(self.now) => (Tone::Bad, "past".to_owned()),
                     0..48 => (Tone::Warning, format!("in {} h", hours + 1)),
                     _ => (
-                        if hours < 7 * 24 { Tone::Warning } else { Tone::Plain },
+                        if hours < SOON.as_hours() { Tone::Warning } else { Tone::Plain },
                         format!("in {} days", hours / 24),
                     ),
                 };

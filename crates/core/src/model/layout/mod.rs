@@ -71,6 +71,11 @@ impl Origin {
 }
 
 impl Tenant {
+    /// What the names in `with_tenant_prefix` get in front of them.
+    pub fn prefix(&self) -> &TenantName {
+        self.namespaces.prefix.as_ref().unwrap_or(&self.name)
+    }
+
     pub fn layout(&self) -> Layout {
         // The decoder is thrown away: a `Tenant` exists only if its layout had no errors.
         Layout::new(&self.name, &self.access_control, &self.namespaces, &mut Decoder::default())
