@@ -6,7 +6,7 @@ use tenancy_plugin::{Attribute, Block, Presence, Type, Value};
 use super::record_name;
 use crate::document::plain_json;
 
-/// The one integration config has no such argument. Its identity is the name of its record.
+/// The schema of a resource's identity. The integration config has no name argument, so it uses that of its record.
 pub fn schema<S: Spec>() -> Block {
     let attribute = |name: &&str| {
         let is_required = S::block().field(name).is_some_and(|it| it.required);

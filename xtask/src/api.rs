@@ -80,7 +80,7 @@ impl Api {
         self.send("GET", path, &Value::Null)
     }
 
-    /// Gives the response as it comes, which a watch needs.
+    /// Returns the response as it comes, which a watch needs.
     pub fn raw(
         &self,
         method: &str,

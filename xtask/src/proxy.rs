@@ -205,7 +205,7 @@ fn read_request(reader: &mut impl BufRead) -> Result<Request> {
     Ok(Request { seen: Seen { method: method.into(), path: path.into(), bytes: 0 }, headers, body })
 }
 
-/// Sends `response` on in chunks as they come, which a watch needs. Gives the size of its body.
+/// Sends `response` on in chunks as they come, which a watch needs. Returns the size of its body.
 fn relay(
     response: ureq::http::Response<ureq::Body>,
     mut stream: &TcpStream,

@@ -32,7 +32,7 @@ pub fn cargo() -> Command {
     cargo
 }
 
-/// Builds the executables, and gives their folder. Every task builds the whole workspace, so that
+/// Builds the executables, and returns their folder. Every task builds the whole workspace, so that
 /// all of them share one set of features and so one build of the dependencies.
 pub fn build() -> Result<PathBuf> {
     run(cargo().args(["build", "--locked", "--workspace", "--all-targets"]))?;

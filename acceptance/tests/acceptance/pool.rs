@@ -108,7 +108,7 @@ fn most_in_the_pool(scene: &Scene, is_over: &AtomicBool) -> [u64; 2] {
     most
 }
 
-/// Runs reconcile until `is_done`, or until it has made `writes` writes. Gives whether that killed
+/// Runs reconcile until `is_done`, or until it has made `writes` writes. Returns whether that killed
 /// it.
 fn run_for(
     scene: &Scene,

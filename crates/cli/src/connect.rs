@@ -30,7 +30,7 @@ pub struct Connect {
 }
 
 impl Connect {
-    /// These flags once for each `--context`.
+    /// A copy of the connection flags for each `--context`.
     pub fn each_cluster(&self) -> Vec<Self> {
         let with = |context: &String| Self { context: vec![context.clone()], ..self.clone() };
         if self.context.is_empty() {

@@ -84,7 +84,7 @@ impl Namespace {
     }
 }
 
-/// The one of `tenants` that `name` is meant for, and the name with that tenant's prefix.
+/// The tenant among `tenants` that `name` is meant for, and the name with that tenant's prefix.
 fn in_tenant<'a>(name: &NamespaceName, tenants: &'a [String]) -> Result<(&'a str, NamespaceName)> {
     let prefixing = tenants.iter().filter(|tenant| name.starts_with(&format!("{tenant}-")));
     match (prefixing.max_by_key(|tenant| tenant.len()), tenants) {

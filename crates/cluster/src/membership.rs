@@ -63,7 +63,7 @@ pub async fn policies(client: &Client) -> Result<Vec<Policy>> {
     Ok(records.map(|it| it.spec()).collect::<Result<_, _>>()?)
 }
 
-/// Gives `None` for a namespace that is not set up yet.
+/// Returns `None` for a namespace that is not set up yet.
 async fn read(
     client: &Client,
     record: &Record,

@@ -25,7 +25,7 @@ pub mod self_service {
     pub const CONFINED: &str = "confined";
     /// The caller is an owner of the tenant that the rule names.
     pub const OWNER: &str = "own";
-    /// That tenant is below its cap.
+    /// The tenant that the rule names is below its cap of namespaces.
     pub const ROOM: &str = "request";
     /// For the name `<tenant>:<key>`, the caller may give a new namespace of that tenant that
     /// label. For [`PREVIEW`](crate::keys::PREVIEW), they must.

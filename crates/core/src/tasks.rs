@@ -14,7 +14,7 @@ where
     join_all(tasks).await.into_iter().collect()
 }
 
-/// Runs `tasks` that can be refused side by side, and gives the refusals of all of them.
+/// Runs `tasks` that can be refused side by side, and returns the refusals of all of them.
 pub async fn all_outcomes<T, F>(tasks: impl IntoIterator<Item = F>) -> Result<Outcome<Vec<T>>>
 where
     F: Future<Output = Result<Outcome<T>>>,

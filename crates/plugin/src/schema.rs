@@ -26,7 +26,7 @@ impl Block {
         Type::Object(attributes.chain(blocks).collect())
     }
 
-    /// Sets each write-only argument in `value` to null, and gives the names of those that were set.
+    /// Sets each write-only argument in `value` to null, and returns the names of those that were set.
     pub(crate) fn clear_write_only(&self, value: &mut Value) -> Vec<&str> {
         let Value::Map(fields) = value else { return Vec::new() };
         let mut cleared = Vec::new();

@@ -19,7 +19,7 @@ pub fn installer() -> Option<Installer> {
 }
 
 impl Installer {
-    /// Installs `package` below `folder`, and gives the path of its executable `program`.
+    /// Installs `package` below `folder`, and returns the path of its executable `program`.
     pub fn install(
         &self,
         package: &str,

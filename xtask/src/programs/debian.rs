@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use crate::progress;
 use crate::workspace::{self, capture};
 
-/// Unpacks `package` below `folder`, and gives the path of its executable `program`.
+/// Unpacks `package` below `folder`, and returns the path of its executable `program`.
 pub(super) fn unpack(
     package: &str,
     version: &str,

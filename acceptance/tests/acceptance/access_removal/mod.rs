@@ -125,7 +125,7 @@ impl Bench<'_> {
         self.root.try_apply().exits(0);
     }
 
-    /// Removes these `sorts` of access under the `breakage`, which it then mends. Gives the number of
+    /// Removes these `sorts` of access under the `breakage`, which it then mends. Returns the number of
     /// requests that the apply has made.
     fn remove(&self, sorts: &[Sort], breakage: Breakage) -> usize {
         let names: Vec<_> = sorts.iter().map(|sort| sort.name).collect();

@@ -57,7 +57,7 @@ fn start_argocd(scene: &Scene) -> Supervisor {
     Supervisor::start(&folder, &programs).unwrap()
 }
 
-/// A repository with a folder for each Application. Gives its URL.
+/// A repository with a folder for each Application. Returns its URL.
 fn repository(root: &Root<'_>) -> String {
     let deployment = |image| workload("Deployment", pod(image)["spec"].take());
     let mut good = deployment("ghcr.io/web:1");

@@ -86,7 +86,7 @@ impl<'a> Comparison<'a> {
         Run { result: facts.join(", "), output, plugin_input }
     }
 
-    /// Asserts that both programs have the `expected` result, and gives the output of `tenancy`.
+    /// Asserts that both programs have the `expected` result, and returns the output of `tenancy`.
     #[track_caller]
     fn both(&self, kubeconfig: &str, variables: &[(&str, &str)], expected: &str) -> Output {
         let [theirs, ours] = [

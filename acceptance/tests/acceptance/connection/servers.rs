@@ -54,7 +54,7 @@ pub fn proxy(upstream: SocketAddr, log: &Log) -> SocketAddr {
     })
 }
 
-/// Answers a SOCKS5 client up to its request for a host name, and gives its `user:password`.
+/// Answers a SOCKS5 client up to its request for a host name, and returns its `user:password`.
 fn socks_handshake(client: &mut Client) -> io::Result<String> {
     const PASSWORD_METHOD: u8 = 2;
     let after = |client: &mut Client, skipped: usize| {

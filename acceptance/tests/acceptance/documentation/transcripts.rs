@@ -93,7 +93,7 @@ impl<'a> Reader<'a> {
         Self { scene, root, aliased_names, exit_code: 0 }
     }
 
-    /// Gives a report of each command whose output is not what `page` shows.
+    /// Returns a report of each command whose output is not what `page` shows.
     fn follow(&mut self, page: &Page) -> Vec<String> {
         assert!(page.has("console"), "{} shows no command", page.path);
         let mut configuration = Configuration::before(page);

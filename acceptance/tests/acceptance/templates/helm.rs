@@ -180,7 +180,7 @@ fn a_chart_comes_out_as_with_helm_install(scene: &Scene) {
     assert!(!scene.kube.get("Template/TEAM").to_string().contains("local.env"));
 }
 
-/// Serves the chart of `root` from a repository at `address`, and gives the arguments that name it.
+/// Serves the chart of `root` from a repository at `address`, and returns the arguments that name it.
 pub fn serve_chart(root: &Root<'_>, address: &str) -> String {
     for arguments in ["package chart --destination repository", "repo index repository"] {
         let mut helm = xtask::cli::isolated(&Program::Helm.path().unwrap(), root.path());

@@ -52,7 +52,7 @@ fn module(configuration: &Configuration) -> String {
     json!({ "resource": resources }).to_string()
 }
 
-/// Saves a plan of `configuration`, and gives what `tenancy diff` says of it.
+/// Saves a plan of `configuration`, and returns what `tenancy diff` says of it.
 pub fn plan(
     scene: &Scene,
     root: &Root<'_>,

@@ -104,7 +104,7 @@ impl Rulebook {
     }
 
     /// The rules that the namespaces carry, which are the ones that the API server uses.
-    /// A member cannot list namespaces, but can read the `own` one. Gives the namespaces too.
+    /// A member cannot list namespaces, but can read the `own` one. Returns the namespaces too.
     pub async fn of_cluster(cluster: &Cluster, own: Option<&str>) -> Result<(Self, Vec<Object>)> {
         let query = Query::all(&Kind::NAMESPACE).labelled(keys::TENANT).metadata_only();
         let (namespaces, gap) = match cluster.client().list(&query).await {

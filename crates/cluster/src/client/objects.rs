@@ -56,7 +56,7 @@ impl Client {
         self.send(&request.with_object(JSON, object)).await.map(drop)
     }
 
-    /// Posts a review, which stores nothing and needs no rights, and gives its status.
+    /// Posts a review, which stores nothing and needs no rights, and returns its status.
     pub(crate) async fn review(&self, kind: &Kind, spec: Option<Value>) -> Result<Value> {
         let mut body = json!({ "apiVersion": kind.api_version, "kind": kind.name });
         if let Some(spec) = spec {

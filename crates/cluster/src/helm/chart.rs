@@ -91,7 +91,7 @@ struct Packer {
 }
 
 impl Packer {
-    /// Adds the file at `path` as `name`, and gives its content.
+    /// Adds the file at `path` as `name`, and returns its content.
     fn add(&mut self, name: &str, path: &Path) -> io::Result<Vec<u8>> {
         self.size += fs::metadata(path)?.len();
         if self.size > MAX_SIZE {

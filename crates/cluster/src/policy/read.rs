@@ -41,7 +41,7 @@ pub async fn drift_of(store: &Store, record: &Record) -> Result<Drift> {
     Ok(drift)
 }
 
-/// Adds each difference to `drift`, and gives the document of `record` if that is valid.
+/// Adds each difference to `drift`, and returns the document of `record` if that is valid.
 async fn compare(reader: Reader<'_>, record: Record, drift: &mut Drift) -> Result<Option<Value>> {
     let Some((record, policy)) = open::<Policy>(reader, record, drift).await? else {
         return Ok(None);

@@ -43,7 +43,7 @@ impl WatchIndex {
         [query(&Tenant::KIND)].into_iter().chain(others.map(query)).chain(api_server)
     }
 
-    /// Learns from `event`, and gives the tenants that may have drifted by it.
+    /// Learns from `event`, and returns the tenants that may have drifted by it.
     pub fn drifted_by(&mut self, event: WatchEvent) -> Vec<String> {
         match event {
             WatchEvent::Present(object) => {
@@ -70,7 +70,7 @@ impl WatchIndex {
         }
     }
 
-    /// Learns from `object` if it is a tenant's record, and gives the tenants that it concerns.
+    /// Learns from `object` if it is a tenant's record, and returns the tenants that it concerns.
     fn note(&mut self, object: Object) -> Vec<String> {
         let id = object.id.clone();
         if id == api_server_slice() {

@@ -71,7 +71,7 @@ impl PoolIndex {
         self.waiting.demands(Timestamp::now(), is_theirs)
     }
 
-    /// Learns from an event of any kind. Gives the tenant, if it may change what a pool can lend.
+    /// Learns from an event of any kind. Returns the tenant, if it may change what a pool can lend.
     pub fn note(&mut self, event: &WatchEvent) -> Option<String> {
         let object = event.object()?;
         if object.id.kind == Kind::NAMESPACE {
@@ -94,7 +94,7 @@ impl PoolIndex {
         Some(tenant)
     }
 
-    /// Learns from an event of one of the [`demand_queries`]. Gives the tenant, if what
+    /// Learns from an event of one of the [`demand_queries`]. Returns the tenant, if what
     /// waits in one of its pools has changed.
     pub fn note_demand(&mut self, event: &WatchEvent) -> Option<String> {
         if let WatchEvent::Starting(kind) = event {

@@ -206,7 +206,7 @@ pub(crate) async fn ensure(store: &Store) -> Result<Outcome> {
     store.install.ensured.get_or_try_init(write).await.err().unwrap_or(Ok(Ok(())))
 }
 
-/// Gives the time of its last write, if it made any.
+/// Writes what differs. Returns the time of its last write, if it made any.
 async fn write(store: &Store) -> Result<Outcome<Option<Instant>>> {
     let mut install = or_refuse!(Install::read(&store.client).await?);
     let mut written = None;

@@ -31,7 +31,7 @@ use crate::or_refuse;
 use crate::store::shared_records::{self, references};
 use crate::store::{Mode, RecordEdit, Store, install, lock, reservations, retired};
 
-/// Creates the tenant that `document` declares, or updates it from its `prior` state. Gives the new
+/// Creates the tenant that `document` declares, or updates it from its `prior` state. Returns the new
 /// private state. A rename is a create that gets all namespaces of the old name. An update has called [`withdraw`](super::withdraw()) before.
 pub async fn apply(
     cluster: &Cluster,

@@ -53,7 +53,7 @@ pub async fn list(cluster: &Cluster) -> Result<Vec<Entry>> {
     Ok(entries)
 }
 
-/// Carries out `verdict` on the queued namespaces of `tenant`, and gives their names.
+/// Carries out `verdict` on the queued namespaces of `tenant`, and returns their names.
 pub async fn decide(
     cluster: &Cluster,
     tenant: &str,

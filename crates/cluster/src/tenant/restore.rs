@@ -69,7 +69,7 @@ fn unrecorded_among(
 }
 
 /// Writes each namespace that is marked as one of `tenant` into its record, unless another record
-/// holds it, and gives their names. A record that is missing is stored as one whose create has not
+/// holds it, and returns their names. A record that is missing is stored as one whose create has not
 /// finished, so that the next apply completes it.
 pub async fn restore(store: &Store, tenant: &TenantName) -> Result<Outcome<Vec<String>>> {
     or_refuse!(install::ensure(store).await?);

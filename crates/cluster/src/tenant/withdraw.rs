@@ -125,7 +125,7 @@ enum Scope<'a> {
     ExpiredIn(&'a BTreeSet<String>),
 }
 
-/// Looks and revokes until nothing is above the ceiling. Gives the objects that had expired.
+/// Looks and revokes until nothing is above the ceiling. Returns the objects that had expired.
 async fn cut_down(
     store: &Store,
     tenant: &str,

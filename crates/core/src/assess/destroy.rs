@@ -49,7 +49,7 @@ impl Destroy {
         Ok(is_empty.map(|()| Self { removals, ..destroy }))
     }
 
-    /// Reads the bindings, and gives the changes. An apply calls this last, so that a member has as
+    /// Reads the bindings, and returns the changes. An apply calls this last, so that a member has as
     /// little time as possible to make another binding.
     pub async fn changes(
         &mut self,

@@ -95,7 +95,7 @@ impl ObservedTemplated {
     }
 }
 
-/// Adds the stage [`Stage::Templates`], and gives what the record is to list afterwards.
+/// Adds the stage [`Stage::Templates`], and returns what the record is to list afterwards.
 pub(super) fn add(
     tenant: &ResolvedTenant<'_>,
     observed: &Observation,

@@ -221,7 +221,7 @@ impl<'a> Evaluation<'a> {
         }
     }
 
-    /// Gives `decisive` if `test` does for any of `items`, even if it fails on others. That is how
+    /// Returns `decisive` if `test` does for any of `items`, even if it fails on others. That is how
     /// `&&`, `||`, `all` and `exists` treat errors.
     fn until<T>(
         &mut self,

@@ -108,7 +108,7 @@ pub async fn endings(
     Ok(findings)
 }
 
-/// Those of the `objects` in `namespace` that `exception` lets past its rule, or did before it ended.
+/// The `objects` in `namespace` that `exception` lets past its rule, or did before it ended.
 pub fn users_of_exception<'a>(
     exception: &Exception,
     namespace: &Object,

@@ -185,7 +185,7 @@ impl Finding {
         )
     }
 
-    /// That what runs in `namespace`, or anywhere if that is empty, could not be read for this `cause`.
+    /// A finding that the workloads of `namespace` could not be read. An empty `namespace` means all.
     pub fn unreadable(namespace: &str, cause: &str) -> Self {
         let subject = if namespace.is_empty() { "cluster" } else { namespace };
         Self::new(

@@ -24,12 +24,12 @@ pub struct Scope {
 }
 
 impl Scope {
-    /// These requests, in any namespace or none.
+    /// The requests that `rules` match, in any namespace or none.
     pub fn anywhere(rules: Vec<Value>) -> Self {
         Self { rules, namespaces: json!({}), objects: json!({}), except: None }
     }
 
-    /// These requests, in any tenant's namespace.
+    /// The requests that `rules` match, in any tenant's namespace.
     pub fn in_tenants(rules: Vec<Value>) -> Self {
         Self { namespaces: has_label(keys::TENANT), ..Self::anywhere(rules) }
     }

@@ -94,7 +94,7 @@ pub fn namespace_arguments() -> Vec<&'static str> {
 }
 
 /// Calls `read` with what the document of a `tenant` resolves to, as far as its namespaces' labels and
-/// annotations go. Gives `None` if what those follow from is not valid.
+/// annotations go. Returns `None` if what those follow from is not valid.
 pub fn with_declared<T>(
     tenant: &Value,
     inherited: &InheritedDocuments,

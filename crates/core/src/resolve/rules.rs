@@ -20,7 +20,7 @@ use crate::words;
 pub struct TenantRules {
     /// The rules in the namespaces of no environment, with the exceptions that all of those have.
     pub own: Rules,
-    /// The same for each environment.
+    /// The rules in each environment, with the exceptions that all of its namespaces have.
     pub environments: BTreeMap<String, Rules>,
     /// The rules in each namespace that the tenant's arguments name, if they differ from one to the next.
     namespaces: BTreeMap<String, Rules>,

@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Projection {
     Whole,
-    /// These fields of a mapping, or of each mapping in a list.
+    /// Keeps the named fields of a mapping, or of each mapping in a list.
     Fields(&'static [(&'static str, Projection)]),
 }
 

@@ -47,7 +47,7 @@ pub fn keep_random_fields(objects: &mut [Renderings<'_>]) {
 }
 
 impl Renderings<'_> {
-    /// Keeps what is to be kept, and notes that in `reused`. Gives the fields that have a new random
+    /// Keeps what is to be kept, and notes that in `reused`. Returns the fields that have a new random
     /// value in them.
     fn keep(&mut self, reused: &mut Reused) -> Vec<Path> {
         let Self { first, second, live } = self;

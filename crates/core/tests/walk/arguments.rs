@@ -11,7 +11,7 @@ use tenancy_core::object::entries;
 pub enum Says {
     Nothing,
     Access,
-    /// That traffic is opened to the peers that it lists.
+    /// The edit opens traffic to the peers that it lists.
     Peers,
     /// Rules, isolation or a freeze.
     Protection,

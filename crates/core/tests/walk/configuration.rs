@@ -19,10 +19,10 @@ const TENANTS: [&str; 5] = ["ash", "birch", "cedar", "elm", "fir"];
 pub const LEGACY: [&str; 3] = ["ledger", "search", "mail"];
 
 static OF_TENANT: LazyLock<Vec<Argument>> = LazyLock::new(arguments::of_tenant);
-/// These get more turns, because a connection needs the right settings at both ends.
+/// The arguments of connections. They get more turns, because a connection needs the right settings at both ends.
 static OF_CONNECTIONS: LazyLock<Vec<Argument>> =
     LazyLock::new(|| of_tenant(&["inbound", "outbound", "network.restrict_egress"]));
-/// These get more turns, because they matter only together with a rule.
+/// The arguments that join levels. They get more turns, because they matter only together with a rule.
 static BETWEEN_LEVELS: LazyLock<Vec<Argument>> =
     LazyLock::new(|| of_tenant(&["workspace", "exception", "image_registries"]));
 static OF_WORKSPACE: LazyLock<Vec<Argument>> = LazyLock::new(arguments::of_workspace);

@@ -97,7 +97,7 @@ pub fn allows_default_account(rules: &Rules, now: Timestamp) -> bool {
         || rules.exceptions.in_force(Some(now)).any(|it| it.rule == ACCOUNT_RULE.id)
 }
 
-/// That the old object had no account excuses only an update that deploys nothing new. So such an
+/// An object that had no account may stay without one only in an update that deploys nothing new. So such an
 /// object can be suspended and deleted, but cannot be pointed elsewhere.
 fn missing_account(candidate: &Candidate<'_>) -> Values {
     let account = candidate.spec.get("serviceAccountName")?;

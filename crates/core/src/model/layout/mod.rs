@@ -116,7 +116,7 @@ impl Tenant {
 }
 
 impl Layout {
-    /// Checks the namespaces of a tenant's `document`, as far as they can be read. Gives the layout
+    /// Checks the namespaces of a tenant's `document`, as far as they can be read. Returns the layout
     /// if all that it depends on is valid and known.
     pub fn of_document(document: &Value, decoder: &mut Decoder) -> Option<Self> {
         // Decoding the tenant already reports each argument's errors, so a second decoder keeps
@@ -372,7 +372,7 @@ impl Layout {
         references.iter().any(|reference| self.refers(reference, name))
     }
 
-    /// The one of `environments` that the namespace `name` is in.
+    /// The environment that the namespace `name` is in.
     pub fn environment_of<'a>(
         &self,
         environments: &'a [Environment],
@@ -381,7 +381,7 @@ impl Layout {
         environments.iter().find(|environment| self.is_among(&environment.namespaces, name))
     }
 
-    /// The one of `environments` that a namespace is in when an owner makes it.
+    /// The environment that a namespace is in when an owner makes it.
     pub fn environment_of_self_service<'a>(
         &self,
         environments: &'a [Environment],

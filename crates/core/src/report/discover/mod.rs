@@ -237,7 +237,7 @@ impl Quotas {
         self.0[index].2.insert(tenant.to_owned());
     }
 
-    /// Names each after its only tenant, if it has just one, and gives the documents.
+    /// Names each after its only tenant, if it has just one, and returns the documents.
     fn name_all(&mut self) -> Vec<Value> {
         self.0.sort_by_key(|(.., tenants)| std::cmp::Reverse(tenants.len()));
         let mut taken = BTreeSet::new();

@@ -27,7 +27,7 @@ pub const TEAM: &str = "team";
 #[derive(Clone, Debug, Default)]
 pub struct Cluster {
     pub objects: Objects,
-    /// That of the tenant's record.
+    /// The status of the tenant's record.
     pub status: Status,
     /// None until an apply has succeeded.
     pub private_state: Option<PrivateState>,
