@@ -2,21 +2,26 @@
 
 use acceptance::{Root, Scene, User, eventually};
 use serde_json::{Value, json};
+use tenancy_core::time::Timestamp;
 
-use super::fixture::{MARKUP, this_month};
+use super::fixture::{HOUR, MARKUP, this_month};
 use crate::fixtures::{admin_binding, json_of};
 use crate::network::items;
 
 pub fn has_every_section(scene: &Scene, root: &Root<'_>) {
-    scene
-        .tenancy(root, User::Planner, "report -o text")
+    // A month has no gap before reconcile's first write in it is due.
+    let has_gap = Timestamp::now().as_second() - this_month().span().start > HOUR;
+    let report = scene.tenancy(root, User::Planner, "report -o text");
+    if has_gap {
+        report.says(&format!("the ledger covers 0% of {}", this_month().in_words()));
+    }
+    report
         .exits(0)
         .says("critical Open to outsiders checkout RoleBinding/checkout-prod/debugging lets in User contractor@example.org")
         .says("critical Would be refused if created again payments Pod/payments-dev/app")
         .says("warning Any pod can connect search search-dev")
         .says("warning Quota almost full analytics analytics-prod uses 95% of its requests.cpu")
         .says("Ends within a week payments binding support")
-        .says(&format!("the ledger covers 0% of {}", this_month().in_words()))
         .says("fintech 2 cpu 40 / 64")
         .says("cpu 56 / 48 116%")
         .says("payments payments-prod ← from tenant checkout: checkout-dev, checkout-prod 8443")
