@@ -32,6 +32,7 @@ enum Target {
     /// Take the quota, isolation, guardrails and members' access off a namespace that is released,
     /// or that no record holds. Tenants then treat it as one of the platform's
     Namespace {
+        /// A namespace that `tenancy status` lists as released, or as in no record
         name: NamespaceName,
         /// Delete a released one instead, with all that it holds
         #[arg(long)]
@@ -39,6 +40,7 @@ enum Target {
     },
     /// Remove a record whose create or destroy never finished. A tenant's namespaces are released
     Record {
+        /// A record that `tenancy status` lists as unfinished, such as Tenant/payments
         #[arg(value_name = "KIND/NAME")]
         id: String,
     },

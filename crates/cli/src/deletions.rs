@@ -37,9 +37,15 @@ enum Action {
         output: Format,
     },
     /// Delete the tenant's queued namespaces, with all that they hold
-    Approve { tenant: TenantName },
+    Approve {
+        /// A tenant that `tenancy deletions list` shows
+        tenant: TenantName,
+    },
     /// Keep them: a destroyed tenant is reinstated, and a removed namespace is released
-    Reject { tenant: TenantName },
+    Reject {
+        /// A tenant that `tenancy deletions list` shows
+        tenant: TenantName,
+    },
 }
 
 impl Deletions {

@@ -38,7 +38,8 @@ Examples:
 pub struct Reach {
     /// A namespace, namespace/workload or an address
     from: NamedEnd,
-    /// The same, or namespace/service. The port is such as 8080 or 53/UDP; without one, any will do
+    /// A namespace, namespace/workload, namespace/service or an address. The port is such as 8080 or
+    /// 53/UDP; without one, any will do
     #[arg(value_name = "TO[:PORT]")]
     to: Destination,
     /// Answer for the cluster as this plan will leave it: the output of `show -json`, or - for standard input

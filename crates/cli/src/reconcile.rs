@@ -33,11 +33,11 @@ pub struct Reconcile {
     /// Keep running, and repair each change as it happens. Several replicas elect a leader
     #[arg(long)]
     watch: bool,
-    /// How often to check all tenants, for changes that no watch reports
+    /// With --watch, how often to check all tenants, for changes that no watch reports
     #[arg(long, value_name = "DURATION", default_value = "5m", requires = "watch")]
     #[arg(value_parser = tenancy_core::time::parse_duration)]
     resync: Duration,
-    /// Serve /healthz, /readyz and /metrics here
+    /// With --watch, serve /healthz, /readyz and /metrics here
     #[arg(long, value_name = "ADDRESS:PORT", requires = "watch")]
     health: Option<SocketAddr>,
     /// Let anyone who can connect read /metrics. By default it takes a bearer token that may get

@@ -34,7 +34,7 @@ pub struct Status {
     /// How to print it
     #[arg(long, short, value_enum, default_value = "text")]
     output: Format,
-    /// Exit with 1 on drift, overdue access or a foreign object
+    /// Exit with 1 on drift, overdue access, a foreign object or a binding that no record accounts for
     #[arg(long)]
     strict: bool,
     /// With --strict, let the foreign object with this id pass; repeatable

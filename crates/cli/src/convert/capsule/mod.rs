@@ -27,8 +27,8 @@ pub const DIFFERENCES: [&str; 3] = [
      none of Capsule's CRDs before that, or Kubernetes deletes the namespaces too.",
     "Capsule isolates no namespace by itself, so each tenant has `isolation = false`, and its own \
      NetworkPolicies as a template. Adopted namespaces only warn of Pod Security `baseline`.",
-    "Owners can create namespaces only with `self_service`, named `<tenant>-*`. That and a quota \
-     of scope `pool` need `tenancy reconcile --watch`.",
+    "Owners can create and delete namespaces only with `self_service`, named `<tenant>-*`. That \
+     and a quota of scope `pool` need `tenancy reconcile --watch`.",
 ];
 
 /// The kinds beside Tenant that limit what a tenant may use.
