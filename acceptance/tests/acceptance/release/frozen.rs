@@ -1,4 +1,4 @@
-//! A snapshot of one release: a state, the cluster's objects that go with it, and the public names.
+//! A snapshot of one release: a state, the cluster's objects that go with it, its ledger, and the public names.
 //!
 //! `cargo xtask freeze` writes the snapshot to `tests/data/releases/<version>`, where it never
 //! changes again.
@@ -6,24 +6,27 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use acceptance::{Root, Scene};
+use acceptance::{Root, Scene, User, eventually};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 use tenancy_core::keys::{MADE_BY_OWNER, PREVIEW};
 use tenancy_core::manifest::describe;
-use tenancy_core::object::entries;
+use tenancy_core::object::{elements, entries};
 use xtask::{package, workspace};
 
 use super::public_names::public_names;
+use crate::platform::watcher::Watcher;
 
 /// The kinds that the provider writes, in an order in which they can be made again.
-const LABELLED: [&str; 13] = [
+const LABELLED: [&str; 17] = [
     "Namespace",
     "CustomResourceDefinition",
     "ClusterRole",
     "ClusterRoleBinding",
     "ValidatingAdmissionPolicy",
     "ValidatingAdmissionPolicyBinding",
+    "ServiceAccount",
+    "Role",
     "Secret",
     "ConfigMap",
     "LimitRange",
@@ -31,6 +34,8 @@ const LABELLED: [&str; 13] = [
     "RoleBinding",
     "ResourceQuota",
     "AppProject",
+    "Deployment",
+    "Ledger",
 ];
 const RECORDS: [&str; 7] =
     ["IntegrationConfig", "Policy", "Quota", "Template", "TemplateInstance", "Tenant", "Workspace"];
@@ -67,6 +72,7 @@ pub fn freeze(scene: &Scene) {
         json!({ "metadata": { "labels": { "tenancy.tf/tenant": "alpha", PREVIEW: "true" } } }),
     );
     root.write(&hcl).apply();
+    start_the_ledger(scene, &root);
 
     let is_ours = |object: &Value| {
         let name = object["metadata"]["name"].as_str().unwrap();
@@ -88,16 +94,35 @@ pub fn freeze(scene: &Scene) {
     }
 }
 
+/// Runs reconcile until each tenant has a sheet with a cost.
+fn start_the_ledger(scene: &Scene, root: &Root<'_>) {
+    let kubeconfig = scene.plane().kubeconfig(User::Admin);
+    let mut reconcile =
+        Watcher::start_with(scene, root, &format!("{} --resync 1s", kubeconfig.display()));
+    eventually("each tenant had a sheet", || {
+        let sheets = scene.kube.list("Ledger/tenancy-system/", "");
+        sheets.len() == scene.kube.list("Tenant", "").len()
+            && sheets.iter().any(|it| !elements(&it["spec"]["entries"]).is_empty())
+    });
+    reconcile.terminate();
+}
+
+/// The objects of the snapshot in `folder`.
+pub fn objects(folder: &Path) -> Vec<Value> {
+    let lines = fs::read_to_string(folder.join("objects.jsonl")).unwrap();
+    lines.lines().map(|line| line.parse().unwrap()).collect()
+}
+
 /// Each object of `kind`, in a form in which it can be created in another cluster.
 fn portable_objects(scene: &Scene, kind: &str) -> Vec<Value> {
     let portable = |mut object: Value| {
         object["kind"] = kind.into();
-        // Keep the `managedFields` of a template's objects: their drift depends on who owns each
-        // field.
-        let is_templated = object["metadata"]["labels"]["tenancy.tf/template"].is_string();
+        // The drift of a template's object, and of reconcile's Deployment, depends on who owns each field.
+        let needs_owners =
+            kind == "Deployment" || object["metadata"]["labels"]["tenancy.tf/template"].is_string();
         let metadata = object["metadata"].as_object_mut().unwrap();
         metadata
-            .retain(|key, _| key != "resourceVersion" && (is_templated || key != "managedFields"));
+            .retain(|key, _| key != "resourceVersion" && (needs_owners || key != "managedFields"));
         acceptance::Kube::object(&describe(&object), object)
     };
     scene.kube.list(kind, "").into_iter().map(portable).collect()
@@ -116,8 +141,8 @@ pub fn thaw<'a>(scene: &'a Scene, folder: &Path) -> Root<'a> {
             text.replace(&old.to_string(), &new.to_string())
         })
     };
-    for line in read("objects.jsonl").lines() {
-        let mut object: Value = renewed(line, &uids).parse().unwrap();
+    for object in objects(folder) {
+        let mut object: Value = renewed(&object.to_string(), &uids).parse().unwrap();
         let id = describe(&object);
         let old = object["metadata"]["uid"].take();
         let owners = object["metadata"]["managedFields"].clone();

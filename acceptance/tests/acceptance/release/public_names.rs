@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use acceptance::{Root, Scene, User};
+use acceptance::{Program, Root, Scene, User, built};
 use serde_json::Value;
 use tenancy_core::object::{elements, entries};
 use xtask::cli;
@@ -32,7 +32,34 @@ pub fn public_names(scene: &Scene, root: &Root<'_>) -> BTreeSet<String> {
         add_type(&format!("function {name}()"), returned, &mut names);
     }
     add_command(scene, root, "", &mut names);
+    add_lists_and_identities(&mut names);
     names
+}
+
+/// Whether the Terraform in use can tell if this build still has `name`.
+pub fn can_be_checked(name: &str) -> bool {
+    cli::terraform_has_queries() || !(name.starts_with("list ") || name.starts_with("identity "))
+}
+
+/// OpenTofu prints neither.
+fn add_lists_and_identities(names: &mut BTreeSet<String>) {
+    let schema = cli::schema(Program::Terraform, &built()).unwrap();
+    for (name, list) in entries(&schema["list_resource_schemas"]) {
+        names.insert(format!("list {name}"));
+        add_block(&format!("list {name}"), &list["block"], names);
+    }
+    for (name, identity) in entries(&schema["resource_identity_schemas"]) {
+        names.insert(format!("identity {name} has version {}", identity["version"]));
+        for (part, attribute) in entries(&identity["attributes"]) {
+            let path = format!("identity {name}.{part}");
+            add_type(&path, &attribute["type"], names);
+            let is_required = attribute["required_for_import"] == true;
+            names.insert(format!(
+                "{path} {}",
+                if is_required { "must be set" } else { "can be left out" }
+            ));
+        }
+    }
 }
 
 /// What `decode_tenant` gives by default. Its schema cannot tell, because an option changes that.
