@@ -64,7 +64,7 @@ fn list_page(title: &str, example: &str, subject: &Value, identity: &Value) -> R
     page.push_str(
         "\nSave that in a file whose name ends in `.tfquery.hcl`, and run `terraform query`. With\n\
          `-generate-config-out=generated.tf`, it also writes a resource and an `import` block for each result, as\n\
-         [Restoring](../guides/restoring.md) shows. It takes Terraform 1.14 or later; OpenTofu has no such command.\n\n\
+         the guide Restoring shows. It takes Terraform 1.14 or later; OpenTofu has no such command.\n\n\
          ## Identity of each result\n\n| Attribute | Type | Description |\n|---|---|---|\n",
     );
     for (name, attribute) in entries(&identity["attributes"]) {
