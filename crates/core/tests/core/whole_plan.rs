@@ -135,6 +135,13 @@ fn a_plan_has_the_price_of_the_quotas_before_and_after() {
 }
 
 #[test]
+fn a_resource_that_gets_its_first_price_has_lost_no_cap() {
+    let next = priced().set("platform.prices.monthly.cpu", "20");
+    let change = price(&priced(), &writing(next.declarations())).unwrap();
+    assert!(change.tenants.is_empty(), "{change:?}");
+}
+
+#[test]
 fn a_price_is_not_made_up() {
     let (plain, applied) = (Config::default(), priced());
     assert!(price(&plain, &writing(plain.namespaces(&["a", "b"]).declarations())).is_none());
