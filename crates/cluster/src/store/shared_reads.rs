@@ -6,6 +6,7 @@
 use std::collections::HashMap;
 use std::hash::Hash;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use tenancy_core::object::{Object, ObjectId};
 use tokio::time::Instant;
@@ -13,6 +14,9 @@ use tokio::time::Instant;
 use crate::client::Query;
 use crate::error::Result;
 use crate::memo::lock;
+
+/// Whoever has waited this long for the requests of others sends their own. Those may be failing slowly.
+const LONGEST_WAIT: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub(crate) struct SharedReads {
@@ -45,7 +49,9 @@ impl<K: Clone + Eq + Hash, V: Clone> Answers<K, V> {
         read: impl Future<Output = Result<V>>,
     ) -> Result<V> {
         let slot = lock(&self.0).entry(key.clone()).or_default().clone();
-        let mut latest = slot.lock().await;
+        let Ok(mut latest) = tokio::time::timeout(LONGEST_WAIT, slot.lock()).await else {
+            return Box::pin(read).await;
+        };
         if let Some(answer) = latest.as_ref().filter(|answer| answer.sent > asked) {
             return Ok(answer.value.clone());
         }
@@ -58,8 +64,6 @@ impl<K: Clone + Eq + Hash, V: Clone> Answers<K, V> {
 
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
-
     use super::*;
     use crate::error::Error;
 
@@ -75,6 +79,16 @@ mod tests {
         let ask = async |value| answers.get(&(), Instant::now(), answering(value)).await.unwrap();
         assert_eq!(tokio::join!(ask(1), ask(2), ask(3)), (1, 2, 2));
         assert_eq!(ask(4).await, 4);
+    }
+
+    #[tokio::test]
+    async fn a_request_that_hangs_holds_up_nobody_else() {
+        let (answers, asked) = (Answers::default(), Instant::now());
+        tokio::select! {
+            biased;
+            _ = answers.get(&(), asked, std::future::pending()) => unreachable!(),
+            answer = answers.get(&(), asked, answering(1)) => assert_eq!(answer.unwrap(), 1),
+        }
     }
 
     #[tokio::test]

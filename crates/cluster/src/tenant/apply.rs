@@ -48,7 +48,7 @@ pub async fn apply(
         let givers = Givers::new(renamed.map(|it| &it.name));
         let attempt = || {
             let records = givers.ids().into_iter().chain([tenant.record_id()]).collect();
-            let work = apply_locked(cluster, tenant, document, prior, &givers, Instant::now());
+            let work = apply_locked(cluster, tenant, document, prior, &givers);
             lock::hold_all(&store.client, records, Box::pin(work))
         };
         store.client.retry(attempt).await
@@ -96,16 +96,15 @@ async fn revoke_unless_done<T>(
     })
 }
 
-/// `started` is when this attempt began to wait for its locks.
 async fn apply_locked(
     cluster: &Cluster,
     tenant: &Tenant,
     document: &Value,
     prior: Option<&Prior>,
     givers: &Givers,
-    started: Instant,
 ) -> Result<Outcome<PrivateState>> {
     let store = &cluster.store;
+    let reader = store.fresh_since(Instant::now());
     let old_name = prior.map(|it| &it.tenant.name).filter(|it| **it != tenant.name);
     let members: Vec<_> = prior.iter().flat_map(|it| it.tenant.members()).collect();
     let prior = prior.filter(|_| old_name.is_none());
@@ -131,8 +130,6 @@ async fn apply_locked(
     edit.record.set_document::<Tenant>(document);
     edit.record.status.members.extend(members);
     let stored = edit.stored().or(renamed.as_ref());
-    // A tenant without a record has had no repair during that wait, which older records could undo.
-    let reader = store.fresh_since(if stored.is_none() { started } else { Instant::now() });
     let mut shared = or_refuse!(shared_records::read(&reader, tenant, stored).await?);
     loop {
         let converged = converge(cluster, tenant, &shared, &mut edit, operation, givers).await;
