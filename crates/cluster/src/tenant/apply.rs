@@ -134,6 +134,16 @@ async fn apply_locked(
     loop {
         let converged = converge(cluster, tenant, &shared, &mut edit, operation, givers).await;
         let let_go = Box::pin(givers.let_go(cluster, tenant)).await;
+        // A removal of access that began before this tenant had a record has not reached it, and
+        // no repair will while its create is unfinished.
+        if matches!(operation, Operation::Create)
+            && !matches!(converged, Ok(Ok(())))
+            && edit.stored().is_some()
+            && let Err(Error::Outdated(_)) =
+                Box::pin(ensure_current(store, tenant, &shared, &edit)).await
+        {
+            Box::pin(revoke_unless_done(store, &tenant.name, &converged)).await?;
+        }
         or_refuse!(converged?);
         let_go?;
         // Whoever changed a shared record before this tenant's record named it could not know to
