@@ -79,6 +79,17 @@ fn a_list_whose_pages_have_expired_starts_again(scene: &Scene) {
     assert!(proxy.take_seen().iter().any(|request| request.path.contains("continue=more")));
 }
 
+fn a_proxys_404_does_not_pass_for_access_that_is_gone(scene: &Scene) {
+    let root = scene.applied(&team());
+    root.edit("owner@", "next@").run("plan -out plan.bin").exits(0);
+    let proxy = scene.proxy_for(&root);
+    let is_picked = |it: &Seen| {
+        it.path.contains("/v1/networkpolicies?") && it.path.contains("tenancy.tf%2Ftenant%3D")
+    };
+    proxy.treat(when(is_picked, Treatment::Answer(404, "", "not found".into())));
+    root.run("apply plan.bin").fails_with(&["the tenant's networkpolicies could not be read"]);
+}
+
 fn a_crd_that_another_state_is_installing_is_waited_for(scene: &Scene) {
     let root = scene.applied(&team());
     let proxy = scene.proxy_for(&root);
@@ -205,6 +216,7 @@ on_one_cli!(
     a_finalizer_that_holds_a_purge_is_named,
     a_refresh_that_cannot_read_changes_nothing,
     a_list_whose_pages_have_expired_starts_again,
+    a_proxys_404_does_not_pass_for_access_that_is_gone,
     a_crd_that_another_state_is_installing_is_waited_for,
     transient_faults_are_retried_and_lasting_ones_fail,
     a_terminating_namespace_of_the_same_name_is_waited_out,

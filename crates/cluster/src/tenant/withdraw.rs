@@ -298,7 +298,10 @@ impl Look<'_> {
             live.objects.extend(self.or_nothing(id, object).map(|it| (it.id.clone(), it)));
         }
         for (kind, list) in kinds.iter().zip(lists) {
-            if !list.as_ref().is_err_and(Error::is_not_served) {
+            // A proxy's 404 looks the same as that for a kind which the cluster lacks.
+            let is_absent = list.as_ref().is_err_and(Error::is_not_served)
+                && matches!(reader.client().served_kind(kind).await, Ok(None));
+            if !is_absent {
                 let list = self.or_nothing(format!("the tenant's {}", kind.plural), list);
                 live.objects.extend(list.into_iter().map(|it| (it.id.clone(), it)));
             }
