@@ -32,6 +32,9 @@ use self::transport::Transport;
 use crate::connect::Connection;
 use crate::error::{Error, Failure, Result};
 
+/// How long even a very busy API server may take to serve the kind of a new CRD.
+pub(crate) const TIME_TO_SERVE_A_CRD: Duration = Duration::from_secs(30);
+
 /// One API server, as all operations of a process share it. Nothing connects before the first
 /// request.
 pub(crate) struct Endpoint {

@@ -5,10 +5,11 @@ use serde_json::{Value, json};
 use tenancy_core::object::{Kind, Object, ObjectId};
 use tenancy_core::words;
 use tenancy_core::{compare, keys};
+use tokio::time::Instant;
 
-use super::Client;
 use super::paths::{collection_path, managed, object_path};
 use super::transport::{JSON, Request};
+use super::{Client, TIME_TO_SERVE_A_CRD};
 use crate::error::{Failure, Result};
 
 impl Client {
@@ -80,17 +81,17 @@ impl Client {
 
     /// Applies `object` on the server's side. With `force`, it takes fields back from others.
     pub(crate) async fn apply(&self, object: &Object, force: bool) -> Result<()> {
-        // A kind whose CRD has just been made is served within a moment.
-        const LOOKS: usize = 12;
         let request = apply_request(object, force);
-        let mut wait = self.wait();
-        for _ in 1..LOOKS {
+        let (mut wait, started) = (self.wait(), Instant::now());
+        loop {
             match self.send(&request).await {
-                Err(error) if error.is_not_served() => wait.pause(error.to_string()).await?,
+                // Its CRD may have just been made.
+                Err(error) if error.is_not_served() && started.elapsed() < TIME_TO_SERVE_A_CRD => {
+                    wait.pause(error.to_string()).await?;
+                }
                 result => return result.map(drop),
             }
         }
-        self.send(&request).await.map(drop)
     }
 
     /// Sets one annotation of the object `id`. It is no error if the object is gone.

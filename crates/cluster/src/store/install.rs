@@ -296,14 +296,18 @@ pub(crate) async fn until_policies_are_in_force(client: &Client) -> Result<Outco
     }
 }
 
-/// Waits until the API server has accepted `crd`, which takes seconds if it is busy.
-pub(super) async fn until_established(client: &Client, crd: &Object) -> Result<()> {
-    let is_established = |crd: &Object| {
-        let conditions = elements(&crd["status"]["conditions"]);
-        conditions
-            .iter()
-            .any(|condition| condition["type"] == "Established" && condition["status"] == "True")
-    };
+fn has_condition(crd: &Object, name: &str, status: &str) -> bool {
+    let conditions = elements(&crd["status"]["conditions"]);
+    conditions.iter().any(|condition| condition["type"] == name && condition["status"] == status)
+}
+
+/// Whether the API server has neither established `crd` yet, nor refused its names.
+pub(super) fn is_pending(crd: &Object) -> bool {
+    !has_condition(crd, "Established", "True") && !has_condition(crd, "NamesAccepted", "False")
+}
+
+async fn until_established(client: &Client, crd: &Object) -> Result<()> {
+    let is_established = |crd: &Object| has_condition(crd, "Established", "True");
     let mut wait = client.wait();
     let mut seen = Some(crd.clone());
     while !seen.as_ref().is_some_and(is_established) {

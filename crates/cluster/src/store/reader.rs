@@ -13,7 +13,7 @@ use tokio::time::Instant;
 
 use super::snapshot::Index;
 use super::{Store, install};
-use crate::client::{Client, Item, Query, Served};
+use crate::client::{Client, Item, Query, Served, TIME_TO_SERVE_A_CRD};
 use crate::error::Result;
 use crate::memo::lock;
 use crate::tasks::all;
@@ -300,20 +300,20 @@ where
     F: Future<Output = Result<T>>,
 {
     // Of several API servers, one can serve a new CRD a moment after the others.
-    const LOOKS: usize = 8;
+    const LOOKS_ONCE_DECIDED: usize = 8;
     let crd = Kind::CRD.named(&format!("{}.{}", kind.plural, kind.group()));
-    let mut wait = client.wait();
-    for _ in 1..LOOKS {
-        match read().await {
-            Err(error) if error.is_not_served() => match client.get(&crd).await? {
-                Some(crd) => {
-                    install::until_established(client, &crd).await?;
-                    wait.pause(error.to_string()).await?;
-                }
-                None => return Ok(T::default()),
-            },
+    let (mut wait, started) = (client.wait(), Instant::now());
+    let mut looks = 0;
+    loop {
+        let error = match read().await {
+            Err(error) if error.is_not_served() => error,
             result => return result,
+        };
+        let Some(crd) = client.get(&crd).await? else { return Ok(T::default()) };
+        looks += usize::from(!install::is_pending(&crd));
+        if looks == LOOKS_ONCE_DECIDED || started.elapsed() > TIME_TO_SERVE_A_CRD {
+            return Err(error);
         }
+        wait.pause(error.to_string()).await?;
     }
-    read().await
 }
