@@ -62,6 +62,8 @@ fn a_broken_api_service_is_named_and_keeps_no_member_in(scene: &Scene) {
         [false; 2]
     );
     assert_data_intact(scene, "TEAM-prod");
+    // No namespace could be deleted for the next test.
+    scene.kube.delete("APIService/v1.example.org");
 }
 
 fn an_apply_says_what_admission_has_changed(scene: &Scene) {

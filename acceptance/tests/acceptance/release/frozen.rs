@@ -94,7 +94,7 @@ pub fn freeze(scene: &Scene) {
     }
 }
 
-/// Runs reconcile until each tenant has a sheet with a cost.
+/// Runs reconcile until each tenant has a sheet, and one of those has a cost.
 fn start_the_ledger(scene: &Scene, root: &Root<'_>) {
     let kubeconfig = scene.plane().kubeconfig(User::Admin);
     let mut reconcile =
