@@ -281,8 +281,11 @@ pub fn pod_of<'a>(workload: &Object, pods: &'a [Object]) -> Option<&'a Object> {
 /// Objects for `namespace` that each break one rule, by what they try.
 pub fn probes(namespace: &str) -> Vec<(String, Object)> {
     let object = |kind: Kind, body| Object::from_json(kind.within(namespace, "probe"), body);
+    // With a default from one LimitRange, another could refuse the pod, which would pass for a protection.
+    let within_limits = ("/spec/containers/0/resources", json!({ "limits": { "cpu": "100m" } }));
+    let modest = with(modest_pod(), within_limits);
     let pod = |(pointer, value): (&str, Value)| {
-        (format!("{pointer}: {value}"), object(Kind::POD, with(modest_pod(), (pointer, value))))
+        (format!("{pointer}: {value}"), object(Kind::POD, with(modest.clone(), (pointer, value))))
     };
     let tolerations = ("/spec/tolerations", json!([{ "key": "other", "operator": "Exists" }]));
     let mut probes: Vec<_> = liberties().into_iter().chain([tolerations]).map(pod).collect();
