@@ -129,6 +129,7 @@ impl Prospect {
         self.writes.retain(stays);
         self.exposures.retain(|id, _| stays(id));
         self.sleepers.retain(|name| !namespaces.contains(name));
+        self.pool_reach.retain(|name, _| !namespaces.contains(name.as_str()));
     }
 
     /// The namespaces in which anything changes, each with the objects that are written there.

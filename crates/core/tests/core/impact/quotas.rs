@@ -1,6 +1,9 @@
 //! What a plan warns of when a quota or a pool changes.
 
 use serde_json::json;
+use tenancy_core::diff::Writes;
+use tenancy_core::impact::{self, Finding, PolicyChange, Prospect};
+use tenancy_core::source::{Mode, Offline};
 
 use super::{ids, plan, pod_of, warnings};
 use crate::simulation::{Cluster, Config, assert_contains};
@@ -126,4 +129,25 @@ fn a_pool_that_comes_to_count_more_pods_leaves_a_namespace_what_those_use() {
     }
     cluster.apply(&all);
     assert_eq!(cluster.get("ResourceQuota/team-dev/tenancy")["spec"]["hard"]["pods"], "7");
+}
+
+#[test]
+fn a_namespace_that_moves_away_is_not_judged_by_the_pool_that_it_leaves() {
+    let applied = Config::default().namespaces(&["dev", "qa"]).set("quota.scope", "pool");
+    let mut cluster = Cluster::with(&applied);
+    cluster.create("Pod/team-dev/web", pod_of("web"));
+    let prospect = |config: &Config| Prospect::new(Writes::default(), &cluster.plan(config), None);
+    let records = cluster.records(&applied);
+    let strands = |prospect: &Prospect| {
+        let (source, policies) = (cluster.source(&records, Mode::Plan), PolicyChange::default());
+        let judgement = Offline::run(impact::judge(&source, prospect, &policies, applied.now));
+        let mut ids = judgement.unwrap().findings.into_iter().map(|it| Finding::id(&it));
+        ids.any(|id| id == "stranded:Pod/team-dev/web:quota")
+    };
+    let mut whole = prospect(&applied.set("quota.hard", json!({ "pods": "10", "cpu": "8" })));
+    assert!(strands(&whole), "the pod has no CPU request");
+
+    whole.leave_out(&["team-dev".to_owned()].into());
+    whole.extend(prospect(&applied.set("quota.scope", "namespace")));
+    assert!(!strands(&whole));
 }
