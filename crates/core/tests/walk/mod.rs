@@ -115,6 +115,7 @@ pub fn walk(world: &mut dyn World, seed: u64, steps: u64) -> Tally {
     let (mut teams, mut tally) = (Teams::default(), Tally::default());
     let (mut configuration, mut edits) = (applied.clone(), Vec::new());
     let (mut answers, mut settled) = (Answers::default(), None);
+    let mut first_forecast = None;
     let mut wrong_steps = Vec::new();
     while tally.steps < steps {
         if settled.is_none() {
@@ -167,11 +168,13 @@ pub fn walk(world: &mut dyn World, seed: u64, steps: u64) -> Tally {
             println!("  the apply fails");
             tally.failed_applies += 1;
             settled = Some(std::mem::replace(&mut answers, after));
+            first_forecast = Some(forecast);
             continue;
         }
 
         let step = Step {
             forecast: &forecast,
+            first_forecast: first_forecast.as_ref(),
             before: &answers,
             settled: settled.as_ref().unwrap_or(&answers),
             after: &after,
@@ -192,6 +195,7 @@ pub fn walk(world: &mut dyn World, seed: u64, steps: u64) -> Tally {
         }
         tally.add(&step);
         (applied, answers, settled) = (configuration.clone(), after, None);
+        first_forecast = None;
         edits.clear();
     }
     println!("{tally:?}");

@@ -15,6 +15,8 @@ use super::{Finding, Forecast, NextPod};
 /// One apply that has succeeded.
 pub struct Step<'a> {
     pub forecast: &'a Forecast,
+    /// The forecast of the same edits, if their first apply has failed.
+    pub first_forecast: Option<&'a Forecast>,
     pub before: &'a Answers,
     /// The answers before any apply that has failed since the last that succeeded.
     pub settled: &'a Answers,
@@ -207,8 +209,15 @@ impl<'a> Verdict<'a> {
             if self.is_outright(Says::Access, it) {
                 continue;
             }
+            // A failed apply may have moved the namespace and not yet given it the roles of its new
+            // place. The first plan has named those, and this one shows them as drift.
+            let has_moved = Subject { old: settled, new: old, ..it }.changes_place();
+            let first = self.step.first_forecast.filter(|_| has_moved && effect == "loosened");
+            let earlier = first.into_iter().flat_map(|it| &it.findings).filter(|it| it.id == id);
+            let earlier: Vec<_> = earlier.flat_map(|it| &it.items).collect();
             for subject in changed.iter().filter(|it| harmed.contains(it)) {
                 if !named.contains(&subject.as_str())
+                    && !earlier.iter().any(|it| it.ends_with(&format!(" for {subject}")))
                     && !in_others.contains(subject)
                     && !returns(subject)
                 {
