@@ -19,20 +19,22 @@ pub const FOLDERS: [&str; 4] = ["resources", "data-sources", "functions", "list-
 pub fn pages(built: &Path) -> Result<BTreeMap<PathBuf, String>> {
     // Only Terraform prints the schemas of lists and identities.
     let schema = cli::schema(Program::Terraform, built)?;
-    let docs = workspace::root().join("docs");
-    let index = page("tenancy Provider", "provider/provider.tf", &schema["provider"]["block"])?;
+    let [docs, examples] = ["docs", "examples"].map(|folder| workspace::root().join(folder));
+    let example = examples.join("provider/provider.tf");
+    let index = page("tenancy Provider", &example, &schema["provider"]["block"])?;
     let mut pages = BTreeMap::from([(docs.join("index.md"), index)]);
+    let [resources, data_sources, functions, lists] = FOLDERS;
     for (key, folder, title, example) in [
-        ("resource_schemas", FOLDERS[0], "Resource", "resource.tf"),
-        ("data_source_schemas", FOLDERS[1], "Data Source", "data-source.tf"),
-        ("functions", FOLDERS[2], "Function", "function.tf"),
-        ("list_resource_schemas", FOLDERS[3], "List Resource", "list-resource.tfquery.hcl"),
+        ("resource_schemas", resources, "Resource", "resource.tf"),
+        ("data_source_schemas", data_sources, "Data Source", "data-source.tf"),
+        ("functions", functions, "Function", "function.tf"),
+        ("list_resource_schemas", lists, "List Resource", "list-resource.tfquery.hcl"),
     ] {
         for (name, entry) in entries(&schema[key]) {
             let subject = entry.get("block").unwrap_or(entry);
             let (title, example) =
-                (format!("{name} ({title})"), format!("{folder}/{name}/{example}"));
-            let text = if folder == FOLDERS[3] {
+                (format!("{name} ({title})"), examples.join(folder).join(name).join(example));
+            let text = if folder == lists {
                 list_page(&title, &example, subject, &schema["resource_identity_schemas"][name])?
             } else {
                 page(&title, &example, subject)?
@@ -47,10 +49,9 @@ pub fn pages(built: &Path) -> Result<BTreeMap<PathBuf, String>> {
 }
 
 /// The part of a page that ends with its example.
-fn opening(title: &str, example: &str, subject: &Value) -> Result<String> {
-    let path = workspace::root().join("examples").join(example);
-    let example =
-        fs::read_to_string(&path).with_context(|| format!("{title} needs {}", path.display()))?;
+fn opening(title: &str, example: &Path, subject: &Value) -> Result<String> {
+    let example = fs::read_to_string(example)
+        .with_context(|| format!("{title} needs {}", example.display()))?;
     Ok(format!(
         "---\n# Made by `cargo xtask docs`, from the schema and examples/.\n\
          page_title: {title:?}\n---\n\n\
@@ -59,7 +60,7 @@ fn opening(title: &str, example: &str, subject: &Value) -> Result<String> {
     ))
 }
 
-fn list_page(title: &str, example: &str, subject: &Value, identity: &Value) -> Result<String> {
+fn list_page(title: &str, example: &Path, subject: &Value, identity: &Value) -> Result<String> {
     let mut page = opening(title, example, subject)?;
     page.push_str(
         "\nSave that in a file whose name ends in `.tfquery.hcl`, and run `terraform query`. With\n\
@@ -74,7 +75,7 @@ fn list_page(title: &str, example: &str, subject: &Value, identity: &Value) -> R
     Ok(page)
 }
 
-fn page(title: &str, example: &str, subject: &Value) -> Result<String> {
+fn page(title: &str, example: &Path, subject: &Value) -> Result<String> {
     let mut page = opening(title, example, subject)? + "\n## Schema\n";
     if let Some(parameters) = subject["parameters"].as_array() {
         page.push_str("\n| Argument | Description |\n|---|---|\n");
@@ -92,8 +93,7 @@ fn page(title: &str, example: &str, subject: &Value) -> Result<String> {
     } else {
         block(&mut page, "", subject)?;
     }
-    let import = workspace::root().join("examples").join(example).with_file_name("import.sh");
-    if let Ok(import) = fs::read_to_string(import) {
+    if let Ok(import) = fs::read_to_string(example.with_file_name("import.sh")) {
         write!(page, "\n## Import\n\n```shell\n{import}```\n")?;
     }
     Ok(page)
