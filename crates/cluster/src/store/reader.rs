@@ -97,7 +97,9 @@ impl<'a> Reader<'a> {
             }
         }
         let read = self.if_installed(&id.kind, || self.client().get(id));
-        if let Some(time) = self.shares_since.filter(|_| is_record(&id.kind)) {
+        if let Some(time) = self.shares_since
+            && is_record(&id.kind)
+        {
             self.store.shared_reads.objects.get(id, time, read).await
         } else if self.mode == Mode::Apply {
             read.await
@@ -125,12 +127,12 @@ impl<'a> Reader<'a> {
     pub(crate) async fn list(self, query: &Query) -> Result<Vec<Object>> {
         if self.mode == Mode::Apply {
             let read = self.if_installed(&query.kind, || self.client().list(query));
-            return match self.shares_since {
-                Some(time) if is_record(&query.kind) => {
-                    self.store.shared_reads.lists.get(query, time, read).await
-                }
-                _ => read.await,
-            };
+            if let Some(time) = self.shares_since
+                && is_record(&query.kind)
+            {
+                return self.store.shared_reads.lists.get(query, time, read).await;
+            }
+            return read.await;
         }
         let namespace = query.namespace.clone().filter(|_| !self.uses_lists);
         let index = self
