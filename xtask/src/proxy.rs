@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -105,6 +105,26 @@ impl Proxy {
         *lock(&self.shared.rule) = Arc::new(rule);
     }
 
+    /// As [`Self::treat`], and holds back the first request that `is_held` picks until the [`Pause`] ends.
+    pub fn pause_at(
+        &self,
+        is_held: impl Fn(&Seen) -> bool + Send + Sync + 'static,
+        rule: impl Fn(&Seen) -> Treatment + Send + Sync + 'static,
+    ) -> Pause {
+        let (arrive, arrival) = mpsc::channel();
+        let (end, ended) = mpsc::channel();
+        let unused = Mutex::new(Some(ended));
+        self.treat(move |request| {
+            let ended = lock(&unused).take_if(|_| is_held(request));
+            if let Some(ended) = ended {
+                let _ = arrive.send(());
+                let _ = ended.recv();
+            }
+            rule(request)
+        });
+        Pause { arrival, _end: end }
+    }
+
     pub fn pass_all(&self) {
         self.treat(|_| Treatment::Pass);
     }
@@ -117,6 +137,21 @@ impl Proxy {
     /// The requests since the last call.
     pub fn take_seen(&self) -> Vec<Seen> {
         std::mem::take(&mut lock(&self.shared.seen))
+    }
+}
+
+/// Holds back one request, which goes on when this is dropped.
+pub struct Pause {
+    arrival: mpsc::Receiver<()>,
+    _end: mpsc::Sender<()>,
+}
+
+impl Pause {
+    /// Waits for the request, and lets it go on after `work`.
+    pub fn during(self, work: impl FnOnce()) -> Result<()> {
+        self.arrival.recv_timeout(Duration::from_mins(1)).context("the request never came")?;
+        work();
+        Ok(())
     }
 }
 

@@ -1,9 +1,5 @@
 //! `tenancy_workspace`: what its tenants inherit, and its budget.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, mpsc};
-use std::time::Duration;
-
 use acceptance::{Output, Root, Scene, User, on_both_clis, on_one_cli, setting};
 use serde_json::{Value, json};
 use xtask::proxy::Treatment;
@@ -127,26 +123,23 @@ fn whoever_is_removed_during_a_create_that_then_fails_is_out(scene: &Scene) {
     let team = scene.root();
     team.write(&member("ash", "")).edit(r#"["dev"]"#, r#"["dev", "qa"]"#);
     let proxy = scene.proxy_for(&team);
-    let (reached, is_reached) = mpsc::channel();
-    let (go_on, may_go_on) = mpsc::channel::<()>();
-    let (may_go_on, is_paused) = (Mutex::new(may_go_on), AtomicBool::new(false));
     // The create has read the workspace when it pauses, and has written nothing but its lock.
-    proxy.treat(move |request| {
-        let is_on = |path: &str| request.is_write() && request.path.contains(path);
-        if is_on("/workspaces/") && !is_paused.swap(true, Ordering::Relaxed) {
-            reached.send(()).unwrap();
-            may_go_on.lock().unwrap().recv().unwrap();
-        }
-        if is_on("-qa/rolebindings") {
-            return Treatment::status(403, "Forbidden");
-        }
-        Treatment::Pass
-    });
+    let pause = proxy.pause_at(
+        |request| request.is_write() && request.path.contains("/workspaces/"),
+        |request| {
+            if request.is_write() && request.path.contains("-qa/rolebindings") {
+                return Treatment::status(403, "Forbidden");
+            }
+            Treatment::Pass
+        },
+    );
     std::thread::scope(|threads| {
         let create = threads.spawn(|| team.try_apply());
-        is_reached.recv_timeout(Duration::from_mins(1)).unwrap();
-        platform.edit("auditor", "next-auditor").try_apply().exits(0);
-        go_on.send(()).unwrap();
+        pause
+            .during(|| {
+                platform.edit("auditor", "next-auditor").try_apply().exits(0);
+            })
+            .unwrap();
         create.join().unwrap().fails_with(&["RoleBinding/TEAM-ash-qa/"]);
     });
     let bindings = json!(scene.kube.list("RoleBinding/TEAM-ash-dev/", "")).to_string();

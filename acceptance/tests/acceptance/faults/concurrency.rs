@@ -82,23 +82,19 @@ fn a_tenant_that_is_made_while_its_quota_changes_ends_with_the_new_one(scene: &S
     let platform = scene.applied(QUOTA);
     let root = scene.root();
     let proxy = scene.proxy_for(&root);
-    let (reached, is_reached) = std::sync::mpsc::channel();
-    let (go_on, may_go_on) = std::sync::mpsc::channel::<()>();
-    let may_go_on = std::sync::Mutex::new(may_go_on);
     // Pause the tenant's apply when it has read the quota, but has not yet created the record by
     // which the quota's apply could find it.
-    proxy.treat(move |request| {
-        if request.method == "POST" && request.path.contains("/tenants") {
-            reached.send(()).unwrap();
-            may_go_on.lock().unwrap().recv().unwrap();
-        }
-        xtask::proxy::Treatment::Pass
-    });
+    let pause = proxy.pause_at(
+        |request| request.method == "POST" && request.path.contains("/tenants"),
+        |_| xtask::proxy::Treatment::Pass,
+    );
     std::thread::scope(|threads| {
         let create = threads.spawn(|| root.write(&other_tenant("TEAM", DEV)).try_apply());
-        is_reached.recv_timeout(std::time::Duration::from_mins(1)).unwrap();
-        platform.edit("pods = 50", "pods = 60").try_apply().exits(0);
-        go_on.send(()).unwrap();
+        pause
+            .during(|| {
+                platform.edit("pods = 50", "pods = 60").try_apply().exits(0);
+            })
+            .unwrap();
         create.join().unwrap().exits(0);
     });
     assert_eq!(hard(scene, "TEAM-dev")["pods"], "60");
