@@ -36,21 +36,30 @@ macro_rules! on_one_cli {
     };
 }
 
-/// Makes each `fn(&Scene)` a test on each CLI. Those after `in_the_matrix:` are repeated on Terraform only
-/// by `cargo xtask matrix`.
+/// As [`on_one_cli`], for the tests that `cargo xtask test` runs only with `--all` or by name.
+#[macro_export]
+macro_rules! slow {
+    ($($shared:ident),* $(,)? $(; alone: $($alone:ident),+ $(,)?)?) => {
+        mod slow {
+            $($crate::test_on!(Tofu, shared, $shared);)*
+            $($($crate::test_on!(Tofu, alone, $alone);)+)?
+        }
+    };
+}
+
+/// Makes each `fn(&Scene)` a test on each CLI. After `slow_on_terraform:`, the repeat on Terraform is [`slow`].
 #[macro_export]
 macro_rules! on_both_clis {
-    ($($always:ident),* $(,)? $(; in_the_matrix: $($seldom:ident),+ $(,)?)?) => {
+    ($($always:ident),* $(,)? $(; slow_on_terraform: $($seldom:ident),+ $(,)?)?) => {
         mod tofu {
             $($crate::test_on!(Tofu, shared, $always);)*
             $($($crate::test_on!(Tofu, shared, $seldom);)+)?
         }
         mod terraform {
             $($crate::test_on!(Terraform, shared, $always);)*
-            $($($crate::test_on!(
-                #[ignore = "it is a repeat; run `cargo xtask matrix`"]
-                Terraform, shared, $seldom
-            );)+)?
+            $(mod slow {
+                $($crate::test_on!(Terraform, shared, $seldom, super::super::$seldom);)+
+            })?
         }
     };
 }
@@ -58,11 +67,13 @@ macro_rules! on_both_clis {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! test_on {
-    ($(#[$attribute:meta])* $cli:ident, $scene:ident, $test:ident) => {
+    ($cli:ident, $scene:ident, $test:ident) => {
+        $crate::test_on!($cli, $scene, $test, super::$test);
+    };
+    ($cli:ident, $scene:ident, $name:ident, $test:path) => {
         #[test]
-        $(#[$attribute])*
-        fn $test() {
-            super::$test(&$crate::Scene::$scene($crate::Program::$cli));
+        fn $name() {
+            $test(&$crate::Scene::$scene($crate::Program::$cli));
         }
     };
 }

@@ -29,8 +29,11 @@ enum Task {
     },
     /// Stop what `demo --keep` left running.
     Stop,
-    /// Run every test.
+    /// Run the tests but for the slow ones, or all that have a part of a name.
     Test {
+        /// Run the slow tests too.
+        #[arg(long)]
+        all: bool,
         /// Arguments for the test programs, such as a part of a test's name.
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         arguments: Vec<String>,
@@ -133,7 +136,8 @@ fn run(task: Task) -> Result<()> {
     match task {
         Task::Demo { keep } => demo::run(keep),
         Task::Stop => ControlPlane::stop_kept().map(|it| println!("Control planes stopped: {it}")),
-        Task::Test { arguments } => test::run(&arguments, &[]),
+        Task::Test { all: false, arguments } if arguments.is_empty() => test::quick(),
+        Task::Test { arguments, .. } => test::run(&arguments, &[]),
         #[cfg(target_os = "linux")]
         Task::Node { shell: true, .. } => shell::run(),
         #[cfg(target_os = "linux")]

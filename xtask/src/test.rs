@@ -12,6 +12,11 @@ pub fn run(arguments: &[impl AsRef<OsStr>], settings: &[(&str, &str)]) -> Result
     workspace::run(prepared(settings)?.arg("--").args(arguments))
 }
 
+/// Runs the tests, but not the slow ones, which are in modules named `slow`.
+pub fn quick() -> Result<()> {
+    run(&["--skip", "::slow::"], &[])
+}
+
 /// `cargo test`, once all that it needs is there.
 fn prepared(settings: &[(&str, &str)]) -> Result<Command> {
     for program in Program::FOR_TESTS {
@@ -73,7 +78,7 @@ pub fn with_argocd() -> Result<()> {
     workspace::run(unshare.current_dir(workspace::root()).env("TENANCY_TEST_ISOLATED", "1"))
 }
 
-/// Runs all tests, with the repeats on Terraform, on the oldest supported versions and on the newest.
+/// Runs all tests, the slow ones too, on the oldest supported versions and on the newest.
 /// The CLI and Kubernetes interact only through the provider, so the two mixed rows run only the tenant lifecycle tests.
 pub fn matrix(arguments: &[String]) -> Result<()> {
     let kubernetes = [("KUBERNETES", "1.30.3")];
@@ -86,13 +91,7 @@ pub fn matrix(arguments: &[String]) -> Result<()> {
         (clis.into(), subset),
         (Vec::new(), arguments),
     ];
-    let outcomes = rows.map(|(settings, arguments)| {
-        let mut results = vec![run(arguments, &settings)];
-        if arguments.is_empty() {
-            results.push(run(&["::terraform::", "--ignored"], &settings));
-        }
-        (results.iter().all(Result::is_ok), settings)
-    });
+    let outcomes = rows.map(|(settings, arguments)| (run(arguments, &settings).is_ok(), settings));
     for (passed, settings) in &outcomes {
         let version = |name, program: Program| {
             settings

@@ -103,7 +103,7 @@ fn a_recreated_namespace_is_not_the_tenants(scene: &Scene) {
 }
 
 on_both_clis!(
-    ; in_the_matrix: a_namespace_moves_between_tenants_in_one_apply,
+    ; slow_on_terraform: a_namespace_moves_between_tenants_in_one_apply,
     a_move_with_one_resource_at_a_time_is_refused_at_plan,
 );
 on_one_cli!(

@@ -92,7 +92,7 @@ fn a_missing_quota_stops_the_apply_before_any_write(scene: &Scene) {
 }
 
 on_both_clis!(
-    ; in_the_matrix: bad_quantities_and_keys_are_named_with_their_fix,
+    ; slow_on_terraform: bad_quantities_and_keys_are_named_with_their_fix,
     bad_names_are_refused_by_their_rule,
     a_reference_to_no_namespace_and_a_misspelt_argument_are_errors,
 );

@@ -119,7 +119,7 @@ fn a_binding_that_was_made_again_with_another_role_is_replaced(scene: &Scene) {
     assert!(!owner(scene).can("update", QUOTA));
 }
 
-on_both_clis!(; in_the_matrix: drift_outlasts_a_refresh_only_apply);
+on_both_clis!(; slow_on_terraform: drift_outlasts_a_refresh_only_apply);
 on_one_cli!(
     hand_edits_are_named_and_repaired,
     only_our_own_metadata_counts,

@@ -195,7 +195,7 @@ fn bad_input_fails_at_plan_at_its_attribute(scene: &Scene) {
     .fails_with(&[expires, "has no time zone"]);
 }
 
-on_both_clis!(; in_the_matrix: bad_input_fails_at_plan_at_its_attribute);
+on_both_clis!(; slow_on_terraform: bad_input_fails_at_plan_at_its_attribute);
 on_one_cli!(
     production_has_its_own_members_quota_registry_and_traffic,
     it_holds_for_drift_shared_quotas_and_all_that_reads_a_tenant,

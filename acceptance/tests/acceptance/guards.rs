@@ -1,6 +1,6 @@
 //! The guards on destroy, the deletion queue, and the commands that tidy up.
 
-use acceptance::{Root, Scene, User, on_both_clis, on_one_cli};
+use acceptance::{Root, Scene, User, on_both_clis, on_one_cli, slow};
 use serde_json::{Value, json};
 use xtask::proxy::Treatment;
 
@@ -211,12 +211,12 @@ fn status_shows_what_is_left_over_and_it_can_be_cleared(scene: &Scene) {
     scene.applied_by_admin(&team());
 }
 
-on_both_clis!(; in_the_matrix: a_protected_tenant_cannot_be_destroyed_or_replaced);
+on_both_clis!(; slow_on_terraform: a_protected_tenant_cannot_be_destroyed_or_replaced);
 on_one_cli!(
     what_was_created_once_counts_when_the_tenant_has_written_to_it,
     a_purge_only_if_empty_lists_what_is_there_and_deletes_nothing;
     alone: the_platforms_rules_outlast_their_own_destroy,
     what_a_template_left_in_a_released_namespace_does_not_count,
     a_purge_waits_for_approval,
-    status_shows_what_is_left_over_and_it_can_be_cleared,
 );
+slow!(; alone: status_shows_what_is_left_over_and_it_can_be_cleared);

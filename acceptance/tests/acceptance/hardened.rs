@@ -3,7 +3,7 @@
 
 use std::fs;
 
-use acceptance::{Kube, Root, Scene, eventually, on_one_cli};
+use acceptance::{Kube, Root, Scene, eventually, slow};
 use serde_json::{Value, json};
 use xtask::workspace;
 
@@ -249,4 +249,4 @@ fn it_meets_all_23_benchmarks(scene: &Scene) {
     }
 }
 
-on_one_cli!(; alone: it_meets_all_23_benchmarks);
+slow!(; alone: it_meets_all_23_benchmarks);

@@ -131,7 +131,7 @@ fn a_change_that_reaches_no_object_is_said_to_have_no_effect(scene: &Scene) {
         .warns(&["TemplateInstance/TEAM has no effect so far"]);
 }
 
-on_both_clis!(; in_the_matrix: a_rename_warns_of_what_it_strands_and_purges);
+on_both_clis!(; slow_on_terraform: a_rename_warns_of_what_it_strands_and_purges);
 on_one_cli!(
     a_change_that_reaches_no_object_is_said_to_have_no_effect,
     a_preview_that_goes_between_the_plan_that_lists_it_and_the_apply_is_not_made_anew,

@@ -99,6 +99,6 @@ resource "tenancy_policy" "p" {
 
 on_both_clis!(
     an_imported_tenant_plans_nothing;
-    in_the_matrix: generated_configuration_is_whole_and_may_purge,
+    slow_on_terraform: generated_configuration_is_whole_and_may_purge,
 );
 on_one_cli!(creating_what_exists_shows_the_import_block,);

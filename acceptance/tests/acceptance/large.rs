@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use acceptance::{Program, Scene, on_one_cli};
+use acceptance::{Program, Scene, slow};
 use serde_json::json;
 use xtask::proxy::{Seen, Treatment};
 
@@ -111,4 +111,4 @@ fn twelve_thousand_objects_come_and_go_and_sixteen_thousand_are_refused_at_plan(
     root.destroy();
 }
 
-on_one_cli!(a_member_goes_before_templates_are_read_and_the_lock_outlasts_them);
+slow!(a_member_goes_before_templates_are_read_and_the_lock_outlasts_them);

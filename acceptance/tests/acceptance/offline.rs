@@ -39,5 +39,5 @@ fn drift_hides_free_text_and_offline_neither_reads_nor_writes(scene: &Scene) {
     root.run("apply -auto-approve -refresh=false").fails_with(&offline);
 }
 
-on_both_clis!(; in_the_matrix: the_example_tests_a_module_without_a_cluster);
+on_both_clis!(; slow_on_terraform: the_example_tests_a_module_without_a_cluster);
 on_one_cli!(drift_hides_free_text_and_offline_neither_reads_nor_writes,);

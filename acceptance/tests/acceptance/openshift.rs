@@ -1,6 +1,6 @@
 //! The requests that OpenShift's own components make, replayed against a plain API server.
 
-use acceptance::{Kube, Scene, eventually, on_one_cli};
+use acceptance::{Kube, Scene, eventually, slow};
 use serde_json::{Value, json};
 use xtask::proxy::Treatment;
 
@@ -154,4 +154,4 @@ fn its_components_work_and_give_an_owner_no_way_round(scene: &Scene) {
     assert_eq!(data(scene, "ConfigMap/TEAM-dev/ca"), injection["data"]);
 }
 
-on_one_cli!(; alone: its_components_work_and_give_an_owner_no_way_round);
+slow!(; alone: its_components_work_and_give_an_owner_no_way_round);

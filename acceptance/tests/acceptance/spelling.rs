@@ -181,7 +181,7 @@ fn a_value_of_megabytes_reaches_the_provider_and_is_refused_for_its_size(scene: 
 on_both_clis!(
     state_keeps_the_spelling_of_quantities,
     anything_can_be_unknown_at_plan;
-    in_the_matrix: omitted_null_and_empty_collections_give_no_diff,
+    slow_on_terraform: omitted_null_and_empty_collections_give_no_diff,
     the_order_of_users_does_not_matter,
     a_value_of_megabytes_reaches_the_provider_and_is_refused_for_its_size,
 );

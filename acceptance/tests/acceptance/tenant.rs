@@ -197,7 +197,7 @@ fn the_plan_role_cannot_write_or_read_secrets(scene: &Scene) {
     }
 }
 
-on_both_clis!(; in_the_matrix: an_apply_without_changes_writes_nothing);
+on_both_clis!(; slow_on_terraform: an_apply_without_changes_writes_nothing);
 on_one_cli!(
     namespaces_get_their_metadata_in_order_of_precedence,
     a_change_of_members_really_changes_access,

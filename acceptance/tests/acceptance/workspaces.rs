@@ -1,6 +1,6 @@
 //! `tenancy_workspace`: what its tenants inherit, and its budget.
 
-use acceptance::{Output, Root, Scene, User, on_both_clis, on_one_cli, setting};
+use acceptance::{Output, Root, Scene, User, on_both_clis, on_one_cli, setting, slow};
 use serde_json::{Value, json};
 use xtask::proxy::Treatment;
 
@@ -212,10 +212,10 @@ fn many_states_that_apply_at_once_never_pass_a_budget(scene: &Scene) {
     assert_eq!([namespaces.len() as u64, refused.len() as u64], [room, count - room]);
 }
 
-on_both_clis!(; in_the_matrix: it_is_inherited_read_back_imported_and_outlives_its_destroy);
+on_both_clis!(; slow_on_terraform: it_is_inherited_read_back_imported_and_outlives_its_destroy);
 on_one_cli!(
     a_move_takes_the_old_workspaces_access_away_even_if_it_then_fails,
     whoever_is_removed_during_a_create_that_then_fails_is_out,
     no_tenant_and_no_shared_quota_passes_the_budget,
-    many_states_that_apply_at_once_never_pass_a_budget,
 );
+slow!(many_states_that_apply_at_once_never_pass_a_budget);

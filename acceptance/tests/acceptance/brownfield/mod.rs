@@ -7,7 +7,7 @@ mod diff;
 
 use std::collections::BTreeSet;
 
-use acceptance::{Program, Root, Scene, User, eventually, setting};
+use acceptance::{Program, Root, Scene, User, eventually, setting, slow};
 use rand::RngExt;
 use serde_json::{Value, json};
 
@@ -50,9 +50,7 @@ fn discover_changes_nothing_and_plans_name_exactly_what_they_strand() {
     plans_name_what_they_strand(scene, &root, &cluster, &hcl, dice);
 }
 
-#[test]
-fn discover_writes_team_files_that_change_nothing() {
-    let scene = &Scene::alone(Program::Tofu);
+fn discover_writes_team_files_that_change_nothing(scene: &Scene) {
     let cluster = Generated::new(
         &scene.kube,
         setting("NAMESPACES", 10),
@@ -196,3 +194,5 @@ fn plans_name_what_they_strand(
         eventually(&what, || cluster.stranded() == stranded);
     }
 }
+
+slow!(; alone: discover_writes_team_files_that_change_nothing);

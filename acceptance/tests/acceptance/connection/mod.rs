@@ -187,7 +187,7 @@ fn a_state_works_with_its_own_cluster_only(scene: &Scene) {
 }
 
 on_both_clis!(
-    ; in_the_matrix: nothing_is_guessed,
+    ; slow_on_terraform: nothing_is_guessed,
     a_cluster_and_its_tenants_can_come_from_one_apply,
 );
 on_one_cli!(

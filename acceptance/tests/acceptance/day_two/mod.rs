@@ -6,7 +6,7 @@ mod reports;
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use acceptance::{Scene, on_one_cli};
+use acceptance::{Scene, slow};
 use serde_json::json;
 
 use crate::fixtures::{DEV_AND_PROD, other_tenant, tenant};
@@ -63,4 +63,4 @@ fn reports_schedules_and_metrics(scene: &Scene) {
     reports::a_deleted_namespace_is_not_uncapped(scene, &root);
 }
 
-on_one_cli!(; alone: reports_schedules_and_metrics);
+slow!(; alone: reports_schedules_and_metrics);

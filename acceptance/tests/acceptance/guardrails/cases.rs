@@ -1,7 +1,7 @@
 //! Edge cases of each guardrail. Each object goes to both the API server and the evaluator, which
 //! must agree.
 
-use acceptance::{Kube, Scene, eventually, on_one_cli};
+use acceptance::{Kube, Scene, eventually, on_one_cli, slow};
 use serde_json::{Value, json};
 
 use super::fixture::{Fixture, merge};
@@ -372,16 +372,17 @@ fn bad_rules_fail_the_plan_even_on_update(scene: &Scene) {
 }
 
 on_one_cli!(
-    a_registry_or_a_path_matches_whole_segments,
     a_forbidden_image_has_nowhere_to_hide,
     a_tighter_rule_judges_only_what_changes,
     a_pod_without_an_account_runs_as_default,
     a_sandboxed_runtime_can_be_required,
-    hosts_are_compared_as_written,
     warn_and_audit_admit_but_the_port_switches_always_deny,
-
     bad_rules_fail_the_plan_even_on_update;
     alone: classes_have_three_states_of_rbac,
-    a_storage_class_counts_however_it_is_asked_for,
+);
+slow!(
+    a_registry_or_a_path_matches_whole_segments,
+    hosts_are_compared_as_written;
+    alone: a_storage_class_counts_however_it_is_asked_for,
     default_classes_reach_pods_and_ingresses_but_not_templates,
 );

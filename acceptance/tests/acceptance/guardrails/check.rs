@@ -109,5 +109,5 @@ fn a_plan_is_checked_against_what_runs(scene: &Scene) {
         .says("`image_registries` of tenancy_tenant.team is not known until apply");
 }
 
-on_both_clis!(; in_the_matrix: a_plan_is_checked_against_what_runs);
+on_both_clis!(; slow_on_terraform: a_plan_is_checked_against_what_runs);
 on_one_cli!(the_rules_can_come_from_a_record_or_the_cluster);

@@ -1,6 +1,6 @@
 //! `gateways`, and the host rules on listeners.
 
-use acceptance::{Scene, User, on_one_cli};
+use acceptance::{Scene, User, slow};
 use serde_json::{Value, json};
 
 use super::define_routes;
@@ -92,4 +92,4 @@ fn routes_join_only_the_tenants_own_gateways_and_the_listed_ones(scene: &Scene) 
     }
 }
 
-on_one_cli!(routes_join_only_the_tenants_own_gateways_and_the_listed_ones);
+slow!(routes_join_only_the_tenants_own_gateways_and_the_listed_ones);

@@ -1,7 +1,7 @@
 //! The admission policies do not grow in number with the tenants, cope with the longest lists, and
 //! are never silently missing.
 
-use acceptance::{Program, Scene, User, on_one_cli, setting};
+use acceptance::{Program, Scene, User, setting, slow};
 use serde_json::json;
 
 use super::workload;
@@ -100,7 +100,7 @@ fn a_cluster_that_cannot_enforce_them_gets_no_tenant() {
     }
 }
 
-on_one_cli!(
+slow!(
     the_longest_list_holds_against_the_largest_pod;
-    alone: many_tenants_have_the_policies_of_one_and_get_a_rule_from_one_block
+    alone: many_tenants_have_the_policies_of_one_and_get_a_rule_from_one_block,
 );

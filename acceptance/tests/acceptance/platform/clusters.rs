@@ -1,6 +1,6 @@
 //! Many clusters from one root, and OpenShift's Groups.
 
-use acceptance::{Scene, User, on_one_cli};
+use acceptance::{Scene, User, on_one_cli, slow};
 use serde_json::json;
 
 use crate::fixtures::{hard, tenant};
@@ -66,4 +66,5 @@ fn the_users_of_openshift_groups_get_sandboxes(scene: &Scene) {
     assert!(scene.kube.as_user("sso:qa", &[]).can("create", "Pod/TEAM-sso-qa-sandbox/"));
 }
 
-on_one_cli!(one_root_serves_two_clusters, the_users_of_openshift_groups_get_sandboxes);
+on_one_cli!(the_users_of_openshift_groups_get_sandboxes);
+slow!(one_root_serves_two_clusters);

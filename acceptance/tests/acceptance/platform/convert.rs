@@ -1,6 +1,6 @@
 //! What `tenancy convert` prints applies, and means what MTO's objects meant.
 
-use acceptance::{Scene, User, on_one_cli};
+use acceptance::{Scene, User, on_one_cli, slow};
 use serde_json::json;
 use xtask::workspace;
 
@@ -118,7 +118,5 @@ fn any_text_stays_text_in_the_hcl(scene: &Scene) {
     }
 }
 
-on_one_cli!(
-    any_text_stays_text_in_the_hcl;
-    alone: a_platform_on_mto_converts_applies_and_plans_empty
-);
+on_one_cli!(any_text_stays_text_in_the_hcl);
+slow!(; alone: a_platform_on_mto_converts_applies_and_plans_empty);

@@ -1,6 +1,6 @@
 //! From hashicorp/kubernetes, and back.
 
-use acceptance::{Program, Scene, User, built, on_one_cli};
+use acceptance::{Program, Scene, User, built, slow};
 
 use crate::fixtures::{assert_data_intact, put_data};
 
@@ -48,4 +48,4 @@ fn the_namespace_stays_the_same_there_and_back(scene: &Scene) {
     );
 }
 
-on_one_cli!(the_namespace_stays_the_same_there_and_back,);
+slow!(the_namespace_stays_the_same_there_and_back);

@@ -1,6 +1,6 @@
 //! The objects of the `reconcile` block, and what plans and `tenancy verify` say of reconcile. `node` runs its pods.
 
-use acceptance::{Output, Root, Scene, User, eventually, on_one_cli};
+use acceptance::{Output, Root, Scene, User, eventually, on_one_cli, slow};
 use serde_json::json;
 
 use super::watcher::deploy;
@@ -106,7 +106,5 @@ fn verify_names_what_the_configuration_needs_and_the_cluster_lacks(scene: &Scene
         .says("Run it with the role `tenancy-apply`");
 }
 
-on_one_cli!(;
-    alone: its_rights_follow_the_tenants_of_any_state_and_it_goes_with_the_last,
-    verify_names_what_the_configuration_needs_and_the_cluster_lacks,
-);
+on_one_cli!(; alone: its_rights_follow_the_tenants_of_any_state_and_it_goes_with_the_last);
+slow!(; alone: verify_names_what_the_configuration_needs_and_the_cluster_lacks);

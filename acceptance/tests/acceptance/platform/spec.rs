@@ -133,6 +133,6 @@ fn a_spec_need_not_be_known_at_plan(scene: &Scene) {
 
 on_both_clis!(
     a_spec_need_not_be_known_at_plan;
-    in_the_matrix: from_blocks_to_spec_nothing_changes_and_only_a_new_meaning_is_planned,
+    slow_on_terraform: from_blocks_to_spec_nothing_changes_and_only_a_new_meaning_is_planned,
 );
 on_one_cli!(an_error_names_the_teams_file_and_line, all_that_reads_a_tenant_reads_its_spec);

@@ -41,4 +41,4 @@ fn it_reads_strictly_and_keeps_text_as_written(scene: &Scene) {
     ]);
 }
 
-on_both_clis!(; in_the_matrix: it_reads_strictly_and_keeps_text_as_written);
+on_both_clis!(; slow_on_terraform: it_reads_strictly_and_keeps_text_as_written);

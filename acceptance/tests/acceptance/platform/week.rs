@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use acceptance::{Output, Program, Root, Scene, User, on_one_cli};
+use acceptance::{Output, Program, Root, Scene, User, on_one_cli, slow};
 use serde_json::json;
 
 use xtask::workspace;
@@ -222,5 +222,6 @@ fn production_and_the_rest_come_from_the_same_files(scene: &Scene) {
 
 on_one_cli!(
     a_teams_file_cannot_loosen_the_platforms_rules,
-    production_and_the_rest_come_from_the_same_files;
-    alone: a_platform_teams_week);
+    production_and_the_rest_come_from_the_same_files,
+);
+slow!(; alone: a_platform_teams_week);

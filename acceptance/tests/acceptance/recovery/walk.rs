@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use acceptance::{Backup, Root, Scene, on_one_cli, setting};
+use acceptance::{Backup, Root, Scene, setting, slow};
 use rand::prelude::*;
 use serde_json::{Value, json};
 
@@ -225,4 +225,4 @@ fn every_step_of_a_random_walk_ends_safe_and_without_drift(scene: &Scene) {
     }
 }
 
-on_one_cli!(every_step_of_a_random_walk_ends_safe_and_without_drift);
+slow!(every_step_of_a_random_walk_ends_safe_and_without_drift);

@@ -138,5 +138,5 @@ fn from_the_package_the_command_runs_by_itself_and_as_a_plugin_of_kubectl() {
 
 on_both_clis!(
     from_the_package_through_a_registry;
-    in_the_matrix: by_itself_with_no_cli_configuration,
+    slow_on_terraform: by_itself_with_no_cli_configuration,
 );

@@ -5,7 +5,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
-use acceptance::{Kube, Root, Scene, on_one_cli, setting};
+use acceptance::{Kube, Root, Scene, on_one_cli, setting, slow};
 use rand::prelude::*;
 use serde_json::{Value, json};
 use tenancy_core::object::elements;
@@ -249,9 +249,7 @@ fn whoever_is_removed_during_half_a_rename_is_out_under_both_names(scene: &Scene
 
 on_one_cli!(
     a_rename_has_no_gap,
-    a_split_has_no_gap,
-    a_merge_has_no_gap,
-    half_a_merge_has_no_gap_and_is_finished,
     half_a_rename_can_be_taken_back,
-    whoever_is_removed_during_half_a_rename_is_out_under_both_names
+    whoever_is_removed_during_half_a_rename_is_out_under_both_names,
 );
+slow!(a_split_has_no_gap, a_merge_has_no_gap, half_a_merge_has_no_gap_and_is_finished,);

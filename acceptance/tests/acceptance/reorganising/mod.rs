@@ -234,7 +234,7 @@ fn a_rename_needs_no_room_in_the_budget(scene: &Scene) {
     assert_eq!(allocations, json!({ "TEAM-new": { "pods": "100" } }));
 }
 
-on_both_clis!(; in_the_matrix: a_rename_keeps_all_but_the_name);
+on_both_clis!(; slow_on_terraform: a_rename_keeps_all_but_the_name);
 on_one_cli!(
     a_rename_at_another_address_asks_for_a_moved_block,
     a_namespace_stays_with_its_tenant_until_the_next_adopts_it,

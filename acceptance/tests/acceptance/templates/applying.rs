@@ -1,6 +1,6 @@
 //! Where a template is applied, when it is pruned, and whose objects it leaves alone.
 
-use acceptance::{Scene, on_one_cli};
+use acceptance::{Scene, on_one_cli, slow};
 use serde_json::json;
 
 use super::{DEPLOYMENT, SETTINGS, data, team_with, template, using};
@@ -283,12 +283,14 @@ fn four_states_converge_in_any_order(scene: &Scene) {
 
 on_one_cli!(
     versions_stand_side_by_side_and_go_with_their_last_user,
-    an_instance_follows_its_selector_across_tenants,
-    without_sync_an_object_is_created_once,
     what_leaves_is_pruned_but_a_claim_only_on_request,
     another_owners_object_is_never_taken_over,
     a_templated_object_is_held_to_the_guardrails_at_plan,
-    a_quota_on_the_templates_own_kind_is_waited_out; alone:
-    a_kind_can_come_in_the_same_apply,
-    four_states_converge_in_any_order,
+    a_quota_on_the_templates_own_kind_is_waited_out;
+    alone: a_kind_can_come_in_the_same_apply,
+);
+slow!(
+    an_instance_follows_its_selector_across_tenants,
+    without_sync_an_object_is_created_once;
+    alone: four_states_converge_in_any_order,
 );

@@ -1,6 +1,6 @@
 //! A template that cannot be applied blocks neither other tenants nor the rest of its own tenant.
 
-use acceptance::{Scene, User, on_one_cli};
+use acceptance::{Scene, User, on_one_cli, slow};
 use serde_json::json;
 
 use super::helm::write_chart;
@@ -62,6 +62,6 @@ fn rbac_learns_a_kind_that_a_template_in_use_gains(scene: &Scene) {
 
 on_one_cli!(
     what_the_server_rejects_is_fixed_by_the_tenant_in_the_same_apply,
-    members_go_and_limits_are_repaired_all_the_same;
-    alone: rbac_learns_a_kind_that_a_template_in_use_gains,
+    members_go_and_limits_are_repaired_all_the_same,
 );
+slow!(; alone: rbac_learns_a_kind_that_a_template_in_use_gains);

@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 
-use acceptance::{Program, Root, Scene, User, on_one_cli};
+use acceptance::{Program, Root, Scene, User, on_one_cli, slow};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
 
@@ -274,8 +274,8 @@ fn a_chart_is_the_same_however_many_namespaces_get_it(scene: &Scene) {
 on_one_cli!(
     a_chart_is_the_same_however_many_namespaces_get_it,
     a_chart_comes_out_as_with_helm_install,
-    a_random_value_is_made_afresh_or_named_when_its_inputs_change,
     a_chart_with_random_values_does_not_drift,
     a_chart_can_come_from_a_repository,
     a_go_template_has_the_parameters_and_helms_functions,
 );
+slow!(a_random_value_is_made_afresh_or_named_when_its_inputs_change);

@@ -86,5 +86,5 @@ fn a_secret_in_plain_manifests_is_an_error(scene: &Scene) {
         .fails_with(&["move it to `sensitive_manifests`"]);
 }
 
-on_both_clis!(; in_the_matrix: a_secret_in_plain_manifests_is_an_error);
+on_both_clis!(; slow_on_terraform: a_secret_in_plain_manifests_is_an_error);
 on_one_cli!(a_canary_shows_nowhere,);
