@@ -10,7 +10,9 @@ use tenancy_core::expression::{Bindings, Expression};
 use tenancy_core::field_path::FieldPattern;
 use tenancy_core::guardrail::blocks::image_registries::registry_of;
 use tenancy_core::guardrail::{ClusterDefaults, Rules, evaluate};
-use tenancy_core::ledger::{Ledger, Sheet};
+use tenancy_core::ledger::{Ledger, Month, Sheet};
+use tenancy_core::metering::measured::SeriesLabel;
+use tenancy_core::report::reach::Destination;
 use tenancy_core::manifest::flatten;
 use tenancy_core::model::{Arguments, Spec, Template};
 use tenancy_core::object::{Kind, Object};
@@ -23,7 +25,7 @@ use tenancy_core::report::discover::{self, Conventions, Grouping, Inventory};
 use tenancy_core::resolve::{Inherited, TenantRules};
 use tenancy_core::schedule::{Cron, Occurrence, TimeZone};
 use tenancy_core::team_file::{Options, Reader};
-use tenancy_core::template::TemplateUse;
+use tenancy_core::template::{HelmIgnore, TemplateUse};
 use tenancy_core::time::{Deadline, Lifetime};
 use tenancy_core::yaml::{self, Scalars};
 use tenancy_plugin::Type;
@@ -31,7 +33,7 @@ use tenancy_plugin::codec::msgpack;
 
 pub type Target = fn(&[u8]);
 
-pub const TARGETS: [(&str, Target); 10] = [
+pub const TARGETS: [(&str, Target); 12] = [
     ("wire", wire),
     ("quantity", quantity),
     ("image", image),
@@ -42,6 +44,8 @@ pub const TARGETS: [(&str, Target); 10] = [
     ("cluster", cluster),
     ("team-file", team_file),
     ("sheet", sheet),
+    ("arguments", arguments),
+    ("helmignore", helmignore),
 ];
 
 /// Whatever decodes can be sent back, and then stays the same.
@@ -238,6 +242,40 @@ fn sheet(bytes: &[u8]) {
         assert!((0.0..=100.0).contains(&bill.coverage(&line.missing)));
     }
     bill.caveats();
+}
+
+/// An argument of `tenancy reach` or `tenancy cost` is refused, or is printed as it was meant. A
+/// label's value stays one string in PromQL.
+fn arguments(bytes: &[u8]) {
+    let text = String::from_utf8_lossy(bytes);
+    if let Ok(Destination { place, port }) = text.parse() {
+        assert_eq!(place.to_string().parse(), Ok(place));
+        assert!(port.is_none_or(|it| it.parts().1 > 0 && it.parts().1 == it.parts().2));
+    }
+    if let Ok(month) = text.parse::<Month>() {
+        assert_eq!(month.to_string().parse(), Ok(month));
+        assert_eq!(month.previous().span().end, month.span().start);
+    }
+    if let Ok(label) = text.parse::<SeriesLabel>() {
+        let matcher = label.to_string();
+        let (name, quoted) = matcher.split_once('=').expect("a matcher");
+        let value: String = serde_json::from_str(quoted).expect("one string");
+        assert_eq!(format!("{name}={value}"), text);
+    }
+}
+
+/// A `.helmignore` is refused with its line, or a comment at its end changes nothing.
+fn helmignore(bytes: &[u8]) {
+    let commented = HelmIgnore::parse(&[bytes, b"\n# *"].concat());
+    match HelmIgnore::parse(bytes) {
+        Err(error) => assert!(error.starts_with("line "), "{error}"),
+        Ok(rules) => {
+            let commented = commented.expect("a comment is valid");
+            for (path, is_folder) in [("values.yaml", false), ("templates/tests", true)] {
+                assert_eq!(rules.ignores(path, is_folder), commented.ignores(path, is_folder));
+            }
+        }
+    }
 }
 
 #[test]
