@@ -110,6 +110,15 @@ impl<'a> Verdict<'a> {
         self.step.forecast.findings.iter().find(|it| it.id == id)
     }
 
+    /// The finding `id` of the first plan, if its apply has moved the namespace and then failed. The
+    /// objects that the namespace has yet to get or lose in its new place are drift in the next plan.
+    fn in_first_plan(&self, id: &str, it: Subject<'a>) -> Option<&'a Finding> {
+        if !(Subject { old: it.settled, new: it.old, ..it }).changes_place() {
+            return None;
+        }
+        self.step.first_forecast?.findings.iter().find(|it| it.id == id)
+    }
+
     fn starting_with(&self, prefix: String) -> impl Iterator<Item = &'a Finding> + use<'a> {
         self.step.forecast.findings.iter().filter(move |it| it.id.starts_with(&prefix))
     }
@@ -209,12 +218,8 @@ impl<'a> Verdict<'a> {
             if self.is_outright(Says::Access, it) {
                 continue;
             }
-            // A failed apply may have moved the namespace and not yet given it the roles of its new
-            // place. The first plan has named those, and this one shows them as drift.
-            let has_moved = Subject { old: settled, new: old, ..it }.changes_place();
-            let first = self.step.first_forecast.filter(|_| has_moved && effect == "loosened");
-            let earlier = first.into_iter().flat_map(|it| &it.findings).filter(|it| it.id == id);
-            let earlier: Vec<_> = earlier.flat_map(|it| &it.items).collect();
+            let earlier = self.in_first_plan(&id, it).filter(|_| effect == "loosened");
+            let earlier: Vec<_> = earlier.into_iter().flat_map(|it| &it.items).collect();
             for subject in changed.iter().filter(|it| harmed.contains(it)) {
                 if !named.contains(&subject.as_str())
                     && !earlier.iter().any(|it| it.ends_with(&format!(" for {subject}")))
@@ -374,11 +379,9 @@ impl<'a> Verdict<'a> {
                 "quota" => !self.is_outright(Says::Caps, it),
                 _ => must_be_named,
             };
-            self.expect(
-                &format!("loosened:{name}:{aspect}"),
-                is_lost(old),
-                must_be_named && is_harm(is_lost),
-            );
+            let id = format!("loosened:{name}:{aspect}");
+            let was_named = self.in_first_plan(&id, it).is_some();
+            self.expect(&id, is_lost(old), must_be_named && is_harm(is_lost) && !was_named);
         }
 
         let prefix = format!("loosened:{name}:");
