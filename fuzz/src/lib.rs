@@ -11,9 +11,8 @@ use tenancy_core::field_path::FieldPattern;
 use tenancy_core::guardrail::blocks::image_registries::registry_of;
 use tenancy_core::guardrail::{ClusterDefaults, Rules, evaluate};
 use tenancy_core::ledger::{Ledger, Month, Sheet};
-use tenancy_core::metering::measured::SeriesLabel;
-use tenancy_core::report::reach::Destination;
 use tenancy_core::manifest::flatten;
+use tenancy_core::metering::measured::SeriesLabel;
 use tenancy_core::model::{Arguments, Spec, Template};
 use tenancy_core::object::{Kind, Object};
 use tenancy_core::pattern::Pattern;
@@ -21,7 +20,8 @@ use tenancy_core::policy::{Place, Policies};
 use tenancy_core::quantity::Quantity;
 use tenancy_core::report::bill::Bill;
 use tenancy_core::report::cost;
-use tenancy_core::report::discover::{self, Conventions, Grouping, Inventory};
+use tenancy_core::report::discover::{self, Conventions, Inventory, TeamKey};
+use tenancy_core::report::reach::Destination;
 use tenancy_core::resolve::{Inherited, TenantRules};
 use tenancy_core::schedule::{Cron, Occurrence, TimeZone};
 use tenancy_core::team_file::{Options, Reader};
@@ -199,7 +199,7 @@ fn cluster(bytes: &[u8]) {
         inventory.add(object);
     }
     let found = inventory.discover(&Conventions {
-        grouping: Grouping::Label("team".into()),
+        team_key: TeamKey::Label("team".into()),
         environment_label: Some("env".into()),
         workspace_label: Some("unit".into()),
         kept_labels: ["cost".into()].into(),

@@ -8,7 +8,7 @@ use tenancy_core::names::EnvironmentName;
 use tenancy_core::object::entries;
 use tenancy_core::schema::{Declared, Decoder, block};
 use tenancy_core::team_file::{
-    self, Environments, ORIGIN, Origin, Reader, TeamFile, with_empty, without_empty,
+    self, Environments, FileOrigin, ORIGIN, Reader, TeamFile, with_empty, without_empty,
 };
 use tenancy_core::words;
 use tenancy_plugin::{Function, FunctionError, Number, Signature, Type, Value};
@@ -120,7 +120,7 @@ impl Function for DecodeTenant {
         };
         if let (Some(file), Type::Object(attributes)) = (file, &mut ty) {
             attributes.insert(ORIGIN.into(), Type::String);
-            value.set(ORIGIN, Value::String(Origin { file, lines }.to_string()));
+            value.set(ORIGIN, Value::String(FileOrigin { file, lines }.to_string()));
         }
         Ok(Value::Dynamic(ty, Box::new(value)))
     }

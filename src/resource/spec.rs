@@ -10,7 +10,7 @@ use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::object::{elements, entries};
 use tenancy_core::problem::{Path, Problem};
 use tenancy_core::schema::{Declared, Decode, Decoder, type_of};
-use tenancy_core::team_file::{ORIGIN, Origin, is_left_out, with_spec};
+use tenancy_core::team_file::{FileOrigin, ORIGIN, is_left_out, with_spec};
 use tenancy_core::words;
 use tenancy_plugin::{
     Attribute, Block, Call, Diagnostic, Diagnostics, Plan, Presence, Resource, ResourceChange,
@@ -112,7 +112,7 @@ impl Spread {
 
     /// Points each of the `diagnostics` that is about a part of the `spec` of `tenant` at that, and at the team's file.
     fn locate(&self, tenant: &Value, mut diagnostics: Diagnostics) -> Diagnostics {
-        let origin = tenant.get(SPEC).get(ORIGIN).as_str().and_then(Origin::parse);
+        let origin = tenant.get(SPEC).get(ORIGIN).as_str().and_then(FileOrigin::parse);
         for diagnostic in &mut diagnostics.0 {
             let argument = match diagnostic.path.first() {
                 Some(Step::Attribute(name)) if self.from_spec.contains(name.as_str()) => {

@@ -8,7 +8,7 @@ use serde_json::json;
 use tenancy_cluster::Cluster;
 use tenancy_cluster::store::Mode;
 use tenancy_core::model::Tenant;
-use tenancy_core::report::reach::{self, Destination, NamedEnd, Opening, Remedy, Side};
+use tenancy_core::report::reach::{self, Destination, NamedEnd, OpenPorts, Remedy, Side};
 use tenancy_core::schema::Declared;
 use tenancy_core::source::Overlay;
 use tenancy_core::time::Timestamp;
@@ -116,7 +116,7 @@ fn as_text(answer: &reach::Reach) -> String {
         vec![format!("  into {to}"), describe(&answer.ingress, "ingress")],
     ];
     let tells_more =
-        |it: &&Opening| port.is_none() || !it.from_pods.is_empty() || !it.to_pods.is_empty();
+        |it: &&OpenPorts| port.is_none() || !it.from_pods.is_empty() || !it.to_pods.is_empty();
     rows.extend(
         open.iter().filter(tells_more).map(|it| vec!["  open".to_owned(), describe_opening(it)]),
     );
@@ -148,7 +148,7 @@ fn describe(Side { namespace, verdict, policies }: &Side, direction: &str) -> St
     }
 }
 
-fn describe_opening(Opening { from_pods, to_pods, ports }: &Opening) -> String {
+fn describe_opening(OpenPorts { from_pods, to_pods, ports }: &OpenPorts) -> String {
     let pods = |way: &str, labels: &Labels| {
         let pairs = words::join(labels.iter().map(|(key, value)| format!("{key}={value}")), ",");
         (!labels.is_empty()).then(|| format!("{way} pods with {pairs}"))

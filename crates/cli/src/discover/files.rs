@@ -7,7 +7,7 @@ use serde_json::Value;
 use tenancy_core::manifest::{describe, flatten};
 use tenancy_core::object::{Kind, Object, elements, entries, group_of};
 use tenancy_core::problem::{Path, PathStep};
-use tenancy_core::report::discover::{self, Grouping, Inventory};
+use tenancy_core::report::discover::{self, Inventory, TeamKey};
 use tenancy_core::words;
 use tenancy_core::yaml::Scalars;
 
@@ -21,14 +21,14 @@ const RENDERED_LATER: [(&str, &str); 4] = [
     ("ApplicationSet", "argoproj.io"),
 ];
 
-pub fn read(paths: &[PathBuf], grouping: &Grouping) -> Result<Inventory> {
+pub fn read(paths: &[PathBuf], team_key: &TeamKey) -> Result<Inventory> {
     let mut inventory = Inventory::default();
     let mut unseen = Vec::new();
     for input in Input::expand(paths) {
         let input = input?;
         for document in &input.documents(Scalars::Kubernetes)? {
             for (place, object) in flatten(&document.value) {
-                add(&mut inventory, &object, grouping).map_err(|(field, cause)| {
+                add(&mut inventory, &object, team_key).map_err(|(field, cause)| {
                     let line = document.line(&place.concat(&field));
                     input.unusable(Some(line), format!("{}: {cause}", describe(&object)))
                 })?;
@@ -58,14 +58,14 @@ fn is(object: &Value, kind: &str, group: &str) -> bool {
 fn add(
     inventory: &mut Inventory,
     object: &Value,
-    grouping: &Grouping,
+    team_key: &TeamKey,
 ) -> Result<(), (Path, String)> {
     let Some(kind) = discover::KINDS.into_iter().find(|it| is(object, &it.name, it.group())) else {
         return Ok(());
     };
     let annotations = Path::default().fields("metadata.annotations");
-    let is_read = |field: &Path| match (field.0.strip_prefix(&annotations.0[..]), grouping) {
-        (Some([PathStep::Field(key)]), Grouping::Annotation(wanted)) => key == wanted,
+    let is_read = |field: &Path| match (field.0.strip_prefix(&annotations.0[..]), team_key) {
+        (Some([PathStep::Field(key)]), TeamKey::Annotation(wanted)) => key == wanted,
         (rest, _) => rest.is_none(),
     };
     if let Some((field, text)) =

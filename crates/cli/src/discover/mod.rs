@@ -11,7 +11,7 @@ use anyhow::{Result, ensure};
 use tenancy_cluster::inspect;
 use tenancy_core::model::{IntegrationConfig, Spec, Tenant};
 use tenancy_core::object::Kind;
-use tenancy_core::report::discover::{Conventions, Grouping, Inventory};
+use tenancy_core::report::discover::{Conventions, Inventory, TeamKey};
 use tenancy_core::words;
 
 use self::root::Root;
@@ -28,16 +28,16 @@ Examples:
 
 /// Print tenants that adopt existing namespaces, and keep them as they are
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES, group = clap::ArgGroup::new("grouping").required(true))]
+#[command(after_help = EXAMPLES, group = clap::ArgGroup::new("team_key").required(true))]
 pub struct Discover {
     /// Read these YAML or JSON files and folders in place of the cluster; - for standard input
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// Make one tenant for each value of this label of namespaces
-    #[arg(long, value_name = "KEY", group = "grouping")]
+    #[arg(long, value_name = "KEY", group = "team_key")]
     by_label: Option<String>,
     /// Make one tenant for each value of this annotation
-    #[arg(long, value_name = "KEY", group = "grouping")]
+    #[arg(long, value_name = "KEY", group = "team_key")]
     by_annotation: Option<String>,
     /// Put each namespace into the environment that this label names
     #[arg(long, value_name = "KEY")]
@@ -59,9 +59,9 @@ impl Discover {
     pub async fn run(self) -> Result<ExitCode> {
         let key =
             self.by_label.as_ref().or(self.by_annotation.as_ref()).cloned().unwrap_or_default();
-        let grouping = if self.by_label.is_some() { Grouping::Label } else { Grouping::Annotation };
+        let team_key = if self.by_label.is_some() { TeamKey::Label } else { TeamKey::Annotation };
         let conventions = Conventions {
-            grouping: grouping(key.clone()),
+            team_key: team_key(key.clone()),
             environment_label: self.environment_label.clone(),
             workspace_label: self.workspace_label.clone(),
             kept_labels: self.keep_label.iter().cloned().collect(),
@@ -69,7 +69,7 @@ impl Discover {
         let inventory = if self.paths.is_empty() {
             self.read_cluster().await?
         } else {
-            files::read(&self.paths, &conventions.grouping)?
+            files::read(&self.paths, &conventions.team_key)?
         };
         let labels =
             self.environment_label.iter().chain(&self.workspace_label).chain(&self.keep_label);

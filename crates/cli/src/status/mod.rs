@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use tenancy_cluster::status;
 use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::names::TenantName;
-use tenancy_core::report::settings::{self, Origin};
+use tenancy_core::report::settings::{self, LevelSetting};
 use tenancy_core::source::Source;
 
 use crate::connect::Connect;
@@ -77,14 +77,14 @@ impl Status {
     }
 }
 
-fn origin_table(origins: Vec<Origin>) -> String {
-    let row = |Origin { setting, level, name, value }| {
+fn origin_table(origins: Vec<LevelSetting>) -> String {
+    let row = |LevelSetting { setting, level, name, value }| {
         let from = name.map_or_else(|| format!("{level}"), |name| format!("{level} {name}"));
         [setting, from, value.as_str().map_or_else(|| value.to_string(), String::from)]
     };
     format!("\n{}", table(["SETTING", "FROM", "VALUE"], origins.into_iter().map(row)))
 }
 
-fn origin_json(Origin { setting, level, name, value }: &Origin) -> Value {
+fn origin_json(LevelSetting { setting, level, name, value }: &LevelSetting) -> Value {
     json!({ "setting": setting, "level": level, "name": name, "value": value })
 }

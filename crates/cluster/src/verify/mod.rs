@@ -10,7 +10,7 @@ use tenancy_core::model::{Image, IntegrationConfig, PodSecurityLevel, Spec, Tena
 use tenancy_core::object::Kind;
 use tenancy_core::refusal::Outcome;
 use tenancy_core::time::Timestamp;
-use tenancy_core::verify::{self, Check, Connection, Topic, Trial};
+use tenancy_core::verify::{self, Check, Topic, Trial, TrialConnection};
 use tenancy_core::{keys, kinds, words};
 
 use crate::client::Query;
@@ -36,8 +36,8 @@ pub async fn run(store: &Store, image: &Image) -> Result<Outcome<Vec<Check>>> {
     let is_openshift = store.client.served_kind(&Kind::OPENSHIFT_INGRESS_CONFIG).await?.is_some();
     let connections = connections_in_use(store, &config).await?;
     for (connection, topic, detail) in [
-        (Connection::FromAnotherTenant, Topic::Isolation, "No tenant is isolated."),
-        (Connection::OutOfTenant, Topic::Egress, "No tenant has `restrict_egress`."),
+        (TrialConnection::FromAnotherTenant, Topic::Isolation, "No tenant is isolated."),
+        (TrialConnection::OutOfTenant, Topic::Egress, "No tenant has `restrict_egress`."),
     ] {
         checks.extend((!connections.contains(&connection)).then(|| topic.unused(detail)));
     }
@@ -62,7 +62,10 @@ pub async fn run(store: &Store, image: &Image) -> Result<Outcome<Vec<Check>>> {
 }
 
 /// What the NetworkPolicies of tenants forbid, or those of the next tenant will.
-async fn connections_in_use(store: &Store, config: &IntegrationConfig) -> Result<Vec<Connection>> {
+async fn connections_in_use(
+    store: &Store,
+    config: &IntegrationConfig,
+) -> Result<Vec<TrialConnection>> {
     let policies =
         store.client.list(&Query::all(&Kind::NETWORK_POLICY).labelled(keys::TENANT)).await?;
     let policies: Vec<_> =
@@ -72,9 +75,9 @@ async fn connections_in_use(store: &Store, config: &IntegrationConfig) -> Result
     // The client of another tenant also shows that the port is open, which that for egress relies on.
     let isolates = config.network.isolates() || closes(Direction::Ingress) || restricts_egress;
     let all = [
-        (isolates, Connection::WithinTenant),
-        (isolates, Connection::FromAnotherTenant),
-        (restricts_egress, Connection::OutOfTenant),
+        (isolates, TrialConnection::WithinTenant),
+        (isolates, TrialConnection::FromAnotherTenant),
+        (restricts_egress, TrialConnection::OutOfTenant),
     ];
     Ok(all.into_iter().filter_map(|(is_used, connection)| is_used.then_some(connection)).collect())
 }

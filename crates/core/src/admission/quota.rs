@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::limit_range::claims;
 use super::{PodTemplate, QUOTA};
 use crate::guardrail::{ClusterDefaults, Violation};
-use crate::k8s::{PodResources, ResourceList, ResourceQuota, Scope, Section, quantity};
+use crate::k8s::{PodResources, ResourceList, ResourceQuota, ScopeRequirement, Section, quantity};
 use crate::model::PolicyKind;
 use crate::object::{Kind, Object, elements};
 use crate::policy::Verdict;
@@ -24,7 +24,7 @@ const EXCEEDED: &str = "exceeded quota";
 pub struct Quota {
     name: String,
     hard: ResourceList,
-    scopes: Vec<Scope>,
+    scopes: Vec<ScopeRequirement>,
     is_pooled: bool,
     /// What is certain to be used, in thousandths.
     used: BTreeMap<String, Milli>,

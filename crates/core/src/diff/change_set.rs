@@ -11,7 +11,7 @@ use crate::disclosure::Statement;
 use crate::model::Subject;
 use crate::names::NamespaceName;
 use crate::object::{Kind, Object, ObjectId};
-use crate::pool::{Pool, Reach, Shares};
+use crate::pool::{Pool, PoolReach, Shares};
 use crate::record::{Record, Status};
 use crate::refusal::Refusal;
 use crate::time::Deadline;
@@ -35,7 +35,7 @@ pub struct ChangeSet {
     pub foreign: Vec<ForeignObject>,
     /// What each namespace in a pool has once the changes are made.
     pub pooled_shares: Shares,
-    pub pool_reach: BTreeMap<NamespaceName, Reach>,
+    pub pool_reach: BTreeMap<NamespaceName, PoolReach>,
     /// The status to store before the first step. It lists all that is about to be made, so that a
     /// run that dies leaves no object that the record does not know.
     pub status_before: Status,

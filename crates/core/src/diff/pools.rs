@@ -11,7 +11,7 @@ use crate::admission::Leftovers;
 use crate::model::Amounts;
 use crate::names::NamespaceName;
 use crate::object::{Kind, Object};
-use crate::pool::{LiveQuotas, Pool, Reach, Shares, fixed_at, with_hard};
+use crate::pool::{LiveQuotas, Pool, PoolReach, Shares, fixed_at, with_hard};
 use crate::resolve::ResolvedTenant;
 
 /// The shares of all of a tenant's pools.
@@ -19,7 +19,7 @@ use crate::resolve::ResolvedTenant;
 pub(super) struct PoolChanges {
     /// As the apply leaves them.
     pub targets: Shares,
-    pub reach: BTreeMap<NamespaceName, Reach>,
+    pub reach: BTreeMap<NamespaceName, PoolReach>,
     /// As they can be written at once.
     first: Shares,
     pub moves: Vec<Change>,

@@ -41,7 +41,7 @@ use crate::guardrail::Reservations;
 use crate::model::{Policy, Spec};
 use crate::names::NamespaceName;
 use crate::object::ObjectId;
-use crate::pool::Reach;
+use crate::pool::PoolReach;
 use crate::record::Phase;
 use crate::resolve::ResolvedTenant;
 use crate::source::Source;
@@ -60,7 +60,7 @@ pub struct Prospect {
     exposures: BTreeMap<ObjectId, String>,
     /// The namespaces that will have a schedule of sleep.
     sleepers: BTreeSet<String>,
-    pool_reach: BTreeMap<NamespaceName, Reach>,
+    pool_reach: BTreeMap<NamespaceName, PoolReach>,
     /// The namespaces in which a policy changes, or what other tenants reserve.
     pub under_new_rules: BTreeSet<String>,
     /// What each tenant that is written or destroyed will reserve.

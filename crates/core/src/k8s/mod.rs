@@ -15,7 +15,7 @@ pub use self::addresses::{
 };
 pub use self::network_policy::{NetworkPolicy, Peer, PolicyRule};
 pub use self::ports::Ports;
-pub use self::quota::{ResourceQuota, Scope};
+pub use self::quota::{ResourceQuota, ScopeRequirement};
 pub use self::resources::{
     Container, PodResources, ResourceList, Section, quantity, resource_list,
 };

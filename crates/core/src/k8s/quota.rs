@@ -12,12 +12,12 @@ pub struct ResourceQuota {
     pub enforced: ResourceList,
     pub used: ResourceList,
     /// Its `scopes` and its `scopeSelector`. It counts only the objects that are in all of them.
-    pub scopes: Vec<Scope>,
+    pub scopes: Vec<ScopeRequirement>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Scope {
+pub struct ScopeRequirement {
     pub scope_name: String,
     pub operator: String,
     pub values: Vec<String>,
@@ -27,13 +27,18 @@ impl From<&Object> for ResourceQuota {
     fn from(object: &Object) -> Self {
         let (spec, status) = (&object["spec"], &object["status"]);
         let named = elements(&spec["scopes"]).iter().filter_map(|it| it.as_str());
-        let named = named.map(|name| Scope { scope_name: name.into(), ..Scope::default() });
+        let named = named.map(|name| ScopeRequirement {
+            scope_name: name.into(),
+            ..ScopeRequirement::default()
+        });
         let selected = elements(&spec["scopeSelector"]["matchExpressions"]).iter();
         Self {
             hard: resource_list(&spec["hard"]),
             enforced: resource_list(&status["hard"]),
             used: resource_list(&status["used"]),
-            scopes: named.chain(selected.filter_map(|it| Scope::deserialize(it).ok())).collect(),
+            scopes: named
+                .chain(selected.filter_map(|it| ScopeRequirement::deserialize(it).ok()))
+                .collect(),
         }
     }
 }

@@ -40,7 +40,7 @@ pub type Shares = BTreeMap<NamespaceName, Amounts>;
 
 /// The most that a namespace can get from its pool, by all that the others do not use.
 #[derive(Clone, Debug)]
-pub struct Reach {
+pub struct PoolReach {
     pub before: Amounts,
     pub after: Amounts,
 }

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::arithmetic::{at_most, sums};
-use super::{LiveQuotas, Pool, Reach, Resource, Shares};
+use super::{LiveQuotas, Pool, PoolReach, Resource, Shares};
 use crate::model::{Amounts, ResourceName};
 use crate::names::NamespaceName;
 use crate::quantity::{Milli, Quantity};
@@ -63,7 +63,11 @@ impl Pool {
     }
 
     /// The most that each namespace can get now, and once the pool has these `targets`.
-    pub fn reach(&self, live: &LiveQuotas<'_>, targets: &Shares) -> BTreeMap<NamespaceName, Reach> {
+    pub fn reach(
+        &self,
+        live: &LiveQuotas<'_>,
+        targets: &Shares,
+    ) -> BTreeMap<NamespaceName, PoolReach> {
         let [mut before, mut after] = [self.shares(live), targets.clone()];
         for (resource, amounts) in &self.resources {
             let readings: Vec<_> =
@@ -82,7 +86,7 @@ impl Pool {
         }
         let reach = |(name, after): (NamespaceName, Amounts)| {
             let before = before.remove(&name).unwrap_or_default();
-            (name, Reach { before, after })
+            (name, PoolReach { before, after })
         };
         after.into_iter().map(reach).collect()
     }

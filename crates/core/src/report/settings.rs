@@ -17,7 +17,7 @@ use crate::source::Source;
 
 /// A value that holds for a tenant, as one level has written it.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Origin {
+pub struct LevelSetting {
     /// Such as `image_registries` or `network.allow_cidrs`. One that adds up has an entry for each level.
     pub setting: String,
     pub level: Level,
@@ -28,7 +28,7 @@ pub struct Origin {
 
 /// The settings of the tenant of `record`, and then those that each environment replaces or adds to. What no
 /// level sets is left out.
-pub async fn origins(source: &dyn Source, record: &Record) -> Result<Outcome<Vec<Origin>>> {
+pub async fn origins(source: &dyn Source, record: &Record) -> Result<Outcome<Vec<LevelSetting>>> {
     let tenant: Tenant = or_refuse!(record.spec());
     let inherited =
         or_refuse!(shared_records::inherited(source, tenant.workspace.as_deref()).await?);
@@ -52,7 +52,7 @@ pub async fn origins(source: &dyn Source, record: &Record) -> Result<Outcome<Vec
 }
 
 /// All that holds at these `levels`, which were read from these `documents`.
-fn in_force(levels: Levels<'_>, documents: &BTreeMap<Level, Value>) -> Vec<Origin> {
+fn in_force(levels: Levels<'_>, documents: &BTreeMap<Level, Value>) -> Vec<LevelSetting> {
     let mut found = Vec::new();
     found.extend(levels.quota().map(|(level, name)| ("quota".to_owned(), level, json!(name))));
     found.extend(
@@ -105,7 +105,7 @@ fn in_force(levels: Levels<'_>, documents: &BTreeMap<Level, Value>) -> Vec<Origi
     let origin = |(setting, level, value)| {
         let is_named = [Level::Workspace, Level::Environment].contains(&level);
         let name = documents[&level]["name"].as_str().filter(|_| is_named).map(String::from);
-        Origin { setting, level, name, value }
+        LevelSetting { setting, level, name, value }
     };
     found.into_iter().map(origin).collect()
 }

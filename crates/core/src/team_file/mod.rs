@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 
 pub use self::environments::Environments;
 pub use self::merge::{is_left_out, with_empty, with_spec, without_empty};
-pub use self::origin::{ORIGIN, Origin};
+pub use self::origin::{FileOrigin, ORIGIN};
 use crate::model::{Spec, Tenant};
 use crate::object::entries;
 use crate::problem::{Invalid, Path, PathStep, Problem, invalid};

@@ -9,13 +9,13 @@ use crate::words;
 pub const ORIGIN: &str = "origin";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Origin {
+pub struct FileOrigin {
     pub file: String,
     /// Each top-level argument of the file, with its line.
     pub lines: Vec<(String, usize)>,
 }
 
-impl Origin {
+impl FileOrigin {
     /// Reads what [`fmt::Display`] has written.
     pub fn parse(text: &str) -> Option<Self> {
         let (file, lines) = text.strip_suffix(')')?.rsplit_once(" (")?;
@@ -36,7 +36,7 @@ impl Origin {
 }
 
 /// Such as `teams/search.yaml (access_control:1 namespaces:3)`.
-impl fmt::Display for Origin {
+impl fmt::Display for FileOrigin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let lines = self.lines.iter().map(|(name, line)| format!("{name}:{line}"));
         write!(f, "{} ({})", self.file, words::join(lines, " "))

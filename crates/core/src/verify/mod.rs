@@ -8,7 +8,7 @@ use serde::Serialize;
 
 pub use self::gitops::{argocd, flux};
 pub use self::pods::{DEFAULT_IMAGE, PodState};
-pub use self::trial::{Connection, Trial, is_left_over};
+pub use self::trial::{Trial, TrialConnection, is_left_over};
 
 /// One thing that was checked.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]

@@ -29,12 +29,12 @@ pub struct Trial {
     name: String,
     runner: Runner,
     /// The connections that its clients try.
-    pub connections: Vec<Connection>,
+    pub connections: Vec<TrialConnection>,
 }
 
 /// What one client tries. Each has a tenant with one namespace, and that of the first has the server.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Connection {
+pub enum TrialConnection {
     WithinTenant,
     FromAnotherTenant,
     /// From a tenant with `restrict_egress`, which has a server of its own too.
@@ -47,13 +47,13 @@ impl Trial {
         random: u32,
         image: &Image,
         assigns_users: bool,
-        connections: Vec<Connection>,
+        connections: Vec<TrialConnection>,
     ) -> Self {
         let runner = Runner { image: image.to_string(), user: (!assigns_users).then_some(65534) };
         Self { name: format!("{PREFIX}{random:08x}"), runner, connections }
     }
 
-    fn namespace(&self, of: Connection) -> String {
+    fn namespace(&self, of: TrialConnection) -> String {
         format!("{}-{}", self.name, ["a", "b", "c"][of as usize])
     }
 
@@ -76,14 +76,15 @@ impl Trial {
         };
         let caller = [Subject::User(SubjectName::as_bound(caller))].into();
         let (mut namespaces, mut contents) = (Vec::new(), vec![self.open_port()]);
-        for &connection in [Connection::WithinTenant].iter().chain(self.connections.iter().skip(1))
+        for &connection in
+            [TrialConnection::WithinTenant].iter().chain(self.connections.iter().skip(1))
         {
             let name = self.namespace(connection);
             let document = json!({
                 "name": name,
                 "quota": "any",
                 "namespaces": { "without_tenant_prefix": [name] },
-                "network": { "restrict_egress": connection == Connection::OutOfTenant },
+                "network": { "restrict_egress": connection == TrialConnection::OutOfTenant },
                 "services": { "node_ports": false },
             });
             let tenant = Tenant::read(&document).expect("a constant tenant");
@@ -106,27 +107,27 @@ impl Trial {
     }
 
     fn in_first(&self, kind: &Kind, name: &str) -> ObjectId {
-        kind.within(&self.namespace(Connection::WithinTenant), name)
+        kind.within(&self.namespace(TrialConnection::WithinTenant), name)
     }
 
     pub fn servers(&self) -> Vec<Object> {
         let with_server =
-            self.connections.iter().filter(|it| **it != Connection::FromAnotherTenant);
+            self.connections.iter().filter(|it| **it != TrialConnection::FromAnotherTenant);
         with_server
             .map(|it| self.runner.server(Kind::POD.within(&self.namespace(*it), "server")))
             .collect()
     }
 
     /// The pod that tries `connection`, given the IP `addresses` of the [`servers`](Self::servers).
-    pub fn client(&self, connection: Connection, addresses: &[String]) -> Object {
+    pub fn client(&self, connection: TrialConnection, addresses: &[String]) -> Object {
         let at = |server: usize, port| match &addresses[server] {
             address if address.contains(':') => format!("[{address}]:{port}"),
             address => format!("{address}:{port}"),
         };
         let (open, closed) = match connection {
-            Connection::WithinTenant => (at(0, CLOSED_PORT), None),
-            Connection::FromAnotherTenant => (at(0, OPEN_PORT), Some(at(0, CLOSED_PORT))),
-            Connection::OutOfTenant => (at(1, CLOSED_PORT), Some(at(0, OPEN_PORT))),
+            TrialConnection::WithinTenant => (at(0, CLOSED_PORT), None),
+            TrialConnection::FromAnotherTenant => (at(0, OPEN_PORT), Some(at(0, CLOSED_PORT))),
+            TrialConnection::OutOfTenant => (at(1, CLOSED_PORT), Some(at(0, OPEN_PORT))),
         };
         self.runner.client(
             Kind::POD.within(&self.namespace(connection), "client"),
@@ -172,7 +173,7 @@ impl Trial {
     }
 }
 
-impl Connection {
+impl TrialConnection {
     /// None for the one that only shows that pods can connect at all.
     pub fn topic(self) -> Option<Topic> {
         match self {
@@ -226,8 +227,11 @@ mod tests {
     use crate::verify::Verdict::{Failed, Ok, Unknown};
 
     fn trial() -> Trial {
-        let all =
-            vec![Connection::WithinTenant, Connection::FromAnotherTenant, Connection::OutOfTenant];
+        let all = vec![
+            TrialConnection::WithinTenant,
+            TrialConnection::FromAnotherTenant,
+            TrialConnection::OutOfTenant,
+        ];
         Trial::new(1, &"busybox".parse().unwrap(), false, all)
     }
 

@@ -32,7 +32,7 @@ struct OpenCollection {
 }
 
 #[derive(Clone, Copy)]
-pub struct Mode {
+pub struct Dialect {
     pub scalars: Scalars,
     /// Whether the caller keeps every document, so that [`MAX_NODES`] applies to their sum.
     pub holds_all: bool,
@@ -40,7 +40,7 @@ pub struct Mode {
 }
 
 pub struct Builder {
-    mode: Mode,
+    dialect: Dialect,
     /// How many keys and values are in memory.
     nodes: usize,
     /// How many more bytes anchors and aliases may copy.
@@ -50,8 +50,8 @@ pub struct Builder {
 }
 
 impl Builder {
-    pub fn new(mode: Mode, budget: usize) -> Self {
-        Self { mode, nodes: 0, budget, open: Vec::new(), anchors: HashMap::new() }
+    pub fn new(dialect: Dialect, budget: usize) -> Self {
+        Self { dialect, nodes: 0, budget, open: Vec::new(), anchors: HashMap::new() }
     }
 
     pub fn read(
@@ -100,7 +100,7 @@ impl Builder {
                 parent.children.push(node);
             } else {
                 self.anchors.clear();
-                if !self.mode.holds_all {
+                if !self.dialect.holds_all {
                     self.nodes = 0;
                 }
                 // A stray space in the first line makes that line a whole document of text, and the
@@ -135,7 +135,7 @@ impl Builder {
                 self.hold(1, line)?;
                 let size = NODE_SIZE + text.len();
                 let value = if is_typed && !is_key {
-                    self.mode.scalars.resolve(&text)
+                    self.dialect.scalars.resolve(&text)
                 } else {
                     text.into_owned().into()
                 };
@@ -161,7 +161,7 @@ impl Builder {
                 None
             }
             Event::SequenceEnd | Event::MappingEnd => {
-                self.open.pop().map(|open| open.close(self.mode)).transpose()?
+                self.open.pop().map(|open| open.close(self.dialect)).transpose()?
             }
             _ => None,
         })
@@ -190,12 +190,12 @@ fn too_deep(line: usize) -> Error {
 }
 
 impl OpenCollection {
-    fn close(self, mode: Mode) -> Result<(usize, Node), Error> {
+    fn close(self, dialect: Dialect) -> Result<(usize, Node), Error> {
         let size = NODE_SIZE + self.children.iter().map(|it| it.size).sum::<usize>();
         let nodes = 1 + self.children.iter().map(|it| it.nodes).sum::<usize>();
         let depth = 1 + self.children.iter().map(|it| it.depth).max().unwrap_or(0);
         let (value, children) = if self.is_mapping {
-            let entries = mapping(self.children, mode)?
+            let entries = mapping(self.children, dialect)?
                 .into_iter()
                 .map(|(key, (value, lines))| ((key, value), lines));
             let (entries, children) = entries.unzip();
@@ -210,7 +210,10 @@ impl OpenCollection {
     }
 }
 
-fn mapping(children: Vec<Node>, mode: Mode) -> Result<BTreeMap<String, (Value, Lines)>, Error> {
+fn mapping(
+    children: Vec<Node>,
+    dialect: Dialect,
+) -> Result<BTreeMap<String, (Value, Lines)>, Error> {
     let mut entries = BTreeMap::new();
     let mut merged = Vec::new();
     let mut children = children.into_iter();
@@ -229,7 +232,7 @@ fn mapping(children: Vec<Node>, mode: Mode) -> Result<BTreeMap<String, (Value, L
             ("<<", source) => merged.push((source, lines)),
             // Charts often repeat a label with the same value, which is harmless.
             (_, value)
-                if !mode.last_key_wins
+                if !dialect.last_key_wins
                     && entries.get(&key).is_some_and(|(earlier, _)| *earlier != value) =>
             {
                 return fail(format!(

@@ -10,7 +10,7 @@ mod spaces;
 
 use serde_json::Value;
 
-use self::build::{Builder, Mode};
+use self::build::{Builder, Dialect};
 pub use self::encoding::decode;
 pub use self::scalar::{Scalars, boolean};
 use crate::problem::{Path, PathStep};
@@ -80,30 +80,30 @@ impl Document {
 
 /// Gives each document of `text` to `each`, so that they need not all be held at once.
 pub fn for_each(text: &str, scalars: Scalars, each: impl FnMut(Document)) -> Result<(), Error> {
-    read(text, Mode { scalars, holds_all: false, last_key_wins: false }, each)
+    read(text, Dialect { scalars, holds_all: false, last_key_wins: false }, each)
 }
 
 /// All documents of `text`.
 pub fn parse(text: &str, scalars: Scalars) -> Result<Vec<Document>, Error> {
-    collect(text, Mode { scalars, holds_all: true, last_key_wins: false })
+    collect(text, Dialect { scalars, holds_all: true, last_key_wins: false })
 }
 
 /// Like [`parse`], but a key that has two values takes the last, as in kubectl's own files.
 pub fn parse_last_key_wins(text: &str, scalars: Scalars) -> Result<Vec<Document>, Error> {
-    collect(text, Mode { scalars, holds_all: true, last_key_wins: true })
+    collect(text, Dialect { scalars, holds_all: true, last_key_wins: true })
 }
 
-fn collect(text: &str, mode: Mode) -> Result<Vec<Document>, Error> {
+fn collect(text: &str, dialect: Dialect) -> Result<Vec<Document>, Error> {
     let mut documents = Vec::new();
-    read(text, mode, |document| documents.push(document)).map(|()| documents)
+    read(text, dialect, |document| documents.push(document)).map(|()| documents)
 }
 
-fn read(text: &str, mode: Mode, mut each: impl FnMut(Document)) -> Result<(), Error> {
+fn read(text: &str, dialect: Dialect, mut each: impl FnMut(Document)) -> Result<(), Error> {
     // Each document of a stream may begin with a byte order mark, as `helm template` passes them on.
     const MARKED_LINE: &str = "\n\u{feff}";
     let unmarked = text.contains(MARKED_LINE).then(|| text.replace(MARKED_LINE, "\n"));
     let text = unmarked.as_deref().unwrap_or(text);
-    let mut builder = Builder::new(mode, MAX_EXPANSION + 10 * text.len());
+    let mut builder = Builder::new(dialect, MAX_EXPANSION + 10 * text.len());
     let mut lines_before = 0;
     for part in json_stream(text).unwrap_or_else(|| vec![text]) {
         builder.read(part, lines_before, &mut each)?;

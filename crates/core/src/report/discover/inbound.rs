@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
-use super::{Grouping, Inventory};
+use super::{Inventory, TeamKey};
 use crate::k8s::{NetworkPolicy, Peer, PolicyRule};
 use crate::keys;
 use crate::model::{Direction, Selector};
@@ -25,7 +25,7 @@ struct Admitted {
 /// The tenants to be, each with its namespaces.
 pub struct Teams<'a> {
     pub members: &'a BTreeMap<String, Vec<&'a Object>>,
-    pub grouping: &'a Grouping,
+    pub team_key: &'a TeamKey,
 }
 
 impl Teams<'_> {
@@ -82,7 +82,7 @@ impl Teams<'_> {
         let keys: BTreeSet<_> =
             selector.match_labels.keys().map(QualifiedName::as_str).chain(expressions).collect();
         let is_by_team =
-            matches!(self.grouping, Grouping::Label(key) if keys == [key.as_str()].into());
+            matches!(self.team_key, TeamKey::Label(key) if keys == [key.as_str()].into());
         // Any other label may come to pick other namespaces than it does now.
         let is_by_name = selector.example().contains_key(keys::NAMESPACE_NAME);
         let names_its_peers =

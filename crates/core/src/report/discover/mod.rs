@@ -35,7 +35,7 @@ pub const KINDS: [Kind; 5] = [
 
 /// What tells whose a namespace is.
 #[derive(Clone, Debug)]
-pub enum Grouping {
+pub enum TeamKey {
     Label(String),
     Annotation(String),
 }
@@ -43,7 +43,7 @@ pub enum Grouping {
 /// How to read a cluster's labels.
 #[derive(Clone, Debug)]
 pub struct Conventions {
-    pub grouping: Grouping,
+    pub team_key: TeamKey,
     /// The label that names a namespace's environment.
     pub environment_label: Option<String>,
     /// The label that names the workspace of a namespace's team.
@@ -96,9 +96,9 @@ impl Inventory {
     }
 
     pub fn discover(&self, conventions: &Conventions) -> Discovery {
-        let grouping = &conventions.grouping;
+        let team_key = &conventions.team_key;
         let mut discovery = Discovery::default();
-        let teams = self.teams(grouping, &mut discovery.left_in_place);
+        let teams = self.teams(team_key, &mut discovery.left_in_place);
         let namespaces: Vec<_> = self.namespaces.values().cloned().collect();
         let policies =
             self.namespaces.keys().flat_map(|name| self.inside(name, Kind::NETWORK_POLICY));
@@ -134,25 +134,21 @@ impl Inventory {
             let sites: Vec<_> = namespaces.iter().map(|it| it.site).collect();
             let listed = |full: &str| tenant::listed_name(name, &sites, full);
             document["inbound"] =
-                Teams { members: &teams, grouping }.inbound(self, name, &sites, listed);
+                Teams { members: &teams, team_key }.inbound(self, name, &sites, listed);
             discovery.tenants.push(document);
         }
         discovery
     }
 
     /// The namespaces of each tenant to be.
-    fn teams(
-        &self,
-        grouping: &Grouping,
-        notes: &mut Vec<String>,
-    ) -> BTreeMap<String, Vec<&Object>> {
+    fn teams(&self, team_key: &TeamKey, notes: &mut Vec<String>) -> BTreeMap<String, Vec<&Object>> {
         let mut by_value = BTreeMap::<_, Vec<_>>::new();
         let mut ungrouped = Vec::new();
         let mut taken = BTreeSet::new();
         for (name, namespace) in &self.namespaces {
-            let value = match grouping {
-                Grouping::Label(key) => namespace.label(key),
-                Grouping::Annotation(key) => namespace.annotation(key),
+            let value = match team_key {
+                TeamKey::Label(key) => namespace.label(key),
+                TeamKey::Annotation(key) => namespace.annotation(key),
             };
             let is_usable = name.parse::<NamespaceName>().is_ok_and(|it| !it.is_always_reserved());
             let cause =
@@ -175,7 +171,7 @@ impl Inventory {
             notes.push(format!("{}: {cause}", namespace.id));
         }
         if !ungrouped.is_empty() {
-            let (Grouping::Label(key) | Grouping::Annotation(key)) = grouping;
+            let (TeamKey::Label(key) | TeamKey::Annotation(key)) = team_key;
             notes.push(format!("the namespaces without {key}: {}", words::list(ungrouped)));
         }
         let undeclared = self.contents.keys().filter(|name| !self.namespaces.contains_key(*name));

@@ -27,7 +27,7 @@ pub struct Reach {
     #[serde(rename = "result")]
     pub verdict: Verdict,
     /// What the NetworkPolicies let through.
-    pub open: Vec<Opening>,
+    pub open: Vec<OpenPorts>,
     /// Whether that is so for every pod at both ends.
     pub for_all_pods: bool,
     pub egress: Side,
@@ -40,7 +40,7 @@ pub struct Reach {
 
 /// Some ports that are open between the pods with these labels.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Opening {
+pub struct OpenPorts {
     pub from_pods: Labels,
     pub to_pods: Labels,
     /// As in a block's `ports`, or `all`.
@@ -127,7 +127,7 @@ impl Side {
 }
 
 /// The `routes` that are open, but for those that one with fewer labels implies.
-fn openings(routes: &[Route], (caller, target): (&Found, &Found)) -> Vec<Opening> {
+fn openings(routes: &[Route], (caller, target): (&Found, &Found)) -> Vec<OpenPorts> {
     let has_all = |labels: &Labels, some: &Labels| {
         some.iter().all(|(key, value)| labels.get(key) == Some(value))
     };
@@ -155,7 +155,7 @@ fn openings(routes: &[Route], (caller, target): (&Found, &Found)) -> Vec<Opening
         } else {
             open.to_listed().into_iter().chain(named).collect()
         };
-        Opening {
+        OpenPorts {
             from_pods: condition(caller, &route.from_pod),
             to_pods: condition(target, &route.to_pod),
             ports,
