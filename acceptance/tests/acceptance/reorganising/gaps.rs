@@ -252,4 +252,4 @@ on_one_cli!(
     half_a_rename_can_be_taken_back,
     whoever_is_removed_during_half_a_rename_is_out_under_both_names,
 );
-slow!(a_split_has_no_gap, a_merge_has_no_gap, half_a_merge_has_no_gap_and_is_finished,);
+slow!(a_split_has_no_gap, a_merge_has_no_gap, half_a_merge_has_no_gap_and_is_finished);
