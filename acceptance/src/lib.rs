@@ -28,23 +28,13 @@ pub use self::scene::{Scene, built};
 /// each gets its own control plane.
 #[macro_export]
 macro_rules! on_one_cli {
-    ($($shared:ident),* $(,)? $(; alone: $($alone:ident),+ $(,)?)?) => {
-        mod one {
-            $($crate::test_on!(Tofu, shared, $shared);)*
-            $($($crate::test_on!(Tofu, alone, $alone);)+)?
-        }
-    };
+    ($($tests:tt)*) => { $crate::module_of_tests!(one: $($tests)*); };
 }
 
 /// As [`on_one_cli`], for the tests that `cargo xtask test` runs only with `--all` or by name.
 #[macro_export]
 macro_rules! slow {
-    ($($shared:ident),* $(,)? $(; alone: $($alone:ident),+ $(,)?)?) => {
-        mod slow {
-            $($crate::test_on!(Tofu, shared, $shared);)*
-            $($($crate::test_on!(Tofu, alone, $alone);)+)?
-        }
-    };
+    ($($tests:tt)*) => { $crate::module_of_tests!(slow: $($tests)*); };
 }
 
 /// Makes each `fn(&Scene)` a test on each CLI. After `slow_on_terraform:`, the repeat on Terraform is [`slow`].
@@ -60,6 +50,17 @@ macro_rules! on_both_clis {
             $(mod slow {
                 $($crate::test_on!(Terraform, shared, $seldom, super::super::$seldom);)+
             })?
+        }
+    };
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! module_of_tests {
+    ($module:ident: $($shared:ident),* $(,)? $(; alone: $($alone:ident),+ $(,)?)?) => {
+        mod $module {
+            $($crate::test_on!(Tofu, shared, $shared);)*
+            $($($crate::test_on!(Tofu, alone, $alone);)+)?
         }
     };
 }
