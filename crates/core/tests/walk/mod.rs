@@ -19,7 +19,7 @@ use tenancy_core::object::{Kind, Object, ObjectId};
 use self::answers::Answers;
 use self::configuration::Configuration;
 use self::teams::Teams;
-use self::verdict::Step;
+use self::verdict::{FailedApply, Step};
 
 /// The refusal of a plan in which one tenant purges what another is to have.
 pub const LOSES_A_NAMESPACE: &str = "This plan would lose the namespaces";
@@ -114,11 +114,10 @@ pub fn walk(world: &mut dyn World, seed: u64, steps: u64) -> Tally {
 
     let (mut teams, mut tally) = (Teams::default(), Tally::default());
     let (mut configuration, mut edits) = (applied.clone(), Vec::new());
-    let (mut answers, mut settled) = (Answers::default(), None);
-    let mut first_forecast = None;
+    let (mut answers, mut failed) = (Answers::default(), None);
     let mut wrong_steps = Vec::new();
     while tally.steps < steps {
-        if settled.is_none() {
+        if failed.is_none() {
             teams.meddle(world, &applied, random).inspect(|event| println!("  {event}"));
             teams.tend(world, &answers.stranded(), random);
             world.follow_use();
@@ -126,8 +125,8 @@ pub fn walk(world: &mut dyn World, seed: u64, steps: u64) -> Tally {
         answers = Answers::ask(world, &teams, &answers);
 
         let mut next = configuration.clone();
-        let count = if settled.is_some() { 0 } else { random.random_range(1..=3) };
-        let tidied = if settled.is_none() { next.tidy(random) } else { None };
+        let count = if failed.is_some() { 0 } else { random.random_range(1..=3) };
+        let tidied = if failed.is_none() { next.tidy(random) } else { None };
         let count = if tidied.is_some() { 0 } else { count };
         let new_edits: Vec<_> =
             tidied.into_iter().chain((0..count).map(|_| next.edit(random))).collect();
@@ -137,7 +136,7 @@ pub fn walk(world: &mut dyn World, seed: u64, steps: u64) -> Tally {
         let forecast = match world.plan(&next) {
             Ok(forecast) => forecast,
             Err(refusal) => {
-                assert!(settled.is_none(), "what a failed apply has left is refused: {refusal}");
+                assert!(failed.is_none(), "what a failed apply has left is refused: {refusal}");
                 let is_expected = EXPECTED_REFUSALS.iter().any(|it| refusal.contains(it));
                 assert!(is_expected, "a valid plan is refused: {refusal}");
                 println!("  the plan is refused");
@@ -148,7 +147,7 @@ pub fn walk(world: &mut dyn World, seed: u64, steps: u64) -> Tally {
         configuration = next;
         edits.extend(new_edits);
         let fault = Some(random.random_range(0..12))
-            .filter(|_| settled.is_none() && random.random_bool(0.15));
+            .filter(|_| failed.is_none() && random.random_bool(0.15));
         let outcome = world.apply(fault);
         let after = Answers::ask(world, &teams, &answers);
         if let Err(error) = outcome {
@@ -167,16 +166,14 @@ pub fn walk(world: &mut dyn World, seed: u64, steps: u64) -> Tally {
             }
             println!("  the apply fails");
             tally.failed_applies += 1;
-            settled = Some(std::mem::replace(&mut answers, after));
-            first_forecast = Some(forecast);
+            failed = Some(FailedApply { forecast, before: std::mem::replace(&mut answers, after) });
             continue;
         }
 
         let step = Step {
             forecast: &forecast,
-            first_forecast: first_forecast.as_ref(),
+            failed: failed.as_ref(),
             before: &answers,
-            settled: settled.as_ref().unwrap_or(&answers),
             after: &after,
             configurations: [&applied, &configuration],
             edits: &edits,
@@ -194,8 +191,7 @@ pub fn walk(world: &mut dyn World, seed: u64, steps: u64) -> Tally {
             wrong_steps.push(tally.steps + 1);
         }
         tally.add(&step);
-        (applied, answers, settled) = (configuration.clone(), after, None);
-        first_forecast = None;
+        (applied, answers, failed) = (configuration.clone(), after, None);
         edits.clear();
     }
     println!("{tally:?}");

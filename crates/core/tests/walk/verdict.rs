@@ -15,14 +15,17 @@ use super::{Finding, Forecast, NextPod};
 /// One apply that has succeeded.
 pub struct Step<'a> {
     pub forecast: &'a Forecast,
-    /// The forecast of the same edits, if their first apply has failed.
-    pub first_forecast: Option<&'a Forecast>,
+    pub failed: Option<&'a FailedApply>,
     pub before: &'a Answers,
-    /// The answers before any apply that has failed since the last that succeeded.
-    pub settled: &'a Answers,
     pub after: &'a Answers,
     pub configurations: [&'a Configuration; 2],
     pub edits: &'a [Edit],
+}
+
+/// The first apply of a step's edits, if it has failed.
+pub struct FailedApply {
+    pub forecast: Forecast,
+    pub before: Answers,
 }
 
 /// What is wrong with a forecast, and which of its findings are borne out so far.
@@ -40,6 +43,7 @@ type IsLost<'a> = &'a dyn Fn(&Namespace) -> bool;
 struct Subject<'a> {
     name: &'a str,
     old: &'a Namespace,
+    /// The namespace before the step's first apply, which is `old` unless that apply has failed.
     settled: &'a Namespace,
     new: &'a Namespace,
 }
@@ -51,7 +55,8 @@ impl Step<'_> {
         verdict.deletions();
         verdict.traffic();
         for (name, old, new) in self.before.kept_in(self.after) {
-            let it = Subject { name, old, new, settled: self.settled.0.get(name).unwrap_or(old) };
+            let settled = self.failed.and_then(|it| it.before.0.get(name)).unwrap_or(old);
+            let it = Subject { name, old, settled, new };
             verdict.objects_of_others(it);
             match (old.is_released(), new.is_released()) {
                 (false, true) => {
@@ -116,7 +121,7 @@ impl<'a> Verdict<'a> {
         if !(Subject { old: it.settled, new: it.old, ..it }).changes_place() {
             return None;
         }
-        self.step.first_forecast?.findings.iter().find(|it| it.id == id)
+        self.step.failed?.forecast.findings.iter().find(|it| it.id == id)
     }
 
     fn starting_with(&self, prefix: String) -> impl Iterator<Item = &'a Finding> + use<'a> {
@@ -233,7 +238,7 @@ impl<'a> Verdict<'a> {
     }
 
     fn traffic(&mut self) {
-        let Step { before, settled, after, .. } = self.step;
+        let Step { failed, before, after, .. } = self.step;
         let changes = traffic::changes(before, after);
         let id = |namespace: &str, is_opened, way| {
             format!("traffic:{namespace}:{}-{way}", if is_opened { "opens" } else { "cuts" })
@@ -250,8 +255,7 @@ impl<'a> Verdict<'a> {
             };
             self.expect(&finding.id, finding.items.iter().map(peer).all(is_true), false);
         }
-        let since_settled =
-            (!std::ptr::eq(*before, *settled)).then(|| traffic::changes(settled, after));
+        let since_settled = failed.map(|it| traffic::changes(&it.before, after));
         for change in changes.iter().filter(|it| it.is_in_use) {
             let Change { from, to, is_opened, .. } = change;
             let names = |namespace: &str, way, other: &str| {
