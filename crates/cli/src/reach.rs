@@ -118,7 +118,7 @@ fn as_text(answer: &reach::Reach) -> String {
     let tells_more =
         |it: &&OpenPorts| port.is_none() || !it.from_pods.is_empty() || !it.to_pods.is_empty();
     rows.extend(
-        open.iter().filter(tells_more).map(|it| vec!["  open".to_owned(), describe_opening(it)]),
+        open.iter().filter(tells_more).map(|it| vec!["  open".to_owned(), describe_open_ports(it)]),
     );
     let unread =
         (!not_read.is_empty()).then(|| format!("You may not read {}.", words::list(not_read)));
@@ -148,7 +148,7 @@ fn describe(Side { namespace, verdict, policies }: &Side, direction: &str) -> St
     }
 }
 
-fn describe_opening(OpenPorts { from_pods, to_pods, ports }: &OpenPorts) -> String {
+fn describe_open_ports(OpenPorts { from_pods, to_pods, ports }: &OpenPorts) -> String {
     let pods = |way: &str, labels: &Labels| {
         let pairs = words::join(labels.iter().map(|(key, value)| format!("{key}={value}")), ",");
         (!labels.is_empty()).then(|| format!("{way} pods with {pairs}"))

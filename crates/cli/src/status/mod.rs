@@ -49,12 +49,12 @@ pub struct Status {
 impl Status {
     pub async fn run(self) -> Result<ExitCode> {
         let cluster = self.connect.open()?;
-        let mut origins = None;
+        let mut in_force = None;
         if let Some(name) = &self.tenant {
             let reader = cluster.store.fresh();
             let record = reader.existing(&Tenant::KIND.named(name)).await??;
             // The drift says why a record cannot be used.
-            origins = settings::origins(&reader, &record).await?.ok();
+            in_force = settings::with_levels(&reader, &record).await?.ok();
         }
         let overview = Box::pin(status::overview(&cluster, self.tenant.as_deref())).await??;
         let disclosure = self.values.disclosure();
@@ -63,13 +63,13 @@ impl Status {
                 let mut all = json::overview(&overview, disclosure);
                 if self.tenant.is_some() {
                     all["settings"] =
-                        json!(origins.map(|it| it.iter().map(origin_json).collect::<Value>()));
+                        json!(in_force.map(|it| it.iter().map(setting_json).collect::<Value>()));
                 }
                 format!("{all:#}\n")
             }
             Format::Text => {
                 text::overview(&overview, disclosure)
-                    + &origins.map(origin_table).unwrap_or_default()
+                    + &in_force.map(settings_table).unwrap_or_default()
             }
         })?;
         let fails = self.strict && !overview.is_clean(&self.accept);
@@ -77,14 +77,14 @@ impl Status {
     }
 }
 
-fn origin_table(origins: Vec<LevelSetting>) -> String {
+fn settings_table(in_force: Vec<LevelSetting>) -> String {
     let row = |LevelSetting { setting, level, name, value }| {
         let from = name.map_or_else(|| format!("{level}"), |name| format!("{level} {name}"));
         [setting, from, value.as_str().map_or_else(|| value.to_string(), String::from)]
     };
-    format!("\n{}", table(["SETTING", "FROM", "VALUE"], origins.into_iter().map(row)))
+    format!("\n{}", table(["SETTING", "FROM", "VALUE"], in_force.into_iter().map(row)))
 }
 
-fn origin_json(LevelSetting { setting, level, name, value }: &LevelSetting) -> Value {
+fn setting_json(LevelSetting { setting, level, name, value }: &LevelSetting) -> Value {
     json!({ "setting": setting, "level": level, "name": name, "value": value })
 }

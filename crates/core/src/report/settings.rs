@@ -28,7 +28,10 @@ pub struct LevelSetting {
 
 /// The settings of the tenant of `record`, and then those that each environment replaces or adds to. What no
 /// level sets is left out.
-pub async fn origins(source: &dyn Source, record: &Record) -> Result<Outcome<Vec<LevelSetting>>> {
+pub async fn with_levels(
+    source: &dyn Source,
+    record: &Record,
+) -> Result<Outcome<Vec<LevelSetting>>> {
     let tenant: Tenant = or_refuse!(record.spec());
     let inherited =
         or_refuse!(shared_records::inherited(source, tenant.workspace.as_deref()).await?);
@@ -42,13 +45,13 @@ pub async fn origins(source: &dyn Source, record: &Record) -> Result<Outcome<Vec
     documents.insert(Level::Tenant, own.clone());
 
     let levels = Levels::new(&inherited, &tenant);
-    let mut origins = in_force(levels, &documents);
+    let mut settings = in_force(levels, &documents);
     for (environment, document) in tenant.environment.iter().zip(elements(&own["environment"])) {
         documents.insert(Level::Environment, document.clone());
         let all = in_force(levels.within(Some(environment)), &documents);
-        origins.extend(all.into_iter().filter(|it| it.level == Level::Environment));
+        settings.extend(all.into_iter().filter(|it| it.level == Level::Environment));
     }
-    Ok(Ok(origins))
+    Ok(Ok(settings))
 }
 
 /// All that holds at these `levels`, which were read from these `documents`.
@@ -102,10 +105,10 @@ fn in_force(levels: Levels<'_>, documents: &BTreeMap<Level, Value>) -> Vec<Level
         labels.into_iter().map(|(key, (level, it))| (format!("labels.{key}"), level, it.clone())),
     );
 
-    let origin = |(setting, level, value)| {
+    let with_name = |(setting, level, value)| {
         let is_named = [Level::Workspace, Level::Environment].contains(&level);
         let name = documents[&level]["name"].as_str().filter(|_| is_named).map(String::from);
         LevelSetting { setting, level, name, value }
     };
-    found.into_iter().map(origin).collect()
+    found.into_iter().map(with_name).collect()
 }

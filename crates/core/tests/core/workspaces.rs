@@ -188,9 +188,9 @@ fn each_setting_is_shown_with_its_level() {
     let records = cluster.records(&config);
     let (source, record) =
         (cluster.source(&records, Mode::Refresh), records.known(&config.tenant.record_id()));
-    let origins = Offline::run(settings::origins(&source, record.unwrap())).unwrap().unwrap();
+    let in_force = Offline::run(settings::with_levels(&source, record.unwrap())).unwrap().unwrap();
     let rows: Vec<_> =
-        origins.iter().map(|it| format!("{} {} {}", it.setting, it.level, it.value)).collect();
+        in_force.iter().map(|it| format!("{} {} {}", it.setting, it.level, it.value)).collect();
     assert_eq!(
         rows,
         [

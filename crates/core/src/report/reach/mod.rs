@@ -108,7 +108,7 @@ impl Reach {
             to: to.place.to_string(),
             port: to.port.as_ref().map(ToString::to_string),
             verdict,
-            open: openings(&routes, (&caller, &target)),
+            open: open_ports(&routes, (&caller, &target)),
             for_all_pods,
             egress: Side::new(&caller, &best.egress),
             ingress: Side::new(&target, &best.ingress),
@@ -127,7 +127,7 @@ impl Side {
 }
 
 /// The `routes` that are open, but for those that one with fewer labels implies.
-fn openings(routes: &[Route], (caller, target): (&Found, &Found)) -> Vec<OpenPorts> {
+fn open_ports(routes: &[Route], (caller, target): (&Found, &Found)) -> Vec<OpenPorts> {
     let has_all = |labels: &Labels, some: &Labels| {
         some.iter().all(|(key, value)| labels.get(key) == Some(value))
     };
@@ -147,7 +147,7 @@ fn openings(routes: &[Route], (caller, target): (&Found, &Found)) -> Vec<OpenPor
         Some(pods) if pods.labels.is_none() => labels.clone(),
         _ => Labels::new(),
     };
-    let opening = |route: &Route| {
+    let ports_of = |route: &Route| {
         let open = route.open();
         let named = (!open.can_be_listed() && !open.is_wide()).then(|| "a named port".to_owned());
         let ports = if open.is_all() {
@@ -161,7 +161,7 @@ fn openings(routes: &[Route], (caller, target): (&Found, &Found)) -> Vec<OpenPor
             ports,
         }
     };
-    kept.into_iter().map(opening).collect()
+    kept.into_iter().map(ports_of).collect()
 }
 
 fn remedies(route: &Route, (caller, target): (&Found, &Found), asked: &Ports) -> Vec<Remedy> {
