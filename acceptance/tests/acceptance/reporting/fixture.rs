@@ -33,6 +33,11 @@ pub fn this_month() -> Month {
     Month::containing(Timestamp::now().as_second())
 }
 
+/// Whether reconcile should have written this month's sheets by now. Until then, their absence is no gap.
+pub fn is_a_sheet_due() -> bool {
+    Timestamp::now().as_second() - this_month().span().start > HOUR
+}
+
 /// Applies `platform.tf`, and starts a pod in each namespace.
 pub fn platform(scene: &Scene) -> Root<'_> {
     let root = scene.root();

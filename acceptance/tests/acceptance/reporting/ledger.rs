@@ -4,7 +4,7 @@ use acceptance::{Root, Scene, User, eventually};
 use serde_json::{Value, json};
 use tenancy_core::ledger::{Days, Span, sheet_id};
 
-use super::fixture::{DAY, store_sheet, this_month, until};
+use super::fixture::{DAY, is_a_sheet_due, store_sheet, this_month, until};
 use crate::fixtures::json_of;
 use crate::network::items;
 use crate::platform::watcher::{self, Watcher};
@@ -152,6 +152,11 @@ pub fn members_read_only_their_own(scene: &Scene, root: &Root<'_>) {
         ("update", sheet_id("search", last).to_string()),
     ] {
         assert!(!member.can(verb, &id), "{verb} {id}");
+    }
+    if is_a_sheet_due() {
+        scene.kube.delete(&sheet_id("search", this_month()).to_string());
+        let warning = format!("in {} could not be read: the ledger has nothing", this_month());
+        mine().exits(0).says(&warning);
     }
     scene.kube.patch(&sheet_id("search", last).to_string(), json!({ "spec": { "format": 2 } }));
     mine().exits(0).says("could not be read: Ledger/tenancy-system/search.");

@@ -2,15 +2,13 @@
 
 use acceptance::{Root, Scene, User, eventually};
 use serde_json::{Value, json};
-use tenancy_core::time::Timestamp;
 
-use super::fixture::{HOUR, MARKUP, this_month};
+use super::fixture::{MARKUP, is_a_sheet_due, this_month};
 use crate::fixtures::{admin_binding, json_of};
 use crate::network::items;
 
 pub fn has_every_section(scene: &Scene, root: &Root<'_>) {
-    // A month has no gap before reconcile's first write in it is due.
-    let has_gap = Timestamp::now().as_second() - this_month().span().start > HOUR;
+    let has_gap = is_a_sheet_due();
     let report = scene.tenancy(root, User::Planner, "report -o text");
     if has_gap {
         report.says(&format!("the ledger covers 0% of {}", this_month().in_words()));
