@@ -39,6 +39,10 @@ static PACKAGE: LazyLock<PathBuf> = LazyLock::new(|| {
     let folder = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join("package");
     let host = workspace::host().unwrap();
     package::zip(&built(), workspace::go_names(&host), &folder).unwrap();
+    // A release has the zips of other platforms too.
+    for name in [package::file, package::file_of_command].map(|it| it("windows_arm64.zip")) {
+        fs::write(folder.join(name), "").unwrap();
+    }
     package::seal(&folder, None).unwrap();
     folder
 });
@@ -121,7 +125,7 @@ fn from_the_package_the_command_runs_by_itself_and_as_a_plugin_of_kubectl() {
     let (os, arch) = workspace::go_names(&host);
     let zip = package::file_of_command(&format!("{os}_{arch}.zip"));
     let sums = |name: String| fs::read_to_string(PACKAGE.join(name)).unwrap();
-    assert!(sums(package::file_of_command("SHA256SUMS")).ends_with(&format!("  {zip}\n")));
+    assert!(sums(package::file_of_command("SHA256SUMS")).contains(&format!("  {zip}\n")));
     assert!(!sums(package::file("SHA256SUMS")).contains(&format!(" {zip}")));
 
     let home = tempfile::tempdir().unwrap();
