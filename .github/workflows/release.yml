@@ -85,6 +85,6 @@ jobs:
           docker buildx imagetools create --tag "$image" "$image-amd64" "$image-arm64"
         env:
           GH_TOKEN: ${{ github.token }}
-      - run: gh release create "$GITHUB_REF_NAME" --generate-notes target/dist/*tenancy_*
+      - run: gh release create "$GITHUB_REF_NAME" --generate-notes target/dist/*tenancy_* target/dist/signing-key.asc
         env:
           GH_TOKEN: ${{ github.token }}

@@ -16,8 +16,7 @@ use crate::workspace::{self, capture};
 pub const NAME: &str = "terraform-provider-tenancy";
 pub const COMMAND: &str = "tenancy";
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
-/// The public half of the key that signed. It is for the registry's settings, and is no part of a
-/// release.
+/// The public half of the key that signed. A registry needs it in its settings.
 pub const PUBLIC_KEY: &str = "signing-key.asc";
 
 /// The name of the provider's file that ends in `suffix`.
