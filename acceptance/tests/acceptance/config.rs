@@ -1,6 +1,6 @@
 //! `tenancy_integration_config`. A cluster has one, so each test has its own control plane.
 
-use acceptance::{Scene, eventually, on_one_cli, slow};
+use acceptance::{Scene, eventually, on_one_cli};
 use serde_json::{Value, json};
 
 use crate::fixtures::{DEV, DEV_AND_PROD, admin_binding, other_tenant, owner, pod, team, tenant};
@@ -205,8 +205,6 @@ fn foreign_objects_can_be_removed_or_allowed(scene: &Scene) {
 on_one_cli!(
     ; alone: a_change_reaches_every_tenant_in_that_apply,
     the_privileged_pass_the_protection_policy_unless_they_are_denied,
-);
-slow!(
-    ; alone: the_platform_bounds_what_tenants_and_quotas_ask_for,
+    the_platform_bounds_what_tenants_and_quotas_ask_for,
     foreign_objects_can_be_removed_or_allowed,
 );

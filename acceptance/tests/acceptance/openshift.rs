@@ -1,7 +1,7 @@
 //! The requests that OpenShift's own components make, replayed against a plain API server.
 
 use acceptance::{Kube, Scene, eventually, slow};
-use serde_json::{Value, json};
+use serde_json::json;
 use xtask::proxy::Treatment;
 
 use crate::config::config;
@@ -100,8 +100,6 @@ fn its_components_work_and_give_an_owner_no_way_round(scene: &Scene) {
         .warns(&["OpenShift 4.17 does not enforce host rules on Routes"]);
 
     let project_api = account(scene, "openshift-apiserver", "openshift-apiserver-sa");
-    let deletion = project_api.send("DELETE", "Namespace/TEAM-dev", "", &Value::Null);
-    assert_denied(&deletion, "cannot be deleted as a Project");
     project_api.patch(
         "Namespace/TEAM-dev",
         json!({ "metadata": { "annotations": { "openshift.io/display-name": "Dev" } } }),

@@ -145,6 +145,12 @@ fn our_namespace_metadata_is_out_of_reach(scene: &Scene) {
     });
     assert_denied(&member.send("PATCH", id, "", &owned), "give a tenant's namespace an owner");
     assert_denied(&member.send("DELETE", id, "", &Value::Null), "only the platform can delete");
+    let openshift = "system:serviceaccount:openshift-apiserver:openshift-apiserver-sa";
+    let project_api = scene.kube.as_user(openshift, &["system:masters"]);
+    assert_denied(
+        &project_api.send("DELETE", id, "", &Value::Null),
+        "cannot be deleted as a Project",
+    );
 
     let posing = json!({ "metadata": {
         "labels": { "tenancy.tf/tenant": "TEAM" },

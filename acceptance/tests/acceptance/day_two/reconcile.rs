@@ -20,20 +20,7 @@ pub fn follows_schedules_and_serves_metrics(scene: &Scene, root: &Root<'_>) {
     scene.tenancy(root, User::Planner, "status").exits(0).says("TEAM-dev asleep");
 
     let watcher = Watcher::start(scene, root);
-    let token = |namespace| {
-        let created = scene.kubectl(root, &format!("create token default -n {namespace}"));
-        created.exits(0).stdout.trim().to_owned()
-    };
-    let [prometheus, of_tenant] = ["default", "TEAM-prod"].map(token);
-    let bind = "create clusterrolebinding scrape --clusterrole tenancy:metrics --serviceaccount default:default";
-    scene.kubectl(root, bind).exits(0);
-    for (token, status) in [(None, 401), (Some("made-up"), 401), (Some(&*of_tenant), 403)] {
-        let answer = watcher.get("/metrics", token);
-        assert!(
-            answer.starts_with(&format!("HTTP/1.1 {status}")) && !answer.contains("tenancy_"),
-            "{answer}"
-        );
-    }
+    let prometheus = watcher.only_scraper(scene, root, "TEAM-prod");
     let scrape = || watcher.get("/metrics", Some(&prometheus));
     let shows = |series: &str| eventually(series, || scrape().contains(&scene.real(series)));
     shows(r#"tenancy_namespace_asleep{tenant="TEAM",namespace="TEAM-dev"} 1"#);

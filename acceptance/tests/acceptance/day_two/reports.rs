@@ -1,6 +1,6 @@
 //! `tenancy status`, `cost`, `access` and `mine`.
 
-use acceptance::{Root, Scene, User, eventually};
+use acceptance::{Root, Scene, User};
 use serde_json::json;
 
 use crate::fixtures::{admin_binding, json_of};
@@ -80,13 +80,4 @@ pub fn mine(scene: &Scene, root: &Root<'_>) {
         .never_says("TEAM-prod");
     mine("owner@example.org", "staff").exits(0).says("TEAM-prod owner").never_says("search");
     mine("stranger", "staff").exits(0).says("No tenant lists you as a member");
-
-    let intern = scene.kube.as_user("jo", &["interns"]);
-    for (verb, id) in
-        [("get", "Tenant/search"), ("get", "Namespace/search-dev"), ("list", "Tenant")]
-    {
-        assert!(!intern.can(verb, id), "{verb} {id}");
-    }
-    root.edit("member_discovery = true", "").apply();
-    eventually("the record was hidden again", || !intern.can("get", "Tenant/TEAM"));
 }

@@ -42,6 +42,25 @@ impl Watcher {
         std::io::read_to_string(stream).unwrap()
     }
 
+    /// A token with which `/metrics` answers. Panics unless that refuses everyone else, such as a pod in
+    /// `namespace`.
+    pub fn only_scraper(&self, scene: &Scene, root: &Root<'_>, namespace: &str) -> String {
+        let [scraper, of_tenant] = ["default", namespace].map(|namespace| {
+            let created = scene.kubectl(root, &format!("create token default -n {namespace}"));
+            created.exits(0).stdout.trim().to_owned()
+        });
+        let bind = "create clusterrolebinding scrape --clusterrole tenancy:metrics --serviceaccount default:default";
+        scene.kubectl(root, bind).exits(0);
+        for (token, status) in [(None, 401), (Some("made-up"), 401), (Some(&*of_tenant), 403)] {
+            let answer = self.get("/metrics", token);
+            assert!(
+                answer.starts_with(&format!("HTTP/1.1 {status}")) && !answer.contains("tenancy_"),
+                "{answer}"
+            );
+        }
+        scraper
+    }
+
     /// Stops it as Kubernetes does, and waits until it has ended.
     pub fn terminate(&mut self) {
         let kill = Command::new("kill").arg(self.process.id().to_string()).status();

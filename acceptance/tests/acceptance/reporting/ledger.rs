@@ -44,7 +44,11 @@ pub fn a_stored_month_is_billed(scene: &Scene, root: &Root<'_>) {
     let fintech = items(&bill["costs"]).find(|it| it["workspace"] == "fintech").unwrap();
     let whole = fintech["reserved"].as_f64().unwrap() + fintech["saved"].as_f64().unwrap();
     assert!((whole - 2.5 * cost).abs() < 0.02, "{fintech}");
-    scene.tenancy(root, User::Applier, "uninstall").exits(2).says("save the bills that you need");
+    scene
+        .tenancy(root, User::Applier, "uninstall")
+        .exits(2)
+        .says("Tenant/payments is still there")
+        .says("save the bills that you need");
 }
 
 pub fn a_plan_has_its_price(scene: &Scene, root: &Root<'_>) {
@@ -82,19 +86,22 @@ pub fn leaders_keep_it_through_a_purge(scene: &Scene, root: &Root<'_>) {
     let too_old = (0..13).fold(this_month(), |month, _| month.previous()).span().start;
     store_sheet(scene, "payments", &[Span { start: too_old, end: too_old + DAY }], &[]);
     watcher::deploy(scene, root);
-    let start =
-        || Watcher::start_with(scene, root, "reconcile.kubeconfig --resync 1s --anonymous-metrics");
-    let mut first = start();
+    let start = |flags| Watcher::start_with(scene, root, &format!("reconcile.kubeconfig {flags}"));
+    let mut first = start("--resync 1s");
     until(scene, root, "cost --month this", |it| items(&it["costs"]).count() == 4);
-    let mut second = start();
+    let mut second = start("--resync 1s --anonymous-metrics");
     let counter =
         r#"tenancy_billed_reserved_total{tenant="payments",environment="",currency="EUR"} 0.00"#;
-    let metrics = first.get("/metrics", None);
+    let metrics = first.get("/metrics", Some(&first.only_scraper(scene, root, "payments-prod")));
     assert!(
         metrics.contains(counter) && metrics.contains(r#"tenancy_failures_total{task="cost"} 0"#),
         "{metrics}"
     );
-    assert!(!second.get("/metrics", None).contains("tenancy_billed_reserved_total{"));
+    let metrics = second.get("/metrics", None);
+    assert!(
+        metrics.starts_with("HTTP/1.1 200") && !metrics.contains("tenancy_billed_reserved_total{"),
+        "{metrics}"
+    );
     // An apply that takes access away and then fails changes nothing in the bill.
     let edits = [
         (r#"tenancy_quota.size["large"].name"#, r#""missing""#),
@@ -150,6 +157,9 @@ pub fn members_read_only_their_own(scene: &Scene, root: &Root<'_>) {
         ("get", sheet_id("payments", last).to_string()),
         ("list", "Ledger/tenancy-system/".into()),
         ("update", sheet_id("search", last).to_string()),
+        ("get", "Tenant/payments".into()),
+        ("get", "Namespace/payments-prod".into()),
+        ("list", "Tenant".into()),
     ] {
         assert!(!member.can(verb, &id), "{verb} {id}");
     }
@@ -165,4 +175,11 @@ pub fn members_read_only_their_own(scene: &Scene, root: &Root<'_>) {
         .exits(1)
         .says("has format 2")
         .says("payments");
+
+    assert!(member.can("get", "Tenant/search"));
+    root.edit("member_discovery = true", "").try_apply().exits(0);
+    eventually("the member could read neither the record nor the ledger", || {
+        !member.can("get", "Tenant/search")
+            && !member.can("get", &sheet_id("search", last).to_string())
+    });
 }
