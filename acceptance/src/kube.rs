@@ -179,6 +179,7 @@ impl Kube {
         let mut reply = self.post(id, query, body.clone());
         eventually(&format!("{id} could be created, which first got {}", reply.message()), || {
             let is_not_ready = reply.body.is_string()
+                || (reply.code == 404 && reply.message().starts_with("namespace \""))
                 || not_ready_messages.iter().any(|message| reply.message().contains(message));
             if is_not_ready {
                 reply = self.post(id, query, body.clone());

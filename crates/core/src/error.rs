@@ -115,7 +115,13 @@ impl Error {
 
     /// Whether Kubernetes itself has said that the object does not exist.
     pub fn is_not_found(&self) -> bool {
-        self.code() == Some(404)
+        self.code() == Some(404) && !self.is_namespace_too_new()
+    }
+
+    /// Whether an admission policy has missed a new namespace in its cache, as it can before Kubernetes 1.32.11,
+    /// 1.33.7 and 1.34.3 (kubernetes#135359). For a namespace that does not exist, the message starts with `namespaces`.
+    pub fn is_namespace_too_new(&self) -> bool {
+        self.code() == Some(404) && self.message().is_some_and(|it| it.starts_with("namespace \""))
     }
 
     /// Whether someone else wrote first, so that another look may succeed.

@@ -1,5 +1,7 @@
 //! Single faults, through a proxy in front of the real API server.
 
+use std::collections::HashSet;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Duration;
 
@@ -105,6 +107,29 @@ fn a_crd_that_another_state_is_installing_is_waited_for(scene: &Scene) {
         _ => Treatment::Pass,
     });
     root.plans_nothing();
+}
+
+fn a_namespace_that_admission_has_yet_to_see_is_waited_for(scene: &Scene) {
+    let root = scene.root();
+    let proxy = scene.proxy_for(&root);
+    // As Kubernetes 1.30.3 words it.
+    let too_new = json!({
+        "kind": "Status",
+        "reason": "NotFound",
+        "message": "namespace \"new\" not found",
+        "details": { "name": "new", "kind": "namespace" },
+    });
+    let paths = Mutex::new(HashSet::new());
+    proxy.treat(move |request| {
+        let is_in_namespace = request.method == "POST" && request.path.contains("/namespaces/");
+        if is_in_namespace && paths.lock().unwrap().insert(request.path.clone()) {
+            Treatment::Answer(404, "", too_new.to_string())
+        } else {
+            Treatment::Pass
+        }
+    });
+    root.write(&team()).apply();
+    assert!(owner(scene).can("create", "Pod/TEAM-dev/"));
 }
 
 fn transient_faults_are_retried_and_lasting_ones_fail(scene: &Scene) {
@@ -218,6 +243,7 @@ on_one_cli!(
     a_list_whose_pages_have_expired_starts_again,
     a_proxys_404_does_not_pass_for_access_that_is_gone,
     a_crd_that_another_state_is_installing_is_waited_for,
+    a_namespace_that_admission_has_yet_to_see_is_waited_for,
     transient_faults_are_retried_and_lasting_ones_fail,
     a_terminating_namespace_of_the_same_name_is_waited_out,
     a_lock_expires_only_when_it_was_seen_not_to_change,

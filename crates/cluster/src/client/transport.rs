@@ -225,6 +225,7 @@ fn attempts_for(error: &Error) -> u32 {
     // A new namespace gives these refusals until Kubernetes' controllers have set it up.
     let early = ["status unknown for quota", "error looking up service account"];
     match failure {
+        _ if error.is_namespace_too_new() => MAX_THROTTLED_ATTEMPTS,
         Failure::Status { code: 403, message, .. }
             if early.iter().any(|phrase| message.contains(phrase)) =>
         {
@@ -281,6 +282,7 @@ mod tests {
         assert!(!is_gone(r#"{"kind": "Status", "reason": "NotFound", "details": {}}"#));
         assert!(!is_gone(r#"{"reason": "NotFound", "details": {"name": "x"}}"#));
         assert!(!is_gone("<html>Not Found</html>"));
+        assert!(!Error::answered(404, r#"namespace "team-dev" not found"#).is_not_found());
     }
 
     #[test]
@@ -307,6 +309,8 @@ mod tests {
             (401, "", 2),
             (403, "exceeded quota", 1),
             (403, "status unknown for quota: tenancy", MAX_THROTTLED_ATTEMPTS),
+            (404, r#"namespaces "team-dev" not found"#, 1),
+            (404, r#"namespace "team-dev" not found"#, MAX_THROTTLED_ATTEMPTS),
             (409, "", 1),
             (429, "", MAX_THROTTLED_ATTEMPTS),
             (501, "", 1),
