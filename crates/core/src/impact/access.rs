@@ -78,7 +78,7 @@ fn in_bindings_of_others(ObjectsChange { before, after }: &ObjectsChange) -> Vec
     before.iter().filter(|it| is_of_others(it)).filter_map(finding).collect()
 }
 
-/// The roles that come or go because the namespace gets another workspace, tenant, environment or label.
+/// The roles that come or go when the namespace gets another workspace, tenant, environment or label.
 fn by_relabelling(namespace: &NamespaceChange<'_>, bindings: &ObjectsChange) -> Vec<Finding> {
     let ObjectsChange { before, after } = bindings;
     let beyond = |own: &[Object], other: &[Object]| {
@@ -100,15 +100,17 @@ fn by_relabelling(namespace: &NamespaceChange<'_>, bindings: &ObjectsChange) -> 
     let mut gained = beyond(after, before);
     gained.retain(|(subject, _)| !returns(subject));
 
-    let cause = match words::list(namespace.changed_places()) {
-        keys if keys.is_empty() => "its new labels".to_owned(),
-        keys => format!("its new {keys}"),
+    // Another edit in the plan may be why a role comes or goes, so this names no cause.
+    let relabelling = match &namespace.changed_places()[..] {
+        [] => "its labels change".to_owned(),
+        [key] => format!("its label {key} changes"),
+        keys => format!("its labels {} change", words::list(keys)),
     };
     let finding = |(effect, verb, roles): (Effect, &str, Vec<(Subject, String)>)| {
         let each: Vec<_> =
             roles.iter().map(|(subject, role)| format!("{role} for {subject}")).collect();
         (!each.is_empty()).then(|| {
-            namespace.finding(effect, "roles", format!("with {cause}, it {verb}")).listing(each)
+            namespace.finding(effect, "roles", format!("{relabelling}, and it {verb}")).listing(each)
         })
     };
     let both =

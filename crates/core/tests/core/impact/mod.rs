@@ -306,7 +306,7 @@ fn a_namespace_in_another_environment_is_named_with_all_that_it_loses() {
     );
     assert_contains(
         &warnings(&cluster, &moved),
-        "with its new tenancy.tf/environment, it gets edit for User bob",
+        "its label tenancy.tf/environment changes, and it gets edit for User bob",
     );
 
     // What the configuration says outright is no finding.
@@ -408,7 +408,7 @@ fn a_new_label_counts_only_where_a_selector_reads_it() {
     let selected = outright.set("platform.binding", [on_call]);
     assert_contains(
         &warnings(&cluster, &selected),
-        "team-dev: with its new labels, it gets edit for Group sre\n",
+        "team-dev: its labels change, and it gets edit for Group sre\n",
     );
 }
 
