@@ -109,9 +109,10 @@ impl Purge {
 /// The error for a plan that destroys the purging `tenant`, and may create it again.
 pub fn would_lose(tenant: &str, namespaces: &str) -> Diagnostic {
     let detail = format!(
-        "Tenant {tenant} exists with `on_delete_purge_namespaces = true`. To destroy it and \
-         create one that has its name, or whose name is not known until apply, would delete these \
-         namespaces with everything in them: {namespaces}.\n\n\
+        "Tenant {tenant} exists already, and this plan creates one that has its name, or whose name \
+         is not known until apply. If the plan also destroys the old one, its \
+         `on_delete_purge_namespaces = true` would delete these namespaces with everything in them: \
+         {namespaces}.\n\n\
          If its address or `for_each` key changed, add a `moved` block. To replace or rename it, \
          first apply `on_delete_purge_namespaces = false`. If the new tenant is another, create it in \
          an apply of its own. If the old one is not in this state, import it:\n\n{}",
