@@ -25,6 +25,11 @@ fn by_itself_with_no_cli_configuration(scene: &Scene) {
     by_hand(&["install", "--force"]).exits(1).says("these are not its arguments");
     by_hand(&["install", "versions.tf"]).exits(1).says("cannot write versions.tf/terraform.local");
     by_hand(&["install"]).exits(0).says(".terraform.d/plugins").says(cli::SOURCE);
+    let again = by_hand(&["install"]);
+    again.exits(0).never_says("It has replaced");
+    let installed = again.stdout.lines().find_map(|it| it.strip_prefix("Installed ")).unwrap();
+    fs::write(installed, "another build").unwrap();
+    by_hand(&["install"]).exits(0).says("It has replaced another build");
 
     root.write(&team()).run("init").exits(0).says(&format!("Installed {} v{VERSION}", cli::SOURCE));
     root.try_apply().exits(0);
