@@ -187,7 +187,12 @@ impl Demo {
             kubectl.display(),
             built.display()
         );
-        println!("  kubectl get tenants\n  tofu plan\n\nTo stop it: cargo xtask stop");
+        println!("  kubectl get tenants\n  tofu plan\n");
+        println!(
+            "To follow the README or a guide on it, first run `tofu destroy` there. Then work in"
+        );
+        println!("an empty folder, and leave `config_path` out of the provider block.\n");
+        println!("To stop it: cargo xtask stop");
         self.plane.keep()
     }
 }
