@@ -110,7 +110,9 @@ fn by_relabelling(namespace: &NamespaceChange<'_>, bindings: &ObjectsChange) -> 
         let each: Vec<_> =
             roles.iter().map(|(subject, role)| format!("{role} for {subject}")).collect();
         (!each.is_empty()).then(|| {
-            namespace.finding(effect, "roles", format!("{relabelling}, and it {verb}")).listing(each)
+            namespace
+                .finding(effect, "roles", format!("{relabelling}, and it {verb}"))
+                .listing(each)
         })
     };
     let both =
