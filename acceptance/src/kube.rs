@@ -1,6 +1,8 @@
 //! A client with which tests inspect the cluster and change it behind the provider's back. An
 //! object is named as `Kind/namespace/name`.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 use xtask::api::{Api, Reply};
 
@@ -246,12 +248,22 @@ impl Kube {
     }
 
     /// Every rule that the authorizer has for this identity in `namespace`.
-    pub fn rules_in(&self, namespace: &str) -> std::collections::BTreeSet<String> {
-        let review = json!({ "spec": { "namespace": namespace } });
-        let reply =
-            self.request("POST", "/apis/authorization.k8s.io/v1/selfsubjectrulesreviews", &review);
-        let rules = succeeded(reply)["status"]["resourceRules"].take();
+    pub fn rules_in(&self, namespace: &str) -> BTreeSet<String> {
+        let rules = self.review_rules(namespace)["resourceRules"].take();
         rules.as_array().into_iter().flatten().map(Value::to_string).collect()
+    }
+
+    /// The authorizer's complaint about each Role that is bound to this identity in `namespace`, and does not exist.
+    pub fn missing_roles_in(&self, namespace: &str) -> BTreeSet<String> {
+        let errors = self.review_rules(namespace)["evaluationError"].take();
+        let errors = errors.as_str().unwrap_or_default().trim_matches(['[', ']']).split(", ");
+        errors.filter(|error| error.starts_with("role.")).map(String::from).collect()
+    }
+
+    fn review_rules(&self, namespace: &str) -> Value {
+        let review = json!({ "spec": { "namespace": namespace } });
+        let path = "/apis/authorization.k8s.io/v1/selfsubjectrulesreviews";
+        succeeded(self.request("POST", path, &review))["status"].take()
     }
 
     /// Whether the authorizer allows the `resourceAttributes` of an access review.

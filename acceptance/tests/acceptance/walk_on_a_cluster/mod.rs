@@ -144,7 +144,9 @@ impl World for OnACluster<'_> {
                 .kube()
                 .as_user(&format!("system:serviceaccount:{}", name.replace('/', ":")), &[]),
         };
-        &kube.rules_in(namespace) - &kube.rules_in("default")
+        let rules = &kube.rules_in(namespace) - &kube.rules_in("default");
+        // A `binding` block names a Role that the walk never makes. Whoever makes it decides what it gives.
+        &rules | &kube.missing_roles_in(namespace)
     }
 
     fn next_pod(&self, workload: &Object, old: Option<&Object>) -> NextPod {
