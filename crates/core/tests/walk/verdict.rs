@@ -268,11 +268,28 @@ impl<'a> Verdict<'a> {
                 })
             };
             let is_harm = since_settled.as_ref().is_none_or(|it| it.contains(change));
-            let is_outright = *is_opened && (self.lists(to, from) || self.lists(from, to));
+            let asks_for = |own, peer| self.lists(own, peer) || self.has_waited_for(own, peer);
+            let is_outright = *is_opened && (asks_for(to, from) || asks_for(from, to));
             if is_harm && !is_outright && !names(to, "from", from) && !names(from, "to", to) {
                 self.faults.push(format!("unnamed: {change:?}"));
             }
         }
+    }
+
+    /// Whether a connection of `namespace` names `peer` already, and a tenant now adopts that. Reconcile opens
+    /// the connection then, and not the apply.
+    fn has_waited_for(&self, namespace: &str, peer: &str) -> bool {
+        let Step { before, after, .. } = self.step;
+        let is_held = |it: &Namespace| {
+            it.object.label(keys::TENANT).is_some() && it.object.label(keys::RELEASED).is_none()
+        };
+        let is_adopted = (before.kept_in(after))
+            .any(|(name, old, new)| name == peer && !is_held(old) && is_held(new));
+        let grants = before.0.get(namespace).into_iter().flat_map(|it| {
+            [keys::INGRESS_GRANTS, keys::EGRESS_GRANTS].map(|key| it.object.annotation(key))
+        });
+        let mut words = grants.flatten().flat_map(str::split_whitespace);
+        is_adopted && words.any(|it| it.strip_prefix("namespace:") == Some(peer))
     }
 
     /// Whether the settings of `namespace` come to list `peer` or its tenant, and neither changes its place.
