@@ -280,9 +280,7 @@ impl<'a> Verdict<'a> {
     /// the connection then, and not the apply.
     fn has_waited_for(&self, namespace: &str, peer: &str) -> bool {
         let Step { before, after, .. } = self.step;
-        let is_held = |it: &Namespace| {
-            it.object.label(keys::TENANT).is_some() && it.object.label(keys::RELEASED).is_none()
-        };
+        let is_held = |it: &Namespace| it.object.label(keys::TENANT).is_some() && !it.is_released();
         let is_adopted = (before.kept_in(after))
             .any(|(name, old, new)| name == peer && !is_held(old) && is_held(new));
         let grants = before.0.get(namespace).into_iter().flat_map(|it| {
