@@ -13,8 +13,8 @@ pub fn run(plugins: Option<&Path>) -> Result<String, String> {
     let plugins = plugins.ok_or("there is no home folder; name a folder to install into")?;
     let name = format!("{}_v{VERSION}{}", env!("CARGO_PKG_NAME"), env::consts::EXE_SUFFIX);
     let path = plugins.join(SOURCE).join(VERSION).join(platform()).join(name);
-    let own = env::current_exe().and_then(fs::read).ok();
-    let replaces = fs::read(&path).is_ok_and(|installed| Some(installed) != own);
+    let own = || env::current_exe().and_then(fs::read).ok();
+    let replaces = fs::read(&path).is_ok_and(|installed| Some(installed) != own());
     copy_self(&path).map_err(|error| format!("cannot write {}: {error}", path.display()))?;
     let relock = "\nIt has replaced another build of this version. If `init` then finds a wrong \
                   checksum,\ntake the provider out of .terraform.lock.hcl.\n";
