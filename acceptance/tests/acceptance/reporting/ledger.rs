@@ -177,7 +177,7 @@ pub fn members_read_only_their_own(scene: &Scene, root: &Root<'_>) {
         .says("payments");
 
     assert!(member.can("get", "Tenant/search"));
-    root.edit("member_discovery = true", "").try_apply().exits(0);
+    root.edit("member_discovery = true", "").apply();
     eventually("the member could read neither the record nor the ledger", || {
         !member.can("get", "Tenant/search")
             && !member.can("get", &sheet_id("search", last).to_string())
