@@ -12,7 +12,7 @@ use tenancy_core::object::elements;
 use xtask::proxy::{Seen, Treatment};
 
 use super::{before, holder, leaver, merged, renamed, split};
-use crate::fixtures::{assert_data_intact, owner, put_data};
+use crate::fixtures::{QUOTA, assert_data_intact, other_tenant, owner, put_data};
 use crate::walk::traffic::selects;
 
 const NAMESPACES: [&str; 2] = ["TEAM-dev", "TEAM-prod"];
@@ -203,17 +203,22 @@ fn a_merge_has_no_gap(scene: &Scene) {
 /// A root whose `change` has stopped between its two namespaces.
 fn half_done(scene: &Scene, change: Change) -> Root<'_> {
     let root = prepared(scene);
-    let proxy = scene.proxy_for(&root);
+    stop_halfway(scene, root.write(&change.configuration()));
+    assert_eq!(change.gaps(&scene.kube), [""; 0]);
+    root
+}
+
+/// Applies `root`, in which `TEAM-new` gets both namespaces, and fails the write of the second.
+fn stop_halfway(scene: &Scene, root: &Root<'_>) {
+    let proxy = scene.proxy_for(root);
     proxy.treat(|it| {
         let is_second =
             it.is_write() && it.path.split('?').next().is_some_and(|it| it.ends_with("-prod"));
         if is_second { Treatment::status(403, "Forbidden") } else { Treatment::Pass }
     });
-    root.write(&change.configuration()).try_apply().fails_with(&["TEAM-prod"]);
+    root.try_apply().fails_with(&["TEAM-prod"]);
     root.env("KUBE_HOST", "");
     assert_eq!([holder(scene, "TEAM-dev"), holder(scene, "TEAM-prod")], ["TEAM-new", "TEAM"]);
-    assert_eq!(change.gaps(&scene.kube), [""; 0]);
-    root
 }
 
 fn half_a_merge_has_no_gap_and_is_finished(scene: &Scene) {
@@ -229,6 +234,21 @@ fn half_a_rename_can_be_taken_back(scene: &Scene) {
     assert_eq!([holder(scene, "TEAM-dev"), holder(scene, "TEAM-prod")], ["TEAM", "TEAM"]);
     assert_eq!(scene.kube.find("Tenant/TEAM-new"), None);
     assert_eq!(Change::Rename.gaps(&scene.kube), [""; 0]);
+}
+
+fn a_retired_quota_serves_a_tenant_through_its_rename(scene: &Scene) {
+    let platform = scene.applied(QUOTA);
+    let namespaces = "prefix = \"TEAM\"\nwith_tenant_prefix = [\"dev\", \"prod\"]";
+    let root = scene.applied(&other_tenant("TEAM", namespaces));
+    platform.destroy();
+
+    root.edit("name  = \"TEAM\"", "name = \"TEAM-new\"\nprevious_names = [\"TEAM\"]");
+    let is_retired = "is kept only for those that already use it";
+    root.plan().exits(2).never_says(is_retired);
+    stop_halfway(scene, &root);
+    root.apply().never_says(is_retired);
+    assert_eq!(holder(scene, "TEAM-prod"), "TEAM-new");
+    assert_eq!(scene.kube.get("Quota/TEAM")["status"]["phase"], "Retired");
 }
 
 fn whoever_is_removed_during_half_a_rename_is_out_under_both_names(scene: &Scene) {
@@ -250,6 +270,7 @@ fn whoever_is_removed_during_half_a_rename_is_out_under_both_names(scene: &Scene
 on_one_cli!(
     a_rename_has_no_gap,
     half_a_rename_can_be_taken_back,
+    a_retired_quota_serves_a_tenant_through_its_rename,
     whoever_is_removed_during_half_a_rename_is_out_under_both_names,
 );
 slow!(a_split_has_no_gap, a_merge_has_no_gap, half_a_merge_has_no_gap_and_is_finished);

@@ -129,8 +129,8 @@ async fn apply_locked(
         edit.stored().into_iter().chain(&renamed).flat_map(references).collect();
     edit.record.set_document::<Tenant>(document);
     edit.record.status.members.extend(members);
-    let stored = edit.stored().or(renamed.as_ref());
-    let mut shared = or_refuse!(shared_records::read(&reader, tenant, stored).await?);
+    let so_far = shared_records::continued(edit.stored(), renamed.as_ref());
+    let mut shared = or_refuse!(shared_records::read(&reader, tenant, so_far.as_deref()).await?);
     loop {
         let converged = converge(cluster, tenant, &shared, &mut edit, operation, givers).await;
         let let_go = Box::pin(givers.let_go(cluster, tenant)).await;

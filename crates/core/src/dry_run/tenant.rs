@@ -138,12 +138,19 @@ impl DryRun {
         PlannedTenant { tenant, stored, record, operation, now }: PlannedTenant<'_>,
         mut ownership: NamespaceOwnership,
     ) -> Result<Self> {
-        let instances = record.status.instances.iter().map(|it| TemplateInstance::KIND.named(it));
+        let under_old_name = match ownership.renamed_from() {
+            Some(old) => source.record(&Tenant::KIND.named(&old.name)).await?,
+            None => None,
+        };
+        let so_far = shared_records::continued(stored, under_old_name.as_ref());
+        let so_far = so_far.as_deref();
+        let instances = so_far.into_iter().flat_map(|it| &it.status.instances);
+        let instances = instances.map(|it| TemplateInstance::KIND.named(it));
         let mut used = shared_records::used_by(source, tenant).await?.into_iter().chain(instances);
         if used.any(|id| source.is_undecided(&id)) {
             return Ok(Self::undecided());
         }
-        let shared = &match shared_records::read(source, tenant, stored).await? {
+        let shared = &match shared_records::read(source, tenant, so_far).await? {
             Ok(shared) => shared,
             Err(refusals) => return Ok(Self::refused(refusals)),
         };
@@ -162,7 +169,7 @@ impl DryRun {
         };
         let mut advice = impact::advice(source, &assessment).await?;
         let Assessment { tenant: resolved, observed, changes, forbidden } = assessment;
-        advice.extend(impact::unmatched_selectors(tenant, stored, &resolved));
+        advice.extend(impact::unmatched_selectors(tenant, so_far, &resolved));
         source.warnings().extend(impact::warnings(&resolved, &changes));
         source.warnings().extend(argocd::lesser_roles(&resolved, &observed.ownership.held));
 

@@ -104,7 +104,7 @@ fn price(applied: &Config, plan: &Plan) -> Option<PriceChange> {
     Offline::run(plan.price(&source, &mut whole)).unwrap()
 }
 
-fn writing(declarations: impl IntoIterator<Item = Declaration>) -> Plan {
+pub fn writing(declarations: impl IntoIterator<Item = Declaration>) -> Plan {
     let mut plan = Plan::default();
     declarations.into_iter().for_each(|it| plan.writes.insert(it));
     plan

@@ -2,7 +2,8 @@
 
 use serde_json::json;
 use tenancy_core::impact::unconnected;
-use tenancy_core::model::Spec;
+use tenancy_core::model::{Spec, Tenant};
+use tenancy_core::record::Declaration;
 use tenancy_core::source::{Mode, Offline};
 use tenancy_core::words;
 
@@ -10,6 +11,7 @@ use super::{add_namespace, applied, closed, inbound, named_a, outbound};
 use crate::impact::{ids, warnings};
 use crate::simulation::{Cluster, Config, assert_contains, id};
 use crate::walk::teams::api_server;
+use crate::whole_plan::{findings, stored, writing};
 
 fn in_status(cluster: &Cluster, config: &Config) -> String {
     let records = cluster.records(config);
@@ -115,4 +117,24 @@ fn restricted_egress_says_that_it_cuts_off_the_api_server() {
         let config = config.set(way.0, way.1);
         assert_eq!(ids(&cluster, &config, &config), [""; 0]);
     }
+}
+
+#[test]
+fn the_plan_of_a_rename_opens_nothing_to_a_later_holder_of_a_name() {
+    let config = inbound(json!({ "from_namespaces": ["checkout-prod"] }));
+    let mut cluster = with_pod(&config);
+    cluster.delete(&id("Namespace/checkout-prod"));
+    add_namespace(&mut cluster, "checkout-prod", Some("other"), &[]);
+
+    let records = stored(&cluster, &config);
+    let mut renamed = records.known(&config.tenant.record_id()).unwrap().document::<Tenant>();
+    renamed["name"] = "crew".into();
+    renamed["previous_names"] = json!(["team"]);
+    renamed["namespaces"]["prefix"] = "team".into();
+    let mut plan = writing([Declaration::planned::<Tenant>("crew", &renamed)]);
+    plan.consents.add_rename("team".parse().unwrap(), "crew".parse().unwrap());
+    let whole =
+        Offline::run(plan.dry_run(&cluster.source(&records, Mode::Plan), config.now)).unwrap();
+    assert_eq!(whole.resources[0].run.taken_over, ["team-dev".into()].into());
+    assert_eq!(findings(&whole), [""; 0]);
 }
