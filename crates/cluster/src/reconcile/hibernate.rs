@@ -8,7 +8,7 @@ use tenancy_core::diff::sleep::{self, ByHand, Sleeper, Transitions};
 use tenancy_core::hibernation::{self, CONTROLLERS};
 use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::object::{Kind, Object, ObjectId};
-use tenancy_core::record::SleepOverride;
+use tenancy_core::record::{Record, SleepOverride};
 use tenancy_core::refusal::Outcome;
 use tenancy_core::source::Source;
 use tenancy_core::time::Timestamp;
@@ -43,17 +43,17 @@ impl Hibernated {
     }
 }
 
-/// Does what can be done now to bring each namespace of `tenant` into the state that is due, after noting
-/// `by_hand`.
-pub(super) async fn take_step(
-    store: &Store,
-    tenant: &str,
-    by_hand: Option<ByHand<'_>>,
-) -> Result<Outcome<Hibernated>> {
+/// Does what can be done now to bring each namespace of `tenant` into the state that is due. A tenant that
+/// is gone, or is being created or destroyed, is left alone.
+pub(super) async fn take_step(store: &Store, tenant: &str) -> Result<Outcome<Hibernated>> {
     let id = Tenant::KIND.named(tenant);
-    // Without a record there may be no install, and so no place for the lock.
-    or_refuse!(store.fresh().existing(&id).await?);
-    store.retry_locked(&id, || hibernate_locked(store, &id, by_hand)).await
+    let attempt = async || match store.fresh().record(&id).await? {
+        Some(record) if record.status.phase.is_live() => {
+            hibernate_locked(store, record, None).await
+        }
+        _ => Ok(Ok(Hibernated::default())),
+    };
+    store.run_locked(&id, attempt).await
 }
 
 /// Puts namespaces of `tenant` to sleep or wakes them `by_hand`, and waits for their StatefulSets.
@@ -62,11 +62,17 @@ pub async fn hibernate(
     tenant: &str,
     by_hand: ByHand<'_>,
 ) -> Result<Outcome<Hibernated>> {
-    let mut whole = or_refuse!(take_step(store, tenant, Some(by_hand)).await?);
+    let (id, reader) = (Tenant::KIND.named(tenant), store.fresh());
+    // Without a record there may be no install, and so no place for the lock.
+    or_refuse!(reader.existing(&id).await?);
+    let attempt = async || {
+        hibernate_locked(store, or_refuse!(reader.existing(&id).await?), Some(by_hand)).await
+    };
+    let mut whole = or_refuse!(store.run_locked(&id, attempt).await?);
     // A StatefulSet can take minutes to stop, so the lock is free while each of its pods ends.
     while whole.is_unfinished() {
         until_any_is_gone(&store.client, &whole.awaited).await?;
-        let mut next = or_refuse!(take_step(store, tenant, None).await?);
+        let mut next = or_refuse!(take_step(store, tenant).await?);
         whole.done.append(&mut next.done);
         whole.woken.append(&mut next.woken);
         whole = Hibernated { done: whole.done, woken: whole.woken, ..next };
@@ -92,14 +98,13 @@ async fn until_any_is_gone(client: &Client, pods: &[Object]) -> Result<()> {
 
 async fn hibernate_locked(
     store: &Store,
-    id: &ObjectId,
+    record: Record,
     by_hand: Option<ByHand<'_>>,
 ) -> Result<Outcome<Hibernated>> {
-    let record = or_refuse!(store.fresh().existing(id).await?);
-    let query = Query::all(&Kind::RESOURCE_QUOTA).of_tenant(&id.name);
+    let query = Query::all(&Kind::RESOURCE_QUOTA).of_tenant(record.name());
     let reader = store.fresh();
     let (held, quotas) = tokio::try_join!(
-        ownership::held(&reader, &id.name, &record.status),
+        ownership::held(&reader, record.name(), &record.status),
         store.client.list(&query)
     )?;
     let Transitions { wakes, sleepers, next_change } =

@@ -67,16 +67,14 @@ impl Job {
                 found.drifted = Box::pin(repair::drifted(cluster)).await?;
             }
             Self::Repair(tenant) => repair = Box::pin(repair::repair(cluster, tenant)).await?,
-            Self::Hibernate(tenant) => {
-                match Box::pin(hibernate::take_step(store, tenant, None)).await? {
-                    Ok(hibernated) => {
-                        found.is_unfinished = hibernated.is_unfinished();
-                        repair.done.extend(hibernated.done.into_values());
-                        found.next_run = hibernated.next_change;
-                    }
-                    Err(refusals) => repair.left.add_refusals(refusals.iter()),
+            Self::Hibernate(tenant) => match Box::pin(hibernate::take_step(store, tenant)).await? {
+                Ok(hibernated) => {
+                    found.is_unfinished = hibernated.is_unfinished();
+                    repair.done.extend(hibernated.done.into_values());
+                    found.next_run = hibernated.next_change;
                 }
-            }
+                Err(refusals) => repair.left.add_refusals(refusals.iter()),
+            },
             Self::Rebalance(tenant) => {
                 let demands = || lock(pools).demands_of(tenant);
                 match Box::pin(rebalance::follow_use(store, tenant, demands)).await? {

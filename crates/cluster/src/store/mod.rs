@@ -22,6 +22,7 @@ mod writers;
 
 use std::sync::Arc;
 
+use futures::TryFutureExt;
 pub use tenancy_core::assess::Dependents;
 pub(crate) use tenancy_core::assess::shared_records;
 use tenancy_core::object::ObjectId;
@@ -68,5 +69,17 @@ impl Store {
         F: Future<Output = Result<Outcome<T>>>,
     {
         self.client.retry(|| lock::hold(&self.client, record, &attempt)).await
+    }
+
+    /// As [`Self::retry_locked`], but only after a conflict. It does not wait for a refusal to pass.
+    pub(crate) async fn run_locked<T, F>(
+        &self,
+        record: &ObjectId,
+        attempt: impl Fn() -> F,
+    ) -> Result<Outcome<T>>
+    where
+        F: Future<Output = Result<Outcome<T>>>,
+    {
+        self.retry_locked(record, || attempt().map_ok(Ok)).await.map(Result::flatten)
     }
 }

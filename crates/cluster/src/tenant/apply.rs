@@ -191,10 +191,8 @@ fn begin(record: &mut Record, operation: Operation<'_>) -> Outcome {
 /// refused is skipped with a warning, so that it does not hold up the others, but loses access all
 /// the same.
 pub(crate) async fn repair(cluster: &Cluster, id: &ObjectId) -> Result<Outcome> {
-    let client = cluster.client();
-    // A repair does not wait for a refusal to pass.
-    let attempt = async || lock::hold(client, id, || repair_locked(cluster, id)).await.map(Ok);
-    conclude_repair(cluster, id, client.retry(attempt).await.map(Result::flatten)).await
+    let result = cluster.store.run_locked(id, || repair_locked(cluster, id)).await;
+    conclude_repair(cluster, id, result).await
 }
 
 /// Takes access away and warns, unless the repair of the tenant `id` has succeeded.
