@@ -1,12 +1,15 @@
 //! `tenancy reconcile`, with nothing but the rights that its manifests give it; and
 //! `tenancy render`.
 
-use acceptance::{Scene, User, eventually, on_one_cli};
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use acceptance::{Output, Root, Scene, User, eventually, on_one_cli};
 use serde_json::{Value, json};
+use xtask::proxy::{Seen, Treatment};
 
 use super::self_service::{request, with_self_service};
 use super::watcher::{Watcher, deploy, through_proxy};
-use crate::fixtures::{assert_data_intact, hard, put_data};
+use crate::fixtures::{DEV, assert_data_intact, hard, put_data, tenant};
 use crate::templates::{SETTINGS, data, team_with, template, using};
 
 fn it_repairs_as_things_change_and_never_purges(scene: &Scene) {
@@ -90,6 +93,41 @@ fn it_repairs_as_things_change_and_never_purges(scene: &Scene) {
     assert_data_intact(scene, "TEAM-data");
 }
 
+/// The output of one `tenancy reconcile`, which gets the lock of the tenant only after `work`.
+fn reconcile_after(scene: &Scene, root: &Root<'_>, work: impl FnOnce()) -> Output {
+    deploy(scene, root);
+    let proxy = through_proxy(scene, root);
+    // The heartbeat is a Lease too, and is written before any tenant is read.
+    let has_read_tenants = AtomicBool::new(false);
+    let takes_a_lock = move |it: &Seen| {
+        has_read_tenants.fetch_or(it.path.contains("/tenants"), Ordering::SeqCst)
+            && it.method == "POST"
+            && it.path.contains("/leases")
+    };
+    let pause = proxy.pause_at(takes_a_lock, |_| Treatment::Pass);
+    let arguments = "reconcile --kubeconfig reconcile.kubeconfig";
+    let mut reconcile = scene.tenancy_command(root, User::Planner, arguments);
+    std::thread::scope(|threads| {
+        let running = threads.spawn(|| reconcile.output().unwrap());
+        pause.during(work).unwrap();
+        scene.output(&running.join().unwrap())
+    })
+}
+
+fn what_an_apply_has_repaired_is_not_its_repair(scene: &Scene) {
+    let root = scene.applied(&tenant(DEV, ""));
+    scene.kube.delete("NetworkPolicy/TEAM-dev/tenancy-isolation");
+    reconcile_after(scene, &root, || drop(root.apply())).exits(0).says("Every tenant is in step.");
+}
+
+fn it_does_not_wait_for_a_sleeper_that_is_destroyed(scene: &Scene) {
+    let schedule = "hibernation {\nsleep = \"0 20 * * *\"\nwake = \"0 7 * * *\"\n}";
+    let root = scene.applied(&tenant(DEV, schedule));
+    reconcile_after(scene, &root, || drop(root.destroy()))
+        .exits(0)
+        .says("Every tenant is in step.");
+}
+
 fn it_is_unready_without_its_rights(scene: &Scene) {
     let root = scene.root();
     root.file(
@@ -158,5 +196,7 @@ fn render_prints_what_the_apply_makes(scene: &Scene) {
 on_one_cli!(
     it_is_unready_without_its_rights,
     render_prints_what_the_apply_makes;
-    alone: it_repairs_as_things_change_and_never_purges
+    alone: it_repairs_as_things_change_and_never_purges,
+    what_an_apply_has_repaired_is_not_its_repair,
+    it_does_not_wait_for_a_sleeper_that_is_destroyed
 );

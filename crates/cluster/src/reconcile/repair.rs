@@ -1,5 +1,7 @@
 //! Finds the tenants that have drifted, and repairs them.
 
+use std::sync::Mutex;
+
 use tenancy_core::disclosure::Disclosure;
 use tenancy_core::model::{Spec, Tenant};
 use tenancy_core::object::Object;
@@ -8,6 +10,7 @@ use tenancy_core::report::drift::Drift;
 
 use crate::cluster::Cluster;
 use crate::error::Result;
+use crate::memo::lock;
 use crate::store::Mode;
 use crate::tasks::a_few_at_a_time;
 use crate::tenant;
@@ -70,12 +73,20 @@ pub(super) async fn repair(cluster: &Cluster, name: &str) -> Result<Repair> {
     let look = async || {
         drift_if_live(&cluster.with_new_snapshot(), cluster.store.fresh().get(&id).await?).await
     };
-    let found = look().await?;
-    if found.is_empty() {
+    if look().await?.is_empty() {
         return Ok(Repair::default());
     }
-    // What is refused shows as drift in the second look.
-    let _ = Box::pin(tenant::repair(cluster, &id)).await?;
-    let left = look().await?;
+    // An apply that is under way looks like drift, so only what is still there under the lock counts.
+    let found = Mutex::new(Drift::default());
+    let has_drift = async || {
+        let drift = look().await?;
+        let has_drift = !drift.is_empty();
+        lock(&found).extend(drift);
+        Ok(has_drift)
+    };
+    // What is refused shows as drift in the last look.
+    let _ = Box::pin(tenant::repair_if(cluster, &id, has_drift)).await?;
+    let found = std::mem::take(&mut *lock(&found));
+    let left = if found.is_empty() { Drift::default() } else { look().await? };
     Ok(Repair { repaired: found.without(&left), left, ..Repair::default() })
 }

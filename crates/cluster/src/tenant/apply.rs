@@ -191,8 +191,18 @@ fn begin(record: &mut Record, operation: Operation<'_>) -> Outcome {
 /// refused is skipped with a warning, so that it does not hold up the others, but loses access all
 /// the same.
 pub(crate) async fn repair(cluster: &Cluster, id: &ObjectId) -> Result<Outcome> {
-    let result = cluster.store.run_locked(id, || repair_locked(cluster, id)).await;
-    conclude_repair(cluster, id, result).await
+    repair_if(cluster, id, async || Ok(true)).await
+}
+
+/// As [`repair`], if that `is_needed` once the lock is held.
+pub(crate) async fn repair_if<F: Future<Output = Result<bool>>>(
+    cluster: &Cluster,
+    id: &ObjectId,
+    is_needed: impl Fn() -> F,
+) -> Result<Outcome> {
+    let attempt =
+        async || if is_needed().await? { repair_locked(cluster, id).await } else { Ok(Ok(())) };
+    conclude_repair(cluster, id, cluster.store.run_locked(id, attempt).await).await
 }
 
 /// Takes access away and warns, unless the repair of the tenant `id` has succeeded.
