@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde_json::Value;
-use tenancy_core::assess::previous_names;
+use tenancy_core::assess::{previous_names, rename};
 use tenancy_core::budget::Claim;
 use tenancy_core::diff::withdrawal::GivesAccess;
 use tenancy_core::diff::{Extent, Operation};
@@ -129,8 +129,8 @@ async fn apply_locked(
         edit.stored().into_iter().chain(&renamed).flat_map(references).collect();
     edit.record.set_document::<Tenant>(document);
     edit.record.status.members.extend(members);
-    let so_far = shared_records::continued(edit.stored(), renamed.as_ref());
-    let mut shared = or_refuse!(shared_records::read(&reader, tenant, so_far.as_deref()).await?);
+    let in_effect = rename::record_in_effect(edit.stored(), renamed.as_ref());
+    let mut shared = or_refuse!(shared_records::read(&reader, tenant, in_effect.as_deref()).await?);
     loop {
         let converged = converge(cluster, tenant, &shared, &mut edit, operation, givers).await;
         let let_go = Box::pin(givers.let_go(cluster, tenant)).await;

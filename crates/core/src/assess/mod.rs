@@ -17,6 +17,7 @@ pub mod observe;
 mod openshift;
 pub mod ownership;
 pub mod previous_names;
+pub mod rename;
 pub mod shared_records;
 pub mod surroundings;
 mod templates;

@@ -1,7 +1,6 @@
 //! Reads the records that a tenant uses: its quotas, its workspace, the integration config, and
 //! templates with their instances.
 
-use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
@@ -27,19 +26,6 @@ pub async fn read(
     stored: Option<&Record>,
 ) -> Result<Outcome<SharedRecords>> {
     refusing_unreadable(Box::pin(read_all(source, tenant, stored)).await)
-}
-
-/// The record to [`read`] by for a tenant that may be being renamed. It goes on with all that it had under its
-/// `old` name, so its `stored` record counts as finished before it is.
-pub fn continued<'a>(
-    stored: Option<&'a Record>,
-    old: Option<&'a Record>,
-) -> Option<Cow<'a, Record>> {
-    let mut record = Cow::Borrowed(stored.or(old)?);
-    if old.is_some() && record.status.phase == Phase::Creating {
-        record.to_mut().status.phase = Phase::Updating;
-    }
-    Some(record)
 }
 
 /// As [`read`], without templates and instances.

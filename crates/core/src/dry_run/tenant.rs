@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use crate::assess::{
-    Assessment, AssessmentInput, Destroy, assess, once_released, ownership, previous_names,
+    Assessment, AssessmentInput, Destroy, assess, once_released, ownership, previous_names, rename,
     shared_records,
 };
 use crate::diff::{ChangeSet, Operation, Writes};
@@ -138,19 +138,16 @@ impl DryRun {
         PlannedTenant { tenant, stored, record, operation, now }: PlannedTenant<'_>,
         mut ownership: NamespaceOwnership,
     ) -> Result<Self> {
-        let under_old_name = match ownership.renamed_from() {
-            Some(old) => source.record(&Tenant::KIND.named(&old.name)).await?,
-            None => None,
-        };
-        let so_far = shared_records::continued(stored, under_old_name.as_ref());
-        let so_far = so_far.as_deref();
-        let instances = so_far.into_iter().flat_map(|it| &it.status.instances);
+        let under_old_name = rename::old_record(source, tenant, stored).await?;
+        let in_effect = rename::record_in_effect(stored, under_old_name.as_ref());
+        let in_effect = in_effect.as_deref();
+        let instances = in_effect.into_iter().flat_map(|it| &it.status.instances);
         let instances = instances.map(|it| TemplateInstance::KIND.named(it));
         let mut used = shared_records::used_by(source, tenant).await?.into_iter().chain(instances);
         if used.any(|id| source.is_undecided(&id)) {
             return Ok(Self::undecided());
         }
-        let shared = &match shared_records::read(source, tenant, so_far).await? {
+        let shared = &match shared_records::read(source, tenant, in_effect).await? {
             Ok(shared) => shared,
             Err(refusals) => return Ok(Self::refused(refusals)),
         };
@@ -169,7 +166,7 @@ impl DryRun {
         };
         let mut advice = impact::advice(source, &assessment).await?;
         let Assessment { tenant: resolved, observed, changes, forbidden } = assessment;
-        advice.extend(impact::unmatched_selectors(tenant, so_far, &resolved));
+        advice.extend(impact::unmatched_selectors(tenant, in_effect, &resolved));
         source.warnings().extend(impact::warnings(&resolved, &changes));
         source.warnings().extend(argocd::lesser_roles(&resolved, &observed.ownership.held));
 
