@@ -229,7 +229,10 @@ fn a_rename_needs_no_room_in_the_budget(scene: &Scene) {
         hcl.replace("storage_classes {}", "workspace = tenancy_workspace.w.name") + workspace
     };
     let root = scene.applied(&inside(before()));
-    root.write(&inside(renamed())).apply();
+    root.edit("pods = 100", "pods = 60").apply();
+    root.write(&inside(renamed()).replace("pods = 100", "pods = 60"))
+        .apply()
+        .never_says("would admit");
     let allocations = scene.kube.get("Workspace/TEAM")["status"]["allocations"]["tenants"].take();
     assert_eq!(allocations, json!({ "TEAM-new": { "pods": "100" } }));
 }

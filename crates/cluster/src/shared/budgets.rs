@@ -66,7 +66,9 @@ pub(super) async fn forecast(cluster: &Cluster, id: &ObjectId) -> Result<Outcome
     }
     let dependents = Dependents::read(&planned).await?;
     let tenants = live_tenants(&dependents, id);
-    or_refuse!(tenant::budget::forecast(cluster, &tenants, Claimant::SharedRecord).await?);
+    or_refuse!(
+        tenant::budget::forecast(cluster, &planned, &tenants, Claimant::SharedRecord).await?
+    );
     if id.kind == Workspace::KIND
         && let Some(workspace) = Source::record(&planned, id).await?
     {

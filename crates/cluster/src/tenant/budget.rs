@@ -94,15 +94,17 @@ pub(super) async fn add_drift(
 }
 
 /// Refuses a plan by which the `tenants` with these records will not fit into their workspaces' budgets. It first
-/// waits for the other resources of the plan, any of which may make room.
+/// waits for the other resources of the plan, any of which may make room. `planned` has the records as the plan will
+/// leave them.
 pub(crate) async fn forecast(
     cluster: &Cluster,
+    planned: &dyn Source,
     tenants: &[&Record],
     claimant: Claimant,
 ) -> Result<Outcome> {
-    let (stored, planned) = (cluster.store.reader(Mode::Refresh), cluster.store.reader(Mode::Plan));
+    let stored = cluster.store.reader(Mode::Refresh);
     let notes = &cluster.plan_notes.claims;
-    let mut claims: Claims = budget::claims(&planned, tenants.iter().copied()).await?;
+    let mut claims: Claims = budget::claims(planned, tenants.iter().copied()).await?;
     lock(notes).add(claimant, claims.clone());
     while claims.values().any(Option::is_some) {
         let (others, count) = {
@@ -113,9 +115,9 @@ pub(crate) async fn forecast(
             // A tenant's own plan knows better what it will need.
             claims.retain(|name, _| !lock(notes).is_planned(name));
         }
-        let mut outcomes = vec![budget::forecast(&stored, &planned, &claims, &others).await?];
+        let mut outcomes = vec![budget::forecast(&stored, planned, &claims, &others).await?];
         for claim in claims.values().flatten().filter(|_| claimant == Claimant::Tenant) {
-            outcomes.push(budget::check_capped(&planned, claim).await?);
+            outcomes.push(budget::check_capped(planned, claim).await?);
         }
         let Err(refusals) = Refusals::gather(outcomes) else { break };
         let has_news = || lock(notes).count != count || cluster.is_applying();
@@ -126,7 +128,7 @@ pub(crate) async fn forecast(
         if cluster.is_applying() {
             break;
         }
-        claims = budget::claims(&planned, tenants.iter().copied()).await?;
+        claims = budget::claims(planned, tenants.iter().copied()).await?;
     }
     Ok(Ok(()))
 }

@@ -126,7 +126,7 @@ pub async fn plan_apply(
         or_refuse!(cluster.report(impact));
     }
     let over_budget =
-        Box::pin(budget::forecast(cluster, &[&record], Claimant::Tenant)).await?.err();
+        Box::pin(budget::forecast(cluster, &source, &[&record], Claimant::Tenant)).await?.err();
     let certain = run.refusals.as_ref().filter(|it| it.outlook() == Outlook::Final);
     if let Some(refusals) = certain.or(over_budget.as_ref())
         && (revokes || run.changes.stage(Stage::Revoke).next().is_some())

@@ -146,12 +146,16 @@ impl WorkspaceBudget {
 
     /// Refuses those of the `claims` that will not fit once the `others` have been applied too.
     fn forecast(&self, claims: &[&Claim], others: &Claims) -> Outcome {
-        let mut next = self.clone();
+        let mut before = self.clone();
+        for claim in claims {
+            before.pass_on(claim);
+        }
+        let mut next = before.clone();
         next.expect(others);
         for claim in claims {
             next.settle(claim);
         }
-        self.check(&next, claims)
+        before.check(&next, claims)
     }
 
     /// Refuses the `claims` that lose a cap, or that grow while the `next` allocations exceed a limit.

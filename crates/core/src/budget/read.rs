@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Claim, Claims, WorkspaceBudget};
+use crate::assess::rename;
 use crate::assess::shared_records::{self, workspace_of};
 use crate::error::Result;
 use crate::keys;
@@ -137,13 +138,17 @@ pub async fn claims<'a>(
             continue;
         }
         let Ok(tenant) = record.spec::<Tenant>() else { continue };
+        let old = rename::old_record(source, &tenant, Some(record)).await?;
+        let in_effect = rename::record_in_effect(Some(record), old.as_ref());
+        let in_effect = in_effect.as_deref().unwrap_or(record);
         let used = shared_records::used_by(source, &tenant).await?;
         if !used.iter().any(|id| source.is_undecided(id))
             && let Ok(shared) =
-                shared_records::without_templates(source, &tenant, Some(record)).await?
+                shared_records::without_templates(source, &tenant, Some(in_effect)).await?
         {
-            let claim = Claim::new(&tenant, &shared, &record.status.namespaces);
-            claims.insert(record.name().to_owned(), claim);
+            let claim = Claim::new(&tenant, &shared, &in_effect.status.namespaces);
+            let old_name = old.as_ref().map(|it| it.name().to_owned());
+            claims.insert(record.name().to_owned(), claim.map(|it| it.renamed_from(old_name)));
         }
     }
     Ok(claims)

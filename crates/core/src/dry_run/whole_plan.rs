@@ -98,7 +98,7 @@ impl Plan {
         for record in &reached {
             add(record.id(), false, Box::pin(DryRun::repair(&planned, record, now)).await?);
         }
-        Box::pin(self.check_budgets(cluster, &planned, reached, &mut whole)).await?;
+        Box::pin(self.check_budgets(cluster, &planned, &reached, &mut whole)).await?;
         Ok(whole)
     }
 
@@ -108,16 +108,17 @@ impl Plan {
         &self,
         cluster: &dyn Source,
         planned: &dyn Source,
-        mut tenants: Vec<Record>,
+        tenants: &[Record],
         whole: &mut WholePlan,
     ) -> Result<()> {
+        let mut all = budget::claims(planned, tenants).await?;
         for record in self.writes.of_kind(&Tenant::KIND).filter_map(Declaration::known) {
             let mut record = record.clone();
             record.status =
                 cluster.record(record.id()).await?.map(|it| it.status).unwrap_or_default();
-            tenants.push(record);
+            let source = self.consents.over(planned, &record.spec()?).await?;
+            all.extend(budget::claims(&source, [&record]).await?);
         }
-        let mut all = budget::claims(planned, &tenants).await?;
         let ended = whole.resources.iter().filter(|it| {
             it.id.kind == Tenant::KIND && self.ends(&it.id) && !it.run.changes.leaves_a_queue()
         });

@@ -4,14 +4,14 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 use tenancy_core::budget::{Claim, WorkspaceBudget};
 use tenancy_core::model::{Spec, Tenant};
-use tenancy_core::record::{Allocations, Declaration, HeldNamespaces};
+use tenancy_core::record::{Allocations, Declaration, HeldNamespaces, Phase};
 use tenancy_core::source::{Mode, Offline};
 use tenancy_core::words;
 
 use crate::environments::with_prod;
 use crate::seeded;
 use crate::simulation::{Cluster, Config, assert_contains};
-use crate::whole_plan::{dry_run, stored};
+use crate::whole_plan::{dry_run, renaming, stored};
 use crate::workspaces::in_north;
 
 fn claim(config: &Config) -> Claim {
@@ -161,6 +161,26 @@ fn a_whole_plan_is_judged_by_the_sum_that_it_leaves() {
     assert_eq!(refusals(&applied.set("quota.hard.pods", 5)), "");
     assert_eq!(refusals(&applied.set("workspace.budget.pods", 35)), "");
     assert_eq!(refusals(&applied.set("tenant.workspace", "south")), "");
+}
+
+#[test]
+fn the_plan_of_a_rename_is_refused_only_if_the_tenant_grows() {
+    let applied = in_north().set("workspace.budget.pods", 5);
+    let cluster = Cluster::with(&applied);
+    for phase in [Phase::Ready, Phase::Retired] {
+        let mut records = stored(&cluster, &applied);
+        let mut quota = records.known(&applied.shared.quota.record_id()).unwrap().clone();
+        quota.status.phase = phase;
+        records.insert(quota);
+        let refusals = |config: &Config| {
+            let source = cluster.source(&records, Mode::Plan);
+            let plan = Offline::run(renaming(config).dry_run(&source, config.now)).unwrap();
+            words::list(plan.resources.iter().filter_map(|it| it.run.refusals.as_ref()))
+        };
+        assert_eq!(refusals(&applied), "", "{phase:?}");
+        let grown = refusals(&applied.namespaces(&["dev", "prod"]));
+        assert_contains(&grown, "would admit 20: crew 20 (now 10)");
+    }
 }
 
 proptest! {

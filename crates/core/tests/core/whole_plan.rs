@@ -104,9 +104,20 @@ fn price(applied: &Config, plan: &Plan) -> Option<PriceChange> {
     Offline::run(plan.price(&source, &mut whole)).unwrap()
 }
 
-pub fn writing(declarations: impl IntoIterator<Item = Declaration>) -> Plan {
+fn writing(declarations: impl IntoIterator<Item = Declaration>) -> Plan {
     let mut plan = Plan::default();
     declarations.into_iter().for_each(|it| plan.writes.insert(it));
+    plan
+}
+
+/// The plan that renames the tenant of `config` from `team` to `crew`.
+pub fn renaming(config: &Config) -> Plan {
+    let mut document = config.tenant_document().clone();
+    document["name"] = "crew".into();
+    document["previous_names"] = json!(["team"]);
+    document["namespaces"]["prefix"] = "team".into();
+    let mut plan = writing([Declaration::planned::<Tenant>("crew", &document)]);
+    plan.consents.add_rename("team".parse().unwrap(), "crew".parse().unwrap());
     plan
 }
 

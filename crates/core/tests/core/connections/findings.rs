@@ -2,8 +2,7 @@
 
 use serde_json::json;
 use tenancy_core::impact::unconnected;
-use tenancy_core::model::{Spec, Tenant};
-use tenancy_core::record::Declaration;
+use tenancy_core::model::Spec;
 use tenancy_core::source::{Mode, Offline};
 use tenancy_core::words;
 
@@ -11,7 +10,7 @@ use super::{add_namespace, applied, closed, inbound, named_a, outbound};
 use crate::impact::{ids, warnings};
 use crate::simulation::{Cluster, Config, assert_contains, id};
 use crate::walk::teams::api_server;
-use crate::whole_plan::{findings, stored, writing};
+use crate::whole_plan::{findings, renaming, stored};
 
 fn in_status(cluster: &Cluster, config: &Config) -> String {
     let records = cluster.records(config);
@@ -127,12 +126,7 @@ fn the_plan_of_a_rename_opens_nothing_to_a_later_holder_of_a_name() {
     add_namespace(&mut cluster, "checkout-prod", Some("other"), &[]);
 
     let records = stored(&cluster, &config);
-    let mut renamed = records.known(&config.tenant.record_id()).unwrap().document::<Tenant>();
-    renamed["name"] = "crew".into();
-    renamed["previous_names"] = json!(["team"]);
-    renamed["namespaces"]["prefix"] = "team".into();
-    let mut plan = writing([Declaration::planned::<Tenant>("crew", &renamed)]);
-    plan.consents.add_rename("team".parse().unwrap(), "crew".parse().unwrap());
+    let plan = renaming(&config);
     let whole =
         Offline::run(plan.dry_run(&cluster.source(&records, Mode::Plan), config.now)).unwrap();
     assert_eq!(whole.resources[0].run.taken_over, ["team-dev".into()].into());
