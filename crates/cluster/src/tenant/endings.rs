@@ -11,7 +11,8 @@ use crate::store::Mode;
 /// Warns of what the planned `tenant` lets through for less than another week.
 pub async fn warn_of_endings(cluster: &Cluster, tenant: &Tenant) -> Result<()> {
     let reader = cluster.store.reader(Mode::Plan);
-    let findings = Box::pin(impact::endings_of_tenant(&reader, tenant, Timestamp::now())).await?;
+    let source = cluster.moves.consents().over(&reader, tenant).await?;
+    let findings = Box::pin(impact::endings_of_tenant(&source, tenant, Timestamp::now())).await?;
     let mut impact = Impact::new(format!("Tenant {}", tenant.name), findings);
     impact.accept(&cluster.warnings().accepted);
     cluster.warnings().extend(impact.warning());

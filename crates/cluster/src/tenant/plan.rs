@@ -77,7 +77,7 @@ pub async fn plan_apply(
         ownership = ownership::observe(&source, tenant, status, operation).await?;
     }
     let (next, now) = (Some((tenant, document)), Timestamp::now());
-    let withdrawal = prior.and_then(|it| between(&it.tenant, stored.as_ref(), next, now));
+    let withdrawal = prior.and_then(|it| between(&it.tenant, before, next, now));
     let members = &under_old_name.as_ref().map_or(status, |it| &it.status).members;
     let removes_a_member = !departed(members, &tenant.members()).is_empty();
     let revokes = withdrawal.as_ref().is_some_and(Withdrawal::is_certain)

@@ -8,7 +8,7 @@ use super::running::{Running, running_in};
 use super::workloads::{NextPods, as_written, denials};
 use super::{Effect, Finding, PolicyChange, or_unreadable};
 use crate::admission::Admission;
-use crate::assess::{defaults, shared_records};
+use crate::assess::{defaults, rename, shared_records};
 use crate::error::Result;
 use crate::guardrail::{ClusterDefaults, Exceptions, Rules};
 use crate::model::{Exception, Policy, Spec, Tenant, rule_named};
@@ -32,7 +32,11 @@ pub async fn endings_of_tenant(
     if !tenant.exception.iter().any(|it| it.expires.has_passed(horizon(now))) {
         return Ok(Vec::new());
     }
-    let Some(record) = source.record(&tenant.record_id()).await? else { return Ok(Vec::new()) };
+    let stored = source.record(&tenant.record_id()).await?;
+    let old = rename::old_record(source, tenant, stored.as_ref()).await?;
+    let Some(record) = rename::record_in_effect(stored.as_ref(), old.as_ref()) else {
+        return Ok(Vec::new());
+    };
     // What keeps the records from being used is reported by the plan itself.
     let Ok(shared) = shared_records::without_templates(source, tenant, Some(&record)).await? else {
         return Ok(Vec::new());

@@ -10,7 +10,7 @@ use tenancy_core::words;
 use crate::errors;
 use crate::impact::ids;
 use crate::simulation::{Cluster, Config, all, assert_contains};
-use crate::whole_plan::{stored, with_a_pod};
+use crate::whole_plan::{renaming, stored, with_a_pod};
 
 const END: &str = "2027-01-29T00:00:00Z";
 const BEFORE: &str = "2027-01-28T23:59:59Z";
@@ -219,4 +219,17 @@ fn a_namespace_that_members_may_yet_have_to_empty_loses_one_too() {
     let mut cluster = Cluster::with(&applied);
     cluster.withdraw(&cluster.declarations(&applied, &next), next.now);
     assert!(!admits(&cluster, "quay.io/web", BEFORE));
+}
+
+#[test]
+fn the_plan_of_a_rename_warns_of_an_ending_too() {
+    let config = excepting(&["quay.io/web"], END);
+    let cluster = with_a_pod(&config);
+    let records = stored(&cluster, &config);
+    let (plan, source) = (renaming(&config), cluster.source(&records, Mode::Plan));
+    let renamed = plan.writes.all().next().unwrap().record.spec().unwrap();
+    let source = Offline::run(plan.consents.over(&source, &renamed)).unwrap();
+    let found = Offline::run(impact::endings_of_tenant(&source, &renamed, END.parse().unwrap()));
+    let ids: Vec<_> = found.unwrap().iter().map(impact::Finding::id).collect();
+    assert_eq!(ids, ["ending:Pod/team-dev/web:image-registries"]);
 }
