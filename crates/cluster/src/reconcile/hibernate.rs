@@ -65,14 +65,17 @@ pub async fn hibernate(
     let (id, reader) = (Tenant::KIND.named(tenant), store.fresh());
     // Without a record there may be no install, and so no place for the lock.
     or_refuse!(reader.existing(&id).await?);
-    let attempt = async || {
-        hibernate_locked(store, or_refuse!(reader.existing(&id).await?), Some(by_hand)).await
+    let step = async |by_hand| {
+        let attempt = async || {
+            hibernate_locked(store, or_refuse!(reader.existing(&id).await?), by_hand).await
+        };
+        store.run_locked(&id, attempt).await
     };
-    let mut whole = or_refuse!(store.run_locked(&id, attempt).await?);
+    let mut whole = or_refuse!(step(Some(by_hand)).await?);
     // A StatefulSet can take minutes to stop, so the lock is free while each of its pods ends.
     while whole.is_unfinished() {
         until_any_is_gone(&store.client, &whole.awaited).await?;
-        let mut next = or_refuse!(take_step(store, tenant).await?);
+        let mut next = or_refuse!(step(None).await?);
         whole.done.append(&mut next.done);
         whole.woken.append(&mut next.woken);
         whole = Hibernated { done: whole.done, woken: whole.woken, ..next };

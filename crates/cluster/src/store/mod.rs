@@ -71,7 +71,7 @@ impl Store {
         self.client.retry(|| lock::hold(&self.client, record, &attempt)).await
     }
 
-    /// As [`Self::retry_locked`], but only after a conflict. It does not wait for a refusal to pass.
+    /// As [`Self::retry_locked`], but a refusal is returned at once, even if it may pass.
     pub(crate) async fn run_locked<T, F>(
         &self,
         record: &ObjectId,
