@@ -13,7 +13,7 @@ use crate::error::Result;
 use crate::memo::lock;
 use crate::store::Mode;
 use crate::tasks::a_few_at_a_time;
-use crate::tenant;
+use crate::{or_refuse, tenant};
 
 /// What a repair of one tenant found.
 #[derive(Clone, Debug, Default)]
@@ -76,17 +76,24 @@ pub(super) async fn repair(cluster: &Cluster, name: &str) -> Result<Repair> {
     if look().await?.is_empty() {
         return Ok(Repair::default());
     }
-    // An apply that is under way looks like drift, so only what is still there under the lock counts.
+    // An apply that is under way looks like drift. So the looks that tell what this repair has done are made
+    // under the lock.
     let found = Mutex::new(Drift::default());
-    let has_drift = async || {
+    let attempt = async || {
         let drift = look().await?;
-        let has_drift = !drift.is_empty();
+        if drift.is_empty() {
+            return Ok(Ok(drift));
+        }
         lock(&found).extend(drift);
-        Ok(has_drift)
+        or_refuse!(Box::pin(tenant::repair_locked(cluster, &id)).await?);
+        look().await.map(Ok)
     };
-    // What is refused shows as drift in the last look.
-    let _ = Box::pin(tenant::repair_if(cluster, &id, has_drift)).await?;
-    let found = std::mem::take(&mut *lock(&found));
-    let left = if found.is_empty() { Drift::default() } else { look().await? };
-    Ok(Repair { repaired: found.without(&left), left, ..Repair::default() })
+    let result = Box::pin(cluster.store.run_locked(&id, attempt)).await;
+    let left = match Box::pin(tenant::conclude_repair(cluster, &id, result)).await? {
+        Ok(left) => left,
+        // What is refused shows as drift.
+        Err(_) => look().await?,
+    };
+    let repaired = lock(&found).clone().without(&left);
+    Ok(Repair { repaired, left, ..Repair::default() })
 }

@@ -191,26 +191,16 @@ fn begin(record: &mut Record, operation: Operation<'_>) -> Outcome {
 /// refused is skipped with a warning, so that it does not hold up the others, but loses access all
 /// the same.
 pub(crate) async fn repair(cluster: &Cluster, id: &ObjectId) -> Result<Outcome> {
-    repair_if(cluster, id, async || Ok(true)).await
-}
-
-/// As [`repair`], if that `is_needed` once the lock is held.
-pub(crate) async fn repair_if<F: Future<Output = Result<bool>>>(
-    cluster: &Cluster,
-    id: &ObjectId,
-    is_needed: impl Fn() -> F,
-) -> Result<Outcome> {
-    let attempt =
-        async || if is_needed().await? { repair_locked(cluster, id).await } else { Ok(Ok(())) };
-    conclude_repair(cluster, id, cluster.store.run_locked(id, attempt).await).await
+    let result = cluster.store.run_locked(id, || repair_locked(cluster, id)).await;
+    conclude_repair(cluster, id, result).await
 }
 
 /// Takes access away and warns, unless the repair of the tenant `id` has succeeded.
-pub(super) async fn conclude_repair(
+pub(crate) async fn conclude_repair<T>(
     cluster: &Cluster,
     id: &ObjectId,
-    result: Result<Outcome>,
-) -> Result<Outcome> {
+    result: Result<Outcome<T>>,
+) -> Result<Outcome<T>> {
     revoke_unless_done(&cluster.store, &id.name, &result).await?;
     if let Ok(Err(refusals)) = &result {
         let detail = format!(
@@ -222,7 +212,7 @@ pub(super) async fn conclude_repair(
     result
 }
 
-pub(super) async fn repair_locked(cluster: &Cluster, id: &ObjectId) -> Result<Outcome> {
+pub(crate) async fn repair_locked(cluster: &Cluster, id: &ObjectId) -> Result<Outcome> {
     let stored = cluster.store.fresh().get(id).await?.map(Record::salvage);
     let Some(stored) = stored.filter(|record| record.status.phase.is_live()) else {
         return Ok(Ok(()));

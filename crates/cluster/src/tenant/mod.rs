@@ -27,7 +27,7 @@ mod withdraw;
 use tenancy_core::assess::{self, observe, ownership};
 
 pub use self::apply::apply;
-pub(crate) use self::apply::{repair, repair_if};
+pub(crate) use self::apply::{conclude_repair, repair, repair_locked};
 pub use self::clear::{clear_namespace, clear_record, purge_released, released};
 pub use self::destroy::destroy;
 pub use self::endings::warn_of_endings;
