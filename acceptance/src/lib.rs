@@ -82,8 +82,14 @@ macro_rules! test_on {
 /// Waits up to a minute until `holds` is true, for changes that a controller or a cache makes
 /// asynchronously.
 #[track_caller]
-pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
-    let deadline = std::time::Instant::now() + std::time::Duration::from_mins(1);
+pub fn eventually(what: &str, holds: impl FnMut() -> bool) {
+    within(std::time::Duration::from_mins(1), what, holds);
+}
+
+/// As [`eventually`], with another `limit`.
+#[track_caller]
+pub fn within(limit: std::time::Duration, what: &str, mut holds: impl FnMut() -> bool) {
+    let deadline = std::time::Instant::now() + limit;
     while !holds() {
         assert!(std::time::Instant::now() < deadline, "it never happened that {what}");
         std::thread::sleep(std::time::Duration::from_millis(50));

@@ -5,8 +5,9 @@ mod admission;
 mod terraform;
 
 use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
 
-use acceptance::{Kube, Program, Root, Scene, User, eventually, setting};
+use acceptance::{Kube, Program, Root, Scene, User, eventually, setting, within};
 use serde_json::{Value, json};
 use tenancy_core::object::{Kind, Object, ObjectId};
 use xtask::proxy::Proxy;
@@ -64,7 +65,9 @@ impl<'a> OnACluster<'a> {
     }
 
     fn wait_for_quotas(&self) {
-        eventually("the quotas were counted", || {
+        // Admission and the quota controller both write `status.used`. If they race, the count stays wrong
+        // until the controller's resync, which comes every five minutes.
+        within(Duration::from_mins(6), "the quotas were counted", || {
             let pods = self.list(&Kind::POD);
             self.list(&Kind::RESOURCE_QUOTA).iter().all(|quota| {
                 let (spec, status) = (&quota["spec"], &quota["status"]);
@@ -102,7 +105,7 @@ impl World for OnACluster<'_> {
         } else if runs_a_pod(object) {
             // Of two LimitRanges, a random one gives the defaults. So a pod can be refused where its dry
             // run was not, and its controller is made to try again without its backoff.
-            let started = std::time::Instant::now();
+            let started = Instant::now();
             eventually(&format!("{id} had its pod"), || {
                 if let seconds @ 1.. = started.elapsed().as_secs() {
                     self.annotate(&object.id, "tried", &seconds.to_string());
