@@ -3,7 +3,7 @@
 use acceptance::{Scene, User, eventually, on_one_cli};
 use serde_json::json;
 
-use crate::fixtures::{DEV_AND_PROD, owner, pod, tenant};
+use crate::fixtures::{DEV, DEV_AND_PROD, owner, pod, tenant};
 use crate::guardrails::workload;
 
 /// Creates a workload with one replica.
@@ -77,4 +77,32 @@ fn a_sleep_takes_only_pods_that_come_back_and_is_no_drift(scene: &Scene) {
     has_pods(scene, "TEAM-prod", 1);
 }
 
-on_one_cli!(a_sleep_takes_only_pods_that_come_back_and_is_no_drift);
+fn a_sleep_fails_if_its_tenant_goes_before_the_pods(scene: &Scene) {
+    let (root, kube) = (scene.applied(&tenant(DEV, "")), &scene.kube);
+    run_one(scene, "StatefulSet/TEAM-dev/db");
+    has_pods(scene, "TEAM-dev", 1);
+    let ready =
+        json!({ "phase": "Running", "conditions": [{ "type": "Ready", "status": "True" }] });
+    kube.send("PATCH", "Pod/TEAM-dev/db-0", "/status", &json!({ "status": ready }));
+    kube.patch("StatefulSet/TEAM-dev/db", json!({ "spec": { "replicas": 2 } }));
+    has_pods(scene, "TEAM-dev", 2);
+    let hold_last_pod = |finalizers: &[&str]| {
+        kube.patch("Pod/TEAM-dev/db-1", json!({ "metadata": { "finalizers": finalizers } }));
+    };
+    hold_last_pod(&["example.org/hold"]);
+
+    std::thread::scope(|threads| {
+        let sleep = threads.spawn(|| scene.tenancy(&root, User::Applier, "sleep TEAM"));
+        eventually("the sleep had begun", || {
+            kube.get("Tenant/TEAM")["status"]["asleep"].is_array()
+        });
+        kube.delete("Tenant/TEAM");
+        hold_last_pod(&[]);
+        sleep.join().unwrap().exits(2).says("Tenant/TEAM does not exist");
+    });
+}
+
+on_one_cli!(
+    a_sleep_takes_only_pods_that_come_back_and_is_no_drift,
+    a_sleep_fails_if_its_tenant_goes_before_the_pods
+);
