@@ -276,7 +276,7 @@ impl Impact {
             lines.extend(match (effect, rest.len()) {
                 (_, 0) => None,
                 (Effect::Stranded | Effect::Ending, _) => {
-                    Some(format!("  also {}", words::list(rest.iter().map(|it| &it.subject))))
+                    Some(format!("  also {}", words::join(rest.iter().map(|it| &it.subject), ", ")))
                 }
                 (_, more) => Some(format!("  and {more} more, which `tenancy diff` lists")),
             });

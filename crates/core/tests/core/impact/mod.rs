@@ -64,6 +64,20 @@ fn ids_of_whole_plan(cluster: &Cluster, applied: &Config, next: &Config) -> Vec<
 }
 
 #[test]
+fn a_warning_names_every_stranded_workload() {
+    let mut cluster = Cluster::with(&Config::default());
+    let pods: Vec<_> = (100..160).map(|number| format!("Pod/team-dev/web{number}")).collect();
+    for pod in &pods {
+        cluster.create(pod, json!({ "spec": { "containers": [{ "image": "nginx" }] } }));
+    }
+    let strict = Config::default().set("tenant.image_registries.allowed", ["ghcr.io"]);
+    let warnings = warnings(&cluster, &strict);
+    for pod in &pods {
+        assert_contains(&warnings, pod);
+    }
+}
+
+#[test]
 fn workloads_that_a_new_rule_would_deny() {
     let mut cluster = Cluster::with(&Config::default());
     cluster.create("Pod/team-dev/web", json!({ "spec": { "containers": [{ "image": "nginx" }] } }));
