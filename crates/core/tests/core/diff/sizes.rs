@@ -58,7 +58,7 @@ fn a_record_lists_twelve_thousand_objects_but_not_sixteen_thousand() {
     assert_refused(
         &cluster,
         &Config::default(),
-        "lists 16002 objects of templates, and would take",
+        "lists 16000 objects of templates, and would take",
     );
 }
 
