@@ -6,7 +6,7 @@ use crate::object::{Kind, Object, entries};
 use crate::problem::{Invalid, invalid};
 use crate::record::{Record, Status};
 use crate::refusal::{Outcome, Refusal};
-use crate::{argocd, words};
+use crate::words;
 
 /// For the keys and values of one object's annotations together.
 pub const MAX_ANNOTATIONS: usize = 256 << 10;
@@ -39,8 +39,9 @@ pub fn check_namespace(namespace: &Object) -> Outcome {
 /// Refuses if `record` could not be stored with `status`, or its sensitive arguments could not.
 pub fn check_record(record: &Record, status: &Status) -> Outcome {
     let size = record.stored()["spec"].to_string().len() + json!(status).to_string().len();
-    let own = status.own_cluster_roles().chain(argocd::recorded(record.name(), &status.inventory));
-    let objects = status.inventory.len() + status.seeded.len() - own.count();
+    let own = status.own_cluster_roles().count()
+        + usize::from(record.stored()["spec"]["argocd"].is_object());
+    let objects = (status.inventory.len() + status.seeded.len()).saturating_sub(own);
     let cause = if let Some(excess) = excess(size, MAX_OBJECT) {
         match objects {
             0 => format!("its record {excess}; split it into several"),
