@@ -64,9 +64,7 @@ fn an_upgrade_strands_nothing_and_the_first_plan_says_what_changes() {
     scene.tenancy(&root, User::Applier, "install").exits(0).says("Upgraded from revision 2");
 
     for ((namespace, app, object, reason), pod) in running.iter().zip(&pods) {
-        let another = || member.dry_run(&format!("Deployment/{namespace}/new"), object);
-        eventually("the new policy was bound", || !another().is_ok());
-        assert_denied(&another(), reason);
+        assert_denied(&member.dry_run(&format!("Deployment/{namespace}/new"), object), reason);
         let id = format!("Pod/{namespace}/{pod}");
         assert!(member.send("DELETE", &id, "?gracePeriodSeconds=0", &Value::Null).is_ok());
         let next = next_pod(kube, namespace, app, pod);

@@ -250,7 +250,13 @@ async fn write_round(store: &Store, install: &Install) -> Result<Outcome<Option<
     if install.revision() <= REVISION {
         store.install.reservations.note(reserved);
     }
-    Ok(admission::until_in_force(client, epoch).await?.map(|()| written))
+    or_refuse!(admission::until_in_force(client, epoch).await?);
+    // This is the second epoch of `until_policies_are_in_force`. A first install needs none, because a load
+    // lists all bindings as it begins, and the probe's is the last to be written.
+    if written.is_some() && install.live.contains_key(&probe::id()) {
+        or_refuse!(raise_epoch(client).await?);
+    }
+    Ok(Ok(written))
 }
 
 /// What all tenants and workspaces reserve, by their records.
@@ -276,13 +282,22 @@ pub(super) async fn renew_reservations(store: &Store) -> Result<Outcome> {
             client.put(policy, live.as_ref()).await?;
         }
         store.install.reservations.note(reserved);
-        until_policies_are_in_force(client).await
+        raise_epoch(client).await
     };
     client.retry(attempt).await
 }
 
 /// Waits until admission has caught up with every policy that has been written so far.
+///
+/// The API server loads the policies one by one. A load that was under way can have the probe's next epoch and an
+/// older version of another policy. The epoch after that comes from a load that began later.
 pub(crate) async fn until_policies_are_in_force(client: &Client) -> Result<Outcome> {
+    or_refuse!(raise_epoch(client).await?);
+    raise_epoch(client).await
+}
+
+/// Raises the probe's epoch, and waits until admission has loaded that.
+async fn raise_epoch(client: &Client) -> Result<Outcome> {
     let id = probe::id();
     loop {
         let Some(live) = client.get(&id).await? else {

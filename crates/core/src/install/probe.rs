@@ -3,7 +3,7 @@
 //! A new policy takes about 0.6 s to take effect, and a change to a namespace up to 0.1 s. The
 //! probe refuses one particular dry run, with a message that gives the probe's *epoch* (a counter)
 //! and the resource version of the namespace as admission sees it. An install writes the probe last
-//! and with a new epoch, so once a refusal shows that epoch, the other policies are in force too.
+//! and with a new epoch, and waits until a refusal shows that epoch.
 
 use serde_json::json;
 
