@@ -39,10 +39,11 @@ pub fn check_namespace(namespace: &Object) -> Outcome {
 /// Refuses if `record` could not be stored with `status`, or its sensitive arguments could not.
 pub fn check_record(record: &Record, status: &Status) -> Outcome {
     let size = record.stored()["spec"].to_string().len() + json!(status).to_string().len();
-    let own = status.own_cluster_roles().count()
-        + usize::from(record.stored()["spec"]["argocd"].is_object());
-    let objects = (status.inventory.len() + status.seeded.len()).saturating_sub(own);
     let cause = if let Some(excess) = excess(size, MAX_OBJECT) {
+        // The inventory also lists the tenant's own ClusterRoles and its AppProject.
+        let own = status.own_cluster_roles().count()
+            + usize::from(record.stored()["spec"]["argocd"].is_object());
+        let objects = (status.inventory.len() + status.seeded.len()).saturating_sub(own);
         match objects {
             0 => format!("its record {excess}; split it into several"),
             _ => format!(
